@@ -1,0 +1,57 @@
+"""Refusals that a caller can act on. Each message says what happened and what to do next."""
+
+
+class BridgeError(Exception):
+    """The base of every error whose text is fit to show to a person or a model."""
+
+
+class ParseError(BridgeError):
+    pass
+
+
+class InvalidRequest(BridgeError):
+    pass
+
+
+class InvalidParams(BridgeError):
+    pass
+
+
+class MethodNotFound(BridgeError):
+    pass
+
+
+class NotFound(BridgeError):
+    pass
+
+
+class Conflict(BridgeError):
+    """The request is fine, but not while things are as they are."""
+
+
+class NotCancelable(BridgeError):
+    pass
+
+
+class UnsupportedOperation(BridgeError):
+    pass
+
+
+class UnsupportedContent(BridgeError):
+    pass
+
+
+class UnsupportedVersion(BridgeError):
+    pass
+
+
+class Unavailable(BridgeError):
+    """Nothing was done, and the same request may work later."""
+
+
+class StorageError(Unavailable):
+    pass
+
+
+class SetupError(BridgeError):
+    """A flag, a variable or a file of the installation is wrong."""

@@ -1,0 +1,1 @@
+"""The JSONL files through which calls made outside the bridge reach its history."""

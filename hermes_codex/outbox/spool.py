@@ -1,0 +1,71 @@
+"""The outbox folder, as its readers see it.
+
+A process that reports calls locks `WRITER.lock` for life and appends each call's events to `WRITER.CALL.jsonl`,
+so no file has two writers. A file is removed once the bridge has stored its last event.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from pathlib import Path
+
+from hermes_codex.files import Json, read_lines
+from hermes_codex.locks import is_held
+from hermes_codex.text import iso_time
+
+LAST_PHASE = "finished"
+WRITER_LOST = (
+    "The program that made this call ended before the answer came. The work may have been done: "
+    "check before you ask again."
+)
+
+
+def lock_path(outbox: Path, writer: str) -> Path:
+    return outbox / f"{writer}.lock"
+
+
+def call_path(outbox: Path, writer: str, call: str) -> Path:
+    return outbox / f"{writer}.{call}.jsonl"
+
+
+def call_files(outbox: Path) -> list[Path]:
+    """Oldest first, since a writer starts each call's name with the time."""
+    return sorted(outbox.glob("*.*.jsonl"), key=lambda path: path.name.split(".")[1])
+
+
+def read_call(path: Path) -> tuple[list[Json], bool]:
+    """A call's events, and whether that is all of them. A call whose writer died gets its ending here."""
+    # The lock first: once it is free, the file cannot grow.
+    writer_alive = is_held(lock_path(path.parent, path.name.partition(".")[0]))
+    events = read_lines(path)
+    if events and events[-1].get("phase") == LAST_PHASE:
+        return events, True
+    if events and not writer_alive:
+        events.append(_writer_lost(events[-1]))
+    return events, not writer_alive
+
+
+def discard(path: Path) -> None:
+    with contextlib.suppress(OSError):  # Windows refuses while anyone reads it; the next sweep tries again
+        path.unlink()
+
+
+def discard_idle_locks(outbox: Path) -> None:
+    """Remove the lock files of dead writers. A young one may be just about to be locked."""
+    for path in outbox.glob("*.lock"):
+        with contextlib.suppress(OSError):
+            if time.time() - path.stat().st_mtime > 60 and not is_held(path):
+                path.unlink()
+
+
+def _writer_lost(last: Json) -> Json:
+    kept = ("schema_version", "operation_id", "direction", "source", "profile", "context_id")
+    return {name: last[name] for name in kept if name in last} | {
+        "event_id": f"lost-{last.get('operation_id')}",
+        "phase": LAST_PHASE,
+        "observed_at": iso_time(time.time()),
+        "state": "FAILED",
+        "error_category": "writer_lost",
+        "error": WRITER_LOST,
+    }

@@ -1,0 +1,16 @@
+"""The running system's version of each operation."""
+
+import sys
+
+if sys.platform == "win32":
+    from hermes_codex.system import windows as _native
+else:
+    from hermes_codex.system import posix as _native
+
+try_lock = _native.try_lock
+unlock = _native.unlock
+sync_file = _native.sync_file
+sync_directory = _native.sync_directory
+replace = _native.replace
+read_bytes = _native.read_bytes
+make_private_directory = _native.make_private_directory
