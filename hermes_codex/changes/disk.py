@@ -1,0 +1,99 @@
+"""Looks at a workspace's files without following a link or opening anything but a regular file."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+PLAIN, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000  # git's modes
+# A file can turn into a FIFO or a link between the look and the read.
+_CAREFULLY = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
+
+
+class Version(NamedTuple):
+    """One file at one moment. The times and the inode are 0 when it comes from git's index."""
+
+    mode: int
+    size: int
+    modified: int = 0
+    touched: int = 0
+    inode: int = 0
+    digest: str = ""  # git's name for the content; empty if it was not read
+    content: bytes | None = None
+
+    def looks_like(self, other: Version) -> bool:
+        return self[:5] == other[:5]
+
+    def written_since(self, moment_ns: int) -> bool:
+        return max(self.modified, self.touched) >= moment_ns
+
+
+class Disk:
+    """Paths are relative, with forward slashes. Make a new one for each side of a run: it remembers folders."""
+
+    def __init__(self, root: Path, *, algorithm: str = "sha1", executable_bit: bool = os.name != "nt") -> None:
+        self.algorithm = algorithm
+        self._root = os.path.join(root, "")
+        self._executable_bit = executable_bit
+        self._folders = {"": True}
+
+    def look(self, path: str) -> Version | None:
+        """None if no file or link is there. Raises OSError if that cannot be told."""
+        try:
+            if not all(map(self._is_folder, parents(path))):
+                return None
+            found = os.lstat(self._root + path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        if stat.S_ISLNK(found.st_mode):
+            mode = LINK
+        elif stat.S_ISREG(found.st_mode):
+            mode = EXECUTABLE if self._executable_bit and found.st_mode & stat.S_IXUSR else PLAIN
+        else:
+            return None
+        return Version(mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
+
+    def read(self, path: str, version: Version) -> Version:
+        """`version` with its content and digest, or as it was if the file cannot be read whole."""
+        try:
+            if version.mode == LINK:
+                content = os.fsencode(os.readlink(self._root + path))
+            else:
+                with open(
+                    self._root + path, "rb", opener=lambda name, flags: os.open(name, flags | _CAREFULLY)
+                ) as file:
+                    content = file.read(version.size + 1) or b""
+                if len(content) != version.size:
+                    return version
+        except OSError:
+            return version
+        return version._replace(content=content, digest=digest_of(content, self.algorithm))
+
+    def _is_folder(self, path: str) -> bool:
+        if path not in self._folders:
+            self._folders[path] = stat.S_ISDIR(os.lstat(self._root + path).st_mode)
+        return self._folders[path]
+
+
+def digest_of(content: bytes, algorithm: str, kind: bytes = b"blob") -> str:
+    digest = hashlib.new(algorithm, b"%s %d\0" % (kind, len(content)), usedforsecurity=False)
+    digest.update(content)
+    return digest.hexdigest()
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders above `path`, outermost first, starting with "" for the root."""
+    yield ""
+    end = path.find("/")
+    while end != -1:
+        yield path[:end]
+        end = path.find("/", end + 1)
+
+
+def shown(path: str) -> str:
+    """`path` as valid UTF-8, with any other byte spelled out."""
+    return os.fsencode(path).decode("utf-8", "backslashreplace")

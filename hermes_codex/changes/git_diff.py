@@ -1,0 +1,98 @@
+"""Has git find renames, count lines and write the patch, from two private trees that hold only what changed."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from hermes_codex.changes import limits
+from hermes_codex.changes.compare import Difference
+from hermes_codex.changes.disk import Version, digest_of, shown
+from hermes_codex.changes.model import FileChange, Kind
+from hermes_codex.changes.repository import Repository
+from hermes_codex.text import printable
+
+_STATUS = re.compile(rb":[^\0]* (?:R\d+\0([^\0]+)|([A-Z]))\0([^\0]+)\0")
+_COUNTS = re.compile(rb"(\d+|-)\t(\d+|-)\t(?:\0[^\0]+\0)?[^\0]+\0")
+_KINDS: Mapping[bytes | None, Kind] = {b"A": "added", b"D": "deleted", None: "renamed"}
+_CUT = b"[cut here: the diff is longer than 1 MB]\n"
+
+
+def diff_with_git(repository: Repository, differences: Sequence[Difference]) -> tuple[list[FileChange], bytes]:
+    """Every difference must have its contents."""
+    if not differences:
+        return [], b""
+    # Names stay readable, unless one would not survive as UTF-8.
+    quoting = f"core.quotepath={any(shown(path) != path for path, _, _ in differences)}"
+    limit = limits.DIFF_BYTES + sum(200 + 2 * len(os.fsencode(path)) for path, _, _ in differences)
+    # Written by hand and apart from the user's objects: git renews the time of an object that it finds it already has.
+    with tempfile.TemporaryDirectory(dir=repository.scratch) as folder:
+        store = _Store(Path(folder), repository.frozen.algorithm)
+        before = store.tree({os.fsencode(path): old for path, old, _ in differences if old})
+        after = store.tree({os.fsencode(path): new for path, _, new in differences if new})
+        arguments = ("-c", quoting, "diff-tree", "-r", "-z", "-M", "--raw", "--numstat", "-p", before, after)
+        with repository.start(*arguments, limit=limit, stand_in=Path(folder)) as process:
+            return _parse(process.output(may_be_cut=True))
+
+
+def finish_patch(patch: bytes, left_out: Sequence[FileChange]) -> str:
+    """The patch as text, naming the files that it lacks, and cut at a line's end if it is too long."""
+    notes = (f"[{file.kind}, not shown: {printable(file.path)}]".replace("\n", "\\n") + "\n" for file in left_out)
+    patch = (patch.decode("utf-8", "replace") + "".join(notes)).encode()
+    if len(patch) > limits.DIFF_BYTES:
+        patch = patch[: patch.rfind(b"\n", 0, limits.DIFF_BYTES - len(_CUT)) + 1] + _CUT
+    return patch.decode()
+
+
+def _parse(output: bytes) -> tuple[list[FileChange], bytes]:
+    """The output is a status for each file, then counts for each in the same order, a NUL and the patch."""
+    statuses, files, position = [], [], 0
+    while status := _STATUS.match(output, position):
+        statuses.append(status)
+        position = status.end()
+    for status in statuses:
+        counts = _COUNTS.match(output, position)
+        if not counts:
+            raise limits.Unmeasurable("git's line counts could not be read")
+        position = counts.end()
+        binary = counts[1] == b"-"
+        added, removed = (None, None) if binary else (int(counts[1]), int(counts[2]))
+        path, old_path = (shown(os.fsdecode(name or b"")) for name in (status[3], status[1]))
+        files.append(FileChange(path, _KINDS.get(status[2], "changed"), added, removed, old_path, binary))
+    return files, output[position + 1 :]
+
+
+class _Store:
+    """A folder of git's loose objects."""
+
+    def __init__(self, folder: Path, algorithm: str) -> None:
+        self._folder = folder
+        self._algorithm = algorithm
+
+    def tree(self, files: Mapping[bytes, Version]) -> str:
+        entries: dict[bytes, tuple[int, str]] = {}
+        folders: dict[bytes, dict[bytes, Version]] = {}
+        for path, version in files.items():
+            name, nested, rest = path.partition(b"/")
+            if nested:
+                folders.setdefault(name, {})[rest] = version
+            else:
+                entries[name] = version.mode, self._write(b"blob", version.content or b"")
+        for name, inside in folders.items():
+            entries[name + b"/"] = 0o40000, self.tree(inside)  # git sorts a folder as if its name ended so
+        rows = (
+            b"%o %s\0%s" % (mode, name.rstrip(b"/"), bytes.fromhex(digest))
+            for name, (mode, digest) in sorted(entries.items())
+        )
+        return self._write(b"tree", b"".join(rows))
+
+    def _write(self, kind: bytes, content: bytes) -> str:
+        digest = digest_of(content, self._algorithm, kind)
+        (self._folder / digest[:2]).mkdir(exist_ok=True)
+        data = zlib.compress(b"%s %d\0%s" % (kind, len(content), content), 1)
+        (self._folder / digest[:2] / digest[2:]).write_bytes(data)
+        return digest

@@ -1,0 +1,110 @@
+"""Finds git and runs it, bounded in time and output."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from hermes_codex.changes import limits
+from hermes_codex.changes.limits import Deadline, Unmeasurable
+from hermes_codex.text import one_line, printable
+
+_NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+_COMPLAINT_BYTES = limits.MB
+
+
+def find_git(repository: Path) -> str:
+    """git from PATH, but never one inside the repository, nor from the current folder as `shutil.which` may."""
+    for folder in filter(os.path.isabs, os.get_exec_path()):
+        program = os.path.join(folder, "git.exe" if os.name == "nt" else "git")
+        if not (os.path.isfile(program) and os.access(program, os.X_OK)):
+            continue
+        if not any(Path(os.path.realpath(path)).is_relative_to(repository) for path in (folder, program)):
+            return program
+    raise Unmeasurable("git is not on PATH")
+
+
+def environment(variables: Mapping[str, str]) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith("GIT_")}
+    return inherited | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_FLUSH": "0"} | dict(variables)
+
+
+class GitProcess:
+    """Starts at once, so that several can run side by side. Use it in `with`, which ends it."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        scratch: Path,
+        deadline: Deadline,
+        *,
+        feed: bytes = b"",
+        limit: int = limits.GIT_OUTPUT_BYTES,
+    ) -> None:
+        self._deadline = deadline
+        self._limit = limit
+        self._output = b""
+        with contextlib.ExitStack() as undo:
+            self._errors = undo.enter_context(tempfile.TemporaryFile(dir=scratch))
+            with contextlib.ExitStack() as opened:
+                source: IO[bytes] | int = subprocess.DEVNULL
+                if feed:
+                    source = opened.enter_context(tempfile.TemporaryFile(dir=scratch))
+                    source.write(feed)
+                    source.seek(0)
+                self._process = subprocess.Popen(
+                    command,
+                    stdin=source,
+                    stdout=subprocess.PIPE,
+                    stderr=self._errors,
+                    cwd=scratch,
+                    env=environment(variables),
+                    creationflags=_NO_WINDOW,
+                )
+            undo.pop_all()
+        # A pipe cannot be read with a timeout on Windows.
+        self._reader = threading.Thread(target=self._read, name="git-output", daemon=True)
+        self._reader.start()
+
+    def __enter__(self) -> GitProcess:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._reader.join(1)
+        self._errors.close()
+
+    def output(self, *, may_be_cut: bool = False, good: Sequence[int] = (0,)) -> bytes:
+        self._reader.join(self._deadline.left())
+        if self._reader.is_alive():
+            raise Unmeasurable("git took too long")
+        if len(self._output) > self._limit:
+            if not may_be_cut:
+                raise Unmeasurable("git listed too much")
+        elif self._process.returncode not in good:
+            complaint = self.complaints().decode("utf-8", "replace").strip().rpartition("\n")[2]
+            raise Unmeasurable(f"git failed: {printable(one_line(complaint)) or self._process.returncode}")
+        return self._output
+
+    def complaints(self) -> bytes:
+        self._errors.seek(0)
+        return self._errors.read(_COMPLAINT_BYTES)
+
+    def _read(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as pipe:
+            chunks, size = [], 0
+            while size <= self._limit and (chunk := os.read(pipe.fileno(), 65536)):
+                chunks.append(chunk)
+                size += len(chunk)
+        self._output = b"".join(chunks)
+        if size > self._limit:
+            self._process.kill()
+        self._process.wait()

@@ -1,0 +1,89 @@
+"""What measuring a run's changes costs, in runs of `git status` on the same repository.
+
+Run it with: python scripts/benchmarks/receipt.py
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+
+from hermes_codex.changes.measure import measure_changes, record_before
+
+EDITS = 5
+
+
+def measure(files: int = 20_000, rounds: int = 21) -> dict[str, float]:
+    """Medians. Each ratio divides a round's two steps by the `git status` that ran just before them."""
+    with tempfile.TemporaryDirectory() as folder:
+        repository, plain, scratch = (Path(folder, name) for name in ("repository", "plain", "scratch"))
+        paths = _build(repository, files)
+        edited = paths[:: files // EDITS][:EDITS]
+        plain.mkdir()
+        (plain / "notes.txt").write_text("one\n")
+        samples: dict[str, list[float]] = {}
+        for number in range(rounds):
+            figures = {"tiny_folder_ms": 1000 * _receipt_seconds(plain, scratch, "listing", [])}
+            for name, targets in (("unchanged", []), ("edited", [*edited, repository / f"new{number}.py"])):
+                status = _seconds(lambda: _git(repository, "status", "--porcelain"))
+                figures[f"{name}_ratio"] = _receipt_seconds(repository, scratch, "git", targets) / status
+                figures["git_status_ms"] = 1000 * status
+            for name, figure in figures.items():
+                samples.setdefault(name, []).append(figure)
+            # Each round edits files that were clean, which is the dearer case.
+            edited = [paths[(paths.index(path) + 1) % files] for path in edited]
+    return {name: round(statistics.median(values), 2) for name, values in samples.items()}
+
+
+def _build(repository: Path, files: int) -> list[Path]:
+    paths = [repository / f"package{n // 1000}" / f"module{n // 20}" / f"file{n}.py" for n in range(files)]
+    earlier = time.time() - 60  # git rereads any file that is as new as its index
+    for number, path in enumerate(paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"value = %d\n" % number * 20)
+        os.utime(path, (earlier, earlier))
+    _git(repository, "init")
+    _git(repository, "add", ".")
+    _git(repository, "-c", "gc.auto=0", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-mAll")
+    return paths
+
+
+def _receipt_seconds(workspace: Path, scratch: Path, method: str, targets: list[Path]) -> float:
+    before = _seconds(lambda: record_before(workspace, scratch))
+    for path in targets:
+        with path.open("ab") as file:
+            file.write(b"edited = True\n")
+    start = time.perf_counter()
+    changes = measure_changes(workspace, scratch, [str(path) for path in targets])
+    after = time.perf_counter() - start
+    if (changes.method, changes.total, changes.unchecked) != (method, len(targets), ""):
+        raise RuntimeError(f"expected {len(targets)} changes by {method}, but got {changes}")
+    shutil.rmtree(scratch)
+    return before + after
+
+
+def _seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def _git(repository: Path, *arguments: str) -> None:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    subprocess.run(["git", *arguments], cwd=repository, env=environment, check=True, capture_output=True)
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(), indent=2))
