@@ -7,11 +7,13 @@ so no file has two writers. A file is removed once the bridge has stored its las
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from pathlib import Path
 
 from hermes_codex.files import Json, read_lines
 from hermes_codex.locks import is_held
+from hermes_codex.system import host
 from hermes_codex.text import iso_time
 
 LAST_PHASE = "finished"
@@ -31,13 +33,21 @@ def call_path(outbox: Path, writer: str, call: str) -> Path:
 
 def call_files(outbox: Path) -> list[Path]:
     """Oldest first, since a writer starts each call's name with the time."""
-    return sorted(outbox.glob("*.*.jsonl"), key=lambda path: path.name.split(".")[1])
+    return sorted(outbox.glob("*.*.jsonl"), key=call_name)
+
+
+def call_name(path: Path) -> str:
+    return path.name.split(".")[1]
+
+
+def has_writer(path: Path) -> bool:
+    return is_held(lock_path(path.parent, path.name.partition(".")[0]))
 
 
 def read_call(path: Path) -> tuple[list[Json], bool]:
     """A call's events, and whether that is all of them. A call whose writer died gets its ending here."""
     # The lock first: once it is free, the file cannot grow.
-    writer_alive = is_held(lock_path(path.parent, path.name.partition(".")[0]))
+    writer_alive = has_writer(path)
     events = read_lines(path)
     if events and events[-1].get("phase") == LAST_PHASE:
         return events, True
@@ -49,6 +59,22 @@ def read_call(path: Path) -> tuple[list[Json], bool]:
 def discard(path: Path) -> None:
     with contextlib.suppress(OSError):  # Windows refuses while anyone reads it; the next sweep tries again
         path.unlink()
+
+
+def flush(path: Path) -> None:
+    with contextlib.suppress(FileNotFoundError), open(path, "r+b") as file:
+        host.sync_file(file.fileno())
+        host.sync_directory(path.parent)
+
+
+def prune(outbox: Path, keep: int) -> list[Path]:
+    """Discard the calls that have ended and are older than the newest `keep`, and say which."""
+    if sum(name.endswith(".jsonl") for name in os.listdir(outbox)) <= keep:
+        return []
+    ended = [path for path in call_files(outbox)[:-keep] if read_call(path)[1]]
+    for path in ended:
+        discard(path)
+    return ended
 
 
 def discard_idle_locks(outbox: Path) -> None:

@@ -1,0 +1,147 @@
+"""The A2A requests that we make of a Hermes gateway, and what its answers mean."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+from hermes_codex.clients.http import NoAnswer, request_json
+from hermes_codex.errors import BridgeError, SetupError
+from hermes_codex.files import Json
+from hermes_codex.jsonrpc import METHOD_NOT_FOUND
+from hermes_codex.state_dir import StateDir, check_token, read_token
+from hermes_codex.text import one_line
+
+TOKEN_FILE = "hermes.token"
+TASK_NOT_FOUND, TASK_NOT_CANCELABLE = -32001, -32002
+_OLD_NAMES = {
+    "SendMessage": "message/send",
+    "GetTask": "tasks/get",
+    "CancelTask": "tasks/cancel",
+    "ListTasks": "tasks/list",
+}
+
+
+class Refused(BridgeError):
+    """The gateway answered with an HTTP or JSON-RPC error."""
+
+    def __init__(self, status: int, error: object) -> None:
+        self.status = status
+        self.code = _object(error).get("code")
+        detail = one_line(str(_object(error).get("message", "")), 500)
+        super().__init__(f"HTTP {status}" + (f", error {self.code}: {detail}" if self.code else ""))
+
+
+@dataclass(frozen=True)
+class RemoteTask:
+    id: str
+    context: str
+    state: str  # such as COMPLETED, whichever way the gateway spells it
+    text: str
+
+    @property
+    def working(self) -> bool:
+        return self.state in ("SUBMITTED", "WORKING")
+
+
+def gateway_token(environ: Mapping[str, str], state: StateDir) -> str:
+    """HERMES_A2A_TOKEN, or else the token that the installer left in the state directory."""
+    path = state.root / TOKEN_FILE
+    try:
+        return check_token(environ.get("HERMES_A2A_TOKEN", ""), "HERMES_A2A_TOKEN") or read_token(path)
+    except NotADirectoryError:
+        return ""
+    except OSError as error:
+        raise SetupError(f"Cannot read {path} ({error.strerror}). Fix that, or set HERMES_A2A_TOKEN.") from None
+
+
+class A2aClient:
+    """Each request raises Refused, NotSent or NoAnswer if it fails."""
+
+    def __init__(self, url: str, token: str, timeout: float) -> None:
+        if "@" in url.split("/")[2]:
+            raise SetupError("A Hermes URL holds a user name or password. Remove it, and set HERMES_A2A_TOKEN.")
+        self.url = url
+        self.token = token
+        self.timeout = timeout
+        self._old_names = False
+
+    @property
+    def identity(self) -> str:
+        """The same for each usual spelling of one gateway's URL."""
+        return re.sub(r"//(localhost|\[::1\])(?=[:/]|$)", "//127.0.0.1", self.url.lower().rstrip("/"))
+
+    def send(self, text: str, context: str, timeout: float, abort: Event) -> RemoteTask:
+        """Hermes holds this request open until it has answered."""
+        parts = [{"text": text}]
+        message = {"role": "ROLE_USER", "messageId": os.urandom(16).hex(), "contextId": context, "parts": parts}
+        return _read_task(self._call("SendMessage", {"message": message}, timeout, abort))
+
+    def get(self, task_id: str, timeout: float, abort: Event | None = None) -> RemoteTask:
+        return _read_task(self._call("GetTask", {"id": task_id}, min(timeout, self.timeout), abort))
+
+    def cancel(self, task_id: str, timeout: float) -> None:
+        """A task that has ended, or that the gateway has forgotten, needs no cancelling."""
+        try:
+            self._call("CancelTask", {"id": task_id}, min(timeout, self.timeout))
+        except Refused as refusal:
+            if refusal.code not in (TASK_NOT_FOUND, TASK_NOT_CANCELABLE):
+                raise
+
+    def working_tasks(self, timeout: float, context: str = "") -> list[RemoteTask]:
+        """The unfinished ones among the newest hundred tasks, newest first."""
+        params = {"pageSize": 100} | ({"contextId": context} if context else {})
+        listed = _object(self._call("ListTasks", params, min(timeout, self.timeout))).get("tasks")
+        return [task for task in map(_read_task, _objects(listed)) if task.working]
+
+    def _call(self, method: str, params: Json, timeout: float, abort: Event | None = None) -> object:
+        name = _OLD_NAMES[method] if self._old_names else method
+        response = request_json(
+            "POST",
+            self.url,
+            {"jsonrpc": "2.0", "id": 1, "method": name, "params": params},
+            timeout=timeout,
+            token=self.token,
+            headers={"A2A-Version": "1.0"},
+            connect_timeout=self.timeout,
+            abort=abort,
+        )
+        body = _object(response.body)
+        if response.status // 100 == 2 and not body.get("error"):
+            return body.get("result")
+        refusal = Refused(response.status, body.get("error"))
+        if refusal.code != METHOD_NOT_FOUND or self._old_names:
+            raise refusal
+        self._old_names = True  # an unknown method ran nothing, so even a send may be repeated
+        return self._call(method, params, timeout, abort)
+
+
+def _read_task(result: object) -> RemoteTask:
+    outer = _object(result)
+    task = _object(outer.get("task") or outer.get("message") or outer)
+    context = str(task.get("contextId", ""))
+    if "parts" in task:  # an agent may answer with a bare message
+        return RemoteTask("", context, "COMPLETED", _text_of(task))
+    status = _object(task.get("status"))
+    if not isinstance(status.get("state"), str) or not task.get("id"):
+        raise NoAnswer("what came back is not an A2A task")
+    state = status["state"].upper().removeprefix("TASK_STATE_").replace("-", "_")
+    said = _text_of(_object(status.get("message")))
+    made = "\n".join(filter(None, map(_text_of, _objects(task.get("artifacts")))))
+    return RemoteTask(str(task["id"]), context, state, (made or said) if state == "COMPLETED" else (said or made))
+
+
+def _text_of(holder: Json) -> str:
+    return "\n".join(part["text"] for part in _objects(holder.get("parts")) if isinstance(part.get("text"), str))
+
+
+def _object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _objects(value: object) -> list[Json]:
+    return [_object(item) for item in value] if isinstance(value, list) else []

@@ -1,0 +1,73 @@
+"""A question for Hermes and what came of it, whichever way Hermes is reached."""
+
+from __future__ import annotations
+
+import enum
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from threading import Event
+
+from hermes_codex.text import duration
+
+MAY_HAVE_RUN = "The work may have run, or may still be running: check before you ask for it again."
+
+
+class Ending(enum.Enum):
+    UNSENT = enum.auto()  # Hermes never got the message
+    CLEAN = enum.auto()  # Hermes is done with it
+    OPEN = enum.auto()  # Hermes may yet answer, and would hand that answer to the next call
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A reply, or an error and its category."""
+
+    state: str = "FAILED"
+    ending: Ending = Ending.OPEN
+    reply: str = ""
+    category: str = ""
+    error: str = ""
+    notice: str = ""
+    task_id: str = ""
+    session: str = ""  # what the command line resumes
+
+
+def unsent(category: str, error: str, state: str = "FAILED") -> Outcome:
+    return Outcome(state, Ending.UNSENT, category=category, error=f"{error} Nothing was sent to Hermes.")
+
+
+@dataclass(frozen=True)
+class Question:
+    message: str
+    timeout: float
+    cancelled: Event
+    on_state: Callable[[str, str], None]  # told the task's id and state, when there is one to tell
+    began: float = field(default_factory=time.monotonic)
+
+    def time_left(self) -> float:
+        return self.began + self.timeout - time.monotonic()
+
+    def wait(self, seconds: float) -> bool:
+        """Pause. False if the call is cancelled or out of time."""
+        return not self.cancelled.wait(min(seconds, self.time_left())) and self.time_left() > 0
+
+    def wait_to_send(self, seconds: float) -> bool:
+        """As `wait`, but only for half the time: work begun later than that would likely be cut off."""
+        return self.wait(min(seconds, self.time_left() - self.timeout / 2)) and self.time_left() > self.timeout / 2
+
+    def gave_up(self, category: str, error: str) -> Outcome:
+        """The outcome when a wait before the send ended early."""
+        if self.cancelled.is_set():
+            return unsent("canceled", "The call was cancelled.", "CANCELED")
+        return unsent(category, error)
+
+    def cut_short(self, what_we_did: str) -> Outcome:
+        """The outcome when a wait for the answer ended early."""
+        if self.cancelled.is_set():
+            return Outcome("CANCELED", category="canceled", error=f"The call was cancelled. {what_we_did}")
+        error = (
+            f"Hermes did not answer within {duration(self.timeout)}. {what_we_did} It may have been waiting for an "
+            "approval or on its clarify tool. For a long job, split it up or raise HERMES_TASK_TIMEOUT."
+        )
+        return Outcome(category="timeout", error=error)

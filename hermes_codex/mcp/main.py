@@ -1,0 +1,77 @@
+"""The entry point of `hermes_mcp_server.py`. Codex drops a slow server, so the tool loads after the handshake."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+
+from hermes_codex.clients.hermes_settings import read_settings
+from hermes_codex.errors import SetupError
+from hermes_codex.mcp.hermes_catalog import hermes_catalog
+from hermes_codex.mcp.log import log, log_failure
+from hermes_codex.mcp.stdio import serve
+from hermes_codex.version import VERSION
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from hermes_codex.files import Json
+    from hermes_codex.mcp.call_hermes import CallHermes
+    from hermes_codex.mcp.catalog import Call
+
+HANDSHAKE_HEAD_START = 0.2  # seconds before loading begins, since it would compete with the handshake
+TIDY_INTERVAL = 3600.0
+USAGE = """\
+An MCP server that gives Codex one tool, call_hermes. Codex starts it and talks to it on standard input and output.
+It takes no arguments: its settings are environment variables, which docs/mcp.md lists."""
+
+
+class _LazyTool:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._loaded: CallHermes | None = None
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+
+    def run(self, call: Call) -> Json:
+        return self._load().run(call)
+
+    def keep_tidy(self) -> None:
+        delay = HANDSHAKE_HEAD_START
+        while not self._closed.wait(delay):
+            delay = TIDY_INTERVAL
+            try:
+                self._load().tidy_up()
+            except SetupError as error:
+                log(str(error))
+            except Exception:
+                log_failure("Tidying up")
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._loaded:
+            self._loaded.close()
+
+    def _load(self) -> CallHermes:
+        with self._lock:
+            if self._loaded is None:
+                from hermes_codex.mcp.call_hermes import CallHermes
+
+                self._loaded = CallHermes(self._environ)
+            return self._loaded
+
+
+def main() -> None:
+    if sys.argv[1:2] in (["-h"], ["--help"], ["--version"]):
+        print(VERSION if sys.argv[1] == "--version" else USAGE)
+        return
+    try:
+        profiles = list(read_settings(os.environ).profiles)
+    except SetupError:
+        profiles = []  # serve all the same: Codex hides a server that fails to start, but shows a tool's error
+    tool = _LazyTool(os.environ)
+    threading.Thread(target=tool.keep_tidy, name="tidy up", daemon=True).start()
+    serve(hermes_catalog(profiles, tool.run))
+    tool.close()

@@ -1,0 +1,110 @@
+"""Appends the events of this process's calls to the outbox. A fault here is logged, and never fails a call."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from hermes_codex.files import Json, append_line
+from hermes_codex.locks import FileLock
+from hermes_codex.outbox import spool
+from hermes_codex.state_dir import StateDir
+from hermes_codex.text import clip, iso_time, one_line
+
+MAX_KEPT_REPLY = 1_000_000  # the bridge's limit for a result
+SUMMARY_LENGTH = 200
+
+
+class OutboxWriter:
+    """`on_event` is given each file that has grown. It sees to delivery and flushing, off the caller's path."""
+
+    def __init__(
+        self, state: StateDir, source: str, on_event: Callable[[Path], None], warn: Callable[[str], None]
+    ) -> None:
+        self._state = state
+        self._source = source
+        self._on_event = on_event
+        self._warn = warn
+        self._mutex = threading.Lock()
+        self._writer = os.urandom(8).hex()
+        self._life: FileLock | None = None
+        self._last_stamp = 0
+
+    def start(self, profile: str, context_id: str, message: str, timeout: float, **more: object) -> CallReport:
+        """Report a new call. `timeout` is the longest that it can take; `more` goes into each of its events."""
+        with self._mutex:
+            self._last_stamp = stamp = max(time.time_ns(), self._last_stamp + 1)
+        path = spool.call_path(self._state.outbox, self._writer, f"{stamp:020d}")
+        common = {
+            "schema_version": 1,
+            "operation_id": f"op-{os.urandom(16).hex()}",
+            "direction": "inbound",
+            "source": self._source,
+            "profile": profile,
+            "context_id": context_id,
+            **more,
+        }
+        report = CallReport(common, lambda event: self._append(path, event))
+        report.emit("started", message=message, message_summary=_summary(message), timeout_seconds=timeout)
+        return report
+
+    def close(self) -> None:
+        """Give up the writer's lock, as the end of the process would."""
+        if self._life:
+            self._life.release()
+
+    def _append(self, path: Path, event: Json) -> None:
+        try:
+            self._show_life()
+            append_line(path, event, durable=False)
+        except OSError as error:
+            self._warn(f"Cannot write to {path.parent} ({error}). The call goes on, but the bridge may not show it.")
+        else:
+            self._on_event(path)
+
+    def _show_life(self) -> None:
+        """Hold the lock that tells readers we are alive; anew, if someone has cleared the folder."""
+        path = spool.lock_path(self._state.outbox, self._writer)
+        with self._mutex:
+            if self._life and path.exists():
+                return
+            self.close()
+            self._life = None
+            self._state.create()
+            self._state.outbox.mkdir(exist_ok=True)
+            life = FileLock(path)
+            if not life.acquire():
+                raise TimeoutError("the writer's lock is taken")
+            self._life = life
+
+
+class CallReport:
+    def __init__(self, common: Json, append: Callable[[Json], None]) -> None:
+        self._common = common
+        self._append = append
+        self._gateway: Json = {}
+
+    def gateway_state(self, task_id: str, state: str) -> None:
+        """Report the other side's task, and its state there, such as WORKING."""
+        latest = {"gateway_task_id": task_id, "gateway_state": f"TASK_STATE_{state}"}
+        if latest != self._gateway:
+            phase, self._gateway = "state" if self._gateway else "accepted", latest
+            # Only the last event may end the call: what a gateway calls completed can turn out a failure.
+            self.emit(phase, state="WORKING")
+
+    def finish(self, state: str, *, reply: str = "", error: str = "", category: str = "", notice: str = "") -> None:
+        """`state` is COMPLETED, FAILED, CANCELED, REJECTED or INPUT_REQUIRED."""
+        details = {"error_category": category, "error": error, "notice": notice}
+        details |= {"reply": clip(reply, MAX_KEPT_REPLY), "reply_summary": _summary(reply)}
+        self.emit(spool.LAST_PHASE, state=state, **{name: text for name, text in details.items() if text})
+
+    def emit(self, phase: str, **fields: object) -> None:
+        head = {"event_id": f"evt-{os.urandom(8).hex()}", "phase": phase, "observed_at": iso_time(time.time())}
+        self._append(self._common | head | self._gateway | fields)
+
+
+def _summary(text: str) -> str:
+    return one_line(text, SUMMARY_LENGTH)

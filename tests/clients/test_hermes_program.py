@@ -1,0 +1,94 @@
+import json
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hermes_codex.clients import hermes_cli
+from hermes_codex.clients.exchange import Ending, Question
+from hermes_codex.errors import SetupError
+from hermes_codex.locks import is_held
+from tests.support.environment import ROOT, cleared
+from tests.support.waiting import PATIENCE, until
+
+FAKE = [sys.executable, "-S", str(ROOT / "tests/support/fake_hermes_cli.py")]
+
+
+@pytest.fixture
+def ask(tmp_path):
+    def ask(message, session="", cancelled=None, command=FAKE, **variables):
+        question = Question(message, PATIENCE, cancelled or threading.Event(), print)
+        return hermes_cli.ask(command, cleared(tmp_path, **variables), question, session)
+
+    return ask
+
+
+def program(folder, name):
+    (folder / name).touch(0o700)
+    return str(folder / name)
+
+
+def test_the_message_arrives_whole_and_the_answer_without_notices(ask):
+    message = '--yolo "quoted" 100% & 中文 🙂\n  Warning: Unknown toolsets: mine\nend\\'
+    outcome = ask(message)
+    assert (outcome.state, outcome.reply, outcome.session, outcome.notice) == ("COMPLETED", message, "session-1", "")
+
+
+def test_a_follow_up_resumes_with_approvals_on_and_no_tokens(ask):
+    seen = json.loads(ask("show", "session-7", HERMES_YOLO_MODE=1, HERMES_A2A_TOKEN="secret").reply)
+    assert seen["argv"] == ["chat", "-Q", "--source", "tool", "--resume=session-7", "--query=show"]
+    assert not {"HERMES_YOLO_MODE", "HERMES_A2A_TOKEN"} & set(seen["env"])
+
+
+def test_a_lost_session_is_admitted(ask):
+    outcome = ask("hi", "gone")
+    assert (outcome.reply, outcome.session, outcome.notice) == ("hi", "session-1", hermes_cli.NOT_RESUMED)
+
+
+def test_a_denied_command_is_not_hidden(ask):
+    outcome = ask("deny")
+    assert (outcome.reply, outcome.notice) == ("done", hermes_cli.DENIED)
+
+
+def test_a_failure_gives_its_reason_and_keeps_the_session(ask):
+    outcome = ask("fail")
+    assert (outcome.category, outcome.session, outcome.ending) == ("task_failed", "session-1", Ending.CLEAN)
+    assert "exited with 1: HTTP 400: scripted failure\n" in outcome.error
+    assert ask("nothing").category == "empty_reply"
+
+
+@pytest.mark.parametrize("message", ["目" * 50_000, "a\0b"], ids=["long", "NUL"])
+def test_what_no_command_line_can_hold_is_refused(ask, message):
+    outcome = ask(message)
+    assert (outcome.category, outcome.ending) == ("bad_message", Ending.UNSENT)
+
+
+def test_a_program_that_cannot_start_sent_nothing(ask, tmp_path):
+    assert ask("hi", command=[str(tmp_path / "missing")]).ending is Ending.UNSENT
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the grandchild needs a POSIX session and lock")
+def test_a_cancel_ends_what_hermes_started(ask, tmp_path):
+    cancelled, lock = threading.Event(), tmp_path / "grandchild.lock"
+    with ThreadPoolExecutor() as pool:
+        pending = pool.submit(ask, f"hang {lock}", "session-7", cancelled)
+        until(lambda: is_held(lock))
+        cancelled.set()
+    assert (pending.result().category, pending.result().session) == ("canceled", "session-7")
+    until(lambda: not is_held(lock))
+
+
+def test_the_program_comes_from_its_variable_or_path_but_never_the_current_folder(tmp_path, monkeypatch):
+    found = program(tmp_path, "hermes.exe" if sys.platform == "win32" else "hermes")
+    assert hermes_cli.command_for("cli:", {"PATH": str(tmp_path)}) == [found]
+    assert hermes_cli.command_for("cli:web-dev", {"HERMES_CLI_PATH": found}) == [found, "-p", "web-dev"]
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SetupError, match="HERMES_CLI_PATH"):
+        hermes_cli.command_for("cli:", {"PATH": "." + os.pathsep})
+
+
+def test_a_batch_file_is_refused(tmp_path):
+    with pytest.raises(SetupError, match=r"cmd\.exe"):
+        hermes_cli.command_for("cli:", {"HERMES_CLI_PATH": program(tmp_path, "hermes.cmd")})

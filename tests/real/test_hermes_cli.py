@@ -1,0 +1,54 @@
+"""The makers' Hermes, named by HERMES_BIN, behind a `cli:` profile."""
+
+import json
+
+import pytest
+
+from tests.support import real_agents
+from tests.support.environment import cleared
+from tests.support.mcp_process import HERMES_MCP_SERVER, McpProcess
+
+
+@pytest.fixture
+def model():
+    with real_agents.running_model() as url:
+        yield url
+
+
+@pytest.fixture
+def variables(tmp_path, model):
+    return {
+        "HERMES_A2A_URL": "cli:",
+        "HERMES_WEB_DEV_URL": "cli:absent",
+        "HERMES_CLI_PATH": real_agents.hermes_path(),
+        "HERMES_HOME": real_agents.make_hermes_home(tmp_path, model, approvals={"timeout": 1}),
+    }
+
+
+def test_codex_calls_hermes_and_a_follow_up_from_another_run_remembers(tmp_path, model, variables):
+    real_agents.make_codex_home(tmp_path, model, real_agents.mcp_server_config("hermes", HERMES_MCP_SERVER, variables))
+
+    def call(message):
+        script = f"@@tool call_hermes {json.dumps({'message': message, 'context_id': 'job'})}"
+        events = real_agents.codex_exec(real_agents.codex_path(), tmp_path, tmp_path / "work", script)
+        return [block["text"] for block in real_agents.completed_items(events, "mcp_tool_call")[0]["result"]["content"]]
+
+    answer, note = call("- a leading dash\n@@say 青 teal")
+    assert (answer, "No earlier session" in note) == ("青 teal", True)
+    assert call("@@recall") == ["recall: 青 teal"]
+
+
+def test_approvals_stay_on_and_failures_are_told(tmp_path, variables):
+    (kept := tmp_path / "kept").mkdir()
+    with McpProcess(cleared(tmp_path, **variables), cwd=tmp_path) as server:
+
+        def call(message, **arguments):
+            return server.result_of(server.start_call(message, **arguments), real_agents.AGENT_PATIENCE)
+
+        denied = call(f"@@run rm -rf {kept}\n@@say done", context_id="job")
+        assert (denied.text, "needed approval" in denied.notes, kept.exists()) == ("done", True, True)
+        for database in variables["HERMES_HOME"].glob("state.db*"):
+            database.unlink()
+        failed = call("@@fail 400", context_id="job")
+        assert (failed.failed, "scripted failure" in failed.text, "no longer has" in failed.notes) == (True,) * 3
+        assert "absent" in call("hi", profile="web-dev").text
