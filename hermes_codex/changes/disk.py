@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,8 +35,11 @@ class Version(NamedTuple):
 class Disk:
     """Paths are relative, with forward slashes. Make a new one for each side of a run: it remembers folders."""
 
-    def __init__(self, root: Path, *, algorithm: str = "sha1", executable_bit: bool = os.name != "nt") -> None:
-        self.algorithm = algorithm
+    def __init__(
+        self, root: Path, *, algorithm: str = "sha1", executable_bit: bool = os.name != "nt", gone: Container[str] = ()
+    ) -> None:
+        self._algorithm = algorithm
+        self._gone = gone  # where names ignore case, a file still answers to its old spelling
         self._root = os.path.join(root, "")
         self._executable_bit = executable_bit
         self._folders = {"": True}
@@ -44,7 +47,7 @@ class Disk:
     def look(self, path: str) -> Version | None:
         """None if no file or link is there. Raises OSError if that cannot be told."""
         try:
-            if not all(map(self._is_folder, parents(path))):
+            if path in self._gone or not all(map(self._is_folder, parents(path))):
                 return None
             found = os.lstat(self._root + path)
         except (FileNotFoundError, NotADirectoryError):
@@ -71,7 +74,7 @@ class Disk:
                     return version
         except OSError:
             return version
-        return version._replace(content=content, digest=digest_of(content, self.algorithm))
+        return version._replace(content=content, digest=digest_of(content, self._algorithm))
 
     def _is_folder(self, path: str) -> bool:
         if path not in self._folders:

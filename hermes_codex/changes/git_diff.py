@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hermes_codex.changes import limits
 from hermes_codex.changes.compare import Difference
-from hermes_codex.changes.disk import Version, digest_of, shown
+from hermes_codex.changes.disk import shown
+from hermes_codex.changes.git_pack import Pack
 from hermes_codex.changes.model import FileChange, Kind
 from hermes_codex.changes.repository import Repository
 from hermes_codex.text import printable
@@ -29,12 +29,13 @@ def diff_with_git(repository: Repository, differences: Sequence[Difference]) -> 
     # Names stay readable, unless one would not survive as UTF-8.
     quoting = f"core.quotepath={any(shown(path) != path for path, _, _ in differences)}"
     limit = limits.DIFF_BYTES + sum(200 + 2 * len(os.fsencode(path)) for path, _, _ in differences)
-    # Written by hand and apart from the user's objects: git renews the time of an object that it finds it already has.
+    # Git is not asked to write these: it would renew the time of each one that the user's repository already has.
+    pack = Pack(repository.frozen.algorithm)
+    before = pack.add_tree({os.fsencode(path): old for path, old, _ in differences if old}).hex()
+    after = pack.add_tree({os.fsencode(path): new for path, _, new in differences if new}).hex()
+    arguments = ("-c", quoting, "diff-tree", "-r", "-z", "-M", "--raw", "--numstat", "-p", before, after)
     with tempfile.TemporaryDirectory(dir=repository.scratch) as folder:
-        store = _Store(Path(folder), repository.frozen.algorithm)
-        before = store.tree({os.fsencode(path): old for path, old, _ in differences if old})
-        after = store.tree({os.fsencode(path): new for path, _, new in differences if new})
-        arguments = ("-c", quoting, "diff-tree", "-r", "-z", "-M", "--raw", "--numstat", "-p", before, after)
+        pack.write(Path(folder))
         with repository.start(*arguments, limit=limit, stand_in=Path(folder)) as process:
             return _parse(process.output(may_be_cut=True))
 
@@ -64,35 +65,3 @@ def _parse(output: bytes) -> tuple[list[FileChange], bytes]:
         path, old_path = (shown(os.fsdecode(name or b"")) for name in (status[3], status[1]))
         files.append(FileChange(path, _KINDS.get(status[2], "changed"), added, removed, old_path, binary))
     return files, output[position + 1 :]
-
-
-class _Store:
-    """A folder of git's loose objects."""
-
-    def __init__(self, folder: Path, algorithm: str) -> None:
-        self._folder = folder
-        self._algorithm = algorithm
-
-    def tree(self, files: Mapping[bytes, Version]) -> str:
-        entries: dict[bytes, tuple[int, str]] = {}
-        folders: dict[bytes, dict[bytes, Version]] = {}
-        for path, version in files.items():
-            name, nested, rest = path.partition(b"/")
-            if nested:
-                folders.setdefault(name, {})[rest] = version
-            else:
-                entries[name] = version.mode, self._write(b"blob", version.content or b"")
-        for name, inside in folders.items():
-            entries[name + b"/"] = 0o40000, self.tree(inside)  # git sorts a folder as if its name ended so
-        rows = (
-            b"%o %s\0%s" % (mode, name.rstrip(b"/"), bytes.fromhex(digest))
-            for name, (mode, digest) in sorted(entries.items())
-        )
-        return self._write(b"tree", b"".join(rows))
-
-    def _write(self, kind: bytes, content: bytes) -> str:
-        digest = digest_of(content, self._algorithm, kind)
-        (self._folder / digest[:2]).mkdir(exist_ok=True)
-        data = zlib.compress(b"%s %d\0%s" % (kind, len(content), content), 1)
-        (self._folder / digest[:2] / digest[2:]).write_bytes(data)
-        return digest

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import stat
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from hermes_codex.changes.limits import Deadline, Unmeasurable
 PRIVATE = "git"  # its name in the scratch folder
 # The only settings carried over. They describe the file system, and none can name a program.
 _SWITCHES = {"filemode": True, "symlinks": True, "ignorecase": False, "precomposeunicode": False}
-_SUBMODULE_MODE = (0o160000).to_bytes(4, "big")
+_SUBMODULE_MODE = re.compile(rb"\xe0\0(?<=\0\0\xe0\0)")  # 0o160000, sought from its rare byte for speed
 _SPARSE_MARK = b"sdir\0\0\0\0"
 
 
@@ -69,7 +70,7 @@ def freeze(root: Path, git_dir: Path, scratch: Path, deadline: Deadline) -> Froz
     for name, data in written.items():
         (private / name).write_bytes(data)
     sizes = {name: len(data) for name, data in (written | indexes).items()}
-    return Frozen(str(root), algorithm, switches, sizes, any(_SUBMODULE_MODE in data for data in indexes.values()))
+    return Frozen(str(root), algorithm, switches, sizes, any(map(_SUBMODULE_MODE.search, indexes.values())))
 
 
 def check_intact(frozen: Frozen, scratch: Path) -> None:

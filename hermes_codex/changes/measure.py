@@ -86,7 +86,7 @@ def _measure_repository(
     differences, gaps = find_differences(disk, old, before.started_ns, limits.IN_GIT, deadline)
     report = _Report(disk, before.started_ns, before.gaps | survey.gaps | gaps)
     uncovered = _uncovered(repository, differences, before)
-    report.add_unrecorded(uncovered | repository.ignored(report.add_hints(workspace, hints, old)), IGNORED)
+    report.add_unrecorded(uncovered | _ignored_hints(repository, report.add_hints(workspace, hints, old)), IGNORED)
     differences = [difference for difference in differences if difference.path not in uncovered]
     try:
         files, patch = diff_with_git(repository, [difference for difference in differences if difference.is_loaded()])
@@ -102,7 +102,7 @@ def _measure_repository(
 def _measure_listing(workspace: Path, scratch: Path, before: Baseline, hints: Sequence[str]) -> Changes:
     survey = list_folder(workspace, _inside(workspace, scratch))
     old = _known_before(before, survey)
-    disk = Disk(workspace)
+    disk = Disk(workspace, gone={path for path in old.keys() - survey.paths if not gap_over(path, survey.gaps)})
     differences, gaps = find_differences(disk, old, before.started_ns, limits.IN_LISTING, Deadline(limits.STEP_SECONDS))
     report = _Report(disk, before.started_ns, before.gaps | survey.gaps | gaps)
     report.add_hints(workspace, hints, old)
@@ -133,6 +133,13 @@ def _uncovered(repository: Repository, differences: Sequence[Difference], before
         return set()
     new = [path for path, old, _ in differences if not old and path not in before.files]
     return repository.ignored_before(new, old_rules)
+
+
+def _ignored_hints(repository: Repository, paths: Collection[str]) -> set[str]:
+    try:
+        return repository.ignored(paths)
+    except Unmeasurable:  # git refuses some paths, such as one in an empty submodule; that must not cost the receipt
+        return set(paths)
 
 
 @dataclass

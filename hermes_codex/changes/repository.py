@@ -16,7 +16,7 @@ from hermes_codex.changes.limits import Budget, Deadline, Unmeasurable
 from hermes_codex.changes.survey import NESTED, UNREADABLE, Gaps, Survey
 
 IGNORE_FILE = ".gitignore"
-_DIFFERING = re.compile(rb":(\d+) \d+ (\w+) \w+ \w+\0([^\0]+)\0")
+_DIFFERING = re.compile(rb":(\d+) (\d+) (\w+) \w+ \w+\0([^\0]+)\0")
 # Untracked files, and those that git was told not to watch (assume-unchanged, skip-worktree).
 _UNWATCHED = re.compile(rb"\0[?Sa-z] ([^\0]+)")
 _SUBMODULE = re.compile(rb"\x00160000 \w+ \d\t([^\0]+)")
@@ -65,9 +65,11 @@ class Repository:
             self.start("ls-files", "-z", "-v", "-o", "--exclude-standard", *["-c"] * with_unwatched) as others,
             self.start("diff-files", "-z", "--raw", "--relative", "--ignore-submodules=all", "--", ".") as tracked,
         ):
-            survey = Survey(gaps=self._submodules())
-            for mode, digest, path in _DIFFERING.findall(tracked.output()):
+            survey = Survey(gaps=self._submodules() | self._enclosed())
+            for mode, mode_now, digest, path in _DIFFERING.findall(tracked.output()):
                 survey.indexed[os.fsdecode(path)] = Version(self._mode(int(mode, 8)), 0, digest=digest.decode())
+                if mode_now == b"160000":  # a repository took the file's place
+                    survey.gaps[os.fsdecode(path)] = NESTED
             survey.paths.update(survey.indexed)
             for path in map(os.fsdecode, _UNWATCHED.findall(b"\0" + others.output())):
                 if path.endswith("/"):
@@ -114,6 +116,11 @@ class Repository:
                     Path(stand_in, name).write_bytes(content)
             ignored = self.ignored((self._prefix + path for path in paths), Path(stand_in))
         return {path.removeprefix(self._prefix) for path in ignored}
+
+    def _enclosed(self) -> Gaps:
+        """Git lists nothing in the workspace once a folder above it has become a repository of its own."""
+        between = (Path(self.frozen.root, folder) for folder in parents(self._prefix[:-1]) if folder)
+        return {"": NESTED} if any(os.path.exists(folder / ".git" / "HEAD") for folder in between) else {}
 
     def _submodules(self) -> Gaps:
         """Those that are checked out."""

@@ -36,7 +36,8 @@ def describe_gaps(gaps: Mapping[str, str]) -> list[str]:
     """A short phrase for each kind of gap, with its first few names."""
     places: dict[str, list[str]] = {}
     for path, reason in sorted(gaps.items()):
-        places.setdefault(reason, []).append(path)
+        if not path or gap_over(path.rpartition("/")[0], gaps) != reason:  # a folder speaks for what is in it
+            places.setdefault(reason, []).append(path)
     phrases = []
     for reason, paths in places.items():
         names = ", ".join(printable(one_line(shown(path or "."), 80)) for path in paths[:_NAMED])

@@ -22,6 +22,7 @@ if __name__ == "__main__":
 from hermes_codex.changes.measure import measure_changes, record_before
 
 EDITS = 5
+EDIT = b"edited = True\n"
 
 
 def measure(files: int = 20_000, rounds: int = 21) -> dict[str, float]:
@@ -33,37 +34,48 @@ def measure(files: int = 20_000, rounds: int = 21) -> dict[str, float]:
         plain.mkdir()
         (plain / "notes.txt").write_text("one\n")
         samples: dict[str, list[float]] = {}
-        for number in range(rounds):
+        for _ in range(rounds):
             figures = {"tiny_folder_ms": 1000 * _receipt_seconds(plain, scratch, "listing", [])}
-            for name, targets in (("unchanged", []), ("edited", [*edited, repository / f"new{number}.py"])):
+            for name, targets in (("unchanged", []), ("edited", [*edited, repository / "new.py"])):
                 status = _seconds(lambda: _git(repository, "status", "--porcelain"))
                 figures[f"{name}_ratio"] = _receipt_seconds(repository, scratch, "git", targets) / status
                 figures["git_status_ms"] = 1000 * status
             for name, figure in figures.items():
                 samples.setdefault(name, []).append(figure)
-            # Each round edits files that were clean, which is the dearer case.
-            edited = [paths[(paths.index(path) + 1) % files] for path in edited]
+            _undo(repository, edited)
     return {name: round(statistics.median(values), 2) for name, values in samples.items()}
 
 
 def _build(repository: Path, files: int) -> list[Path]:
     paths = [repository / f"package{n // 1000}" / f"module{n // 20}" / f"file{n}.py" for n in range(files)]
-    earlier = time.time() - 60  # git rereads any file that is as new as its index
     for number, path in enumerate(paths):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(b"value = %d\n" % number * 20)
-        os.utime(path, (earlier, earlier))
+        _write_aged(path, b"value = %d\n" % number * 20)
     _git(repository, "init")
     _git(repository, "add", ".")
     _git(repository, "-c", "gc.auto=0", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-mAll")
     return paths
 
 
+def _undo(repository: Path, edited: list[Path]) -> None:
+    """So that each round edits files that were clean, which is the dearer case."""
+    (repository / "new.py").unlink()
+    for path in edited:
+        _write_aged(path, path.read_bytes().removesuffix(EDIT))
+    _git(repository, "status")  # refreshes the index, which must not count as part of a timed status
+
+
+def _write_aged(path: Path, content: bytes) -> None:
+    """Git rereads any file that is as new as its index."""
+    path.write_bytes(content)
+    os.utime(path, (time.time() - 60,) * 2)
+
+
 def _receipt_seconds(workspace: Path, scratch: Path, method: str, targets: list[Path]) -> float:
     before = _seconds(lambda: record_before(workspace, scratch))
     for path in targets:
         with path.open("ab") as file:
-            file.write(b"edited = True\n")
+            file.write(EDIT)
     start = time.perf_counter()
     changes = measure_changes(workspace, scratch, [str(path) for path in targets])
     after = time.perf_counter() - start

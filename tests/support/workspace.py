@@ -1,0 +1,105 @@
+"""A workspace whose changes are measured, and a brute-force account of them to compare with."""
+
+import os
+import shutil
+from pathlib import Path
+
+from hermes_codex.changes.measure import measure_changes, record_before
+
+WORDS = ("alpha", "beta gamma", "数据", "a.b", "[x]", "-dash")
+
+
+class Workspace:
+    def __init__(self, root, scratch):
+        self.root, self.scratch = Path(root), Path(scratch)
+        self.root.mkdir(parents=True, exist_ok=True)
+
+    def write(self, path, content):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def begin(self):
+        record_before(self.root, self.scratch)
+
+    def end(self, *hints):
+        return measure_changes(self.root, self.scratch, [str(self.root / hint) for hint in hints])
+
+    def contents(self):
+        """Every file outside `.git`, with its type, its executable bit and its bytes."""
+        found = {}
+        for path in self.root.rglob("*"):
+            name = path.relative_to(self.root)
+            if ".git" in name.parts:
+                continue
+            if path.is_symlink():
+                found[name.as_posix()] = ("link", os.fsencode(os.readlink(path)))
+            elif path.is_file():
+                executable = os.name != "nt" and path.stat().st_mode & 0o100
+                found[name.as_posix()] = ("program" if executable else "file", path.read_bytes())
+        return found
+
+    def scramble(self, random, steps):
+        for _ in range(steps):
+            files = [self.root / name for name in sorted(self.contents())]
+            free = self.root.joinpath(*random.choices(WORDS, k=random.randint(1, 3)))
+            if not files or random.random() < 0.3:
+                _clear(self.root, free)
+                free.write_bytes(_lines(random, random.randint(0, 12)))
+            else:
+                _disturb(random, random.choice(files), self.root, free)
+
+
+def summary(changes):
+    return {file.path: (file.kind, file.added, file.removed) for file in changes.files}
+
+
+def assert_matches(changes, before, after):
+    expected = {
+        path: "added" if path not in before else "deleted" if path not in after else "changed"
+        for path in before.keys() | after.keys()
+        if before.get(path) != after.get(path)
+    }
+    reported = {file.path: file.kind for file in changes.files}
+    for file in changes.files:
+        if file.kind == "renamed":
+            reported |= {file.path: "added", file.old_path: "deleted"}
+        old, new = before.get(file.old_path or file.path, ("", b""))[1], after.get(file.path, ("", b""))[1]
+        assert file.added - file.removed == len(new.splitlines()) - len(old.splitlines()), file
+    assert reported == expected
+    assert (changes.total, changes.unchecked) == (len(changes.files), "")
+
+
+def _lines(random, count):
+    return b"".join(b"line %d\n" % random.randint(10, 99) for _ in range(count))
+
+
+def _clear(root, path):
+    """Make room for a file at `path`, turning files into folders and folders into files as needed."""
+    for place in [*reversed(path.parents[: len(path.relative_to(root).parts) - 1]), path]:
+        if place.is_symlink() or place.is_file():
+            place.unlink()
+    shutil.rmtree(path, ignore_errors=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def _disturb(random, path, root, free):
+    action = random.choice(["delete", "move", "edit", "edit", "rewrite", *["chmod", "link"] * (os.name != "nt")])
+    if action == "delete" or path.is_symlink():
+        path.unlink()
+    elif action == "move":
+        content = path.read_bytes()
+        path.unlink()
+        _clear(root, free)
+        free.write_bytes(content + _lines(random, random.randint(0, 1)))
+    elif action == "edit":
+        lines = path.read_bytes().splitlines(keepends=True)
+        start = random.randint(0, len(lines))
+        lines[start : start + random.randint(0, 2)] = [_lines(random, random.randint(0, 2))]
+        path.write_bytes(b"".join(lines))
+    elif action == "rewrite":
+        path.write_bytes(path.read_bytes())
+    elif action == "chmod":
+        path.chmod(path.stat().st_mode ^ 0o111)
+    else:
+        path.unlink()
+        path.symlink_to("nowhere")
