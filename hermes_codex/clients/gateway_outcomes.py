@@ -20,12 +20,12 @@ _LONGEST_NOTICE = 500
 _NEVER_RAN = (PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)
 _EMPTY = (
     f"Hermes marked the task completed, but no text came. {MAY_HAVE_RUN} This happens while a gateway is starting. "
-    "If it keeps happening, run: hermes config set display.platforms.a2a.streaming false"
+    "If it keeps happening, run `hermes config set display.platforms.a2a.streaming false`."
 )
 _TURN_CAP = (
     "This conversation has used up its turns, and the message was not run. Go on under a new context_id, restating "
     "what Hermes needs to know. The operator can allow up to 20 turns: "
-    "hermes config set A2A_MAX_PINGPONG_TURNS 20 --force"
+    "`hermes config set A2A_MAX_PINGPONG_TURNS 20 --force`."
 )
 
 

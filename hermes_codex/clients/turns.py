@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hermes_codex.clients.exchange import Ending, Outcome, Question
-from hermes_codex.files import TEMPORARY_SUFFIX, Json, key_for, read_json, write_json
+from hermes_codex.files import Json, key_for, read_json
+from hermes_codex.jsonrpc import encode
 from hermes_codex.locks import FileLock, is_held
 from hermes_codex.state_dir import StateDir
 
@@ -73,8 +74,8 @@ class Turns:
                 before = _read(path)
                 # The bounds hold even if the clock has been set since.
                 if question.wait(min(max(before.get("ended_at", 0) + PAUSE - time.time(), 0), PAUSE)):
-                    write_json(path, {"open": True}, durable=False)
-                    return Turn(context, before, lambda record: write_json(path, record, durable=False), lock)
+                    _write(path, {"open": True})
+                    return Turn(context, before, lambda record: _write(path, record), lock)
             lock.release()
         except OSError as error:
             lock.release()
@@ -84,10 +85,6 @@ class Turns:
 
     def prune(self) -> None:
         """Forget the contexts that have been idle for long enough."""
-        for path in self._folder.glob(f"*{TEMPORARY_SUFFIX}"):
-            with contextlib.suppress(OSError):
-                if _age(path) > KEEP_PLAIN:
-                    path.unlink()
         for lock in self._folder.glob("*.lock"):
             path = lock.with_suffix(".json")
             with contextlib.suppress(OSError):
@@ -120,6 +117,13 @@ class Turns:
             guard.release()
 
 
+def _write(path: Path, record: Json) -> None:
+    """In place, which is quicker than a rename. Only the turn's holder writes, and a torn record reads as open."""
+    with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
+        file.write(encode(record))
+        file.truncate()
+
+
 def _read(path: Path) -> Json:
     try:
         record = read_json(path)
@@ -133,9 +137,5 @@ def _read(path: Path) -> Json:
 def _is_stale(path: Path) -> bool:
     if not path.exists():
         return True
-    age = _age(path)
+    age = time.time() - path.stat().st_mtime
     return age > KEEP_MAPPED or (age > KEEP_PLAIN and not any(map(_read(path).get, ("open", "moved_to", "session"))))
-
-
-def _age(path: Path) -> float:
-    return time.time() - path.stat().st_mtime

@@ -68,7 +68,6 @@ def test_plain_records_go_soon_and_the_others_late(turns, tmp_path):
     use(turns, "plain")
     use(turns, "open", Ending.OPEN)
     use(turns, "session", session="s1")
-    (folder / "torn.tmp").touch()
     held = turns.take("hermes", "held", Question("hi", 300, Pauses(), print))
     for days, left in [(0, 4), (1, 3), (91, 1)]:
         age(folder, days * DAY)

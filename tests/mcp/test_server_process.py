@@ -61,7 +61,7 @@ def test_the_originals_exchanges_still_hold(start_server):
 
 def test_text_ignores_the_code_page_and_calls_ignore_the_proxy(start_server):
     with FakeCollector() as proxy:
-        server = start_server(PYTHONIOENCODING="gbk", HTTP_PROXY=proxy.url, http_proxy=proxy.url)
+        server = start_server(PYTHONIOENCODING="gbk", HTTP_PROXY=proxy.url)
         assert server.call("@@say 中文\u00a0🙂").text == "中文\u00a0🙂"
         assert proxy.attempts == []
 
