@@ -196,7 +196,8 @@ class FakeGateway:
     def _work(self, conversation, turns):
         with conversation.agent:
             for task in turns:
-                self.ran.append(task.message)
+                with self._lock:  # by now the task is listed
+                    self.ran.append(task.message)
                 state, text = self._play(conversation, task)
                 with self._lock:
                     if not task.interrupted and (waiting := conversation.waiting()):
