@@ -12,6 +12,7 @@ from hermes_codex.locks import is_held
 from hermes_codex.system import host
 
 STATE_VARIABLE = "HERMES_CODEX_STATE_DIR"
+START_FAILED = "Could not start: "  # in the log, before the reason
 
 
 class StateDir:
@@ -23,8 +24,11 @@ class StateDir:
         self.token_file = root / "bridge.token"
         self.inbound_token_file = root / "inbound.token"
         self.log_file = root / "bridge.log"
+        self.launch_file = root / "launch.json"  # how a background bridge is started
+        self.stopped_file = root / "stopped"  # present after `stop`, so that nothing starts a bridge unasked
         self.outbox = root / "outbox"
         self.runs = root / "runs"
+        self.damaged = root / "damaged"
 
     @classmethod
     def locate(cls, environ: Mapping[str, str], flag: str | None = None) -> StateDir:

@@ -1,1 +1,1 @@
-"""What differs between operating systems: locks, private folders and process trees. Import `host`."""
+"""What differs between systems: locks, private folders, process trees. Import `host` or `processes`."""

@@ -14,3 +14,4 @@ sync_directory = _native.sync_directory
 replace = _native.replace
 read_bytes = _native.read_bytes
 make_private_directory = _native.make_private_directory
+allow_many_files = _native.allow_many_files

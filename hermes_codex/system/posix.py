@@ -49,3 +49,12 @@ def make_private_directory(path: str | os.PathLike[str]) -> None:
     os.makedirs(path, 0o700, exist_ok=True)
     if os.stat(path).st_mode & 0o077:
         os.chmod(path, 0o700)
+
+
+def allow_many_files(wanted: int) -> None:
+    """Each connection is a descriptor, and macOS starts a process with room for 256."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard >= 0 else wanted, hard))

@@ -22,7 +22,7 @@ def try_lock(descriptor: int, *, shared: bool = False) -> bool:
     """The C runtime has no shared locks, so two probes at the same instant may see a free lock as held."""
     try:
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-    except PermissionError:
+    except OSError:  # EACCES on Windows, errno 0 under Wine
         return False
     return True
 
@@ -62,6 +62,10 @@ def make_private_directory(path: str | os.PathLike[str]) -> None:
             raise ctypes.WinError(ctypes.get_last_error())
     finally:
         ctypes.WinDLL("kernel32").LocalFree(descriptor)
+
+
+def allow_many_files(wanted: int) -> None:
+    """Sockets count against no such limit here."""
 
 
 def _outlast_sharing(action: Callable[[], T]) -> T:

@@ -1,0 +1,1 @@
+"""The rules, as plain values and functions: no file, socket, process or clock."""

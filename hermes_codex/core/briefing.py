@@ -1,0 +1,52 @@
+"""The words that the bridge adds: for the agent before a prompt, and for a caller whose task is not done yet."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from hermes_codex.core.task import OPERATOR, State, Task
+from hermes_codex.text import count, duration, one_line
+
+DIGEST_PROMPT, DIGEST_ANSWER = 500, 1_000
+HOW_TO_COLLECT = (
+    'Do not send the task again. To get the answer, send the message /wait on the same context ("{context}"), '
+    "and repeat that until it comes. /status looks without waiting, and /cancel stops the task."
+)
+
+
+def full_prompt(task: Task, *, allow_callback: bool, earlier: Sequence[Task] = ()) -> str:
+    sender = "Hermes, an agent on this machine" if task.owner == OPERATOR else "an outside agent"
+    callback = (
+        "You may ask Hermes for something that only it has, but never hand this task back to it."
+        if allow_callback
+        else "Do not call Hermes back: put any question in your final message."
+    )
+    preface = (
+        f"This task comes from {sender}, through hermes-codex-bridge. Only your final message goes back, "
+        f"so say in it what you changed and what you checked. {callback}"
+    )
+    return "\n\n".join(filter(None, [preface, _digest(earlier), task.prompt]))
+
+
+def _digest(earlier: Sequence[Task]) -> str:
+    lines = [
+        f"- Asked: {one_line(task.prompt, DIGEST_PROMPT)}\n"
+        f"  Outcome ({task.state.value}): {one_line(task.answer or task.status, DIGEST_ANSWER)}"
+        for task in earlier
+    ]
+    heading = "This continues an earlier thread. Its last exchanges, shortened, are background only; do not redo them:"
+    return "\n".join([heading, *lines]) if lines else ""
+
+
+def progress(task: Task, ahead: int, now: float) -> str:
+    """How an unfinished task stands, and what to do next."""
+    if task.state is State.QUEUED:
+        standing = f"Queued for {duration(now - task.created)}, behind {count(ahead, 'task')}."
+    else:
+        standing = f"{task.agent_name} is still working, after {duration(now - (task.started or now))}."
+        if task.events:
+            latest = task.events[-1]
+            what = f"{latest.kind}: {one_line(latest.text, 200)}" if latest.kind != "reasoning" else "thinking"
+            standing += f" Latest activity, {duration(now - latest.at)} ago: {what}"
+    advice = HOW_TO_COLLECT.format(context=task.caller_context or task.context_id)
+    return "\n".join(filter(None, [standing, task.status, advice]))

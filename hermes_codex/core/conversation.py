@@ -1,0 +1,57 @@
+"""What a conversation remembers between its tasks. It holds no message text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from hermes_codex.core.options import Options
+from hermes_codex.core.task import State, Task
+
+RECENT_TASKS = 3
+
+
+@dataclass(frozen=True)
+class Session:
+    """An agent's own thread."""
+
+    id: str
+    turns: int = 0  # since it began or was compacted
+    context_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Conversation:
+    options: Options | None = None
+    options_chosen: float = 0.0
+    sessions: dict[str, Session] = field(default_factory=dict)  # by `session_slot`
+    recent: tuple[str, ...] = ()  # the ids of the last tasks to finish, oldest first
+    last_used: float = 0.0
+    last_success: float = 0.0
+
+    def session_for(self, options: Options) -> Session | None:
+        return self.sessions.get(session_slot(options))
+
+
+def session_slot(options: Options) -> str:
+    """A Codex thread can move to another folder; a Claude Code session belongs to the one where it began."""
+    return f"claude:{options.workspace}" if options.agent == "claude" else "codex"
+
+
+def after(conversation: Conversation, task: Task) -> Conversation:
+    """The conversation once `task` has finished. Applying a task twice changes nothing."""
+    if task.id in conversation.recent:
+        return conversation
+    finished = task.finished or task.updated
+    if task.created >= conversation.options_chosen:  # a queued task can be canceled before an older one ends
+        conversation = replace(conversation, options=task.options, options_chosen=task.created)
+    if task.session_id:
+        earlier = conversation.session_for(task.options)
+        turns = earlier.turns if earlier and earlier.id == task.session_id and not task.compact_first else 0
+        session = Session(task.session_id, turns + 1, task.context_tokens)
+        conversation = replace(conversation, sessions=conversation.sessions | {session_slot(task.options): session})
+    return replace(
+        conversation,
+        recent=(*conversation.recent, task.id)[-RECENT_TASKS:],
+        last_used=finished,
+        last_success=finished if task.state is State.COMPLETED else conversation.last_success,
+    )

@@ -1,0 +1,55 @@
+"""One step in a task's timeline."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+MAX_EVENTS = 2_000
+MAX_CHARACTERS = 4_000_000  # of all of one task's events; the oldest go first
+MAX_DETAIL = 20_000  # of one command, tool call or output
+
+ROLES = {
+    "prompt": "user",
+    "message": "assistant",
+    "reasoning": "assistant",
+    "plan": "assistant",
+    "command": "tool",
+    "file_change": "tool",
+    "tool": "tool",
+    "session": "system",
+    "warning": "system",
+    "notice": "system",
+    "error": "system",
+}
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str
+    text: str
+    at: float = 0.0
+    seq: int = 0  # the prompt is 0
+    item: str = ""  # shared by the events of one command or tool call: its start, then its end
+    status: str = ""  # "running", "completed" or "failed"
+    output: str = ""
+    exit_code: int | None = None
+
+    @property
+    def role(self) -> str:
+        return ROLES.get(self.kind, "system")
+
+
+def numbered(earlier: tuple[Event, ...], new: Iterable[Event]) -> tuple[Event, ...]:
+    first = earlier[-1].seq + 1 if earlier else 1
+    return tuple(replace(event, seq=seq) for seq, event in enumerate(new, first))
+
+
+def within_limits(events: tuple[Event, ...]) -> tuple[Event, ...]:
+    events = events[-MAX_EVENTS:]
+    excess = sum(len(event.text) + len(event.output) for event in events) - MAX_CHARACTERS
+    dropped = 0
+    while excess > 0:
+        excess -= len(events[dropped].text) + len(events[dropped].output)
+        dropped += 1
+    return events[dropped:]

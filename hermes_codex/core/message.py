@@ -1,0 +1,38 @@
+"""A message as the service takes it, whichever dialect it came in."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from hermes_codex.core.task import OPERATOR, Image
+from hermes_codex.core.workstream import workstream_name
+from hermes_codex.files import Json, key_for
+
+
+@dataclass(frozen=True)
+class Message:
+    text: str
+    context_id: str = ""
+    message_id: str = ""
+    options: Mapping[str, str] = field(default_factory=dict)
+    images: tuple[Image, ...] = ()
+    webhooks: tuple[Json, ...] = ()
+    blocking: bool = True
+    dialect: str = "legacy"
+    owner: str = OPERATOR
+    traceparent: str = ""
+
+
+def task_id_for(message: Message) -> str:
+    """The same message always gets the same id, so a resend needs no table of what has been seen.
+
+    It is a UUID because Hermes blanks out ids of most other shapes.
+    """
+    if not message.message_id:
+        return str(uuid.uuid4())
+    name, _ = workstream_name(message.context_id)
+    place = ("workstream", name) if name else ("context", message.context_id)
+    content = (message.text, repr(sorted(message.options.items())), *(image.base64 for image in message.images))
+    return str(uuid.UUID(key_for(message.owner, *place, message.message_id, *content), version=4))

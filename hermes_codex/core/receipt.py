@@ -1,0 +1,81 @@
+"""What a run did, as measured, and the few lines that tell the caller."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+
+from hermes_codex.changes.model import Changes, FileChange
+from hermes_codex.text import count, duration, one_line
+
+MAX_COMMANDS = 200
+FILES_SHOWN, COMMANDS_SHOWN = 10, 3
+
+
+@dataclass(frozen=True)
+class Command:
+    command: str
+    exit_code: int | None = None  # None if it never finished
+
+
+@dataclass(frozen=True)
+class Receipt:
+    changes: Changes
+    commands: tuple[Command, ...] = ()  # the last MAX_COMMANDS
+    command_count: int = 0
+    tokens: dict[str, int] = field(default_factory=dict)  # this turn's input, cached_input and output
+    queued_seconds: float = 0.0
+    run_seconds: float = 0.0
+    denied: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()  # why the changes may not all be this run's
+
+    @property
+    def total_tokens(self) -> int:
+        return self.tokens.get("input", 0) + self.tokens.get("output", 0)
+
+    def summary(self) -> str:
+        cost = f"Queued {duration(self.queued_seconds)}, ran {duration(self.run_seconds)}"
+        if self.tokens:
+            cost += f"; tokens: {self.tokens.get('input', 0):,} in, {self.tokens.get('output', 0):,} out"
+        denied = [f"Permission denied: {one_line(what)}" for what in self.denied[:COMMANDS_SHOWN]]
+        return "\n".join([*self._file_lines(), *self.caveats, *self._command_lines(), *denied, cost + "."])
+
+    def _file_lines(self) -> list[str]:
+        changes = self.changes
+        if changes.method == "none":
+            return [f"File changes were not checked: {changes.unchecked}."]
+        unchecked = [f"Not checked: {changes.unchecked}."] if changes.unchecked else []
+        if not changes.total:
+            scope = " among those checked" if unchecked else " (git-ignored files aside)" * (changes.method == "git")
+            return [f"No files changed{scope}.", *unchecked]
+        shown = [f"- {_describe(change)}" for change in changes.files[:FILES_SHOWN]]
+        more = [f"- and {changes.total - len(shown):,} more"] if changes.total > len(shown) else []
+        return [f"{count(changes.total, 'file')} changed:", *shown, *more, *unchecked]
+
+    def _command_lines(self) -> list[str]:
+        if not self.command_count:
+            return []
+        trouble = [command for command in self.commands if command.exit_code != 0]
+        if not trouble and self.command_count == len(self.commands):
+            return [f"{count(self.command_count, 'command')} run, exit code 0."]
+        lines = [
+            f"{count(self.command_count, 'command')} run; {len(trouble):,} of the last {len(self.commands)} failed:"
+        ]
+        if self.command_count == len(self.commands):
+            lines = [f"{count(self.command_count, 'command')} run, {len(trouble):,} without success:"]
+        for command in trouble[-COMMANDS_SHOWN:]:
+            ending = "unfinished" if command.exit_code is None else f"exit {command.exit_code}"
+            lines.append(f"- {ending}: {one_line(command.command, 100)}")
+        return lines
+
+
+def _describe(change: FileChange) -> str:
+    path = f"{_quoted(change.old_path)} -> {_quoted(change.path)}" if change.old_path else _quoted(change.path)
+    if change.binary:
+        return f"{change.kind} {path} (binary)"
+    return f"{change.kind} {path}" + ("" if change.added is None else f" (+{change.added} -{change.removed})")
+
+
+def _quoted(path: str) -> str:
+    """A name with a line break in it must not pass for another line of the receipt."""
+    return path if path.isprintable() else json.dumps(path, ensure_ascii=False)

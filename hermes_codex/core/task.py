@@ -1,0 +1,160 @@
+"""A task: one message and what came of it, and the moves that it may make."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from hermes_codex.core.events import Event
+from hermes_codex.core.options import AGENTS, Options
+from hermes_codex.core.receipt import Receipt
+from hermes_codex.files import Json, key_for
+from hermes_codex.text import title
+
+MAX_ANSWER = 1_000_000
+OPERATOR = ""  # the owner of everything that does not come through the sidecar
+
+
+class State(str, enum.Enum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELED = "canceled"
+    REJECTED = "rejected"
+    INPUT_REQUIRED = "input_required"  # Hermes asked a question; the answer is a new call
+
+
+class Direction(str, enum.Enum):
+    OUTBOUND = "outbound"  # run by the bridge: Hermes to Codex
+    INBOUND = "inbound"  # made elsewhere and reported to the bridge: Codex to Hermes
+
+
+MOVES = {
+    State.QUEUED: {State.RUNNING, State.CANCELED, State.REJECTED},
+    State.RUNNING: {State.COMPLETED, State.FAILED, State.CANCELED, State.REJECTED, State.INPUT_REQUIRED},
+}
+
+
+class IllegalMove(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    base64: str
+
+
+@dataclass(frozen=True)
+class ReportedCall:
+    """What is known only of an inbound task."""
+
+    source: str
+    operation_id: str
+    profile: str = ""
+    gateway_task_id: str = ""
+    gateway_state: str = ""
+    timeout: float = 0.0
+    event_ids: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    direction: Direction
+    state: State
+    context_id: str  # for a workstream, the id of its generation
+    prompt: str
+    created: float
+    updated: float  # when the state last changed; for an inbound task, when it was last reported
+
+    # Who asked, and how.
+    owner: str = OPERATOR
+    dialect: str = "legacy"
+    caller_context: str = ""  # the context id as it was sent
+    message_id: str = ""
+    aliases: tuple[str, ...] = ()  # the ids of retries that joined this task
+    blocking: bool = False
+    images: tuple[Image, ...] = ()
+    webhooks: tuple[Json, ...] = ()
+    traceparent: str = ""
+    call: ReportedCall | None = None
+
+    # How it runs.
+    arrival: int = 0
+    options: Options = field(default_factory=Options)
+    predecessor: str = ""  # the context id of the generation that this one took over from
+    compact_first: bool = False
+    session_id: str = ""
+    resumed_from_new: bool = False
+    context_tokens: int = 0  # where the agent reports it with its answer
+    started: float | None = None
+    heartbeat: float | None = None
+    events: tuple[Event, ...] = ()
+
+    # What came of it.
+    finished: float | None = None
+    answer: str = ""
+    reason: str = ""  # a code for why it did not complete
+    status: str = ""  # the same in words; while unfinished, how things stand
+    notices: tuple[str, ...] = ()
+    receipt: Receipt | None = None
+
+    @property
+    def is_final(self) -> bool:
+        return self.state not in MOVES
+
+    @functools.cached_property
+    def conversation(self) -> str:
+        return conversation_key(self.owner, self.context_id, self.direction)
+
+    @property
+    def title(self) -> str:
+        return title(self.prompt)
+
+    @property
+    def agent_name(self) -> str:
+        return AGENTS.get(self.options.agent, "Codex")
+
+    @property
+    def last_activity(self) -> float:
+        return max(self.updated, self.events[-1].at) if self.events else self.updated
+
+    @property
+    def diff(self) -> str | None:
+        """None unless the run was measured with git."""
+        return self.receipt.changes.diff if self.receipt and self.receipt.changes.method == "git" else None
+
+    def footnote(self) -> str:
+        """What the caller should know besides the answer or the failure."""
+        receipt = [f"Receipt, measured by the bridge:\n{self.receipt.summary()}"] if self.receipt else []
+        return "\n".join([*(f"Note: {notice}" for notice in self.notices), *receipt])
+
+    def timeline(self) -> list[Event]:
+        """The prompt, the stored events, and the ending where they do not hold it."""
+        timeline = [Event("prompt", self.prompt, self.created), *self.events]
+        if self.events and (missing := self.events[0].seq - 1):
+            text = f"{missing:,} earlier events were dropped to keep this record small."
+            timeline.insert(1, Event("notice", text, self.events[0].at, seq=missing))
+        ending = [("notice", notice) for notice in self.notices]
+        if self.answer and not any(event.kind == "message" and event.text == self.answer for event in self.events):
+            ending.append(("message", self.answer))
+        if self.status:
+            ending.append(("notice" if self.state is State.CANCELED else "error", self.status))
+        for kind, text in ending if self.is_final else []:
+            timeline.append(Event(kind, text, self.finished or self.updated, timeline[-1].seq + 1))
+        return timeline
+
+
+def conversation_key(owner: str, context_id: str, direction: Direction = Direction.OUTBOUND) -> str:
+    return key_for(direction.value, owner, context_id)
+
+
+def advance(task: Task, state: State, now: float, **changes: Any) -> Task:
+    if state not in MOVES.get(task.state, ()):
+        raise IllegalMove(f"Task {task.id} is {task.state.value}, so it cannot become {state.value}.")
+    implied: dict[str, Any] = {"status": "", "started" if state is State.RUNNING else "finished": now}
+    return replace(task, state=state, updated=now, **implied | changes)

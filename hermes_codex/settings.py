@@ -1,0 +1,44 @@
+"""Everything that the operator can set for the bridge, already checked. docs/configuration.md explains each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hermes_codex.core.options import Policy
+from hermes_codex.state_dir import StateDir
+
+DEFAULT_PORT = 9998
+
+
+@dataclass(frozen=True)
+class Settings:
+    state: StateDir
+    policy: Policy
+    environ: Mapping[str, str] = field(repr=False)  # what agents inherit: ours, less the bridge's tokens
+    programs: Mapping[str, str] = field(default_factory=dict)  # by agent; one that is missing is looked for on PATH
+
+    host: str = "127.0.0.1"
+    port: int = DEFAULT_PORT
+    token: str = field(default="", repr=False)  # blank under --no-auth
+    token_origin: str = ""  # where a refused caller can find it
+    inbound_tokens: tuple[str, ...] = field(default=(), repr=False)
+
+    warnings: tuple[str, ...] = ()  # about these settings, for the operator
+
+    max_concurrent: int = 1
+    max_queue: int = 1_000
+    max_tasks: int = 10_000
+    sync_wait: float = 390.0  # Hermes gives up on a call at 420 s
+    run_timeout: float = 1_800.0
+    thread_wait: float = 10.0  # for another program to let go of a thread
+    allow_callback: bool = False
+
+    auto_rotate: bool = False
+    auto_ephemeral: bool = False
+    ephemeral_window: float = 1_800.0
+
+
+def codex_home(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("CODEX_HOME") or "~/.codex").expanduser().resolve()

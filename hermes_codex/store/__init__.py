@@ -1,0 +1,1 @@
+"""What the bridge keeps on disk. docs/storage.md describes the format."""

@@ -1,0 +1,139 @@
+"""Tasks on disk: unfinished ones in `live/`, finished ones in `tasks/` with a row in the index.
+
+A task's final record is saved in `live/` first. That is the commit; filing it away can be repeated after a crash.
+The caller serialises changes.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from hermes_codex.core.task import Task
+from hermes_codex.errors import NotFound, StorageError
+from hermes_codex.files import TEMPORARY_SUFFIX, Json, key_for
+from hermes_codex.state_dir import StateDir
+from hermes_codex.store.index import Index, needle, row_of
+from hermes_codex.store.shelf import Damaged, Shelf, storing
+
+
+class Gone(NotFound):
+    """The task existed, so whatever created it must not create it again."""
+
+
+class DamagedTask(Gone):
+    pass
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One of: a task; a retry's pointer to the task that it joined; a tombstone that says why the task is gone."""
+
+    task: Task | None = None
+    joined: str = ""
+    gone: str = ""
+
+
+class TaskStore:
+    def __init__(self, state: StateDir) -> None:
+        self._state = state
+        self._live = Shelf(state, "live", Entry, fan_out=False)
+        self._finished = Shelf(state, "tasks", Entry)
+        self.index = Index(state.root / "index")
+        if not self.index.pages() and next(self._finished.keys(), None):
+            self.index.mark_stale()
+        for folder in (self._live.folder, self.index.folder):  # half-written copies hold text that delete would miss
+            for leftover in folder.glob(f"*{TEMPORARY_SUFFIX}"):
+                leftover.unlink()
+
+    def load_live(self) -> list[Task]:
+        entries = [self._read(self._live, key) for key in list(self._live.keys())]
+        return sorted((entry.task for entry in entries if entry and entry.task), key=lambda task: task.arrival)
+
+    def save_live(self, task: Task) -> None:
+        self._live.put(key_for(task.id), Entry(task))
+
+    def save_alias(self, alias: str, task: Task) -> None:
+        self._finished.put(key_for(alias), Entry(joined=task.id))
+
+    def file_away(self, task: Task, *, again: bool) -> None:
+        """`again` says that an earlier try may have got as far as the row."""
+        with storing(self._state):
+            if not (again and next(self.index.rows([needle("id", task.id)]), None)):
+                self.index.append(row_of(task))
+        self._finished.take_from(self._live, key_for(task.id))
+
+    def entry(self, task_id: str) -> Entry | None:
+        return self._read(self._finished, key_for(task_id))
+
+    def task_with_key(self, key: str) -> Task | None:
+        entry = self._read(self._finished, key)
+        return entry.task if entry else None
+
+    def raw(self, task_id: str) -> bytes:
+        """A finished task's record unparsed, for a search to rule out cheaply."""
+        try:
+            return self._finished.path(key_for(task_id)).read_bytes()
+        except OSError:
+            return b""
+
+    def delete(self, task_ids: Sequence[str]) -> None:
+        # Rows first: after a crash between the two, the task can still be found by id and deleted again.
+        with storing(self._state):
+            self.index.blank(task_ids)
+            for task_id in task_ids:
+                self._finished.put(key_for(task_id), Entry(gone="deleted"))
+                self._remove_damaged_copies(task_id)
+
+    def evict(self, keep: int) -> int:
+        """Forget the oldest finished tasks beyond `keep`, at most a page of them. Returns how many."""
+        excess = self.index.count() - keep
+        if excess <= 0:
+            return 0
+        page = self.index.pages()[-1]
+        rows = self.index.all_rows(page)
+        taken = 0
+        with storing(self._state):
+            while taken < len(rows) and excess > 0:
+                excess -= "state" in rows[taken]
+                self._forget(rows[taken]["id"])
+                taken += 1
+            self.index.write_page(page, rows[taken:])
+        return taken
+
+    def add_finished(self, tasks: Iterable[Task]) -> None:
+        """Store tasks from elsewhere. The next repair of the index puts them in their place in time."""
+        for task in tasks:
+            self.index.mark_stale()
+            self._finished.put(key_for(task.id), Entry(task))
+
+    def unlisted_rows(self) -> list[Json]:
+        """Rows for the records that the index lacks. Slow, and safe beside changes."""
+        listed = {key_for(row["id"]) for page in self.index.pages() for row in self.index.all_rows(page)}
+        tasks = (self.task_with_key(key) for key in list(self._finished.keys()) if key not in listed)
+        return [row_of(task) for task in tasks if task]
+
+    def repair_index(self, unlisted: Iterable[Json]) -> None:
+        rows = {row["id"]: row for row in unlisted}
+        rows |= {row["id"]: row for page in self.index.pages() for row in self.index.all_rows(page)}
+        with storing(self._state):
+            self.index.rewrite(rows.values())
+
+    def _read(self, shelf: Shelf[Entry], key: str) -> Entry | None:
+        try:
+            return shelf.read(key)
+        except Damaged:
+            tombstone = Entry(gone="damaged")
+            with contextlib.suppress(StorageError):
+                self._finished.put(key, tombstone)
+            return tombstone
+
+    def _forget(self, task_id: str) -> None:
+        entry = self.entry(task_id)
+        for name in (*(entry.task.aliases if entry and entry.task else ()), task_id):
+            self._finished.remove(key_for(name))
+
+    def _remove_damaged_copies(self, task_id: str) -> None:
+        for path in self._state.damaged.glob(f"{key_for(task_id)}.*"):
+            path.unlink()
