@@ -1,0 +1,84 @@
+"""What the bridge needs from an agent."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from hermes_codex.core.events import Event
+from hermes_codex.core.options import Options
+from hermes_codex.core.receipt import Command
+from hermes_codex.core.task import Image
+from hermes_codex.files import Json
+
+# Reasons for which an agent certainly did not see the prompt, so that another attempt is safe.
+THREAD_GONE, THREAD_BUSY = "thread_gone", "thread_busy"
+
+
+@dataclass(frozen=True)
+class Turn:
+    options: Options
+    folder: Path  # private to this attempt
+    session_id: str = ""
+    images: tuple[Image, ...] = ()
+    allow_callback: bool = False
+
+
+@dataclass(frozen=True)
+class Invocation:
+    arguments: list[str]  # the prompt is never among them
+    files: Mapping[Path, bytes] = field(default_factory=dict)
+
+
+@dataclass
+class Report:
+    """What an agent's output has said so far."""
+
+    began: bool = False  # from here on it may have acted on the prompt
+    ended: bool = False
+    succeeded: bool = False
+    session_id: str = ""
+    answer: str = ""
+    error: str = ""
+    tokens: dict[str, int] = field(default_factory=dict)
+    context_tokens: int = 0
+    commands: dict[str, Command] = field(default_factory=dict)
+    patched: set[str] = field(default_factory=set)
+    denied: list[str] = field(default_factory=list)
+    open_calls: dict[str, str] = field(default_factory=dict)  # tool names, by item
+
+    @property
+    def waits_on_hermes(self) -> bool:
+        return any(name.endswith("call_hermes") for name in list(self.open_calls.values()))
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    text: str
+
+
+@dataclass(frozen=True)
+class SessionFacts:
+    """From the agent's own records. All zero where it keeps none that we read."""
+
+    tokens: dict[str, int] = field(default_factory=dict)  # the total that its reports count on from
+    context_tokens: int = 0
+    transcript_bytes: int = 0
+
+
+class Executor(Protocol):
+    takes_images: bool
+    compaction_prompt: str  # blank if the way to shed context is a new thread
+
+    def invocation(self, turn: Turn) -> Invocation: ...
+
+    def read(self, line: Json, report: Report) -> list[Event]:
+        """Note one line of output in `report`, and return what it adds to the timeline."""
+
+    def diagnose(self, report: Report, stderr: str) -> Failure | None:
+        """Why it failed, if the agent said."""
+
+    def session_facts(self, session_id: str) -> SessionFacts: ...

@@ -1,0 +1,63 @@
+"""Codex's own transcripts, which we only read."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+from hermes_codex.executors.base import SessionFacts
+from hermes_codex.files import parse_line
+from hermes_codex.loose import number_at
+
+THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+TAILS = (2**16, 2**23)  # the last token count is nearly always within the first
+
+
+def token_figures(usage: object) -> dict[str, int]:
+    figures = {name: number_at(usage, f"{name}_tokens") for name in ("input", "cached_input", "output")}
+    return figures if any(figures.values()) else {}
+
+
+class CodexHome:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def transcript(self, thread_id: str) -> Path | None:
+        if not THREAD_ID.fullmatch(thread_id):
+            return None
+        name = f"rollout-*-{thread_id}.jsonl"
+        places = [*_likely_days(thread_id), "archived_sessions", "sessions/*/*/*"]
+        return next((path for place in places for path in self.root.glob(f"{place}/{name}")), None)
+
+    def thread_ids(self) -> set[str]:
+        """Every thread that still has a transcript."""
+        folders = (self.root / "sessions", self.root / "archived_sessions")
+        names = (name for folder in folders for _, _, files in os.walk(folder) for name in files)
+        return {found[0] for found in map(THREAD_ID.search, names) if found}
+
+    def facts(self, thread_id: str) -> SessionFacts:
+        path = self.transcript(thread_id)
+        if path is None:
+            return SessionFacts()
+        size = 0
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            for tail in TAILS:
+                file.seek(max(size - tail, 0))
+                for line in reversed(file.read().split(b"\n")):
+                    payload = (parse_line(line) or {}).get("payload") if b'"token_count"' in line else None
+                    if isinstance(payload, dict) and isinstance(info := payload.get("info"), dict):
+                        context = number_at(info, "last_token_usage", "total_tokens")
+                        return SessionFacts(token_figures(info.get("total_token_usage")), context, size)
+        return SessionFacts(transcript_bytes=size)
+
+
+def _likely_days(thread_id: str) -> list[str]:
+    """A version 7 UUID opens with its time, which spares a walk through years of transcripts."""
+    if thread_id[14] != "7":
+        return []
+    made = datetime.fromtimestamp(min(int(thread_id[:8] + thread_id[9:13], 16) / 1000, 2**32), timezone.utc)
+    return [f"sessions/{made + timedelta(days):%Y/%m/%d}" for days in (0, 1, -1)]

@@ -1,0 +1,97 @@
+"""The small process that stays with one agent: it starts it once, holds it to its deadline and records its end.
+
+It is started ahead of need and reads its attempt's folder from standard input. After that it needs no bridge.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import sys
+import time
+
+from hermes_codex.locks import FileLock
+from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles
+from hermes_codex.system import host, processes
+
+TICK = 0.05
+HEARTBEAT = 2.0
+MAX_OUTPUT = 512 * 2**20
+EXIT_RECORD_SIZE = 4096
+
+
+def main() -> None:
+    line = sys.stdin.buffer.readline()
+    if not line.endswith(b"\n"):
+        return  # the bridge ended before it had work for us
+    files = AttemptFiles(json.loads(line))
+    if not FileLock(files.lock).acquire() or not files.claim():
+        return
+    # If `started` were lost in a power cut, the next bridge would run the prompt again.
+    host.sync_directory(files.folder)
+    host.sync_directory(os.path.dirname(files.folder))
+    # Room for the exit record is taken now, since the disk may be full by then.
+    with open(files.exit + ".tmp", "wb") as record:
+        record.write(b" " * EXIT_RECORD_SIZE)
+        record.flush()
+        ending = _keep(files) | {"at": time.time()}
+        record.seek(0)
+        record.write(json.dumps(ending).encode())
+    host.replace(files.exit + ".tmp", files.exit)
+    os._exit(0)  # at once: the conversation's next turn is waiting for our lock
+
+
+def _keep(files: AttemptFiles) -> dict[str, object]:
+    if os.path.exists(files.cancel):
+        return {"stopped": "cancel"}
+    spec = json.loads(host.read_bytes(files.spec))
+    signals: list[int] = []
+    signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
+    try:
+        with open(files.prompt, "rb") as prompt, open(files.output, "ab") as out, open(files.errors, "ab") as err:
+            tree = processes.ProcessTree(spec["argv"], spec["cwd"], os.environ | spec["env"], (prompt, out, err))
+    except (OSError, ValueError) as error:
+        return {"stopped": "launch", "error": str(error)[:300]}
+
+    deadline = time.monotonic() + spec["timeout"]
+    clock = _Clock(files)
+    stopped = ""
+    while not stopped and not tree.wait(TICK):
+        reasons = {
+            "cancel": os.path.exists(files.cancel),
+            "timeout": time.monotonic() >= deadline,
+            "output": clock.tick() > MAX_OUTPUT,
+            "signal": bool(signals),
+        }
+        stopped = next((reason for reason, holds in reasons.items() if holds), "")
+    if stopped or tree.exit_code != 0:
+        tree.end(f"{RUN_VARIABLE}={spec['env'][RUN_VARIABLE]}")
+    else:
+        tree.let_go()  # a server that the agent was asked to leave running is not ours to end
+    clock.tick()
+    return {"stopped": stopped, "code": tree.exit_code}
+
+
+class _Clock:
+    """Notes when output appears, so that events keep their true times though no bridge was there to read them."""
+
+    def __init__(self, files: AttemptFiles) -> None:
+        self._files = files
+        self._size = -1
+        self._beat = 0.0
+
+    def tick(self) -> int:
+        """Returns the size of all output so far."""
+        with contextlib.suppress(OSError):  # a full disk must not stop the deadline
+            size = os.path.getsize(self._files.output)
+            if size != self._size:
+                self._size = size
+                with open(self._files.clock, "ab") as clock:
+                    clock.write(b"%d %.3f\n" % (size, time.time()))
+            elif time.monotonic() - self._beat >= HEARTBEAT:
+                self._beat = time.monotonic()
+                os.utime(self._files.clock)
+            return size + os.path.getsize(self._files.errors)
+        return 0

@@ -1,0 +1,45 @@
+"""A run's folder. Whether a run is alive is read from here alone, so a restarted bridge sees what the last one saw.
+
+    runs/KEY/cancel        asks the keeper to stop the agent
+    runs/KEY/N/            one attempt; a second follows only if the first certainly never ran the prompt
+        spec.json, prompt  written by the bridge, the spec last
+        alive.lock         held by the keeper from before `started` until after `exit.json`
+        started            created once, by the only keeper that may start the agent
+        out.jsonl, err.txt the agent's output
+        clock              when the output reached each size; its own time is the keeper's heartbeat
+        exit.json          how it ended
+
+The keeper loads this module, so it imports little.
+"""
+
+from __future__ import annotations
+
+import os
+
+RUN_VARIABLE = "HERMES_CODEX_RUN"  # marks every process of a run, however it detaches itself
+
+
+class AttemptFiles:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.spec = os.path.join(folder, "spec.json")
+        self.prompt = os.path.join(folder, "prompt")
+        self.lock = os.path.join(folder, "alive.lock")
+        self.started = os.path.join(folder, "started")
+        self.output = os.path.join(folder, "out.jsonl")
+        self.errors = os.path.join(folder, "err.txt")
+        self.clock = os.path.join(folder, "clock")
+        self.exit = os.path.join(folder, "exit.json")
+        self.cancel = cancel_file(os.path.dirname(folder))
+
+    def claim(self) -> bool:
+        """Take the one right to start the agent."""
+        try:
+            os.close(os.open(self.started, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        except FileExistsError:
+            return False
+        return True
+
+
+def cancel_file(run_folder: str | os.PathLike[str]) -> str:
+    return os.path.join(run_folder, "cancel")
