@@ -1,0 +1,56 @@
+"""Puts the parts of a bridge together over one state directory."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+
+from hermes_codex.bridge.contexts import Contexts
+from hermes_codex.bridge.dispatcher import Dispatcher
+from hermes_codex.bridge.history import History
+from hermes_codex.bridge.housekeeping import Chore, Housekeeping, tidy_history
+from hermes_codex.bridge.ingest import Ingest
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.bridge.service import Service
+from hermes_codex.errors import StorageError
+from hermes_codex.executors.catalog import executors_for
+from hermes_codex.outbox import spool
+from hermes_codex.settings import Settings
+
+HOUR = 3_600
+
+
+class Bridge:
+    """Its maker holds the state directory's lock. Nothing runs until `start`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.began = time.monotonic()
+        executors = executors_for(settings)
+        self.ledger = Ledger(settings.state)
+        self.contexts = Contexts(settings, self.ledger, executors)
+        self.dispatcher = Dispatcher(settings, self.ledger, executors)
+        self.service = Service(settings, self.ledger, self.contexts, self.dispatcher, executors)
+        self.ingest = Ingest(settings.state, self.ledger)
+        self.history = History(self.ledger)
+        self._housekeeping = Housekeeping(
+            [
+                Chore(self.ledger.file_finished),
+                Chore(self.dispatcher.dispatch),
+                Chore(self.ingest.sweep),
+                Chore(lambda: self.ingest.fail_silent_calls(time.monotonic())),
+                Chore(lambda: tidy_history(self.ledger, settings.max_tasks)),
+                Chore(self.contexts.clean_up, HOUR),
+                Chore(lambda: spool.discard_idle_locks(settings.state.outbox), HOUR),
+            ]
+        )
+
+    def start(self) -> None:
+        with contextlib.suppress(StorageError):  # housekeeping goes on trying
+            self.ledger.file_finished()
+        self.dispatcher.start()
+        self._housekeeping.start()
+
+    def close(self) -> None:
+        self._housekeeping.close()
+        self.dispatcher.close()

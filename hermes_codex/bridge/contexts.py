@@ -1,0 +1,173 @@
+"""Finds the conversation that a context id means, and keeps the registry of workstreams."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.core.conversation import Conversation
+from hermes_codex.core.options import Options
+from hermes_codex.core.task import conversation_key
+from hermes_codex.core.workstream import DAY, Generation, Health, Workstream, workstream_name
+from hermes_codex.errors import Conflict, NotFound
+from hermes_codex.executors.base import Executor
+from hermes_codex.files import key_for
+from hermes_codex.settings import Settings
+from hermes_codex.store.shelf import Shelf
+from hermes_codex.text import one_line
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a message goes. Nothing is saved until the message is accepted."""
+
+    context_id: str
+    options: Options
+    workstream: Workstream | None = None  # only if it has changed
+    predecessor: str = ""
+    compact_first: bool = False
+    notices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One generation, for a listing."""
+
+    workstream: Workstream
+    generation: Generation
+    conversation: Conversation
+    health: Health
+
+
+class Contexts:
+    def __init__(self, settings: Settings, ledger: Ledger, executors: Mapping[str, Executor]) -> None:
+        self._settings, self._ledger, self._executors = settings, ledger, executors
+        self.workstreams = Shelf(settings.state, "workstreams", Workstream)
+
+    def place(self, owner: str, context_id: str, asked: Mapping[str, str]) -> Placement:
+        """Under the ledger's lock."""
+        policy, now = self._settings.policy, time.time()
+        name, number = workstream_name(context_id)
+        ephemeral = not context_id and self._settings.auto_ephemeral
+        if ephemeral:
+            name = f"ephemeral-{key_for(policy.choose(None, asked).workspace)[:8]}"
+        if not name:
+            context_id = context_id or f"ctx-{uuid.uuid4().hex}"
+            return Placement(context_id, policy.choose(self._remembered(owner, context_id), asked))
+
+        saved = self._load(owner, name)
+        stream = saved or Workstream(name, owner, last_number=max(number - 1, 0), ephemeral=ephemeral)
+        if ephemeral and self._has_lapsed(stream, now):
+            stream = stream.closed(now, "its time window passed")
+        stream = stream.opened(now)
+        remembered = self._remembered(owner, stream.context_id()) or self._remembered(owner, _predecessor(stream))
+        # Messages with no context are strangers to each other: one's options must not bind the next.
+        options = policy.choose(None if ephemeral else remembered, asked)
+
+        health = self.standing(stream, stream.generations[-1]).health
+        due = self._settings.auto_rotate and not self._is_busy(stream) and health.reason_to_rotate()
+        compact = bool(due and self._executors[options.agent].compaction_prompt)
+        if due and not compact:
+            stream = stream.rotated(now, due)
+        notices = self._notices(stream, {} if self._settings.auto_rotate else health.warnings())
+        changed = stream if stream != saved else None
+        return Placement(stream.context_id(), options, changed, _predecessor(stream), compact, notices)
+
+    def save(self, stream: Workstream) -> None:
+        self.workstreams.put(key_for(stream.owner, stream.name), stream)
+
+    def generations_of(self, owner: str, context_id: str) -> list[str]:
+        """The context ids that `context_id` stands for, newest first."""
+        name, _ = workstream_name(context_id)
+        stream = self._load(owner, name) if name else None
+        if stream is None:
+            return [context_id]
+        return [stream.context_id(one.number) for one in reversed(stream.generations)] or [stream.context_id()]
+
+    def end_generation(self, owner: str, context_id: str, *, rotate: bool) -> Workstream:
+        """Rotating hands a digest on to the next generation; closing does not."""
+        with self._ledger.lock:
+            stream = self._load(owner, workstream_name(context_id)[0] or context_id)
+            if stream is None or not stream.current:
+                raise NotFound(f'There is no open workstream "{one_line(context_id)}". `workstreams` lists them.')
+            if self._is_busy(stream):
+                raise Conflict(f'"{one_line(stream.name)}" has unfinished tasks. Wait for them or cancel them first.')
+            if (
+                rotate and self._ledger.conversation(owner, stream.context_id()).recent
+            ):  # an unused one is as fresh as can be
+                stream = stream.rotated(time.time(), "on request")
+            elif not rotate:
+                stream = stream.closed(time.time(), "closed on request")
+            self.save(stream)
+            return stream
+
+    def listing(self) -> list[Standing]:
+        streams = filter(None, map(self.workstreams.get, self.workstreams.keys()))
+        standings = [self.standing(stream, generation) for stream in streams for generation in stream.generations]
+        return sorted(standings, key=lambda one: -(one.conversation.last_used or one.generation.opened))
+
+    def standing_of(self, owner: str, context_id: str) -> Standing | None:
+        """For the id of one generation; None for a plain context."""
+        name, number = workstream_name(context_id)
+        stream = self._load(owner, name) if name else None
+        generations = stream.generations if stream else ()
+        return next((self.standing(stream, one) for one in generations if stream and one.number == number), None)
+
+    def standing(self, stream: Workstream, generation: Generation) -> Standing:
+        conversation = self._ledger.conversation(stream.owner, stream.context_id(generation.number))
+        options = conversation.options or Options(agent="codex")  # an imported conversation has none
+        session = conversation.session_for(options)
+        if not session:
+            return Standing(stream, generation, conversation, Health())
+        facts = self._executors[options.agent].session_facts(session.id)
+        idle_days = ((generation.closed or time.time()) - conversation.last_used) / DAY
+        context_tokens = facts.context_tokens or session.context_tokens
+        health = Health(context_tokens, session.turns, idle_days, facts.transcript_bytes)
+        return Standing(stream, generation, conversation, health)
+
+    def clean_up(self) -> None:
+        """Close lapsed ephemeral workstreams and drop old archived generations. Tasks and transcripts stay."""
+        for key in list(self.workstreams.keys()):
+            with self._ledger.lock:
+                now, stream = time.time(), self.workstreams.get(key)
+                if stream:
+                    lapsed = stream.ephemeral and self._has_lapsed(stream, now)
+                    tidied = (stream.closed(now, "its time window passed") if lapsed else stream).pruned(now)
+                    if tidied != stream:
+                        self.save(tidied)
+
+    def _notices(self, stream: Workstream, warnings: Mapping[str, str]) -> tuple[str, ...]:
+        is_first = not self._ledger.conversation(stream.owner, stream.context_id()).sessions and not self._is_busy(
+            stream
+        )
+        if is_first and (before := stream.predecessor):
+            return (
+                f'Workstream "{stream.name}" was rotated ({before.reason}). This is generation {stream.last_number}, '
+                "a new thread that knows only a short digest of the last exchanges, so repeat what it must know.",
+            )
+        if warnings:
+            return (f"This thread has {', '.join(warnings.values())}. Use a new context for the next topic.",)
+        return ()
+
+    def _has_lapsed(self, stream: Workstream, now: float) -> bool:
+        last_used = self._ledger.conversation(stream.owner, stream.context_id()).last_used
+        opened = stream.current.opened if stream.current else now
+        return not self._is_busy(stream) and now - max(last_used, opened) > self._settings.ephemeral_window
+
+    def _is_busy(self, stream: Workstream) -> bool:
+        return bool(self._ledger.unfinished(conversation_key(stream.owner, stream.context_id())))
+
+    def _remembered(self, owner: str, context_id: str) -> Options | None:
+        saved = self._ledger.conversation(owner, context_id)
+        waiting = self._ledger.unfinished(conversation_key(owner, context_id))
+        return waiting[-1].options if waiting and waiting[-1].created >= saved.options_chosen else saved.options
+
+    def _load(self, owner: str, name: str) -> Workstream | None:
+        return self.workstreams.get(key_for(owner, name))
+
+
+def _predecessor(stream: Workstream) -> str:
+    return stream.context_id(stream.predecessor.number) if stream.predecessor else ""

@@ -1,0 +1,142 @@
+"""Starts queued tasks when there is room, and takes over the runs that an earlier bridge left."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from hermes_codex.bridge import receipts
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.bridge.planner import Planner
+from hermes_codex.bridge.run import Run, Workshop
+from hermes_codex.core import scheduler
+from hermes_codex.core.task import Direction, State, Task
+from hermes_codex.errors import StorageError
+from hermes_codex.executors.base import Executor
+from hermes_codex.files import key_for
+from hermes_codex.runs.attempt import Attempt
+from hermes_codex.runs.keepers import Keepers
+from hermes_codex.runs.run_files import cancel_file
+from hermes_codex.settings import Settings
+from hermes_codex.store.shelf import storing
+from hermes_codex.system import host
+
+_FOLDER_GONE = (
+    "The bridge restarted and this run's files were gone, so its result is unknown. It was not run again. "
+    "Check the workspace, then send a message on the same context to go on."
+)
+
+
+class Dispatcher:
+    def __init__(self, settings: Settings, ledger: Ledger, executors: Mapping[str, Executor]) -> None:
+        self._settings, self._ledger, self._executors = settings, ledger, executors
+        planner = Planner(settings, ledger, executors)
+        self._shop = Workshop(settings, ledger, planner, Keepers(settings.environ), threading.Event(), self.dispatch)
+        self._runs: dict[str, Run] = {}
+
+    def start(self) -> None:
+        self._settings.state.runs.mkdir(exist_ok=True)
+        with self._ledger.lock:
+            running = [task for task in self._outbound() if task.state is State.RUNNING]
+            for task in running:
+                if self._folder(task).is_dir():
+                    self._watch(task)
+                else:
+                    with contextlib.suppress(StorageError):  # then the next start says so
+                        self._ledger.move(task.id, State.FAILED, reason="lost", status=_FOLDER_GONE)
+            for folder in set(self._settings.state.runs.iterdir()) - set(map(self._folder, running)):
+                self._adopt_leftover(folder)
+            self.dispatch()
+        self._shop.keepers.warm_up()
+
+    def close(self) -> None:
+        """Stop watching. The agents go on, and the next bridge adopts them."""
+        with self._ledger.lock:
+            self._shop.closing.set()
+            runs = list(self._runs.values())
+        for run in runs:
+            run.thread.join(2)
+        self._shop.keepers.close()
+
+    def dispatch(self) -> None:
+        with self._ledger.lock:
+            self._runs = {task_id: run for task_id, run in self._runs.items() if not run.over}
+            if self._shop.closing.is_set():
+                return
+            queue = ((task, task.conversation) for task in self.queue())
+            for task in scheduler.startable(queue, self._occupants(), self._settings.max_concurrent):
+                try:
+                    # The folder comes first: a running task without one is taken for lost.
+                    with storing(self._settings.state):
+                        self._folder(task).mkdir(parents=True, exist_ok=True)
+                        host.sync_directory(self._settings.state.runs)
+                    self._watch(self._ledger.move(task.id, State.RUNNING))
+                except StorageError as error:
+                    self._ledger.note(task.id, status=str(error))  # housekeeping asks again
+                    return
+
+    def queue(self) -> list[Task]:
+        return [task for task in self._outbound() if task.state is State.QUEUED]
+
+    def would_wait(self, conversation: str) -> bool:
+        queue = [*((False, task.conversation) for task in self.queue()), (True, conversation)]
+        return not any(scheduler.startable(queue, self._occupants(), self._settings.max_concurrent))
+
+    def would_deadlock(self, conversation: str) -> bool:
+        return scheduler.would_deadlock(conversation, self._occupants(), self._settings.max_concurrent)
+
+    def catch_up(self) -> None:
+        """Read every run's newest output now. Not under the ledger's lock."""
+        for run in list(self._runs.values()):
+            run.catch_up()
+
+    def cancel(self, task_id: str) -> None:
+        with self._ledger.lock:
+            task = self._ledger.get(task_id)
+            if task.state is State.QUEUED:
+                status = "Canceled on request, before it started."
+                self._ledger.move(task.id, State.CANCELED, reason="canceled", status=status)
+            elif not task.is_final and task.id in self._runs:
+                self._runs[task.id].stop()
+
+    def _outbound(self) -> list[Task]:
+        return [task for task in self._ledger.unfinished() if task.direction is Direction.OUTBOUND]
+
+    def _occupants(self) -> list[scheduler.Occupant]:
+        return [run.occupant() for run in self._runs.values() if not run.over]
+
+    def _folder(self, task: Task) -> Path:
+        return self._settings.state.runs / key_for(task.id)
+
+    def _watch(self, task: Task) -> None:
+        run = Run(self._shop, task, self._executors[task.options.agent], self._folder(task))
+        for other in self._runs.values():
+            if not task.is_final and other.occupant().holds_slot and receipts.share_folder(task, other.task):
+                receipts.mark_shared(other.folder)
+                receipts.mark_shared(run.folder)
+        self._runs[task.id] = run
+        run.thread.start()
+
+    def _adopt_leftover(self, folder: Path) -> None:
+        """A folder with no running task: its agent has answered and not yet exited, or its record is gone."""
+        tasks = [*self._ledger.live(), self._ledger.store.task_with_key(folder.name)]
+        task = next((task for task in tasks if task and task.is_final and self._folder(task) == folder), None)
+        attempt = Attempt.latest(folder)
+        if attempt and task:
+            self._watch(task)
+        elif attempt:
+            with contextlib.suppress(OSError):
+                Path(cancel_file(folder)).touch()
+            threading.Thread(target=self._clear_away, args=(attempt, folder), name="leftover", daemon=True).start()
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _clear_away(self, attempt: Attempt, folder: Path) -> None:
+        attempt.close_to_keepers()
+        while not attempt.check(self._shop.keepers):
+            if self._shop.closing.wait(0.1):
+                return
+        shutil.rmtree(folder, ignore_errors=True)

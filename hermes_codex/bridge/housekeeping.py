@@ -1,0 +1,72 @@
+"""The chores that nobody waits for. Each can be repeated, so recovery after a fault is just the next round."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.errors import BridgeError
+
+ROUND = 1.0
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Chore:
+    action: Callable[[], object]
+    interval: float = 0.0  # 0 is every round
+    due: float = 0.0
+    last_problem: str = ""
+
+
+class Housekeeping:
+    def __init__(self, chores: list[Chore]) -> None:
+        self._chores = chores
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._main, name="housekeeping", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(5)
+
+    def _main(self) -> None:
+        while True:
+            for chore in self._chores:
+                if time.monotonic() >= chore.due:
+                    chore.due = time.monotonic() + chore.interval
+                    _attempt(chore)
+            if self._closing.wait(ROUND):
+                return
+
+
+def _attempt(chore: Chore) -> None:
+    try:
+        chore.action()
+        chore.last_problem = ""
+    except Exception as error:
+        if str(error) != chore.last_problem:  # once, not every second
+            log.warning(
+                "Housekeeping will try again. %s", error, exc_info=not isinstance(error, (BridgeError, OSError))
+            )
+        chore.last_problem = str(error)
+
+
+def tidy_history(ledger: Ledger, keep: int) -> None:
+    """Mend the index if it is damaged, and let the oldest finished tasks go."""
+    store = ledger.store
+    too_many = store.index.count() > keep  # counting also notices damage
+    if store.index.is_stale():
+        unlisted = store.unlisted_rows()
+        with ledger.lock:
+            store.repair_index(unlisted)
+        log.warning("The index of finished tasks was rebuilt; %d were missing from it.", len(unlisted))
+    while too_many:
+        with ledger.lock:  # a page at a time, so that tasks get their turn
+            too_many = store.evict(keep) > 0

@@ -1,0 +1,73 @@
+"""Takes in reported calls, whether posted or found in the outbox. An event that comes twice applies once."""
+
+from __future__ import annotations
+
+import logging
+import time
+from dataclasses import dataclass
+
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.core import call_events
+from hermes_codex.core.task import Direction, State
+from hermes_codex.errors import InvalidParams, NotFound
+from hermes_codex.files import Json
+from hermes_codex.outbox import spool
+from hermes_codex.state_dir import StateDir
+from hermes_codex.store.tasks import Gone
+from hermes_codex.text import duration
+
+DEFAULT_SILENCE = 900.0  # for a reporter that names no time limit of its own
+SILENCE_MARGIN = 60.0
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Ingested:
+    task_id: str
+    created: bool = False
+    duplicate: bool = False
+
+
+class Ingest:
+    def __init__(self, state: StateDir, ledger: Ledger) -> None:
+        self._state, self._ledger = state, ledger
+        # On the monotonic clock, and from our own start: a sleeping laptop or a stopped bridge hears nothing.
+        self._last_heard: dict[str, float] = {}
+
+    def apply(self, event: Json) -> Ingested:
+        event = call_events.checked(event)
+        task_id = call_events.call_task_id(event)
+        with self._ledger.lock:
+            try:
+                known = self._ledger.get(task_id)
+            except Gone:
+                return Ingested(task_id, duplicate=True)
+            except NotFound:
+                known = None
+            if known and (known.is_final or (known.call and event["event_id"] in known.call.event_ids)):
+                return Ingested(task_id, duplicate=True)
+            self._ledger.put(call_events.apply(known, event, time.time()))
+            self._last_heard[task_id] = time.monotonic()
+            return Ingested(task_id, created=known is None)
+
+    def sweep(self) -> None:
+        for path in spool.call_files(self._state.outbox):
+            events, complete = spool.read_call(path)
+            for event in events:
+                try:
+                    self.apply(event)
+                except InvalidParams as error:
+                    log.debug("Skipped an event in %s: %s", path.name, error)
+            if complete:
+                spool.discard(path)
+
+    def fail_silent_calls(self, now: float) -> None:
+        """`now` is a reading of the monotonic clock."""
+        with self._ledger.lock:
+            calls = [task for task in self._ledger.unfinished() if task.direction is Direction.INBOUND]
+            self._last_heard = {task.id: self._last_heard.get(task.id, now) for task in calls}
+            for task in calls:
+                limit = task.call.timeout + SILENCE_MARGIN if task.call and task.call.timeout else DEFAULT_SILENCE
+                if now - self._last_heard[task.id] > limit:
+                    status = f"Nothing was heard of this call for {duration(limit)}, so its result is unknown."
+                    self._ledger.move(task.id, State.FAILED, reason="stopped_reporting", status=status)

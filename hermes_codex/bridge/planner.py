@@ -1,0 +1,66 @@
+"""Decides a run's attempts: which thread, which prompt, which command, and whether another attempt is safe."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.core import briefing
+from hermes_codex.core.task import Task
+from hermes_codex.errors import SetupError
+from hermes_codex.executors import launcher
+from hermes_codex.executors.base import Executor, Turn
+from hermes_codex.origin import ORIGIN_VARIABLE, Origin
+from hermes_codex.runs.attempt import Attempt, Spec
+from hermes_codex.runs.run_files import RUN_VARIABLE
+from hermes_codex.settings import Settings
+from hermes_codex.store.shelf import storing
+
+COMPACTION_TIMEOUT = 300.0
+
+
+class Planner:
+    def __init__(self, settings: Settings, ledger: Ledger, executors: Mapping[str, Executor]) -> None:
+        self._settings, self._ledger, self._executors = settings, ledger, executors
+
+    def first_attempt(self, task: Task, folder: Path) -> Attempt:
+        """The thread is chosen only now, when the conversation's last turn has saved it."""
+        session = self._ledger.conversation(task.owner, task.context_id).session_for(task.options)
+        session_id = session.id if session else ""
+        return self.attempt(task, folder / "1", session_id, compacting=task.compact_first and bool(session_id))
+
+    def attempt(
+        self, task: Task, folder: Path, session_id: str, *, compacting: bool = False, thread_was_gone: bool = False
+    ) -> Attempt:
+        """Raises a BridgeError if the task cannot be started; if that is a StorageError, only for now."""
+        settings, executor, agent = self._settings, self._executors[task.options.agent], task.options.agent
+        # The task may have waited through a restart with tighter limits, or its folder may have become a link.
+        options = settings.policy.choose(task.options, {})
+        if options != task.options:
+            raise SetupError("The task's sandbox or workspace is no longer allowed. Nothing was run. Send it again.")
+        invocation = executor.invocation(Turn(options, folder, session_id, task.images, settings.allow_callback))
+        program = launcher.find_program(agent, settings.programs.get(agent, ""), settings.environ)
+        argv, variables = launcher.command_for(program, invocation.arguments)
+        origin = Origin.RUN_WITH_CALLBACK if settings.allow_callback else Origin.RUN
+        spec = Spec(
+            tuple(argv),
+            options.workspace,
+            variables | {RUN_VARIABLE: os.urandom(12).hex(), ORIGIN_VARIABLE: origin.value},
+            min(settings.run_timeout, COMPACTION_TIMEOUT) if compacting else settings.run_timeout,
+            session_id,
+            compacting,
+            thread_was_gone,
+            executor.session_facts(session_id).tokens if session_id else {},
+        )
+        earlier = [] if session_id else self._last_exchanges(task)
+        prompt = briefing.full_prompt(task, allow_callback=settings.allow_callback, earlier=earlier)
+        with storing(settings.state):
+            return Attempt.create(folder, spec, executor.compaction_prompt if compacting else prompt, invocation.files)
+
+    def _last_exchanges(self, task: Task) -> list[Task]:
+        """What a new thread should know of the one that it replaces."""
+        recent = self._ledger.conversation(task.owner, task.context_id).recent
+        before = self._ledger.conversation(task.owner, task.predecessor).recent if task.predecessor else ()
+        return [earlier for earlier in self._ledger.find(before + recent) if earlier.session_id][-3:]

@@ -1,0 +1,49 @@
+"""Takes a run's receipt: the workspace before and after, and what the agent's output showed."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from pathlib import Path
+
+from hermes_codex.changes.measure import measure_changes, record_before
+from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
+from hermes_codex.core.task import Task
+from hermes_codex.executors.base import Report
+from hermes_codex.text import duration
+
+LATE = 10.0  # past this, the bridge was not there when the run ended
+
+
+def begin(task: Task, run_folder: Path) -> None:
+    record_before(Path(task.options.workspace), run_folder / "before")
+
+
+def share_folder(one: Task, other: Task) -> bool:
+    first, second = Path(one.options.workspace), Path(other.options.workspace)
+    return first.is_relative_to(second) or second.is_relative_to(first)
+
+
+def mark_shared(run_folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        (run_folder / "shared").touch()
+
+
+def write(task: Task, run_folder: Path, report: Report, tokens: dict[str, int], ended: float) -> Receipt:
+    caveats = []
+    if (delay := time.time() - ended) > LATE:
+        caveats.append(f"Measured {duration(delay)} after the run ended, so later edits may be included.")
+    changes = measure_changes(Path(task.options.workspace), run_folder / "before", sorted(report.patched))
+    if (run_folder / "shared").exists():
+        caveats.append("Another run shared this folder, so some changes may be its work.")
+    commands, started = tuple(report.commands.values()), task.started or task.created
+    return Receipt(
+        changes,
+        commands[-MAX_COMMANDS:],
+        len(commands),
+        tokens,
+        queued_seconds=round(max(started - task.created, 0), 3),
+        run_seconds=round(max(ended - started, 0), 3),
+        denied=tuple(report.denied),
+        caveats=tuple(caveats),
+    )

@@ -1,0 +1,184 @@
+"""The verbs that every dialect, route and command comes down to: send, get, wait and cancel."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from hermes_codex.bridge.contexts import Contexts, Placement
+from hermes_codex.bridge.dispatcher import Dispatcher
+from hermes_codex.bridge.ledger import Ledger, Ticket
+from hermes_codex.core import briefing
+from hermes_codex.core.message import Message, task_id_for
+from hermes_codex.core.options import AGENTS, split_options
+from hermes_codex.core.task import OPERATOR, Direction, State, Task, conversation_key
+from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, UnsupportedContent
+from hermes_codex.executors.base import Executor
+from hermes_codex.settings import Settings
+from hermes_codex.store.tasks import Gone
+from hermes_codex.text import count, one_line
+
+CONTROL_WORDS = ("/wait", "/status", "/cancel")
+CANCEL_WAIT = 6.0  # a little more than a keeper needs to end a tree
+_DEADLOCK = (
+    "Rejected: this task could only start after a run that is itself waiting for Hermes, so each would wait for "
+    "the other. Do not hand the task back. Answer that run's question yourself, or send this once it has finished."
+)
+
+
+class Service:
+    def __init__(
+        self, settings: Settings, ledger: Ledger, contexts: Contexts, runs: Dispatcher, agents: Mapping[str, Executor]
+    ) -> None:
+        self._settings, self._ledger, self._contexts, self._runs, self._agents = (
+            settings,
+            ledger,
+            contexts,
+            runs,
+            agents,
+        )
+
+    @contextlib.contextmanager
+    def send(self, message: Message, still_there: Callable[[], bool]) -> Iterator[tuple[Ticket, float]]:
+        """Accept a message, or find the task that it means. Gives that task, and how long to wait for its end.
+
+        The caller counts as waiting for the task until it leaves the block, or `still_there` says that it has gone.
+        """
+        word = message.text.strip()
+        patience = self._settings.sync_wait if message.blocking else 0.0
+        if self._settings.allow_callback:
+            self._runs.catch_up()  # a run may have called Hermes a moment ago
+        with self._ledger.lock:
+            ticket = self._newest(message, word) if word in CONTROL_WORDS else self._accept(message)
+            ticket.callers.append(still_there)
+        try:
+            if word == "/cancel":
+                self._runs.cancel(ticket.task.id)
+            yield ticket, {"/status": 0.0, "/cancel": CANCEL_WAIT}.get(word, patience)
+        finally:
+            with self._ledger.lock:
+                ticket.callers.remove(still_there)
+
+    def ticket(self, task_id: str, owner: str = OPERATOR) -> Ticket:
+        """The operator sees every task, anyone else only their own."""
+        if owner == OPERATOR:
+            return self._ledger.ticket(task_id)
+        with contextlib.suppress(NotFound):
+            if (ticket := self._ledger.ticket(task_id)).task.owner == owner:
+                return ticket
+        raise NotFound(f'You have no task "{one_line(task_id)}". Check the id.')
+
+    def get(self, task_id: str, owner: str = OPERATOR) -> Task:
+        return self.describe(self.ticket(task_id, owner).task)
+
+    def describe(self, task: Task) -> Task:
+        """The task, with words for how it stands if it is unfinished."""
+        if task.is_final or task.direction is Direction.INBOUND:
+            return task
+        return replace(task, status=briefing.progress(task, self.tasks_ahead(task), time.time()))
+
+    def tasks_ahead(self, task: Task) -> int:
+        others = (other for other in self._ledger.unfinished() if other.direction is Direction.OUTBOUND)
+        return sum(other.arrival < task.arrival or other.state is State.RUNNING for other in others)
+
+    def cancel(self, task_id: str, owner: str = OPERATOR) -> Task:
+        """Returns the task as it then is: canceled, or finished before the cancel could act."""
+        ticket = self.ticket(task_id, owner)
+        if ticket.task.direction is Direction.INBOUND and not ticket.task.is_final:
+            raise NotCancelable(f"The bridge only watches call {task_id}. Stop it in the program that made it.")
+        self._runs.cancel(ticket.task.id)
+        ticket.done.wait(CANCEL_WAIT)
+        return self.describe(ticket.task)
+
+    def _newest(self, message: Message, word: str) -> Ticket:
+        for context_id in self._contexts.generations_of(message.owner, message.context_id):
+            if waiting := self._ledger.unfinished(conversation_key(message.owner, context_id)):
+                return self._ledger.ticket(waiting[-1].id)
+            if recent := self._ledger.conversation(message.owner, context_id).recent:
+                return self._ledger.ticket(recent[-1])
+        where = f'The context "{one_line(message.context_id)}" has no task' if message.context_id else "No context id"
+        raise NotFound(f"{where}, so {word} has nothing to act on. Send it with the context id of the task.")
+
+    def _accept(self, message: Message) -> Ticket:
+        task_id = task_id_for(message)
+        try:
+            return self._ledger.ticket(task_id)
+        except Gone:
+            raise
+        except NotFound:
+            pass
+        asked, prompt = split_options(message.text)
+        if not prompt.strip() and not message.images:
+            raise InvalidParams("The message holds no task. Put the task in a text part, below any option lines.")
+        if prompt.strip() in CONTROL_WORDS:
+            raise InvalidParams(f"Send {prompt.strip()} alone, with no option lines.")
+        place = self._contexts.place(message.owner, message.context_id, {**message.options, **asked})
+        if message.images and not self._agents[place.options.agent].takes_images:
+            raise UnsupportedContent(f"{AGENTS[place.options.agent]} cannot take images here. Use /agent codex.")
+
+        task = _new_task(task_id, message, prompt, place)
+        if abandoned := self._abandoned_twin(task):
+            self._ledger.amend(abandoned.task.id, aliases=(*abandoned.task.aliases, task_id))
+            self._ledger.store.save_alias(task_id, abandoned.task)
+            return abandoned
+        if refusal := self._refusal(task):
+            # Under a random id, so that the same message can be sent again.
+            rejected = replace(task, id=str(uuid.uuid4()), state=State.REJECTED, finished=task.created, notices=())
+            return self._ledger.put(replace(rejected, reason=refusal[0], status=refusal[1]))
+        if place.workstream:
+            self._contexts.save(place.workstream)
+        ticket = self._ledger.put(task)
+        self._runs.dispatch()
+        return ticket
+
+    def _abandoned_twin(self, task: Task) -> Ticket | None:
+        """An unfinished task with the same text whose caller never got its answer: Hermes retries under a new id."""
+        for other in self._ledger.unfinished(task.conversation) if task.message_id else ():
+            if other.blocking and (other.prompt, other.images, other.options) == (
+                task.prompt,
+                task.images,
+                task.options,
+            ):
+                ticket = self._ledger.ticket(other.id)
+                if not any(still_there() for still_there in ticket.callers):
+                    return ticket
+        return None
+
+    def _refusal(self, task: Task) -> tuple[str, str] | None:
+        if self._runs.would_deadlock(task.conversation):
+            return "would_deadlock", _DEADLOCK
+        waiting = len(self._runs.queue())
+        if waiting >= self._settings.max_queue and self._runs.would_wait(task.conversation):
+            return "queue_full", (
+                f"Rejected: the queue is full, with {count(waiting, 'task')} waiting (--max-queue). "
+                "Nothing was run. Send it again later."
+            )
+        return None
+
+
+def _new_task(task_id: str, message: Message, prompt: str, place: Placement) -> Task:
+    now = time.time()
+    return Task(
+        task_id,
+        Direction.OUTBOUND,
+        State.QUEUED,
+        place.context_id,
+        prompt,
+        created=now,
+        updated=now,
+        owner=message.owner,
+        dialect=message.dialect,
+        caller_context=message.context_id,
+        message_id=message.message_id,
+        blocking=message.blocking,
+        images=message.images,
+        webhooks=message.webhooks,
+        traceparent=message.traceparent,
+        options=place.options,
+        predecessor=place.predecessor,
+        compact_first=place.compact_first,
+        notices=place.notices,
+    )
