@@ -1,0 +1,63 @@
+"""The agent card. It is public, so it names no folder. Its texts are all that a calling model learns of us."""
+
+from __future__ import annotations
+
+from hermes_codex.a2a.reading import IMAGE_TYPES
+from hermes_codex.files import Json
+from hermes_codex.version import VERSION
+
+DESCRIPTION = (
+    "Codex, a coding agent on this machine. Send a task as plain text; the reply holds its answer and a receipt of "
+    "the files that changed. Reuse the context id for a follow-up. If the reply says that it is still working, do not "
+    "send the task again: send the message /wait on the same context until the answer comes."
+)
+SKILLS = (
+    (
+        "coding",
+        "Writes, debugs, reviews and tests code. State the goal, the context and inputs, the limits, and what to "
+        "deliver.",
+        ["coding", "debugging", "review", "testing"],
+    ),
+    (
+        "long-jobs",
+        "A job may outlast one call. A message whose whole text is /wait, /status or /cancel runs nothing: /wait "
+        "waits for the context's newest task and returns its answer, even long after; /status only looks; /cancel "
+        "stops it. Choose the context id yourself, so that you still have it if a call times out.",
+        ["wait", "status", "cancel"],
+    ),
+    (
+        "options",
+        "A message may open with the lines /workspace PATH, /sandbox read-only, /model NAME and /agent claude, one "
+        "to a line, with the task below them. The context remembers them. They may also be given in the message's "
+        "metadata. The operator limits the folders and the sandbox; a refusal names what is allowed.",
+        ["workspace", "sandbox", "model", "agent"],
+    ),
+)
+
+
+def agent_card(url: str, *, needs_token: bool) -> Json:
+    """One card for all: 1.0 clients read `supportedInterfaces`, and 0.3 clients the fields beside it."""
+    card: Json = {
+        "name": "Codex CLI",
+        "description": DESCRIPTION,
+        "version": VERSION,
+        "provider": {"organization": "Local Codex", "url": url},
+        "supportedInterfaces": [
+            {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": version} for version in ("1.0", "0.3")
+        ],
+        "url": url,
+        "protocolVersion": "0.3.0",
+        "preferredTransport": "JSONRPC",
+        "capabilities": dict.fromkeys(
+            ("streaming", "pushNotifications", "stateTransitionHistory", "extendedAgentCard"), False
+        ),
+        "defaultInputModes": ["text/plain", "application/json", *IMAGE_TYPES],
+        "defaultOutputModes": ["text/plain"],
+        "skills": [{"id": name, "name": name, "description": text, "tags": tags} for name, text, tags in SKILLS],
+    }
+    if needs_token:
+        scheme = {"type": "http", "scheme": "bearer", "httpAuthSecurityScheme": {"scheme": "bearer"}}
+        card["securitySchemes"] = {"bearer": scheme}
+        card["security"] = [{"bearer": []}]
+        card["securityRequirements"] = [{"schemes": {"bearer": {"list": []}}}]
+    return card

@@ -1,0 +1,66 @@
+"""Tells which dialect a JSON-RPC request speaks, and writes errors in it."""
+
+from __future__ import annotations
+
+from hermes_codex import errors, jsonrpc
+from hermes_codex.a2a.legacy import LEGACY, Legacy
+from hermes_codex.a2a.standard import V03, V1, Standard
+from hermes_codex.files import Json
+from hermes_codex.text import one_line
+
+Dialect = Standard | Legacy
+
+# A versionless 0.3 client and an old script send the very same request for these.
+AMBIGUOUS_METHODS = ("tasks/get", "tasks/cancel")
+_ORIGINAL_METHODS = {"message/send", "SendMessage", "GetTask", "CancelTask", "tasks/query", "QueryTasks"}
+_ORIGINAL_METHODS |= {"inbound/events", "internal/submit", "internal/cancel"}
+
+# The JSON-RPC code, 1.0's name for it, and the HTTP status wherever errors have one.
+ERRORS: dict[type[Exception], tuple[int, str, int]] = {
+    errors.ParseError: (jsonrpc.PARSE_ERROR, "", 400),
+    errors.InvalidRequest: (jsonrpc.INVALID_REQUEST, "", 400),
+    errors.MethodNotFound: (jsonrpc.METHOD_NOT_FOUND, "", 400),
+    errors.InvalidParams: (jsonrpc.INVALID_PARAMS, "", 400),
+    errors.NotFound: (-32001, "TASK_NOT_FOUND", 404),
+    errors.NotCancelable: (-32002, "TASK_NOT_CANCELABLE", 400),
+    errors.UnsupportedOperation: (-32004, "UNSUPPORTED_OPERATION", 400),
+    errors.Conflict: (-32004, "UNSUPPORTED_OPERATION", 409),
+    errors.UnsupportedContent: (-32005, "CONTENT_TYPE_NOT_SUPPORTED", 400),
+    errors.UnsupportedVersion: (-32009, "VERSION_NOT_SUPPORTED", 400),
+    errors.Unavailable: (jsonrpc.INTERNAL_ERROR, "", 503),
+    Exception: (jsonrpc.INTERNAL_ERROR, "", 500),
+}
+
+
+def by_version(version: str) -> Standard | None:
+    """The dialect that an `A2A-Version` names; None if it is blank."""
+    wanted = ".".join(version.strip().split(".")[:2])
+    found = next((dialect for dialect in (V1, V03) if dialect.name == wanted), None)
+    if wanted and not found:
+        raise errors.UnsupportedVersion(f'A2A version "{one_line(version, 20)}" is not supported. Use 1.0 or 0.3.')
+    return found
+
+
+def by_shape(method: str, params: Json) -> Dialect:
+    """The dialect of a request that names no version."""
+    if method not in _ORIGINAL_METHODS:
+        return V03 if "/" in method else V1
+    message = params.get("message")
+    return (
+        V03 if method == "message/send" and isinstance(message, dict) and message.get("kind") == "message" else LEGACY
+    )
+
+
+def classify(error: Exception) -> tuple[int, str, int]:
+    return next(ERRORS[kind] for kind in type(error).__mro__ if kind in ERRORS)
+
+
+def error_details(reason: str) -> list[Json]:
+    return [{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason, "domain": "a2a-protocol.org"}]
+
+
+def write_error(dialect: Dialect, reply_to: object, error: errors.BridgeError) -> tuple[int, Json]:
+    """The HTTP status and the body. Hermes discards the body of anything but a 200, as the standard lets it."""
+    code, reason, status = classify(error)
+    data = error_details(reason) if reason and dialect is V1 else None
+    return status if dialect is LEGACY else 200, jsonrpc.error(reply_to, code, str(error), data)

@@ -1,0 +1,111 @@
+"""Writes A2A 1.0 and 0.3, which differ only in spelling. Strict clients refuse extra fields: ours go in `metadata`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.task import State, Task
+from hermes_codex.files import Json
+from hermes_codex.text import iso_time
+
+STATE_NAMES = {state: state.name for state in State} | {State.QUEUED: "SUBMITTED", State.RUNNING: "WORKING"}
+
+
+@dataclass(frozen=True)
+class Standard:
+    name: str  # "1.0" or "0.3"
+
+    def sent(self, task: Task, history_length: int = 0) -> Json:
+        written = self.task(task, history_length)
+        return {"task": written} if self.name == "1.0" else written
+
+    def task(self, task: Task, history_length: int = 0) -> Json:
+        written: Json = {
+            "id": task.id,
+            "contextId": context_of(task),
+            "status": self.status(task),
+            "metadata": metadata(task),
+        }
+        if task.state is State.COMPLETED:  # on any other task, an artifact would hide the reason from Hermes
+            written["artifacts"] = [self.artifact(task)]
+        if history_length:
+            asked = self.message(task, "user", task.message_id or f"{task.id}-prompt", task.prompt)
+            answered = [self.message(task, "agent", f"{task.id}-answer", task.answer)] if task.answer else []
+            written["history"] = [asked, *answered][-history_length:]
+        return self.tagged("task", written)
+
+    def status(self, task: Task) -> Json:
+        name = STATE_NAMES[task.state]
+        state = f"TASK_STATE_{name}" if self.name == "1.0" else name.lower().replace("_", "-")
+        status: Json = {"state": state, "timestamp": iso_time(task.updated)}
+        footnote = task.footnote() if task.is_final and task.state is not State.COMPLETED else ""
+        if text := "\n\n".join(filter(None, [task.status or task.answer, footnote])):
+            status["message"] = self.message(task, "agent", f"{task.id}-{task.state.value}", text)
+        return status
+
+    def artifact(self, task: Task) -> Json:
+        # Hermes shows its model only the first artifact, so the receipt is that artifact's second part.
+        texts = [task.answer, *([f"\n{footnote}"] if (footnote := task.footnote()) else [])]
+        parts = [self.text_part(text) for text in texts]
+        return {"artifactId": f"{task.id}-result", "name": f"{task.agent_name} result", "parts": parts}
+
+    def message(self, task: Task, role: str, message_id: str, text: str) -> Json:
+        role = f"ROLE_{role.upper()}" if self.name == "1.0" else role
+        ids = {"messageId": message_id, "contextId": context_of(task), "taskId": task.id}
+        return self.tagged("message", ids | {"role": role, "parts": [self.text_part(text)]})
+
+    def text_part(self, text: str) -> Json:
+        return {"text": text, "mediaType": "text/plain"} if self.name == "1.0" else {"kind": "text", "text": text}
+
+    def tagged(self, kind: str, value: Json) -> Json:
+        return value if self.name == "1.0" else {"kind": kind} | value
+
+
+V1, V03 = Standard("1.0"), Standard("0.3")
+
+
+def context_of(task: Task) -> str:
+    """A caller's context id is never replaced."""
+    return task.caller_context or task.context_id
+
+
+def metadata(task: Task) -> Json:
+    found = {
+        "resolvedContextId": task.context_id,
+        "sessionId": task.session_id,
+        "resumedFromNew": task.resumed_from_new,
+        "reason": task.reason,
+        "agent": task.options.agent,
+        "workspace": task.options.workspace,
+        "sandbox": task.options.sandbox,
+        "model": task.options.model,
+        "notices": list(task.notices),
+        "lastHeartbeat": task.heartbeat and iso_time(task.heartbeat),
+        "lastActivity": not task.is_final and iso_time(task.last_activity),
+        "receipt": task.receipt and write_receipt(task.receipt),
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def write_receipt(receipt: Receipt) -> Json:
+    changes, tokens = receipt.changes, receipt.tokens
+    return {
+        "summary": receipt.summary(),
+        "method": changes.method,
+        "fileCount": changes.total,
+        "files": [
+            {"path": file.path, "kind": file.kind, "added": file.added, "removed": file.removed, "binary": file.binary}
+            | ({"oldPath": file.old_path} if file.old_path else {})
+            for file in changes.files
+        ],
+        "unchecked": changes.unchecked,
+        "hasDiff": bool(changes.diff),
+        "commandCount": receipt.command_count,
+        "commands": [{"command": one.command, "exitCode": one.exit_code} for one in receipt.commands],
+        "tokens": {"cachedInput" if name == "cached_input" else name: number for name, number in tokens.items()},
+        "queuedSeconds": receipt.queued_seconds,
+        "runSeconds": receipt.run_seconds,
+        "denied": list(receipt.denied),
+        "caveats": list(receipt.caveats),
+    }

@@ -1,0 +1,132 @@
+"""Plain routes about the bridge as a whole: its health, its figures, its workstreams, and signing in."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+
+from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.contexts import Standing
+from hermes_codex.core.options import Options
+from hermes_codex.core.task import OPERATOR, Direction, State
+from hermes_codex.files import Json
+from hermes_codex.outbox import spool
+from hermes_codex.store.shelf import damaged_files
+from hermes_codex.text import iso_time
+from hermes_codex.version import VERSION
+from hermes_codex.web.auth import Auth
+from hermes_codex.web.messages import Request, Response, json_response
+from hermes_codex.web.router import Route, anyone
+
+SERVICE = "codex-a2a-bridge"
+
+
+class BridgeRoutes:
+    def __init__(self, bridge: Bridge, auth: Auth, shut_down: Callable[[], None]) -> None:
+        self._bridge, self._auth, self._shut_down = bridge, auth, shut_down
+
+    def routes(self) -> list[Route]:
+        auth = self._auth
+        return [
+            Route("GET", "/health", anyone, lambda _: json_response({"ok": True, "service": SERVICE})),
+            Route("GET", "/metrics", auth.operator, self._metrics),
+            Route("GET", "/status", auth.operator, self._status),
+            Route("POST", "/shutdown", auth.token_holder, self._shutdown),
+            Route("GET", "/workstreams", auth.operator, self._workstreams),
+            Route("POST", "/workstreams/{}/rotate", auth.operator, lambda _, name: self._end(name, rotate=True)),
+            Route("POST", "/workstreams/{}/close", auth.operator, lambda _, name: self._end(name, rotate=False)),
+            Route("GET", "/monitor-token", auth.token_holder, self._token),
+            Route("POST", "/ui/ticket", auth.token_holder, lambda _: json_response({"ticket": auth.new_ticket()})),
+            Route("POST", "/ui/key", auth.ticket_holder, lambda _: json_response({"key": auth.new_key()})),
+        ]
+
+    def _token(self, request: Request) -> Response:
+        return json_response({"token": self._bridge.settings.token})
+
+    def _metrics(self, request: Request) -> Response:
+        totals = self._bridge.history.totals()
+        tasks = {"total": sum(totals.tasks.values()), "active": totals.in_state(State.QUEUED, State.RUNNING)}
+        return json_response(
+            {
+                "service": SERVICE,
+                "tasks": tasks | {state.value: totals.in_state(state) for state in State},
+                "avgDurationSeconds": round(totals.seconds / max(totals.timed, 1), 3),
+                "uptimeSeconds": round(time.monotonic() - self._bridge.began, 2),
+                "damagedRecords": len(damaged_files(self._bridge.settings.state)),
+                "timestamp": iso_time(time.time()),
+            }
+        )
+
+    def _status(self, request: Request) -> Response:
+        settings = self._bridge.settings
+        ours = [task for task in self._bridge.ledger.unfinished() if task.direction is Direction.OUTBOUND]
+        defaults = settings.policy.defaults
+        return json_response(
+            {
+                "version": VERSION,
+                "url": request.base_url,
+                "pid": os.getpid(),
+                "uptime_seconds": round(time.monotonic() - self._bridge.began, 2),
+                "state_dir": str(settings.state.root),
+                "auth": bool(settings.token),
+                "agent": defaults.agent,
+                "programs": dict(settings.programs),
+                "workspace": defaults.workspace,
+                "allowed_workspaces": list(map(str, settings.policy.roots)),
+                "sandbox": defaults.sandbox,
+                "model": defaults.model,
+                "allow_callback": settings.allow_callback,
+                "max_concurrent": settings.max_concurrent,
+                "max_queue": settings.max_queue,
+                "sync_wait": settings.sync_wait,
+                "codex_timeout": settings.run_timeout,
+                "running": sum(task.state is State.RUNNING for task in ours),
+                "queued": sum(task.state is State.QUEUED for task in ours),
+                "outbox_backlog": len(spool.call_files(settings.state.outbox)),
+                "warnings": list(settings.warnings),
+                "damaged_files": list(map(str, damaged_files(settings.state))),
+            }
+        )
+
+    def _shutdown(self, request: Request) -> Response:
+        self._shut_down()
+        return json_response({"ok": True})
+
+    def _workstreams(self, request: Request) -> Response:
+        return json_response({"workstreams": list(map(write_standing, self._bridge.contexts.listing()))})
+
+    def _end(self, name: str, *, rotate: bool) -> Response:
+        stream = self._bridge.contexts.end_generation(OPERATOR, name, rotate=rotate)
+        return json_response({"ok": True, "name": stream.name, "context_id": stream.context_id()})
+
+
+def write_standing(standing: Standing) -> Json:
+    stream, generation, conversation = standing.workstream, standing.generation, standing.conversation
+    options = conversation.options or Options()
+    session = conversation.session_for(options)
+    moments = {
+        "created_at": generation.opened,
+        "last_used_at": conversation.last_used or generation.opened,
+        "last_success_at": conversation.last_success,
+        "closed_at": generation.closed,
+    }
+    is_open = generation.closed is None
+    return {
+        "name": stream.name,
+        "owner": stream.owner,
+        "generation": generation.number,
+        "context_id": stream.context_id(generation.number),
+        "session_id": session.id if session else "",
+        "profile": "",
+        "workspace": options.workspace,
+        "model": options.model,
+        "message_count": standing.health.messages,
+        "estimated_tokens": standing.health.context_tokens,
+        "file_size": standing.health.transcript_bytes,
+        "idle_days": round(standing.health.idle_days, 2),
+        "status": "active" if is_open else "archived",
+        "rotate_reason": generation.reason,
+        "ephemeral": stream.ephemeral,
+        "warnings": standing.health.warnings() if is_open else {},
+    } | {name: iso_time(moment) if moment else "" for name, moment in moments.items()}

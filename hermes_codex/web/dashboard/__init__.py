@@ -1,0 +1,1 @@
+"""The page at /ui, and the routes that only it uses."""

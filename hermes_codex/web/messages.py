@@ -1,0 +1,89 @@
+"""A request and a response, as routes see them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field
+from email.message import Message as Headers
+from typing import Any, Protocol
+
+from hermes_codex import jsonrpc
+from hermes_codex.errors import InvalidParams, InvalidRequest
+from hermes_codex.files import Json
+
+JSON_TYPE = "application/json"
+
+
+class Caller(Protocol):
+    """The other end of the connection."""
+
+    def still_there(self) -> bool: ...
+
+    def wait(self, done: threading.Event, seconds: float) -> None:
+        """Wait for `done` on the caller's behalf. Past a moment, this commits the reply to be JSON on HTTP 200."""
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str  # still percent-encoded
+    query: Mapping[str, str]
+    headers: Headers
+    body: bytes
+    caller: Caller
+    base_url: str  # as the caller addressed us
+    peer: str
+
+    @property
+    def bearer(self) -> str:
+        scheme, _, credential = self.header("Authorization").partition(" ")
+        return credential.strip() if scheme.lower() == "bearer" else ""
+
+    def header(self, name: str) -> str:
+        return str(self.headers.get(name, "")).strip()
+
+    def json(self) -> Json:
+        """The body as an object; an empty one if there is no body."""
+        value = jsonrpc.decode(self.body) if self.body else {}
+        if not isinstance(value, dict):
+            raise InvalidRequest("The body must be a JSON object.")
+        jsonrpc.check_values(value)
+        return value
+
+    def number(self, name: str, default: int, least: int, most: int) -> int:
+        """A whole number from the query, brought within bounds."""
+        try:
+            return min(max(int(self.query.get(name) or default), least), most)
+        except ValueError:
+            raise InvalidParams(f'"{name}" must be a whole number.') from None
+
+
+@dataclass(frozen=True)
+class Response:
+    # A generator is a stream. It must yield at least every few seconds, or a caller who has left goes unnoticed.
+    body: bytes | Generator[bytes, None, None]
+    status: int = 200
+    content_type: str = JSON_TYPE
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+class Refusal(Exception):
+    """Ends a request early with this response."""
+
+    def __init__(self, response: Response) -> None:
+        self.response = response
+
+
+def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(jsonrpc.encode(value), status, headers=headers or {})
+
+
+def error_response(status: int, error: str, message: str = "") -> Response:
+    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return json_response({"error": error, "message": message or error}, status, challenge)
+
+
+def rpc_refusal(status: int, message: str, code: int = jsonrpc.INVALID_REQUEST) -> Refusal:
+    """For a body that cannot be read, and so has no id to answer to."""
+    return Refusal(json_response(jsonrpc.error(None, code, message), status))

@@ -1,0 +1,142 @@
+"""Plain routes that list, show and delete tasks."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+
+from hermes_codex.a2a import legacy
+from hermes_codex.a2a.standard import write_receipt
+from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.core.task import OPERATOR, Direction, Task
+from hermes_codex.errors import InvalidParams, NotFound
+from hermes_codex.files import Json
+from hermes_codex.store.index import row_of
+from hermes_codex.store.tasks import DamagedTask, Gone
+from hermes_codex.text import iso_time
+from hermes_codex.web.auth import Auth
+from hermes_codex.web.messages import Request, Response, json_response
+from hermes_codex.web.router import Route
+
+DEFAULT_ROWS, MAX_ROWS = 500, 5_000
+MAX_EVENT_WAIT_MS = 5_000
+
+
+class TaskRoutes:
+    def __init__(self, bridge: Bridge, auth: Auth) -> None:
+        self._bridge, self._auth = bridge, auth
+
+    def routes(self) -> list[Route]:
+        operator = self._auth.operator
+        return [
+            Route("GET", "/tasks", operator, self._list),
+            Route("GET", "/tasks/{}", operator, self._show),
+            Route("DELETE", "/tasks/{}", operator, self._delete),
+            Route("GET", "/tasks/{}/events", operator, self._events),
+            Route("GET", "/tasks/{}/conversation", operator, self._conversation),
+            Route("GET", "/tasks/{}/diff", operator, self._diff),
+            Route("GET", "/internal/tasks/{}", operator, self._internal),
+        ]
+
+    def _list(self, request: Request) -> Response:
+        query, limit = request.query, request.number("limit", DEFAULT_ROWS, 1, MAX_ROWS)
+        if query.get("direction") not in (None, *Direction):
+            raise InvalidParams('"direction" must be outbound (Hermes to Codex) or inbound (Codex to Hermes).')
+        equal = {"direction": query["direction"]} if "direction" in query else {}
+        rows = self._bridge.history.rows(
+            states=legacy.states_named(query["state"]) if "state" in query else (),
+            before=request.number("before", 0, 0, 2**62) if "before" in query else None,
+            **equal,
+        )
+        if "context" in query:
+            wanted = {query["context"], *self._bridge.contexts.generations_of(OPERATOR, query["context"])}
+            rows = (row for row in rows if row["context_id"] in wanted)
+        page = list(itertools.islice(rows, limit))
+        following = next(rows, None)
+        while following and "n" not in following:  # unfinished tasks have no place to go on from, so all come at once
+            page.append(following)
+            following = next(rows, None)
+        listed = [legacy.write_row(row) for row in sorted(page, key=lambda row: -row["created"])]
+        return json_response({"tasks": listed} | ({"next": following["n"] + 1} if following else {}))
+
+    def _show(self, request: Request, id_or_prefix: str) -> Response:
+        service = self._bridge.service
+        try:
+            task = service.get(id_or_prefix)
+        except Gone:
+            raise
+        except NotFound:
+            task = service.get(self._bridge.history.full_id(id_or_prefix))
+        return json_response(write_detail(task) | ({"diff": task.diff} if "diff" in request.query else {}))
+
+    def _delete(self, request: Request, task_id: str) -> Response:
+        with contextlib.suppress(DamagedTask):  # its remains still hold text
+            task_id = self._bridge.ledger.get(task_id).id
+        self._bridge.ledger.delete([task_id])
+        return json_response({"ok": True, "message": "deleted", "deleted": task_id})
+
+    def _events(self, request: Request, task_id: str) -> Response:
+        """With `wait_ms`, holds the reply that long while there is nothing new."""
+        after, wait = request.number("after", -1, -1, 2**62), request.number("wait_ms", 0, 0, MAX_EVENT_WAIT_MS)
+        ticket = self._bridge.service.ticket(task_id)
+        with contextlib.closing(self._bridge.ledger.feed.subscribe(ticket.task.id)) as changes:
+            if not ticket.task.is_final and ticket.task.timeline()[-1].seq <= after:
+                changes.next(wait / 1000)
+        task = ticket.task
+        timeline = task.timeline()
+        events = [legacy.write_event(event) for event in timeline if event.seq > after]
+        standing = {"latest": timeline[-1].seq, "state": task.state.value, "final": task.is_final}
+        return json_response({"taskId": task.id, "events": events} | standing)
+
+    def _conversation(self, request: Request, task_id: str) -> Response:
+        task = self._bridge.service.get(task_id)
+        messages = [legacy.write_event(event) for event in task.timeline()]
+        source = "inbound-report" if task.call else "memory" if not task.is_final else "file"
+        return json_response({"taskId": task.id, "messages": messages, "source": source})
+
+    def _diff(self, request: Request, task_id: str) -> Response:
+        task = self._bridge.service.get(task_id)
+        if task.diff is None:
+            why = "its workspace was not measured with git" if task.receipt else "it has not run to an end"
+            raise NotFound(f"Task {task.id} has no diff, because {why}.")
+        return Response(task.diff.encode("utf-8", "replace"), content_type="text/plain; charset=utf-8")
+
+    def _internal(self, request: Request, task_id: str) -> Response:
+        task = self._bridge.service.get(task_id)
+        row = legacy.write_row(row_of(task))
+        fields = {name: row[name] for name in ("id", "contextId", "created_at", "finished_at", "summary")}
+        direction = task.direction.value if task.call else None
+        return json_response(fields | {"state": f"TASK_STATE_{row['state']}", "direction": direction})
+
+
+def write_detail(task: Task) -> Json:
+    moments = {
+        "created_at": task.created,
+        "started_at": task.started,
+        "finished_at": task.finished,
+        "last_heartbeat": task.heartbeat,
+        "last_activity": task.last_activity,
+    }
+    return {
+        "id": task.id,
+        "direction": task.direction.value,
+        "state": task.state.value,
+        "final": task.is_final,
+        "context_id": task.context_id,
+        "owner": task.owner,
+        "title": task.title,
+        "prompt": task.prompt,
+        "answer": task.answer,
+        "reason": task.reason,
+        "status": task.status,
+        "notices": list(task.notices),
+        "agent": task.options.agent,
+        "workspace": task.options.workspace,
+        "sandbox": task.options.sandbox,
+        "model": task.options.model,
+        "session_id": task.session_id,
+        "resumed_from_new": task.resumed_from_new,
+        "source": task.call.source if task.call else "",
+        "profile": task.call.profile if task.call else "",
+        "receipt": task.receipt and write_receipt(task.receipt),
+    } | {name: moment and iso_time(moment) for name, moment in moments.items()}
