@@ -1,0 +1,1 @@
+"""The `hermes-codex-bridge` command and its subcommands."""

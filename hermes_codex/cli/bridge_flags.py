@@ -1,0 +1,161 @@
+"""The bridge's flags and variables, and the Settings that they come to."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from hermes_codex.core.options import AGENTS, SANDBOXES, Options, Policy
+from hermes_codex.errors import SetupError
+from hermes_codex.runs.keepers import CODE_ROOT
+from hermes_codex.settings import DEFAULT_PORT, Settings, codex_home
+from hermes_codex.state_dir import StateDir, check_token, ensure_token
+
+FALLBACK_WORKSPACE = "~/codex-workspace"
+TOKEN_VARIABLES = ("A2A_BRIDGE_TOKEN", "INBOUND_BRIDGE_TOKEN", "INBOUND_REPORT_TOKEN", "CODEX_BRIDGE_TOKEN")
+
+
+def number(kind: Callable[[str], float], least: float, most: float = math.inf) -> Callable[[str], float]:
+    """An argparse type."""
+
+    def convert(text: str) -> float:
+        try:
+            if least <= (value := kind(text)) <= most and math.isfinite(value):
+                return value
+        except ValueError:
+            pass
+        bounds = f"from {least:g} " + ("up" if most == math.inf else f"to {most:g}")
+        raise argparse.ArgumentTypeError(f'"{text}" is not a {"whole " * (kind is int)}number {bounds}')
+
+    return convert
+
+
+def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", choices=("127.0.0.1", "localhost", "::1"), help="loopback only; see `sidecar`")
+    add("--port", type=number(int, 0, 65535), default=DEFAULT_PORT, help="default %(default)s; 0 picks one")
+    add("--workspace", metavar="DIR", help="where the agent works; default: the current folder")
+    add("--allow-workspace", metavar="DIR", action="append", default=[], help="a folder that a message may choose")
+    add("--sandbox", choices=SANDBOXES, default="workspace-write", help="the default, and the most that is allowed")
+    add("--agent", choices=tuple(AGENTS), default="codex", help="who does the work; default %(default)s")
+    add("--codex", metavar="PATH", help="Codex's program; default: found on PATH")
+    add("--claude", metavar="PATH", help="Claude Code's program; default: found on PATH")
+    add("--model", metavar="NAME", default="", help="default: the agent's own setting")
+    add("--allow-callback", action="store_true", help="let an agent that the bridge started call Hermes")
+    for flag, kind, least, default, meaning in (
+        ("--max-concurrent", int, 1, Settings.max_concurrent, "runs at a time"),
+        ("--max-queue", int, 0, Settings.max_queue, "tasks that may wait"),
+        ("--max-tasks", int, 1, Settings.max_tasks, "finished tasks to keep"),
+        ("--sync-wait", float, 0, Settings.sync_wait, 'seconds before a send answers "working"'),
+        ("--codex-timeout", float, 0.1, Settings.run_timeout, "seconds that a run may take"),
+    ):
+        add(flag, metavar="N", type=number(kind, least), default=default, help=f"{meaning}; default {default:g}")
+    add("--token", help="the callers' token; default: read from --token-file")
+    add("--token-file", metavar="FILE", help="default: bridge.token in the state directory, made if missing")
+    add("--inbound-token", metavar="TOKEN", help="one more token with which calls may be reported")
+    add("--no-auth", action="store_true", help="let every local program run code as you, with no token")
+    add("--verbose", action="store_true", help="log each request, and to the terminal too")
+
+
+def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Settings:
+    """Makes the token files and the fallback workspace where they are missing."""
+    warnings: list[str] = []
+    say = warnings.append
+    state = StateDir.locate(environ, args.state_dir)
+    workspace = choose_workspace(args.workspace, environ, state, say)
+    if workspace == Path(FALLBACK_WORKSPACE).expanduser().resolve():
+        workspace.mkdir(parents=True, exist_ok=True)
+    others = tuple(_named_folder(name, "--allow-workspace", environ, state, say) for name in args.allow_workspace)
+    token, token_origin = ("", "") if args.no_auth else _main_token(args, environ, state)
+    extra_inbound = check_token(args.inbound_token or environ.get("INBOUND_BRIDGE_TOKEN", ""), "The inbound token")
+    inbound_tokens = (ensure_token(state.inbound_token_file), extra_inbound)
+    secret = {token, *inbound_tokens} - {""}
+    programs = {
+        "codex": args.codex or environ.get("CODEX_CLI_PATH", ""),
+        "claude": args.claude or environ.get("CLAUDE_CLI_PATH", ""),
+    }
+    inherited = {name: text for name, text in environ.items() if name not in TOKEN_VARIABLES and text not in secret}
+    if inherited.get("CODEX_HOME"):  # Codex starts in another folder, where a relative path means something else
+        inherited["CODEX_HOME"] = str(codex_home(environ))
+    return Settings(
+        state,
+        Policy(Options(str(workspace), args.sandbox, args.model, args.agent), others),
+        environ=inherited,
+        programs=programs,
+        host="127.0.0.1" if args.host == "localhost" else args.host,
+        port=args.port,
+        token=token,
+        token_origin=token_origin,
+        inbound_tokens=inbound_tokens,
+        warnings=tuple(warnings),
+        max_concurrent=args.max_concurrent,
+        max_queue=args.max_queue,
+        max_tasks=args.max_tasks,
+        sync_wait=args.sync_wait,
+        run_timeout=args.codex_timeout,
+        allow_callback=args.allow_callback,
+        auto_rotate=_switch(environ, "WS_AUTO_ROTATE"),
+        auto_ephemeral=_switch(environ, "WS_AUTO_EPHEMERAL"),
+        ephemeral_window=_seconds(environ, "WS_EPHEMERAL_WINDOW_SECONDS", Settings.ephemeral_window),
+    )
+
+
+def choose_workspace(flag: str | None, environ: Mapping[str, str], state: StateDir, say: Callable[[str], None]) -> Path:
+    """Writes nothing, so the fallback may not exist yet."""
+    if named := flag or environ.get("HERMES_A2A_WORKSPACE") or environ.get("A2A_WORKSPACE"):
+        return _named_folder(named, "--workspace", environ, state, say)
+    here = Path.cwd().resolve()
+    if not (exposed := _exposed_by(here, environ, state)):
+        return here
+    fallback = Path(FALLBACK_WORKSPACE).expanduser().resolve()
+    if also := _exposed_by(fallback, environ, state):
+        raise SetupError(f"The current folder holds {exposed}, and {fallback} holds {also}. Name a --workspace.")
+    say(f"The current folder holds {exposed}, so the workspace is {fallback}. Choose another with --workspace.")
+    return fallback
+
+
+def _named_folder(
+    name: str, flag: str, environ: Mapping[str, str], state: StateDir, say: Callable[[str], None]
+) -> Path:
+    folder = Path(name).expanduser().resolve()
+    if not folder.is_dir():
+        raise SetupError(f"The workspace {folder} is not a folder. Create it, or give {flag} another.")
+    if exposed := _exposed_by(folder, environ, state):
+        say(f"Warning: the workspace {folder} holds {exposed}. An agent that can write there can leave its sandbox.")
+    return folder
+
+
+def _exposed_by(folder: Path, environ: Mapping[str, str], state: StateDir) -> str:
+    guarded = {
+        "the bridge's own code": CODE_ROOT / "hermes_codex",
+        "the bridge's state": state.root,
+        "Codex's home": codex_home(environ),
+    }
+    overlapping = (what for what, path in guarded.items() if path.is_relative_to(folder) or folder.is_relative_to(path))
+    return next(overlapping, "")
+
+
+def _main_token(args: argparse.Namespace, environ: Mapping[str, str], state: StateDir) -> tuple[str, str]:
+    if token := check_token(args.token or "", "The --token"):
+        return token, "the one given to the bridge's --token flag"
+    if token := check_token(environ.get("A2A_BRIDGE_TOKEN", ""), "A2A_BRIDGE_TOKEN"):
+        return token, "in the bridge's A2A_BRIDGE_TOKEN variable"
+    path = Path(args.token_file).expanduser().resolve() if args.token_file else state.token_file
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return ensure_token(path), f"in {path}"
+
+
+def _switch(environ: Mapping[str, str], name: str) -> bool:
+    value = environ.get(name, "").strip().lower()
+    if value not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
+        raise SetupError(f'{name} is "{value}". Set it to 1 or 0.')
+    return value in ("1", "true", "yes", "on")
+
+
+def _seconds(environ: Mapping[str, str], name: str, default: float) -> float:
+    try:
+        return number(float, 0)(environ.get(name, "").strip() or str(default))
+    except argparse.ArgumentTypeError as error:
+        raise SetupError(f"{name}: {error}. Give it a number of seconds.") from None

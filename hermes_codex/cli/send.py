@@ -1,0 +1,93 @@
+"""`send` and `watch`: progress on stderr, the answer alone on stdout, the outcome in the exit code."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from hermes_codex.cli import terminal
+from hermes_codex.clients.bridge import BridgeClient
+from hermes_codex.core.options import AGENTS, SANDBOXES
+from hermes_codex.errors import InvalidParams, Unavailable
+from hermes_codex.files import Json
+from hermes_codex.text import one_line
+
+EXIT_CODES = {"completed": 0, "input_required": 0, "failed": 1, "canceled": 3, "rejected": 4}
+_EXITS = "exit codes: 0 completed, 1 failed, 2 could not ask, 3 canceled, 4 rejected"
+
+
+def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    parser.add_argument("text", nargs="*", help="the task; with none, or -, it is read from standard input")
+    parser.add_argument("--context", default="", metavar="NAME", help="the conversation to start or continue")
+    parser.add_argument("--workspace", metavar="DIR", help="the folder to work in")
+    parser.add_argument("--sandbox", choices=SANDBOXES)
+    parser.add_argument("--model", metavar="NAME")
+    parser.add_argument("--agent", choices=tuple(AGENTS))
+    parser.add_argument("--no-wait", action="store_true", help="print the task's id and return")
+    terminal.examples(
+        parser,
+        '--context shop --workspace ~/code/shop "Fix the failing test"',
+        "--sandbox read-only < review-request.md > review.md",
+        more=_EXITS,
+    )
+    args = parser.parse_intermixed_args(arguments)
+    bridge = terminal.connect(args)
+    bridge.address()  # before anyone types a long task
+    if not args.text and sys.stdin.isatty():
+        raise InvalidParams("Give the task as an argument, or pipe it in.")
+    text = terminal.read_stdin() if args.text in ([], ["-"]) else " ".join(args.text)
+    workspace = args.workspace and str(Path(args.workspace).expanduser().absolute())
+    options = {"workspace": workspace, "sandbox": args.sandbox, "model": args.model, "agent": args.agent}
+    task = bridge.submit(text, args.context, {name: value for name, value in options.items() if value})
+    terminal.remark(f"Task {task['id']}, context {task['contextId']}")
+    if "finished_at" in task and (not args.no_wait or task["status"]["state"] == "TASK_STATE_REJECTED"):
+        return _conclude(bridge.get("tasks", task["id"]))
+    if args.no_wait:
+        print(task["id"])
+        return 0
+    if text.strip() == "/status" or task.get("queued"):
+        terminal.remark(task["status"]["message"]["parts"][0]["text"].partition("\n")[0])
+    return 0 if text.strip() == "/status" else _follow(bridge, task["id"])
+
+
+def watch(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    parser.add_argument("task", nargs="?", metavar="ID", help="an id or its beginning; default: the newest task")
+    terminal.examples(parser, "", "3f2a > answer.md", more=_EXITS)
+    args = parser.parse_args(arguments)
+    bridge = terminal.connect(args)
+    newest = [] if args.task else bridge.get("tasks", limit=1)["tasks"]
+    if not args.task and not newest:
+        raise InvalidParams("There is no task yet. Send one with `hermes-codex-bridge send`.")
+    return _follow(bridge, bridge.get("tasks", args.task or newest[0]["id"])["id"])
+
+
+def _follow(bridge: BridgeClient, task_id: str) -> int:
+    go_on = f"The task is unharmed. `watch {task_id[:8]}` follows it again, and `cancel {task_id[:8]}` stops it."
+    try:
+        return _conclude(bridge.follow(task_id, _show_progress))
+    except KeyboardInterrupt:
+        terminal.remark(go_on, "yellow")
+        raise
+    except Unavailable as error:
+        raise Unavailable(f"{error}\n{go_on}") from None
+
+
+def _show_progress(event: Json) -> None:
+    kind, status, text = event["kind"], event.get("status"), one_line(event["text"], 200)
+    if kind in ("command", "tool") and status == "running":
+        terminal.remark(f"{'$' if kind == 'command' else '>'} {text}", "cyan")
+    elif status == "failed":
+        terminal.remark(f"  exit {event['exit_code']}" if "exit_code" in event else f"  failed: {text}", "red")
+    elif kind in ("file_change", "plan", "warning", "message", "reasoning"):
+        terminal.remark(f"{kind.replace('_', ' ')}: {text}")
+
+
+def _conclude(task: Json) -> int:
+    if task["answer"]:
+        terminal.say(task["answer"].removesuffix("\n"))
+    if task["status"]:
+        terminal.remark(task["status"], "red")
+    for line in [*task["notices"], *([task["receipt"]["summary"]] if task["receipt"] else [])]:
+        terminal.remark(line)
+    return EXIT_CODES[task["state"]]

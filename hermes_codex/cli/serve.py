@@ -1,0 +1,132 @@
+"""Runs the bridge in this process until it is told to stop."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.cli.bridge_flags import add_bridge_flags, read_settings
+from hermes_codex.cli.bridge_log import logging_to
+from hermes_codex.core.options import AGENTS
+from hermes_codex.errors import BridgeError, SetupError
+from hermes_codex.executors import launcher
+from hermes_codex.files import write_json
+from hermes_codex.runs.keepers import CODE_ROOT
+from hermes_codex.settings import Settings
+from hermes_codex.state_dir import START_FAILED, StateDir
+from hermes_codex.store import original
+from hermes_codex.store.ownership import mark_format, owning
+from hermes_codex.store.shelf import storing
+from hermes_codex.version import VERSION
+from hermes_codex.web.app import all_routes
+from hermes_codex.web.auth import Auth
+from hermes_codex.web.router import Router
+from hermes_codex.web.server import Server
+
+log = logging.getLogger(__name__)
+
+
+def serve(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    add_bridge_flags(parser)
+    args = parser.parse_args(arguments)
+    state = StateDir.locate(os.environ, args.state_dir)
+    stopping = threading.Event()
+    with owning(state), contextlib.ExitStack() as stack:
+        secrets: list[str] = []
+        stack.enter_context(logging_to(state.log_file, secrets, verbose=args.verbose))
+        try:
+            notices = _move_in(state)
+            settings = read_settings(args, os.environ)
+            secrets += [settings.token, *settings.inbound_tokens]
+            stack.enter_context(stopped_by_signals(stopping))
+            server, _ = stack.enter_context(serving(settings, stopping))
+        except BridgeError as error:
+            log.info("%s%s", START_FAILED, error)  # in the background, the log is all that there is
+            raise
+        _announce(settings, server.url, [*notices, *settings.warnings])
+        while not stopping.wait(0.5):  # Windows delivers Ctrl+C only between waits
+            pass
+        log.info("Stopping. Running tasks go on, and the next start collects them.")
+    return 0
+
+
+@contextlib.contextmanager
+def serving(settings: Settings, stopping: threading.Event) -> Iterator[tuple[Server, Bridge]]:
+    """The caller owns the state directory. `stopping` is set when a request asks the bridge to stop."""
+    state, auth = settings.state, Auth(settings)
+    with storing(state):
+        bridge = Bridge(settings)
+    # The port first: a bridge that cannot listen must start nothing.
+    server = Server(settings.host, settings.port, Router(all_routes(bridge, auth, stopping.set)))
+    with server, contextlib.closing(bridge):
+        bridge.start()
+        server.start()
+        try:
+            try:
+                state.stopped_file.unlink(missing_ok=True)
+                address = {"url": server.url, "pid": os.getpid(), "version": VERSION, "key": auth.local_key}
+                write_json(state.address_file, address, durable=False)
+            except OSError as error:  # on a full disk, answers can still be served
+                log.warning("The command line will not find this bridge until it is restarted: %s", error)
+            yield server, bridge
+        finally:
+            server.stop()
+
+
+@contextlib.contextmanager
+def stopped_by_signals(stopping: threading.Event) -> Iterator[None]:
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+    # Set from another thread: a handler runs in the main one, which may hold the event's lock just then.
+    before = [signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start()) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+def _move_in(state: StateDir) -> list[str]:
+    """Import the original's history if we were pointed at it, or find it beside the script on a first start."""
+    sources = [state.root, *([] if state.format_file.exists() else [CODE_ROOT / ".codex-a2a"])]
+    due = [source for source in sources if original.is_original(source) and not original.was_imported(state, source)]
+    with storing(state):
+        imported = [str(original.import_original(state, source)) for source in due[:1]]
+    mark_format(state)
+    return imported
+
+
+def _announce(settings: Settings, url: str, notices: list[str]) -> None:
+    defaults = settings.policy.defaults
+    command = "hermes-codex-bridge" if Path(sys.argv[0]).suffix != ".py" else f"python {sys.argv[0]}"
+    if settings.state.root != StateDir.locate(os.environ).root:
+        command += f' --state-dir "{settings.state.root}"'
+    facts = {
+        "Workspace": defaults.workspace,
+        "Also allowed": ", ".join(map(str, settings.policy.other_workspaces)),
+        "Sandbox": defaults.sandbox,
+        AGENTS[defaults.agent]: _agent_version(settings),
+        "Token": settings.token_origin or "none: any local program can run code as you",
+        "Dashboard": f"{url}/ui (to open it signed in: {command} ui)",
+    }
+    lines = [f"hermes-codex-bridge {VERSION} is listening on {url}"]
+    lines += [f"  {name:<13}{value}" for name, value in facts.items() if value]
+    log.info("%s", "\n".join([*lines, *notices]))
+    with contextlib.suppress(OSError):  # nobody need be reading
+        print("\n".join([*lines, *notices]))
+
+
+def _agent_version(settings: Settings) -> str:
+    agent = settings.policy.defaults.agent
+    try:
+        program = launcher.find_program(agent, settings.programs.get(agent, ""), settings.environ)
+        return f"{launcher.version_of(program, settings.environ)} ({program})"
+    except SetupError as error:
+        return f"Tasks will fail. {error}"

@@ -1,0 +1,106 @@
+"""Talks to the bridge that is running on a state directory."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from threading import Event
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from hermes_codex.clients.http import NoAnswer, NotSent, Response, request_json
+from hermes_codex.errors import BridgeError
+from hermes_codex.files import Json
+from hermes_codex.loose import text_at
+from hermes_codex.state_dir import StateDir
+
+TIMEOUT = 30.0
+RESTART_PATIENCE = 30.0
+
+
+class NotRunning(NotSent):
+    pass
+
+
+class Refused(BridgeError):
+    """The bridge answered, and said no."""
+
+
+class BridgeClient:
+    """Looks the bridge up for each request, so it follows one that restarts on another port."""
+
+    def __init__(self, state: StateDir) -> None:
+        self.state = state
+
+    def address(self) -> Json:
+        if address := self.state.running_bridge():
+            return address
+        raise NotRunning(f"No bridge is running on {self.state.root}. Start one with `hermes-codex-bridge start`.")
+
+    def get(self, *segments: str, abort: Event | None = None, **query: object) -> Json:
+        given = {name: value for name, value in query.items() if value is not None}
+        return _body(self.request("GET", f"{path_of(*segments)}?{urlencode(given)}", abort=abort))
+
+    def post(self, *segments: str) -> Json:
+        return _body(self.request("POST", path_of(*segments), {}))
+
+    def rpc(self, method: str, params: Json) -> Json:
+        """In the original's dialect, which gives a workstream's resolved id."""
+        body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        return dict(_body(self.request("POST", "/", body))["result"])
+
+    def submit(self, text: str, context_id: str = "", options: Mapping[str, str] | None = None) -> Json:
+        """Hand over a task without waiting for it. Its `messageId` makes it safe to send again if the line drops."""
+        message = {"messageId": uuid.uuid4().hex, "contextId": context_id, "parts": [{"text": text}]}
+        params = {"message": message | {"metadata": options or {}}, "configuration": {"returnImmediately": True}}
+        try:
+            return self.rpc("SendMessage", params)
+        except NoAnswer:
+            return self._through_restart(lambda: self.rpc("SendMessage", params), Event())
+
+    def follow(
+        self, task_id: str, on_event: Callable[[Json], None], seconds: float = float("inf"), abort: Event | None = None
+    ) -> Json:
+        """The task once it has ended or `seconds` have passed. A restart of the bridge is waited out."""
+        deadline, after, abort = time.monotonic() + seconds, 0, abort or Event()
+
+        def news() -> Json:
+            wait = min(max(deadline - time.monotonic(), 0), 5)
+            return self.get("tasks", task_id, "events", after=after, wait_ms=round(wait * 1000), abort=abort)
+
+        while True:
+            page = self._through_restart(news, abort)
+            for event in page["events"]:
+                on_event(event)
+                after = event["seq"]
+            if page["final"] or time.monotonic() >= deadline or abort.is_set():
+                return self._through_restart(lambda: self.get("tasks", task_id), abort)
+
+    def request(self, method: str, path: str, body: object = None, abort: Event | None = None) -> Response:
+        address = self.address()
+        try:
+            return request_json(method, address["url"] + path, body, timeout=TIMEOUT, token=address["key"], abort=abort)
+        except (NotSent, NoAnswer) as error:
+            raise type(error)(f"The bridge at {address['url']} did not answer: {error}. See its log.") from None
+
+    def _through_restart(self, ask: Callable[[], Json], abort: Event) -> Json:
+        deadline = time.monotonic() + RESTART_PATIENCE
+        while True:
+            try:
+                return ask()
+            except (NotSent, NoAnswer):
+                if time.monotonic() >= deadline or abort.wait(0.2):
+                    raise
+
+
+def path_of(*segments: str) -> str:
+    return "/" + "/".join(quote(segment, safe="", errors="replace") for segment in segments)
+
+
+def _body(response: Response) -> Json:
+    body: Any = response.body
+    if response.status >= 400 or not isinstance(body, dict) or "error" in body:
+        said = text_at(body, "error", "message") or text_at(body, "message")
+        raise Refused(said or f"The bridge answered with HTTP {response.status}. See its log.")
+    return body

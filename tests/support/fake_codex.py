@@ -1,0 +1,201 @@
+"""A stand-in for `codex exec --json` that prints what the real one was seen to print, and fails as it does.
+
+The prompt is a script, one `@@verb argument` a line. With no final step, the answer is "ok".
+
+    @@say TEXT            the answer                    @@big 5000000        an answer of that length
+    @@recall              the thread's earlier answers  @@think TEXT         a reasoning summary
+    @@sleep 2             wait                          @@hold NAME          wait for the file CODEX_HOME/gates/NAME
+    @@run COMMAND         a real shell command          @@write PATH TEXT    append a line to a file, as a patch
+    @@show CMD => OUTPUT  a command that only pretends  @@hermes NAME        a call to Hermes, held like @@hold
+    @@fail 400            the captured model error      @@replay NAME        the items and the end of a capture
+    @@error TEXT          a warning that is not final   @@exit 3             die without a final event
+    @@linger NAME         once answered, hold the thread until that gate opens
+    @@grandchild PATH     start a process, in a session of its own, that keeps appending to PATH
+    @@deaf                ignore SIGINT                 @@tokens 450000      the context size to record
+
+Each start is logged in CODEX_HOME/starts/, so that a test can tell how often a prompt was run.
+"""
+
+import json
+import os
+import re
+import signal
+import sys
+import time
+
+from hermes_codex.locks import FileLock
+
+HOME = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+CAPTURES = os.path.join(os.path.dirname(__file__), "..", "fixtures", "captures", "codex")
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+NOISE = "WARNING: This thread is configured to ask a human for approval.\n- To review requests yourself, use the TUI.\n"
+APPENDER = "import sys, time\nfor _ in range(6000):\n    open(sys.argv[1], 'a').write('x')\n    time.sleep(0.01)"
+
+
+def emit(kind, **fields):
+    sys.stdout.buffer.write(json.dumps({"type": kind, **fields}, ensure_ascii=False).encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def append(path, text):
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with open(path, "a", encoding="utf-8", newline="") as file:
+        file.write(text + "\n")
+
+
+def transcript(thread, folder="sessions/2026/12/25"):
+    return os.path.join(HOME, folder, f"rollout-2026-12-25T10-00-00-{thread}.jsonl")
+
+
+def refuse_resume(why):
+    sys.exit(f"Error: thread/resume: thread/resume failed: {why} (code -32600)")
+
+
+class Turn:
+    def __init__(self, thread):
+        self.thread, self.items, self.context, self.answer, self.gate = thread, 0, 10_000, "ok", None
+        self.past = []
+        if os.path.exists(transcript(thread)):
+            with open(transcript(thread), encoding="utf-8") as file:
+                self.past = [json.loads(line)["payload"] for line in file]
+
+    def item(self, phase, kind, **fields):
+        emit(f"item.{phase}", item={"id": f"item_{self.items}", "type": kind, **fields})
+        self.items += phase == "completed"
+
+    def do_say(self, text):
+        self.answer = text.replace("\\n", "\n")
+
+    def do_big(self, size):
+        self.answer = "x" * int(size)
+
+    def do_recall(self, _):
+        self.answer = "recall: " + " | ".join(line["said"] for line in self.past if "said" in line)
+
+    def do_think(self, text):
+        self.item("completed", "reasoning", text=text)
+
+    def do_sleep(self, seconds):
+        time.sleep(float(seconds))
+
+    def do_hold(self, name):
+        deadline = time.monotonic() + 120  # so that a failed test leaves nothing behind for long
+        while not os.path.exists(os.path.join(HOME, "gates", name)) and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def command(self, command, run):
+        fields = {"command": command, "aggregated_output": "", "exit_code": None, "status": "in_progress"}
+        self.item("started", "command_execution", **fields)
+        output, code = run()
+        ending = {"aggregated_output": output, "exit_code": code, "status": "failed" if code else "completed"}
+        self.item("completed", "command_execution", **fields | ending)
+
+    def do_run(self, command):
+        import subprocess
+
+        self.command(command, lambda: subprocess.getstatusoutput(command)[::-1])
+
+    def do_show(self, line):
+        """COMMAND => OUTPUT [=> EXIT CODE [=> SECONDS]]"""
+        command, output, code, seconds = [*line.split(" => "), "0", "0", "0"][:4]
+        self.command(command, lambda: (self.do_sleep(seconds) or output.replace("\\n", "\n"), int(code)))
+
+    def do_write(self, line):
+        path, _, text = line.partition(" ")
+        changes = [{"path": os.path.abspath(path), "kind": "update" if os.path.exists(path) else "add"}]
+        append(path, text.replace("\\n", "\n"))
+        self.item("completed", "file_change", changes=changes, status="completed")
+
+    def do_hermes(self, name):
+        call = {"server": "hermes", "tool": "call_hermes", "arguments": {"message": "hi"}, "error": None}
+        self.item("started", "mcp_tool_call", **call, result=None, status="in_progress")
+        self.do_hold(name)
+        result = {"content": [{"type": "text", "text": "hello"}], "structured_content": None}
+        self.item("completed", "mcp_tool_call", **call, result=result, status="completed")
+
+    def do_fail(self, status):
+        self.do_replay(f"http_{status}")
+
+    def do_replay(self, name):
+        with open(os.path.join(CAPTURES, f"exec_{name}.jsonl"), "rb") as capture:
+            lines = capture.read().split(b"\n")[3:]
+        sys.stdout.buffer.write(b"\n".join(lines))
+        sys.exit(0 if b"turn.completed" in lines[-2] else 1)
+
+    def do_error(self, text):
+        emit("error", message=text)
+
+    def do_exit(self, code):
+        sys.exit(int(code))
+
+    def do_linger(self, name):
+        self.gate = name
+
+    def do_grandchild(self, path):
+        import subprocess
+
+        subprocess.Popen([sys.executable, "-S", "-c", APPENDER, path], start_new_session=True)
+
+    def do_deaf(self, _):
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def do_tokens(self, size):
+        self.context = int(size)
+
+    def finish(self):
+        turns = 1 + sum("said" in line for line in self.past)
+        total = {"input_tokens": 10_000 * turns, "cached_input_tokens": 0, "output_tokens": 5 * turns}
+        info = {"total_token_usage": total, "last_token_usage": {"total_tokens": self.context}}
+        for payload in ({"said": self.answer[:1000]}, {"type": "token_count", "info": info}):
+            append(transcript(self.thread), json.dumps({"type": "event_msg", "payload": payload}))
+        self.item("completed", "agent_message", text=self.answer)
+        emit("turn.completed", usage=total)
+        if self.gate:
+            self.do_hold(self.gate)
+
+
+def open_thread(arguments):
+    wanted = arguments[arguments.index("resume") + 1] if "resume" in arguments else ""
+    fresh = re.sub(r"(.{8})(.{4}).(.{3})(.{4})", r"\1-\2-4\3-\4-", os.urandom(16).hex(), count=1)
+    thread = wanted if UUID.fullmatch(wanted) else fresh
+    if thread == wanted and os.path.exists(transcript(thread, "archived_sessions")):
+        refuse_resume(f"session {thread} is archived. Run `codex unarchive {thread}` to unarchive it first.")
+    if thread == wanted and not os.path.exists(transcript(thread)):
+        refuse_resume(f"no rollout found for thread id {thread}")
+    os.makedirs(os.path.join(HOME, "thread-writer-locks"), exist_ok=True)
+    if not FileLock(os.path.join(HOME, "thread-writer-locks", f"{thread}.lock")).acquire(0):
+        append(os.path.join(HOME, "refusals.txt"), thread)
+        refuse_resume(f"thread {thread} already has an active writer")
+    return thread
+
+
+def delete(thread):
+    try:
+        os.unlink(transcript(thread))
+    except FileNotFoundError:
+        sys.exit("Error: failed to delete session")
+
+
+def main():
+    arguments = sys.argv[1:]
+    if arguments == ["--version"]:
+        return print("codex-cli 0.177.3")
+    if arguments[:2] == ["delete", "--force"]:
+        return delete(arguments[2])
+    if (unknown := os.environ.get("FAKE_CODEX_LACKS")) in arguments:
+        print(f"error: unexpected argument '{unknown}' found\n\nUsage: codex exec [OPTIONS]", file=sys.stderr)
+        sys.exit(2)
+    signal.signal(signal.SIGINT, lambda *_: os._exit(1))
+    prompt = sys.stdin.buffer.read().decode()
+    sys.stderr.write(NOISE)
+    turn = Turn(open_thread(arguments))
+    start = {"arguments": arguments, "prompt": prompt, "cwd": os.getcwd(), "env": dict(os.environ)}
+    record = os.path.join(HOME, "starts", f"{time.time_ns()}-{os.getpid()}")
+    append(record, json.dumps(start | {"pid": os.getpid(), "parent": os.getppid(), "thread": turn.thread}))
+    os.rename(record, record + ".json")
+    append(transcript(turn.thread), json.dumps({"type": "turn_context", "payload": {"cwd": os.getcwd()}}))
+    emit("thread.started", thread_id=turn.thread)
+    emit("turn.started")
+    for verb, argument in re.findall(r"^@@(\w+) ?(.*)$", prompt, re.MULTILINE):
+        getattr(turn, f"do_{verb}")(argument)
+    return turn.finish()
