@@ -82,8 +82,10 @@ class Dispatcher:
         return [task for task in self._outbound() if task.state is State.QUEUED]
 
     def would_wait(self, conversation: str) -> bool:
+        """For another task. The moment that an agent takes to exit after its answer does not count."""
         queue = [*((False, task.conversation) for task in self.queue()), (True, conversation)]
-        return not any(scheduler.startable(queue, self._occupants(), self._settings.max_concurrent))
+        working = [occupant for occupant in self._occupants() if occupant.holds_slot]
+        return not any(scheduler.startable(queue, working, self._settings.max_concurrent))
 
     def would_deadlock(self, conversation: str) -> bool:
         return scheduler.would_deadlock(conversation, self._occupants(), self._settings.max_concurrent)

@@ -90,7 +90,8 @@ class TaskRoutes:
 
     def _conversation(self, request: Request, task_id: str) -> Response:
         task = self._bridge.service.get(task_id)
-        messages = [legacy.write_event(event) for event in task.timeline()]
+        latest = {event.item or event.seq: event for event in task.timeline()}  # a command once, where it began
+        messages = [legacy.write_event(event) for event in latest.values()]
         source = "inbound-report" if task.call else "memory" if not task.is_final else "file"
         return json_response({"taskId": task.id, "messages": messages, "source": source})
 

@@ -195,6 +195,8 @@ def main():
     os.rename(record, record + ".json")
     append(transcript(turn.thread), json.dumps({"type": "turn_context", "payload": {"cwd": os.getcwd()}}))
     emit("thread.started", thread_id=turn.thread)
+    if warning := os.environ.get("FAKE_CODEX_WARNS"):
+        turn.item("completed", "error", message=warning)
     emit("turn.started")
     for verb, argument in re.findall(r"^@@(\w+) ?(.*)$", prompt, re.MULTILINE):
         getattr(turn, f"do_{verb}")(argument)

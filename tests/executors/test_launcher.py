@@ -1,0 +1,35 @@
+import os
+
+import pytest
+
+from hermes_codex.errors import SetupError
+from hermes_codex.executors import launcher
+
+
+def make(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o755)
+    return path
+
+
+@pytest.mark.parametrize("nesting", ["", "@openai/codex/node_modules"])
+def test_the_native_program_behind_an_npm_shim_is_preferred(tmp_path, nesting):
+    shim = make(tmp_path / "npm dir" / "codex.cmd")
+    package = shim.parent / "node_modules" / nesting / "@openai" / "codex-win32-x64"
+    native = make(package / "vendor" / "x86_64-pc-windows-msvc" / "bin" / "codex.exe")
+
+    assert launcher.find_program("codex", str(shim), {}) == native
+
+
+def test_a_shim_is_never_given_what_cmd_exe_would_act_on(tmp_path):
+    with pytest.raises(SetupError, match="R&D"):
+        launcher.command_for(tmp_path / "codex.cmd", ["-C", "C:\\R&D"])
+    assert launcher.command_for(tmp_path / "codex.exe", ["C:\\R&D"])[0][1] == "C:\\R&D"
+
+
+def test_a_program_in_the_current_folder_is_not_taken_for_codex(tmp_path, monkeypatch):
+    make(tmp_path / "codex"), make(tmp_path / "codex.exe")
+    monkeypatch.chdir(tmp_path)
+
+    with pytest.raises(SetupError, match="was not found"):
+        launcher.find_program("codex", "", {"PATH": f".{os.pathsep}"})

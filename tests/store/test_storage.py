@@ -1,0 +1,160 @@
+import errno
+import json
+
+import pytest
+
+from hermes_codex.core.task import Direction, State, Task
+from hermes_codex.errors import SetupError
+from hermes_codex.files import key_for
+from hermes_codex.store import index, tasks
+from hermes_codex.system import host
+from tests.support.caller import answer_of, shown_to_hermes, state_of
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def disk(monkeypatch):
+    """Set `disk.full`, and whatever the bridge tries to make durable fails as on a full disk."""
+
+    class Disk:
+        full = False
+
+    def sync_file(descriptor):
+        if Disk.full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(host, "sync_file", sync_file)
+    return Disk
+
+
+def record_of(machine, task):
+    return until(lambda: next(machine.state.root.glob(f"tasks/*/{key_for(task['id'])}.json"), None))
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:-10])
+
+
+def add_history(bridge, size):
+    for number in range(size):
+        task = Task(
+            f"t{number}", Direction.OUTBOUND, State.COMPLETED, "ctx-old", "old", number, number, finished=number
+        )
+        bridge.inside.ledger.put(task)
+
+
+def test_a_damaged_record_costs_only_itself_is_reported_and_is_not_run_again(machine, bridge):
+    damaged, whole = bridge.send("@@say private", "a", "m1"), bridge.send("@@say whole", "b")
+    bridge.stop()
+    cut_short(record_of(machine, damaged))
+    bridge = machine.bridge()
+
+    assert "damaged" in bridge.refusal("@@say private", "a", "m1")["message"] and len(machine.starts()) == 2
+    assert answer_of(bridge.task(whole)) == "whole" and len(bridge.get("/status")["damaged_files"]) == 1
+    assert bridge.http("DELETE", f"/tasks/{damaged['id']}").status == 200 and machine.files_holding("private") == []
+
+
+def test_a_damaged_unfinished_task_costs_only_itself_and_its_run_is_ended(machine, bridge):
+    running, queued = bridge.submit("@@hold never"), bridge.submit("@@say next")
+    machine.await_start("@@hold")
+    bridge.stop()
+    (machine.state.root / "live" / f"{key_for(running['id'])}.json").write_text('{"v": 1, "record": {"task": 7}}')
+    bridge = machine.bridge()
+
+    assert answer_of(bridge.finished(queued)) == "next" and bridge.get("/metrics")["damagedRecords"] == 1
+    until(lambda: not any(machine.state.runs.iterdir()), "the orphaned run to be cleared away")
+
+
+@pytest.mark.parametrize("damage", [cut_short, lambda page: page.write_bytes(b"\0" * 99), lambda page: page.unlink()])
+def test_a_damaged_index_is_rebuilt_from_the_records(machine, bridge, damage):
+    add_history(bridge, 5)
+    before = bridge.listed()
+    bridge.stop()
+    damage(machine.state.root / "index" / "000000.jsonl")
+    bridge = machine.bridge()
+
+    until(lambda: bridge.listed() == before, "the index to be rebuilt")
+
+
+def test_a_full_disk_gives_a_clear_error_and_the_bridge_recovers_by_itself(machine, disk, bridge):
+    running = bridge.submit("@@hold gate\n@@say kept")
+    queued = bridge.submit("@@say queued")
+    machine.await_start("@@hold")
+    disk.full = True
+    machine.open_gate("gate")
+
+    assert "the disk is full" in bridge.refusal("@@say refused", "job", "m1")["message"]
+    until(lambda: "the disk is full" in shown_to_hermes(bridge.task(running)))
+    disk.full = False
+    assert [answer_of(bridge.finished(task)) for task in (running, queued)] == ["kept", "queued"]
+    assert answer_of(bridge.send("@@say refused", "job", "m1")) == "refused" and len(machine.starts()) == 3
+
+
+@pytest.mark.parametrize("step", ["hermes_codex.store.index.Index.append", "hermes_codex.store.shelf.Shelf.take_from"])
+def test_filing_that_was_cut_off_is_completed_once_by_the_next_bridge(machine, bridge, monkeypatch, step):
+    def fail(*_):
+        raise tasks.StorageError("cut off")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(step, fail)
+        task = bridge.send("@@say one", "job")
+        bridge.stop()
+    bridge = machine.bridge()
+
+    assert answer_of(bridge.send("@@recall", "job")) == "recall: one"
+    assert [row["id"] for row in bridge.listed()].count(task["id"]) == 1
+    assert bridge.get("/workstreams")["workstreams"][0]["message_count"] == 2
+
+
+def test_retention_keeps_the_newest_finished_tasks_and_every_unfinished_one(machine, disk, monkeypatch):
+    monkeypatch.setattr(index, "PAGE_ROWS", 4)
+    bridge = machine.bridge("--max-tasks", 3)
+    running = bridge.submit("@@hold never")
+    with bridge.inside.ledger.lock:
+        add_history(bridge, 11)
+        bridge.inside.ledger.delete(["t1", "t9"])
+
+    until(lambda: [row["id"] for row in bridge.listed()] == [running["id"], "t10", "t8", "t7"])
+    until(lambda: len(list(machine.state.root.glob("tasks/*/*.json"))) == 4, "three records and one tombstone")
+    assert state_of(bridge.task(running)) == "working"
+
+
+def test_a_listing_pages_through_everything_once(bridge, disk, monkeypatch):
+    monkeypatch.setattr(index, "PAGE_ROWS", 4)
+    add_history(bridge, 11)
+    seen, query = [], "limit=3"
+    while query:
+        page = bridge.get(f"/tasks?{query}")
+        seen += [row["id"] for row in page["tasks"]]
+        query = "next" in page and f"limit=3&before={page['next']}"
+
+    assert seen == [f"t{number}" for number in reversed(range(11))]
+
+
+def test_delete_removes_the_text_and_a_resend_does_not_run_it_again(machine, bridge):
+    task = bridge.send("a private prompt\n@@say private answer", "ctx-1", "m1")
+
+    assert bridge.http("DELETE", f"/tasks/{task['id']}").status == 200
+    until(lambda: machine.files_holding("private") == [])
+    assert "was deleted" in bridge.refusal("a private prompt\n@@say private answer", "ctx-1", "m1")["message"]
+    assert bridge.listed() == [] and bridge.get("/metrics")["tasks"]["total"] == 0
+
+
+def test_a_newer_format_is_refused_untouched(machine):
+    machine.state.root.mkdir()
+    machine.state.format_file.write_text(json.dumps({"v": 99}))
+
+    with pytest.raises(SetupError, match="storage format 99"):
+        machine.bridge()
+    assert [path.name for path in machine.state.root.iterdir()] == ["format.json"]
+
+
+def test_starting_reads_no_finished_record(machine, bridge, disk):
+    add_history(bridge, 3)
+    bridge.stop()
+    for record in machine.state.root.glob("tasks/*/*.json"):
+        cut_short(record)
+    bridge = machine.bridge()
+
+    assert answer_of(bridge.send("hi")) == "ok" and len(bridge.listed()) == 4
+    assert bridge.get("/status")["damaged_files"] == []

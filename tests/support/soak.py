@@ -1,0 +1,166 @@
+"""Kills a bridge and its MCP servers at random moments under load, then audits what became of all the work."""
+
+import collections
+import contextlib
+import http.client
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from hermes_codex.outbox import spool
+from tests.support.caller import answer_of, state_of
+from tests.support.fake_gateway import FakeGateway
+from tests.support.mcp_process import McpProcess
+from tests.support.waiting import until
+
+SENDERS = 6
+CUT_OFF = (OSError, http.client.HTTPException, ValueError)
+
+
+class Soak:
+    """Goes on until it has both sent `tasks` tasks and killed the bridge `kills` times."""
+
+    def __init__(self, machine, seed, tasks, kills, servers):
+        self.machine, self.seed, self.wanted, self.servers = (
+            machine,
+            seed,
+            {"tasks": tasks, "bridge kills": kills},
+            servers,
+        )
+        self.figures = collections.Counter()
+        self.acknowledged = {}  # by name: the task's id
+        self.first_endings = {}
+        self.answered_calls = set()
+        self.lock, self.enough = threading.Lock(), threading.Event()
+        self.bridge = self.start_bridge()
+
+    def run(self):
+        with FakeGateway(rate_limit=10**9) as gateway, ThreadPoolExecutor(SENDERS + self.servers) as pool:
+            workers = [pool.submit(self.send_tasks, number) for number in range(SENDERS)]
+            workers += [pool.submit(self.call_hermes, number, gateway) for number in range(self.servers)]
+            try:
+                self.kill_bridges(workers)
+            finally:
+                self.enough.set()
+            for worker in workers:
+                worker.result()
+            until(lambda: not spool.call_files(self.machine.state.outbox), "the outbox to empty")
+            until(lambda: self.bridge.get("/metrics")["tasks"]["active"] == 0, "all work to end", patience=300)
+            rows = self.all_rows()
+            self.audit_tasks([row for row in rows if row["direction"] == "outbound"])
+            self.audit_calls([row for row in rows if row["direction"] == "inbound"], gateway)
+        until(lambda: not any(self.machine.state.runs.iterdir()), "the run folders to go")
+        self.bridge.kill()
+        until(lambda: not self.processes_left(), "every process to end")
+        return dict(self.figures)
+
+    def start_bridge(self):
+        return self.machine.bridge_process("--max-concurrent", 4, "--max-tasks", 10**6)
+
+    def count(self, what):
+        with self.lock:
+            self.figures[what] += 1
+
+    def kill_bridges(self, workers):
+        chance = random.Random(self.seed)
+        while any(self.figures[what] < number for what, number in self.wanted.items()):
+            time.sleep(chance.uniform(0, 0.8))  # the random moment itself
+            self.bridge.kill()
+            self.count("bridge kills")
+            self.bridge = self.start_bridge()
+            for worker in filter(lambda worker: worker.done(), workers):
+                worker.result()
+
+    def through_kills(self, request):
+        """Repeat a request until a bridge answers it."""
+
+        def attempt():
+            try:
+                return request(self.bridge)
+            except CUT_OFF:
+                return None
+            except AssertionError:  # a dead bridge's port, taken by the next one
+                return None
+
+        return until(attempt, "a bridge to answer", patience=120)
+
+    def send_tasks(self, sender):
+        chance = random.Random(f"{self.seed} sender {sender}")
+        for number in range(10**9):
+            if self.enough.is_set():
+                return
+            self.send_task(f"<{sender}.{number}>", f"stream-{chance.randrange(12)}", chance)
+
+    def send_task(self, name, context, chance):
+        ending = chance.choices([f"@@say {name}", "@@fail 500", "@@exit 1"], [18, 1, 1])[0]
+        text = f"{name}\n@@think hm\n@@sleep {chance.random() / 5:.2f}\n{ending}"
+        task = self.through_kills(lambda bridge: bridge.submit(text, context, name))
+        self.acknowledged[name] = task["id"]
+        self.count("tasks")
+        if chance.random() < 0.05:
+            self.through_kills(lambda bridge: bridge.rpc("CancelTask", {"id": task["id"]}))
+        if chance.random() < 0.7:  # a resend, which waits for the end
+            self.first_endings[name] = self.through_kills(lambda bridge: bridge.send(text, context, name))
+
+    def call_hermes(self, server, gateway):
+        chance, number = random.Random(f"{self.seed} server {server}"), 0
+        env = self.machine.env | {"HERMES_A2A_URL": gateway.url}
+        while not self.enough.is_set():
+            with McpProcess(env) as mcp:
+                mcp.initialize()
+                while not self.enough.is_set():
+                    number += 1
+                    name = f"<call {server}.{number}>"
+                    message = f"{name}\n@@sleep {chance.random():.2f}\n@@say {name}"
+                    request = mcp.start_call(message, context_id=f"c{server}-{number // 4}")
+                    if chance.random() < 0.2:
+                        time.sleep(chance.random() ** 2)
+                        mcp.kill()
+                        self.count("MCP server kills")
+                        break
+                    assert mcp.result_of(request).text == name
+                    self.answered_calls.add(name)
+
+    def all_rows(self):
+        rows, page = [], {"next": 2**60}
+        while "next" in page:
+            page = self.bridge.get(f"/tasks?before={page['next']}")
+            rows += page["tasks"]
+        return rows
+
+    def audit_tasks(self, rows):
+        assert sorted(row["id"] for row in rows) == sorted(self.acknowledged.values())
+        starts = collections.Counter(
+            start["prompt"].rpartition("\n\n")[2].split()[0] for start in self.machine.starts()
+        )
+        for name, task_id in self.acknowledged.items():
+            task = self.bridge.task({"id": task_id})
+            state, prompt = state_of(task), self.bridge.get(f"/tasks/{task_id}")["prompt"]
+            assert starts[name] == 1 or (starts[name] == 0 and state == "canceled"), (name, starts[name], task)
+            assert self.first_endings.get(name, task) == task, name
+            if state != "canceled" and "@@say" in prompt:
+                assert answer_of(task) == name
+            elif state != "canceled":
+                assert task["metadata"]["reason"] == ("crashed" if "@@exit" in prompt else "provider_error"), task
+            self.count(f"tasks {state}")
+
+    def audit_calls(self, rows, gateway):
+        shown = collections.Counter(row["summary"].partition(">")[0] + ">" for row in rows)
+        arrived = collections.Counter(task.message.partition("\n")[0] for task in gateway.tasks)
+        assert set(shown.values()) <= {1} and set(arrived.values()) <= {1}
+        assert self.answered_calls <= arrived.keys() <= shown.keys()
+        completed = {row["reply_summary"] for row in rows if row["state"] == "COMPLETED"}
+        assert self.answered_calls <= completed
+        for row in rows:
+            assert row["state"] == "COMPLETED" or row["reason"] == "writer_lost", row
+            self.count(f"calls to Hermes {row['state'].lower()}")
+
+    def processes_left(self):
+        """Those with this machine's home in their environment. Only Linux can tell."""
+        mark, found = f"HOME={self.machine.home}".encode(), []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                found += [path.parent.name] if mark in path.read_bytes().split(b"\0") else []
+        return found
