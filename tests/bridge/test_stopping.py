@@ -1,6 +1,3 @@
-import os
-import signal
-
 import pytest
 
 from tests.support.caller import answer_of, shown_to_hermes, state_of
@@ -42,7 +39,6 @@ def test_the_deadline_ends_the_tree_while_no_bridge_runs(machine):
     assert machine.bridge().finished(task)["metadata"]["reason"] == "timeout"
 
 
-@pytest.mark.skipif(os.name == "nt", reason="behind a .cmd shim, the stand-in does not know its keeper's id")
 def test_a_run_whose_keeper_is_killed_fails_once_and_its_conversation_goes_on(machine):
     bridge = machine.bridge("--max-concurrent", 2)
     bridge.submit("@@grandchild clock\n@@hold never")
@@ -50,7 +46,7 @@ def test_a_run_whose_keeper_is_killed_fails_once_and_its_conversation_goes_on(ma
     task = bridge.submit("@@grandchild doomed\n@@hold never", "ctx-1")
     until(lambda: all((machine.workspace / name).exists() for name in ("doomed", "clock")))
 
-    os.kill(machine.await_start("doomed")["parent"], signal.SIGKILL)
+    bridge.inside.dispatcher._runs[task["id"]]._attempt._keeper.kill()
 
     lost = bridge.finished(task)
     assert lost["metadata"]["reason"] == "lost" and "not run again" in shown_to_hermes(lost)

@@ -191,7 +191,7 @@ def main():
     turn = Turn(open_thread(arguments))
     start = {"arguments": arguments, "prompt": prompt, "cwd": os.getcwd(), "env": dict(os.environ)}
     record = os.path.join(HOME, "starts", f"{time.time_ns()}-{os.getpid()}")
-    append(record, json.dumps(start | {"pid": os.getpid(), "parent": os.getppid(), "thread": turn.thread}))
+    append(record, json.dumps(start | {"pid": os.getpid(), "thread": turn.thread}))
     os.rename(record, record + ".json")
     append(transcript(turn.thread), json.dumps({"type": "turn_context", "payload": {"cwd": os.getcwd()}}))
     emit("thread.started", thread_id=turn.thread)
