@@ -29,11 +29,12 @@ def origin_of(meta: Json, environ: Mapping[str, str], state: StateDir) -> Origin
     # A label stays on its thread for good, so it does not count when a person has taken the thread over.
     label = turn.get("thread_source") if turn.get("turn_trigger", "exec") == "exec" else None
     thread = meta.get("threadId") or turn.get("thread_id")
-    sign = environ.get(ORIGIN_VARIABLE) or (thread and _sign_of_run(state, thread)) or label
+    sign = environ.get(ORIGIN_VARIABLE) or (thread and sign_of_run(state, thread)) or label
     return next((origin for origin in Origin if origin.value == sign), Origin.USER)
 
 
-def _sign_of_run(state: StateDir, thread: object) -> str | None:
+def sign_of_run(state: StateDir, thread: object) -> str | None:
+    """What ORIGIN_VARIABLE holds in the run that is working on a Codex thread, if one is."""
     for output in state.runs.glob("*/*/out.jsonl"):
         try:
             with output.open("rb") as file:

@@ -27,6 +27,10 @@ class Refused(BridgeError):
     """The bridge answered, and said no."""
 
 
+class Missing(Refused):
+    """The bridge has no such thing, or has it no longer."""
+
+
 class BridgeClient:
     """Looks the bridge up for each request, so it follows one that restarts on another port."""
 
@@ -62,7 +66,7 @@ class BridgeClient:
     def follow(
         self, task_id: str, on_event: Callable[[Json], None], seconds: float = float("inf"), abort: Event | None = None
     ) -> Json:
-        """The task once it has ended or `seconds` have passed. A restart of the bridge is waited out."""
+        """The task once it has ended or `seconds` have passed. A restart of the bridge is waited out within them."""
         deadline, after, abort = time.monotonic() + seconds, 0, abort or Event()
 
         def news() -> Json:
@@ -70,12 +74,12 @@ class BridgeClient:
             return self.get("tasks", task_id, "events", after=after, wait_ms=round(wait * 1000), abort=abort)
 
         while True:
-            page = self._through_restart(news, abort)
+            page = self._through_restart(news, abort, deadline)
             for event in page["events"]:
                 on_event(event)
                 after = event["seq"]
             if page["final"] or time.monotonic() >= deadline or abort.is_set():
-                return self._through_restart(lambda: self.get("tasks", task_id), abort)
+                return self._through_restart(lambda: self.get("tasks", task_id), abort, deadline)
 
     def request(self, method: str, path: str, body: object = None, abort: Event | None = None) -> Response:
         address = self.address()
@@ -84,8 +88,8 @@ class BridgeClient:
         except (NotSent, NoAnswer) as error:
             raise type(error)(f"The bridge at {address['url']} did not answer: {error}. See its log.") from None
 
-    def _through_restart(self, ask: Callable[[], Json], abort: Event) -> Json:
-        deadline = time.monotonic() + RESTART_PATIENCE
+    def _through_restart(self, ask: Callable[[], Json], abort: Event, latest: float = float("inf")) -> Json:
+        deadline = min(time.monotonic() + RESTART_PATIENCE, latest)
         while True:
             try:
                 return ask()
@@ -102,5 +106,6 @@ def _body(response: Response) -> Json:
     body: Any = response.body
     if response.status >= 400 or not isinstance(body, dict) or "error" in body:
         said = text_at(body, "error", "message") or text_at(body, "message")
-        raise Refused(said or f"The bridge answered with HTTP {response.status}. See its log.")
+        kind = Missing if response.status == 404 else Refused
+        raise kind(said or f"The bridge answered with HTTP {response.status}. See its log.")
     return body

@@ -52,10 +52,10 @@ class Courier:
         self.carry(*(path for path in spool.call_files(outbox) if self._url and not spool.has_writer(path)))
         spool.discard_idle_locks(outbox)
 
-    def close(self) -> None:
+    def close(self, patience: float = CLOSE_PATIENCE) -> None:
         self._closing = True
         self._wake.set()
-        self._thread.join(CLOSE_PATIENCE)
+        self._thread.join(patience)
 
     def _work(self) -> None:
         delay = 0.0

@@ -16,7 +16,13 @@ from hermes_codex.text import clip, one_line
 PERMISSION_MODES = {"read-only": "dontAsk", "workspace-write": "acceptEdits", "danger-full-access": "bypassPermissions"}
 _SHELLS = ("Bash", "PowerShell")
 _EDITORS = ("Edit", "Write", "NotebookEdit")
+_READERS = ("Read", "Glob", "Grep")
+# Work in the background would make the first result a promise, not the answer. Other sessions have other limits.
+_BEYOND_THE_TURN = ("Workflow", "Monitor", "ScheduleWakeup", "CronCreate", "SendMessage", "ListAgents")
+_SWITCHES = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD")
 _FIXES = (
+    ("root/sudo", "agent_refused", "Nothing was run. Use /sandbox workspace-write, or run the bridge as another user."),
+    ("prompt is too long", "context_full", "This session is full. Go on in a new context, or rotate the workstream."),
     (r"\b401\b|/login|api key", "not_logged_in", "Run `claude` on this machine and log in, then send the task again."),
     (r"\b429\b|rate.limit|usage limit", "rate_limited", "Wait, then ask on the same context to go on."),
     ("unknown option", "agent_too_old", "Run `claude update`, then send the task again."),
@@ -32,20 +38,21 @@ class Claude:
 
     def invocation(self, turn: Turn) -> Invocation:
         options = turn.options
-        rules = {
-            # "ask" outranks the user's own "allow" rules, and with nobody to ask it is a denial.
-            "ask": [*_SHELLS, *_EDITORS] if options.sandbox == "read-only" else [],
-            "allow": ["mcp__hermes__call_hermes"] if turn.allow_callback else [],
-        }
-        servers = {"hermes": self._hermes_server} if turn.allow_callback else {}
+        rules = {"allow": ["mcp__hermes__call_hermes"] if turn.allow_callback else [], "deny": _BEYOND_THE_TURN}
+        # Without `alwaysLoad` the model would have to search for the tool first.
+        servers = {"hermes": self._hermes_server | {"alwaysLoad": True}} if turn.allow_callback else {}
         settings_file, servers_file = turn.folder / "settings.json", turn.folder / "mcp.json"
         arguments = ["-p", "--output-format", "stream-json", "--verbose"]
         arguments += ["--permission-mode", PERMISSION_MODES[options.sandbox], "--settings", str(settings_file)]
-        # A workspace's own settings could bring hooks and rules that undo the mode.
-        arguments += ["--setting-sources", "user", "--mcp-config", str(servers_file), "--strict-mcp-config"]
+        # A tool that is not there cannot be allowed by one of the user's rules or hooks.
+        arguments += ["--tools", *_READERS] if options.sandbox == "read-only" else []
+        # A workspace's own settings could bring hooks and rules that undo the mode. --add-dir keeps its CLAUDE.md.
+        arguments += ["--setting-sources", "user", "--add-dir", "."]
+        arguments += ["--mcp-config", str(servers_file), "--strict-mcp-config"]
         arguments += ["--model", options.model] if options.model else []
         arguments += ["--resume", turn.session_id] if turn.session_id else []
-        files = {settings_file: encode({"permissions": rules}), servers_file: encode({"mcpServers": servers})}
+        settings = {"permissions": rules, "env": dict.fromkeys(_SWITCHES, "1")}
+        files = {settings_file: encode(settings), servers_file: encode({"mcpServers": servers})}
         return Invocation(arguments, files)
 
     def read(self, line: Json, report: Report) -> list[Event]:
@@ -57,7 +64,8 @@ class Claude:
             return [Event("warning", clip(text_at(line, "message"), MAX_DETAIL))]
         if kind == "assistant":
             report.began = True
-            report.context_tokens = _input_tokens(line.get("message")) or report.context_tokens
+            if not line.get("parent_tool_use_id"):  # a subagent has a context of its own
+                report.context_tokens = _input_tokens(line.get("message")) or report.context_tokens
         if kind == "result":
             _read_result(line, report)
         events = (_read_block(block, kind, report) for block in objects_at(line, "message", "content"))
@@ -83,19 +91,22 @@ def _input_tokens(holder: object) -> int:
 
 
 def _read_result(line: Json, report: Report) -> None:
+    # Claude Code prints a result when it is interrupted too. That is no ending of its own: the keeper knows why.
+    report.ended = not text_at(line, "terminal_reason").startswith("aborted")
     # A failure can carry the subtype "success", so only `is_error` counts.
-    report.ended, report.succeeded = True, line.get("is_error") is False
+    report.succeeded = report.ended and line.get("is_error") is False
     if report.succeeded:
         report.answer = clip(text_at(line, "result"), MAX_ANSWER)
-    else:
+    elif report.ended:
         errors = line.get("errors")
         listed = "; ".join(map(str, errors)) if isinstance(errors, list) else ""
         report.error = text_at(line, "result") or listed or text_at(line, "subtype")
-    report.tokens = {
+    tokens = {
         "input": _input_tokens(line),
         "cached_input": number_at(line, "usage", "cache_read_input_tokens"),
         "output": number_at(line, "usage", "output_tokens"),
     }
+    report.tokens = tokens if any(tokens.values()) else {}
     for denial in objects_at(line, "permission_denials"):
         report.commands.pop(text_at(denial, "tool_use_id"), None)  # it never ran
         target = text_at(denial, "tool_input", "command") or text_at(denial, "tool_input", "file_path")
@@ -116,7 +127,7 @@ def _read_block(block: Json, speaker: str, report: Report) -> Event | None:
             report.commands[item] = Command(one_line(command, 500))
             return Event("command", clip(command, MAX_DETAIL), item=item, status="running")
         if tool in _EDITORS:
-            report.patched.add(text_at(block, "input", "file_path"))
+            report.patched.add(text_at(block, "input", "file_path") or text_at(block, "input", "notebook_path"))
         text = f"{tool} {encode(block.get('input')).decode()}"
         return Event("tool", clip(text, MAX_DETAIL), item=item, status="running")
     return _read_tool_result(block, report) if kind == "tool_result" else None

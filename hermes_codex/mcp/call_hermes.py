@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-import threading
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from hermes_codex.clients import hermes_cli, hermes_gateway
@@ -18,16 +16,15 @@ from hermes_codex.clients.inflight import InFlight
 from hermes_codex.clients.turns import Turns
 from hermes_codex.errors import SetupError
 from hermes_codex.files import Json
-from hermes_codex.mcp.catalog import Call, text_result
+from hermes_codex.mcp.catalog import MAX_REPLY, Call, text_result
 from hermes_codex.mcp.log import log, log_failure
+from hermes_codex.mcp.progress import showing_progress
 from hermes_codex.origin import Origin, origin_of
 from hermes_codex.outbox.writer import CallReport, OutboxWriter
 from hermes_codex.redact import redact
 from hermes_codex.state_dir import StateDir
 from hermes_codex.text import clip, duration
 
-MAX_REPLY = 200_000
-PROGRESS_INTERVAL = 5.0
 WILL_MOVE = " The next call on this context begins a fresh conversation in Hermes, so restate what it needs."
 CALLBACK_REFUSED = (
     "You are working on a task that came through the bridge, and calling Hermes from it could make the two agents "
@@ -53,7 +50,7 @@ class CallHermes:
         report = self._outbox.start(profile, context, message, timeout + hermes_gateway.LONGEST_CANCEL)
         question = Question(message, timeout, call.cancelled, report.gateway_state)
         try:
-            with _showing_progress(call, profile):
+            with showing_progress(call, f"Hermes ({profile})"):
                 outcome = self._ask(call, question, context)
         except SetupError as error:
             outcome = unsent("configuration", str(error))
@@ -101,22 +98,6 @@ class CallHermes:
         if url is None or url.startswith(CLI_SCHEME):
             return None
         return A2aClient(url, gateway_token(self._environ, self._state), self._settings.http_timeout)
-
-
-@contextlib.contextmanager
-def _showing_progress(call: Call, profile: str) -> Iterator[None]:
-    began, done = time.monotonic(), threading.Event()
-
-    def tick() -> None:
-        while not done.wait(PROGRESS_INTERVAL):
-            call.progress(f"Waiting for Hermes ({profile}): {duration(time.monotonic() - began)}")
-
-    call.progress(f"Asking Hermes ({profile})")
-    threading.Thread(target=tick, name="progress", daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
 
 
 def _conclude(outcome: Outcome, report: CallReport, context: str, *, is_new: bool) -> Json:

@@ -9,14 +9,20 @@ if TYPE_CHECKING:
 
     from hermes_codex.files import Json
 
+MAX_REPLY = 200_000  # characters of an agent's answer in one result
+
 
 class Call:
     """One use of a tool. `arguments` fit its schema and hold its defaults; `meta` is the request's `_meta`.
 
-    Once `cancelled` is set the tool has about a second to stop its work and return.
+    `client` is what the calling program calls itself. Once `cancelled` is set the tool has about a second to stop
+    its work and return.
     """
 
-    def __init__(self, arguments: Json, meta: Json, cancelled: Event, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, arguments: Json, meta: Json, cancelled: Event, progress: Callable[[str], None], client: str = ""
+    ) -> None:
+        self.client = client
         self.arguments = arguments
         self.meta = meta
         self.cancelled = cancelled

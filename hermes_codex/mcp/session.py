@@ -88,6 +88,7 @@ class Session:
         self._write = write
         self._server_info = {"name": catalog.name, "version": VERSION}
         self._running: dict[object, _Running] = {}
+        self._client = ""
 
     def receive(self, frame: framing.Frame) -> None:
         try:
@@ -135,6 +136,7 @@ class Session:
     def _answer(self, method: str, params: Json) -> Json:
         catalog = self._catalog
         if method == "initialize":
+            self._client = revisions.client_name(params)
             revision = revisions.agree(params.get("protocolVersion"))
             return {"protocolVersion": revision, "serverInfo": self._server_info, **self._introduction()}
         if method == "server/discover":
@@ -166,10 +168,11 @@ class Session:
         if len(self._running) >= MAX_CALLS:
             raise InvalidRequest(f"{MAX_CALLS} calls are running already. Call again when one has ended.")
         running = self._running[request_id] = _Running(replies, meta.get("progressToken"))
+        client = revisions.client_name(meta) or self._client
 
         def work() -> None:
             try:
-                reply = jsonrpc.result(request_id, _run(tool, arguments, meta, running) | fields)
+                reply = jsonrpc.result(request_id, _run(tool, arguments, meta, running, client) | fields)
             except Exception:
                 reply = _bug(request_id)
             running.close(reply)
@@ -183,9 +186,11 @@ class Session:
             running.cancelled.set()
 
 
-def _run(tool: Tool, arguments: Json, meta: Json, running: _Running) -> Json:
+def _run(tool: Tool, arguments: Json, meta: Json, running: _Running, client: str) -> Json:
     try:
-        return tool.run(Call(check_arguments(tool.schema, arguments), meta, running.cancelled, running.progress))
+        return tool.run(
+            Call(check_arguments(tool.schema, arguments), meta, running.cancelled, running.progress, client)
+        )
     except BridgeError as error:
         return text_result(str(error), failed=True)
 

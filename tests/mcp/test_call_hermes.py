@@ -9,7 +9,6 @@ import pytest
 
 from hermes_codex.clients import turns
 from hermes_codex.files import read_json
-from hermes_codex.mcp import call_hermes
 from hermes_codex.mcp.catalog import Call
 from tests.support.fake_gateway import FakeGateway
 from tests.support.mcp_process import ToolResult
@@ -211,7 +210,7 @@ def test_a_time_out_cancels_the_task_and_moves_the_context_for_good(make_tool, g
 
 
 def test_the_http_time_out_does_not_cut_a_blocking_send(make_tool, monkeypatch):
-    monkeypatch.setattr(call_hermes, "PROGRESS_INTERVAL", 0.02)
+    monkeypatch.setattr("hermes_codex.mcp.progress.PROGRESS_INTERVAL", 0.02)
     steps = []
     assert ask(make_tool(HERMES_HTTP_TIMEOUT="0.1"), "@@sleep 0.25\n@@say slow", progress=steps.append).text == "slow"
     assert steps[-1].startswith("Waiting for Hermes")

@@ -60,8 +60,8 @@ class McpProcess:
     def request(self, method, params=None):
         return self.reply_to(self.send(method, params))
 
-    def initialize(self, version="2025-06-18"):
-        hello = {"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    def initialize(self, version="2025-06-18", client="test"):
+        hello = {"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": client, "version": "1"}}
         result = self.request("initialize", hello)["result"]
         self.notify("notifications/initialized")
         return result
@@ -77,6 +77,9 @@ class McpProcess:
 
     def call(self, message, meta=None, **arguments):
         return self.result_of(self.start_call(message, meta, **arguments))
+
+    def use(self, name, meta=None, **arguments):
+        return self.result_of(self.start_tool(name, arguments, meta))
 
     def cancel(self, request_id):
         self.notify("notifications/cancelled", {"requestId": request_id})

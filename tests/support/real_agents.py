@@ -28,6 +28,18 @@ def hermes_path():
     return program_named_by("HERMES_BIN", "Hermes (pip install hermes-agent)")
 
 
+def claude_path():
+    return program_named_by("CLAUDE_BIN", "Claude Code (npm install @anthropic-ai/claude-code)")
+
+
+def claude_variables(model_url):
+    return {
+        "ANTHROPIC_BASE_URL": model_url.removesuffix("/v1"),
+        "ANTHROPIC_API_KEY": "offline",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+
+
 def program_named_by(variable, what):
     found = shutil.which(os.environ.get(variable, ""))
     assert found, f"Set {variable} to the path of {what}."

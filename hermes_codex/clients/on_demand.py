@@ -1,0 +1,56 @@
+"""Starts a bridge for a program that needs one, unless the user has stopped it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from hermes_codex.clients import background
+from hermes_codex.errors import Unavailable
+from hermes_codex.locks import FileLock
+from hermes_codex.origin import ORIGIN_VARIABLE
+from hermes_codex.runs.run_files import RUN_VARIABLE
+from hermes_codex.state_dir import StateDir
+
+# What ties a process to one run of ours, or to one session of Claude Code. The bridge outlives both.
+_MARKERS = (
+    ORIGIN_VARIABLE,
+    RUN_VARIABLE,
+    "AI_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_PROJECT_DIR",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_CHILD_",
+    "CLAUDE_CODE_LAUNCHED_BY_",
+    "CLAUDE_CODE_MESSAGING_",
+)
+STOPPED = (
+    "The user stopped the bridge with `hermes-codex-bridge stop`, so it is not started for you. Nothing was done, and "
+    "earlier tasks are kept. Ask the user to run `hermes-codex-bridge start`."
+)
+
+
+def ensure_bridge(state: StateDir, environ: Mapping[str, str]) -> None:
+    """With the saved flags; where there are none, as `start` would in the current folder."""
+    if state.running_bridge():
+        return
+    # One at a time: the loser of a race would wait for the winner's lock, and could come up after a `stop`.
+    turn = FileLock(state.root / "starting.lock")
+    try:
+        state.create()
+        if not turn.acquire(background.START_PATIENCE):
+            raise Unavailable(f"Another program is still starting the bridge. Try again, or see {state.log_file}.")
+        if not state.running_bridge():
+            _start(state, environ)
+    except OSError as error:
+        raise Unavailable(f"The bridge did not start ({error}). Run `hermes-codex-bridge doctor`.") from None
+    finally:
+        turn.release()
+
+
+def _start(state: StateDir, environ: Mapping[str, str]) -> None:
+    if state.stopped_file.exists():
+        raise Unavailable(STOPPED)
+    unmarked = {name: value for name, value in environ.items() if not name.startswith(_MARKERS)}
+    background.start_bridge(state, background.saved_launch(state) or background.Launch((), os.getcwd()), unmarked)

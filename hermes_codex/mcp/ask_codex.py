@@ -1,0 +1,183 @@
+"""The tools of `hermes-codex-bridge mcp`. A task belongs to the bridge, so it outlives the call and this server."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Mapping
+
+from hermes_codex.clients import delivery, on_demand, programs
+from hermes_codex.clients.bridge import BridgeClient, Missing
+from hermes_codex.clients.codex_thread import Verdict
+from hermes_codex.clients.http import NoAnswer, NotSent
+from hermes_codex.core.options import AGENTS
+from hermes_codex.errors import Conflict, InvalidParams, SetupError, Unavailable
+from hermes_codex.executors import launcher
+from hermes_codex.files import Json
+from hermes_codex.mcp import task_wording
+from hermes_codex.mcp.catalog import MAX_REPLY, Call, text_result
+from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
+from hermes_codex.mcp.inbox import Inbox
+from hermes_codex.mcp.log import log
+from hermes_codex.mcp.progress import showing_progress
+from hermes_codex.origin import Origin, origin_of
+from hermes_codex.state_dir import StateDir
+from hermes_codex.text import clip, count, duration, one_line
+
+MESSAGES_BUDGET = 40_000  # characters a call; clients cut longer results, and what they cut would be lost
+SHORTEST_DELIVERY = 15.0  # an open thread looks at its queue every 10 s
+RECURSION_REFUSED = (
+    "You are working on a task that came through the bridge, so you cannot use the bridge yourself: the tasks could "
+    "loop, or wait for each other. Nothing was done. Do the work yourself, and put any question in your final answer."
+)
+
+
+class AskCodex:
+    def __init__(self, environ: Mapping[str, str], state_flag: str | None, codex: str, client: str) -> None:
+        """`codex` and `client` are the flags of those names, and may be blank."""
+        self._environ, self._codex, self._client = environ, codex, client
+        self._state = StateDir.locate(environ, state_flag)
+        self._bridge = BridgeClient(self._state)
+
+    def run(self, tool: str, call: Call) -> Json:
+        if origin_of(call.meta, self._environ, self._state) is not Origin.USER:
+            raise Conflict(RECURSION_REFUSED)
+        handlers = {
+            "ask_codex": self._deliver if "thread_id" in call.arguments else self._ask,
+            "wait_for_codex": self._wait,
+            "get_messages": self._messages,
+            "cancel_codex": self._cancel,
+            "peers": self._peers,
+        }
+        return handlers[tool](call)
+
+    def _ask(self, call: Call) -> Json:
+        arguments, deadline = call.arguments, time.monotonic() + _seconds(call, "wait_ms")
+        context = task_wording.bridge_context(arguments.get("context_id") or str(uuid.uuid4()))
+        options: dict[str, str] = {name: arguments[name] for name in ("workspace", "sandbox") if name in arguments}
+        with showing_progress(call, "Codex"):
+            self._need_bridge()
+            if call.cancelled.is_set():
+                raise Unavailable("The call was cancelled before the task was sent. Nothing was run.")
+            try:
+                task_id = self._bridge.submit(arguments["text"], context, options)["id"]
+            except NoAnswer as error:
+                check = "The task may have been accepted: look at `hermes-codex-bridge tasks` before you ask again."
+                raise NoAnswer(f"{error} {check}") from None
+            notes = self._remember(call, task_id)
+            return self._follow(call, task_id, deadline, notes)
+
+    def _wait(self, call: Call) -> Json:
+        deadline = time.monotonic() + _seconds(call, "timeout_ms")
+        with showing_progress(call, "Codex"):
+            return self._follow(call, self._named_task(call), deadline, [])
+
+    def _cancel(self, call: Call) -> Json:
+        task_id = self._named_task(call)
+        self._bridge.rpc("CancelTask", {"id": task_id})
+        task = self._bridge.get("tasks", task_id)
+        self._hand_over(call, [task_id] if task["final"] else [])
+        if not task["final"]:
+            return text_result(f"The task is being stopped. wait_for_codex gives its end. ({task_wording.ids(task)})")
+        late = [] if task["state"] == "canceled" else [f"Not canceled: it had already ended as {task['state']}."]
+        return text_result(*late, *task_wording.blocks(task))
+
+    def _messages(self, call: Call) -> Json:
+        self._need_bridge()
+        answers: list[str] = []
+        unfinished, collected, left = [], [], 0
+        for task_id in self._inbox(call).task_ids():
+            is_final, blocks = self._message(task_id)
+            if not is_final:
+                unfinished += blocks
+            elif answers and sum(map(len, answers + blocks)) > MESSAGES_BUDGET:
+                left += 1
+            else:
+                answers += blocks
+                collected.append(task_id)
+        self._hand_over(call, collected)
+        more = [f"[note] {count(left, 'more answer')} to collect: call get_messages again."] if left else []
+        return text_result(*(answers or ["No finished answer is waiting."]), *more, *unfinished)
+
+    def _message(self, task_id: str) -> tuple[bool, list[str]]:
+        """Whether a task has ended, and what to say of it."""
+        try:
+            task = self._bridge.get("tasks", task_id)
+        except Missing as error:
+            return True, [f"[gone] The answer to task {task_id} can no longer be had. {error}"]
+        heading = f'[{task["state"]}] "{task["title"]}" ({task_wording.ids(task)})'
+        return task["final"], [heading, *(task_wording.blocks(task) if task["final"] else [])]
+
+    def _peers(self, call: Call) -> Json:
+        self._need_bridge()
+        status = self._bridge.get("status")
+        lines = [
+            f"Bridge: up for {duration(status['uptime_seconds'])} at {status['url']}, version {status['version']}",
+            f"Queue: {status['running']} running (of {status['max_concurrent']} at once), {status['queued']} queued",
+            *(self._agent_line(agent, status["agent"]) for agent in AGENTS),
+            f"Workspaces, the default first: {', '.join(status['allowed_workspaces'])}",
+            f"Sandbox, the default and the limit: {status['sandbox']}",
+            f"Tasks of yours not yet collected: {len(self._inbox(call).task_ids())}",
+        ]
+        return text_result("\n".join([*lines, *status["warnings"]]))
+
+    def _agent_line(self, agent: str, default: str) -> str:
+        how = "the default" if agent == default else f'start the text with a line "/agent {agent}"'
+        try:
+            program = programs.find_agent(agent, "", self._state, self._environ)
+            return f"{AGENTS[agent]} ({how}): version {launcher.version_of(program.path, program.environ)}"
+        except SetupError as error:
+            return f"{AGENTS[agent]} ({how}): {error}"
+
+    def _deliver(self, call: Call) -> Json:
+        if clash := [name for name in ("context_id", "workspace", "sandbox") if name in call.arguments]:
+            raise InvalidParams(f"A thread has its own history, folder and sandbox. Leave out {' and '.join(clash)}.")
+        label = one_line(self._client or call.client or "an MCP client", delivery.MAX_LABEL)
+        timeout = max(_seconds(call, "wait_ms"), SHORTEST_DELIVERY)
+        letter = delivery.Letter(call.arguments["thread_id"], call.arguments["text"], label, timeout)
+        with showing_progress(call, "the Codex thread"):
+            result = delivery.deliver(letter, self._state, self._environ, self._codex, call.cancelled, log)
+        if result.verdict is not Verdict.RECEIVED:
+            return text_result(f"[{result.verdict.value}] {result.account}", failed=True)
+        return text_result(*([clip(result.reply, MAX_REPLY)] if result.reply else []), f"[note] {result.account}")
+
+    def _follow(self, call: Call, task_id: str, deadline: float, notes: list[str]) -> Json:
+        def show(event: Json) -> None:
+            if event["kind"] in ("command", "tool", "file_change") and event.get("status") != "completed":
+                call.progress(one_line(f"{event['kind']}: {event['text']}"))
+
+        try:
+            task = self._bridge.follow(task_id, show, deadline - time.monotonic(), call.cancelled)
+        except (NotSent, NoAnswer) as error:
+            advice = f"The task is unharmed, so do not ask again. Call wait_for_codex with task_id {task_id}."
+            raise Unavailable(f"{error}\n{advice}") from None
+        self._hand_over(call, [task_id] if task["final"] else [])
+        blocks = task_wording.blocks(task) + ([] if task["final"] else notes)
+        return text_result(*blocks, failed=task_wording.has_failed(task))
+
+    def _remember(self, call: Call, task_id: str) -> list[str]:
+        """Returns a note if it cannot."""
+        try:
+            self._inbox(call).add(task_id)
+        except OSError as error:
+            return [f"[note] get_messages will not list this task ({error}), so keep its task_id."]
+        return []
+
+    def _hand_over(self, call: Call, task_ids: list[str]) -> None:
+        if not call.cancelled.is_set():  # nobody reads the result of a cancelled call
+            for task_id in task_ids:
+                self._inbox(call).remove(task_id)
+
+    def _named_task(self, call: Call) -> str:
+        self._need_bridge()
+        return str(self._bridge.get("tasks", call.arguments["task_id"].strip())["id"])
+
+    def _inbox(self, call: Call) -> Inbox:
+        return Inbox(self._state, self._client or call.client)
+
+    def _need_bridge(self) -> None:
+        on_demand.ensure_bridge(self._state, self._environ)
+
+
+def _seconds(call: Call, argument: str) -> float:
+    return float(min(call.arguments[argument], LONGEST_WAIT_MS) / 1000)

@@ -1,0 +1,34 @@
+"""The tasks whose answers one kind of client has yet to collect. Each is an empty file, named by the task's id."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+
+from hermes_codex.files import TEMPORARY_SUFFIX, key_for, write_atomic
+from hermes_codex.state_dir import StateDir
+
+
+class Inbox:
+    def __init__(self, state: StateDir, client: str) -> None:
+        self._folder = state.root / "inbox" / key_for(client)
+
+    def add(self, task_id: str) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        write_atomic(self._folder / task_id, b"")
+
+    def task_ids(self) -> list[str]:
+        """Oldest first."""
+        paths = (path for path in self._folder.glob("[!.]*") if path.suffix != TEMPORARY_SUFFIX)
+        return [path.name for path in sorted(paths, key=_added)]
+
+    def remove(self, task_id: str) -> None:
+        with contextlib.suppress(OSError):  # at worst the answer is handed over twice
+            (self._folder / task_id).unlink()
+
+
+def _added(path: Path) -> int:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return 0  # another server has just collected it

@@ -1,0 +1,37 @@
+"""Words a task of the bridge, as `GET /tasks/ID` shows it, for the model that asked for it."""
+
+from __future__ import annotations
+
+from hermes_codex.executors.codex_home import THREAD_ID
+from hermes_codex.files import Json
+from hermes_codex.mcp.catalog import MAX_REPLY
+from hermes_codex.text import clip
+
+
+def bridge_context(context_id: str) -> str:
+    """Callers get bare UUIDs, which Hermes never blanks out. To the bridge, a bare one would name a workstream."""
+    return f"ctx-{context_id}" if THREAD_ID.fullmatch(context_id) else context_id
+
+
+def ids(task: Json) -> str:
+    bare = task["context_id"].removeprefix("ctx-")
+    return f"task_id: {task['id']}; context_id: {bare if THREAD_ID.fullmatch(bare) else task['context_id']}"
+
+
+def has_failed(task: Json) -> bool:
+    return task["state"] in ("failed", "canceled", "rejected")
+
+
+def blocks(task: Json) -> list[str]:
+    """For a completed task the first block is the agent's answer and nothing else."""
+    if not task["final"]:
+        standing = task["status"].partition("\n")[0]  # the rest is advice for A2A callers
+        advice = "Do not ask again. Call wait_for_codex with this task_id, or get_messages later."
+        return [f"[{task['state']}] {standing}\n{advice}\n({ids(task)})"]
+    notes = list(task["notices"])
+    if len(task["answer"]) > MAX_REPLY:
+        notes.append(f"`hermes-codex-bridge show {task['id']}` prints the whole answer.")
+    notes.append(f"To follow up, call ask_codex with this context_id. ({ids(task)})")
+    first = f"[{task['reason'] or task['state']}] {task['status']}" if has_failed(task) else task["answer"]
+    receipt = [f"[receipt] Measured in {task['workspace']}:\n{task['receipt']['summary']}"] if task["receipt"] else []
+    return [*([clip(first, MAX_REPLY)] if first.strip() else []), *receipt, *(f"[note] {note}" for note in notes)]
