@@ -45,6 +45,18 @@ class UnsupportedVersion(BridgeError):
     pass
 
 
+class PushNotSupported(BridgeError):
+    pass
+
+
+class NoExtendedCard(BridgeError):
+    pass
+
+
+class InvalidAgentResponse(BridgeError):
+    """What answered the sidecar was not the bridge that it expected."""
+
+
 class Unavailable(BridgeError):
     """Nothing was done, and the same request may work later."""
 

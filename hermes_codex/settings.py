@@ -35,6 +35,11 @@ class Settings:
     thread_wait: float = 10.0  # for another program to let go of a thread
     allow_callback: bool = False
 
+    push_allow: tuple[str, ...] | None = None  # where webhooks may go; None when push notifications are off
+    reasoning: bool = False
+    tracing: bool = False
+    sign_key: Path | None = None
+
     auto_rotate: bool = False
     auto_ephemeral: bool = False
     ephemeral_window: float = 1_800.0

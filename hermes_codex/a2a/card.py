@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hermes_codex.a2a.methods import REST_PREFIX
 from hermes_codex.a2a.reading import IMAGE_TYPES
 from hermes_codex.files import Json
 from hermes_codex.version import VERSION
@@ -35,7 +36,7 @@ SKILLS = (
 )
 
 
-def agent_card(url: str, *, needs_token: bool) -> Json:
+def agent_card(url: str, *, needs_token: bool, push: bool = False) -> Json:
     """One card for all: 1.0 clients read `supportedInterfaces`, and 0.3 clients the fields beside it."""
     card: Json = {
         "name": "Codex CLI",
@@ -43,14 +44,19 @@ def agent_card(url: str, *, needs_token: bool) -> Json:
         "version": VERSION,
         "provider": {"organization": "Local Codex", "url": url},
         "supportedInterfaces": [
-            {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": version} for version in ("1.0", "0.3")
+            {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"},  # Hermes takes the first
+            {"url": url + REST_PREFIX, "protocolBinding": "HTTP+JSON", "protocolVersion": "1.0"},
+            {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "0.3"},
         ],
         "url": url,
         "protocolVersion": "0.3.0",
         "preferredTransport": "JSONRPC",
-        "capabilities": dict.fromkeys(
-            ("streaming", "pushNotifications", "stateTransitionHistory", "extendedAgentCard"), False
-        ),
+        "capabilities": {
+            "streaming": True,
+            "pushNotifications": push,
+            "stateTransitionHistory": False,
+            "extendedAgentCard": False,
+        },
         "defaultInputModes": ["text/plain", "application/json", *IMAGE_TYPES],
         "defaultOutputModes": ["text/plain"],
         "skills": [{"id": name, "name": name, "description": text, "tags": tags} for name, text, tags in SKILLS],

@@ -23,13 +23,18 @@ ERRORS: dict[type[Exception], tuple[int, str, int]] = {
     errors.InvalidParams: (jsonrpc.INVALID_PARAMS, "", 400),
     errors.NotFound: (-32001, "TASK_NOT_FOUND", 404),
     errors.NotCancelable: (-32002, "TASK_NOT_CANCELABLE", 400),
+    errors.PushNotSupported: (-32003, "PUSH_NOTIFICATION_NOT_SUPPORTED", 400),
     errors.UnsupportedOperation: (-32004, "UNSUPPORTED_OPERATION", 400),
     errors.Conflict: (-32004, "UNSUPPORTED_OPERATION", 409),
     errors.UnsupportedContent: (-32005, "CONTENT_TYPE_NOT_SUPPORTED", 400),
+    errors.InvalidAgentResponse: (-32006, "INVALID_AGENT_RESPONSE", 500),
+    errors.NoExtendedCard: (-32007, "EXTENDED_AGENT_CARD_NOT_CONFIGURED", 400),
     errors.UnsupportedVersion: (-32009, "VERSION_NOT_SUPPORTED", 400),
     errors.Unavailable: (jsonrpc.INTERNAL_ERROR, "", 503),
     Exception: (jsonrpc.INTERNAL_ERROR, "", 500),
 }
+_PLAIN_REASONS = {jsonrpc.INVALID_PARAMS: "INVALID_PARAMS", jsonrpc.INTERNAL_ERROR: "INTERNAL_ERROR"}
+_RPC_STATUSES = {400: "FAILED_PRECONDITION", 404: "NOT_FOUND", 409: "ABORTED", 500: "INTERNAL", 503: "UNAVAILABLE"}
 
 
 def by_version(version: str) -> Standard | None:
@@ -41,10 +46,14 @@ def by_version(version: str) -> Standard | None:
     return found
 
 
+def by_spelling(method: str) -> Standard:
+    return V03 if "/" in method else V1
+
+
 def by_shape(method: str, params: Json) -> Dialect:
     """The dialect of a request that names no version."""
     if method not in _ORIGINAL_METHODS:
-        return V03 if "/" in method else V1
+        return by_spelling(method)
     message = params.get("message")
     return (
         V03 if method == "message/send" and isinstance(message, dict) and message.get("kind") == "message" else LEGACY
@@ -57,6 +66,15 @@ def classify(error: Exception) -> tuple[int, str, int]:
 
 def error_details(reason: str) -> list[Json]:
     return [{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason, "domain": "a2a-protocol.org"}]
+
+
+def write_rest_error(error: errors.BridgeError) -> tuple[int, Json]:
+    """The HTTP status and a google.rpc.Status."""
+    code, reason, status = classify(error)
+    is_malformed = status == 400 and (not reason or isinstance(error, errors.UnsupportedContent))
+    name = "INVALID_ARGUMENT" if is_malformed else _RPC_STATUSES[status]
+    reason = reason or _PLAIN_REASONS.get(code, "INVALID_REQUEST")
+    return status, {"error": {"code": status, "status": name, "message": str(error), "details": error_details(reason)}}
 
 
 def write_error(dialect: Dialect, reply_to: object, error: errors.BridgeError) -> tuple[int, Json]:

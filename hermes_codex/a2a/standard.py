@@ -35,10 +35,12 @@ class Standard:
             written["history"] = [asked, *answered][-history_length:]
         return self.tagged("task", written)
 
+    def state(self, state: State) -> str:
+        name = STATE_NAMES[state]
+        return f"TASK_STATE_{name}" if self.name == "1.0" else name.lower().replace("_", "-")
+
     def status(self, task: Task) -> Json:
-        name = STATE_NAMES[task.state]
-        state = f"TASK_STATE_{name}" if self.name == "1.0" else name.lower().replace("_", "-")
-        status: Json = {"state": state, "timestamp": iso_time(task.updated)}
+        status: Json = {"state": self.state(task.state), "timestamp": iso_time(task.updated)}
         footnote = task.footnote() if task.is_final and task.state is not State.COMPLETED else ""
         if text := "\n\n".join(filter(None, [task.status or task.answer, footnote])):
             status["message"] = self.message(task, "agent", f"{task.id}-{task.state.value}", text)

@@ -6,12 +6,15 @@ import contextlib
 import time
 
 from hermes_codex.bridge.contexts import Contexts
+from hermes_codex.bridge.discretion import Discretion
 from hermes_codex.bridge.dispatcher import Dispatcher
 from hermes_codex.bridge.history import History
 from hermes_codex.bridge.housekeeping import Chore, Housekeeping, tidy_history
 from hermes_codex.bridge.ingest import Ingest
 from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.bridge.push import Pusher
 from hermes_codex.bridge.service import Service
+from hermes_codex.bridge.tracing import Tracer
 from hermes_codex.errors import StorageError
 from hermes_codex.executors.catalog import executors_for
 from hermes_codex.outbox import spool
@@ -33,10 +36,15 @@ class Bridge:
         self.service = Service(settings, self.ledger, self.contexts, self.dispatcher, executors)
         self.ingest = Ingest(settings.state, self.ledger)
         self.history = History(self.ledger)
+        self.discretion = Discretion(settings)
+        self.pusher = Pusher(settings, self.ledger, self.discretion)
+        self.tracer = Tracer("hermes-codex-bridge", settings.environ, on=settings.tracing)
+        self.ledger.on_finish.append(self.tracer.task_ended)
         self._housekeeping = Housekeeping(
             [
                 Chore(self.ledger.file_finished),
                 Chore(self.dispatcher.dispatch),
+                Chore(self.pusher.tend),
                 Chore(self.ingest.sweep),
                 Chore(lambda: self.ingest.fail_silent_calls(time.monotonic())),
                 Chore(lambda: tidy_history(self.ledger, settings.max_tasks)),
@@ -54,3 +62,5 @@ class Bridge:
     def close(self) -> None:
         self._housekeeping.close()
         self.dispatcher.close()
+        self.pusher.close()
+        self.tracer.close()

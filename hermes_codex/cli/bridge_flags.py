@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from hermes_codex.a2a import targets
 from hermes_codex.core.options import AGENTS, SANDBOXES, Options, Policy
 from hermes_codex.errors import SetupError
 from hermes_codex.runs.keepers import CODE_ROOT
@@ -56,7 +57,38 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
     add("--token-file", metavar="FILE", help="default: bridge.token in the state directory, made if missing")
     add("--inbound-token", metavar="TOKEN", help="one more token with which calls may be reported")
     add("--no-auth", action="store_true", help="let every local program run code as you, with no token")
+    add_protocol_flags(parser, allowed_by_default=targets.LOOPBACK)
+
+
+def add_protocol_flags(parser: argparse.ArgumentParser, allowed_by_default: str) -> None:
+    """Those that the sidecar has too."""
+    add = parser.add_argument
+    add("--push", action="store_true", help="let callers ask for a webhook when their task ends")
+    where = f"an address, a network, loopback or public, where webhooks may go; default: {allowed_by_default}"
+    add("--push-allow", metavar="TARGET", type=_target, action="append", default=[], help=f"{where}; implies --push")
+    add("--reasoning", action="store_true", help="put the agent's reasoning summaries into streams")
+    add("--tracing", action="store_true", help="write OpenTelemetry spans to the log or $OTEL_EXPORTER_OTLP_ENDPOINT")
+    add("--sign-key", metavar="PEM", type=file_path, help="sign the agent card with this RSA key; needs openssl")
     add("--verbose", action="store_true", help="log each request, and to the terminal too")
+
+
+def file_path(text: str) -> Path:
+    """An argparse type."""
+    path = Path(text).expanduser().resolve()
+    if not path.is_file():
+        raise argparse.ArgumentTypeError(f"{path} is not a file")
+    return path
+
+
+def _target(text: str) -> str:
+    try:
+        return targets.check_entry(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def push_allow_list(args: argparse.Namespace, *by_default: str) -> tuple[str, ...] | None:
+    return tuple(args.push_allow or by_default) if args.push or args.push_allow else None
 
 
 def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Settings:
@@ -96,6 +128,10 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         sync_wait=args.sync_wait,
         run_timeout=args.codex_timeout,
         allow_callback=args.allow_callback,
+        push_allow=push_allow_list(args, targets.LOOPBACK),
+        reasoning=args.reasoning,
+        tracing=args.tracing,
+        sign_key=args.sign_key,
         auto_rotate=_switch(environ, "WS_AUTO_ROTATE"),
         auto_ephemeral=_switch(environ, "WS_AUTO_EPHEMERAL"),
         ephemeral_window=_seconds(environ, "WS_EPHEMERAL_WINDOW_SECONDS", Settings.ephemeral_window),

@@ -9,7 +9,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from hermes_codex.bridge.assembly import Bridge
@@ -52,8 +52,7 @@ def serve(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
             log.info("%s%s", START_FAILED, error)  # in the background, the log is all that there is
             raise
         _announce(settings, server.url, [*notices, *settings.warnings])
-        while not stopping.wait(0.5):  # Windows delivers Ctrl+C only between waits
-            pass
+        wait_until(stopping)
         log.info("Stopping. Running tasks go on, and the next start collects them.")
     return 0
 
@@ -93,6 +92,18 @@ def stopped_by_signals(stopping: threading.Event) -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def wait_until(stopping: threading.Event) -> None:
+    while not stopping.wait(0.5):  # Windows delivers Ctrl+C only between waits
+        pass
+
+
+def announce(headline: str, facts: Mapping[str, str], notices: list[str]) -> None:
+    text = "\n".join([headline, *(f"  {name:<13}{value}" for name, value in facts.items() if value), *notices])
+    log.info("%s", text)
+    with contextlib.suppress(OSError):  # nobody need be reading
+        print(text)
+
+
 def _move_in(state: StateDir) -> list[str]:
     """Import the original's history if we were pointed at it, or find it beside the script on a first start."""
     sources = [state.root, *([] if state.format_file.exists() else [CODE_ROOT / ".codex-a2a"])]
@@ -114,13 +125,10 @@ def _announce(settings: Settings, url: str, notices: list[str]) -> None:
         "Sandbox": defaults.sandbox,
         AGENTS[defaults.agent]: _agent_version(settings),
         "Token": settings.token_origin or "none: any local program can run code as you",
+        "Webhooks to": ", ".join(settings.push_allow or ()),
         "Dashboard": f"{url}/ui (to open it signed in: {command} ui)",
     }
-    lines = [f"hermes-codex-bridge {VERSION} is listening on {url}"]
-    lines += [f"  {name:<13}{value}" for name, value in facts.items() if value]
-    log.info("%s", "\n".join([*lines, *notices]))
-    with contextlib.suppress(OSError):  # nobody need be reading
-        print("\n".join([*lines, *notices]))
+    announce(f"hermes-codex-bridge {VERSION} is listening on {url}", facts, notices)
 
 
 def _agent_version(settings: Settings) -> str:

@@ -1,4 +1,4 @@
-"""One JSON request over HTTP. It uses no proxy and follows no redirect, so a token goes only where it was sent."""
+"""One request over HTTP. It uses no proxy and follows no redirect, so a token goes only where it was sent."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import contextlib
 import http.client
 import io
 import socket
+import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from threading import Event
 from typing import Any
@@ -19,10 +20,16 @@ from hermes_codex.errors import BridgeError, ParseError, Unavailable
 MAX_RESPONSE = 64 * 1024 * 1024
 CONNECT_TIMEOUT = 10.0
 _GLANCE = 0.025  # how often a waiting request looks at its abort flag: no portable call wakes a blocked socket
+_STREAM_GLANCE = 0.25  # there may be hundreds of these, for hours
+_MAX_ADDRESSES = 4
 
 
 class NotSent(Unavailable):
     """The request certainly did not arrive, so it is safe to send again."""
+
+
+class NotPermitted(NotSent):
+    """None of the host's addresses may be connected to."""
 
 
 class NoAnswer(BridgeError):
@@ -47,46 +54,138 @@ def request_json(
     abort: Event | None = None,
 ) -> Response:
     """The response, whatever its status. `timeout` covers the whole exchange; setting `abort` ends the wait."""
-    deadline, abort = time.monotonic() + timeout, abort or Event()
     data = None if body is None else jsonrpc.encode(body)
-    fields = {"Accept": "application/json", "Connection": "close", **(headers or {})}
+    fields = {"Accept": "application/json", **(headers or {})}
     fields |= {"Content-Type": "application/json"} if data else {}
     fields |= {"Authorization": f"Bearer {token}"} if token else {}
-    connection, target = _connect(url, min(timeout, connect_timeout))
-    with contextlib.closing(connection):
-        if abort.is_set():
-            raise NotSent("it was cancelled")
+    given_up = (abort or Event()).is_set
+    reply = open_request(method, url, data, fields, timeout=timeout, connect_timeout=connect_timeout, given_up=given_up)
+    with contextlib.closing(reply):
         try:
-            with contextlib.suppress(ConnectionError):  # a server may refuse, and say why, before it has read it all
-                connection.request(method, target, data, fields)
-            return _read_response(_Incoming(connection.sock, deadline, abort), method)
-        except (http.client.InvalidURL, UnicodeError):
-            raise NotSent("the URL or a header holds a character that HTTP does not allow") from None
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            raise NoAnswer(_reason(error)) from None
+            return Response(reply.status, jsonrpc.decode(reply.read_all()))
+        except ParseError:
+            return Response(reply.status, None)
 
 
-def _connect(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
+class OpenReply:
+    """A response whose body is still to be read."""
+
+    def __init__(self, connection: http.client.HTTPConnection, response: http.client.HTTPResponse) -> None:
+        self._connection, self._response = connection, response
+        self.status = response.status
+        self.content_type = response.headers.get_content_type()
+        self.is_stream = response.length is None
+
+    def pieces(self) -> Iterator[bytes]:
+        """As they come. Raises NoAnswer if the body breaks off."""
+        with _after_sending():
+            while piece := self._response.read1(1 << 16):
+                yield piece
+            if self._response.length:
+                raise ValueError("the response was cut short")
+
+    def read_all(self) -> bytes:
+        data = bytearray()
+        for piece in self.pieces():
+            data += piece
+            if len(data) > MAX_RESPONSE:
+                raise NoAnswer(f"the response is over {MAX_RESPONSE:,} bytes")
+        return bytes(data)
+
+    def close(self) -> None:
+        self._response.close()
+        self._connection.close()
+
+
+def open_request(
+    method: str,
+    url: str,
+    data: bytes | None,
+    headers: Mapping[str, str],
+    *,
+    timeout: float,
+    connect_timeout: float = CONNECT_TIMEOUT,
+    each_read: bool = False,
+    given_up: Callable[[], bool] = lambda: False,
+    permit: Callable[[str], bool] | None = None,
+) -> OpenReply:
+    """`timeout` covers the whole exchange, or with `each_read` each silence. `permit` picks the addresses to try."""
+    deadline = time.monotonic() + timeout
+    connection, target = _connect(url, max(min(timeout, connect_timeout), _GLANCE), permit)
+    with contextlib.ExitStack() as on_failure, _after_sending():
+        on_failure.callback(connection.close)
+        if given_up():
+            raise NotSent("it was cancelled")
+        with contextlib.suppress(ConnectionError):  # a server may refuse, and say why, before it has read it all
+            connection.request(method, target, data, {"Connection": "close", **headers})
+        incoming: Any = _Incoming(connection.sock, deadline, given_up, timeout if each_read else 0)
+        response = http.client.HTTPResponse(incoming, method=method)
+        response.begin()
+        on_failure.pop_all()
+    return OpenReply(connection, response)
+
+
+def is_http_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError("the URL must look like http://HOST:PORT")
-        kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-        connection = kind(parts.hostname, parts.port or kind.default_port, timeout=max(timeout, _GLANCE))
-        connection.connect()
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def permitted_addresses(url: str, permit: Callable[[str], bool]) -> list[str]:
+    try:
+        found = socket.getaddrinfo(urlsplit(url).hostname, None, type=socket.SOCK_STREAM)
+    except (OSError, ValueError) as error:
+        raise NotSent(_reason(error)) from None
+    return list(filter(permit, dict.fromkeys(str(address[0]) for *_, address in found)))
+
+
+@contextlib.contextmanager
+def _after_sending() -> Iterator[None]:
+    try:
+        yield
+    except (http.client.InvalidURL, UnicodeError):
+        raise NotSent("the URL or a header holds a character that HTTP does not allow") from None
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise NoAnswer(_reason(error)) from None
+
+
+def _connect(url: str, timeout: float, permit: Callable[[str], bool] | None) -> tuple[http.client.HTTPConnection, str]:
+    if not is_http_url(url):
+        raise NotSent("the URL must look like http://HOST:PORT")
+    parts = urlsplit(url)
+    kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
+    try:
+        connection = kind(parts.hostname or "", parts.port or kind.default_port, timeout=timeout)
+        if permit is None:
+            connection.connect()
+        else:  # by number, since a second look-up of the name could give another address
+            connection.sock = _first_to_answer(permitted_addresses(url, permit), connection.port, timeout)
+            if parts.scheme == "https":
+                context = ssl.create_default_context()
+                connection.sock = context.wrap_socket(connection.sock, server_hostname=connection.host)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise NotSent(_reason(error)) from None
     return connection, (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
 
 
-class _Incoming(io.RawIOBase):
-    """A socket's incoming bytes, until a deadline or an abort."""
+def _first_to_answer(addresses: list[str], port: int, timeout: float) -> socket.socket:
+    if not addresses:
+        raise NotPermitted("none of its addresses is permitted")
+    *earlier, last = addresses[:_MAX_ADDRESSES]
+    for address in earlier:
+        with contextlib.suppress(OSError):
+            return socket.create_connection((address, port), timeout)
+    return socket.create_connection((last, port), timeout)
 
-    def __init__(self, source: socket.socket, deadline: float, abort: Event) -> None:
-        source.settimeout(_GLANCE)
-        self._source = source
-        self._deadline = deadline
-        self._abort = abort
+
+class _Incoming(io.RawIOBase):
+    """A socket's incoming bytes, until a deadline or an abort. With `renewal`, each read has that long."""
+
+    def __init__(self, source: socket.socket, deadline: float, given_up: Callable[[], bool], renewal: float) -> None:
+        source.settimeout(_STREAM_GLANCE if renewal else _GLANCE)
+        self._source, self._deadline, self._given_up, self._renewal = source, deadline, given_up, renewal
 
     def makefile(self, _mode: str) -> io.BufferedReader:
         """All that HTTPResponse asks of a socket."""
@@ -96,26 +195,12 @@ class _Incoming(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        while not self._abort.is_set() and time.monotonic() < self._deadline:
+        if self._renewal:
+            self._deadline = time.monotonic() + self._renewal
+        while not self._given_up() and time.monotonic() < self._deadline:
             with contextlib.suppress(TimeoutError):
                 return self._source.recv_into(buffer)
-        raise TimeoutError("it was cancelled" if self._abort.is_set() else "timed out")
-
-
-def _read_response(incoming: Any, method: str) -> Response:
-    with http.client.HTTPResponse(incoming, method=method) as response:
-        response.begin()
-        data = bytearray()
-        while chunk := response.read(1 << 16):
-            data += chunk
-            if len(data) > MAX_RESPONSE:
-                raise ValueError(f"the response is over {MAX_RESPONSE:,} bytes")
-        if response.length:
-            raise ValueError("the response was cut short")
-    try:
-        return Response(response.status, jsonrpc.decode(bytes(data)))
-    except ParseError:
-        return Response(response.status, None)
+        raise TimeoutError("it was cancelled" if self._given_up() else "timed out")
 
 
 def _reason(error: Exception) -> str:

@@ -15,6 +15,7 @@ from hermes_codex.outbox import spool
 from hermes_codex.store.shelf import damaged_files
 from hermes_codex.text import iso_time
 from hermes_codex.version import VERSION
+from hermes_codex.web import prometheus
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.messages import Request, Response, json_response
 from hermes_codex.web.router import Route, anyone
@@ -46,14 +47,18 @@ class BridgeRoutes:
 
     def _metrics(self, request: Request) -> Response:
         totals = self._bridge.history.totals()
+        uptime = round(time.monotonic() - self._bridge.began, 2)
+        damaged = len(damaged_files(self._bridge.settings.state))
+        if prometheus.is_wanted(request):
+            return prometheus.response(totals, uptime, damaged)
         tasks = {"total": sum(totals.tasks.values()), "active": totals.in_state(State.QUEUED, State.RUNNING)}
         return json_response(
             {
                 "service": SERVICE,
                 "tasks": tasks | {state.value: totals.in_state(state) for state in State},
                 "avgDurationSeconds": round(totals.seconds / max(totals.timed, 1), 3),
-                "uptimeSeconds": round(time.monotonic() - self._bridge.began, 2),
-                "damagedRecords": len(damaged_files(self._bridge.settings.state)),
+                "uptimeSeconds": uptime,
+                "damagedRecords": damaged,
                 "timestamp": iso_time(time.time()),
             }
         )

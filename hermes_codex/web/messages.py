@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
@@ -23,6 +24,11 @@ class Caller(Protocol):
     def wait(self, done: threading.Event, seconds: float) -> None:
         """Wait for `done` on the caller's behalf. Past a moment, this commits the reply to be JSON on HTTP 200."""
 
+    def seat(self) -> contextlib.AbstractContextManager[None]:
+        """Room for one stream, taken ahead of its `seated` response. Raises Unavailable if there is none."""
+
+    def server_is_closing(self) -> bool: ...
+
 
 @dataclass(frozen=True)
 class Request:
@@ -34,6 +40,7 @@ class Request:
     caller: Caller
     base_url: str  # as the caller addressed us
     peer: str
+    server_url: str = ""  # where we listen, whatever the caller says
 
     @property
     def bearer(self) -> str:
@@ -66,6 +73,7 @@ class Response:
     status: int = 200
     content_type: str = JSON_TYPE
     headers: Mapping[str, str] = field(default_factory=dict)
+    seated: bool = False  # a stream that has found its own room, and ends itself when the server closes
 
 
 class Refusal(Exception):
@@ -73,6 +81,19 @@ class Refusal(Exception):
 
     def __init__(self, response: Response) -> None:
         self.response = response
+
+
+def holding(held: contextlib.ExitStack, pieces: Generator[bytes, None, None]) -> Generator[bytes, None, None]:
+    """`pieces`, with `held` closed when they end or are abandoned."""
+
+    def relay() -> Generator[bytes, None, None]:
+        with held, contextlib.closing(pieces):
+            yield b""
+            yield from pieces
+
+    stream = relay()
+    next(stream)  # closing a generator that has not begun would run none of it
+    return stream
 
 
 def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from hermes_codex.a2a.card import agent_card
+from functools import partial
+
+from hermes_codex.a2a.audience import GUEST_PREFIX
 from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.web import answering
 from hermes_codex.web.auth import Auth
-from hermes_codex.web.messages import Request, Response, json_response
+from hermes_codex.web.bindings import rest_routes, standard_routes
+from hermes_codex.web.cards import Cards
 from hermes_codex.web.router import Route, anyone
 from hermes_codex.web.rpc import Rpc
 
-CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
-
 
 def protocol_routes(bridge: Bridge, auth: Auth) -> list[Route]:
-    def card(request: Request) -> Response:
-        return json_response(agent_card(request.base_url, needs_token=bool(bridge.settings.token)))
-
-    return [*Rpc(bridge, auth).routes(), *(Route("GET", path, anyone, card) for path in CARD_PATHS)]
+    settings = bridge.settings
+    cards = Cards(needs_token=bool(settings.token), push=settings.push_allow is not None, sign_key=settings.sign_key)
+    return [
+        *Rpc(bridge, auth).routes(),
+        *cards.routes(anyone),
+        *rest_routes("", auth.operator, partial(answering.for_operator, bridge)),
+        *standard_routes(GUEST_PREFIX, auth.token_holder, partial(answering.for_guest, bridge)),
+    ]

@@ -3,36 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
 
 from hermes_codex import jsonrpc
 from hermes_codex.a2a import dialects, reading
 from hermes_codex.a2a.dialects import Dialect
 from hermes_codex.a2a.legacy import LEGACY
+from hermes_codex.a2a.methods import STANDARD_NAMES
 from hermes_codex.a2a.standard import V1
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.core.message import Message
 from hermes_codex.core.task import State
-from hermes_codex.errors import BridgeError, MethodNotFound, NotCancelable, NotFound, UnsupportedVersion
+from hermes_codex.errors import BridgeError, NotCancelable, NotFound
 from hermes_codex.files import Json
-from hermes_codex.text import one_line
-from hermes_codex.web import verbs
+from hermes_codex.web import answering
 from hermes_codex.web.auth import Auth
+from hermes_codex.web.bindings import Ask, no_such_method, version_of
 from hermes_codex.web.messages import Request, Response, json_response, rpc_refusal
 from hermes_codex.web.router import Route, anyone
-from hermes_codex.web.verbs import Call
 
 INBOUND = "inbound/events"
-METHODS: dict[str, Callable[[Call], Json]] = {
-    name: verb
-    for verb, names in {
-        verbs.send: ("SendMessage", "message/send"),
-        verbs.get: ("GetTask", "tasks/get"),
-        verbs.cancel: ("CancelTask", "tasks/cancel"),
-        verbs.query: ("QueryTasks", "tasks/query"),
-    }.items()
-    for name in names
-}
+METHODS = STANDARD_NAMES | dict.fromkeys(("QueryTasks", "tasks/query"), answering.QUERY)
 
 
 class Rpc:
@@ -56,31 +46,25 @@ class Rpc:
     def _answer(self, request: Request) -> Response:
         if not request.body:
             raise rpc_refusal(413, "The body is empty. Send a JSON-RPC request.")
-        dialect: Dialect = LEGACY
-        reply_to = None
+        version = version_of(request)
+        ask = Ask("", {}, V1 if version else LEGACY)
         try:
-            version = request.header("A2A-Version") or request.query.get("A2A-Version", "")
-            dialect = V1 if version else LEGACY
             envelope = jsonrpc.decode(request.body)
-            reply_to = jsonrpc.request_id(envelope)
+            ask = Ask("", {}, ask.dialect, jsonrpc.request_id(envelope))
             method, params = jsonrpc.read_request(envelope)
             if method == INBOUND:
                 return self._report(request)
             self._auth.operator(request)
             dialect = dialects.by_version(version) or self._guess_dialect(method, params)
+            ask = Ask(METHODS.get(method, ""), params, dialect, ask.reply_to)
             jsonrpc.check_values(envelope)
             if method in _BARE_METHODS:
-                return _BARE_METHODS[method](Call(self._bridge, request, LEGACY, params))
-            if method not in METHODS:
-                raise MethodNotFound(f'There is no method "{one_line(method)}". Use one of: {", ".join(METHODS)}.')
-            return json_response(
-                jsonrpc.result(reply_to, METHODS[method](Call(self._bridge, request, dialect, params)))
-            )
+                return _BARE_METHODS[method](self._bridge, params)
+            if not ask.method:
+                raise no_such_method(method)
+            return answering.for_operator(self._bridge, request, ask)
         except BridgeError as error:
-            status, body = dialects.write_error(
-                V1 if isinstance(error, UnsupportedVersion) else dialect, reply_to, error
-            )
-            return json_response(body, status)
+            return ask.refusal(error)
 
     def _guess_dialect(self, method: str, params: Json) -> Dialect:
         if method not in METHODS and method not in _BARE_METHODS:
@@ -111,20 +95,17 @@ class Rpc:
         return json_response(jsonrpc.result(reply_to, result), 202)
 
 
-def _internal_submit(call: Call) -> Response:
-    text, context_id = (
-        reading.field(call.params, str, "prompt"),
-        reading.name_field(call.params, "context_id", "contextId"),
-    )
-    with call.bridge.service.send(Message(text or "", context_id, blocking=False), lambda: False) as (ticket, _):
+def _internal_submit(bridge: Bridge, params: Json) -> Response:
+    text, context_id = reading.field(params, str, "prompt"), reading.name_field(params, "context_id", "contextId")
+    with bridge.service.send(Message(text or "", context_id, blocking=False), lambda: False) as (ticket, _):
         task = ticket.task
     refused = {"ok": False, "error": task.status} if task.state is State.REJECTED else {"ok": True}
     return json_response(refused | {"task_id": task.id, "context_id": task.context_id})
 
 
-def _internal_cancel(call: Call) -> Response:
+def _internal_cancel(bridge: Bridge, params: Json) -> Response:
     try:
-        task = call.bridge.service.cancel(reading.task_id(call.params))
+        task = bridge.service.cancel(reading.task_id(params))
     except (NotFound, NotCancelable) as error:
         return json_response({"ok": False, "message": str(error)})
     stopped = task.state is State.CANCELED or not task.is_final

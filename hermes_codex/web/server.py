@@ -8,16 +8,17 @@ import logging
 import selectors
 import socket
 import socketserver
+import ssl
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl
 
-from hermes_codex.errors import SetupError
+from hermes_codex.errors import SetupError, Unavailable
 from hermes_codex.system import host
 from hermes_codex.web.body import read_body
 from hermes_codex.web.messages import Refusal, Request, Response, error_response
@@ -33,11 +34,12 @@ App = Callable[[Request], Response]
 class Server(ThreadingHTTPServer):
     request_queue_size = 1_024
     allow_reuse_address = sys.platform != "win32"  # there it would let two servers share the port
-    scheme = "http"
     body_timeout = 10.0
+    handshake_timeout = 10.0
 
-    def __init__(self, address: str, port: int, app: App) -> None:
-        self.app = app
+    def __init__(self, address: str, port: int, app: App, tls: ssl.SSLContext | None = None) -> None:
+        self.app, self._tls = app, tls
+        self.scheme = "https" if tls else "http"
         self.closing = threading.Event()
         self.waiters = threading.Semaphore(MAX_WAITERS)
         self.busy: set[Handler] = set()
@@ -51,11 +53,8 @@ class Server(ThreadingHTTPServer):
             taken = error.errno in (errno.EADDRINUSE, errno.EACCES)
             hint = "Another program, perhaps another bridge, has it. Stop that, or choose another --port."
             raise SetupError(f"Cannot listen on {address} port {port}: {error.strerror}. {hint * taken}") from None
-
-    @property
-    def url(self) -> str:
-        address, port = self.socket.getsockname()[:2]
-        return f"{self.scheme}://{f'[{address}]' if ':' in address else address}:{port}"
+        bound, port = self.socket.getsockname()[:2]
+        self.url = f"{self.scheme}://{f'[{bound}]' if ':' in bound else bound}:{port}"
 
     def start(self) -> None:
         self._acceptor.start()
@@ -93,6 +92,15 @@ class Server(ThreadingHTTPServer):
         finally:
             self._connections.release()
 
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        if self._tls is None:
+            super().finish_request(request, client_address)
+            return
+        # The handshake is made here, in the connection's own thread, where a silent caller holds up nobody.
+        request.settimeout(self.handshake_timeout)
+        with self._tls.wrap_socket(request, server_side=True) as secured:
+            super().finish_request(secured, client_address)
+
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exc_info()[1], OSError):  # a caller who hangs up is no news
             log.exception("A connection failed")
@@ -114,9 +122,9 @@ class Handler(BaseHTTPRequestHandler):
             return
         self.connection.settimeout(IDLE_TIMEOUT)
         path, _, query = self.path.partition("?")
-        address = f"{self.server.scheme}://{self.headers['Host']}" if self.headers["Host"] else self.server.url
-        peer = self.client_address[0]
-        request = Request(self.command, path, dict(parse_qsl(query)), self.headers, body, self, address, peer)
+        ours, peer = self.server.url, self.client_address[0]
+        address = f"{self.server.scheme}://{self.headers['Host']}" if self.headers["Host"] else ours
+        request = Request(self.command, path, dict(parse_qsl(query)), self.headers, body, self, address, peer, ours)
         self.server.busy.add(self)
         try:
             response = self.server.app(request)
@@ -150,6 +158,18 @@ class Handler(BaseHTTPRequestHandler):
         finally:
             self.server.waiters.release()
 
+    @contextlib.contextmanager
+    def seat(self) -> Iterator[None]:
+        if not self.server.waiters.acquire(blocking=False):
+            raise Unavailable(f"There are {MAX_WAITERS} open streams. Nothing was done. Try again shortly.")
+        try:
+            yield
+        finally:
+            self.server.waiters.release()
+
+    def server_is_closing(self) -> bool:
+        return self.server.closing.is_set()
+
     def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
         """For what the base class cannot parse."""
         self.command = self.command or ""
@@ -168,23 +188,23 @@ class Handler(BaseHTTPRequestHandler):
             self._write_piece(b"")
         else:
             self.close_connection |= self.server.closing.is_set()
-            fields = {"Content-Length": str(len(response.body))} | self._connection_field()
+            length = {} if response.status == HTTPStatus.NOT_MODIFIED else {"Content-Length": str(len(response.body))}
+            fields = length | self._connection_field()
             self.wfile.write(_head(response, fields) + (b"" if self.command == "HEAD" else response.body))
 
     def _send_stream(self, response: Response, pieces: Generator[bytes, None, None]) -> None:
-        with contextlib.closing(pieces):
-            if not self.server.waiters.acquire(blocking=False):
-                self._send(error_response(503, "busy", f"There are {MAX_WAITERS} open streams. Try again shortly."))
-                return
+        with contextlib.closing(pieces), contextlib.ExitStack() as room:
             try:
-                self._begin_stream(response)
-                for piece in filter(None, pieces):
-                    self._write_piece(piece)
-                    if self.server.closing.is_set():
-                        break
-                self._write_piece(b"")
-            finally:
-                self.server.waiters.release()
+                room.enter_context(contextlib.nullcontext() if response.seated else self.seat())
+            except Unavailable as error:
+                self._send(error_response(503, "busy", str(error)))
+                return
+            self._begin_stream(response)
+            for piece in filter(None, pieces):
+                self._write_piece(piece)
+                if self.server.closing.is_set() and not response.seated:
+                    break
+            self._write_piece(b"")
 
     def _begin_stream(self, response: Response) -> None:
         if not self._streaming:

@@ -3,51 +3,59 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from hermes_codex.a2a import reading
-from hermes_codex.a2a.dialects import Dialect
+from hermes_codex.a2a import listing, reading
 from hermes_codex.a2a.legacy import LEGACY, states_named
-from hermes_codex.a2a.standard import context_of
-from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.a2a.standard import V03, context_of
+from hermes_codex.bridge.ledger import Ticket
+from hermes_codex.core import records
 from hermes_codex.core.message import Message
-from hermes_codex.core.task import OPERATOR, State
-from hermes_codex.errors import InvalidParams, NotCancelable, UnsupportedOperation
+from hermes_codex.core.task import OPERATOR, Direction, State, Task
+from hermes_codex.errors import InvalidParams, NoExtendedCard, NotCancelable, UnsupportedOperation
 from hermes_codex.files import Json
-from hermes_codex.web.messages import Request
+from hermes_codex.web import push_verbs
+from hermes_codex.web.call import Call
 
 QUERY_LIMIT = 500
 
 
-@dataclass(frozen=True)
-class Call:
-    bridge: Bridge
-    request: Request
-    dialect: Dialect
-    params: Json
-    owner: str = OPERATOR
-
-
 def send(call: Call) -> Json:
-    service, caller = call.bridge.service, call.request.caller
     message, history_length = read_message(call), reading.history_length(reading.configuration(call.params))
-    with service.send(message, caller.still_there) as (ticket, patience):
-        caller.wait(ticket.done, patience)
-    task = service.describe(ticket.task)
-    # A workstream has two names, and the task may have been made under the other one.
-    return call.dialect.sent(replace(task, caller_context=message.context_id or task.caller_context), history_length)
+    ticket, patience = hand_over(call, message)
+    call.request.caller.wait(ticket.done, patience)
+    return call.dialect.sent(call.shown(as_addressed(ticket.task, message.context_id)), history_length)
 
 
 def get(call: Call) -> Json:
-    task = call.bridge.service.get(reading.task_id(call.params), call.owner)
-    return call.dialect.task(task, reading.history_length(call.params))
+    task = call.task(reading.task_id(call.params))
+    return call.dialect.task(call.shown(task), reading.history_length(call.params))
 
 
 def cancel(call: Call) -> Json:
     task = call.bridge.service.cancel(reading.task_id(call.params), call.owner)
     if task.is_final and task.state is not State.CANCELED and call.dialect is not LEGACY:
         raise NotCancelable(f"Task {task.id} had already ended as {task.state.value}. Get it to see the result.")
-    return call.dialect.task(task)
+    return call.dialect.task(call.discreet(task))
+
+
+def list_tasks(call: Call) -> Json:
+    query = listing.read_query(call.params)
+    whose: Json = {} if call.owner == OPERATOR else {"owner": call.owner}
+    page = query.page(call.bridge.history.rows(direction=Direction.OUTBOUND.value, **whose, **query.exact_fields()))
+    tasks = []
+    for task in call.bridge.ledger.find(page.task_ids):
+        written = call.standard.task(call.shown(as_addressed(task, query.context_id)), query.history_length)
+        if written.get("artifacts") and not query.with_artifacts:
+            del written["artifacts"]
+            written["status"].pop("message", None)  # the answer once more, and it may be a megabyte
+        tasks.append(written)
+    return {"tasks": tasks, "nextPageToken": page.next_token, "pageSize": query.size, "totalSize": page.total}
+
+
+def extended_card(call: Call) -> Json:
+    kind = NoExtendedCard if call.dialect is V03 else UnsupportedOperation
+    raise kind("There is no extended card. The one at /.well-known/agent-card.json says everything.")
 
 
 def query(call: Call) -> Json:
@@ -59,17 +67,33 @@ def query(call: Call) -> Json:
     rows = call.bridge.history.rows(states={state for name in names for state in states_named(name)})
     ids = [row["id"] for row in itertools.islice(rows, QUERY_LIMIT + 1)]
     tasks = sorted(call.bridge.ledger.find(ids[:QUERY_LIMIT]), key=lambda task: -task.created)
-    written = [call.dialect.task(call.bridge.service.describe(task)) for task in tasks]
-    return {"tasks": written, "truncated": len(ids) > QUERY_LIMIT}
+    return {"tasks": [call.dialect.task(call.shown(task)) for task in tasks], "truncated": len(ids) > QUERY_LIMIT}
 
 
 def read_message(call: Call) -> Message:
-    message = replace(reading.message(call.params), dialect=call.dialect.name, owner=call.owner)
+    message = replace(
+        reading.message(call.params), dialect=call.dialect.name, owner=call.owner, traceparent=call.traceparent
+    )
     if call.dialect is LEGACY or not (named := reading.continued_task(call.params)):
         return message
-    task = call.bridge.service.get(named, call.owner)
+    task = call.task(named)
     if message.context_id not in ("", task.context_id, task.caller_context):
         raise InvalidParams(f'Task {task.id} belongs to another context. Leave out "taskId" or "contextId".')
     if task.is_final:
         raise UnsupportedOperation(f'Task {task.id} has ended. For a follow-up, send its "contextId" and no "taskId".')
     return replace(message, context_id=context_of(task))
+
+
+def hand_over(call: Call, message: Message) -> tuple[Ticket, float]:
+    """The task that the message makes or means, and how long to wait for it. The caller counts as waiting."""
+    hook = push_verbs.inline_webhook(call)
+    message = replace(message, webhooks=(records.dump(hook),) if hook else ())
+    ticket, patience = call.held.enter_context(call.bridge.service.send(message, call.request.caller.still_there))
+    if hook and message.webhooks[0] not in ticket.task.webhooks:  # the task was there already
+        call.bridge.pusher.add(ticket.task.id, hook)
+    return ticket, patience
+
+
+def as_addressed(task: Task, context_id: str) -> Task:
+    """A workstream has two names, and the task may have been made under the other one."""
+    return replace(task, caller_context=context_id or task.caller_context)

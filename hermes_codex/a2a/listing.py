@@ -1,0 +1,108 @@
+"""ListTasks: its filters, its order and its cursor."""
+
+from __future__ import annotations
+
+import heapq
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hermes_codex.a2a import reading
+from hermes_codex.a2a.standard import STATE_NAMES
+from hermes_codex.core.workstream import workstream_name
+from hermes_codex.errors import InvalidParams
+from hermes_codex.files import Json
+from hermes_codex.text import one_line, parse_time
+
+DEFAULT_PAGE, MAX_PAGE = 50, 100
+# With their numbers, which protobuf's JSON may give in place of the names.
+_STATES = {
+    "UNSPECIFIED": 0,
+    "SUBMITTED": 1,
+    "WORKING": 2,
+    "COMPLETED": 3,
+    "FAILED": 4,
+    "CANCELED": 5,
+    "INPUT_REQUIRED": 6,
+    "REJECTED": 7,
+    "AUTH_REQUIRED": 8,
+}
+Place = tuple[int, str]  # in the order: the status timestamp in microseconds, then the id
+
+
+@dataclass(frozen=True)
+class Page:
+    task_ids: list[str]
+    next_token: str
+    total: int
+
+
+@dataclass(frozen=True)
+class Query:
+    context_id: str
+    state: str
+    since: float
+    size: int
+    cursor: Place | None
+    history_length: int
+    with_artifacts: bool
+
+    def exact_fields(self) -> Json:
+        """Of an index row. They narrow the search before any row is parsed."""
+        is_plain = self.context_id and not workstream_name(self.context_id)[0]
+        states = [state.value for state, name in STATE_NAMES.items() if name == self.state]
+        return ({"context_id": self.context_id} if is_plain else {}) | ({"state": states[0]} if states else {})
+
+    def page(self, rows: Iterable[Json]) -> Page:
+        """Newest first. The cursor is a place in that order, so new and deleted tasks shift nothing."""
+        stream = workstream_name(self.context_id)[0]
+        places = [
+            (round(row["updated"] * 1e6), row["id"])
+            for row in rows
+            if round(row["updated"], 3) >= self.since  # as precise as the timestamps that callers see
+            and (not self.state or STATE_NAMES[row["state"]] == self.state)
+            and (not stream or workstream_name(row["context_id"])[0] == stream)
+        ]
+        ahead = heapq.nlargest(self.size + 1, (place for place in places if not self.cursor or place < self.cursor))
+        shown = ahead[: self.size]
+        token = f"{shown[-1][0]}.{shown[-1][1].encode().hex()}" if len(ahead) > self.size else ""
+        return Page([task_id for _, task_id in shown], token, len(places))
+
+
+def read_query(params: Json) -> Query:
+    size = reading.field(params, int, "pageSize", "page_size")
+    if size is not None and not 1 <= size <= MAX_PAGE:
+        raise InvalidParams(f'"pageSize" must be from 1 to {MAX_PAGE}.')
+    return Query(
+        reading.name_field(params, "contextId", "context_id"),
+        _state(params.get("status")),
+        _moment(reading.name_field(params, "statusTimestampAfter", "status_timestamp_after")),
+        size or DEFAULT_PAGE,
+        _cursor(reading.field(params, str, "pageToken", "page_token") or ""),
+        reading.history_length(params),
+        bool(reading.field(params, bool, "includeArtifacts", "include_artifacts")),
+    )
+
+
+def _state(given: object) -> str:
+    spelled = "0" if given in (None, "") else str(given).upper().replace("-", "_").removeprefix("TASK_STATE_")
+    for name, number in _STATES.items():
+        if spelled in (name, str(number)):
+            return name if number else ""
+    known = ", ".join(f"TASK_STATE_{name}" for name, number in _STATES.items() if number)
+    raise InvalidParams(f'"{one_line(str(given), 40)}" is not a status. Use one of: {known}.')
+
+
+def _moment(stamp: str) -> float:
+    try:
+        return round(parse_time(stamp), 6) if stamp else 0.0
+    except (ValueError, OverflowError):
+        raise InvalidParams('"statusTimestampAfter" must be a time such as 2026-01-02T03:04:05Z.') from None
+
+
+def _cursor(token: str) -> Place | None:
+    if not token:
+        return None
+    if found := re.fullmatch(r"([0-9]{1,20})\.((?:[0-9a-f]{2})+)", token):
+        return int(found[1]), bytes.fromhex(found[2]).decode(errors="replace")
+    raise InvalidParams('"pageToken" must be the "nextPageToken" of an earlier page. Leave it out to start again.')

@@ -1,0 +1,70 @@
+"""Keeps the operator's paths and thread ids out of what the bridge tells a guest. An answer is never edited."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from hermes_codex.core.events import Event
+from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.task import OPERATOR, Task
+from hermes_codex.runs.keepers import CODE_ROOT
+from hermes_codex.settings import Settings, codex_home
+
+
+class Discretion:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def text(self, text: str, reader: str) -> str:
+        if reader == OPERATOR:
+            return text
+        for pattern, label in self._labels:
+            text = pattern.sub(label, text)
+        return text
+
+    def task(self, task: Task, reader: str) -> Task:
+        if reader == OPERATOR:
+            return task
+        return replace(
+            task,
+            options=replace(task.options, workspace=""),
+            session_id="",
+            status=self.text(task.status, reader),
+            notices=tuple(self.text(notice, reader) for notice in task.notices),
+            receipt=task.receipt and self._receipt(task.receipt, reader),
+        )
+
+    def event(self, event: Event, reader: str) -> Event:
+        if event.kind == "message":
+            return event
+        return replace(event, text=self.text(event.text, reader), output=self.text(event.output, reader))
+
+    def _receipt(self, receipt: Receipt, reader: str) -> Receipt:
+        return replace(
+            receipt,
+            changes=replace(receipt.changes, unchecked=self.text(receipt.changes.unchecked, reader)),
+            commands=tuple(replace(one, command=self.text(one.command, reader)) for one in receipt.commands),
+            denied=tuple(self.text(what, reader) for what in receipt.denied),
+            caveats=tuple(self.text(caveat, reader) for caveat in receipt.caveats),
+        )
+
+    @functools.cached_property
+    def _labels(self) -> list[tuple[re.Pattern[str], str]]:
+        settings, environ = self._settings, self._settings.environ
+        labels = {Path(environ.get("USERPROFILE") or environ.get("HOME") or ""): "~", CODE_ROOT: "<bridge>"}
+        labels |= {settings.state.root: "<state>", codex_home(environ): "<codex home>"}
+        labels |= {Path(program): f"<{agent}>" for agent, program in settings.programs.items()}
+        labels |= {root: f"<workspace {number}>" for number, root in enumerate(settings.policy.other_workspaces, 2)}
+        labels[settings.policy.roots[0]] = "<workspace>"
+        deepest_first = sorted((path for path in labels if len(path.parts) > 1), key=lambda path: -len(path.parts))
+        return [(_pattern(path), labels[path]) for path in deepest_first]
+
+
+def _pattern(path: Path) -> re.Pattern[str]:
+    """With either slash, and with the doubled ones of a quoted Windows path."""
+    spelled = r"[\\/]{1,2}".join(map(re.escape, re.split(r"[\\/]", str(path))))
+    return re.compile(rf"(?<![\w>~]){spelled}(?![\w-])", re.IGNORECASE if os.name == "nt" else 0)

@@ -1,0 +1,53 @@
+"""Makes one request to a webhook, at an address that the allow-list covers."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hermes_codex.a2a.dialects import by_version
+from hermes_codex.a2a.standard import V1
+from hermes_codex.a2a.targets import is_allowed
+from hermes_codex.a2a.webhooks import Webhook
+from hermes_codex.clients.http import NoAnswer, NotPermitted, NotSent, open_request, permitted_addresses
+from hermes_codex.core.task import Task
+from hermes_codex.errors import InvalidParams
+from hermes_codex.jsonrpc import encode
+
+TIMEOUT = 15.0
+
+
+@dataclass(frozen=True)
+class Attempt:
+    outcome: str  # for the log
+    try_again: bool = False
+
+
+def check_target(hook: Webhook) -> None:
+    """So that a caller hears of it now. Each delivery checks again, since a name can move."""
+    with contextlib.suppress(NotSent):  # one answer for both, or callers could ask which of our names exist
+        if hook.allow and permitted_addresses(hook.url, lambda address: is_allowed(address, hook.allow)):
+            return
+    raise InvalidParams(
+        f"Webhooks may not go to {hook.host}: it has no address on the allow-list. "
+        "Use another, or have the operator add it with --push-allow."
+    )
+
+
+def post(hook: Webhook, task: Task, allow: Sequence[str]) -> Attempt:
+    body = encode((by_version(hook.dialect) or V1).sent(task))
+    headers = hook.headers() | ({"traceparent": task.traceparent} if task.traceparent else {})
+    try:
+        with contextlib.closing(
+            open_request("POST", hook.url, body, headers, timeout=TIMEOUT, permit=lambda at: is_allowed(at, allow))
+        ) as reply:
+            status = reply.status
+    except NotPermitted:
+        return Attempt("it has no address on the allow-list (--push-allow)")
+    except (NotSent, NoAnswer) as error:
+        # What a broken server sent may echo the credentials, so only a failure to connect is quoted.
+        return Attempt(str(error) if isinstance(error, NotSent) else "no HTTP answer came", try_again=True)
+    if 300 <= status < 400:
+        return Attempt(f"HTTP {status}, and redirects are not followed")
+    return Attempt(f"HTTP {status}", try_again=status >= 500 or status in (408, 425, 429))

@@ -1,0 +1,121 @@
+"""Passes one request to the bridge, once, and its reply back as it comes. Details of a failure go only to the log."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import time
+from collections.abc import Generator, Iterator, Mapping
+from urllib.parse import quote, urlencode
+
+from hermes_codex.a2a.audience import GUEST_PREFIX
+from hermes_codex.clients.http import NoAnswer, NotSent, OpenReply, open_request
+from hermes_codex.errors import BridgeError, InvalidAgentResponse, Unavailable
+from hermes_codex.files import parse_line
+from hermes_codex.jsonrpc import encode
+from hermes_codex.loose import text_at
+from hermes_codex.state_dir import read_token
+from hermes_codex.web.bindings import EVENT_STREAM, Ask
+from hermes_codex.web.messages import JSON_TYPE, Request, Response, holding
+from hermes_codex.web.sidecar.config import Config
+
+SILENCE = 60.0  # the bridge says something every few seconds, however long a task takes
+GRACE = 0.25  # a message that came whole is passed on, even if its sender has left at once
+_DOWN = "The bridge behind this sidecar is down, so nothing was done. Try again once its operator has started it."
+_REFUSED = "The bridge turned this sidecar away, so nothing was done. Its operator will find why in the sidecar's log."
+_BROKE_OFF = (
+    "The line to the bridge broke before its answer was complete. The request may have arrived, and a task goes on "
+    "regardless. Do not send it as a new message: send /wait on the same context, or resend it with the same messageId."
+)
+log = logging.getLogger(__name__)
+
+
+def locate_bridge(config: Config) -> tuple[str, str]:
+    """Its URL and the credential for it. Asked for each request, so that a restart on another port is followed."""
+    running = config.state.running_bridge()
+    url = config.bridge_url or text_at(running, "url")
+    if not url:
+        raise NotSent(f"none is running on {config.state.root}")
+    key = text_at(running, "key") if url == text_at(running, "url") else ""
+    return url, config.bridge_token or key or read_token(config.state.token_file)
+
+
+def relay(
+    config: Config, request: Request, ask: Ask, headers: Mapping[str, str], held: contextlib.ExitStack
+) -> Response:
+    """A streamed response takes `held` over."""
+    try:
+        reply = held.enter_context(contextlib.closing(_forward(config, request, ask, headers)))
+        if reply.is_stream and reply.status == 200 and reply.content_type in (JSON_TYPE, EVENT_STREAM):
+            return Response(holding(held.pop_all(), _passed_on(reply, ask)), 200, reply.content_type, seated=True)
+        body = reply.read_all()
+    except NoAnswer as error:
+        raise _broke_off(error) from None
+    except BridgeError as error:
+        log.warning("Cannot reach the bridge: %s. Start it with `hermes-codex-bridge start`.", error)
+        raise Unavailable(_DOWN) from None
+    _check_is_a2a(reply, body)
+    return Response(body, reply.status, reply.content_type)
+
+
+def _forward(config: Config, request: Request, ask: Ask, headers: Mapping[str, str]) -> OpenReply:
+    """None of the caller's own headers goes along."""
+    url, token = locate_bridge(config)
+    target = GUEST_PREFIX + quote(request.path, safe="/:%") + (f"?{urlencode(request.query)}" if ask.rest else "")
+    fields = {"Content-Type": JSON_TYPE, "A2A-Version": ask.dialect.name, "Authorization": f"Bearer {token}", **headers}
+    caller, not_before = request.caller, time.monotonic() + GRACE
+
+    def given_up() -> bool:
+        """Hanging up when the caller does lets the bridge see that a retry means the same task."""
+        return time.monotonic() > not_before and (caller.server_is_closing() or not caller.still_there())
+
+    body = request.body or None
+    return open_request(request.method, url + target, body, fields, timeout=SILENCE, each_read=True, given_up=given_up)
+
+
+def _check_is_a2a(reply: OpenReply, body: bytes) -> None:
+    """The bridge's own refusals are written for the operator, and may name files."""
+    if reply.status == 200 and reply.content_type in (JSON_TYPE, EVENT_STREAM):
+        return
+    said = parse_line(body)
+    if text_at(said, "error", "status"):  # an HTTP+JSON error
+        return
+    detail = text_at(said, "message") or "Check --bridge-url, and that both are of one release."
+    log.warning("The bridge answered with HTTP %d. %s", reply.status, detail)
+    if reply.status in (401, 503):
+        raise Unavailable(_REFUSED)
+    raise InvalidAgentResponse(
+        "The bridge's answer was not A2A, so it is unknown whether the request was acted on. Tell its operator."
+    )
+
+
+def _passed_on(reply: OpenReply, ask: Ask) -> Generator[bytes, None, None]:
+    """Only whole frames and whole bodies, so that an error can still follow if the bridge breaks off."""
+    is_events = reply.content_type == EVENT_STREAM
+    try:
+        yield from (_whole_frames if is_events else _blanks_then_body)(reply.pieces())
+    except NoAnswer as error:
+        problem = _broke_off(error)
+        yield ask.error_frame(problem) if is_events else encode(ask.write_error(problem)[1])
+
+
+def _whole_frames(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    pending = b""
+    for piece in pieces:
+        whole, end, pending = (pending + piece).rpartition(b"\n\n")
+        yield whole + end
+
+
+def _blanks_then_body(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    body: list[bytes] = []
+    for piece in pieces:
+        if body or piece.strip():
+            body.append(piece)
+        else:
+            yield piece
+    yield b"".join(body)
+
+
+def _broke_off(error: NoAnswer) -> Unavailable:
+    log.info("A request ended before the bridge's answer did: %s.", error)
+    return Unavailable(_BROKE_OFF)
