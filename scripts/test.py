@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Run the tests. If this Python has no pytest, it is installed in .venv first.
 
-With no arguments, the test files are shared out over a few pytest processes. Arguments go to a single pytest.
+python scripts/test.py               all that needs only Python, shared out over a few processes
+python scripts/test.py tests/real    the same for one folder
+python scripts/test.py -k cancel     any other arguments go to a single pytest
 """
 
 import importlib.util
@@ -30,21 +32,23 @@ def python_with_pytest() -> str:
 
 def main() -> int:
     pytest = [python_with_pytest(), "-m", "pytest", "-q"]
-    if sys.argv[1:]:
+    folder = ROOT / (sys.argv[1] if sys.argv[1:] else "tests")
+    if sys.argv[2:] or not folder.is_dir():
         return subprocess.call([*pytest, *sys.argv[1:]], cwd=ROOT)
-    files = sorted(path for path in (ROOT / "tests").rglob("test_*.py") if "real" not in path.relative_to(ROOT).parts)
+    files = sorted(path for path in folder.rglob("test_*.py") if "real" not in path.relative_to(folder).parts)
+    shares = min(PROCESSES, len(files))
 
     def run_share(share: int) -> subprocess.CompletedProcess[str]:
-        command = [*pytest, "-rfEs", "-p", "no:cacheprovider", *map(str, files[share::PROCESSES])]
+        command = [*pytest, "-rfEs", "-p", "no:cacheprovider", *map(str, files[share::shares])]
         done = subprocess.run(
             command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="ascii", errors="ignore"
         )
         print(done.stdout, flush=True)
         return done
 
-    print(f"Running {len(files)} test files in {PROCESSES} processes.", flush=True)
+    print(f"Running {len(files)} test files in {shares} processes.", flush=True)
     with ThreadPoolExecutor(PROCESSES) as pool:
-        results = list(pool.map(run_share, range(PROCESSES)))
+        results = list(pool.map(run_share, range(shares)))
     totals: Counter[str] = Counter()
     for result in results:
         for number, outcome in re.findall(
@@ -52,7 +56,7 @@ def main() -> int:
         ):
             totals[outcome] += int(number)
     print(f"{totals['passed']} passed, {totals['failed'] + totals['error']} failed, {totals['skipped']} skipped")
-    return int(any(result.returncode for result in results))
+    return int(not results or any(result.returncode for result in results))
 
 
 if __name__ == "__main__":

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
 from hermes_codex.cli import terminal
 from hermes_codex.clients.bridge import BridgeClient
 from hermes_codex.core.options import AGENTS, SANDBOXES
-from hermes_codex.errors import InvalidParams, Unavailable
+from hermes_codex.errors import Conflict, InvalidParams, Unavailable
 from hermes_codex.files import Json
+from hermes_codex.origin import ORIGIN_VARIABLE
 from hermes_codex.text import one_line
 
 EXIT_CODES = {"completed": 0, "input_required": 0, "failed": 1, "canceled": 3, "rejected": 4}
@@ -33,6 +35,8 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     )
     args = parser.parse_intermixed_args(arguments)
     bridge = terminal.connect(args)
+    if os.environ.get(ORIGIN_VARIABLE):
+        raise Conflict("A task that the bridge started may not send it another. Do the work here, or say what is left.")
     bridge.address()  # before anyone types a long task
     if not args.text and sys.stdin.isatty():
         raise InvalidParams("Give the task as an argument, or pipe it in.")

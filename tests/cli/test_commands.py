@@ -52,6 +52,13 @@ def test_send_exits_by_outcome(machine, cli):
     assert cli("cancel", task_id[:5])[0] == 0 and cli("watch", task_id[:5])[0] == 3
 
 
+def test_a_run_cannot_send_the_bridge_a_task(machine, bridge):
+    bridge.send("hi")
+    done = machine.run("send", "again", env=machine.starts()[0]["env"])
+
+    assert done.returncode == 2 and "may not send it another" in done.stderr and len(bridge.listed()) == 1
+
+
 def test_send_passes_its_options_and_continues_a_context(machine, bridge, cli, monkeypatch):
     (machine.workspace / "sub").mkdir()
     monkeypatch.chdir(machine.workspace)
