@@ -35,6 +35,9 @@ class Launch:
         script = str(CODE_ROOT / "codex_a2a_bridge.py")
         return [self.python or sys.executable, script, *self.arguments, "--state-dir", str(state.root)]
 
+    def folder(self) -> str:
+        return self.cwd if os.path.isdir(self.cwd) else os.path.expanduser("~")
+
 
 def saved_launch(state: StateDir) -> Launch | None:
     try:
@@ -53,8 +56,7 @@ def save_launch(state: StateDir, launch: Launch) -> None:
 def start_bridge(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json:
     """Returns the bridge's address once it answers. If two callers race, both get the one that won."""
     log_size = state.log_file.stat().st_size if state.log_file.exists() else 0
-    folder = launch.cwd if os.path.isdir(launch.cwd) else os.path.expanduser("~")
-    process = processes.start_detached(launch.command(state), {**environ, **launch.environ}, cwd=folder)
+    process = processes.start_detached(launch.command(state), {**environ, **launch.environ}, cwd=launch.folder())
     deadline = time.monotonic() + START_PATIENCE
     while not (address := state.running_bridge()):
         if process.poll() is not None and not is_held(state.lock_file):

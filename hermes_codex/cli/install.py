@@ -1,0 +1,97 @@
+"""`install` and `uninstall`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+
+from hermes_codex.cli import terminal
+from hermes_codex.cli.bridge_flags import choose_workspace, number
+from hermes_codex.cli.doctor import examine, plan_for, report
+from hermes_codex.clients.background import saved_launch
+from hermes_codex.setup import uninstaller
+from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.installer import Installer
+from hermes_codex.setup.planning import Request
+from hermes_codex.setup.record import record_file
+from hermes_codex.setup.steps import Steps
+from hermes_codex.state_dir import StateDir
+from hermes_codex.text import count
+
+_EXITS = "exit codes: 0 done, 1 a part failed, 2 refused before any change"
+
+
+def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    add = parser.add_argument
+    add("--workspace", metavar="DIR", default="", help="where Codex works; default: as before, or the current folder")
+    add("--port", type=number(int, 1, 65535), default=0, help="the bridge's; default: as before, or 9998")
+    add("--profile", metavar="NAME", action="append", default=[], help="a Hermes profile; default: the active one")
+    add("--python", metavar="PATH", default="", help="runs the bridge and its servers; default: as before, or this one")
+    add("--codex", metavar="PATH", default="", help="Codex's program; default: found on PATH")
+    add("--hermes-cli", metavar="PATH", default="", help="Hermes's program; default: found on PATH")
+    add("--claude", metavar="PATH", nargs="?", const="", help="also give Claude Code the tool ask_codex")
+    add("--autostart", action=argparse.BooleanOptionalAction, help="start at log-on; default: as before, or yes")
+    add("--no-start", action="store_true", help="do not start the bridge now")
+    add("--dry-run", action="store_true", help="print each change, and make none")
+    terminal.examples(parser, "--dry-run", "--workspace ~/code", "--profile web-dev --claude", more=_EXITS)
+    args = parser.parse_args(arguments)
+    changes, steps = _begin(args)
+    state = changes.state
+    request = Request(
+        python=args.python,
+        codex=args.codex,
+        hermes=args.hermes_cli,
+        claude=args.claude,
+        workspace=args.workspace,
+        port=args.port,
+        profiles=tuple(args.profile),
+        autostart=args.autostart,
+        start=not args.no_start,
+    )
+
+    def choose(named: str) -> Path:
+        return choose_workspace(named, os.environ, state, terminal.say)
+
+    Installer(changes, plan_for(state, saved_launch(state)), request, os.environ, choose).run(steps)
+    failures = 0
+    if not args.dry_run:
+        terminal.say("\nChecking the result", "cyan")
+        failures = report(examine(state))
+    todo = " Follow the fixes above, then run `hermes-codex-bridge doctor`." if failures else ""
+    return _conclude(changes, steps, f"Installed, with {count(changes.count, 'change')}.{todo}")
+
+
+def uninstall(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    parser.add_argument("--purge", action="store_true", help="also delete the history, the tokens and the backups")
+    parser.add_argument("--python", help=argparse.SUPPRESS)  # install.sh has used it, and passes it on
+    parser.add_argument("--hermes-cli", metavar="PATH", default="", help="Hermes's program, if it has moved")
+    parser.add_argument("--dry-run", action="store_true", help="print each change, and make none")
+    terminal.examples(parser, "--dry-run", "", "--purge", more=_EXITS)
+    args = parser.parse_args(arguments)
+    changes, steps = _begin(args)
+    state, was_installed = changes.state, record_file(changes.state).exists()
+    if was_installed:
+        uninstaller.uninstall(changes, steps, plan_for(state, None), args.hermes_cli, os.environ)
+    if args.purge and not steps.failed:
+        with steps.step("The history"):
+            uninstaller.purge(changes)
+    if not was_installed and not changes.count:
+        return _conclude(changes, steps, f"Nothing is installed in {state.root}. Is another --state-dir meant?")
+    kept = "" if args.purge else f" The history and the backups are in {state.root}; --purge deletes them."
+    return _conclude(changes, steps, f"Uninstalled.{kept}")
+
+
+def _begin(args: argparse.Namespace) -> tuple[Changes, Steps]:
+    changes = Changes(StateDir.locate(os.environ, args.state_dir), terminal.say, dry_run=args.dry_run)
+    return changes, Steps(changes, terminal.say)
+
+
+def _conclude(changes: Changes, steps: Steps, success: str) -> int:
+    if steps.failed:
+        terminal.say(f"\nNot finished: {'; '.join(steps.failed)}. Mend that, and run this again.", "red")
+    elif changes.dry_run:
+        terminal.say(f"\nA dry run: {count(changes.count, 'change')} to make, and none was made.")
+    else:
+        terminal.say(f"\n{success}", "green")
+    return int(bool(steps.failed))

@@ -1,0 +1,1 @@
+"""Installing, uninstalling and checking: all that touches the settings of other programs."""

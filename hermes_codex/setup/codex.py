@@ -1,0 +1,80 @@
+"""Asks Codex itself what its configuration means."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from hermes_codex.errors import SetupError
+from hermes_codex.executors import launcher
+from hermes_codex.loose import text_at
+from hermes_codex.redact import redact
+from hermes_codex.settings import codex_home
+from hermes_codex.text import one_line
+
+SERVER = "hermes"
+
+
+@dataclass(frozen=True)
+class Entry:
+    command: tuple[str, ...]
+    env: dict[str, str]
+    inherited: tuple[str, ...]  # names that Codex passes on from its own environment
+    cwd: str
+    tool_timeout: float
+    offers_tool: bool
+
+    @property
+    def is_ours(self) -> bool:
+        """The original's counts, since its server has the same name."""
+        return names_our_server(" ".join(self.command))
+
+    def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
+        return {name: environ[name] for name in self.inherited if name in environ} | self.env
+
+
+class Codex:
+    def __init__(self, program: Path, environ: Mapping[str, str]) -> None:
+        self.program = program
+        self.config = codex_home(environ) / "config.toml"
+        self._environ = environ
+
+    def entry(self) -> Entry | None:
+        """Raises SetupError if Codex cannot load its configuration."""
+        if not self.config.exists():
+            return None
+        answer = launcher.run_briefly(self.program, ["mcp", "get", SERVER, "--json"], self._environ)
+        if "No MCP server named" in answer.stderr:
+            return None
+        try:
+            found = json.loads(answer.stdout)
+            transport = found["transport"]
+        except (ValueError, KeyError, TypeError):
+            advice = "Mend that, then run `hermes-codex-bridge install`."
+            raise SetupError(f"Codex cannot load {self.config}: {_cause(answer.stderr)}. {advice}") from None
+        allowed, denied = found.get("enabled_tools"), found.get("disabled_tools") or ()
+        listed = (allowed is None or "call_hermes" in allowed) and "call_hermes" not in denied
+        return Entry(
+            (text_at(transport, "command"), *(transport.get("args") or ())),
+            transport.get("env") or {},
+            tuple(name for name in transport.get("env_vars") or () if isinstance(name, str)),
+            text_at(transport, "cwd"),
+            found.get("tool_timeout_sec") or 300,
+            found.get("enabled", True) and listed,
+        )
+
+    def is_logged_in(self) -> bool:
+        return launcher.run_briefly(self.program, ["login", "status"], self._environ).returncode == 0
+
+
+def names_our_server(text: str) -> bool:
+    return re.search(r"hermes[-_]mcp[-_]server", text) is not None
+
+
+def _cause(errors: str) -> str:
+    """The first cause names the line and column. The rest quotes the file, which may hold a secret."""
+    found = re.search(r"Caused by:\s+(?:0: )?(.+)", errors) or re.search(r"^Error:? (.+)", errors, re.MULTILINE)
+    return one_line(redact(found[1] if found else errors), 400) or "`codex mcp get` gave no answer"

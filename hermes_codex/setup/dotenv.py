@@ -1,0 +1,37 @@
+"""One variable in the text of a `.env` file. Hermes's own command would take the secret as an argument."""
+
+from __future__ import annotations
+
+import re
+
+
+def line_of(text: str, name: str) -> str:
+    """The line that counts, which is the last."""
+    return found[0] if (found := _last(text, name)) else ""
+
+
+def value_of(text: str, name: str) -> str:
+    value = line_of(text, name).partition("=")[2].strip()
+    if quoted := re.match(r"""(["'])((?:\\.|.)*?)\1""", value):
+        return re.sub(rf"\\([\\{quoted[1]}])", r"\1", quoted[2])
+    return re.sub(r"\s+#.*", "", value)
+
+
+def assignment(name: str, value: str) -> str:
+    escaped = re.sub(r'["\\]', r"\\\g<0>", value)
+    return f"{name}={value}" if re.fullmatch(r"[\w.+/=-]*", value) else f'{name}="{escaped}"'
+
+
+def with_line(text: str, name: str, line: str) -> str:
+    """A blank `line` removes the variable."""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    if found := _last(text, name):
+        rest = text[found.end() :]
+        return text[: found.start()] + (line + rest if line else rest.removeprefix("\r").removeprefix("\n"))
+    is_open = text.strip("\ufeff") != "" and not text.endswith("\n")
+    return text + newline * is_open + line + newline if line else text
+
+
+def _last(text: str, name: str) -> re.Match[str] | None:
+    pattern = rf"(?:^|(?<=\ufeff))[ \t]*(?:export[ \t]+)?{re.escape(name)}[ \t]*=[^\r\n]*"
+    return next(reversed(list(re.finditer(pattern, text, re.MULTILINE))), None)

@@ -1,0 +1,192 @@
+"""The order of an install."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from hermes_codex.clients import background
+from hermes_codex.clients.bridge import BridgeClient
+from hermes_codex.clients.hermes_cli import PROGRAM_VARIABLE
+from hermes_codex.clients.hermes_settings import CLI_SCHEME
+from hermes_codex.core import records
+from hermes_codex.errors import SetupError
+from hermes_codex.jsonrpc import encode
+from hermes_codex.setup import claude_config, codex_config, hermes_config, planning
+from hermes_codex.setup.autostart import autostart_for, start_script
+from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.codex import Codex, Entry
+from hermes_codex.setup.hermes import Hermes, find_hermes, with_home
+from hermes_codex.setup.plan import Plan, new_token
+from hermes_codex.setup.planning import Request
+from hermes_codex.setup.steps import Steps
+from hermes_codex.setup.takeover import Original, find_original
+from hermes_codex.state_dir import check_token, ensure_token, read_token
+from hermes_codex.store.original import import_original, was_imported
+from hermes_codex.store.ownership import mark_format, owning
+from hermes_codex.store.shelf import check_format, storing
+from hermes_codex.version import VERSION
+
+
+class Installer:
+    """Making one decides everything and writes nothing, so a wrong flag leaves no half of an installation."""
+
+    def __init__(
+        self, changes: Changes, saved: Plan, request: Request, environ: Mapping[str, str], choose: Callable[[str], Path]
+    ) -> None:
+        state = changes.state
+        check_format(state)
+        self._changes, self._request, self._environ = changes, request, environ
+        self._running = state.running_bridge()
+        self._needs_restart = False
+        self._hermes = find_hermes(request.hermes, changes.record, environ)
+        codex = planning.find_agent("codex", request.codex, saved.flags.codex, environ)
+        self._wants_claude = request.claude is not None or bool(changes.record.claude_config)
+        self._claude = None
+        if self._wants_claude:
+            self._claude = planning.find_agent("claude", request.claude or "", saved.flags.claude, environ)
+
+        has_flags = state.launch_file.exists()
+        plan = saved
+        if self._running and not has_flags:
+            plan = planning.like_running_bridge(plan, BridgeClient(state).get("status"))
+        python = planning.choose_python(request.python, saved.launch.python, environ)
+        plan = planning.with_environment(plan, python, codex, environ)
+        for name, program in (("codex", codex), ("claude", self._claude)):
+            plan = plan.with_flag(name, program) if program else plan
+        self._codex = Codex(codex, plan.environ(environ)) if codex else None
+        self._entry = self._present_entry()
+        here = Path(request.workspace or ".").expanduser().resolve()
+        self._original = Original() if changes.record.files else find_original(state, self._entry, here)
+        self.plan = planning.with_place(plan, request, self._original, choose, new=not (has_flags or self._running))
+        self._check_port()
+
+    def run(self, steps: Steps) -> None:
+        with steps.step(f"The bridge ({self._changes.state.root})"):
+            self._take_over()
+            token = self._make_tokens()
+            self._save_launch()
+        if steps.failed:
+            return
+        self._connect_hermes(steps, token)
+        if self._codex:
+            with steps.step(f"Codex ({self._codex.config})"):
+                codex_config.register(self._changes, self._codex, self.plan.launch.python, self._server_variables())
+        else:
+            steps.skip("Codex", "not found. Install it (npm install -g @openai/codex), then run `install` again.")
+        if self._claude:
+            with steps.step("Claude Code"):
+                environ = self.plan.environ(self._environ)
+                claude_config.register(self._changes, self._claude, self.plan.command("mcp"), environ)
+        elif self._wants_claude:
+            steps.skip("Claude Code", "not found. Install it, or run `install --claude PATH`.")
+        with steps.step("Autostart"):
+            self._set_autostart()
+        if self._request.start:
+            with steps.step("Starting the bridge"):
+                self._start()
+        elif self._running and self._needs_restart:
+            self._changes.note("The running bridge has the old settings until you run `stop` and `start`.")
+
+    def _present_entry(self) -> Entry | None:
+        with contextlib.suppress(SetupError):  # Codex's own step reports it
+            return self._codex.entry() if self._codex else None
+        return None
+
+    def _check_port(self) -> None:
+        """Hermes would send its token and its tasks to whoever has the port."""
+        port = self.plan.flags.port
+        if not (self._running and self._running["url"].endswith(f":{port}")) and self.plan.port_is_taken():
+            problem = f"Port {port} is in use. If the original bridge has it, stop that first. Or give another --port."
+            if not self._changes.dry_run:
+                raise SetupError(f"{problem} Nothing was changed.")
+            self._changes.note(problem)
+
+    def _take_over(self) -> None:
+        changes, source = self._changes, self._original.state
+        if source is None or was_imported(changes.state, source):
+            return
+        if changes.will(f"import the original's history and tokens from {source}"):
+            background.stop_bridge(changes.state)
+            with owning(changes.state), storing(changes.state):
+                for line in str(import_original(changes.state, source)).splitlines():
+                    changes.note(line)
+                mark_format(changes.state)
+        changes.note(f"The original gave Codex full access. The sandbox is now {self.plan.flags.sandbox}.")
+
+    def _make_tokens(self) -> str:
+        """Gives the one that Hermes must send. `uninstall` leaves these files with the history."""
+        changes, plan = self._changes, self.plan
+        uses_file = not (plan.flags.no_auth or plan.given_token())
+        # The variable will not be there at log-on.
+        exported = check_token(self._environ.get("A2A_BRIDGE_TOKEN", ""), "A2A_BRIDGE_TOKEN") if uses_file else ""
+        if exported and exported != read_token(plan.token_file):
+            self._needs_restart = True
+            changes.write(plan.token_file, exported.encode() + b"\n", f"save A2A_BRIDGE_TOKEN in {plan.token_file}")
+        for path in [plan.token_file] * (uses_file and not exported) + [changes.state.inbound_token_file]:
+            if not read_token(path) and changes.will(f"make a token in {path}"):
+                self._needs_restart = True
+                changes.state.create()
+                ensure_token(path)
+        return exported or plan.token() or (new_token() if uses_file else "")  # a dry run has made none
+
+    def _save_launch(self) -> None:
+        changes, plan, state = self._changes, self.plan, self._changes.state
+        workspace = Path(plan.launch.cwd, os.path.expanduser(plan.flags.workspace or ""))
+        if not workspace.exists() and changes.will(f"create the workspace {workspace}"):
+            workspace.mkdir(parents=True)
+        if background.saved_launch(state) != plan.launch:
+            self._needs_restart = True
+            what = f"save port {plan.flags.port} and the workspace {workspace} in {state.launch_file}"
+            changes.write(state.launch_file, encode(records.dump(plan.launch)) + b"\n", what)
+        script, text = start_script(plan)
+        changes.write(script, text, f"write the start script {script}", 0o700)
+
+    def _connect_hermes(self, steps: Steps, token: str) -> None:
+        record = self._changes.record
+        if not self._hermes:
+            steps.skip("Hermes", "not found. Install it and run `install` again, or run `install --hermes-cli PATH`.")
+            return
+        record.hermes_program = str(self._hermes)
+        if not record.profiles and (home := self._environ.get("HERMES_HOME")):
+            record.hermes_home = str(Path(home).expanduser().absolute())
+        record.profiles = {name: one for name, one in record.profiles.items() if Path(one.config).parent.is_dir()}
+        entry_token = self._entry.variables(self._environ).get("HERMES_A2A_TOKEN", "") if self._entry else ""
+        for profile in dict.fromkeys([*record.profiles, *self._request.profiles] or [""]):
+            with steps.step(f"Hermes ({f'profile {profile}' if profile else self._hermes})"):
+                hermes = Hermes(self._hermes, profile, with_home(self._environ, record))
+                hermes_config.connect(self._changes, hermes, self.plan, token, entry_token)
+
+    def _server_variables(self) -> dict[str, str]:
+        record, variables = self._changes.record, dict(self._original.variables)
+        if any(profile.url.startswith(CLI_SCHEME) for profile in record.profiles.values()):
+            variables[PROGRAM_VARIABLE] = record.hermes_program
+            variables |= with_home({}, record)
+        return variables
+
+    def _set_autostart(self) -> None:
+        changes, record = self._changes, self._changes.record
+        autostart = autostart_for(self.plan, self._environ)
+        if self._request.autostart is not None:
+            record.autostart_declined = not self._request.autostart
+        if record.autostart_declined:
+            changes.note("Off. `install --autostart` turns it on.")
+            if record.autostart:
+                autostart.take_down(changes)
+            record.autostart = ""
+        elif autostart.is_available():
+            record.autostart = str(autostart.path)
+            autostart.set_up(changes)
+        else:
+            changes.note(f"There is no systemd user session here. Have your log-on run {start_script(self.plan)[0]}")
+
+    def _start(self) -> None:
+        state = self._changes.state
+        running = state.running_bridge()
+        if running and not self._needs_restart and running["version"] == VERSION and running["url"] == self.plan.url:
+            return
+        if self._changes.will(f"{'restart' if running else 'start'} the bridge at {self.plan.url}"):
+            background.stop_bridge(state)
+            background.start_bridge(state, self.plan.launch, self._environ)

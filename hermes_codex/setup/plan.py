@@ -1,0 +1,79 @@
+"""How the background bridge will be started, and what follows from its flags."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+from hermes_codex.clients.background import Launch
+from hermes_codex.errors import SetupError
+from hermes_codex.state_dir import StateDir, check_token, read_token
+
+
+class SavedFlagsParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SetupError(f"The flags saved in {self.prog} are wrong: {message}. Mend that file, or delete it.")
+
+
+class Plan:
+    def __init__(self, state: StateDir, launch: Launch, parser: SavedFlagsParser) -> None:
+        self.state = state
+        self.launch = launch
+        self._parser = parser
+        self.flags = parser.parse_args(launch.arguments)
+
+    @property
+    def url(self) -> str:
+        return f"http://{'[::1]' if self.flags.host == '::1' else '127.0.0.1'}:{self.flags.port}"
+
+    @property
+    def token_file(self) -> Path:
+        named = self.flags.token_file
+        return Path(self.launch.cwd, os.path.expanduser(named)) if named else self.state.token_file
+
+    def given_token(self) -> str:
+        """A token that comes before the file's."""
+        return check_token(self.flags.token or self.launch.environ.get("A2A_BRIDGE_TOKEN", ""), "The saved token")
+
+    def token(self) -> str:
+        return "" if self.flags.no_auth else self.given_token() or read_token(self.token_file)
+
+    def command(self, subcommand: str) -> list[str]:
+        return replace(self.launch, arguments=(subcommand,)).command(self.state)
+
+    def environ(self, environ: Mapping[str, str]) -> dict[str, str]:
+        return {**environ, **self.launch.environ}
+
+    def with_flag(self, name: str, value: object) -> Plan:
+        """The user's other flags stay as they are."""
+        flag, kept, arguments = f"--{name}", [], iter(self.launch.arguments)
+        if str(getattr(self.flags, name)) == str(value):
+            return self
+        for argument in arguments:
+            if argument == flag:
+                next(arguments)
+            elif not argument.startswith(f"{flag}="):
+                kept.append(argument)
+        return self.with_launch(replace(self.launch, arguments=(*kept, flag, str(value))))
+
+    def with_launch(self, launch: Launch) -> Plan:
+        return Plan(self.state, launch, self._parser)
+
+    def port_is_taken(self) -> bool:
+        """By binding, as the bridge will, so that nothing is sent to whoever has it."""
+        is_six = self.flags.host == "::1"
+        try:
+            family = socket.AF_INET6 if is_six else socket.AF_INET
+            socket.create_server(("::1" if is_six else "127.0.0.1", self.flags.port), family=family).close()
+        except OSError:
+            return True
+        return False
+
+
+def new_token() -> str:
+    return "hcb_" + os.urandom(24).hex()

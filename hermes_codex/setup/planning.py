@@ -1,0 +1,103 @@
+"""Decides the bridge's flags and environment at install. What was asked for wins, then what is there already."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hermes_codex.errors import SetupError
+from hermes_codex.executors import launcher
+from hermes_codex.files import Json
+from hermes_codex.setup.plan import Plan
+from hermes_codex.setup.takeover import Original
+
+OLDEST_PYTHON = (3, 10)
+_HOMES = ("CODEX_HOME", "CLAUDE_CONFIG_DIR")
+_SWITCHES = ("WS_AUTO_ROTATE", "WS_AUTO_EPHEMERAL", "WS_EPHEMERAL_WINDOW_SECONDS")
+_SHOWN_IN_STATUS = ("workspace", "sandbox", "agent", "max_concurrent", "max_queue", "sync_wait", "codex_timeout")
+
+
+@dataclass(frozen=True)
+class Request:
+    python: str = ""
+    codex: str = ""
+    hermes: str = ""
+    claude: str | None = None  # blank is the one on PATH, and None is not to register
+    workspace: str = ""
+    port: int = 0
+    profiles: tuple[str, ...] = ()
+    autostart: bool | None = None  # None is as last time
+    start: bool = True
+
+
+def python_version(program: Path, environ: Mapping[str, str]) -> str:
+    """Raises SetupError unless it is one that the bridge runs on."""
+    version = launcher.version_of(program, environ)
+    if tuple(int(part) for part in version.split(".")[:2] if part.isdecimal()) < OLDEST_PYTHON:
+        raise SetupError(f"{program} is Python {version}, and 3.10 or newer is needed. Give --python another.")
+    return version
+
+
+def choose_python(given: str, saved: str, environ: Mapping[str, str]) -> str:
+    """Links are not followed, since that would lead out of a virtual environment."""
+    named = given or (saved if os.path.isfile(saved) else sys.executable)
+    found = Path(named).expanduser().absolute() if os.path.dirname(named) else launcher.find_on_path(named, environ)
+    if found is None:
+        raise SetupError(f'There is no "{named}" on PATH. Give --python the path of a Python 3.10 or newer.')
+    if found.name.lower() == "pythonw.exe":  # which has no standard streams for an MCP server to use
+        found = found.with_name("python.exe")
+    if str(found) != sys.executable:
+        python_version(found, environ)
+    return str(found)
+
+
+def find_agent(agent: str, given: str, saved: str | None, environ: Mapping[str, str]) -> Path | None:
+    """A program that was asked for by name must exist. One that has moved since the last install is looked for."""
+    named = given or environ.get(f"{agent.upper()}_CLI_PATH", "")
+    for candidate in [named] if named else [saved or "", ""]:
+        with contextlib.suppress(SetupError):
+            return launcher.find_program(agent, candidate, environ)
+    if named:
+        raise SetupError(f"There is no program at {named}. Give --{agent} the right path.")
+    return None
+
+
+def with_environment(plan: Plan, python: str, codex: Path | None, environ: Mapping[str, str]) -> Plan:
+    """At log-on there is a bare environment, where a Codex from npm would not find node."""
+    given = {name: str(Path(environ[name]).expanduser().resolve()) for name in _HOMES if environ.get(name)}
+    variables = plan.launch.environ | given | {name: environ[name] for name in _SWITCHES if environ.get(name)}
+    if os.name != "nt" and not ("PATH" in variables and _runs(codex, {**environ, **variables})):
+        variables["PATH"] = os.pathsep.join(filter(os.path.isabs, environ.get("PATH", "").split(os.pathsep)))
+    return plan.with_launch(replace(plan.launch, python=python, environ=variables))
+
+
+def like_running_bridge(plan: Plan, status: Json) -> Plan:
+    """For a bridge that was started by hand, whose flags were never saved."""
+    arguments = [word for name in _SHOWN_IN_STATUS for word in (f"--{name.replace('_', '-')}", str(status[name]))]
+    arguments += ["--port", status["url"].rpartition(":")[2], *(["--model", status["model"]] * bool(status["model"]))]
+    arguments += [word for folder in status["allowed_workspaces"][1:] for word in ("--allow-workspace", folder)]
+    arguments += ["--allow-callback"] * status["allow_callback"]
+    return plan.with_launch(replace(plan.launch, arguments=tuple(arguments)))
+
+
+def with_place(plan: Plan, request: Request, original: Original, choose: Callable[[str], Path], *, new: bool) -> Plan:
+    """`choose` checks a named workspace, and for a blank gives the bridge's default."""
+    if request.workspace or new:
+        workspace = choose(request.workspace or original.workspace)
+        plan = plan.with_flag("workspace", workspace)
+    if port := request.port or (original.port if new else 0):
+        plan = plan.with_flag("port", port)
+    if not plan.flags.port:
+        raise SetupError("The bridge was started with --port 0, but Hermes needs a fixed port. Give install a --port.")
+    return plan
+
+
+def _runs(program: Path | None, environ: Mapping[str, str]) -> bool:
+    try:
+        return program is None or bool(launcher.version_of(program, environ))
+    except SetupError:
+        return False

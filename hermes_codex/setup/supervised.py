@@ -1,0 +1,23 @@
+"""What systemd and launchd run: it becomes the bridge, as launch.json describes it, so that they can watch it."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from hermes_codex.clients.background import Launch, saved_launch
+from hermes_codex.locks import is_held
+from hermes_codex.state_dir import StateDir
+
+
+def main(folder: str) -> None:
+    state = StateDir.locate(os.environ, folder)
+    if not is_held(state.lock_file):
+        launch = saved_launch(state) or Launch((), "")
+        command = launch.command(state)
+        os.chdir(launch.folder())
+        os.execve(command[0], command, {**os.environ, **launch.environ})
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,75 @@
+import json
+import os
+
+import pytest
+
+from hermes_codex.cli.doctor import plan_for
+from hermes_codex.clients import background
+from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.codex import Codex
+from hermes_codex.setup.hermes import Hermes
+from tests.support import fake_codex_config, fake_hermes_config
+from tests.support.fake_gateway import FakeGateway
+from tests.support.installation import free_port, stand_in_services
+from tests.support.machine import Machine, install_program
+
+
+class Computer(Machine):
+    """Its PATH holds only stand-ins. Hermes's gateway port is that of `gateway`."""
+
+    def __init__(self, root, gateway):
+        super().__init__(root)
+        self.gateway, self.port, self.said = gateway, free_port(), []
+        self.bin = stand_in_services(self.codex.parent)
+        install_program(self.bin, "codex", "tests.support.fake_codex_config")
+        self.hermes_program = install_program(self.bin, "hermes", "tests.support.fake_hermes_config")
+        self.env["PATH"] = str(self.bin)
+        self.config, self.hermes_home = self.codex_home / "config.toml", self.home / ".hermes"
+        self.hermes_config, self.dotenv = self.hermes_home / "config.yaml", self.hermes_home / ".env"
+        self.codex_home.mkdir()
+        (self.codex_home / "auth.json").touch()
+        self.hermes_home.mkdir()
+        self.write_hermes()
+
+    def write_hermes(self, **more):
+        config = {"model": "mine", "platforms": {"a2a": {"extra": {"port": int(self.gateway.url.split(":")[2])}}}}
+        self.hermes_config.write_text("# my comment\n" + json.dumps(config | more))
+
+    def hermes_settings(self):
+        return fake_hermes_config.parse(self.hermes_config.read_text())
+
+    def entry(self):
+        return fake_codex_config.parse_toml(self.config.read_bytes().decode())["mcp_servers"]["hermes"]
+
+    def install(self, *flags, **options):
+        return self.run("install", "--port", self.port, *flags, **{"cwd": self.workspace} | options)
+
+    def doctor(self, *flags):
+        """The findings that are not "ok", as text."""
+        done = self.run("doctor", "--json", *flags)
+        report = json.loads(done.stdout)
+        assert done.returncode == (not report["ok"])
+        lines = (f"{c['status']} {c['check']}: {c['detail']} {c['fix']}" for c in report["checks"])
+        return "\n".join(line for line in lines if not line.startswith("ok") and "required = true" not in line)
+
+    def changes(self):
+        return Changes(self.state, self.said.append, dry_run=False)
+
+    def plan(self):
+        return plan_for(self.state, background.Launch(("--port", str(self.port)), str(self.workspace)))
+
+    def ask_codex(self):
+        return Codex(self.codex, self.env)
+
+    def ask_hermes(self, profile=""):
+        return Hermes(self.hermes_program, profile, self.env)
+
+
+@pytest.fixture
+def computer(tmp_path, monkeypatch):
+    monkeypatch.delenv("CODEX_HOME", raising=False)
+    with FakeGateway() as gateway, Computer(tmp_path / "我的 pc", gateway) as computer:
+        for name in ("HOME", "USERPROFILE"):
+            monkeypatch.setitem(os.environ, name, str(computer.home))
+        yield computer
+        background.stop_bridge(computer.state)

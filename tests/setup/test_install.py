@@ -1,0 +1,103 @@
+import json
+import shutil
+import socket
+
+import pytest
+
+from hermes_codex.clients.background import Launch, save_launch, saved_launch
+from hermes_codex.clients.bridge import BridgeClient
+from hermes_codex.state_dir import read_token
+from tests.support.codex_configs import WITHOUT_ENTRY
+from tests.support.environment import FIXTURES
+from tests.support.installation import files_in, path_of
+
+
+def without_hermes(computer, more):
+    """The entry names the gateway, or `doctor` would look for one on the default port."""
+    computer.hermes_program.unlink()
+    script = json.dumps(str(computer.root / "old" / "hermes_mcp_server.py"))
+    env = f'HERMES_PROFILE_URLS = \'{{"default": "{computer.gateway.url}"}}\'\n{more}'
+    computer.config.write_text(
+        f'[mcp_servers.hermes]\ncommand = "py"\nargs = [{script}]\n[mcp_servers.hermes.env]\n{env}'
+    )
+
+
+def test_from_a_dry_run_to_a_purge(computer):
+    computer.config.write_bytes(WITHOUT_ENTRY["BOM and CRLF"].encode())
+    before = files_in(computer.home)
+    dry = computer.install("--dry-run")
+    assert (dry.returncode, files_in(computer.home), computer.state.root.exists()) == (0, before, False), dry.stdout
+
+    done = computer.install()
+    assert (done.returncode, "FAIL" in done.stdout) == (0, False), done.stdout + done.stderr
+    planned = [line.removeprefix("  would ") for line in dry.stdout.splitlines() if line.startswith("  would ")]
+    assert planned == [line.removeprefix("  - ") for line in done.stdout.splitlines() if line.startswith("  - ")]
+    for told in ("without asking you", "drop the comments", "capabilities: [code]", "needs a restart"):
+        assert told in done.stdout
+    assert "hcb_" not in done.stdout + (computer.hermes_home / "commands.log").read_text(encoding="utf-8")
+    settings = computer.hermes_settings()
+    auth = {"type": "bearer", "token": "${CODEX_BRIDGE_TOKEN}"}
+    assert settings["a2a_agents"]["codex"] == {"url": f"http://127.0.0.1:{computer.port}", "timeout": 400, "auth": auth}
+    assert settings["platform_toolsets"] == {"cli": ["a2a", "clarify", "web"], "a2a": ["web"]}
+    assert (settings["platforms"]["a2a"]["enabled"], settings["display"]["platforms"]["a2a"]["streaming"]) == (1, 0)
+    backups = files_in(computer.state.root / "backups").values()
+    assert {before[computer.config], before[computer.hermes_config]} == set(backups)
+
+    installed = files_in(computer.home)
+    again = computer.run("install", env={"PATH": path_of(computer.bin, computer.home)})
+    assert ("with 0 changes" in again.stdout, files_in(computer.home)) == (True, installed), again.stdout
+
+    computer.gateway.token = computer.ask_hermes().secret("A2A_BEARER_TOKEN")
+    assert computer.doctor("--live") == ""
+    assert (len(computer.starts("connection check")), len(computer.gateway.ran)) == (1, 1)
+
+    assert computer.run("uninstall").returncode == 0
+    assert (computer.state.running_bridge(), bool(computer.files_holding("connection check"))) == (None, True)
+    for made_by_the_calls in (computer.codex_home / "starts", computer.codex_home / "sessions"):
+        shutil.rmtree(made_by_the_calls)
+    outside = {path: data for path, data in files_in(computer.home).items() if computer.state.root not in path.parents}
+    assert {path: data for path, data in outside.items() if "mcp_inflight" not in path.name} == before
+    (computer.state.root / "my notes.txt").touch()
+    assert "my notes.txt" in computer.run("uninstall", "--purge").stdout
+    assert [path.name for path in computer.state.root.iterdir()] == ["my notes.txt"]
+
+
+def test_the_original_is_taken_over_with_its_history_token_workspace_and_port(computer):
+    source = computer.workspace / "tools" / ".codex-a2a"
+    shutil.copytree(FIXTURES / "original" / "state", source)
+    (source / "bridge.token").write_bytes(b"\xef\xbb\xbfold-token\r\n")
+    (scripts := computer.root / "old" / "scripts").mkdir(parents=True)
+    launcher = f'$Workspace = "{computer.workspace}"\n$Port = {computer.port}\n'
+    (scripts / "start_bridge.ps1").write_text(launcher, encoding="utf-8-sig")
+    (scripts.parent / "inbound_outbox.jsonl").touch()
+    without_hermes(computer, more=f'INBOUND_REPORT_URL = "http://127.0.0.1:{computer.port}/inbound/events"\n')
+    dry = computer.run("install", "--dry-run")
+    assert f"save port {computer.port} and the workspace {computer.workspace}" in dry.stdout
+    done = computer.install("--no-autostart", cwd=computer.root)
+    assert (done.returncode, "Skipped: not found" in done.stdout) == (0, True), done.stdout + done.stderr
+    client = BridgeClient(computer.state)
+    assert (client.get("status")["workspace"], len(client.get("tasks")["tasks"])) == (str(computer.workspace), 10)
+    assert read_token(computer.state.token_file) == "old-token"
+    assert computer.entry()["env"]["INBOUND_OUTBOX_FILE"] == str(scripts.parent / "inbound_outbox.jsonl")
+
+
+def test_the_flags_that_a_user_added_stay_and_a_failed_part_holds_up_no_other(computer):
+    computer.hermes_program.unlink()
+    computer.config.write_text("not toml")
+    flags = ("--port=1", "--sandbox", "read-only", "--workspace", "work space")
+    save_launch(computer.state, Launch(flags, str(computer.root), environ={"MINE": "1"}))
+    done = computer.install("--no-start", cwd=computer.home, env={"A2A_BRIDGE_TOKEN": "exported-token"})
+    assert (done.returncode, "Not finished: Codex" in done.stdout, "ok    Autostart" in done.stdout) == (1, True, True)
+    launch = saved_launch(computer.state)
+    assert launch.arguments == (*flags[1:], "--codex", str(computer.codex), "--port", str(computer.port))
+    assert (launch.environ["MINE"], launch.environ["CODEX_HOME"]) == ("1", str(computer.codex_home))
+    assert (read_token(computer.state.token_file), computer.state.running_bridge()) == ("exported-token", None)
+
+
+@pytest.mark.parametrize("flag", ["--codex", "--hermes-cli", "--python", "--workspace", "--port"])
+def test_a_wrong_flag_is_refused_before_any_change(computer, flag):
+    before = files_in(computer.home)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        value = taken.getsockname()[1] if flag == "--port" else computer.root / "absent"
+        done = computer.install(flag, value)
+    assert (done.returncode, str(value) in done.stderr, files_in(computer.home)) == (2, True, before)
