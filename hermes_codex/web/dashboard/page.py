@@ -13,7 +13,13 @@ POLICY = (
 )
 # Not from `mimetypes`: on Windows it reads the registry, where .js is often text/plain.
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
-STATIC_FILES: frozenset[str] = frozenset()
+_NAMES = """
+    base.css controls.css conversation.css layout.css overview.css prose.css api.js app.js call.js charts.js
+    conversation-data.js conversation.js deleting.js dialog.js dom.js en.js filters.js format.js icons.js links.js
+    list-data.js list.js live.js main.js markdown.js navigation.js notify.js overview.js paging.js parts.js
+    progress.js receipt.js results.js sending.js shell.js storage.js timeline.js welcome.js zh.js logo.svg
+"""
+STATIC_FILES = frozenset(_NAMES.split())
 STATIC = Path(__file__).with_name("static")
 _PACKAGE = Path(__file__).parents[2]
 

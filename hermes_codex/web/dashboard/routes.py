@@ -4,9 +4,28 @@ from __future__ import annotations
 
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.web.auth import Auth
+from hermes_codex.web.dashboard.actions import Actions
 from hermes_codex.web.dashboard.page import page, static_file
+from hermes_codex.web.dashboard.queries import Queries
 from hermes_codex.web.router import Route, anyone
 
 
 def dashboard_routes(bridge: Bridge, auth: Auth) -> list[Route]:
-    return [Route("GET", "/ui", anyone, page), Route("GET", "/ui/static/{}", anyone, static_file)]
+    queries, actions, operator = Queries(bridge), Actions(bridge), auth.operator
+    return [
+        Route("GET", "/ui", anyone, page),
+        Route("GET", "/ui/static/{}", anyone, static_file),
+        Route("GET", "/ui/api/changes", operator, queries.changes),
+        Route("GET", "/ui/api/overview", operator, queries.overview),
+        Route("GET", "/ui/api/choices", operator, queries.choices),
+        Route("GET", "/ui/api/search", operator, queries.search),
+        Route("GET", "/ui/api/conversations", operator, queries.conversations),
+        Route("GET", "/ui/api/conversations/{}", operator, queries.conversation),
+        Route("GET", "/ui/api/conversations/{}/export", operator, queries.export),
+        Route("POST", "/ui/api/calls", operator, actions.start),
+        Route("POST", "/ui/api/calls/{}/reply", operator, actions.reply),
+        Route("POST", "/ui/api/calls/{}/again", operator, actions.run_again),
+        Route("POST", "/ui/api/calls/{}/cancel", operator, actions.cancel),
+        Route("POST", "/ui/api/deletion-plan", operator, actions.plan_deletion),
+        Route("POST", "/ui/api/deletion", operator, actions.delete),
+    ]

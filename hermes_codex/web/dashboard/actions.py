@@ -1,0 +1,72 @@
+"""The routes by which the page sends, cancels and deletes."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+
+from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.clean_up import MAX_TASKS, CleanUp
+from hermes_codex.core.message import Message
+from hermes_codex.core.options import OPTION_NAMES
+from hermes_codex.core.task import Direction, Task
+from hermes_codex.errors import Conflict
+from hermes_codex.files import Json
+from hermes_codex.web.dashboard.reading import checked_key, read_text, read_texts
+from hermes_codex.web.dashboard.shapes import DASHBOARD, write_brief
+from hermes_codex.web.messages import Request, Response, json_response
+
+
+class Actions:
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge, self._clean_up = bridge, CleanUp(bridge.settings, bridge.ledger)
+
+    def start(self, request: Request) -> Response:
+        body = request.json()
+        options = {name: value for name in OPTION_NAMES if (value := read_text(body, name).strip())}
+        return self._send(replace(_message(body), context_id=read_text(body, "context").strip(), options=options))
+
+    def reply(self, request: Request, task_id: str) -> Response:
+        task = self._run_by_us(task_id)
+        return self._send(replace(_message(request.json()), context_id=task.context_id, owner=task.owner))
+
+    def run_again(self, request: Request, task_id: str) -> Response:
+        task = self._run_by_us(task_id)
+        options = {name: value for name, value in asdict(task.options).items() if value}
+        with self._bridge.ledger.lock:
+            chosen = self._bridge.contexts.place(task.owner, task.context_id, options).options
+        if chosen.model != task.options.model:  # a message can name a model, but cannot go back to none
+            raise Conflict(
+                f"This call ran on the agent's default model, and its conversation now uses {chosen.model}. "
+                "Nothing was run. Send the prompt as a reply to use that model, or as a new task."
+            )
+        message = replace(_message(request.json()), text=task.prompt, options=options, images=task.images)
+        return self._send(replace(message, context_id=task.context_id, owner=task.owner))
+
+    def cancel(self, request: Request, task_id: str) -> Response:
+        return json_response(write_brief(self._bridge.service.cancel(task_id)))
+
+    def plan_deletion(self, request: Request) -> Response:
+        body = request.json()
+        conversations = set(map(checked_key, read_texts(body, "conversations", MAX_TASKS)))
+        task_ids = set(read_texts(body, "calls", MAX_TASKS))
+        return json_response(asdict(self._clean_up.plan(conversations, task_ids, noise=body.get("noise") is True)))
+
+    def delete(self, request: Request) -> Response:
+        body = request.json()
+        task_ids, threads = read_texts(body, "calls", MAX_TASKS), read_texts(body, "threads", 2 * MAX_TASKS)
+        return json_response(asdict(self._clean_up.delete(task_ids, threads)))
+
+    def _run_by_us(self, task_id: str) -> Task:
+        task = self._bridge.ledger.get(task_id)
+        if task.direction is Direction.INBOUND:
+            raise Conflict(f"The bridge only watched call {task_id}. Go on in the program that made it.")
+        return task
+
+    def _send(self, message: Message) -> Response:
+        with self._bridge.service.send(message, lambda: False) as (ticket, _):
+            return json_response(write_brief(ticket.task))
+
+
+def _message(body: Json) -> Message:
+    """The page picks `message_id` when a form opens, so a second click or a resend runs nothing twice."""
+    return Message(read_text(body, "text"), message_id=read_text(body, "message_id"), blocking=False, dialect=DASHBOARD)

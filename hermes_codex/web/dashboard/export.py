@@ -1,0 +1,60 @@
+"""A whole conversation as a file, written one call at a time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator, Iterable
+
+from hermes_codex.core.task import Task
+from hermes_codex.files import Json
+from hermes_codex.jsonrpc import encode
+from hermes_codex.store.index import row_of
+from hermes_codex.text import iso_time
+from hermes_codex.web.dashboard.shapes import parties, write_event
+from hermes_codex.web.task_routes import write_detail
+
+
+def as_json(opening: Json, tasks: Iterable[Task]) -> Generator[bytes, None, None]:
+    yield encode({"title": opening["title"], "context_id": opening["context_id"]})[:-1] + b',"calls":[\n'
+    for number, task in enumerate(tasks):
+        events = [write_event(event) | {"at": iso_time(event.at)} for event in task.timeline()]
+        yield b",\n" * bool(number) + encode(write_detail(task) | {"events": events, "diff": task.diff})
+    yield b"\n]}\n"
+
+
+def as_markdown(opening: Json, tasks: Iterable[Task]) -> Generator[bytes, None, None]:
+    yield f"# {_plain(opening['title'])}\n\n".encode("utf-8", "replace")
+    for task in tasks:
+        yield "".join(f"{block}\n\n" for block in _blocks(task)).encode("utf-8", "replace")
+
+
+def _blocks(task: Task) -> list[str]:
+    who = parties(row_of(task), task)
+    blocks = [
+        f"## {_plain(who['from'] or 'You')} → {who['to']}, {iso_time(task.created)}",
+        f"Call {_plain(task.id)}: {task.state.value}" + (f" ({_plain(task.reason)})" if task.reason else ""),
+        "### Prompt",
+        _fenced(task.prompt),
+    ]
+    commands = {event.item: event for event in task.events if event.kind == "command"}.values()
+    transcript = "\n".join(
+        f"$ {event.text}\n{event.output}".rstrip() + (f"\n[exit code {event.exit_code}]" if event.exit_code else "")
+        for event in commands
+    )
+    sections = {
+        "Commands": transcript and _fenced(transcript),
+        "Answer": task.answer,
+        "Outcome": task.status and _fenced(task.status),
+        "Notes": task.footnote() and _fenced(task.footnote()),
+        "Diff": task.diff and _fenced(task.diff, "diff"),
+    }
+    return blocks + [f"### {heading}\n\n{body}" for heading, body in sections.items() if body]
+
+
+def _fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&#|~]", r"\\\g<0>", " ".join(text.split()))

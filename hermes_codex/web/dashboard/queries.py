@@ -1,0 +1,114 @@
+"""The routes from which the page reads."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import time
+from collections.abc import Iterator
+
+from hermes_codex.bridge import overview
+from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.listing import Listing
+from hermes_codex.bridge.search import search
+from hermes_codex.core.options import AGENTS
+from hermes_codex.errors import InvalidParams, NotFound
+from hermes_codex.executors.codex_home import CodexHome
+from hermes_codex.files import Json
+from hermes_codex.settings import codex_home
+from hermes_codex.web.dashboard import export, stream
+from hermes_codex.web.dashboard.reading import checked_key, read_before, read_filter
+from hermes_codex.web.dashboard.shapes import write_call, write_group, write_row
+from hermes_codex.web.messages import JSON_TYPE, Request, Response, json_response
+
+CONVERSATIONS, MAX_CONVERSATIONS = 40, 200
+CALLS = 10
+RECENT = 8
+MAX_QUERY = 500
+_NO_CONVERSATION = "This conversation has no calls. They were deleted, or left the history at --max-tasks."
+
+
+class Queries:
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge, self._ledger, self._listing = bridge, bridge.ledger, Listing(bridge.ledger)
+        self._threads = CodexHome(codex_home(bridge.settings.environ)).thread_ids
+
+    def choices(self, request: Request) -> Response:
+        """For the filters, and for a new task."""
+        policy = self._bridge.settings.policy
+        return json_response(
+            {"workspaces": overview.workspaces(self._ledger), "sandboxes": policy.sandboxes, "agents": AGENTS}
+        )
+
+    def overview(self, request: Request) -> Response:
+        tally, activity = overview.tally(self._ledger), overview.activity(self._ledger, time.time())
+        finished = itertools.islice(self._ledger.store.index.rows(), RECENT)
+        return json_response(
+            {
+                "tally": [{"direction": way, "state": state, "calls": calls} for (way, state), calls in tally.items()],
+                "activity": [
+                    {"at": slot, "calls": calls, "failed": activity.failed[slot], "tokens": activity.tokens[slot]}
+                    for slot, calls in activity.calls.items()
+                ],
+                "recent": [write_row(self._bridge, row) for row in finished],
+            }
+        )
+
+    def conversations(self, request: Request) -> Response:
+        threads = functools.cache(self._threads)
+        wanted, limit = read_filter(request, threads), request.number("limit", CONVERSATIONS, 1, MAX_CONVERSATIONS)
+        page = self._listing.page(wanted, read_before(request), limit, only_noise="noise" in request.query)
+        groups = [write_group(self._bridge, group, threads()) for group in page.groups]
+        return json_response({"conversations": groups, "next": page.next, "noise": page.noise})
+
+    def conversation(self, request: Request, key: str) -> Response:
+        """The latest calls; or if the one named by `call` is older, those that lead up to it."""
+        rows = self._listing.rows(checked_key(key), read_before(request))
+        page = _take_page(rows)
+        if not page:
+            raise NotFound(_NO_CONVERSATION)
+        latest, wanted = page[0], request.query.get("call")
+        if wanted and all(row["id"] != wanted for row in page):
+            page = _take_page(itertools.dropwhile(lambda row: row["id"] != wanted, rows)) or page
+        oldest = page[-1].get("n")
+        has_older = oldest is not None and next(self._listing.rows(key, oldest), None)
+        return json_response(
+            {
+                "conversation": write_group(self._bridge, self._listing.group(latest), self._threads()),
+                "calls": [write_call(task) for task in self._ledger.find(row["id"] for row in page)],
+                "next": oldest if has_older else None,
+                "newer": page[0] is not latest,
+            }
+        )
+
+    def export(self, request: Request, key: str) -> Response:
+        writers = {"markdown": (export.as_markdown, "text/markdown"), "json": (export.as_json, JSON_TYPE)}
+        if request.query.get("format") not in writers:
+            raise InvalidParams('"format" must be markdown or json.')
+        write, media_type = writers[request.query["format"]]
+        latest = next(self._listing.rows(checked_key(key)), None)
+        if latest is None:
+            raise NotFound(_NO_CONVERSATION)
+        order = sorted((row["created"], row["id"]) for row in self._listing.rows(key))
+        tasks = (task for _, task_id in order for task in self._ledger.find([task_id]))
+        return Response(write(self._listing.group(latest).opening, tasks), content_type=f"{media_type}; charset=utf-8")
+
+    def search(self, request: Request) -> Response:
+        text = request.query.get("q", "").strip()
+        if not 0 < len(text) <= MAX_QUERY:
+            raise InvalidParams(f"Search for 1 to {MAX_QUERY} characters.")
+        examined = search(self._ledger, text, read_filter(request, self._threads), read_before(request))
+        return Response(stream.results(self._bridge, examined), content_type=stream.EVENT_STREAM)
+
+    def changes(self, request: Request) -> Response:
+        return Response(stream.changes(self._bridge), content_type=stream.EVENT_STREAM)
+
+
+def _take_page(rows: Iterator[Json]) -> list[Json]:
+    """It ends on a finished row if there is one, since only those have a place to go on from."""
+    page = []
+    for row in rows:
+        page.append(row)
+        if len(page) >= CALLS and "n" in row:
+            break
+    return page

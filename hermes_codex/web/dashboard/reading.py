@@ -1,0 +1,55 @@
+"""Checks what the page asks for."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable
+
+from hermes_codex.bridge.filters import Filter
+from hermes_codex.core.task import Direction, State
+from hermes_codex.errors import InvalidParams, NotFound
+from hermes_codex.files import Json
+from hermes_codex.text import one_line
+from hermes_codex.web.messages import Request
+
+_KEY = re.compile(r"[0-9a-f]{32}")
+_LARGEST = 2**53
+
+
+def read_filter(request: Request, thread_ids: Callable[[], Iterable[str]]) -> Filter:
+    query = request.query
+    for name, kind in (("state", State), ("direction", Direction)):
+        if name in query and query[name] not in list(kind):
+            raise InvalidParams(f'"{name}" must be one of: {", ".join(kind)}.')
+    return Filter(
+        {name: query[name] for name in ("state", "workspace", "direction") if name in query},
+        request.number("since", 0, 0, _LARGEST),
+        request.number("until", 0, 0, _LARGEST) if "until" in query else math.inf,
+        frozenset(thread.encode() for thread in thread_ids()) if "gone" in query else None,
+    )
+
+
+def read_before(request: Request) -> int | None:
+    return request.number("before", 0, 0, _LARGEST) if "before" in request.query else None
+
+
+def checked_key(key: str) -> str:
+    if not _KEY.fullmatch(key):
+        raise NotFound(f'There is no conversation "{one_line(key)}". Check the link.')
+    return key
+
+
+def read_text(body: Json, name: str) -> str:
+    value = body.get(name, "")
+    if not isinstance(value, str):
+        raise InvalidParams(f'"{name}" must be a string.')
+    return value
+
+
+def read_texts(body: Json, name: str, most: int) -> list[str]:
+    """Without repeats."""
+    values = body.get(name, [])
+    if not isinstance(values, list) or not all(isinstance(value, str) for value in values) or len(values) > most:
+        raise InvalidParams(f'"{name}" must be a list of at most {most:,} strings.')
+    return list(dict.fromkeys(values))

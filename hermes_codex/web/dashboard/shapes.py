@@ -1,0 +1,88 @@
+"""Tasks and conversations as the page reads them. Times are seconds since the epoch."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from hermes_codex.a2a.standard import write_receipt
+from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.listing import Group
+from hermes_codex.core.events import Event
+from hermes_codex.core.options import AGENTS
+from hermes_codex.core.task import Direction, Task
+from hermes_codex.core.workstream import workstream_name
+from hermes_codex.files import Json
+from hermes_codex.store.index import needle, row_of
+from hermes_codex.text import one_line
+
+DASHBOARD = "dashboard"  # the dialect of a task that was sent from the page
+DELIVERY = "deliver"  # the source of a message that was put into an existing Codex thread
+
+
+def parties(row: Json, task: Task | None = None) -> Json:
+    """Who talked to whom. `from` is blank for the operator, whom the page names in its own language."""
+    if row["source"] == DELIVERY:
+        return {"from": (task.call.profile if task and task.call else "") or "Hermes", "to": "Codex"}
+    if row["direction"] == Direction.INBOUND:
+        return {"from": "Codex", "to": "Hermes"}
+    sender = "" if task and task.dialect == DASHBOARD else row["owner"] or "Hermes"
+    return {"from": sender, "to": AGENTS.get(row["agent"], "Codex")}
+
+
+def write_row(bridge: Bridge, row: Json) -> Json:
+    """Parses the task's record only when the row cannot tell who sent it."""
+    unclear = row["source"] == DELIVERY or "n" not in row
+    unclear = unclear or needle("dialect", DASHBOARD) in bridge.ledger.store.raw(row["id"])
+    return row | parties(row, *bridge.ledger.find([row["id"]] if unclear else []))
+
+
+def write_brief(task: Task) -> Json:
+    """The row, and what changes while the task runs."""
+    row = row_of(task)
+    last = next((event for event in reversed(task.events) if event.kind != "session"), None)
+    return (row | parties(row, task)) | {
+        "final": task.is_final,
+        "arrival": task.arrival,
+        "heartbeat": task.heartbeat,
+        "last_activity": task.last_activity,
+        "status": task.status,
+        "doing": last and {"kind": last.kind, "text": one_line(last.text), "status": last.status},
+    }
+
+
+def write_call(task: Task) -> Json:
+    return write_brief(task) | {
+        "prompt": task.prompt,
+        "answer": task.answer,
+        "events": list(map(write_event, task.timeline()[1:])),
+        "images": len(task.images),
+        "sandbox": task.options.sandbox,
+        "model": task.options.model,
+        "profile": task.call.profile if task.call else "",
+        "receipt": task.receipt and write_receipt(task.receipt),
+    }
+
+
+def write_event(event: Event) -> Json:
+    return vars(event) | {"role": event.role}
+
+
+def write_group(bridge: Bridge, group: Group, threads: Collection[str]) -> Json:
+    """`threads` are those that still have a transcript."""
+    latest = group.latest
+    name, generation = workstream_name(latest["context_id"]) if latest["direction"] == Direction.OUTBOUND else ("", 0)
+    gone = latest["agent"] == "codex" and bool(latest["session_id"]) and latest["session_id"] not in threads
+    standing = bridge.contexts.standing_of(latest["owner"], latest["context_id"]) if generation and not gone else None
+    archived = bool(standing and standing.generation.closed is not None)
+    warnings = standing.health.warnings() if standing and not archived else {}
+    return {
+        "key": latest["conversation"],
+        "title": group.opening["title"],
+        "calls": group.calls,
+        "latest": write_row(bridge, latest),
+        "workstream": name if generation else "",
+        "generation": generation,
+        "archived": archived,
+        "warnings": {measure: getattr(standing.health, measure) for measure in warnings if standing},
+        "gone": gone,
+    }

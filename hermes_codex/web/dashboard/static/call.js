@@ -1,0 +1,64 @@
+// One call: how it stands, why it failed, what happened in it, and what it changed.
+
+import { askToDelete } from "./deleting.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { callLink } from "./links.js";
+import { badge, button, copyButton, iconButton, notice, wordFor } from "./parts.js";
+import { doing, stall, standing } from "./progress.js";
+import { receiptView } from "./receipt.js";
+import { askToCancel, askToRunAgain } from "./sending.js";
+import { timelineView } from "./timeline.js";
+
+/** Why it failed, in a few words; "" if it did not. */
+export function causeOf(app, call) {
+  if (call.state !== "failed" && call.state !== "rejected") return "";
+  return wordFor(app.t.reasons, call.reason) ?? (call.reason || app.t.states[call.state]);
+}
+
+export function callView(app, view, call, separator) {
+  const cause = causeOf(app, call);
+  return h("article", { key: call.id, class: "call", "data-call": call.id, "aria-label": call.title },
+    h("div", { class: "call-head" },
+      h("h2", null, badge(app, call.state)),
+      h("p", { class: "figures" }, figures(app, call).filter(Boolean).map((figure) => h("span", null, figure))),
+      h("div", { class: "tools" }, tools(app, call))),
+    cause && notice("danger", h("strong", null, cause), h("p", { class: "plain" }, call.status)),
+    timelineView(app, view, call, separator, cause),
+    call.final ? call.receipt && receiptView(app, call) : pulse(app, call));
+}
+
+function figures(app, call) {
+  const { t, format } = app;
+  const waited = (call.started ?? call.created) - call.created;
+  return [
+    call.final ? call.started && format.duration(call.finished - call.started) : standing(app, call),
+    waited >= 1 && t.waited(format.elapsed(waited)),
+    call.tokens && t.tokens(format.compact(call.tokens)),
+    call.files && t.files(call.files),
+    call.model,
+    call.source !== "deliver" && call.profile !== "default" && call.profile,
+  ];
+}
+
+function tools(app, call) {
+  const { t } = app;
+  const ours = call.direction === "outbound";
+  return [
+    // One button in one place, so that it keeps the focus when the call ends.
+    ours && (call.final
+      ? button(t.runAgain, () => askToRunAgain(app, call), { symbol: "again", kind: "ghost small" })
+      : button(t.cancelCall, () => askToCancel(app, call), { symbol: "stop", kind: "small" })),
+    copyButton(app, new URL(callLink(call), location).href, t.copyLink, "link"),
+    call.final && iconButton("trash", t.deleteCall, () => askToDelete(app, { calls: [call.id] })),
+  ];
+}
+
+function pulse(app, call) {
+  const warning = stall(app, call);
+  const inTimeline = call.doing?.status === "running" && !call.status;
+  return [
+    !inTimeline && h("p", { class: `pulse is-${call.state}` }, icon(call.state), h("span", null, doing(app, call))),
+    warning && notice("warning", warning),
+  ];
+}

@@ -1,0 +1,70 @@
+// Asks the bridge what would go, names it, and then deletes those ids and no others.
+
+import { openDialog } from "./dialog.js";
+import { h } from "./dom.js";
+import { LIST, conversationLink } from "./links.js";
+import { checkbox, notice, titleOf } from "./parts.js";
+
+/** `choice` has `conversations` (keys), `calls` (ids) or `noise`. */
+export async function askToDelete(app, choice) {
+  try {
+    openDialog(app, deletionDialog(app, choice, await app.api.post("/ui/api/deletion-plan", choice)));
+  } catch (error) {
+    app.say(app.explain(error));
+  }
+}
+
+function deletionDialog(app, choice, plan) {
+  const { t } = app;
+  const calls = plan.doomed.flatMap((doomed) => doomed.task_ids);
+  const threads = plan.doomed.flatMap((doomed) => doomed.threads);
+  const unfinished = plan.unfinished > 0 && notice("info", t.unfinishedStay(plan.unfinished));
+  if (!calls.length) return { title: t.nothingToDelete, dismiss: t.close, body: () => unfinished };
+
+  const whole = plan.doomed.every((doomed) => !doomed.staying);
+  let withThreads = false;
+  return {
+    title: choice.noise ? t.deleteNoiseTitle(calls.length) : whole && !choice.calls ? t.deleteConversationsTitle(plan.doomed.length) : t.deleteCallsTitle(calls.length),
+    confirm: t.deleteCount(calls.length),
+    kind: "danger",
+    body: () => [
+      h("ul", { class: "doomed", tabindex: 0, "aria-label": t.willGo }, plan.doomed.map((doomed) => doomedRow(app, doomed))),
+      h("p", null, whole ? t.deleteWholeLead : t.deleteLead),
+      unfinished,
+      plan.capped && notice("info", t.capped(app.format.number(calls.length))),
+      threads.length > 0 && checkbox(t.alsoThreads(threads.length), withThreads, (checked) => (withThreads = checked)),
+    ],
+    act: async () => report(app, plan, await app.api.post("/ui/api/deletion", { calls, threads: withThreads ? threads : [] })),
+  };
+}
+
+function doomedRow(app, doomed) {
+  const { length } = doomed.task_ids;
+  return h("li", null,
+    h("span", null, titleOf(app, doomed)),
+    h("span", { class: "hint" }, doomed.staying ? app.t.callsOf(length, length + doomed.staying) : app.t.calls(length)));
+}
+
+function report(app, plan, deleted) {
+  const { t, route } = app;
+  const here = plan.doomed.find((doomed) => doomed.conversation === route.key);
+  if (here && !here.staying) location.replace(LIST);
+  else if (here?.task_ids.includes(route.call)) {
+    history.replaceState(null, "", conversationLink(route.key));
+    route.call = null;
+  }
+  app.selection = null;
+  const kept = Object.entries(deleted.kept_threads);
+  if (!kept.length) {
+    app.say(t.deleted(deleted.tasks, deleted.threads.length));
+    return;
+  }
+  openDialog(app, {
+    title: t.threadsKeptTitle(kept.length),
+    dismiss: t.close,
+    body: () => [
+      h("p", null, t.deleted(deleted.tasks, deleted.threads.length)),
+      kept.map(([thread, why]) => notice("warning", h("p", null, why), h("code", null, `codex delete --force ${thread}`))),
+    ],
+  });
+}

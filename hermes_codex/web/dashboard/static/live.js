@@ -1,0 +1,89 @@
+// The one stream of changes. Nothing else asks the bridge for news, and nothing asks while nothing happens.
+
+import { absorb } from "./conversation-data.js";
+import { announceEnd } from "./notify.js";
+import { coalesced } from "./paging.js";
+
+const SILENCE_MS = 7000; // three missed heartbeats
+const RETRY_MS = [100, 500, 1000, 2000];
+
+export class Live {
+  #stopper = null;
+
+  constructor(app) {
+    this.app = app;
+    this.reloadOverview = coalesced(app, async () => (app.overview = await app.api.get("/ui/api/overview")));
+  }
+
+  /** A browser allows six connections to a server, so a hidden tab gives its own back unless it must notify. */
+  adjust() {
+    const wanted = this.app.access === "granted" && (!document.hidden || this.app.notify);
+    if (wanted && !this.#stopper) this.#keepListening((this.#stopper = new AbortController()));
+    if (!wanted && this.#stopper) {
+      this.#stopper.abort();
+      this.#stopper = null;
+      this.app.update({ connection: "connecting" });
+    }
+  }
+
+  async #keepListening({ signal }) {
+    for (let failures = 0; !signal.aborted; failures += 1) {
+      await this.app.quietly(() => this.#listen(signal));
+      if (signal.aborted) return;
+      if (this.app.connection === "live") failures = 0;
+      this.app.update({ connection: "lost" });
+      this.adjust();
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS[failures] ?? RETRY_MS.at(-1)));
+    }
+  }
+
+  async #listen(stopped) {
+    const silence = new AbortController();
+    const watch = () => setTimeout(() => silence.abort(), SILENCE_MS);
+    let watchdog = watch();
+    try {
+      for await (const message of this.app.api.messages("/ui/api/changes", AbortSignal.any([stopped, silence.signal]))) {
+        clearTimeout(watchdog);
+        watchdog = watch();
+        if (message?.type === "hello") this.#begin(message.active);
+        else if (message) this.#apply(message);
+      }
+    } finally {
+      clearTimeout(watchdog);
+      silence.abort();
+    }
+  }
+
+  /** Anything may have happened since we last listened. */
+  #begin(active) {
+    const { app } = this;
+    app.update({ connection: "live", active: new Map(active.map((call) => [call.id, call])) });
+    app.quietly(async () => (app.status = await app.api.get("/status")));
+    this.#reloadLists();
+    app.conversation?.reload();
+  }
+
+  #apply(message) {
+    const { app } = this;
+    const { call, type } = message;
+    const view = app.conversation;
+    const known = app.active.get(call?.id);
+    const endsHere = view && (call ? call.final && call.conversation === view.key : view.calls.has(message.id));
+    if (view) absorb(view, message);
+    if (endsHere || (type === "moved" && view?.missing && call.conversation === view.key)) view.reload();
+
+    if (type === "deleted") app.search?.hits.delete(message.id);
+    else if (call.final) app.active.delete(call.id);
+    else app.active.set(call.id, call);
+    const hit = app.search?.hits.get(call?.id);
+    if (hit) hit.row = call;
+    if (type === "deleted" || known?.state !== call.state) this.#reloadLists();
+    if (call?.final) announceEnd(app, call);
+    app.draw();
+  }
+
+  #reloadLists() {
+    this.reloadOverview();
+    this.app.list.reload();
+  }
+}

@@ -1,0 +1,59 @@
+// Signs in and starts the page.
+
+import { App } from "./app.js";
+import { openList } from "./list-data.js";
+import { Live } from "./live.js";
+import { followAddress } from "./navigation.js";
+import { shell } from "./shell.js";
+import { recall } from "./storage.js";
+
+const TICK_MS = 1000;
+
+/** A ticket or token in the address, which is wiped so that it reaches no bookmark. */
+function takeCredential() {
+  const ticket = /^#ticket=(.*)/.exec(location.hash)?.[1];
+  const token = new URLSearchParams(location.search).get("token");
+  if (ticket !== undefined || token !== null) {
+    history.replaceState(null, "", location.pathname + (ticket === undefined ? location.hash : ""));
+  }
+  return ticket || token;
+}
+
+function start() {
+  const app = new App(document.querySelector("#app"), (state) => shell(state, enter));
+  const live = new Live(app);
+
+  /** `typed` is a token from the sign-in form. */
+  async function enter(typed) {
+    const given = typed ?? takeCredential();
+    try {
+      const granted = (given && (await app.api.signIn(given))) || (!typed && (await app.api.signIn(recall("key"))));
+      const signInProblem = granted || !given ? "" : typed ? app.t.wrongToken : app.t.staleLink;
+      app.update({ access: granted ? "granted" : "needed", signInProblem });
+    } catch (error) {
+      app.update({ access: "needed", signInProblem: app.explain(error) });
+    }
+    if (app.access !== "granted") return;
+    openList(app);
+    followAddress(app, { takeFocus: false });
+    live.adjust();
+  }
+
+  addEventListener("hashchange", () => {
+    if (location.hash.startsWith("#ticket=")) enter();
+    else if (app.access === "granted") followAddress(app, { takeFocus: true });
+  });
+  addEventListener("storage", () => app.access === "needed" && recall("key") !== app.api.key && enter());
+  addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, select")) return;
+    event.preventDefault();
+    document.querySelector("#search")?.focus();
+  });
+  document.addEventListener("visibilitychange", () => live.adjust());
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => app.draw());
+  setInterval(() => app.active.size && app.draw(), TICK_MS); // for elapsed times; it asks the bridge nothing
+  app.draw();
+  enter();
+}
+
+start();

@@ -1,0 +1,81 @@
+// Small pieces that many views share.
+
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+
+export function button(label, onclick, { symbol, kind = "", ...props } = {}) {
+  return h("button", { type: "button", class: `button ${kind}`, onclick, ...props }, symbol && icon(symbol), h("span", null, label));
+}
+
+export function iconButton(symbol, label, onclick, props = {}) {
+  return h("button", { type: "button", class: "button ghost square", "aria-label": label, title: label, onclick, ...props }, icon(symbol));
+}
+
+export function copyButton(app, text, label = app.t.copy, symbol = "copy") {
+  return iconButton(symbol, label, () =>
+    navigator.clipboard.writeText(text).then(
+      () => app.say(app.t.copied),
+      () => app.say(app.t.copyBlocked),
+    ),
+  );
+}
+
+/** Text to copy as it is. */
+export function snippet(app, text) {
+  return h("div", { class: "code" }, h("pre", null, h("code", null, text)), copyButton(app, text));
+}
+
+export function badge(app, state) {
+  return h("span", { class: `badge is-${state}` }, icon(state), app.t.states[state]);
+}
+
+export function stateIcon(app, state) {
+  return h("span", { class: `state is-${state}`, role: "img", "aria-label": app.t.states[state] }, icon(state));
+}
+
+export function directionChip(app, row) {
+  return h("span", { class: `chip is-${row.direction}` }, h("bdi", null, row.from || app.t.you), ` → ${row.to}`);
+}
+
+export function time(app, seconds, text = app.format.brief(seconds)) {
+  return h("time", { datetime: new Date(seconds * 1000).toISOString(), title: app.format.moment(seconds) }, text);
+}
+
+export function notice(tone, ...content) {
+  return h("div", { class: `notice is-${tone}` }, icon(tone === "info" ? "info" : "warning"), h("div", null, ...content));
+}
+
+export function field(label, control) {
+  return h("label", { class: "field" }, h("span", null, label), control);
+}
+
+/** `options` are pairs of value and label. */
+export function select(value, options, onchange) {
+  const choices = options.map(([choice, label]) => h("option", { key: choice, value: choice }, label));
+  return h("select", { value, onchange: (event) => onchange(event.target.value) }, choices);
+}
+
+export function checkbox(label, checked, onchange) {
+  const input = h("input", { type: "checkbox", checked, onchange: (event) => onchange(event.target.checked) });
+  return h("label", { class: "check" }, input, h("span", null, label));
+}
+
+/** Long text shows its beginning until it is unfolded. `render` also learns whether it has only a part. */
+export function folded(app, fold, text, limits, render) {
+  const beginning = text.slice(0, limits.characters).split("\n", limits.lines).join("\n");
+  if (beginning.length >= text.trimEnd().length) return render(text, false);
+  const open = app.unfolded.has(fold);
+  return [
+    h("div", { class: open ? "fold" : "fold is-cut" }, render(open ? text : beginning, !open)),
+    button(open ? app.t.showLess : app.t.showAll, () => app.toggle(fold), { kind: "link", "aria-expanded": open }),
+  ];
+}
+
+/** The entry for a code that came from outside, which may be any word. */
+export function wordFor(table, code) {
+  return Object.hasOwn(table, code) ? table[code] : undefined;
+}
+
+export function titleOf(app, thing) {
+  return thing.title || app.t.untitled;
+}

@@ -1,0 +1,105 @@
+// Starting, replying, running again and cancelling.
+
+import { openDialog } from "./dialog.js";
+import { h } from "./dom.js";
+import { callLink } from "./links.js";
+import { loadChoices } from "./list-data.js";
+import { button, field, notice, select, titleOf } from "./parts.js";
+
+/** A draft keeps its id until it is accepted, so sending it twice runs it once. */
+function draftFor(app, key) {
+  if (!app.drafts.has(key)) app.drafts.set(key, { text: "", message_id: crypto.randomUUID() });
+  return app.drafts.get(key);
+}
+
+async function send(app, path, message) {
+  const call = await app.api.post(path, message);
+  location.hash = callLink(call);
+}
+
+function actionPath(call, action) {
+  return `/ui/api/calls/${encodeURIComponent(call.id)}/${action}`;
+}
+
+function textBox(draft, props) {
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.isComposing) event.target.form.requestSubmit();
+  };
+  return h("textarea", { required: true, value: draft.text, oninput: (event) => (draft.text = event.target.value), onkeydown, ...props });
+}
+
+export function askForTask(app) {
+  const { t } = app;
+  const draft = draftFor(app, "new");
+  const input = (name, placeholder, list) =>
+    h("input", { value: draft[name] ?? "", placeholder, list, autocomplete: "off", spellcheck: "false", oninput: (event) => (draft[name] = event.target.value) });
+  const choice = (name, options) => select(draft[name] ?? app.status?.[name] ?? "", options, (value) => (draft[name] = value));
+  loadChoices(app);
+  openDialog(app, {
+    title: t.newTask,
+    confirm: t.startTask,
+    body: () => [
+      field(t.task, textBox(draft, { rows: 6, placeholder: t.taskHint, "data-first": true })),
+      h("div", { class: "options" },
+        h("div", { class: "both" }, field(t.workspace, input("workspace", app.status?.workspace, "workspaces"))),
+        h("datalist", { id: "workspaces" }, app.status?.allowed_workspaces.map((value) => h("option", { value }))),
+        field(t.agent, choice("agent", Object.entries(app.choices?.agents ?? {}))),
+        field(t.sandbox, choice("sandbox", (app.choices?.sandboxes ?? []).map((name) => [name, name]))),
+        field(t.model, input("model", t.optional)),
+        field(t.workstream, input("context", t.optional))),
+    ],
+    act: async () => {
+      await send(app, "/ui/api/calls", draft);
+      app.drafts.delete("new");
+    },
+  });
+}
+
+export function replyBox(app, view) {
+  const { t } = app;
+  const { latest } = view.group;
+  const draft = draftFor(app, view.key);
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    const { text, message_id } = draft;
+    try {
+      await send(app, actionPath(latest, "reply"), { text, message_id });
+      Object.assign(draft, { text: draft.text === text ? "" : draft.text, message_id: crypto.randomUUID(), problem: "" });
+    } catch (error) {
+      draft.problem = app.explain(error);
+    }
+    app.draw();
+  };
+  return [
+    h("div", { role: "alert" }, draft.problem && notice("danger", draft.problem)),
+    h("form", { class: "reply", onsubmit },
+      textBox(draft, { rows: 1, placeholder: t.replyTo(latest.to), "aria-label": t.replyTo(latest.to) }),
+      button(t.send, null, { type: "submit", kind: "primary small", title: t.sendHint })),
+  ];
+}
+
+export function askToRunAgain(app, call) {
+  const { t } = app;
+  const message = { message_id: crypto.randomUUID() };
+  openDialog(app, {
+    title: t.runAgainTitle,
+    confirm: t.runAgain,
+    body: () => [h("p", { class: "named" }, titleOf(app, call)), h("p", null, t.runAgainLead(call.to, call.workspace))],
+    act: () => send(app, actionPath(call, "again"), message),
+  });
+}
+
+export function askToCancel(app, call) {
+  const { t } = app;
+  openDialog(app, {
+    title: t.cancelTitle,
+    confirm: t.cancelCall,
+    dismiss: t.keepIt,
+    kind: "danger",
+    body: () => [h("p", { class: "named" }, titleOf(app, call)), h("p", null, t.cancelLead)],
+    act: async () => {
+      const { state, final } = await app.api.post(actionPath(call, "cancel"));
+      if (state !== "canceled") app.say(final ? t.endedFirst : t.stillStopping);
+    },
+  });
+}

@@ -1,0 +1,139 @@
+"""Shows the dashboard with no accounts: the real bridge and MCP server, between stand-ins for Codex and Hermes.
+
+Run it with: python scripts/demo.py
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import uuid
+import webbrowser
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from hermes_codex.changes.model import Changes
+from hermes_codex.cli.serve import stopped_by_signals
+from hermes_codex.core.options import Options
+from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.task import Direction, ReportedCall, State, Task
+from tests.support import demo_story as story
+from tests.support.demo_agents import PACE_VARIABLE
+from tests.support.fake_gateway import FakeGateway
+from tests.support.machine import Machine, install_program
+from tests.support.mcp_process import McpProcess
+
+NOTICE = "This is a demo: Codex and Hermes are scripted stand-ins and the history is made up. The bridge is real."
+# Seconds to wait, then what is sent.
+PROGRAMME = (
+    (0, story.PING),
+    (0, story.UPGRADE),
+    (1, story.DATES),
+    (2, story.FREEZE),
+    (5, story.LOGIN),
+    (12, story.PAGING),
+    (3, story.CLIENTS),
+    (2, story.AUDIT),
+    (45, story.TELL_TEAM),
+    (40, story.RELEASE_NOTE),
+)
+
+
+class StoryGateway(FakeGateway):
+    pace = 1.0
+
+    def _play(self, conversation: Any, task: Any) -> Any:
+        script = story.script_for(task.message, story.TO_HERMES, self.pace)
+        return super()._play(conversation, SimpleNamespace(message=script))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--no-browser", action="store_true", help="only print the link")
+    parser.add_argument("--speed", type=float, default=1.0, help="play this many times faster")
+    args = parser.parse_args()
+    if not args.speed > 0:
+        parser.error("--speed must be more than 0")
+    stopping = threading.Event()
+    with stopped_by_signals(stopping), stage(1 / args.speed) as (bridge, codex_side):
+        link = f"{bridge.url}/ui?token={bridge.token}"
+        print(f"{NOTICE}\nDashboard: {link}\nPress Ctrl+C to stop and remove everything.", flush=True)
+        if not args.no_browser:
+            ticket = bridge.http("POST", "/ui/ticket").body["ticket"]
+            threading.Thread(target=webbrowser.open, args=(f"{bridge.url}/ui#ticket={ticket}",), daemon=True).start()
+        for pause, scene in PROGRAMME:
+            if _wait(stopping, pause / args.speed):
+                return
+            if scene in story.TO_HERMES:
+                codex_side.start_call(scene.prompt, context_id=scene.context)
+            else:
+                bridge.submit(scene.prompt, scene.context)
+        _wait(stopping, float("inf"))
+
+
+@contextlib.contextmanager
+def stage(pace: float) -> Iterator[tuple[Any, McpProcess]]:
+    """A bridge, and the MCP server through which the stand-in Codex calls Hermes, in a folder of their own."""
+    folder = tempfile.TemporaryDirectory(prefix="demo-", ignore_cleanup_errors=True)
+    with folder, Machine(folder.name) as machine, StoryGateway() as gateway:
+        gateway.pace, machine.workspace = pace, machine.root / "shop"
+        install_program(machine.codex.parent, "codex", "tests.support.demo_agents")
+        _make_project(machine)
+        bridge = machine.bridge(env={PACE_VARIABLE: str(pace)}, warnings=(NOTICE,))
+        for task in _earlier_tasks(str(machine.workspace)):
+            bridge.inside.ledger.put(task)
+        with McpProcess(machine.env | {"HERMES_A2A_URL": gateway.url}, cwd=machine.workspace) as codex_side:
+            codex_side.initialize()
+            yield bridge, codex_side
+
+
+def _make_project(machine: Machine) -> None:
+    for name, text in story.FILES.items():
+        (machine.workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (machine.workspace / name).write_bytes(text.encode())
+    if shutil.which("git"):  # without it, calls list their files but have no diff
+        identity = ["-c", "user.name=Demo", "-c", "user.email=demo@example.com"]
+        for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Start"]):
+            subprocess.run(["git", *command], cwd=machine.workspace, env=machine.env, capture_output=True, check=False)
+
+
+def _earlier_tasks(workspace: str) -> Iterator[Task]:
+    chance, topics = random.Random(3), (*story.EARLIER, *story.EARLIER_QUESTIONS)
+    for at in sorted(time.time() - chance.uniform(0.05, 13.5) * 86_400 for _ in range(64)):
+        number, ended = chance.randrange(len(topics)), at + chance.uniform(20, 400)
+        prompt, answer = topics[number]
+        task = Task(str(uuid.uuid4()), Direction.OUTBOUND, State.COMPLETED, f"ctx-topic-{number}", prompt, at, ended)
+        task = replace(task, started=at, finished=ended, answer=answer)
+        if number >= len(story.EARLIER):
+            yield replace(task, direction=Direction.INBOUND, call=ReportedCall("hermes_mcp", task.id))
+            continue
+        receipt = Receipt(Changes("git", [], 0), tokens={"input": chance.randrange(8_000, 90_000), "output": 900})
+        task = replace(task, options=Options(workspace, "workspace-write", "", "codex"), receipt=receipt)
+        if chance.random() < 0.08:
+            task = replace(task, state=State.FAILED, answer="", reason="timeout", status="Stopped at its time limit.")
+        yield task
+
+
+def _wait(stopping: threading.Event, seconds: float) -> bool:
+    """True if we are to stop. Windows delivers Ctrl+C only between waits."""
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0 and not stopping.wait(min(left, 0.5)):
+        pass
+    return stopping.is_set()
+
+
+if __name__ == "__main__":
+    main()
