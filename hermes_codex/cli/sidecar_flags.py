@@ -146,6 +146,6 @@ def _is_loopback(host: str) -> bool:
 
 
 def _url(text: str) -> str:
-    if not (is_http_url(text) and re.fullmatch(r"[!-~]+", text)) or re.search(r"[?#@]", text):
+    if text and (not is_http_url(text) or re.search(r"[^!-~]|[?#@]", text)):
         raise argparse.ArgumentTypeError(f'"{text}" is not a URL such as http://HOST:PORT')
     return text.rstrip("/")
