@@ -1,0 +1,47 @@
+#!/usr/bin/env python3
+"""Measure the bridge, as ratios within one run. Needs Linux, git and an otherwise idle machine.
+
+docs/performance.md says what each figure means, and how to get the programs that the flags name.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from scripts.benchmarks import dashboard, mcp, receipt, scale, tasks
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--codex", metavar="PATH", type=os.path.abspath, help="a real Codex, for `task` and `linger`")
+    parser.add_argument("--peer", metavar="PATH", type=os.path.abspath, help="codex-a2a, to put beside us in `task`")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
+    args = parser.parse_args()
+    parts: dict[str, Callable[[], Mapping[str, object]]] = {
+        "task": lambda: tasks.measure(args.codex, args.peer),
+        "linger": lambda: tasks.measure_with_mcp_server(args.codex),
+        "mcp": mcp.measure,
+        "history": scale.measure_history,
+        "connections": scale.measure_connections,
+        "dashboard": dashboard.measure,
+        "receipt": receipt.measure,
+    }
+    chosen = args.parts or list(parts)
+    if unknown := set(chosen) - parts.keys():
+        parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(parts)}")
+    if {"task", "linger"} & set(chosen) and not args.codex:
+        parser.error("`task` and `linger` need --codex PATH")
+    for name in chosen:
+        print(f"{name} (load {os.getloadavg()[0]:.1f})", flush=True)
+        for figure, value in parts[name]().items():
+            print(f"  {figure:<40}{value}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

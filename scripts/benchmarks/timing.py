@@ -1,0 +1,55 @@
+"""Interleaved timing: every contender runs once in each round, so that a busy moment hits them all alike."""
+
+from __future__ import annotations
+
+import re
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+Samples = dict[str, list[float]]
+WARM_UP_ROUNDS = 2
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def interleave(contenders: Mapping[str, Callable[[], float]], rounds: int, pause: float = 0.0) -> Samples:
+    """Each contender returns its own time. `pause` lets the last one's background work end first."""
+    samples: Samples = {name: [] for name in contenders}
+    names = list(contenders)
+    for number in range(WARM_UP_ROUNDS + rounds):
+        shift = number % len(names)
+        for name in names[shift:] + names[:shift]:
+            time.sleep(pause)
+            samples[name].append(contenders[name]())
+    return {name: values[WARM_UP_ROUNDS:] for name, values in samples.items()}
+
+
+def ratio(samples: Samples, name: str, baseline: str) -> float:
+    return round(statistics.median(one / other for one, other in zip(samples[name], samples[baseline], strict=True)), 2)
+
+
+def milliseconds(samples: Samples, name: str) -> float:
+    return round(1000 * statistics.median(samples[name]), 1)
+
+
+def family(pid: int) -> list[int]:
+    """A process and its descendants. This and what follows read /proc, so they need Linux."""
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [pid, *(member for path in lists for child in path.read_text().split() for member in family(int(child)))]
+
+
+def resident_megabytes(pid: int) -> float:
+    """Of the whole family, with shared pages counted once for each member."""
+    sizes = (re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{member}/status").read_text()) for member in family(pid))
+    return round(sum(int(size) for found in sizes for size in found) * 1024 / 1e6, 1)
+
+
+def cpu_seconds(pid: int) -> float:
+    threads = (path for member in family(pid) for path in Path(f"/proc/{member}/task").glob("*/schedstat"))
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
