@@ -24,6 +24,7 @@ POLL_INTERVAL = 0.25
 SETTLE = 2.0  # Codex starts a turn before it removes the message from the queue, so removing it proves nothing alone
 TURNS_READ = 5
 _MODEL_WORDS = ("agentMessage", "reasoning", "plan")
+_SLOW_TO_TAKE = "An idle thread needs up to 10 s; one that is busy, or was just interrupted, takes none."
 
 
 class Verdict(enum.Enum):
@@ -40,7 +41,7 @@ class Result:
 
 
 def not_delivered(why: str) -> Result:
-    return Result(Verdict.NOT_DELIVERED, f"{why} The message was not delivered, so it is safe to send again.")
+    return Result(Verdict.NOT_DELIVERED, f"{why} Nothing was delivered, so it is safe to send again.")
 
 
 def unknown(why: str) -> Result:
@@ -123,9 +124,9 @@ class Handover:
         if result := self._judge():
             return result
         if removed and not self._turn_is_starting():
-            waited = f"The thread did not take the message in {duration(time.monotonic() - began)}"
-            why = f"{waited}; it may be busy" if held else "The thread was closed before it took the message"
-            return not_delivered(f"{why}. It was taken back out of Codex's queue.")
+            waited = f"The thread did not take the message in {duration(time.monotonic() - began)}. {_SLOW_TO_TAKE}"
+            why = waited if held else "The thread was closed before it took the message."
+            return not_delivered(f"{why} The message was taken back out of Codex's queue.")
         return unknown("The message has left Codex's queue, but does not show in the thread yet.")
 
     def _take_back(self, entry: str) -> bool:

@@ -127,7 +127,7 @@ class AskCodex:
             program = programs.find_agent(agent, "", self._state, self._environ)
             return f"{AGENTS[agent]} ({how}): version {launcher.version_of(program.path, program.environ)}"
         except SetupError as error:
-            return f"{AGENTS[agent]} ({how}): {error}"
+            return f"{AGENTS[agent]} ({how}): it does not run from here, so a task for it may fail. {error}"
 
     def _deliver(self, call: Call) -> Json:
         if clash := [name for name in ("context_id", "workspace", "sandbox") if name in call.arguments]:

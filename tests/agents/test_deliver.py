@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -14,7 +15,8 @@ from hermes_codex.errors import InvalidParams
 from hermes_codex.files import read_lines
 from hermes_codex.locks import FileLock
 from hermes_codex.outbox import spool
-from tests.support.machine import BRIDGE_COMMAND, install_program
+from tests.support.environment import ROOT
+from tests.support.machine import install_program
 from tests.support.mcp_process import McpProcess
 from tests.support.on_demand import ASK_CODEX_SERVER
 from tests.support.waiting import PATIENCE, until
@@ -22,6 +24,12 @@ from tests.support.waiting import PATIENCE, until
 THREAD = "01a2accc-63bf-7120-b75c-851fc3714ed1"
 THEIRS = {"type": "userMessage", "clientId": "someone else's"}
 THOUGHT, COMMAND = {"type": "reasoning"}, {"type": "commandExecution"}
+WITHOUT_SETTLING = """
+from hermes_codex.cli.main import main
+from hermes_codex.clients import codex_thread
+codex_thread.SETTLE = 0
+raise SystemExit(main())
+"""
 
 
 def said(text):
@@ -176,8 +184,8 @@ def test_the_command_gives_its_verdict_as_the_exit_code_and_the_bridge_shows_eac
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no signals to send")
 def test_an_interrupt_takes_the_message_back_and_a_closed_pipe_does_not_change_the_exit_code(codex, machine):
     pipe = subprocess.PIPE
-    command = [*BRIDGE_COMMAND, "deliver", THREAD]
-    with subprocess.Popen(command, env=machine.env, stdin=pipe, stderr=pipe, start_new_session=True) as process:
+    command, streams = [sys.executable, "-c", WITHOUT_SETTLING, "deliver", THREAD], {"stdin": pipe, "stderr": pipe}
+    with subprocess.Popen(command, env=machine.env, cwd=ROOT, start_new_session=True, **streams) as process:
         process.stderr.close()
         with process.stdin:
             process.stdin.write(b"hello")
