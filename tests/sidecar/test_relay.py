@@ -6,7 +6,7 @@ import pytest
 
 from hermes_codex.web import server
 from hermes_codex.web.messages import Refusal
-from hermes_codex.web.sidecar import limits
+from hermes_codex.web.sidecar import limits, relay
 from tests.support.caller import answer_of, envelope, hermes_message, reply_on, state_of
 from tests.support.protocol import Receiver, Stream, error_of, steps, stream, with_webhook
 from tests.support.waiting import until
@@ -53,7 +53,8 @@ def test_a_retry_after_a_hang_up_joins_the_first_task(machine, bridge, start):
     assert sidecar.submit("@@hold retry", "ctx-1")["id"] == first["id"]
 
 
-def test_a_killed_bridge_ends_waits_and_streams_with_an_error_and_nothing_is_resent(machine, start):
+def test_a_killed_bridge_ends_waits_and_streams_with_an_error_and_nothing_is_resent(machine, start, monkeypatch):
+    monkeypatch.setattr(relay, "SILENCE", 10)  # in case a connection outlives the process
     bridge, sidecar = machine.bridge_process(), start()
     waiting = sidecar.begin_send("@@hold killed", "ctx-1")
     machine.await_start("killed")
@@ -66,6 +67,13 @@ def test_a_killed_bridge_ends_waits_and_streams_with_an_error_and_nothing_is_res
     machine.open_gate("killed")
     assert len(machine.bridge().listed()) == 1
     assert answer_of(sidecar.send("/wait", "ctx-1")) == "ok" and len(machine.starts()) == 1
+
+
+def test_a_bridge_that_falls_silent_is_given_up_on(bridge, start, monkeypatch):
+    monkeypatch.setattr(relay, "SILENCE", 0.1)
+
+    assert "may have arrived" in start().refusal("@@hold never")["message"]
+    assert len(until(bridge.listed)) == 1
 
 
 def test_push_reasoning_and_tracing_need_no_flag_on_the_bridge(bridge, start):
