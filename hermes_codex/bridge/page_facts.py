@@ -1,23 +1,28 @@
 """What lists need to know of each index page, found without parsing it. Each is for `Index.summary`, which keeps it.
 
-A pattern here cannot match inside a row's text, where quotes are escaped. Each opens with a rare letter, because the
-regular expression engine skips ahead to that letter.
+A pattern here cannot match inside a row's text, where quotes are escaped. Some begin in the middle of a field's name,
+at a rare letter, because the regular expression engine skips ahead to a pattern's first letter.
 """
 
 from __future__ import annotations
 
+import binascii
 import re
 from array import array
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from hermes_codex.files import parse_line
+from hermes_codex.loose import text_at
 from hermes_codex.store.index import Index, needle
 
+SLOT = 900  # seconds: every time zone's hours and days are made of whole slots
 _MARK = re.compile(rb'versation":"([0-9a-f]{16})')
 _MARK_AT = b'"conversation":"'
-_DIRECTED = re.compile(rb'irection":"([a-z]+)","state":"([a-z_]+)"')
-_CREATED = re.compile(rb',"created":([0-9.]+)')
+_DIRECTED = re.compile(rb'ction":"([a-z]+","state":"[a-z_]+)"')
+_CREATED = re.compile(rb'created":([0-9]+)')
+_TOKENS = re.compile(rb'kens":([0-9]+)')
 _WORKSPACE = re.compile(rb'kspace":(".*?"),"session_id":')
 
 
@@ -29,14 +34,29 @@ class Marks:
     probes: Sequence[int]
 
 
+@dataclass
+class Activity:
+    """Each by the slot in which the task was created."""
+
+    calls: Counter[int] = field(default_factory=Counter)
+    failed: Counter[int] = field(default_factory=Counter)
+    tokens: Counter[int] = field(default_factory=Counter)
+
+    def add(self, created: int, failed: bool, tokens: int) -> None:
+        slot = created // SLOT * SLOT
+        self.calls[slot] += 1
+        self.failed[slot] += failed
+        self.tokens[slot] += tokens
+
+
 def mark_of(conversation: str) -> int:
     """Short enough to keep, and long enough to group by. Whatever deletes compares whole keys."""
-    return int(conversation[:16], 16)
+    return _marks_from(conversation[:16].encode())[0]
 
 
 def mark_in(line: bytes) -> int | None:
     found = _MARK.search(line)
-    return int(found[1], 16) if found else None
+    return _marks_from(found[1])[0] if found else None
 
 
 def created_in(line: bytes) -> float:
@@ -47,15 +67,14 @@ def created_in(line: bytes) -> float:
 def marks(index: Index, page: int) -> Marks:
     data = index.read(page)
     before_probes = data.split(needle("probe", True))[:-1]
-    probes = (mark_in(text[text.rfind(_MARK_AT) :]) for text in before_probes)
-    rows = [int(digits, 16) for digits in _MARK.findall(data)]
-    return Marks(array("Q", rows), array("Q", [mark for mark in probes if mark is not None]))
+    probes = _MARK.findall(b"".join(text[text.rfind(_MARK_AT) :] for text in before_probes))
+    return Marks(_marks_from(b"".join(_MARK.findall(data))), _marks_from(b"".join(probes)))
 
 
-def tally(index: Index, page: int) -> dict[tuple[str, str], int]:
+def tally(index: Index, page: int) -> dict[tuple[str, ...], int]:
     """Rows by direction and state."""
     counted = Counter(_DIRECTED.findall(index.read(page)))
-    return {(direction.decode(), state.decode()): number for (direction, state), number in counted.items()}
+    return {tuple(both.decode().split('","state":"')): number for both, number in counted.items()}
 
 
 def span(index: Index, page: int) -> tuple[float, float]:
@@ -64,6 +83,18 @@ def span(index: Index, page: int) -> tuple[float, float]:
     return min(moments), max(moments)
 
 
-def workspaces(index: Index, page: int) -> frozenset[bytes]:
-    """Still as JSON strings."""
-    return frozenset(_WORKSPACE.findall(index.read(page)))
+def activity(index: Index, page: int) -> Activity:
+    data, found = index.read(page), Activity()
+    columns = (pattern.findall(data) for pattern in (_CREATED, _DIRECTED, _TOKENS))
+    for created, kind, tokens in zip(*columns, strict=False):
+        found.add(int(created), kind.endswith(b"failed"), int(tokens))
+    return found
+
+
+def workspaces(index: Index, page: int) -> frozenset[str]:
+    spelled = set(_WORKSPACE.findall(index.read(page)))
+    return frozenset(text_at(parse_line(b'{"path":%s}' % path), "path") for path in spelled)
+
+
+def _marks_from(digits: bytes) -> Sequence[int]:
+    return array("Q", binascii.unhexlify(digits))

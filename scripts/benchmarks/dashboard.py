@@ -78,7 +78,7 @@ def _make_transcripts(machine: Machine) -> float:
 
 def _time_list(machine: Machine, tasks: int, path: str, rounds: int) -> dict[str, float]:
     bridge = machine.bridge_process("--max-tasks", tasks)
-    bridge.get("/status")
+    time.sleep(2)  # a new bridge begins by checking its index, which is no part of a list
     times = []
     for _ in range(1 + rounds):
         start = time.perf_counter()

@@ -38,7 +38,7 @@ DATES = Scene(
         "'2026-03-01T09:30:00Z'\n1 failed, 11 passed in 0.41s => 1 => {2}",
         'write shop/dates.py \n\ndef parse_stamp(stamp: str) -> datetime:\n    """Python 3.10 does not read a '
         'trailing Z."""\n    return datetime.fromisoformat(stamp.replace("Z", "+00:00"))',
-        'write tests/test_dates.py \n\ndef test_offset_is_kept():\n    assert parse_stamp("2026-03-01T09:30:00Z").tzinfo',
+        'write tests/test_dates.py \n\ndef test_utc():\n    assert parse_stamp("2026-03-01T09:30:00Z").tzinfo',
         "show pytest -q => 148 passed in 3.12s => 0 => {3}",
     ),
     "The parser now reads UTC times. `fromisoformat` rejects a trailing **Z** before Python 3.11, so I spell it out:"
@@ -57,7 +57,7 @@ PAGING = Scene(
     (
         "think **Choosing a cursor.** An order id is unique and only grows, so it needs no tie-breaker.",
         "show rg -n PAGE_SIZE shop => shop/orders.py:3:PAGE_SIZE = 50 => 0 => {1}",
-        "write shop/orders.py \n\ndef page(orders, after=0):\n    return [one for one in orders if one.id > after][:PAGE_SIZE]",
+        "write shop/orders.py \n\ndef page(orders, after=0):\n    return orders.after(after).limit(PAGE_SIZE)",
         "show pytest tests/integration -q => 62 passed in 44.80s => 0 => {45}",
         "tokens 430000",
     ),

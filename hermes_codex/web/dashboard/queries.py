@@ -25,7 +25,6 @@ CONVERSATIONS, MAX_CONVERSATIONS = 40, 200
 CALLS = 10
 RECENT = 8
 MAX_QUERY = 500
-_NO_CONVERSATION = "This conversation has no calls. They were deleted, or left the history at --max-tasks."
 
 
 class Queries:
@@ -65,8 +64,8 @@ class Queries:
         """The latest calls; or if the one named by `call` is older, those that lead up to it."""
         rows = self._listing.rows(checked_key(key), read_before(request))
         page = _take_page(rows)
-        if not page:
-            raise NotFound(_NO_CONVERSATION)
+        if not page:  # no error: a page that has the conversation open asks again after each deletion
+            return json_response({"conversation": None, "calls": [], "next": None, "newer": False})
         latest, wanted = page[0], request.query.get("call")
         if wanted and all(row["id"] != wanted for row in page):
             page = _take_page(itertools.dropwhile(lambda row: row["id"] != wanted, rows)) or page
@@ -75,7 +74,9 @@ class Queries:
         return json_response(
             {
                 "conversation": write_group(self._bridge, self._listing.group(latest), self._threads()),
-                "calls": [write_call(task) for task in self._ledger.find(row["id"] for row in page)],
+                "calls": [
+                    write_call(task) | {"n": row.get("n")} for row in page for task in self._ledger.find([row["id"]])
+                ],
                 "next": oldest if has_older else None,
                 "newer": page[0] is not latest,
             }
@@ -88,7 +89,7 @@ class Queries:
         write, media_type = writers[request.query["format"]]
         latest = next(self._listing.rows(checked_key(key)), None)
         if latest is None:
-            raise NotFound(_NO_CONVERSATION)
+            raise NotFound("This conversation has no calls. They were deleted, or left the history at --max-tasks.")
         order = sorted((row["created"], row["id"]) for row in self._listing.rows(key))
         tasks = (task for _, task_id in order for task in self._ledger.find([task_id]))
         return Response(write(self._listing.group(latest).opening, tasks), content_type=f"{media_type}; charset=utf-8")

@@ -7,14 +7,14 @@ const MAX_EVENTS = 2000; // as many as the bridge keeps
 
 /** `anchor` is a call that must be among those loaded. `onShown` runs once they are on the page. */
 export function openConversation(app, key, anchor, onShown) {
-  const view = { key, anchor, calls: new Map(), diffs: new Map(), firstSteps: new Map(), reach: Infinity, missed: [], onShown };
+  const view = { key, anchor, onShown, calls: new Map(), diffs: new Map(), firstSteps: new Map(), floor: Infinity, wantsEarlier: false };
   view.reload = coalesced(app, () => load(app, view));
   app.conversation = view;
   view.reload();
 }
 
 export function loadEarlier(view) {
-  view.reach = Math.min(view.reach, view.next - 1);
+  view.wantsEarlier = true;
   view.reload();
 }
 
@@ -41,15 +41,18 @@ function stage(call) {
   return call.final ? 2 : Number(call.state === "running");
 }
 
+/** `view.floor` is the number of the oldest call shown. Loading again goes down to it, and past it only on request. */
 async function load(app, view) {
   const path = `/ui/api/conversations/${encodeURIComponent(view.key)}`;
   const fetchPage = (before) => app.api.get(withQuery(path, before === null ? { call: view.anchor } : { before }));
-  view.missed = []; // what comes while we wait may be newer than the answer
+  const { floor, wantsEarlier } = view;
+  Object.assign(view, { wantsEarlier: false, missed: [] }); // what comes while we wait may be newer than the answer
   try {
-    show(view, await pagesUntil(fetchPage, (pages) => pages.at(-1).next <= view.reach));
+    const pages = await pagesUntil(fetchPage, (loaded) => loaded.at(-1).next <= floor - Number(wantsEarlier));
+    show(view, pages, wantsEarlier ? 0 : floor);
   } catch (error) {
     if (error.status !== 404) throw error;
-    Object.assign(view, { group: null, missing: true });
+    view.missing = true;
   } finally {
     view.missed = null;
   }
@@ -57,13 +60,15 @@ async function load(app, view) {
   view.onShown = null;
 }
 
-function show(view, pages) {
+function show(view, pages, floor) {
   const { missed } = view;
-  const [{ conversation, newer }] = pages;
-  const { next } = pages.at(-1);
-  const calls = new Map(pages.flatMap((page) => page.calls).map((call) => [call.id, call]));
-  // `reach` keeps the oldest call on the page when newer ones push it off the first page.
-  Object.assign(view, { group: conversation, missing: false, calls, newer, next, reach: next ?? 0, missed: null });
+  const [{ conversation: group, newer }] = pages;
+  const loaded = pages.flatMap((page) => page.calls);
+  const above = loaded.filter((call) => call.n === null || call.n >= floor);
+  const isTrimmed = floor < Infinity && above.length > 0 && above.length < loaded.length;
+  const next = isTrimmed ? floor : pages.at(-1).next;
+  const calls = new Map((isTrimmed ? above : loaded).map((call) => [call.id, call]));
+  Object.assign(view, { group, missing: !group, calls, newer, next, floor: next ?? 0, missed: null });
   if (!newer) view.anchor = null;
   for (const message of missed) absorb(view, message);
 }

@@ -33,7 +33,7 @@ export function askForTask(app) {
   const draft = draftFor(app, "new");
   const input = (name, placeholder, list) =>
     h("input", { value: draft[name] ?? "", placeholder, list, autocomplete: "off", spellcheck: "false", oninput: (event) => (draft[name] = event.target.value) });
-  const choice = (name, options) => select(draft[name] ?? app.status?.[name] ?? "", options, (value) => (draft[name] = value));
+  const choice = (name, options) => select(draft[name] ?? "", [["", t.byDefault], ...options], (value) => (draft[name] = value));
   loadChoices(app);
   openDialog(app, {
     title: t.newTask,

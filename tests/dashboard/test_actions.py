@@ -1,0 +1,89 @@
+import json
+
+from hermes_codex.core.events import Event
+from hermes_codex.core.options import Options
+from hermes_codex.core.task import Image, State
+
+
+def test_a_task_sent_twice_runs_once(api, bridge, machine):
+    message = {"text": "build it", "message_id": "m1", "context": "demo", "sandbox": "read-only", "model": ""}
+    first, second = api.post("calls", **message), api.post("calls", **message)
+    bridge.finished(first)
+    assert (second["id"], first["context_id"], first["from"]) == (first["id"], "ctx-demo#01", "")
+    assert ["read-only" in start["arguments"] for start in machine.starts()] == [True]
+
+
+def test_a_bad_task_is_refused_with_its_cause(api):
+    assert "no task" in api.attempt("calls", text=" ").body["message"]
+    assert "not allowed" in api.attempt("calls", text="x", sandbox="danger-full-access").body["message"]
+    assert "must be a string" in api.attempt("calls", text=7).body["message"]
+
+
+def test_a_reply_stays_in_its_owners_conversation(api, past):
+    theirs = past("first", "ctx-shared", owner="acme")
+    reply = api.post(f"calls/{theirs.id}/reply", text="go on")
+    assert (reply["conversation"], reply["owner"]) == (theirs.conversation, "acme")
+
+
+def test_running_again_keeps_the_prompt_options_images_and_owner(api, bridge, past, machine):
+    (machine.workspace / "sub").mkdir()
+    options, images = (
+        Options(str(machine.workspace / "sub"), "read-only", "m-1", "codex"),
+        (Image("image/png", "AAAA"),),
+    )
+    old = past("draw", "ctx-a", options=options, images=images, owner="acme")
+    past("later, with other options", "ctx-a", owner="acme")
+    new = bridge.inside.ledger.get(api.post(f"calls/{old.id}/again", message_id="m1")["id"])
+    assert new.id != old.id
+    assert (new.prompt, new.options, new.images, new.conversation) == ("draw", options, images, old.conversation)
+
+
+def test_running_again_never_changes_the_model_silently(api, past, machine):
+    old = past("first", "ctx-a")
+    past("second", "ctx-a", options=Options(str(machine.workspace), "read-only", "m-2", "codex"))
+    reply = api.attempt(f"calls/{old.id}/again")
+    assert reply.status == 409 and "m-2" in reply.body["message"]
+
+
+def test_a_watched_call_cannot_be_steered(api, past):
+    call = past("question", source="hermes_mcp", state=State.RUNNING)
+    for action in ("reply", "again", "cancel"):
+        assert "only watche" in api.attempt(f"calls/{call.id}/{action}", text="x").body["message"]
+
+
+def test_the_stream_tells_a_calls_whole_life(api, bridge, machine):
+    task = bridge.submit("@@hold go\n@@show make => built => 2\n@@hold never")
+    with api.messages("changes") as messages:
+        assert [call["id"] for call in next(messages)["active"]] == [task["id"]]
+        machine.open_gate("go")
+        events = (event for message in messages for event in message.get("events", ()) if event["kind"] == "command")
+        start, end = next(events), next(events)
+        assert (start["status"], end["item"], end["output"], end["exit_code"]) == ("running", start["item"], "built", 2)
+        assert api.post(f"calls/{task['id']}/cancel")["state"] == "canceled"
+        assert next(message for message in messages if message["type"] == "moved")["call"]["state"] == "canceled"
+        api.post("deletion", calls=[task["id"]])
+        assert next(messages) == {"type": "deleted", "id": task["id"]}
+
+
+def test_a_stream_that_falls_behind_ends(api, past, monkeypatch):
+    monkeypatch.setattr("hermes_codex.bridge.feed.BACKLOG", 0)
+    with api.messages("changes") as messages:
+        next(messages)
+        past("missed")
+        assert list(messages) == []
+
+
+def test_an_export_holds_every_call_oldest_first(bridge, past):
+    command = Event("command", "make", 1, 1, "item_0", "failed", "no rule", 2)
+    first = past("<b>你好</b>\n```\ncode\n```", "ctx-a", answer="**done**", events=(command,))
+    for number in range(11):
+        past(f"turn {number}", "ctx-a")
+    path = f"/ui/api/conversations/{first.conversation}/export?format="
+    calls = json.loads(bridge.http("GET", path + "json").raw)["calls"]
+    assert [call["prompt"] for call in calls] == [first.prompt, *(f"turn {number}" for number in range(11))]
+    assert calls[0]["events"][1]["output"] == "no rule"
+    markdown = bridge.http("GET", path + "markdown").raw.decode()
+    assert markdown.startswith("# \\<b\\>你好") and markdown.count("\n## Hermes → Codex") == 12
+    assert f"````text\n{first.prompt}\n````" in markdown and "$ make\nno rule\n[exit code 2]" in markdown
+    assert "### Answer\n\n**done**" in markdown
+    assert bridge.http("GET", path + "pdf").status == 400

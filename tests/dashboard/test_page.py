@@ -1,0 +1,31 @@
+import re
+
+from hermes_codex.web.auth import Auth
+from hermes_codex.web.dashboard.page import STATIC, STATIC_FILES
+from hermes_codex.web.dashboard.routes import dashboard_routes
+
+
+def test_the_page_is_open_and_carries_a_strict_policy(bridge):
+    reply = bridge.http("GET", "/ui?token=anything", token="")
+    policy = reply.headers["Content-Security-Policy"]
+    assert (reply.status, reply.headers["Content-Type"]) == (200, "text/html; charset=utf-8")
+    assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+    assert set(re.findall(r'"/ui/static/([^"]+)"', reply.raw.decode())) >= {"main.js", "base.css"}
+
+
+def test_every_static_file_is_listed_and_served_with_its_type(bridge):
+    assert {path.name for path in STATIC.iterdir()} == STATIC_FILES
+    for name, media_type in {"main.js": "text/javascript", "base.css": "text/css", "logo.svg": "image/svg+xml"}.items():
+        reply = bridge.http("GET", f"/ui/static/{name}", token="")
+        assert (reply.raw, reply.headers.get_content_type()) == ((STATIC / name).read_bytes(), media_type)
+
+
+def test_no_other_file_is_served(bridge):
+    for name in ("..%2Fpage.py", "..%5Cpage.py", "missing.js"):
+        assert bridge.http("GET", f"/ui/static/{name}").status == 404
+
+
+def test_every_route_with_data_needs_a_credential(bridge):
+    routes = dashboard_routes(bridge.inside, Auth(bridge.inside.settings))
+    statuses = {one.path: bridge.http(one.method, one.path.replace("{}", "x"), token="").status for one in routes}
+    assert {path for path, status in statuses.items() if status != 401} == {"/ui", "/ui/static/{}"}
