@@ -67,6 +67,7 @@ def message(params: Json) -> Message:
         context_id=name_field(sent, "contextId", "context_id") or name_field(params, "contextId", "context_id"),
         message_id=name_field(sent, "messageId", "message_id"),
         options={name: value for name in OPTION_NAMES if (value := field(metadata, str, name))},
+        sender=one_line(field(metadata, str, "sender") or "", 60),
         blocking=not at_once and field(settings, bool, "blocking") is not False,
     )
 

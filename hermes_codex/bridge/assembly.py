@@ -40,7 +40,7 @@ class Bridge:
         self.pusher = Pusher(settings, self.ledger, self.discretion)
         self.tracer = Tracer("hermes-codex-bridge", settings.environ, on=settings.tracing)
         self.ledger.on_finish.append(self.tracer.task_ended)
-        self._housekeeping = Housekeeping(
+        self.housekeeping = Housekeeping(
             [
                 Chore(self.ledger.file_finished),
                 Chore(self.dispatcher.dispatch),
@@ -57,10 +57,10 @@ class Bridge:
         with contextlib.suppress(StorageError):  # housekeeping goes on trying
             self.ledger.file_finished()
         self.dispatcher.start()
-        self._housekeeping.start()
+        self.housekeeping.start()
 
     def close(self) -> None:
-        self._housekeeping.close()
+        self.housekeeping.close()
         self.dispatcher.close()
         self.pusher.close()
         self.tracer.close()

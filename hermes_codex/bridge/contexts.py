@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.conversation import Conversation
@@ -58,8 +58,9 @@ class Contexts:
             context_id = context_id or f"ctx-{uuid.uuid4().hex}"
             return Placement(context_id, policy.choose(self._remembered(owner, context_id), asked))
 
-        saved = self._load(owner, name)
-        stream = saved or Workstream(name, owner, last_number=max(number - 1, 0), ephemeral=ephemeral)
+        saved = self.workstreams.get(key_for(owner, name))
+        new = Workstream(name, owner, last_number=max(number - 1, 0))
+        stream = saved or replace(self._recovered(owner, name) or new, ephemeral=ephemeral)
         if ephemeral and self._has_lapsed(stream, now):
             stream = stream.closed(now, "its time window passed")
         stream = stream.opened(now)
@@ -166,7 +167,18 @@ class Contexts:
         return waiting[-1].options if waiting and waiting[-1].created >= saved.options_chosen else saved.options
 
     def _load(self, owner: str, name: str) -> Workstream | None:
-        return self.workstreams.get(key_for(owner, name))
+        return self.workstreams.get(key_for(owner, name)) or self._recovered(owner, name)
+
+    def _recovered(self, owner: str, name: str) -> Workstream | None:
+        """If its record was damaged, its generations' conversations still show how far it had come."""
+        stream, last = Workstream(name, owner), 0
+
+        def was_used(number: int) -> bool:
+            return self._ledger.conversations.path(conversation_key(owner, stream.context_id(number))).exists()
+
+        while used := [number for number in (last + 1, last + 2) if was_used(number)]:  # one may have gone unused
+            last = used[-1]
+        return replace(stream, last_number=last - 1).opened(time.time()) if last else None
 
 
 def _predecessor(stream: Workstream) -> str:

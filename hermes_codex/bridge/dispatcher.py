@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import shutil
 import threading
 from collections.abc import Mapping
@@ -24,6 +25,7 @@ from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import storing
 from hermes_codex.system import host
 
+ROOM_TO_RUN = 2 * 2**20  # with less free, an agent would do its work and then fail to write its answer
 _FOLDER_GONE = (
     "The bridge restarted and this run's files were gone, so its result is unknown. It was not run again. "
     "Check the workspace, then send a message on the same context to go on."
@@ -71,6 +73,8 @@ class Dispatcher:
                 try:
                     # The folder comes first: a running task without one is taken for lost.
                     with storing(self._settings.state):
+                        if shutil.disk_usage(self._settings.state.root).free < ROOM_TO_RUN:
+                            raise OSError(errno.ENOSPC, "no room for a run's output")
                         self._folder(task).mkdir(parents=True, exist_ok=True)
                         host.sync_directory(self._settings.state.runs)
                     self._watch(self._ledger.move(task.id, State.RUNNING))
@@ -93,7 +97,8 @@ class Dispatcher:
     def catch_up(self) -> None:
         """Read every run's newest output now. Not under the ledger's lock."""
         for run in list(self._runs.values()):
-            run.catch_up()
+            with contextlib.suppress(OSError):  # its own thread deals with that
+                run.catch_up()
 
     def cancel(self, task_id: str) -> None:
         with self._ledger.lock:

@@ -34,7 +34,14 @@ class Housekeeping:
 
     def close(self) -> None:
         self._closing.set()
-        self._thread.join(5)
+        if self._thread.is_alive():
+            self._thread.join(5)
+
+    def keep_doing(self, action: Callable[[], object]) -> None:
+        """Now, and in every round from now on."""
+        chore = Chore(action)
+        _attempt(chore)
+        self._chores = [*self._chores, chore]
 
     def _main(self) -> None:
         while True:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import logging
 import threading
 import time
@@ -15,10 +17,12 @@ from hermes_codex.core.events import Event, numbered, within_limits
 from hermes_codex.core.task import Direction, State, Task, advance, conversation_key
 from hermes_codex.errors import Conflict, NotFound, StorageError
 from hermes_codex.state_dir import StateDir
-from hermes_codex.store.shelf import Shelf
+from hermes_codex.store.index import needle
+from hermes_codex.store.shelf import Damaged, Shelf
 from hermes_codex.store.tasks import DamagedTask, Gone, TaskStore
 from hermes_codex.text import one_line
 
+REBUILT_FROM = 100  # how many of its last tasks restore a damaged conversation
 log = logging.getLogger(__name__)
 
 
@@ -29,6 +33,10 @@ class Ticket:
     task: Task
     done: threading.Event = field(default_factory=threading.Event)
     callers: list[Callable[[], bool]] = field(default_factory=list)  # one for each who waits: are they still there?
+
+    def is_abandoned(self) -> bool:
+        """Its caller meant to wait for the result, and nobody does."""
+        return self.task.blocking and not any(still_there() for still_there in self.callers.copy())
 
 
 class Ledger:
@@ -83,7 +91,15 @@ class Ledger:
         return found
 
     def conversation(self, owner: str, context_id: str) -> Conversation:
-        return self.conversations.get(conversation_key(owner, context_id)) or Conversation()
+        key = conversation_key(owner, context_id)
+        try:
+            return self.conversations.read(key) or Conversation()
+        except Damaged:  # starting afresh would silently drop its thread and its lowered sandbox
+            rows = itertools.islice(self.store.index.rows([needle("conversation", key)]), REBUILT_FROM)
+            tasks = self.find([row["id"] for row in rows if row["state"] != State.REJECTED][::-1])
+            rebuilt = functools.reduce(after, tasks, Conversation())
+            self.conversations.put(key, rebuilt)
+            return rebuilt
 
     def put(self, task: Task) -> Ticket:
         """Save a new task, or the next version of an unfinished one."""
@@ -111,6 +127,17 @@ class Ledger:
                 self.note(task_id, **changes)
             return ticket.task
 
+    def add_alias(self, task_id: str, alias: str) -> None:
+        """From now on the id `alias` leads to this task. The task lists it, so that the two leave together."""
+        with self.lock:
+            task = self.get(task_id)
+            aliases = (*task.aliases, alias)
+            if self.is_live(task_id):
+                self.amend(task_id, aliases=aliases)
+            else:
+                self.store.save_finished(replace(task, aliases=aliases))
+            self.store.save_alias(alias, task)
+
     def note(self, task_id: str, events: Iterable[Event] = (), **changes: Any) -> None:
         """Record progress in memory only: after a restart it is read again from the run's own files."""
         with self.lock:
@@ -134,22 +161,24 @@ class Ledger:
         with self.lock:
             for task in self.live():
                 if task.is_final:
-                    self._file_away(task, again=True)
+                    self._file_away(task, again=True, unclaimed=task.blocking)
 
     def _announce(self, ticket: Ticket) -> None:
         task = ticket.task
         log.info("Task %s is %s%s", task.id, task.state.value, f" ({task.reason})" if task.reason else "")
         if task.is_final:
+            unclaimed = ticket.is_abandoned()  # before those who wait are woken, and leave
             ticket.done.set()
             try:
-                self._file_away(task, again=False)
+                self._file_away(task, again=False, unclaimed=unclaimed)
             except StorageError as error:
                 log.warning("Task %s is saved, but not filed yet. %s", task.id, error)
         self.feed.publish(Change(task.id, task))
 
-    def _file_away(self, task: Task, *, again: bool) -> None:
+    def _file_away(self, task: Task, *, again: bool, unclaimed: bool) -> None:
         if task.direction is Direction.OUTBOUND and task.state is not State.REJECTED:
-            self.conversations.put(task.conversation, after(self.conversation(task.owner, task.context_id), task))
+            before = self.conversation(task.owner, task.context_id)
+            self.conversations.put(task.conversation, after(before, task, unclaimed=unclaimed))
         for listener in self.on_finish:
             listener(task)
         self.store.file_away(task, again=again)

@@ -16,7 +16,6 @@ from hermes_codex.origin import ORIGIN_VARIABLE, Origin
 from hermes_codex.runs.attempt import Attempt, Spec
 from hermes_codex.runs.run_files import RUN_VARIABLE
 from hermes_codex.settings import Settings
-from hermes_codex.store.shelf import storing
 
 COMPACTION_TIMEOUT = 300.0
 
@@ -34,7 +33,7 @@ class Planner:
     def attempt(
         self, task: Task, folder: Path, session_id: str, *, compacting: bool = False, thread_was_gone: bool = False
     ) -> Attempt:
-        """Raises a BridgeError if the task cannot be started; if that is a StorageError, only for now."""
+        """Raises a BridgeError if the task cannot be started, and a StorageError or OSError if not just now."""
         settings, executor, agent = self._settings, self._executors[task.options.agent], task.options.agent
         # The task may have waited through a restart with tighter limits, or its folder may have become a link.
         options = settings.policy.choose(task.options, {})
@@ -56,8 +55,7 @@ class Planner:
         )
         earlier = [] if session_id else self._last_exchanges(task)
         prompt = briefing.full_prompt(task, allow_callback=settings.allow_callback, earlier=earlier)
-        with storing(settings.state):
-            return Attempt.create(folder, spec, executor.compaction_prompt if compacting else prompt, invocation.files)
+        return Attempt.create(folder, spec, executor.compaction_prompt if compacting else prompt, invocation.files)
 
     def _last_exchanges(self, task: Task) -> list[Task]:
         """What a new thread should know of the one that it replaces."""

@@ -87,7 +87,7 @@ class Run:
     def _main(self) -> None:
         try:
             try:
-                self._attempt = Attempt.latest(self.folder)
+                self._attempt = self._patiently(Attempt.latest, self.folder)
                 if not self.task.is_final:
                     self._conduct()
             except Closing:
@@ -114,7 +114,8 @@ class Run:
             while True:
                 ending = self._follow(attempt)
                 report, spec = self._report, attempt.spec
-                said = None if report.succeeded else self._executor.diagnose(report, attempt.errors())
+                stderr = self._patiently(attempt.errors)
+                said = None if report.succeeded else self._executor.diagnose(report, stderr)
                 never_began = "" if report.began or ending.stopped or not said else said.reason
                 gone = never_began == THREAD_GONE and bool(spec.session_id)
                 busy = never_began == THREAD_BUSY and time.monotonic() < give_up_on_thread
@@ -127,16 +128,18 @@ class Run:
         except BridgeError as error:
             self._finish(Outcome(State.FAILED, reason="launch_failed", status=str(error)))
             return
-        self._conclude(attempt, ending, outcome.outcome_of(task, spec, report, ending, said, attempt.errors()))
+        self._conclude(attempt, ending, outcome.outcome_of(task, spec, report, ending, said, stderr))
 
     def _follow(self, attempt: Attempt) -> Exit:
         """Until the agent's final event, which may come seconds before its exit."""
         with self._reading:
-            self._attempt, self._report = attempt, Report()
+            if attempt is not self._attempt:  # an adopted one may have been read already
+                self._attempt, self._report = attempt, Report()
         news = beat = time.monotonic()
         while True:
-            ending = attempt.check(self._shop.keepers)  # before reading, so that no last line is missed
-            while self.catch_up():
+            # The check comes before the reading, so that no last line is missed.
+            ending = self._patiently(attempt.check, self._shop.keepers)
+            while self._patiently(self.catch_up):
                 news = time.monotonic()
             if self._report.ended:
                 return Exit(at=self._last_event)
@@ -182,7 +185,7 @@ class Run:
         since = time.monotonic()
         if self._attempt and self._ticket.task.is_final:
             self._attempt.close_to_keepers()
-        while self._attempt and not self._attempt.check(self._shop.keepers):
+        while self._attempt and not self._patiently(self._attempt.check, self._shop.keepers):
             if time.monotonic() - since > LINGER and self._ticket.task.is_final:
                 with contextlib.suppress(StorageError):
                     self.stop()
@@ -191,10 +194,11 @@ class Run:
             self._pause(_poll_interval(since))
 
     def _patiently(self, action: Callable[..., T], *args: Any, **kwargs: Any) -> T:
-        """Outlast a full disk, telling whoever asks why the task is waiting."""
+        """Outlast a full disk or a lack of descriptors, telling whoever asks why the task is waiting."""
         while True:
             try:
-                return action(*args, **kwargs)
+                with storing(self._shop.settings.state):
+                    return action(*args, **kwargs)
             except StorageError as error:
                 self._ledger.note(self.task.id, status=str(error))
                 self._pause(RETRY_PAUSE)

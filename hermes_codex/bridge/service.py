@@ -8,21 +8,22 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
+from hermes_codex.bridge import replies
 from hermes_codex.bridge.contexts import Contexts, Placement
 from hermes_codex.bridge.dispatcher import Dispatcher
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.core import briefing
-from hermes_codex.core.message import Message, task_id_for
+from hermes_codex.core.message import CONTROL_WORDS, Message, task_id_for
 from hermes_codex.core.options import AGENTS, split_options
 from hermes_codex.core.task import OPERATOR, Direction, State, Task, conversation_key
-from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, UnsupportedContent
+from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, StorageError, UnsupportedContent
 from hermes_codex.executors.base import Executor
 from hermes_codex.settings import Settings
 from hermes_codex.store.tasks import Gone
 from hermes_codex.text import count, one_line
 
-CONTROL_WORDS = ("/wait", "/status", "/cancel")
 CANCEL_WAIT = 6.0  # a little more than a keeper needs to end a tree
+RETRY_WINDOW = 600.0  # after a task has ended unclaimed; later, the same text is more likely meant anew
 _DEADLOCK = (
     "Rejected: this task could only start after a run that is itself waiting for Hermes, so each would wait for "
     "the other. Do not hand the task back. Answer that run's question yourself, or send this once it has finished."
@@ -47,20 +48,33 @@ class Service:
 
         The caller counts as waiting for the task until it leaves the block, or `still_there` says that it has gone.
         """
-        word = message.text.strip()
+        word = message.control_word
         patience = self._settings.sync_wait if message.blocking else 0.0
         if self._settings.allow_callback:
             self._runs.catch_up()  # a run may have called Hermes a moment ago
         with self._ledger.lock:
-            ticket = self._newest(message, word) if word in CONTROL_WORDS else self._accept(message)
+            try:
+                ticket = self._newest(message, word) if word else self._accept(message)
+            except StorageError as error:
+                raise StorageError(f"This message was not accepted, so send it again later. {error}") from error
             ticket.callers.append(still_there)
         try:
             if word == "/cancel":
                 self._runs.cancel(ticket.task.id)
             yield ticket, {"/status": 0.0, "/cancel": CANCEL_WAIT}.get(word, patience)
         finally:
-            with self._ledger.lock:
-                ticket.callers.remove(still_there)
+            ticket.callers.remove(still_there)  # without the lock, so that the reply does not wait for the filing
+
+    def reply(self, message: Message, task: Task, still_there: Callable[[], bool]) -> Task:
+        """What the sender of `message` is told, once the wait for its task is over."""
+        return replies.reply_to(self._ledger, message, task, still_there) if task.is_final else task
+
+    def collect(self, task_id: str, owner: str = OPERATOR) -> Task:
+        """For a caller who polls."""
+        task = self.ticket(task_id, owner).task
+        if task.is_final and task.blocking and task.owner == owner:
+            replies.claim(self._ledger, task)
+        return task
 
     def ticket(self, task_id: str, owner: str = OPERATOR) -> Ticket:
         """The operator sees every task, anyone else only their own."""
@@ -121,8 +135,7 @@ class Service:
 
         task = _new_task(task_id, message, prompt, place)
         if abandoned := self._abandoned_twin(task):
-            self._ledger.amend(abandoned.task.id, aliases=(*abandoned.task.aliases, task_id))
-            self._ledger.store.save_alias(task_id, abandoned.task)
+            self._ledger.add_alias(abandoned.task.id, task_id)
             return abandoned
         if refusal := self._refusal(task):
             # Under a random id, so that the same message can be sent again.
@@ -135,16 +148,17 @@ class Service:
         return ticket
 
     def _abandoned_twin(self, task: Task) -> Ticket | None:
-        """An unfinished task with the same text whose caller never got its answer: Hermes retries under a new id."""
-        for other in self._ledger.unfinished(task.conversation) if task.message_id else ():
-            if other.blocking and (other.prompt, other.images, other.options) == (
-                task.prompt,
-                task.images,
-                task.options,
-            ):
-                ticket = self._ledger.ticket(other.id)
-                if not any(still_there() for still_there in ticket.callers):
-                    return ticket
+        """A task with the same text whose caller never got its answer: Hermes retries under a new id."""
+        if not task.message_id:
+            return None
+        candidates = self._ledger.unfinished(task.conversation)
+        conversation = self._ledger.conversation(task.owner, task.context_id)
+        if not candidates and task.created - conversation.last_used < RETRY_WINDOW:
+            candidates = self._ledger.find(set(conversation.recent[-1:]) & set(conversation.unclaimed))
+        for other in candidates:
+            same = (other.prompt, other.images, other.options) == (task.prompt, task.images, task.options)
+            if same and (ticket := self._ledger.ticket(other.id)).is_abandoned():
+                return ticket
         return None
 
     def _refusal(self, task: Task) -> tuple[str, str] | None:
@@ -170,6 +184,7 @@ def _new_task(task_id: str, message: Message, prompt: str, place: Placement) -> 
         created=now,
         updated=now,
         owner=message.owner,
+        sender=message.sender,
         dialect=message.dialect,
         caller_context=message.context_id,
         message_id=message.message_id,

@@ -49,9 +49,9 @@ def stop(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     terminal.examples(parser, "", more="Running tasks go on, and the next start collects their answers.")
     bridge = terminal.connect(parser.parse_args(arguments))
     before = _status(bridge)
-    background.stop_bridge(bridge.state)
     bridge.state.create()
-    bridge.state.stopped_file.touch()
+    bridge.state.stopped_file.touch()  # first, or a waiting MCP server would start the bridge again
+    background.stop_bridge(bridge.state)
     if before is None:
         terminal.say("No bridge was running.")
     elif before["running"] or before["queued"]:

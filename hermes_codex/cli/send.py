@@ -43,10 +43,11 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     text = terminal.read_stdin() if args.text in ([], ["-"]) else " ".join(args.text)
     workspace = args.workspace and str(Path(args.workspace).expanduser().absolute())
     options = {"workspace": workspace, "sandbox": args.sandbox, "model": args.model, "agent": args.agent}
+    options["sender"] = "a person at a terminal"
     task = bridge.submit(text, args.context, {name: value for name, value in options.items() if value})
     terminal.remark(f"Task {task['id']}, context {task['contextId']}")
     if "finished_at" in task and (not args.no_wait or task["status"]["state"] == "TASK_STATE_REJECTED"):
-        return _conclude(bridge.get("tasks", task["id"]))
+        return _conclude(bridge.get("tasks", task["id"]) | {"notices": task["metadata"].get("notices", [])})
     if args.no_wait:
         print(task["id"])
         return 0

@@ -18,12 +18,11 @@ from hermes_codex.cli.bridge_log import logging_to
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import BridgeError, SetupError
 from hermes_codex.executors import launcher
-from hermes_codex.files import write_json
 from hermes_codex.runs.keepers import CODE_ROOT
 from hermes_codex.settings import Settings
 from hermes_codex.state_dir import START_FAILED, StateDir
 from hermes_codex.store import original
-from hermes_codex.store.ownership import mark_format, owning
+from hermes_codex.store.ownership import mark_format, owning, publish_address
 from hermes_codex.store.shelf import storing
 from hermes_codex.version import VERSION
 from hermes_codex.web.app import all_routes
@@ -69,12 +68,9 @@ def serving(settings: Settings, stopping: threading.Event) -> Iterator[tuple[Ser
         bridge.start()
         server.start()
         try:
-            try:
-                state.stopped_file.unlink(missing_ok=True)
-                address = {"url": server.url, "pid": os.getpid(), "version": VERSION, "key": auth.local_key}
-                write_json(state.address_file, address, durable=False)
-            except OSError as error:  # on a full disk, answers can still be served
-                log.warning("The command line will not find this bridge until it is restarted: %s", error)
+            state.stopped_file.unlink(missing_ok=True)
+            address = {"url": server.url, "pid": os.getpid(), "version": VERSION, "key": auth.local_key}
+            bridge.housekeeping.keep_doing(lambda: publish_address(state, address))
             yield server, bridge
         finally:
             server.stop()

@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 from hermes_codex.clients.http import NoAnswer, NotSent, Response, request_json
 from hermes_codex.errors import BridgeError
 from hermes_codex.files import Json
+from hermes_codex.locks import is_held
 from hermes_codex.loose import text_at
 from hermes_codex.state_dir import StateDir
 
@@ -40,6 +41,8 @@ class BridgeClient:
     def address(self) -> Json:
         if address := self.state.running_bridge():
             return address
+        if is_held(self.state.lock_file):
+            raise NotSent(f"A bridge is starting on {self.state.root}, or that disk is full. Check, and try again.")
         raise NotRunning(f"No bridge is running on {self.state.root}. Start one with `hermes-codex-bridge start`.")
 
     def get(self, *segments: str, abort: Event | None = None, **query: object) -> Json:

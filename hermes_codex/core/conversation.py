@@ -8,6 +8,7 @@ from hermes_codex.core.options import Options
 from hermes_codex.core.task import State, Task
 
 RECENT_TASKS = 3
+MAX_UNCLAIMED = 5
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Conversation:
     options_chosen: float = 0.0
     sessions: dict[str, Session] = field(default_factory=dict)  # by `session_slot`
     recent: tuple[str, ...] = ()  # the ids of the last tasks to finish, oldest first
+    unclaimed: tuple[str, ...] = ()  # the ids of finished tasks whose callers have not had the result
     last_used: float = 0.0
     last_success: float = 0.0
 
@@ -37,12 +39,13 @@ def session_slot(options: Options) -> str:
     return f"claude:{options.workspace}" if options.agent == "claude" else "codex"
 
 
-def after(conversation: Conversation, task: Task) -> Conversation:
+def after(conversation: Conversation, task: Task, *, unclaimed: bool = False) -> Conversation:
     """The conversation once `task` has finished. Applying a task twice changes nothing."""
     if task.id in conversation.recent:
         return conversation
     finished = task.finished or task.updated
-    if task.created >= conversation.options_chosen:  # a queued task can be canceled before an older one ends
+    # A queued task can be canceled before an older one ends. An imported one has no options.
+    if task.created >= conversation.options_chosen and task.options.workspace:
         conversation = replace(conversation, options=task.options, options_chosen=task.created)
     if task.session_id:
         earlier = conversation.session_for(task.options)
@@ -52,6 +55,7 @@ def after(conversation: Conversation, task: Task) -> Conversation:
     return replace(
         conversation,
         recent=(*conversation.recent, task.id)[-RECENT_TASKS:],
+        unclaimed=(*conversation.unclaimed, *[task.id] * unclaimed)[-MAX_UNCLAIMED:],
         last_used=finished,
         last_success=finished if task.state is State.COMPLETED else conversation.last_success,
     )

@@ -10,6 +10,8 @@ from hermes_codex.core.task import OPERATOR, Image
 from hermes_codex.core.workstream import workstream_name
 from hermes_codex.files import Json, key_for
 
+CONTROL_WORDS = ("/wait", "/status", "/cancel")
+
 
 @dataclass(frozen=True)
 class Message:
@@ -23,6 +25,12 @@ class Message:
     dialect: str = "legacy"
     owner: str = OPERATOR
     traceparent: str = ""
+    sender: str = ""  # how the agent is told who asks, where that is not Hermes
+
+    @property
+    def control_word(self) -> str:
+        """Set if the message is not a task, but asks about its conversation's newest one."""
+        return word if (word := self.text.strip()) in CONTROL_WORDS else ""
 
 
 def task_id_for(message: Message) -> str:

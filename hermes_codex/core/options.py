@@ -60,8 +60,10 @@ class Policy:
         if current.sandbox not in self.sandboxes:
             current = replace(current, sandbox=self.defaults.sandbox)
         if asked.get("agent", current.agent) != current.agent:  # one agent's model means nothing to another
-            current = replace(current, model=self.defaults.model if asked["agent"] == self.defaults.agent else "")
+            current = replace(current, model=self._default_model(asked["agent"]))
         chosen = replace(current, **asked)
+        if asked.get("model") == "default":
+            chosen = replace(chosen, model=self._default_model(chosen.agent))
         if chosen.sandbox not in self.sandboxes:
             raise InvalidParams(
                 f'The sandbox "{one_line(chosen.sandbox)}" is not allowed. Use one of: {", ".join(self.sandboxes)}. '
@@ -69,11 +71,14 @@ class Policy:
             )
         if chosen.agent not in AGENTS:
             raise InvalidParams(f'There is no agent "{one_line(chosen.agent)}". Use one of: {", ".join(AGENTS)}.')
-        if "model" in asked and not _MODEL.fullmatch(chosen.model):
+        if "model" in asked and not _MODEL.fullmatch(asked["model"]):
             raise InvalidParams(
                 f'"{one_line(chosen.model)}" is not a model name. Put the name alone on the /model line.'
             )
         return replace(chosen, workspace=str(self._workspace(chosen.workspace)))
+
+    def _default_model(self, agent: str) -> str:
+        return self.defaults.model if agent == self.defaults.agent else ""
 
     def _workspace(self, name: str) -> Path:
         allowed = (

@@ -73,6 +73,7 @@ class Task:
 
     # Who asked, and how.
     owner: str = OPERATOR
+    sender: str = ""
     dialect: str = "legacy"
     caller_context: str = ""  # the context id as it was sent
     message_id: str = ""

@@ -55,6 +55,7 @@ class AskCodex:
         arguments, deadline = call.arguments, time.monotonic() + _seconds(call, "wait_ms")
         context = task_wording.bridge_context(arguments.get("context_id") or str(uuid.uuid4()))
         options: dict[str, str] = {name: arguments[name] for name in ("workspace", "sandbox") if name in arguments}
+        options["sender"] = f"the MCP client {call.client}".strip()
         with showing_progress(call, "Codex"):
             self._need_bridge()
             if call.cancelled.is_set():

@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Iterator
 
 from hermes_codex.errors import SetupError
-from hermes_codex.files import write_json
-from hermes_codex.locks import FileLock
+from hermes_codex.files import Json, write_json
+from hermes_codex.locks import FileLock, is_held
 from hermes_codex.state_dir import StateDir
 from hermes_codex.store.shelf import FORMAT, check_format, storing
 
@@ -18,19 +18,28 @@ def owning(state: StateDir) -> Iterator[None]:
     lock = FileLock(state.lock_file)
     with storing(state):
         state.create()
+        if not is_held(state.lock_file):  # before we hold it, or a crashed bridge's address would pass for ours
+            state.address_file.unlink(missing_ok=True)
         if not lock.acquire():
             where = (state.running_bridge() or {}).get("url", "")
             raise SetupError(
                 f"A bridge is already using {state.root}{f', at {where}' if where else ''}. "
                 "Stop it first (`hermes-codex-bridge stop`; its tasks go on), or choose another --state-dir."
             )
-        state.address_file.unlink(missing_ok=True)  # a crashed bridge's
+        state.address_file.unlink(missing_ok=True)
     try:
         yield
     finally:
         with contextlib.suppress(OSError):
             state.address_file.unlink(missing_ok=True)
         lock.release()
+
+
+def publish_address(state: StateDir, address: Json) -> None:
+    """Can be repeated, so that a bridge that started on a full disk is found once there is room."""
+    if not state.address_file.exists():
+        with storing(state):
+            write_json(state.address_file, address, durable=False)
 
 
 def mark_format(state: StateDir) -> None:

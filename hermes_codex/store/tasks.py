@@ -10,7 +10,8 @@ import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from hermes_codex.core.task import Task
+from hermes_codex.core.options import AGENTS, SANDBOXES
+from hermes_codex.core.task import Direction, Task
 from hermes_codex.errors import NotFound, StorageError
 from hermes_codex.files import TEMPORARY_SUFFIX, Json, key_for
 from hermes_codex.state_dir import StateDir
@@ -34,6 +35,14 @@ class Entry:
     joined: str = ""
     gone: str = ""
 
+    def __post_init__(self) -> None:
+        if not (self.task or self.joined or self.gone):
+            raise ValueError("it is empty")
+        if self.task and self.task.direction is Direction.OUTBOUND and not self.task.is_final:
+            options = self.task.options
+            if options.agent not in AGENTS or options.sandbox not in SANDBOXES:
+                raise ValueError("it names an agent or a sandbox that does not exist")
+
 
 class TaskStore:
     def __init__(self, state: StateDir) -> None:
@@ -53,6 +62,9 @@ class TaskStore:
 
     def save_live(self, task: Task) -> None:
         self._live.put(key_for(task.id), Entry(task))
+
+    def save_finished(self, task: Task) -> None:
+        self._finished.put(key_for(task.id), Entry(task))
 
     def save_alias(self, alias: str, task: Task) -> None:
         self._finished.put(key_for(alias), Entry(joined=task.id))
@@ -106,7 +118,7 @@ class TaskStore:
         """Store tasks from elsewhere. The next repair of the index puts them in their place in time."""
         for task in tasks:
             self.index.mark_stale()
-            self._finished.put(key_for(task.id), Entry(task))
+            self.save_finished(task)
 
     def unlisted_rows(self) -> list[Json]:
         """Rows for the records that the index lacks. Slow, and safe beside changes."""

@@ -11,6 +11,7 @@ from collections.abc import Generator, Iterator
 
 from hermes_codex.a2a import reading, updates
 from hermes_codex.bridge.ledger import Ticket
+from hermes_codex.core.message import Message
 from hermes_codex.core.task import State, Task
 from hermes_codex.errors import Unavailable, UnsupportedOperation
 from hermes_codex.files import Json
@@ -29,8 +30,8 @@ def send(call: Call) -> Payloads:
     call.held.enter_context(call.request.caller.seat())  # first, so that a refusal means that nothing was run
     began = time.time()
     ticket, _ = verbs.hand_over(call, message)
-    stream = _Stream(call, ticket, message.context_id, from_the_start=ticket.task.created >= began)
-    return stream.payloads(history_length, follow=message.text.strip() != "/status")
+    stream = _Stream(call, ticket, message, from_the_start=ticket.task.created >= began)
+    return stream.payloads(history_length, follow=message.control_word != "/status")
 
 
 def subscribe(call: Call) -> Payloads:
@@ -53,9 +54,12 @@ def frames(ask: Ask, payloads: Payloads) -> Generator[bytes, None, None]:
 
 
 class _Stream:
-    def __init__(self, call: Call, ticket: Ticket, context_id: str = "", *, from_the_start: bool = False) -> None:
-        self._call, self._dialect, self._ticket, self._context_id = call, call.standard, ticket, context_id
-        self._seen = ticket.task
+    def __init__(
+        self, call: Call, ticket: Ticket, message: Message | None = None, *, from_the_start: bool = False
+    ) -> None:
+        self._call, self._dialect, self._ticket, self._message = call, call.standard, ticket, message
+        self._context_id = message.context_id if message else ""
+        self._seen = self._latest()
         self._last_event = 0 if from_the_start or not self._seen.events else self._seen.events[-1].seq
 
     def payloads(self, history_length: int = 0, *, follow: bool = True) -> Payloads:
@@ -80,13 +84,19 @@ class _Stream:
         with contextlib.closing(self._call.bridge.ledger.feed.subscribe(self._seen.id)) as changes:
             if self._ticket.task is self._seen:
                 changes.next(GLANCE)
-        task = self._ticket.task
+        task = self._latest()
         if not task.is_final and self._call.request.caller.server_is_closing():
             raise Unavailable(
                 f"The bridge is stopping, but task {task.id} goes on. Do not send it again. "
                 "Once the bridge is back, subscribe to it or get it."
             )
         return task
+
+    def _latest(self) -> Task:
+        service, task = self._call.bridge.service, self._ticket.task
+        if self._message:
+            return service.reply(self._message, task, self._call.request.caller.still_there)
+        return service.collect(task.id, self._call.owner) if task.is_final else task
 
     def _progress(self) -> Payloads:
         call, task = self._call, verbs.as_addressed(self._seen, self._context_id)

@@ -24,11 +24,12 @@ def send(call: Call) -> Json:
     message, history_length = read_message(call), reading.history_length(reading.configuration(call.params))
     ticket, patience = hand_over(call, message)
     call.request.caller.wait(ticket.done, patience)
-    return call.dialect.sent(call.shown(as_addressed(ticket.task, message.context_id)), history_length)
+    task = call.bridge.service.reply(message, ticket.task, call.request.caller.still_there)
+    return call.dialect.sent(call.shown(as_addressed(task, message.context_id)), history_length)
 
 
 def get(call: Call) -> Json:
-    task = call.task(reading.task_id(call.params))
+    task = call.bridge.service.collect(reading.task_id(call.params), call.owner)
     return call.dialect.task(call.shown(task), reading.history_length(call.params))
 
 

@@ -40,6 +40,46 @@ def test_a_retry_joins_across_a_restart(machine, bridge):
     assert [bridge.submit(JOB, "job")["id"]] == [row["id"] for row in bridge.listed()]
 
 
+def finish_unseen(machine, bridge):
+    bridge.begin_send(JOB, "job").close()
+    machine.await_start(JOB)
+    machine.open_gate("gate")
+    return until(lambda: bridge.listed("state=completed"))[0]
+
+
+def test_a_retry_that_comes_just_after_the_end_gets_the_unseen_answer_once(machine, bridge):
+    first = finish_unseen(machine, bridge)
+    bridge.stop()
+    bridge = machine.bridge()
+    retry = bridge.send(JOB, "job", "m2")
+
+    assert retry["id"] == first["id"] and "it was not run again" in shown_to_hermes(retry)
+    assert bridge.send(JOB, "job", "m2")["id"] == first["id"] and len(machine.starts()) == 1
+    assert bridge.send(JOB, "job", "m3")["id"] != first["id"]
+
+
+def test_the_same_text_is_new_once_the_answer_was_fetched_or_has_grown_old(machine, bridge, monkeypatch):
+    first = finish_unseen(machine, bridge)
+    monkeypatch.setattr("hermes_codex.bridge.service.RETRY_WINDOW", 0)
+    assert bridge.submit(JOB, "job")["id"] != first["id"]
+    bridge.task(first)
+
+    assert "An earlier task" not in shown_to_hermes(bridge.send("next", "job"))
+
+
+def test_an_answer_that_a_newer_task_would_hide_comes_with_that_tasks_reply(machine, bridge):
+    bridge.begin_send("Long job\n@@hold gate\n@@say the long answer", "job").close()
+    machine.await_start("Long job")
+    bridge.submit("Are you there?\n@@say yes", "job")
+    machine.open_gate("gate")
+    reply = bridge.send("/wait", "job")
+
+    assert answer_of(reply) == "yes" and 'the result of "Are you there?' in shown_to_hermes(reply)
+    assert "nobody waiting for it:\nthe long answer" in shown_to_hermes(reply)
+    again = shown_to_hermes(bridge.send("/cancel", "job"))
+    assert "nothing was canceled" in again and "the long answer" not in again
+
+
 def test_the_same_text_is_new_while_its_caller_waits_or_never_meant_to(machine, bridge):
     with bridge.begin_send(JOB, "job"):
         machine.await_start(JOB)
@@ -83,6 +123,7 @@ def test_cancel_as_a_message_stops_the_newest_task_first(machine, bridge):
         (queued["id"], "canceled"),
         (running["id"], "canceled"),
     ]
+    assert "1 unfinished task left" in shown_to_hermes(replies[0])
 
 
 def test_a_control_word_with_nothing_to_act_on_says_so_and_within_a_sentence_is_text(machine, bridge):

@@ -26,6 +26,15 @@ def test_option_lines_are_taken_off_the_prompt_and_remembered_even_by_a_queued_t
     assert bridge.send("hi", "d")["metadata"]["workspace"] == str(machine.workspace)
 
 
+def test_a_model_can_be_set_back_and_a_sender_can_name_itself(machine, bridge):
+    bridge.send("/model mistyped\nhi", "job")
+    bridge.send("/model default\nhi", "job", metadata={"sender": "a build\nscript"})
+
+    first, second = machine.starts()
+    assert "-m" in first["arguments"] and "-m" not in second["arguments"]
+    assert "comes from Hermes," in first["prompt"] and "comes from a build script," in second["prompt"]
+
+
 def test_a_refusal_names_what_is_allowed_and_runs_nothing(machine, other):
     bridge = machine.bridge("--allow-workspace", other / "sub")
     refusals = {

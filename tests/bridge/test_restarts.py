@@ -1,5 +1,9 @@
+import errno
+import itertools
 import shutil
 
+from hermes_codex.bridge.run import Run
+from hermes_codex.locks import is_held
 from hermes_codex.text import parse_time
 from tests.support.caller import answer_of, reply_on, shown_to_hermes, state_of
 from tests.support.waiting import until
@@ -81,3 +85,29 @@ def test_a_queued_task_does_not_run_past_the_limits_of_the_next_bridge(machine):
 
     assert "no longer allowed" in shown_to_hermes(machine.bridge().finished(queued))
     assert machine.starts("never") == []
+
+
+def test_an_adopted_answer_is_kept_though_a_send_reads_it_before_its_watcher(machine, bridge, monkeypatch):
+    task = bridge.submit("@@hold gate\n@@say kept")
+    machine.await_start("@@hold")
+    bridge.stop()
+    machine.open_gate("gate")
+    until(lambda: list(machine.state.runs.glob("*/*/exit.json")))
+    conduct = Run._conduct
+    monkeypatch.setattr(Run, "_conduct", lambda run: (run.catch_up(), conduct(run)))
+
+    assert answer_of(machine.bridge().finished(task)) == "kept"
+
+
+def test_a_passing_fault_of_the_system_neither_ends_a_run_nor_jams_its_conversation(machine, bridge, monkeypatch):
+    calls = itertools.count()
+
+    def flaky(path):
+        if next(calls) % 2:
+            raise OSError(errno.EMFILE, "Too many open files")
+        return is_held(path)
+
+    monkeypatch.setattr("hermes_codex.runs.attempt.is_held", flaky)
+    monkeypatch.setattr("hermes_codex.bridge.run.RETRY_PAUSE", 0.001)
+
+    assert [answer_of(bridge.send(text, "job")) for text in ("@@say one", "@@recall")] == ["one", "recall: one"]

@@ -54,11 +54,51 @@ def test_a_damaged_record_costs_only_itself_is_reported_and_is_not_run_again(mac
     assert bridge.http("DELETE", f"/tasks/{damaged['id']}").status == 200 and machine.files_holding("private") == []
 
 
-def test_a_damaged_unfinished_task_costs_only_itself_and_its_run_is_ended(machine, bridge):
+def test_damaged_conversations_and_workstreams_keep_their_thread_options_and_generation(machine, bridge):
+    bridge.send("@@say old", "job")
+    bridge.http("POST", "/workstreams/job/rotate")
+    bridge.send("/sandbox read-only\n@@say one", "job")
+    bridge.stop()
+    for folder in ("conversations", "workstreams"):
+        for record in (machine.state.root / folder).glob("*/*.json"):
+            cut_short(record)
+    bridge = machine.bridge()
+
+    assert answer_of(bridge.send("/wait", "job")) == "one"
+    task = bridge.send("@@recall", "job")
+    assert answer_of(task) == "recall: one"
+    assert (task["metadata"]["sandbox"], task["metadata"]["resolvedContextId"]) == ("read-only", "ctx-job#02")
+
+
+def test_a_bridge_that_starts_on_a_full_disk_is_found_once_there_is_room(machine, monkeypatch):
+    def no_room(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    machine.bridge().stop()
+    with monkeypatch.context() as patch:
+        patch.setattr("hermes_codex.store.ownership.write_json", no_room)
+        bridge = machine.bridge()
+        assert "that disk is full" in machine.run("stop").stderr
+
+    assert until(machine.state.running_bridge)["url"] == bridge.url
+
+
+def test_a_task_stays_queued_while_there_is_no_room_for_its_output(machine, bridge, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("hermes_codex.bridge.dispatcher.ROOM_TO_RUN", 2**70)
+        task = bridge.submit("hi")
+        assert state_of(task) == "submitted" and "the disk is full" in shown_to_hermes(task)
+
+    assert answer_of(bridge.finished(task)) == "ok"
+
+
+@pytest.mark.parametrize("change", [(b"}}}", b""), (b'"task":', b'"tasj":'), (b'"codex"', b'"codey"')])
+def test_a_damaged_unfinished_task_costs_only_itself_and_its_run_is_ended(machine, bridge, change):
     running, queued = bridge.submit("@@hold never"), bridge.submit("@@say next")
     machine.await_start("@@hold")
     bridge.stop()
-    (machine.state.root / "live" / f"{key_for(running['id'])}.json").write_text('{"v": 1, "record": {"task": 7}}')
+    record = machine.state.root / "live" / f"{key_for(running['id'])}.json"
+    record.write_bytes(record.read_bytes().replace(*change))
     bridge = machine.bridge()
 
     assert answer_of(bridge.finished(queued)) == "next" and bridge.get("/metrics")["damagedRecords"] == 1
