@@ -33,5 +33,5 @@ def with_line(text: str, name: str, line: str) -> str:
 
 
 def _last(text: str, name: str) -> re.Match[str] | None:
-    pattern = rf"(?:^|(?<=\ufeff))[ \t]*(?:export[ \t]+)?{re.escape(name)}[ \t]*=[^\r\n]*"
+    pattern = rf"(?:^|(?<=[\ufeff\r]))[ \t]*(?:export[ \t]+)?{re.escape(name)}[ \t]*=[^\r\n]*"
     return next(reversed(list(re.finditer(pattern, text, re.MULTILINE))), None)

@@ -52,6 +52,7 @@ class Installer:
         plan = saved
         if self._running and not has_flags:
             plan = planning.like_running_bridge(plan, BridgeClient(state).get("status"))
+            changes.note("The running bridge's limits are kept. From now on its token is the one in bridge.token.")
         python = planning.choose_python(request.python, saved.launch.python, environ)
         plan = planning.with_environment(plan, python, codex, environ)
         for name, program in (("codex", codex), ("claude", self._claude)):

@@ -1,3 +1,4 @@
+import ctypes
 import json
 import os
 
@@ -68,6 +69,8 @@ class Computer(Machine):
 @pytest.fixture
 def computer(tmp_path, monkeypatch):
     monkeypatch.delenv("CODEX_HOME", raising=False)
+    if os.name == "nt":  # Wine starts its desktop on first use, and that would inherit and hold a command's pipes
+        ctypes.WinDLL("user32").GetDesktopWindow()
     with FakeGateway() as gateway, Computer(tmp_path / "我的 pc", gateway) as computer:
         for name in ("HOME", "USERPROFILE"):
             monkeypatch.setitem(os.environ, name, str(computer.home))

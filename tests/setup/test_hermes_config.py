@@ -1,8 +1,32 @@
+import contextlib
+import io
+import subprocess
+import sys
+
 import pytest
 
 from hermes_codex.errors import SetupError
 from hermes_codex.setup import dotenv, hermes_config
+from hermes_codex.setup.hermes import Hermes
 from hermes_codex.state_dir import read_token
+from tests.support import fake_hermes_config
+
+
+@pytest.fixture(autouse=True)
+def hermes_in_this_process(monkeypatch):
+    """These tests run a hundred commands. test_install.py starts the stand-in as a program."""
+
+    def attempt(hermes, arguments, answers=""):
+        monkeypatch.setattr(sys, "argv", ["hermes", "-p", hermes.profile or "default", *arguments])
+        monkeypatch.setattr(sys, "stdin", io.StringIO(answers))
+        with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(io.StringIO()) as errors:
+            try:
+                fake_hermes_config.main()
+            except SystemExit as failure:
+                return subprocess.CompletedProcess(arguments, 1, "", errors.getvalue() + str(failure))
+        return subprocess.CompletedProcess(arguments, 0, output.getvalue(), errors.getvalue())
+
+    monkeypatch.setattr(Hermes, "_attempt", attempt)
 
 
 def connect(computer, profile=""):
@@ -82,7 +106,9 @@ def test_a_hermes_without_a2a_gets_the_mcp_server_or_the_reason_why_not(computer
     assert computer.hermes_settings() == before | {"later": 1}
 
 
-@pytest.mark.parametrize("text", ["T=v", "\ufeffT=v\r\n", "T=old\nexport T = 'v' # why\n", '#T=no\nXT=no\n T="v"'])
+@pytest.mark.parametrize(
+    "text", ["T=v", "A=1\rT=v\r", "\ufeffT=v\r\n", "T=old\nexport T = 'v' # why\n", '#T=no\nXT=no\n T="v"']
+)
 def test_a_variable_is_read_and_replaced_in_any_spelling(text):
     assert dotenv.value_of(text, "T") == "v"
     edited = dotenv.with_line(text, "T", dotenv.assignment("T", 'a "b" #\\'))

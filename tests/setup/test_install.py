@@ -64,7 +64,7 @@ def test_from_a_dry_run_to_a_purge(computer):
 
 def test_the_original_is_taken_over_with_its_history_token_workspace_and_port(computer):
     source = computer.workspace / "tools" / ".codex-a2a"
-    shutil.copytree(FIXTURES / "original" / "state", source)
+    shutil.copytree(FIXTURES / "original" / "state", source, copy_function=shutil.copyfile)  # Wine lacks copy2
     (source / "bridge.token").write_bytes(b"\xef\xbb\xbfold-token\r\n")
     (scripts := computer.root / "old" / "scripts").mkdir(parents=True)
     launcher = f'$Workspace = "{computer.workspace}"\n$Port = {computer.port}\n'
@@ -92,6 +92,23 @@ def test_the_flags_that_a_user_added_stay_and_a_failed_part_holds_up_no_other(co
     assert launch.arguments == (*flags[1:], "--codex", str(computer.codex), "--port", str(computer.port))
     assert (launch.environ["MINE"], launch.environ["CODEX_HOME"]) == ("1", str(computer.codex_home))
     assert (read_token(computer.state.token_file), computer.state.running_bridge()) == ("exported-token", None)
+
+
+def test_a_bridge_that_was_started_by_hand_keeps_its_limits_and_its_run(computer):
+    computer.hermes_program.unlink()
+    computer.bridge_process("--sandbox", "read-only", "--port", computer.port)
+    client = BridgeClient(computer.state)
+    task = client.submit("@@hold gate\n@@say survived")
+    computer.await_start("survived")
+    computer.config.write_text("not toml")  # so that no entry leads `doctor` to the default gateway port
+    assert "restart the bridge" in computer.install("--no-autostart", cwd=computer.root).stdout
+    status = client.get("status")
+    assert (status["sandbox"], status["workspace"]) == ("read-only", str(computer.workspace))
+    purge = computer.run("uninstall", "--purge")
+    assert (purge.returncode, "1 task still running" in purge.stdout) == (1, True)
+    computer.open_gate("gate")
+    computer.bridge_process()
+    assert (client.follow(task["id"], lambda _: None)["answer"], len(computer.starts())) == ("survived", 1)
 
 
 @pytest.mark.parametrize("flag", ["--codex", "--hermes-cli", "--python", "--workspace", "--port"])

@@ -1,0 +1,137 @@
+"""`install` against real Codex, the makers' Hermes and Claude Code, in a home with a space and Chinese in its path."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hermes_codex.clients.background import stop_bridge
+from hermes_codex.errors import SetupError
+from hermes_codex.setup import codex_config
+from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.codex import Codex
+from hermes_codex.setup.hermes import Hermes
+from hermes_codex.state_dir import StateDir
+from tests.support import real_agents
+from tests.support.codex_configs import OTHERS, WITH_ENTRY, WITHOUT_ENTRY
+from tests.support.environment import ROOT
+from tests.support.installation import files_in, free_port, path_of, stand_in_services
+
+
+class Home:
+    def __init__(self, root):
+        self.path = root / "用户 home"
+        path = path_of(stand_in_services(root / "bin"), os.environ["PATH"])
+        self.env = real_agents.agent_environment(self.path, PATH=path)
+        self.state = StateDir(self.path / ".hermes-codex-bridge")
+        self.config = self.path / ".codex" / "config.toml"
+        self.config.parent.mkdir()
+
+    def run(self, *command):
+        done = subprocess.run(
+            command,
+            env=self.env,
+            cwd=self.path,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=400,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def script(self, *flags):
+        return self.run("sh", ROOT / "scripts" / "install.sh", "--python", sys.executable, *flags)
+
+    def append(self, path, text):
+        path.write_bytes(path.read_bytes() + text.encode())
+
+
+@pytest.fixture
+def home(tmp_path):
+    home = Home(tmp_path)
+    yield home
+    stop_bridge(home.state)
+
+
+@pytest.fixture
+def model():
+    with real_agents.running_model() as url:
+        yield url
+
+
+def test_install_use_repeat_and_uninstall(home, model):
+    codex, hermes = real_agents.codex_path(), real_agents.hermes_path()
+    claude = real_agents.program_named_by("CLAUDE_BIN", "Claude Code (npm install @anthropic-ai/claude-code)")
+    real_agents.make_codex_home(home.path, model, OTHERS + "enabled = false\n")
+    codex_before = b"\xef\xbb\xbf" + home.config.read_bytes().replace(b"\n", b"\r\n")
+    home.config.write_bytes(codex_before)
+    hermes_config = real_agents.make_hermes_home(home.path, model) / "config.yaml"
+    hermes_before = json.loads(hermes_config.read_bytes())
+
+    said = home.script("--codex", codex, "--hermes-cli", hermes, "--claude", claude, "--port", str(free_port()))
+    assert ("too old for A2A" in said, "0 failures" in said) == (True, True), said
+    assert f"working in {home.path / 'codex-workspace'}" in said
+
+    script = f"@@tool call_hermes {json.dumps({'message': '@@say 你好 from Hermes'})}"
+    events = real_agents.codex_exec(codex, home.path, home.path / "codex-workspace", script)
+    assert real_agents.completed_items(events, "mcp_tool_call")[0]["result"]["content"][0]["text"] == "你好 from Hermes"
+    query = f"@@tool ask_codex {json.dumps({'text': '@@say pong from Codex'})}"
+    assert "pong from Codex" in home.run(hermes, "chat", "-Q", "-q", query)
+    assert "Connected" in home.run(claude, "mcp", "get", "codex_bridge")
+
+    settings = (home.config, hermes_config, home.path / ".claude.json", home.path / ".config", home.state.root)
+    installed = files_in(*settings)
+    assert "with 0 changes" in home.script()
+    assert files_in(*settings) == installed
+
+    home.append(home.config, "# added later\r\n")
+    home.append(hermes_config, "\nadded_later: 1\n")
+    home.script("--uninstall", "--purge")
+    assert home.config.read_bytes() == codex_before + b"# added later\r\n"
+    after = yaml_by_hermess_python(home, hermes, hermes_config)
+    assert "mcp_servers" not in after
+    assert {name: after[name] for name in (*hermes_before, "added_later")} == hermes_before | {"added_later": 1}
+    assert json.loads((home.path / ".claude.json").read_bytes())["mcpServers"] == {}
+    assert (home.state.root.exists(), files_in(home.path / ".config" / "systemd")) == (False, {})
+
+
+def yaml_by_hermess_python(home, hermes, path):
+    python = shutil.which("python", path=Path(hermes).resolve().parent)
+    program = "import json, sys, yaml; print(json.dumps(yaml.safe_load(open(sys.argv[1], 'rb'))))"
+    return json.loads(home.run(python, "-c", program, path))
+
+
+@pytest.mark.parametrize("program", [real_agents.codex_path, real_agents.latest_codex_path])
+def test_codex_accepts_our_edit_of_each_spelling_and_gets_the_same_bytes_back(home, program):
+    codex = Codex(Path(program()), home.env)
+    for name, text in [*WITHOUT_ENTRY.items(), *WITH_ENTRY.items()]:
+        home.config.write_bytes(text.encode())
+        changes = Changes(home.state, print, dry_run=False)
+        codex_config.register(changes, codex, sys.executable, {})
+        entry, kept = codex.entry(), {"MINE": "1"} if text in WITH_ENTRY.values() else {}
+        assert (entry.tool_timeout, entry.env) == (360, kept | {"HERMES_CODEX_STATE_DIR": str(home.state.root)}), name
+        home.append(home.config, "\n# added later")
+        codex_config.unregister(changes)
+        assert home.config.read_bytes() == text.encode() + b"\n# added later", name
+        shutil.rmtree(home.state.root)
+
+
+def test_a_config_that_does_not_parse_is_left_alone_and_the_error_says_where_without_quoting_it(home):
+    home.config.write_text('a = 1\nkey = "hunter2hunter2" oops\n')
+    with pytest.raises(SetupError, match=r"config\.toml:2:\d+") as refusal:
+        codex_config.register(
+            Changes(home.state, print, dry_run=False), Codex(Path(real_agents.codex_path()), home.env), "py", {}
+        )
+    assert ("hunter2" in str(refusal.value), home.state.root.exists()) == (False, False)
+
+
+def test_hermes_is_not_given_the_chance_to_wipe_a_config_that_it_cannot_parse(home):
+    (config := real_agents.make_hermes_home(home.path, "") / "config.yaml").write_text("a: [b\nc: d\n")
+    with pytest.raises(SetupError, match="line 1, column 4"):
+        Hermes(Path(real_agents.hermes_path()), "", home.env).get("mcp_servers")
+    assert config.read_text() == "a: [b\nc: d\n"
