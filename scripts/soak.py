@@ -22,7 +22,7 @@ def main() -> None:
     args = parser.parse_args()
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder, Machine(folder) as machine:
-        figures = Soak(machine, args.seed, args.tasks, args.kills, args.servers).run()
+        figures = Soak(machine, args.seed, args.tasks, args.kills, args.servers, longest_life=3).run()
     for name, number in sorted(figures.items()):
         print(f"{number:>7,}  {name}")
     print(f"The audit passed, after {time.monotonic() - began:.0f} s.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import call_events
-from hermes_codex.core.task import Direction, State
+from hermes_codex.core.task import Direction, State, Task
 from hermes_codex.errors import InvalidParams, NotFound
 from hermes_codex.files import Json
 from hermes_codex.outbox import spool
@@ -35,31 +35,42 @@ class Ingest:
         self._last_heard: dict[str, float] = {}
 
     def apply(self, event: Json) -> Ingested:
-        event = call_events.checked(event)
-        task_id = call_events.call_task_id(event)
-        with self._ledger.lock:
-            try:
-                known = self._ledger.get(task_id)
-            except Gone:
-                return Ingested(task_id, duplicate=True)
-            except NotFound:
-                known = None
-            if known and (known.is_final or (known.call and event["event_id"] in known.call.event_ids)):
-                return Ingested(task_id, duplicate=True)
-            self._ledger.put(call_events.apply(known, event, time.time()))
-            self._last_heard[task_id] = time.monotonic()
-            return Ingested(task_id, created=known is None)
+        return self._apply_all([call_events.checked(event)])
 
     def sweep(self) -> None:
         for path in spool.call_files(self._state.outbox):
             events, complete = spool.read_call(path)
+            by_call: dict[str, list[Json]] = {}
             for event in events:
                 try:
-                    self.apply(event)
+                    checked = call_events.checked(event)
+                    by_call.setdefault(call_events.call_task_id(checked), []).append(checked)
                 except InvalidParams as error:
                     log.debug("Skipped an event in %s: %s", path.name, error)
+            for own in by_call.values():
+                self._apply_all(own)
             if complete:
                 spool.discard(path)
+
+    def _apply_all(self, events: list[Json]) -> Ingested:
+        """Checked events of one call, saved in one write."""
+        task_id = call_events.call_task_id(events[0])
+        task: Task | None
+        with self._ledger.lock:
+            try:
+                task = known = self._ledger.get(task_id)
+            except Gone:
+                return Ingested(task_id, duplicate=True)
+            except NotFound:
+                task = known = None
+            for event in events:
+                if not (task and (task.is_final or (task.call and event["event_id"] in task.call.event_ids))):
+                    task = call_events.apply(task, event, time.time())
+            if task is None or task is known:
+                return Ingested(task_id, duplicate=True)
+            self._ledger.put(task)
+            self._last_heard[task_id] = time.monotonic()
+            return Ingested(task_id, created=known is None)
 
     def fail_silent_calls(self, now: float) -> None:
         """`now` is a reading of the monotonic clock."""

@@ -34,7 +34,7 @@ class InFlight:
         owner = {"owner_pid": os.getpid(), "started_at": time.time()}
         return Record(self, {"profile": profile, "context_id_hash": context_hash(context), **owner})
 
-    def settle(self, gateway_of: Callable[[str], A2aClient | None]) -> None:
+    def settle(self, gateway_of: Callable[[str], A2aClient | None], in_use: Callable[[], set[object]]) -> None:
         """Of dead servers' tasks: cancel the working, drop the finished, and keep those that cannot be reached."""
         for key, entry in self._read().items():
             if not isinstance(entry, dict):
@@ -42,7 +42,7 @@ class InFlight:
             elif not is_running(entry.get("owner_pid")):
                 with contextlib.suppress(BridgeError):
                     if gateway := gateway_of(str(entry.get("profile"))):
-                        _cancel_if_working(gateway, key, entry)
+                        _cancel_if_working(gateway, key, entry, in_use)
                         self.change([key], {})
 
     def change(self, remove: Iterable[str], add: Json) -> None:
@@ -81,11 +81,13 @@ class Record:
         self._file.change([self._key], {})
 
 
-def _cancel_if_working(gateway: A2aClient, key: str, entry: Json) -> None:
+def _cancel_if_working(gateway: A2aClient, key: str, entry: Json, in_use: Callable[[], set[object]]) -> None:
     if key.startswith(_UNNAMED):
-        # A context with no clean end is never used again, so what still runs in it is the dead server's.
         listed = gateway.working_tasks(gateway.timeout)
+        # An entry can outlive a call that ended cleanly, and then another call may have its context.
+        taken = in_use()
         tasks = [task for task in listed if context_hash(task.context) == entry.get("context_id_hash")]
+        tasks = [task for task in tasks if task.context not in taken]
     else:
         try:
             tasks = [gateway.get(key, gateway.timeout)]

@@ -74,14 +74,19 @@ class Turns:
                 before = _read(path)
                 # The bounds hold even if the clock has been set since.
                 if question.wait(min(max(before.get("ended_at", 0) + PAUSE - time.time(), 0), PAUSE)):
-                    _write(path, {"open": True})
-                    return Turn(context, before, lambda record: _write(path, record), lock)
+                    turn = Turn(context, before, lambda record: _write(path, record), lock)
+                    _write(path, {"open": turn.conversation})
+                    return turn
             lock.release()
         except OSError as error:
             lock.release()
             self._warn(f"Cannot take turns in {self._folder} ({error}). This call gets a conversation of its own.")
             return Turn(context, {"open": True}, lambda _: None, None)
         return None
+
+    def in_use(self) -> set[object]:
+        """The conversations that a living call is waiting on right now."""
+        return {_read(lock.with_suffix(".json")).get("open") for lock in self._folder.glob("*.lock") if is_held(lock)}
 
     def prune(self) -> None:
         """Forget the contexts that have been idle for long enough."""

@@ -64,7 +64,7 @@ class CallHermes:
         """Deal with what earlier calls and servers left behind."""
         self._courier.carry_leftovers()
         self._turns.prune()
-        self._in_flight.settle(self._gateway)
+        self._in_flight.settle(self._gateway, self._turns.in_use)
 
     def close(self) -> None:
         self._courier.close()

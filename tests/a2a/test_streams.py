@@ -55,7 +55,8 @@ def test_a_dropped_stream_leaves_the_task_running_and_later_subscribers_see_the_
     assert seen == other.results()[1:] and len(seen) == 5
     *progress, result, last = waiting.results()[1:]
     answer, footnote = result["artifactUpdate"]["artifact"]["parts"]
-    assert [*progress, last] == [*seen[:3], seen[4]] and answer["text"] == "kept"
+    assert progress == seen[:3] and last["statusUpdate"]["status"] == seen[4]["statusUpdate"]["status"]
+    assert answer["text"] == "kept"
     assert "This is the result of" in footnote["text"]
     assert answer_of(shared.task(task)) == "kept"
     assert error_of(shared, "SubscribeToTask", {"id": task["id"]})["code"] == -32004

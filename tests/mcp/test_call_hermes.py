@@ -269,3 +269,15 @@ def test_the_originals_dead_records_are_settled(make_tool, gateway, tmp_path, ba
         make_tool(HERMES_WEB_DEV_URL=closed_to_us.url).tidy_up()
     assert read_json(path) == kept
     assert [tasks[name].state for name in "abc"] == ["CANCELED", "WORKING", "COMPLETED"]
+
+
+def test_a_dead_servers_leftover_record_does_not_cancel_a_living_call(make_tool, gateway, tmp_path, background):
+    background(ask, make_tool(), "@@hold", "a")
+    until(lambda: gateway.tasks)
+    path = tmp_path / "inflight.json"
+    [entry] = read_json(path).values()
+    path.write_text(json.dumps({"pending-left": entry | {"owner_pid": 2**31 - 4}}))
+
+    make_tool().tidy_up()
+
+    assert read_json(path) == {} and gateway.tasks[0].state == "WORKING"

@@ -22,13 +22,14 @@ CUT_OFF = (OSError, http.client.HTTPException, ValueError)
 class Soak:
     """Goes on until it has both sent `tasks` tasks and killed the bridge `kills` times."""
 
-    def __init__(self, machine, seed, tasks, kills, servers):
+    def __init__(self, machine, seed, tasks, kills, servers, longest_life=0.8):
         self.machine, self.seed, self.wanted, self.servers = (
             machine,
             seed,
             {"tasks": tasks, "bridge kills": kills},
             servers,
         )
+        self.longest_life = longest_life
         self.figures = collections.Counter()
         self.acknowledged = {}  # by name: the task's id
         self.first_endings = {}
@@ -66,7 +67,7 @@ class Soak:
     def kill_bridges(self, workers):
         chance = random.Random(self.seed)
         while any(self.figures[what] < number for what, number in self.wanted.items()):
-            time.sleep(chance.uniform(0, 0.8))  # the random moment itself
+            time.sleep(chance.uniform(0, self.longest_life))  # the random moment itself
             self.bridge.kill()
             self.count("bridge kills")
             self.bridge = self.start_bridge()
