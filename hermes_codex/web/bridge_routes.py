@@ -8,10 +8,13 @@ from collections.abc import Callable
 
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.contexts import Standing
-from hermes_codex.core.options import Options
+from hermes_codex.core.options import AGENTS, Options
 from hermes_codex.core.task import OPERATOR, Direction, State
+from hermes_codex.errors import SetupError
+from hermes_codex.executors.launcher import find_program
 from hermes_codex.files import Json
 from hermes_codex.outbox import spool
+from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import damaged_files
 from hermes_codex.text import iso_time
 from hermes_codex.version import VERSION
@@ -77,6 +80,7 @@ class BridgeRoutes:
                 "auth": bool(settings.token),
                 "agent": defaults.agent,
                 "programs": dict(settings.programs),
+                "agents": {agent: _whereabouts(agent, settings) for agent in AGENTS},
                 "workspace": defaults.workspace,
                 "allowed_workspaces": list(map(str, settings.policy.roots)),
                 "sandbox": defaults.sandbox,
@@ -104,6 +108,14 @@ class BridgeRoutes:
     def _end(self, name: str, *, rotate: bool) -> Response:
         stream = self._bridge.contexts.end_generation(OPERATOR, name, rotate=rotate)
         return json_response({"ok": True, "name": stream.name, "context_id": stream.context_id()})
+
+
+def _whereabouts(agent: str, settings: Settings) -> Json:
+    """The program that a task would start now, or why there is none."""
+    try:
+        return {"program": str(find_program(agent, settings.programs.get(agent, ""), settings.environ)), "problem": ""}
+    except (SetupError, OSError) as error:
+        return {"program": "", "problem": str(error)}
 
 
 def write_standing(standing: Standing) -> Json:
