@@ -15,7 +15,7 @@ RECORDS = json.loads((SAMPLE / "tasks.json").read_text(encoding="utf-8"))["tasks
 
 @pytest.fixture
 def old(machine):
-    folder = shutil.copytree(SAMPLE, machine.root / "clone" / ".codex-a2a")
+    folder = shutil.copytree(SAMPLE, machine.root / "clone" / ".codex-a2a", copy_function=shutil.copyfile)
     (folder / "bridge.token").write_bytes(b"\xef\xbb\xbfold-token\r\n")
     (folder / "inbound.env").write_bytes(b"\xef\xbb\xbfINBOUND_REPORT_URL=x\r\nINBOUND_REPORT_TOKEN=old-inbound\r\n")
     return folder
@@ -54,7 +54,7 @@ def test_pointed_at_the_originals_directory_the_bridge_takes_it_over_once(machin
 
 
 def test_a_first_start_finds_the_originals_directory_beside_the_script(machine, old):
-    shutil.copytree(ROOT / "hermes_codex", old.parent / "hermes_codex")
+    shutil.copytree(ROOT / "hermes_codex", old.parent / "hermes_codex", copy_function=shutil.copyfile)
     for name in ("codex_a2a_bridge.py", "monitor_ui.html"):
         shutil.copy(ROOT / name, old.parent)
     before = contents(old)

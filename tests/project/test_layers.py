@@ -1,0 +1,48 @@
+"""The rules of docs/architecture.md."""
+
+import ast
+import graphlib
+import sys
+
+from tests.support.environment import ROOT
+
+# Top first. Whatever is not named here is the base.
+LAYERS = [
+    {"cli", "setup"},
+    {"web", "mcp"},
+    {"bridge", "clients"},
+    {"a2a", "executors", "runs", "store", "outbox", "settings"},
+    {"core", "changes"},
+]
+
+
+def imports_by_module():
+    found = {}
+    for path in (ROOT / "hermes_codex").rglob("*.py"):
+        names = found[".".join(path.relative_to(ROOT).with_suffix("").parts)] = set()
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    return found
+
+
+IMPORTS = imports_by_module()
+
+
+def depth(module):
+    return next((number for number, layer in enumerate(LAYERS) if module.split(".")[1] in layer), len(LAYERS))
+
+
+def test_imports_point_down_and_form_no_cycle():
+    ours = {module: names & IMPORTS.keys() for module, names in IMPORTS.items()}
+
+    assert [(module, name) for module, names in ours.items() for name in names if depth(name) < depth(module)] == []
+    assert len(list(graphlib.TopologicalSorter(ours).static_order())) == len(ours)
+
+
+def test_only_the_standard_library_is_imported():
+    packages = {name.partition(".")[0] for names in IMPORTS.values() for name in names}
+
+    assert packages - sys.stdlib_module_names == {"hermes_codex"}

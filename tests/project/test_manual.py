@@ -1,0 +1,65 @@
+"""The manual against the code."""
+
+import ast
+import re
+
+import pytest
+
+from hermes_codex.cli.main import COMMANDS, main
+from tests.support.environment import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted((ROOT / "docs").glob("*.md"))]
+FLAG = re.compile(r"--[a-z][a-z-]*")
+VARIABLE = re.compile(r"(?:HERMES|A2A|INBOUND|WS|OTEL|CODEX|CLAUDE|NO)_[A-Z0-9_]+")
+EVERYWHERE = {"--help", "--version", "--state-dir"}
+# Settings of Hermes, Codex and Claude Code that we check, set or clear for them.
+THEIRS = re.compile(
+    r"A2A_(BEARER_TOKEN|PEER_TOKENS|PORT|REPLY_TIMEOUT)|HERMES_YOLO_MODE|CODEX_API_KEY|CLAUDE_(CODE|PROJECT)_.*"
+)
+
+
+def table_rows(page, heading):
+    section = (ROOT / "docs" / page).read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return [line.split("|")[1:-1] for line in section.splitlines() if re.match(r"\| \[?`", line)]
+
+
+def flags_of(command, capsys):
+    with pytest.raises(SystemExit):
+        main([*filter(None, [command]), "--help"])
+    options = capsys.readouterr().out.partition("\noptions:\n")[2].partition("\n\n")[0]
+    spellings = (re.split(r"\s{2,}", line.strip())[0] for line in options.splitlines() if line.startswith("  -"))
+    return set(FLAG.findall(" ".join(spellings))) - EVERYWHERE
+
+
+def test_the_documented_flags_are_those_of_the_code(capsys):
+    bridge = {
+        flag for row in table_rows("configuration.md", "The bridge") for flag in FLAG.findall(row[0])
+    } - EVERYWHERE
+    documented = {
+        row[0].split("`")[1]: set(FLAG.findall(row[1])) for row in table_rows("configuration.md", "The commands")
+    }
+
+    assert documented | {"": bridge, "start": bridge} == {name: flags_of(name, capsys) for name in ("", *COMMANDS)}
+
+
+def test_the_documented_variables_are_those_of_the_code():
+    cells = [row[1] for row in table_rows("configuration.md", "The bridge")]
+    cells += [row[0] for row in table_rows("configuration.md", "Other variables") + table_rows("mcp.md", "Variables")]
+    nodes = (node for path in (ROOT / "hermes_codex").rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes())))
+    texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+
+    in_code = {text for text in texts if VARIABLE.fullmatch(text) and not THEIRS.fullmatch(text)}
+    assert set(VARIABLE.findall(" ".join(cells))) == in_code
+
+
+def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            linked = page.parent / target if target else page
+            assert linked.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+                anchors = {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+                assert anchor in anchors, f"{page.name}: {target}#{anchor}"
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
