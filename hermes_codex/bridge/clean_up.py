@@ -54,13 +54,14 @@ class CleanUp:
         self._home = CodexHome(codex_home(settings.environ))
 
     def plan(self, conversations: Collection[str], task_ids: Collection[str], *, noise: bool) -> Plan:
+        live = self._ledger.live()  # before the index, so that a task that is finishing is seen in one or the other
         probes = self._listing.noise() if noise else set()
         rows = self._listing.finished_rows(probes | set(map(mark_of, conversations)))
-        chosen = (row for row in rows if row["conversation"] in conversations or mark_of(row["conversation"]) in probes)
+        chosen = (row for row in rows if row["conversation"] in conversations or _is_among(row, probes))
         named = (row_of(task) for task in self._ledger.find(task_ids) if task.is_final)
         found = list(itertools.islice(itertools.chain(named, chosen), MAX_TASKS + 1))
         grouped = _by_conversation(found[:MAX_TASKS])
-        sizes, live, on_disk = self._listing.sizes(grouped), self._ledger.unfinished(), self._home.thread_ids()
+        sizes, on_disk = self._listing.sizes(grouped), self._home.thread_ids()
         doomed = []
         for key, group in grouped.items():
             staying = max(sizes[key] - len(group), 0) + sum(task.conversation == key for task in live)
@@ -119,6 +120,10 @@ class CleanUp:
             return ""
         said = (answer.stderr.strip().splitlines() or [f"exit code {answer.returncode}"])[-1]
         return f"Codex refused ({one_line(redact(said), 300)}). Another program may have the thread open."
+
+
+def _is_among(row: Json, probes: set[int]) -> bool:
+    return bool(row["probe"]) and mark_of(row["conversation"]) in probes
 
 
 def _by_conversation(rows: Iterable[Json]) -> dict[str, list[Json]]:

@@ -13,7 +13,7 @@ from hermes_codex.files import Json, parse_line
 from hermes_codex.jsonrpc import encode
 from hermes_codex.store.index import PAGE_ROWS, Index, needle, row_of
 
-_SESSION = re.compile(rb'_id":"([0-9a-f-]{36})","reason":')
+_SESSION = re.compile(rb'_id":"(.{36})","reason":')
 _NUMBER = re.compile(rb'\{"n":([0-9]+),')
 
 
@@ -35,14 +35,18 @@ class Filter:
     def lines_in(self, data: bytes) -> list[bytes]:
         """Last line first."""
         needles = [needle(name, value) for name, value in self.equal.items()]
-        if not all(wanted in data for wanted in needles):
+        first_at = {wanted: data.find(wanted) for wanted in needles}
+        if -1 in first_at.values():
             return []
         lost: set[bytes] = set()
         if self.threads is not None:
             if not (lost := set(_SESSION.findall(data)) - self.threads):
                 return []
             needles.append(needle("agent", "codex"))
-        lines = data.split(b"\n")[-2::-1]
+        if first_at:  # the needle that turns up last is likely the rarest
+            lines = list(lines_holding(data, max(first_at, key=first_at.__getitem__)))[::-1]
+        else:
+            lines = data.split(b"\n")[-2::-1]
         for wanted in needles:
             lines = [line for line in lines if wanted in line]
         if lost:
@@ -69,6 +73,13 @@ class Filter:
             return True
         first, last = index.summary(page, page_facts.span)
         return first < self.until and last >= self.since
+
+
+def lines_holding(data: bytes, wanted: bytes) -> Iterator[bytes]:
+    """First line first. A line counts once its newline is there."""
+    end = 0
+    while (found := data.find(wanted, end)) >= 0 and (end := data.find(b"\n", found)) >= 0:
+        yield data[data.rfind(b"\n", 0, found) + 1 : end]
 
 
 def row_in(line: bytes) -> Json | None:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from hermes_codex.bridge import page_facts
-from hermes_codex.bridge.filters import Filter, row_in
+from hermes_codex.bridge.filters import Filter, lines_holding, row_in
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.page_facts import Marks, mark_in, mark_of
 from hermes_codex.core.task import State
@@ -69,7 +69,8 @@ class Listing:
         return self._groups({mark_of(latest["conversation"]): latest}, self._marks())[0]
 
     def noise(self) -> set[int]:
-        return _noise(self._marks(), {mark_of(task.conversation) for task in self._ledger.live()})
+        busy = {mark_of(task.conversation) for task in self._ledger.live()}
+        return _noise(self._marks(), busy)
 
     def rows(self, conversation: str, before: int | None = None) -> Iterator[Json]:
         """One conversation's rows: the unfinished, newest first, then the finished, last to finish first."""
@@ -115,14 +116,8 @@ class Listing:
         return groups
 
     def _oldest(self, page: int, conversation: str) -> list[Json]:
-        data, wanted = self._index.read(page), needle("conversation", conversation)
-        lines: list[bytes] = []
-        end = 0
-        while len(lines) < OPENING_ROWS and (found := data.find(wanted, end)) >= 0:
-            if (end := data.find(b"\n", found)) < 0:
-                break
-            lines.append(data[data.rfind(b"\n", 0, found) + 1 : end])
-        return list(filter(None, map(row_in, lines)))
+        lines = lines_holding(self._index.read(page), needle("conversation", conversation))
+        return list(filter(None, map(row_in, itertools.islice(lines, OPENING_ROWS))))
 
 
 def _urgency(row: Json) -> tuple[bool, float]:

@@ -31,12 +31,16 @@ Await = Callable[[Callable[[dict[str, Any]], object]], float]
 
 
 def measure(tasks: int = 100_000, rounds: int = 5, events: int = 20) -> dict[str, Any]:
-    """Medians in milliseconds. `first` is a new bridge's first answer; `ratio` divides it by parsing the index once."""
+    """Milliseconds. One new bridge is asked for each list in turn, starting with the two that the page opens with.
+
+    `first` is the first answer, `later` the median of the rest, and `ratio` is `first` over parsing the index once.
+    """
     with tempfile.TemporaryDirectory() as folder, Machine(folder) as machine:
         fill(machine.state, tasks)
         parsing = _make_transcripts(machine)
-        lists = {name: _time_list(machine, tasks, path, rounds) for name, path in _lists(tasks).items()}
         bridge = machine.bridge_process("--max-tasks", 2 * tasks)
+        time.sleep(2)  # a new bridge begins by checking its index, which is no part of a list
+        lists = {name: _time_list(bridge, path, rounds) for name, path in _lists(tasks).items()}
         with _open_stream(bridge) as arrival:
             delays = {
                 "codex_event_ms": _spread(_codex_delays(machine, bridge, arrival, events)),
@@ -76,16 +80,12 @@ def _make_transcripts(machine: Machine) -> float:
     return parsing
 
 
-def _time_list(machine: Machine, tasks: int, path: str, rounds: int) -> dict[str, float]:
-    bridge = machine.bridge_process("--max-tasks", tasks)
-    time.sleep(2)  # a new bridge begins by checking its index, which is no part of a list
+def _time_list(bridge: Any, path: str, rounds: int) -> dict[str, float]:
     times = []
     for _ in range(1 + rounds):
         start = time.perf_counter()
         bridge.get(f"/ui/api/{path}")
         times.append(1000 * (time.perf_counter() - start))
-    bridge.kill()
-    machine.state.address_file.unlink()
     return {"first": round(times[0]), "later": round(statistics.median(times[1:]))}
 
 

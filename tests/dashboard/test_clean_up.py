@@ -1,4 +1,5 @@
 from hermes_codex.bridge import clean_up
+from hermes_codex.bridge.listing import Listing
 from hermes_codex.core.task import State
 from tests.support.caller import answer_of
 
@@ -75,6 +76,20 @@ def test_an_unfinished_call_stays(api, past):
     assert (ids, plan["unfinished"], plan["doomed"][0]["staying"]) == ([done.id], 1, 1)
     assert api.attempt("deletion", calls=[done.id, running.id]).status == 409
     assert api.groups()[0]["calls"] == 2
+
+
+def test_a_call_that_finishes_during_the_plan_still_counts(api, bridge, past, monkeypatch):
+    done = past("done", "topic", source="hermes_mcp")
+    running = past("running", "topic", source="hermes_mcp", state=State.RUNNING)
+    sizes = Listing.sizes
+
+    def finish_just_after(listing, conversations):
+        counted = sizes(listing, conversations)
+        bridge.inside.ledger.move(running.id, State.COMPLETED)
+        return counted
+
+    monkeypatch.setattr(Listing, "sizes", finish_just_after)
+    assert plan_for(api, calls=[done.id])[0]["doomed"][0]["staying"] == 1
 
 
 def test_a_plan_says_when_it_is_capped(api, past, monkeypatch):

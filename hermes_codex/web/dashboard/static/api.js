@@ -47,7 +47,7 @@ export class Api {
   async *messages(path, signal) {
     const reader = (await this.request(path, { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
-    for (let piece; !(piece = await whole(reader.read())).done; ) {
+    for (let piece; !(piece = await whole(reader.read())).done;) {
       const lines = piece.value.split("\n");
       lines[0] = rest + lines[0];
       rest = lines.pop();

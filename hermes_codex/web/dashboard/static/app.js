@@ -9,7 +9,15 @@ import { zh } from "./zh.js";
 
 const TOAST_MS = 5000;
 
-export const NO_FILTERS = Object.freeze({ state: "", direction: "", workspace: "", from: "", to: "", gone: false, noise: false });
+export const NO_FILTERS = Object.freeze({
+  state: "",
+  direction: "",
+  workspace: "",
+  from: "",
+  to: "",
+  gone: false,
+  noise: false,
+});
 
 export class App {
   access = "unknown"; // then "granted" or "needed"

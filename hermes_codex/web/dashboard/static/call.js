@@ -18,14 +18,26 @@ export function causeOf(app, call) {
 
 export function callView(app, view, call, separator) {
   const cause = causeOf(app, call);
-  return h("article", { key: call.id, class: "call", "data-call": call.id, "aria-label": call.title },
-    h("div", { class: "call-head" },
+  return h(
+    "article",
+    { key: call.id, class: "call", "data-call": call.id, "aria-label": call.title },
+    h(
+      "div",
+      { class: "call-head" },
       h("h2", null, badge(app, call.state)),
-      h("p", { class: "figures" }, figures(app, call).filter(Boolean).map((figure) => h("span", null, figure))),
-      h("div", { class: "tools" }, tools(app, call))),
+      h(
+        "p",
+        { class: "figures" },
+        figures(app, call)
+          .filter(Boolean)
+          .map((figure) => h("span", null, figure)),
+      ),
+      h("div", { class: "tools" }, tools(app, call)),
+    ),
     cause && notice("danger", h("strong", null, cause), h("p", { class: "plain" }, call.status)),
     timelineView(app, view, call, separator, cause),
-    call.final ? call.receipt && receiptView(app, call) : pulse(app, call));
+    call.final ? call.receipt && receiptView(app, call) : pulse(app, call),
+  );
 }
 
 function figures(app, call) {
@@ -46,9 +58,10 @@ function tools(app, call) {
   const ours = call.direction === "outbound";
   return [
     // One button in one place, so that it keeps the focus when the call ends.
-    ours && (call.final
-      ? button(t.runAgain, () => askToRunAgain(app, call), { symbol: "again", kind: "ghost small" })
-      : button(t.cancelCall, () => askToCancel(app, call), { symbol: "stop", kind: "small" })),
+    ours &&
+      (call.final
+        ? button(t.runAgain, () => askToRunAgain(app, call), { symbol: "again", kind: "ghost small" })
+        : button(t.cancelCall, () => askToCancel(app, call), { symbol: "stop", kind: "small" })),
     copyButton(app, new URL(callLink(call), location).href, t.copyLink, "link"),
     call.final && iconButton("trash", t.deleteCall, () => askToDelete(app, { calls: [call.id] })),
   ];

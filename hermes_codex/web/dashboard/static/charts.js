@@ -5,7 +5,11 @@ import { button } from "./parts.js";
 
 const RANGES = {
   hours: { bars: 24, start: (at, back) => at.setMinutes(0, 0, 0) - back * 3600_000, label: "minute" },
-  days: { bars: 14, start: (at, back) => +new Date(at.getFullYear(), at.getMonth(), at.getDate() - back), label: "shortDay" },
+  days: {
+    bars: 14,
+    start: (at, back) => +new Date(at.getFullYear(), at.getMonth(), at.getDate() - back),
+    label: "shortDay",
+  },
 };
 
 export function callsOverTime(app, slots) {
@@ -15,37 +19,96 @@ export function callsOverTime(app, slots) {
   const total = (name) => bars.reduce((sum, bar) => sum + bar[name], 0);
   const top = Math.max(2, Math.ceil(Math.max(...bars.map((bar) => bar.calls)) / 2) * 2);
   const describe = (bar) => t.barLabel(format[range.label](bar.at), bar.calls, bar.failed);
-  const choose = (name) => button(t.ranges[name], () => app.update({ chartRange: name }), { kind: "small", "aria-pressed": app.chartRange === name });
-  return card("over-time", t.overTime, h("div", { class: "segments" }, Object.keys(RANGES).map(choose)),
+  const choose = (name) =>
+    button(t.ranges[name], () => app.update({ chartRange: name }), {
+      kind: "small",
+      "aria-pressed": app.chartRange === name,
+    });
+  return card(
+    "over-time",
+    t.overTime,
+    h("div", { class: "segments" }, Object.keys(RANGES).map(choose)),
     h("p", { class: "hint" }, `${t.calls(total("calls"))} · ${t.tokens(format.compact(total("tokens")))}`),
-    h("div", { class: "plot" },
-      h("div", { class: "scale", "aria-hidden": true }, [top, top / 2, 0].map((mark) => h("span", null, format.compact(mark)))),
-      h("div", { class: "bars", role: "img", "aria-label": bars.filter((bar) => bar.calls).map(describe).join("; ") || t.calls(0) },
+    h(
+      "div",
+      { class: "plot" },
+      h(
+        "div",
+        { class: "scale", "aria-hidden": true },
+        [top, top / 2, 0].map((mark) => h("span", null, format.compact(mark))),
+      ),
+      h(
+        "div",
+        {
+          class: "bars",
+          role: "img",
+          "aria-label":
+            bars
+              .filter((bar) => bar.calls)
+              .map(describe)
+              .join("; ") || t.calls(0),
+        },
         bars.map((bar) =>
-          h("div", { class: "bar", title: describe(bar) },
+          h(
+            "div",
+            { class: "bar", title: describe(bar) },
             bar.failed > 0 && h("i", { class: "is-failed", "--share": bar.failed / top }),
-            bar.calls > bar.failed && h("i", { "--share": (bar.calls - bar.failed) / top })))),
-      h("div", { class: "axis", "aria-hidden": true }, [bars[0], bars.at(-1)].map((bar) => h("span", null, format[range.label](bar.at))))));
+            bar.calls > bar.failed && h("i", { "--share": (bar.calls - bar.failed) / top }),
+          ),
+        ),
+      ),
+      h(
+        "div",
+        { class: "axis", "aria-hidden": true },
+        [bars[0], bars.at(-1)].map((bar) => h("span", null, format[range.label](bar.at))),
+      ),
+    ),
+  );
 }
 
 export function directionDonut(app, count) {
   const { t, format } = app;
-  const entry = ([direction, label]) => legendEntry(app, direction, label, count("direction", direction), t.directionHints[direction]);
-  return card("directions", t.direction, null,
-    h("div", { class: "donut", "aria-hidden": true, "--share": count("direction", "outbound") / count() }, h("strong", null, format.compact(count()))),
-    h("ul", { class: "legend" }, Object.entries(t.directions).map(entry)));
+  const entry = ([direction, label]) =>
+    legendEntry(app, direction, label, count("direction", direction), t.directionHints[direction]);
+  return card(
+    "directions",
+    t.direction,
+    null,
+    h(
+      "div",
+      { class: "donut", "aria-hidden": true, "--share": count("direction", "outbound") / count() },
+      h("strong", null, format.compact(count())),
+    ),
+    h("ul", { class: "legend" }, Object.entries(t.directions).map(entry)),
+  );
 }
 
 export function stateBar(app, count) {
   const present = Object.entries(app.t.states).filter(([state]) => count("state", state));
-  return card("states", app.t.byState, null,
-    h("div", { class: "distribution", "aria-hidden": true },
-      present.map(([state]) => h("i", { key: state, class: `is-${state}`, "--share": count("state", state) }))),
-    h("ul", { class: "legend" }, present.map(([state, label]) => legendEntry(app, state, label, count("state", state)))));
+  return card(
+    "states",
+    app.t.byState,
+    null,
+    h(
+      "div",
+      { class: "distribution", "aria-hidden": true },
+      present.map(([state]) => h("i", { key: state, class: `is-${state}`, "--share": count("state", state) })),
+    ),
+    h(
+      "ul",
+      { class: "legend" },
+      present.map(([state, label]) => legendEntry(app, state, label, count("state", state))),
+    ),
+  );
 }
 
 function barsOf(slots, { bars: length, start }) {
-  const bars = Array.from({ length }, (_, position) => ({ at: start(new Date(), length - 1 - position) / 1000, calls: 0, failed: 0, tokens: 0 }));
+  const bars = Array.from({ length }, (_, position) => ({
+    at: start(new Date(), length - 1 - position) / 1000,
+    calls: 0,
+    failed: 0,
+    tokens: 0,
+  }));
   for (const slot of slots) {
     const bar = bars.findLast((one) => one.at <= slot.at);
     for (const name of bar ? ["calls", "failed", "tokens"] : []) bar[name] += slot[name];
@@ -54,9 +117,19 @@ function barsOf(slots, { bars: length, start }) {
 }
 
 function card(name, title, tools, ...content) {
-  return h("section", { class: `card chart ${name}` }, h("div", { class: "spread" }, h("h2", null, title), tools), content);
+  return h(
+    "section",
+    { class: `card chart ${name}` },
+    h("div", { class: "spread" }, h("h2", null, title), tools),
+    content,
+  );
 }
 
 function legendEntry(app, name, label, number, title) {
-  return h("li", { key: name, class: `is-${name}`, title }, h("span", null, label), h("b", null, app.format.number(number)));
+  return h(
+    "li",
+    { key: name, class: `is-${name}`, title },
+    h("span", null, label),
+    h("b", null, app.format.number(number)),
+  );
 }

@@ -7,7 +7,16 @@ const MAX_EVENTS = 2000; // as many as the bridge keeps
 
 /** `anchor` is a call that must be among those loaded. `onShown` runs once they are on the page. */
 export function openConversation(app, key, anchor, onShown) {
-  const view = { key, anchor, onShown, calls: new Map(), diffs: new Map(), firstSteps: new Map(), floor: Infinity, wantsEarlier: false };
+  const view = {
+    key,
+    anchor,
+    onShown,
+    calls: new Map(),
+    diffs: new Map(),
+    firstSteps: new Map(),
+    floor: Infinity,
+    wantsEarlier: false,
+  };
   view.reload = coalesced(app, () => load(app, view));
   app.conversation = view;
   view.reload();

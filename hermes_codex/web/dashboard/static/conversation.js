@@ -16,8 +16,13 @@ const NEAR_END = 200; // pixels
 export function conversationView(app, view) {
   const { t } = app;
   if (view.missing) {
-    return h("div", { key: "missing", class: "welcome" },
-      h("h1", { tabindex: -1 }, t.missingTitle), h("p", null, t.missingLead), h("a", { class: "button", href: LIST }, t.allConversations));
+    return h(
+      "div",
+      { key: "missing", class: "welcome" },
+      h("h1", { tabindex: -1 }, t.missingTitle),
+      h("p", null, t.missingLead),
+      h("a", { class: "button", href: LIST }, t.allConversations),
+    );
   }
   if (!view.group) return null;
   const calls = [...view.calls.values()].sort((one, other) => one.created - other.created);
@@ -25,38 +30,72 @@ export function conversationView(app, view) {
   const warnings = healthWarnings(app, view.group);
   const measure = () => noteDistance(app, view);
   queueMicrotask(measure); // after this drawing, which may have made the thread longer
-  return h("div", { key: view.key, class: "conversation" },
+  return h(
+    "div",
+    { key: view.key, class: "conversation" },
     heading(app, view.group),
-    h("div", { class: "scroller thread", tabindex: 0, role: "region", "aria-label": t.timeline, onscroll: measure },
-      h("div", { class: "column" },
+    h(
+      "div",
+      { class: "scroller thread", tabindex: 0, role: "region", "aria-label": t.timeline, onscroll: measure },
+      h(
+        "div",
+        { class: "column" },
         view.next !== null && button(t.earlierCalls, () => loadEarlier(view), { kind: "ghost wide" }),
         calls.map((call) => [separator(call.created), callView(app, view, call, separator)]),
-        view.newer && h("a", { class: "button ghost wide", href: conversationLink(view.key) }, t.latestCalls))),
-    h("div", { class: "conversation-foot" },
+        view.newer && h("a", { class: "button ghost wide", href: conversationLink(view.key) }, t.latestCalls),
+      ),
+    ),
+    h(
+      "div",
+      { class: "conversation-foot" },
       view.farFromEnd && button(t.toEnd, scrollToEnd, { symbol: "down", kind: "small to-end" }),
-      h("div", { class: "column" },
-        app.route.call && !view.calls.has(app.route.call) && !app.active.has(app.route.call) && notice("info", t.callMissing),
+      h(
+        "div",
+        { class: "column" },
+        app.route.call &&
+          !view.calls.has(app.route.call) &&
+          !app.active.has(app.route.call) &&
+          notice("info", t.callMissing),
         warnings && notice("warning", t.healthAdvice(warnings)),
         view.group.gone && notice("info", t.goneAdvice),
-        view.group.latest.direction === "outbound" ? replyBox(app, view) : h("p", { class: "hint watched" }, t.onlyWatched))));
+        view.group.latest.direction === "outbound"
+          ? replyBox(app, view)
+          : h("p", { class: "hint watched" }, t.onlyWatched),
+      ),
+    ),
+  );
 }
 
 function heading(app, group) {
   const { t } = app;
   const { context_id: context } = group.latest;
-  const exportAs = (format, label) => button(label, () => download(app, group, format), { symbol: "download", kind: "ghost small", "aria-label": t.exportAs(label) });
-  return h("div", { class: "conversation-head" },
+  const exportAs = (format, label) =>
+    button(label, () => download(app, group, format), {
+      symbol: "download",
+      kind: "ghost small",
+      "aria-label": t.exportAs(label),
+    });
+  return h(
+    "div",
+    { class: "conversation-head" },
     h("a", { class: "button ghost square back", href: LIST, "aria-label": t.allConversations }, icon("back")),
     h("h1", { tabindex: -1 }, titleOf(app, group)),
-    h("div", { class: "facts" },
+    h(
+      "div",
+      { class: "facts" },
       directionChip(app, group.latest),
       marks(app, group),
       h("span", null, t.calls(group.calls)),
-      h("span", { class: "context" }, h("code", { title: context }, context), copyButton(app, context, t.copyContext))),
-    h("div", { class: "tools" },
+      h("span", { class: "context" }, h("code", { title: context }, context), copyButton(app, context, t.copyContext)),
+    ),
+    h(
+      "div",
+      { class: "tools" },
       exportAs("markdown", "Markdown"),
       exportAs("json", "JSON"),
-      iconButton("trash", t.deleteConversation, () => askToDelete(app, { conversations: [group.key] }))));
+      iconButton("trash", t.deleteConversation, () => askToDelete(app, { conversations: [group.key] })),
+    ),
+  );
 }
 
 function noteDistance(app, view) {
@@ -77,8 +116,15 @@ function scrollToEnd() {
 async function download(app, group, format) {
   try {
     const href = URL.createObjectURL(await app.api.blob(`/ui/api/conversations/${group.key}/export?format=${format}`));
-    const name = group.title.replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 60).replace(/^-|-$/g, "") || "conversation";
-    Object.assign(document.createElement("a"), { href, download: `${name}.${format === "json" ? "json" : "md"}` }).click();
+    const name =
+      group.title
+        .replace(/[^\p{L}\p{N}]+/gu, "-")
+        .slice(0, 60)
+        .replace(/^-|-$/g, "") || "conversation";
+    Object.assign(document.createElement("a"), {
+      href,
+      download: `${name}.${format === "json" ? "json" : "md"}`,
+    }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   } catch (error) {
     app.say(app.explain(error));

@@ -24,25 +24,37 @@ function deletionDialog(app, choice, plan) {
   const whole = plan.doomed.every((doomed) => !doomed.staying);
   let withThreads = false;
   return {
-    title: choice.noise ? t.deleteNoiseTitle(calls.length) : whole && !choice.calls ? t.deleteConversationsTitle(plan.doomed.length) : t.deleteCallsTitle(calls.length),
+    title: choice.noise
+      ? t.deleteNoiseTitle(calls.length)
+      : whole && !choice.calls
+        ? t.deleteConversationsTitle(plan.doomed.length)
+        : t.deleteCallsTitle(calls.length),
     confirm: t.deleteCount(calls.length),
     kind: "danger",
     body: () => [
-      h("ul", { class: "doomed", tabindex: 0, "aria-label": t.willGo }, plan.doomed.map((doomed) => doomedRow(app, doomed))),
+      h(
+        "ul",
+        { class: "doomed", tabindex: 0, "aria-label": t.willGo },
+        plan.doomed.map((doomed) => doomedRow(app, doomed)),
+      ),
       h("p", null, whole ? t.deleteWholeLead : t.deleteLead),
       unfinished,
       plan.capped && notice("info", t.capped(app.format.number(calls.length))),
       threads.length > 0 && checkbox(t.alsoThreads(threads.length), withThreads, (checked) => (withThreads = checked)),
     ],
-    act: async () => report(app, plan, await app.api.post("/ui/api/deletion", { calls, threads: withThreads ? threads : [] })),
+    act: async () =>
+      report(app, plan, await app.api.post("/ui/api/deletion", { calls, threads: withThreads ? threads : [] })),
   };
 }
 
 function doomedRow(app, doomed) {
   const { length } = doomed.task_ids;
-  return h("li", null,
+  return h(
+    "li",
+    null,
     h("span", null, titleOf(app, doomed)),
-    h("span", { class: "hint" }, doomed.staying ? app.t.callsOf(length, length + doomed.staying) : app.t.calls(length)));
+    h("span", { class: "hint" }, doomed.staying ? app.t.callsOf(length, length + doomed.staying) : app.t.calls(length)),
+  );
 }
 
 function report(app, plan, deleted) {
@@ -64,7 +76,9 @@ function report(app, plan, deleted) {
     dismiss: t.close,
     body: () => [
       h("p", null, t.deleted(deleted.tasks, deleted.threads.length)),
-      kept.map(([thread, why]) => notice("warning", h("p", null, why), h("code", null, `codex delete --force ${thread}`))),
+      kept.map(([thread, why]) =>
+        notice("warning", h("p", null, why), h("code", null, `codex delete --force ${thread}`)),
+      ),
     ],
   });
 }

@@ -29,14 +29,33 @@ export function dialogView(app) {
     event.preventDefault();
     confirm(app, dialog);
   };
-  return h("dialog", { "aria-labelledby": dialog && "dialog-title", onclose },
+  return h(
+    "dialog",
+    { "aria-labelledby": dialog && "dialog-title", onclose },
     dialog &&
-      h("form", { key: dialog.title, onsubmit },
+      h(
+        "form",
+        { key: dialog.title, onsubmit },
         h("h2", { id: "dialog-title" }, dialog.title),
-        h("div", { class: "dialog-body" }, dialog.body(), h("div", { role: "alert" }, dialog.problem && notice("danger", dialog.problem))),
-        h("div", { class: "dialog-foot" },
+        h(
+          "div",
+          { class: "dialog-body" },
+          dialog.body(),
+          h("div", { role: "alert" }, dialog.problem && notice("danger", dialog.problem)),
+        ),
+        h(
+          "div",
+          { class: "dialog-foot" },
           button(dialog.dismiss ?? t.dismiss, () => close(), { "data-first": true }),
-          dialog.act && button(dialog.busy ? t.working : dialog.confirm, null, { type: "submit", kind: dialog.kind ?? "primary", "aria-disabled": Boolean(dialog.busy) }))));
+          dialog.act &&
+            button(dialog.busy ? t.working : dialog.confirm, null, {
+              type: "submit",
+              kind: dialog.kind ?? "primary",
+              "aria-disabled": Boolean(dialog.busy),
+            }),
+        ),
+      ),
+  );
 }
 
 function close() {

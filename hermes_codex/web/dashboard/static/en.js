@@ -55,7 +55,8 @@ export const en = {
 
   // Getting started
   signInTitle: "Sign in to the bridge",
-  signInLead: "Run this in a terminal on the bridge’s machine. It opens this page signed in, and the browser remembers you.",
+  signInLead:
+    "Run this in a terminal on the bridge’s machine. It opens this page signed in, and the browser remembers you.",
   pasteToken: "Or paste the token",
   tokenPlace: "Unless you set your own, it is in ~/.hermes-codex-bridge/bridge.token.",
   signIn: "Sign in",
@@ -182,7 +183,8 @@ export const en = {
   sendHint: "Ctrl+Enter or ⌘+Enter",
   runAgain: "Run again",
   runAgainTitle: "Run this call again?",
-  runAgainLead: (name, folder) => `${name} gets the same prompt, images and options in this conversation, and may change files in ${folder} again.`,
+  runAgainLead: (name, folder) =>
+    `${name} gets the same prompt, images and options in this conversation, and may change files in ${folder} again.`,
   cancelCall: "Cancel call",
   cancelTitle: "Cancel this call?",
   cancelLead: "The agent and its commands are stopped. Files that it has already changed stay as they are.",
@@ -195,18 +197,22 @@ export const en = {
   deleteCall: "Delete this call",
   deleteConversation: "Delete this conversation",
   deleteCallsTitle: (number) => (number === 1 ? "Delete this call?" : `Delete ${count(number, "call")}?`),
-  deleteConversationsTitle: (number) => (number === 1 ? "Delete this conversation?" : `Delete ${count(number, "conversation")}?`),
+  deleteConversationsTitle: (number) =>
+    number === 1 ? "Delete this conversation?" : `Delete ${count(number, "conversation")}?`,
   deleteNoiseTitle: (number) => `Delete ${count(number, "connectivity check")}?`,
   deleteCount: (number) => `Delete ${count(number, "call")}`,
   willGo: "What will be deleted",
   callsOf: (number, total) => `${number} of ${count(total, "call")}`,
   deleteLead: "Prompts, answers and diffs leave the bridge for good. Files in the workspace stay.",
-  deleteWholeLead: "Prompts, answers and diffs leave the bridge for good, and a later message on the same context starts afresh. Files in the workspace stay.",
+  deleteWholeLead:
+    "Prompts, answers and diffs leave the bridge for good, and a later message on the same context starts afresh. Files in the workspace stay.",
   unfinishedStay: (number) => `${count(number, "unfinished call")} will stay. Cancel or wait, then delete again.`,
   capped: (number) => `At most ${number} calls go at once. Delete again for the rest.`,
-  alsoThreads: (number) => (number === 1 ? "Also remove Codex’s own thread" : `Also remove Codex’s own ${count(number, "thread")}`),
+  alsoThreads: (number) =>
+    number === 1 ? "Also remove Codex’s own thread" : `Also remove Codex’s own ${count(number, "thread")}`,
   nothingToDelete: "Nothing to delete",
-  deleted: (calls, threads) => `Deleted ${count(calls, "call")}${threads ? ` and ${count(threads, "Codex thread")}` : ""}.`,
+  deleted: (calls, threads) =>
+    `Deleted ${count(calls, "call")}${threads ? ` and ${count(threads, "Codex thread")}` : ""}.`,
   threadsKeptTitle: (number) => `${count(number, "Codex thread")} could not be removed`,
 
   reasons: {

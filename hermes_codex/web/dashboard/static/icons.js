@@ -40,5 +40,9 @@ const PATHS = {
 };
 
 export function icon(name) {
-  return h("svg", { class: `icon icon-${name}`, viewBox: "0 0 16 16", "aria-hidden": true }, h("path", { d: PATHS[name] }));
+  return h(
+    "svg",
+    { class: `icon icon-${name}`, viewBox: "0 0 16 16", "aria-hidden": true },
+    h("path", { d: PATHS[name] }),
+  );
 }

@@ -14,5 +14,7 @@ export function callLink(call) {
 export function readRoute(hash) {
   const [, section, key, call] = hash.split("/");
   if (section !== "conversations") return { name: "overview" };
-  return key ? { name: "conversation", key, call: call && new URLSearchParams(`id=${call}`).get("id") } : { name: "list" };
+  return key
+    ? { name: "conversation", key, call: call && new URLSearchParams(`id=${call}`).get("id") }
+    : { name: "list" };
 }

@@ -39,7 +39,10 @@ export function loadChoices(app) {
 
 export function setQuery(app, query) {
   app.update({ query, selection: null });
-  setTimeout(() => app.query === query && app.search?.text !== query.trim() && restartSearch(app), query ? TYPING_MS : 0);
+  setTimeout(
+    () => app.query === query && app.search?.text !== query.trim() && restartSearch(app),
+    query ? TYPING_MS : 0,
+  );
 }
 
 export function restartSearch(app) {

@@ -13,10 +13,18 @@ import { resultsView } from "./results.js";
 
 export function listView(app) {
   const { t } = app;
-  return h("nav", { class: "side", "aria-label": t.conversations },
-    h("a", { class: "home", href: OVERVIEW, "aria-current": !app.conversation && "page" }, icon("overview"), t.overview),
+  return h(
+    "nav",
+    { class: "side", "aria-label": t.conversations },
+    h(
+      "a",
+      { class: "home", href: OVERVIEW, "aria-current": !app.conversation && "page" },
+      icon("overview"),
+      t.overview,
+    ),
     finder(app),
-    app.search ? resultsView(app, app.search) : conversations(app, app.list));
+    app.search ? resultsView(app, app.search) : conversations(app, app.list),
+  );
 }
 
 /** What sets a conversation apart besides its direction. */
@@ -25,8 +33,12 @@ export function marks(app, group) {
   const { owner } = group.latest;
   return [
     group.generation > 0 &&
-      h("span", { class: "tag", title: t.generation(group.generation) },
-        h("bdi", null, group.workstream), ` #${String(group.generation).padStart(2, "0")}`),
+      h(
+        "span",
+        { class: "tag", title: t.generation(group.generation) },
+        h("bdi", null, group.workstream),
+        ` #${String(group.generation).padStart(2, "0")}`,
+      ),
     owner && owner !== group.latest.from && h("span", { class: "tag", title: t.owner }, h("bdi", null, owner)),
     group.archived && h("span", { class: "tag" }, t.archived),
     group.gone && h("span", { class: "tag" }, t.transcriptGone),
@@ -34,7 +46,8 @@ export function marks(app, group) {
 }
 
 export function healthWarnings(app, group) {
-  const say = ([measure, value]) => app.t.health[measure](app.format.number(measure === "idle_days" ? Math.floor(value) : value));
+  const say = ([measure, value]) =>
+    app.t.health[measure](app.format.number(measure === "idle_days" ? Math.floor(value) : value));
   return Object.entries(group.warnings).map(say).join(app.t.comma);
 }
 
@@ -43,13 +56,24 @@ function conversations(app, list) {
   const groups = list.groups ?? [];
   const toggleSelecting = () => app.update({ selection: app.selection ? null : new Set() });
   return [
-    h("div", { class: "side-head" },
+    h(
+      "div",
+      { class: "side-head" },
       h("h2", { id: "list-title", tabindex: -1 }, app.filters.noise ? t.noise : t.conversations),
-      (groups.length > 0 || app.selection) && button(app.selection ? t.done : t.select, toggleSelecting, { kind: "ghost small" })),
-    h("div", { key: JSON.stringify(app.filters), class: "scroller" },
-      h("ul", { class: "items" }, groups.map((group) => item(app, group))),
+      (groups.length > 0 || app.selection) &&
+        button(app.selection ? t.done : t.select, toggleSelecting, { kind: "ghost small" }),
+    ),
+    h(
+      "div",
+      { key: JSON.stringify(app.filters), class: "scroller" },
+      h(
+        "ul",
+        { class: "items" },
+        groups.map((group) => item(app, group)),
+      ),
       list.groups?.length === 0 && h("p", { class: "nothing" }, activeFilters(app) ? t.noMatches : t.noConversations),
-      list.next !== null && button(t.loadMore, () => loadMore(app), { kind: "ghost wide" })),
+      list.next !== null && button(t.loadMore, () => loadMore(app), { kind: "ghost wide" }),
+    ),
     app.selection ? selectionBar(app, groups) : (list.noise > 0 || app.filters.noise) && noiseBar(app, list),
   ];
 }
@@ -64,15 +88,30 @@ function item(app, group) {
     app.draw();
   };
   const content = [
-    selection ? h("input", { type: "checkbox", checked: selection.has(group.key), onchange: choose }) : stateIcon(app, row.state),
+    selection
+      ? h("input", { type: "checkbox", checked: selection.has(group.key), onchange: choose })
+      : stateIcon(app, row.state),
     h("span", { class: "item-title", title }, title),
-    live ? h("span", { class: "item-time" }, standing(app, live)) : h("span", { class: "item-time" }, time(app, row.updated)),
-    h("span", { class: "item-facts" }, directionChip(app, row), marks(app, group), group.calls > 1 && h("span", null, t.calls(group.calls))),
+    live
+      ? h("span", { class: "item-time" }, standing(app, live))
+      : h("span", { class: "item-time" }, time(app, row.updated)),
+    h(
+      "span",
+      { class: "item-facts" },
+      directionChip(app, row),
+      marks(app, group),
+      group.calls > 1 && h("span", null, t.calls(group.calls)),
+    ),
     remark(app, group, live),
   ];
   const current = app.conversation?.key === group.key && "page";
-  return h("li", { key: group.key },
-    selection ? h("label", { class: "item" }, content) : h("a", { class: "item", href: conversationLink(group.key), "aria-current": current }, content));
+  return h(
+    "li",
+    { key: group.key },
+    selection
+      ? h("label", { class: "item" }, content)
+      : h("a", { class: "item", href: conversationLink(group.key), "aria-current": current }, content),
+  );
 }
 
 /** The one thing most worth knowing, if there is any. */
@@ -91,19 +130,34 @@ function selectionBar(app, groups) {
   const keys = groups.map((group) => group.key);
   const chosen = keys.filter((key) => app.selection.has(key));
   const all = chosen.length === keys.length;
-  return h("div", { class: "side-foot" },
+  return h(
+    "div",
+    { class: "side-foot" },
     h("span", { class: "grow", role: "status" }, t.selected(chosen.length)),
-    button(all ? t.selectNone : t.selectAll, () => app.update({ selection: new Set(all ? [] : keys) }), { kind: "ghost small" }),
-    button(t.delete, () => askToDelete(app, { conversations: chosen }), { kind: "danger small", disabled: !chosen.length }));
+    button(all ? t.selectNone : t.selectAll, () => app.update({ selection: new Set(all ? [] : keys) }), {
+      kind: "ghost small",
+    }),
+    button(t.delete, () => askToDelete(app, { conversations: chosen }), {
+      kind: "danger small",
+      disabled: !chosen.length,
+    }),
+  );
 }
 
 function noiseBar(app, list) {
   const { t } = app;
   const open = app.filters.noise;
-  return h("div", { class: "side-foot" },
-    button(open ? t.allConversations : `${t.noise} · ${app.format.number(list.noise)}`, () => setFilters(app, { noise: !open }), {
-      symbol: open ? "back" : "pulse",
-      kind: "ghost small grow",
-    }),
-    list.noise > 0 && button(t.cleanUp, () => askToDelete(app, { noise: true }), { kind: "small" }));
+  return h(
+    "div",
+    { class: "side-foot" },
+    button(
+      open ? t.allConversations : `${t.noise} · ${app.format.number(list.noise)}`,
+      () => setFilters(app, { noise: !open }),
+      {
+        symbol: open ? "back" : "pulse",
+        kind: "ghost small grow",
+      },
+    ),
+    list.noise > 0 && button(t.cleanUp, () => askToDelete(app, { noise: true }), { kind: "small" }),
+  );
 }

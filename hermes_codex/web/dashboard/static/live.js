@@ -42,7 +42,10 @@ export class Live {
     const watch = () => setTimeout(() => silence.abort(), SILENCE_MS);
     let watchdog = watch();
     try {
-      for await (const message of this.app.api.messages("/ui/api/changes", AbortSignal.any([stopped, silence.signal]))) {
+      for await (const message of this.app.api.messages(
+        "/ui/api/changes",
+        AbortSignal.any([stopped, silence.signal]),
+      )) {
         clearTimeout(watchdog);
         watchdog = watch();
         if (message?.type === "hello") this.#begin(message.active);

@@ -21,7 +21,9 @@ const INLINE = new RegExp(
     /(?<![\w*])\*(?<em>[^\s*][^*\n]{0,300})(?<!\s)\*(?!\w)/,
     /(?<!\w)_(?<underscored>[^\s_][^_\n]{0,300})(?<!\s)_(?!\w)/,
     /~~(?<struck>[^\s~][^~\n]{0,300})~~/,
-  ].map((part) => part.source).join("|"),
+  ]
+    .map((part) => part.source)
+    .join("|"),
   "g",
 );
 
@@ -33,7 +35,7 @@ export function markdown(app, text, isPart = false) {
 function blocks(context, lines) {
   if (context.depth > MAX_DEPTH) return [h("p", null, lines.join("\n"))];
   const views = [];
-  for (let at = 0; at < lines.length; ) {
+  for (let at = 0; at < lines.length;) {
     if (!lines[at].trim()) at += 1;
     else {
       const [view, end] = (readerFor(lines, at) ?? paragraph)({ ...context, depth: context.depth + 1 }, lines, at);
@@ -82,14 +84,35 @@ function heading(context, lines, at) {
 function code({ app, isPart }, lines, at) {
   const [, indent, fence] = FENCE.exec(lines[at]);
   const end = until(lines, at + 1, (line) => line.trim().startsWith(fence) && /^(`+|~+)$/.test(line.trim()));
-  const text = lines.slice(at + 1, end).map((line) => outdent(line, indent.length)).join("\n");
+  const text = lines
+    .slice(at + 1, end)
+    .map((line) => outdent(line, indent.length))
+    .join("\n");
   const isWhole = end < lines.length || !isPart;
-  return [h("div", { class: "code" }, h("pre", null, h("code", null, text)), isWhole && copyButton(app, text, app.t.copyCode)), end + 1];
+  return [
+    h(
+      "div",
+      { class: "code" },
+      h("pre", null, h("code", null, text)),
+      isWhole && copyButton(app, text, app.t.copyCode),
+    ),
+    end + 1,
+  ];
 }
 
 function quote(context, lines, at) {
   const end = until(lines, at, (line) => !QUOTE.test(line));
-  return [h("blockquote", null, blocks(context, lines.slice(at, end).map((line) => line.replace(QUOTE, "")))), end];
+  return [
+    h(
+      "blockquote",
+      null,
+      blocks(
+        context,
+        lines.slice(at, end).map((line) => line.replace(QUOTE, "")),
+      ),
+    ),
+    end,
+  ];
 }
 
 function list(context, lines, from) {
@@ -97,23 +120,46 @@ function list(context, lines, from) {
   const isNumbered = (marker) => /\d/.test(marker);
   const items = [];
   let at = from;
-  for (let item; (item = ITEM.exec(lines[at] ?? "")) && isNumbered(item[2]) === isNumbered(first); ) {
+  for (let item; (item = ITEM.exec(lines[at] ?? "")) && isNumbered(item[2]) === isNumbered(first);) {
     const width = item[0].length;
     const end = until(lines, at + 1, (line) => line.trim() && indentOf(line) < indent.length + 2);
     const opening = lines[at].slice(width).replace(/^\[([ xX])\] /, (_, mark) => (mark === " " ? "☐ " : "☑ "));
     const content = blocks(context, [opening, ...lines.slice(at + 1, end).map((line) => outdent(line, width))]);
-    items.push(h("li", isNumbered(first) ? { value: parseInt(item[2], 10) } : { class: /^[☐☑]/.test(opening) && "todo" }, content));
+    items.push(
+      h(
+        "li",
+        isNumbered(first) ? { value: parseInt(item[2], 10) } : { class: /^[☐☑]/.test(opening) && "todo" },
+        content,
+      ),
+    );
     at = end;
   }
   return [h(isNumbered(first) ? "ol" : "ul", null, items), at];
 }
 
 function table(context, lines, at) {
-  const cells = (line) => line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/).map((cell) => cell.trim().replaceAll("\\|", "|"));
-  const alignments = cells(lines[at + 1]).map((cell) => cell.endsWith(":") && (cell.startsWith(":") ? "centred" : "right"));
-  const row = (tag) => (line) => h("tr", null, cells(line).map((cell, column) => h(tag, { class: alignments[column] }, inline(cell))));
+  const cells = (line) =>
+    line
+      .trim()
+      .replace(/^\||(?<!\\)\|$/g, "")
+      .split(/(?<!\\)\|/)
+      .map((cell) => cell.trim().replaceAll("\\|", "|"));
+  const alignments = cells(lines[at + 1]).map(
+    (cell) => cell.endsWith(":") && (cell.startsWith(":") ? "centred" : "right"),
+  );
+  const row = (tag) => (line) =>
+    h(
+      "tr",
+      null,
+      cells(line).map((cell, column) => h(tag, { class: alignments[column] }, inline(cell))),
+    );
   const end = until(lines, at + 2, (line) => !line.includes("|"));
-  const view = h("table", null, h("thead", null, row("th")(lines[at])), h("tbody", null, lines.slice(at + 2, end).map(row("td"))));
+  const view = h(
+    "table",
+    null,
+    h("thead", null, row("th")(lines[at])),
+    h("tbody", null, lines.slice(at + 2, end).map(row("td"))),
+  );
   return [h("div", { class: "table", tabindex: 0 }, view), end];
 }
 
@@ -132,7 +178,11 @@ function span({ escaped, code: literal, label, target, address, strong, em, unde
   if (literal) return h("code", null, literal);
   if (target || address) {
     const href = target ?? address;
-    return h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, label?.replace(/^`(.*)`$/, "$1") ?? address);
+    return h(
+      "a",
+      { href, title: href, target: "_blank", rel: "noopener noreferrer" },
+      label?.replace(/^`(.*)`$/, "$1") ?? address,
+    );
   }
   return h(strong ? "strong" : struck ? "s" : "em", null, inline(strong ?? struck ?? em ?? underscored, depth));
 }

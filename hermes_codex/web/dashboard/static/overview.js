@@ -14,20 +14,42 @@ const ACTIVE_SHOWN = 12;
 
 export function overviewView(app) {
   const { t, overview, status } = app;
-  const count = (name, value) => sum((overview?.tally ?? []).filter((cell) => !name || cell[name] === value), "calls");
-  const warnings = [...(status?.warnings ?? []), status?.damaged_files.length > 0 && t.damaged(status.damaged_files.length)];
-  return h("div", { key: "overview", class: "scroller" },
-    h("div", { class: "overview" },
+  const count = (name, value) =>
+    sum(
+      (overview?.tally ?? []).filter((cell) => !name || cell[name] === value),
+      "calls",
+    );
+  const warnings = [
+    ...(status?.warnings ?? []),
+    status?.damaged_files.length > 0 && t.damaged(status.damaged_files.length),
+  ];
+  return h(
+    "div",
+    { key: "overview", class: "scroller" },
+    h(
+      "div",
+      { class: "overview" },
       warnings.filter(Boolean).map((warning) => notice("warning", warning)),
       overview && !count() && emptyView(app),
       count() > 0 && [
-        h("div", { class: "overview-head" },
+        h(
+          "div",
+          { class: "overview-head" },
           h("h1", { tabindex: -1 }, t.overview),
-          status && h("p", { class: "hint" }, `${status.workspace} · ${status.sandbox}`)),
+          status && h("p", { class: "hint" }, `${status.workspace} · ${status.sandbox}`),
+        ),
         stats(app, count),
-        h("div", { class: "charts" }, callsOverTime(app, overview.activity), directionDonut(app, count), stateBar(app, count)),
+        h(
+          "div",
+          { class: "charts" },
+          callsOverTime(app, overview.activity),
+          directionDonut(app, count),
+          stateBar(app, count),
+        ),
         activity(app, overview.recent),
-      ]));
+      ],
+    ),
+  );
 }
 
 function sum(cells, name) {
@@ -37,36 +59,69 @@ function sum(cells, name) {
 function stats(app, count) {
   const { t, format } = app;
   const lastDay = app.overview.activity.filter((slot) => slot.at > now() - 86400);
-  const [running, queued, completed, failed] = ["running", "queued", "completed", "failed"].map((state) => count("state", state));
+  const [running, queued, completed, failed] = ["running", "queued", "completed", "failed"].map((state) =>
+    count("state", state),
+  );
   const ended = count() - running - queued;
   const stat = (label, value, detail, state = "") =>
-    h("a", { class: "card stat", href: LIST, onclick: () => filterBy(app, { state }) },
+    h(
+      "a",
+      { class: "card stat", href: LIST, onclick: () => filterBy(app, { state }) },
       h("span", { class: "stat-label" }, label),
       h("strong", null, format.number(value)),
-      h("span", { class: "hint" }, detail));
-  return h("div", { class: "stats" },
+      h("span", { class: "hint" }, detail),
+    );
+  return h(
+    "div",
+    { class: "stats" },
     stat(t.allCalls, count(), t.inLastDay(format.number(sum(lastDay, "calls")))),
     stat(t.states.running, running, t.queuedCount(format.number(queued)), "running"),
-    stat(t.states.completed, completed, ended ? t.shareOfEnded(Math.floor((100 * completed) / ended)) : t.noneEnded, "completed"),
-    stat(t.states.failed, failed, t.inLastDay(format.number(sum(lastDay, "failed"))), "failed"));
+    stat(
+      t.states.completed,
+      completed,
+      ended ? t.shareOfEnded(Math.floor((100 * completed) / ended)) : t.noneEnded,
+      "completed",
+    ),
+    stat(t.states.failed, failed, t.inLastDay(format.number(sum(lastDay, "failed"))), "failed"),
+  );
 }
 
 function activity(app, recent) {
-  const active = [...app.active.values()].sort((one, other) => (one.state === "queued") - (other.state === "queued") || one.arrival - other.arrival);
+  const active = [...app.active.values()].sort(
+    (one, other) => (one.state === "queued") - (other.state === "queued") || one.arrival - other.arrival,
+  );
   const rows = [...active.slice(0, ACTIVE_SHOWN), ...recent.filter((row) => !app.active.has(row.id))];
-  return h("section", { class: "recent", "aria-labelledby": "recent-title" },
+  return h(
+    "section",
+    { class: "recent", "aria-labelledby": "recent-title" },
     h("h2", { id: "recent-title" }, app.t.recent),
-    h("ul", { class: "card" }, rows.map((row) => activityRow(app, row))));
+    h(
+      "ul",
+      { class: "card" },
+      rows.map((row) => activityRow(app, row)),
+    ),
+  );
 }
 
 function activityRow(app, row) {
   const live = app.active.has(row.id);
   const warning = live && stall(app, row);
   const detail = live ? warning || doing(app, row) : causeOf(app, row) || row.reply.replace(/^#+ |\*\*|`/g, "");
-  return h("li", { key: row.id },
-    h("a", { href: callLink(row) },
+  return h(
+    "li",
+    { key: row.id },
+    h(
+      "a",
+      { href: callLink(row) },
       badge(app, row.state),
-      h("span", { class: "recent-text" }, h("span", null, titleOf(app, row)), h("span", { class: warning ? "is-warning" : "hint" }, detail)),
+      h(
+        "span",
+        { class: "recent-text" },
+        h("span", null, titleOf(app, row)),
+        h("span", { class: warning ? "is-warning" : "hint" }, detail),
+      ),
       directionChip(app, row),
-      h("span", { class: "item-time" }, live ? standing(app, row) : time(app, row.updated))));
+      h("span", { class: "item-time" }, live ? standing(app, row) : time(app, row.updated)),
+    ),
+  );
 }

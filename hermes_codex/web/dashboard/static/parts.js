@@ -4,11 +4,20 @@ import { h } from "./dom.js";
 import { icon } from "./icons.js";
 
 export function button(label, onclick, { symbol, kind = "", ...props } = {}) {
-  return h("button", { type: "button", class: `button ${kind}`, onclick, ...props }, symbol && icon(symbol), h("span", null, label));
+  return h(
+    "button",
+    { type: "button", class: `button ${kind}`, onclick, ...props },
+    symbol && icon(symbol),
+    h("span", null, label),
+  );
 }
 
 export function iconButton(symbol, label, onclick, props = {}) {
-  return h("button", { type: "button", class: "button ghost square", "aria-label": label, title: label, onclick, ...props }, icon(symbol));
+  return h(
+    "button",
+    { type: "button", class: "button ghost square", "aria-label": label, title: label, onclick, ...props },
+    icon(symbol),
+  );
 }
 
 export function copyButton(app, text, label = app.t.copy, symbol = "copy") {
@@ -42,7 +51,12 @@ export function time(app, seconds, text = app.format.brief(seconds)) {
 }
 
 export function notice(tone, ...content) {
-  return h("div", { class: `notice is-${tone}` }, icon(tone === "info" ? "info" : "warning"), h("div", null, ...content));
+  return h(
+    "div",
+    { class: `notice is-${tone}` },
+    icon(tone === "info" ? "info" : "warning"),
+    h("div", null, ...content),
+  );
 }
 
 export function field(label, control) {

@@ -11,23 +11,46 @@ export function resultsView(app, search) {
   const pattern = wordsPattern(search.text);
   return [
     h("div", { class: "side-head" }, h("h2", { id: "list-title", tabindex: -1 }, t.results)),
-    h("div", { key: "results", class: "scroller" },
-      h("ul", { class: "items" }, [...search.hits.values()].map((hit) => result(app, hit, pattern))),
-      search.phase === "done" && !search.hits.size && h("p", { class: "nothing" }, t.noMatches)),
-    h("div", { class: "side-foot" },
-      h("span", { class: "grow", role: "status", "aria-busy": scanning }, t.searched[search.phase](search.hits.size, app.format.number(search.scanned))),
-      search.phase !== "done" && button(scanning ? t.stop : t.keepSearching, () => (scanning ? stopSearch : continueSearch)(app), { kind: "small" })),
+    h(
+      "div",
+      { key: "results", class: "scroller" },
+      h(
+        "ul",
+        { class: "items" },
+        [...search.hits.values()].map((hit) => result(app, hit, pattern)),
+      ),
+      search.phase === "done" && !search.hits.size && h("p", { class: "nothing" }, t.noMatches),
+    ),
+    h(
+      "div",
+      { class: "side-foot" },
+      h(
+        "span",
+        { class: "grow", role: "status", "aria-busy": scanning },
+        t.searched[search.phase](search.hits.size, app.format.number(search.scanned)),
+      ),
+      search.phase !== "done" &&
+        button(scanning ? t.stop : t.keepSearching, () => (scanning ? stopSearch : continueSearch)(app), {
+          kind: "small",
+        }),
+    ),
   ];
 }
 
 function result(app, { row, excerpt }, pattern) {
-  return h("li", { key: row.id },
-    h("a", { class: "item", href: callLink(row), "aria-current": app.route.call === row.id && "page" },
+  return h(
+    "li",
+    { key: row.id },
+    h(
+      "a",
+      { class: "item", href: callLink(row), "aria-current": app.route.call === row.id && "page" },
       stateIcon(app, row.state),
       h("span", { class: "item-title" }, highlighted(titleOf(app, row), pattern)),
       h("span", { class: "item-time" }, time(app, row.created)),
       excerpt !== row.title && h("span", { class: "item-excerpt" }, highlighted(excerpt, pattern)),
-      h("span", { class: "item-facts" }, directionChip(app, row))));
+      h("span", { class: "item-facts" }, directionChip(app, row)),
+    ),
+  );
 }
 
 function wordsPattern(text) {

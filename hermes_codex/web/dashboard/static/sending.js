@@ -23,30 +23,58 @@ function actionPath(call, action) {
 
 function textBox(draft, props) {
   const onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.isComposing) event.target.form.requestSubmit();
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.isComposing)
+      event.target.form.requestSubmit();
   };
-  return h("textarea", { required: true, value: draft.text, oninput: (event) => (draft.text = event.target.value), onkeydown, ...props });
+  return h("textarea", {
+    required: true,
+    value: draft.text,
+    oninput: (event) => (draft.text = event.target.value),
+    onkeydown,
+    ...props,
+  });
 }
 
 export function askForTask(app) {
   const { t } = app;
   const draft = draftFor(app, "new");
   const input = (name, placeholder, list) =>
-    h("input", { value: draft[name] ?? "", placeholder, list, autocomplete: "off", spellcheck: "false", oninput: (event) => (draft[name] = event.target.value) });
-  const choice = (name, options) => select(draft[name] ?? "", [["", t.byDefault], ...options], (value) => (draft[name] = value));
+    h("input", {
+      value: draft[name] ?? "",
+      placeholder,
+      list,
+      autocomplete: "off",
+      spellcheck: "false",
+      oninput: (event) => (draft[name] = event.target.value),
+    });
+  const choice = (name, options) =>
+    select(draft[name] ?? "", [["", t.byDefault], ...options], (value) => (draft[name] = value));
   loadChoices(app);
   openDialog(app, {
     title: t.newTask,
     confirm: t.startTask,
     body: () => [
       field(t.task, textBox(draft, { rows: 6, placeholder: t.taskHint, "data-first": true })),
-      h("div", { class: "options" },
+      h(
+        "div",
+        { class: "options" },
         h("div", { class: "both" }, field(t.workspace, input("workspace", app.status?.workspace, "workspaces"))),
-        h("datalist", { id: "workspaces" }, app.status?.allowed_workspaces.map((value) => h("option", { value }))),
+        h(
+          "datalist",
+          { id: "workspaces" },
+          app.status?.allowed_workspaces.map((value) => h("option", { value })),
+        ),
         field(t.agent, choice("agent", Object.entries(app.choices?.agents ?? {}))),
-        field(t.sandbox, choice("sandbox", (app.choices?.sandboxes ?? []).map((name) => [name, name]))),
+        field(
+          t.sandbox,
+          choice(
+            "sandbox",
+            (app.choices?.sandboxes ?? []).map((name) => [name, name]),
+          ),
+        ),
         field(t.model, input("model", t.optional)),
-        field(t.workstream, input("context", t.optional))),
+        field(t.workstream, input("context", t.optional)),
+      ),
     ],
     act: async () => {
       await send(app, "/ui/api/calls", draft);
@@ -64,7 +92,11 @@ export function replyBox(app, view) {
     const { text, message_id } = draft;
     try {
       await send(app, actionPath(latest, "reply"), { text, message_id });
-      Object.assign(draft, { text: draft.text === text ? "" : draft.text, message_id: crypto.randomUUID(), problem: "" });
+      Object.assign(draft, {
+        text: draft.text === text ? "" : draft.text,
+        message_id: crypto.randomUUID(),
+        problem: "",
+      });
     } catch (error) {
       draft.problem = app.explain(error);
     }
@@ -72,9 +104,12 @@ export function replyBox(app, view) {
   };
   return [
     h("div", { role: "alert" }, draft.problem && notice("danger", draft.problem)),
-    h("form", { class: "reply", onsubmit },
+    h(
+      "form",
+      { class: "reply", onsubmit },
       textBox(draft, { rows: 1, placeholder: t.replyTo(latest.to), "aria-label": t.replyTo(latest.to) }),
-      button(t.send, null, { type: "submit", kind: "primary small", title: t.sendHint })),
+      button(t.send, null, { type: "submit", kind: "primary small", title: t.sendHint }),
+    ),
   ];
 }
 

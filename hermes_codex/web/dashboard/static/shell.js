@@ -22,11 +22,17 @@ export function shell(app, signIn) {
     inside && button(t.skip, () => focusHeading(route), { kind: "skip" }),
     header(app, inside),
     inside &&
-      h("div", { class: `panes shows-${route.name}` },
+      h(
+        "div",
+        { class: `panes shows-${route.name}` },
         listView(app),
-        h("main", { class: "panel" },
+        h(
+          "main",
+          { class: "panel" },
           app.connection === "lost" && h("p", { class: "offline" }, icon("warning"), t.offline),
-          app.conversation ? conversationView(app, app.conversation) : overviewView(app))),
+          app.conversation ? conversationView(app, app.conversation) : overviewView(app),
+        ),
+      ),
     app.access === "needed" && signInView(app, signIn),
     inside && route.name !== "conversation" && tabs(app),
     dialogView(app),
@@ -37,20 +43,35 @@ export function shell(app, signIn) {
 
 function header(app, inside) {
   const { t } = app;
-  return h("header", { class: "top" },
-    h("a", { class: "brand", href: OVERVIEW, "aria-label": t.product },
+  return h(
+    "header",
+    { class: "top" },
+    h(
+      "a",
+      { class: "brand", href: OVERVIEW, "aria-label": t.product },
       h("img", { src: "/ui/static/logo.svg", alt: "", width: 22, height: 22 }),
-      h("span", null, t.product)),
+      h("span", null, t.product),
+    ),
     inside && h("p", { class: `light is-${app.connection}`, role: "status" }, t.connection[app.connection]),
-    h("div", { class: "top-tools" },
+    h(
+      "div",
+      { class: "top-tools" },
       inside && iconButton("bell", t.notify, () => switchNotifications(app), { "aria-pressed": app.notify }),
       iconButton(app.isDark ? "sun" : "moon", app.isDark ? t.toLight : t.toDark, () => app.switchTheme()),
       button(t.otherLanguage.name, () => app.switchLanguage(), { kind: "ghost", lang: t.otherLanguage.tag }),
-      inside && button(t.newTask, () => askForTask(app), { symbol: "plus", kind: "primary shrinks" })));
+      inside && button(t.newTask, () => askForTask(app), { symbol: "plus", kind: "primary shrinks" }),
+    ),
+  );
 }
 
 /** On a phone, where the two panes take turns. */
 function tabs(app) {
-  const tab = (name, href, label) => h("a", { href, "aria-current": app.route.name === name && "page" }, icon(name), label);
-  return h("nav", { class: "tabs", "aria-label": app.t.views }, tab("overview", OVERVIEW, app.t.overview), tab("list", LIST, app.t.conversations));
+  const tab = (name, href, label) =>
+    h("a", { href, "aria-current": app.route.name === name && "page" }, icon(name), label);
+  return h(
+    "nav",
+    { class: "tabs", "aria-label": app.t.views },
+    tab("overview", OVERVIEW, app.t.overview),
+    tab("list", LIST, app.t.conversations),
+  );
 }

@@ -12,7 +12,15 @@ const FOLDS = {
   answer: { lines: 60, characters: 5000 },
   aside: { lines: 6, characters: 500 },
 };
-const SYMBOLS = { command: "command", file_change: "file", tool: "tool", reasoning: "thought", plan: "list", warning: "warning", error: "failed" };
+const SYMBOLS = {
+  command: "command",
+  file_change: "file",
+  tool: "tool",
+  reasoning: "thought",
+  plan: "list",
+  warning: "warning",
+  error: "failed",
+};
 
 /** Gives a function that, called with each time in order, gives a separator whenever the day has changed. */
 export function daySeparators(app) {
@@ -27,21 +35,25 @@ export function daySeparators(app) {
 export function timelineView(app, view, call, separator, cause) {
   const steps = stepsOf(call);
   // Fixed when the call is first seen, so that new steps never push old ones out from under the reader.
-  if (!view.firstSteps.has(call.id)) view.firstSteps.set(call.id, steps.length > STEPS_SHOWN + 3 ? steps.at(-STEPS_SHOWN).seq : 0);
+  if (!view.firstSteps.has(call.id))
+    view.firstSteps.set(call.id, steps.length > STEPS_SHOWN + 3 ? steps.at(-STEPS_SHOWN).seq : 0);
   const shown = steps.filter((step) => step.seq >= view.firstSteps.get(call.id));
   const showAll = () => {
     view.firstSteps.set(call.id, 0);
     app.draw();
   };
   const prompt = { kind: "prompt", role: "user", text: call.prompt, at: call.created, seq: 0 };
-  return h("ol", { class: "timeline" },
+  return h(
+    "ol",
+    { class: "timeline" },
     entry(app, call, prompt),
     shown.length < steps.length &&
       h("li", { class: "earlier" }, button(app.t.earlierSteps(steps.length - shown.length), showAll, { kind: "link" })),
     shown.map((step) => {
       const told = step.kind === "error" && cause ? { ...step, text: cause } : step; // in full, it is at the top
       return [separator(step.at, "li"), entry(app, call, told)];
-    }));
+    }),
+  );
 }
 
 /** The start and the end of a command become one step, which keeps the start's place and time. */
@@ -58,10 +70,20 @@ function stepsOf(call) {
 function entry(app, call, step) {
   const fold = `${call.id}/${step.seq}`;
   const second = step.status === "running" && !call.final && Math.floor(now());
-  const inputs = [app.t, step.text, step.status, step.output, call.final, second, app.unfolded.has(fold), app.unfolded.has(`${fold}/text`)];
+  const inputs = [
+    app.t,
+    step.text,
+    step.status,
+    step.output,
+    call.final,
+    second,
+    app.unfolded.has(fold),
+    app.unfolded.has(`${fold}/text`),
+  ];
   const isSpeech = step.kind === "prompt" || step.kind === "message";
   return memo(step.seq, inputs, () =>
-    h("li", { class: `entry role-${step.role} kind-${step.kind}` }, (isSpeech ? speech : aside)(app, call, step, fold)));
+    h("li", { class: `entry role-${step.role} kind-${step.kind}` }, (isSpeech ? speech : aside)(app, call, step, fold)),
+  );
 }
 
 function speech(app, call, step, fold) {
@@ -72,12 +94,22 @@ function speech(app, call, step, fold) {
     ? folded(app, fold, step.text, FOLDS.prompt, (text) => h("p", { class: "plain" }, text))
     : folded(app, fold, step.text, FOLDS.answer, (text, isPart) => markdown(app, text, isPart));
   return [
-    h("span", { class: `avatar${name === "Hermes" ? " is-inbound" : name === call.to || name === "Codex" ? " is-outbound" : ""}`, "aria-hidden": true }, [...name][0].toUpperCase()),
-    h("div", { class: "entry-head" },
+    h(
+      "span",
+      {
+        class: `avatar${name === "Hermes" ? " is-inbound" : name === call.to || name === "Codex" ? " is-outbound" : ""}`,
+        "aria-hidden": true,
+      },
+      [...name][0].toUpperCase(),
+    ),
+    h(
+      "div",
+      { class: "entry-head" },
       h("b", null, name),
       h("span", { class: "hint" }, t.roles[step.role]),
       isPrompt && call.images > 0 && h("span", { class: "tag" }, t.images(call.images)),
-      copyButton(app, step.text, isPrompt ? t.copyPrompt : t.copyAnswer)),
+      copyButton(app, step.text, isPrompt ? t.copyPrompt : t.copyAnswer),
+    ),
     time(app, step.at, app.format.clock(step.at)),
     h("div", { class: "entry-body" }, body),
   ];
@@ -89,22 +121,43 @@ function aside(app, call, step, fold) {
   const text = step.kind === "file_change" ? withinWorkspace(step.text, call.workspace) : step.text;
   const render = (part, isPart) => (isWritten ? markdown(app, part, isPart) : h("p", { class: "plain" }, part));
   return [
-    h("span", { class: "symbol", role: "img", "aria-label": t.roles[step.role], title: t.roles[step.role] }, icon(SYMBOLS[step.kind] ?? "info")),
-    h("div", { class: "entry-line" }, h("div", { class: "entry-text" }, folded(app, `${fold}/text`, text, FOLDS.aside, render)), outcome(app, call, step)),
+    h(
+      "span",
+      { class: "symbol", role: "img", "aria-label": t.roles[step.role], title: t.roles[step.role] },
+      icon(SYMBOLS[step.kind] ?? "info"),
+    ),
+    h(
+      "div",
+      { class: "entry-line" },
+      h("div", { class: "entry-text" }, folded(app, `${fold}/text`, text, FOLDS.aside, render)),
+      outcome(app, call, step),
+    ),
     time(app, step.at, app.format.clock(step.at)),
     step.output.trim() &&
-      h("div", { class: "entry-body output" }, folded(app, fold, step.output, FOLDS.aside, (part) => h("pre", null, withoutColours(part).trimEnd()))),
+      h(
+        "div",
+        { class: "entry-body output" },
+        folded(app, fold, step.output, FOLDS.aside, (part) => h("pre", null, withoutColours(part).trimEnd())),
+      ),
   ];
 }
 
 function outcome(app, call, step) {
   const { t, format } = app;
   if (step.status === "running") {
-    return call.final ? h("span", { class: "outcome" }, t.unfinished) : h("span", { class: "outcome is-running" }, icon("running"), format.elapsed(now() - step.at));
+    return call.final
+      ? h("span", { class: "outcome" }, t.unfinished)
+      : h("span", { class: "outcome is-running" }, icon("running"), format.elapsed(now() - step.at));
   }
   const failed = step.status === "failed" || Boolean(step.exit_code);
-  const words = [step.exit_code === null ? failed && t.states.failed : t.exitCode(step.exit_code), step.ended - step.at >= 1 && format.duration(step.ended - step.at)];
-  return words.some(Boolean) && h("span", { class: failed ? "outcome is-danger" : "outcome" }, words.filter(Boolean).join(" · "));
+  const words = [
+    step.exit_code === null ? failed && t.states.failed : t.exitCode(step.exit_code),
+    step.ended - step.at >= 1 && format.duration(step.ended - step.at),
+  ];
+  return (
+    words.some(Boolean) &&
+    h("span", { class: failed ? "outcome is-danger" : "outcome" }, words.filter(Boolean).join(" · "))
+  );
 }
 
 function withinWorkspace(text, workspace) {

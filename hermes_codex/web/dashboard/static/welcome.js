@@ -11,29 +11,47 @@ export function signInView(app, signIn) {
     event.preventDefault();
     signIn(event.target.elements.token.value.trim());
   };
-  return h("main", { class: "scroller" },
-    h("div", { class: "welcome" },
+  return h(
+    "main",
+    { class: "scroller" },
+    h(
+      "div",
+      { class: "welcome" },
       h("span", { class: "emblem" }, icon("bridge")),
       h("h1", null, t.signInTitle),
       h("p", null, t.signInLead),
       snippet(app, "hermes-codex-bridge ui"),
-      h("form", { class: "token", onsubmit },
+      h(
+        "form",
+        { class: "token", onsubmit },
         field(t.pasteToken, h("input", { name: "token", type: "password", required: true, autocomplete: "off" })),
-        button(t.signIn, null, { type: "submit" })),
+        button(t.signIn, null, { type: "submit" }),
+      ),
       h("p", { class: "hint" }, t.tokenPlace),
-      h("div", { role: "alert" }, app.signInProblem && notice("danger", app.signInProblem))));
+      h("div", { role: "alert" }, app.signInProblem && notice("danger", app.signInProblem)),
+    ),
+  );
 }
 
 export function emptyView(app) {
   const { t } = app;
   const way = (title, ...content) => h("li", null, h("h2", null, title), content);
-  return h("div", { class: "welcome" },
+  return h(
+    "div",
+    { class: "welcome" },
     h("span", { class: "emblem" }, icon("bridge")),
     h("h1", { tabindex: -1 }, t.emptyTitle),
     h("p", null, t.emptyLead),
-    h("ul", { class: "ways" },
-      way(t.fromHere, button(t.firstTask, () => askForTask(app), { symbol: "plus", kind: "primary" })),
+    h(
+      "ul",
+      { class: "ways" },
+      way(
+        t.fromHere,
+        button(t.firstTask, () => askForTask(app), { symbol: "plus", kind: "primary" }),
+      ),
       way(t.fromTerminal, snippet(app, `hermes-codex-bridge send "${t.sampleTask}"`)),
       way(t.fromHermes, snippet(app, t.sampleForHermes)),
-      way(t.fromCodex, snippet(app, t.sampleForCodex))));
+      way(t.fromCodex, snippet(app, t.sampleForCodex)),
+    ),
+  );
 }

@@ -179,7 +179,8 @@ export const zh = {
   sendHint: "Ctrl+Enter 或 ⌘+Enter",
   runAgain: "重新运行",
   runAgainTitle: "重新运行此调用？",
-  runAgainLead: (name, folder) => `${name} 将在此会话中收到相同的提示词、图片和选项，并可能再次修改 ${folder} 中的文件。`,
+  runAgainLead: (name, folder) =>
+    `${name} 将在此会话中收到相同的提示词、图片和选项，并可能再次修改 ${folder} 中的文件。`,
   cancelCall: "取消调用",
   cancelTitle: "取消此调用？",
   cancelLead: "智能体及其命令都会停止。已经改动的文件保持原样。",
@@ -198,7 +199,8 @@ export const zh = {
   willGo: "将被删除的内容",
   callsOf: (number, total) => `${figure(total)} 次调用中的 ${figure(number)} 次`,
   deleteLead: "提示词、回答和差异将从桥接服务中永久删除。工作区里的文件不受影响。",
-  deleteWholeLead: "提示词、回答和差异将从桥接服务中永久删除，之后发往同一上下文的消息会重新开始。工作区里的文件不受影响。",
+  deleteWholeLead:
+    "提示词、回答和差异将从桥接服务中永久删除，之后发往同一上下文的消息会重新开始。工作区里的文件不受影响。",
   unfinishedStay: (number) => `${number} 次未结束的调用会保留。请先取消或等它结束，再删除。`,
   capped: (number) => `一次最多删除 ${number} 次调用，其余的请再删除一次。`,
   alsoThreads: (number) => `同时删除 Codex 自己的 ${number} 个线程`,
