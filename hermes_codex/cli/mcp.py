@@ -19,7 +19,7 @@ def mcp(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     add("--allow-threads", action="store_true", help="let ask_codex write to open threads, outside the bridge's limits")
     add("--codex", metavar="PATH", default="", help="Codex's program, for --allow-threads; default: the bridge's")
     add("--client", metavar="NAME", default="", help="whose answers get_messages returns; default: the client's name")
-    parser.epilog = f"examples:\n  claude mcp add codex -- {parser.prog}\n  {parser.prog} --allow-threads"
+    parser.epilog = f"examples:\n  claude mcp add codex_bridge -- {parser.prog}\n  {parser.prog} --allow-threads"
     args = parser.parse_args(arguments)
 
     def run(tool: str, call: Call) -> Json:

@@ -13,6 +13,7 @@ from hermes_codex.clients.http import NoAnswer, request_json
 from hermes_codex.errors import BridgeError, SetupError
 from hermes_codex.files import Json
 from hermes_codex.jsonrpc import METHOD_NOT_FOUND
+from hermes_codex.loose import objects_at
 from hermes_codex.state_dir import StateDir, check_token, read_token
 from hermes_codex.text import one_line
 
@@ -95,8 +96,8 @@ class A2aClient:
     def working_tasks(self, timeout: float, context: str = "") -> list[RemoteTask]:
         """The unfinished ones among the newest hundred tasks, newest first."""
         params = {"pageSize": 100} | ({"contextId": context} if context else {})
-        listed = _object(self._call("ListTasks", params, min(timeout, self.timeout))).get("tasks")
-        return [task for task in map(_read_task, _objects(listed)) if task.working]
+        listed = objects_at(self._call("ListTasks", params, min(timeout, self.timeout)), "tasks")
+        return [task for task in map(_read_task, listed) if task.working]
 
     def _call(self, method: str, params: Json, timeout: float, abort: Event | None = None) -> object:
         name = _OLD_NAMES[method] if self._old_names else method
@@ -131,17 +132,13 @@ def _read_task(result: object) -> RemoteTask:
         raise NoAnswer("what came back is not an A2A task")
     state = status["state"].upper().removeprefix("TASK_STATE_").replace("-", "_")
     said = _text_of(_object(status.get("message")))
-    made = "\n".join(filter(None, map(_text_of, _objects(task.get("artifacts")))))
+    made = "\n".join(filter(None, map(_text_of, objects_at(task, "artifacts"))))
     return RemoteTask(str(task["id"]), context, state, (made or said) if state == "COMPLETED" else (said or made))
 
 
 def _text_of(holder: Json) -> str:
-    return "\n".join(part["text"] for part in _objects(holder.get("parts")) if isinstance(part.get("text"), str))
+    return "\n".join(part["text"] for part in objects_at(holder, "parts") if isinstance(part.get("text"), str))
 
 
 def _object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
-
-
-def _objects(value: object) -> list[Json]:
-    return [_object(item) for item in value] if isinstance(value, list) else []

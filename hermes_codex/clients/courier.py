@@ -19,6 +19,7 @@ ROUTE = "/inbound/events"
 DEFAULT_MAX_CALLS = 1000
 FIRST_RETRY, LONGEST_RETRY = 0.25, 10.0
 POST_TIMEOUT = 10.0
+HOLD_OFF = 0.015  # an event is written just before a send or a reply, which should have the processor first
 CLOSE_PATIENCE = 0.3  # what is left after that waits in its file
 
 
@@ -34,7 +35,7 @@ class Courier:
         self._acknowledged: dict[Path, int] = {}  # how many events of each undelivered call the bridge has
         self._legacy: LegacyOutbox | None = None
         self._last_problem = ""
-        self._closing = False
+        self._closing = threading.Event()
         self._wake = threading.Event()
         self._thread = threading.Thread(target=self._work, name="courier", daemon=True)
         self._thread.start()
@@ -53,7 +54,7 @@ class Courier:
         spool.discard_idle_locks(outbox)
 
     def close(self, patience: float = CLOSE_PATIENCE) -> None:
-        self._closing = True
+        self._closing.set()
         self._wake.set()
         self._thread.join(patience)
 
@@ -61,8 +62,9 @@ class Courier:
         delay = 0.0
         while True:
             self._wake.wait(delay or None)
+            self._closing.wait(HOLD_OFF)
             self._wake.clear()
-            last_round = self._closing
+            last_round = self._closing.is_set()
             with self._lock:
                 grown, self._grown = self._grown, set()
             self._acknowledged = dict.fromkeys(grown, 0) | self._acknowledged

@@ -16,6 +16,7 @@ from typing import IO
 from hermes_codex.clients.exchange import MAY_HAVE_RUN, Ending, Outcome, Question, unsent
 from hermes_codex.clients.hermes_settings import CLI_SCHEME
 from hermes_codex.errors import SetupError
+from hermes_codex.executors.launcher import find_on_path
 from hermes_codex.system import processes
 
 PROGRAM_VARIABLE = "HERMES_CLI_PATH"
@@ -45,17 +46,15 @@ def command_for(url: str, environ: Mapping[str, str]) -> list[str]:
     profile = url.removeprefix(CLI_SCHEME)
     if profile and not re.fullmatch(r"\w[\w.-]*", profile):
         raise SetupError(f"{url!r} does not name a Hermes profile. Use cli: or cli:PROFILE.")
-    return [find_program(environ), *(["-p", profile] if profile else [])]
+    return [_find_hermes(environ), *(["-p", profile] if profile else [])]
 
 
-def find_program(environ: Mapping[str, str]) -> str:
+def _find_hermes(environ: Mapping[str, str]) -> str:
     """Never from the current folder, which is Codex's to write in, although Windows would look there first."""
     named = os.path.expanduser(environ.get(PROGRAM_VARIABLE, "").strip())
-    name = "hermes.exe" if sys.platform == "win32" else "hermes"
-    candidates = [named] if named else [os.path.join(each, name) for each in environ.get("PATH", "").split(os.pathsep)]
-    program = next((path for path in candidates if os.path.isabs(path) and shutil.which(path)), None)
-    if program is None:
-        missing = f"{named} is not the full path of a program" if named else f"There is no {name} on PATH"
+    program = named or str(find_on_path("hermes", environ) or "")
+    if not (os.path.isabs(program) and shutil.which(program)):
+        missing = f"{named} is not the full path of a program" if named else "There is no hermes on PATH"
         raise SetupError(f"{missing}. Install Hermes, or set {PROGRAM_VARIABLE} to its full path.")
     if program.lower().endswith((".cmd", ".bat")):
         raise SetupError(f"{program} would let cmd.exe interpret the message. Set {PROGRAM_VARIABLE} to hermes.exe.")

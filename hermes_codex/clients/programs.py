@@ -38,7 +38,7 @@ def find_agent(agent: str, flag: str, state: StateDir, environ: Mapping[str, str
 
 def _running_choice(agent: str, state: StateDir) -> str:
     with contextlib.suppress(BridgeError):
-        return text_at(BridgeClient(state).get("status"), "programs", agent)
+        return text_at(BridgeClient(state).get("status"), "agents", agent, "program")
     return ""
 
 

@@ -19,6 +19,9 @@ _EDITORS = ("Edit", "Write", "NotebookEdit")
 _READERS = ("Read", "Glob", "Grep")
 # Work in the background would make the first result a promise, not the answer. Other sessions have other limits.
 _BEYOND_THE_TURN = ("Workflow", "Monitor", "ScheduleWakeup", "CronCreate", "SendMessage", "ListAgents")
+# These make a git branch unasked, or leave the machine, and do the work where the receipt does not look.
+_BEYOND_THE_WORKSPACE = ("EnterWorktree", "Agent(isolation:worktree)", "Agent(isolation:remote)")
+_TARGETS = ("command", "file_path", "notebook_path", "path", "url", "query")
 _SWITCHES = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD")
 _FIXES = (
     ("root/sudo", "agent_refused", "Nothing was run. Use /sandbox workspace-write, or run the bridge as another user."),
@@ -38,7 +41,8 @@ class Claude:
 
     def invocation(self, turn: Turn) -> Invocation:
         options = turn.options
-        rules = {"allow": ["mcp__hermes__call_hermes"] if turn.allow_callback else [], "deny": _BEYOND_THE_TURN}
+        allowed = ["mcp__hermes__call_hermes"] if turn.allow_callback else []
+        rules = {"allow": allowed, "deny": _BEYOND_THE_TURN + _BEYOND_THE_WORKSPACE}
         # Without `alwaysLoad` the model would have to search for the tool first.
         servers = {"hermes": self._hermes_server | {"alwaysLoad": True}} if turn.allow_callback else {}
         settings_file, servers_file = turn.folder / "settings.json", turn.folder / "mcp.json"
@@ -90,6 +94,11 @@ def _input_tokens(holder: object) -> int:
     return sum(number_at(holder, "usage", kind) for kind in kinds)
 
 
+def _target(use: Json, key: str) -> str:
+    """What a tool was used on."""
+    return next(filter(None, (text_at(use, key, name) for name in _TARGETS)), "")
+
+
 def _read_result(line: Json, report: Report) -> None:
     # Claude Code prints a result when it is interrupted too. That is no ending of its own: the keeper knows why.
     report.ended = not text_at(line, "terminal_reason").startswith("aborted")
@@ -109,7 +118,8 @@ def _read_result(line: Json, report: Report) -> None:
     report.tokens = tokens if any(tokens.values()) else {}
     for denial in objects_at(line, "permission_denials"):
         report.commands.pop(text_at(denial, "tool_use_id"), None)  # it never ran
-        target = text_at(denial, "tool_input", "command") or text_at(denial, "tool_input", "file_path")
+        target = _target(denial, "tool_input")
+        report.patched.discard(target)
         report.denied.append(one_line(f"{text_at(denial, 'tool_name')} {target}", 500))
 
 
@@ -127,7 +137,7 @@ def _read_block(block: Json, speaker: str, report: Report) -> Event | None:
             report.commands[item] = Command(one_line(command, 500))
             return Event("command", clip(command, MAX_DETAIL), item=item, status="running")
         if tool in _EDITORS:
-            report.patched.add(text_at(block, "input", "file_path") or text_at(block, "input", "notebook_path"))
+            report.patched.add(_target(block, "input"))
         text = f"{tool} {encode(block.get('input')).decode()}"
         return Event("tool", clip(text, MAX_DETAIL), item=item, status="running")
     return _read_tool_result(block, report) if kind == "tool_result" else None

@@ -6,15 +6,14 @@ import time
 import uuid
 from collections.abc import Mapping
 
-from hermes_codex.clients import delivery, on_demand, programs
-from hermes_codex.clients.bridge import BridgeClient, Missing
+from hermes_codex.clients import delivery, on_demand
+from hermes_codex.clients.bridge import BridgeClient, Missing, Refused
 from hermes_codex.clients.codex_thread import Verdict
 from hermes_codex.clients.http import NoAnswer, NotSent
-from hermes_codex.core.options import AGENTS
-from hermes_codex.errors import Conflict, InvalidParams, SetupError, Unavailable
-from hermes_codex.executors import launcher
+from hermes_codex.core.message import CONTROL_WORDS
+from hermes_codex.errors import Conflict, InvalidParams, Unavailable
 from hermes_codex.files import Json
-from hermes_codex.mcp import task_wording
+from hermes_codex.mcp import wording
 from hermes_codex.mcp.catalog import MAX_REPLY, Call, text_result
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
 from hermes_codex.mcp.inbox import Inbox
@@ -22,7 +21,7 @@ from hermes_codex.mcp.log import log
 from hermes_codex.mcp.progress import showing_progress
 from hermes_codex.origin import Origin, origin_of
 from hermes_codex.state_dir import StateDir
-from hermes_codex.text import clip, count, duration, one_line
+from hermes_codex.text import clip, count, one_line
 
 MESSAGES_BUDGET = 40_000  # characters a call; clients cut longer results, and what they cut would be lost
 SHORTEST_DELIVERY = 15.0  # an open thread looks at its queue every 10 s
@@ -53,7 +52,9 @@ class AskCodex:
 
     def _ask(self, call: Call) -> Json:
         arguments, deadline = call.arguments, time.monotonic() + _seconds(call, "wait_ms")
-        context = task_wording.bridge_context(arguments.get("context_id") or str(uuid.uuid4()))
+        if arguments["text"].strip() in CONTROL_WORDS:  # the bridge would answer with an earlier task
+            raise InvalidParams("That is not a task. Use wait_for_codex, get_messages or cancel_codex instead.")
+        context = wording.bridge_context(arguments.get("context_id") or str(uuid.uuid4()))
         options: dict[str, str] = {name: arguments[name] for name in ("workspace", "sandbox") if name in arguments}
         options["sender"] = f"the MCP client {call.client}".strip()
         with showing_progress(call, "Codex"):
@@ -77,26 +78,25 @@ class AskCodex:
         task_id = self._named_task(call)
         self._bridge.rpc("CancelTask", {"id": task_id})
         task = self._bridge.get("tasks", task_id)
-        self._hand_over(call, [task_id] if task["final"] else [])
         if not task["final"]:
-            return text_result(f"The task is being stopped. wait_for_codex gives its end. ({task_wording.ids(task)})")
+            return text_result(f"The task is being stopped. wait_for_codex gives its end. ({wording.ids(task)})")
+        self._hand_over(call, task_id)
         late = [] if task["state"] == "canceled" else [f"Not canceled: it had already ended as {task['state']}."]
-        return text_result(*late, *task_wording.blocks(task))
+        return text_result(*late, *wording.blocks(task))
 
     def _messages(self, call: Call) -> Json:
         self._need_bridge()
+        messages = {task_id: self._message(task_id) for task_id in self._inbox(call).task_ids()}
         answers: list[str] = []
-        unfinished, collected, left = [], [], 0
-        for task_id in self._inbox(call).task_ids():
-            is_final, blocks = self._message(task_id)
+        unfinished, left = [], 0
+        # Only now, when nothing can fail any more, is anything taken out of the inbox.
+        for task_id, (is_final, blocks) in messages.items():
             if not is_final:
                 unfinished += blocks
             elif answers and sum(map(len, answers + blocks)) > MESSAGES_BUDGET:
                 left += 1
-            else:
+            elif self._hand_over(call, task_id):
                 answers += blocks
-                collected.append(task_id)
-        self._hand_over(call, collected)
         more = [f"[note] {count(left, 'more answer')} to collect: call get_messages again."] if left else []
         return text_result(*(answers or ["No finished answer is waiting."]), *more, *unfinished)
 
@@ -106,29 +106,14 @@ class AskCodex:
             task = self._bridge.get("tasks", task_id)
         except Missing as error:
             return True, [f"[gone] The answer to task {task_id} can no longer be had. {error}"]
-        heading = f'[{task["state"]}] "{task["title"]}" ({task_wording.ids(task)})'
-        return task["final"], [heading, *(task_wording.blocks(task) if task["final"] else [])]
+        except Refused as error:
+            return False, [f"[unreadable] The bridge cannot show task {task_id} just now. {error}"]
+        heading = f'[{task["state"]}] "{task["title"]}" ({wording.ids(task)})'
+        return task["final"], [heading, *(wording.blocks(task) if task["final"] else [])]
 
     def _peers(self, call: Call) -> Json:
         self._need_bridge()
-        status = self._bridge.get("status")
-        lines = [
-            f"Bridge: up for {duration(status['uptime_seconds'])} at {status['url']}, version {status['version']}",
-            f"Queue: {status['running']} running (of {status['max_concurrent']} at once), {status['queued']} queued",
-            *(self._agent_line(agent, status["agent"]) for agent in AGENTS),
-            f"Workspaces, the default first: {', '.join(status['allowed_workspaces'])}",
-            f"Sandbox, the default and the limit: {status['sandbox']}",
-            f"Tasks of yours not yet collected: {len(self._inbox(call).task_ids())}",
-        ]
-        return text_result("\n".join([*lines, *status["warnings"]]))
-
-    def _agent_line(self, agent: str, default: str) -> str:
-        how = "the default" if agent == default else f'start the text with a line "/agent {agent}"'
-        try:
-            program = programs.find_agent(agent, "", self._state, self._environ)
-            return f"{AGENTS[agent]} ({how}): version {launcher.version_of(program.path, program.environ)}"
-        except SetupError as error:
-            return f"{AGENTS[agent]} ({how}): it does not run from here, so a task for it may fail. {error}"
+        return text_result(wording.peers(self._bridge.get("status"), len(self._inbox(call).task_ids())))
 
     def _deliver(self, call: Call) -> Json:
         if clash := [name for name in ("context_id", "workspace", "sandbox") if name in call.arguments]:
@@ -152,9 +137,10 @@ class AskCodex:
         except (NotSent, NoAnswer) as error:
             advice = f"The task is unharmed, so do not ask again. Call wait_for_codex with task_id {task_id}."
             raise Unavailable(f"{error}\n{advice}") from None
-        self._hand_over(call, [task_id] if task["final"] else [])
-        blocks = task_wording.blocks(task) + ([] if task["final"] else notes)
-        return text_result(*blocks, failed=task_wording.has_failed(task))
+        if not task["final"]:
+            return text_result(*wording.blocks(task), *notes)
+        self._hand_over(call, task_id)
+        return text_result(*wording.blocks(task), failed=wording.has_failed(task))
 
     def _remember(self, call: Call, task_id: str) -> list[str]:
         """Returns a note if it cannot."""
@@ -164,10 +150,9 @@ class AskCodex:
             return [f"[note] get_messages will not list this task ({error}), so keep its task_id."]
         return []
 
-    def _hand_over(self, call: Call, task_ids: list[str]) -> None:
-        if not call.cancelled.is_set():  # nobody reads the result of a cancelled call
-            for task_id in task_ids:
-                self._inbox(call).remove(task_id)
+    def _hand_over(self, call: Call, task_id: str) -> bool:
+        """Whether this call is the one that collects the answer. Nobody reads the result of a cancelled call."""
+        return not call.cancelled.is_set() and self._inbox(call).take(task_id)
 
     def _named_task(self, call: Call) -> str:
         self._need_bridge()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from pathlib import Path
 
 from hermes_codex.files import TEMPORARY_SUFFIX, key_for, write_atomic
@@ -22,9 +21,13 @@ class Inbox:
         paths = (path for path in self._folder.glob("[!.]*") if path.suffix != TEMPORARY_SUFFIX)
         return [path.name for path in sorted(paths, key=_added)]
 
-    def remove(self, task_id: str) -> None:
-        with contextlib.suppress(OSError):  # at worst the answer is handed over twice
+    def take(self, task_id: str) -> bool:
+        """False if it is not there, as when another call has just taken it."""
+        try:
             (self._folder / task_id).unlink()
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)  # one that cannot be removed is better told twice
+        return True
 
 
 def _added(path: Path) -> int:

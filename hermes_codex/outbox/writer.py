@@ -33,8 +33,8 @@ class OutboxWriter:
         self._life: FileLock | None = None
         self._last_stamp = 0
 
-    def start(self, profile: str, context_id: str, message: str, timeout: float, **more: object) -> CallReport:
-        """Report a new call. `timeout` is the longest that it can take; `more` goes into each of its events."""
+    def start(self, profile: str, context_id: str, message: str, timeout: float) -> CallReport:
+        """Report a new call. `timeout` is the longest that it can take."""
         with self._mutex:
             self._last_stamp = stamp = max(time.time_ns(), self._last_stamp + 1)
         path = spool.call_path(self._state.outbox, self._writer, f"{stamp:020d}")
@@ -45,7 +45,6 @@ class OutboxWriter:
             "source": self._source,
             "profile": profile,
             "context_id": context_id,
-            **more,
         }
         report = CallReport(common, lambda event: self._append(path, event))
         report.emit("started", message=message, message_summary=_summary(message), timeout_seconds=timeout)
@@ -88,11 +87,10 @@ class CallReport:
         self._gateway: Json = {}
 
     def gateway_state(self, task_id: str, state: str) -> None:
-        """Report the other side's task, and its state there, such as WORKING."""
-        latest = {"gateway_task_id": task_id, "gateway_state": f"TASK_STATE_{state}"}
-        if latest != self._gateway:
-            phase, self._gateway = "state" if self._gateway else "accepted", latest
-            # Only the last event may end the call: what a gateway calls completed can turn out a failure.
+        """Report the other side's task, and its new state there. A last state goes out with `finish`."""
+        phase = "state" if self._gateway else "accepted"
+        self._gateway = {"gateway_task_id": task_id, "gateway_state": f"TASK_STATE_{state}"}
+        if state in ("SUBMITTED", "WORKING"):
             self.emit(phase, state="WORKING")
 
     def finish(self, state: str, *, reply: str = "", error: str = "", category: str = "", notice: str = "") -> None:

@@ -64,6 +64,18 @@ def test_a_denied_command_is_listed_as_denied_and_not_as_run():
     assert (report.succeeded, report.denied, report.commands) == (True, ["Bash echo no > g.txt"], {})
 
 
+@pytest.mark.parametrize(
+    ("tool", "key"), [("Write", "file_path"), ("NotebookEdit", "notebook_path"), ("WebFetch", "url")]
+)
+def test_a_denial_names_its_target_which_does_not_count_as_edited(tool, key):
+    use = {"type": "tool_use", "id": "1", "name": tool, "input": {key: "there"}}
+    denial = {"tool_use_id": "1", "tool_name": tool, "tool_input": use["input"]}
+    report = read(
+        [{"type": "assistant", "message": {"content": [use]}}, {"type": "result", "permission_denials": [denial]}]
+    )
+    assert (report.denied, report.patched) == ([f"{tool} there"], set())
+
+
 def test_tokens_are_the_turns_and_the_context_is_the_last_main_request():
     *steps, result = captured("new")
     subagent = steps[-1] | {"parent_tool_use_id": "toolu_1", "message": {"usage": {"input_tokens": 7}}}

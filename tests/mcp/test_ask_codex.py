@@ -8,20 +8,22 @@ import subprocess
 import sys
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from hermes_codex.clients import background, on_demand
-from hermes_codex.clients.bridge import BridgeClient
+from hermes_codex.clients.bridge import BridgeClient, Refused
 from hermes_codex.errors import BridgeError
 from hermes_codex.mcp import ask_codex
 from hermes_codex.mcp.catalog import Call
 from hermes_codex.mcp.codex_catalog import codex_catalog
+from hermes_codex.mcp.inbox import Inbox
 from hermes_codex.mcp.schema import check_arguments
 from tests.support.environment import ROOT
 from tests.support.mcp_process import McpProcess, ToolResult
 from tests.support.on_demand import ASK_CODEX_SERVER, startable_bridge
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 TOOLS = ["ask_codex", "wait_for_codex", "get_messages", "cancel_codex", "peers"]
 NOTHING = "No finished answer is waiting."
@@ -134,6 +136,59 @@ def test_long_answers_come_a_few_at_a_time_and_a_deleted_one_is_told(machine, br
     assert id_in(second) == id_in(asked[2]) and use("get_messages").text == NOTHING
 
 
+def test_two_calls_at_once_do_not_both_collect_an_answer(machine, bridge, use, monkeypatch):
+    pending = use("ask_codex", text="@@hold gate\n@@say once", wait_ms=0)
+    machine.open_gate("gate")
+    finished(bridge, pending)
+    task_ids, both_have_looked = Inbox.task_ids, threading.Barrier(2, timeout=PATIENCE)
+    monkeypatch.setattr(Inbox, "task_ids", lambda inbox: (task_ids(inbox), both_have_looked.wait())[0])
+
+    with ThreadPoolExecutor() as pool:
+        assert sorted(result.text == NOTHING for result in pool.map(use, ["get_messages"] * 2)) == [False, True]
+
+
+def test_a_task_that_the_bridge_cannot_show_is_kept_and_holds_up_no_other(machine, bridge, use, monkeypatch):
+    stuck, fine = (use("ask_codex", text=f"@@hold gate\n@@say {word}", wait_ms=0) for word in ("stuck", "fine"))
+    machine.open_gate("gate")
+    finished(bridge, stuck), finished(bridge, fine)
+    get = BridgeClient.get
+
+    def failing(client, *segments):
+        if id_in(stuck) in segments:
+            raise Refused("The disk failed.")
+        return get(client, *segments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(BridgeClient, "get", failing)
+        first = use("get_messages")
+    assert first.notes.startswith("fine") and "The disk failed." in first.notes
+    assert use("get_messages").notes.startswith("stuck")
+
+
+def test_a_control_word_does_not_get_an_earlier_answer(bridge, use):
+    use("ask_codex", text="@@say earlier", context_id="job")
+    for word in ("/wait", "/status\n", "/cancel"):
+        with pytest.raises(BridgeError, match="wait_for_codex"):
+            use("ask_codex", text=word, context_id="job")
+
+
+def test_peers_tells_what_the_bridge_can_run_whatever_our_own_environment_holds(machine, bridge, use):
+    shown = use("peers", env={"PATH": "", "CODEX_CLI_PATH": "absent", "CLAUDE_CLI_PATH": str(machine.codex)}).text
+    assert f"Codex (the default): at {machine.codex}\n" in shown
+    assert '"/agent claude"): unavailable. Claude Code was not found' in shown
+
+
+@pytest.mark.parametrize("key", ["threadId", "sessionId", "session_id", "parent_thread_id"])
+def test_a_run_is_known_by_its_thread_and_so_are_its_subagents(bridge, use, key):
+    task = bridge.submit("@@hold never")
+    named = {key: until(lambda: bridge.get(f"/tasks/{task['id']}")["session_id"])}
+    turn = {"thread_id": "its own", "thread_source": "subagent"}
+    meta = {"x-codex-turn-metadata": turn | named} if "_" in key else {"x-codex-turn-metadata": turn} | named
+    with pytest.raises(BridgeError, match="came through the bridge"):
+        use("peers", meta=meta)
+    assert "1 running" in use("peers", meta={"x-codex-turn-metadata": turn}).text
+
+
 def test_cancelling_the_call_ends_only_the_wait(machine, bridge, serve, use):
     server = serve("--client", "hermes")
     request = server.start_tool("ask_codex", {"text": "@@show make => ok\n@@hold a\n@@say kept"}, {"progressToken": 0})
@@ -173,7 +228,7 @@ def test_first_calls_start_one_bridge_that_outlives_the_server_and_has_no_marker
         answer, peers = map(server.result_of, requests)
         server.close()
 
-        assert answer.text == "up" and "Codex (the default): version 0.177.3" in peers.text
+        assert answer.text == "up" and f"Codex (the default): at {machine.codex}" in peers.text
         assert machine.state.running_bridge()
         inherited = machine.starts()[0]["env"]
         assert (inherited["KEPT"], "CLAUDECODE" in inherited) == ("yes", False)
@@ -181,7 +236,7 @@ def test_first_calls_start_one_bridge_that_outlives_the_server_and_has_no_marker
 
 def test_with_no_saved_launch_the_bridge_starts_in_our_folder(machine, monkeypatch):
     started = []
-    monkeypatch.setattr(background, "start_bridge", lambda _, *arguments: started.append(arguments))
+    monkeypatch.setattr(background, "start_bridge", lambda _, *arguments, **__: started.append(arguments))
     on_demand.ensure_bridge(machine.state, {"HERMES_CODEX_RUN": "1", "HERMES_CODEX_ORIGIN": "user", "PATH": "kept"})
     assert started == [(background.Launch((), os.getcwd()), {"PATH": "kept"})]
 

@@ -48,10 +48,10 @@ def test_a_call_is_answered_exactly_and_reported_whole(tool, gateway, reported):
     message = "【目标】 café\u00a0\u2028🙂\n" + "x" * 40_000
     result = ask(tool, message)
     assert (result.text, result.notes, result.failed) == (f"Hermes heard: {message}", "", False)
-    ((started, accepted, finished),) = reported()
+    ((started, finished),) = reported()
     assert (started["phase"], started["message"], started["context_id"]) == ("started", message, "job")
     assert started["timeout_seconds"] > 300
-    assert (accepted["phase"], accepted["gateway_task_id"]) == ("accepted", gateway.tasks[0].id)
+    assert (finished["gateway_task_id"], finished["gateway_state"]) == (gateway.tasks[0].id, "TASK_STATE_COMPLETED")
     assert (finished["state"], finished["reply"]) == ("COMPLETED", result.text)
     assert gateway.requests == [("SendMessage", 200)]
 
@@ -176,7 +176,7 @@ def test_a_working_task_is_polled_through_a_rate_limit(make_tool, gateway, backg
     gateway.rate_limit = 1000
     gateway.release()
     assert pending.result().text == "done"
-    assert [event["phase"] for event in reported()[0]] == ["started", "accepted", "state", "finished"]
+    assert [event["phase"] for event in reported()[0]] == ["started", "accepted", "finished"]
     assert read_json(tmp_path / "inflight.json") == {}
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -140,6 +141,17 @@ def test_the_answer_waits_for_a_subagent_that_was_meant_for_the_background(machi
     subagent = {"description": "look", "prompt": "@@say the finding", "run_in_background": True}
     assert "the finding" in answer_of(machine.bridge(*flags).send(f"@@tool Agent {json.dumps(subagent)}"))
     assert not tools_offered(machine) & {"Workflow", "ScheduleWakeup", "ListAgents"}
+
+
+def test_no_work_is_done_in_a_worktree_where_the_receipt_would_miss_it(machine, flags):
+    for command in ("init -q", "-c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first"):
+        subprocess.run(["git", *command.split()], cwd=machine.workspace, env=machine.env, check=True)
+    subagent = {"description": "edit", "prompt": "@@run echo x > hidden.txt", "isolation": "worktree"}
+    task = machine.bridge(*flags).send(f"@@tool Agent {json.dumps(subagent)}")
+
+    assert "denied" in answer_of(task) and not list(machine.workspace.rglob("hidden.txt"))
+    assert len(list(machine.workspace.glob(".git/refs/heads/*"))) == 1
+    assert "\\nEnterWorktree\\n" not in json.dumps(requests(machine)[0]["messages"])
 
 
 @pytest.mark.parametrize("works", [True, False])

@@ -1,11 +1,12 @@
-"""Words a task of the bridge, as `GET /tasks/ID` shows it, for the model that asked for it."""
+"""Words what the bridge shows, in `GET /tasks/ID` and `GET /status`, for the model that asked."""
 
 from __future__ import annotations
 
+from hermes_codex.core.options import AGENTS
 from hermes_codex.executors.codex_home import THREAD_ID
 from hermes_codex.files import Json
 from hermes_codex.mcp.catalog import MAX_REPLY
-from hermes_codex.text import clip
+from hermes_codex.text import clip, duration
 
 
 def bridge_context(context_id: str) -> str:
@@ -35,3 +36,21 @@ def blocks(task: Json) -> list[str]:
     first = f"[{task['reason'] or task['state']}] {task['status']}" if has_failed(task) else task["answer"]
     receipt = [f"[receipt] Measured in {task['workspace']}:\n{task['receipt']['summary']}"] if task["receipt"] else []
     return [*([clip(first, MAX_REPLY)] if first.strip() else []), *receipt, *(f"[note] {note}" for note in notes)]
+
+
+def peers(status: Json, uncollected: int) -> str:
+    lines = [
+        f"Bridge: up for {duration(status['uptime_seconds'])} at {status['url']}, version {status['version']}",
+        f"Queue: {status['running']} running (of {status['max_concurrent']} at once), {status['queued']} queued",
+        *(_agent_line(agent, found, status["agent"]) for agent, found in status["agents"].items()),
+        f"Workspaces, the default first: {', '.join(status['allowed_workspaces'])}",
+        f"Sandbox, the default and the limit: {status['sandbox']}",
+        f"Tasks of yours not yet collected: {uncollected}",
+    ]
+    return "\n".join([*lines, *status["warnings"]])
+
+
+def _agent_line(agent: str, found: Json, default: str) -> str:
+    how = "the default" if agent == default else f'start the text with a line "/agent {agent}"'
+    standing = f"unavailable. {found['problem']}" if found["problem"] else f"at {found['program']}"
+    return f"{AGENTS[agent]} ({how}): {standing}"
