@@ -34,7 +34,10 @@ function ConvertTo-Flags($Parameters, [string[]] $Names) {
     foreach ($name in $Names) {
         if (-not $Parameters.ContainsKey($name)) { continue }
         $flag = '--' + ($name -creplace '(?<=.)([A-Z])', '-$1').ToLowerInvariant()
-        foreach ($value in @($Parameters[$name])) {
+        $values = $Parameters[$name]
+        # Under -File, a list such as a,b arrives as one word.
+        if ($values -is [array]) { $values = $values -split ',' }
+        foreach ($value in @($values)) {
             if ($value -is [System.Management.Automation.SwitchParameter]) {
                 if ($value) { $flag }
             } elseif ("$value") {

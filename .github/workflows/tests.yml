@@ -22,15 +22,14 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: python -m pip install "pytest>=8"
-      - run: python -m pytest
+      - run: python scripts/test.py
       - name: The scripts, under PowerShell 7
-        run: python -m pytest tests/real/test_powershell.py
+        run: python scripts/test.py tests/real/test_powershell.py
       - name: The scripts, under Windows PowerShell 5.1
         if: runner.os == 'Windows'
         env:
           POWERSHELL_BIN: powershell
-        run: python -m pytest tests/real/test_powershell.py
+        run: python scripts/test.py tests/real/test_powershell.py
 
   lint:
     runs-on: ubuntu-latest

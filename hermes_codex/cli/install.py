@@ -14,6 +14,7 @@ from hermes_codex.setup import uninstaller
 from hermes_codex.setup.changes import Changes
 from hermes_codex.setup.installer import Installer
 from hermes_codex.setup.planning import Request
+from hermes_codex.setup.purge import purge
 from hermes_codex.setup.record import record_file
 from hermes_codex.setup.steps import Steps
 from hermes_codex.state_dir import StateDir
@@ -75,7 +76,7 @@ def uninstall(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         uninstaller.uninstall(changes, steps, plan_for(state, None), args.hermes_cli, os.environ)
     if args.purge and not steps.failed:
         with steps.step("The history"):
-            uninstaller.purge(changes)
+            purge(changes)
     if not was_installed and not changes.count:
         return _conclude(changes, steps, f"Nothing is installed in {state.root}. Is another --state-dir meant?")
     kept = "" if args.purge else f" The history and the backups are in {state.root}; --purge deletes them."

@@ -13,13 +13,14 @@ from hermes_codex.clients.bridge import BridgeClient
 from hermes_codex.core import records
 from hermes_codex.errors import SetupError, Unavailable
 from hermes_codex.files import Json, read_json, write_json
-from hermes_codex.locks import is_held
+from hermes_codex.locks import FileLock, is_held
 from hermes_codex.runs.keepers import CODE_ROOT
 from hermes_codex.state_dir import START_FAILED, StateDir
 from hermes_codex.system import processes
 
 START_PATIENCE = 60.0
 STOP_PATIENCE = 15.0
+STARTING_LOCK = "starting.lock"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,23 @@ def save_launch(state: StateDir, launch: Launch) -> None:
 
 def start_bridge(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json:
     """Returns the bridge's address once it answers. If two callers race, both get the one that won."""
+    state.create()
+    was_stopped = state.stopped_file.exists()
+    # One at a time: the loser's bridge would wait for the winner's lock, and could come up after a `stop`.
+    turn = FileLock(state.root / STARTING_LOCK)
+    if not turn.acquire(START_PATIENCE):
+        raise Unavailable(f"Another program is still starting the bridge. Try again, or see {state.log_file}.")
+    try:
+        if address := state.running_bridge():
+            return address
+        if state.stopped_file.exists() and not was_stopped:
+            raise Unavailable("The user stopped the bridge just now. `hermes-codex-bridge start` starts it again.")
+        return _spawn(state, launch, environ)
+    finally:
+        turn.release()
+
+
+def _spawn(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json:
     log_size = state.log_file.stat().st_size if state.log_file.exists() else 0
     process = processes.start_detached(launch.command(state), {**environ, **launch.environ}, cwd=launch.folder())
     deadline = time.monotonic() + START_PATIENCE

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 
 from hermes_codex.clients import background
 from hermes_codex.errors import Unavailable
-from hermes_codex.locks import FileLock
 from hermes_codex.origin import ORIGIN_VARIABLE
 from hermes_codex.runs.run_files import RUN_VARIABLE
 from hermes_codex.state_dir import StateDir
@@ -35,22 +34,11 @@ def ensure_bridge(state: StateDir, environ: Mapping[str, str]) -> None:
     """With the saved flags; where there are none, as `start` would in the current folder."""
     if state.running_bridge():
         return
-    # One at a time: the loser of a race would wait for the winner's lock, and could come up after a `stop`.
-    turn = FileLock(state.root / "starting.lock")
-    try:
-        state.create()
-        if not turn.acquire(background.START_PATIENCE):
-            raise Unavailable(f"Another program is still starting the bridge. Try again, or see {state.log_file}.")
-        if not state.running_bridge():
-            _start(state, environ)
-    except OSError as error:
-        raise Unavailable(f"The bridge did not start ({error}). Run `hermes-codex-bridge doctor`.") from None
-    finally:
-        turn.release()
-
-
-def _start(state: StateDir, environ: Mapping[str, str]) -> None:
     if state.stopped_file.exists():
         raise Unavailable(STOPPED)
     unmarked = {name: value for name, value in environ.items() if not name.startswith(_MARKERS)}
-    background.start_bridge(state, background.saved_launch(state) or background.Launch((), os.getcwd()), unmarked)
+    try:
+        launch = background.saved_launch(state) or background.Launch((), os.getcwd())
+        background.start_bridge(state, launch, unmarked)
+    except OSError as error:
+        raise Unavailable(f"The bridge did not start ({error}). Run `hermes-codex-bridge doctor`.") from None

@@ -56,7 +56,7 @@ class Autostart:
         raise NotImplementedError
 
     def take_down(self, changes: Changes) -> None:
-        changes.restore(self.path, even_if_changed=True)
+        changes.withdraw(self.path)
 
     def _supervised(self) -> list[str]:
         return [self._plan.command("start")[0], "-m", "hermes_codex.setup.supervised", str(self._plan.state.root)]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hermes_codex.core import records
 from hermes_codex.files import write_atomic, write_json
-from hermes_codex.setup.record import TouchedFile, load_record, record_file
+from hermes_codex.setup.record import BACKUPS, TouchedFile, load_record, record_file
 from hermes_codex.state_dir import StateDir
 
 
@@ -75,12 +75,18 @@ class Changes:
             replace_contents(path, original)
         return True
 
+    def withdraw(self, path: Path) -> None:
+        """For a file that is wholly ours. It goes even if the record or the backup of it was lost."""
+        if not self.restore(path, even_if_changed=True) and path.exists() and self.will(f"remove {path}"):
+            self.back_up(path)
+            replace_contents(path, None)
+
     def back_up(self, path: Path) -> str:
         """Once in a run. The copies are in the state directory, since these files hold secrets."""
         if path not in self._backups:
             self._backups[path] = ""
             if (data := contents(path)) is not None:
-                copy = self.state.root / "backups" / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest(data)[:8]}-{path.name}"
+                copy = self.state.root / BACKUPS / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest(data)[:8]}-{path.name}"
                 self.state.create()
                 replace_contents(copy, data)
                 self._backups[path] = str(copy)

@@ -63,6 +63,9 @@ def bridge(plan: Plan, status: Json | None) -> Iterator[Finding]:
     yield Finding(check, OK, f"{status['url']}, working in {status['workspace']} ({status['sandbox']})")
     if not os.path.isdir(status["workspace"]):
         yield Finding(check, FAIL, "Its workspace is gone.", "Run `hermes-codex-bridge install --workspace DIR`.")
+    if port and plan.state.launch_file.exists() and not status["url"].endswith(f":{port}"):
+        fix = f"{RESTART} Or run `hermes-codex-bridge install --port N`."
+        yield Finding(check, WARN, f"Its saved port is {port}, so it moves at the next start.", fix)
     if status["version"] != VERSION:
         yield Finding(check, WARN, f"It runs version {status['version']}, and this is {VERSION}.", RESTART)
     if not status["auth"]:
@@ -96,6 +99,9 @@ def autostart(plan: Plan, record: Record, environ: Mapping[str, str]) -> Iterato
         yield Finding(check, OK, "off, as you chose")
     elif not entry.is_available():
         yield Finding(check, WARN, "There is no systemd user session.", f"Have your log-on run {start_script(plan)[0]}")
+    elif record.autostart and not plan.state.launch_file.exists():
+        detail = f"{plan.state.launch_file} is gone, so the next start would have none of your flags."
+        yield Finding(check, FAIL, detail, "Run `hermes-codex-bridge install --workspace DIR`.")
     elif entry.is_set_up():
         yield Finding(check, OK, str(entry.path))
     else:

@@ -19,6 +19,7 @@ from hermes_codex.setup.check_bridge import LIVE_MESSAGE
 from hermes_codex.setup.codex import Codex, Entry
 from hermes_codex.setup.codex_config import APPROVAL, PROFILES, entry_key
 from hermes_codex.setup.findings import FAIL, OK, REINSTALL, WARN, Finding, guarded
+from hermes_codex.setup.hermes import Hermes
 from hermes_codex.setup.record import Record
 from hermes_codex.state_dir import STATE_VARIABLE, StateDir
 from hermes_codex.text import one_line
@@ -37,9 +38,14 @@ def program(codex: Codex, environ: Mapping[str, str]) -> Iterator[Finding]:
         yield Finding("Codex", OK, f"{version} ({codex.program})")
 
 
-def login(codex: Codex, environ: Mapping[str, str]) -> Iterator[Finding]:
+def login(codex: Codex, saved: Mapping[str, str], environ: Mapping[str, str]) -> Iterator[Finding]:
     check, provider = "Codex's login", _setting(codex, "model_provider")
-    if provider not in (None, "openai"):
+    key = _setting(codex, "model_providers", str(provider), "env_key")
+    if key and not saved.get(str(key)):
+        where = "may not be set at log-on" if environ.get(str(key)) else "is not set here"
+        fix = "Add it under `environ` in launch.json, in the state directory."
+        yield Finding(check, WARN, f"The model provider {provider} needs {key}, which {where}.", fix)
+    elif provider not in (None, "openai"):
         yield Finding(check, OK, f"left to the model provider {provider}")
     elif codex.is_logged_in():
         yield Finding(check, OK, "logged in")
@@ -92,7 +98,8 @@ def profiles(entry: Entry, record: Record, environ: Mapping[str, str], *, live: 
     for number, (name, url) in enumerate(read_settings(variables).profiles.items()):
         check, is_needed = f"Hermes profile {name}", url in installed or number == 0
         if url.startswith(CLI_SCHEME):
-            found = list(guarded(check, _command_line(check, url, {"PATH": environ.get("PATH", ""), **variables})))
+            seen = mcp_probe.server_environ(variables, environ)
+            found = list(guarded(check, _command_line(check, url, seen, is_checked_later=url in installed)))
         else:
             found = list(guarded(check, _gateway(check, url, variables, is_needed=is_needed)))
         yield from found
@@ -100,8 +107,10 @@ def profiles(entry: Entry, record: Record, environ: Mapping[str, str], *, live: 
             yield from guarded(f"Live: to Hermes {name}", _live(entry, name, environ))
 
 
-def _command_line(check: str, url: str, variables: Mapping[str, str]) -> Iterator[Finding]:
-    hermes = Path(hermes_cli.command_for(url, variables)[0])
+def _command_line(check: str, url: str, environ: Mapping[str, str], *, is_checked_later: bool) -> Iterator[Finding]:
+    hermes = Path(hermes_cli.command_for(url, environ)[0])
+    if not is_checked_later:
+        Hermes(hermes, url.removeprefix(CLI_SCHEME), environ)  # raises unless it runs, and has that profile
     yield Finding(check, OK, f"{url} runs {hermes}")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hermes_codex.setup.hermes import Hermes
 from hermes_codex.setup.hermes_config import PEER, STREAMING
 from hermes_codex.setup.hermes_edits import SERVER
 from hermes_codex.setup.plan import Plan
+from hermes_codex.state_dir import StateDir
 
 # Hermes's defaults, in seconds.
 PEER_TIMEOUT, TOOL_DEADLINE, REPLY_TIMEOUT, MCP_TIMEOUT = 120, 420, 300, 300
@@ -58,7 +60,7 @@ def gateway_settings(hermes: Hermes, task_timeout: float) -> Iterator[Finding]:
         yield Finding(check, OK, "no streaming, no clarify tool, and time enough for a reply")
 
 
-def mcp_entry(hermes: Hermes, environ: Mapping[str, str]) -> Iterator[Finding]:
+def mcp_entry(hermes: Hermes, state: StateDir, environ: Mapping[str, str]) -> Iterator[Finding]:
     check, key = f"Hermes's MCP entry ({hermes.profile})", f"mcp_servers.{SERVER}"
     if not hermes.get(f"{key}.command"):
         yield Finding(check, FAIL, f"This Hermes has no A2A, and no {key} in its place.", REINSTALL)
@@ -68,23 +70,31 @@ def mcp_entry(hermes: Hermes, environ: Mapping[str, str]) -> Iterator[Finding]:
         detail = f"Hermes gives up after {limit:g} s, but ask_codex waits about {ASK_CODEX_WAIT} s."
         yield Finding(check, FAIL, detail, f"Run {hermes.command(f'config set {key}.timeout {MCP_TIMEOUT}')}.")
     else:
-        command = [str(word) for word in (hermes.get(f"{key}.command"), *(hermes.get(f"{key}.args") or ()))]
-        variables = {name: str(value) for name, value in (hermes.get(f"{key}.env") or {}).items()}
-        yield _offers_ask_codex(check, command, variables, environ)
+        yield _offers_ask_codex(check, hermes.get(key), state, environ)
 
 
-def claude_entry(config: Path, environ: Mapping[str, str]) -> Iterator[Finding]:
+def claude_entry(config: Path, state: StateDir, environ: Mapping[str, str]) -> Iterator[Finding]:
     check = "Claude Code's MCP entry"
-    if command := claude_config.registered_command(config):
-        yield _offers_ask_codex(check, command, {}, environ)
+    if entry := claude_config.registered(config):
+        yield _offers_ask_codex(check, entry, state, environ)
     else:
         yield Finding(check, FAIL, f"{config} has no server named {SERVER}.", REINSTALL)
 
 
-def _offers_ask_codex(check: str, command: list[str], env: Mapping[str, str], environ: Mapping[str, str]) -> Finding:
-    if "ask_codex" in mcp_probe.timed_tools(command, env, environ)[0]:
+def _offers_ask_codex(check: str, entry: Json, state: StateDir, environ: Mapping[str, str]) -> Finding:
+    command, fix = mcp_probe.command_in(entry), f"Remove the entry {SERVER}. {REINSTALL}"
+    variables = {name: str(value) for name, value in (entry.get("env") or {}).items()}
+    if (theirs := _state_of(command, variables).root) != state.root:
+        return Finding(check, FAIL, f"Its state directory is {theirs}, so it uses another bridge.", fix)
+    if "ask_codex" in mcp_probe.timed_tools(command, variables, environ)[0]:
         return Finding(check, OK, "its server starts, and lists ask_codex")
-    return Finding(check, FAIL, "Its server does not offer ask_codex.", f"Remove the entry {SERVER}. {REINSTALL}")
+    return Finding(check, FAIL, "Its server does not offer ask_codex.", fix)
+
+
+def _state_of(command: list[str], variables: Mapping[str, str]) -> StateDir:
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--state-dir", nargs="?")
+    return StateDir.locate(variables, parser.parse_known_args(command[1:])[0].state_dir)
 
 
 def _peer_time_outs(hermes: Hermes, sync_wait: float) -> Finding:

@@ -44,7 +44,8 @@ class Checkup:
         yield from guarded("Codex", self._codex(), "Once Codex works in a terminal, run `hermes-codex-bridge install`.")
         yield from guarded("Hermes", self._hermes())
         if config := self._record.claude_config:
-            yield from guarded("Claude Code's MCP entry", check_hermes.claude_entry(Path(config), environ), REINSTALL)
+            found = check_hermes.claude_entry(Path(config), state, environ)
+            yield from guarded("Claude Code's MCP entry", found, REINSTALL)
         if self._live:
             yield from guarded("Live: to Codex", check_bridge.live(state))
 
@@ -64,7 +65,7 @@ class Checkup:
         named = self._status["programs"]["codex"] if self._status else self._plan.flags.codex
         codex = Codex(launcher.find_program("codex", named or environ.get("CODEX_CLI_PATH", ""), environ), environ)
         yield from check_codex.program(codex, environ)
-        yield from guarded("Codex's login", check_codex.login(codex, environ))
+        yield from guarded("Codex's login", check_codex.login(codex, self._plan.launch.environ, environ))
         yield from guarded(check_codex.ENTRY, self._codex_entry(codex))
 
     def _codex_entry(self, codex: Codex) -> Iterator[Finding]:
@@ -96,7 +97,7 @@ class Checkup:
             yield from check_hermes.gateway_settings(hermes, read_settings(self._server_variables()).task_timeout)
         else:
             check = f"Hermes's MCP entry ({hermes.profile})"
-            yield from guarded(check, check_hermes.mcp_entry(hermes, self._environ), REINSTALL)
+            yield from guarded(check, check_hermes.mcp_entry(hermes, self._plan.state, self._environ), REINSTALL)
 
     def _server_variables(self) -> dict[str, str]:
         return self._entry.variables(self._environ) if self._entry else {}

@@ -37,8 +37,6 @@ def register(changes: Changes, codex: Codex, python: str, variables: Mapping[str
     if entry and not entry.is_ours:
         advice = "Rename that entry, then run `install` again."
         raise SetupError(f'{codex.config} already has another MCP server named "{SERVER}". {advice}')
-    if record and record.config != str(codex.config):
-        raise SetupError(f"The bridge is installed in {record.config}. Run `uninstall` before you move it.")
     if record is None or entry is None:
         record = CodexRecord(str(codex.config), created=entry is None)
     before = read_text(codex.config)
@@ -77,7 +75,7 @@ def _wanted(
     taken = {*theirs, *(entry.inherited if entry else ())}
     env = {name: value for name, value in variables.items() if name not in taken}
     env[STATE_VARIABLE] = str(changes.state.root)
-    urls = {name: profile.url for name, profile in changes.record.profiles.items() if profile.url}
+    urls = changes.record.urls()
     settings = read_settings(theirs)
     if taken.isdisjoint(URL_VARIABLES):
         # An entry that named no profile has been offering the default ones, and goes on doing so.

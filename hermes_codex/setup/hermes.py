@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hermes_codex.clients.hermes_cli import PROGRAM_VARIABLE
+from hermes_codex.clients.hermes_settings import CLI_SCHEME
 from hermes_codex.errors import SetupError
 from hermes_codex.executors import launcher
 from hermes_codex.redact import redact
@@ -37,7 +38,16 @@ def find_hermes(given: str, record: Record, environ: Mapping[str, str]) -> Path 
 
 
 def with_home(environ: Mapping[str, str], record: Record) -> dict[str, str]:
-    return {**environ, **({"HERMES_HOME": record.hermes_home} if record.hermes_home else {})}
+    """Once a profile is installed, this shell's HERMES_HOME must not lead us to edit another."""
+    kept = {name: value for name, value in environ.items() if name != "HERMES_HOME" or not record.profiles}
+    return kept | ({"HERMES_HOME": record.hermes_home} if record.hermes_home else {})
+
+
+def command_line_variables(record: Record) -> dict[str, str]:
+    """What the MCP server needs for a `cli:` profile."""
+    if any(url.startswith(CLI_SCHEME) for url in record.urls().values()):
+        return with_home({PROGRAM_VARIABLE: record.hermes_program}, record)
+    return {}
 
 
 class Hermes:
@@ -83,10 +93,14 @@ class Hermes:
     def secret(self, name: str) -> str:
         return dotenv.value_of(read_text(self.env_file), name)
 
-    def variable(self, name: str) -> str:
-        """A setting that reaches the gateway as a variable, wherever it is kept."""
+    def saved_variable(self, name: str) -> str:
+        """A setting that reaches the gateway as a variable, however it is started."""
         in_config = name in read_text(self.config) and self.get(name)
-        return self.secret(name) or str(in_config or "") or self._environ.get(name, "")
+        return self.secret(name) or str(in_config or "")
+
+    def variable(self, name: str) -> str:
+        """The same, or one that only a gateway that is started from this shell would get."""
+        return self.saved_variable(name) or self._environ.get(name, "")
 
     def toolsets(self, platform: str) -> dict[str, bool]:
         if platform not in self._toolsets:

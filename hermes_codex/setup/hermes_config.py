@@ -98,8 +98,12 @@ def _share_token(edits: HermesEdits, entry_token: str, *, was_on: bool) -> None:
     path = changes.state.root / TOKEN_FILE
     theirs, ours = hermes.variable(GATEWAY_TOKEN), read_token(path)
     takes_peer_tokens = bool(hermes.variable("A2A_PEER_TOKENS"))
-    if not theirs and was_on and (entry_token or not takes_peer_tokens):
+    # A gateway that we turn on must have its token in a file: a service would not get this shell's.
+    is_ours = not was_on or "platforms.a2a.enabled" in edits.record.settings
+    if not theirs and not is_ours and (entry_token or not takes_peer_tokens):
         return  # a new token would shut out its present callers; `doctor` tells if it is open
+    if theirs and is_ours and not hermes.saved_variable(GATEWAY_TOKEN):
+        edits.set_secret(GATEWAY_TOKEN, theirs)
     if theirs and ours not in ("", theirs) and len(changes.record.profiles) > 1:
         changes.note(f"All gateways must take one token. Set this one's {GATEWAY_TOKEN} to that in {path}.")
         return

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.clients import background
 from hermes_codex.clients.bridge import BridgeClient
-from hermes_codex.clients.hermes_cli import PROGRAM_VARIABLE
-from hermes_codex.clients.hermes_settings import CLI_SCHEME
 from hermes_codex.core import records
 from hermes_codex.errors import SetupError
 from hermes_codex.jsonrpc import encode
@@ -18,7 +18,7 @@ from hermes_codex.setup import claude_config, codex_config, hermes_config, plann
 from hermes_codex.setup.autostart import autostart_for, start_script
 from hermes_codex.setup.changes import Changes
 from hermes_codex.setup.codex import Codex, Entry
-from hermes_codex.setup.hermes import Hermes, find_hermes, with_home
+from hermes_codex.setup.hermes import Hermes, command_line_variables, find_hermes, with_home
 from hermes_codex.setup.plan import Plan, new_token
 from hermes_codex.setup.planning import Request
 from hermes_codex.setup.steps import Steps
@@ -58,9 +58,11 @@ class Installer:
         for name, program in (("codex", codex), ("claude", self._claude)):
             plan = plan.with_flag(name, program) if program else plan
         self._codex = Codex(codex, plan.environ(environ)) if codex else None
+        self._check_codex_home()
         self._entry = self._present_entry()
         here = Path(request.workspace or ".").expanduser().resolve()
-        self._original = Original() if changes.record.files else find_original(state, self._entry, here)
+        # Until Codex's entry is ours: an earlier install may have been unable to read it.
+        self._original = Original() if changes.record.codex else find_original(state, self._entry, here)
         self.plan = planning.with_place(plan, request, self._original, choose, new=not (has_flags or self._running))
         self._check_port()
 
@@ -74,7 +76,8 @@ class Installer:
         self._connect_hermes(steps, token)
         if self._codex:
             with steps.step(f"Codex ({self._codex.config})"):
-                codex_config.register(self._changes, self._codex, self.plan.launch.python, self._server_variables())
+                variables = self._original.variables | command_line_variables(self._changes.record)
+                codex_config.register(self._changes, self._codex, self.plan.launch.python, variables)
         else:
             steps.skip("Codex", "not found. Install it (npm install -g @openai/codex), then run `install` again.")
         if self._claude:
@@ -95,6 +98,13 @@ class Installer:
         with contextlib.suppress(SetupError):  # Codex's own step reports it
             return self._codex.entry() if self._codex else None
         return None
+
+    def _check_codex_home(self) -> None:
+        """With another CODEX_HOME, each conversation would lose its thread."""
+        record = self._changes.record.codex
+        if record and self._codex and record.config != str(self._codex.config):
+            advice = "Unset CODEX_HOME, or run `uninstall` before you move it. Nothing was changed."
+            raise SetupError(f"The bridge is installed in {record.config}, not {self._codex.config}. {advice}")
 
     def _check_port(self) -> None:
         """Hermes would send its token and its tasks to whoever has the port."""
@@ -139,11 +149,13 @@ class Installer:
         if not workspace.exists() and changes.will(f"create the workspace {workspace}"):
             workspace.mkdir(parents=True)
         if background.saved_launch(state) != plan.launch:
-            self._needs_restart = True
-            what = f"save port {plan.flags.port} and the workspace {workspace} in {state.launch_file}"
-            changes.write(state.launch_file, encode(records.dump(plan.launch)) + b"\n", what)
+            self._write_launch(f"port {plan.flags.port} and the workspace {workspace}")
         script, text = start_script(plan)
         changes.write(script, text, f"write the start script {script}", 0o700)
+
+    def _write_launch(self, what: str) -> None:
+        path, self._needs_restart = self._changes.state.launch_file, True
+        self._changes.write(path, encode(records.dump(self.plan.launch)) + b"\n", f"save {what} in {path}")
 
     def _connect_hermes(self, steps: Steps, token: str) -> None:
         record = self._changes.record
@@ -151,21 +163,28 @@ class Installer:
             steps.skip("Hermes", "not found. Install it and run `install` again, or run `install --hermes-cli PATH`.")
             return
         record.hermes_program = str(self._hermes)
+        record.profiles = {name: one for name, one in record.profiles.items() if Path(one.config).parent.is_dir()}
         if not record.profiles and (home := self._environ.get("HERMES_HOME")):
             record.hermes_home = str(Path(home).expanduser().absolute())
-        record.profiles = {name: one for name, one in record.profiles.items() if Path(one.config).parent.is_dir()}
         entry_token = self._entry.variables(self._environ).get("HERMES_A2A_TOKEN", "") if self._entry else ""
         for profile in dict.fromkeys([*record.profiles, *self._request.profiles] or [""]):
             with steps.step(f"Hermes ({f'profile {profile}' if profile else self._hermes})"):
                 hermes = Hermes(self._hermes, profile, with_home(self._environ, record))
                 hermes_config.connect(self._changes, hermes, self.plan, token, entry_token)
+        with steps.step("The bridge's way to Hermes"):
+            self._lead_runs_to_hermes()
 
-    def _server_variables(self) -> dict[str, str]:
-        record, variables = self._changes.record, dict(self._original.variables)
-        if any(profile.url.startswith(CLI_SCHEME) for profile in record.profiles.values()):
-            variables[PROGRAM_VARIABLE] = record.hermes_program
-            variables |= with_home({}, record)
-        return variables
+    def _lead_runs_to_hermes(self) -> None:
+        """Claude Code's call_hermes has no entry of its own: it gets the bridge's variables."""
+        record, launch = self._changes.record, self.plan.launch
+        theirs = {name: value for name, value in launch.environ.items() if record.launch_variables.get(name) != value}
+        ours = command_line_variables(record)
+        if record.urls() and theirs.keys().isdisjoint(codex_config.URL_VARIABLES):
+            ours[codex_config.PROFILES] = json.dumps(record.urls(), ensure_ascii=False)
+        record.launch_variables = {name: value for name, value in ours.items() if name not in theirs}
+        if ours | theirs != launch.environ:
+            self.plan = self.plan.with_launch(replace(launch, environ=ours | theirs))
+            self._write_launch("where Hermes is")
 
     def _set_autostart(self) -> None:
         changes, record = self._changes, self._changes.record

@@ -73,11 +73,20 @@ class Probe:
         self._replies.put(None)
 
 
+def command_in(entry: Json) -> list[str]:
+    """Of a server's entry, in Hermes's settings or Claude Code's."""
+    return [str(word) for word in (entry.get("command", ""), *(entry.get("args") or ()))]
+
+
+def server_environ(variables: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
+    return {**{name: environ[name] for name in _PASSED_ON if name in environ}, **variables}
+
+
 @contextlib.contextmanager
 def started(
     command: Sequence[str], variables: Mapping[str, str], environ: Mapping[str, str], cwd: str = ""
 ) -> Iterator[Probe]:
-    env = {**{name: environ[name] for name in _PASSED_ON if name in environ}, **variables}
+    env = server_environ(variables, environ)
     with tempfile.TemporaryFile() as errors:
         try:
             pipe, hidden = subprocess.PIPE, processes.NO_WINDOW

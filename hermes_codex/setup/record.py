@@ -11,6 +11,8 @@ from hermes_codex.errors import SetupError
 from hermes_codex.files import read_json
 from hermes_codex.state_dir import StateDir
 
+BACKUPS = "backups"
+
 
 @dataclass
 class TouchedFile:
@@ -49,10 +51,14 @@ class Record:
     hermes_program: str = ""
     hermes_home: str = ""
     profiles: dict[str, HermesRecord] = field(default_factory=dict)
+    launch_variables: dict[str, str] = field(default_factory=dict)  # that we put in launch.json to lead to Hermes
     claude_program: str = ""
     claude_config: str = ""
     autostart: str = ""
     autostart_declined: bool = False
+
+    def urls(self) -> dict[str, str]:
+        return {name: profile.url for name, profile in self.profiles.items() if profile.url}
 
 
 def record_file(state: StateDir) -> Path:
@@ -66,7 +72,7 @@ def load_record(state: StateDir) -> Record:
     except FileNotFoundError:
         return Record()
     except ValueError as error:
-        advice = f"Delete it and run `install` again. Your earlier settings are in {state.root / 'backups'}."
+        advice = f"Delete it and run `install` again. Your earlier settings are in {state.root / BACKUPS}."
         raise SetupError(f"{path} is damaged ({error}). {advice}") from None
 
 

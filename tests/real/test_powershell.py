@@ -70,6 +70,8 @@ def scripts(tmp_path):
             "--no-autostart|--no-start",
         ),
         ("install.ps1", "-Uninstall|-Purge|-Port|5|-StateDir|C:\\a b\\", "uninstall|--state-dir|C:\\a b\\.|--purge"),
+        ("install.ps1", "-Profile|a,b|-Workspace|c,d", "install|--workspace|c,d|--profile|a|--profile|b"),
+        ("start_a2a_sidecar.ps1", "-PushAllow|loopback,h:1", "sidecar|--push-allow|loopback|--push-allow|h:1"),
         ("start_bridge.example.ps1", "-Port|0|--max-concurrent|2", "--port|0|--max-concurrent|2"),
         (
             "start_a2a_sidecar.ps1",

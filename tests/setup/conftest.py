@@ -1,11 +1,18 @@
+import contextlib
 import ctypes
+import io
 import json
 import os
+import subprocess
+import sys
+from unittest import mock
 
 import pytest
 
+from hermes_codex.cli import main as command_line
 from hermes_codex.cli.doctor import plan_for
 from hermes_codex.clients import background
+from hermes_codex.executors import launcher
 from hermes_codex.setup.changes import Changes
 from hermes_codex.setup.codex import Codex
 from hermes_codex.setup.hermes import Hermes
@@ -13,6 +20,22 @@ from tests.support import fake_codex_config, fake_hermes_config
 from tests.support.fake_gateway import FakeGateway
 from tests.support.installation import free_port, stand_in_services
 from tests.support.machine import Machine, install_program
+
+
+def run_here(main, arguments, env, answers=""):
+    """A program's `main` in this process. These tests run hundreds of commands, and a start is slow on Windows."""
+    with (
+        mock.patch.dict(os.environ, dict(env), clear=True),
+        mock.patch.multiple(sys, argv=["program", *map(str, arguments)], stdin=io.StringIO(answers)),
+        contextlib.redirect_stdout(io.StringIO()) as output,
+        contextlib.redirect_stderr(io.StringIO()) as errors,
+    ):
+        try:
+            code = main()
+        except SystemExit as end:
+            code = end.code
+    status, said = (1, code) if isinstance(code, str) else (code or 0, "")
+    return subprocess.CompletedProcess(arguments, status, output.getvalue(), errors.getvalue() + said)
 
 
 class Computer(Machine):
@@ -42,6 +65,14 @@ class Computer(Machine):
     def entry(self):
         return fake_codex_config.parse_toml(self.config.read_bytes().decode())["mcp_servers"]["hermes"]
 
+    def run(self, *arguments, env=None, cwd=None, as_programs=False):
+        """With `as_programs`, the command and each stand-in that it runs get a process of their own."""
+        if as_programs:
+            return super().run(*arguments, env=env, cwd=cwd)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(cwd or self.root)
+            return run_here(command_line.main, arguments, self.env | (env or {}))
+
     def install(self, *flags, **options):
         return self.run("install", "--port", self.port, *flags, **{"cwd": self.workspace} | options)
 
@@ -67,7 +98,24 @@ class Computer(Machine):
 
 
 @pytest.fixture
-def computer(tmp_path, monkeypatch):
+def stand_ins_in_this_process(monkeypatch):
+    as_a_program = launcher.run_briefly
+
+    def codex(program, arguments, environ, *timeout):
+        if program.stem == "codex" and arguments[0] in ("mcp", "login"):
+            return run_here(fake_codex_config.main, arguments, environ)
+        return as_a_program(program, arguments, environ, *timeout)
+
+    def hermes(asked, arguments, answers=""):
+        profile = ["-p", asked.profile or "default"]
+        return run_here(fake_hermes_config.main, [*profile, *arguments], asked._environ, answers)
+
+    monkeypatch.setattr(launcher, "run_briefly", codex)
+    monkeypatch.setattr(Hermes, "_attempt", hermes)
+
+
+@pytest.fixture
+def computer(tmp_path, monkeypatch, stand_ins_in_this_process):
     monkeypatch.delenv("CODEX_HOME", raising=False)
     if os.name == "nt":  # Wine starts its desktop on first use, and that would inherit and hold a command's pipes
         ctypes.WinDLL("user32").GetDesktopWindow()

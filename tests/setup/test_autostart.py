@@ -72,6 +72,14 @@ def test_the_start_script_starts_the_bridge_as_saved(computer, plan):
     assert_runs_tasks_as_saved(computer)
 
 
+def test_the_entry_is_taken_down_even_if_the_record_of_it_was_lost(computer, plan):
+    entry = autostart.autostart_for(plan, computer.env)
+    entry.set_up(computer.changes())
+    (computer.state.root / "install.json").unlink()
+    entry.take_down(computer.changes())
+    assert not entry.path.exists()
+
+
 @windows
 def test_the_startup_shortcut_runs_pythonw_and_replaces_the_originals_entry(computer, plan):
     from hermes_codex.setup.shortcut import read_shortcut

@@ -1,8 +1,13 @@
+import os
 import re
 
-from hermes_codex.setup import check_codex
+import pytest
+
+from hermes_codex.clients.background import save_launch
+from hermes_codex.setup import check_bridge, check_codex, check_hermes
 from hermes_codex.setup.codex import Entry
 from hermes_codex.setup.record import Record
+from hermes_codex.version import VERSION
 
 
 def test_each_broken_link_is_named_with_its_fix(computer):
@@ -53,3 +58,34 @@ def test_damaged_saved_flags_are_a_finding_and_not_a_crash(computer):
     computer.state.create()
     computer.state.launch_file.write_text('{"arguments": ["--nonsense"], "cwd": ""}')
     assert re.match("fail Saved flags: .*launch.json.*--nonsense", computer.doctor())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in is a .cmd there, which a cli: profile refuses")
+def test_a_command_line_profile_that_hermes_lacks_fails(computer):
+    entry = Entry(("python",), {"HERMES_PROFILE_URLS": '{"a": "cli:", "b": "cli:gone"}'}, (), "", 360, True)
+    there, gone = check_codex.profiles(entry, Record(), computer.env, live=False)
+    assert (there.status, gone.status, "'gone' does not exist" in gone.detail) == ("ok", "fail", True)
+
+
+def test_an_mcp_entry_that_leads_to_another_bridge_fails(computer):
+    python, *arguments, _ = computer.plan().command("mcp")
+    computer.write_hermes(mcp_servers={"codex_bridge": {"command": python, "args": [*arguments, str(computer.root)]}})
+    (found,) = check_hermes.mcp_entry(computer.ask_hermes(), computer.state, computer.env)
+    assert (found.status, "another bridge" in found.detail) == ("fail", True)
+
+
+def test_a_providers_key_that_only_this_shell_has_is_a_warning(computer):
+    computer.config.write_text('model_provider = "p"\n[model_providers.p]\nenv_key = "P_KEY"\n')
+    key = {"P_KEY": "secret"}
+    found = [next(check_codex.login(computer.ask_codex(), saved, key)).status for saved in ({}, key)]
+    assert found == ["warn", "ok"]
+
+
+def test_a_next_start_that_would_differ_is_reported(computer):
+    plan = computer.plan()
+    (found,) = check_bridge.autostart(plan, Record(autostart="set up"), computer.env)
+    assert (found.status, "launch.json is gone" in found.detail) == ("fail", True)
+    save_launch(computer.state, plan.launch)
+    status = {"url": "http://127.0.0.1:1", "workspace": computer.workspace, "sandbox": "", "version": VERSION}
+    _, moves = check_bridge.bridge(plan, status | {"auth": True, "warnings": []})
+    assert (moves.status, f"saved port is {computer.port}" in moves.detail) == ("warn", True)

@@ -1,32 +1,9 @@
-import contextlib
-import io
-import subprocess
-import sys
-
 import pytest
 
 from hermes_codex.errors import SetupError
 from hermes_codex.setup import dotenv, hermes_config
-from hermes_codex.setup.hermes import Hermes
+from hermes_codex.setup.hermes import with_home
 from hermes_codex.state_dir import read_token
-from tests.support import fake_hermes_config
-
-
-@pytest.fixture(autouse=True)
-def hermes_in_this_process(monkeypatch):
-    """These tests run a hundred commands. test_install.py starts the stand-in as a program."""
-
-    def attempt(hermes, arguments, answers=""):
-        monkeypatch.setattr(sys, "argv", ["hermes", "-p", hermes.profile or "default", *arguments])
-        monkeypatch.setattr(sys, "stdin", io.StringIO(answers))
-        with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(io.StringIO()) as errors:
-            try:
-                fake_hermes_config.main()
-            except SystemExit as failure:
-                return subprocess.CompletedProcess(arguments, 1, "", errors.getvalue() + str(failure))
-        return subprocess.CompletedProcess(arguments, 0, output.getvalue(), errors.getvalue())
-
-    monkeypatch.setattr(Hermes, "_attempt", attempt)
 
 
 def connect(computer, profile=""):
@@ -71,6 +48,23 @@ def test_a_gateway_that_was_on_keeps_its_token_or_its_lack_of_one(computer, toke
     computer.dotenv.write_text(f"A2A_BEARER_TOKEN={token}\n")
     assert connect(computer).url == "http://127.0.0.1:7"
     assert computer.ask_hermes().secret("A2A_BEARER_TOKEN") == read_token(computer.state.root / "hermes.token") == token
+
+
+def test_a_gateway_that_we_turn_on_has_its_token_in_a_file_whatever_the_shell_holds(computer):
+    computer.env["A2A_BEARER_TOKEN"] = "only-in-this-shell"
+    connect(computer)
+    assert computer.ask_hermes().secret("A2A_BEARER_TOKEN") == "only-in-this-shell"
+    del computer.env["A2A_BEARER_TOKEN"]
+    computer.dotenv.unlink()
+    connect(computer)
+    assert computer.ask_hermes().secret("A2A_BEARER_TOKEN") == "only-in-this-shell"
+
+
+def test_a_later_hermes_home_does_not_lead_to_another_homes_settings(computer):
+    shell = {"HERMES_HOME": "another"}
+    assert with_home(shell, computer.changes().record) == shell
+    connect(computer)
+    assert with_home(shell, computer.changes().record) == {}
 
 
 def test_another_profile_gets_a_port_of_its_own_and_the_same_token(computer):

@@ -1,6 +1,8 @@
 import json
 import shutil
 import socket
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -28,7 +30,7 @@ def test_from_a_dry_run_to_a_purge(computer):
     dry = computer.install("--dry-run")
     assert (dry.returncode, files_in(computer.home), computer.state.root.exists()) == (0, before, False), dry.stdout
 
-    done = computer.install()
+    done = computer.install(as_programs=True)
     assert (done.returncode, "FAIL" in done.stdout) == (0, False), done.stdout + done.stderr
     planned = [line.removeprefix("  would ") for line in dry.stdout.splitlines() if line.startswith("  would ")]
     assert planned == [line.removeprefix("  - ") for line in done.stdout.splitlines() if line.startswith("  - ")]
@@ -79,6 +81,34 @@ def test_the_original_is_taken_over_with_its_history_token_workspace_and_port(co
     assert (client.get("status")["workspace"], len(client.get("tasks")["tasks"])) == (str(computer.workspace), 10)
     assert read_token(computer.state.token_file) == "old-token"
     assert computer.entry()["env"]["INBOUND_OUTBOX_FILE"] == str(scripts.parent / "inbound_outbox.jsonl")
+
+
+def test_the_original_is_still_found_once_a_config_that_did_not_parse_is_mended(computer):
+    source = computer.root / "old" / ".codex-a2a"
+    shutil.copytree(FIXTURES / "original" / "state", source, copy_function=shutil.copyfile)
+    without_hermes(computer, more="oops")
+    assert computer.install("--no-start", "--no-autostart").returncode == 1
+    computer.config.write_bytes(computer.config.read_bytes().removesuffix(b"oops"))
+    assert f"would import the original's history and tokens from {source}" in computer.install("--dry-run").stdout
+
+
+def test_the_bridge_learns_where_hermes_is_and_keeps_what_the_user_said_of_it(computer):
+    (computer.hermes_home / "old").touch()
+    (computer.hermes_home / "profiles" / "web").mkdir(parents=True)
+    for flags, urls in (((), {"default": "cli:"}), (("--profile", "web"), {"default": "cli:", "web": "cli:web"})):
+        computer.install("--no-start", "--no-autostart", *flags)
+        launch = saved_launch(computer.state)
+        assert json.loads(launch.environ["HERMES_PROFILE_URLS"]) == urls
+        assert Path(launch.environ["HERMES_CLI_PATH"]) == computer.hermes_program
+    save_launch(computer.state, replace(launch, environ=launch.environ | {"HERMES_PROFILE_URLS": '{"mine": "cli:"}'}))
+    assert "0 changes to make" in computer.install("--no-start", "--dry-run").stdout
+
+
+def test_another_codex_home_is_refused_before_the_bridge_is_moved_to_it(computer):
+    computer.install("--no-start", "--no-autostart")
+    before = files_in(computer.home)
+    done = computer.install(env={"CODEX_HOME": str(computer.home / "another")})
+    assert (done.returncode, "Unset CODEX_HOME" in done.stderr, files_in(computer.home)) == (2, True, before)
 
 
 def test_the_flags_that_a_user_added_stay_and_a_failed_part_holds_up_no_other(computer):

@@ -1,0 +1,67 @@
+"""Deletes what our programs keep in the state directory. That may be a folder that holds the user's files too."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+
+from hermes_codex.clients.a2a import TOKEN_FILE
+from hermes_codex.clients.background import STARTING_LOCK
+from hermes_codex.errors import SetupError
+from hermes_codex.files import TEMPORARY_SUFFIX
+from hermes_codex.locks import is_held
+from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.record import BACKUPS
+from hermes_codex.setup.uninstaller import stop
+from hermes_codex.state_dir import StateDir
+from hermes_codex.text import count
+
+_HEX, _DIGIT = "[0-9a-f]", "[0-9]"
+_KEYED = f"{_HEX * 32}*"
+FILES = (
+    *("format.json", "install.json", "launch.json", "imported-*.json", "stopped", STARTING_LOCK),
+    *("bridge.json", "bridge.lock", "bridge.log*", "sidecar.log*", "start_bridge.sh", "start_bridge.ps1"),
+    *("bridge.token", "inbound.token", "sidecar.token", TOKEN_FILE),
+)
+# Names such as `tasks` and `backups` are common, so in these folders too only what we would have named so goes.
+FOLDERS = {
+    **dict.fromkeys(("live", "push", "runs", "inbox", "damaged"), (_KEYED,)),
+    **dict.fromkeys(("tasks", "conversations", "workstreams"), (f"{_HEX * 2}/{_KEYED}",)),
+    "index": (f"{_DIGIT * 6}.jsonl*", "stale"),
+    "turns": (_KEYED, "guard"),
+    "outbox": (f"*.{_DIGIT * 20}.jsonl", f"*{_HEX * 8}.lock"),
+    BACKUPS: (f"{_DIGIT * 8}-{_DIGIT * 6}-{_HEX * 8}-*",),
+}
+
+
+def purge(changes: Changes) -> None:
+    state = changes.state
+    if not any(path.exists() for path in (state.format_file, state.token_file, state.inbound_token_file)):
+        return
+    stop(changes)
+    if alive := sum(map(is_held, state.runs.glob("*/*/alive.lock"))):
+        advice = "Run `start`, then wait for them or `cancel` them, and purge again."
+        raise SetupError(f"The history was kept, with {count(alive, 'task')} still running. {advice}")
+    if not changes.will(f"delete the history, the tokens and the backups in {state.root}"):
+        return
+    _delete_ours(state)
+    if left := sorted(path.name for path in state.root.iterdir()):
+        changes.note(f"These were kept, since they may be yours: {', '.join(left)}")
+    else:
+        state.root.rmdir()
+
+
+def _delete_ours(state: StateDir) -> None:
+    """The folders first: the files mark the directory as ours, for another try after a failure."""
+    inside = [f"{folder}/{pattern}" for folder, patterns in FOLDERS.items() for pattern in patterns]
+    half_written = [f"{name}.{_HEX * 8}{TEMPORARY_SUFFIX}" for name in FILES if not name.endswith("*")]
+    for pattern in (*inside, *half_written, *FILES):
+        for path in list(state.root.glob(pattern)):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+    for folder in (state.root / name for name in FOLDERS):
+        for path in (*folder.glob(_HEX * 2), folder):
+            with contextlib.suppress(OSError):  # it is absent, or not empty
+                path.rmdir()

@@ -1,0 +1,52 @@
+import re
+import shutil
+from fnmatch import fnmatch
+
+import pytest
+
+from hermes_codex.mcp.inbox import Inbox
+from hermes_codex.setup.purge import FILES, FOLDERS, purge
+from tests.support.environment import FIXTURES, ROOT
+
+KEY = "0f" * 16
+THEIRS = ("backups/photos.zip", "tasks/01/todo.md", "runs/12/result.csv", "inbox/letter.txt", "index/page.jsonl")
+_BEFORE_A_NAME = r"state\.root / |self\.\w+ = root / |Shelf\([\w.]*state, "
+PLACE = re.compile(rf"""(?:{_BEFORE_A_NAME})(?:f?"([^"]+)"|([A-Z_]+)\b)""")
+
+
+def create(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+
+def files_left(state):
+    return {path.relative_to(state.root).as_posix() for path in state.root.rglob("*") if path.is_file()}
+
+
+def test_every_name_that_the_source_puts_in_the_state_directory_is_purged():
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "hermes_codex").rglob("*.py"))
+    names = set()
+    for spelled, constant in PLACE.findall(source):
+        names.update([spelled] if spelled else re.findall(rf'(?m)^{constant} = "(.+?)"', source))
+    assert {"bridge.token", "hermes.token", "sidecar.log", "push", "inbox", "turns", "backups"} <= names
+    names = {re.sub(r"\{.*", "0.json", name) for name in names}
+    assert [name for name in names if not any(fnmatch(name, ours) for ours in (*FILES, *FOLDERS))] == []
+
+
+@pytest.mark.parametrize("theirs", [(), THEIRS])
+def test_all_of_ours_goes_and_the_users_files_stay_even_in_folders_of_the_same_name(computer, theirs):
+    state = computer.state
+    shutil.copytree(FIXTURES / "state-v1" / "state", state.root, copy_function=shutil.copyfile)
+    computer.changes().back_up(computer.hermes_config)
+    Inbox(state, "a client").add("a task")
+    create(state.root, f"push/{KEY}.json", f"turns/{KEY}.lock", "turns/guard", f"damaged/{KEY}.live.0f0f.bad")
+    create(state.root, "sidecar.log.1", "index/stale", "bridge.token.0f0f0f0f.tmp", *theirs)
+    purge(computer.changes())
+    assert (files_left(state), state.root.exists()) == (set(theirs), bool(theirs))
+
+
+def test_a_folder_that_never_was_a_state_directory_is_not_touched(computer):
+    create(computer.state.root, "launch.json", *THEIRS)
+    assert "Nothing is installed" in computer.run("uninstall", "--purge").stdout
+    assert files_left(computer.state) == {"launch.json", *THEIRS}
