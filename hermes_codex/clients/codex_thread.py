@@ -22,6 +22,7 @@ from hermes_codex.text import duration, iso_time, one_line
 
 POLL_INTERVAL = 0.25
 SETTLE = 2.0  # Codex starts a turn before it removes the message from the queue, so removing it proves nothing alone
+SLOW_START = 3  # times SETTLE, to learn whose message began a turn
 TURNS_READ = 5
 _MODEL_WORDS = ("agentMessage", "reasoning", "plan")
 _SLOW_TO_TAKE = "An idle thread needs up to 10 s; one that is busy, or was just interrupted, takes none."
@@ -120,7 +121,6 @@ class Handover:
             if _has_ended(self._our_turn()[0]):
                 break
         removed = not self._our_turn()[0] and self._take_back(entry)
-        self._read_turns()
         if result := self._judge():
             return result
         if removed and not self._turn_is_starting():
@@ -131,8 +131,13 @@ class Handover:
 
     def _take_back(self, entry: str) -> bool:
         removed = self._ask("queue/delete", queuedSubmissionId=entry).get("deleted") is True
-        time.sleep(SETTLE)
-        return removed
+        began = time.monotonic()
+        while True:  # often, since only the newest turns are read, and quick ones could push ours out of sight
+            waited = time.monotonic() - began
+            self._read_turns()
+            if _has_ended(self._our_turn()[0]) or waited >= SETTLE * (SLOW_START if self._turn_is_starting() else 1):
+                return removed
+            time.sleep(POLL_INTERVAL)
 
     def _judge(self) -> Result | None:
         """What the thread's record says, if the message is in it."""

@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from hermes_codex.clients.a2a import TASK_NOT_FOUND, A2aClient, Refused
+from hermes_codex.clients.in_place import overwrite
 from hermes_codex.errors import BridgeError
-from hermes_codex.files import Json, read_json, write_json
+from hermes_codex.files import Json, read_json
 from hermes_codex.locks import FileLock
 from hermes_codex.system.pids import is_running
 
@@ -52,7 +53,7 @@ class InFlight:
             if not lock.acquire():
                 raise TimeoutError("another server holds its lock")
             kept = {key: entry for key, entry in self._read().items() if key not in remove}
-            write_json(self._path, kept | add, durable=False)
+            overwrite(self._path, kept | add)
         except OSError as error:
             self._warn(f"Cannot update {self._path} ({error}). Calls go on; set HERMES_STATE_FILE to a writable file.")
         finally:

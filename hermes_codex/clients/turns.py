@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hermes_codex.clients.exchange import Ending, Outcome, Question
+from hermes_codex.clients.in_place import overwrite
 from hermes_codex.files import Json, key_for, read_json
-from hermes_codex.jsonrpc import encode
 from hermes_codex.locks import FileLock, is_held
 from hermes_codex.state_dir import StateDir
 
@@ -74,8 +74,8 @@ class Turns:
                 before = _read(path)
                 # The bounds hold even if the clock has been set since.
                 if question.wait(min(max(before.get("ended_at", 0) + PAUSE - time.time(), 0), PAUSE)):
-                    turn = Turn(context, before, lambda record: _write(path, record), lock)
-                    _write(path, {"open": turn.conversation})
+                    turn = Turn(context, before, lambda record: overwrite(path, record), lock)
+                    overwrite(path, {"open": turn.conversation})
                     return turn
             lock.release()
         except OSError as error:
@@ -120,13 +120,6 @@ class Turns:
             yield
         finally:
             guard.release()
-
-
-def _write(path: Path, record: Json) -> None:
-    """In place, which is quicker than a rename. Only the turn's holder writes, and a torn record reads as open."""
-    with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
-        file.write(encode(record))
-        file.truncate()
 
 
 def _read(path: Path) -> Json:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -121,6 +122,30 @@ def test_nothing_is_queued_when_a_check_fails(codex, faults, variables, words):
     codex.direct(faults=faults)
     result = codex.deliver(**variables)
     assert (result.verdict.value, codex.asked("queue/add")) == ("not_delivered", []) and words in result.account
+
+
+@pytest.mark.parametrize("ours", [True, False], ids=["ours, soon out of sight", "another's, slow to show"])
+def test_a_turn_that_starts_as_the_message_is_taken_back_is_told_apart(codex, monkeypatch, ours):
+    request, clock = app_server.AppServer.request, [0.0]
+
+    def sleep(seconds):
+        clock[0] += seconds
+
+    def turns_over_time(server, method, **params):
+        if method != "thread/turns/list" or not codex.asked("queue/delete"):
+            return request(server, method, **params)
+        if ours and clock[0] < 1:
+            message = {"type": "userMessage", "clientId": codex.asked("queue/add")[0]["clientUserMessageId"]}
+            return {"data": [turn("completed", message, said("mine"))]}
+        return {"data": [turn("running") if not ours and clock[0] < 3 else turn("completed", THEIRS, said("b"))]}
+
+    monkeypatch.setattr(app_server.AppServer, "request", turns_over_time)
+    monkeypatch.setattr(codex_thread, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=sleep))
+    monkeypatch.setattr(codex_thread, "SETTLE", 2)
+    monkeypatch.setattr(codex_thread, "POLL_INTERVAL", 0.25)
+    with app_server.app_server(find_agent("codex", "", codex.machine.state, codex.machine.env)) as server:
+        result = codex_thread.Handover(server, THREAD).run("hello", 0, threading.Event())
+    assert (result.verdict.value, result.reply) == (("received", "mine") if ours else ("not_delivered", ""))
 
 
 def test_a_codex_that_hangs_does_not_hang_us(codex, monkeypatch):
