@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import heapq
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hermes_codex.a2a import reading
 from hermes_codex.a2a.standard import STATE_NAMES
+from hermes_codex.core.task import State
 from hermes_codex.core.workstream import workstream_name
 from hermes_codex.errors import InvalidParams
 from hermes_codex.files import Json
@@ -47,26 +46,37 @@ class Query:
     history_length: int
     with_artifacts: bool
 
-    def exact_fields(self) -> Json:
-        """Of an index row. They narrow the search before any row is parsed."""
-        is_plain = self.context_id and not workstream_name(self.context_id)[0]
-        states = [state.value for state, name in STATE_NAMES.items() if name == self.state]
-        return ({"context_id": self.context_id} if is_plain else {}) | ({"state": states[0]} if states else {})
+    @property
+    def workstream(self) -> str:
+        return workstream_name(self.context_id)[0]
 
-    def page(self, rows: Iterable[Json]) -> Page:
-        """Newest first. The cursor is a place in that order, so new and deleted tasks shift nothing."""
-        stream = workstream_name(self.context_id)[0]
-        places = [
-            (round(row["updated"] * 1e6), row["id"])
-            for row in rows
-            if round(row["updated"], 3) >= self.since  # as precise as the timestamps that callers see
-            and (not self.state or STATE_NAMES[row["state"]] == self.state)
-            and (not stream or workstream_name(row["context_id"])[0] == stream)
-        ]
-        ahead = heapq.nlargest(self.size + 1, (place for place in places if not self.cursor or place < self.cursor))
+    def matches(self, row: Json) -> bool:
+        return self._has_context(row["context_id"]) and self.has_state(row["state"]) and self.is_recent(place_of(row))
+
+    def has_state(self, state: str) -> bool:
+        return not self.state or STATE_NAMES[State(state)] == self.state
+
+    def is_recent(self, place: Place) -> bool:
+        return round(place[0] / 1e6, 3) >= self.since  # as precise as the timestamps that callers see
+
+    def is_ahead(self, place: Place) -> bool:
+        """The cursor is a place in the order, so new and deleted tasks shift nothing."""
+        return self.cursor is None or place < self.cursor
+
+    def page(self, ahead: list[Place], total: int) -> Page:
+        """`ahead` is newest first."""
         shown = ahead[: self.size]
         token = f"{shown[-1][0]}.{shown[-1][1].encode().hex()}" if len(ahead) > self.size else ""
-        return Page([task_id for _, task_id in shown], token, len(places))
+        return Page([task_id for _, task_id in shown], token, total)
+
+    def _has_context(self, context_id: str) -> bool:
+        if self.workstream:
+            return workstream_name(context_id)[0] == self.workstream
+        return self.context_id in ("", context_id)
+
+
+def place_of(row: Json) -> Place:
+    return round(row["updated"] * 1e6), row["id"]
 
 
 def read_query(params: Json) -> Query:

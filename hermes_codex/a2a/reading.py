@@ -99,8 +99,8 @@ def _part(part: Any) -> str | Image:
     if content is None and not media_type:
         raise InvalidParams('A part has no content. Give it "text".')
     raise UnsupportedContent(
-        f'A part of type "{one_line(media_type) or "unknown"}" is not supported. '
-        f"Send text, data, or the bytes of an image ({', '.join(IMAGE_TYPES)})."
+        f'A {"part" if content is None else "file"} of type "{one_line(media_type) or "unknown"}" is not supported. '
+        f"Send a text part, a data part, or the bytes of an image ({', '.join(IMAGE_TYPES)})."
     )
 
 

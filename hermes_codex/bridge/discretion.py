@@ -29,11 +29,12 @@ class Discretion:
     def task(self, task: Task, reader: str) -> Task:
         if reader == OPERATOR:
             return task
+        status = task.status.replace(task.session_id, "<thread>") if task.session_id else task.status
         return replace(
             task,
             options=replace(task.options, workspace=""),
             session_id="",
-            status=self.text(task.status, reader),
+            status=self.text(status, reader),
             notices=tuple(self.text(notice, reader) for notice in task.notices),
             receipt=task.receipt and self._receipt(task.receipt, reader),
         )

@@ -11,7 +11,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hermes_codex.a2a.webhooks import Webhook
 from hermes_codex.bridge import webhook_post
@@ -125,14 +125,17 @@ class Pusher:
 
     def _start_due(self) -> None:
         now = time.time()
-        for task_id, deliveries in self._owed.items():
-            for delivery in deliveries:
-                if not delivery.settled and delivery.due <= now and self._has_room(task_id, delivery.hook):
-                    threading.Thread(target=self._deliver, args=(task_id, delivery), name="push", daemon=True).start()
-                    self._under_way.add((task_id, delivery.hook))
+        owed = ((task_id, one) for task_id, deliveries in self._owed.items() for one in deliveries)
+        due = [(task_id, one) for task_id, one in owed if not one.settled and one.due <= now]
+        # Least tried first, or a dead receiver's retries would take every turn.
+        for task_id, delivery in sorted(due, key=lambda pair: pair[1].attempts):
+            if self._has_room(task_id, delivery.hook):
+                threading.Thread(target=self._deliver, args=(task_id, delivery), name="push", daemon=True).start()
+                self._under_way.add((task_id, delivery.hook))
 
     def _has_room(self, task_id: str, hook: Webhook) -> bool:
-        if self._closed or (task_id, hook) in self._under_way or len(self._under_way) >= AT_ONCE:
+        is_crowded = len(self._under_way) >= AT_ONCE and hook.owner != OPERATOR
+        if self._closed or is_crowded or (task_id, hook) in self._under_way:
             return False
         return sum(other.owner == hook.owner for _, other in self._under_way) < AT_ONCE_PER_OWNER
 
@@ -152,7 +155,9 @@ class Pusher:
 
     def _attempt(self, task_id: str, hook: Webhook) -> Attempt:
         # The operator's own list is at hand, so a restart with a tighter one binds older webhooks too.
-        allow = (self._settings.push_allow or ()) if hook.owner == OPERATOR else hook.allow
+        allow = self._settings.push_allow if hook.owner == OPERATOR else hook.allow
+        if allow is None:
+            return Attempt("the bridge was started without --push", try_again=True)
         try:
             return webhook_post.post(hook, self._discretion.task(self._ledger.get(task_id), hook.owner), allow)
         except NotFound:
@@ -165,8 +170,15 @@ class Pusher:
         if deliveries:
             self._shelf.put(key_for(task_id), Owed(task_id, deliveries))
         else:
+            self._erase_from_record(task_id)
             self._shelf.remove(key_for(task_id))
         self._remember(task_id, deliveries)
+
+    def _erase_from_record(self, task_id: str) -> None:
+        """The task's own copy of its webhooks holds their credentials too."""
+        for task in self._ledger.find([task_id]):
+            if task.webhooks and not self._ledger.is_live(task_id):
+                self._ledger.store.save_finished(replace(task, webhooks=()))
 
     def _remember(self, task_id: str, deliveries: tuple[Delivery, ...]) -> None:
         if deliveries:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
 
 from hermes_codex.a2a.audience import GUEST_HEADER, Audience, read_guest
 from hermes_codex.bridge.assembly import Bridge
@@ -27,6 +28,7 @@ _VERBS: dict[str, Callable[[Call], object]] = {
     QUERY: verbs.query,
 }
 _STREAMS = {"SendStreamingMessage": streams.send, "SubscribeToTask": streams.subscribe}
+log = logging.getLogger(__name__)
 
 
 def for_operator(bridge: Bridge, request: Request, ask: Ask) -> Response:
@@ -43,7 +45,7 @@ def for_guest(bridge: Bridge, request: Request, ask: Ask) -> Response:
 
 
 def _answer(bridge: Bridge, request: Request, ask: Ask, audience: Audience) -> Response:
-    with contextlib.ExitStack() as held:
+    with _own_faults_reported(ask), contextlib.ExitStack() as held:
         span, traceparent = held.enter_context(bridge.tracer.request(ask.method, request.header("traceparent")))
         span.attributes |= {"a2a.dialect": ask.dialect.name, "a2a.owner": audience.owner}
         call = Call(bridge, request, ask.dialect, ask.params, audience, traceparent, held)
@@ -51,3 +53,18 @@ def _answer(bridge: Bridge, request: Request, ask: Ask, audience: Audience) -> R
             return ask.reply(_VERBS[ask.method](call))
         frames = streams.frames(ask, _STREAMS[ask.method](call))
         return Response(holding(held.pop_all(), frames), content_type=EVENT_STREAM, seated=True)
+
+
+@contextlib.contextmanager
+def _own_faults_reported(ask: Ask) -> Iterator[None]:
+    """As the protocol's internal error, which a client can read, in place of the router's plain 500."""
+    try:
+        yield
+    except (BridgeError, ConnectionError):
+        raise
+    except Exception:
+        log.exception("%s failed", ask.method)
+        raise BridgeError(
+            "The bridge hit a fault of its own, and its log has the details. If this was a message, it may have been "
+            "accepted: resend it only with the same messageId."
+        ) from None

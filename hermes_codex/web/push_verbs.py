@@ -23,6 +23,8 @@ def create(call: Call) -> Json:
 def get(call: Call) -> Json:
     """With no config id, which 0.3 allows, the first."""
     task_id, hook_id = _ids(call)
+    if not hook_id and call.dialect is V1:
+        raise InvalidParams('Name the webhook in "id", beside "taskId". List the task\'s webhooks to see their ids.')
     for hook in call.bridge.pusher.webhooks(task_id, call.owner):
         if hook_id in ("", hook.id):
             return webhooks.write(hook, task_id, call.standard, secrets=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from functools import partial
 
 from hermes_codex import jsonrpc
 from hermes_codex.a2a import dialects, reading
@@ -19,9 +20,9 @@ from hermes_codex.web import answering
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.bindings import Ask, no_such_method, version_of
 from hermes_codex.web.messages import Request, Response, json_response, rpc_refusal
+from hermes_codex.web.reports import INBOUND, take_report
 from hermes_codex.web.router import Route, anyone
 
-INBOUND = "inbound/events"
 METHODS = STANDARD_NAMES | dict.fromkeys(("QueryTasks", "tasks/query"), answering.QUERY)
 
 
@@ -32,7 +33,7 @@ class Rpc:
     def routes(self) -> list[Route]:
         return [
             Route("POST", "/", self._operator_or_reporter, self._answer),
-            Route("POST", f"/{INBOUND}", anyone, self._report),  # which checks the inbound token itself
+            Route("POST", f"/{INBOUND}", anyone, partial(take_report, self._bridge, self._auth)),
         ]
 
     def _operator_or_reporter(self, request: Request) -> None:
@@ -44,16 +45,16 @@ class Rpc:
         self._auth.operator(request)
 
     def _answer(self, request: Request) -> Response:
-        if not request.body:
-            raise rpc_refusal(413, "The body is empty. Send a JSON-RPC request.")
         version = version_of(request)
+        if not request.body and not version:  # as the original answers; the standard has a parse error for it
+            raise rpc_refusal(413, "The body is empty. Send a JSON-RPC request.")
         ask = Ask("", {}, V1 if version else LEGACY)
         try:
             envelope = jsonrpc.decode(request.body)
             ask = Ask("", {}, ask.dialect, jsonrpc.request_id(envelope))
             method, params = jsonrpc.read_request(envelope)
             if method == INBOUND:
-                return self._report(request)
+                return take_report(self._bridge, self._auth, request)
             self._auth.operator(request)
             dialect = dialects.by_version(version) or self._guess_dialect(method, params)
             ask = Ask(METHODS.get(method, ""), params, dialect, ask.reply_to)
@@ -74,25 +75,6 @@ class Rpc:
                 if self._bridge.ledger.get(reading.task_id(params)).dialect == LEGACY.name:
                     return LEGACY
         return dialects.by_shape(method, params)
-
-    def _report(self, request: Request) -> Response:
-        """An event, bare or as a JSON-RPC request."""
-        reply_to = None
-        try:
-            with contextlib.suppress(BridgeError):
-                reply_to = jsonrpc.request_id(jsonrpc.decode(request.body))
-            if not self._auth.is_reporter(request):
-                where = f"Reports need the inbound token, which is in {self._bridge.settings.state.inbound_token_file}."
-                return json_response(jsonrpc.error(reply_to, -32001, where), 401, {"WWW-Authenticate": "Bearer"})
-            body = request.json()
-            ingested = self._bridge.ingest.apply(jsonrpc.read_request(body)[1] if "method" in body else body)
-        except BridgeError as error:
-            status, reply = dialects.write_error(LEGACY, reply_to, error)
-            return json_response(reply, status)
-        if ingested.duplicate:
-            return json_response(jsonrpc.result(reply_to, {"ok": True, "duplicate": True}))
-        result = {"ok": True, "task_id": ingested.task_id, "created": ingested.created}
-        return json_response(jsonrpc.result(reply_to, result), 202)
 
 
 def _internal_submit(bridge: Bridge, params: Json) -> Response:

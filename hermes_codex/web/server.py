@@ -27,6 +27,8 @@ MAX_CONNECTIONS = 1_200
 MAX_WAITERS = 1_000  # blocking sends and streams; fewer than connections, so that cancel and /health get through
 IDLE_TIMEOUT = 30.0  # for each read or write
 KEEP_ALIVE = 2.0  # Hermes times each read of a reply, so a blank now and then keeps it waiting
+# How the record begins in which a caller says goodbye: TLS 1.2 marks an alert, and in 1.3 only its length shows it.
+_TLS_ALERTS = (b"\x15", b"\x17\x03\x03\x00\x13")
 log = logging.getLogger(__name__)
 App = Callable[[Request], Response]
 
@@ -139,7 +141,10 @@ class Handler(BaseHTTPRequestHandler):
         try:
             with selectors.DefaultSelector() as selector:
                 selector.register(self.connection, selectors.EVENT_READ)
-                return not selector.select(0) or bool(socket.socket.recv(self.connection, 1, socket.MSG_PEEK))
+                if not selector.select(0):
+                    return True
+            unread = socket.socket.recv(self.connection, 5, socket.MSG_PEEK)
+            return bool(unread) and not (isinstance(self.connection, ssl.SSLSocket) and unread.startswith(_TLS_ALERTS))
         except (OSError, ValueError):
             return False
 

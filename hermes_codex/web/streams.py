@@ -13,7 +13,7 @@ from hermes_codex.a2a import reading, updates
 from hermes_codex.bridge.ledger import Ticket
 from hermes_codex.core.message import Message
 from hermes_codex.core.task import State, Task
-from hermes_codex.errors import Unavailable, UnsupportedOperation
+from hermes_codex.errors import NotFound, Unavailable, UnsupportedOperation
 from hermes_codex.files import Json
 from hermes_codex.web import verbs
 from hermes_codex.web.bindings import Ask
@@ -96,7 +96,10 @@ class _Stream:
         service, task = self._call.bridge.service, self._ticket.task
         if self._message:
             return service.reply(self._message, task, self._call.request.caller.still_there)
-        return service.collect(task.id, self._call.owner) if task.is_final else task
+        if task.is_final:
+            with contextlib.suppress(NotFound):  # deleted since, but our ticket still has its result
+                service.collect(task.id, self._call.owner)
+        return task
 
     def _progress(self) -> Payloads:
         call, task = self._call, verbs.as_addressed(self._seen, self._context_id)

@@ -9,9 +9,10 @@ from hermes_codex.a2a import listing, reading
 from hermes_codex.a2a.legacy import LEGACY, states_named
 from hermes_codex.a2a.standard import V03, context_of
 from hermes_codex.bridge.ledger import Ticket
+from hermes_codex.bridge.task_pages import find_page
 from hermes_codex.core import records
-from hermes_codex.core.message import Message
-from hermes_codex.core.task import OPERATOR, Direction, State, Task
+from hermes_codex.core.message import Message, task_id_for
+from hermes_codex.core.task import Direction, State, Task
 from hermes_codex.errors import InvalidParams, NoExtendedCard, NotCancelable, UnsupportedOperation
 from hermes_codex.files import Json
 from hermes_codex.web import push_verbs
@@ -42,8 +43,7 @@ def cancel(call: Call) -> Json:
 
 def list_tasks(call: Call) -> Json:
     query = listing.read_query(call.params)
-    whose: Json = {} if call.owner == OPERATOR else {"owner": call.owner}
-    page = query.page(call.bridge.history.rows(direction=Direction.OUTBOUND.value, **whose, **query.exact_fields()))
+    page = find_page(call.bridge.ledger, call.owner, query)
     tasks = []
     for task in call.bridge.ledger.find(page.task_ids):
         written = call.standard.task(call.shown(as_addressed(task, query.context_id)), query.history_length)
@@ -80,9 +80,24 @@ def read_message(call: Call) -> Message:
     task = call.task(named)
     if message.context_id not in ("", task.context_id, task.caller_context):
         raise InvalidParams(f'Task {task.id} belongs to another context. Leave out "taskId" or "contextId".')
+    message = replace(message, context_id=context_of(task))
+    if not call.bridge.ledger.find([task_id_for(message)]):  # a resend gets its task, whatever has happened since
+        _check_can_continue(call, message, task)
+    return message
+
+
+def _check_can_continue(call: Call, message: Message, task: Task) -> None:
+    if task.owner != call.owner or task.direction is Direction.INBOUND:
+        raise UnsupportedOperation(f'Task {task.id} is in a conversation that you can only watch. Leave out "taskId".')
     if task.is_final:
         raise UnsupportedOperation(f'Task {task.id} has ended. For a follow-up, send its "contextId" and no "taskId".')
-    return replace(message, context_id=context_of(task))
+    if message.control_word and any(
+        one.arrival > task.arrival for one in call.bridge.ledger.unfinished(task.conversation)
+    ):
+        raise UnsupportedOperation(
+            f"{message.control_word} acts on a context's newest task, which {task.id} is not. Nothing was done. "
+            "Get, subscribe to or cancel it by its id."
+        )
 
 
 def hand_over(call: Call, message: Message) -> tuple[Ticket, float]:

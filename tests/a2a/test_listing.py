@@ -1,6 +1,14 @@
+import random
+from dataclasses import replace
+
 import pytest
 
+from hermes_codex.a2a.listing import read_query
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.bridge.task_pages import find_page
+from hermes_codex.core.options import Options
 from hermes_codex.core.task import Direction, State, Task
+from hermes_codex.store import index
 from tests.support.machine import Machine
 from tests.support.protocol import error_of
 
@@ -83,3 +91,72 @@ def test_a_cursor_survives_new_tasks_and_the_deletion_of_its_own(machine):
     second = bridge.get(f"/a2a/tasks?pageSize=2&pageToken={first['nextPageToken']}")
 
     assert (ids(first), ids(second), second["nextPageToken"]) == ("dc", "ba", "")
+
+
+@pytest.fixture
+def long_history(machine, monkeypatch):
+    """Thirty index pages of mixed tasks, with some out of order."""
+    monkeypatch.setattr(index, "PAGE_ROWS", 10)
+    machine.state.create()
+    ledger, chance = Ledger(machine.state), random.Random(1)
+    ledger.tasks = [
+        Task(
+            f"t{number}",
+            chance.choice([Direction.OUTBOUND] * 5 + [Direction.INBOUND]),
+            chance.choice([State.COMPLETED, State.FAILED]),
+            chance.choice(["ctx-a", "ctx-a#01", "ctx-a#02", "ctx-a#b#01"]),
+            "asked",
+            START,
+            START + number - 200 * (number in (150, 290)) + chance.randrange(3),
+            owner=chance.choice(["", "red", "reddish"]),
+        )
+        for number in range(300)
+    ]
+    for page in range(30):
+        rows = [{"n": number} | index.row_of(ledger.tasks[number]) for number in range(page * 10, page * 10 + 10)]
+        ledger.store.index.write_page(page, rows)
+    return ledger
+
+
+@pytest.mark.parametrize("owner", ["", "red"])
+@pytest.mark.parametrize(
+    ("params", "wanted"),
+    [
+        ({}, lambda task: True),
+        ({"status": "TASK_STATE_FAILED"}, lambda task: task.state is State.FAILED),
+        ({"contextId": "a"}, lambda task: task.context_id in ("ctx-a#01", "ctx-a#02")),
+        ({"statusTimestampAfter": "2027-01-15T08:01:45Z"}, lambda task: task.updated >= START + 105),
+    ],
+)
+def test_pages_of_a_long_history_hold_each_task_once_in_order(long_history, owner, params, wanted):
+    tasks = [one for one in long_history.tasks if one.direction is Direction.OUTBOUND and owner in ("", one.owner)]
+    expected = [one.id for one in sorted(filter(wanted, tasks), key=lambda one: (one.updated, one.id), reverse=True)]
+    pages = []
+    while not pages or pages[-1].next_token:
+        token = pages[-1].next_token if pages else ""
+        pages.append(find_page(long_history, owner, read_query(params | {"pageSize": 7, "pageToken": token})))
+
+    assert [task_id for page in pages for task_id in page.task_ids] == expected
+    assert {page.total for page in pages} == {len(expected)}
+
+
+def test_a_page_reads_only_the_part_of_the_index_that_it_shows(long_history, monkeypatch):
+    cursor = find_page(long_history, "", read_query({"pageSize": 20})).next_token
+    read, pages = long_history.store.index.read, []
+    monkeypatch.setattr(long_history.store.index, "read", lambda page: pages.append(page) or read(page))
+
+    assert find_page(long_history, "blue", read_query({"contextId": "a"})).total == 0 and pages == []
+    assert len(find_page(long_history, "", read_query({"pageSize": 5, "pageToken": cursor})).task_ids) == 5
+    assert len(pages) <= 4
+
+
+def test_a_task_that_ends_during_a_listing_is_counted_once(machine, monkeypatch):
+    machine.state.create()
+    ledger = Ledger(machine.state)
+    for number in range(3):
+        task = Task(f"t{number}", Direction.OUTBOUND, State.QUEUED, "ctx-a", "asked", START, START + number)
+        ledger.put(replace(task, options=Options(sandbox="read-only", agent="codex")))
+    before = ledger.live()
+    monkeypatch.setattr(ledger, "live", lambda: ledger.move("t0", State.CANCELED, START) and before)
+
+    assert find_page(ledger, "", read_query({"pageSize": 1})).total == 3

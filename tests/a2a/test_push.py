@@ -203,3 +203,75 @@ def test_deleting_a_task_ends_its_deliveries_and_leaves_no_trace(machine, receiv
     assert bridge.http("DELETE", f"/tasks/{task['id']}").status == 200
 
     until(lambda: not machine.files_holding("hook-secret") and not machine.files_holding("private words"))
+
+
+def test_a_start_without_push_puts_deliveries_off_and_does_not_lose_them(machine, receiver, hurried, caplog):
+    caplog.set_level(logging.INFO, "hermes_codex")
+    bridge = machine.bridge("--push")
+    bridge.result("SendMessage", with_webhook("@@hold off\n@@say kept", url=receiver.url))
+    bridge.stop()
+    bridge = machine.bridge()
+    machine.open_gate("off")
+    until(lambda: "Webhook at" in caplog.text)
+    bridge.stop()
+    assert receiver.received == []
+
+    machine.bridge("--push")
+    assert answer_of(receiver.nth(1).body["task"]) == "kept"
+
+
+def test_a_forgotten_webhook_leaves_no_credentials_with_its_task(machine, receiver, hurried, monkeypatch):
+    monkeypatch.setattr(push, "KEPT_AFTER", 0)
+    bridge = machine.bridge("--push")
+    task = bridge.result("SendMessage", with_webhook("@@say stays", url=receiver.url, **SECRETS))["task"]
+    receiver.nth(1)
+
+    until(lambda: not machine.files_holding("hook-secret"), "the credentials to go")
+    assert answer_of(bridge.task(task)) == "stays"
+
+
+@pytest.fixture
+def stalling(monkeypatch):
+    """Each attempt fails, and only once the test lets it. `begun` has the ids of their webhooks."""
+    gate = threading.Semaphore(0)
+    gate.begun = []
+
+    def post(hook, *_):
+        gate.begun.append(hook.id)
+        gate.acquire(timeout=PATIENCE)
+        return Attempt("no HTTP answer came", try_again=True)
+
+    monkeypatch.setattr(push.webhook_post, "post", post)
+    monkeypatch.setattr(push, "AT_ONCE", 1)
+    monkeypatch.setattr(push, "FIRST_PAUSE", 0)
+    yield gate
+    gate.release(10)
+
+
+def test_retries_to_a_dead_receiver_do_not_starve_a_later_webhook(stalling, bridge):
+    task_id = bridge.send("hi")["id"]
+    for name in ("dead", "later"):
+        bridge.inside.pusher.add(task_id, Webhook(name, "http://127.0.0.1", owner="sidecar"))
+    stalling.release()
+
+    assert until(lambda: stalling.begun[1:]) == ["later"]
+    bridge.inside.pusher.close()
+
+
+def test_guests_slow_receivers_leave_room_for_the_operators_webhook(stalling, machine):
+    bridge = machine.bridge("--push")
+    task_id = bridge.send("hi")["id"]
+    bridge.inside.pusher.add(task_id, Webhook("guest's", "http://127.0.0.1", owner="sidecar"))
+    bridge.inside.pusher.add(task_id, Webhook("ours", "http://127.0.0.1"))
+    bridge.inside.pusher.close()
+
+    until(lambda: "ours" in stalling.begun, "the operator's delivery")
+
+
+def test_only_0_3_may_get_a_webhook_without_naming_it(shared, receiver):
+    task_id = shared.result("SendMessage", with_webhook("hi", url=receiver.url, id="only"))["task"]["id"]
+    receiver.nth(1)
+    older = shared.result("tasks/pushNotificationConfig/get", {"id": task_id}, "0.3")
+
+    assert older["pushNotificationConfig"]["id"] == "only"
+    assert error_of(shared, GET, {"taskId": task_id})["code"] == -32602

@@ -1,6 +1,8 @@
 """TLS and card signing, with keys that the openssl program makes."""
 
 import asyncio
+import contextlib
+import json
 import socket
 import ssl
 
@@ -9,9 +11,10 @@ import pytest
 from a2a.client import A2ACardResolver
 
 from hermes_codex.errors import SetupError
+from hermes_codex.web import server
 from tests.real.a2a_clients.openssl import openssl, rsa_key
 from tests.real.a2a_clients.python_v1 import verifies
-from tests.support.caller import answer_of, hermes_message
+from tests.support.caller import answer_of, envelope, hermes_message
 from tests.support.protocol import Receiver, running_sidecar, with_webhook
 from tests.support.waiting import PATIENCE, until
 
@@ -96,3 +99,22 @@ def test_a_key_that_cannot_make_rs256_stops_the_start(machine, making, reason):
     done = machine.run("sidecar", "--port", "0", "--sign-key", machine.root / "card.pem")
 
     assert done.returncode == 2 and reason in done.stderr
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_polite_tls_hang_up_is_noticed_so_that_a_retry_can_join(machine, bridge, certificate, monkeypatch, version):
+    monkeypatch.setattr(server, "KEEP_ALIVE", 10 * PATIENCE)  # or a failed write would give the hang-up away
+    trust = ssl.create_default_context(cafile=certificate[0])
+    trust.maximum_version = version
+    with running_sidecar(machine, "--tls-cert", certificate[0], "--tls-key", certificate[1]) as sidecar:
+        body = json.dumps(envelope("SendMessage", {"message": hermes_message("@@hold tls", "shop")})).encode()
+        with trust.wrap_socket(sidecar.connect(), server_hostname="localhost") as line:
+            line.sendall(sidecar.head(f"Content-Length: {len(body)}") + body)
+            machine.await_start("@@hold tls")
+            ticket = bridge.inside.ledger.ticket(bridge.listed()[0]["id"])
+            assert not ticket.is_abandoned()
+            line.setblocking(False)
+            with contextlib.suppress(ssl.SSLWantReadError):
+                line.unwrap()  # says goodbye first, as curl and Go do
+
+        until(ticket.is_abandoned, "the hang-up to be noticed")

@@ -9,6 +9,7 @@ from hermes_codex.a2a.audience import GUEST_HEADER
 from tests.support.caller import Caller, answer_of, envelope, hermes_message, state_of
 from tests.support.machine import Machine
 from tests.support.protocol import Receiver, error_of, running_sidecar, steps, stream, with_webhook
+from tests.support.waiting import until
 
 BY_TASK = (
     "GetTask",
@@ -170,3 +171,10 @@ def test_without_a_tokens_file_a_request_must_name_its_tenant(site):
         assert caller.result("ListTasks", {"tenant": "red"})["totalSize"] == 2
         assert caller.http("GET", "/a2a/tasks", headers={"X-Tenant-ID": "blue"}).body["totalSize"] == 0
         assert caller.http("GET", "/a2a/red/tasks", headers={"X-Tenant-ID": "blue"}).status == 400
+
+
+def test_a_working_status_does_not_name_the_thread(site):
+    task = site.running["red"]
+    thread = until(lambda: site.bridge.task(task)["metadata"].get("sessionId"))
+
+    assert thread in str(site.bridge.task(task)["status"]) and thread not in str(site.red.task(task))
