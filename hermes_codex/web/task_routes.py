@@ -139,5 +139,6 @@ def write_detail(task: Task) -> Json:
         "resumed_from_new": task.resumed_from_new,
         "source": task.call.source if task.call else "",
         "profile": task.call.profile if task.call else "",
+        "gateway_task_id": task.call.gateway_task_id if task.call else "",
         "receipt": task.receipt and write_receipt(task.receipt),
     } | {name: moment and iso_time(moment) for name, moment in moments.items()}
