@@ -14,6 +14,7 @@ from hermes_codex.system import host
 
 Json = dict[str, Any]
 TEMPORARY_SUFFIX = ".tmp"
+KEY_PATTERN = "[0-9a-f]" * 32  # a glob for what `key_for` gives; a state directory may hold the user's own files too
 
 
 def key_for(*parts: str) -> str:

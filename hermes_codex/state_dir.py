@@ -65,11 +65,15 @@ def check_token(text: str, origin: str) -> str:
     return token
 
 
+def new_token() -> str:
+    """The prefix keeps it a string in tools that turn digits into a number or a dash into a flag."""
+    return "hcb_" + os.urandom(24).hex()
+
+
 def ensure_token(path: Path) -> str:
     """The token in a file, which is made first if need be."""
     token = read_token(path)
     if not token:
-        # The prefix keeps it a string in tools that turn digits into a number or a dash into a flag.
-        token = "hcb_" + os.urandom(24).hex()
+        token = new_token()
         write_atomic(path, token.encode() + b"\n")
     return token

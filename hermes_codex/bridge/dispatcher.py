@@ -17,7 +17,7 @@ from hermes_codex.core import scheduler
 from hermes_codex.core.task import Direction, State, Task
 from hermes_codex.errors import StorageError
 from hermes_codex.executors.base import Executor
-from hermes_codex.files import key_for
+from hermes_codex.files import KEY_PATTERN, key_for
 from hermes_codex.runs.attempt import Attempt
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.run_files import cancel_file
@@ -49,7 +49,7 @@ class Dispatcher:
                 else:
                     with contextlib.suppress(StorageError):  # then the next start says so
                         self._ledger.move(task.id, State.FAILED, reason="lost", status=_FOLDER_GONE)
-            for folder in set(self._settings.state.runs.iterdir()) - set(map(self._folder, running)):
+            for folder in set(self._settings.state.runs.glob(KEY_PATTERN)) - set(map(self._folder, running)):
                 self._adopt_leftover(folder)
             self.dispatch()
         self._shop.keepers.warm_up()

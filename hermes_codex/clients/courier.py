@@ -11,6 +11,7 @@ from hermes_codex.clients.hermes_settings import positive_number
 from hermes_codex.clients.http import request_json
 from hermes_codex.errors import BridgeError, SetupError, Unavailable
 from hermes_codex.files import Json
+from hermes_codex.locks import is_held
 from hermes_codex.outbox import spool
 from hermes_codex.outbox.legacy import LegacyOutbox
 from hermes_codex.state_dir import StateDir, check_token, read_token
@@ -115,7 +116,8 @@ class Courier:
         with contextlib.suppress(OSError):
             for path in waiting:
                 spool.flush(path)
-            if waiting and (dropped := spool.prune(self._state.outbox, self._max_calls)):
+            uncollected = waiting and not is_held(self._state.lock_file)  # a bridge that is only behind will catch up
+            if uncollected and (dropped := spool.prune(self._state.outbox, self._max_calls)):
                 self._acknowledged = {path: n for path, n in self._acknowledged.items() if path not in dropped}
                 self._warn(
                     f"No bridge is collecting reports, so the oldest {len(dropped)} were dropped. "

@@ -13,8 +13,8 @@ from hermes_codex.errors import SetupError
 from hermes_codex.setup.changes import Changes
 from hermes_codex.setup.hermes import DEFAULT_PROFILE, Hermes, find_hermes, with_home
 from hermes_codex.setup.hermes_edits import SERVER, HermesEdits, undo_config, undo_secrets
-from hermes_codex.setup.plan import Plan, new_token
-from hermes_codex.state_dir import read_token
+from hermes_codex.setup.plan import Plan
+from hermes_codex.state_dir import new_token, read_token
 
 PEER = "a2a_agents.codex"
 PEER_TOKEN, GATEWAY_TOKEN = "CODEX_BRIDGE_TOKEN", "A2A_BEARER_TOKEN"

@@ -19,11 +19,11 @@ from hermes_codex.setup.autostart import autostart_for, start_script
 from hermes_codex.setup.changes import Changes
 from hermes_codex.setup.codex import Codex, Entry
 from hermes_codex.setup.hermes import Hermes, command_line_variables, find_hermes, with_home
-from hermes_codex.setup.plan import Plan, new_token
+from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.planning import Request
 from hermes_codex.setup.steps import Steps
 from hermes_codex.setup.takeover import Original, find_original
-from hermes_codex.state_dir import check_token, ensure_token, read_token
+from hermes_codex.state_dir import check_token, ensure_token, new_token, read_token
 from hermes_codex.store.original import import_original, was_imported
 from hermes_codex.store.ownership import mark_format, owning
 from hermes_codex.store.shelf import check_format, storing

@@ -73,7 +73,3 @@ class Plan:
         except OSError:
             return True
         return False
-
-
-def new_token() -> str:
-    return "hcb_" + os.urandom(24).hex()

@@ -8,7 +8,7 @@ import shutil
 from hermes_codex.clients.a2a import TOKEN_FILE
 from hermes_codex.clients.background import STARTING_LOCK
 from hermes_codex.errors import SetupError
-from hermes_codex.files import TEMPORARY_SUFFIX
+from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX
 from hermes_codex.locks import is_held
 from hermes_codex.setup.changes import Changes
 from hermes_codex.setup.record import BACKUPS
@@ -17,7 +17,7 @@ from hermes_codex.state_dir import StateDir
 from hermes_codex.text import count
 
 _HEX, _DIGIT = "[0-9a-f]", "[0-9]"
-_KEYED = f"{_HEX * 32}*"
+_KEYED = f"{KEY_PATTERN}*"
 FILES = (
     *("format.json", "install.json", "launch.json", "imported-*.json", "stopped", STARTING_LOCK),
     *("bridge.json", "bridge.lock", "bridge.log*", "sidecar.log*", "start_bridge.sh", "start_bridge.ps1"),

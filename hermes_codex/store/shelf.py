@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 
 from hermes_codex.core import records
 from hermes_codex.errors import SetupError, StorageError
-from hermes_codex.files import read_json, write_json
+from hermes_codex.files import KEY_PATTERN, read_json, write_json
 from hermes_codex.state_dir import StateDir
 from hermes_codex.system import host
 
@@ -62,7 +62,7 @@ class Shelf(Generic[T]):
         return (self.folder / key[:2] if self._fan_out else self.folder) / f"{key}.json"
 
     def keys(self) -> Iterator[str]:
-        return (path.stem for path in self.folder.glob("*/*.json" if self._fan_out else "*.json"))
+        return (path.stem for path in self.folder.glob(f"{'*/' * self._fan_out}{KEY_PATTERN}.json"))
 
     def read(self, key: str) -> T | None:
         path = self.path(key)

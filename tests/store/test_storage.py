@@ -198,3 +198,15 @@ def test_starting_reads_no_finished_record(machine, bridge, disk):
 
     assert answer_of(bridge.send("hi")) == "ok" and len(bridge.listed()) == 4
     assert bridge.get("/status")["damaged_files"] == []
+
+
+def test_the_users_own_files_in_the_state_directory_are_left_alone(machine):
+    own = [machine.state.root / name for name in ("runs/experiment/log.txt", "live/a.json", "tasks/work/todo.json")]
+    for path in own:
+        path.parent.mkdir(parents=True)
+        path.write_text("mine")
+    bridge = machine.bridge()
+
+    assert answer_of(bridge.send("hi")) == "ok"
+    until(lambda: not bridge.inside.ledger.store.index.is_stale())
+    assert [path.read_text() for path in own] == ["mine"] * 3

@@ -134,8 +134,9 @@ class FakeGateway:
                 task.end("FAILED", captured_text("send_timeout"))
             reply = {"result": {"task": task.wire()} if name == method else task.wire()}
         elif method == "ListTasks":
-            tasks = [task.wire() for task in self.tasks[::-1] if params.get("contextId") in (None, task.context)]
-            reply = {"result": {"tasks": tasks[: params.get("pageSize", 50)], "nextPageToken": ""}}
+            tasks = [task for task in self.tasks[::-1] if params.get("contextId") in (None, task.context)]
+            page = [task.wire() for task in tasks[: params.get("pageSize", 50)]]
+            reply = {"result": {"tasks": page, "nextPageToken": ""}}
         elif method in ("GetTask", "CancelTask"):
             reply = self._get(params["id"], cancel=method == "CancelTask")
         else:
