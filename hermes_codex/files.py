@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import hashlib
 import json
 import os
@@ -50,6 +51,11 @@ def read_json(path: Path) -> Json:
     if not isinstance(value, dict):
         raise ValueError("it does not hold a JSON object")
     return value
+
+
+def matching(folder: Path, pattern: str) -> list[Path]:
+    """`Path.glob`, which before Python 3.13 raises if a folder is removed while it looks."""
+    return [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True)]
 
 
 def append_line(path: Path, value: object, *, durable: bool = True) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Mapping
 
-from hermes_codex.files import Json, parse_line, read_json
+from hermes_codex.files import Json, matching, parse_line, read_json
 from hermes_codex.loose import text_at
 from hermes_codex.state_dir import StateDir
 
@@ -38,7 +38,7 @@ def origin_of(meta: Json, environ: Mapping[str, str], state: StateDir) -> Origin
 
 def sign_of_run(state: StateDir, *threads: str) -> str | None:
     """What ORIGIN_VARIABLE holds in the run that is working on one of these Codex threads, if one is."""
-    for output in state.runs.glob("*/*/out.jsonl"):
+    for output in matching(state.runs, "*/*/out.jsonl") if threads else ():
         try:
             with output.open("rb") as file:
                 first_event = parse_line(file.readline(4096)) or {}

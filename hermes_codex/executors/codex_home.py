@@ -9,7 +9,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from hermes_codex.executors.base import SessionFacts
-from hermes_codex.files import parse_line
+from hermes_codex.files import matching, parse_line
 from hermes_codex.loose import number_at
 
 THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -30,7 +30,7 @@ class CodexHome:
             return None
         name = f"rollout-*-{thread_id}.jsonl"
         places = [*_likely_days(thread_id), "archived_sessions", "sessions/*/*/*"]
-        return next((path for place in places for path in self.root.glob(f"{place}/{name}")), None)
+        return next((path for place in places for path in matching(self.root, f"{place}/{name}")), None)
 
     def thread_ids(self) -> set[str]:
         """Every thread that still has a transcript."""

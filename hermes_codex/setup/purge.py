@@ -8,7 +8,7 @@ import shutil
 from hermes_codex.clients.a2a import TOKEN_FILE
 from hermes_codex.clients.background import STARTING_LOCK
 from hermes_codex.errors import SetupError
-from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX
+from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
 from hermes_codex.locks import is_held
 from hermes_codex.setup.changes import Changes
 from hermes_codex.setup.record import BACKUPS
@@ -39,7 +39,7 @@ def purge(changes: Changes) -> None:
     if not any(path.exists() for path in (state.format_file, state.token_file, state.inbound_token_file)):
         return
     stop(changes)
-    if alive := sum(map(is_held, state.runs.glob("*/*/alive.lock"))):
+    if alive := sum(map(is_held, matching(state.runs, "*/*/alive.lock"))):
         advice = "Run `start`, then wait for them or `cancel` them, and purge again."
         raise SetupError(f"The history was kept, with {count(alive, 'task')} still running. {advice}")
     if not changes.will(f"delete the history, the tokens and the backups in {state.root}"):

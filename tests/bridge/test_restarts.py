@@ -3,6 +3,7 @@ import itertools
 import shutil
 
 from hermes_codex.bridge.run import Run
+from hermes_codex.files import matching
 from hermes_codex.locks import is_held
 from hermes_codex.text import parse_time
 from tests.support.caller import answer_of, reply_on, shown_to_hermes, state_of
@@ -32,7 +33,7 @@ def test_an_answer_that_came_while_no_bridge_ran_is_delivered_with_its_true_time
     machine.await_start("@@hold")
     bridge.stop()
     machine.open_gate("gate")
-    [exit_file] = until(lambda: list(machine.state.runs.glob("*/*/exit.json")))
+    [exit_file] = until(lambda: matching(machine.state.runs, "*/*/exit.json"))
     exited = exit_file.stat().st_mtime
 
     collected = machine.bridge().send("/wait", "job")
@@ -92,7 +93,7 @@ def test_an_adopted_answer_is_kept_though_a_send_reads_it_before_its_watcher(mac
     machine.await_start("@@hold")
     bridge.stop()
     machine.open_gate("gate")
-    until(lambda: list(machine.state.runs.glob("*/*/exit.json")))
+    until(lambda: matching(machine.state.runs, "*/*/exit.json"))
     conduct = Run._conduct
     monkeypatch.setattr(Run, "_conduct", lambda run: (run.catch_up(), conduct(run)))
 

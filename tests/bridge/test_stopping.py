@@ -1,5 +1,6 @@
 import pytest
 
+from hermes_codex.files import matching
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.waiting import until
 
@@ -34,7 +35,7 @@ def test_the_deadline_ends_the_tree_while_no_bridge_runs(machine):
     until((machine.workspace / "a").exists)
     bridge.stop()
 
-    until(lambda: list(machine.state.runs.glob("*/*/exit.json")), "the deadline")
+    until(lambda: matching(machine.state.runs, "*/*/exit.json"), "the deadline")
     assert_stops_growing(machine.workspace / "a", machine.workspace / "clock")
     assert machine.bridge().finished(task)["metadata"]["reason"] == "timeout"
 

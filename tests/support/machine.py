@@ -12,6 +12,7 @@ from pathlib import Path
 
 from hermes_codex.cli.bridge_flags import add_bridge_flags, read_settings
 from hermes_codex.cli.serve import serving
+from hermes_codex.files import matching
 from hermes_codex.locks import is_held
 from hermes_codex.state_dir import StateDir
 from hermes_codex.store.ownership import mark_format, owning
@@ -130,7 +131,7 @@ class Machine:
 
     def files_holding(self, text):
         found = []
-        for path in self.state.root.rglob("*"):
+        for path in matching(self.state.root, "**/*"):
             with contextlib.suppress(OSError):  # a folder, a lock, or just gone
                 found += [path] if text.encode() in path.read_bytes() else []
         return found
@@ -140,7 +141,7 @@ class Machine:
         for folder in self.state.runs.glob("*"):
             with contextlib.suppress(OSError):
                 (folder / "cancel").touch()
-        until(lambda: not any(map(is_held, self.state.runs.glob("*/*/alive.lock"))), "the runs to end")
+        until(lambda: not any(map(is_held, matching(self.state.runs, "*/*/alive.lock"))), "the runs to end")
 
     def _flags(self, flags):
         return ["--port", "0", "--workspace", str(self.workspace), *map(str, flags)]
