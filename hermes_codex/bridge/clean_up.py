@@ -29,6 +29,7 @@ class Doomed:
 
     conversation: str
     title: str
+    latest: float  # when the last of these tasks was made, which tells equal titles apart
     task_ids: list[str]
     staying: int  # its other tasks: unfinished, not chosen, or past MAX_TASKS
     threads: list[str]  # those that may go too
@@ -67,7 +68,8 @@ class CleanUp:
             staying = max(sizes[key] - len(group), 0) + sum(task.conversation == key for task in live)
             threads = [] if staying else sorted(self._threads_of(key, group) & on_disk)
             title = min(group, key=lambda row: (row["probe"], row["created"]))["title"]
-            doomed.append(Doomed(key, title, [row["id"] for row in group], staying, threads))
+            latest = max(row["created"] for row in group)
+            doomed.append(Doomed(key, title, latest, [row["id"] for row in group], staying, threads))
         unfinished = sum(task.conversation in conversations or task.id in task_ids for task in live)
         return Plan(doomed, unfinished, len(found) > MAX_TASKS)
 

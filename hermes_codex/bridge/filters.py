@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from hermes_codex.bridge import page_facts
-from hermes_codex.core.task import Direction, State, Task
+from hermes_codex.core.task import Task
 from hermes_codex.files import Json, parse_line
 from hermes_codex.jsonrpc import encode
-from hermes_codex.store.index import PAGE_ROWS, Index, needle, row_of
+from hermes_codex.store.index import PAGE_ROWS, ROW_FIELDS, Index, needle, row_of
 
 _SESSION = re.compile(rb'_id":"(.{36})","reason":')
 _NUMBER = re.compile(rb'\{"n":([0-9]+),')
@@ -85,7 +85,4 @@ def lines_holding(data: bytes, wanted: bytes) -> Iterator[bytes]:
 def row_in(line: bytes) -> Json | None:
     """None for the line of a deleted task, or a damaged one."""
     row = parse_line(line)
-    return row if row and row.keys() >= _FIELDS else None
-
-
-_FIELDS = frozenset({"n", *row_of(Task("", Direction.OUTBOUND, State.QUEUED, "", "", 0, 0))})
+    return row if row and row.keys() >= ROW_FIELDS else None

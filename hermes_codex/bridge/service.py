@@ -13,7 +13,7 @@ from hermes_codex.bridge.contexts import Contexts, Placement
 from hermes_codex.bridge.dispatcher import Dispatcher
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.core import briefing
-from hermes_codex.core.message import CONTROL_WORDS, Message, task_id_for
+from hermes_codex.core.message import CONTROL_WORDS, PERSON, Message, task_id_for
 from hermes_codex.core.options import AGENTS, split_options
 from hermes_codex.core.task import OPERATOR, Direction, State, Task, conversation_key
 from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, StorageError, UnsupportedContent
@@ -149,7 +149,7 @@ class Service:
 
     def _abandoned_twin(self, task: Task) -> Ticket | None:
         """A task with the same text whose caller never got its answer: Hermes retries under a new id."""
-        if not task.message_id:
+        if not task.message_id or task.sender == PERSON:  # a person who sends it again means it
             return None
         candidates = self._ledger.unfinished(task.conversation)
         conversation = self._ledger.conversation(task.owner, task.context_id)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hermes_codex.cli import terminal
 from hermes_codex.clients.bridge import BridgeClient
+from hermes_codex.core.message import PERSON
 from hermes_codex.core.options import AGENTS, SANDBOXES
 from hermes_codex.errors import Conflict, InvalidParams, Unavailable
 from hermes_codex.files import Json
@@ -43,7 +44,7 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     text = terminal.read_stdin() if args.text in ([], ["-"]) else " ".join(args.text)
     workspace = args.workspace and str(Path(args.workspace).expanduser().absolute())
     options = {"workspace": workspace, "sandbox": args.sandbox, "model": args.model, "agent": args.agent}
-    options["sender"] = "a person at a terminal"
+    options["sender"] = PERSON
     task = bridge.submit(text, args.context, {name: value for name, value in options.items() if value})
     terminal.remark(f"Task {task['id']}, context {task['contextId']}")
     if "finished_at" in task and (not args.no_wait or task["status"]["state"] == "TASK_STATE_REJECTED"):

@@ -11,6 +11,7 @@ from hermes_codex.clients.app_server import REQUEST_TIMEOUT, app_server
 from hermes_codex.clients.codex_thread import Handover, Result, Verdict, not_delivered
 from hermes_codex.clients.courier import Courier
 from hermes_codex.clients.programs import find_agent
+from hermes_codex.core.task import DELIVERY
 from hermes_codex.errors import BridgeError, Conflict, InvalidParams
 from hermes_codex.executors.codex_home import THREAD_ID
 from hermes_codex.origin import Origin, origin_of, sign_of_run
@@ -48,7 +49,7 @@ def deliver(
     """`codex` is the --codex flag. Setting `stop` ends the wait, and takes the message back if that can be done."""
     thread_id, deadline = letter.thread_id.lower(), time.monotonic() + letter.timeout
     courier = Courier(state, environ, warn)
-    outbox = OutboxWriter(state, "deliver", courier.carry, warn)
+    outbox = OutboxWriter(state, DELIVERY, courier.carry, warn)
     report = outbox.start(letter.sender, thread_id, letter.text, letter.timeout + 4 * REQUEST_TIMEOUT)
     try:
         try:

@@ -15,7 +15,7 @@ HOW_TO_COLLECT = (
 
 
 def full_prompt(task: Task, *, allow_callback: bool, earlier: Sequence[Task] = ()) -> str:
-    sender = (task.sender or "Hermes") if task.owner == OPERATOR else "an outside agent"
+    sender = task.sender or ("Hermes" if task.owner == OPERATOR else "an outside agent")
     callback = (
         "You may ask Hermes for something that only it has, but never hand this task back to it."
         if allow_callback

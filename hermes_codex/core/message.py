@@ -10,6 +10,7 @@ from hermes_codex.core.task import OPERATOR, Image
 from hermes_codex.core.workstream import workstream_name
 from hermes_codex.files import Json, key_for
 
+PERSON = "the user"  # the sender of what comes from the command line or the dashboard
 CONTROL_WORDS = ("/wait", "/status", "/cancel")
 
 

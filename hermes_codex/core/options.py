@@ -71,7 +71,7 @@ class Policy:
             )
         if chosen.agent not in AGENTS:
             raise InvalidParams(f'There is no agent "{one_line(chosen.agent)}". Use one of: {", ".join(AGENTS)}.')
-        if "model" in asked and not _MODEL.fullmatch(asked["model"]):
+        if asked.get("model") and not _MODEL.fullmatch(asked["model"]):
             raise InvalidParams(
                 f'"{one_line(chosen.model)}" is not a model name. Put the name alone on the /model line.'
             )

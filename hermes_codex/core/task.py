@@ -14,6 +14,7 @@ from hermes_codex.files import Json, key_for
 from hermes_codex.text import title
 
 MAX_ANSWER = 1_000_000
+DELIVERY = "deliver"  # the source of a message that was put into an existing Codex thread
 OPERATOR = ""  # the owner of everything that does not come through the sidecar
 
 

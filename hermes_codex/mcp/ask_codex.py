@@ -56,7 +56,7 @@ class AskCodex:
             raise InvalidParams("That is not a task. Use wait_for_codex, get_messages or cancel_codex instead.")
         context = wording.bridge_context(arguments.get("context_id") or str(uuid.uuid4()))
         options: dict[str, str] = {name: arguments[name] for name in ("workspace", "sandbox") if name in arguments}
-        options["sender"] = f"the MCP client {call.client}".strip()
+        options["sender"] = call.client or "an MCP client"
         with showing_progress(call, "Codex"):
             self._need_bridge()
             if call.cancelled.is_set():

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from hermes_codex.core.task import Direction, State, Task
+from hermes_codex.core.task import DELIVERY, Direction, State, Task
 from hermes_codex.files import Json, append_line, parse_line, write_atomic
 from hermes_codex.jsonrpc import encode
 from hermes_codex.system import host
@@ -45,6 +45,7 @@ def row_of(task: Task) -> Json:
         "reason": task.reason,
         "tokens": receipt.total_tokens if receipt else 0,
         "files": receipt.changes.total if receipt else 0,
+        "sender": call.profile if call and call.source == DELIVERY else task.sender,
         "source": call.source if call else "",
         "gateway_task_id": call.gateway_task_id if call else "",
         "gateway_state": call.gateway_state if call else "",
@@ -159,14 +160,14 @@ class Index:
     def _parse(self, lines: Iterable[bytes]) -> Iterator[Json]:
         for line in lines:
             row = parse_line(line)
-            if row and row.keys() >= (_ROW_FIELDS if "state" in row else _BLANK_FIELDS):
+            if row and row.keys() >= (ROW_FIELDS if "state" in row else _BLANK_FIELDS):
                 yield row
             elif line.strip():
                 self.mark_stale()
 
 
 _BLANK_FIELDS = {"n", "id", "updated", "deleted"}
-_ROW_FIELDS = {"n", *row_of(Task("", Direction.OUTBOUND, State.QUEUED, "", "", 0, 0))}
+ROW_FIELDS = {"n", *row_of(Task("", Direction.OUTBOUND, State.QUEUED, "", "", 0, 0))}
 
 
 def _blanked(row: Json) -> Json:

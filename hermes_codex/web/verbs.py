@@ -12,7 +12,7 @@ from hermes_codex.bridge.ledger import Ticket
 from hermes_codex.bridge.task_pages import find_page
 from hermes_codex.core import records
 from hermes_codex.core.message import Message, task_id_for
-from hermes_codex.core.task import Direction, State, Task
+from hermes_codex.core.task import OPERATOR, Direction, State, Task
 from hermes_codex.errors import InvalidParams, NoExtendedCard, NotCancelable, UnsupportedOperation
 from hermes_codex.files import Json
 from hermes_codex.web import push_verbs
@@ -75,6 +75,8 @@ def read_message(call: Call) -> Message:
     message = replace(
         reading.message(call.params), dialect=call.dialect.name, owner=call.owner, traceparent=call.traceparent
     )
+    if call.owner != OPERATOR:  # a guest is known by its token, whatever it calls itself
+        message = replace(message, sender="")
     if call.dialect is LEGACY or not (named := reading.continued_task(call.params)):
         return message
     task = call.task(named)

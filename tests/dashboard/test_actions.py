@@ -3,6 +3,7 @@ import json
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import Options
 from hermes_codex.core.task import Image, State
+from tests.support.waiting import until
 
 
 def test_a_task_sent_twice_runs_once(api, bridge, machine):
@@ -38,11 +39,19 @@ def test_running_again_keeps_the_prompt_options_images_and_owner(api, bridge, pa
     assert (new.prompt, new.options, new.images, new.conversation) == ("draw", options, images, old.conversation)
 
 
-def test_running_again_never_changes_the_model_silently(api, past, machine):
+def test_running_again_never_changes_the_model_silently(api, past, machine, bridge):
     old = past("first", "ctx-a")
     past("second", "ctx-a", options=Options(str(machine.workspace), "read-only", "m-2", "codex"))
-    reply = api.attempt(f"calls/{old.id}/again")
-    assert reply.status == 409 and "m-2" in reply.body["message"]
+    assert bridge.inside.ledger.get(api.post(f"calls/{old.id}/again")["id"]).options.model == ""
+
+
+def test_run_again_is_not_taken_for_the_retry_of_a_caller_who_was_cut_off(api, bridge, machine):
+    bridge.begin_send("@@hold gate", "job").close()
+    machine.await_start("@@hold")
+    machine.open_gate("gate")
+    [first] = until(lambda: bridge.listed("state=completed"))
+
+    assert api.post(f"calls/{first['id']}/again", message_id="m1")["id"] != first["id"]
 
 
 def test_a_watched_call_cannot_be_steered(api, past):

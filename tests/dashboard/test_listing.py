@@ -81,7 +81,7 @@ def test_rows_say_who_talked_to_whom(api, past):
     past("b", source="hermes_mcp", profile="web-dev")
     past("c", options=Options(agent="claude"), owner="acme")
     past("d", source="deliver", profile="nightly")
-    past("e", dialect="dashboard")
+    past("e", sender="the user")
     pairs = [(group["latest"]["from"], group["latest"]["to"]) for group in reversed(api.groups())]
     expected = [("Hermes", "Codex"), ("Codex", "Hermes"), ("acme", "Claude Code"), ("nightly", "Codex"), ("", "Codex")]
     assert pairs == expected

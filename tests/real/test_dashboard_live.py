@@ -190,3 +190,32 @@ def test_the_demo_plays_both_directions_and_leaves_nothing_behind(visit, tmp_pat
             demo.terminate()
         assert demo.wait(PATIENCE) == 0
     assert list(scratch.iterdir()) == []
+
+
+def test_a_filtered_row_opens_the_call_that_matched_however_old(visit, bridge):
+    past_call(bridge, "the one that failed", "ctx-long", state=State.FAILED)
+    for number in range(12):
+        past_call(bridge, f"turn {number}", "ctx-long")
+    page = visit(bridge)
+    page.locator(".stat", has_text="Failed").click()
+    expect(page.locator("a.item")).to_have_attribute("href", re.compile(bridge.listed("state=failed")[0]["id"]))
+    page.locator("a.item").click()
+
+    expect(page.locator(".call .badge").first).to_have_text("Failed")
+
+
+def test_a_late_plan_does_not_change_what_an_open_dialog_will_delete(visit, bridge):
+    for title in ("Keep me", "Junk"):
+        past_call(bridge, title, f"ctx-{title}", answer="See C:\\src\\*.py")
+    page, held = visit(bridge), []
+    page.route("**/deletion-plan", lambda route: route.continue_() if held else held.append(route))
+    for title in ("Keep me", "Junk"):
+        open_item(page, title)
+        expect(page.locator(".call")).to_contain_text("See C:\\src\\*.py")
+        press(page, "Delete this conversation")
+    expect(page.locator(".doomed")).to_contain_text("Junk")
+    with page.expect_response("**/deletion-plan"):
+        held[0].continue_()
+    press(page, "Delete 1 call")
+
+    expect_titles(page, "Keep me")

@@ -6,13 +6,13 @@ from dataclasses import asdict, replace
 
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.clean_up import MAX_TASKS, CleanUp
-from hermes_codex.core.message import Message
+from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.options import OPTION_NAMES
 from hermes_codex.core.task import Direction, Task
 from hermes_codex.errors import Conflict
 from hermes_codex.files import Json
 from hermes_codex.web.dashboard.reading import checked_key, read_text, read_texts
-from hermes_codex.web.dashboard.shapes import DASHBOARD, write_brief
+from hermes_codex.web.dashboard.shapes import write_brief
 from hermes_codex.web.messages import Request, Response, json_response
 
 
@@ -31,14 +31,7 @@ class Actions:
 
     def run_again(self, request: Request, task_id: str) -> Response:
         task = self._run_by_us(task_id)
-        options = {name: value for name, value in asdict(task.options).items() if value}
-        with self._bridge.ledger.lock:
-            chosen = self._bridge.contexts.place(task.owner, task.context_id, options).options
-        if chosen.model != task.options.model:  # a message can name a model, but cannot go back to none
-            raise Conflict(
-                f"This call ran on the agent's default model, and its conversation now uses {chosen.model}. "
-                "Nothing was run. Send the prompt as a reply to use that model, or as a new task."
-            )
+        options = {name: value for name, value in asdict(task.options).items() if value or name == "model"}
         message = replace(_message(request.json()), text=task.prompt, options=options, images=task.images)
         return self._send(replace(message, context_id=task.context_id, owner=task.owner))
 
@@ -69,4 +62,4 @@ class Actions:
 
 def _message(body: Json) -> Message:
     """The page picks `message_id` when a form opens, so a second click or a resend runs nothing twice."""
-    return Message(read_text(body, "text"), message_id=read_text(body, "message_id"), blocking=False, dialect=DASHBOARD)
+    return Message(read_text(body, "text"), message_id=read_text(body, "message_id"), blocking=False, sender=PERSON)

@@ -10,7 +10,7 @@ from hermes_codex.files import Json
 from hermes_codex.jsonrpc import encode
 from hermes_codex.store.index import row_of
 from hermes_codex.text import iso_time
-from hermes_codex.web.dashboard.shapes import parties, write_event
+from hermes_codex.web.dashboard.shapes import write_event, write_row
 from hermes_codex.web.task_routes import write_detail
 
 
@@ -29,7 +29,7 @@ def as_markdown(opening: Json, tasks: Iterable[Task]) -> Generator[bytes, None, 
 
 
 def _blocks(task: Task) -> list[str]:
-    who = parties(row_of(task), task)
+    who = write_row(row_of(task))
     blocks = [
         f"## {_plain(who['from'] or 'You')} → {who['to']}, {iso_time(task.created)}",
         f"Call {_plain(task.id)}: {task.state.value}" + (f" ({_plain(task.reason)})" if task.reason else ""),

@@ -49,7 +49,7 @@ class Queries:
                     {"at": slot, "calls": calls, "failed": activity.failed[slot], "tokens": activity.tokens[slot]}
                     for slot, calls in activity.calls.items()
                 ],
-                "recent": [write_row(self._bridge, row) for row in finished],
+                "recent": [write_row(row) for row in finished],
             }
         )
 

@@ -8,39 +8,27 @@ from hermes_codex.a2a.standard import write_receipt
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.listing import Group
 from hermes_codex.core.events import Event
+from hermes_codex.core.message import PERSON
 from hermes_codex.core.options import AGENTS
-from hermes_codex.core.task import Direction, Task
+from hermes_codex.core.task import DELIVERY, Direction, Task
 from hermes_codex.core.workstream import workstream_name
 from hermes_codex.files import Json
-from hermes_codex.store.index import needle, row_of
+from hermes_codex.store.index import row_of
 from hermes_codex.text import one_line
 
-DASHBOARD = "dashboard"  # the dialect of a task that was sent from the page
-DELIVERY = "deliver"  # the source of a message that was put into an existing Codex thread
 
-
-def parties(row: Json, task: Task | None = None) -> Json:
-    """Who talked to whom. `from` is blank for the operator, whom the page names in its own language."""
-    if row["source"] == DELIVERY:
-        return {"from": (task.call.profile if task and task.call else "") or "Hermes", "to": "Codex"}
-    if row["direction"] == Direction.INBOUND:
-        return {"from": "Codex", "to": "Hermes"}
-    sender = "" if task and task.dialect == DASHBOARD else row["owner"] or "Hermes"
-    return {"from": sender, "to": AGENTS.get(row["agent"], "Codex")}
-
-
-def write_row(bridge: Bridge, row: Json) -> Json:
-    """Parses the task's record only when the row cannot tell who sent it."""
-    unclear = row["source"] == DELIVERY or "n" not in row
-    unclear = unclear or needle("dialect", DASHBOARD) in bridge.ledger.store.raw(row["id"])
-    return row | parties(row, *bridge.ledger.find([row["id"]] if unclear else []))
+def write_row(row: Json) -> Json:
+    """With who talked to whom. `from` is blank for the user, whom the page names in its own language."""
+    if row["direction"] == Direction.INBOUND and row["source"] != DELIVERY:
+        return row | {"from": "Codex", "to": "Hermes"}
+    sender = row["sender"] or row["owner"] or "Hermes"
+    return row | {"from": "" if sender == PERSON else sender, "to": AGENTS.get(row["agent"], "Codex")}
 
 
 def write_brief(task: Task) -> Json:
     """The row, and what changes while the task runs."""
-    row = row_of(task)
     last = next((event for event in reversed(task.events) if event.kind != "session"), None)
-    return (row | parties(row, task)) | {
+    return write_row(row_of(task)) | {
         "final": task.is_final,
         "arrival": task.arrival,
         "heartbeat": task.heartbeat,
@@ -79,7 +67,7 @@ def write_group(bridge: Bridge, group: Group, threads: Collection[str]) -> Json:
         "key": latest["conversation"],
         "title": group.opening["title"],
         "calls": group.calls,
-        "latest": write_row(bridge, latest),
+        "latest": write_row(latest),
         "workstream": name if generation else "",
         "generation": generation,
         "archived": archived,

@@ -43,7 +43,7 @@ def results(bridge: Bridge, examined: Iterator[Examined]) -> Generator[bytes, No
         place = {"scanned": place["scanned"] + 1, "next": one.row.get("n")}
         if one.excerpt is not None:
             hits += 1
-            yield _frame({"type": "hit", "row": write_row(bridge, one.row), "excerpt": one.excerpt} | place)
+            yield _frame({"type": "hit", "row": write_row(one.row), "excerpt": one.excerpt} | place)
         elif time.monotonic() >= due:
             due = time.monotonic() + PROGRESS
             yield _frame({"type": "progress"} | place)

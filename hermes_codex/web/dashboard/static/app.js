@@ -100,6 +100,7 @@ export class App {
   /** Words for a failed request. Anything else is a fault of the page, and goes on to the console. */
   explain(error) {
     if (!(error instanceof ApiError)) throw error;
+    if (error.mayHaveArrived) return this.t.mayHaveArrived;
     return error.status ? error.message : this.t.unreachable;
   }
 

@@ -7,7 +7,7 @@ import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { LIST, conversationLink } from "./links.js";
 import { healthWarnings, marks } from "./list.js";
-import { button, copyButton, directionChip, iconButton, notice, titleOf } from "./parts.js";
+import { button, copyButton, directionChip, iconButton, moreButton, notice, titleOf } from "./parts.js";
 import { replyBox } from "./sending.js";
 import { daySeparators } from "./timeline.js";
 
@@ -40,7 +40,7 @@ export function conversationView(app, view) {
       h(
         "div",
         { class: "column" },
-        view.next !== null && button(t.earlierCalls, () => loadEarlier(view), { kind: "ghost wide" }),
+        view.next !== null && moreButton(t.earlierCalls, () => loadEarlier(view)),
         calls.map((call) => [separator(call.created), callView(app, view, call, separator)]),
         view.newer && h("a", { class: "button ghost wide", href: conversationLink(view.key) }, t.latestCalls),
       ),

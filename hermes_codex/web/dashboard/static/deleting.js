@@ -3,12 +3,14 @@
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { LIST, conversationLink } from "./links.js";
-import { checkbox, notice, titleOf } from "./parts.js";
+import { checkbox, notice, time, titleOf } from "./parts.js";
 
 /** `choice` has `conversations` (keys), `calls` (ids) or `noise`. */
 export async function askToDelete(app, choice) {
+  app.deleting = choice;
   try {
-    openDialog(app, deletionDialog(app, choice, await app.api.post("/ui/api/deletion-plan", choice)));
+    const plan = await app.api.post("/ui/api/deletion-plan", choice);
+    if (app.deleting === choice && !app.dialog) openDialog(app, deletionDialog(app, choice, plan));
   } catch (error) {
     app.say(app.explain(error));
   }
@@ -53,7 +55,7 @@ function doomedRow(app, doomed) {
     "li",
     null,
     h("span", null, titleOf(app, doomed)),
-    h("span", { class: "hint" }, doomed.staying ? app.t.callsOf(length, length + doomed.staying) : app.t.calls(length)),
+    h("span", { class: "hint" }, time(app, doomed.latest), " · ", doomed.staying ? app.t.callsOf(length, length + doomed.staying) : app.t.calls(length)),
   );
 }
 

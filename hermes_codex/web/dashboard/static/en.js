@@ -37,6 +37,8 @@ export const en = {
   views: "Views",
   connection: { connecting: "Connecting", live: "Live", lost: "Offline" },
   offline: "The bridge is not answering, so this may be out of date. The page reconnects by itself.",
+  mayHaveArrived: "The bridge did not answer, but may have the message. Sending it unchanged is safe; changed text is a second task.",
+  archivedAdvice: "This generation is archived. What you send goes to the current one, in another thread.",
   unreachable: "The bridge did not answer. Check that it is running, then try again.",
   toDark: "Use the dark theme",
   toLight: "Use the light theme",

@@ -4,9 +4,9 @@ import { askToDelete } from "./deleting.js";
 import { h } from "./dom.js";
 import { activeFilters, finder } from "./filters.js";
 import { icon } from "./icons.js";
-import { OVERVIEW, conversationLink } from "./links.js";
+import { OVERVIEW, callLink, conversationLink } from "./links.js";
 import { loadMore, setFilters } from "./list-data.js";
-import { button, directionChip, stateIcon, time, titleOf } from "./parts.js";
+import { button, directionChip, moreButton, stateIcon, time, titleOf } from "./parts.js";
 import { doing, stall, standing } from "./progress.js";
 import { causeOf } from "./call.js";
 import { resultsView } from "./results.js";
@@ -72,7 +72,7 @@ function conversations(app, list) {
         groups.map((group) => item(app, group)),
       ),
       list.groups?.length === 0 && h("p", { class: "nothing" }, activeFilters(app) ? t.noMatches : t.noConversations),
-      list.next !== null && button(t.loadMore, () => loadMore(app), { kind: "ghost wide" }),
+      list.next !== null && moreButton(t.loadMore, () => loadMore(app)),
     ),
     app.selection ? selectionBar(app, groups) : (list.noise > 0 || app.filters.noise) && noiseBar(app, list),
   ];
@@ -110,7 +110,7 @@ function item(app, group) {
     { key: group.key },
     selection
       ? h("label", { class: "item" }, content)
-      : h("a", { class: "item", href: conversationLink(group.key), "aria-current": current }, content),
+      : h("a", { class: "item", href: activeFilters(app) ? callLink(row) : conversationLink(group.key), "aria-current": current }, content),
   );
 }
 

@@ -1,6 +1,7 @@
 // The one stream of changes. Nothing else asks the bridge for news, and nothing asks while nothing happens.
 
 import { absorb } from "./conversation-data.js";
+import { restartSearch } from "./list-data.js";
 import { announceEnd } from "./notify.js";
 import { coalesced } from "./paging.js";
 
@@ -64,6 +65,7 @@ export class Live {
     app.quietly(async () => (app.status = await app.api.get("/status")));
     this.#reloadLists();
     app.conversation?.reload();
+    if ([...(app.search?.hits.values() ?? [])].some(({ row }) => !row.finished)) restartSearch(app);
   }
 
   #apply(message) {
@@ -71,7 +73,7 @@ export class Live {
     const { call, type } = message;
     const view = app.conversation;
     const known = app.active.get(call?.id);
-    const endsHere = view && (call ? call.final && call.conversation === view.key : view.calls.has(message.id));
+    const endsHere = view && (call ? (call.final || !known) && call.conversation === view.key : view.calls.has(message.id));
     if (view) absorb(view, message);
     if (endsHere || (type === "moved" && view?.missing && call.conversation === view.key)) view.reload();
 

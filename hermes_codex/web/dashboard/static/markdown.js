@@ -13,7 +13,8 @@ const DIVIDER = /^(?=.*-)(?=.*\|)[ |:-]+$/;
 // Every repeat is bounded, so that a megabyte of stray asterisks costs no more than prose.
 const INLINE = new RegExp(
   [
-    /\\(?<escaped>[`*[\]|~<>#])/,
+    // In a Windows path, a backslash is no escape.
+    /(?<![A-Za-z]:(?:\\[^\s\\]{0,100}){0,20})\\(?<escaped>[`*[\]|~<>#])/,
     /(?<ticks>`{1,3})(?<code>[^`].{0,1000}?)\k<ticks>(?!`)/,
     /!?\[(?<label>[^[\]\n]{1,300})\]\((?<target>https?:\/\/(?:[^\s()]|\([^\s()]{0,200}\)){1,2000})\)/,
     /(?<address>https?:\/\/[!#-&(-;=?-_a-z~]{0,2000}[\w/=#-])/,

@@ -12,6 +12,17 @@ export function button(label, onclick, { symbol, kind = "", ...props } = {}) {
   );
 }
 
+/** For a button that may go once pressed: the focus stays in its scroller. */
+export function moreButton(label, load, kind = "ghost wide") {
+  const onclick = (event) => {
+    const scroller = event.currentTarget.closest(".scroller");
+    if (!scroller.hasAttribute("tabindex")) scroller.tabIndex = -1;
+    scroller.focus({ preventScroll: true });
+    load();
+  };
+  return button(label, onclick, { kind });
+}
+
 export function iconButton(symbol, label, onclick, props = {}) {
   return h(
     "button",

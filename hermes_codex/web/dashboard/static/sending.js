@@ -13,7 +13,9 @@ function draftFor(app, key) {
 }
 
 async function send(app, path, message) {
-  const call = await app.api.post(path, message);
+  const call = await app.api.post(path, message).catch((error) => {
+    throw error.status === 0 ? Object.assign(error, { mayHaveArrived: true }) : error;
+  });
   location.hash = callLink(call);
 }
 
@@ -93,7 +95,7 @@ export function replyBox(app, view) {
     try {
       await send(app, actionPath(latest, "reply"), { text, message_id });
       Object.assign(draft, {
-        text: draft.text === text ? "" : draft.text,
+        text: draft.text.startsWith(text) ? draft.text.slice(text.length) : draft.text,
         message_id: crypto.randomUUID(),
         problem: "",
       });
@@ -103,6 +105,7 @@ export function replyBox(app, view) {
     app.draw();
   };
   return [
+    view.group.archived && notice("info", t.archivedAdvice),
     h("div", { role: "alert" }, draft.problem && notice("danger", draft.problem)),
     h(
       "form",
@@ -119,7 +122,11 @@ export function askToRunAgain(app, call) {
   openDialog(app, {
     title: t.runAgainTitle,
     confirm: t.runAgain,
-    body: () => [h("p", { class: "named" }, titleOf(app, call)), h("p", null, t.runAgainLead(call.to, call.workspace))],
+    body: () => [
+      h("p", { class: "named" }, titleOf(app, call)),
+      h("p", null, t.runAgainLead(call.to, call.workspace)),
+      app.conversation?.group?.archived && notice("info", t.archivedAdvice),
+    ],
     act: () => send(app, actionPath(call, "again"), message),
   });
 }

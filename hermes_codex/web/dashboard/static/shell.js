@@ -29,10 +29,10 @@ export function shell(app, signIn) {
         h(
           "main",
           { class: "panel" },
-          app.connection === "lost" && h("p", { class: "offline" }, icon("warning"), t.offline),
           app.conversation ? conversationView(app, app.conversation) : overviewView(app),
         ),
       ),
+    inside && app.connection === "lost" && h("p", { class: "offline", role: "status" }, icon("warning"), t.offline),
     app.access === "needed" && signInView(app, signIn),
     inside && route.name !== "conversation" && tabs(app),
     dialogView(app),

@@ -4,7 +4,7 @@ import { h, memo } from "./dom.js";
 import { dayOf, now } from "./format.js";
 import { icon } from "./icons.js";
 import { markdown } from "./markdown.js";
-import { button, copyButton, folded, time } from "./parts.js";
+import { copyButton, folded, moreButton, time } from "./parts.js";
 
 const STEPS_SHOWN = 10;
 const FOLDS = {
@@ -48,7 +48,7 @@ export function timelineView(app, view, call, separator, cause) {
     { class: "timeline" },
     entry(app, call, prompt),
     shown.length < steps.length &&
-      h("li", { class: "earlier" }, button(app.t.earlierSteps(steps.length - shown.length), showAll, { kind: "link" })),
+      h("li", { class: "earlier" }, moreButton(app.t.earlierSteps(steps.length - shown.length), showAll, "link")),
     shown.map((step) => {
       const told = step.kind === "error" && cause ? { ...step, text: cause } : step; // in full, it is at the top
       return [separator(step.at, "li"), entry(app, call, told)];

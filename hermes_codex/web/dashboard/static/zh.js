@@ -34,6 +34,8 @@ export const zh = {
   views: "视图",
   connection: { connecting: "连接中", live: "已连接", lost: "已断开" },
   offline: "桥接服务没有响应，当前内容可能已过时。页面会自动重连。",
+  mayHaveArrived: "桥接服务没有响应，但可能已收到这条消息。原样重发是安全的；改动后再发则会成为第二个任务。",
+  archivedAdvice: "这一代已归档。发送的内容会进入当前一代的另一个会话。",
   unreachable: "桥接服务没有响应。请确认它正在运行，然后重试。",
   toDark: "切换到深色主题",
   toLight: "切换到浅色主题",
