@@ -106,7 +106,9 @@ class Contexts:
             return stream
 
     def listing(self) -> list[Standing]:
-        streams = filter(None, map(self.workstreams.get, self.workstreams.keys()))
+        with self._ledger.lock:  # waits out the filing of a task whose caller has its answer already
+            keys = self.workstreams.keys()
+        streams = filter(None, map(self.workstreams.get, keys))
         standings = [self.standing(stream, generation) for stream in streams for generation in stream.generations]
         return sorted(standings, key=lambda one: -(one.conversation.last_used or one.generation.opened))
 

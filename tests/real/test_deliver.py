@@ -94,4 +94,5 @@ def test_a_message_that_a_running_exec_swallows_gives_4(machine, codex):
         done = delivering.result()
 
         assert (done.returncode, done.stdout, codex.queued(server)) == (4, "", []), done.stderr
-    assert machine.transcript(codex.thread).read_text().count('"client_id":"') == 1
+    # Never resent. Codex may abort the turn before it has even written the message down.
+    assert machine.transcript(codex.thread).read_text().count('"client_id":"') <= 1
