@@ -6,15 +6,16 @@ import contextlib
 import errno
 import shutil
 import threading
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from hermes_codex.bridge import receipts
-from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.planner import Planner
 from hermes_codex.bridge.run import Run, Workshop
 from hermes_codex.core import scheduler
-from hermes_codex.core.task import Direction, State, Task
+from hermes_codex.core.task import Direction, State, Task, advance
 from hermes_codex.errors import StorageError
 from hermes_codex.executors.base import Executor
 from hermes_codex.files import KEY_PATTERN, key_for
@@ -23,7 +24,6 @@ from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.run_files import cancel_file
 from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import storing
-from hermes_codex.system import host
 
 ROOM_TO_RUN = 2 * 2**20  # with less free, an agent would do its work and then fail to write its answer
 _FOLDER_GONE = (
@@ -63,21 +63,24 @@ class Dispatcher:
             run.thread.join(2)
         self._shop.keepers.close()
 
+    def admit(self, task: Task) -> Ticket:
+        """Save a new task. One that can start at once is saved as running, which spares a wait for the disk."""
+        with self._ledger.lock:
+            if not self._shop.closing.is_set() and not self.queue() and self._startable([task]):
+                with contextlib.suppress(StorageError):  # then it may still be queued
+                    return self._begin(task)
+            ticket = self._ledger.put(task)
+            self.dispatch()
+            return ticket
+
     def dispatch(self) -> None:
         with self._ledger.lock:
             self._runs = {task_id: run for task_id, run in self._runs.items() if not run.over}
             if self._shop.closing.is_set():
                 return
-            queue = ((task, task.conversation) for task in self.queue())
-            for task in scheduler.startable(queue, self._occupants(), self._settings.max_concurrent):
+            for task in self._startable(self.queue()):
                 try:
-                    # The folder comes first: a running task without one is taken for lost.
-                    with storing(self._settings.state):
-                        if shutil.disk_usage(self._settings.state.root).free < ROOM_TO_RUN:
-                            raise OSError(errno.ENOSPC, "no room for a run's output")
-                        self._folder(task).mkdir(parents=True, exist_ok=True)
-                        host.sync_directory(self._settings.state.runs)
-                    self._watch(self._ledger.move(task.id, State.RUNNING))
+                    self._begin(task)
                 except StorageError as error:
                     self._ledger.note(task.id, status=str(error))  # housekeeping asks again
                     return
@@ -108,6 +111,19 @@ class Dispatcher:
                 self._ledger.move(task.id, State.CANCELED, reason="canceled", status=status)
             elif not task.is_final and task.id in self._runs:
                 self._runs[task.id].stop()
+
+    def _startable(self, queue: list[Task]) -> list[Task]:
+        waiting = ((task, task.conversation) for task in queue)
+        return scheduler.startable(waiting, self._occupants(), self._settings.max_concurrent)
+
+    def _begin(self, task: Task) -> Ticket:
+        with storing(self._settings.state):
+            if shutil.disk_usage(self._settings.state.root).free < ROOM_TO_RUN:
+                raise OSError(errno.ENOSPC, "no room for a run's output")
+            self._folder(task).mkdir(parents=True, exist_ok=True)  # first: a running task without one is taken for lost
+        ticket = self._ledger.put(advance(task, State.RUNNING, time.time()))
+        self._watch(ticket.task)
+        return ticket
 
     def _outbound(self) -> list[Task]:
         return [task for task in self._ledger.unfinished() if task.direction is Direction.OUTBOUND]

@@ -30,6 +30,7 @@ from hermes_codex.store.shelf import storing
 FASTEST_POLL, SLOWEST_POLL = 0.002, 0.04
 HEARTBEAT = 5.0
 LINGER = 10.0  # how long an agent that has answered may take to exit
+SETTLING = 1.0  # the next keeper is started after this long, or after the answer, so as not to slow the agent
 RETRY_PAUSE = 0.5
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -96,6 +97,7 @@ class Run:
                 log.exception("The bridge lost track of task %s", self.task.id)
                 self._give_up(error)
             self._shop.room_made()
+            self._shop.keepers.warm_up()
             self._await_exit()
         except Closing:
             return
@@ -135,7 +137,7 @@ class Run:
         with self._reading:
             if attempt is not self._attempt:  # an adopted one may have been read already
                 self._attempt, self._report = attempt, Report()
-        news = beat = time.monotonic()
+        began = news = beat = time.monotonic()
         while True:
             # The check comes before the reading, so that no last line is missed.
             ending = self._patiently(attempt.check, self._shop.keepers)
@@ -145,8 +147,8 @@ class Run:
                 return Exit(at=self._last_event)
             if ending:
                 return ending
-            if self._report.began:
-                self._shop.keepers.warm_up()  # not sooner, when it would compete with the agent's start
+            if time.monotonic() - began > SETTLING:
+                self._shop.keepers.warm_up()
             if time.monotonic() >= beat and (heartbeat := attempt.heartbeat()):
                 beat = time.monotonic() + HEARTBEAT
                 self._ledger.note(self.task.id, heartbeat=heartbeat)

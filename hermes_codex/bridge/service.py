@@ -143,9 +143,7 @@ class Service:
             return self._ledger.put(replace(rejected, reason=refusal[0], status=refusal[1]))
         if place.workstream:
             self._contexts.save(place.workstream)
-        ticket = self._ledger.put(task)
-        self._runs.dispatch()
-        return ticket
+        return self._runs.admit(task)
 
     def _abandoned_twin(self, task: Task) -> Ticket | None:
         """A task with the same text whose caller never got its answer: Hermes retries under a new id."""
