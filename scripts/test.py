@@ -2,7 +2,7 @@
 """Run the tests. If this Python has no pytest, it is installed in .venv first.
 
 python scripts/test.py               all that needs only Python, shared out over a few processes
-python scripts/test.py tests/real    the same for one folder
+python scripts/test.py tests/real    the same for some folders or files
 python scripts/test.py -k cancel     any other arguments go to a single pytest
 """
 
@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PROCESSES = 4  # most tests wait for a process, so this pays even on two cores
+PROCESSES = 2 if os.name == "nt" else 4  # most tests wait for a process, but on Windows starting one is the work
 
 
 def python_with_pytest() -> str:
@@ -30,12 +30,18 @@ def python_with_pytest() -> str:
     return str(python)
 
 
+def test_files(place: Path) -> list[Path]:
+    """The folder `real` counts only when it is named."""
+    found = sorted(path for path in place.rglob("test_*.py") if "real" not in path.relative_to(place).parts)
+    return [place] if place.is_file() else found
+
+
 def main() -> int:
     pytest = [python_with_pytest(), "-m", "pytest", "-q"]
-    folder = ROOT / (sys.argv[1] if sys.argv[1:] else "tests")
-    if sys.argv[2:] or not folder.is_dir():
+    places = [ROOT / name for name in sys.argv[1:] or ["tests"]]
+    if not all(place.exists() for place in places):
         return subprocess.call([*pytest, *sys.argv[1:]], cwd=ROOT)
-    files = sorted(path for path in folder.rglob("test_*.py") if "real" not in path.relative_to(folder).parts)
+    files = [path for place in places for path in test_files(place)]
     shares = min(PROCESSES, len(files))
 
     def run_share(share: int) -> subprocess.CompletedProcess[str]:
