@@ -82,6 +82,8 @@ def test_an_official_client_can_use_the_whole_protocol(agent, client, binding):
         seen = client(job, agent.machine.env)
         _, headers, pushed = receiver.nth(1)
 
+    if seen["streamed"][1].startswith("working: Codex is still working"):  # it queued until the last turn's exit
+        del seen["streamed"][1]
     listed = {} if client is python_0_3 else {"listed": [["made"], ["你好"]]}  # 0.3 has no listing
     assert seen == listed | {
         "answer": "你好",
