@@ -63,6 +63,7 @@ class Index:
         folder.mkdir(exist_ok=True)
         self._stale_file = folder / "stale"
         self._summaries: dict[tuple[int, object], tuple[object, object]] = {}
+        self._changes, self._counted = 0, (-1, 0)
         self._pages = sorted(int(path.stem) for path in folder.glob("*.jsonl") if path.stem.isdecimal())
         self._next = self._pages[-1] * PAGE_ROWS if self._pages else 0
         if self._pages and (newest := next(self._parse(reversed(self.lines(self._pages[-1]))), None)):
@@ -106,7 +107,10 @@ class Index:
         return self._summaries[key][1]  # type: ignore[return-value]
 
     def count(self) -> int:
-        return sum(self.summary(page, _count_tasks) for page in self.pages())
+        """Asked every second, so it looks at the pages only after a change."""
+        if self._counted[0] != (changes := self._changes):
+            self._counted = (changes, sum(self.summary(page, _count_tasks) for page in self.pages()))
+        return self._counted[1]
 
     def append(self, row: Json) -> None:
         page = self._next // PAGE_ROWS
@@ -114,6 +118,7 @@ class Index:
         self._next += 1
         if page not in self._pages[-1:]:
             self._pages.append(page)
+        self._changes += 1
 
     def blank(self, task_ids: Collection[str]) -> None:
         """Cut these tasks' rows down to the id, which stays so that retention finds their tombstones."""
@@ -137,6 +142,7 @@ class Index:
             self._path(page).unlink(missing_ok=True)
             self._summaries = {key: kept for key, kept in self._summaries.copy().items() if key[0] != page}
         self._pages = sorted({*self._pages, page} if rows else set(self._pages) - {page})
+        self._changes += 1
 
     def rewrite(self, rows: Iterable[Json]) -> None:
         self.mark_stale()  # until the last page is written
