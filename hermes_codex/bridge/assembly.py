@@ -7,14 +7,14 @@ import time
 
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.discretion import Discretion
-from hermes_codex.bridge.dispatcher import Dispatcher
-from hermes_codex.bridge.history import History
+from hermes_codex.bridge.history.lookup import History
 from hermes_codex.bridge.housekeeping import Chore, Housekeeping, tidy_history
 from hermes_codex.bridge.ingest import Ingest
 from hermes_codex.bridge.ledger import Ledger
-from hermes_codex.bridge.push import Pusher
+from hermes_codex.bridge.push.pusher import Pusher
+from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.service import Service
-from hermes_codex.bridge.tracing import Tracer
+from hermes_codex.bridge.tracing.tracer import Tracer
 from hermes_codex.errors import StorageError
 from hermes_codex.executors.catalog import executors_for
 from hermes_codex.outbox import spool

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from hermes_codex.bridge import replies
 from hermes_codex.bridge.contexts import Contexts, Placement
-from hermes_codex.bridge.dispatcher import Dispatcher
 from hermes_codex.bridge.ledger import Ledger, Ticket
+from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.core import briefing
 from hermes_codex.core.message import CONTROL_WORDS, PERSON, Message, task_id_for
 from hermes_codex.core.options import AGENTS, split_options

@@ -9,9 +9,9 @@ from dataclasses import asdict
 
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import add_bridge_flags
-from hermes_codex.clients.background import Launch, saved_launch
-from hermes_codex.setup.checkup import Checkup
-from hermes_codex.setup.findings import FAIL, OK, WARN, Finding, guarded
+from hermes_codex.clients.bridge.background import Launch, saved_launch
+from hermes_codex.setup.doctor.checkup import Checkup
+from hermes_codex.setup.doctor.findings import FAIL, OK, WARN, Finding, guarded
 from hermes_codex.setup.plan import Plan, SavedFlagsParser
 from hermes_codex.state_dir import StateDir
 from hermes_codex.text import count

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from hermes_codex.cli import terminal
-from hermes_codex.clients.bridge import BridgeClient
+from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.options import AGENTS, SANDBOXES
 from hermes_codex.errors import Conflict, InvalidParams, Unavailable

@@ -27,8 +27,8 @@ from hermes_codex.store.shelf import storing
 from hermes_codex.version import VERSION
 from hermes_codex.web.app import all_routes
 from hermes_codex.web.auth import Auth
-from hermes_codex.web.router import Router
-from hermes_codex.web.server import Server
+from hermes_codex.web.http.router import Router
+from hermes_codex.web.http.server import Server
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TextIO
 
-from hermes_codex.clients.bridge import BridgeClient
+from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.errors import InvalidParams
 from hermes_codex.state_dir import StateDir
 from hermes_codex.text import parse_time, printable

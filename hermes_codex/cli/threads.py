@@ -11,10 +11,10 @@ import threading
 
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import number
-from hermes_codex.clients import delivery
-from hermes_codex.clients.app_server import app_server
-from hermes_codex.clients.codex_thread import Result, Verdict, list_threads, unknown
-from hermes_codex.clients.programs import find_agent
+from hermes_codex.clients.codex import delivery
+from hermes_codex.clients.codex.app_server import app_server
+from hermes_codex.clients.codex.program import find_agent
+from hermes_codex.clients.codex.threads import Result, Verdict, list_threads, unknown
 from hermes_codex.errors import InvalidParams
 from hermes_codex.files import Json
 from hermes_codex.state_dir import StateDir

@@ -6,9 +6,10 @@ import time
 import uuid
 from collections.abc import Mapping
 
-from hermes_codex.clients import delivery, on_demand
-from hermes_codex.clients.bridge import BridgeClient, Missing, Refused
-from hermes_codex.clients.codex_thread import Verdict
+from hermes_codex.clients.bridge import on_demand
+from hermes_codex.clients.bridge.client import BridgeClient, Missing, Refused
+from hermes_codex.clients.codex import delivery
+from hermes_codex.clients.codex.threads import Verdict
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.core.message import CONTROL_WORDS
 from hermes_codex.errors import Conflict, InvalidParams, Unavailable

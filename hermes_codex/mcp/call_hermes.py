@@ -7,13 +7,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 
-from hermes_codex.clients import hermes_cli, hermes_gateway
-from hermes_codex.clients.a2a import A2aClient, gateway_token
-from hermes_codex.clients.courier import Courier
-from hermes_codex.clients.exchange import Ending, Outcome, Question, unsent
-from hermes_codex.clients.hermes_settings import CLI_SCHEME, read_settings
-from hermes_codex.clients.inflight import InFlight
-from hermes_codex.clients.turns import Turns
+from hermes_codex.clients.bridge.courier import Courier
+from hermes_codex.clients.hermes import via_cli, via_gateway
+from hermes_codex.clients.hermes.a2a import A2aClient, gateway_token
+from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question, unsent
+from hermes_codex.clients.hermes.inflight import InFlight
+from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
+from hermes_codex.clients.hermes.turns import Turns
 from hermes_codex.errors import SetupError
 from hermes_codex.files import Json
 from hermes_codex.mcp.catalog import MAX_REPLY, Call, text_result
@@ -47,7 +47,7 @@ class CallHermes:
         message, profile = call.arguments["message"], call.arguments["profile"]
         context = call.arguments.get("context_id") or f"ctx-{os.urandom(16).hex()}"
         timeout = self._settings.task_timeout
-        report = self._outbox.start(profile, context, message, timeout + hermes_gateway.LONGEST_CANCEL)
+        report = self._outbox.start(profile, context, message, timeout + via_gateway.LONGEST_CANCEL)
         question = Question(message, timeout, call.cancelled, report.gateway_state)
         try:
             with showing_progress(call, f"Hermes ({profile})"):
@@ -74,7 +74,7 @@ class CallHermes:
             return unsent("callback_refused", CALLBACK_REFUSED, state="REJECTED")
         profile = call.arguments["profile"]
         url, gateway = self._settings.profiles[profile], self._gateway(profile)
-        command = [] if gateway else hermes_cli.command_for(url, self._environ)
+        command = [] if gateway else via_cli.command_for(url, self._environ)
         turn = self._turns.take(gateway.identity if gateway else url, context, question)
         if turn is None:
             reason = f"An earlier call on this context is still running after {duration(question.timeout / 2)}."
@@ -82,9 +82,9 @@ class CallHermes:
         with contextlib.closing(turn):
             if gateway:
                 record = self._in_flight.record(profile, turn.conversation)
-                outcome = hermes_gateway.ask(gateway, question, turn.conversation, record, self._settings.poll_interval)
+                outcome = via_gateway.ask(gateway, question, turn.conversation, record, self._settings.poll_interval)
             else:
-                outcome = hermes_cli.ask(command, self._environ, question, turn.session)
+                outcome = via_cli.ask(command, self._environ, question, turn.session)
             turn.end(outcome)
         if outcome.ending is Ending.UNSENT:
             return outcome

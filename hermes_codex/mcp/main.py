@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 
-from hermes_codex.clients.hermes_settings import read_settings
+from hermes_codex.clients.hermes.settings import read_settings
 from hermes_codex.errors import SetupError
 from hermes_codex.mcp.hermes_catalog import hermes_catalog
 from hermes_codex.mcp.log import log, log_failure

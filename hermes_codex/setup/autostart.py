@@ -138,7 +138,7 @@ class Launchd(Autostart):
 
 
 if sys.platform == "win32":
-    from hermes_codex.setup.shortcut import read_shortcut, write_shortcut
+    from hermes_codex.setup.formats.shortcut import read_shortcut, write_shortcut
 
     class Startup(Autostart):
         def __init__(self, plan: Plan, environ: Mapping[str, str]) -> None:

@@ -9,16 +9,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.clients import background
-from hermes_codex.clients.bridge import BridgeClient
+from hermes_codex.clients.bridge import background
+from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core import records
 from hermes_codex.errors import SetupError
 from hermes_codex.jsonrpc import encode
-from hermes_codex.setup import claude_config, codex_config, hermes_config, planning
+from hermes_codex.setup import planning
+from hermes_codex.setup.agents import claude_config, codex_config, hermes_config
+from hermes_codex.setup.agents.codex import Codex, Entry
+from hermes_codex.setup.agents.hermes import Hermes, command_line_variables, find_hermes, with_home
 from hermes_codex.setup.autostart import autostart_for, start_script
 from hermes_codex.setup.changes import Changes
-from hermes_codex.setup.codex import Codex, Entry
-from hermes_codex.setup.hermes import Hermes, command_line_variables, find_hermes, with_home
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.planning import Request
 from hermes_codex.setup.steps import Steps

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from hermes_codex.clients.background import Launch
+from hermes_codex.clients.bridge.background import Launch
 from hermes_codex.errors import SetupError
 from hermes_codex.state_dir import StateDir, check_token, read_token
 

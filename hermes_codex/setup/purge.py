@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import shutil
 
-from hermes_codex.clients.a2a import TOKEN_FILE
-from hermes_codex.clients.background import STARTING_LOCK
+from hermes_codex.clients.bridge.background import STARTING_LOCK
+from hermes_codex.clients.hermes.a2a import TOKEN_FILE
 from hermes_codex.errors import SetupError
 from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
 from hermes_codex.locks import is_held

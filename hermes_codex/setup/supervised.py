@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from hermes_codex.clients.background import Launch, saved_launch
+from hermes_codex.clients.bridge.background import Launch, saved_launch
 from hermes_codex.locks import is_held
 from hermes_codex.state_dir import StateDir
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from hermes_codex.clients import background
-from hermes_codex.clients.a2a import TOKEN_FILE
-from hermes_codex.setup import claude_config, codex_config, hermes_config
+from hermes_codex.clients.bridge import background
+from hermes_codex.clients.hermes.a2a import TOKEN_FILE
+from hermes_codex.setup.agents import claude_config, codex_config, hermes_config
 from hermes_codex.setup.autostart import autostart_for, start_script
 from hermes_codex.setup.changes import Changes
 from hermes_codex.setup.plan import Plan

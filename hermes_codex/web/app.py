@@ -8,8 +8,8 @@ from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.bridge_routes import BridgeRoutes
 from hermes_codex.web.dashboard.routes import dashboard_routes
-from hermes_codex.web.protocol_routes import protocol_routes
-from hermes_codex.web.router import Route
+from hermes_codex.web.http.router import Route
+from hermes_codex.web.protocol.routes import protocol_routes
 from hermes_codex.web.task_routes import TaskRoutes
 
 

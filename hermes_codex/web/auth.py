@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable
 
 from hermes_codex.settings import Settings
-from hermes_codex.web.messages import Refusal, Request, error_response
+from hermes_codex.web.http.messages import Refusal, Request, error_response
 
 TICKET_SECONDS = 60
 KEY_SECONDS = 30 * 86_400

@@ -20,8 +20,8 @@ from hermes_codex.text import iso_time
 from hermes_codex.version import VERSION
 from hermes_codex.web import prometheus
 from hermes_codex.web.auth import Auth
-from hermes_codex.web.messages import Request, Response, json_response
-from hermes_codex.web.router import Route, anyone
+from hermes_codex.web.http.messages import Request, Response, json_response
+from hermes_codex.web.http.router import Route, anyone
 
 SERVICE = "codex-a2a-bridge"
 

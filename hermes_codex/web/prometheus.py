@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from hermes_codex.bridge.history import Totals
+from hermes_codex.bridge.history.lookup import Totals
 from hermes_codex.core.task import Direction, State
 from hermes_codex.version import VERSION
-from hermes_codex.web.messages import JSON_TYPE, Request, Response
+from hermes_codex.web.http.messages import JSON_TYPE, Request, Response
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -15,8 +15,8 @@ from hermes_codex.store.index import row_of
 from hermes_codex.store.tasks import DamagedTask, Gone
 from hermes_codex.text import iso_time
 from hermes_codex.web.auth import Auth
-from hermes_codex.web.messages import Request, Response, json_response
-from hermes_codex.web.router import Route
+from hermes_codex.web.http.messages import Request, Response, json_response
+from hermes_codex.web.http.router import Route
 
 DEFAULT_ROWS, MAX_ROWS = 500, 5_000
 MAX_EVENT_WAIT_MS = 5_000

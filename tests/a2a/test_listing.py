@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from hermes_codex.a2a.listing import read_query
+from hermes_codex.bridge.history.task_pages import find_page
 from hermes_codex.bridge.ledger import Ledger
-from hermes_codex.bridge.task_pages import find_page
 from hermes_codex.core.options import Options
 from hermes_codex.core.task import Direction, State, Task
 from hermes_codex.store import index

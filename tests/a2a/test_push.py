@@ -7,8 +7,9 @@ import pytest
 
 from hermes_codex.a2a.targets import is_allowed
 from hermes_codex.a2a.webhooks import Webhook
-from hermes_codex.bridge import housekeeping, push
-from hermes_codex.bridge.webhook_post import Attempt
+from hermes_codex.bridge import housekeeping
+from hermes_codex.bridge.push import pusher
+from hermes_codex.bridge.push.webhook_post import Attempt
 from hermes_codex.clients.http import NotPermitted, open_request
 from tests.support.caller import answer_of, hermes_message
 from tests.support.protocol import Receiver, error_of, with_webhook
@@ -23,7 +24,7 @@ second_loopback = pytest.mark.skipif(sys.platform == "darwin", reason="macOS has
 @pytest.fixture
 def hurried(monkeypatch):
     monkeypatch.setattr(housekeeping, "ROUND", 0.01)
-    monkeypatch.setattr(push, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(pusher, "FIRST_PAUSE", 0.01)
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +98,7 @@ def test_a_malformed_webhook_is_refused(shared, ended, receiver, config):
 
 
 def test_a_task_takes_only_so_many_webhooks(shared, receiver, monkeypatch):
-    monkeypatch.setattr(push, "MAX_WEBHOOKS", 1)
+    monkeypatch.setattr(pusher, "MAX_WEBHOOKS", 1)
     config = {"taskId": shared.submit("@@hold never")["id"], "url": receiver.url, "id": "one"}
 
     assert shared.result(CREATE, config) == shared.result(CREATE, config)
@@ -163,7 +164,7 @@ def test_a_redirect_is_not_followed(shared, ended, receiver, caplog):
 
 
 def test_pauses_double_up_to_a_limit_and_the_attempts_end_after_about_a_day():
-    delivery, pauses = push.Delivery(Webhook("id", "http://127.0.0.1")), []
+    delivery, pauses = pusher.Delivery(Webhook("id", "http://127.0.0.1")), []
     while not (delivery := delivery.after(Attempt("HTTP 503", try_again=True), 0)).settled:
         pauses.append(delivery.due)
 
@@ -221,7 +222,7 @@ def test_a_start_without_push_puts_deliveries_off_and_does_not_lose_them(machine
 
 
 def test_a_forgotten_webhook_leaves_no_credentials_with_its_task(machine, receiver, hurried, monkeypatch):
-    monkeypatch.setattr(push, "KEPT_AFTER", 0)
+    monkeypatch.setattr(pusher, "KEPT_AFTER", 0)
     bridge = machine.bridge("--push")
     task = bridge.result("SendMessage", with_webhook("@@say stays", url=receiver.url, **SECRETS))["task"]
     receiver.nth(1)
@@ -241,9 +242,9 @@ def stalling(monkeypatch):
         gate.acquire(timeout=PATIENCE)
         return Attempt("no HTTP answer came", try_again=True)
 
-    monkeypatch.setattr(push.webhook_post, "post", post)
-    monkeypatch.setattr(push, "AT_ONCE", 1)
-    monkeypatch.setattr(push, "FIRST_PAUSE", 0)
+    monkeypatch.setattr(pusher.webhook_post, "post", post)
+    monkeypatch.setattr(pusher, "AT_ONCE", 1)
+    monkeypatch.setattr(pusher, "FIRST_PAUSE", 0)
     yield gate
     gate.release(10)
 

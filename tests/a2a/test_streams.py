@@ -1,7 +1,7 @@
 import threading
 
 from hermes_codex.core.events import Event
-from hermes_codex.web import streams
+from hermes_codex.web.protocol import streams
 from tests.support.caller import answer_of, envelope, hermes_message, state_of
 from tests.support.protocol import Stream, error_of, steps, stream, subscribe
 from tests.support.waiting import until

@@ -3,7 +3,7 @@ import logging
 
 import pytest
 
-from hermes_codex.bridge.tracing import read_traceparent
+from hermes_codex.bridge.tracing.tracer import read_traceparent
 from hermes_codex.errors import SetupError
 from tests.support.caller import answer_of, envelope, hermes_message
 from tests.support.waiting import until

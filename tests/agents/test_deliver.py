@@ -10,8 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_codex.clients import app_server, background, codex_thread, delivery
-from hermes_codex.clients.programs import find_agent
+from hermes_codex.clients.bridge import background
+from hermes_codex.clients.codex import app_server, delivery, threads
+from hermes_codex.clients.codex.program import find_agent
 from hermes_codex.errors import InvalidParams
 from hermes_codex.files import read_lines
 from hermes_codex.locks import FileLock
@@ -27,8 +28,8 @@ THEIRS = {"type": "userMessage", "clientId": "someone else's"}
 THOUGHT, COMMAND = {"type": "reasoning"}, {"type": "commandExecution"}
 WITHOUT_SETTLING = """
 from hermes_codex.cli.main import main
-from hermes_codex.clients import codex_thread
-codex_thread.SETTLE = 0
+from hermes_codex.clients.codex import threads
+threads.SETTLE = 0
 raise SystemExit(main())
 """
 
@@ -67,8 +68,8 @@ class Codex:
 
 @pytest.fixture
 def codex(machine, monkeypatch):
-    monkeypatch.setattr(codex_thread, "SETTLE", 0)
-    monkeypatch.setattr(codex_thread, "POLL_INTERVAL", 0.01)
+    monkeypatch.setattr(threads, "SETTLE", 0)
+    monkeypatch.setattr(threads, "POLL_INTERVAL", 0.01)
     codex = Codex(machine)
     yield codex
     codex.holder.release()
@@ -140,11 +141,11 @@ def test_a_turn_that_starts_as_the_message_is_taken_back_is_told_apart(codex, mo
         return {"data": [turn("running") if not ours and clock[0] < 3 else turn("completed", THEIRS, said("b"))]}
 
     monkeypatch.setattr(app_server.AppServer, "request", turns_over_time)
-    monkeypatch.setattr(codex_thread, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=sleep))
-    monkeypatch.setattr(codex_thread, "SETTLE", 2)
-    monkeypatch.setattr(codex_thread, "POLL_INTERVAL", 0.25)
+    monkeypatch.setattr(threads, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=sleep))
+    monkeypatch.setattr(threads, "SETTLE", 2)
+    monkeypatch.setattr(threads, "POLL_INTERVAL", 0.25)
     with app_server.app_server(find_agent("codex", "", codex.machine.state, codex.machine.env)) as server:
-        result = codex_thread.Handover(server, THREAD).run("hello", 0, threading.Event())
+        result = threads.Handover(server, THREAD).run("hello", 0, threading.Event())
     assert (result.verdict.value, result.reply) == (("received", "mine") if ours else ("not_delivered", ""))
 
 

@@ -90,7 +90,7 @@ def test_the_same_text_is_new_while_its_caller_waits_or_never_meant_to(machine, 
 
 
 def test_a_blocking_send_is_kept_alive_with_whitespace(machine, bridge, monkeypatch):
-    monkeypatch.setattr("hermes_codex.web.server.KEEP_ALIVE", 0.01)
+    monkeypatch.setattr("hermes_codex.web.http.server.KEEP_ALIVE", 0.01)
     connection = bridge.begin_send(JOB)
     until(lambda: connection.recv(4096, 2).count(b"1\r\n \r\n") >= 2, "two blanks")  # 2 is MSG_PEEK
     machine.open_gate("gate")

@@ -39,7 +39,7 @@ def test_a_lingering_codex_frees_its_slot_but_holds_its_conversation(machine, br
 
 
 def test_a_codex_that_never_exits_is_ended_after_its_answer(machine, monkeypatch):
-    monkeypatch.setattr("hermes_codex.bridge.run.LINGER", 0.1)
+    monkeypatch.setattr("hermes_codex.bridge.running.run.LINGER", 0.1)
     bridge = machine.bridge()
     bridge.send("@@say one\n@@linger never", "ctx-1")
 

@@ -2,7 +2,7 @@ import errno
 import itertools
 import shutil
 
-from hermes_codex.bridge.run import Run
+from hermes_codex.bridge.running.run import Run
 from hermes_codex.files import matching
 from hermes_codex.locks import is_held
 from hermes_codex.text import parse_time
@@ -28,7 +28,7 @@ def test_a_run_survives_kill_9_and_queued_tasks_keep_their_order(machine):
 
 
 def test_an_answer_that_came_while_no_bridge_ran_is_delivered_with_its_true_time(machine, bridge, monkeypatch):
-    monkeypatch.setattr("hermes_codex.bridge.receipts.LATE", 0)
+    monkeypatch.setattr("hermes_codex.bridge.running.receipts.LATE", 0)
     task = bridge.submit("@@hold gate\n@@say late", "job")
     machine.await_start("@@hold")
     bridge.stop()
@@ -109,6 +109,6 @@ def test_a_passing_fault_of_the_system_neither_ends_a_run_nor_jams_its_conversat
         return is_held(path)
 
     monkeypatch.setattr("hermes_codex.runs.attempt.is_held", flaky)
-    monkeypatch.setattr("hermes_codex.bridge.run.RETRY_PAUSE", 0.001)
+    monkeypatch.setattr("hermes_codex.bridge.running.run.RETRY_PAUSE", 0.001)
 
     assert [answer_of(bridge.send(text, "job")) for text in ("@@say one", "@@recall")] == ["one", "recall: one"]

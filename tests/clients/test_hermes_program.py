@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermes_codex.clients import hermes_cli
-from hermes_codex.clients.exchange import Ending, Question
+from hermes_codex.clients.hermes import via_cli
+from hermes_codex.clients.hermes.exchange import Ending, Question
 from hermes_codex.errors import SetupError
 from hermes_codex.locks import is_held
 from tests.support.environment import ROOT, cleared
@@ -20,7 +20,7 @@ FAKE = [sys.executable, "-S", str(ROOT / "tests/support/fake_hermes_cli.py")]
 def ask(tmp_path):
     def ask(message, session="", cancelled=None, command=FAKE, **variables):
         question = Question(message, PATIENCE, cancelled or threading.Event(), print)
-        return hermes_cli.ask(command, cleared(tmp_path, **variables), question, session)
+        return via_cli.ask(command, cleared(tmp_path, **variables), question, session)
 
     return ask
 
@@ -44,12 +44,12 @@ def test_a_follow_up_resumes_with_approvals_on_and_no_tokens(ask):
 
 def test_a_lost_session_is_admitted(ask):
     outcome = ask("hi", "gone")
-    assert (outcome.reply, outcome.session, outcome.notice) == ("hi", "session-1", hermes_cli.NOT_RESUMED)
+    assert (outcome.reply, outcome.session, outcome.notice) == ("hi", "session-1", via_cli.NOT_RESUMED)
 
 
 def test_a_denied_command_is_not_hidden(ask):
     outcome = ask("deny")
-    assert (outcome.reply, outcome.notice) == ("done", hermes_cli.DENIED)
+    assert (outcome.reply, outcome.notice) == ("done", via_cli.DENIED)
 
 
 def test_a_failure_gives_its_reason_and_keeps_the_session(ask):
@@ -82,13 +82,13 @@ def test_a_cancel_ends_what_hermes_started(ask, tmp_path):
 
 def test_the_program_comes_from_its_variable_or_path_but_never_the_current_folder(tmp_path, monkeypatch):
     found = program(tmp_path, "hermes.exe" if sys.platform == "win32" else "hermes")
-    assert hermes_cli.command_for("cli:", {"PATH": str(tmp_path)}) == [found]
-    assert hermes_cli.command_for("cli:web-dev", {"HERMES_CLI_PATH": found}) == [found, "-p", "web-dev"]
+    assert via_cli.command_for("cli:", {"PATH": str(tmp_path)}) == [found]
+    assert via_cli.command_for("cli:web-dev", {"HERMES_CLI_PATH": found}) == [found, "-p", "web-dev"]
     monkeypatch.chdir(tmp_path)
     with pytest.raises(SetupError, match="HERMES_CLI_PATH"):
-        hermes_cli.command_for("cli:", {"PATH": "." + os.pathsep})
+        via_cli.command_for("cli:", {"PATH": "." + os.pathsep})
 
 
 def test_a_batch_file_is_refused(tmp_path):
     with pytest.raises(SetupError, match=r"cmd\.exe"):
-        hermes_cli.command_for("cli:", {"HERMES_CLI_PATH": program(tmp_path, "hermes.cmd")})
+        via_cli.command_for("cli:", {"HERMES_CLI_PATH": program(tmp_path, "hermes.cmd")})

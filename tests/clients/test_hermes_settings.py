@@ -1,8 +1,8 @@
 import pytest
 
-from hermes_codex.clients.a2a import A2aClient
-from hermes_codex.clients.hermes_gateway import poll_delay
-from hermes_codex.clients.hermes_settings import read_settings
+from hermes_codex.clients.hermes.a2a import A2aClient
+from hermes_codex.clients.hermes.settings import read_settings
+from hermes_codex.clients.hermes.via_gateway import poll_delay
 from hermes_codex.errors import SetupError
 
 

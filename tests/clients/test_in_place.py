@@ -1,4 +1,4 @@
-from hermes_codex.clients.in_place import overwrite
+from hermes_codex.clients.hermes.in_place import overwrite
 from hermes_codex.files import read_json
 
 

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from hermes_codex.clients import turns as turns_module
-from hermes_codex.clients.exchange import Ending, Outcome, Question
-from hermes_codex.clients.turns import Turns
+from hermes_codex.clients.hermes import turns as turns_module
+from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question
+from hermes_codex.clients.hermes.turns import Turns
 from hermes_codex.state_dir import StateDir
 
 DAY = 86400

@@ -1,5 +1,5 @@
-from hermes_codex.bridge import clean_up
-from hermes_codex.bridge.listing import Listing
+from hermes_codex.bridge.history import deletion
+from hermes_codex.bridge.history.conversations import Listing
 from hermes_codex.core.task import State
 from tests.support.caller import answer_of
 
@@ -93,7 +93,7 @@ def test_a_call_that_finishes_during_the_plan_still_counts(api, bridge, past, mo
 
 
 def test_a_plan_says_when_it_is_capped(api, past, monkeypatch):
-    monkeypatch.setattr(clean_up, "MAX_TASKS", 2)
+    monkeypatch.setattr(deletion, "MAX_TASKS", 2)
     tasks = [past("work", "ctx-a") for _ in range(3)]
     plan, ids, _ = plan_for(api, conversations=[tasks[0].conversation])
     assert (plan["capped"], len(ids), plan["doomed"][0]["staying"]) == (True, 2, 1)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermes_codex.clients import turns
+from hermes_codex.clients.hermes import turns
 from hermes_codex.files import read_json
 from hermes_codex.mcp.catalog import Call
 from tests.support.fake_gateway import FakeGateway

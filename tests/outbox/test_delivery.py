@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from hermes_codex.clients import courier as courier_module
-from hermes_codex.clients.courier import Courier
+from hermes_codex.clients.bridge import courier as courier_module
+from hermes_codex.clients.bridge.courier import Courier
 from hermes_codex.files import write_json
 from hermes_codex.locks import FileLock
 from hermes_codex.outbox import spool

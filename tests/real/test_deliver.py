@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermes_codex.clients.app_server import app_server
-from hermes_codex.clients.programs import Program
+from hermes_codex.clients.codex.app_server import app_server
+from hermes_codex.clients.codex.program import Program
 from hermes_codex.executors.launcher import find_program
 from tests.support import real_agents
 from tests.support.waiting import until

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from hermes_codex.clients.background import stop_bridge
+from hermes_codex.clients.bridge.background import stop_bridge
 from hermes_codex.errors import SetupError
-from hermes_codex.setup import codex_config
+from hermes_codex.setup.agents import codex_config
+from hermes_codex.setup.agents.codex import Codex
+from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import Changes
-from hermes_codex.setup.codex import Codex
-from hermes_codex.setup.hermes import Hermes
 from hermes_codex.state_dir import StateDir
 from tests.support import real_agents
 from tests.support.codex_configs import OTHERS, WITH_ENTRY, WITHOUT_ENTRY

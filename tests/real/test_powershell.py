@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from hermes_codex.clients.background import stop_bridge
+from hermes_codex.clients.bridge.background import stop_bridge
 from hermes_codex.setup.autostart import powershell_script
 from tests.support.environment import ROOT
 from tests.support.installation import free_port, path_of, stand_in_services

@@ -11,11 +11,11 @@ import pytest
 
 from hermes_codex.cli import main as command_line
 from hermes_codex.cli.doctor import plan_for
-from hermes_codex.clients import background
+from hermes_codex.clients.bridge import background
 from hermes_codex.executors import launcher
+from hermes_codex.setup.agents.codex import Codex
+from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import Changes
-from hermes_codex.setup.codex import Codex
-from hermes_codex.setup.hermes import Hermes
 from tests.support import fake_codex_config, fake_hermes_config
 from tests.support.fake_gateway import FakeGateway
 from tests.support.installation import free_port, stand_in_services

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from hermes_codex.clients.background import save_launch, stop_bridge
-from hermes_codex.clients.bridge import BridgeClient
+from hermes_codex.clients.bridge.background import save_launch, stop_bridge
+from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.setup import autostart
 from tests.support.waiting import PATIENCE, until
 
@@ -82,7 +82,7 @@ def test_the_entry_is_taken_down_even_if_the_record_of_it_was_lost(computer, pla
 
 @windows
 def test_the_startup_shortcut_runs_pythonw_and_replaces_the_originals_entry(computer, plan):
-    from hermes_codex.setup.shortcut import read_shortcut
+    from hermes_codex.setup.formats.shortcut import read_shortcut
 
     entry, changes = autostart.Startup(plan, computer.env), computer.changes()
     entry.path.parent.mkdir(parents=True)

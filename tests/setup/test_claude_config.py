@@ -6,7 +6,7 @@ import pytest
 
 from hermes_codex.errors import SetupError
 from hermes_codex.executors import launcher
-from hermes_codex.setup import claude_config
+from hermes_codex.setup.agents import claude_config
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from hermes_codex.errors import SetupError
-from hermes_codex.setup import codex_config
+from hermes_codex.setup.agents import codex_config
 from hermes_codex.setup.record import HermesRecord
 from tests.support.codex_configs import OTHERS, WITH_ENTRY
 

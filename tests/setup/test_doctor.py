@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from hermes_codex.clients.background import save_launch
-from hermes_codex.setup import check_bridge, check_codex, check_hermes
-from hermes_codex.setup.codex import Entry
+from hermes_codex.clients.bridge.background import save_launch
+from hermes_codex.setup.agents.codex import Entry
+from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes
 from hermes_codex.setup.record import Record
 from hermes_codex.version import VERSION
 

@@ -1,8 +1,9 @@
 import pytest
 
 from hermes_codex.errors import SetupError
-from hermes_codex.setup import dotenv, hermes_config
-from hermes_codex.setup.hermes import with_home
+from hermes_codex.setup.agents import hermes_config
+from hermes_codex.setup.agents.hermes import with_home
+from hermes_codex.setup.formats import dotenv
 from hermes_codex.state_dir import read_token
 
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermes_codex.clients import background
+from hermes_codex.clients.bridge import background
 from hermes_codex.errors import Unavailable
 from hermes_codex.locks import FileLock
 from tests.support.waiting import PATIENCE

@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_codex.setup import toml_edit
+from hermes_codex.setup.formats import toml_edit
 from tests.support.codex_configs import WITH_ENTRY, WITHOUT_ENTRY
 from tests.support.fake_codex_config import parse_toml
 

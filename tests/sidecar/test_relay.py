@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from hermes_codex.web import server
-from hermes_codex.web.messages import Refusal
+from hermes_codex.web.http import server
+from hermes_codex.web.http.messages import Refusal
 from hermes_codex.web.sidecar import limits, relay
 from tests.support.caller import answer_of, envelope, hermes_message, reply_on, state_of
 from tests.support.protocol import Receiver, Stream, error_of, steps, stream, with_webhook

@@ -85,7 +85,7 @@ def test_a_bridge_that_starts_on_a_full_disk_is_found_once_there_is_room(machine
 
 def test_a_task_stays_queued_while_there_is_no_room_for_its_output(machine, bridge, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("hermes_codex.bridge.dispatcher.ROOM_TO_RUN", 2**70)
+        patch.setattr("hermes_codex.bridge.running.dispatcher.ROOM_TO_RUN", 2**70)
         task = bridge.submit("hi")
         assert state_of(task) == "submitted" and "the disk is full" in shown_to_hermes(task)
 

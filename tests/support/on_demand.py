@@ -2,7 +2,7 @@
 
 import contextlib
 
-from hermes_codex.clients import background
+from hermes_codex.clients.bridge import background
 from tests.support.machine import BRIDGE_COMMAND
 
 ASK_CODEX_SERVER = (*BRIDGE_COMMAND, "mcp")

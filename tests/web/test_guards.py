@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermes_codex.web import server
 from hermes_codex.web.app import all_routes
 from hermes_codex.web.auth import Auth
+from hermes_codex.web.http import server
 from tests.support.caller import answer_of, envelope, hermes_message, reply_on, state_of
 from tests.support.waiting import until
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 
 from hermes_codex.bridge.assembly import Bridge
-from hermes_codex.bridge.clean_up import MAX_TASKS, CleanUp
+from hermes_codex.bridge.history.deletion import MAX_TASKS, CleanUp
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.options import OPTION_NAMES
 from hermes_codex.core.task import Direction, Task
@@ -13,7 +13,7 @@ from hermes_codex.errors import Conflict
 from hermes_codex.files import Json
 from hermes_codex.web.dashboard.reading import checked_key, read_text, read_texts
 from hermes_codex.web.dashboard.shapes import write_brief
-from hermes_codex.web.messages import Request, Response, json_response
+from hermes_codex.web.http.messages import Request, Response, json_response
 
 
 class Actions:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from hermes_codex.errors import NotFound
-from hermes_codex.web.messages import Request, Response
+from hermes_codex.web.http.messages import Request, Response
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; base-uri 'none'; "

@@ -7,10 +7,10 @@ import itertools
 import time
 from collections.abc import Iterator
 
-from hermes_codex.bridge import overview
 from hermes_codex.bridge.assembly import Bridge
-from hermes_codex.bridge.listing import Listing
-from hermes_codex.bridge.search import search
+from hermes_codex.bridge.history import overview
+from hermes_codex.bridge.history.conversations import Listing
+from hermes_codex.bridge.history.search import search
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import InvalidParams, NotFound
 from hermes_codex.executors.codex_home import CodexHome
@@ -19,7 +19,7 @@ from hermes_codex.settings import codex_home
 from hermes_codex.web.dashboard import export, stream
 from hermes_codex.web.dashboard.reading import checked_key, read_before, read_filter
 from hermes_codex.web.dashboard.shapes import write_call, write_group, write_row
-from hermes_codex.web.messages import JSON_TYPE, Request, Response, json_response
+from hermes_codex.web.http.messages import JSON_TYPE, Request, Response, json_response
 
 CONVERSATIONS, MAX_CONVERSATIONS = 40, 200
 CALLS = 10

@@ -7,7 +7,7 @@ from hermes_codex.web.auth import Auth
 from hermes_codex.web.dashboard.actions import Actions
 from hermes_codex.web.dashboard.page import page, static_file
 from hermes_codex.web.dashboard.queries import Queries
-from hermes_codex.web.router import Route, anyone
+from hermes_codex.web.http.router import Route, anyone
 
 
 def dashboard_routes(bridge: Bridge, auth: Auth) -> list[Route]:

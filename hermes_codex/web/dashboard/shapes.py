@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from hermes_codex.a2a.standard import write_receipt
 from hermes_codex.bridge.assembly import Bridge
-from hermes_codex.bridge.listing import Group
+from hermes_codex.bridge.history.conversations import Group
 from hermes_codex.core.events import Event
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.options import AGENTS

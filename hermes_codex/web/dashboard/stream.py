@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.feed import Change
-from hermes_codex.bridge.search import Examined
+from hermes_codex.bridge.history.search import Examined
 from hermes_codex.core.task import State
 from hermes_codex.files import Json
 from hermes_codex.jsonrpc import encode

@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 
 from hermes_codex.a2a.audience import GUEST_HEADER, write_guest
 from hermes_codex.a2a.methods import WAITING
-from hermes_codex.bridge.tracing import Tracer
+from hermes_codex.bridge.tracing.tracer import Tracer
 from hermes_codex.errors import SetupError
-from hermes_codex.web.bindings import Ask, standard_routes
-from hermes_codex.web.cards import Cards
-from hermes_codex.web.messages import Request, Response, json_response
-from hermes_codex.web.router import Route, Router, anyone
-from hermes_codex.web.server import Server
+from hermes_codex.web.http.messages import Request, Response, json_response
+from hermes_codex.web.http.router import Route, Router, anyone
+from hermes_codex.web.http.server import Server
+from hermes_codex.web.protocol.bindings import Ask, standard_routes
+from hermes_codex.web.protocol.cards import Cards
 from hermes_codex.web.sidecar.config import Config
 from hermes_codex.web.sidecar.gate import Gate
 from hermes_codex.web.sidecar.limits import Limits

@@ -7,7 +7,7 @@ from hermes_codex.a2a.audience import Audience
 from hermes_codex.errors import InvalidParams
 from hermes_codex.files import Json
 from hermes_codex.web.auth import is_one_of
-from hermes_codex.web.messages import Refusal, Request, error_response
+from hermes_codex.web.http.messages import Refusal, Request, error_response
 from hermes_codex.web.sidecar.config import TENANT, TENANT_RULE, Config
 from hermes_codex.web.sidecar.limits import Limits
 

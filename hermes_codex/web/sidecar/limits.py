@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from hermes_codex.web.messages import Refusal, Response, error_response
+from hermes_codex.web.http.messages import Refusal, Response, error_response
 
 # Well below what the bridge can hold, so that guests cannot crowd out the operator.
 MAX_OPEN, MAX_OPEN_PER_CALLER = 500, 100

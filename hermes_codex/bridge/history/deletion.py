@@ -1,0 +1,135 @@
+"""Deleting in two steps: say exactly what would go, then delete exactly that."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from hermes_codex.bridge.history.conversations import Listing
+from hermes_codex.bridge.history.page_facts import mark_of
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.core.task import Direction
+from hermes_codex.errors import Conflict, SetupError
+from hermes_codex.executors import launcher
+from hermes_codex.executors.codex_home import THREAD_ID, CodexHome
+from hermes_codex.files import Json
+from hermes_codex.redact import redact
+from hermes_codex.settings import Settings, codex_home
+from hermes_codex.store.index import row_of
+from hermes_codex.text import one_line
+
+MAX_TASKS = 5_000  # in one deletion, so that its ids fit in a request
+BATCH = 200  # deleted under one hold of the ledger's lock
+
+
+@dataclass(frozen=True)
+class Doomed:
+    """What would go of one conversation."""
+
+    conversation: str
+    title: str
+    latest: float  # when the last of these tasks was made, which tells equal titles apart
+    task_ids: list[str]
+    staying: int  # its other tasks: unfinished, not chosen, or past MAX_TASKS
+    threads: list[str]  # those that may go too
+
+
+@dataclass(frozen=True)
+class Plan:
+    doomed: list[Doomed]
+    unfinished: int  # chosen tasks that cannot be deleted yet
+    capped: bool
+
+
+@dataclass
+class Deleted:
+    tasks: int = 0
+    threads: list[str] = field(default_factory=list)
+    kept_threads: dict[str, str] = field(default_factory=dict)  # with the reason
+
+
+class CleanUp:
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+        self._settings, self._ledger, self._listing = settings, ledger, Listing(ledger)
+        self._home = CodexHome(codex_home(settings.environ))
+
+    def plan(self, conversations: Collection[str], task_ids: Collection[str], *, noise: bool) -> Plan:
+        live = self._ledger.live()  # before the index, so that a task that is finishing is seen in one or the other
+        probes = self._listing.noise() if noise else set()
+        rows = self._listing.finished_rows(probes | set(map(mark_of, conversations)))
+        chosen = (row for row in rows if row["conversation"] in conversations or _is_among(row, probes))
+        named = (row_of(task) for task in self._ledger.find(task_ids) if task.is_final)
+        found = list(itertools.islice(itertools.chain(named, chosen), MAX_TASKS + 1))
+        grouped = _by_conversation(found[:MAX_TASKS])
+        sizes, on_disk = self._listing.sizes(grouped), self._home.thread_ids()
+        doomed = []
+        for key, group in grouped.items():
+            staying = max(sizes[key] - len(group), 0) + sum(task.conversation == key for task in live)
+            threads = [] if staying else sorted(self._threads_of(key, group) & on_disk)
+            title = min(group, key=lambda row: (row["probe"], row["created"]))["title"]
+            latest = max(row["created"] for row in group)
+            doomed.append(Doomed(key, title, latest, [row["id"] for row in group], staying, threads))
+        unfinished = sum(task.conversation in conversations or task.id in task_ids for task in live)
+        return Plan(doomed, unfinished, len(found) > MAX_TASKS)
+
+    def delete(self, task_ids: Sequence[str], threads: Collection[str]) -> Deleted:
+        """A thread goes only if the bridge made it, for a conversation that this deletion empties."""
+        if busy := [task.id for task in self._ledger.unfinished() if task.id in task_ids]:
+            raise Conflict(f"Task {busy[0]} has not finished, so nothing was deleted. Cancel it or wait for it.")
+        rows = [row_of(task) for task_id in task_ids for task in self._ledger.find([task_id]) if task.id == task_id]
+        known = [task_id for task_id in task_ids if self._ledger.is_live(task_id) or self._ledger.store.raw(task_id)]
+        for start in range(0, len(known), BATCH):
+            self._ledger.delete(known[start : start + BATCH])
+
+        grouped, removable = _by_conversation(rows), set()
+        for key, size in self._listing.sizes(grouped).items():
+            removable |= set() if size else self._forget(key, grouped[key])
+        deleted = Deleted(len(rows))
+        for thread in threads:
+            in_use = "Its conversation still has calls, or the bridge did not make it."
+            if problem := self._remove_thread(thread) if thread in removable else in_use:
+                deleted.kept_threads[thread] = problem
+            else:
+                deleted.threads.append(thread)
+        return deleted
+
+    def _forget(self, key: str, rows: list[Json]) -> set[str]:
+        """Gives the threads that nothing will resume now."""
+        with self._ledger.lock:
+            record = self._ledger.conversations.get(key)
+            if self._ledger.unfinished(key) or (record and self._ledger.find(record.recent)):
+                return set()  # a message has come meanwhile
+            threads = self._threads_of(key, rows)
+            self._ledger.conversations.remove(key)
+            return threads
+
+    def _threads_of(self, key: str, rows: list[Json]) -> set[str]:
+        ours = (row for row in rows if row["direction"] == Direction.OUTBOUND and row["agent"] == "codex")
+        record = self._ledger.conversations.get(key)
+        current = [record.sessions["codex"].id] if record and "codex" in record.sessions else []
+        return set(filter(THREAD_ID.fullmatch, [*current, *(row["session_id"] for row in ours)]))
+
+    def _remove_thread(self, thread: str) -> str:
+        """Gives what went wrong, if anything did."""
+        environ = self._settings.environ
+        try:
+            program = launcher.find_program("codex", self._settings.programs.get("codex", ""), environ)
+            answer = launcher.run_briefly(program, ["delete", "--force", thread], environ)
+        except SetupError as error:
+            return str(error)
+        if answer.returncode == 0:
+            return ""
+        said = (answer.stderr.strip().splitlines() or [f"exit code {answer.returncode}"])[-1]
+        return f"Codex refused ({one_line(redact(said), 300)}). Another program may have the thread open."
+
+
+def _is_among(row: Json, probes: set[int]) -> bool:
+    return bool(row["probe"]) and mark_of(row["conversation"]) in probes
+
+
+def _by_conversation(rows: Iterable[Json]) -> dict[str, list[Json]]:
+    grouped: dict[str, list[Json]] = {}
+    for row in {row["id"]: row for row in rows}.values():
+        grouped.setdefault(row["conversation"], []).append(row)
+    return grouped

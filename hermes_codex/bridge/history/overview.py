@@ -1,0 +1,48 @@
+"""The figures on the dashboard's first screen."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from hermes_codex.bridge.history import page_facts
+from hermes_codex.bridge.history.page_facts import Activity
+from hermes_codex.bridge.ledger import Ledger
+
+WINDOW = 15 * 86_400  # two weeks of whole days, wherever the browser is
+MAX_WORKSPACES = 200
+
+
+def tally(ledger: Ledger) -> Counter[tuple[str, ...]]:
+    """Every task, by direction and state. Unlike `History.totals` it parses nothing, so it is quick the first time."""
+    index = ledger.store.index
+    counted: Counter[tuple[str, ...]] = Counter(
+        (task.direction.value, task.state.value) for task in ledger.unfinished()
+    )
+    for page in index.pages():
+        counted.update(index.summary(page, page_facts.tally))
+    return counted
+
+
+def activity(ledger: Ledger, now: float) -> Activity:
+    """Covers at least the last WINDOW."""
+    index, total = ledger.store.index, Activity()
+    for task in ledger.unfinished():
+        total.add(int(task.created), False, 0)
+    for page in index.pages():
+        if index.summary(page, page_facts.span)[1] < now - WINDOW:
+            break  # pages are in finishing order, so the rest are older still
+        part = index.summary(page, page_facts.activity)
+        total.calls.update(part.calls)
+        total.failed.update(part.failed)
+        total.tokens.update(part.tokens)
+    return total
+
+
+def workspaces(ledger: Ledger) -> list[str]:
+    """The most recently used."""
+    index = ledger.store.index
+    found = {task.options.workspace for task in ledger.live()}
+    for page in index.pages():
+        if len(found) < MAX_WORKSPACES:
+            found.update(index.summary(page, page_facts.workspaces))
+    return sorted(found - {""})

@@ -1,0 +1,1 @@
+"""Webhooks that tell a caller when a task has ended."""

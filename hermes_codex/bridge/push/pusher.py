@@ -1,0 +1,200 @@
+"""Keeps a task's webhooks, and tells each of them when the task has ended: at least once, through restarts.
+
+Until a task ends, its webhooks are in its record. Then they move to `push/`, which holds none of the task's text.
+There are threads only while a delivery is under way.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from hermes_codex.a2a.webhooks import Webhook
+from hermes_codex.bridge.discretion import Discretion
+from hermes_codex.bridge.feed import Subscription
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.bridge.push import webhook_post
+from hermes_codex.bridge.push.webhook_post import Attempt
+from hermes_codex.core import records
+from hermes_codex.core.task import OPERATOR, Direction, Task
+from hermes_codex.errors import InvalidParams, NotFound, StorageError, UnsupportedOperation
+from hermes_codex.files import key_for
+from hermes_codex.settings import Settings
+from hermes_codex.store.shelf import Shelf
+
+MAX_WEBHOOKS = 10  # of one task
+AT_ONCE, AT_ONCE_PER_OWNER = 16, 4  # so that one owner's slow receivers cannot hold up another's
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 600.0
+MAX_ATTEMPTS = 150  # about a day of trying; time for which the bridge is down does not count
+KEPT_AFTER = 3_600.0  # how long a settled webhook can still be looked up
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    hook: Webhook
+    attempts: int = 0
+    due: float = 0.0  # for the next attempt; once settled, to be forgotten
+    settled: bool = False
+
+    def after(self, attempt: Attempt, now: float) -> Delivery:
+        settled = not attempt.try_again or self.attempts + 1 >= MAX_ATTEMPTS
+        pause = KEPT_AFTER if settled else min(FIRST_PAUSE * 2**self.attempts, LONGEST_PAUSE)
+        return Delivery(self.hook, self.attempts + 1, now + pause, settled)
+
+
+@dataclass(frozen=True)
+class Owed:
+    task_id: str
+    deliveries: tuple[Delivery, ...]
+
+
+class Pusher:
+    """The ledger's lock guards everything here."""
+
+    def __init__(self, settings: Settings, ledger: Ledger, discretion: Discretion) -> None:
+        self._settings, self._ledger, self._discretion = settings, ledger, discretion
+        self._shelf = Shelf(settings.state, "push", Owed, fan_out=False)
+        self._owed: dict[str, tuple[Delivery, ...]] = {}
+        self._under_way: set[tuple[str, Webhook]] = set()
+        self._changes: Subscription | None = None
+        self._closed = False
+        for owed in filter(None, map(self._shelf.get, list(self._shelf.keys()))):
+            self._remember(owed.task_id, owed.deliveries)
+        ledger.on_finish.append(self._note_end)
+
+    def webhooks(self, task_id: str, owner: str) -> list[Webhook]:
+        with self._ledger.lock:
+            return [hook for hook in self._all_webhooks(self._ledger.get(task_id)) if hook.owner == owner]
+
+    def add(self, task_id: str, hook: Webhook) -> None:
+        """In place of one with the same id. If the task has ended, it is told at once."""
+        with self._ledger.lock:
+            task = self._ledger.get(task_id)
+            if task.direction is Direction.INBOUND:
+                raise UnsupportedOperation(f"The bridge only watches call {task.id}, and sends no webhook for it.")
+            others = self._others(task, hook.owner, hook.id)
+            if len(others) >= MAX_WEBHOOKS:
+                raise InvalidParams(f"A task may have {MAX_WEBHOOKS} webhooks. Delete one first.")
+            self._set_webhooks(task, [*others, hook])
+
+    def remove(self, task_id: str, owner: str, hook_id: str) -> None:
+        with self._ledger.lock:
+            task = self._ledger.get(task_id)
+            self._set_webhooks(task, self._others(task, owner, hook_id))
+
+    def tend(self) -> None:
+        """Start what is due, and forget what is over or belongs to a deleted task."""
+        if not self._owed:
+            return
+        with self._ledger.lock:
+            self._start_due()
+            deleted, now = self._deleted_tasks(), time.time()
+            for task_id, deliveries in list(self._owed.items()):
+                if task_id in deleted or all(one.settled and one.due <= now for one in deliveries):
+                    self._save(task_id, ())
+
+    def close(self) -> None:
+        """A delivery that is under way stays owed, and the next start repeats it."""
+        with self._ledger.lock:
+            self._closed = True
+
+    def _all_webhooks(self, task: Task) -> list[Webhook]:
+        if task.is_final:
+            return [delivery.hook for delivery in self._owed.get(task.id, ())]
+        return [records.load(Webhook, hook) for hook in task.webhooks]
+
+    def _others(self, task: Task, owner: str, hook_id: str) -> list[Webhook]:
+        return [hook for hook in self._all_webhooks(task) if (hook.owner, hook.id) != (owner, hook_id)]
+
+    def _set_webhooks(self, task: Task, hooks: Iterable[Webhook]) -> None:
+        if task.is_final:
+            known = {delivery.hook: delivery for delivery in self._owed.get(task.id, ())}
+            self._save(task.id, tuple(known.get(hook) or Delivery(hook) for hook in hooks))
+            self._start_due()
+        else:
+            self._ledger.amend(task.id, webhooks=tuple(map(records.dump, hooks)))
+
+    def _note_end(self, task: Task) -> None:
+        if task.webhooks and task.id not in self._owed:
+            self._set_webhooks(task, (records.load(Webhook, hook) for hook in task.webhooks))
+
+    def _start_due(self) -> None:
+        now = time.time()
+        owed = ((task_id, one) for task_id, deliveries in self._owed.items() for one in deliveries)
+        due = [(task_id, one) for task_id, one in owed if not one.settled and one.due <= now]
+        # Least tried first, or a dead receiver's retries would take every turn.
+        for task_id, delivery in sorted(due, key=lambda pair: pair[1].attempts):
+            if self._has_room(task_id, delivery.hook):
+                threading.Thread(target=self._deliver, args=(task_id, delivery), name="push", daemon=True).start()
+                self._under_way.add((task_id, delivery.hook))
+
+    def _has_room(self, task_id: str, hook: Webhook) -> bool:
+        is_crowded = len(self._under_way) >= AT_ONCE and hook.owner != OPERATOR
+        if self._closed or is_crowded or (task_id, hook) in self._under_way:
+            return False
+        return sum(other.owner == hook.owner for _, other in self._under_way) < AT_ONCE_PER_OWNER
+
+    def _deliver(self, task_id: str, delivery: Delivery) -> None:
+        attempt = self._attempt(task_id, delivery.hook)
+        following = delivery.after(attempt, time.time())
+        outlook = "That was the last attempt." if following.settled else "It will be tried again."
+        log.info("Webhook at %s for task %s: %s. %s", delivery.hook.host, task_id, attempt.outcome, outlook)
+        with self._ledger.lock:
+            self._under_way.discard((task_id, delivery.hook))
+            if not self._closed:
+                deliveries = tuple(following if one == delivery else one for one in self._owed.get(task_id, ()))
+                self._remember(task_id, deliveries)  # even on a full disk, or it would be sent over and over
+                with contextlib.suppress(StorageError):
+                    self._save(task_id, deliveries)
+                self._start_due()
+
+    def _attempt(self, task_id: str, hook: Webhook) -> Attempt:
+        # The operator's own list is at hand, so a restart with a tighter one binds older webhooks too.
+        allow = self._settings.push_allow if hook.owner == OPERATOR else hook.allow
+        if allow is None:
+            return Attempt("the bridge was started without --push", try_again=True)
+        try:
+            return webhook_post.post(hook, self._discretion.task(self._ledger.get(task_id), hook.owner), allow)
+        except NotFound:
+            return Attempt("the task is gone")
+        except Exception:
+            log.exception("A webhook for task %s failed", task_id)
+            return Attempt("a fault of the bridge", try_again=True)
+
+    def _save(self, task_id: str, deliveries: tuple[Delivery, ...]) -> None:
+        if deliveries:
+            self._shelf.put(key_for(task_id), Owed(task_id, deliveries))
+        else:
+            self._erase_from_record(task_id)
+            self._shelf.remove(key_for(task_id))
+        self._remember(task_id, deliveries)
+
+    def _erase_from_record(self, task_id: str) -> None:
+        """The task's own copy of its webhooks holds their credentials too."""
+        for task in self._ledger.find([task_id]):
+            if task.webhooks and not self._ledger.is_live(task_id):
+                self._ledger.store.save_finished(replace(task, webhooks=()))
+
+    def _remember(self, task_id: str, deliveries: tuple[Delivery, ...]) -> None:
+        if deliveries:
+            self._owed[task_id] = deliveries
+            self._changes = self._changes or self._ledger.feed.subscribe()
+        elif self._owed.pop(task_id, None) and not self._owed and self._changes:
+            self._changes.close()
+            self._changes = None
+
+    def _deleted_tasks(self) -> set[str]:
+        changes, deleted = self._changes, set()
+        if changes and changes.dropped:
+            changes.close()
+            self._changes = self._ledger.feed.subscribe()
+            return self._owed.keys() - {task.id for task in self._ledger.find(self._owed)}
+        while changes and (change := changes.next(0)):
+            if change.task is None:
+                deleted.add(change.task_id)
+        return deleted

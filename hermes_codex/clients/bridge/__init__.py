@@ -1,0 +1,1 @@
+"""Finding, starting and calling the bridge from our other programs."""

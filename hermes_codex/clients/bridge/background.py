@@ -1,0 +1,106 @@
+"""Starts and stops a bridge that belongs to no terminal."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.core import records
+from hermes_codex.errors import SetupError, Unavailable
+from hermes_codex.files import Json, read_json, write_json
+from hermes_codex.locks import FileLock, is_held
+from hermes_codex.runs.keepers import CODE_ROOT
+from hermes_codex.state_dir import START_FAILED, StateDir
+from hermes_codex.system import processes
+
+START_PATIENCE = 60.0
+STOP_PATIENCE = 15.0
+STARTING_LOCK = "starting.lock"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How the background bridge is started. It is remembered, so that the next start has the same limits."""
+
+    arguments: tuple[str, ...]  # the bridge's flags, without --state-dir
+    cwd: str
+    python: str = ""  # blank is the one that is running now
+    environ: dict[str, str] = field(default_factory=dict)  # laid over the starter's own
+
+    def command(self, state: StateDir) -> list[str]:
+        script = str(CODE_ROOT / "codex_a2a_bridge.py")
+        return [self.python or sys.executable, script, *self.arguments, "--state-dir", str(state.root)]
+
+    def folder(self) -> str:
+        return self.cwd if os.path.isdir(self.cwd) else os.path.expanduser("~")
+
+
+def saved_launch(state: StateDir) -> Launch | None:
+    try:
+        return records.load(Launch, read_json(state.launch_file))
+    except FileNotFoundError:
+        return None
+    except ValueError as error:
+        raise SetupError(f"{state.launch_file} is damaged ({error}). Delete it, and give `start` its flags.") from None
+
+
+def save_launch(state: StateDir, launch: Launch) -> None:
+    state.create()
+    write_json(state.launch_file, records.dump(launch))
+
+
+def start_bridge(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json:
+    """Returns the bridge's address once it answers. If two callers race, both get the one that won."""
+    state.create()
+    was_stopped = state.stopped_file.exists()
+    # One at a time: the loser's bridge would wait for the winner's lock, and could come up after a `stop`.
+    turn = FileLock(state.root / STARTING_LOCK)
+    if not turn.acquire(START_PATIENCE):
+        raise Unavailable(f"Another program is still starting the bridge. Try again, or see {state.log_file}.")
+    try:
+        if address := state.running_bridge():
+            return address
+        if state.stopped_file.exists() and not was_stopped:
+            raise Unavailable("The user stopped the bridge just now. `hermes-codex-bridge start` starts it again.")
+        return _spawn(state, launch, environ)
+    finally:
+        turn.release()
+
+
+def _spawn(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json:
+    log_size = state.log_file.stat().st_size if state.log_file.exists() else 0
+    process = processes.start_detached(launch.command(state), {**environ, **launch.environ}, cwd=launch.folder())
+    deadline = time.monotonic() + START_PATIENCE
+    while not (address := state.running_bridge()):
+        if process.poll() is not None and not is_held(state.lock_file):
+            raise Unavailable(f"The bridge did not start. {_start_failure(state, log_size)}")
+        if time.monotonic() >= deadline:
+            raise Unavailable(f"The bridge was not up after {START_PATIENCE:g} s. See {state.log_file}.")
+        time.sleep(0.02)
+    return address
+
+
+def stop_bridge(state: StateDir) -> bool:
+    """False if none was running. Its runs go on."""
+    if not state.running_bridge():
+        return False
+    BridgeClient(state).post("shutdown")
+    deadline = time.monotonic() + STOP_PATIENCE
+    while is_held(state.lock_file):
+        if time.monotonic() >= deadline:
+            raise Unavailable(f"The bridge was still up after {STOP_PATIENCE:g} s. See {state.log_file}.")
+        time.sleep(0.02)
+    return True
+
+
+def _start_failure(state: StateDir, offset: int) -> str:
+    with contextlib.suppress(OSError):
+        _, found, reason = state.log_file.read_bytes()[offset:].decode("utf-8", "replace").rpartition(START_FAILED)
+        if found:
+            return reason.strip()
+    return "Run it in the foreground, without `start`, to see why."

@@ -1,0 +1,1 @@
+"""Reading Codex's threads, and delivering into one that is open."""

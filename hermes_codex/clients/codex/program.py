@@ -1,0 +1,48 @@
+"""Finds the program that the bridge would run for an agent, from outside the bridge."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from hermes_codex.clients.bridge.background import Launch, saved_launch
+from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.errors import BridgeError
+from hermes_codex.executors import launcher
+from hermes_codex.loose import text_at
+from hermes_codex.state_dir import StateDir
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    environ: Mapping[str, str]
+
+
+def find_agent(agent: str, flag: str, state: StateDir, environ: Mapping[str, str]) -> Program:
+    """By the flag, our variable, the running bridge's choice, the saved launch's, then PATH. Raises SetupError."""
+    launch, variable = saved_launch(state) or Launch((), ""), f"{agent.upper()}_CLI_PATH"
+    given = flag or environ.get(variable, "")
+    if not given:
+        given = _running_choice(agent, state) or _saved_flag(agent, launch) or launch.environ.get(variable, "")
+        given = os.path.join(launch.cwd, os.path.expanduser(given)) if os.path.dirname(given) else given
+    # An MCP client hides most of its environment from us, so the launch fills the gaps.
+    path = os.pathsep.join(filter(None, [launch.environ.get("PATH"), environ.get("PATH")]))
+    merged = {**launch.environ, **environ, "PATH": path}
+    return Program(launcher.find_program(agent, given, merged), merged)
+
+
+def _running_choice(agent: str, state: StateDir) -> str:
+    with contextlib.suppress(BridgeError):
+        return text_at(BridgeClient(state).get("status"), "agents", agent, "program")
+    return ""
+
+
+def _saved_flag(agent: str, launch: Launch) -> str:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument(f"--{agent}", dest="program", nargs="?")
+    return parser.parse_known_args(launch.arguments)[0].program or ""

@@ -1,0 +1,193 @@
+"""Lists Codex's threads, and puts a message into one that another program has open.
+
+The message goes through Codex's queue under an id of ours. That only stores it. The proof of receipt is words of the
+model after that id in the thread: a running `codex exec` records the message too, but ends before the model sees it.
+"""
+
+from __future__ import annotations
+
+import enum
+import time
+import uuid
+from dataclasses import dataclass
+from threading import Event
+
+from hermes_codex.clients.codex.app_server import AppServer, Declined, Fault
+from hermes_codex.errors import BridgeError, Conflict, NotFound
+from hermes_codex.files import Json
+from hermes_codex.locks import is_held
+from hermes_codex.loose import number_at, objects_at, text_at
+from hermes_codex.redact import redact
+from hermes_codex.text import duration, iso_time, one_line
+
+POLL_INTERVAL = 0.25
+SETTLE = 2.0  # Codex starts a turn before it removes the message from the queue, so removing it proves nothing alone
+SLOW_START = 3  # times SETTLE, to learn whose message began a turn
+TURNS_READ = 5
+_MODEL_WORDS = ("agentMessage", "reasoning", "plan")
+_SLOW_TO_TAKE = "An idle thread needs up to 10 s; one that is busy, or was just interrupted, takes none."
+
+
+class Verdict(enum.Enum):
+    RECEIVED = "received"
+    NOT_DELIVERED = "not_delivered"
+    UNKNOWN = "delivery_unknown"
+
+
+@dataclass(frozen=True)
+class Result:
+    verdict: Verdict
+    account: str
+    reply: str = ""  # only from a turn that completed
+
+
+def not_delivered(why: str) -> Result:
+    return Result(Verdict.NOT_DELIVERED, f"{why} Nothing was delivered, so it is safe to send again.")
+
+
+def unknown(why: str) -> Result:
+    return Result(Verdict.UNKNOWN, f"{why} Whether the thread acts on it is unknown: look there before you send again.")
+
+
+def list_threads(server: AppServer, limit: int) -> list[Json]:
+    """The last used first. By default Codex would leave out `exec` threads, and those of other model providers."""
+    query = {"sourceKinds": ["exec", "cli", "vscode", "appServer"], "modelProviders": [], "sortKey": "updated_at"}
+    threads: list[Json] = []
+    cursor = None
+    while len(threads) < limit and cursor != "":
+        page = server.request("thread/list", limit=limit - len(threads), cursor=cursor, **query)
+        threads += objects_at(page, "data")
+        cursor = text_at(page, "nextCursor")
+    return [
+        {
+            "id": text_at(thread, "id"),
+            "title": text_at(thread, "name") or one_line(text_at(thread, "preview"), 200),
+            "workspace": text_at(thread, "cwd"),
+            "source": text_at(thread, "source"),
+            "updated_at": iso_time(number_at(thread, "updatedAt")),
+            "open": is_open(server, text_at(thread, "id")),
+        }
+        for thread in threads
+    ]
+
+
+def is_open(server: AppServer, thread_id: str) -> bool:
+    """Whether some program holds the thread. Codex's own status only speaks of the process that is asked."""
+    try:
+        return is_held(server.home / "thread-writer-locks" / f"{thread_id}.lock")
+    except OSError:
+        return True  # it is there, and we may not touch it
+
+
+class Handover:
+    """One message on its way into one thread. It is queued at most once."""
+
+    def __init__(self, server: AppServer, thread_id: str) -> None:
+        self._server, self._thread_id = server, thread_id
+        self._message_id = str(uuid.uuid4())
+        self._turns: list[Json] = []  # as last read, newest first
+
+    def run(self, text: str, deadline: float, stop: Event) -> Result:
+        """Raises a BridgeError only while the message has certainly not been queued."""
+        self._check_thread()
+        if stop.is_set():
+            raise Conflict("The delivery was interrupted.")
+        try:
+            added = self._ask("queue/add", input=[{"type": "text", "text": text}], clientUserMessageId=self._message_id)
+        except Fault as error:
+            return unknown(f"{error} The message may be in the thread's queue.")
+        try:
+            return self._see_through(text_at(added, "queuedSubmission", "id"), deadline, stop)
+        except BridgeError as error:
+            return self._judge() or unknown(f"{error} The message was queued, and may still be.")
+
+    def _check_thread(self) -> None:
+        try:
+            self._ask("read")
+        except Declined:
+            where = f"{self._server.home} has no thread {self._thread_id}"
+            raise NotFound(f"{where}. `hermes-codex-bridge threads` lists those that it has.") from None
+        if not is_open(self._server, self._thread_id):
+            fix = f"Open it, in the Codex app or with `codex resume {self._thread_id}`."
+            raise Conflict(f"No program has this thread open, so nothing would read the message. {fix}")
+        self._read_turns()  # a Codex that could give no proof is sent nothing
+
+    def _see_through(self, entry: str, deadline: float, stop: Event) -> Result:
+        began, held = time.monotonic(), True
+        while held and time.monotonic() < deadline and not stop.wait(POLL_INTERVAL):
+            held = is_open(self._server, self._thread_id)  # first: once it is closed, what we read is all there is
+            if not self._is_queued(entry):
+                self._read_turns()
+            if _has_ended(self._our_turn()[0]):
+                break
+        removed = not self._our_turn()[0] and self._take_back(entry)
+        if result := self._judge():
+            return result
+        if removed and not self._turn_is_starting():
+            waited = f"The thread did not take the message in {duration(time.monotonic() - began)}. {_SLOW_TO_TAKE}"
+            why = waited if held else "The thread was closed before it took the message."
+            return not_delivered(f"{why} The message was taken back out of Codex's queue.")
+        return unknown("The message has left Codex's queue, but does not show in the thread yet.")
+
+    def _take_back(self, entry: str) -> bool:
+        removed = self._ask("queue/delete", queuedSubmissionId=entry).get("deleted") is True
+        began = time.monotonic()
+        while True:  # often, since only the newest turns are read, and quick ones could push ours out of sight
+            waited = time.monotonic() - began
+            self._read_turns()
+            if _has_ended(self._our_turn()[0]) or waited >= SETTLE * (SLOW_START if self._turn_is_starting() else 1):
+                return removed
+            time.sleep(POLL_INTERVAL)
+
+    def _judge(self) -> Result | None:
+        """What the thread's record says, if the message is in it."""
+        turn, later = self._our_turn()
+        if not turn:
+            return None
+        error = one_line(redact(text_at(turn, "error", "message")), 500)
+        ending = f"failed ({error})" if turn.get("status") == "failed" else "was interrupted"
+        if not any(item.get("type") in _MODEL_WORDS for item in later):
+            if not _has_ended(turn):
+                return unknown("The thread has begun a turn on the message, but its model has not answered yet.")
+            ending = "ended" if turn.get("status") == "completed" else ending
+            hint = " A running `codex exec` does that to every queued message." * (turn.get("status") == "interrupted")
+            return unknown(f"The message is in the thread's history, but its turn {ending} with no answer.{hint}")
+        if turn.get("status") != "completed":
+            how = (
+                f"Its turn then {ending}." if _has_ended(turn) else "Its turn has not ended; look there for the reply."
+            )
+            return Result(Verdict.RECEIVED, f"The thread received the message. {how}")
+        replies = [text_at(item, "text") for item in later if item.get("type") == "agentMessage"]
+        joined = any(item.get("type") == "userMessage" for item in later)
+        caveat = " Another message joined that turn, so the reply may answer that one." * joined
+        return Result(Verdict.RECEIVED, f"The thread received the message.{caveat}", replies[-1] if replies else "")
+
+    def _our_turn(self) -> tuple[Json, list[Json]]:
+        """The turn that holds our message, and the items after it. Both are empty if there is none."""
+        for turn in self._turns:
+            items = objects_at(turn, "items")
+            for position, item in enumerate(items):
+                if item.get("type") == "userMessage" and item.get("clientId") == self._message_id:
+                    return turn, items[position + 1 :]
+        return {}, []
+
+    def _turn_is_starting(self) -> bool:
+        """A turn shows before the message that began it, which may be ours."""
+        return any(
+            not _has_ended(turn) and not any(item.get("type") == "userMessage" for item in objects_at(turn, "items"))
+            for turn in self._turns[:1]
+        )
+
+    def _is_queued(self, entry: str) -> bool:
+        return any(waiting.get("id") == entry for waiting in objects_at(self._ask("queue/list"), "data"))
+
+    def _read_turns(self) -> None:
+        self._turns = objects_at(self._ask("turns/list", limit=TURNS_READ, itemsView="full"), "data")
+
+    def _ask(self, method: str, **params: object) -> Json:
+        return self._server.request(f"thread/{method}", threadId=self._thread_id, **params)
+
+
+def _has_ended(turn: Json) -> bool:
+    """Codex calls a turn "interrupted" while another process is running it, but gives it no end time."""
+    return turn.get("status") in ("completed", "failed") or turn.get("completedAt") is not None

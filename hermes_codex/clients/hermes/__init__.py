@@ -1,0 +1,1 @@
+"""Asking Hermes, by its gateway or its command line."""

@@ -1,0 +1,84 @@
+"""What a gateway's last word on a message really means. It calls several kinds of failure "completed"."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from hermes_codex.clients.hermes.a2a import TOKEN_FILE, Refused, RemoteTask
+from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Ending, Outcome, unsent
+from hermes_codex.jsonrpc import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
+
+# A real answer may open with a warning sign too, so the subject has to match as well.
+_FAILURE_NOTICE = re.compile(
+    r"\s*[⚠⏱].{0,40}?"
+    r"(provider|model (server|returned)|API call|HTTP \d{3}|session (storage|too large)"
+    r"|processing (stopped|completed)|your message was)",
+    re.IGNORECASE,
+)
+_LONGEST_NOTICE = 500
+_NEVER_RAN = (PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)
+_EMPTY = (
+    f"Hermes marked the task completed, but no text came. {MAY_HAVE_RUN} This happens while a gateway is starting. "
+    "If it keeps happening, run `hermes config set display.platforms.a2a.streaming false`."
+)
+_TURN_CAP = (
+    "This conversation has used up its turns, and the message was not run. Go on under a new context_id, restating "
+    "what Hermes needs to know. The operator can allow up to 20 turns: "
+    "`hermes config set A2A_MAX_PINGPONG_TURNS 20 --force`."
+)
+
+
+def of_task(task: RemoteTask) -> Outcome:
+    outcome = _of_answer(task) if task.state in ("COMPLETED", "INPUT_REQUIRED") else _of_failure(task)
+    return replace(outcome, task_id=task.id)
+
+
+def of_refused_send(refusal: Refused, url: str) -> Outcome:
+    if refusal.status in (401, 403):
+        return unsent(
+            "unauthorized",
+            f"The gateway at {url} did not accept our token ({refusal}). Put the gateway's token in HERMES_A2A_TOKEN "
+            f"or in {TOKEN_FILE} in the bridge's state directory; after a 403, check A2A_TRUSTED_PEERS in Hermes.",
+        )
+    if 300 <= refusal.status < 500 or refusal.code in _NEVER_RAN:
+        return unsent("gateway_error", f"{url} refused the request ({refusal}). Check that it is Hermes's A2A address.")
+    return of_unanswered_send(str(refusal))
+
+
+def of_unanswered_send(reason: str) -> Outcome:
+    error = f"The message may have reached Hermes, but no answer came back ({reason}). {MAY_HAVE_RUN}"
+    return Outcome(category="submission_unknown", error=error)
+
+
+def how_to_start(url: str, reason: str) -> str:
+    return (
+        f"Cannot reach the Hermes gateway at {url} ({reason}). Start it with `hermes gateway run`, with "
+        "platforms.a2a.enabled set to true. For a Hermes without A2A, set the profile's URL to cli: instead."
+    )
+
+
+def _of_answer(task: RemoteTask) -> Outcome:
+    if not task.text.strip():
+        return Outcome(category="empty_reply", error=_EMPTY)
+    if task.state == "COMPLETED" and len(task.text) <= _LONGEST_NOTICE and _FAILURE_NOTICE.match(task.text):
+        error = f"Hermes could not finish, and said: {task.text}\nPart of the work may be done. Its log has the cause."
+        return Outcome(ending=Ending.CLEAN, category="provider_error", error=error)
+    return Outcome(task.state, Ending.CLEAN, reply=task.text)
+
+
+def _of_failure(task: RemoteTask) -> Outcome:
+    reason = task.text.strip() or "(it gave no reason)"
+    if task.state == "REJECTED" and reason.startswith("Anti-loop protection"):
+        return Outcome("REJECTED", Ending.CLEAN, category="turn_cap", error=f"Hermes refused: {reason}\n{_TURN_CAP}")
+    if task.state == "REJECTED":
+        error = f"Hermes refused: {reason}\nThe message was not run. Deal with that reason, then call again."
+        return Outcome("REJECTED", Ending.CLEAN, category="rejected", error=error)
+    if task.state == "CANCELED":
+        return Outcome("CANCELED", category="canceled", error=f"Someone cancelled the task in Hermes. {MAY_HAVE_RUN}")
+    error = f"Hermes ended the task as {task.state}: {reason}\n{MAY_HAVE_RUN}"
+    if "did not reply in time" in reason:
+        return Outcome(category="timeout", error=f"{error} The gateway's own limit is A2A_REPLY_TIMEOUT.")
+    # A reason in brackets is the gateway giving up on an agent that may well be working still.
+    ended = task.state == "FAILED" and not reason.startswith("[")
+    return Outcome(ending=Ending.CLEAN if ended else Ending.OPEN, category="task_failed", error=error)

@@ -1,0 +1,145 @@
+"""Asks a Hermes that has no gateway, through `hermes chat -Q`. Its one-shot mode, `-z`, would skip approvals."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import IO
+
+from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Ending, Outcome, Question, unsent
+from hermes_codex.clients.hermes.settings import CLI_SCHEME
+from hermes_codex.errors import SetupError
+from hermes_codex.executors.launcher import find_on_path
+from hermes_codex.system import processes
+
+PROGRAM_VARIABLE = "HERMES_CLI_PATH"
+WINDOWS_COMMAND_LINE = 32_766  # UTF-16 units in all, after quoting
+POSIX_ARGUMENT = 131_071  # bytes in one argument, on Linux
+STOP_GRACE = 0.8  # the server may have only 2 s left to live
+_MARK_VARIABLE = "HERMES_CODEX_CALL"
+_WITHHELD = ("HERMES_YOLO_MODE", "HERMES_A2A_TOKEN", "INBOUND_REPORT_TOKEN")
+_SESSION = re.compile(r"^session_id: (\S+)$", re.MULTILINE)
+_NOTICE = re.compile(
+    r"\s*(Warning: Unknown toolsets: .*|⏱ Timeout — .*|\(clarify timed out .*|⚠ tirith security scanner .*"
+    r"|Session \S+ was compressed into [^;]+;\s+resuming\s+the\s+descendant\s+with\s+your\s+transcript\.)\n"
+)
+NOT_RESUMED = "Hermes no longer has this context's session, so it began a new one that lacks the earlier turns."
+DENIED = "A command needed approval that nobody could give, so Hermes did not run it."
+
+
+@dataclass(frozen=True)
+class _Run:
+    exit_code: int | None  # None if we stopped it
+    output: str
+    errors: str
+
+
+def command_for(url: str, environ: Mapping[str, str]) -> list[str]:
+    """The start of the command line for `cli:` or `cli:PROFILE`."""
+    profile = url.removeprefix(CLI_SCHEME)
+    if profile and not re.fullmatch(r"\w[\w.-]*", profile):
+        raise SetupError(f"{url!r} does not name a Hermes profile. Use cli: or cli:PROFILE.")
+    return [_find_hermes(environ), *(["-p", profile] if profile else [])]
+
+
+def _find_hermes(environ: Mapping[str, str]) -> str:
+    """Never from the current folder, which is Codex's to write in, although Windows would look there first."""
+    named = os.path.expanduser(environ.get(PROGRAM_VARIABLE, "").strip())
+    program = named or str(find_on_path("hermes", environ) or "")
+    if not (os.path.isabs(program) and shutil.which(program)):
+        missing = f"{named} is not the full path of a program" if named else "There is no hermes on PATH"
+        raise SetupError(f"{missing}. Install Hermes, or set {PROGRAM_VARIABLE} to its full path.")
+    if program.lower().endswith((".cmd", ".bat")):
+        raise SetupError(f"{program} would let cmd.exe interpret the message. Set {PROGRAM_VARIABLE} to hermes.exe.")
+    return program
+
+
+def ask(command: Sequence[str], environ: Mapping[str, str], question: Question, session: str) -> Outcome:
+    resume = [f"--resume={session}"] if session else []
+    argv = [*command, "chat", "-Q", "--source", "tool", *resume, f"--query={question.message}"]
+    if "\0" in question.message:
+        return unsent("bad_message", "The message holds a NUL character, which no command line can. Remove it.")
+    if not _fits(argv):
+        advice = "Shorten it, or put the long part in a file and give its path."
+        return unsent("bad_message", f"The message is too long for Hermes's command line. {advice}")
+    try:
+        run = _run(argv, environ, question)
+    except (OSError, UnicodeEncodeError) as error:
+        return unsent("unreachable", f"Cannot start {command[0]} ({error}). Check {PROGRAM_VARIABLE}.")
+    if session and run.exit_code == 1 and f"Session not found: {session}" in run.errors.splitlines():
+        outcome = ask(command, environ, question, "")  # Hermes quit before it looked at the message
+        return replace(outcome, notice=f"{NOT_RESUMED} {outcome.notice}".strip())
+    answer, notices = _without_notices(run.output)
+    notes = [NOT_RESUMED] if "found but has no messages" in run.errors else []
+    notes += [DENIED] if "denying command" in notices else []
+    # The process is gone, so no late answer can reach the next call: every ending here is clean.
+    session = [session, *_SESSION.findall(run.errors)][-1]
+    return replace(_outcome(run, answer, question), ending=Ending.CLEAN, session=session, notice=" ".join(notes))
+
+
+def _outcome(run: _Run, answer: str, question: Question) -> Outcome:
+    if run.exit_code is None:
+        return question.cut_short("Hermes was stopped. Part of the work may be done: check before you ask again.")
+    if run.exit_code:
+        reason = "\n".join(filter(None, [answer, _SESSION.sub("", run.errors).strip()]))[-2000:]
+        return Outcome(category="task_failed", error=f"Hermes exited with {run.exit_code}: {reason}\n{MAY_HAVE_RUN}")
+    if not answer.strip():
+        return Outcome(category="empty_reply", error=f"Hermes finished, but no text came. {MAY_HAVE_RUN}")
+    return Outcome("COMPLETED", reply=answer)
+
+
+def _fits(argv: Sequence[str]) -> bool:
+    if sys.platform == "win32":
+        return len(subprocess.list2cmdline(argv).encode("utf-16-le")) // 2 <= WINDOWS_COMMAND_LINE
+    return len(argv[-1].encode()) <= POSIX_ARGUMENT
+
+
+def _without_notices(output: str) -> tuple[str, str]:
+    """The answer, and the notices that Hermes printed before it."""
+    start = 0
+    while notice := _NOTICE.match(output, start):
+        start = notice.end()
+    return output[start:].strip("\n"), output[:start]
+
+
+def _run(argv: Sequence[str], environ: Mapping[str, str], question: Question) -> _Run:
+    mark = os.urandom(16).hex()
+    env = {name: value for name, value in environ.items() if name not in _WITHHELD}
+    env |= {"PYTHONIOENCODING": "utf-8", _MARK_VARIABLE: mark}
+    # Files, not pipes: something that Hermes leaves running would hold a pipe open.
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen(
+            argv, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, creationflags=processes.NO_WINDOW
+        )
+        while (exit_code := process.poll()) is None:
+            if not question.wait(0.02):
+                _stop(process, f"{_MARK_VARIABLE}={mark}")
+                break
+        return _Run(exit_code, _text(output), _text(errors))
+
+
+def _stop(process: subprocess.Popen[bytes], mark: str) -> None:
+    """End Hermes and the commands that it started."""
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        if sys.platform == "win32":
+            taskkill = os.path.join(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32", "taskkill.exe")
+            command = [taskkill, "/T", "/F", "/PID", str(process.pid)]
+            subprocess.run(command, capture_output=True, timeout=5, creationflags=processes.NO_WINDOW)
+        else:
+            process.terminate()
+            process.wait(STOP_GRACE)
+    process.kill()
+    process.wait()
+    processes.end_marked(mark)
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode(errors="replace").replace("\r\n", "\n")

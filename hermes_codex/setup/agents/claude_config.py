@@ -1,0 +1,67 @@
+"""Gives Claude Code the tool `ask_codex`, through its own commands."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from hermes_codex.errors import SetupError
+from hermes_codex.executors import launcher
+from hermes_codex.files import Json, read_json
+from hermes_codex.redact import redact
+from hermes_codex.setup.agents.hermes_edits import SERVER
+from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.doctor import mcp_probe
+from hermes_codex.text import one_line
+
+
+def registered(config: Path) -> Json:
+    """From the file, since `claude mcp get` has no JSON form."""
+    try:
+        entry = (read_json(config).get("mcpServers") or {}).get(SERVER)
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise SetupError(f"{config} does not parse ({error}), so it was left alone. Mend it, and try again.") from None
+    return entry if isinstance(entry, dict) else {}
+
+
+def register(changes: Changes, program: Path, command: list[str], environ: Mapping[str, str]) -> None:
+    record = changes.record
+    folder = Path(environ.get("CLAUDE_CONFIG_DIR") or "~").expanduser().absolute()
+    config = Path(record.claude_config or folder / ".claude.json")
+    entry = registered(config)
+    present = mcp_probe.command_in(entry)
+    if entry and not record.claude_config:
+        changes.note(f"Claude Code already has an MCP server named {SERVER}, which was left as it is.")
+    elif present[: len(command)] != command:
+        # `claude mcp add` would drop them, or take their secrets on its command line.
+        if theirs := [key for key, value in entry.items() if value and key not in ("type", "command", "args")]:
+            advice = f"Make its command and args begin with {json.dumps(command, ensure_ascii=False)} yourself."
+            raise SetupError(f"{SERVER} in {config} has your own {', '.join(theirs)}, so it was left alone. {advice}")
+        if changes.will(f"add the MCP server {SERVER} to {config}"):
+            record.claude_program, record.claude_config = str(program), str(config)
+            with changes.editing(config):
+                if entry:
+                    _run(program, config, environ, "remove")
+                _run(program, config, environ, "add", "--", *command, *present[len(command) :])
+
+
+def unregister(changes: Changes, environ: Mapping[str, str]) -> None:
+    """Never from the backup: Claude Code writes to this file all the time."""
+    config, known = Path(changes.record.claude_config), changes.record.claude_program
+    if registered(config) and changes.will(f"remove the MCP server {SERVER} from {config}"):
+        changes.back_up(config)
+        _run(
+            launcher.find_program("claude", known if Path(known).is_file() else "", environ), config, environ, "remove"
+        )
+
+
+def _run(program: Path, config: Path, environ: Mapping[str, str], verb: str, *rest: str) -> None:
+    """On `config`, whichever CLAUDE_CONFIG_DIR this shell has."""
+    env = {name: value for name, value in environ.items() if name != "CLAUDE_CONFIG_DIR"}
+    env |= {} if config.parent == Path.home() else {"CLAUDE_CONFIG_DIR": str(config.parent)}
+    done = launcher.run_briefly(program, ["mcp", verb, "--scope", "user", SERVER, *rest], env, 60)
+    if done.returncode:
+        raise SetupError(f"`claude mcp {verb}` failed: {one_line(redact(done.stderr or done.stdout), 400)}")

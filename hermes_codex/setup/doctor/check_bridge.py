@@ -1,0 +1,120 @@
+"""The checks of the bridge's own side: Python, the state directory, the port, the outbox and autostart."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.clients.http import request_json
+from hermes_codex.files import Json
+from hermes_codex.outbox import spool
+from hermes_codex.setup.autostart import autostart_for, start_script
+from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding
+from hermes_codex.setup.plan import Plan
+from hermes_codex.setup.planning import python_version
+from hermes_codex.setup.record import Record
+from hermes_codex.state_dir import StateDir, read_token
+from hermes_codex.store.shelf import check_format, damaged_files
+from hermes_codex.text import count, one_line
+from hermes_codex.version import VERSION
+
+LIVE_MESSAGE = "This is a connection check. Use no tools, and reply with: pong"
+LIVE_PATIENCE = 180
+RESTART = "Run `hermes-codex-bridge stop`, then `start`. Running tasks go on."
+
+
+def python(plan: Plan, environ: Mapping[str, str]) -> Iterator[Finding]:
+    program = Path(plan.command("start")[0])
+    yield Finding("Python", OK, f"{python_version(program, environ)} ({program})")
+
+
+def state_directory(state: StateDir) -> Iterator[Finding]:
+    check, root = "State directory", state.root
+    if not root.is_dir():
+        yield Finding(check, FAIL, f"There is no folder {root}.", f"{REINSTALL} Or give the right --state-dir.")
+        return
+    check_format(state)
+    read_token(state.inbound_token_file)
+    if not os.access(root, os.W_OK | os.X_OK):
+        yield Finding(
+            check, FAIL, f"{root} cannot be written.", "Make yourself its owner, or give another --state-dir."
+        )
+    elif os.name != "nt" and stat.S_IMODE(root.stat().st_mode) & 0o077:
+        yield Finding(check, FAIL, f"Other users can open {root}, which holds tokens.", f'Run `chmod 700 "{root}"`.')
+    elif damaged := damaged_files(state):
+        detail = f"{count(len(damaged), 'unreadable record')} set aside in {state.damaged}."
+        yield Finding(check, WARN, detail, "Look at them, then delete them.")
+    else:
+        yield Finding(check, OK, str(root))
+
+
+def bridge(plan: Plan, status: Json | None) -> Iterator[Finding]:
+    check, port = "Bridge", plan.flags.port
+    if status is None:
+        if plan.port_is_taken():
+            fix = "Stop that program (it may be the original bridge), or run `hermes-codex-bridge install --port N`."
+            yield Finding(check, FAIL, f"It is not running, and another program has port {port}.", fix)
+        else:
+            yield Finding(check, FAIL, f"It is not running. Port {port} is free.", "Run `hermes-codex-bridge start`.")
+        return
+    yield Finding(check, OK, f"{status['url']}, working in {status['workspace']} ({status['sandbox']})")
+    if not os.path.isdir(status["workspace"]):
+        yield Finding(check, FAIL, "Its workspace is gone.", "Run `hermes-codex-bridge install --workspace DIR`.")
+    if port and plan.state.launch_file.exists() and not status["url"].endswith(f":{port}"):
+        fix = f"{RESTART} Or run `hermes-codex-bridge install --port N`."
+        yield Finding(check, WARN, f"Its saved port is {port}, so it moves at the next start.", fix)
+    if status["version"] != VERSION:
+        yield Finding(check, WARN, f"It runs version {status['version']}, and this is {VERSION}.", RESTART)
+    if not status["auth"]:
+        yield Finding(check, WARN, "It takes no token: any local program can run code as you.", "Drop --no-auth.")
+    for warning in status["warnings"]:
+        yield Finding(check, WARN, warning, "Run `hermes-codex-bridge install --workspace DIR` to choose another.")
+
+
+def accepts(plan: Plan, status: Json | None, token: str) -> bool:
+    """A running bridge is asked, since its token need not be the one in the file."""
+    if status is None:
+        return plan.token() in ("", token)
+    return request_json("GET", f"{status['url']}/status", timeout=10, token=token).status == 200
+
+
+def outbox(state: StateDir, status: Json | None) -> Iterator[Finding]:
+    backlog = len(spool.call_files(state.outbox))
+    if not backlog:
+        yield Finding("Outbox", OK, "empty")
+    elif status is None:
+        detail = f"{count(backlog, 'call')} to Hermes not yet in the history."
+        yield Finding("Outbox", WARN, detail, "Run `hermes-codex-bridge start`, which collects them.")
+    else:
+        fix = "Nothing, if they are still running. If the number stays, see `hermes-codex-bridge logs`."
+        yield Finding("Outbox", WARN, f"{count(backlog, 'call')} to Hermes running, or not yet collected.", fix)
+
+
+def autostart(plan: Plan, record: Record, environ: Mapping[str, str]) -> Iterator[Finding]:
+    check, entry = "Autostart", autostart_for(plan, environ)
+    if record.autostart_declined:
+        yield Finding(check, OK, "off, as you chose")
+    elif not entry.is_available():
+        yield Finding(check, WARN, "There is no systemd user session.", f"Have your log-on run {start_script(plan)[0]}")
+    elif record.autostart and not plan.state.launch_file.exists():
+        detail = f"{plan.state.launch_file} is gone, so the next start would have none of your flags."
+        yield Finding(check, FAIL, detail, "Run `hermes-codex-bridge install --workspace DIR`.")
+    elif entry.is_set_up():
+        yield Finding(check, OK, str(entry.path))
+    else:
+        detail = f"{entry.path} is missing, disabled or starts something else."
+        yield Finding(check, FAIL if record.autostart else WARN, detail, REINSTALL)
+
+
+def live(state: StateDir) -> Iterator[Finding]:
+    check, client = "Live: to Codex", BridgeClient(state)
+    task_id = client.submit(LIVE_MESSAGE, options={"sandbox": "read-only"})["id"]
+    task = client.follow(task_id, lambda _: None, LIVE_PATIENCE)
+    if task["state"] == "completed":
+        yield Finding(check, OK, f"answered: {one_line(task['answer'])}")
+    else:
+        detail = f"The task is {task['state']}. {one_line(task['status'], 600)}"
+        yield Finding(check, FAIL, detail, f"See `hermes-codex-bridge show {task_id[:8]}`.")

@@ -1,0 +1,167 @@
+"""The checks of the way from Codex to Hermes: Codex, its MCP entry, and each profile that the entry offers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from hermes_codex.clients.hermes import via_cli
+from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, TOKEN_FILE, A2aClient, Refused, gateway_token
+from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
+from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
+from hermes_codex.clients.http import NoAnswer, NotSent
+from hermes_codex.errors import SetupError
+from hermes_codex.executors import launcher
+from hermes_codex.setup.agents.codex import Codex, Entry
+from hermes_codex.setup.agents.codex_config import APPROVAL, PROFILES, entry_key
+from hermes_codex.setup.agents.hermes import Hermes
+from hermes_codex.setup.changes import read_text
+from hermes_codex.setup.doctor import mcp_probe
+from hermes_codex.setup.doctor.check_bridge import LIVE_MESSAGE
+from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding, guarded
+from hermes_codex.setup.formats import toml_edit
+from hermes_codex.setup.record import Record
+from hermes_codex.state_dir import STATE_VARIABLE, StateDir
+from hermes_codex.text import one_line
+
+OLDEST_TESTED = (0, 169)
+CODEX_WAITS = 0.8  # seconds for a server's tools, before its first request to the model
+ENTRY = "Codex's MCP entry"
+
+
+def program(codex: Codex, environ: Mapping[str, str]) -> Iterator[Finding]:
+    version = launcher.version_of(codex.program, environ)
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_TESTED:
+        detail = f"{version} is older than any that the bridge was tested with."
+        yield Finding("Codex", WARN, detail, "Run `npm install -g @openai/codex`.")
+    else:
+        yield Finding("Codex", OK, f"{version} ({codex.program})")
+
+
+def login(codex: Codex, saved: Mapping[str, str], environ: Mapping[str, str]) -> Iterator[Finding]:
+    check, provider = "Codex's login", _setting(codex, "model_provider")
+    key = _setting(codex, "model_providers", str(provider), "env_key")
+    if key and not saved.get(str(key)):
+        where = "may not be set at log-on" if environ.get(str(key)) else "is not set here"
+        fix = "Add it under `environ` in launch.json, in the state directory."
+        yield Finding(check, WARN, f"The model provider {provider} needs {key}, which {where}.", fix)
+    elif provider not in (None, "openai"):
+        yield Finding(check, OK, f"left to the model provider {provider}")
+    elif codex.is_logged_in():
+        yield Finding(check, OK, "logged in")
+    elif environ.get("CODEX_API_KEY"):
+        yield Finding(check, WARN, "It rests on CODEX_API_KEY, which may not be set at log-on.", "Run `codex login`.")
+    else:
+        yield Finding(check, FAIL, "Codex is not logged in.", "Run `codex login`.")
+
+
+def entry_settings(codex: Codex, entry: Entry, state: StateDir, environ: Mapping[str, str]) -> Iterator[Finding]:
+    approval = _setting(codex, *entry_key("tools.call_hermes.approval_mode")) or _setting(codex, *entry_key(APPROVAL))
+    if not entry.offers_tool:
+        fix = f"In {codex.config}, remove the entry's `enabled = false`, or what its tool lists say of call_hermes."
+        yield Finding(ENTRY, FAIL, "The server or its tool is turned off.", fix)
+    if approval != "approve":
+        fix = f'{REINSTALL} It sets {APPROVAL} = "approve"; remove any approval_mode of the tool itself.'
+        yield Finding(ENTRY, FAIL, "Each call needs an approval, so `codex exec` denies it.", fix)
+    variables = entry.variables(environ)
+    if (theirs := StateDir.locate(variables).root) != state.root:
+        yield Finding(ENTRY, FAIL, f"Its {STATE_VARIABLE} is {theirs}, so its calls do not show here.", REINSTALL)
+    report_url, running = variables.get("INBOUND_REPORT_URL", ""), state.running_bridge()
+    if report_url and running and f":{running['url'].rpartition(':')[2]}/" not in f"{report_url}/":
+        fix = "Remove INBOUND_REPORT_URL and INBOUND_REPORT_TOKEN from the entry. The server finds the bridge itself."
+        yield Finding(ENTRY, WARN, f"It reports to {report_url}, which is not this bridge.", fix)
+
+
+def entry_starts(codex: Codex, entry: Entry, environ: Mapping[str, str]) -> Iterator[Finding]:
+    tools, seconds = mcp_probe.timed_tools(entry.command, entry.variables(environ), environ, entry.cwd)
+    if "call_hermes" not in tools:
+        yield Finding(ENTRY, FAIL, "Its server does not offer call_hermes.", REINSTALL)
+    elif seconds > CODEX_WAITS and _setting(codex, *entry_key("required")) != "true":
+        detail = f"Its server took {seconds:.1f} s to list call_hermes, and Codex begins without it after about 1 s."
+        yield Finding(ENTRY, WARN, detail, "Add `required = true` to the entry. Codex then waits for it.")
+    else:
+        yield Finding(ENTRY, OK, "its server starts, and lists call_hermes")
+
+
+def time_outs(entry: Entry, environ: Mapping[str, str]) -> Iterator[Finding]:
+    check, ours = "Time-outs, to Hermes", read_settings(entry.variables(environ)).task_timeout
+    if entry.tool_timeout > ours + LONGEST_CANCEL:
+        yield Finding(check, OK, f"HERMES_TASK_TIMEOUT {ours:g} s < Codex's tool_timeout_sec {entry.tool_timeout:g} s")
+    else:
+        detail = f"Codex gives up after {entry.tool_timeout:g} s, but a call may take {ours + LONGEST_CANCEL:g} s."
+        yield Finding(check, FAIL, detail, f"{REINSTALL} It raises tool_timeout_sec.")
+
+
+def profiles(entry: Entry, record: Record, environ: Mapping[str, str], *, live: bool) -> Iterator[Finding]:
+    variables = entry.variables(environ)
+    installed = {profile.url for profile in record.profiles.values()}
+    for number, (name, url) in enumerate(read_settings(variables).profiles.items()):
+        check, is_needed = f"Hermes profile {name}", url in installed or number == 0
+        if url.startswith(CLI_SCHEME):
+            seen = mcp_probe.server_environ(variables, environ)
+            found = list(guarded(check, _command_line(check, url, seen, is_checked_later=url in installed)))
+        else:
+            found = list(guarded(check, _gateway(check, url, variables, is_needed=is_needed)))
+        yield from found
+        if live and is_needed and found[0].status != FAIL:
+            yield from guarded(f"Live: to Hermes {name}", _live(entry, name, environ))
+
+
+def _command_line(check: str, url: str, environ: Mapping[str, str], *, is_checked_later: bool) -> Iterator[Finding]:
+    hermes = Path(via_cli.command_for(url, environ)[0])
+    if not is_checked_later:
+        Hermes(hermes, url.removeprefix(CLI_SCHEME), environ)  # raises unless it runs, and has that profile
+    yield Finding(check, OK, f"{url} runs {hermes}")
+
+
+def _gateway(check: str, url: str, variables: Mapping[str, str], *, is_needed: bool) -> Iterator[Finding]:
+    state = StateDir.locate(variables)
+    token = gateway_token(variables, state)
+    try:
+        is_accepted = _accepts(url, token)
+        is_open = is_accepted and (not token or _accepts(url, ""))
+    except (NotSent, NoAnswer) as error:
+        fix = "Start it with `hermes gateway run` (`hermes -p PROFILE gateway run`), or restart it if it is running."
+        fix += "" if is_needed else f" If you have no such profile, list only yours in the entry's {PROFILES}."
+        yield Finding(check, FAIL if is_needed else WARN, f"No gateway answers at {url}: {error}.", fix)
+        return
+    place = "the entry's HERMES_A2A_TOKEN" if variables.get("HERMES_A2A_TOKEN") else str(state.root / TOKEN_FILE)
+    fix = f"Put one token in {place} and in A2A_BEARER_TOKEN in Hermes's .env, and restart the gateway."
+    if not is_accepted:
+        yield Finding(check, FAIL, f"The gateway at {url} refuses our token.", fix)
+    elif is_open:
+        yield Finding(check, WARN, f"The gateway at {url} needs no token, so any local user can reach Codex.", fix)
+    else:
+        yield Finding(check, OK, f"the gateway at {url} takes our token, and needs it")
+
+
+def _accepts(url: str, token: str) -> bool:
+    """Asking for a task that cannot exist starts no work."""
+    try:
+        A2aClient(url, token, 10).get("doctor", 10)
+    except Refused as refusal:
+        if refusal.status in (401, 403):
+            return False
+        if refusal.code != TASK_NOT_FOUND:
+            raise SetupError(f"{url} answered {refusal}. It may be busy, or not a Hermes gateway.") from None
+    return True
+
+
+def _live(entry: Entry, profile: str, environ: Mapping[str, str]) -> Iterator[Finding]:
+    check = f"Live: to Hermes {profile}"
+    with mcp_probe.started(entry.command, entry.variables(environ), environ, entry.cwd) as probe:
+        probe.tools()
+        worked, text = probe.call("call_hermes", {"message": LIVE_MESSAGE, "profile": profile}, entry.tool_timeout)
+    if worked:
+        yield Finding(check, OK, f"answered: {one_line(text)}")
+    else:
+        yield Finding(check, FAIL, one_line(text, 600), "See the category in brackets in docs/mcp.md.")
+
+
+def _setting(codex: Codex, *path: str) -> object:
+    """For the keys that `codex mcp get --json` leaves out."""
+    try:
+        return toml_edit.value_at(read_text(codex.config), path)
+    except ValueError as error:
+        raise SetupError(f"{codex.config} cannot be read: {error}.") from None

@@ -1,0 +1,119 @@
+"""The checks of the way from Hermes, or Claude Code, to Codex."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from hermes_codex.clients.hermes.a2a import A2aClient
+from hermes_codex.files import Json
+from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
+from hermes_codex.setup.agents import claude_config
+from hermes_codex.setup.agents.hermes import Hermes
+from hermes_codex.setup.agents.hermes_config import PEER, STREAMING
+from hermes_codex.setup.agents.hermes_edits import SERVER
+from hermes_codex.setup.doctor import check_bridge, mcp_probe
+from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding
+from hermes_codex.setup.plan import Plan
+from hermes_codex.state_dir import StateDir
+
+# Hermes's defaults, in seconds.
+PEER_TIMEOUT, TOOL_DEADLINE, REPLY_TIMEOUT, MCP_TIMEOUT = 120, 420, 300, 300
+ASK_CODEX_WAIT = LONGEST_WAIT_MS // 1000
+
+
+def peer(hermes: Hermes, plan: Plan, status: Json | None) -> Iterator[Finding]:
+    check, ours = f"Hermes's peer ({hermes.profile})", status["url"] if status else plan.url
+    url, token = hermes.get(f"{PEER}.url"), hermes.get(f"{PEER}.auth.token")
+    sent = str(token) if token and hermes.get(f"{PEER}.auth.type") == "bearer" else ""
+    if not isinstance(url, str) or "://" not in url:
+        yield Finding(check, FAIL, f"Hermes has no address in {PEER}.", REINSTALL)
+        return
+    if A2aClient(url, "", 0).identity != A2aClient(ours, "", 0).identity:
+        yield Finding(check, FAIL, f"It points to {url}, but the bridge is at {ours}.", REINSTALL)
+    elif not check_bridge.accepts(plan, status, sent):
+        fix = f"{REINSTALL} If the token file has changed, also run `stop` and `start`."
+        yield Finding(check, FAIL, "Its token is not the bridge's.", fix)
+    elif not hermes.toolsets("cli")["a2a"]:
+        yield Finding(
+            check, FAIL, "The a2a toolset is off.", f"Run {hermes.command('tools enable a2a --platform cli')}."
+        )
+    else:
+        yield Finding(check, OK, f"{url}, with the right token")
+    yield _peer_time_outs(hermes, status["sync_wait"] if status else plan.flags.sync_wait)
+
+
+def gateway_settings(hermes: Hermes, task_timeout: float) -> Iterator[Finding]:
+    check = f"Hermes's gateway settings ({hermes.profile})"
+    is_streaming = hermes.get(STREAMING) is not False and (hermes.get(STREAMING) or hermes.get("streaming.enabled"))
+    problems = []
+    if is_streaming:
+        problems.append(("Streaming is on, so most replies come back empty.", f"config set {STREAMING} false"))
+    if hermes.toolsets("a2a").get("clarify"):
+        problems.append(("The clarify tool is on, and makes calls hang.", "tools disable clarify --platform a2a"))
+    if (limit := _seconds(hermes.variable("A2A_REPLY_TIMEOUT"), REPLY_TIMEOUT)) < task_timeout:
+        detail = f"The gateway drops an answer after {limit:g} s, but HERMES_TASK_TIMEOUT is {task_timeout:g} s."
+        problems.append((detail, f"config set A2A_REPLY_TIMEOUT {task_timeout:g} --force"))
+    for detail, cure in problems:
+        yield Finding(check, WARN, detail, f"Run {hermes.command(cure)}, and restart the gateway.")
+    if not problems:
+        yield Finding(check, OK, "no streaming, no clarify tool, and time enough for a reply")
+
+
+def mcp_entry(hermes: Hermes, state: StateDir, environ: Mapping[str, str]) -> Iterator[Finding]:
+    check, key = f"Hermes's MCP entry ({hermes.profile})", f"mcp_servers.{SERVER}"
+    if not hermes.get(f"{key}.command"):
+        yield Finding(check, FAIL, f"This Hermes has no A2A, and no {key} in its place.", REINSTALL)
+    elif hermes.get(f"{key}.enabled") is False:
+        yield Finding(check, FAIL, "It is turned off.", f"Run {hermes.command(f'config set {key}.enabled true')}.")
+    elif (limit := _seconds(hermes.get(f"{key}.timeout"), MCP_TIMEOUT)) <= ASK_CODEX_WAIT:
+        detail = f"Hermes gives up after {limit:g} s, but ask_codex waits about {ASK_CODEX_WAIT} s."
+        yield Finding(check, FAIL, detail, f"Run {hermes.command(f'config set {key}.timeout {MCP_TIMEOUT}')}.")
+    else:
+        yield _offers_ask_codex(check, hermes.get(key), state, environ)
+
+
+def claude_entry(config: Path, state: StateDir, environ: Mapping[str, str]) -> Iterator[Finding]:
+    check = "Claude Code's MCP entry"
+    if entry := claude_config.registered(config):
+        yield _offers_ask_codex(check, entry, state, environ)
+    else:
+        yield Finding(check, FAIL, f"{config} has no server named {SERVER}.", REINSTALL)
+
+
+def _offers_ask_codex(check: str, entry: Json, state: StateDir, environ: Mapping[str, str]) -> Finding:
+    command, fix = mcp_probe.command_in(entry), f"Remove the entry {SERVER}. {REINSTALL}"
+    variables = {name: str(value) for name, value in (entry.get("env") or {}).items()}
+    if (theirs := _state_of(command, variables).root) != state.root:
+        return Finding(check, FAIL, f"Its state directory is {theirs}, so it uses another bridge.", fix)
+    if "ask_codex" in mcp_probe.timed_tools(command, variables, environ)[0]:
+        return Finding(check, OK, "its server starts, and lists ask_codex")
+    return Finding(check, FAIL, "Its server does not offer ask_codex.", fix)
+
+
+def _state_of(command: list[str], variables: Mapping[str, str]) -> StateDir:
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--state-dir", nargs="?")
+    return StateDir.locate(variables, parser.parse_known_args(command[1:])[0].state_dir)
+
+
+def _peer_time_outs(hermes: Hermes, sync_wait: float) -> Finding:
+    check = f"Time-outs, to Codex ({hermes.profile})"
+    timeout = _seconds(hermes.get(f"{PEER}.timeout"), PEER_TIMEOUT)
+    deadline = _seconds(hermes.get("timeouts.tools.sequential_call"), TOOL_DEADLINE)
+    late = f"before the bridge says how to collect a long task, at {sync_wait:g} s."
+    if 0 < deadline <= sync_wait:
+        return Finding(
+            check, FAIL, f"Hermes cuts a tool call at {deadline:g} s, {late}", "Lower the bridge's --sync-wait."
+        )
+    if timeout <= sync_wait:
+        return Finding(check, FAIL, f"The peer's timeout ends a call at {timeout:g} s, {late}", REINSTALL)
+    return Finding(check, OK, f"--sync-wait {sync_wait:g} s < the peer's {timeout:g} s and Hermes's {deadline:g} s")
+
+
+def _seconds(value: object, default: float) -> float:
+    try:
+        return float(str(value))
+    except ValueError:
+        return default

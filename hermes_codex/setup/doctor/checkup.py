@@ -1,0 +1,111 @@
+"""The order of `doctor`'s checks. No finding holds a secret."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
+from hermes_codex.clients.hermes.a2a import gateway_token
+from hermes_codex.clients.hermes.settings import read_settings
+from hermes_codex.errors import SetupError
+from hermes_codex.executors import launcher
+from hermes_codex.files import Json
+from hermes_codex.redact import redact
+from hermes_codex.setup.agents.codex import SERVER, Codex, Entry
+from hermes_codex.setup.agents.hermes import Hermes, find_hermes, with_home
+from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes
+from hermes_codex.setup.doctor.findings import FAIL, REINSTALL, WARN, Finding, guarded
+from hermes_codex.setup.plan import Plan
+from hermes_codex.setup.record import Record, load_record
+
+
+class Checkup:
+    def __init__(self, plan: Plan, environ: Mapping[str, str], *, live: bool) -> None:
+        self._plan, self._environ, self._live = plan, environ, live
+        self._record = Record()
+        self._status: Json | None = None
+        self._entry: Entry | None = None
+
+    def findings(self) -> Iterator[Finding]:
+        for finding in self._all():
+            secrets = self._secrets() if finding.fix else []
+            yield replace(finding, detail=redact(finding.detail, secrets))
+
+    def _all(self) -> Iterator[Finding]:
+        plan, environ, state = self._plan, self._environ, self._plan.state
+        yield from guarded("Python", check_bridge.python(plan, environ), REINSTALL)
+        yield from guarded("State directory", self._state_directory())
+        yield from guarded("Bridge", self._bridge())
+        yield from guarded("Outbox", check_bridge.outbox(state, self._status))
+        yield from guarded("Autostart", check_bridge.autostart(plan, self._record, environ))
+        yield from guarded("Codex", self._codex(), "Once Codex works in a terminal, run `hermes-codex-bridge install`.")
+        yield from guarded("Hermes", self._hermes())
+        if config := self._record.claude_config:
+            found = check_hermes.claude_entry(Path(config), state, environ)
+            yield from guarded("Claude Code's MCP entry", found, REINSTALL)
+        if self._live:
+            yield from guarded("Live: to Codex", check_bridge.live(state))
+
+    def _state_directory(self) -> Iterator[Finding]:
+        self._record = load_record(self._plan.state)
+        self._plan.token()
+        yield from check_bridge.state_directory(self._plan.state)
+
+    def _bridge(self) -> Iterator[Finding]:
+        with contextlib.suppress(NotRunning):
+            self._status = BridgeClient(self._plan.state).get("status")
+        yield from check_bridge.bridge(self._plan, self._status)
+
+    def _codex(self) -> Iterator[Finding]:
+        """With the program and the environment that a task gets."""
+        environ = self._plan.environ(self._environ)
+        named = self._status["programs"]["codex"] if self._status else self._plan.flags.codex
+        codex = Codex(launcher.find_program("codex", named or environ.get("CODEX_CLI_PATH", ""), environ), environ)
+        yield from check_codex.program(codex, environ)
+        yield from guarded("Codex's login", check_codex.login(codex, self._plan.launch.environ, environ))
+        yield from guarded(check_codex.ENTRY, self._codex_entry(codex))
+
+    def _codex_entry(self, codex: Codex) -> Iterator[Finding]:
+        check, environ = check_codex.ENTRY, self._environ
+        entry = self._entry = codex.entry()
+        if entry is None:
+            why = " Another program, such as the Codex app, may have dropped it." if self._record.codex else ""
+            yield Finding(check, FAIL, f"{codex.config} has no [mcp_servers.{SERVER}].{why}", REINSTALL)
+        elif not entry.is_ours:
+            yield Finding(check, FAIL, f'The server named "{SERVER}" is another one.', f"Rename it. {REINSTALL}")
+        else:
+            yield from check_codex.entry_settings(codex, entry, self._plan.state, environ)
+            yield from guarded(check, check_codex.entry_starts(codex, entry, environ), REINSTALL)
+            yield from check_codex.time_outs(entry, environ)
+            yield from check_codex.profiles(entry, self._record, environ, live=self._live)
+
+    def _hermes(self) -> Iterator[Finding]:
+        if program := find_hermes("", self._record, self._environ):
+            for profile in self._record.profiles or [""]:
+                yield from guarded(f"Hermes {profile}".strip(), self._hermes_profile(program, profile))
+        else:
+            fix = "Install it, then run `hermes-codex-bridge install`, with --hermes-cli PATH if it is not on PATH."
+            yield Finding("Hermes", FAIL if self._record.profiles else WARN, "Its program was not found.", fix)
+
+    def _hermes_profile(self, program: Path, profile: str) -> Iterator[Finding]:
+        hermes = Hermes(program, profile, with_home(self._environ, self._record))
+        if hermes.has_a2a():
+            yield from check_hermes.peer(hermes, self._plan, self._status)
+            yield from check_hermes.gateway_settings(hermes, read_settings(self._server_variables()).task_timeout)
+        else:
+            check = f"Hermes's MCP entry ({hermes.profile})"
+            yield from guarded(check, check_hermes.mcp_entry(hermes, self._plan.state, self._environ), REINSTALL)
+
+    def _server_variables(self) -> dict[str, str]:
+        return self._entry.variables(self._environ) if self._entry else {}
+
+    def _secrets(self) -> list[str]:
+        """For a failure, which may quote what another program said."""
+        secrets = [value for name, value in self._server_variables().items() if name.endswith("_TOKEN")]
+        for read in (self._plan.token, lambda: gateway_token({}, self._plan.state)):
+            with contextlib.suppress(SetupError, OSError):
+                secrets.append(read())
+        return secrets

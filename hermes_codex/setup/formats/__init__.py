@@ -1,0 +1,1 @@
+"""Other programs' file formats, edited so that every other byte stays."""

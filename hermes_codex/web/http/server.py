@@ -1,0 +1,249 @@
+"""HTTP/1.1 with a thread for each connection. It knows nothing of routes: it hands each request to one function."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import logging
+import selectors
+import socket
+import socketserver
+import ssl
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import parse_qsl
+
+from hermes_codex.errors import SetupError, Unavailable
+from hermes_codex.system import host
+from hermes_codex.web.http.body import read_body
+from hermes_codex.web.http.messages import Refusal, Request, Response, error_response
+
+MAX_CONNECTIONS = 1_200
+MAX_WAITERS = 1_000  # blocking sends and streams; fewer than connections, so that cancel and /health get through
+IDLE_TIMEOUT = 30.0  # for each read or write
+KEEP_ALIVE = 2.0  # Hermes times each read of a reply, so a blank now and then keeps it waiting
+# How the record begins in which a caller says goodbye: TLS 1.2 marks an alert, and in 1.3 only its length shows it.
+_TLS_ALERTS = (b"\x15", b"\x17\x03\x03\x00\x13")
+log = logging.getLogger(__name__)
+App = Callable[[Request], Response]
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 1_024
+    allow_reuse_address = sys.platform != "win32"  # there it would let two servers share the port
+    body_timeout = 10.0
+    handshake_timeout = 10.0
+
+    def __init__(self, address: str, port: int, app: App, tls: ssl.SSLContext | None = None) -> None:
+        self.app, self._tls = app, tls
+        self.scheme = "https" if tls else "http"
+        self.closing = threading.Event()
+        self.waiters = threading.Semaphore(MAX_WAITERS)
+        self.busy: set[Handler] = set()
+        self._connections = threading.Semaphore(MAX_CONNECTIONS)
+        self._acceptor = threading.Thread(target=self._accept, name="accept", daemon=True)
+        self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        host.allow_many_files(MAX_CONNECTIONS * 3)
+        try:
+            super().__init__((address, port), Handler)
+        except OSError as error:
+            taken = error.errno in (errno.EADDRINUSE, errno.EACCES)
+            hint = "Another program, perhaps another bridge, has it. Stop that, or choose another --port."
+            raise SetupError(f"Cannot listen on {address} port {port}: {error.strerror}. {hint * taken}") from None
+        bound, port = self.socket.getsockname()[:2]
+        self.url = f"{self.scheme}://{f'[{bound}]' if ':' in bound else bound}:{port}"
+
+    def start(self) -> None:
+        self._acceptor.start()
+
+    def stop(self) -> None:
+        """Only after `start`. Those who wait for a task are told how it stands."""
+        self.closing.set()
+        with contextlib.suppress(OSError), socket.socket(self.address_family) as knock:  # wakes the acceptor
+            address, port = self.socket.getsockname()[:2]
+            knock.connect(({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address), port))
+            self._acceptor.join(1)
+        self.server_close()
+        deadline = time.monotonic() + 1
+        while self.busy and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def _accept(self) -> None:
+        while not self.closing.is_set():
+            self.handle_request()
+
+    def server_bind(self) -> None:
+        if sys.platform == "win32":
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
+        socketserver.TCPServer.server_bind(self)  # not HTTPServer's, which asks DNS for our name
+
+    def process_request_thread(self, request: Any, client_address: Any) -> None:
+        if not self._connections.acquire(blocking=False):
+            refusal = error_response(503, "busy", f"There are {MAX_CONNECTIONS} open connections. Try again shortly.")
+            with contextlib.suppress(OSError), request:
+                assert isinstance(refusal.body, bytes)
+                request.sendall(_head(refusal, {"Connection": "close"}) + refusal.body)
+            return
+        try:
+            super().process_request_thread(request, client_address)
+        finally:
+            self._connections.release()
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        if self._tls is None:
+            super().finish_request(request, client_address)
+            return
+        # The handshake is made here, in the connection's own thread, where a silent caller holds up nobody.
+        request.settimeout(self.handshake_timeout)
+        with self._tls.wrap_socket(request, server_side=True) as secured:
+            super().finish_request(secured, client_address)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exc_info()[1], OSError):  # a caller who hangs up is no news
+            log.exception("A connection failed")
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    timeout = IDLE_TIMEOUT
+    server: Server
+    _streaming = False
+
+    def _serve(self) -> None:
+        self._streaming = False
+        try:
+            body = read_body(self.headers, self.rfile, self.connection, self.server.body_timeout)
+        except Refusal as refusal:
+            self._refuse_unread(refusal.response)
+            return
+        self.connection.settimeout(IDLE_TIMEOUT)
+        path, _, query = self.path.partition("?")
+        ours, peer = self.server.url, self.client_address[0]
+        address = f"{self.server.scheme}://{self.headers['Host']}" if self.headers["Host"] else ours
+        request = Request(self.command, path, dict(parse_qsl(query)), self.headers, body, self, address, peer, ours)
+        self.server.busy.add(self)
+        try:
+            response = self.server.app(request)
+            log.debug("%s %s %d", self.command, path[:200], response.status)  # never the query, which may hold a token
+            self._send(response)
+        finally:
+            self.server.busy.discard(self)
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _serve
+
+    def still_there(self) -> bool:
+        try:
+            with selectors.DefaultSelector() as selector:
+                selector.register(self.connection, selectors.EVENT_READ)
+                if not selector.select(0):
+                    return True
+            unread = socket.socket.recv(self.connection, 5, socket.MSG_PEEK)
+            return bool(unread) and not (isinstance(self.connection, ssl.SSLSocket) and unread.startswith(_TLS_ALERTS))
+        except (OSError, ValueError):
+            return False
+
+    def wait(self, done: threading.Event, seconds: float) -> None:
+        if not self.server.waiters.acquire(blocking=False):
+            return  # the caller is told "working", and can ask again
+        try:
+            deadline, blank_due = time.monotonic() + seconds, time.monotonic() + KEEP_ALIVE
+            while (left := deadline - time.monotonic()) > 0 and not done.wait(min(left, 0.25)):
+                if self.server.closing.is_set():
+                    return
+                if time.monotonic() >= blank_due:
+                    blank_due = time.monotonic() + KEEP_ALIVE
+                    self._begin_stream(Response(b""))
+                    self._write_piece(b" ")
+        finally:
+            self.server.waiters.release()
+
+    @contextlib.contextmanager
+    def seat(self) -> Iterator[None]:
+        if not self.server.waiters.acquire(blocking=False):
+            raise Unavailable(f"There are {MAX_WAITERS} open streams. Nothing was done. Try again shortly.")
+        try:
+            yield
+        finally:
+            self.server.waiters.release()
+
+    def server_is_closing(self) -> bool:
+        return self.server.closing.is_set()
+
+    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
+        """For what the base class cannot parse."""
+        self.command = self.command or ""
+        self._refuse_unread(
+            error_response(code, HTTPStatus(code).phrase.lower(), "Send a well-formed HTTP/1.1 request.")
+        )
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The base class would write to stderr, which pythonw lacks."""
+
+    def _send(self, response: Response) -> None:
+        if not isinstance(response.body, bytes):
+            self._send_stream(response, response.body)
+        elif self._streaming:
+            self._write_piece(response.body)
+            self._write_piece(b"")
+        else:
+            self.close_connection |= self.server.closing.is_set()
+            length = {} if response.status == HTTPStatus.NOT_MODIFIED else {"Content-Length": str(len(response.body))}
+            fields = length | self._connection_field()
+            self.wfile.write(_head(response, fields) + (b"" if self.command == "HEAD" else response.body))
+
+    def _send_stream(self, response: Response, pieces: Generator[bytes, None, None]) -> None:
+        with contextlib.closing(pieces), contextlib.ExitStack() as room:
+            try:
+                room.enter_context(contextlib.nullcontext() if response.seated else self.seat())
+            except Unavailable as error:
+                self._send(error_response(503, "busy", str(error)))
+                return
+            self._begin_stream(response)
+            for piece in filter(None, pieces):
+                self._write_piece(piece)
+                if self.server.closing.is_set() and not response.seated:
+                    break
+            self._write_piece(b"")
+
+    def _begin_stream(self, response: Response) -> None:
+        if not self._streaming:
+            self._streaming, self.close_connection = True, True
+            framing = {} if self.request_version == "HTTP/1.0" else {"Transfer-Encoding": "chunked"}
+            self.wfile.write(_head(response, framing | self._connection_field()))
+
+    def _write_piece(self, piece: bytes) -> None:
+        """An empty piece is the end."""
+        self.wfile.write(piece if self.request_version == "HTTP/1.0" else b"%x\r\n%s\r\n" % (len(piece), piece))
+
+    def _connection_field(self) -> dict[str, str]:
+        return {"Connection": "close" if self.close_connection else "keep-alive"}
+
+    def _refuse_unread(self, response: Response) -> None:
+        self.close_connection, self._streaming = True, False
+        self.connection.settimeout(1)
+        self._send(response)
+        # Closing on unread bytes resets the connection, and the caller would never see why.
+        deadline = time.monotonic() + 5
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(self.connection, socket.SHUT_WR)
+            while time.monotonic() < deadline and socket.socket.recv(self.connection, 2**16):
+                pass
+
+
+def _head(response: Response, framing: dict[str, str]) -> bytes:
+    fields = {
+        "Content-Type": response.content_type,
+        "Cache-Control": "no-store",
+        "X-Content-Type-Options": "nosniff",
+        "Referrer-Policy": "no-referrer",
+        **response.headers,
+        **framing,
+    }
+    lines = [f"HTTP/1.1 {response.status} {HTTPStatus(response.status).phrase}", *map(": ".join, fields.items())]
+    return "\r\n".join([*lines, "", ""]).encode("latin-1")

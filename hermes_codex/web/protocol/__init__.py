@@ -1,0 +1,1 @@
+"""The routes through which another agent talks to the bridge."""

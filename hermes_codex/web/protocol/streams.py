@@ -1,0 +1,114 @@
+"""The two streaming methods.
+
+A stream keeps its own place in the task's events and nothing is queued for it, so a slow reader costs the task nothing.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Generator, Iterator
+
+from hermes_codex.a2a import reading, updates
+from hermes_codex.bridge.ledger import Ticket
+from hermes_codex.core.message import Message
+from hermes_codex.core.task import State, Task
+from hermes_codex.errors import NotFound, Unavailable, UnsupportedOperation
+from hermes_codex.files import Json
+from hermes_codex.web.http.server import KEEP_ALIVE
+from hermes_codex.web.protocol import verbs
+from hermes_codex.web.protocol.bindings import Ask
+from hermes_codex.web.protocol.call import Call
+
+GLANCE = 0.5  # how soon a silent stream notices that the bridge is stopping
+Payloads = Iterator[Json | None]  # None: nothing new just now
+
+
+def send(call: Call) -> Payloads:
+    message = verbs.read_message(call)
+    history_length = reading.history_length(reading.configuration(call.params))
+    call.held.enter_context(call.request.caller.seat())  # first, so that a refusal means that nothing was run
+    began = time.time()
+    ticket, _ = verbs.hand_over(call, message)
+    stream = _Stream(call, ticket, message, from_the_start=ticket.task.created >= began)
+    return stream.payloads(history_length, follow=message.control_word != "/status")
+
+
+def subscribe(call: Call) -> Payloads:
+    ticket = call.bridge.service.ticket(reading.task_id(call.params), call.owner)
+    if ticket.task.is_final:
+        raise UnsupportedOperation(f"Task {ticket.task.id} has ended, so there is nothing to follow. Get it instead.")
+    call.held.enter_context(call.request.caller.seat())
+    return _Stream(call, ticket).payloads()
+
+
+def frames(ask: Ask, payloads: Payloads) -> Generator[bytes, None, None]:
+    last_sent = time.monotonic()
+    try:
+        for payload in payloads:
+            if payload or time.monotonic() - last_sent >= KEEP_ALIVE:
+                yield ask.frame(payload) if payload else b": keep-alive\n\n"
+                last_sent = time.monotonic()
+    except Unavailable as error:
+        yield ask.error_frame(error)
+
+
+class _Stream:
+    def __init__(
+        self, call: Call, ticket: Ticket, message: Message | None = None, *, from_the_start: bool = False
+    ) -> None:
+        self._call, self._dialect, self._ticket, self._message = call, call.standard, ticket, message
+        self._context_id = message.context_id if message else ""
+        self._seen = self._latest()
+        self._last_event = 0 if from_the_start or not self._seen.events else self._seen.events[-1].seq
+
+    def payloads(self, history_length: int = 0, *, follow: bool = True) -> Payloads:
+        yield self._dialect.sent(self._shown(), history_length)
+        while follow and not self._seen.is_final:
+            yield from self._progress()
+            before, self._seen = self._seen, self._next_version()
+            if self._seen is before:
+                yield None
+            elif self._seen.is_final:
+                yield from self._progress()
+                if self._seen.state is State.COMPLETED:
+                    yield updates.result(self._dialect, self._shown())
+            elif (self._seen.state, self._seen.status) != (before.state, before.status):
+                yield updates.standing(self._dialect, self._shown(), last=False)
+            else:
+                yield None
+        yield updates.standing(self._dialect, self._shown(), last=True)
+
+    def _next_version(self) -> Task:
+        # Subscribing before looking leaves no gap for a change to fall into.
+        with contextlib.closing(self._call.bridge.ledger.feed.subscribe(self._seen.id)) as changes:
+            if self._ticket.task is self._seen:
+                changes.next(GLANCE)
+        task = self._latest()
+        if not task.is_final and self._call.request.caller.server_is_closing():
+            raise Unavailable(
+                f"The bridge is stopping, but task {task.id} goes on. Do not send it again. "
+                "Once the bridge is back, subscribe to it or get it."
+            )
+        return task
+
+    def _latest(self) -> Task:
+        service, task = self._call.bridge.service, self._ticket.task
+        if self._message:
+            return service.reply(self._message, task, self._call.request.caller.still_there)
+        if task.is_final:
+            with contextlib.suppress(NotFound):  # deleted since, but our ticket still has its result
+                service.collect(task.id, self._call.owner)
+        return task
+
+    def _progress(self) -> Payloads:
+        call, task = self._call, verbs.as_addressed(self._seen, self._context_id)
+        hidden = ("session",) if call.audience.reasoning else ("session", "reasoning")
+        for event in task.events:
+            if event.seq > self._last_event:
+                self._last_event = event.seq
+                if event.kind not in hidden and event.text:
+                    yield updates.progress(self._dialect, task, call.bridge.discretion.event(event, call.owner))
+
+    def _shown(self) -> Task:
+        return self._call.shown(verbs.as_addressed(self._seen, self._context_id))

@@ -1,0 +1,117 @@
+"""A2A's methods, once for every dialect and binding: read the params, ask the service, write the result."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import replace
+
+from hermes_codex.a2a import listing, reading
+from hermes_codex.a2a.legacy import LEGACY, states_named
+from hermes_codex.a2a.standard import V03, context_of
+from hermes_codex.bridge.history.task_pages import find_page
+from hermes_codex.bridge.ledger import Ticket
+from hermes_codex.core import records
+from hermes_codex.core.message import Message, task_id_for
+from hermes_codex.core.task import OPERATOR, Direction, State, Task
+from hermes_codex.errors import InvalidParams, NoExtendedCard, NotCancelable, UnsupportedOperation
+from hermes_codex.files import Json
+from hermes_codex.web.protocol import push_verbs
+from hermes_codex.web.protocol.call import Call
+
+QUERY_LIMIT = 500
+
+
+def send(call: Call) -> Json:
+    message, history_length = read_message(call), reading.history_length(reading.configuration(call.params))
+    ticket, patience = hand_over(call, message)
+    call.request.caller.wait(ticket.done, patience)
+    task = call.bridge.service.reply(message, ticket.task, call.request.caller.still_there)
+    return call.dialect.sent(call.shown(as_addressed(task, message.context_id)), history_length)
+
+
+def get(call: Call) -> Json:
+    task = call.bridge.service.collect(reading.task_id(call.params), call.owner)
+    return call.dialect.task(call.shown(task), reading.history_length(call.params))
+
+
+def cancel(call: Call) -> Json:
+    task = call.bridge.service.cancel(reading.task_id(call.params), call.owner)
+    if task.is_final and task.state is not State.CANCELED and call.dialect is not LEGACY:
+        raise NotCancelable(f"Task {task.id} had already ended as {task.state.value}. Get it to see the result.")
+    return call.dialect.task(call.discreet(task))
+
+
+def list_tasks(call: Call) -> Json:
+    query = listing.read_query(call.params)
+    page = find_page(call.bridge.ledger, call.owner, query)
+    tasks = []
+    for task in call.bridge.ledger.find(page.task_ids):
+        written = call.standard.task(call.shown(as_addressed(task, query.context_id)), query.history_length)
+        if written.get("artifacts") and not query.with_artifacts:
+            del written["artifacts"]
+            written["status"].pop("message", None)  # the answer once more, and it may be a megabyte
+        tasks.append(written)
+    return {"tasks": tasks, "nextPageToken": page.next_token, "pageSize": query.size, "totalSize": page.total}
+
+
+def extended_card(call: Call) -> Json:
+    kind = NoExtendedCard if call.dialect is V03 else UnsupportedOperation
+    raise kind("There is no extended card. The one at /.well-known/agent-card.json says everything.")
+
+
+def query(call: Call) -> Json:
+    """The original's own listing."""
+    named = call.params.get("states") or call.params.get("state") or []
+    names = named if isinstance(named, list) else [named]
+    if not all(isinstance(name, str) for name in names):
+        raise InvalidParams('"states" must be an array of strings, or "state" a string.')
+    rows = call.bridge.history.rows(states={state for name in names for state in states_named(name)})
+    ids = [row["id"] for row in itertools.islice(rows, QUERY_LIMIT + 1)]
+    tasks = sorted(call.bridge.ledger.find(ids[:QUERY_LIMIT]), key=lambda task: -task.created)
+    return {"tasks": [call.dialect.task(call.shown(task)) for task in tasks], "truncated": len(ids) > QUERY_LIMIT}
+
+
+def read_message(call: Call) -> Message:
+    message = replace(
+        reading.message(call.params), dialect=call.dialect.name, owner=call.owner, traceparent=call.traceparent
+    )
+    if call.owner != OPERATOR:  # a guest is known by its token, whatever it calls itself
+        message = replace(message, sender="")
+    if call.dialect is LEGACY or not (named := reading.continued_task(call.params)):
+        return message
+    task = call.task(named)
+    if message.context_id not in ("", task.context_id, task.caller_context):
+        raise InvalidParams(f'Task {task.id} belongs to another context. Leave out "taskId" or "contextId".')
+    message = replace(message, context_id=context_of(task))
+    if not call.bridge.ledger.find([task_id_for(message)]):  # a resend gets its task, whatever has happened since
+        _check_can_continue(call, message, task)
+    return message
+
+
+def _check_can_continue(call: Call, message: Message, task: Task) -> None:
+    if task.owner != call.owner or task.direction is Direction.INBOUND:
+        raise UnsupportedOperation(f'Task {task.id} is in a conversation that you can only watch. Leave out "taskId".')
+    if task.is_final:
+        raise UnsupportedOperation(f'Task {task.id} has ended. For a follow-up, send its "contextId" and no "taskId".')
+    if message.control_word and any(
+        one.arrival > task.arrival for one in call.bridge.ledger.unfinished(task.conversation)
+    ):
+        raise UnsupportedOperation(
+            f"{message.control_word} acts on a context's newest task, which {task.id} is not. Nothing was done. "
+            "Get, subscribe to or cancel it by its id."
+        )
+
+
+def hand_over(call: Call, message: Message) -> tuple[Ticket, float]:
+    """The task that the message makes or means, and how long to wait for it. The caller counts as waiting."""
+    hook = push_verbs.inline_webhook(call)
+    message = replace(message, webhooks=(records.dump(hook),) if hook else ())
+    ticket, patience = call.held.enter_context(call.bridge.service.send(message, call.request.caller.still_there))
+    if hook and message.webhooks[0] not in ticket.task.webhooks:  # the task was there already
+        call.bridge.pusher.add(ticket.task.id, hook)
+    return ticket, patience
+
+
+def as_addressed(task: Task, context_id: str) -> Task:
+    """A workstream has two names, and the task may have been made under the other one."""
+    return replace(task, caller_context=context_id or task.caller_context)
