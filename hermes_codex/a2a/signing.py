@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-import shutil
+import os
 import subprocess
 from collections.abc import Collection
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 
 from hermes_codex.errors import SetupError
 from hermes_codex.files import Json
+from hermes_codex.system import processes, programs
 
 SHORTEST_KEY_BITS = 2_048  # verifiers refuse less
 # A client checks the card as it has parsed it: without the other version's fields, nor (in 0.3) those at their default.
@@ -49,7 +50,7 @@ class Signer:
         return self._openssl("dgst", "-sha256", "-binary", "-sign", str(self._key), data=data)
 
     def _openssl(self, *arguments: str, data: bytes = b"") -> bytes:
-        program = shutil.which("openssl")
+        program = programs.find_on_path("openssl.exe" if os.name == "nt" else "openssl", os.environ)
         if program is None:
             raise SetupError("--sign-key needs the openssl program on PATH. Install it; Git for Windows has one.")
         try:
@@ -58,7 +59,7 @@ class Signer:
                 input=data,
                 capture_output=True,
                 timeout=30,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                creationflags=processes.NO_WINDOW,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise SetupError(f"--sign-key could not run {program}: {error}.") from None

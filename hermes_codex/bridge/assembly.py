@@ -7,7 +7,6 @@ import time
 
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.discretion import Discretion
-from hermes_codex.bridge.history.lookup import History
 from hermes_codex.bridge.housekeeping import Chore, Housekeeping, tidy_history
 from hermes_codex.bridge.ingest import Ingest
 from hermes_codex.bridge.ledger import Ledger
@@ -35,7 +34,6 @@ class Bridge:
         self.dispatcher = Dispatcher(settings, self.ledger, executors)
         self.service = Service(settings, self.ledger, self.contexts, self.dispatcher, executors)
         self.ingest = Ingest(settings.state, self.ledger)
-        self.history = History(self.ledger)
         self.discretion = Discretion(settings)
         self.pusher = Pusher(settings, self.ledger, self.discretion)
         self.tracer = Tracer("hermes-codex-bridge", settings.environ, on=settings.tracing)

@@ -96,9 +96,8 @@ class Contexts:
                 raise NotFound(f'There is no open workstream "{one_line(context_id)}". `workstreams` lists them.')
             if self._is_busy(stream):
                 raise Conflict(f'"{one_line(stream.name)}" has unfinished tasks. Wait for them or cancel them first.')
-            if (
-                rotate and self._ledger.conversation(owner, stream.context_id()).recent
-            ):  # an unused one is as fresh as can be
+            was_used = bool(self._ledger.conversation(owner, stream.context_id()).recent)
+            if rotate and was_used:
                 stream = stream.rotated(time.time(), "on request")
             elif not rotate:
                 stream = stream.closed(time.time(), "closed on request")
@@ -143,10 +142,8 @@ class Contexts:
                         self.save(tidied)
 
     def _notices(self, stream: Workstream, warnings: Mapping[str, str]) -> tuple[str, ...]:
-        is_first = not self._ledger.conversation(stream.owner, stream.context_id()).sessions and not self._is_busy(
-            stream
-        )
-        if is_first and (before := stream.predecessor):
+        has_thread = bool(self._ledger.conversation(stream.owner, stream.context_id()).sessions)
+        if not has_thread and not self._is_busy(stream) and (before := stream.predecessor):
             return (
                 f'Workstream "{stream.name}" was rotated ({before.reason}). This is generation {stream.last_number}, '
                 "a new thread that knows only a short digest of the last exchanges, so repeat what it must know.",

@@ -8,10 +8,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.events import Event
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import OPERATOR, Task
-from hermes_codex.runs.keepers import CODE_ROOT
 from hermes_codex.settings import Settings, codex_home
 
 

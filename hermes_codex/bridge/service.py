@@ -32,15 +32,15 @@ _DEADLOCK = (
 
 class Service:
     def __init__(
-        self, settings: Settings, ledger: Ledger, contexts: Contexts, runs: Dispatcher, agents: Mapping[str, Executor]
+        self,
+        settings: Settings,
+        ledger: Ledger,
+        contexts: Contexts,
+        dispatcher: Dispatcher,
+        executors: Mapping[str, Executor],
     ) -> None:
-        self._settings, self._ledger, self._contexts, self._runs, self._agents = (
-            settings,
-            ledger,
-            contexts,
-            runs,
-            agents,
-        )
+        self._settings, self._ledger, self._contexts = settings, ledger, contexts
+        self._dispatcher, self._executors = dispatcher, executors
 
     @contextlib.contextmanager
     def send(self, message: Message, still_there: Callable[[], bool]) -> Iterator[tuple[Ticket, float]]:
@@ -51,7 +51,7 @@ class Service:
         word = message.control_word
         patience = self._settings.sync_wait if message.blocking else 0.0
         if self._settings.allow_callback:
-            self._runs.catch_up()  # a run may have called Hermes a moment ago
+            self._dispatcher.catch_up()  # a run may have called Hermes a moment ago
         with self._ledger.lock:
             try:
                 ticket = self._newest(message, word) if word else self._accept(message)
@@ -60,7 +60,7 @@ class Service:
             ticket.callers.append(still_there)
         try:
             if word == "/cancel":
-                self._runs.cancel(ticket.task.id)
+                self._dispatcher.cancel(ticket.task.id)
             yield ticket, {"/status": 0.0, "/cancel": CANCEL_WAIT}.get(word, patience)
         finally:
             ticket.callers.remove(still_there)  # without the lock, so that the reply does not wait for the filing
@@ -103,7 +103,7 @@ class Service:
         ticket = self.ticket(task_id, owner)
         if ticket.task.direction is Direction.INBOUND and not ticket.task.is_final:
             raise NotCancelable(f"The bridge only watches call {task_id}. Stop it in the program that made it.")
-        self._runs.cancel(ticket.task.id)
+        self._dispatcher.cancel(ticket.task.id)
         ticket.done.wait(CANCEL_WAIT)
         return self.describe(ticket.task)
 
@@ -130,7 +130,7 @@ class Service:
         if prompt.strip() in CONTROL_WORDS:
             raise InvalidParams(f"Send {prompt.strip()} alone, with no option lines.")
         place = self._contexts.place(message.owner, message.context_id, {**message.options, **asked})
-        if message.images and not self._agents[place.options.agent].takes_images:
+        if message.images and not self._executors[place.options.agent].takes_images:
             raise UnsupportedContent(f"{AGENTS[place.options.agent]} cannot take images here. Use /agent codex.")
 
         task = _new_task(task_id, message, prompt, place)
@@ -143,7 +143,7 @@ class Service:
             return self._ledger.put(replace(rejected, reason=refusal[0], status=refusal[1]))
         if place.workstream:
             self._contexts.save(place.workstream)
-        return self._runs.admit(task)
+        return self._dispatcher.admit(task)
 
     def _abandoned_twin(self, task: Task) -> Ticket | None:
         """A task with the same text whose caller never got its answer: Hermes retries under a new id."""
@@ -160,10 +160,10 @@ class Service:
         return None
 
     def _refusal(self, task: Task) -> tuple[str, str] | None:
-        if self._runs.would_deadlock(task.conversation):
+        if self._dispatcher.would_deadlock(task.conversation):
             return "would_deadlock", _DEADLOCK
-        waiting = len(self._runs.queue())
-        if waiting >= self._settings.max_queue and self._runs.would_wait(task.conversation):
+        waiting = len(self._dispatcher.queue())
+        if waiting >= self._settings.max_queue and self._dispatcher.would_wait(task.conversation):
             return "queue_full", (
                 f"Rejected: the queue is full, with {count(waiting, 'task')} waiting (--max-queue). "
                 "Nothing was run. Send it again later."

@@ -13,20 +13,17 @@ from typing import IO
 
 from hermes_codex.changes import limits
 from hermes_codex.changes.limits import Deadline, Unmeasurable
+from hermes_codex.system import processes, programs
 from hermes_codex.text import one_line, printable
 
-_NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 _COMPLAINT_BYTES = limits.MB
 
 
 def find_git(repository: Path) -> str:
-    """git from PATH, but never one inside the repository, nor from the current folder as `shutil.which` may."""
-    for folder in filter(os.path.isabs, os.get_exec_path()):
-        program = os.path.join(folder, "git.exe" if os.name == "nt" else "git")
-        if not (os.path.isfile(program) and os.access(program, os.X_OK)):
-            continue
-        if not any(Path(os.path.realpath(path)).is_relative_to(repository) for path in (folder, program)):
-            return program
+    """git from PATH, but never one inside the repository."""
+    for program in programs.all_on_path("git.exe" if os.name == "nt" else "git", os.environ):
+        if not any(Path(os.path.realpath(path)).is_relative_to(repository) for path in (program.parent, program)):
+            return str(program)
     raise Unmeasurable("git is not on PATH")
 
 
@@ -66,7 +63,7 @@ class GitProcess:
                     stderr=self._errors,
                     cwd=scratch,
                     env=environment(variables),
-                    creationflags=_NO_WINDOW,
+                    creationflags=processes.NO_WINDOW,
                 )
             undo.pop_all()
         # A pipe cannot be read with a timeout on Windows.

@@ -3,34 +3,19 @@
 from __future__ import annotations
 
 import argparse
-import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from hermes_codex.a2a import targets
+from hermes_codex.cli.flag_types import file_path, number
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.options import AGENTS, SANDBOXES, Options, Policy
 from hermes_codex.errors import SetupError
-from hermes_codex.runs.keepers import CODE_ROOT
 from hermes_codex.settings import DEFAULT_PORT, Settings, codex_home
 from hermes_codex.state_dir import StateDir, check_token, ensure_token
 
 FALLBACK_WORKSPACE = "~/codex-workspace"
 TOKEN_VARIABLES = ("A2A_BRIDGE_TOKEN", "INBOUND_BRIDGE_TOKEN", "INBOUND_REPORT_TOKEN", "CODEX_BRIDGE_TOKEN")
-
-
-def number(kind: Callable[[str], float], least: float, most: float = math.inf) -> Callable[[str], float]:
-    """An argparse type."""
-
-    def convert(text: str) -> float:
-        try:
-            if least <= (value := kind(text)) <= most and math.isfinite(value):
-                return value
-        except ValueError:
-            pass
-        bounds = f"from {least:g} " + ("up" if most == math.inf else f"to {most:g}")
-        raise argparse.ArgumentTypeError(f'"{text}" is not a {"whole " * (kind is int)}number {bounds}')
-
-    return convert
 
 
 def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
@@ -70,14 +55,6 @@ def add_protocol_flags(parser: argparse.ArgumentParser, allowed_by_default: str)
     add("--tracing", action="store_true", help="write OpenTelemetry spans to the log or $OTEL_EXPORTER_OTLP_ENDPOINT")
     add("--sign-key", metavar="PEM", type=file_path, help="sign the agent card with this RSA key; needs openssl")
     add("--verbose", action="store_true", help="log each request, and to the terminal too")
-
-
-def file_path(text: str) -> Path:
-    """An argparse type."""
-    path = Path(text).expanduser().resolve()
-    if not path.is_file():
-        raise argparse.ArgumentTypeError(f"{path} is not a file")
-    return path
 
 
 def _target(text: str) -> str:

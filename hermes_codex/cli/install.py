@@ -7,8 +7,9 @@ import os
 from pathlib import Path
 
 from hermes_codex.cli import terminal
-from hermes_codex.cli.bridge_flags import choose_workspace, number
+from hermes_codex.cli.bridge_flags import choose_workspace
 from hermes_codex.cli.doctor import examine, plan_for, report
+from hermes_codex.cli.flag_types import number
 from hermes_codex.clients.bridge.background import saved_launch
 from hermes_codex.setup import uninstaller
 from hermes_codex.setup.changes import Changes

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from hermes_codex.cli import terminal
-from hermes_codex.cli.bridge_flags import number
+from hermes_codex.cli.flag_types import number
 from hermes_codex.errors import NotFound
 from hermes_codex.state_dir import StateDir
 

@@ -6,24 +6,25 @@ import argparse
 import contextlib
 import logging
 import os
-import signal
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.cli.bridge_flags import add_bridge_flags, read_settings
 from hermes_codex.cli.bridge_log import logging_to
+from hermes_codex.cli.foreground import announce, stopped_by_signals, wait_until
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import BridgeError, SetupError
 from hermes_codex.executors import launcher
-from hermes_codex.runs.keepers import CODE_ROOT
 from hermes_codex.settings import Settings
 from hermes_codex.state_dir import START_FAILED, StateDir
 from hermes_codex.store import original
 from hermes_codex.store.ownership import mark_format, owning, publish_address
 from hermes_codex.store.shelf import storing
+from hermes_codex.system import programs
 from hermes_codex.version import VERSION
 from hermes_codex.web.app import all_routes
 from hermes_codex.web.auth import Auth
@@ -76,30 +77,6 @@ def serving(settings: Settings, stopping: threading.Event) -> Iterator[tuple[Ser
             server.stop()
 
 
-@contextlib.contextmanager
-def stopped_by_signals(stopping: threading.Event) -> Iterator[None]:
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
-    # Set from another thread: a handler runs in the main one, which may hold the event's lock just then.
-    before = [signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start()) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
-
-
-def wait_until(stopping: threading.Event) -> None:
-    while not stopping.wait(0.5):  # Windows delivers Ctrl+C only between waits
-        pass
-
-
-def announce(headline: str, facts: Mapping[str, str], notices: list[str]) -> None:
-    text = "\n".join([headline, *(f"  {name:<13}{value}" for name, value in facts.items() if value), *notices])
-    log.info("%s", text)
-    with contextlib.suppress(OSError):  # nobody need be reading
-        print(text)
-
-
 def _move_in(state: StateDir) -> list[str]:
     """Import the original's history if we were pointed at it, or find it beside the script on a first start."""
     sources = [state.root, *([] if state.format_file.exists() else [CODE_ROOT / ".codex-a2a"])]
@@ -131,6 +108,6 @@ def _agent_version(settings: Settings) -> str:
     agent = settings.policy.defaults.agent
     try:
         program = launcher.find_program(agent, settings.programs.get(agent, ""), settings.environ)
-        return f"{launcher.version_of(program, settings.environ)} ({program})"
+        return f"{programs.version_of(program, settings.environ)} ({program})"
     except SetupError as error:
         return f"Tasks will fail. {error}"

@@ -8,7 +8,7 @@ import threading
 
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_log import logging_to
-from hermes_codex.cli.serve import announce, stopped_by_signals, wait_until
+from hermes_codex.cli.foreground import announce, stopped_by_signals, wait_until
 from hermes_codex.cli.sidecar_flags import add_sidecar_flags, read_config, review
 from hermes_codex.clients.http import NotSent
 from hermes_codex.version import VERSION

@@ -9,7 +9,8 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from hermes_codex.cli.bridge_flags import add_protocol_flags, file_path, number, push_allow_list
+from hermes_codex.cli.bridge_flags import add_protocol_flags, push_allow_list
+from hermes_codex.cli.flag_types import file_path, number
 from hermes_codex.clients.http import is_http_url, request_json
 from hermes_codex.errors import BridgeError, SetupError
 from hermes_codex.loose import text_at

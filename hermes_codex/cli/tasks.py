@@ -6,7 +6,7 @@ import argparse
 import sys
 
 from hermes_codex.cli import terminal
-from hermes_codex.cli.bridge_flags import number
+from hermes_codex.cli.flag_types import number
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import NotFound
 from hermes_codex.files import Json

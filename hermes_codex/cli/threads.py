@@ -5,15 +5,15 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
-import signal
 import sys
 import threading
 
 from hermes_codex.cli import terminal
-from hermes_codex.cli.bridge_flags import number
+from hermes_codex.cli.flag_types import number
+from hermes_codex.cli.foreground import stopped_by_signals
 from hermes_codex.clients.codex import delivery
 from hermes_codex.clients.codex.app_server import app_server
-from hermes_codex.clients.codex.program import find_agent
+from hermes_codex.clients.codex.program import find_codex
 from hermes_codex.clients.codex.threads import Result, Verdict, list_threads, unknown
 from hermes_codex.errors import InvalidParams
 from hermes_codex.files import Json
@@ -33,7 +33,7 @@ def threads(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true")
     terminal.examples(parser, "", "--limit 100 --json", more="`deliver` reaches a thread that is open.")
     args = _parse(parser, arguments)
-    with app_server(find_agent("codex", args.codex, StateDir.locate(os.environ, args.state_dir), os.environ)) as server:
+    with app_server(find_codex(args.codex, StateDir.locate(os.environ, args.state_dir), os.environ)) as server:
         found = list_threads(server, args.limit)
     if args.json:
         terminal.print_json(found)
@@ -54,12 +54,13 @@ def deliver(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if sys.stdin is None or sys.stdin.isatty():
         raise InvalidParams("Pipe the message in on standard input.")
     letter = delivery.Letter(args.thread, terminal.read_stdin(), args.sender, args.timeout)
-    state, stop = StateDir.locate(os.environ, args.state_dir), _stop_on_signals()
-    try:
-        result = delivery.deliver(letter, state, os.environ, args.codex, stop, _warn)
-    except Exception as error:  # any other exit code would say that nothing was sent
-        result = unknown(f"The delivery broke off ({error!r}).")
-    _print(result)
+    state, stop = StateDir.locate(os.environ, args.state_dir), threading.Event()
+    with stopped_by_signals(stop, "SIGHUP"):  # an interrupted delivery must not leave its message in the queue
+        try:
+            result = delivery.deliver(letter, state, os.environ, args.codex, stop, _warn)
+        except Exception as error:  # any other exit code would say that nothing was sent
+            result = unknown(f"The delivery broke off ({error!r}).")
+        _print(result)
     return EXIT_CODES[result.verdict]
 
 
@@ -71,16 +72,6 @@ def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Na
 def _cells(thread: Json) -> tuple[str, ...]:
     updated, is_open = terminal.local_time(thread["updated_at"]), "yes" if thread["open"] else "no"
     return thread["id"], is_open, updated, thread["workspace"], one_line(thread["title"], 50)
-
-
-def _stop_on_signals() -> threading.Event:
-    """An interrupted delivery must not leave its message in the queue."""
-    stop = threading.Event()
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
-        if hasattr(signal, name):
-            # From another thread: a handler runs in the main one, which may hold the event's lock just then.
-            signal.signal(getattr(signal, name), lambda *_: threading.Thread(target=stop.set).start())
-    return stop
 
 
 def _warn(text: str) -> None:

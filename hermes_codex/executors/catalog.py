@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import sys
 
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.executors.base import Executor
 from hermes_codex.executors.claude import Claude
 from hermes_codex.executors.codex import Codex
 from hermes_codex.executors.codex_home import CodexHome
 from hermes_codex.origin import ORIGIN_VARIABLE, Origin
-from hermes_codex.runs.keepers import CODE_ROOT
 from hermes_codex.settings import Settings, codex_home
 from hermes_codex.state_dir import STATE_VARIABLE
 

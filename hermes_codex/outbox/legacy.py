@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.files import Json, read_lines
 
 
@@ -17,9 +18,8 @@ class LegacyOutbox:
 
     @classmethod
     def locate(cls, environ: Mapping[str, str]) -> LegacyOutbox | None:
-        beside_script = Path(__file__).parents[2]
-        events = Path(environ.get("INBOUND_OUTBOX_FILE") or beside_script / "inbound_outbox.jsonl").expanduser()
-        acknowledged = Path(environ.get("INBOUND_ACK_FILE") or beside_script / "inbound_outbox.ack").expanduser()
+        events = Path(environ.get("INBOUND_OUTBOX_FILE") or CODE_ROOT / "inbound_outbox.jsonl").expanduser()
+        acknowledged = Path(environ.get("INBOUND_ACK_FILE") or CODE_ROOT / "inbound_outbox.ack").expanduser()
         return cls(events, acknowledged) if events.is_file() else None
 
     def unacknowledged(self) -> list[Json]:

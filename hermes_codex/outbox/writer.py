@@ -8,13 +8,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.files import Json, append_line
 from hermes_codex.locks import FileLock
 from hermes_codex.outbox import spool
 from hermes_codex.state_dir import StateDir
 from hermes_codex.text import clip, iso_time, one_line
 
-MAX_KEPT_REPLY = 1_000_000  # the bridge's limit for a result
 SUMMARY_LENGTH = 200
 
 
@@ -96,7 +96,7 @@ class CallReport:
     def finish(self, state: str, *, reply: str = "", error: str = "", category: str = "", notice: str = "") -> None:
         """`state` is COMPLETED, FAILED, CANCELED, REJECTED or INPUT_REQUIRED."""
         details = {"error_category": category, "error": error, "notice": notice}
-        details |= {"reply": clip(reply, MAX_KEPT_REPLY), "reply_summary": _summary(reply)}
+        details |= {"reply": clip(reply, MAX_ANSWER), "reply_summary": _summary(reply)}
         self.emit(spool.LAST_PHASE, state=state, **{name: text for name, text in details.items() if text})
 
     def emit(self, phase: str, **fields: object) -> None:

@@ -15,8 +15,8 @@ from hermes_codex.core import records
 from hermes_codex.files import Json, parse_line, read_json, write_json
 from hermes_codex.locks import is_held
 from hermes_codex.runs.keepers import Keepers
-from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles
-from hermes_codex.system import processes
+from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles, cancel_file
+from hermes_codex.system import trees
 
 MAX_LAUNCHES = 3
 READ_SIZE = 8 * 2**20
@@ -90,7 +90,7 @@ class Attempt:
             return records.load(Exit, read_json(Path(self._files.exit)))
         except (FileNotFoundError, ValueError):
             if mark := self.spec.env.get(RUN_VARIABLE):
-                processes.end_marked(f"{RUN_VARIABLE}={mark}")
+                trees.end_marked(f"{RUN_VARIABLE}={mark}")
             return Exit("lost", at=time.time())
 
     def close_to_keepers(self) -> None:
@@ -153,3 +153,8 @@ class Attempt:
     def _time_at(self, position: int) -> float:
         found = bisect.bisect_left(self._marks, (position, 0.0))
         return self._marks[found][1] if found < len(self._marks) else time.time()
+
+
+def ask_to_stop(run_folder: Path) -> None:
+    """Its keeper ends the agent, now or as soon as it starts."""
+    Path(cancel_file(run_folder)).touch()

@@ -14,7 +14,7 @@ import time
 
 from hermes_codex.locks import FileLock
 from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles
-from hermes_codex.system import host, processes
+from hermes_codex.system import host, trees
 
 TICK = 0.05
 HEARTBEAT = 2.0
@@ -23,6 +23,7 @@ EXIT_RECORD_SIZE = 4096
 
 
 def main() -> None:
+    tree = trees.ProcessTree()
     line = sys.stdin.buffer.readline()
     if not line.endswith(b"\n"):
         return  # the bridge ended before it had work for us
@@ -36,14 +37,14 @@ def main() -> None:
     with open(files.exit + ".tmp", "wb") as record:
         record.write(b" " * EXIT_RECORD_SIZE)
         record.flush()
-        ending = _keep(files) | {"at": time.time()}
+        ending = _keep(files, tree) | {"at": time.time()}
         record.seek(0)
         record.write(json.dumps(ending).encode())
     host.replace(files.exit + ".tmp", files.exit)
     os._exit(0)  # at once: the conversation's next turn is waiting for our lock
 
 
-def _keep(files: AttemptFiles) -> dict[str, object]:
+def _keep(files: AttemptFiles, tree: trees.ProcessTree) -> dict[str, object]:
     if os.path.exists(files.cancel):
         return {"stopped": "cancel"}
     spec = json.loads(host.read_bytes(files.spec))
@@ -51,7 +52,7 @@ def _keep(files: AttemptFiles) -> dict[str, object]:
     signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
     try:
         with open(files.prompt, "rb") as prompt, open(files.output, "ab") as out, open(files.errors, "ab") as err:
-            tree = processes.ProcessTree(spec["argv"], spec["cwd"], os.environ | spec["env"], (prompt, out, err))
+            tree.start(spec["argv"], spec["cwd"], os.environ | spec["env"], (prompt, out, err))
     except (OSError, ValueError) as error:
         return {"stopped": "launch", "error": str(error)[:300]}
 

@@ -8,11 +8,10 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping
-from pathlib import Path
 
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.system import processes
 
-CODE_ROOT = Path(__file__).resolve().parents[2]
 # Isolated and without site-packages: nothing in the workspace or the environment decides what the keeper loads.
 _START = "import sys; sys.path.append(sys.argv[1]); from hermes_codex.runs.keeper import main; main()"
 

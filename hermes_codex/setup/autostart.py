@@ -12,12 +12,12 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.errors import SetupError
-from hermes_codex.executors import launcher
-from hermes_codex.runs.keepers import CODE_ROOT
 from hermes_codex.setup.changes import Changes, contents, to_bytes
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.takeover import starts_a_bridge
+from hermes_codex.system import programs
 
 NAME = "hermes-codex-bridge"
 _UNIT = """\
@@ -62,8 +62,8 @@ class Autostart:
         return [self._plan.command("start")[0], "-m", "hermes_codex.setup.supervised", str(self._plan.state.root)]
 
     def _succeeds(self, name: str, *arguments: str) -> bool:
-        program = launcher.find_on_path(name, self._environ)
-        return program is not None and launcher.run_briefly(program, arguments, self._environ).returncode == 0
+        program = programs.find_on_path(name, self._environ)
+        return program is not None and programs.run_briefly(program, arguments, self._environ).returncode == 0
 
 
 class Systemd(Autostart):

@@ -14,6 +14,7 @@ from hermes_codex.executors import launcher
 from hermes_codex.files import Json
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.takeover import Original
+from hermes_codex.system import programs
 
 OLDEST_PYTHON = (3, 10)
 _HOMES = ("CODEX_HOME", "CLAUDE_CONFIG_DIR")
@@ -36,7 +37,7 @@ class Request:
 
 def python_version(program: Path, environ: Mapping[str, str]) -> str:
     """Raises SetupError unless it is one that the bridge runs on."""
-    version = launcher.version_of(program, environ)
+    version = programs.version_of(program, environ)
     if tuple(int(part) for part in version.split(".")[:2] if part.isdecimal()) < OLDEST_PYTHON:
         raise SetupError(f"{program} is Python {version}, and 3.10 or newer is needed. Give --python another.")
     return version
@@ -45,7 +46,7 @@ def python_version(program: Path, environ: Mapping[str, str]) -> str:
 def choose_python(given: str, saved: str, environ: Mapping[str, str]) -> str:
     """Links are not followed, since that would lead out of a virtual environment."""
     named = given or (saved if os.path.isfile(saved) else sys.executable)
-    found = Path(named).expanduser().absolute() if os.path.dirname(named) else launcher.find_on_path(named, environ)
+    found = Path(named).expanduser().absolute() if os.path.dirname(named) else programs.find_on_path(named, environ)
     if found is None:
         raise SetupError(f'There is no "{named}" on PATH. Give --python the path of a Python 3.10 or newer.')
     if found.name.lower() == "pythonw.exe":  # which has no standard streams for an MCP server to use
@@ -98,6 +99,6 @@ def with_place(plan: Plan, request: Request, original: Original, choose: Callabl
 
 def _runs(program: Path | None, environ: Mapping[str, str]) -> bool:
     try:
-        return program is None or bool(launcher.version_of(program, environ))
+        return program is None or bool(programs.version_of(program, environ))
     except SetupError:
         return False

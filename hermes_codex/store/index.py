@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 
 def row_of(task: Task) -> Json:
+    """The order of the fields is part of the format: `bridge/history` finds them with patterns."""
     call, receipt = task.call, task.receipt
     return {
         "id": task.id,
@@ -57,6 +58,22 @@ def needle(name: str, value: object) -> bytes:
     return encode({name: value})[1:-1] + b","
 
 
+def lines_holding(data: bytes, needles: Collection[bytes]) -> list[bytes]:
+    """Last line first. A line counts once its newline is there."""
+    if not needles:
+        return data.split(b"\n")[-2::-1]
+    first_at = {wanted: data.find(wanted) for wanted in needles}
+    if -1 in first_at.values():
+        return []
+    rarest = max(first_at, key=first_at.__getitem__)  # or at least the one that turns up last
+    lines, end = [], 0
+    while (found := data.find(rarest, end)) >= 0 and (end := data.find(b"\n", found)) >= 0:
+        lines.append(data[data.rfind(b"\n", 0, found) + 1 : end])
+    for wanted in first_at.keys() - {rarest}:
+        lines = [line for line in lines if wanted in line]
+    return lines[::-1]
+
+
 class Index:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -69,9 +86,9 @@ class Index:
         if self._pages and (newest := next(self._parse(reversed(self.lines(self._pages[-1]))), None)):
             self._next = newest["n"] + 1
 
-    def pages(self) -> list[int]:
-        """Newest first."""
-        return self._pages[::-1]
+    def pages(self, before: int | None = None) -> list[int]:
+        """Newest first. With `before`, those that can hold a row with a lower number."""
+        return [page for page in self._pages[::-1] if before is None or page * PAGE_ROWS < before]
 
     def read(self, page: int) -> bytes:
         try:
@@ -83,17 +100,15 @@ class Index:
         return self.read(page).split(b"\n")[:-1]  # a line counts once its newline is there
 
     def page_rows(self, page: int, needles: Collection[bytes] = ()) -> Iterator[Json]:
-        """One page's rows that hold every needle, newest first, without those of deleted tasks."""
-        data = self.read(page)
-        lines = data.split(b"\n")[-2::-1] if all(wanted in data for wanted in needles) else []
-        for wanted in needles:
-            lines = [line for line in lines if wanted in line]
-        return (row for row in self._parse(lines) if "state" in row)
+        """One page's rows that hold every needle, newest first."""
+        return self.rows_in(lines_holding(self.read(page), needles))
 
-    def rows(self, needles: Collection[bytes] = (), before: int | None = None) -> Iterator[Json]:
-        for page in self.pages():
-            if before is None or page * PAGE_ROWS < before:
-                yield from (row for row in self.page_rows(page, needles) if before is None or row["n"] < before)
+    def rows(self, needles: Collection[bytes] = ()) -> Iterator[Json]:
+        return (row for page in self.pages() for row in self.page_rows(page, needles))
+
+    def rows_in(self, lines: Iterable[bytes]) -> Iterator[Json]:
+        """Without those of deleted tasks. A damaged line gets the index rebuilt."""
+        return (row for row in self._parse(lines) if "state" in row)
 
     def summary(self, page: int, summarise: Callable[[Index, int], T]) -> T:
         """`summarise(index, page)`, worked out again only after the page has changed."""
@@ -166,14 +181,14 @@ class Index:
     def _parse(self, lines: Iterable[bytes]) -> Iterator[Json]:
         for line in lines:
             row = parse_line(line)
-            if row and row.keys() >= (ROW_FIELDS if "state" in row else _BLANK_FIELDS):
+            if row and row.keys() >= (_ROW_FIELDS if "state" in row else _BLANK_FIELDS):
                 yield row
             elif line.strip():
                 self.mark_stale()
 
 
 _BLANK_FIELDS = {"n", "id", "updated", "deleted"}
-ROW_FIELDS = {"n", *row_of(Task("", Direction.OUTBOUND, State.QUEUED, "", "", 0, 0))}
+_ROW_FIELDS = {"n", *row_of(Task("", Direction.OUTBOUND, State.QUEUED, "", "", 0, 0))}
 
 
 def _blanked(row: Json) -> Json:

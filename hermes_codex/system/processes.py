@@ -1,13 +1,30 @@
-"""The running system's way to start a process that outlives us, and to end one with all that it started."""
+"""Starts processes that show no window, and those that outlive us."""
 
+from __future__ import annotations
+
+import os
+import subprocess
 import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+NO_WINDOW = 0  # `creationflags` for any helper program
 if sys.platform == "win32":
-    from hermes_codex.system import windows_processes as _native
-else:
-    from hermes_codex.system import posix_processes as _native
+    NO_WINDOW = subprocess.CREATE_NO_WINDOW
 
-NO_WINDOW = _native.NO_WINDOW  # `creationflags` for any helper program
-ProcessTree = _native.ProcessTree
-start_detached = _native.start_detached
-end_marked = _native.end_marked
+
+def start_detached(
+    command: Sequence[str], environ: Mapping[str, str], *, stdin: int = subprocess.DEVNULL, cwd: str | None = None
+) -> subprocess.Popen[bytes]:
+    def start(folder: str, **how: Any) -> subprocess.Popen[bytes]:
+        nowhere = subprocess.DEVNULL
+        return subprocess.Popen(command, env=environ, cwd=folder, stdin=stdin, stdout=nowhere, stderr=nowhere, **how)
+
+    if sys.platform == "win32":
+        folder = cwd or os.path.dirname(command[0])  # a process's folder cannot be deleted or renamed
+        hidden = NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        try:
+            return start(folder, creationflags=hidden | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        except PermissionError:  # we are in a job that lets nothing leave it
+            return start(folder, creationflags=hidden)
+    return start(cwd or os.sep, start_new_session=True)

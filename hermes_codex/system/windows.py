@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import msvcrt
 import os
 import sys
@@ -16,19 +18,22 @@ SHARING_PATIENCE = 2.0  # a reader, an indexer or a virus scanner can hold a fil
 # Full control for the owner, the system and administrators, passed on to new files; nothing inherited from above.
 _PRIVATE_ACL = "D:P(A;OICI;FA;;;OW)(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)"
 _PROTECTED_DACL = 0x80000004
+_FAIL_AT_ONCE, _EXCLUSIVE, _LOCK_VIOLATION = 1, 2, 33
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
-    """The C runtime has no shared locks, so two probes at the same instant may see a free lock as held."""
-    try:
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-    except OSError:  # EACCES on Windows, errno 0 under Wine
-        return False
-    return True
+    """Not `msvcrt.locking`: it has no shared locks, so two probes at once could see a free lock as held."""
+    flags = _FAIL_AT_ONCE | (0 if shared else _EXCLUSIVE)
+    if _library("kernel32").LockFileEx(_handle(descriptor), flags, 0, 1, 0, _from_the_start()):
+        return True
+    if ctypes.get_last_error() != _LOCK_VIOLATION:
+        raise ctypes.WinError(ctypes.get_last_error())
+    return False
 
 
 def unlock(descriptor: int) -> None:
-    msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
+    """Closing the file would do it too, but only after a while."""
+    _library("kernel32").UnlockFileEx(_handle(descriptor), 0, 1, 0, _from_the_start())
 
 
 def sync_file(descriptor: int) -> None:
@@ -49,10 +54,8 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 
 def make_private_directory(path: str | os.PathLike[str]) -> None:
-    import ctypes  # slow to load, and only needed here
-
     os.makedirs(path, exist_ok=True)
-    security = ctypes.WinDLL("advapi32", use_last_error=True)
+    security = _library("advapi32")
     descriptor = ctypes.c_void_p()
     convert = security.ConvertStringSecurityDescriptorToSecurityDescriptorW
     if not convert(_PRIVATE_ACL, 1, ctypes.byref(descriptor), None):
@@ -61,11 +64,25 @@ def make_private_directory(path: str | os.PathLike[str]) -> None:
         if not security.SetFileSecurityW(os.fspath(path), ctypes.c_uint32(_PROTECTED_DACL), descriptor):
             raise ctypes.WinError(ctypes.get_last_error())
     finally:
-        ctypes.WinDLL("kernel32").LocalFree(descriptor)
+        _library("kernel32").LocalFree(descriptor)
 
 
 def allow_many_files(wanted: int) -> None:
     """Sockets count against no such limit here."""
+
+
+@functools.cache
+def _library(name: str) -> ctypes.WinDLL:
+    return ctypes.WinDLL(name, use_last_error=True)
+
+
+def _handle(descriptor: int) -> ctypes.c_void_p:
+    return ctypes.c_void_p(msvcrt.get_osfhandle(descriptor))
+
+
+def _from_the_start() -> ctypes.Array[ctypes.c_uint64]:
+    """An OVERLAPPED structure of zeros, which names offset 0."""
+    return (ctypes.c_uint64 * 4)()
 
 
 def _outlast_sharing(action: Callable[[], T]) -> T:

@@ -18,12 +18,10 @@ from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import damaged_files
 from hermes_codex.text import iso_time
 from hermes_codex.version import VERSION
-from hermes_codex.web import prometheus
+from hermes_codex.web import metrics
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import Request, Response, json_response
 from hermes_codex.web.http.router import Route, anyone
-
-SERVICE = "codex-a2a-bridge"
 
 
 class BridgeRoutes:
@@ -33,8 +31,8 @@ class BridgeRoutes:
     def routes(self) -> list[Route]:
         auth = self._auth
         return [
-            Route("GET", "/health", anyone, lambda _: json_response({"ok": True, "service": SERVICE})),
-            Route("GET", "/metrics", auth.operator, self._metrics),
+            Route("GET", "/health", anyone, lambda _: json_response({"ok": True, "service": metrics.SERVICE})),
+            Route("GET", "/metrics", auth.operator, lambda request: metrics.response(self._bridge, request)),
             Route("GET", "/status", auth.operator, self._status),
             Route("POST", "/shutdown", auth.token_holder, self._shutdown),
             Route("GET", "/workstreams", auth.operator, self._workstreams),
@@ -47,24 +45,6 @@ class BridgeRoutes:
 
     def _token(self, request: Request) -> Response:
         return json_response({"token": self._bridge.settings.token})
-
-    def _metrics(self, request: Request) -> Response:
-        totals = self._bridge.history.totals()
-        uptime = round(time.monotonic() - self._bridge.began, 2)
-        damaged = len(damaged_files(self._bridge.settings.state))
-        if prometheus.is_wanted(request):
-            return prometheus.response(totals, uptime, damaged)
-        tasks = {"total": sum(totals.tasks.values()), "active": totals.in_state(State.QUEUED, State.RUNNING)}
-        return json_response(
-            {
-                "service": SERVICE,
-                "tasks": tasks | {state.value: totals.in_state(state) for state in State},
-                "avgDurationSeconds": round(totals.seconds / max(totals.timed, 1), 3),
-                "uptimeSeconds": uptime,
-                "damagedRecords": damaged,
-                "timestamp": iso_time(time.time()),
-            }
-        )
 
     def _status(self, request: Request) -> Response:
         settings = self._bridge.settings

@@ -8,6 +8,8 @@ import itertools
 from hermes_codex.a2a import legacy
 from hermes_codex.a2a.standard import write_receipt
 from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.history.filters import Filter
+from hermes_codex.bridge.history.lookup import full_id
 from hermes_codex.core.task import OPERATOR, Direction, Task
 from hermes_codex.errors import InvalidParams, NotFound
 from hermes_codex.files import Json
@@ -43,11 +45,8 @@ class TaskRoutes:
         if query.get("direction") not in (None, *Direction):
             raise InvalidParams('"direction" must be outbound (Hermes to Codex) or inbound (Codex to Hermes).')
         equal = {"direction": query["direction"]} if "direction" in query else {}
-        rows = self._bridge.history.rows(
-            states=legacy.states_named(query["state"]) if "state" in query else (),
-            before=request.number("before", 0, 0, 2**62) if "before" in query else None,
-            **equal,
-        )
+        states = legacy.states_named(query["state"]) if "state" in query else ()
+        rows = Filter(equal, states=states).rows(self._bridge.ledger, request.optional_number("before"))
         if "context" in query:
             wanted = {query["context"], *self._bridge.contexts.generations_of(OPERATOR, query["context"])}
             rows = (row for row in rows if row["context_id"] in wanted)
@@ -66,7 +65,7 @@ class TaskRoutes:
         except Gone:
             raise
         except NotFound:
-            task = service.get(self._bridge.history.full_id(id_or_prefix))
+            task = service.get(full_id(self._bridge.ledger, id_or_prefix))
         return json_response(write_detail(task) | ({"diff": task.diff} if "diff" in request.query else {}))
 
     def _delete(self, request: Request, task_id: str) -> Response:

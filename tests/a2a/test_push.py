@@ -9,7 +9,7 @@ from hermes_codex.a2a.targets import is_allowed
 from hermes_codex.a2a.webhooks import Webhook
 from hermes_codex.bridge import housekeeping
 from hermes_codex.bridge.push import pusher
-from hermes_codex.bridge.push.webhook_post import Attempt
+from hermes_codex.bridge.push.webhook_post import Posted
 from hermes_codex.clients.http import NotPermitted, open_request
 from tests.support.caller import answer_of, hermes_message
 from tests.support.protocol import Receiver, error_of, with_webhook
@@ -165,7 +165,7 @@ def test_a_redirect_is_not_followed(shared, ended, receiver, caplog):
 
 def test_pauses_double_up_to_a_limit_and_the_attempts_end_after_about_a_day():
     delivery, pauses = pusher.Delivery(Webhook("id", "http://127.0.0.1")), []
-    while not (delivery := delivery.after(Attempt("HTTP 503", try_again=True), 0)).settled:
+    while not (delivery := delivery.after(Posted("HTTP 503", try_again=True), 0)).settled:
         pauses.append(delivery.due)
 
     assert pauses[:4] == [1, 2, 4, 8] and max(pauses) == 600 and round(sum(pauses) / 3_600) in (23, 24)
@@ -240,7 +240,7 @@ def stalling(monkeypatch):
     def post(hook, *_):
         gate.begun.append(hook.id)
         gate.acquire(timeout=PATIENCE)
-        return Attempt("no HTTP answer came", try_again=True)
+        return Posted("no HTTP answer came", try_again=True)
 
     monkeypatch.setattr(pusher.webhook_post, "post", post)
     monkeypatch.setattr(pusher, "AT_ONCE", 1)

@@ -12,7 +12,7 @@ import pytest
 
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.codex import app_server, delivery, threads
-from hermes_codex.clients.codex.program import find_agent
+from hermes_codex.clients.codex.program import find_codex
 from hermes_codex.errors import InvalidParams
 from hermes_codex.files import read_lines
 from hermes_codex.locks import FileLock
@@ -144,7 +144,7 @@ def test_a_turn_that_starts_as_the_message_is_taken_back_is_told_apart(codex, mo
     monkeypatch.setattr(threads, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=sleep))
     monkeypatch.setattr(threads, "SETTLE", 2)
     monkeypatch.setattr(threads, "POLL_INTERVAL", 0.25)
-    with app_server.app_server(find_agent("codex", "", codex.machine.state, codex.machine.env)) as server:
+    with app_server.app_server(find_codex("", codex.machine.state, codex.machine.env)) as server:
         result = threads.Handover(server, THREAD).run("hello", 0, threading.Event())
     assert (result.verdict.value, result.reply) == (("received", "mine") if ours else ("not_delivered", ""))
 
@@ -252,7 +252,7 @@ def test_codex_is_found_as_the_bridge_finds_it(machine):
     programs = {name: install_program(machine.root / name, "codex", "tests.support.fake_codex") for name in names}
 
     def found(flag="", **variables):
-        return find_agent("codex", flag, machine.state, machine.env | variables).path
+        return find_codex(flag, machine.state, machine.env | variables).path
 
     assert found() == machine.codex
     flags = ("--codex-timeout", "5", f"--codex={os.path.join('saved', 'codex')}")

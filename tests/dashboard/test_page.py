@@ -1,7 +1,7 @@
 import re
 
 from hermes_codex.web.auth import Auth
-from hermes_codex.web.dashboard.page import STATIC, STATIC_FILES
+from hermes_codex.web.dashboard.page import MEDIA_TYPES, STATIC
 from hermes_codex.web.dashboard.routes import dashboard_routes
 
 
@@ -13,8 +13,8 @@ def test_the_page_is_open_and_carries_a_strict_policy(bridge):
     assert set(re.findall(r'"/ui/static/([^"]+)"', reply.raw.decode())) >= {"main.js", "base.css"}
 
 
-def test_every_static_file_is_listed_and_served_with_its_type(bridge):
-    assert {path.name for path in STATIC.iterdir()} == STATIC_FILES
+def test_every_static_file_is_served_with_its_type(bridge):
+    assert {path.suffix for path in STATIC.iterdir()} <= MEDIA_TYPES.keys()
     for name, media_type in {"main.js": "text/javascript", "base.css": "text/css", "logo.svg": "image/svg+xml"}.items():
         reply = bridge.http("GET", f"/ui/static/{name}", token="")
         assert (reply.raw, reply.headers.get_content_type()) == ((STATIC / name).read_bytes(), media_type)

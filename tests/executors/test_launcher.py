@@ -4,6 +4,7 @@ import pytest
 
 from hermes_codex.errors import SetupError
 from hermes_codex.executors import launcher
+from hermes_codex.system import programs
 
 
 def make(path):
@@ -23,8 +24,8 @@ def test_the_native_program_behind_an_npm_shim_is_preferred(tmp_path, nesting):
 
 def test_a_shim_is_never_given_what_cmd_exe_would_act_on(tmp_path):
     with pytest.raises(SetupError, match="R&D"):
-        launcher.command_for(tmp_path / "codex.cmd", ["-C", "C:\\R&D"])
-    assert launcher.command_for(tmp_path / "codex.exe", ["C:\\R&D"])[0][1] == "C:\\R&D"
+        programs.command_for(tmp_path / "codex.cmd", ["-C", "C:\\R&D"])
+    assert programs.command_for(tmp_path / "codex.exe", ["C:\\R&D"])[0][1] == "C:\\R&D"
 
 
 def test_a_program_in_the_current_folder_is_not_taken_for_codex(tmp_path, monkeypatch):

@@ -12,10 +12,10 @@ import pytest
 from hermes_codex.cli import main as command_line
 from hermes_codex.cli.doctor import plan_for
 from hermes_codex.clients.bridge import background
-from hermes_codex.executors import launcher
 from hermes_codex.setup.agents.codex import Codex
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import Changes
+from hermes_codex.system import programs
 from tests.support import fake_codex_config, fake_hermes_config
 from tests.support.fake_gateway import FakeGateway
 from tests.support.installation import free_port, stand_in_services
@@ -99,7 +99,7 @@ class Computer(Machine):
 
 @pytest.fixture
 def stand_ins_in_this_process(monkeypatch):
-    as_a_program = launcher.run_briefly
+    as_a_program = programs.run_briefly
 
     def codex(program, arguments, environ, *timeout):
         if program.stem == "codex" and arguments[0] in ("mcp", "login"):
@@ -110,7 +110,7 @@ def stand_ins_in_this_process(monkeypatch):
         profile = ["-p", asked.profile or "default"]
         return run_here(fake_hermes_config.main, [*profile, *arguments], asked._environ, answers)
 
-    monkeypatch.setattr(launcher, "run_briefly", codex)
+    monkeypatch.setattr(programs, "run_briefly", codex)
     monkeypatch.setattr(Hermes, "_attempt", hermes)
 
 

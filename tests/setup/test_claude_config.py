@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from hermes_codex.errors import SetupError
-from hermes_codex.executors import launcher
 from hermes_codex.setup.agents import claude_config
+from hermes_codex.system import programs
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def environments(computer, monkeypatch):
         seen.append(environ)
         return subprocess.CompletedProcess(arguments, 0)
 
-    monkeypatch.setattr(launcher, "run_briefly", claude)
+    monkeypatch.setattr(programs, "run_briefly", claude)
     return seen
 
 

@@ -26,7 +26,7 @@ def test_each_broken_link_is_named_with_its_fix(computer):
         "fail Autostart: .* install",
         "fail Codex's login: .*`codex login`",
         "fail Codex's MCP entry: Each call needs an approval",
-        "fail Codex's MCP entry: The server ended: .*No such file",
+        "fail Codex's MCP entry: The server ended .*No such file",
         "fail Time-outs, to Hermes: Codex gives up after 60 s, but a call may take 308 s",
         "fail Hermes profile default: .* refuses our token.*hermes.token",
         "fail Hermes's peer .*: Its token is not the bridge's",

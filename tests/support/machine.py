@@ -75,7 +75,6 @@ class Machine:
     def bridge_process(self, *flags, env=None, cwd=None, command=BRIDGE_COMMAND, defaults=True):
         """A bridge in a process of its own. `output()` is what it has printed."""
         printed = self.root / f"printed-{os.urandom(4).hex()}.txt"
-        self.state.address_file.unlink(missing_ok=True)  # on Windows, two probes at once can make it seem current
         with printed.open("wb") as file:
             process = subprocess.Popen(
                 [*command, *(self._flags(flags) if defaults else map(str, flags))],

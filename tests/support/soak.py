@@ -23,12 +23,8 @@ class Soak:
     """Goes on until it has both sent `tasks` tasks and killed the bridge `kills` times."""
 
     def __init__(self, machine, seed, tasks, kills, servers, longest_life=0.8):
-        self.machine, self.seed, self.wanted, self.servers = (
-            machine,
-            seed,
-            {"tasks": tasks, "bridge kills": kills},
-            servers,
-        )
+        self.machine, self.seed, self.servers = machine, seed, servers
+        self.wanted = {"tasks": tasks, "bridge kills": kills}
         self.longest_life = longest_life
         self.figures = collections.Counter()
         self.acknowledged = {}  # by name: the task's id
@@ -58,7 +54,10 @@ class Soak:
         return dict(self.figures)
 
     def start_bridge(self):
-        return self.machine.bridge_process("--max-concurrent", 4, "--max-tasks", 10**6)
+        began = time.monotonic()
+        bridge = self.machine.bridge_process("--max-concurrent", 4, "--max-tasks", 10**6)
+        self.start_up = time.monotonic() - began
+        return bridge
 
     def count(self, what):
         with self.lock:
@@ -67,7 +66,8 @@ class Soak:
     def kill_bridges(self, workers):
         chance = random.Random(self.seed)
         while any(self.figures[what] < number for what, number in self.wanted.items()):
-            time.sleep(chance.uniform(0, self.longest_life))  # the random moment itself
+            # On a slow system, a bridge that is always killed young would never get any work done.
+            time.sleep(chance.uniform(0, max(self.longest_life, 2 * self.start_up)))
             self.bridge.kill()
             self.count("bridge kills")
             self.bridge = self.start_bridge()

@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from hermes_codex.bridge.history import page_facts
-from hermes_codex.bridge.history.filters import Filter, lines_holding, row_in
+from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.page_facts import Marks, mark_in, mark_of
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import State
 from hermes_codex.files import Json
-from hermes_codex.store.index import PAGE_ROWS, needle, row_of
+from hermes_codex.store.index import lines_holding, needle, row_of
 
 OPENING_ROWS = 5  # how far into a conversation to look for a prompt that is more than a greeting
 
@@ -52,12 +52,9 @@ class Listing:
         following, room = None, limit
         for line in wanted.lines(self._index, before, nothing_new):
             mark = mark_in(line)
-            if (
-                mark is not None
-                and mark not in passed
-                and (mark in noise or not only_noise)
-                and (found := row_in(line))
-            ):
+            if mark is None or mark in passed or (only_noise and mark not in noise):
+                continue
+            if found := next(self._index.rows_in([line]), None):
                 if not room:
                     following = found["n"] + 1
                     break
@@ -77,8 +74,8 @@ class Listing:
         live = [row_of(task) for task in reversed(self._ledger.live()) if task.conversation == conversation]
         yield from live if before is None else ()
         seen, mark = {row["id"] for row in live}, mark_of(conversation)  # one of them may finish while we read
-        for page, marks in self._marks().items():
-            if (before is None or page * PAGE_ROWS < before) and mark in marks.rows:
+        for page in self._index.pages(before):
+            if mark in self._index.summary(page, page_facts.marks).rows:
                 rows = self._index.page_rows(page, [needle("conversation", conversation)])
                 yield from (row for row in rows if row["id"] not in seen and (before is None or row["n"] < before))
 
@@ -87,7 +84,7 @@ class Listing:
         for page, marks in self._marks().items():
             if not wanted.isdisjoint(marks.rows):
                 lines = (line for line in reversed(self._index.lines(page)) if mark_in(line) in wanted)
-                yield from filter(None, map(row_in, lines))
+                yield from self._index.rows_in(lines)
 
     def sizes(self, conversations: Collection[str]) -> dict[str, int]:
         """How many finished tasks each has."""
@@ -116,8 +113,8 @@ class Listing:
         return groups
 
     def _oldest(self, page: int, conversation: str) -> list[Json]:
-        lines = lines_holding(self._index.read(page), needle("conversation", conversation))
-        return list(filter(None, map(row_in, itertools.islice(lines, OPENING_ROWS))))
+        lines = lines_holding(self._index.read(page), [needle("conversation", conversation)])
+        return list(self._index.rows_in(lines[::-1][:OPENING_ROWS]))
 
 
 def _urgency(row: Json) -> tuple[bool, float]:

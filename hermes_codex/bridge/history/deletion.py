@@ -17,6 +17,7 @@ from hermes_codex.files import Json
 from hermes_codex.redact import redact
 from hermes_codex.settings import Settings, codex_home
 from hermes_codex.store.index import row_of
+from hermes_codex.system import programs
 from hermes_codex.text import one_line
 
 MAX_TASKS = 5_000  # in one deletion, so that its ids fit in a request
@@ -24,7 +25,7 @@ BATCH = 200  # deleted under one hold of the ledger's lock
 
 
 @dataclass(frozen=True)
-class Doomed:
+class ToDelete:
     """What would go of one conversation."""
 
     conversation: str
@@ -37,7 +38,7 @@ class Doomed:
 
 @dataclass(frozen=True)
 class Plan:
-    doomed: list[Doomed]
+    doomed: list[ToDelete]
     unfinished: int  # chosen tasks that cannot be deleted yet
     capped: bool
 
@@ -69,7 +70,7 @@ class CleanUp:
             threads = [] if staying else sorted(self._threads_of(key, group) & on_disk)
             title = min(group, key=lambda row: (row["probe"], row["created"]))["title"]
             latest = max(row["created"] for row in group)
-            doomed.append(Doomed(key, title, latest, [row["id"] for row in group], staying, threads))
+            doomed.append(ToDelete(key, title, latest, [row["id"] for row in group], staying, threads))
         unfinished = sum(task.conversation in conversations or task.id in task_ids for task in live)
         return Plan(doomed, unfinished, len(found) > MAX_TASKS)
 
@@ -115,7 +116,7 @@ class CleanUp:
         environ = self._settings.environ
         try:
             program = launcher.find_program("codex", self._settings.programs.get("codex", ""), environ)
-            answer = launcher.run_briefly(program, ["delete", "--force", thread], environ)
+            answer = programs.run_briefly(program, ["delete", "--force", thread], environ)
         except SetupError as error:
             return str(error)
         if answer.returncode == 0:

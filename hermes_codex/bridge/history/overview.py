@@ -1,4 +1,4 @@
-"""The figures on the dashboard's first screen."""
+"""Figures about the whole history, for the dashboard's first screen and for /metrics."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ MAX_WORKSPACES = 200
 
 
 def tally(ledger: Ledger) -> Counter[tuple[str, ...]]:
-    """Every task, by direction and state. Unlike `History.totals` it parses nothing, so it is quick the first time."""
+    """Every task, by direction and state."""
     index = ledger.store.index
     counted: Counter[tuple[str, ...]] = Counter(
         (task.direction.value, task.state.value) for task in ledger.unfinished()
@@ -21,6 +21,12 @@ def tally(ledger: Ledger) -> Counter[tuple[str, ...]]:
     for page in index.pages():
         counted.update(index.summary(page, page_facts.tally))
     return counted
+
+
+def run_time(ledger: Ledger) -> tuple[int, float]:
+    """How many tasks ran to an end, and their seconds added up."""
+    parts = [ledger.store.index.summary(page, page_facts.run_time) for page in ledger.store.index.pages()]
+    return sum(tasks for tasks, _ in parts), sum(seconds for _, seconds in parts)
 
 
 def activity(ledger: Ledger, now: float) -> Activity:

@@ -22,6 +22,7 @@ _MARK = re.compile(rb'versation":"([0-9a-f]{16})')
 _MARK_AT = b'"conversation":"'
 _DIRECTED = re.compile(rb'ction":"([a-z]+","state":"[a-z_]+)"')
 _CREATED = re.compile(rb'created":([0-9]+)')
+_RAN = re.compile(rb'arted":([0-9.]+),"updated":[0-9.]+,"finished":([0-9.]+)')
 _TOKENS = re.compile(rb'kens":([0-9]+)')
 _WORKSPACE = re.compile(rb'kspace":(".*?"),"session_id":')
 
@@ -81,6 +82,12 @@ def span(index: Index, page: int) -> tuple[float, float]:
     """When the page's first and last tasks were created."""
     moments = list(map(float, _CREATED.findall(index.read(page)))) or [0.0]
     return min(moments), max(moments)
+
+
+def run_time(index: Index, page: int) -> tuple[int, float]:
+    """How many of its tasks ran, and their seconds added up."""
+    runs = _RAN.findall(index.read(page))
+    return len(runs), sum(max(float(finished) - float(started), 0) for started, finished in runs)
 
 
 def activity(index: Index, page: int) -> Activity:

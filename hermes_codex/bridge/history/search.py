@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from hermes_codex.bridge.history.filters import Filter, row_in
+from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import Task
 from hermes_codex.files import Json
@@ -27,11 +26,8 @@ def search(ledger: Ledger, text: str, wanted: Filter, before: int | None) -> Ite
     """Gives every task that it looks at, so that the caller can show progress and stop at any one."""
     words = text.split()
     spelled = [encode(word)[1:-1].decode().casefold() for word in words]  # as a record spells them
-    live = ledger.live() if before is None else []
-    seen = {task.id for task in live}
-    finished = filter(None, map(row_in, wanted.lines(ledger.store.index, before, lambda _: False)))
-    for row in itertools.chain(wanted.live_rows(live), (row for row in finished if row["id"] not in seen)):
-        record = None if row["id"] in seen else ledger.store.raw(row["id"]).decode("utf-8", "replace").casefold()
+    for row in wanted.rows(ledger, before):
+        record = ledger.store.raw(row["id"]).decode("utf-8", "replace").casefold() if "n" in row else None
         tasks = ledger.find([row["id"]]) if record is None or all(word in record for word in spelled) else []
         yield Examined(row, _excerpt(tasks[0], words) if tasks else None)
 

@@ -18,7 +18,7 @@ from hermes_codex.bridge.discretion import Discretion
 from hermes_codex.bridge.feed import Subscription
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.push import webhook_post
-from hermes_codex.bridge.push.webhook_post import Attempt
+from hermes_codex.bridge.push.webhook_post import Posted
 from hermes_codex.core import records
 from hermes_codex.core.task import OPERATOR, Direction, Task
 from hermes_codex.errors import InvalidParams, NotFound, StorageError, UnsupportedOperation
@@ -41,7 +41,7 @@ class Delivery:
     due: float = 0.0  # for the next attempt; once settled, to be forgotten
     settled: bool = False
 
-    def after(self, attempt: Attempt, now: float) -> Delivery:
+    def after(self, attempt: Posted, now: float) -> Delivery:
         settled = not attempt.try_again or self.attempts + 1 >= MAX_ATTEMPTS
         pause = KEPT_AFTER if settled else min(FIRST_PAUSE * 2**self.attempts, LONGEST_PAUSE)
         return Delivery(self.hook, self.attempts + 1, now + pause, settled)
@@ -153,18 +153,18 @@ class Pusher:
                     self._save(task_id, deliveries)
                 self._start_due()
 
-    def _attempt(self, task_id: str, hook: Webhook) -> Attempt:
+    def _attempt(self, task_id: str, hook: Webhook) -> Posted:
         # The operator's own list is at hand, so a restart with a tighter one binds older webhooks too.
         allow = self._settings.push_allow if hook.owner == OPERATOR else hook.allow
         if allow is None:
-            return Attempt("the bridge was started without --push", try_again=True)
+            return Posted("the bridge was started without --push", try_again=True)
         try:
             return webhook_post.post(hook, self._discretion.task(self._ledger.get(task_id), hook.owner), allow)
         except NotFound:
-            return Attempt("the task is gone")
+            return Posted("the task is gone")
         except Exception:
             log.exception("A webhook for task %s failed", task_id)
-            return Attempt("a fault of the bridge", try_again=True)
+            return Posted("a fault of the bridge", try_again=True)
 
     def _save(self, task_id: str, deliveries: tuple[Delivery, ...]) -> None:
         if deliveries:

@@ -19,7 +19,7 @@ TIMEOUT = 15.0
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Posted:
     outcome: str  # for the log
     try_again: bool = False
 
@@ -35,7 +35,7 @@ def check_target(hook: Webhook) -> None:
     )
 
 
-def post(hook: Webhook, task: Task, allow: Sequence[str]) -> Attempt:
+def post(hook: Webhook, task: Task, allow: Sequence[str]) -> Posted:
     body = encode((by_version(hook.dialect) or V1).sent(task))
     headers = hook.headers() | ({"traceparent": task.traceparent} if task.traceparent else {})
     try:
@@ -44,10 +44,10 @@ def post(hook: Webhook, task: Task, allow: Sequence[str]) -> Attempt:
         ) as reply:
             status = reply.status
     except NotPermitted:
-        return Attempt("it has no address on the allow-list (--push-allow)")
+        return Posted("it has no address on the allow-list (--push-allow)")
     except (NotSent, NoAnswer) as error:
         # What a broken server sent may echo the credentials, so only a failure to connect is quoted.
-        return Attempt(str(error) if isinstance(error, NotSent) else "no HTTP answer came", try_again=True)
+        return Posted(str(error) if isinstance(error, NotSent) else "no HTTP answer came", try_again=True)
     if 300 <= status < 400:
-        return Attempt(f"HTTP {status}, and redirects are not followed")
-    return Attempt(f"HTTP {status}", try_again=status >= 500 or status in (408, 425, 429))
+        return Posted(f"HTTP {status}, and redirects are not followed")
+    return Posted(f"HTTP {status}", try_again=status >= 500 or status in (408, 425, 429))

@@ -13,15 +13,14 @@ from pathlib import Path
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running import receipts
 from hermes_codex.bridge.running.planner import Planner
-from hermes_codex.bridge.running.run import Run, Workshop
+from hermes_codex.bridge.running.run import Run, SharedByRuns
 from hermes_codex.core import scheduler
 from hermes_codex.core.task import Direction, State, Task, advance
 from hermes_codex.errors import StorageError
 from hermes_codex.executors.base import Executor
 from hermes_codex.files import KEY_PATTERN, key_for
-from hermes_codex.runs.attempt import Attempt
+from hermes_codex.runs.attempt import Attempt, ask_to_stop
 from hermes_codex.runs.keepers import Keepers
-from hermes_codex.runs.run_files import cancel_file
 from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import storing
 
@@ -36,7 +35,9 @@ class Dispatcher:
     def __init__(self, settings: Settings, ledger: Ledger, executors: Mapping[str, Executor]) -> None:
         self._settings, self._ledger, self._executors = settings, ledger, executors
         planner = Planner(settings, ledger, executors)
-        self._shop = Workshop(settings, ledger, planner, Keepers(settings.environ), threading.Event(), self.dispatch)
+        self._shared = SharedByRuns(
+            settings, ledger, planner, Keepers(settings.environ), threading.Event(), self.dispatch
+        )
         self._runs: dict[str, Run] = {}
 
     def start(self) -> None:
@@ -52,21 +53,21 @@ class Dispatcher:
             for folder in set(self._settings.state.runs.glob(KEY_PATTERN)) - set(map(self._folder, running)):
                 self._adopt_leftover(folder)
             self.dispatch()
-        self._shop.keepers.warm_up()
+        self._shared.keepers.warm_up()
 
     def close(self) -> None:
         """Stop watching. The agents go on, and the next bridge adopts them."""
         with self._ledger.lock:
-            self._shop.closing.set()
+            self._shared.closing.set()
             runs = list(self._runs.values())
         for run in runs:
             run.thread.join(2)
-        self._shop.keepers.close()
+        self._shared.keepers.close()
 
     def admit(self, task: Task) -> Ticket:
         """Save a new task. One that can start at once is saved as running, which spares a wait for the disk."""
         with self._ledger.lock:
-            if not self._shop.closing.is_set() and not self.queue() and self._startable([task]):
+            if not self._shared.closing.is_set() and not self.queue() and self._startable([task]):
                 with contextlib.suppress(StorageError):  # then it may still be queued
                     return self._begin(task)
             ticket = self._ledger.put(task)
@@ -76,7 +77,7 @@ class Dispatcher:
     def dispatch(self) -> None:
         with self._ledger.lock:
             self._runs = {task_id: run for task_id, run in self._runs.items() if not run.over}
-            if self._shop.closing.is_set():
+            if self._shared.closing.is_set():
                 return
             for task in self._startable(self.queue()):
                 try:
@@ -135,7 +136,7 @@ class Dispatcher:
         return self._settings.state.runs / key_for(task.id)
 
     def _watch(self, task: Task) -> None:
-        run = Run(self._shop, task, self._executors[task.options.agent], self._folder(task))
+        run = Run(self._shared, task, self._executors[task.options.agent], self._folder(task))
         for other in self._runs.values():
             if not task.is_final and other.occupant().holds_slot and receipts.share_folder(task, other.task):
                 receipts.mark_shared(other.folder)
@@ -152,14 +153,14 @@ class Dispatcher:
             self._watch(task)
         elif attempt:
             with contextlib.suppress(OSError):
-                Path(cancel_file(folder)).touch()
+                ask_to_stop(folder)
             threading.Thread(target=self._clear_away, args=(attempt, folder), name="leftover", daemon=True).start()
         else:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _clear_away(self, attempt: Attempt, folder: Path) -> None:
         attempt.close_to_keepers()
-        while not attempt.check(self._shop.keepers):
-            if self._shop.closing.wait(0.1):
+        while not attempt.check(self._shared.keepers):
+            if self._shared.closing.wait(0.1):
                 return
         shutil.rmtree(folder, ignore_errors=True)

@@ -16,6 +16,7 @@ from hermes_codex.origin import ORIGIN_VARIABLE, Origin
 from hermes_codex.runs.attempt import Attempt, Spec
 from hermes_codex.runs.run_files import RUN_VARIABLE
 from hermes_codex.settings import Settings
+from hermes_codex.system import programs
 
 COMPACTION_TIMEOUT = 300.0
 
@@ -41,7 +42,7 @@ class Planner:
             raise SetupError("The task's sandbox or workspace is no longer allowed. Nothing was run. Send it again.")
         invocation = executor.invocation(Turn(options, folder, session_id, task.images, settings.allow_callback))
         program = launcher.find_program(agent, settings.programs.get(agent, ""), settings.environ)
-        argv, variables = launcher.command_for(program, invocation.arguments)
+        argv, variables = programs.command_for(program, invocation.arguments)
         origin = Origin.RUN_WITH_CALLBACK if settings.allow_callback else Origin.RUN
         spec = Spec(
             tuple(argv),

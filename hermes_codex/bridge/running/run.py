@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import os
 import shutil
 import threading
 import time
@@ -21,13 +22,13 @@ from hermes_codex.core.scheduler import Occupant
 from hermes_codex.core.task import State, Task
 from hermes_codex.errors import BridgeError, StorageError
 from hermes_codex.executors.base import THREAD_BUSY, THREAD_GONE, Executor, Report
-from hermes_codex.runs.attempt import Attempt, Exit
+from hermes_codex.runs.attempt import Attempt, Exit, ask_to_stop
 from hermes_codex.runs.keepers import Keepers
-from hermes_codex.runs.run_files import cancel_file
 from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import storing
 
-FASTEST_POLL, SLOWEST_POLL = 0.002, 0.04
+FASTEST_POLL = 0.016 if os.name == "nt" else 0.002  # the first is one tick of its timer
+SLOWEST_POLL = 0.04
 HEARTBEAT = 5.0
 LINGER = 10.0  # how long an agent that has answered may take to exit
 SETTLING = 1.0  # the next keeper is started after this long, or after the answer, so as not to slow the agent
@@ -41,9 +42,7 @@ class Closing(Exception):
 
 
 @dataclass(frozen=True)
-class Workshop:
-    """What all runs share."""
-
+class SharedByRuns:
     settings: Settings
     ledger: Ledger
     planner: Planner
@@ -53,11 +52,11 @@ class Workshop:
 
 
 class Run:
-    def __init__(self, shop: Workshop, task: Task, executor: Executor, folder: Path) -> None:
+    def __init__(self, shared: SharedByRuns, task: Task, executor: Executor, folder: Path) -> None:
         self.task, self.folder = task, folder
         self.over = False
-        self._shop, self._ledger, self._executor = shop, shop.ledger, executor
-        self._ticket = shop.ledger.ticket(task.id)
+        self._shared, self._ledger, self._executor = shared, shared.ledger, executor
+        self._ticket = shared.ledger.ticket(task.id)
         self._attempt: Attempt | None = None
         self._report = Report()
         self._last_event = 0.0
@@ -68,8 +67,8 @@ class Run:
         return Occupant(self.task.conversation, not self._ticket.task.is_final, self._report.waits_on_hermes)
 
     def stop(self) -> None:
-        with storing(self._shop.settings.state):
-            Path(cancel_file(self.folder)).touch()
+        with storing(self._shared.settings.state):
+            ask_to_stop(self.folder)
 
     def catch_up(self) -> bool:
         """Take in new output. True if there was any."""
@@ -96,18 +95,18 @@ class Run:
             except Exception as error:
                 log.exception("The bridge lost track of task %s", self.task.id)
                 self._give_up(error)
-            self._shop.room_made()
-            self._shop.keepers.warm_up()
+            self._shared.room_made()
+            self._shared.keepers.warm_up()
             self._await_exit()
         except Closing:
             return
         shutil.rmtree(self.folder, ignore_errors=True)
         self.over = True
-        self._shop.room_made()
+        self._shared.room_made()
 
     def _conduct(self) -> None:
-        task, planner = self.task, self._shop.planner
-        give_up_on_thread = time.monotonic() + self._shop.settings.thread_wait
+        task, planner = self.task, self._shared.planner
+        give_up_on_thread = time.monotonic() + self._shared.settings.thread_wait
         try:
             attempt = self._attempt
             if attempt is None:
@@ -140,7 +139,7 @@ class Run:
         began = news = beat = time.monotonic()
         while True:
             # The check comes before the reading, so that no last line is missed.
-            ending = self._patiently(attempt.check, self._shop.keepers)
+            ending = self._patiently(attempt.check, self._shared.keepers)
             while self._patiently(self.catch_up):
                 news = time.monotonic()
             if self._report.ended:
@@ -148,7 +147,7 @@ class Run:
             if ending:
                 return ending
             if time.monotonic() - began > SETTLING:
-                self._shop.keepers.warm_up()
+                self._shared.keepers.warm_up()
             if time.monotonic() >= beat and (heartbeat := attempt.heartbeat()):
                 beat = time.monotonic() + HEARTBEAT
                 self._ledger.note(self.task.id, heartbeat=heartbeat)
@@ -187,7 +186,7 @@ class Run:
         since = time.monotonic()
         if self._attempt and self._ticket.task.is_final:
             self._attempt.close_to_keepers()
-        while self._attempt and not self._patiently(self._attempt.check, self._shop.keepers):
+        while self._attempt and not self._patiently(self._attempt.check, self._shared.keepers):
             if time.monotonic() - since > LINGER and self._ticket.task.is_final:
                 with contextlib.suppress(StorageError):
                     self.stop()
@@ -199,14 +198,14 @@ class Run:
         """Outlast a full disk or a lack of descriptors, telling whoever asks why the task is waiting."""
         while True:
             try:
-                with storing(self._shop.settings.state):
+                with storing(self._shared.settings.state):
                     return action(*args, **kwargs)
             except StorageError as error:
                 self._ledger.note(self.task.id, status=str(error))
                 self._pause(RETRY_PAUSE)
 
     def _pause(self, seconds: float) -> None:
-        if self._shop.closing.wait(seconds):
+        if self._shared.closing.wait(seconds):
             raise Closing
 
 

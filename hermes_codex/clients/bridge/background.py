@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core import records
 from hermes_codex.errors import SetupError, Unavailable
 from hermes_codex.files import Json, read_json, write_json
 from hermes_codex.locks import FileLock, is_held
-from hermes_codex.runs.keepers import CODE_ROOT
 from hermes_codex.state_dir import START_FAILED, StateDir
 from hermes_codex.system import processes
 

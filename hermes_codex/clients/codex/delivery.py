@@ -9,7 +9,7 @@ from threading import Event
 
 from hermes_codex.clients.bridge.courier import Courier
 from hermes_codex.clients.codex.app_server import REQUEST_TIMEOUT, app_server
-from hermes_codex.clients.codex.program import find_agent
+from hermes_codex.clients.codex.program import find_codex
 from hermes_codex.clients.codex.threads import Handover, Result, Verdict, not_delivered
 from hermes_codex.core.task import DELIVERY
 from hermes_codex.errors import BridgeError, Conflict, InvalidParams
@@ -54,7 +54,7 @@ def deliver(
     try:
         try:
             _keep_runs_out(state, environ, thread_id)
-            with app_server(find_agent("codex", codex, state, environ)) as server:
+            with app_server(find_codex(codex, state, environ)) as server:
                 text = f"Message from {letter.sender}, through hermes-codex-bridge:\n\n{letter.text}"
                 result = Handover(server, thread_id).run(text, deadline, stop)
         except BridgeError as error:

@@ -1,4 +1,4 @@
-"""Finds the program that the bridge would run for an agent, from outside the bridge."""
+"""Finds the Codex that the bridge would run, from outside the bridge."""
 
 from __future__ import annotations
 
@@ -23,26 +23,26 @@ class Program:
     environ: Mapping[str, str]
 
 
-def find_agent(agent: str, flag: str, state: StateDir, environ: Mapping[str, str]) -> Program:
+def find_codex(flag: str, state: StateDir, environ: Mapping[str, str]) -> Program:
     """By the flag, our variable, the running bridge's choice, the saved launch's, then PATH. Raises SetupError."""
-    launch, variable = saved_launch(state) or Launch((), ""), f"{agent.upper()}_CLI_PATH"
-    given = flag or environ.get(variable, "")
+    launch = saved_launch(state) or Launch((), "")
+    given = flag or environ.get("CODEX_CLI_PATH", "")
     if not given:
-        given = _running_choice(agent, state) or _saved_flag(agent, launch) or launch.environ.get(variable, "")
+        given = _running_choice(state) or _saved_flag(launch) or launch.environ.get("CODEX_CLI_PATH", "")
         given = os.path.join(launch.cwd, os.path.expanduser(given)) if os.path.dirname(given) else given
     # An MCP client hides most of its environment from us, so the launch fills the gaps.
     path = os.pathsep.join(filter(None, [launch.environ.get("PATH"), environ.get("PATH")]))
     merged = {**launch.environ, **environ, "PATH": path}
-    return Program(launcher.find_program(agent, given, merged), merged)
+    return Program(launcher.find_program("codex", given, merged), merged)
 
 
-def _running_choice(agent: str, state: StateDir) -> str:
+def _running_choice(state: StateDir) -> str:
     with contextlib.suppress(BridgeError):
-        return text_at(BridgeClient(state).get("status"), "agents", agent, "program")
+        return text_at(BridgeClient(state).get("status"), "agents", "codex", "program")
     return ""
 
 
-def _saved_flag(agent: str, launch: Launch) -> str:
+def _saved_flag(launch: Launch) -> str:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument(f"--{agent}", dest="program", nargs="?")
-    return parser.parse_known_args(launch.arguments)[0].program or ""
+    parser.add_argument("--codex", nargs="?")
+    return parser.parse_known_args(launch.arguments)[0].codex or ""

@@ -12,7 +12,8 @@ import uuid
 from dataclasses import dataclass
 from threading import Event
 
-from hermes_codex.clients.codex.app_server import AppServer, Declined, Fault
+from hermes_codex.clients.codex.app_server import AppServer, Declined
+from hermes_codex.clients.stdio_rpc import Fault
 from hermes_codex.errors import BridgeError, Conflict, NotFound
 from hermes_codex.files import Json
 from hermes_codex.locks import is_held

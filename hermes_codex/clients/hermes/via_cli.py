@@ -16,8 +16,8 @@ from typing import IO
 from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Ending, Outcome, Question, unsent
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.errors import SetupError
-from hermes_codex.executors.launcher import find_on_path
-from hermes_codex.system import processes
+from hermes_codex.system import processes, trees
+from hermes_codex.system.programs import find_on_path
 
 PROGRAM_VARIABLE = "HERMES_CLI_PATH"
 WINDOWS_COMMAND_LINE = 32_766  # UTF-16 units in all, after quoting
@@ -137,7 +137,7 @@ def _stop(process: subprocess.Popen[bytes], mark: str) -> None:
             process.wait(STOP_GRACE)
     process.kill()
     process.wait()
-    processes.end_marked(mark)
+    trees.end_marked(mark)
 
 
 def _text(file: IO[bytes]) -> str:

@@ -12,7 +12,7 @@ from hermes_codex.files import Json, read_json
 from hermes_codex.redact import redact
 from hermes_codex.setup.agents.hermes_edits import SERVER
 from hermes_codex.setup.changes import Changes
-from hermes_codex.setup.doctor import mcp_probe
+from hermes_codex.system import programs
 from hermes_codex.text import one_line
 
 
@@ -27,12 +27,17 @@ def registered(config: Path) -> Json:
     return entry if isinstance(entry, dict) else {}
 
 
+def command_in(entry: Json) -> list[str]:
+    """Of a server's entry, in Hermes's settings or Claude Code's."""
+    return [str(word) for word in (entry.get("command", ""), *(entry.get("args") or ()))]
+
+
 def register(changes: Changes, program: Path, command: list[str], environ: Mapping[str, str]) -> None:
     record = changes.record
     folder = Path(environ.get("CLAUDE_CONFIG_DIR") or "~").expanduser().absolute()
     config = Path(record.claude_config or folder / ".claude.json")
     entry = registered(config)
-    present = mcp_probe.command_in(entry)
+    present = command_in(entry)
     if entry and not record.claude_config:
         changes.note(f"Claude Code already has an MCP server named {SERVER}, which was left as it is.")
     elif present[: len(command)] != command:
@@ -62,6 +67,6 @@ def _run(program: Path, config: Path, environ: Mapping[str, str], verb: str, *re
     """On `config`, whichever CLAUDE_CONFIG_DIR this shell has."""
     env = {name: value for name, value in environ.items() if name != "CLAUDE_CONFIG_DIR"}
     env |= {} if config.parent == Path.home() else {"CLAUDE_CONFIG_DIR": str(config.parent)}
-    done = launcher.run_briefly(program, ["mcp", verb, "--scope", "user", SERVER, *rest], env, 60)
+    done = programs.run_briefly(program, ["mcp", verb, "--scope", "user", SERVER, *rest], env, 60)
     if done.returncode:
         raise SetupError(f"`claude mcp {verb}` failed: {one_line(redact(done.stderr or done.stdout), 400)}")

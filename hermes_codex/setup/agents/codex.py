@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermes_codex.errors import SetupError
-from hermes_codex.executors import launcher
 from hermes_codex.loose import text_at
 from hermes_codex.redact import redact
 from hermes_codex.settings import codex_home
+from hermes_codex.system import programs
 from hermes_codex.text import one_line
 
 SERVER = "hermes"
@@ -46,7 +46,7 @@ class Codex:
         """Raises SetupError if Codex cannot load its configuration."""
         if not self.config.exists():
             return None
-        answer = launcher.run_briefly(self.program, ["mcp", "get", SERVER, "--json"], self._environ)
+        answer = programs.run_briefly(self.program, ["mcp", "get", SERVER, "--json"], self._environ)
         if "No MCP server named" in answer.stderr:
             return None
         try:
@@ -67,7 +67,7 @@ class Codex:
         )
 
     def is_logged_in(self) -> bool:
-        return launcher.run_briefly(self.program, ["login", "status"], self._environ).returncode == 0
+        return programs.run_briefly(self.program, ["login", "status"], self._environ).returncode == 0
 
 
 def names_our_server(text: str) -> bool:

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hermes_codex.clients.hermes.settings import read_settings
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.errors import SetupError
-from hermes_codex.runs.keepers import CODE_ROOT
 from hermes_codex.setup.agents.codex import SERVER, Codex, Entry, names_our_server
 from hermes_codex.setup.changes import Changes, contents, read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import toml_edit

@@ -13,12 +13,11 @@ from typing import Any
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.clients.hermes.via_cli import PROGRAM_VARIABLE
 from hermes_codex.errors import SetupError
-from hermes_codex.executors import launcher
 from hermes_codex.redact import redact
 from hermes_codex.setup.changes import read_text
 from hermes_codex.setup.formats import dotenv
 from hermes_codex.setup.record import Record
-from hermes_codex.system import processes
+from hermes_codex.system import programs
 from hermes_codex.text import one_line
 
 DEFAULT_PROFILE = "default"
@@ -28,13 +27,13 @@ PATIENCE = 180  # Hermes compiles itself on its first run
 def find_hermes(given: str, record: Record, environ: Mapping[str, str]) -> Path | None:
     """A program that was asked for by name must exist. One that has moved since the last install is looked for."""
     if named := given or environ.get(PROGRAM_VARIABLE, ""):
-        path = Path(named).expanduser().absolute() if os.path.dirname(named) else launcher.find_on_path(named, environ)
+        path = Path(named).expanduser().absolute() if os.path.dirname(named) else programs.find_on_path(named, environ)
         if path is None or not path.is_file():
             raise SetupError(f"Hermes is not at {named}. Give --hermes-cli the path of its program.")
         return path
     if os.path.isfile(record.hermes_program):
         return Path(record.hermes_program)
-    return launcher.find_on_path("hermes", environ)
+    return programs.find_on_path("hermes", environ)
 
 
 def with_home(environ: Mapping[str, str], record: Record) -> dict[str, str]:
@@ -132,21 +131,5 @@ class Hermes:
             raise SetupError(f"{self.command('config get')} failed: {said} Hermes 0.19 or newer is needed.") from None
 
     def _attempt(self, arguments: tuple[str, ...], answers: str = "") -> subprocess.CompletedProcess[str]:
-        command, variables = launcher.command_for(
-            self.program, ["-p", self.profile] * bool(self.profile) + [*arguments]
-        )
-        try:
-            return subprocess.run(
-                command,
-                env=self._environ | variables,
-                input=answers,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=PATIENCE,
-                creationflags=processes.NO_WINDOW,
-            )
-        except subprocess.TimeoutExpired:
-            raise SetupError(f"{self.command(' '.join(arguments[:3]))} did not end in {PATIENCE} s.") from None
-        except OSError as error:
-            raise SetupError(f"{self.program} did not run: {error}. Check that it works in a terminal.") from None
+        profile = ["-p", self.profile] if self.profile else []
+        return programs.run_briefly(self.program, [*profile, *arguments], self._environ, PATIENCE, answers)

@@ -12,7 +12,6 @@ from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
 from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.errors import SetupError
-from hermes_codex.executors import launcher
 from hermes_codex.setup.agents.codex import Codex, Entry
 from hermes_codex.setup.agents.codex_config import APPROVAL, PROFILES, entry_key
 from hermes_codex.setup.agents.hermes import Hermes
@@ -23,6 +22,7 @@ from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Findin
 from hermes_codex.setup.formats import toml_edit
 from hermes_codex.setup.record import Record
 from hermes_codex.state_dir import STATE_VARIABLE, StateDir
+from hermes_codex.system import programs
 from hermes_codex.text import one_line
 
 OLDEST_TESTED = (0, 169)
@@ -31,7 +31,7 @@ ENTRY = "Codex's MCP entry"
 
 
 def program(codex: Codex, environ: Mapping[str, str]) -> Iterator[Finding]:
-    version = launcher.version_of(codex.program, environ)
+    version = programs.version_of(codex.program, environ)
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_TESTED:
         detail = f"{version} is older than any that the bridge was tested with."
         yield Finding("Codex", WARN, detail, "Run `npm install -g @openai/codex`.")

@@ -83,7 +83,7 @@ def claude_entry(config: Path, state: StateDir, environ: Mapping[str, str]) -> I
 
 
 def _offers_ask_codex(check: str, entry: Json, state: StateDir, environ: Mapping[str, str]) -> Finding:
-    command, fix = mcp_probe.command_in(entry), f"Remove the entry {SERVER}. {REINSTALL}"
+    command, fix = claude_config.command_in(entry), f"Remove the entry {SERVER}. {REINSTALL}"
     variables = {name: str(value) for name, value in (entry.get("env") or {}).items()}
     if (theirs := _state_of(command, variables).root) != state.root:
         return Finding(check, FAIL, f"Its state directory is {theirs}, so it uses another bridge.", fix)

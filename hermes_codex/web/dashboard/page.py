@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.errors import NotFound
 from hermes_codex.web.http.messages import Request, Response
 
@@ -13,24 +15,16 @@ POLICY = (
 )
 # Not from `mimetypes`: on Windows it reads the registry, where .js is often text/plain.
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
-_NAMES = """
-    base.css controls.css conversation.css layout.css overview.css prose.css api.js app.js call.js charts.js
-    conversation-data.js conversation.js deleting.js dialog.js dom.js en.js filters.js format.js icons.js links.js
-    list-data.js list.js live.js main.js markdown.js navigation.js notify.js overview.js paging.js parts.js
-    progress.js receipt.js results.js sending.js shell.js storage.js timeline.js welcome.js zh.js logo.svg
-"""
-STATIC_FILES = frozenset(_NAMES.split())
 STATIC = Path(__file__).with_name("static")
-_PACKAGE = Path(__file__).parents[2]
 
 
 def page(request: Request) -> Response:
-    in_wheel, in_clone = _PACKAGE / "monitor_ui.html", _PACKAGE.parent / "monitor_ui.html"
+    in_wheel, in_clone = CODE_ROOT / "hermes_codex" / "monitor_ui.html", CODE_ROOT / "monitor_ui.html"
     return _file(in_wheel if in_wheel.exists() else in_clone)
 
 
 def static_file(request: Request, name: str) -> Response:
-    if name not in STATIC_FILES:
+    if name not in os.listdir(STATIC) or Path(name).suffix not in MEDIA_TYPES:
         raise NotFound("The dashboard has no such file. Reload the page.")
     return _file(STATIC / name)
 

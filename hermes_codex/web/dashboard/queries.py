@@ -17,9 +17,9 @@ from hermes_codex.executors.codex_home import CodexHome
 from hermes_codex.files import Json
 from hermes_codex.settings import codex_home
 from hermes_codex.web.dashboard import export, stream
-from hermes_codex.web.dashboard.reading import checked_key, read_before, read_filter
+from hermes_codex.web.dashboard.reading import checked_key, read_filter
 from hermes_codex.web.dashboard.shapes import write_call, write_group, write_row
-from hermes_codex.web.http.messages import JSON_TYPE, Request, Response, json_response
+from hermes_codex.web.http.messages import EVENT_STREAM, JSON_TYPE, Request, Response, json_response
 
 CONVERSATIONS, MAX_CONVERSATIONS = 40, 200
 CALLS = 10
@@ -56,13 +56,13 @@ class Queries:
     def conversations(self, request: Request) -> Response:
         threads = functools.cache(self._threads)
         wanted, limit = read_filter(request, threads), request.number("limit", CONVERSATIONS, 1, MAX_CONVERSATIONS)
-        page = self._listing.page(wanted, read_before(request), limit, only_noise="noise" in request.query)
+        page = self._listing.page(wanted, request.optional_number("before"), limit, only_noise="noise" in request.query)
         groups = [write_group(self._bridge, group, threads()) for group in page.groups]
         return json_response({"conversations": groups, "next": page.next, "noise": page.noise})
 
     def conversation(self, request: Request, key: str) -> Response:
         """The latest calls; or if the one named by `call` is older, those that lead up to it."""
-        rows = self._listing.rows(checked_key(key), read_before(request))
+        rows = self._listing.rows(checked_key(key), request.optional_number("before"))
         page = _take_page(rows)
         if not page:  # no error: a page that has the conversation open asks again after each deletion
             return json_response({"conversation": None, "calls": [], "next": None, "newer": False})
@@ -98,11 +98,11 @@ class Queries:
         text = request.query.get("q", "").strip()
         if not 0 < len(text) <= MAX_QUERY:
             raise InvalidParams(f"Search for 1 to {MAX_QUERY} characters.")
-        examined = search(self._ledger, text, read_filter(request, self._threads), read_before(request))
-        return Response(stream.results(self._bridge, examined), content_type=stream.EVENT_STREAM)
+        examined = search(self._ledger, text, read_filter(request, self._threads), request.optional_number("before"))
+        return Response(stream.results(self._bridge, examined), content_type=EVENT_STREAM)
 
     def changes(self, request: Request) -> Response:
-        return Response(stream.changes(self._bridge), content_type=stream.EVENT_STREAM)
+        return Response(stream.changes(self._bridge), content_type=EVENT_STREAM)
 
 
 def _take_page(rows: Iterator[Json]) -> list[Json]:

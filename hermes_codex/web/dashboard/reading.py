@@ -26,12 +26,8 @@ def read_filter(request: Request, thread_ids: Callable[[], Iterable[str]]) -> Fi
         {name: query[name] for name in ("state", "workspace", "direction") if name in query},
         request.number("since", 0, 0, _LARGEST),
         request.number("until", 0, 0, _LARGEST) if "until" in query else math.inf,
-        frozenset(thread.encode() for thread in thread_ids()) if "gone" in query else None,
+        threads=frozenset(thread.encode() for thread in thread_ids()) if "gone" in query else None,
     )
-
-
-def read_before(request: Request) -> int | None:
-    return request.number("before", 0, 0, _LARGEST) if "before" in request.query else None
 
 
 def checked_key(key: str) -> str:

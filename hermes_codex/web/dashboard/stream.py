@@ -11,10 +11,9 @@ from hermes_codex.bridge.feed import Change
 from hermes_codex.bridge.history.search import Examined
 from hermes_codex.core.task import State
 from hermes_codex.files import Json
-from hermes_codex.jsonrpc import encode
 from hermes_codex.web.dashboard.shapes import write_brief, write_call, write_event, write_row
+from hermes_codex.web.http.messages import event_frame
 
-EVENT_STREAM = "text/event-stream"
 HEARTBEAT = 2.0  # the page takes a few missed ones for a lost connection
 PROGRESS = 0.1  # between reports from a search, each of which also finds out whether the page still listens
 MAX_HITS = 50
@@ -26,10 +25,10 @@ def changes(bridge: Bridge) -> Generator[bytes, None, None]:
         subscription, active = bridge.ledger.feed.subscribe(), bridge.ledger.unfinished()
     with contextlib.closing(subscription):
         states = {task.id: task.state for task in active}
-        yield _frame({"type": "hello", "active": list(map(write_brief, active))})
+        yield event_frame({"type": "hello", "active": list(map(write_brief, active))})
         while not subscription.dropped:
             change = subscription.next(HEARTBEAT)
-            yield _frame(_message(change, states)) if change else b":\n\n"
+            yield event_frame(_message(change, states)) if change else b":\n\n"
 
 
 def results(bridge: Bridge, examined: Iterator[Examined]) -> Generator[bytes, None, None]:
@@ -38,16 +37,16 @@ def results(bridge: Bridge, examined: Iterator[Examined]) -> Generator[bytes, No
     hits, due = 0, time.monotonic() + PROGRESS
     for one in examined:
         if hits >= MAX_HITS and place["next"] is not None:
-            yield _frame({"type": "paused"} | place)
+            yield event_frame({"type": "paused"} | place)
             return
         place = {"scanned": place["scanned"] + 1, "next": one.row.get("n")}
         if one.excerpt is not None:
             hits += 1
-            yield _frame({"type": "hit", "row": write_row(one.row), "excerpt": one.excerpt} | place)
+            yield event_frame({"type": "hit", "row": write_row(one.row), "excerpt": one.excerpt} | place)
         elif time.monotonic() >= due:
             due = time.monotonic() + PROGRESS
-            yield _frame({"type": "progress"} | place)
-    yield _frame({"type": "done"} | place)
+            yield event_frame({"type": "progress"} | place)
+    yield event_frame({"type": "done"} | place)
 
 
 def _message(change: Change, states: dict[str, State]) -> Json:
@@ -60,7 +59,3 @@ def _message(change: Change, states: dict[str, State]) -> Json:
     if task.state is not before or task.call:
         return {"type": "moved", "call": write_call(task)}
     return {"type": "progress", "call": write_brief(task), "events": list(map(write_event, change.events))}
-
-
-def _frame(message: Json) -> bytes:
-    return b"data: " + encode(message) + b"\n\n"

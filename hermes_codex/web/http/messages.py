@@ -13,7 +13,7 @@ from hermes_codex import jsonrpc
 from hermes_codex.errors import InvalidParams, InvalidRequest
 from hermes_codex.files import Json
 
-JSON_TYPE = "application/json"
+JSON_TYPE, EVENT_STREAM = "application/json", "text/event-stream"
 
 
 class Caller(Protocol):
@@ -58,6 +58,9 @@ class Request:
         jsonrpc.check_values(value)
         return value
 
+    def optional_number(self, name: str) -> int | None:
+        return self.number(name, 0, 0, 2**53) if name in self.query else None
+
     def number(self, name: str, default: int, least: int, most: int) -> int:
         """A whole number from the query, brought within bounds."""
         try:
@@ -94,6 +97,10 @@ def holding(held: contextlib.ExitStack, pieces: Generator[bytes, None, None]) ->
     stream = relay()
     next(stream)  # closing a generator that has not begun would run none of it
     return stream
+
+
+def event_frame(value: object) -> bytes:
+    return b"data: %s\n\n" % jsonrpc.encode(value)
 
 
 def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from hermes_codex import jsonrpc
@@ -18,10 +18,9 @@ from hermes_codex.a2a.standard import V03, V1
 from hermes_codex.errors import BridgeError, MethodNotFound, UnsupportedContent, UnsupportedVersion
 from hermes_codex.files import Json
 from hermes_codex.text import one_line
-from hermes_codex.web.http.messages import Request, Response, json_response
+from hermes_codex.web.http.messages import EVENT_STREAM, Request, Response, event_frame, json_response
 from hermes_codex.web.http.router import Route
 
-EVENT_STREAM = "text/event-stream"
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _NUMBERS = ("historyLength", "history_length", "pageSize", "page_size")
 _SWITCHES = ("includeArtifacts", "include_artifacts")
@@ -39,7 +38,7 @@ class Ask:
         return json_response(self._wrapped(result))
 
     def frame(self, result: object) -> bytes:
-        return b"data: %s\n\n" % jsonrpc.encode(self._wrapped(result))
+        return event_frame(self._wrapped(result))
 
     def refusal(self, error: BridgeError) -> Response:
         if self.dialect is V03 and self.method in STREAMING:  # its clients take nothing but a stream here
@@ -49,7 +48,7 @@ class Ask:
 
     def error_frame(self, error: BridgeError) -> bytes:
         # With no envelope, only the event's name tells an error from a payload.
-        return b"event: error\n" * self.rest + b"data: %s\n\n" % jsonrpc.encode(self.write_error(error)[1])
+        return b"event: error\n" * self.rest + event_frame(self.write_error(error)[1])
 
     def write_error(self, error: BridgeError) -> tuple[int, Json]:
         if self.rest:
@@ -68,13 +67,9 @@ def version_of(request: Request) -> str:
     return request.header("A2A-Version") or request.query.get("A2A-Version", "").strip()
 
 
-def no_such_method(method: str) -> MethodNotFound:
-    return MethodNotFound(f'There is no method "{one_line(method)}". Use one of: {", ".join(STANDARD_NAMES)}.')
-
-
 def standard_routes(prefix: str, access: Access, answer: Answer) -> list[Route]:
     """Both bindings, with nothing of the original's dialect."""
-    rpc = Route("POST", prefix or "/", access, functools.partial(_answer_rpc, answer))
+    rpc = Route("POST", prefix or "/", access, functools.partial(answer_rpc, answer))
     return [rpc, *rest_routes(prefix, access, answer)]
 
 
@@ -89,17 +84,24 @@ def rest_routes(prefix: str, access: Access, answer: Answer) -> list[Route]:
     return routes
 
 
-def _answer_rpc(answer: Answer, request: Request) -> Response:
-    ask = Ask("", {}, V1)
+def answer_rpc(
+    answer: Answer,
+    request: Request,
+    names: Mapping[str, str] = STANDARD_NAMES,
+    guess_dialect: Callable[[str, Json], Dialect] = lambda method, _: dialects.by_spelling(method),
+) -> Response:
+    """`names` leads from each spelling of a method to its 1.0 name. A request that names no version is guessed at."""
+    version = version_of(request)
+    ask = Ask("", {}, V1 if version else guess_dialect("", {}))
     try:
         envelope = jsonrpc.decode(request.body)
-        ask = Ask("", {}, V1, jsonrpc.request_id(envelope))
+        ask = Ask("", {}, ask.dialect, jsonrpc.request_id(envelope))
         method, params = jsonrpc.read_request(envelope)
-        dialect = dialects.by_version(version_of(request)) or dialects.by_spelling(method)
-        ask = Ask(STANDARD_NAMES.get(method, ""), params, dialect, ask.reply_to)
+        dialect = dialects.by_version(version) or guess_dialect(method, params)
+        ask = Ask(names.get(method, ""), params, dialect, ask.reply_to)
         jsonrpc.check_values(envelope)
         if not ask.method:
-            raise no_such_method(method)
+            raise MethodNotFound(f'There is no method "{one_line(method)}". Use one of: {", ".join(STANDARD_NAMES)}.')
         return answer(request, ask)
     except BridgeError as error:
         return ask.refusal(error)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from hermes_codex.a2a import listing, reading
 from hermes_codex.a2a.legacy import LEGACY, states_named
 from hermes_codex.a2a.standard import V03, context_of
+from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.task_pages import find_page
 from hermes_codex.bridge.ledger import Ticket
 from hermes_codex.core import records
@@ -65,7 +66,7 @@ def query(call: Call) -> Json:
     names = named if isinstance(named, list) else [named]
     if not all(isinstance(name, str) for name in names):
         raise InvalidParams('"states" must be an array of strings, or "state" a string.')
-    rows = call.bridge.history.rows(states={state for name in names for state in states_named(name)})
+    rows = Filter(states={state for name in names for state in states_named(name)}).rows(call.bridge.ledger)
     ids = [row["id"] for row in itertools.islice(rows, QUERY_LIMIT + 1)]
     tasks = sorted(call.bridge.ledger.find(ids[:QUERY_LIMIT]), key=lambda task: -task.created)
     return {"tasks": [call.dialect.task(call.shown(task)) for task in tasks], "truncated": len(ids) > QUERY_LIMIT}

@@ -15,8 +15,8 @@ from hermes_codex.files import parse_line
 from hermes_codex.jsonrpc import encode
 from hermes_codex.loose import text_at
 from hermes_codex.state_dir import read_token
-from hermes_codex.web.http.messages import JSON_TYPE, Request, Response, holding
-from hermes_codex.web.protocol.bindings import EVENT_STREAM, Ask
+from hermes_codex.web.http.messages import EVENT_STREAM, JSON_TYPE, Request, Response, holding
+from hermes_codex.web.protocol.bindings import Ask
 from hermes_codex.web.sidecar.config import Config
 
 SILENCE = 60.0  # the bridge says something every few seconds, however long a task takes

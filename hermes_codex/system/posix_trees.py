@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -21,40 +20,32 @@ if TYPE_CHECKING:
 
 assert sys.platform != "win32"
 
-NO_WINDOW = 0
 GRACE = 2.5  # for the agent to stop by itself, which leaves its thread in good order
 KILL_PATIENCE = 2.0
 _PR_SET_CHILD_SUBREAPER = 36
-
-if sys.platform == "linux":
-    import ctypes
-
-
-def start_detached(
-    command: Sequence[str], environ: Mapping[str, str], *, stdin: int = subprocess.DEVNULL, cwd: str | None = None
-) -> subprocess.Popen[bytes]:
-    nowhere = subprocess.DEVNULL
-    return subprocess.Popen(
-        command, env=environ, cwd=cwd or "/", stdin=stdin, stdout=nowhere, stderr=nowhere, start_new_session=True
-    )
 
 
 class ProcessTree:
     """Only for a process that has no other children, since it reaps them all."""
 
-    def __init__(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], streams: Sequence[IO[bytes]]) -> None:
-        if sys.platform == "linux":  # orphans then become our children, not init's
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        stdin, stdout, stderr = streams
-        self._leader = subprocess.Popen(
-            argv, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
-        )
+    def __init__(self) -> None:
+        self.exit_code: int | None = None
+        self._leader = 0
         self._exited = threading.Event()
-        threading.Thread(target=self._reap, name="reaper", daemon=True).start()
+        if sys.platform == "linux":  # orphans then become our children, not init's
+            import ctypes
 
-    @property
-    def exit_code(self) -> int | None:
-        return self._leader.returncode
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+    def start(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], streams: Sequence[IO[bytes]]) -> None:
+        """Without `subprocess`, which would add a tenth to each keeper's memory."""
+        redirections = [(os.POSIX_SPAWN_DUP2, stream.fileno(), number) for number, stream in enumerate(streams)]
+        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+        os.chdir(cwd)
+        self._leader = os.posix_spawn(
+            argv[0], list(argv), env, file_actions=redirections, setpgroup=0, setsigdef=ignored_by_python
+        )
+        threading.Thread(target=self._reap, name="reaper", daemon=True).start()
 
     def wait(self, timeout: float) -> bool:
         return self._exited.wait(timeout)
@@ -67,7 +58,7 @@ class ProcessTree:
         known = _members(mark, {os.getpid()}) if sys.platform != "linux" else set()
         deadline = time.monotonic() + GRACE
         while not self._exited.is_set() and time.monotonic() < deadline:
-            _signal(self._leader.pid, signal.SIGINT)  # again and again: Codex misses one that comes early
+            _signal(self._leader, signal.SIGINT)  # again and again: Codex misses one that comes early
             self.wait(0.25)
         end_marked(mark, {os.getpid(), *known})
         self.wait(KILL_PATIENCE)
@@ -76,8 +67,8 @@ class ProcessTree:
         with contextlib.suppress(ChildProcessError):
             while True:
                 pid, status = os.wait()
-                if pid == self._leader.pid:
-                    self._leader.returncode = os.waitstatus_to_exitcode(status)
+                if pid == self._leader:
+                    self.exit_code = os.waitstatus_to_exitcode(status)
                     self._exited.set()
 
 
@@ -106,6 +97,8 @@ def _process_table(mark: bytes) -> Iterator[tuple[int, int, bool]]:
             if fields and fields[0] != b"Z":
                 yield int(name), int(fields[1]), mark in _proc_file(name, "environ").split(b"\0")
     else:
+        import subprocess
+
         with subprocess.Popen(["/bin/ps", "-axEww", "-o", "pid=,ppid=,stat=,command="], stdout=subprocess.PIPE) as ps:
             rows = [line.split() for line in ps.communicate()[0].split(b"\n")]
         for row in rows:

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 assert sys.platform == "win32"
 
-NO_WINDOW = subprocess.CREATE_NO_WINDOW
 KILL_PATIENCE = 3.0
 _PROCESS_ID_LIST, _EXTENDED_LIMITS = 3, 9
 _KILL_ON_JOB_CLOSE = 0x2000
@@ -42,35 +41,20 @@ class _ProcessIds(ctypes.Structure):
     _fields_ = (("assigned", c_uint32), ("listed", c_uint32), ("ids", c_size_t * 4096))
 
 
-def start_detached(
-    command: Sequence[str], environ: Mapping[str, str], *, stdin: int = subprocess.DEVNULL, cwd: str | None = None
-) -> subprocess.Popen[bytes]:
-    def start(flags: int) -> subprocess.Popen[bytes]:
-        nowhere = subprocess.DEVNULL
-        folder = cwd or os.path.dirname(command[0])  # a process's folder cannot be deleted or renamed
-        return subprocess.Popen(
-            command, env=environ, cwd=folder, stdin=stdin, stdout=nowhere, stderr=nowhere, creationflags=flags
-        )
-
-    hidden = NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    try:
-        return start(hidden | subprocess.CREATE_BREAKAWAY_FROM_JOB)
-    except PermissionError:  # we are in a job that lets nothing leave it
-        return start(hidden)
-
-
 class ProcessTree:
     """Only for a process that has no other children. If that process dies, the tree dies with it."""
 
-    def __init__(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], streams: Sequence[IO[bytes]]) -> None:
+    def __init__(self) -> None:
         self._kernel = ctypes.WinDLL("kernel32", use_last_error=True)
         self._kernel.CreateJobObjectW.restype = self._kernel.OpenProcess.restype = c_void_p
+
+    def start(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], streams: Sequence[IO[bytes]]) -> None:
         self._job = c_void_p(_checked(self._kernel.CreateJobObjectW(None, None)))
         self._set_limits(_KILL_ON_JOB_CLOSE)
         _checked(self._kernel.AssignProcessToJobObject(self._job, c_void_p(-1)))  # -1 is this process
         stdin, stdout, stderr = streams
         self._leader = subprocess.Popen(
-            argv, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, creationflags=NO_WINDOW
+            argv, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, creationflags=subprocess.CREATE_NO_WINDOW
         )
 
     @property

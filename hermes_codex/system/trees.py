@@ -1,0 +1,11 @@
+"""The running system's way to end a process with all that it started. The keeper loads this, so it imports little."""
+
+import sys
+
+if sys.platform == "win32":
+    from hermes_codex.system import windows_trees as _native
+else:
+    from hermes_codex.system import posix_trees as _native
+
+ProcessTree = _native.ProcessTree
+end_marked = _native.end_marked
