@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PROCESSES = 2 if os.name == "nt" else 4  # most tests wait for a process, but on Windows starting one is the work
+PROCESSES = 3 if os.name == "nt" else 4  # most tests wait for a process, but on Windows starting one is the work
 
 
 def python_with_pytest() -> str:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import add_bridge_flags
+from hermes_codex.cli.invocation import typed_command
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.bridge.background import Launch
 from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
@@ -73,7 +74,7 @@ def status(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     elif found:
         _print_status(found)
     else:
-        terminal.say(f"No bridge is running on {bridge.state.root}. Start one with `hermes-codex-bridge start`.")
+        terminal.say(f"No bridge is running on {bridge.state.root}. Start one with `{typed_command()} start`.")
     return 0 if found else 1
 
 

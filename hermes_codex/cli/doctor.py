@@ -9,6 +9,7 @@ from dataclasses import asdict
 
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import add_bridge_flags
+from hermes_codex.cli.invocation import as_typed
 from hermes_codex.clients.bridge.background import Launch, saved_launch
 from hermes_codex.setup.doctor.checkup import Checkup
 from hermes_codex.setup.doctor.findings import FAIL, OK, WARN, Finding, guarded
@@ -51,8 +52,10 @@ def report(findings: Iterable[Finding]) -> int:
     statuses = []
     for finding in findings:
         statuses.append(finding.status)
-        print(terminal.paint(*_LABELS[finding.status]), terminal.paint(f"{finding.check}: {finding.detail}", ""))
+        print(
+            terminal.paint(*_LABELS[finding.status]), terminal.paint(as_typed(f"{finding.check}: {finding.detail}"), "")
+        )
         if finding.fix:
-            terminal.say(f"      Fix: {finding.fix}")
+            terminal.say(f"      Fix: {as_typed(finding.fix)}")
     terminal.say(f"{count(statuses.count(FAIL), 'failure')}, {count(statuses.count(WARN), 'warning')}.")
     return statuses.count(FAIL)

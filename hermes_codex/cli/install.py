@@ -10,6 +10,7 @@ from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import choose_workspace
 from hermes_codex.cli.doctor import examine, plan_for, report
 from hermes_codex.cli.flag_types import number
+from hermes_codex.cli.invocation import typed_command
 from hermes_codex.clients.bridge.background import saved_launch
 from hermes_codex.setup import uninstaller
 from hermes_codex.setup.changes import Changes
@@ -60,7 +61,12 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if not args.dry_run:
         terminal.say("\nChecking the result", "cyan")
         failures = report(examine(state))
-    todo = " Follow the fixes above, then run `hermes-codex-bridge doctor`." if failures else ""
+    command = typed_command()
+    todo = (
+        f" Follow the fixes above, then run `{command} doctor`."
+        if failures
+        else f" `{command} ui` opens the dashboard."
+    )
     return _conclude(changes, steps, f"Installed, with {count(changes.count, 'change')}.{todo}")
 
 

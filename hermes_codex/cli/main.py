@@ -11,9 +11,8 @@ from collections.abc import Sequence
 
 from hermes_codex.errors import BridgeError
 from hermes_codex.text import printable
-from hermes_codex.version import VERSION
+from hermes_codex.version import PROGRAM, VERSION
 
-PROGRAM = "hermes-codex-bridge"
 EXIT_ERROR, EXIT_INTERRUPTED = 2, 130
 # Each is "module:function" in this package. The function gets a parser to add to, and the arguments.
 COMMANDS = {
@@ -65,7 +64,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (BridgeError, OSError) as error:
-        print(f"{PROGRAM}: {printable(str(error))}", file=sys.stderr)
+        from hermes_codex.cli.invocation import as_typed  # `mcp` must start without it
+
+        print(f"{PROGRAM}: {printable(as_typed(str(error)))}", file=sys.stderr)
         return EXIT_ERROR
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED

@@ -6,15 +6,14 @@ import argparse
 import contextlib
 import logging
 import os
-import sys
 import threading
 from collections.abc import Iterator
-from pathlib import Path
 
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.cli.bridge_flags import add_bridge_flags, read_settings
 from hermes_codex.cli.bridge_log import logging_to
 from hermes_codex.cli.foreground import announce, stopped_by_signals, wait_until
+from hermes_codex.cli.invocation import typed_command
 from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import BridgeError, SetupError
@@ -89,7 +88,7 @@ def _move_in(state: StateDir) -> list[str]:
 
 def _announce(settings: Settings, url: str, notices: list[str]) -> None:
     defaults = settings.policy.defaults
-    command = "hermes-codex-bridge" if Path(sys.argv[0]).suffix != ".py" else f"python {sys.argv[0]}"
+    command = typed_command()
     if settings.state.root != StateDir.locate(os.environ).root:
         command += f' --state-dir "{settings.state.root}"'
     facts = {

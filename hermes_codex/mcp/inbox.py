@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from hermes_codex.files import TEMPORARY_SUFFIX, key_for, write_atomic
+from hermes_codex.locks import FileLock
 from hermes_codex.state_dir import StateDir
 
 
@@ -23,10 +24,14 @@ class Inbox:
 
     def take(self, task_id: str) -> bool:
         """False if it is not there, as when another call has just taken it."""
+        lock = FileLock(self._folder / ".lock")  # on Windows, two removals at the same moment can both succeed
         try:
+            lock.acquire()
             (self._folder / task_id).unlink()
         except OSError as error:
             return not isinstance(error, FileNotFoundError)  # one that cannot be removed is better told twice
+        finally:
+            lock.release()
         return True
 
 

@@ -155,3 +155,10 @@ def test_a_thread_that_someone_holds_is_waited_for_briefly(machine):
     until((machine.codex_home / "refusals.txt").exists)
     holder.release()
     assert answer_of(bridge.finished(waiting)) == "recall: one"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no signals to send")
+def test_an_agent_does_not_inherit_pythons_deafness_to_a_broken_pipe(machine):
+    machine.codex.write_text("#!/bin/sh\nkill -PIPE $$\n")
+
+    assert "killed by signal 13" in shown_to_hermes(machine.bridge().send("hi"))

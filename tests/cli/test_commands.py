@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -168,3 +169,11 @@ def test_every_command_has_help_with_examples(cli):
     for command in ("", *COMMANDS):
         code, out, _ = cli(*filter(None, [command, "--help"]))
         assert code == 0 and "example" in out, command
+
+
+@pytest.mark.parametrize("command", [["status"], ["send", "hi"], ["doctor"]])
+def test_advice_names_a_command_that_a_clone_has(machine, command):
+    done = machine.run(*command, env={"PATH": str(machine.codex.parent)})
+    said = done.stdout + done.stderr
+
+    assert re.search(r"codex_a2a_bridge\.py['\"]? start`", said) and "`hermes-codex-bridge " not in said, said

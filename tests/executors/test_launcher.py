@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from hermes_codex.a2a.signing import Signer
 from hermes_codex.errors import SetupError
 from hermes_codex.executors import launcher
 from hermes_codex.system import programs
@@ -34,3 +35,13 @@ def test_a_program_in_the_current_folder_is_not_taken_for_codex(tmp_path, monkey
 
     with pytest.raises(SetupError, match="was not found"):
         launcher.find_program("codex", "", {"PATH": f".{os.pathsep}"})
+
+
+def test_an_openssl_in_the_current_folder_is_never_run(tmp_path, monkeypatch):
+    for name in ("openssl", "openssl.exe"):
+        (tmp_path / name).touch(0o755)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", os.curdir)
+
+    with pytest.raises(SetupError, match="needs the openssl program on PATH"):
+        Signer(tmp_path / "card.pem")

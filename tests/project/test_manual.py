@@ -52,6 +52,21 @@ def test_the_documented_variables_are_those_of_the_code():
     assert set(VARIABLE.findall(" ".join(cells))) == in_code
 
 
+def test_every_module_that_the_guides_name_exists():
+    guides = "".join(
+        (ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("architecture.md", "contributing.md")
+    )
+    package = ROOT / "hermes_codex"
+    folders = {path.parent.name for path in package.glob("*/__init__.py")}
+    named = {name for name, top in re.findall(r"`((\w+)/[\w/]*)(?:\.py)?`", guides) if top in folders}
+
+    assert (
+        named
+        and [name for name in named if not (package / name).is_dir() and not (package / f"{name}.py").exists()] == []
+    )
+    assert [folder for folder in folders if f"`{folder}`" not in guides] == []
+
+
 def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

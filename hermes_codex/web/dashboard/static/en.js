@@ -59,6 +59,7 @@ export const en = {
   signInTitle: "Sign in to the bridge",
   signInLead:
     "Run this in a terminal on the bridge’s machine. It opens this page signed in, and the browser remembers you.",
+  inClone: "In a clone, write python codex_a2a_bridge.py in place of hermes-codex-bridge.",
   pasteToken: "Or paste the token",
   tokenPlace: "Unless you set your own, it is in ~/.hermes-codex-bridge/bridge.token.",
   signIn: "Sign in",

@@ -21,6 +21,7 @@ export function signInView(app, signIn) {
       h("h1", null, t.signInTitle),
       h("p", null, t.signInLead),
       snippet(app, "hermes-codex-bridge ui"),
+      h("p", { class: "hint" }, t.inClone),
       h(
         "form",
         { class: "token", onsubmit },
@@ -49,7 +50,7 @@ export function emptyView(app) {
         t.fromHere,
         button(t.firstTask, () => askForTask(app), { symbol: "plus", kind: "primary" }),
       ),
-      way(t.fromTerminal, snippet(app, `hermes-codex-bridge send "${t.sampleTask}"`)),
+      way(t.fromTerminal, snippet(app, `hermes-codex-bridge send "${t.sampleTask}"`), h("p", { class: "hint" }, t.inClone)),
       way(t.fromHermes, snippet(app, t.sampleForHermes)),
       way(t.fromCodex, snippet(app, t.sampleForCodex)),
     ),

@@ -55,6 +55,7 @@ export const zh = {
   // Getting started
   signInTitle: "登录桥接服务",
   signInLead: "在桥接服务所在机器的终端里运行下面的命令。它会打开已登录的页面，浏览器会记住登录状态。",
+  inClone: "在克隆目录里，请用 python codex_a2a_bridge.py 代替 hermes-codex-bridge。",
   pasteToken: "或粘贴令牌",
   tokenPlace: "如果没有另行设置，令牌在 ~/.hermes-codex-bridge/bridge.token 中。",
   signIn: "登录",

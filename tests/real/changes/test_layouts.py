@@ -1,0 +1,205 @@
+"""Repositories and ignore rules of every shape."""
+
+import os
+
+import pytest
+
+from hermes_codex.changes.model import Changes, FileChange
+from tests.support.checkout import NOTHING, TEN, fingerprint
+from tests.support.workspace import summary
+
+
+@pytest.mark.parametrize("staged", [[], ["a"], ["-N", "a"]])
+def test_a_repository_with_no_commit(repo, staged):
+    repo.write("a", "one\n")
+    repo.git("add", *staged)
+    repo.begin()
+    repo.commit(a="one\ntwo\n", b="new\n")
+    assert summary(repo.end()) == {"a": ("changed", 1, 0), "b": ("added", 1, 0)}
+
+
+def test_a_subfolder_reports_itself_alone(repo):
+    repo.commit(**{"top": "x\n", "sub [1]/a": "x\n", ".gitignore": "*.log\n"})
+    inner = repo.at("sub [1]")
+    for name in (".git", ".codex", ".agents", ".aws"):
+        (inner.root / name).mkdir()
+    inner.begin()
+    for name in ("top", "new", "sub [1]/a", "sub [1]/b", "sub [1]/c.log"):
+        repo.write(name, "x\ny\n")
+    changes = inner.end()
+    assert (changes.method, summary(changes)) == ("git", {"a": ("changed", 1, 0), "b": ("added", 2, 0)})
+    assert changes.diff.startswith("diff --git a/a b/a\n")
+
+
+def test_an_untracked_subfolder_with_codexs_leftovers(repo):
+    inner = repo.at("fresh")
+    inner.begin()
+    (inner.root / ".git").mkdir()
+    inner.write("a", "x\n")
+    changes = inner.end()
+    assert (summary(changes), changes.unchecked) == ({"a": ("added", 1, 0)}, "")
+
+
+@pytest.mark.parametrize("path", ["fresh", "fresh/deeper"])
+def test_a_subfolder_that_becomes_a_repository_is_measured_or_named(repo, path):
+    inner = repo.at(path)
+    inner.begin()
+    repo.at("fresh").git("init")
+    inner.commit(a="x\n")
+    changes = inner.end()
+    assert summary(changes) == {"a": ("added", 1, 0)} or "nested repositories" in changes.unchecked
+
+
+@pytest.mark.parametrize("rule", ["out/", "out/*", "*"])
+def test_an_ignored_workspace_is_listed(repo, rule):
+    repo.write(".gitignore", rule)
+    inner = repo.at("out")
+    inner.begin()
+    inner.write("a", "x\n")
+    assert inner.end() == Changes("listing", [FileChange("a", "added", 1, 0)], 1)
+
+
+def linked(repo):
+    repo.git("worktree", "add", "../linked")
+    return repo.at("../linked")
+
+
+def configured(*commands):
+    def prepare(repo):
+        for command in commands:
+            repo.git(*command.split())
+        return repo
+
+    return prepare
+
+
+def sha256(repo):
+    other = repo.at("../sha256")
+    other.git("init", "--object-format=sha256")
+    other.commit(a=TEN, b=TEN)
+    return other
+
+
+LAYOUTS = {
+    "plain": configured(),
+    "packed": configured("gc"),
+    "linked": linked,
+    "sha256": sha256,
+    "split index": configured("config core.splitIndex true", "update-index --split-index"),
+    "index 4": configured("config feature.manyFiles true", "update-index --index-version 4"),
+    "assume unchanged": configured("update-index --assume-unchanged a"),
+    "skip worktree": configured("update-index --skip-worktree a"),
+    "sparse": configured("sparse-checkout set --cone --no-sparse-index none"),
+    "sparse index": configured("sparse-checkout set --cone --sparse-index none"),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_is_measured_and_left_untouched(repo, layout):
+    repo.commit(**{"a": TEN, "b": TEN, "far/c": "c\n"})
+    work = LAYOUTS[layout](repo)
+    work.settle()
+    git_dir = (work if layout == "sha256" else repo).root / ".git"
+    for path in git_dir.rglob("*"):
+        if path.name != "index":
+            os.utime(path, (1e9, 1e9))
+    was = fingerprint(git_dir)
+    work.begin()
+    work.write("a", TEN + "x\n")
+    work.write("copy", TEN)
+    changes = work.end("a", "b")
+    assert summary(changes) == {"a": ("changed", 1, 0), "copy": ("added", 10, 0)}
+    assert (changes.method, changes.unchecked) == ("listing" if layout == "sparse index" else "git", "")
+    assert fingerprint(git_dir) == was
+
+
+def test_resolving_a_merge_conflict(repo):
+    repo.commit(a="base\n")
+    repo.git("checkout", "-b", "other")
+    repo.commit(a="theirs\n")
+    repo.git("checkout", "main")
+    repo.commit(a="ours\n")
+    repo.git("merge", "other", check=False)
+    repo.begin()
+    assert repo.end() == NOTHING
+    repo.commit(a="ours\ntheirs\n")
+    assert summary(repo.end()) == {"a": ("changed", 0, 3)}
+
+
+@pytest.mark.parametrize("through", ["config", "attributes"])
+def test_crlf_checkouts_show_only_the_edited_lines(repo, through):
+    if through == "config":
+        repo.git("config", "core.autocrlf", "true")
+    else:
+        repo.write(".gitattributes", "* text eol=crlf\n")
+    crlf = TEN.replace("\n", "\r\n")
+    repo.commit(edited=crlf, touched=crlf, converted=crlf, unix=TEN)
+    repo.begin()
+    repo.write("edited", crlf + "x\r\n")
+    repo.write("touched", crlf)
+    repo.write("converted", TEN)
+    repo.write("unix", TEN + "x\n")
+    one_line = ("changed", 1, 0)
+    assert summary(repo.end()) == {"edited": one_line, "unix": one_line, "converted": ("changed", 10, 10)}
+
+
+def test_a_file_that_checkout_rewrites_gets_no_false_line_counts(repo):
+    repo.commit(**{".gitattributes": "a working-tree-encoding=UTF-16LE\n", "a": "one\n".encode("utf-16-le")})
+    repo.begin()
+    repo.write("a", "one\ntwo\n".encode("utf-16-le"))
+    changes = repo.end()
+    assert (summary(changes), changes.diff) == ({"a": ("changed", None, None)}, "[changed, not shown: a]\n")
+
+
+def test_ignored_files_are_left_out_unless_the_agent_patched_them(repo, tmp_path):
+    repo.commit(**{".gitignore": ".env\n"})
+    repo.write(".git/info/exclude", "*.log\n")
+    repo.write(tmp_path / "home/.config/git/ignore", "\ufeff*.swp\r\n")
+    repo.write(".env", "one\n")
+    repo.begin()
+    for name in (".env", "a.log", "a.swp"):
+        repo.write(name, "two\n")
+    assert repo.end("made and removed") == NOTHING
+    changes = repo.end(".env")
+    assert summary(changes) == {".env": ("changed", None, None)}
+    assert changes.unchecked == "earlier contents of git-ignored files (.env)"
+
+
+@pytest.mark.parametrize("folder", [".", "sub"])
+def test_editing_the_ignore_rules_neither_invents_nor_hides_known_files(repo, folder):
+    work = repo.at(folder)
+    work.commit(**{".gitignore": "build/\n"})
+    work.write("build/old", "secret\n")
+    work.write("notes", "x\n")
+    work.begin()
+    work.write(".gitignore", "notes\n")
+    work.write("notes", "x\ny\n")
+    work.write("new", "x\n")
+    changes = work.end()
+    assert summary(changes) == {".gitignore": ("changed", 1, 1), "notes": ("changed", 1, 0), "new": ("added", 1, 0)}
+    assert changes.unchecked == "earlier contents of git-ignored files (build/old)"
+
+
+def test_submodules_and_nested_repositories_are_named(repo):
+    for name in ("../library", "nested"):
+        repo.at(name).git("init")
+        repo.at(name).commit(a="x\n")
+    for name in ("module", "unused"):
+        repo.git("submodule", "add", str(repo.at("../library").root), name)
+    repo.git("commit", "-mModules")
+    repo.git("submodule", "deinit", "unused")
+    repo.begin()
+    repo.write("module/a", "y\n")
+    (repo.root / "nested/.git").rename(repo.root / "../removed")
+    assert repo.end() == Changes("git", [], 0, unchecked="submodules and nested repositories (module, nested)")
+    assert summary(repo.end("module/a", "unused/x")) == {"module/a": ("changed", None, None)}
+
+
+def test_a_repository_that_replaces_a_file_is_named(repo):
+    repo.commit(a="x\n")
+    repo.begin()
+    (repo.root / "a").unlink()
+    repo.at("a").git("init")
+    repo.at("a").commit(b="x\n")
+    changes = repo.end()
+    assert (summary(changes), changes.unchecked) == ({"a": ("deleted", 0, 1)}, "submodules and nested repositories (a)")
