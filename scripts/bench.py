@@ -19,12 +19,13 @@ from scripts.benchmarks import dashboard, mcp, receipt, scale, tasks
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--codex", metavar="PATH", type=os.path.abspath, help="a real Codex, for `task` and `linger`")
+    parser.add_argument("--codex", metavar="PATH", type=os.path.abspath, help="a real Codex, for the first three parts")
     parser.add_argument("--peer", metavar="PATH", type=os.path.abspath, help="codex-a2a, to put beside us in `task`")
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     args = parser.parse_args()
     parts: dict[str, Callable[[], Mapping[str, object]]] = {
         "task": lambda: tasks.measure(args.codex, args.peer),
+        "repository": lambda: tasks.measure(args.codex, None, repository_files=500),
         "linger": lambda: tasks.measure_with_mcp_server(args.codex),
         "mcp": mcp.measure,
         "history": scale.measure_history,
@@ -35,8 +36,8 @@ def main() -> None:
     chosen = args.parts or list(parts)
     if unknown := set(chosen) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(parts)}")
-    if {"task", "linger"} & set(chosen) and not args.codex:
-        parser.error("`task` and `linger` need --codex PATH")
+    if {"task", "repository", "linger"} & set(chosen) and not args.codex:
+        parser.error("`task`, `repository` and `linger` need --codex PATH")
     for name in chosen:
         print(f"{name} (load {os.getloadavg()[0]:.1f})", flush=True)
         for figure, value in parts[name]().items():

@@ -51,7 +51,7 @@ class Legacy:
             "session_id": task.session_id,
             "finished_at": task.finished and iso_time(task.finished),
             "last_heartbeat": task.heartbeat and iso_time(task.heartbeat),
-            "resumed_from_new": task.resumed_from_new,
+            "resumed_from_new": task.thread_replaced,
             "queued": task.state is State.QUEUED,
             "metadata": metadata(task),
         }

@@ -76,7 +76,7 @@ def metadata(task: Task) -> Json:
     found = {
         "resolvedContextId": task.context_id,
         "sessionId": task.session_id,
-        "resumedFromNew": task.resumed_from_new,
+        "resumedFromNew": task.thread_replaced,
         "reason": task.reason,
         "agent": task.options.agent,
         "workspace": task.options.workspace,

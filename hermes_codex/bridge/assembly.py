@@ -18,6 +18,7 @@ from hermes_codex.errors import StorageError
 from hermes_codex.executors.catalog import executors_for
 from hermes_codex.outbox import spool
 from hermes_codex.settings import Settings
+from hermes_codex.version import PROGRAM
 
 HOUR = 3_600
 
@@ -36,7 +37,7 @@ class Bridge:
         self.ingest = Ingest(settings.state, self.ledger)
         self.discretion = Discretion(settings)
         self.pusher = Pusher(settings, self.ledger, self.discretion)
-        self.tracer = Tracer("hermes-codex-bridge", settings.environ, on=settings.tracing)
+        self.tracer = Tracer(PROGRAM, settings.environ, on=settings.tracing)
         self.ledger.on_finish.append(self.tracer.task_ended)
         self.housekeeping = Housekeeping(
             [

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.conversation import Conversation
 from hermes_codex.core.options import Options
-from hermes_codex.core.task import conversation_key
+from hermes_codex.core.task import Task, conversation_key
 from hermes_codex.core.workstream import DAY, Generation, Health, Workstream, workstream_name
 from hermes_codex.errors import Conflict, NotFound
 from hermes_codex.executors.base import Executor
@@ -18,6 +18,8 @@ from hermes_codex.files import key_for
 from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import Shelf
 from hermes_codex.text import one_line
+
+GENERATIONS_SEARCHED = 3
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,10 @@ class Contexts:
         if stream is None:
             return [context_id]
         return [stream.context_id(one.number) for one in reversed(stream.generations)] or [stream.context_id()]
+
+    def latest_generations(self, task: Task) -> list[str]:
+        """Where a result that its caller never got may lie: a workstream can move on in the meantime."""
+        return self.generations_of(task.owner, task.context_id)[:GENERATIONS_SEARCHED]
 
     def end_generation(self, owner: str, context_id: str, *, rotate: bool) -> Workstream:
         """Rotating hands a digest on to the next generation; closing does not."""

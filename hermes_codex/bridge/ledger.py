@@ -41,7 +41,7 @@ class Ticket:
 
 class Ledger:
     def __init__(self, state: StateDir) -> None:
-        self.lock = threading.RLock()  # never held over a socket, a spawn or a scan of the history
+        self.lock = threading.RLock()  # never held over a socket or a spawn
         self.feed = Feed()
         self.store = TaskStore(state)
         self.conversations = Shelf(state, "conversations", Conversation)

@@ -67,13 +67,15 @@ class Service:
 
     def reply(self, message: Message, task: Task, still_there: Callable[[], bool]) -> Task:
         """What the sender of `message` is told, once the wait for its task is over."""
-        return replies.reply_to(self._ledger, message, task, still_there) if task.is_final else task
+        if not task.is_final:
+            return task
+        return replies.reply_to(self._ledger, message, task, self._contexts.latest_generations(task), still_there)
 
     def collect(self, task_id: str, owner: str = OPERATOR) -> Task:
         """For a caller who polls."""
         task = self.ticket(task_id, owner).task
         if task.is_final and task.blocking and task.owner == owner:
-            replies.claim(self._ledger, task)
+            replies.claim(self._ledger, task.owner, task.context_id, [task.id])
         return task
 
     def ticket(self, task_id: str, owner: str = OPERATOR) -> Ticket:
@@ -150,8 +152,9 @@ class Service:
         if not task.message_id or task.sender == PERSON:  # a person who sends it again means it
             return None
         candidates = self._ledger.unfinished(task.conversation)
-        conversation = self._ledger.conversation(task.owner, task.context_id)
-        if not candidates and task.created - conversation.last_used < RETRY_WINDOW:
+        saved = (self._ledger.conversation(task.owner, one) for one in self._contexts.latest_generations(task))
+        conversation = next((one for one in saved if one.recent), None)
+        if not candidates and conversation and task.created - conversation.last_used < RETRY_WINDOW:
             candidates = self._ledger.find(set(conversation.recent[-1:]) & set(conversation.unclaimed))
         for other in candidates:
             same = (other.prompt, other.images, other.options) == (task.prompt, task.images, task.options)

@@ -21,7 +21,7 @@ _COMPLAINT_BYTES = limits.MB
 
 def find_git(repository: Path) -> str:
     """git from PATH, but never one inside the repository."""
-    for program in programs.all_on_path("git.exe" if os.name == "nt" else "git", os.environ):
+    for program in programs.all_on_path("git.exe" if os.name == "nt" else "git", {"PATH": os.defpath, **os.environ}):
         if not any(Path(os.path.realpath(path)).is_relative_to(repository) for path in (program.parent, program)):
             return str(program)
     raise Unmeasurable("git is not on PATH")

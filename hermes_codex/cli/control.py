@@ -9,12 +9,12 @@ from dataclasses import replace
 
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import add_bridge_flags
-from hermes_codex.cli.invocation import typed_command
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.bridge.background import Launch
 from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
 from hermes_codex.errors import Conflict
 from hermes_codex.files import Json
+from hermes_codex.invocation import typed_command
 from hermes_codex.redact import redact
 from hermes_codex.text import count, duration
 

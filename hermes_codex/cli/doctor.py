@@ -9,8 +9,8 @@ from dataclasses import asdict
 
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import add_bridge_flags
-from hermes_codex.cli.invocation import as_typed
 from hermes_codex.clients.bridge.background import Launch, saved_launch
+from hermes_codex.invocation import as_typed
 from hermes_codex.setup.doctor.checkup import Checkup
 from hermes_codex.setup.doctor.findings import FAIL, OK, WARN, Finding, guarded
 from hermes_codex.setup.plan import Plan, SavedFlagsParser

@@ -10,12 +10,12 @@ from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import choose_workspace
 from hermes_codex.cli.doctor import examine, plan_for, report
 from hermes_codex.cli.flag_types import number
-from hermes_codex.cli.invocation import typed_command
 from hermes_codex.clients.bridge.background import saved_launch
+from hermes_codex.invocation import typed_command
 from hermes_codex.setup import uninstaller
-from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.installer import Installer
-from hermes_codex.setup.planning import Request
+from hermes_codex.setup.planning import InstallChoices
 from hermes_codex.setup.purge import purge
 from hermes_codex.setup.record import record_file
 from hermes_codex.setup.steps import Steps
@@ -41,7 +41,7 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     args = parser.parse_args(arguments)
     changes, steps = _begin(args)
     state = changes.state
-    request = Request(
+    choices = InstallChoices(
         python=args.python,
         codex=args.codex,
         hermes=args.hermes_cli,
@@ -56,7 +56,7 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     def choose(named: str) -> Path:
         return choose_workspace(named, os.environ, state, terminal.say)
 
-    Installer(changes, plan_for(state, saved_launch(state)), request, os.environ, choose).run(steps)
+    Installer(changes, plan_for(state, saved_launch(state)), choices, os.environ, choose).run(steps)
     failures = 0
     if not args.dry_run:
         terminal.say("\nChecking the result", "cyan")
@@ -90,12 +90,12 @@ def uninstall(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     return _conclude(changes, steps, f"Uninstalled.{kept}")
 
 
-def _begin(args: argparse.Namespace) -> tuple[Changes, Steps]:
-    changes = Changes(StateDir.locate(os.environ, args.state_dir), terminal.say, dry_run=args.dry_run)
+def _begin(args: argparse.Namespace) -> tuple[SetupChanges, Steps]:
+    changes = SetupChanges(StateDir.locate(os.environ, args.state_dir), terminal.say, dry_run=args.dry_run)
     return changes, Steps(changes, terminal.say)
 
 
-def _conclude(changes: Changes, steps: Steps, success: str) -> int:
+def _conclude(changes: SetupChanges, steps: Steps, success: str) -> int:
     if steps.failed:
         terminal.say(f"\nNot finished: {'; '.join(steps.failed)}. Mend that, and run this again.", "red")
     elif changes.dry_run:

@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (BridgeError, OSError) as error:
-        from hermes_codex.cli.invocation import as_typed  # `mcp` must start without it
+        from hermes_codex.invocation import as_typed  # `mcp` must start without it
 
         print(f"{PROGRAM}: {printable(as_typed(str(error)))}", file=sys.stderr)
         return EXIT_ERROR

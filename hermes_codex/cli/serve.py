@@ -13,11 +13,11 @@ from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.cli.bridge_flags import add_bridge_flags, read_settings
 from hermes_codex.cli.bridge_log import logging_to
 from hermes_codex.cli.foreground import announce, stopped_by_signals, wait_until
-from hermes_codex.cli.invocation import typed_command
 from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import BridgeError, SetupError
 from hermes_codex.executors import launcher
+from hermes_codex.invocation import typed_command
 from hermes_codex.settings import Settings
 from hermes_codex.state_dir import START_FAILED, StateDir
 from hermes_codex.store import original

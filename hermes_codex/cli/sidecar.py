@@ -11,6 +11,7 @@ from hermes_codex.cli.bridge_log import logging_to
 from hermes_codex.cli.foreground import announce, stopped_by_signals, wait_until
 from hermes_codex.cli.sidecar_flags import add_sidecar_flags, read_config, review
 from hermes_codex.clients.http import NotSent
+from hermes_codex.invocation import typed_command
 from hermes_codex.version import VERSION
 from hermes_codex.web.sidecar.app import serving
 from hermes_codex.web.sidecar.config import Config
@@ -38,7 +39,7 @@ def _facts(config: Config) -> dict[str, str]:
     try:
         bridge = locate_bridge(config)[0]
     except NotSent as error:
-        bridge = f"{error}; requests fail until `hermes-codex-bridge start`"
+        bridge = f"{error}; requests fail until `{typed_command()} start`"
     return {
         "Bridge": bridge,
         "Public URL": config.public_url,

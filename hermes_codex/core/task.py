@@ -91,7 +91,7 @@ class Task:
     predecessor: str = ""  # the context id of the generation that this one took over from
     compact_first: bool = False
     session_id: str = ""
-    resumed_from_new: bool = False
+    thread_replaced: bool = False
     context_tokens: int = 0  # where the agent reports it with its answer
     started: float | None = None
     heartbeat: float | None = None

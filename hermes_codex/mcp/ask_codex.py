@@ -12,8 +12,9 @@ from hermes_codex.clients.codex import delivery
 from hermes_codex.clients.codex.threads import Verdict
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.core.message import CONTROL_WORDS
-from hermes_codex.errors import Conflict, InvalidParams, Unavailable
+from hermes_codex.errors import BridgeError, Conflict, InvalidParams, Unavailable
 from hermes_codex.files import Json
+from hermes_codex.invocation import as_typed
 from hermes_codex.mcp import wording
 from hermes_codex.mcp.catalog import MAX_REPLY, Call, text_result
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
@@ -49,7 +50,10 @@ class AskCodex:
             "cancel_codex": self._cancel,
             "peers": self._peers,
         }
-        return handlers[tool](call)
+        try:
+            return handlers[tool](call)
+        except BridgeError as error:
+            raise type(error)(as_typed(str(error))) from None
 
     def _ask(self, call: Call) -> Json:
         arguments, deadline = call.arguments, time.monotonic() + _seconds(call, "wait_ms")

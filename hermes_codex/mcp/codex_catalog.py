@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from hermes_codex.mcp.catalog import Catalog, Prompt, Tool
 from hermes_codex.mcp.schema import object_schema
+from hermes_codex.version import PROGRAM
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def codex_catalog(run: Callable[[str, Call], Json], *, allow_threads: bool) -> C
         _prompt("second-opinion", "Have Codex review a plan, a change or a claim", "question", SECOND_OPINION),
         _prompt("brainstorm", "Work out ideas with Codex over a few rounds", "topic", BRAINSTORM),
     ]
-    return Catalog("hermes-codex-bridge", INSTRUCTIONS, tools, prompts)
+    return Catalog(PROGRAM, INSTRUCTIONS, tools, prompts)
 
 
 def _ask_properties(allow_threads: bool) -> Json:

@@ -26,7 +26,7 @@ class Inbox:
         """False if it is not there, as when another call has just taken it."""
         lock = FileLock(self._folder / ".lock")  # on Windows, two removals at the same moment can both succeed
         try:
-            lock.acquire()
+            lock.acquire()  # if its holder is stuck, go on without it
             (self._folder / task_id).unlink()
         except OSError as error:
             return not isinstance(error, FileNotFoundError)  # one that cannot be removed is better told twice

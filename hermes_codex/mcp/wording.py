@@ -5,6 +5,7 @@ from __future__ import annotations
 from hermes_codex.core.options import AGENTS
 from hermes_codex.executors.codex_home import THREAD_ID
 from hermes_codex.files import Json
+from hermes_codex.invocation import typed_command
 from hermes_codex.mcp.catalog import MAX_REPLY
 from hermes_codex.text import clip, duration
 
@@ -31,7 +32,7 @@ def blocks(task: Json) -> list[str]:
         return [f"[{task['state']}] {standing}\n{advice}\n({ids(task)})"]
     notes = list(task["notices"])
     if len(task["answer"]) > MAX_REPLY:
-        notes.append(f"`hermes-codex-bridge show {task['id']}` prints the whole answer.")
+        notes.append(f"`{typed_command()} show {task['id']}` prints the whole answer.")
     notes.append(f"To follow up, call ask_codex with this context_id. ({ids(task)})")
     first = f"[{task['reason'] or task['state']}] {task['status']}" if has_failed(task) else task["answer"]
     receipt = [f"[receipt] Measured in {task['workspace']}:\n{task['receipt']['summary']}"] if task["receipt"] else []

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.errors import SetupError
-from hermes_codex.setup.changes import Changes, contents, to_bytes
+from hermes_codex.setup.changes import SetupChanges, contents, to_bytes
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.takeover import starts_a_bridge
 from hermes_codex.system import programs
@@ -52,10 +52,10 @@ class Autostart:
     def is_set_up(self) -> bool:
         raise NotImplementedError
 
-    def set_up(self, changes: Changes) -> None:
+    def set_up(self, changes: SetupChanges) -> None:
         raise NotImplementedError
 
-    def take_down(self, changes: Changes) -> None:
+    def take_down(self, changes: SetupChanges) -> None:
         changes.withdraw(self.path)
 
     def _supervised(self) -> list[str]:
@@ -77,7 +77,7 @@ class Systemd(Autostart):
     def is_set_up(self) -> bool:
         return self._starts_us() and self._systemctl("is-enabled", self.path.name)
 
-    def set_up(self, changes: Changes) -> None:
+    def set_up(self, changes: SetupChanges) -> None:
         if not self._starts_us():
             changes.write(self.path, self._unit(), f"write {self.path}", 0o644)
             if not changes.dry_run:
@@ -86,7 +86,7 @@ class Systemd(Autostart):
         if is_due and not self._systemctl("enable", self.path.name):
             raise SetupError(f"systemd did not enable the unit. Run `systemctl --user enable {NAME}` to see why.")
 
-    def take_down(self, changes: Changes) -> None:
+    def take_down(self, changes: SetupChanges) -> None:
         if self._systemctl("is-enabled", self.path.name) and changes.will(f"disable {self.path.name}"):
             self._systemctl("disable", self.path.name)
         super().take_down(changes)
@@ -116,10 +116,10 @@ class Launchd(Autostart):
     def is_set_up(self) -> bool:
         return contents(self.path) == self._agent()
 
-    def set_up(self, changes: Changes) -> None:
+    def set_up(self, changes: SetupChanges) -> None:
         changes.write(self.path, self._agent(), f"write {self.path}", 0o644)
 
-    def take_down(self, changes: Changes) -> None:
+    def take_down(self, changes: SetupChanges) -> None:
         if self._succeeds("launchctl", "list", NAME) and changes.will(f"unload {NAME} from launchd"):
             self._succeeds("launchctl", "remove", NAME)
         super().take_down(changes)
@@ -156,7 +156,7 @@ if sys.platform == "win32":
                 return os.path.samefile(program, self._program) and arguments == self._arguments
             return False
 
-        def set_up(self, changes: Changes) -> None:
+        def set_up(self, changes: SetupChanges) -> None:
             others = (path for path in sorted(self.path.parent.glob("*")) if path != self.path and path.is_file())
             for path in filter(starts_a_bridge, others):
                 if changes.will(f"move the original's {path} to our backups folder"):
@@ -167,7 +167,7 @@ if sys.platform == "win32":
                 with changes.editing(self.path):
                     write_shortcut(self.path, str(self._program), self._arguments)
 
-        def take_down(self, changes: Changes) -> None:
+        def take_down(self, changes: SetupChanges) -> None:
             super().take_down(changes)
             for path in map(Path, changes.record.files):
                 if path.parent == self.path.parent and path != self.path:

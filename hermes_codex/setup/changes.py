@@ -15,7 +15,7 @@ from hermes_codex.setup.record import BACKUPS, TouchedFile, load_record, record_
 from hermes_codex.state_dir import StateDir
 
 
-class Changes:
+class SetupChanges:
     def __init__(self, state: StateDir, say: Callable[[str], None], *, dry_run: bool) -> None:
         self.state = state
         self.dry_run = dry_run

@@ -19,9 +19,9 @@ from hermes_codex.setup.agents import claude_config, codex_config, hermes_config
 from hermes_codex.setup.agents.codex import Codex, Entry
 from hermes_codex.setup.agents.hermes import Hermes, command_line_variables, find_hermes, with_home
 from hermes_codex.setup.autostart import autostart_for, start_script
-from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.plan import Plan
-from hermes_codex.setup.planning import Request
+from hermes_codex.setup.planning import InstallChoices
 from hermes_codex.setup.steps import Steps
 from hermes_codex.setup.takeover import Original, find_original
 from hermes_codex.state_dir import check_token, ensure_token, new_token, read_token
@@ -35,36 +35,41 @@ class Installer:
     """Making one decides everything and writes nothing, so a wrong flag leaves no half of an installation."""
 
     def __init__(
-        self, changes: Changes, saved: Plan, request: Request, environ: Mapping[str, str], choose: Callable[[str], Path]
+        self,
+        changes: SetupChanges,
+        saved: Plan,
+        choices: InstallChoices,
+        environ: Mapping[str, str],
+        choose: Callable[[str], Path],
     ) -> None:
         state = changes.state
         check_format(state)
-        self._changes, self._request, self._environ = changes, request, environ
+        self._changes, self._choices, self._environ = changes, choices, environ
         self._running = state.running_bridge()
         self._needs_restart = False
-        self._hermes = find_hermes(request.hermes, changes.record, environ)
-        codex = planning.find_agent("codex", request.codex, saved.flags.codex, environ)
-        self._wants_claude = request.claude is not None or bool(changes.record.claude_config)
+        self._hermes = find_hermes(choices.hermes, changes.record, environ)
+        codex = planning.find_agent("codex", choices.codex, saved.flags.codex, environ)
+        self._wants_claude = choices.claude is not None or bool(changes.record.claude_config)
         self._claude = None
         if self._wants_claude:
-            self._claude = planning.find_agent("claude", request.claude or "", saved.flags.claude, environ)
+            self._claude = planning.find_agent("claude", choices.claude or "", saved.flags.claude, environ)
 
         has_flags = state.launch_file.exists()
         plan = saved
         if self._running and not has_flags:
             plan = planning.like_running_bridge(plan, BridgeClient(state).get("status"))
             changes.note("The running bridge's limits are kept. From now on its token is the one in bridge.token.")
-        python = planning.choose_python(request.python, saved.launch.python, environ)
+        python = planning.choose_python(choices.python, saved.launch.python, environ)
         plan = planning.with_environment(plan, python, codex, environ)
         for name, program in (("codex", codex), ("claude", self._claude)):
             plan = plan.with_flag(name, program) if program else plan
         self._codex = Codex(codex, plan.environ(environ)) if codex else None
         self._check_codex_home()
         self._entry = self._present_entry()
-        here = Path(request.workspace or ".").expanduser().resolve()
+        here = Path(choices.workspace or ".").expanduser().resolve()
         # Until Codex's entry is ours: an earlier install may have been unable to read it.
         self._original = Original() if changes.record.codex else find_original(state, self._entry, here)
-        self.plan = planning.with_place(plan, request, self._original, choose, new=not (has_flags or self._running))
+        self.plan = planning.with_place(plan, choices, self._original, choose, new=not (has_flags or self._running))
         self._check_port()
 
     def run(self, steps: Steps) -> None:
@@ -89,7 +94,7 @@ class Installer:
             steps.skip("Claude Code", "not found. Install it, or run `install --claude PATH`.")
         with steps.step("Autostart"):
             self._set_autostart()
-        if self._request.start:
+        if self._choices.start:
             with steps.step("Starting the bridge"):
                 self._start()
         elif self._running and self._needs_restart:
@@ -168,7 +173,7 @@ class Installer:
         if not record.profiles and (home := self._environ.get("HERMES_HOME")):
             record.hermes_home = str(Path(home).expanduser().absolute())
         entry_token = self._entry.variables(self._environ).get("HERMES_A2A_TOKEN", "") if self._entry else ""
-        for profile in dict.fromkeys([*record.profiles, *self._request.profiles] or [""]):
+        for profile in dict.fromkeys([*record.profiles, *self._choices.profiles] or [""]):
             with steps.step(f"Hermes ({f'profile {profile}' if profile else self._hermes})"):
                 hermes = Hermes(self._hermes, profile, with_home(self._environ, record))
                 hermes_config.connect(self._changes, hermes, self.plan, token, entry_token)
@@ -190,8 +195,8 @@ class Installer:
     def _set_autostart(self) -> None:
         changes, record = self._changes, self._changes.record
         autostart = autostart_for(self.plan, self._environ)
-        if self._request.autostart is not None:
-            record.autostart_declined = not self._request.autostart
+        if self._choices.autostart is not None:
+            record.autostart_declined = not self._choices.autostart
         if record.autostart_declined:
             changes.note("Off. `install --autostart` turns it on.")
             if record.autostart:

@@ -23,7 +23,7 @@ _SHOWN_IN_STATUS = ("workspace", "sandbox", "agent", "max_concurrent", "max_queu
 
 
 @dataclass(frozen=True)
-class Request:
+class InstallChoices:
     python: str = ""
     codex: str = ""
     hermes: str = ""
@@ -85,12 +85,14 @@ def like_running_bridge(plan: Plan, status: Json) -> Plan:
     return plan.with_launch(replace(plan.launch, arguments=tuple(arguments)))
 
 
-def with_place(plan: Plan, request: Request, original: Original, choose: Callable[[str], Path], *, new: bool) -> Plan:
+def with_place(
+    plan: Plan, choices: InstallChoices, original: Original, choose: Callable[[str], Path], *, new: bool
+) -> Plan:
     """`choose` checks a named workspace, and for a blank gives the bridge's default."""
-    if request.workspace or new:
-        workspace = choose(request.workspace or original.workspace)
+    if choices.workspace or new:
+        workspace = choose(choices.workspace or original.workspace)
         plan = plan.with_flag("workspace", workspace)
-    if port := request.port or (original.port if new else 0):
+    if port := choices.port or (original.port if new else 0):
         plan = plan.with_flag("port", port)
     if not plan.flags.port:
         raise SetupError("The bridge was started with --port 0, but Hermes needs a fixed port. Give install a --port.")

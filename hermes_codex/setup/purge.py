@@ -10,7 +10,7 @@ from hermes_codex.clients.hermes.a2a import TOKEN_FILE
 from hermes_codex.errors import SetupError
 from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
 from hermes_codex.locks import is_held
-from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.record import BACKUPS
 from hermes_codex.setup.uninstaller import stop
 from hermes_codex.state_dir import StateDir
@@ -34,7 +34,7 @@ FOLDERS = {
 }
 
 
-def purge(changes: Changes) -> None:
+def purge(changes: SetupChanges) -> None:
     state = changes.state
     if not any(path.exists() for path in (state.format_file, state.token_file, state.inbound_token_file)):
         return

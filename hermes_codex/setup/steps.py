@@ -6,11 +6,12 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from hermes_codex.errors import BridgeError
-from hermes_codex.setup.changes import Changes
+from hermes_codex.invocation import as_typed
+from hermes_codex.setup.changes import SetupChanges
 
 
 class Steps:
-    def __init__(self, changes: Changes, say: Callable[[str, str], None]) -> None:
+    def __init__(self, changes: SetupChanges, say: Callable[[str, str], None]) -> None:
         self.failed: list[str] = []
         self._changes = changes
         self._say = say
@@ -23,7 +24,7 @@ class Steps:
             yield
         except (BridgeError, OSError) as error:
             self.failed.append(title)
-            self._say(f"  FAILED: {error}", "red")
+            self._say(f"  FAILED: {as_typed(str(error))}", "red")
         else:
             if self._changes.count == before:
                 self._say("  Nothing to change.", "dim")

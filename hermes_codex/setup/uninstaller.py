@@ -9,13 +9,13 @@ from hermes_codex.clients.bridge import background
 from hermes_codex.clients.hermes.a2a import TOKEN_FILE
 from hermes_codex.setup.agents import claude_config, codex_config, hermes_config
 from hermes_codex.setup.autostart import autostart_for, start_script
-from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.record import record_file
 from hermes_codex.setup.steps import Steps
 
 
-def uninstall(changes: Changes, steps: Steps, plan: Plan, hermes: str, environ: Mapping[str, str]) -> None:
+def uninstall(changes: SetupChanges, steps: Steps, plan: Plan, hermes: str, environ: Mapping[str, str]) -> None:
     record, state = changes.record, changes.state
     if record.autostart:
         with steps.step("Autostart"):
@@ -46,7 +46,7 @@ def uninstall(changes: Changes, steps: Steps, plan: Plan, hermes: str, environ: 
         record_file(state).unlink(missing_ok=True)
 
 
-def stop(changes: Changes) -> None:
+def stop(changes: SetupChanges) -> None:
     if changes.state.running_bridge() and changes.will("stop the bridge"):
         background.stop_bridge(changes.state)
         changes.state.stopped_file.touch()  # or an MCP server that is still open would start it again

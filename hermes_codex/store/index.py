@@ -146,18 +146,24 @@ class Index:
                     self.write_page(page, [_blanked(row) if row["id"] in found else row for row in rows])
                     missing -= found
 
+    def drop_oldest(self, tasks: int, forget: Callable[[str], None]) -> int:
+        """Drop that many tasks' rows, at most a page, once `forget` has had each id. Only those rows are parsed."""
+        page, dropped = self._pages[0], 0
+        lines = self.lines(page)
+        while dropped < len(lines) and tasks > 0:
+            for row in self._parse([lines[dropped]]):
+                tasks -= "state" in row
+                forget(row["id"])
+            dropped += 1
+        self._write_lines(page, lines[dropped:])
+        return dropped
+
     def all_rows(self, page: int) -> list[Json]:
         """Oldest first, with those of deleted tasks."""
         return list(self._parse(self.lines(page)))
 
     def write_page(self, page: int, rows: list[Json]) -> None:
-        if rows:
-            write_atomic(self._path(page), b"".join(encode(row) + b"\n" for row in rows))
-        else:
-            self._path(page).unlink(missing_ok=True)
-            self._summaries = {key: kept for key, kept in self._summaries.copy().items() if key[0] != page}
-        self._pages = sorted({*self._pages, page} if rows else set(self._pages) - {page})
-        self._changes += 1
+        self._write_lines(page, list(map(encode, rows)))
 
     def rewrite(self, rows: Iterable[Json]) -> None:
         self.mark_stale()  # until the last page is written
@@ -174,6 +180,15 @@ class Index:
     def mark_stale(self) -> None:
         with contextlib.suppress(OSError):  # then the next reader notices again
             self._stale_file.touch()
+
+    def _write_lines(self, page: int, lines: list[bytes]) -> None:
+        if lines:
+            write_atomic(self._path(page), b"\n".join([*lines, b""]))
+        else:
+            self._path(page).unlink(missing_ok=True)
+            self._summaries = {key: kept for key, kept in self._summaries.copy().items() if key[0] != page}
+        self._pages = sorted({*self._pages, page} if lines else set(self._pages) - {page})
+        self._changes += 1
 
     def _path(self, page: int) -> Path:
         return self.folder / f"{page:06d}.jsonl"

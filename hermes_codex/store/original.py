@@ -14,6 +14,7 @@ from hermes_codex.core.task import OPERATOR, Direction, ReportedCall, State, Tas
 from hermes_codex.core.workstream import Generation, Workstream, workstream_name
 from hermes_codex.errors import SetupError
 from hermes_codex.files import Json, key_for, read_json, write_atomic, write_json
+from hermes_codex.invocation import typed_command
 from hermes_codex.loose import number_at, objects_at, text_at
 from hermes_codex.state_dir import StateDir, read_token
 from hermes_codex.store.shelf import Shelf
@@ -84,7 +85,7 @@ def _read(path: Path, result: Imported) -> Json:
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
-        result.problems.append(f"{path} was skipped: {error}. Mend it, then run `hermes-codex-bridge import` on it.")
+        result.problems.append(f"{path} was skipped: {error}. Mend it, then run `{typed_command()} import` on it.")
         return {}
 
 
@@ -120,7 +121,7 @@ def _task(record: Json, source: Path) -> Task:
             prompt=text_at(record, "summary"),  # all that the original kept of it
             options=Options(agent="codex"),
             session_id=text_at(record, "session_id"),
-            resumed_from_new=record.get("resumed_from_new") is True,
+            thread_replaced=record.get("resumed_from_new") is True,
             answer=(_answer(record, source) or said) if state is State.COMPLETED else "",
             status="" if state is State.COMPLETED else said,
         )

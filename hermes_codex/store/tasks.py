@@ -103,16 +103,8 @@ class TaskStore:
         excess = self.index.count() - keep
         if excess <= 0:
             return 0
-        page = self.index.pages()[-1]
-        rows = self.index.all_rows(page)
-        taken = 0
         with storing(self._state):
-            while taken < len(rows) and excess > 0:
-                excess -= "state" in rows[taken]
-                self._forget(rows[taken]["id"])
-                taken += 1
-            self.index.write_page(page, rows[taken:])
-        return taken
+            return self.index.drop_oldest(excess, self._forget)
 
     def add_finished(self, tasks: Iterable[Task]) -> None:
         """Store tasks from elsewhere. The next repair of the index puts them in their place in time."""

@@ -41,9 +41,10 @@ class ProcessTree:
         """Without `subprocess`, which would add a tenth to each keeper's memory."""
         redirections = [(os.POSIX_SPAWN_DUP2, stream.fileno(), number) for number, stream in enumerate(streams)]
         ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+        named = {name: value for name, value in env.items() if name}  # a process can inherit a nameless one
         os.chdir(cwd)
         self._leader = os.posix_spawn(
-            argv[0], list(argv), env, file_actions=redirections, setpgroup=0, setsigdef=ignored_by_python
+            argv[0], list(argv), named, file_actions=redirections, setpgroup=0, setsigdef=ignored_by_python
         )
         threading.Thread(target=self._reap, name="reaper", daemon=True).start()
 

@@ -135,7 +135,7 @@ def write_detail(task: Task) -> Json:
         "sandbox": task.options.sandbox,
         "model": task.options.model,
         "session_id": task.session_id,
-        "resumed_from_new": task.resumed_from_new,
+        "resumed_from_new": task.thread_replaced,
         "source": task.call.source if task.call else "",
         "profile": task.call.profile if task.call else "",
         "gateway_task_id": task.call.gateway_task_id if task.call else "",

@@ -29,7 +29,7 @@ def measure(files: int = 20_000, rounds: int = 21) -> dict[str, float]:
     """Medians. Each ratio divides a round's two steps by the `git status` that ran just before them."""
     with tempfile.TemporaryDirectory() as folder:
         repository, plain, scratch = (Path(folder, name) for name in ("repository", "plain", "scratch"))
-        paths = _build(repository, files)
+        paths = build_repository(repository, files)
         edited = paths[:: files // EDITS][:EDITS]
         plain.mkdir()
         (plain / "notes.txt").write_text("one\n")
@@ -46,7 +46,7 @@ def measure(files: int = 20_000, rounds: int = 21) -> dict[str, float]:
     return {name: round(statistics.median(values), 2) for name, values in samples.items()}
 
 
-def _build(repository: Path, files: int) -> list[Path]:
+def build_repository(repository: Path, files: int) -> list[Path]:
     paths = [repository / f"package{n // 1000}" / f"module{n // 20}" / f"file{n}.py" for n in range(files)]
     for number, path in enumerate(paths):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,15 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from scripts.benchmarks.history import fill
-from scripts.benchmarks.timing import cpu_seconds, interleave, milliseconds, ratio, resident_megabytes, seconds
+from scripts.benchmarks.timing import (
+    cpu_seconds,
+    interleave,
+    milliseconds,
+    own_megabytes,
+    ratio,
+    resident_megabytes,
+    seconds,
+)
 from tests.support.caller import answer_of, envelope, state_of
 from tests.support.machine import Machine
 from tests.support.waiting import until
@@ -38,15 +46,21 @@ def measure_history(size: int = 100_000, rounds: int = 60) -> dict[str, float]:
         sends = {name: lambda b=one: seconds(lambda: answer_of(b.send("hi"))) for name, one in bridges.items()}
         tasks = interleave(sends, rounds, 0.1)
         time.sleep(2)
-        memory = {name: resident_megabytes(bridge.process.pid) for name, bridge in bridges.items()}
+        idle_mb = resident_megabytes(bridges["empty"].process.pid)
+        memory = {name: own_megabytes(bridge.process.pid) for name, bridge in bridges.items()}
         idle = {f"idle_{name}_cpu_percent": _idle_cpu(bridge.process.pid) for name, bridge in bridges.items()}
+        for bridge in bridges.values():
+            for path in ("/ui/api/overview", "/ui/api/conversations", "/metrics"):
+                bridge.get(path)
+        browsed = {name: own_megabytes(bridge.process.pid) for name, bridge in bridges.items()}
     return {
         "task_ms": milliseconds(tasks, "empty"),
         "task_ratio": ratio(tasks, "full", "empty"),
         "start_ms": milliseconds(starts, "empty"),
         "start_ratio": ratio(starts, "full", "empty"),
-        "idle_mb": memory["empty"],
+        "idle_mb": idle_mb,
         "memory_ratio": round(memory["full"] / memory["empty"], 2),
+        "memory_ratio_after_dashboard": round(browsed["full"] / browsed["empty"], 2),
     } | idle
 
 
@@ -60,14 +74,16 @@ def measure_connections(callers: int = 200, streams: int = 50) -> dict[str, floa
         opened = [
             stack.enter_context(stack.enter_context(bridge.connect(request)).makefile("rb")) for _ in range(streams)
         ]
-        together = threading.Barrier(callers)
+        for stream in opened:
+            stream.readline()
+        before, together = _threads(bridge.process.pid), threading.Barrier(callers)
 
         def wait() -> str:
             together.wait()
             return str(state_of(bridge.send("/wait", "job")))
 
         waits = [pool.submit(wait) for _ in range(callers)]
-        until(lambda: _threads(bridge.process.pid) > callers + streams, "every caller to be waiting")
+        until(lambda: _threads(bridge.process.pid) >= before + callers, "every caller to be waiting")
         health, cancel = seconds(lambda: bridge.get("/health")), seconds(lambda: bridge.cancel(task))
         failed = sum(bool(waited.exception()) or waited.result() != "canceled" for waited in waits)
         failed += sum(b"TASK_STATE_CANCELED" not in stream.read() for stream in opened)

@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 
+from scripts.benchmarks.receipt import build_repository
 from scripts.benchmarks.timing import interleave, milliseconds, ratio, resident_megabytes, seconds
 from tests.support import real_agents
 from tests.support.caller import Caller, state_of
@@ -21,8 +22,11 @@ PROMPT = "@@say done"
 PAUSE = 0.3
 
 
-def measure(codex: str, peer: str | None, rounds: int = 40) -> dict[str, float]:
+def measure(codex: str, peer: str | None, rounds: int = 60, *, repository_files: int = 0) -> dict[str, float]:
+    """The workspace is an empty folder, or a git repository of that many files."""
     with _machine() as machine, contextlib.ExitStack() as stack:
+        if repository_files:
+            build_repository(machine.workspace, repository_files)
         servers = {"bridge": machine.bridge_process("--codex", codex)}
         figures = {}
         if peer:

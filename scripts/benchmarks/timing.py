@@ -44,10 +44,13 @@ def family(pid: int) -> list[int]:
     return [pid, *(member for path in lists for child in path.read_text().split() for member in family(int(child)))]
 
 
+def own_megabytes(pid: int) -> float:
+    return sum(map(int, re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()))) * 1024 / 1e6
+
+
 def resident_megabytes(pid: int) -> float:
     """Of the whole family, with shared pages counted once for each member."""
-    sizes = (re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{member}/status").read_text()) for member in family(pid))
-    return round(sum(int(size) for found in sizes for size in found) * 1024 / 1e6, 1)
+    return round(sum(map(own_megabytes, family(pid))), 1)
 
 
 def cpu_seconds(pid: int) -> float:

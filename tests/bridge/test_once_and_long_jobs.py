@@ -1,7 +1,10 @@
+import pytest
+
 from tests.support.caller import answer_of, reply_on, shown_to_hermes, state_of
 from tests.support.waiting import until
 
 JOB = "@@hold gate\n@@say done"
+HEAVY_JOB = f"@@tokens 900000\n{JOB}"
 
 
 def test_the_same_message_is_one_task_while_it_runs_after_it_ends_and_after_a_restart(machine, bridge):
@@ -40,9 +43,9 @@ def test_a_retry_joins_across_a_restart(machine, bridge):
     assert [bridge.submit(JOB, "job")["id"]] == [row["id"] for row in bridge.listed()]
 
 
-def finish_unseen(machine, bridge):
-    bridge.begin_send(JOB, "job").close()
-    machine.await_start(JOB)
+def finish_unseen(machine, bridge, job=JOB):
+    bridge.begin_send(job, "job").close()
+    machine.await_start(job)
     machine.open_gate("gate")
     return until(lambda: bridge.listed("state=completed"))[0]
 
@@ -56,6 +59,38 @@ def test_a_retry_that_comes_just_after_the_end_gets_the_unseen_answer_once(machi
     assert retry["id"] == first["id"] and "it was not run again" in shown_to_hermes(retry)
     assert bridge.send(JOB, "job", "m2")["id"] == first["id"] and len(machine.starts()) == 1
     assert bridge.send(JOB, "job", "m3")["id"] != first["id"]
+
+
+def move_on(bridge, how):
+    if how != "by itself":
+        assert bridge.http("POST", f"/workstreams/job/{how}").status == 200
+
+
+@pytest.mark.parametrize("how", ["by itself", "rotate", "close"])
+def test_a_retry_gets_the_unseen_answer_though_the_workstream_has_moved_on(machine, how):
+    bridge = machine.bridge(auto_rotate=how == "by itself")
+    first = finish_unseen(machine, bridge, HEAVY_JOB)
+    move_on(bridge, how)
+
+    assert bridge.send(HEAVY_JOB, "job", "m2")["id"] == first["id"] and len(machine.starts()) == 1
+    assert bridge.send(HEAVY_JOB, "job", "m3")["metadata"]["resolvedContextId"] == "ctx-job#02"
+
+
+@pytest.mark.parametrize("how", ["by itself", "rotate", "close"])
+def test_an_unseen_answer_is_told_once_though_the_workstream_has_moved_on(machine, how):
+    bridge = machine.bridge(auto_rotate=how == "by itself")
+    finish_unseen(machine, bridge, HEAVY_JOB)
+    move_on(bridge, how)
+
+    assert "nobody waiting for it:\ndone" in shown_to_hermes(bridge.send("next", "job"))
+    assert "nobody waiting" not in shown_to_hermes(bridge.send("and the next", "job"))
+
+
+def test_a_refused_request_for_an_unseen_answer_does_not_collect_it(machine, bridge):
+    first = finish_unseen(machine, bridge)
+
+    assert bridge.rpc("GetTask", {"id": first["id"], "historyLength": -1}).body["error"]["code"] == -32602
+    assert "nobody waiting for it" in shown_to_hermes(bridge.send("next", "job"))
 
 
 def test_the_same_text_is_new_once_the_answer_was_fetched_or_has_grown_old(machine, bridge, monkeypatch):

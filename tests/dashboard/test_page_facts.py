@@ -58,8 +58,8 @@ def test_conversations_and_workspaces(index):
         (Filter(states=["completed"]), ["ran"]),
         (Filter(states=["completed", "failed"]), ["call", "ran"]),
         (Filter({"direction": "outbound"}, since=2_000), ["never ran"]),
-        (Filter(threads=frozenset()), ["ran"]),
-        (Filter(threads=frozenset([THREAD.encode()])), []),
+        (Filter(threads_on_disk=frozenset()), ["ran"]),
+        (Filter(threads_on_disk=frozenset([THREAD.encode()])), []),
     ],
 )
 def test_filters(index, wanted, ids):

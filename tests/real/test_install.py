@@ -14,7 +14,7 @@ from hermes_codex.errors import SetupError
 from hermes_codex.setup.agents import codex_config
 from hermes_codex.setup.agents.codex import Codex
 from hermes_codex.setup.agents.hermes import Hermes
-from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.state_dir import StateDir
 from tests.support import real_agents
 from tests.support.codex_configs import OTHERS, WITH_ENTRY, WITHOUT_ENTRY
@@ -111,7 +111,7 @@ def test_codex_accepts_our_edit_of_each_spelling_and_gets_the_same_bytes_back(ho
     codex = Codex(Path(program()), home.env)
     for name, text in [*WITHOUT_ENTRY.items(), *WITH_ENTRY.items()]:
         home.config.write_bytes(text.encode())
-        changes = Changes(home.state, print, dry_run=False)
+        changes = SetupChanges(home.state, print, dry_run=False)
         codex_config.register(changes, codex, sys.executable, {})
         entry, kept = codex.entry(), {"MINE": "1"} if text in WITH_ENTRY.values() else {}
         assert (entry.tool_timeout, entry.env) == (360, kept | {"HERMES_CODEX_STATE_DIR": str(home.state.root)}), name
@@ -125,7 +125,7 @@ def test_a_config_that_does_not_parse_is_left_alone_and_the_error_says_where_wit
     home.config.write_text('a = 1\nkey = "hunter2hunter2" oops\n')
     with pytest.raises(SetupError, match=r"config\.toml:2:\d+") as refusal:
         codex_config.register(
-            Changes(home.state, print, dry_run=False), Codex(Path(real_agents.codex_path()), home.env), "py", {}
+            SetupChanges(home.state, print, dry_run=False), Codex(Path(real_agents.codex_path()), home.env), "py", {}
         )
     assert ("hunter2" in str(refusal.value), home.state.root.exists()) == (False, False)
 

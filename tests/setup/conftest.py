@@ -14,7 +14,7 @@ from hermes_codex.cli.doctor import plan_for
 from hermes_codex.clients.bridge import background
 from hermes_codex.setup.agents.codex import Codex
 from hermes_codex.setup.agents.hermes import Hermes
-from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.system import programs
 from tests.support import fake_codex_config, fake_hermes_config
 from tests.support.fake_gateway import FakeGateway
@@ -85,7 +85,7 @@ class Computer(Machine):
         return "\n".join(line for line in lines if not line.startswith("ok") and "required = true" not in line)
 
     def changes(self):
-        return Changes(self.state, self.said.append, dry_run=False)
+        return SetupChanges(self.state, self.said.append, dry_run=False)
 
     def plan(self):
         return plan_for(self.state, background.Launch(("--port", str(self.port)), str(self.workspace)))

@@ -1,1 +1,1 @@
-"""Reading, counting and deleting many tasks at once. Reading uses the index, and never takes the ledger's lock."""
+"""Reading, counting and deleting many tasks at once. The index is read without the ledger's lock."""

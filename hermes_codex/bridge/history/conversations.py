@@ -1,4 +1,4 @@
-"""Tasks grouped by conversation, a page at a time and without the ledger's lock."""
+"""Tasks grouped by conversation, a page at a time."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class GroupPage:
     noise: int  # how many conversations were folded away
 
 
-class Listing:
+class ConversationList:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._index = ledger, ledger.store.index
 

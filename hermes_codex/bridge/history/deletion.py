@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from hermes_codex.bridge.history.conversations import Listing
+from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.page_facts import mark_of
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import Direction
@@ -37,8 +37,8 @@ class ToDelete:
 
 
 @dataclass(frozen=True)
-class Plan:
-    doomed: list[ToDelete]
+class DeletionPlan:
+    to_delete: list[ToDelete]
     unfinished: int  # chosen tasks that cannot be deleted yet
     capped: bool
 
@@ -50,29 +50,29 @@ class Deleted:
     kept_threads: dict[str, str] = field(default_factory=dict)  # with the reason
 
 
-class CleanUp:
+class Deletion:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        self._settings, self._ledger, self._listing = settings, ledger, Listing(ledger)
+        self._settings, self._ledger, self._conversations = settings, ledger, ConversationList(ledger)
         self._home = CodexHome(codex_home(settings.environ))
 
-    def plan(self, conversations: Collection[str], task_ids: Collection[str], *, noise: bool) -> Plan:
+    def plan(self, conversations: Collection[str], task_ids: Collection[str], *, noise: bool) -> DeletionPlan:
         live = self._ledger.live()  # before the index, so that a task that is finishing is seen in one or the other
-        probes = self._listing.noise() if noise else set()
-        rows = self._listing.finished_rows(probes | set(map(mark_of, conversations)))
+        probes = self._conversations.noise() if noise else set()
+        rows = self._conversations.finished_rows(probes | set(map(mark_of, conversations)))
         chosen = (row for row in rows if row["conversation"] in conversations or _is_among(row, probes))
         named = (row_of(task) for task in self._ledger.find(task_ids) if task.is_final)
         found = list(itertools.islice(itertools.chain(named, chosen), MAX_TASKS + 1))
         grouped = _by_conversation(found[:MAX_TASKS])
-        sizes, on_disk = self._listing.sizes(grouped), self._home.thread_ids()
-        doomed = []
+        sizes, on_disk = self._conversations.sizes(grouped), self._home.thread_ids()
+        to_delete = []
         for key, group in grouped.items():
             staying = max(sizes[key] - len(group), 0) + sum(task.conversation == key for task in live)
             threads = [] if staying else sorted(self._threads_of(key, group) & on_disk)
             title = min(group, key=lambda row: (row["probe"], row["created"]))["title"]
             latest = max(row["created"] for row in group)
-            doomed.append(ToDelete(key, title, latest, [row["id"] for row in group], staying, threads))
+            to_delete.append(ToDelete(key, title, latest, [row["id"] for row in group], staying, threads))
         unfinished = sum(task.conversation in conversations or task.id in task_ids for task in live)
-        return Plan(doomed, unfinished, len(found) > MAX_TASKS)
+        return DeletionPlan(to_delete, unfinished, len(found) > MAX_TASKS)
 
     def delete(self, task_ids: Sequence[str], threads: Collection[str]) -> Deleted:
         """A thread goes only if the bridge made it, for a conversation that this deletion empties."""
@@ -84,7 +84,7 @@ class CleanUp:
             self._ledger.delete(known[start : start + BATCH])
 
         grouped, removable = _by_conversation(rows), set()
-        for key, size in self._listing.sizes(grouped).items():
+        for key, size in self._conversations.sizes(grouped).items():
             removable |= set() if size else self._forget(key, grouped[key])
         deleted = Deleted(len(rows))
         for thread in threads:

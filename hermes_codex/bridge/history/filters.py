@@ -24,7 +24,7 @@ class Filter:
     since: float = 0.0
     until: float = math.inf
     states: Collection[str] = ()  # any one of these
-    threads: frozenset[bytes] | None = None  # if given, only rows whose Codex thread is not among them
+    threads_on_disk: frozenset[bytes] | None = None  # if given, only rows whose Codex thread is gone
 
     @property
     def is_dated(self) -> bool:
@@ -39,8 +39,8 @@ class Filter:
         needles = [needle(name, value) for name, value in self.equal.items()]
         needles += [needle("state", state) for state in self.states if len(self.states) == 1]
         lost: set[bytes] = set()
-        if self.threads is not None:
-            if not (lost := set(_SESSION.findall(data)) - self.threads):
+        if self.threads_on_disk is not None:
+            if not (lost := set(_SESSION.findall(data)) - self.threads_on_disk):
                 return []
             needles.append(needle("agent", "codex"))
         lines = lines_holding(data, needles)

@@ -165,7 +165,7 @@ class Run:
             at=ending.at,
             session_id=report.session_id,
             context_tokens=report.context_tokens,
-            resumed_from_new=outcome.thread_replaced(spec, report),
+            thread_replaced=outcome.thread_replaced(spec, report),
             notices=outcome.notices_for(task, spec, report),
             receipt=receipts.write(task, self.folder, report, turn_tokens, ending.at) if report.began else None,
         )

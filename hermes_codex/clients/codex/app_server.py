@@ -15,7 +15,7 @@ from hermes_codex.loose import number_at, text_at
 from hermes_codex.settings import codex_home
 from hermes_codex.system import programs
 from hermes_codex.text import one_line
-from hermes_codex.version import VERSION
+from hermes_codex.version import PROGRAM, VERSION
 
 REQUEST_TIMEOUT = 15.0
 _BAD_REQUEST = (jsonrpc.INVALID_REQUEST, jsonrpc.METHOD_NOT_FOUND, jsonrpc.INVALID_PARAMS)
@@ -46,7 +46,7 @@ def app_server(program: Program) -> Iterator[AppServer]:
     command, variables = programs.command_for(program.path, ["app-server"])
     with stdio_rpc.started("`codex app-server`", command, {**program.environ, **variables}) as peer:
         server = AppServer(peer, codex_home(program.environ))
-        client = {"name": "hermes-codex-bridge", "version": VERSION}
+        client = {"name": PROGRAM, "version": VERSION}
         server.request("initialize", clientInfo=client, capabilities={"experimentalApi": True})
         peer.notify("initialized")
         yield server

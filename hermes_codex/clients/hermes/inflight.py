@@ -31,9 +31,9 @@ class InFlight:
         self._path = Path(path)
         self._warn = warn
 
-    def record(self, profile: str, context: str) -> Record:
+    def record(self, profile: str, context: str) -> InFlightEntry:
         owner = {"owner_pid": os.getpid(), "started_at": time.time()}
-        return Record(self, {"profile": profile, "context_id_hash": context_hash(context), **owner})
+        return InFlightEntry(self, {"profile": profile, "context_id_hash": context_hash(context), **owner})
 
     def settle(self, gateway_of: Callable[[str], A2aClient | None], in_use: Callable[[], set[object]]) -> None:
         """Of dead servers' tasks: cancel the working, drop the finished, and keep those that cannot be reached."""
@@ -66,9 +66,7 @@ class InFlight:
             return {}
 
 
-class Record:
-    """One call's entry."""
-
+class InFlightEntry:
     def __init__(self, file: InFlight, fields: Json) -> None:
         self._file = file
         self._fields = fields

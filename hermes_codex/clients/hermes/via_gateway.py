@@ -8,7 +8,7 @@ from dataclasses import replace
 from hermes_codex.clients.hermes import gateway_outcomes
 from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, Refused, RemoteTask
 from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Outcome, Question
-from hermes_codex.clients.hermes.inflight import Record
+from hermes_codex.clients.hermes.inflight import InFlightEntry
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.errors import BridgeError
 from hermes_codex.redact import redact
@@ -20,7 +20,7 @@ LONGEST_RETRY = 5.0
 TOO_MANY_REQUESTS = 429
 
 
-def ask(gateway: A2aClient, question: Question, context: str, record: Record, poll_interval: float) -> Outcome:
+def ask(gateway: A2aClient, question: Question, context: str, record: InFlightEntry, poll_interval: float) -> Outcome:
     """The caller holds the turn on `context`, so any unfinished task in it is this one."""
     exchange = _Exchange(gateway, question, context, record, poll_interval)
     record.note("", "SUBMITTED")
@@ -36,7 +36,9 @@ def poll_delay(elapsed: float, interval: float) -> float:
 
 
 class _Exchange:
-    def __init__(self, gateway: A2aClient, question: Question, context: str, record: Record, interval: float) -> None:
+    def __init__(
+        self, gateway: A2aClient, question: Question, context: str, record: InFlightEntry, interval: float
+    ) -> None:
         self.left_running = False  # then a later server tries to cancel it
         self._gateway = gateway
         self._question = question

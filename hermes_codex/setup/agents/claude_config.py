@@ -11,7 +11,7 @@ from hermes_codex.executors import launcher
 from hermes_codex.files import Json, read_json
 from hermes_codex.redact import redact
 from hermes_codex.setup.agents.hermes_edits import SERVER
-from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.system import programs
 from hermes_codex.text import one_line
 
@@ -32,7 +32,7 @@ def command_in(entry: Json) -> list[str]:
     return [str(word) for word in (entry.get("command", ""), *(entry.get("args") or ()))]
 
 
-def register(changes: Changes, program: Path, command: list[str], environ: Mapping[str, str]) -> None:
+def register(changes: SetupChanges, program: Path, command: list[str], environ: Mapping[str, str]) -> None:
     record = changes.record
     folder = Path(environ.get("CLAUDE_CONFIG_DIR") or "~").expanduser().absolute()
     config = Path(record.claude_config or folder / ".claude.json")
@@ -53,7 +53,7 @@ def register(changes: Changes, program: Path, command: list[str], environ: Mappi
                 _run(program, config, environ, "add", "--", *command, *present[len(command) :])
 
 
-def unregister(changes: Changes, environ: Mapping[str, str]) -> None:
+def unregister(changes: SetupChanges, environ: Mapping[str, str]) -> None:
     """Never from the backup: Claude Code writes to this file all the time."""
     config, known = Path(changes.record.claude_config), changes.record.claude_program
     if registered(config) and changes.will(f"remove the MCP server {SERVER} from {config}"):

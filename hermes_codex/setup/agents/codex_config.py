@@ -11,7 +11,7 @@ from hermes_codex.clients.hermes.settings import read_settings
 from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.errors import SetupError
 from hermes_codex.setup.agents.codex import SERVER, Codex, Entry, names_our_server
-from hermes_codex.setup.changes import Changes, contents, read_text, replace_contents, to_bytes
+from hermes_codex.setup.changes import SetupChanges, contents, read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import toml_edit
 from hermes_codex.setup.formats.toml_scan import Key
 from hermes_codex.setup.record import CodexRecord, remember
@@ -31,7 +31,7 @@ def entry_key(dotted: str = "") -> Key:
     return ("mcp_servers", SERVER, *filter(None, dotted.split(".")))
 
 
-def register(changes: Changes, codex: Codex, python: str, variables: Mapping[str, str]) -> None:
+def register(changes: SetupChanges, codex: Codex, python: str, variables: Mapping[str, str]) -> None:
     """`variables` go into the entry's `env`, except where the user has a value of their own."""
     entry, record = codex.entry(), changes.record.codex
     if entry and not entry.is_ours:
@@ -53,7 +53,7 @@ def register(changes: Changes, codex: Codex, python: str, variables: Mapping[str
         changes.note(WHAT_APPROVAL_PERMITS)
 
 
-def unregister(changes: Changes) -> None:
+def unregister(changes: SetupChanges) -> None:
     record = changes.record.codex
     if record is None or changes.restore(config := Path(record.config)):
         return
@@ -68,7 +68,7 @@ def unregister(changes: Changes) -> None:
 
 
 def _wanted(
-    changes: Changes, record: CodexRecord, entry: Entry | None, python: str, variables: Mapping[str, str]
+    changes: SetupChanges, record: CodexRecord, entry: Entry | None, python: str, variables: Mapping[str, str]
 ) -> dict[str, object]:
     ours = {key.removeprefix("env."): setting.written for key, setting in record.settings.items()}
     theirs = {name: value for name, value in (entry.env if entry else {}).items() if ours.get(name) != value}
@@ -92,7 +92,7 @@ def _wanted(
     return wanted | {f"env.{name}": value for name, value in env.items()}
 
 
-def _edited(changes: Changes, record: CodexRecord, text: str, wanted: Mapping[str, object]) -> str:
+def _edited(changes: SetupChanges, record: CodexRecord, text: str, wanted: Mapping[str, object]) -> str:
     for key, value in wanted.items():
         path, spelling = entry_key(key), toml_edit.literal(value)
         if toml_edit.value_at(text, path) != value:

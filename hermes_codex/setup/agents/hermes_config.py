@@ -12,7 +12,7 @@ from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.errors import SetupError
 from hermes_codex.setup.agents.hermes import DEFAULT_PROFILE, Hermes, find_hermes, with_home
 from hermes_codex.setup.agents.hermes_edits import SERVER, HermesEdits, undo_config, undo_secrets
-from hermes_codex.setup.changes import Changes
+from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.plan import Plan
 from hermes_codex.state_dir import new_token, read_token
 
@@ -23,7 +23,7 @@ GATEWAY_PORT = 9900
 STREAMING = "display.platforms.a2a.streaming"
 
 
-def connect(changes: Changes, hermes: Hermes, plan: Plan, bridge_token: str, entry_token: str) -> None:
+def connect(changes: SetupChanges, hermes: Hermes, plan: Plan, bridge_token: str, entry_token: str) -> None:
     """`entry_token` is the HERMES_A2A_TOKEN in Codex's entry, which the MCP server prefers to our file."""
     edits = HermesEdits(changes, hermes)
     if hermes.has_a2a():
@@ -37,7 +37,7 @@ def connect(changes: Changes, hermes: Hermes, plan: Plan, bridge_token: str, ent
         changes.note(f"Hermes's commands drop the comments in {hermes.config}. A copy is kept in our backups folder.")
 
 
-def disconnect(changes: Changes, profile: str, given_program: str, environ: Mapping[str, str]) -> None:
+def disconnect(changes: SetupChanges, profile: str, given_program: str, environ: Mapping[str, str]) -> None:
     record = changes.record.profiles[profile]
     config = Path(record.config)
     if record.config in changes.record.files and config.exists() and not changes.restore(config):

@@ -1,4 +1,4 @@
-"""Changes to one Hermes profile, each of which can be undone."""
+"""SetupChanges to one Hermes profile, each of which can be undone."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hermes_codex.errors import SetupError
 from hermes_codex.setup.agents.hermes import Hermes
-from hermes_codex.setup.changes import Changes, digest, read_text, replace_contents, to_bytes
+from hermes_codex.setup.changes import SetupChanges, digest, read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import dotenv
 from hermes_codex.setup.record import HermesRecord, remember
 
@@ -16,7 +16,7 @@ SERVER = "codex_bridge"  # Hermes's preset for Codex's own MCP server is named `
 
 
 class HermesEdits:
-    def __init__(self, changes: Changes, hermes: Hermes) -> None:
+    def __init__(self, changes: SetupChanges, hermes: Hermes) -> None:
         self.changes = changes
         self.hermes = hermes
         self.record = changes.record.profiles.setdefault(hermes.profile, HermesRecord(str(hermes.config)))
@@ -73,7 +73,7 @@ class HermesEdits:
         return next(references, value) if value and str(value) not in text else value
 
 
-def undo_config(changes: Changes, hermes: Hermes, record: HermesRecord) -> None:
+def undo_config(changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> None:
     """Key by key, for a file that has changed since. A value that the user has changed stays."""
     commands: list[tuple[str, ...]] = []
     text = read_text(hermes.config)
@@ -97,7 +97,7 @@ def undo_config(changes: Changes, hermes: Hermes, record: HermesRecord) -> None:
             hermes.run(*command)
 
 
-def undo_secrets(changes: Changes, record: HermesRecord) -> None:
+def undo_secrets(changes: SetupChanges, record: HermesRecord) -> None:
     path = Path(record.config).with_name(".env")
     if changes.restore(path):
         return

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 
 from hermes_codex.bridge.assembly import Bridge
-from hermes_codex.bridge.history.deletion import MAX_TASKS, CleanUp
+from hermes_codex.bridge.history.deletion import MAX_TASKS, Deletion
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.options import OPTION_NAMES
 from hermes_codex.core.task import Direction, Task
@@ -18,7 +18,7 @@ from hermes_codex.web.http.messages import Request, Response, json_response
 
 class Actions:
     def __init__(self, bridge: Bridge) -> None:
-        self._bridge, self._clean_up = bridge, CleanUp(bridge.settings, bridge.ledger)
+        self._bridge, self._deletion = bridge, Deletion(bridge.settings, bridge.ledger)
 
     def start(self, request: Request) -> Response:
         body = request.json()
@@ -42,12 +42,12 @@ class Actions:
         body = request.json()
         conversations = set(map(checked_key, read_texts(body, "conversations", MAX_TASKS)))
         task_ids = set(read_texts(body, "calls", MAX_TASKS))
-        return json_response(asdict(self._clean_up.plan(conversations, task_ids, noise=body.get("noise") is True)))
+        return json_response(asdict(self._deletion.plan(conversations, task_ids, noise=body.get("noise") is True)))
 
     def delete(self, request: Request) -> Response:
         body = request.json()
         task_ids, threads = read_texts(body, "calls", MAX_TASKS), read_texts(body, "threads", 2 * MAX_TASKS)
-        return json_response(asdict(self._clean_up.delete(task_ids, threads)))
+        return json_response(asdict(self._deletion.delete(task_ids, threads)))
 
     def _run_by_us(self, task_id: str) -> Task:
         task = self._bridge.ledger.get(task_id)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history import overview
-from hermes_codex.bridge.history.conversations import Listing
+from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.search import search
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import InvalidParams, NotFound
@@ -29,7 +29,7 @@ MAX_QUERY = 500
 
 class Queries:
     def __init__(self, bridge: Bridge) -> None:
-        self._bridge, self._ledger, self._listing = bridge, bridge.ledger, Listing(bridge.ledger)
+        self._bridge, self._ledger, self._conversations = bridge, bridge.ledger, ConversationList(bridge.ledger)
         self._threads = CodexHome(codex_home(bridge.settings.environ)).thread_ids
 
     def choices(self, request: Request) -> Response:
@@ -56,13 +56,15 @@ class Queries:
     def conversations(self, request: Request) -> Response:
         threads = functools.cache(self._threads)
         wanted, limit = read_filter(request, threads), request.number("limit", CONVERSATIONS, 1, MAX_CONVERSATIONS)
-        page = self._listing.page(wanted, request.optional_number("before"), limit, only_noise="noise" in request.query)
+        page = self._conversations.page(
+            wanted, request.optional_number("before"), limit, only_noise="noise" in request.query
+        )
         groups = [write_group(self._bridge, group, threads()) for group in page.groups]
         return json_response({"conversations": groups, "next": page.next, "noise": page.noise})
 
     def conversation(self, request: Request, key: str) -> Response:
         """The latest calls; or if the one named by `call` is older, those that lead up to it."""
-        rows = self._listing.rows(checked_key(key), request.optional_number("before"))
+        rows = self._conversations.rows(checked_key(key), request.optional_number("before"))
         page = _take_page(rows)
         if not page:  # no error: a page that has the conversation open asks again after each deletion
             return json_response({"conversation": None, "calls": [], "next": None, "newer": False})
@@ -70,10 +72,10 @@ class Queries:
         if wanted and all(row["id"] != wanted for row in page):
             page = _take_page(itertools.dropwhile(lambda row: row["id"] != wanted, rows)) or page
         oldest = page[-1].get("n")
-        has_older = oldest is not None and next(self._listing.rows(key, oldest), None)
+        has_older = oldest is not None and next(self._conversations.rows(key, oldest), None)
         return json_response(
             {
-                "conversation": write_group(self._bridge, self._listing.group(latest), self._threads()),
+                "conversation": write_group(self._bridge, self._conversations.group(latest), self._threads()),
                 "calls": [
                     write_call(task) | {"n": row.get("n")} for row in page for task in self._ledger.find([row["id"]])
                 ],
@@ -87,19 +89,21 @@ class Queries:
         if request.query.get("format") not in writers:
             raise InvalidParams('"format" must be markdown or json.')
         write, media_type = writers[request.query["format"]]
-        latest = next(self._listing.rows(checked_key(key)), None)
+        latest = next(self._conversations.rows(checked_key(key)), None)
         if latest is None:
             raise NotFound("This conversation has no calls. They were deleted, or left the history at --max-tasks.")
-        order = sorted((row["created"], row["id"]) for row in self._listing.rows(key))
+        order = sorted((row["created"], row["id"]) for row in self._conversations.rows(key))
         tasks = (task for _, task_id in order for task in self._ledger.find([task_id]))
-        return Response(write(self._listing.group(latest).opening, tasks), content_type=f"{media_type}; charset=utf-8")
+        return Response(
+            write(self._conversations.group(latest).opening, tasks), content_type=f"{media_type}; charset=utf-8"
+        )
 
     def search(self, request: Request) -> Response:
         text = request.query.get("q", "").strip()
         if not 0 < len(text) <= MAX_QUERY:
             raise InvalidParams(f"Search for 1 to {MAX_QUERY} characters.")
         examined = search(self._ledger, text, read_filter(request, self._threads), request.optional_number("before"))
-        return Response(stream.results(self._bridge, examined), content_type=EVENT_STREAM)
+        return Response(stream.results(examined), content_type=EVENT_STREAM)
 
     def changes(self, request: Request) -> Response:
         return Response(stream.changes(self._bridge), content_type=EVENT_STREAM)

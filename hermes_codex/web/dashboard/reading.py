@@ -14,19 +14,18 @@ from hermes_codex.text import one_line
 from hermes_codex.web.http.messages import Request
 
 _KEY = re.compile(r"[0-9a-f]{32}")
-_LARGEST = 2**53
 
 
 def read_filter(request: Request, thread_ids: Callable[[], Iterable[str]]) -> Filter:
-    query = request.query
+    query, until = request.query, request.optional_number("until")
     for name, kind in (("state", State), ("direction", Direction)):
         if name in query and query[name] not in list(kind):
             raise InvalidParams(f'"{name}" must be one of: {", ".join(kind)}.')
     return Filter(
         {name: query[name] for name in ("state", "workspace", "direction") if name in query},
-        request.number("since", 0, 0, _LARGEST),
-        request.number("until", 0, 0, _LARGEST) if "until" in query else math.inf,
-        threads=frozenset(thread.encode() for thread in thread_ids()) if "gone" in query else None,
+        request.optional_number("since") or 0,
+        math.inf if until is None else until,
+        threads_on_disk=frozenset(thread.encode() for thread in thread_ids()) if "gone" in query else None,
     )
 
 

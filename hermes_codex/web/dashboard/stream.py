@@ -31,7 +31,7 @@ def changes(bridge: Bridge) -> Generator[bytes, None, None]:
             yield event_frame(_message(change, states)) if change else b":\n\n"
 
 
-def results(bridge: Bridge, examined: Iterator[Examined]) -> Generator[bytes, None, None]:
+def results(examined: Iterator[Examined]) -> Generator[bytes, None, None]:
     """`next` in any message is where a search that was stopped there goes on."""
     place: Json = {"scanned": 0, "next": None}
     hits, due = 0, time.monotonic() + PROGRESS

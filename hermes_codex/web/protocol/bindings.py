@@ -63,7 +63,7 @@ Answer = Callable[[Request, Ask], Response]
 Access = Callable[[Request], object]
 
 
-def version_of(request: Request) -> str:
+def a2a_version_of(request: Request) -> str:
     return request.header("A2A-Version") or request.query.get("A2A-Version", "").strip()
 
 
@@ -91,7 +91,7 @@ def answer_rpc(
     guess_dialect: Callable[[str, Json], Dialect] = lambda method, _: dialects.by_spelling(method),
 ) -> Response:
     """`names` leads from each spelling of a method to its 1.0 name. A request that names no version is guessed at."""
-    version = version_of(request)
+    version = a2a_version_of(request)
     ask = Ask("", {}, V1 if version else guess_dialect("", {}))
     try:
         envelope = jsonrpc.decode(request.body)
@@ -109,7 +109,7 @@ def answer_rpc(
 
 def _answer_rest(answer: Answer, method: str, names: list[str], request: Request, *segments: str) -> Response:
     try:
-        if dialects.by_version(version_of(request)) is V03:
+        if dialects.by_version(a2a_version_of(request)) is V03:
             raise UnsupportedVersion("HTTP+JSON is served in A2A 1.0 only. For 0.3, use JSON-RPC on POST /.")
         params = {name: _typed(name, text) for name, text in request.query.items()} | request.json()
         return answer(request, Ask(method, params | dict(zip(names, segments, strict=True)), V1, rest=True))

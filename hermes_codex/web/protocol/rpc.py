@@ -19,7 +19,7 @@ from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import Request, Response, json_response, rpc_refusal
 from hermes_codex.web.http.router import Route, anyone
 from hermes_codex.web.protocol import answering
-from hermes_codex.web.protocol.bindings import Ask, answer_rpc, version_of
+from hermes_codex.web.protocol.bindings import Ask, a2a_version_of, answer_rpc
 from hermes_codex.web.protocol.reports import INBOUND, take_report
 
 SUBMIT, CANCEL = "internal/submit", "internal/cancel"  # the original answers these two with no envelope
@@ -49,7 +49,7 @@ class Rpc:
     def _serve(self, request: Request) -> Response:
         if _is_report(request):
             return take_report(self._bridge, self._auth, request)
-        if not request.body and not version_of(request):  # as the original answers; the standard has a parse error
+        if not request.body and not a2a_version_of(request):  # as the original answers; the standard has a parse error
             raise rpc_refusal(413, "The body is empty. Send a JSON-RPC request.")
         return answer_rpc(self._answer, request, METHODS, self._guess_dialect)
 

@@ -31,8 +31,9 @@ def send(call: Call) -> Json:
 
 
 def get(call: Call) -> Json:
+    history_length = reading.history_length(call.params)  # first: a refused request must not count as collecting
     task = call.bridge.service.collect(reading.task_id(call.params), call.owner)
-    return call.dialect.task(call.shown(task), reading.history_length(call.params))
+    return call.dialect.task(call.shown(task), history_length)
 
 
 def cancel(call: Call) -> Json:

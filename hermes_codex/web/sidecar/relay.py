@@ -12,6 +12,7 @@ from hermes_codex.a2a.audience import GUEST_PREFIX
 from hermes_codex.clients.http import NoAnswer, NotSent, OpenReply, open_request
 from hermes_codex.errors import BridgeError, InvalidAgentResponse, Unavailable
 from hermes_codex.files import parse_line
+from hermes_codex.invocation import typed_command
 from hermes_codex.jsonrpc import encode
 from hermes_codex.loose import text_at
 from hermes_codex.state_dir import read_token
@@ -52,7 +53,7 @@ def relay(
     except NoAnswer as error:
         raise _broke_off(error) from None
     except BridgeError as error:
-        log.warning("Cannot reach the bridge: %s. Start it with `hermes-codex-bridge start`.", error)
+        log.warning("Cannot reach the bridge: %s. Start it with `%s start`.", error, typed_command())
         raise Unavailable(_DOWN) from None
     _check_is_a2a(reply, body)
     return Response(body, reply.status, reply.content_type)

@@ -18,18 +18,18 @@ export async function askToDelete(app, choice) {
 
 function deletionDialog(app, choice, plan) {
   const { t } = app;
-  const calls = plan.doomed.flatMap((doomed) => doomed.task_ids);
-  const threads = plan.doomed.flatMap((doomed) => doomed.threads);
+  const calls = plan.to_delete.flatMap((doomed) => doomed.task_ids);
+  const threads = plan.to_delete.flatMap((doomed) => doomed.threads);
   const unfinished = plan.unfinished > 0 && notice("info", t.unfinishedStay(plan.unfinished));
   if (!calls.length) return { title: t.nothingToDelete, dismiss: t.close, body: () => unfinished };
 
-  const whole = plan.doomed.every((doomed) => !doomed.staying);
+  const whole = plan.to_delete.every((doomed) => !doomed.staying);
   let withThreads = false;
   return {
     title: choice.noise
       ? t.deleteNoiseTitle(calls.length)
       : whole && !choice.calls
-        ? t.deleteConversationsTitle(plan.doomed.length)
+        ? t.deleteConversationsTitle(plan.to_delete.length)
         : t.deleteCallsTitle(calls.length),
     confirm: t.deleteCount(calls.length),
     kind: "danger",
@@ -37,7 +37,7 @@ function deletionDialog(app, choice, plan) {
       h(
         "ul",
         { class: "doomed", tabindex: 0, "aria-label": t.willGo },
-        plan.doomed.map((doomed) => doomedRow(app, doomed)),
+        plan.to_delete.map((doomed) => doomedRow(app, doomed)),
       ),
       h("p", null, whole ? t.deleteWholeLead : t.deleteLead),
       unfinished,
@@ -61,7 +61,7 @@ function doomedRow(app, doomed) {
 
 function report(app, plan, deleted) {
   const { t, route } = app;
-  const here = plan.doomed.find((doomed) => doomed.conversation === route.key);
+  const here = plan.to_delete.find((doomed) => doomed.conversation === route.key);
   if (here && !here.staying) location.replace(LIST);
   else if (here?.task_ids.includes(route.call)) {
     history.replaceState(null, "", conversationLink(route.key));

@@ -22,7 +22,7 @@ export function followAddress(app, { takeFocus }) {
 }
 
 /** To the start of a call, where the cause of a failure is; by default the latest. */
-export function scrollToCall(id) {
+function scrollToCall(id) {
   const calls = [...document.querySelectorAll(".call")];
   const call = calls.find((one) => one.dataset.call === id) ?? calls.at(-1);
   if (call && call !== calls[0]) call.scrollIntoView();

@@ -1,5 +1,5 @@
 from hermes_codex.bridge.history import deletion
-from hermes_codex.bridge.history.conversations import Listing
+from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.core.task import State
 from tests.support.caller import answer_of
 
@@ -8,14 +8,14 @@ THREAD = "01234567-89ab-4cde-8f01-23456789abcd"
 
 def plan_for(api, **choice):
     plan = api.post("deletion-plan", **choice)
-    return plan, *([item for doomed in plan["doomed"] for item in doomed[name]] for name in ("task_ids", "threads"))
+    return plan, *([item for doomed in plan["to_delete"] for item in doomed[name]] for name in ("task_ids", "threads"))
 
 
 def test_only_what_the_plan_named_is_deleted(api, past):
     first = past("named", "ctx-a")
     past("bystander")
     plan, ids, _ = plan_for(api, conversations=[first.conversation])
-    assert (ids, plan["doomed"][0]["title"]) == ([first.id], "named")
+    assert (ids, plan["to_delete"][0]["title"]) == ([first.id], "named")
     past("came while the dialog was open", "ctx-a")
     assert api.post("deletion", calls=ids)["tasks"] == 1
     assert api.titles() == ["came while the dialog was open", "bystander"]
@@ -45,7 +45,7 @@ def test_a_thread_goes_only_with_its_whole_conversation(api, bridge, machine):
     thread = machine.starts()[0]["thread"]
     transcript = machine.transcript(thread)
     plan, _, offered = plan_for(api, calls=[first])
-    assert (offered, plan["doomed"][0]["staying"]) == ([], 1)
+    assert (offered, plan["to_delete"][0]["staying"]) == ([], 1)
     assert thread in api.post("deletion", calls=[first], threads=[thread])["kept_threads"]
     assert transcript.exists()
     assert plan_for(api, calls=[second])[2] == [thread]
@@ -73,7 +73,7 @@ def test_an_unfinished_call_stays(api, past):
     done = past("done", "topic", source="hermes_mcp")
     running = past("running", "topic", source="hermes_mcp", state=State.RUNNING)
     plan, ids, _ = plan_for(api, conversations=[done.conversation])
-    assert (ids, plan["unfinished"], plan["doomed"][0]["staying"]) == ([done.id], 1, 1)
+    assert (ids, plan["unfinished"], plan["to_delete"][0]["staying"]) == ([done.id], 1, 1)
     assert api.attempt("deletion", calls=[done.id, running.id]).status == 409
     assert api.groups()[0]["calls"] == 2
 
@@ -81,22 +81,22 @@ def test_an_unfinished_call_stays(api, past):
 def test_a_call_that_finishes_during_the_plan_still_counts(api, bridge, past, monkeypatch):
     done = past("done", "topic", source="hermes_mcp")
     running = past("running", "topic", source="hermes_mcp", state=State.RUNNING)
-    sizes = Listing.sizes
+    sizes = ConversationList.sizes
 
     def finish_just_after(listing, conversations):
         counted = sizes(listing, conversations)
         bridge.inside.ledger.move(running.id, State.COMPLETED)
         return counted
 
-    monkeypatch.setattr(Listing, "sizes", finish_just_after)
-    assert plan_for(api, calls=[done.id])[0]["doomed"][0]["staying"] == 1
+    monkeypatch.setattr(ConversationList, "sizes", finish_just_after)
+    assert plan_for(api, calls=[done.id])[0]["to_delete"][0]["staying"] == 1
 
 
 def test_a_plan_says_when_it_is_capped(api, past, monkeypatch):
     monkeypatch.setattr(deletion, "MAX_TASKS", 2)
     tasks = [past("work", "ctx-a") for _ in range(3)]
     plan, ids, _ = plan_for(api, conversations=[tasks[0].conversation])
-    assert (plan["capped"], len(ids), plan["doomed"][0]["staying"]) == (True, 2, 1)
+    assert (plan["capped"], len(ids), plan["to_delete"][0]["staying"]) == (True, 2, 1)
 
 
 def test_bad_ids_delete_nothing(api, past):

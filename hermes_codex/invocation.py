@@ -16,11 +16,11 @@ def typed_command() -> str:
     script, python = sys.argv[0], Path(sys.executable)
     if not script.endswith("codex_a2a_bridge.py"):
         return PROGRAM
-    words = [
-        python.name.removesuffix(".exe") if find_on_path(python.name, os.environ) == python else str(python),
-        script,
-    ]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    program = python.name.removesuffix(".exe") if find_on_path(python.name, os.environ) == python else str(python)
+    if os.name != "nt":
+        return shlex.join([program, script])
+    command = subprocess.list2cmdline([program, script])
+    return f"& {command}" if command.startswith('"') else command  # or PowerShell would take it for a text
 
 
 def as_typed(advice: str) -> str:
