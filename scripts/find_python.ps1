@@ -1,5 +1,10 @@
 # Dot-sourced by the scripts beside it. Keep every script ASCII, in the syntax of Windows PowerShell 5.1.
 
+function Stop-Script([string] $Reason) {
+    [Console]::Error.WriteLine($Reason)
+    exit 2
+}
+
 function Test-Python([string[]] $Command) {
     # By running it: the Microsoft Store's stub is on PATH too, but only prints advice and fails.
     $ErrorActionPreference = 'Continue'
@@ -17,7 +22,7 @@ function Find-Python([string] $Python) {
     if (-not $Python) { $Python = $env:PYTHON }
     if ($Python) {
         if (Test-Python $Python) { return $Python }
-        throw "$Python is not Python 3.10 or newer. Give -Python another."
+        Stop-Script "$Python is not Python 3.10 or newer. Give -Python another."
     }
     foreach ($name in 'python', 'python3', 'py') {
         foreach ($program in @(Get-Command $name -CommandType Application -All -ErrorAction SilentlyContinue)) {
@@ -26,7 +31,7 @@ function Find-Python([string] $Python) {
             if (Test-Python $command) { return $command }
         }
     }
-    throw 'Python 3.10 or newer was not found. Install it (winget install Python.Python.3.12), or give -Python its path.'
+    Stop-Script 'Python 3.10 or newer was not found. Install it (winget install Python.Python.3.12), or give -Python its path.'
 }
 
 # The bridge's flags for a script's parameters: -HermesCli X gives --hermes-cli X.
@@ -53,7 +58,7 @@ function ConvertTo-Flags($Parameters, [string[]] $Names) {
 function Invoke-Bridge([string] $Python, [string] $BridgeDir, [string[]] $Arguments) {
     if (-not $BridgeDir) { $BridgeDir = Split-Path -Parent $PSScriptRoot }
     $script = Join-Path $BridgeDir 'codex_a2a_bridge.py'
-    if (-not (Test-Path -LiteralPath $script)) { throw "$script is missing. Give -BridgeDir the bridge's folder." }
+    if (-not (Test-Path -LiteralPath $script)) { Stop-Script "$script is missing. Give -BridgeDir the bridge's folder." }
     $command = @(Find-Python $Python)
     $rest = @($command | Select-Object -Skip 1) + $script + @($Arguments | Where-Object { $_ })
     # Or 5.1 would end the script at the first line on standard error, when that is redirected.

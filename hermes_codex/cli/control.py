@@ -18,29 +18,33 @@ from hermes_codex.invocation import typed_command
 from hermes_codex.redact import redact
 from hermes_codex.text import count, duration
 
+_PATH_FLAGS = ("--workspace", "--allow-workspace", "--token-file", "--sign-key")
+_PROGRAM_FLAGS = ("--codex", "--claude")  # a path, or a name on PATH
+
 
 def start(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     add_bridge_flags(parser)
-    more = "With no flags it uses those of the last `start` or `install`. Flags that are given replace them all."
-    terminal.examples(parser, "", "--workspace ~/code --max-concurrent 2", more=more)
+    parser.add_argument("--reset", action="store_true", help="forget the saved flags, and use only those given")
+    parser.allow_abbrev = False  # flags are saved, and matched later, as they are spelled
+    more = "It uses the flags of the last `start` or `install`. One that is given changes that setting, from now on."
+    terminal.examples(parser, "", "--codex-timeout 7200", "--reset --workspace ~/code", more=more)
     args = parser.parse_args(arguments)
     bridge = terminal.connect(args)
     state = bridge.state
-    state_flag = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    state_flag.add_argument("--state-dir")
-    flags = tuple(state_flag.parse_known_args(arguments)[1])
-
-    saved = background.saved_launch(state)
-    launch = saved if saved and not flags else replace(saved or Launch((), ""), arguments=flags, cwd=os.getcwd())
+    flags, saved = _flags_to_save(arguments), background.saved_launch(state)
+    if saved and not args.reset:
+        launch = saved.with_flags(flags)
+    else:
+        launch = replace(saved or Launch((), ""), arguments=tuple(flags), cwd=os.getcwd())
     if running := state.running_bridge():
-        if flags and launch != saved:
+        if (flags or args.reset) and launch != saved:
             raise Conflict(f"A bridge is already running at {running['url']}. Run `stop` first to change its flags.")
         terminal.say(f"The bridge is already running at {running['url']}.")
         return 0
     background.start_bridge(state, launch, os.environ)
     if launch != saved:
         background.save_launch(state, launch)
-    elif launch.arguments and not flags:
+    if launch.arguments != tuple(flags):
         terminal.remark(f"With the saved flags: {redact(shlex.join(launch.arguments).replace('token ', 'token='))}")
     _print_status(bridge.get("status"))
     return 0
@@ -96,6 +100,21 @@ def ui(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     return 0
 
 
+def _flags_to_save(arguments: list[str]) -> list[str]:
+    """With full paths, since the bridge starts in the folder that was saved, which may not be this one."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--state-dir")
+    parser.add_argument("--reset", action="store_true")
+    for flag in (*_PATH_FLAGS, *_PROGRAM_FLAGS):
+        parser.add_argument(flag, dest=flag, action="append", default=[])
+    named, flags = parser.parse_known_args(arguments)
+    for flag in (*_PATH_FLAGS, *_PROGRAM_FLAGS):
+        for value in getattr(named, flag):
+            is_path = os.path.dirname(value) if flag in _PROGRAM_FLAGS else value
+            flags += [flag, os.path.abspath(os.path.expanduser(value)) if is_path else value]
+    return flags
+
+
 def _status(bridge: BridgeClient) -> Json | None:
     try:
         return bridge.get("status")
@@ -117,5 +136,5 @@ def _print_status(found: Json) -> None:
     for name, value in facts.items():
         if value:
             terminal.say(f"  {name:<13}{value}")
-    for warning in found["warnings"]:
+    for warning in filter(None, [found["agents"][found["agent"]]["problem"], *found["warnings"]]):
         terminal.remark(warning, "yellow")

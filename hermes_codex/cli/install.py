@@ -37,7 +37,13 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     add("--autostart", action=argparse.BooleanOptionalAction, help="start at log-on; default: as before, or yes")
     add("--no-start", action="store_true", help="do not start the bridge now")
     add("--dry-run", action="store_true", help="print each change, and make none")
-    terminal.examples(parser, "--dry-run", "--workspace ~/code", "--profile web-dev --claude", more=_EXITS)
+    terminal.examples(
+        parser,
+        "--dry-run",
+        "--workspace ~/code",
+        "--profile web-dev --claude",
+        more=f"To undo it: `uninstall`, or install.sh --uninstall.\n{_EXITS}",
+    )
     args = parser.parse_args(arguments)
     changes, steps = _begin(args)
     state = changes.state

@@ -52,6 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {VERSION}")
     parser.add_argument("--state-dir", metavar="DIR", help="default: $HERMES_CODEX_STATE_DIR or ~/.hermes-codex-bridge")
+    if not name and arguments and not arguments[0].startswith("-"):
+        parser.exit(EXIT_ERROR, f'{PROGRAM}: There is no command "{printable(arguments[0])}". --help lists them.\n')
     if not name:
         listing = "\n".join(f"  {command:<12} {text}" for command, (_, text) in COMMANDS.items())
         parser.usage = f"{PROGRAM} [COMMAND] [OPTIONS]"

@@ -52,7 +52,7 @@ def serve(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
             raise
         _announce(settings, server.url, [*notices, *settings.warnings])
         wait_until(stopping)
-        log.info("Stopping. Running tasks go on, and the next start collects them.")
+        announce("Stopping. Running tasks go on, and the next start collects them.", {}, [])
     return 0
 
 
@@ -70,6 +70,7 @@ def serving(settings: Settings, stopping: threading.Event) -> Iterator[tuple[Ser
         try:
             state.stopped_file.unlink(missing_ok=True)
             address = {"url": server.url, "pid": os.getpid(), "version": VERSION, "key": auth.local_key}
+            address["code"] = str(CODE_ROOT)
             bridge.housekeeping.keep_doing(lambda: publish_address(state, address))
             yield server, bridge
         finally:
@@ -88,9 +89,6 @@ def _move_in(state: StateDir) -> list[str]:
 
 def _announce(settings: Settings, url: str, notices: list[str]) -> None:
     defaults = settings.policy.defaults
-    command = typed_command()
-    if settings.state.root != StateDir.locate(os.environ).root:
-        command += f' --state-dir "{settings.state.root}"'
     facts = {
         "Workspace": defaults.workspace,
         "Also allowed": ", ".join(map(str, settings.policy.other_workspaces)),
@@ -98,7 +96,7 @@ def _announce(settings: Settings, url: str, notices: list[str]) -> None:
         AGENTS[defaults.agent]: _agent_version(settings),
         "Token": settings.token_origin or "none: any local program can run code as you",
         "Webhooks to": ", ".join(settings.push_allow or ()),
-        "Dashboard": f"{url}/ui (to open it signed in: {command} ui)",
+        "Dashboard": f"{url}/ui (to open it signed in: {typed_command()} ui)",
     }
     announce(f"hermes-codex-bridge {VERSION} is listening on {url}", facts, notices)
 

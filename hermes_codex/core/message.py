@@ -11,6 +11,7 @@ from hermes_codex.core.workstream import workstream_name
 from hermes_codex.files import Json, key_for
 
 PERSON = "the user"  # the sender of what comes from the command line or the dashboard
+CONNECTION_CHECK = "This is a connection check. Use no tools, and reply with: pong"  # what `doctor --live` sends
 CONTROL_WORDS = ("/wait", "/status", "/cancel")
 
 

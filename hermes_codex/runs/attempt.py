@@ -141,6 +141,7 @@ class Attempt:
         with contextlib.suppress(OSError):  # where we cannot claim it, no keeper can
             if not self._files.claim():
                 return None
+        problem += ". If the bridge's folder or its Python has moved, run `install` again, or `stop` and `start`"
         return Exit("launch", error=problem, at=time.time())
 
     def _read_clock(self) -> list[tuple[int, float]]:

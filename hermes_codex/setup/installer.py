@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core import records
 from hermes_codex.errors import SetupError
 from hermes_codex.jsonrpc import encode
@@ -58,7 +59,7 @@ class Installer:
         plan = saved
         if self._running and not has_flags:
             plan = planning.like_running_bridge(plan, BridgeClient(state).get("status"))
-            changes.note("The running bridge's limits are kept. From now on its token is the one in bridge.token.")
+            changes.note("The running bridge's limits are kept. Its token will be the one in bridge.token.")
         python = planning.choose_python(choices.python, saved.launch.python, environ)
         plan = planning.with_environment(plan, python, codex, environ)
         for name, program in (("codex", codex), ("claude", self._claude)):
@@ -206,12 +207,13 @@ class Installer:
             record.autostart = str(autostart.path)
             autostart.set_up(changes)
         else:
-            changes.note(f"There is no systemd user session here. Have your log-on run {start_script(self.plan)[0]}")
+            changes.note(f'There is no systemd user session here. Have your log-on run "{start_script(self.plan)[0]}".')
 
     def _start(self) -> None:
         state = self._changes.state
         running = state.running_bridge()
-        if running and not self._needs_restart and running["version"] == VERSION and running["url"] == self.plan.url:
+        wanted = {"version": VERSION, "code": str(CODE_ROOT), "url": self.plan.url}
+        if running and not self._needs_restart and wanted.items() <= running.items():
             return
         if self._changes.will(f"{'restart' if running else 'start'} the bridge at {self.plan.url}"):
             background.stop_bridge(state)

@@ -51,15 +51,9 @@ class Plan:
 
     def with_flag(self, name: str, value: object) -> Plan:
         """The user's other flags stay as they are."""
-        flag, kept, arguments = f"--{name}", [], iter(self.launch.arguments)
         if str(getattr(self.flags, name)) == str(value):
             return self
-        for argument in arguments:
-            if argument == flag:
-                next(arguments)
-            elif not argument.startswith(f"{flag}="):
-                kept.append(argument)
-        return self.with_launch(replace(self.launch, arguments=(*kept, flag, str(value))))
+        return self.with_launch(self.launch.with_flags([f"--{name}", str(value)]))
 
     def with_launch(self, launch: Launch) -> Plan:
         return Plan(self.state, launch, self._parser)

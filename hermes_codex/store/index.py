@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from hermes_codex.core.message import CONNECTION_CHECK
 from hermes_codex.core.task import DELIVERY, Direction, State, Task
 from hermes_codex.files import Json, append_line, parse_line, write_atomic
 from hermes_codex.jsonrpc import encode
@@ -19,7 +20,7 @@ from hermes_codex.text import one_line
 
 PAGE_ROWS = 500
 # A whole message from this list only checks that the line works.
-PROBES = frozenset({"hi", "hello", "ping", "test", "测试", "收到"})
+PROBES = frozenset({"hi", "hello", "ping", "test", "测试", "收到", CONNECTION_CHECK.lower()})
 T = TypeVar("T")
 
 

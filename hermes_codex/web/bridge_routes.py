@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.contexts import Standing
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.options import AGENTS, Options
 from hermes_codex.core.task import OPERATOR, Direction, State
 from hermes_codex.errors import SetupError
@@ -56,6 +57,7 @@ class BridgeRoutes:
                 "url": request.base_url,
                 "pid": os.getpid(),
                 "uptime_seconds": round(time.monotonic() - self._bridge.began, 2),
+                "code_dir": str(CODE_ROOT),
                 "state_dir": str(settings.state.root),
                 "auth": bool(settings.token),
                 "agent": defaults.agent,

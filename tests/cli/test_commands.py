@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from hermes_codex.cli.main import COMMANDS, main
+from hermes_codex.clients.bridge.background import Launch, save_launch
 from hermes_codex.version import VERSION
 from tests.support.machine import BRIDGE_COMMAND
 from tests.support.waiting import PATIENCE, until
@@ -135,7 +136,7 @@ def test_a_background_bridge_starts_stops_and_remembers_its_flags(machine, cli):
         started = machine.run("start", "--port", 0, "--workspace", "work space", "--sandbox", "read-only")
         assert started.returncode == 0 and "read-only" in started.stdout, started.stderr
         task_id = cli("send", "--no-wait", "@@hold gate\n@@say kept")[1].strip()
-        assert "Run `stop` first" in cli("start", "--port", 0)[2]
+        assert "Run `stop` first" in cli("start", "--max-queue", 5)[2]
         assert "1 task running" in cli("stop")[1] and cli("status")[0] == 1 and machine.state.stopped_file.exists()
 
         machine.open_gate("gate")
@@ -144,6 +145,48 @@ def test_a_background_bridge_starts_stops_and_remembers_its_flags(machine, cli):
         assert cli("watch", task_id)[1] == "kept\n" and f"{task_id} is completed" in cli("logs")[1]
     finally:
         cli("stop")
+
+
+def test_a_flag_of_start_changes_one_setting_and_reset_forgets_the_rest(machine, cli):
+    def settings_after(*flags):
+        started = machine.run("start", *flags, cwd=machine.home)
+        assert started.returncode == 0, started.stderr
+        try:
+            status = json.loads(cli("status", "--json")[1])
+        finally:
+            cli("stop")
+        return [status[name] for name in ("allowed_workspaces", "sandbox", "codex_timeout", "auth")]
+
+    (other := machine.home / "other").mkdir()
+    saved = ("--port", "0", "--sandbox=read-only", "--no-auth", "--codex-timeout", "5")
+    save_launch(machine.state, Launch(saved, str(machine.workspace)))
+
+    changed = settings_after("--codex-timeout=7200", "--allow-workspace", "other", "--token-file", "token")
+    assert changed == [[str(machine.workspace), str(other)], "read-only", 7200, True]
+    assert settings_after("--reset", "--port", 0, "--workspace", "other") == [
+        [str(other)],
+        "workspace-write",
+        1800,
+        True,
+    ]
+
+
+def test_status_says_when_the_agent_is_missing(machine, cli):
+    machine.bridge("--codex", machine.root / "moved")
+
+    assert "it may have moved" in cli("status")[2]
+
+
+def test_advice_keeps_the_state_directory_that_was_named(machine):
+    said = machine.run("status", "--state-dir", machine.root / "elsewhere").stdout
+
+    assert re.search(r"--state-dir \S.*elsewhere['\"]? start`", said), said
+
+
+def test_a_mistyped_command_is_called_that(machine):
+    done = machine.run("stats")
+
+    assert (done.returncode, 'There is no command "stats"' in done.stderr) == (2, True)
 
 
 def test_start_says_why_the_bridge_did_not_come_up(machine):

@@ -20,6 +20,11 @@ def test_every_static_file_is_served_with_its_type(bridge):
         assert (reply.raw, reply.headers.get_content_type()) == ((STATIC / name).read_bytes(), media_type)
 
 
+def test_the_bare_address_leads_to_the_page(bridge):
+    reply = bridge.http("GET", "/", token="")
+    assert (reply.status, reply.headers["Location"]) == (302, "/ui")
+
+
 def test_no_other_file_is_served(bridge):
     for name in ("..%2Fpage.py", "..%5Cpage.py", "missing.js"):
         assert bridge.http("GET", f"/ui/static/{name}").status == 404
@@ -28,4 +33,4 @@ def test_no_other_file_is_served(bridge):
 def test_every_route_with_data_needs_a_credential(bridge):
     routes = dashboard_routes(bridge.inside, Auth(bridge.inside.settings))
     statuses = {one.path: bridge.http(one.method, one.path.replace("{}", "x"), token="").status for one in routes}
-    assert {path for path, status in statuses.items() if status != 401} == {"/ui", "/ui/static/{}"}
+    assert {path for path, status in statuses.items() if status != 401} == {"/", "/ui", "/ui/static/{}"}

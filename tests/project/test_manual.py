@@ -39,7 +39,9 @@ def test_the_documented_flags_are_those_of_the_code(capsys):
         row[0].split("`")[1]: set(FLAG.findall(row[1])) for row in table_rows("configuration.md", "The commands")
     }
 
-    assert documented | {"": bridge, "start": bridge} == {name: flags_of(name, capsys) for name in ("", *COMMANDS)}
+    assert documented | {"": bridge, "start": bridge | documented["start"]} == {
+        name: flags_of(name, capsys) for name in ("", *COMMANDS)
+    }
 
 
 def test_the_documented_variables_are_those_of_the_code():

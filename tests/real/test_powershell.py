@@ -92,7 +92,7 @@ def test_the_store_stub_is_passed_over_and_no_python_is_a_clear_error(powershell
     path = path_of(stub.parent, os.path.dirname(sys.executable))
     assert powershell(install, "-BridgeDir", scripts.parent, PYTHON="", PATH=path).stdout.strip() == '["install"]'
     refused = powershell(install, "-BridgeDir", scripts.parent, PYTHON="", PATH=str(stub.parent))
-    assert (refused.returncode, "winget" in refused.stderr) == (1, True)
+    assert (refused.returncode, "winget" in refused.stderr) == (2, True)
 
 
 def test_install_and_uninstall(powershell, machine):

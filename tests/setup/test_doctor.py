@@ -87,5 +87,5 @@ def test_a_next_start_that_would_differ_is_reported(computer):
     assert (found.status, "launch.json is gone" in found.detail) == ("fail", True)
     save_launch(computer.state, plan.launch)
     status = {"url": "http://127.0.0.1:1", "workspace": computer.workspace, "sandbox": "", "version": VERSION}
-    _, moves = check_bridge.bridge(plan, status | {"auth": True, "warnings": []})
+    _, moves = check_bridge.bridge(plan, status | {"auth": True, "warnings": [], "code_dir": computer.root})
     assert (moves.status, f"saved port is {computer.port}" in moves.detail) == ("warn", True)

@@ -1,6 +1,7 @@
 import json
 import shutil
 import socket
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from hermes_codex.clients.bridge.background import Launch, save_launch, saved_la
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.state_dir import read_token
 from tests.support.codex_configs import WITHOUT_ENTRY
-from tests.support.environment import FIXTURES
+from tests.support.environment import FIXTURES, ROOT
 from tests.support.installation import files_in, path_of
+from tests.support.waiting import PATIENCE
 
 
 def without_hermes(computer, more):
@@ -62,6 +64,19 @@ def test_from_a_dry_run_to_a_purge(computer):
     (computer.state.root / "my notes.txt").touch()
     assert "my notes.txt" in computer.run("uninstall", "--purge").stdout
     assert [path.name for path in computer.state.root.iterdir()] == ["my notes.txt"]
+
+
+def test_a_bridge_whose_folder_has_moved_is_noticed_and_restarted(computer):
+    clone = computer.root / "clone"
+    shutil.copytree(ROOT / "hermes_codex", clone / "hermes_codex", copy_function=shutil.copyfile)
+    shutil.copyfile(ROOT / "codex_a2a_bridge.py", clone / "codex_a2a_bridge.py")
+    assert computer.install("--no-start").returncode == 0
+    old = computer.bridge_process("--port", computer.port, command=(sys.executable, clone / "codex_a2a_bridge.py"))
+    shutil.rmtree(clone)
+
+    assert "clone, which is gone" in computer.doctor()
+    assert "restart the bridge" in computer.install().stdout
+    assert old.process.wait(PATIENCE) == 0 and BridgeClient(computer.state).get("status")["code_dir"] == str(ROOT)
 
 
 def test_the_original_is_taken_over_with_its_history_token_workspace_and_port(computer):
@@ -119,7 +134,7 @@ def test_the_flags_that_a_user_added_stay_and_a_failed_part_holds_up_no_other(co
     done = computer.install("--no-start", cwd=computer.home, env={"A2A_BRIDGE_TOKEN": "exported-token"})
     assert (done.returncode, "Not finished: Codex" in done.stdout, "ok    Autostart" in done.stdout) == (1, True, True)
     launch = saved_launch(computer.state)
-    assert launch.arguments == (*flags[1:], "--codex", str(computer.codex), "--port", str(computer.port))
+    assert launch.arguments == ("--port", str(computer.port), *flags[1:], "--codex", str(computer.codex))
     assert (launch.environ["MINE"], launch.environ["CODEX_HOME"]) == ("1", str(computer.codex_home))
     assert (read_token(computer.state.token_file), computer.state.running_bridge()) == ("exported-token", None)
 

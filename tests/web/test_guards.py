@@ -22,7 +22,13 @@ def test_only_health_the_card_and_the_static_page_are_open(machine, bridge):
             opened.add((route.method, re.sub(r"^/ui/.*\.(js|css|svg)$|^/ui/static/.*", "/ui", route.path)))
 
     assert {method for method, _ in opened} == {"GET"}
-    assert {path for _, path in opened} == {"/health", "/.well-known/agent-card.json", "/.well-known/agent.json", "/ui"}
+    assert {path for _, path in opened} == {
+        "/",
+        "/health",
+        "/.well-known/agent-card.json",
+        "/.well-known/agent.json",
+        "/ui",
+    }
     assert machine.starts() == []
 
 

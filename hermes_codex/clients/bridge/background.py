@@ -6,8 +6,8 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.code_root import CODE_ROOT
@@ -21,6 +21,7 @@ from hermes_codex.system import processes
 START_PATIENCE = 60.0
 STOP_PATIENCE = 15.0
 STARTING_LOCK = "starting.lock"
+_WAYS_TO_SET_THE_TOKEN = ("--token", "--token-file", "--no-auth")
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,22 @@ class Launch:
         script = str(CODE_ROOT / "codex_a2a_bridge.py")
         return [self.python or sys.executable, script, *self.arguments, "--state-dir", str(state.root)]
 
+    def with_flags(self, arguments: Sequence[str]) -> Launch:
+        """Each takes the place of what was saved for its own setting, and all else stays."""
+        merged = _by_setting(self.arguments) | _by_setting(arguments)
+        return replace(self, arguments=tuple(word for words in merged.values() for word in words))
+
     def folder(self) -> str:
         return self.cwd if os.path.isdir(self.cwd) else os.path.expanduser("~")
+
+
+def _by_setting(arguments: Sequence[str]) -> dict[str, list[str]]:
+    grouped: dict[str, list[str]] = {}
+    flag = ""
+    for word in arguments:
+        flag = word.partition("=")[0] if word.startswith("--") else flag
+        grouped.setdefault("--token" if flag in _WAYS_TO_SET_THE_TOKEN else flag, []).append(word)
+    return grouped
 
 
 def saved_launch(state: StateDir) -> Launch | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.clients.http import request_json
+from hermes_codex.core.message import CONNECTION_CHECK
 from hermes_codex.files import Json
 from hermes_codex.outbox import spool
 from hermes_codex.setup.autostart import autostart_for, start_script
@@ -21,7 +22,6 @@ from hermes_codex.store.shelf import check_format, damaged_files
 from hermes_codex.text import count, one_line
 from hermes_codex.version import VERSION
 
-LIVE_MESSAGE = "This is a connection check. Use no tools, and reply with: pong"
 LIVE_PATIENCE = 180
 RESTART = "Run `hermes-codex-bridge stop`, then `start`. Running tasks go on."
 
@@ -61,6 +61,8 @@ def bridge(plan: Plan, status: Json | None) -> Iterator[Finding]:
             yield Finding(check, FAIL, f"It is not running. Port {port} is free.", "Run `hermes-codex-bridge start`.")
         return
     yield Finding(check, OK, f"{status['url']}, working in {status['workspace']} ({status['sandbox']})")
+    if not os.path.isdir(status["code_dir"]):
+        yield Finding(check, FAIL, f"It was started from {status['code_dir']}, which is gone.", REINSTALL)
     if not os.path.isdir(status["workspace"]):
         yield Finding(check, FAIL, "Its workspace is gone.", "Run `hermes-codex-bridge install --workspace DIR`.")
     if port and plan.state.launch_file.exists() and not status["url"].endswith(f":{port}"):
@@ -69,9 +71,19 @@ def bridge(plan: Plan, status: Json | None) -> Iterator[Finding]:
     if status["version"] != VERSION:
         yield Finding(check, WARN, f"It runs version {status['version']}, and this is {VERSION}.", RESTART)
     if not status["auth"]:
-        yield Finding(check, WARN, "It takes no token: any local program can run code as you.", "Drop --no-auth.")
+        yield Finding(
+            check,
+            WARN,
+            "It takes no token: any local program can run code as you.",
+            "Run `hermes-codex-bridge stop`, then `start --reset` with its other flags.",
+        )
     for warning in status["warnings"]:
-        yield Finding(check, WARN, warning, "Run `hermes-codex-bridge install --workspace DIR` to choose another.")
+        yield Finding(
+            check,
+            WARN,
+            warning.removeprefix("Warning: "),
+            "Run `hermes-codex-bridge install --workspace DIR` to choose another.",
+        )
 
 
 def accepts(plan: Plan, status: Json | None, token: str) -> bool:
@@ -98,7 +110,9 @@ def autostart(plan: Plan, record: Record, environ: Mapping[str, str]) -> Iterato
     if record.autostart_declined:
         yield Finding(check, OK, "off, as you chose")
     elif not entry.is_available():
-        yield Finding(check, WARN, "There is no systemd user session.", f"Have your log-on run {start_script(plan)[0]}")
+        script = start_script(plan)[0]
+        fix = f'Have your log-on run "{script}".' if script.exists() else REINSTALL
+        yield Finding(check, WARN, "There is no systemd user session.", fix)
     elif record.autostart and not plan.state.launch_file.exists():
         detail = f"{plan.state.launch_file} is gone, so the next start would have none of your flags."
         yield Finding(check, FAIL, detail, "Run `hermes-codex-bridge install --workspace DIR`.")
@@ -111,7 +125,7 @@ def autostart(plan: Plan, record: Record, environ: Mapping[str, str]) -> Iterato
 
 def live(state: StateDir) -> Iterator[Finding]:
     check, client = "Live: to Codex", BridgeClient(state)
-    task_id = client.submit(LIVE_MESSAGE, options={"sandbox": "read-only"})["id"]
+    task_id = client.submit(CONNECTION_CHECK, options={"sandbox": "read-only"})["id"]
     task = client.follow(task_id, lambda _: None, LIVE_PATIENCE)
     if task["state"] == "completed":
         yield Finding(check, OK, f"answered: {one_line(task['answer'])}")

@@ -11,13 +11,13 @@ from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, TOKEN_FILE, A2aClien
 from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
 from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
 from hermes_codex.clients.http import NoAnswer, NotSent
+from hermes_codex.core.message import CONNECTION_CHECK
 from hermes_codex.errors import SetupError
 from hermes_codex.setup.agents.codex import Codex, Entry
 from hermes_codex.setup.agents.codex_config import APPROVAL, PROFILES, entry_key
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import read_text
 from hermes_codex.setup.doctor import mcp_probe
-from hermes_codex.setup.doctor.check_bridge import LIVE_MESSAGE
 from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding, guarded
 from hermes_codex.setup.formats import toml_edit
 from hermes_codex.setup.record import Record
@@ -152,7 +152,7 @@ def _live(entry: Entry, profile: str, environ: Mapping[str, str]) -> Iterator[Fi
     check = f"Live: to Hermes {profile}"
     with mcp_probe.started(entry.command, entry.variables(environ), environ, entry.cwd) as probe:
         probe.tools()
-        worked, text = probe.call("call_hermes", {"message": LIVE_MESSAGE, "profile": profile}, entry.tool_timeout)
+        worked, text = probe.call("call_hermes", {"message": CONNECTION_CHECK, "profile": profile}, entry.tool_timeout)
     if worked:
         yield Finding(check, OK, f"answered: {one_line(text)}")
     else:

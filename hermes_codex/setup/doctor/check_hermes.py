@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from hermes_codex.clients.hermes.a2a import A2aClient
 from hermes_codex.files import Json
+from hermes_codex.invocation import state_named_in
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
 from hermes_codex.setup.agents import claude_config
 from hermes_codex.setup.agents.hermes import Hermes
@@ -85,17 +85,11 @@ def claude_entry(config: Path, state: StateDir, environ: Mapping[str, str]) -> I
 def _offers_ask_codex(check: str, entry: Json, state: StateDir, environ: Mapping[str, str]) -> Finding:
     command, fix = claude_config.command_in(entry), f"Remove the entry {SERVER}. {REINSTALL}"
     variables = {name: str(value) for name, value in (entry.get("env") or {}).items()}
-    if (theirs := _state_of(command, variables).root) != state.root:
+    if (theirs := state_named_in(command[1:], variables).root) != state.root:
         return Finding(check, FAIL, f"Its state directory is {theirs}, so it uses another bridge.", fix)
     if "ask_codex" in mcp_probe.timed_tools(command, variables, environ)[0]:
         return Finding(check, OK, "its server starts, and lists ask_codex")
     return Finding(check, FAIL, "Its server does not offer ask_codex.", fix)
-
-
-def _state_of(command: list[str], variables: Mapping[str, str]) -> StateDir:
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("--state-dir", nargs="?")
-    return StateDir.locate(variables, parser.parse_known_args(command[1:])[0].state_dir)
 
 
 def _peer_time_outs(hermes: Hermes, sync_wait: float) -> Finding:

@@ -72,7 +72,7 @@ export const en = {
   fromTerminal: "From a terminal",
   fromHermes: "Tell Hermes",
   fromCodex: "Tell Codex",
-  sampleTask: "List the files in this folder",
+  sampleTask: "List the files in your workspace",
   sampleForHermes: "Ask Codex to list the files in its workspace.",
   sampleForCodex: "Use call_hermes to ask Hermes what it can do.",
 

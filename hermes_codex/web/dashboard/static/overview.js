@@ -20,6 +20,7 @@ export function overviewView(app) {
       "calls",
     );
   const warnings = [
+    status?.agents[status.agent].problem,
     ...(status?.warnings ?? []),
     status?.damaged_files.length > 0 && t.damaged(status.damaged_files.length),
   ];

@@ -68,7 +68,7 @@ export const zh = {
   fromTerminal: "在终端",
   fromHermes: "对 Hermes 说",
   fromCodex: "对 Codex 说",
-  sampleTask: "列出这个文件夹里的文件",
+  sampleTask: "列出你工作区里的文件",
   sampleForHermes: "让 Codex 列出它工作区里的文件。",
   sampleForCodex: "用 call_hermes 问问 Hermes 它能做什么。",
 
