@@ -102,9 +102,10 @@ class Attempt:
     def read(self) -> list[tuple[Json, float]]:
         """Some of the output that is new since the last call, each object with the time when it was printed."""
         found: list[tuple[Json, float]] = []
-        with contextlib.suppress(FileNotFoundError), open(self._files.output, "rb") as output:
+        with contextlib.suppress(FileNotFoundError), open(self._files.output, "rb", buffering=0) as output:
+            size = output.seek(0, os.SEEK_END)  # a read maps as much memory as it is asked for, even to find nothing
             output.seek(self._offset)
-            while not found and (data := output.read(READ_SIZE)):
+            while not found and size > self._offset and (data := output.read(min(size - self._offset, READ_SIZE))):
                 position = self._offset - len(self._unfinished_line)
                 self._offset += len(data)
                 # Bytes, not text: Codex leaves U+2028 and its like unescaped.

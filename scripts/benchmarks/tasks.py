@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 
 from scripts.benchmarks.receipt import build_repository
-from scripts.benchmarks.timing import interleave, milliseconds, ratio, resident_megabytes, seconds
+from scripts.benchmarks.timing import interleave, milliseconds, ratio, ratio_with_interval, resident_megabytes, seconds
 from tests.support import real_agents
 from tests.support.caller import Caller, state_of
 from tests.support.machine import Machine
@@ -19,16 +19,16 @@ from tests.support.mcp_process import HERMES_MCP_SERVER
 from tests.support.waiting import until
 
 PROMPT = "@@say done"
-PAUSE = 0.3
+PAUSE = 0.15
 
 
-def measure(codex: str, peer: str | None, rounds: int = 60, *, repository_files: int = 0) -> dict[str, float]:
+def measure(codex: str, peer: str | None, rounds: int = 200, *, repository_files: int = 0) -> dict[str, object]:
     """The workspace is an empty folder, or a git repository of that many files."""
     with _machine() as machine, contextlib.ExitStack() as stack:
         if repository_files:
             build_repository(machine.workspace, repository_files)
         servers = {"bridge": machine.bridge_process("--codex", codex)}
-        figures = {}
+        figures: dict[str, object] = {}
         if peer:
             servers["peer"], pid = stack.enter_context(_running_peer(machine, peer, codex))
         thread = _bare(machine, codex)
@@ -44,7 +44,9 @@ def measure(codex: str, peer: str | None, rounds: int = 60, *, repository_files:
         samples = interleave(contenders, rounds, PAUSE)
     for kind in ("new", "follow_up"):
         figures[f"bare_{kind}_ms"] = milliseconds(samples, f"bare_{kind}")
-        figures |= {f"{name}_{kind}_ratio": ratio(samples, f"{name}_{kind}", f"bare_{kind}") for name in servers}
+        figures |= {
+            f"{name}_{kind}_ratio": ratio_with_interval(samples, f"{name}_{kind}", f"bare_{kind}") for name in servers
+        }
     return figures
 
 

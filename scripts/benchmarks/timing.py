@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 import re
 import statistics
 import time
@@ -21,10 +22,9 @@ def seconds(action: Callable[[], object]) -> float:
 def interleave(contenders: Mapping[str, Callable[[], float]], rounds: int, pause: float = 0.0) -> Samples:
     """Each contender returns its own time. `pause` lets the last one's background work end first."""
     samples: Samples = {name: [] for name in contenders}
-    names = list(contenders)
-    for number in range(WARM_UP_ROUNDS + rounds):
-        shift = number % len(names)
-        for name in names[shift:] + names[:shift]:
+    chance = random.Random(0)  # so that none always follows the same other
+    for _ in range(WARM_UP_ROUNDS + rounds):
+        for name in chance.sample(list(contenders), len(contenders)):
             time.sleep(pause)
             samples[name].append(contenders[name]())
     return {name: values[WARM_UP_ROUNDS:] for name, values in samples.items()}
@@ -32,6 +32,13 @@ def interleave(contenders: Mapping[str, Callable[[], float]], rounds: int, pause
 
 def ratio(samples: Samples, name: str, baseline: str) -> float:
     return round(statistics.median(one / other for one, other in zip(samples[name], samples[baseline], strict=True)), 2)
+
+
+def ratio_with_interval(samples: Samples, name: str, baseline: str) -> str:
+    """With the range that holds the true median 19 times in 20, for contenders whose own times vary widely."""
+    ratios = sorted(one / other for one, other in zip(samples[name], samples[baseline], strict=True))
+    margin = max(int(len(ratios) / 2 - 0.98 * len(ratios) ** 0.5), 1)
+    return f"{ratio(samples, name, baseline):.2f} ({ratios[margin - 1]:.2f} to {ratios[-margin]:.2f})"
 
 
 def milliseconds(samples: Samples, name: str) -> float:
