@@ -26,7 +26,7 @@ def python_with_pytest() -> str:
     python = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
         venv.create(ROOT / ".venv", with_pip=True, symlinks=os.name != "nt")
-    subprocess.run([python, "-m", "pip", "install", "--quiet", "pytest>=8"], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "pytest>=9"], check=True)
     return str(python)
 
 
