@@ -6,7 +6,7 @@ import pytest
 
 from hermes_codex.locks import FileLock
 from tests.support.caller import answer_of, shown_to_hermes, state_of
-from tests.support.waiting import until
+from tests.support.waiting import leeway, until
 
 
 def test_a_long_awkward_prompt_arrives_whole_on_stdin_on_both_turns(machine, bridge):
@@ -61,7 +61,9 @@ def test_a_failure_shows_its_real_cause_and_has_no_artifact(bridge, script, reas
 
 
 def test_an_error_and_then_silence_fails_at_the_deadline_quoting_the_error(machine):
-    task = machine.bridge("--codex-timeout", 2).send("@@error Reconnecting... waiting for network\n@@hold never")
+    task = machine.bridge("--codex-timeout", leeway(3)).send(
+        "@@error Reconnecting... waiting for network\n@@hold never"
+    )
 
     assert task["metadata"]["reason"] == "timeout" and "waiting for network" in shown_to_hermes(task)
 

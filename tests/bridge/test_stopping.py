@@ -2,7 +2,7 @@ import pytest
 
 from hermes_codex.files import matching
 from tests.support.caller import answer_of, shown_to_hermes, state_of
-from tests.support.waiting import until
+from tests.support.waiting import leeway, until
 
 
 def assert_stops_growing(path, clock):
@@ -30,7 +30,7 @@ def test_the_deadline_ends_the_tree_while_no_bridge_runs(machine):
     bridge.submit("@@grandchild clock\n@@hold never")
     until((machine.workspace / "clock").exists)
     bridge.stop()
-    bridge = machine.bridge("--max-concurrent", 2, "--codex-timeout", 2)
+    bridge = machine.bridge("--max-concurrent", 2, "--codex-timeout", leeway(3))
     task = bridge.submit("@@grandchild a\n@@hold never")
     until((machine.workspace / "a").exists)
     bridge.stop()

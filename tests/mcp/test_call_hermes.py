@@ -12,7 +12,7 @@ from hermes_codex.files import read_json
 from hermes_codex.mcp.catalog import Call
 from tests.support.fake_gateway import FakeGateway
 from tests.support.mcp_process import ToolResult
-from tests.support.waiting import until
+from tests.support.waiting import leeway, until
 
 
 @pytest.fixture(autouse=True)
@@ -163,7 +163,7 @@ def test_the_rate_limit_means_wait(make_tool, gateway, background):
 
 def test_a_lasting_rate_limit_says_that_nothing_was_sent(make_tool, gateway):
     gateway.rate_limit = 0
-    result = ask(make_tool(HERMES_TASK_TIMEOUT="0.6"), "hi")
+    result = ask(make_tool(HERMES_TASK_TIMEOUT=str(leeway(0.6))), "hi")
     assert category(result) == "rate_limited"
     assert "Nothing was sent" in result.text
 
@@ -197,7 +197,7 @@ def test_a_gateway_with_only_the_old_method_names_works(tool, gateway):
 @pytest.mark.parametrize("blocking", [True, False])
 def test_a_time_out_cancels_the_task_and_moves_the_context_for_good(make_tool, gateway, reported, blocking):
     gateway.blocking = blocking
-    result = ask(make_tool(HERMES_TASK_TIMEOUT="0.4"), "@@hold\n@@say late")
+    result = ask(make_tool(HERMES_TASK_TIMEOUT=str(leeway(0.4))), "@@hold\n@@say late")
     assert category(result) == "timeout"
     assert gateway.tasks[0].id in result.text
     assert gateway.tasks[0].state == "CANCELED"
@@ -212,7 +212,8 @@ def test_a_time_out_cancels_the_task_and_moves_the_context_for_good(make_tool, g
 def test_the_http_time_out_does_not_cut_a_blocking_send(make_tool, monkeypatch):
     monkeypatch.setattr("hermes_codex.mcp.progress.PROGRESS_INTERVAL", 0.02)
     steps = []
-    assert ask(make_tool(HERMES_HTTP_TIMEOUT="0.1"), "@@sleep 0.25\n@@say slow", progress=steps.append).text == "slow"
+    tool = make_tool(HERMES_HTTP_TIMEOUT=str(leeway(0.1)))
+    assert ask(tool, f"@@sleep {leeway(0.25)}\n@@say slow", progress=steps.append).text == "slow"
     assert steps[-1].startswith("Waiting for Hermes")
 
 

@@ -1,8 +1,14 @@
 """Tests wait on conditions, never for a fixed time."""
 
+import os
 import time
 
 PATIENCE = 30
+
+
+def leeway(seconds):
+    """For a limit of the product that a test runs into, but only after a first step. On Windows that step is slow."""
+    return seconds * (5 if os.name == "nt" else 1)
 
 
 def until(condition, what="", patience=PATIENCE):
