@@ -48,7 +48,7 @@ def freeze(root: Path, git_dir: Path, scratch: Path, deadline: Deadline) -> Froz
     private = scratch / PRIVATE
     shutil.rmtree(private, ignore_errors=True)
     common = git_dir / _pointer(git_dir / "commondir")
-    # ConversationList the settings is the one command that sees the real directory. It runs nothing and writes nothing.
+    # Listing the settings is the one command that sees the real directory. It runs nothing and writes nothing.
     command = [find_git(root), "--no-pager", f"--git-dir={git_dir}", "config", "--list", "-z"]
     with GitProcess(command, {}, scratch, deadline) as listing:
         for folder in ("refs", "info", "objects/info"):

@@ -1,1 +1,1 @@
-"""What differs between systems: locks, private folders, process trees. Import `host` or `processes`."""
+"""What differs between systems: files and locks (`host`), `processes`, their `trees`, and other `programs`."""

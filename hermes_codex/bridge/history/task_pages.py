@@ -65,7 +65,7 @@ def find_page(ledger: Ledger, owner: str, query: Query) -> Page:
 
 
 def _needles(owner: str, query: Query) -> list[bytes]:
-    """The rarest first. A workstream's name only narrows the search: `Query.matches` decides."""
+    """A workstream's name only narrows the search: `Query.matches` decides."""
     needles = [_OUTBOUND] if owner == OPERATOR else [needle("owner", owner), _OUTBOUND]
     if query.workstream:
         return [encode(query.workstream)[1:-1], *needles]

@@ -1,4 +1,4 @@
-"""SetupChanges to one Hermes profile, each of which can be undone."""
+"""Changes to one Hermes profile, each of which can be undone."""
 
 from __future__ import annotations
 

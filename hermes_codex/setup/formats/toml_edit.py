@@ -1,4 +1,4 @@
-"""SetupChanges one value in TOML text, however its table is spelled, and keeps every other byte."""
+"""Changes one value in TOML text, however its table is spelled, and keeps every other byte."""
 
 from __future__ import annotations
 
