@@ -151,16 +151,19 @@ class Service:
         """A task with the same text whose caller never got its answer: Hermes retries under a new id."""
         if not task.message_id or task.sender == PERSON:  # a person who sends it again means it
             return None
-        candidates = self._ledger.unfinished(task.conversation)
-        saved = (self._ledger.conversation(task.owner, one) for one in self._contexts.latest_generations(task))
-        conversation = next((one for one in saved if one.recent), None)
-        if not candidates and conversation and task.created - conversation.last_used < RETRY_WINDOW:
-            candidates = self._ledger.find(set(conversation.recent[-1:]) & set(conversation.unclaimed))
-        for other in candidates:
+        for other in self._ledger.unfinished(task.conversation) or self._just_ended_unclaimed(task):
             same = (other.prompt, other.images, other.options) == (task.prompt, task.images, task.options)
             if same and (ticket := self._ledger.ticket(other.id)).is_abandoned():
                 return ticket
         return None
+
+    def _just_ended_unclaimed(self, task: Task) -> list[Task]:
+        """The last task to finish before this one, if that was lately and its caller has not had the result."""
+        saved = (self._ledger.conversation(task.owner, one) for one in self._contexts.latest_generations(task))
+        conversation = next((one for one in saved if one.recent), None)
+        if conversation is None or task.created - conversation.last_used >= RETRY_WINDOW:
+            return []
+        return self._ledger.find(set(conversation.recent[-1:]) & set(conversation.unclaimed))
 
     def _refusal(self, task: Task) -> tuple[str, str] | None:
         if self._dispatcher.would_deadlock(task.conversation):

@@ -70,7 +70,7 @@ def serving(settings: Settings, stopping: threading.Event) -> Iterator[tuple[Ser
         try:
             state.stopped_file.unlink(missing_ok=True)
             address = {"url": server.url, "pid": os.getpid(), "version": VERSION, "key": auth.local_key}
-            address["code"] = str(CODE_ROOT)
+            address["code_dir"] = str(CODE_ROOT)
             bridge.housekeeping.keep_doing(lambda: publish_address(state, address))
             yield server, bridge
         finally:

@@ -212,7 +212,7 @@ class Installer:
     def _start(self) -> None:
         state = self._changes.state
         running = state.running_bridge()
-        wanted = {"version": VERSION, "code": str(CODE_ROOT), "url": self.plan.url}
+        wanted = {"version": VERSION, "code_dir": str(CODE_ROOT), "url": self.plan.url}
         if running and not self._needs_restart and wanted.items() <= running.items():
             return
         if self._changes.will(f"{'restart' if running else 'start'} the bridge at {self.plan.url}"):

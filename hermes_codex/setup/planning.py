@@ -46,7 +46,7 @@ def python_version(program: Path, environ: Mapping[str, str]) -> str:
 def choose_python(given: str, saved: str, environ: Mapping[str, str]) -> str:
     """Links are not followed, since that would lead out of a virtual environment."""
     named = given or (saved if os.path.isfile(saved) else sys.executable)
-    found = Path(named).expanduser().absolute() if os.path.dirname(named) else programs.find_on_path(named, environ)
+    found = programs.find_named(named, environ)
     if found is None:
         raise SetupError(f'There is no "{named}" on PATH. Give --python the path of a Python 3.10 or newer.')
     if found.name.lower() == "pythonw.exe":  # which has no standard streams for an MCP server to use

@@ -27,6 +27,11 @@ def find_on_path(name: str, environ: Mapping[str, str]) -> Path | None:
     return next(all_on_path(name, environ), None)
 
 
+def find_named(named: str, environ: Mapping[str, str]) -> Path | None:
+    """What a user means by a path, which need not exist, or by a name on PATH."""
+    return Path(named).expanduser().absolute() if os.path.dirname(named) else find_on_path(named, environ)
+
+
 def command_for(program: Path, arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """The command line, and the variables to add to its environment."""
     command = [str(program), *arguments]

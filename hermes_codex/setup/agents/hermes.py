@@ -27,7 +27,7 @@ PATIENCE = 180  # Hermes compiles itself on its first run
 def find_hermes(given: str, record: Record, environ: Mapping[str, str]) -> Path | None:
     """A program that was asked for by name must exist. One that has moved since the last install is looked for."""
     if named := given or environ.get(PROGRAM_VARIABLE, ""):
-        path = Path(named).expanduser().absolute() if os.path.dirname(named) else programs.find_on_path(named, environ)
+        path = programs.find_named(named, environ)
         if path is None or not path.is_file():
             raise SetupError(f"Hermes is not at {named}. Give --hermes-cli the path of its program.")
         return path
