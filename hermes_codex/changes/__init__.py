@@ -1,1 +1,1 @@
-"""Measures, on disk, what a run changed in its workspace. Import `measure` and `model`."""
+"""Measures, on disk, what a run changed in its workspace. Import `measure`."""

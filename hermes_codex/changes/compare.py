@@ -10,8 +10,8 @@ from typing import NamedTuple
 from hermes_codex.changes import limits
 from hermes_codex.changes.disk import Disk, Version, shown
 from hermes_codex.changes.limits import Allowance, Budget, Deadline
-from hermes_codex.changes.model import FileChange, Kind
 from hermes_codex.changes.survey import UNCOMPARED, UNREADABLE, Gaps
+from hermes_codex.core.changes import FileChange, Kind
 
 _SNIFFED_BYTES = 8000  # as in git: a NUL this early means binary
 

@@ -12,8 +12,8 @@ from hermes_codex.changes import limits
 from hermes_codex.changes.compare import Difference
 from hermes_codex.changes.disk import shown
 from hermes_codex.changes.git_pack import Pack
-from hermes_codex.changes.model import FileChange, Kind
 from hermes_codex.changes.repository import Repository
+from hermes_codex.core.changes import FileChange, Kind
 from hermes_codex.text import printable
 
 _STATUS = re.compile(rb":[^\0]* (?:R\d+\0([^\0]+)|([A-Z]))\0([^\0]+)\0")

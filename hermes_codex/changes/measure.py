@@ -17,9 +17,9 @@ from hermes_codex.changes.git_diff import diff_with_git, finish_patch
 from hermes_codex.changes.git_freeze import Frozen, check_intact, find_repository, freeze
 from hermes_codex.changes.limits import Deadline, Unmeasurable
 from hermes_codex.changes.listing import list_folder
-from hermes_codex.changes.model import Changes, FileChange, Method
 from hermes_codex.changes.repository import IGNORE_FILE, Repository
 from hermes_codex.changes.survey import GIT_OWN, IGNORED, OUTSIDE, Gaps, Survey, describe_gaps, gap_over
+from hermes_codex.core.changes import Changes, FileChange, Method
 from hermes_codex.system import host
 
 # ValueError: a path that the system rejects. RuntimeError: no thread to be had, or folders nested a thousand deep.

@@ -1,28 +1,5 @@
-"""What a run changed."""
+"""The released names of what is now in `hermes_codex.core.changes`."""
 
-from __future__ import annotations
+from hermes_codex.core.changes import Changes, FileChange, Kind, Method
 
-from dataclasses import dataclass
-from typing import Literal
-
-Kind = Literal["added", "changed", "deleted", "renamed"]
-Method = Literal["git", "listing", "none"]
-
-
-@dataclass(frozen=True)
-class FileChange:
-    path: str  # relative to the workspace, with forward slashes, always valid UTF-8
-    kind: Kind
-    added: int | None  # lines; None when binary or unknown
-    removed: int | None
-    old_path: str = ""  # where a renamed file was
-    binary: bool = False
-
-
-@dataclass(frozen=True)
-class Changes:
-    method: Method
-    files: list[FileChange]  # sorted by path, and capped
-    total: int  # how many files changed, counting those past the cap
-    diff: str = ""  # unified and capped; only the "git" method makes one
-    unchecked: str = ""  # what could not be checked, worded to follow "Not checked: "
+__all__ = ["Changes", "FileChange", "Kind", "Method"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field
 
-from hermes_codex.changes.model import Changes, FileChange
+from hermes_codex.core.changes import Changes, FileChange
 from hermes_codex.text import count, duration, one_line
 
 MAX_COMMANDS = 200

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from hermes_codex.changes import baseline, limits
-from hermes_codex.changes.model import Changes, FileChange
+from hermes_codex.core.changes import Changes, FileChange
 from tests.support.environment import ROOT, cleared
 from tests.support.workspace import Workspace, assert_matches, summary
 

@@ -11,8 +11,8 @@ LAYERS = [
     {"cli", "setup"},
     {"web", "mcp"},
     {"bridge", "clients"},
-    {"a2a", "executors", "runs", "store", "outbox", "settings"},
-    {"core", "changes"},
+    {"a2a", "executors", "runs", "store", "outbox", "changes", "settings"},
+    {"core"},
 ]
 
 

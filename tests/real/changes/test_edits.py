@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from hermes_codex.changes.model import FileChange
+from hermes_codex.core.changes import FileChange
 from tests.support.checkout import NOTHING, TEN
 from tests.support.workspace import assert_matches, summary
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from hermes_codex.changes.model import Changes, FileChange
+from hermes_codex.core.changes import Changes, FileChange
 from tests.support.checkout import NOTHING, TEN, fingerprint
 from tests.support.workspace import summary
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from hermes_codex.changes import limits
-from hermes_codex.changes.model import Changes, FileChange
+from hermes_codex.core.changes import Changes, FileChange
 from tests.support.checkout import NOTHING, TEN, posix_only
 from tests.support.workspace import summary
 
