@@ -52,6 +52,11 @@ def test_a_denied_command_is_not_hidden(ask):
     assert (outcome.reply, outcome.notice) == ("done", via_cli.DENIED)
 
 
+def test_the_sessions_record_tells_the_answer_from_a_diff(ask):
+    outcome = ask("edit")
+    assert (outcome.reply, outcome.notice) == ("- saved", "")
+
+
 def test_a_failure_gives_its_reason_and_keeps_the_session(ask):
     outcome = ask("fail")
     assert (outcome.category, outcome.session, outcome.ending) == ("task_failed", "session-1", Ending.CLEAN)

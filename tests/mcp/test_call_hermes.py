@@ -80,7 +80,9 @@ def test_a_question_comes_with_the_context_to_answer_on(tool, reported):
     [
         ("@@empty", "empty_reply", "may have run", "FAILED", True),
         ("@@fail 400", "provider_error", "model provider failed", "FAILED", False),
-        ("@@say ⏱️ The model provider is rate-limiting requests.", "provider_error", "rate-limiting", "FAILED", False),
+        ("@@fail 429", "provider_error", "Wait a minute", "FAILED", False),
+        ("@@fail 402", "no_credit", "add credit", "FAILED", False),
+        ("@@fail 413", "context_full", "has dropped this conversation", "FAILED", False),
         ("@@end FAILED [agent did not reply in time]", "timeout", "A2A_REPLY_TIMEOUT", "FAILED", True),
         ("@@end FAILED [agent shutting down]", "task_failed", "shutting down", "FAILED", True),
         ("@@end FAILED Dispatch failed", "task_failed", "Dispatch failed", "FAILED", False),
@@ -104,7 +106,20 @@ def test_a_failure_is_told_as_it_is(tool, gateway, reported, script, kind, told,
 
 
 def test_an_answer_may_open_with_a_warning_sign(tool):
-    assert not ask(tool, "@@say ⚠️ Two tests fail.").failed
+    result = ask(tool, "@@say ⚠️ The payment provider takes nothing under 50 cents.")
+    assert (result.text, result.notes, result.failed) == (
+        "⚠️ The payment provider takes nothing under 50 cents.",
+        "",
+        False,
+    )
+
+
+@pytest.mark.parametrize("opening", ["", "[INPUT_REQUIRED] "])
+def test_a_redacted_reply_says_how_to_get_the_exact_text(tool, reported, opening):
+    result = ask(tool, f"@@say {opening}Clone [redacted-email]:shop.git")
+    assert (result.text, result.failed) == ("Clone [redacted-email]:shop.git", False)
+    assert "write it to a file" in result.notes
+    assert "write it to a file" in reported()[0][-1]["notice"]
 
 
 def test_a_dropped_connection_is_never_sent_again(tool, gateway):

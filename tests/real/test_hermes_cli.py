@@ -1,12 +1,18 @@
 """The makers' Hermes, named by HERMES_BIN, behind a `cli:` profile."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support import real_agents
 from tests.support.environment import cleared
 from tests.support.mcp_process import HERMES_MCP_SERVER, McpProcess
+
+NOISY_PLUGIN = """def register(context):
+    context.register_hook("pre_llm_call", lambda **_: print("The plugin is here"))
+    context.register_hook("on_session_finalize", lambda **_: print("The plugin is leaving"))
+"""
 
 
 @pytest.fixture
@@ -52,3 +58,32 @@ def test_approvals_stay_on_and_failures_are_told(tmp_path, variables):
         failed = call("@@fail 400", context_id="job")
         assert (failed.failed, "scripted failure" in failed.text, "no longer has" in failed.notes) == (True,) * 3
         assert "absent" in call("hi", profile="web-dev").text
+
+
+def test_only_the_models_words_are_the_answer_and_each_failure_has_its_next_step(tmp_path, model, variables):
+    home = real_agents.make_hermes_home(tmp_path, model, agent={"api_max_retries": 1}, plugins={"enabled": ["noisy"]})
+    (plugin := home / "plugins" / "noisy").mkdir(parents=True)
+    (plugin / "plugin.yaml").write_text("name: noisy\n")
+    (plugin / "__init__.py").write_text(NOISY_PLUGIN)
+    write = '@@tool write_file {"path": "a.txt", "content": "saved"}\n'
+    quoted = "Context length exceeded (9 tokens). Cannot compress further."
+    failures = {
+        f"{write}@@fail 402": "add credit",
+        "@@fail 413": "new context_id",
+        "@@fail 400 maximum context length exceeded": "new context_id",
+        "@@say ": "No reply",  # Hermes exits with 0
+    }
+    with McpProcess(cleared(tmp_path, **variables), cwd=tmp_path) as server:
+
+        def call(message):
+            return server.result_of(server.start_call(message), real_agents.AGENT_PATIENCE)
+
+        saved = call(f"{write}@@say saved")
+        assert (saved.text, "plugin is leaving" in saved.notes) == ("saved", True)
+        (tmp_path / "a.txt").unlink()
+        with ThreadPoolExecutor(2) as pool:
+            answer, *failed = pool.map(call, [f"@@say {quoted}", *failures])
+
+    assert (answer.text, answer.failed) == (quoted, False)
+    for result, advice in zip(failed, failures.values(), strict=True):
+        assert (result.failed, advice in result.text, "review diff" in result.text) == (True, True, False), result.text

@@ -10,7 +10,8 @@ A message is a script, one `@@verb argument` a line. With no final step, the ans
     @@say TEXT            answer; `@@say [INPUT_REQUIRED] TEXT` asks a question
     @@big 100000          answer with that many characters
     @@recall              answer with each earlier `@@say` text of the context
-    @@fail 400            the model provider fails, which the gateway reports as completed
+    @@fail 402            the model provider fails, which the gateway reports as completed; any name in
+                          `server_failure_notices.json` gives that notice
     @@empty               complete with no text
     @@end FAILED TEXT     end in that state
     @@drop                close the connection unanswered, and work on
@@ -220,7 +221,7 @@ class FakeGateway:
             elif verb == "recall":
                 return "COMPLETED", "recall: " + " | ".join(conversation.said)
             elif verb == "fail":
-                return "COMPLETED", captured_text("send_model_error")
+                return "COMPLETED", captured("failure_notices").get(argument, captured_text("send_model_error"))
             elif verb == "empty":
                 return "COMPLETED", ""
             elif verb == "end":

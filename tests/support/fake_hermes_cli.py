@@ -1,4 +1,7 @@
-"""Behaves as `hermes chat -Q` does. The query is one `verb argument`, and anything else is echoed."""
+"""Behaves as `hermes chat -Q` and `hermes sessions export` do.
+
+The query is one `verb argument`, and anything else is echoed. Only `edit` leaves a record to export.
+"""
 
 import json
 import os
@@ -6,6 +9,11 @@ import subprocess
 import sys
 import time
 
+record = os.path.join(os.environ["HOME"], "session.json")
+if "export" in sys.argv:
+    with open(record) as file:
+        print(file.read())
+    sys.exit()
 options = dict(argument.split("=", 1) for argument in sys.argv if argument.startswith("--") and "=" in argument)
 session = options.get("--resume", "session-1")
 verb, _, argument = options["--query"].partition(" ")
@@ -21,7 +29,11 @@ answers = {
     "deny": "\n  ⏱ Timeout — denying command\ndone",
     "fail": "HTTP 400: scripted failure",
     "nothing": "",
+    "edit": "  ┊ review diff\na/a.txt → b/a.txt\n@@ -0,0 +1 @@\n+one\n- saved",
 }
 print(answers.get(verb, options["--query"]))
+if verb == "edit":
+    with open(record, "w") as file:
+        json.dump({"messages": [{"role": "assistant", "content": "- saved", "finish_reason": "stop"}]}, file)
 print(f"\nsession_id: {session}", file=sys.stderr)
 sys.exit(verb == "fail")

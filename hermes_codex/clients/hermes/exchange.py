@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Event
 
 from hermes_codex.text import duration
@@ -31,6 +31,10 @@ class Outcome:
     notice: str = ""
     task_id: str = ""
     session: str = ""  # what the command line resumes
+
+    def noting(self, *notes: str) -> Outcome:
+        """This outcome, with those of `notes` that are not blank added to its notice."""
+        return replace(self, notice=" ".join(filter(None, [self.notice, *notes])))
 
 
 def unsent(category: str, error: str, state: str = "FAILED") -> Outcome:

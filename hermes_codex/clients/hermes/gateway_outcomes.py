@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
+from hermes_codex.clients.hermes import replies
 from hermes_codex.clients.hermes.a2a import TOKEN_FILE, Refused, RemoteTask
 from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Ending, Outcome, unsent
 from hermes_codex.jsonrpc import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 
-# A real answer may open with a warning sign too, so the subject has to match as well.
-_FAILURE_NOTICE = re.compile(
-    r"\s*[⚠⏱].{0,40}?"
-    r"(provider|model (server|returned)|API call|HTTP \d{3}|session (storage|too large)"
-    r"|processing (stopped|completed)|your message was)",
-    re.IGNORECASE,
-)
-_LONGEST_NOTICE = 500
 _NEVER_RAN = (PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)
 _EMPTY = (
     f"Hermes marked the task completed, but no text came. {MAY_HAVE_RUN} This happens while a gateway is starting. "
@@ -61,10 +53,7 @@ def how_to_start(url: str, reason: str) -> str:
 def _of_answer(task: RemoteTask) -> Outcome:
     if not task.text.strip():
         return Outcome(category="empty_reply", error=_EMPTY)
-    if task.state == "COMPLETED" and len(task.text) <= _LONGEST_NOTICE and _FAILURE_NOTICE.match(task.text):
-        error = f"Hermes could not finish, and said: {task.text}\nPart of the work may be done. Its log has the cause."
-        return Outcome(ending=Ending.CLEAN, category="provider_error", error=error)
-    return Outcome(task.state, Ending.CLEAN, reply=task.text)
+    return replies.outcome_of(task.text) if task.state == "COMPLETED" else replies.answer(task.text, task.state)
 
 
 def _of_failure(task: RemoteTask) -> Outcome:
@@ -80,5 +69,6 @@ def _of_failure(task: RemoteTask) -> Outcome:
     if "did not reply in time" in reason:
         return Outcome(category="timeout", error=f"{error} The gateway's own limit is A2A_REPLY_TIMEOUT.")
     # A reason in brackets is the gateway giving up on an agent that may well be working still.
-    ended = task.state == "FAILED" and not reason.startswith("[")
-    return Outcome(ending=Ending.CLEAN if ended else Ending.OPEN, category="task_failed", error=error)
+    if task.state == "FAILED" and not reason.startswith("["):
+        return replace(replies.failure(reason, "Hermes ended the task as FAILED"), category="task_failed")
+    return Outcome(category="task_failed", error=f"{error} `hermes logs` has the cause.")

@@ -13,9 +13,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import IO
 
-from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Ending, Outcome, Question, unsent
+from hermes_codex.clients.hermes import cli_output
+from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question, unsent
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.errors import SetupError
+from hermes_codex.files import Json, parse_line
 from hermes_codex.system import processes, trees
 from hermes_codex.system.programs import find_on_path
 
@@ -26,12 +28,8 @@ STOP_GRACE = 0.8  # the server may have only 2 s left to live
 _MARK_VARIABLE = "HERMES_CODEX_CALL"
 _WITHHELD = ("HERMES_YOLO_MODE", "HERMES_A2A_TOKEN", "INBOUND_REPORT_TOKEN")
 _SESSION = re.compile(r"^session_id: (\S+)$", re.MULTILINE)
-_NOTICE = re.compile(
-    r"\s*(Warning: Unknown toolsets: .*|⏱ Timeout — .*|\(clarify timed out .*|⚠ tirith security scanner .*"
-    r"|Session \S+ was compressed into [^;]+;\s+resuming\s+the\s+descendant\s+with\s+your\s+transcript\.)\n"
-)
 NOT_RESUMED = "Hermes no longer has this context's session, so it began a new one that lacks the earlier turns."
-DENIED = "A command needed approval that nobody could give, so Hermes did not run it."
+DENIED = cli_output.DENIED
 
 
 @dataclass(frozen=True)
@@ -75,38 +73,34 @@ def ask(command: Sequence[str], environ: Mapping[str, str], question: Question, 
         return unsent("unreachable", f"Cannot start {command[0]} ({error}). Check {PROGRAM_VARIABLE}.")
     if session and run.exit_code == 1 and f"Session not found: {session}" in run.errors.splitlines():
         outcome = ask(command, environ, question, "")  # Hermes quit before it looked at the message
-        return replace(outcome, notice=f"{NOT_RESUMED} {outcome.notice}".strip())
-    answer, notices = _without_notices(run.output)
-    notes = [NOT_RESUMED] if "found but has no messages" in run.errors else []
-    notes += [DENIED] if "denying command" in notices else []
-    # The process is gone, so no late answer can reach the next call: every ending here is clean.
+        return outcome.noting(NOT_RESUMED)
     session = [session, *_SESSION.findall(run.errors)][-1]
-    return replace(_outcome(run, answer, question), ending=Ending.CLEAN, session=session, notice=" ".join(notes))
-
-
-def _outcome(run: _Run, answer: str, question: Question) -> Outcome:
     if run.exit_code is None:
-        return question.cut_short("Hermes was stopped. Part of the work may be done: check before you ask again.")
-    if run.exit_code:
-        reason = "\n".join(filter(None, [answer, _SESSION.sub("", run.errors).strip()]))[-2000:]
-        return Outcome(category="task_failed", error=f"Hermes exited with {run.exit_code}: {reason}\n{MAY_HAVE_RUN}")
-    if not answer.strip():
-        return Outcome(category="empty_reply", error=f"Hermes finished, but no text came. {MAY_HAVE_RUN}")
-    return Outcome("COMPLETED", reply=answer)
+        outcome = question.cut_short("Hermes was stopped. Part of the work may be done: check before you ask again.")
+    elif run.exit_code:
+        outcome = cli_output.of_failure(run.output, _SESSION.sub("", run.errors).strip(), run.exit_code)
+    else:
+        outcome = cli_output.of_success(run.output, run.errors, _record_of(session, command, environ, question))
+    outcome = outcome.noting(NOT_RESUMED if "found but has no messages" in run.errors else "")
+    # The process is gone, so no late answer can reach the next call: every ending here is clean.
+    return replace(outcome, ending=Ending.CLEAN, session=session)
+
+
+def _record_of(session: str, command: Sequence[str], environ: Mapping[str, str], question: Question) -> Json:
+    """Hermes's record of a session, or {} if it gives none."""
+    if not session:  # with no id, Hermes would export them all
+        return {}
+    try:
+        run = _run([*command, "sessions", "export", f"--session-id={session}", "-"], environ, question)
+    except OSError:
+        return {}
+    return next(filter(None, map(parse_line, run.output.encode().split(b"\n"))), {})
 
 
 def _fits(argv: Sequence[str]) -> bool:
     if sys.platform == "win32":
         return len(subprocess.list2cmdline(argv).encode("utf-16-le")) // 2 <= WINDOWS_COMMAND_LINE
     return len(argv[-1].encode()) <= POSIX_ARGUMENT
-
-
-def _without_notices(output: str) -> tuple[str, str]:
-    """The answer, and the notices that Hermes printed before it."""
-    start = 0
-    while notice := _NOTICE.match(output, start):
-        start = notice.end()
-    return output[start:].strip("\n"), output[:start]
 
 
 def _run(argv: Sequence[str], environ: Mapping[str, str], question: Question) -> _Run:
