@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 
 from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.bridge.questions import Questions
 from hermes_codex.core import call_events
 from hermes_codex.core.task import Direction, State, Task
 from hermes_codex.errors import InvalidParams, NotFound
@@ -31,6 +32,7 @@ class Ingested:
 class Ingest:
     def __init__(self, state: StateDir, ledger: Ledger) -> None:
         self._state, self._ledger = state, ledger
+        self._questions = Questions(ledger)
         # On the monotonic clock, and from our own start: a sleeping laptop or a stopped bridge hears nothing.
         self._last_heard: dict[str, float] = {}
 
@@ -38,6 +40,7 @@ class Ingest:
         return self._apply_all([call_events.checked(event)])
 
     def sweep(self) -> None:
+        """Take in what is in the outbox, then mark the questions that have been answered."""
         for path in spool.call_files(self._state.outbox):
             events, complete = spool.read_call(path)
             by_call: dict[str, list[Json]] = {}
@@ -51,6 +54,7 @@ class Ingest:
                 self._apply_all(own)
             if complete:
                 spool.discard(path)
+        self._questions.settle()
 
     def _apply_all(self, events: list[Json]) -> Ingested:
         """Checked events of one call, saved in one write."""
@@ -69,6 +73,7 @@ class Ingest:
             if task is None or task is known:
                 return Ingested(task_id, duplicate=True)
             self._ledger.put(task)
+            self._questions.hear(task)
             self._last_heard[task_id] = time.monotonic()
             return Ingested(task_id, created=known is None)
 

@@ -127,6 +127,14 @@ class Ledger:
                 self.note(task_id, **changes)
             return ticket.task
 
+    def revise(self, task_id: str, **changes: Any) -> None:
+        """Change a task that has been filed away. Does nothing if it is gone."""
+        with self.lock:
+            if (entry := self.store.entry(task_id)) and entry.task:
+                task = replace(entry.task, **changes)
+                self.store.revise(task)
+                self.feed.publish(Change(task_id, task))
+
     def add_alias(self, task_id: str, alias: str) -> None:
         """From now on the id `alias` leads to this task. The task lists it, so that the two leave together."""
         with self.lock:

@@ -12,6 +12,7 @@ from hermes_codex.files import Json
 from hermes_codex.text import clip, parse_time
 
 PHASES = ("started", "accepted", "state", "finished", "reconcile")
+ANSWERED = "answered"  # the reason of a call that ended in a question, once a later call has answered it
 EVENT_IDS_KEPT = 2_000  # far more than a call sends, even one that reports every poll
 _NAMES = ("event_id", "operation_id", "source", "profile", "context_id", "gateway_task_id", "gateway_state", "state")
 _TEXTS = ("observed_at", "error_category", "message", "message_summary", "reply", "reply_summary", "error", "notice")

@@ -147,6 +147,13 @@ class Index:
                     self.write_page(page, [_blanked(row) if row["id"] in found else row for row in rows])
                     missing -= found
 
+    def replace(self, row: Json) -> None:
+        """Put `row` in the place of its task's row."""
+        for page in self.pages():
+            if needle("id", row["id"]) in self.read(page):
+                self.write_page(page, [old | row if old["id"] == row["id"] else old for old in self.all_rows(page)])
+                return
+
     def drop_oldest(self, tasks: int, forget: Callable[[str], None]) -> int:
         """Drop that many tasks' rows, at most a page, once `forget` has had each id. Only those rows are parsed."""
         page, dropped = self._pages[0], 0

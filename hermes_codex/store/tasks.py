@@ -66,6 +66,12 @@ class TaskStore:
     def save_finished(self, task: Task) -> None:
         self._finished.put(key_for(task.id), Entry(task))
 
+    def revise(self, task: Task) -> None:
+        """Save a new version of a finished task. The row comes last, so a crash leaves it showing the work to redo."""
+        self.save_finished(task)
+        with storing(self._state):
+            self.index.replace(row_of(task))
+
     def save_alias(self, alias: str, task: Task) -> None:
         self._finished.put(key_for(alias), Entry(joined=task.id))
 

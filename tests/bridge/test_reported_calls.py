@@ -1,9 +1,13 @@
+import itertools
 import time
+from unittest.mock import Mock
 
 import pytest
 
+from hermes_codex.errors import StorageError
 from hermes_codex.files import append_line
 from hermes_codex.outbox import spool
+from hermes_codex.text import iso_time
 from tests.support.fake_gateway import FakeGateway
 from tests.support.mcp_process import McpProcess
 from tests.support.waiting import until
@@ -97,3 +101,79 @@ def test_a_malformed_event_is_refused_and_stores_nothing(machine, bridge):
 
     assert [report(machine, bridge, event("started") | fault).status for fault in faults] == [400] * 5
     assert bridge.listed() == []
+
+
+def call(name, began, state="COMPLETED", context="job", **fields):
+    """The two events of a call that took a second."""
+    common = {"context_id": context, "profile": "default"} | fields
+    return [
+        event("started", name, message=name, observed_at=iso_time(began), **common),
+        event("finished", name, state=state, reply=f"re {name}", observed_at=iso_time(began + 1), **common),
+    ]
+
+
+@pytest.fixture
+def idle_bridge(bridge):
+    """A bridge whose chores the test does itself."""
+    bridge.inside.housekeeping.close()
+    return bridge
+
+
+def take_in(bridge, *events):
+    for one in events:
+        bridge.inside.ingest.apply(one)
+        bridge.inside.ingest.sweep()
+
+
+def test_a_question_shows_as_answered_everywhere_and_stays_so(machine, bridge, mcp):
+    mcp.call("@@say [INPUT_REQUIRED] Which file?", context_id="job")
+    [question] = until(lambda: bridge.listed("state=input_required"))
+    mcp.call("@@say Done.", context_id="job")
+    until(lambda: len(bridge.listed("state=completed")) == 2)
+    bridge.stop()
+
+    bridge = machine.bridge()
+    answer, asked = bridge.listed()
+    counts, detail = bridge.get("/metrics")["tasks"], bridge.get(f"/tasks/{question['id']}")
+    assert (asked["reason"], asked["reply_summary"], answer["reason"]) == ("answered", "Which file?", "")
+    assert (bridge.listed("state=input_required"), counts["input_required"], counts["completed"]) == ([], 0, 2)
+    assert (detail["answer"], detail["notices"]) == (
+        "Which file?",
+        [f"Hermes's question was answered in call {answer['id']}."],
+    )
+
+
+def test_a_question_is_answered_in_whatever_order_the_events_come(idle_bridge):
+    orders = list(itertools.permutations(range(4)))
+    for order in orders:
+        events = call(f"q{order}", 10, "INPUT_REQUIRED", str(order)) + call(f"a{order}", 20, context=str(order))
+        take_in(idle_bridge, *(events[place] for place in order))
+
+    assert [row["reason"] for row in idle_bridge.listed("state=completed")] == [""] * 24 + ["answered"] * 24
+
+
+def test_only_a_later_call_that_the_same_hermes_replied_to_is_an_answer(idle_bridge):
+    others = [
+        call("earlier", 1),
+        call("already waiting", 10.5),
+        call("unsent", 20, "FAILED", error_category="unreachable"),
+        call("another profile", 30, profile="web-dev"),
+        call("another context", 40, context="other"),
+        call("a delivery", 50, source="deliver"),
+    ]
+    take_in(idle_bridge, *call("first", 10, "INPUT_REQUIRED"), *itertools.chain(*others))
+    assert [row["summary"] for row in idle_bridge.listed("state=input_required")] == ["first"]
+
+    take_in(idle_bridge, *call("second", 60, "INPUT_REQUIRED"))
+    assert [row["summary"] for row in idle_bridge.listed("state=input_required")] == ["second"]
+
+
+def test_a_marking_that_was_cut_short_is_finished_after_a_restart(machine, idle_bridge, monkeypatch):
+    monkeypatch.setattr(idle_bridge.inside.ledger.store.index, "replace", Mock(side_effect=OSError("no room")))
+    with pytest.raises(StorageError):
+        take_in(idle_bridge, *call("question", 10, "INPUT_REQUIRED"), *call("answer", 20))
+    idle_bridge.stop()
+
+    bridge = machine.bridge()
+    until(lambda: not bridge.listed("state=input_required"))
+    assert len(bridge.get(f"/tasks/{bridge.listed()[1]['id']}")["notices"]) == 1

@@ -24,7 +24,7 @@ export function callView(app, view, call, separator) {
     h(
       "div",
       { class: "call-head" },
-      h("h2", null, badge(app, call.state)),
+      h("h2", null, badge(app, call.state, call.reason)),
       h(
         "p",
         { class: "figures" },

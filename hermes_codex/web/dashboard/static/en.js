@@ -25,6 +25,7 @@ export const en = {
     rejected: "Rejected",
     canceled: "Canceled",
   },
+  answered: "Answered",
   directions: { outbound: "Hermes → Codex", inbound: "Codex → Hermes" },
   directionHints: {
     outbound: "Tasks that the bridge ran, whoever sent them",
@@ -234,6 +235,7 @@ export const en = {
     internal_error: "The bridge hit a fault of its own",
     launch_failed: "The agent could not be started",
     lost: "The run was lost",
+    no_credit: "The provider’s credit is used up",
     not_delivered: "The message was not delivered",
     not_logged_in: "The agent is not logged in",
     output_limit: "The agent printed without end",

@@ -83,7 +83,7 @@ export class Live {
     const hit = app.search?.hits.get(call?.id);
     if (hit) hit.row = call;
     if (type === "deleted" || known?.state !== call.state) this.#reloadLists();
-    if (call?.final) announceEnd(app, call);
+    if (call?.final && call.reason !== "answered") announceEnd(app, call);
     app.draw();
   }
 

@@ -114,7 +114,7 @@ function activityRow(app, row) {
     h(
       "a",
       { href: callLink(row) },
-      badge(app, row.state),
+      badge(app, row.state, row.reason),
       h(
         "span",
         { class: "recent-text" },

@@ -45,8 +45,10 @@ export function snippet(app, text) {
   return h("div", { class: "code" }, h("pre", null, h("code", null, text)), copyButton(app, text));
 }
 
-export function badge(app, state) {
-  return h("span", { class: `badge is-${state}` }, icon(state), app.t.states[state]);
+/** A question of Hermes's that has been answered counts as completed, under a name of its own. */
+export function badge(app, state, reason) {
+  const name = reason === "answered" ? app.t.answered : app.t.states[state];
+  return h("span", { class: `badge is-${state}` }, icon(state), name);
 }
 
 export function stateIcon(app, state) {
