@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermes_codex.changes.disk import Disk, Version
@@ -23,6 +23,7 @@ class Baseline:
     files: dict[str, Version | None]  # None: known to be absent
     gaps: Gaps
     repository: Json | None = None
+    inner: dict[str, int] = field(default_factory=dict)  # repositories with records of their own, and their inodes
 
 
 def capture(disk: Disk, survey: Survey, allowance: Allowance, deadline: Deadline) -> dict[str, Version | None]:
@@ -74,4 +75,4 @@ def load(scratch: Path) -> Baseline:
             length = row.pop()
             files[path] = Version(*row)._replace(content=None if length is None else body[start : start + length])
             start += length or 0
-    return Baseline(head["started_ns"], files, head["gaps"], head["repository"])
+    return Baseline(head["started_ns"], files, head["gaps"], head["repository"], head.get("inner", {}))

@@ -88,6 +88,20 @@ def digest_of(content: bytes, algorithm: str, kind: bytes = b"blob") -> str:
     return digest.hexdigest()
 
 
+def is_empty(folder: str | Path) -> bool:
+    """True if `folder` is missing or known to hold nothing."""
+    try:
+        with os.scandir(folder) as entries:
+            return next(entries, None) is None
+    except OSError as problem:
+        return isinstance(problem, FileNotFoundError)
+
+
+def inside(folder: Path, path: Path) -> str | None:
+    """`path` relative to `folder`, or None if it lies elsewhere."""
+    return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else None
+
+
 def parents(path: str) -> Iterator[str]:
     """The folders above `path`, outermost first, starting with "" for the root."""
     yield ""

@@ -17,6 +17,7 @@ PRIVATE = "git"  # its name in the scratch folder
 # The only settings carried over. They describe the file system, and none can name a program.
 _SWITCHES = {"filemode": True, "symlinks": True, "ignorecase": False, "precomposeunicode": False}
 _SUBMODULE_MODE = re.compile(rb"\xe0\0(?<=\0\0\xe0\0)")  # 0o160000, sought from its rare byte for speed
+_HEAD = b"ref: refs/heads/none\n"
 _SPARSE_MARK = b"sdir\0\0\0\0"
 
 
@@ -44,12 +45,13 @@ def find_repository(workspace: Path) -> tuple[Path, Path] | None:
     return None
 
 
-def freeze(root: Path, git_dir: Path, scratch: Path, deadline: Deadline) -> Frozen:
+def freeze(root: Path, git_dir: Path, scratch: Path, deadline: Deadline, untrusted: Path | None = None) -> Frozen:
+    """Make the private directory. No program is run from `untrusted`, which is `root` or a folder around it."""
     private = scratch / PRIVATE
     shutil.rmtree(private, ignore_errors=True)
-    common = git_dir / _pointer(git_dir / "commondir")
+    common = (git_dir / _pointer(git_dir / "commondir")).resolve()  # the way to it may lead through a folder that goes
     # Listing the settings is the one command that sees the real directory. It runs nothing and writes nothing.
-    command = [find_git(root), "--no-pager", f"--git-dir={git_dir}", "config", "--list", "-z"]
+    command = [find_git(untrusted or root), "--no-pager", f"--git-dir={git_dir}", "config", "--list", "-z"]
     with GitProcess(command, {}, scratch, deadline) as listing:
         for folder in ("refs", "info", "objects/info"):
             (private / folder).mkdir(parents=True)
@@ -62,7 +64,7 @@ def freeze(root: Path, git_dir: Path, scratch: Path, deadline: Deadline) -> Froz
     }
     algorithm = "sha256" if settings.get("extensions.objectformat") == "sha256" else "sha1"
     written = {
-        "HEAD": b"ref: refs/heads/none\n",
+        "HEAD": _HEAD,
         "config": _config(algorithm, switches),
         "info/exclude": _ignore_rules(root, common, settings),
         "objects/info/alternates": b'"%s"\n' % b"".join(b"\\%03o" % byte for byte in os.fsencode(common / "objects")),
@@ -71,6 +73,15 @@ def freeze(root: Path, git_dir: Path, scratch: Path, deadline: Deadline) -> Froz
         (private / name).write_bytes(data)
     sizes = {name: len(data) for name, data in (written | indexes).items()}
     return Frozen(str(root), algorithm, switches, sizes, any(map(_SUBMODULE_MODE.search, indexes.values())))
+
+
+def freeze_empty(scratch: Path) -> Frozen:
+    """Make a private directory with no repository behind it, which is enough for writing a diff."""
+    for folder in ("refs", "objects"):
+        (scratch / PRIVATE / folder).mkdir(parents=True)
+    (scratch / PRIVATE / "HEAD").write_bytes(_HEAD)
+    (scratch / PRIVATE / "config").write_bytes(_config("sha1", _SWITCHES))
+    return Frozen(str(scratch), "sha1", _SWITCHES, {}, False)
 
 
 def check_intact(frozen: Frozen, scratch: Path) -> None:

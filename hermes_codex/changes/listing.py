@@ -1,19 +1,26 @@
-"""A bounded listing of a folder that git cannot speak for."""
+"""Bounded walks: the files of a folder that git cannot speak for, and the repositories in a folder."""
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
 from collections import deque
+from collections.abc import Iterable
 from pathlib import Path
 
 from hermes_codex.changes import limits
-from hermes_codex.changes.survey import PAST_LIMIT, UNREADABLE, Survey
+from hermes_codex.changes.disk import is_empty
+from hermes_codex.changes.survey import NESTED, PAST_LIMIT, UNREADABLE, Survey
 
 _JUNCTION = 0xA0000003  # Windows presents these links as folders
 
 
-def list_folder(workspace: Path, skipped: str | None) -> Survey:
-    """Shallow folders first, so that one huge dependency tree costs only itself. `.git` is left out."""
+def list_folder(workspace: Path, skipped: str | None, *, around_repositories: bool = False) -> Survey:
+    """Shallow folders first, so that one huge dependency tree costs only itself. `.git` is left out.
+
+    With `around_repositories`, each repository is named among the gaps and not entered.
+    """
     survey = Survey()
     deadline = limits.Deadline(limits.WALK_SECONDS)
     room = limits.LISTED_ENTRIES
@@ -28,14 +35,52 @@ def list_folder(workspace: Path, skipped: str | None) -> Survey:
                         waiting.append(folder)
                         break
                     path = f"{folder}/{entry.name}" if folder else entry.name
-                    if entry.name != ".git" and path != skipped:
-                        (waiting.append if _is_folder(entry) else survey.paths.add)(path)
+                    if entry.name == ".git" or path == skipped:
+                        continue
+                    if not _is_folder(entry):
+                        survey.paths.add(path)
+                    elif around_repositories and _has_git(entry):
+                        survey.gaps[path] = NESTED
+                    else:
+                        waiting.append(path)
         except OSError:
             if not folder:
                 raise
             survey.gaps[folder] = UNREADABLE
     survey.gaps.update(dict.fromkeys(waiting, PAST_LIMIT))
+    if around_repositories and waiting and deadline.left():
+        survey.gaps.update(dict.fromkeys(search_for_repositories(workspace, waiting, levels=3), NESTED))
     return survey
+
+
+def search_for_repositories(workspace: Path, folders: Iterable[str], levels: int) -> list[str]:
+    """The outermost repositories below `folders` that are at most `levels` down from the workspace."""
+    found: list[str] = []
+    room = limits.SEARCHED_FOLDERS
+    waiting = deque(sorted(folders, key=_level))
+    while waiting and room > 0:
+        folder = waiting.popleft()
+        if _level(folder) >= levels:
+            continue
+        with contextlib.suppress(OSError), os.scandir(os.path.join(workspace, folder)) as entries:
+            for entry in itertools.islice(entries, limits.SEARCHED_ENTRIES):
+                if entry.name != ".git" and _is_folder(entry):
+                    room -= 1
+                    path = f"{folder}/{entry.name}" if folder else entry.name
+                    (found.append if _has_git(entry) else waiting.append)(path)
+    return found
+
+
+def _level(folder: str) -> int:
+    return folder.count("/") + bool(folder)
+
+
+def _has_git(folder: os.DirEntry[str]) -> bool:
+    """True for a repository, even a broken one. Codex and other tools leave empty `.git` entries, which are none."""
+    marker = f"{folder.path}{os.sep}.git"
+    if not os.access(marker, os.F_OK):
+        return False
+    return os.path.getsize(marker) > 0 if os.path.isfile(marker) else not is_empty(marker)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

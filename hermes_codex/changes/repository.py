@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from pathlib import Path
 
 from hermes_codex.changes import limits
-from hermes_codex.changes.disk import EXECUTABLE, LINK, PLAIN, Disk, Version, digest_of, parents
+from hermes_codex.changes.disk import EXECUTABLE, LINK, PLAIN, Disk, Version, digest_of, is_empty, parents
 from hermes_codex.changes.git_freeze import PRIVATE, Frozen, small_file
 from hermes_codex.changes.git_process import GitProcess, find_git
 from hermes_codex.changes.limits import Budget, Deadline, Unmeasurable
@@ -20,6 +20,7 @@ _DIFFERING = re.compile(rb":(\d+) (\d+) (\w+) \w+ \w+\0([^\0]+)\0")
 # Untracked files, and those that git was told not to watch (assume-unchanged, skip-worktree).
 _UNWATCHED = re.compile(rb"\0[?Sa-z] ([^\0]+)")
 _SUBMODULE = re.compile(rb"\x00160000 \w+ \d\t([^\0]+)")
+_TRACKED_FILE = re.compile(rb"\x00(1[02]0\d+) (\w+) \d\t([^\0]+)")
 _RECORDED_SIZE = re.compile(rb"([^\0]+)\0(?:  .*\n)*?  size: (\d+)\t.*\n")
 _UNOPENED = re.compile(rb"(?m)could not open directory '(.*?)/?': |^(?!warning: )(.+): Permission denied")
 _NAMED_PATHS = 30  # more could overflow a command line, so then every entry is listed
@@ -28,16 +29,20 @@ _NAMED_PATHS = 30  # more could overflow a command line, so then every entry is 
 class Repository:
     """Paths are relative to the workspace, which may be a folder inside the working tree."""
 
-    def __init__(self, frozen: Frozen, workspace: Path, scratch: Path, deadline: Deadline) -> None:
+    def __init__(
+        self, frozen: Frozen, workspace: Path, scratch: Path, deadline: Deadline, untrusted: Path | None = None
+    ) -> None:
         self.frozen = frozen
         self.scratch = scratch
         self._workspace = workspace
         self._deadline = deadline
-        self._program = find_git(Path(frozen.root))
+        self._program = find_git(untrusted or Path(frozen.root))
         self._prefix = "".join(f"{part}/" for part in workspace.relative_to(frozen.root).parts)
 
-    def disk(self) -> Disk:
-        return Disk(self._workspace, algorithm=self.frozen.algorithm, executable_bit=self.frozen.switches["filemode"])
+    def disk(self, root: Path | None = None, gone: Container[str] = ()) -> Disk:
+        """The files under `root`, by default the workspace, with this repository's digests and modes."""
+        algorithm, executable_bit = self.frozen.algorithm, self.frozen.switches["filemode"]
+        return Disk(root or self._workspace, algorithm=algorithm, executable_bit=executable_bit, gone=gone)
 
     def start(
         self,
@@ -67,7 +72,7 @@ class Repository:
         ):
             survey = Survey(gaps=self._submodules() | self._enclosed())
             for mode, mode_now, digest, path in _DIFFERING.findall(tracked.output()):
-                survey.indexed[os.fsdecode(path)] = Version(self._mode(int(mode, 8)), 0, digest=digest.decode())
+                survey.indexed[os.fsdecode(path)] = self._indexed(mode, digest)
                 if mode_now == b"160000":  # a repository took the file's place
                     survey.gaps[os.fsdecode(path)] = NESTED
             survey.paths.update(survey.indexed)
@@ -80,8 +85,14 @@ class Repository:
                 survey.gaps[os.fsdecode(folder or file).removeprefix(self._prefix)] = UNREADABLE
         return survey
 
-    def originals(self, indexed: Mapping[str, Version]) -> dict[str, Version]:
-        """How files that matched the index looked on disk."""
+    def tracked(self) -> dict[str, Version]:
+        """Every file and link in the frozen index."""
+        with self.start("ls-files", "-z", "--stage") as entries:
+            rows = _TRACKED_FILE.findall(b"\0" + entries.output())
+        return {os.fsdecode(path): self._indexed(mode, digest) for mode, digest, path in rows}
+
+    def originals(self, indexed: Mapping[str, Version], moved_to: Repository | None = None) -> dict[str, Version]:
+        """How files that matched the index looked on disk. A repository that moved took its objects with it."""
         if not indexed:
             return {}
         named = indexed if len(indexed) <= _NAMED_PATHS else ()
@@ -92,7 +103,7 @@ class Repository:
         found = {path: version._replace(size=sizes[path]) for path, version in indexed.items()}
         budget = Budget(limits.IN_GIT)
         wanted = [path for path, version in found.items() if budget.take(version.size)]
-        blobs = self._blobs({found[path].digest for path in wanted})
+        blobs = (moved_to or self)._blobs({found[path].digest for path in wanted})
         for path in wanted:
             if found[path].digest in blobs:
                 found[path] = self._checked_out(found[path], blobs[found[path].digest])
@@ -128,7 +139,7 @@ class Repository:
             return {}
         with self.start("ls-files", "-z", "--stage") as entries:
             paths = map(os.fsdecode, _SUBMODULE.findall(b"\0" + entries.output()))
-        return {path: NESTED for path in paths if not _is_empty(self._workspace / path)}
+        return {path: NESTED for path in paths if not is_empty(self._workspace / path)}
 
     def _blobs(self, digests: Collection[str]) -> dict[str, bytes]:
         """Those that still exist: the run may have pruned some."""
@@ -154,14 +165,9 @@ class Repository:
                 return version._replace(digest="")
         return version._replace(content=blob, digest=digest_of(blob, self.frozen.algorithm))
 
+    def _indexed(self, mode: bytes, digest: bytes) -> Version:
+        return Version(self._mode(int(mode, 8)), 0, digest=digest.decode())
+
     def _mode(self, mode: int) -> int:
         switch = {EXECUTABLE: "filemode", LINK: "symlinks"}.get(mode)
         return mode if switch and self.frozen.switches[switch] else PLAIN
-
-
-def _is_empty(folder: Path) -> bool:
-    try:
-        with os.scandir(folder) as entries:
-            return next(entries, None) is None
-    except OSError as problem:
-        return isinstance(problem, FileNotFoundError)

@@ -13,6 +13,9 @@ Gaps = dict[str, str]  # a file or folder, and one of the phrases below
 PAST_LIMIT = "files past the listing's limit"
 UNREADABLE = "unreadable files and folders"
 NESTED = "submodules and nested repositories"
+UNMEASURED = "repositories that could not be measured"
+ONLY_LISTED = "diffs of repositories that git could not read"
+TOO_MANY = "repositories past the limit"
 IGNORED = "earlier contents of git-ignored files"
 OUTSIDE = "files patched outside the workspace"
 GIT_OWN = "git's own files"
@@ -30,6 +33,11 @@ class Survey:
 def gap_over(path: str, gaps: Mapping[str, str]) -> str:
     """Why `path` could not be seen, or "" if it could."""
     return next((gaps[place] for place in (*parents(path), path) if place in gaps), "") if gaps else ""
+
+
+def repositories_among(gaps: Mapping[str, str]) -> list[str]:
+    """The places that a survey left out because they are repositories of their own."""
+    return sorted(path for path, reason in gaps.items() if reason == NESTED)
 
 
 def describe_gaps(gaps: Mapping[str, str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What measuring a run's changes costs, in runs of `git status` on the same repository.
+"""What measuring a run's changes costs, against `git status` and against its repositories one by one.
 
 Run it with: python scripts/benchmarks/receipt.py
 """
@@ -13,13 +13,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from hermes_codex.changes.measure import measure_changes, record_before
+from scripts.benchmarks import timing
 
 EDITS = 5
 EDIT = b"edited = True\n"
@@ -37,13 +37,33 @@ def measure(files: int = 20_000, rounds: int = 21) -> dict[str, float]:
         for _ in range(rounds):
             figures = {"tiny_folder_ms": 1000 * _receipt_seconds(plain, scratch, "listing", [])}
             for name, targets in (("unchanged", []), ("edited", [*edited, repository / "new.py"])):
-                status = _seconds(lambda: _git(repository, "status", "--porcelain"))
+                status = timing.seconds(lambda: _git(repository, "status", "--porcelain"))
                 figures[f"{name}_ratio"] = _receipt_seconds(repository, scratch, "git", targets) / status
                 figures["git_status_ms"] = 1000 * status
             for name, figure in figures.items():
                 samples.setdefault(name, []).append(figure)
             _undo(repository, edited)
-    return {name: round(statistics.median(values), 2) for name, values in samples.items()}
+    return {name: round(statistics.median(values), 2) for name, values in samples.items()} | measure_folder(rounds)
+
+
+def measure_folder(rounds: int, repositories: int = 20, files: int = 500) -> dict[str, float]:
+    """A folder of repositories, with one file edited in each, against the sum of measuring each alone."""
+    with tempfile.TemporaryDirectory() as folder:
+        code, scratch = Path(folder, "code"), Path(folder, "scratch")
+        edited = {code / str(n): build_repository(code / str(n), files)[:1] for n in range(repositories)}
+
+        def timed(workspaces: dict[Path, list[Path]]) -> float:
+            total = sum(_receipt_seconds(path, scratch, "git", targets) for path, targets in workspaces.items())
+            for repository, targets in edited.items():
+                _undo(repository, targets)
+            return total
+
+        together = {code: [path for targets in edited.values() for path in targets]}
+        samples = timing.interleave({"folder": lambda: timed(together), "alone": lambda: timed(edited)}, rounds)
+    return {
+        f"folder_of_{repositories}_ratio": timing.ratio(samples, "folder", "alone"),
+        f"folder_of_{repositories}_ms": timing.milliseconds(samples, "folder"),
+    }
 
 
 def build_repository(repository: Path, files: int) -> list[Path]:
@@ -59,7 +79,7 @@ def build_repository(repository: Path, files: int) -> list[Path]:
 
 def _undo(repository: Path, edited: list[Path]) -> None:
     """So that each round edits files that were clean, which is the dearer case."""
-    (repository / "new.py").unlink()
+    (repository / "new.py").unlink(missing_ok=True)
     for path in edited:
         _write_aged(path, path.read_bytes().removesuffix(EDIT))
     _git(repository, "status")  # refreshes the index, which must not count as part of a timed status
@@ -72,7 +92,7 @@ def _write_aged(path: Path, content: bytes) -> None:
 
 
 def _receipt_seconds(workspace: Path, scratch: Path, method: str, targets: list[Path]) -> float:
-    before = _seconds(lambda: record_before(workspace, scratch))
+    before = timing.seconds(lambda: record_before(workspace, scratch))
     for path in targets:
         with path.open("ab") as file:
             file.write(EDIT)
@@ -83,12 +103,6 @@ def _receipt_seconds(workspace: Path, scratch: Path, method: str, targets: list[
         raise RuntimeError(f"expected {len(targets)} changes by {method}, but got {changes}")
     shutil.rmtree(scratch)
     return before + after
-
-
-def _seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
 
 
 def _git(repository: Path, *arguments: str) -> None:

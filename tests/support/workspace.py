@@ -38,6 +38,11 @@ class Workspace:
                 found[name.as_posix()] = ("program" if executable else "file", path.read_bytes())
         return found
 
+    def copy_files_to(self, other):
+        for name in self.contents():
+            (other.root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(self.root / name, other.root / name, follow_symlinks=False)
+
     def scramble(self, random, steps):
         for _ in range(steps):
             files = [self.root / name for name in sorted(self.contents())]

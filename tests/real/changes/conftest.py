@@ -6,11 +6,16 @@ from tests.support.checkout import Checkout
 
 
 @pytest.fixture
-def repo(tmp_path, monkeypatch):
+def code(tmp_path, monkeypatch):
+    """A folder that is no repository."""
     assert shutil.which("git"), "these tests need git on PATH"
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "home"))
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
-    checkout = Checkout(tmp_path / "my 仓库", tmp_path / "scratch")
-    checkout.git("init", "-b", "main")
-    return checkout
+    return Checkout(tmp_path / "my 仓库", tmp_path / "scratch")
+
+
+@pytest.fixture
+def repo(code):
+    code.git("init", "-b", "main")
+    return code

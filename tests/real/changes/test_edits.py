@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import sys
 
 import pytest
@@ -96,9 +95,7 @@ def test_random_edits_match_a_brute_force_comparison_and_the_diff_applies(repo, 
     stir(2)
     before = work.contents()
     replay = repo.at("../replay")
-    for name in before:
-        (replay.root / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(work.root / name, replay.root / name, follow_symlinks=False)
+    work.copy_files_to(replay)
     work.begin()
     stir(3)
     changes = work.end()

@@ -41,13 +41,13 @@ def test_an_untracked_subfolder_with_codexs_leftovers(repo):
 
 
 @pytest.mark.parametrize("path", ["fresh", "fresh/deeper"])
-def test_a_subfolder_that_becomes_a_repository_is_measured_or_named(repo, path):
+def test_a_subfolder_that_becomes_a_repository_is_measured(repo, path):
     inner = repo.at(path)
     inner.begin()
     repo.at("fresh").git("init")
     inner.commit(a="x\n")
     changes = inner.end()
-    assert summary(changes) == {"a": ("added", 1, 0)} or "nested repositories" in changes.unchecked
+    assert (summary(changes), changes.unchecked) == ({"a": ("added", 1, 0)}, "")
 
 
 @pytest.mark.parametrize("rule", ["out/", "out/*", "*"])
@@ -178,28 +178,3 @@ def test_editing_the_ignore_rules_neither_invents_nor_hides_known_files(repo, fo
     changes = work.end()
     assert summary(changes) == {".gitignore": ("changed", 1, 1), "notes": ("changed", 1, 0), "new": ("added", 1, 0)}
     assert changes.unchecked == "earlier contents of git-ignored files (build/old)"
-
-
-def test_submodules_and_nested_repositories_are_named(repo):
-    for name in ("../library", "nested"):
-        repo.at(name).git("init")
-        repo.at(name).commit(a="x\n")
-    for name in ("module", "unused"):
-        repo.git("submodule", "add", str(repo.at("../library").root), name)
-    repo.git("commit", "-mModules")
-    repo.git("submodule", "deinit", "unused")
-    repo.begin()
-    repo.write("module/a", "y\n")
-    (repo.root / "nested/.git").rename(repo.root / "../removed")
-    assert repo.end() == Changes("git", [], 0, unchecked="submodules and nested repositories (module, nested)")
-    assert summary(repo.end("module/a", "unused/x")) == {"module/a": ("changed", None, None)}
-
-
-def test_a_repository_that_replaces_a_file_is_named(repo):
-    repo.commit(a="x\n")
-    repo.begin()
-    (repo.root / "a").unlink()
-    repo.at("a").git("init")
-    repo.at("a").commit(b="x\n")
-    changes = repo.end()
-    assert (summary(changes), changes.unchecked) == ({"a": ("deleted", 0, 1)}, "submodules and nested repositories (a)")

@@ -1,0 +1,24 @@
+"""The receipt for real Codex at work in a folder of repositories."""
+
+from tests.support import real_agents
+from tests.support.caller import answer_of, shown_to_hermes
+
+
+def test_codex_edits_one_repository_and_clones_another(machine, code):
+    work = code.at(machine.workspace)
+    for path in ("shop", "org/api"):
+        work.at(path).git("init")
+        work.at(path).commit(**{"src/total.js": "one\n", ".gitignore": "build/\n"})
+    with real_agents.running_model() as url:
+        real_agents.make_codex_home(machine.home, url)
+        bridge = machine.bridge("--codex", real_agents.codex_path())
+        commands = "echo two >> shop/src/total.js; mkdir shop/build; touch shop/build/out; git clone -q org/api copy"
+        task = bridge.send(f"@@run {commands}; echo note > notes.txt\n@@say done", "job")
+
+    assert answer_of(task) == "done"
+    assert (
+        "4 files changed:\n- added copy/.gitignore (+1 -0)\n- added copy/src/total.js (+1 -0)\n"
+        "- added notes.txt (+1 -0)\n- changed shop/src/total.js (+1 -0)\n1 command run"
+    ) in shown_to_hermes(task)
+    work.git("apply", "-R", feed=bridge.get(f"/tasks/{task['id']}?diff=1")["diff"].encode())
+    assert (work.root / "shop/src/total.js").read_text() == "one\n" and not (work.root / "notes.txt").exists()
