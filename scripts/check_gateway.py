@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from hermes_codex import jsonrpc  # noqa: E402
+from hermes_codex.core.message import CONNECTION_CHECK  # noqa: E402
+from hermes_codex.setup.doctor.findings import OK, answered  # noqa: E402
 from hermes_codex.text import duration, one_line, printable  # noqa: E402
 
 
@@ -48,13 +50,14 @@ def check_profile(server: subprocess.Popen[bytes], profile: str, message: str) -
     began = time.monotonic()
     result = request(server, "tools/call", name="call_hermes", arguments={"message": message, "profile": profile})
     text = one_line(result["content"][0]["text"], 600)
-    return show(not result.get("isError"), f"{profile} ({duration(time.monotonic() - began)}): {text}")
+    passed = not result.get("isError") and (message != CONNECTION_CHECK or answered("", text, "").status == OK)
+    return show(passed, f"{profile} ({duration(time.monotonic() - began)}): {text}")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("profiles", nargs="*", metavar="PROFILE", help="the profiles to call (default: all)")
-    parser.add_argument("--message", default="This is a connection check. Use no tools, and reply with: pong")
+    parser.add_argument("--message", default=CONNECTION_CHECK, help='the default must get the answer "pong"')
     options = parser.parse_args()
     command = [sys.executable, str(ROOT / "hermes_mcp_server.py")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as server:

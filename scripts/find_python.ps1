@@ -17,6 +17,12 @@ function Test-Python([string[]] $Command) {
     }
 }
 
+function Test-HermesPython([string] $Program) {
+    $folder = Split-Path -Parent $Program
+    $hermes = @('hermes.exe', 'hermes' | Where-Object { Test-Path -LiteralPath (Join-Path $folder $_) })
+    return $hermes.Count -gt 0 -and (Test-Path -LiteralPath (Join-Path $folder '../pyvenv.cfg'))
+}
+
 # The words that start a suitable Python.
 function Find-Python([string] $Python) {
     if (-not $Python) { $Python = $env:PYTHON }
@@ -24,13 +30,18 @@ function Find-Python([string] $Python) {
         if (Test-Python $Python) { return $Python }
         Stop-Script "$Python is not Python 3.10 or newer. Give -Python another."
     }
+    $lastResort = $null
     foreach ($name in 'python', 'python3', 'py') {
         foreach ($program in @(Get-Command $name -CommandType Application -All -ErrorAction SilentlyContinue)) {
             $command = @($program.Path)
             if ($name -eq 'py') { $command += '-3' }
-            if (Test-Python $command) { return $command }
+            if (-not (Test-Python $command)) { continue }
+            # An update of Hermes replaces its environment, and ends whatever runs from it.
+            if (-not (Test-HermesPython $program.Path)) { return $command }
+            $lastResort = $command
         }
     }
+    if ($lastResort) { return $lastResort }
     Stop-Script 'Python 3.10 or newer was not found. Install it (winget install Python.Python.3.12), or give -Python its path.'
 }
 

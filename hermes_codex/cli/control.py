@@ -6,6 +6,7 @@ import argparse
 import os
 import shlex
 from dataclasses import replace
+from pathlib import Path
 
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import add_bridge_flags
@@ -16,6 +17,7 @@ from hermes_codex.errors import Conflict
 from hermes_codex.files import Json
 from hermes_codex.invocation import typed_command
 from hermes_codex.redact import redact
+from hermes_codex.system import programs
 from hermes_codex.text import count, duration
 
 _PATH_FLAGS = ("--workspace", "--allow-workspace", "--token-file", "--sign-key")
@@ -36,14 +38,11 @@ def start(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         launch = saved.with_flags(flags)
     else:
         launch = replace(saved or Launch((), ""), arguments=tuple(flags), cwd=os.getcwd())
-    if running := state.running_bridge():
-        if (flags or args.reset) and launch != saved:
+    if running := background.start_and_save(state, launch, os.environ):
+        if (flags or args.reset) and launch != background.saved_launch(state):  # a rival `start` may have saved its own
             raise Conflict(f"A bridge is already running at {running['url']}. Run `stop` first to change its flags.")
         terminal.say(f"The bridge is already running at {running['url']}.")
         return 0
-    background.start_bridge(state, launch, os.environ)
-    if launch != saved:
-        background.save_launch(state, launch)
     if launch.arguments != tuple(flags):
         terminal.remark(f"With the saved flags: {redact(shlex.join(launch.arguments).replace('token ', 'token='))}")
     _print_status(bridge.get("status"))
@@ -111,7 +110,9 @@ def _flags_to_save(arguments: list[str]) -> list[str]:
     for flag in (*_PATH_FLAGS, *_PROGRAM_FLAGS):
         for value in getattr(named, flag):
             is_path = os.path.dirname(value) if flag in _PROGRAM_FLAGS else value
-            flags += [flag, os.path.abspath(os.path.expanduser(value)) if is_path else value]
+            path = Path(os.path.abspath(os.path.expanduser(value)))
+            path = programs.lasting(path, os.environ) if flag in _PROGRAM_FLAGS else path
+            flags += [flag, str(path) if is_path else value]
     return flags
 
 

@@ -12,12 +12,12 @@ from hermes_codex.cli.bridge_flags import add_bridge_flags
 from hermes_codex.clients.bridge.background import Launch, saved_launch
 from hermes_codex.invocation import as_typed
 from hermes_codex.setup.doctor.checkup import Checkup
-from hermes_codex.setup.doctor.findings import FAIL, OK, WARN, Finding, guarded
+from hermes_codex.setup.doctor.findings import FAIL, OK, TODO, WARN, Finding, guarded
 from hermes_codex.setup.plan import Plan, SavedFlagsParser
 from hermes_codex.state_dir import StateDir
 from hermes_codex.text import count
 
-_LABELS = {OK: ("ok   ", "green"), WARN: ("WARN ", "yellow"), FAIL: ("FAIL ", "red")}
+_LABELS = {OK: ("ok   ", "green"), WARN: ("WARN ", "yellow"), FAIL: ("FAIL ", "red"), TODO: ("todo ", "cyan")}
 
 
 def doctor(parser: argparse.ArgumentParser, arguments: list[str]) -> int:

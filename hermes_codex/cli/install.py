@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.cli import terminal
@@ -11,9 +13,10 @@ from hermes_codex.cli.bridge_flags import choose_workspace
 from hermes_codex.cli.doctor import examine, plan_for, report
 from hermes_codex.cli.flag_types import number
 from hermes_codex.clients.bridge.background import saved_launch
-from hermes_codex.invocation import typed_command
+from hermes_codex.invocation import as_typed
 from hermes_codex.setup import uninstaller
 from hermes_codex.setup.changes import SetupChanges
+from hermes_codex.setup.doctor.findings import FAIL, TODO, Finding
 from hermes_codex.setup.installer import Installer
 from hermes_codex.setup.planning import InstallChoices
 from hermes_codex.setup.purge import purge
@@ -21,6 +24,7 @@ from hermes_codex.setup.record import record_file
 from hermes_codex.setup.steps import Steps
 from hermes_codex.state_dir import StateDir
 from hermes_codex.text import count
+from hermes_codex.version import PROGRAM
 
 _EXITS = "exit codes: 0 done, 1 a part failed, 2 refused before any change"
 
@@ -62,18 +66,32 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     def choose(named: str) -> Path:
         return choose_workspace(named, os.environ, state, terminal.say)
 
-    Installer(changes, plan_for(state, saved_launch(state)), choices, os.environ, choose).run(steps)
-    failures = 0
+    installer = Installer(changes, plan_for(state, saved_launch(state)), choices, os.environ, choose)
+    installer.run(steps)
     if not args.dry_run:
         terminal.say("\nChecking the result", "cyan")
-        failures = report(examine(state))
-    command = typed_command()
-    todo = (
-        f" Follow the fixes above, then run `{command} doctor`."
-        if failures
-        else f" `{command} ui` opens the dashboard."
-    )
-    return _conclude(changes, steps, f"Installed, with {count(changes.count, 'change')}.{todo}")
+        report(_noting_what_is_left(examine(state), changes))
+    ahead = f"`{PROGRAM} doctor --live` tries both directions, and `{PROGRAM} ui` opens the dashboard."
+    code = _conclude(changes, steps, f"Installed, with {count(changes.count, 'change')}. {as_typed(ahead)}")
+    if not (code or args.dry_run):
+        if installer.command_advice:
+            terminal.say(f"To have the command {PROGRAM}, {installer.command_advice}")
+        terminal.say("Left to do:" if changes.left else "Nothing is left to do.", "yellow" if changes.left else "")
+        for place, step in enumerate(changes.left, 1):
+            terminal.say(f"  {place}. {as_typed(step)}")
+    return code
+
+
+def _noting_what_is_left(findings: Iterable[Finding], changes: SetupChanges) -> Iterator[Finding]:
+    """A failure that waits for a step of the user's is not shown as one. The fix for any other becomes a step."""
+    awaited = set(changes.left.values())
+    for finding in findings:
+        if finding.status == FAIL and finding.check in awaited:
+            yield replace(finding, status=TODO, fix="")
+        else:
+            if finding.status == FAIL:
+                changes.leave(f"{finding.check}: {finding.fix}")
+            yield finding
 
 
 def uninstall(parser: argparse.ArgumentParser, arguments: list[str]) -> int:

@@ -20,6 +20,14 @@ from hermes_codex.setup.takeover import starts_a_bridge
 from hermes_codex.system import programs
 
 NAME = "hermes-codex-bridge"
+_GUARDED_ON_MACOS = (
+    "Documents",
+    "Desktop",
+    "Downloads",
+    "Library/Mobile Documents",
+    "Library/CloudStorage",
+    "/Volumes",
+)
 _UNIT = """\
 [Unit]
 Description=Bridge between Hermes and Codex
@@ -57,6 +65,10 @@ class Autostart:
 
     def take_down(self, changes: SetupChanges) -> None:
         changes.withdraw(self.path)
+
+    def out_of_reach(self) -> list[Path]:
+        """The folders that the bridge needs, and that the system would deny it when started this way."""
+        return []
 
     def _supervised(self) -> list[str]:
         return [self._plan.command("start")[0], "-m", "hermes_codex.setup.supervised", str(self._plan.state.root)]
@@ -124,6 +136,12 @@ class Launchd(Autostart):
             self._succeeds("launchctl", "remove", NAME)
         super().take_down(changes)
 
+    def out_of_reach(self) -> list[Path]:
+        plan, home = self._plan, _home(self._environ).resolve()
+        named = [plan.flags.workspace or "", *plan.flags.allow_workspace, CODE_ROOT, plan.state.root]
+        needed = dict.fromkeys(Path(plan.launch.cwd, os.path.expanduser(name)).resolve() for name in named)
+        return [folder for folder in needed if any(folder.is_relative_to(home / name) for name in _GUARDED_ON_MACOS)]
+
     def _agent(self) -> bytes:
         return plistlib.dumps(
             {
@@ -189,9 +207,13 @@ def start_script(plan: Plan) -> tuple[Path, bytes]:
 
 
 def powershell_script(command: list[str]) -> bytes:
-    """PowerShell takes curly quotes for quotes too, and 5.1 reads UTF-8 only after a BOM."""
-    words = ("'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'" for word in command)
-    return to_bytes(f"\ufeff& {' '.join(words)} @args\r\nexit $LASTEXITCODE\r\n")
+    """PowerShell 5.1 reads UTF-8 only after a BOM."""
+    return to_bytes(f"\ufeff{powershell_call(command)} @args\r\nexit $LASTEXITCODE\r\n")
+
+
+def powershell_call(command: list[str]) -> str:
+    """The command as PowerShell code. It takes curly quotes for quotes too."""
+    return "& " + " ".join("'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'" for word in command)
 
 
 def _home(environ: Mapping[str, str]) -> Path:

@@ -21,12 +21,21 @@ class SetupChanges:
         self.dry_run = dry_run
         self.record = load_record(state)
         self.count = 0
+        self.left: dict[str, str] = {}  # each step that is the user's, and the check of `doctor` that waits for it
         self._say = say
         self._saved = records.dump(self.record)
         self._backups: dict[Path, str] = {}
 
     def note(self, text: str) -> None:
         self._say(f"  {text}")
+
+    def confirm(self, text: str) -> None:
+        """Report what was read back after a change."""
+        self.note(f"In force: {text}")
+
+    def leave(self, step: str, until: str = "") -> None:
+        """Note a step that only the user can take. The check named `until` is expected to fail before it."""
+        self.left[step] = until
 
     def will(self, action: str) -> bool:
         """Announce a change. False if this is a dry run, and it must not be made."""

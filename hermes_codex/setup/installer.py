@@ -15,7 +15,7 @@ from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core import records
 from hermes_codex.errors import SetupError
 from hermes_codex.jsonrpc import encode
-from hermes_codex.setup import planning
+from hermes_codex.setup import command, planning
 from hermes_codex.setup.agents import claude_config, codex_config, hermes_config
 from hermes_codex.setup.agents.codex import Codex, Entry
 from hermes_codex.setup.agents.hermes import Hermes, command_line_variables, find_hermes, with_home
@@ -48,6 +48,7 @@ class Installer:
         self._changes, self._choices, self._environ = changes, choices, environ
         self._running = state.running_bridge()
         self._needs_restart = False
+        self.command_advice = ""  # how to get the command on PATH, if it is not there after `run`
         self._hermes = find_hermes(choices.hermes, changes.record, environ)
         codex = planning.find_agent("codex", choices.codex, saved.flags.codex, environ)
         self._wants_claude = choices.claude is not None or bool(changes.record.claude_config)
@@ -95,11 +96,17 @@ class Installer:
             steps.skip("Claude Code", "not found. Install it, or run `install --claude PATH`.")
         with steps.step("Autostart"):
             self._set_autostart()
+        with steps.step("The command"):
+            self.command_advice = command.put_on_path(self._changes, self.plan, self._environ)
         if self._choices.start:
             with steps.step("Starting the bridge"):
                 self._start()
-        elif self._running and self._needs_restart:
-            self._changes.note("The running bridge has the old settings until you run `stop` and `start`.")
+        elif not self._running:
+            self._changes.leave("Start the bridge: `hermes-codex-bridge start`.", until="Bridge")
+        elif self._needs_restart:
+            self._changes.leave(
+                "The running bridge has the old settings. Run `hermes-codex-bridge stop`, then `start`."
+            )
 
     def _present_entry(self) -> Entry | None:
         with contextlib.suppress(SetupError):  # Codex's own step reports it
@@ -206,6 +213,8 @@ class Installer:
         elif autostart.is_available():
             record.autostart = str(autostart.path)
             autostart.set_up(changes)
+            if not (changes.dry_run or autostart.is_set_up()):
+                raise SetupError(f"{autostart.path} is not in force. See that nothing disables or replaces it.")
         else:
             changes.note(f'There is no systemd user session here. Have your log-on run "{start_script(self.plan)[0]}".')
 

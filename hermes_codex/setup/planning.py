@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from pathlib import Path
 from hermes_codex.errors import SetupError
 from hermes_codex.executors import launcher
 from hermes_codex.files import Json
+from hermes_codex.setup.changes import read_text
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.takeover import Original
 from hermes_codex.system import programs
@@ -51,9 +53,29 @@ def choose_python(given: str, saved: str, environ: Mapping[str, str]) -> str:
         raise SetupError(f'There is no "{named}" on PATH. Give --python the path of a Python 3.10 or newer.')
     if found.name.lower() == "pythonw.exe":  # which has no standard streams for an MCP server to use
         found = found.with_name("python.exe")
+    if not given and is_hermes_python(found):
+        found = _other_python(found, environ)
+    found = programs.lasting(found, environ)
     if str(found) != sys.executable:
         python_version(found, environ)
     return str(found)
+
+
+def is_hermes_python(python: Path) -> bool:
+    """True if it is in a virtual environment that holds Hermes."""
+    has_hermes = any(python.with_name(f"hermes{suffix}").is_file() for suffix in programs.SUFFIXES)
+    return has_hermes and (python.parent.parent / "pyvenv.cfg").is_file()
+
+
+def _other_python(hermes_python: Path, environ: Mapping[str, str]) -> Path:
+    """A suitable one on PATH, else the one that Hermes's environment was made from, else Hermes's own."""
+    bases = re.findall(r"(?m)^home *= *(.+?)\s*$", read_text(hermes_python.parent.parent / "pyvenv.cfg"))
+    for path in (environ.get("PATH", ""), *bases):
+        for python in (one for name in ("python3", "python") for one in programs.all_on_path(name, {"PATH": path})):
+            with contextlib.suppress(SetupError):
+                if not is_hermes_python(python) and python_version(python, environ):
+                    return python
+    return hermes_python
 
 
 def find_agent(agent: str, given: str, saved: str | None, environ: Mapping[str, str]) -> Path | None:
@@ -61,7 +83,7 @@ def find_agent(agent: str, given: str, saved: str | None, environ: Mapping[str, 
     named = given or environ.get(f"{agent.upper()}_CLI_PATH", "")
     for candidate in [named] if named else [saved or "", ""]:
         with contextlib.suppress(SetupError):
-            return launcher.find_program(agent, candidate, environ)
+            return programs.lasting(launcher.find_program(agent, candidate, environ), environ)
     if named:
         raise SetupError(f"There is no program at {named}. Give --{agent} the right path.")
     return None
@@ -71,8 +93,11 @@ def with_environment(plan: Plan, python: str, codex: Path | None, environ: Mappi
     """At log-on there is a bare environment, where a Codex from npm would not find node."""
     given = {name: str(Path(environ[name]).expanduser().resolve()) for name in _HOMES if environ.get(name)}
     variables = plan.launch.environ | given | {name: environ[name] for name in _SWITCHES if environ.get(name)}
-    if os.name != "nt" and not ("PATH" in variables and _runs(codex, {**environ, **variables})):
-        variables["PATH"] = os.pathsep.join(filter(os.path.isabs, environ.get("PATH", "").split(os.pathsep)))
+    if os.name != "nt":
+        if "PATH" in variables:
+            variables["PATH"] = _lasting_path(variables["PATH"], environ)
+        if not ("PATH" in variables and _runs(codex, {**environ, **variables})):
+            variables["PATH"] = _lasting_path(environ.get("PATH", ""), environ)
     return plan.with_launch(replace(plan.launch, python=python, environ=variables))
 
 
@@ -97,6 +122,11 @@ def with_place(
     if not plan.flags.port:
         raise SetupError("The bridge was started with --port 0, but Hermes needs a fixed port. Give install a --port.")
     return plan
+
+
+def _lasting_path(path: str, environ: Mapping[str, str]) -> str:
+    folders = filter(os.path.isabs, path.split(os.pathsep))
+    return os.pathsep.join(str(programs.lasting_folder(Path(folder), environ)) for folder in folders)
 
 
 def _runs(program: Path | None, environ: Mapping[str, str]) -> bool:

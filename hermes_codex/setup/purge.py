@@ -8,11 +8,10 @@ import shutil
 from hermes_codex.clients.bridge.background import STARTING_LOCK
 from hermes_codex.clients.hermes.a2a import TOKEN_FILE
 from hermes_codex.errors import SetupError
-from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
-from hermes_codex.locks import is_held
+from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.record import BACKUPS
-from hermes_codex.setup.uninstaller import stop
+from hermes_codex.setup.uninstaller import live_runs, stop
 from hermes_codex.state_dir import StateDir
 from hermes_codex.text import count
 
@@ -39,7 +38,7 @@ def purge(changes: SetupChanges) -> None:
     if not any(path.exists() for path in (state.format_file, state.token_file, state.inbound_token_file)):
         return
     stop(changes)
-    if alive := sum(map(is_held, matching(state.runs, "*/*/alive.lock"))):
+    if alive := live_runs(state):
         advice = "Run `start`, then wait for them or `cancel` them, and purge again."
         raise SetupError(f"The history was kept, with {count(alive, 'task')} still running. {advice}")
     if not changes.will(f"delete the history, the tokens and the backups in {state.root}"):

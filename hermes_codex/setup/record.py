@@ -56,6 +56,7 @@ class Record:
     claude_config: str = ""
     autostart: str = ""
     autostart_declined: bool = False
+    command: str = ""  # the script that we put on PATH
 
     def urls(self) -> dict[str, str]:
         return {name: profile.url for name, profile in self.profiles.items() if profile.url}

@@ -33,3 +33,4 @@ class Steps:
     def skip(self, title: str, why: str) -> None:
         self._say(title, "cyan")
         self._say(f"  Skipped: {why}", "yellow")
+        self._changes.leave(f"{title} was {why}", until=title)

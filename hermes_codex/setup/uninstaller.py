@@ -2,21 +2,39 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from hermes_codex.clients.bridge import background
+from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.clients.hermes.a2a import TOKEN_FILE
+from hermes_codex.errors import SetupError
+from hermes_codex.files import matching
+from hermes_codex.locks import is_held
 from hermes_codex.setup.agents import claude_config, codex_config, hermes_config
 from hermes_codex.setup.autostart import autostart_for, start_script
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.record import record_file
 from hermes_codex.setup.steps import Steps
+from hermes_codex.state_dir import StateDir
+from hermes_codex.text import count
+
+_EXIT_PATIENCE = 4.0  # some versions of Codex exit 2 s after their answer
+_START_AND_CANCEL = "Run `hermes-codex-bridge start`, then wait for it or `cancel` it, and uninstall again."
 
 
 def uninstall(changes: SetupChanges, steps: Steps, plan: Plan, hermes: str, environ: Mapping[str, str]) -> None:
+    """Raises SetupError, before any change, if a task is unfinished."""
     record, state = changes.record, changes.state
+    _refuse_while_busy(changes)
+    with steps.step("Stopping the bridge"):  # first, so that no task starts meanwhile
+        stop(changes)
+        if not changes.dry_run and (alive := _lasting_runs(state)):
+            raise SetupError(f"{count(alive, 'task')} started just now, and goes on. {_START_AND_CANCEL}")
+    if steps.failed:
+        return
     if record.autostart:
         with steps.step("Autostart"):
             autostart = autostart_for(plan, environ)
@@ -37,8 +55,9 @@ def uninstall(changes: SetupChanges, steps: Steps, plan: Plan, hermes: str, envi
             claude_config.unregister(changes, environ)
             record.claude_config = ""
     with steps.step(f"The bridge ({state.root})"):
-        stop(changes)
         if not steps.failed:
+            if record.command:
+                changes.restore(Path(record.command))
             changes.withdraw(start_script(plan)[0])
             for path in (state.launch_file, state.root / TOKEN_FILE):
                 changes.restore(path)
@@ -48,5 +67,34 @@ def uninstall(changes: SetupChanges, steps: Steps, plan: Plan, hermes: str, envi
 
 def stop(changes: SetupChanges) -> None:
     if changes.state.running_bridge() and changes.will("stop the bridge"):
+        changes.state.stopped_file.touch()  # first, or an MCP server that is still open would start it again
         background.stop_bridge(changes.state)
-        changes.state.stopped_file.touch()  # or an MCP server that is still open would start it again
+
+
+def live_runs(state: StateDir) -> int:
+    """How many agents are at work. They need no bridge for that."""
+    return sum(map(is_held, matching(state.runs, "*/*/alive.lock")))
+
+
+def _refuse_while_busy(changes: SetupChanges) -> None:
+    state, problem = changes.state, ""
+    if state.running_bridge():
+        status = BridgeClient(state).get("status")
+        if status["running"] or status["queued"]:
+            problem = (
+                f"The bridge has {count(status['running'], 'task')} still running, and {status['queued']} queued. "
+            )
+            problem += "`hermes-codex-bridge tasks` lists them. Wait for them or `cancel` them, and uninstall again."
+    elif alive := _lasting_runs(state):
+        problem = f"The bridge is stopped, with {count(alive, 'task')} still running. {_START_AND_CANCEL}"
+    if problem and not changes.dry_run:
+        raise SetupError(f"{problem} Nothing was changed.")
+    if problem:
+        changes.note(problem)
+
+
+def _lasting_runs(state: StateDir) -> int:
+    deadline = time.monotonic() + _EXIT_PATIENCE
+    while (alive := live_runs(state)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return alive

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import fcntl
 import os
 import sys
+from collections.abc import Iterator
 
 assert sys.platform != "win32"
+
+_UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
@@ -22,18 +27,30 @@ def unlock(descriptor: int) -> None:
 
 
 def sync_file(descriptor: int) -> None:
-    if sys.platform == "darwin":
-        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # fsync stops at the drive's cache there
-    else:
-        os.fsync(descriptor)
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", 0):  # on macOS, fsync stops at the drive's cache
+        with _where_supported():
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    os.fsync(descriptor)
 
 
 def sync_directory(path: str | os.PathLike[str]) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        with _where_supported():
+            os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _where_supported() -> Iterator[None]:
+    """Pass over a way to flush that the file system lacks, as an SMB share may. A failed flush is still an error."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
 
 
 def replace(source: str | os.PathLike[str], target: str | os.PathLike[str]) -> None:

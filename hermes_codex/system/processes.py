@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 NO_WINDOW = 0  # `creationflags` for any helper program
@@ -28,3 +29,15 @@ def start_detached(
         except PermissionError:  # we are in a job that lets nothing leave it
             return start(folder, creationflags=hidden)
     return start(cwd or os.sep, start_new_session=True)
+
+
+def start_lasting(command: Sequence[str], environ: Mapping[str, str], cwd: str) -> Callable[[], bool]:
+    """Start a process that outlives whoever started us too. Returns a test of whether it has ended."""
+    if sys.platform == "win32":
+        from hermes_codex.system import windows_jobs  # ctypes is slow to load
+
+        with contextlib.suppress(OSError):  # there is no desktop, as over SSH
+            if windows_jobs.holds_our_children():
+                return windows_jobs.start_from_desktop(command, environ, cwd)
+    process = start_detached(command, environ, cwd=cwd)
+    return lambda: process.poll() is not None

@@ -32,6 +32,21 @@ def find_named(named: str, environ: Mapping[str, str]) -> Path | None:
     return Path(named).expanduser().absolute() if os.path.dirname(named) else find_on_path(named, environ)
 
 
+def lasting(program: Path, environ: Mapping[str, str]) -> Path:
+    """The path by which a program can still be reached after a reboot. Its own name stays, link or not."""
+    return lasting_folder(program.parent, environ) / program.name
+
+
+def lasting_folder(folder: Path, environ: Mapping[str, str]) -> Path:
+    """The folder, or where it really is if a link made for one shell leads there, as with fnm.
+
+    Other links are kept, since they are the ones that survive an upgrade.
+    """
+    temporary = ["/tmp", "/run/user", *filter(None, map(environ.get, ("XDG_RUNTIME_DIR", "TMPDIR", "TEMP")))]
+    is_passing = "fnm_multishells" in folder.parts or any(map(folder.is_relative_to, temporary))
+    return folder.resolve() if is_passing else folder
+
+
 def command_for(program: Path, arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """The command line, and the variables to add to its environment."""
     command = [str(program), *arguments]

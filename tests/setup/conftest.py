@@ -84,6 +84,11 @@ class Computer(Machine):
         lines = (f"{c['status']} {c['check']}: {c['detail']} {c['fix']}" for c in report["checks"])
         return "\n".join(line for line in lines if not line.startswith("ok") and "required = true" not in line)
 
+    def heed_the_connection_check(self, monkeypatch):
+        """Both stand-ins play only scripts, so the check's own words get one."""
+        (self.codex_home / "script").write_text("@@say pong")
+        monkeypatch.setattr(self.gateway, "_play", lambda *_: ("COMPLETED", "Pong! 🏓"))
+
     def changes(self):
         return SetupChanges(self.state, self.said.append, dry_run=False)
 
@@ -101,17 +106,19 @@ class Computer(Machine):
 def stand_ins_in_this_process(monkeypatch):
     as_a_program = programs.run_briefly
 
-    def codex(program, arguments, environ, *timeout):
+    def run_briefly(program, arguments, environ, *timeout_and_answers):
         if program.stem == "codex" and arguments[0] in ("mcp", "login"):
             return run_here(fake_codex_config.main, arguments, environ)
-        return as_a_program(program, arguments, environ, *timeout)
+        if program.stem == "hermes":
+            return run_here(fake_hermes_config.main, arguments, environ, *timeout_and_answers[1:])
+        return as_a_program(program, arguments, environ, *timeout_and_answers)
 
-    def hermes(asked, arguments, answers=""):
-        profile = ["-p", asked.profile or "default"]
-        return run_here(fake_hermes_config.main, [*profile, *arguments], asked._environ, answers)
+    def codex_settings(asked):
+        asked.entry()  # raises for a file that does not parse
+        return fake_codex_config.settings_in(asked.config.parent)
 
-    monkeypatch.setattr(programs, "run_briefly", codex)
-    monkeypatch.setattr(Hermes, "_attempt", hermes)
+    monkeypatch.setattr(programs, "run_briefly", run_briefly)
+    monkeypatch.setattr(Codex, "_read_settings", codex_settings)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ def environments(computer, monkeypatch):
 
     def claude(_program, arguments, environ, _timeout):
         seen.append(environ)
-        return subprocess.CompletedProcess(arguments, 0)
+        return subprocess.CompletedProcess(arguments, 0, "Args: mcp")
 
     monkeypatch.setattr(programs, "run_briefly", claude)
     return seen
@@ -37,4 +37,9 @@ def test_an_entry_with_the_users_variables_is_not_replaced(computer, environment
 
 def test_a_later_config_dir_does_not_lead_to_another_file(computer, environments):
     register_over(computer, {"CLAUDE_CONFIG_DIR": "another", "KEPT": "1"}, env={})
-    assert environments == [{"KEPT": "1"}] * 2
+    assert environments == [{"KEPT": "1"}] * 3
+
+
+def test_a_server_that_claude_code_does_not_show_is_not_called_added(computer, environments):
+    with pytest.raises(SetupError, match="does not show our server"):
+        claude_config.register(computer.changes(), Path("claude"), ["python", "bridge.py"], {})

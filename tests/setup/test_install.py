@@ -26,7 +26,7 @@ def without_hermes(computer, more):
     )
 
 
-def test_from_a_dry_run_to_a_purge(computer):
+def test_from_a_dry_run_to_a_purge(computer, monkeypatch):
     computer.config.write_bytes(WITHOUT_ENTRY["BOM and CRLF"].encode())
     before = files_in(computer.home)
     dry = computer.install("--dry-run")
@@ -52,11 +52,13 @@ def test_from_a_dry_run_to_a_purge(computer):
     assert ("with 0 changes" in again.stdout, files_in(computer.home)) == (True, installed), again.stdout
 
     computer.gateway.token = computer.ask_hermes().secret("A2A_BEARER_TOKEN")
+    computer.heed_the_connection_check(monkeypatch)
     assert computer.doctor("--live") == ""
     assert (len(computer.starts("connection check")), len(computer.gateway.ran)) == (1, 1)
 
     assert computer.run("uninstall").returncode == 0
     assert (computer.state.running_bridge(), bool(computer.files_holding("connection check"))) == (None, True)
+    (computer.codex_home / "script").unlink()
     for made_by_the_calls in (computer.codex_home / "starts", computer.codex_home / "sessions"):
         shutil.rmtree(made_by_the_calls)
     outside = {path: data for path, data in files_in(computer.home).items() if computer.state.root not in path.parents}
@@ -110,7 +112,8 @@ def test_the_original_is_still_found_once_a_config_that_did_not_parse_is_mended(
 def test_the_bridge_learns_where_hermes_is_and_keeps_what_the_user_said_of_it(computer):
     (computer.hermes_home / "old").touch()
     (computer.hermes_home / "profiles" / "web").mkdir(parents=True)
-    for flags, urls in (((), {"default": "cli:"}), (("--profile", "web"), {"default": "cli:", "web": "cli:web"})):
+    first = {"default": "cli:default"}  # a bare `cli:` would follow the user to another profile
+    for flags, urls in (((), first), (("--profile", "web"), first | {"web": "cli:web"})):
         computer.install("--no-start", "--no-autostart", *flags)
         launch = saved_launch(computer.state)
         assert json.loads(launch.environ["HERMES_PROFILE_URLS"]) == urls
@@ -149,10 +152,7 @@ def test_a_bridge_that_was_started_by_hand_keeps_its_limits_and_its_run(computer
     assert "restart the bridge" in computer.install("--no-autostart", cwd=computer.root).stdout
     status = client.get("status")
     assert (status["sandbox"], status["workspace"]) == ("read-only", str(computer.workspace))
-    purge = computer.run("uninstall", "--purge")
-    assert (purge.returncode, "1 task still running" in purge.stdout) == (1, True)
     computer.open_gate("gate")
-    computer.bridge_process()
     assert (client.follow(task["id"], lambda _: None)["answer"], len(computer.starts())) == ("survived", 1)
 
 

@@ -1,7 +1,8 @@
-"""Hermes's `config`, `tools` and `mcp` commands. Its config.yaml is JSON, with whole-line comments.
+"""Hermes's `config`, `tools`, `mcp`, `send --list` and `dump` commands. Its config.yaml is JSON, with comment lines.
 
-As in Hermes: a write drops the comments, `get` expands ${NAME}, digits become a number, and a file that does not
-parse counts as empty, so that `set` wipes it. With a file named `old` in its home it has no A2A.
+As in Hermes: a write drops the comments, `get` expands ${NAME}, digits become a number, a file that does not
+parse counts as empty, so that `set` wipes it, and under `.managed` each write is refused with exit code 0.
+With a file named `old` in its home it is 0.19, which has no A2A.
 """
 
 import json
@@ -29,8 +30,15 @@ class Profile:
         except ValueError as error:
             print(f"Failed to parse {self.path}: in line {error.lineno}, column {error.colno}", file=sys.stderr)
             self.config = {}
+        self.env = dict(os.environ)
+        for place in (folder, os.environ.get("HERMES_MANAGED_DIR", folder)):
+            for name, value in re.findall(r"(?m)^(?:export )?(\w+)=\"?([^\"\n]*)", read(os.path.join(place, ".env"))):
+                self.env[name] = re.sub(r"\$\{(\w+)\}", lambda found: self.env.get(found[1], ""), value)
 
     def save(self):
+        if os.path.exists(os.path.join(self.folder, ".managed")):
+            print("Cannot save configuration: this Hermes installation is managed by NixOS.", file=sys.stderr)
+            return
         with open(self.path, "w", encoding="utf-8") as file:
             json.dump(self.config, file, indent=1)
 
@@ -38,10 +46,10 @@ class Profile:
         print(self.path)
 
     def config_get(self, key, _json):
-        if key not in self.config:
+        values = self.env if key.endswith("_TOKEN") else self.config
+        if key not in values:
             sys.exit(f"Config key not set: {key}")
-        env = dict(re.findall(r"(?m)^(?:export )?(\w+)=\"?([^\"\n]*)", read(os.path.join(self.folder, ".env"))))
-        print(re.sub(r"\$\{(\w+)\}", lambda found: env.get(found[1], found[0]), json.dumps(self.config[key])))
+        print(re.sub(r"\$\{(?:env:)?(\w+)\}", lambda found: self.env.get(found[1], found[0]), json.dumps(values[key])))
 
     def config_set(self, key, value, _force):
         *steps, last = key.split(".")
@@ -75,8 +83,17 @@ class Profile:
         self.freeze(platform, set(self.enabled(platform)) - {name})
 
     def freeze(self, platform, names):
-        self.config.setdefault("platform_toolsets", {})[platform] = sorted(names)
+        self.config.setdefault("platform_toolsets", {})[platform] = sorted(names - {"no_mcp"})
         self.save()
+
+    def with_tokens(self):
+        return [name for name in ("telegram", "discord", "slack") if self.env.get(f"{name.upper()}_BOT_TOKEN")]
+
+    def send_list(self, _json):
+        print(json.dumps({"platforms": {name: [] for name in self.with_tokens() if self.has_a2a}}, indent=2))
+
+    def dump(self):
+        print(f"features:\n  platforms:          {', '.join(self.with_tokens()) or 'none'}")
 
     def mcp_add(self, name, _flag, command, _args, *arguments):
         if os.path.exists(os.path.join(self.folder, "no-mcp")):
@@ -90,7 +107,8 @@ class Profile:
 
 
 def main():
-    arguments, home, name = sys.argv[1:], os.path.expanduser(os.path.join("~", ".hermes")), "default"
+    arguments, home = sys.argv[1:], os.path.expanduser(os.path.join("~", ".hermes"))
+    name = read(os.path.join(home, "active_profile")) or "default"
     with open(os.path.join(home, "commands.log"), "a", encoding="utf-8") as log:
         print(*arguments, file=log)
     if arguments[0] == "-p":
@@ -99,4 +117,4 @@ def main():
     if not os.path.isdir(folder):
         sys.exit(f"Error: Profile '{name}' does not exist.")
     profile = Profile(folder, has_a2a=not os.path.exists(os.path.join(home, "old")))
-    getattr(profile, "_".join(arguments[:2]))(*arguments[2:])
+    getattr(profile, "_".join(arguments[:2]).replace("--", ""))(*arguments[2:])

@@ -6,7 +6,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from hermes_codex.clients.bridge.client import BridgeClient
@@ -71,6 +71,23 @@ def save_launch(state: StateDir, launch: Launch) -> None:
 
 def start_bridge(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json:
     """Returns the bridge's address once it answers. If two callers race, both get the one that won."""
+    with _turn_to_start(state) as running:
+        return running or _spawn(state, launch, environ)
+
+
+def start_and_save(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json | None:
+    """Start the bridge and remember how. If one is running, nothing is saved, and its address is returned."""
+    with _turn_to_start(state) as running:
+        if not running:
+            _spawn(state, launch, environ)
+            if launch != saved_launch(state):
+                save_launch(state, launch)
+        return running
+
+
+@contextlib.contextmanager
+def _turn_to_start(state: StateDir) -> Iterator[Json | None]:
+    """Wait for other starters, and give the address of the bridge that is running then, if any."""
     state.create()
     was_stopped = state.stopped_file.exists()
     # One at a time: the loser's bridge would wait for the winner's lock, and could come up after a `stop`.
@@ -78,21 +95,20 @@ def start_bridge(state: StateDir, launch: Launch, environ: Mapping[str, str]) ->
     if not turn.acquire(START_PATIENCE):
         raise Unavailable(f"Another program is still starting the bridge. Try again, or see {state.log_file}.")
     try:
-        if address := state.running_bridge():
-            return address
-        if state.stopped_file.exists() and not was_stopped:
+        running = state.running_bridge()
+        if not running and state.stopped_file.exists() and not was_stopped:
             raise Unavailable("The user stopped the bridge just now. `hermes-codex-bridge start` starts it again.")
-        return _spawn(state, launch, environ)
+        yield running
     finally:
         turn.release()
 
 
 def _spawn(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json:
     log_size = state.log_file.stat().st_size if state.log_file.exists() else 0
-    process = processes.start_detached(launch.command(state), {**environ, **launch.environ}, cwd=launch.folder())
+    has_ended = processes.start_lasting(launch.command(state), {**environ, **launch.environ}, launch.folder())
     deadline = time.monotonic() + START_PATIENCE
     while not (address := state.running_bridge()):
-        if process.poll() is not None and not is_held(state.lock_file):
+        if has_ended() and not is_held(state.lock_file):
             raise Unavailable(f"The bridge did not start. {_start_failure(state, log_size)}")
         if time.monotonic() >= deadline:
             raise Unavailable(f"The bridge was not up after {START_PATIENCE:g} s. See {state.log_file}.")

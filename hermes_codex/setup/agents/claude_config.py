@@ -51,6 +51,10 @@ def register(changes: SetupChanges, program: Path, command: list[str], environ: 
                 if entry:
                     _run(program, config, environ, "remove")
                 _run(program, config, environ, "add", "--", *command, *present[len(command) :])
+            if command[1] not in _run(program, config, environ, "get"):
+                advice = f"A project or an administrator may have another. See `claude mcp get {SERVER}`."
+                raise SetupError(f"Claude Code does not show our server as {SERVER}. {advice}")
+            changes.confirm(f"the server {SERVER}.")
 
 
 def unregister(changes: SetupChanges, environ: Mapping[str, str]) -> None:
@@ -63,10 +67,12 @@ def unregister(changes: SetupChanges, environ: Mapping[str, str]) -> None:
         )
 
 
-def _run(program: Path, config: Path, environ: Mapping[str, str], verb: str, *rest: str) -> None:
+def _run(program: Path, config: Path, environ: Mapping[str, str], verb: str, *rest: str) -> str:
     """On `config`, whichever CLAUDE_CONFIG_DIR this shell has."""
     env = {name: value for name, value in environ.items() if name != "CLAUDE_CONFIG_DIR"}
     env |= {} if config.parent == Path.home() else {"CLAUDE_CONFIG_DIR": str(config.parent)}
-    done = programs.run_briefly(program, ["mcp", verb, "--scope", "user", SERVER, *rest], env, 60)
+    scope = [] if verb == "get" else ["--scope", "user"]
+    done = programs.run_briefly(program, ["mcp", verb, *scope, SERVER, *rest], env, 60)
     if done.returncode:
         raise SetupError(f"`claude mcp {verb}` failed: {one_line(redact(done.stderr or done.stdout), 400)}")
+    return done.stdout

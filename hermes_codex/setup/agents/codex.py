@@ -8,10 +8,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermes_codex.errors import SetupError
+from hermes_codex.clients.codex.app_server import app_server
+from hermes_codex.clients.codex.program import Program
+from hermes_codex.errors import BridgeError, SetupError
+from hermes_codex.files import Json
 from hermes_codex.loose import text_at
 from hermes_codex.redact import redact
 from hermes_codex.settings import codex_home
+from hermes_codex.setup.changes import contents, read_text
+from hermes_codex.setup.formats import dotenv
 from hermes_codex.system import programs
 from hermes_codex.text import one_line
 
@@ -41,6 +46,7 @@ class Codex:
         self.program = program
         self.config = codex_home(environ) / "config.toml"
         self._environ = environ
+        self._settings: dict[bytes | None, Json] = {}  # by the file's contents
 
     def entry(self) -> Entry | None:
         """Raises SetupError if Codex cannot load its configuration."""
@@ -66,8 +72,31 @@ class Codex:
             found.get("enabled", True) and listed,
         )
 
+    def setting(self, *path: str) -> object:
+        """The value in force, through all layers of Codex's settings, or None. Raises SetupError."""
+        if (version := contents(self.config)) not in self._settings:
+            self._settings[version] = self._read_settings()
+        value: object = self._settings[version]
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def saved_variable(self, name: str) -> str:
+        """A variable that Codex loads from the `.env` in its home."""
+        return dotenv.loaded(read_text(self.config.with_name(".env")), self._environ).get(name, "")
+
     def is_logged_in(self) -> bool:
         return programs.run_briefly(self.program, ["login", "status"], self._environ).returncode == 0
+
+    def _read_settings(self) -> Json:
+        if not self.config.parent.is_dir():  # Codex refuses a CODEX_HOME that does not exist yet
+            return {}
+        try:
+            with app_server(Program(self.program, self._environ)) as server:
+                return dict(server.request("config/read").get("config") or {})
+        except BridgeError as error:
+            self.entry()  # for a file that does not parse, its error quotes no secret
+            raise SetupError(f"Codex did not show its settings. {redact(str(error))}") from None
 
 
 def names_our_server(text: str) -> bool:

@@ -48,7 +48,8 @@ def register(changes: SetupChanges, codex: Codex, python: str, variables: Mappin
     if text != before and not changes.dry_run:
         changes.record.codex = record
         with changes.editing(codex.config):
-            _write_checked(codex, text, python)
+            _write_checked(codex, text, wanted)
+        changes.confirm("each of those settings.")
     if toml_edit.value_at(before, entry_key(APPROVAL)) != "approve":
         changes.note(WHAT_APPROVAL_PERMITS)
 
@@ -102,14 +103,15 @@ def _edited(changes: SetupChanges, record: CodexRecord, text: str, wanted: Mappi
     return text
 
 
-def _write_checked(codex: Codex, text: str, python: str) -> None:
+def _write_checked(codex: Codex, text: str, wanted: Mapping[str, object]) -> None:
     """In place, since a copy elsewhere would lack the files that the configuration refers to."""
     before = contents(codex.config)
     replace_contents(codex.config, to_bytes(text))
     try:
-        entry = codex.entry()
-        if entry is None or entry.command[0] != python:
-            raise SetupError("Codex does not show the new entry; another layer of its settings may override it.")
+        codex.entry()  # its error names the line
+        if overridden := [key for key, value in wanted.items() if codex.setting(*entry_key(key)) != value]:
+            advice = "Another layer of its settings, such as managed_config.toml, overrides it. Set it there."
+            raise SetupError(f"Codex does not show our {', '.join(overridden)}. {advice}")
     except SetupError as error:
         replace_contents(codex.config, before)
         raise SetupError(f"The change to {codex.config} was taken back. {error}") from None

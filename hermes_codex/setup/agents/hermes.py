@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.clients.hermes.via_cli import PROGRAM_VARIABLE
 from hermes_codex.errors import SetupError
 from hermes_codex.redact import redact
-from hermes_codex.setup.changes import read_text
+from hermes_codex.setup.changes import read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import dotenv
 from hermes_codex.setup.record import Record
 from hermes_codex.system import programs
@@ -22,6 +23,8 @@ from hermes_codex.text import one_line
 
 DEFAULT_PROFILE = "default"
 PATIENCE = 180  # Hermes compiles itself on its first run
+TOOLSET_LISTS = "platform_toolsets"
+NO_MCP = "no_mcp"  # in a platform's list, it turns off every MCP server
 
 
 def find_hermes(given: str, record: Record, environ: Mapping[str, str]) -> Path | None:
@@ -30,10 +33,10 @@ def find_hermes(given: str, record: Record, environ: Mapping[str, str]) -> Path 
         path = programs.find_named(named, environ)
         if path is None or not path.is_file():
             raise SetupError(f"Hermes is not at {named}. Give --hermes-cli the path of its program.")
-        return path
+        return programs.lasting(path, environ)
     if os.path.isfile(record.hermes_program):
-        return Path(record.hermes_program)
-    return programs.find_on_path("hermes", environ)
+        return programs.lasting(Path(record.hermes_program), environ)
+    return programs.lasting(found, environ) if (found := programs.find_on_path("hermes", environ)) else None
 
 
 def with_home(environ: Mapping[str, str], record: Record) -> dict[str, str]:
@@ -49,24 +52,35 @@ def command_line_variables(record: Record) -> dict[str, str]:
     return {}
 
 
+def is_true(value: object) -> bool:
+    """A switch as Hermes reads it, which may be text from a variable."""
+    return str(value).strip().lower() in ("true", "1", "yes", "on")
+
+
 class Hermes:
     def __init__(self, program: Path, profile: str, environ: Mapping[str, str]) -> None:
         """A blank `profile` is the one that is active now. It is named from then on, since the user may switch."""
         self.program = program
         self.profile = profile
+        self.complaint = ""  # the last `run`'s standard error: a managed Hermes refuses there, and exits 0
         self._environ = {**environ, "PYTHONIOENCODING": "utf-8", "NO_COLOR": "1"}
         self._sections: dict[str, Any] = {}
-        self._toolsets: dict[str, dict[str, bool]] = {}
-        self.config = Path(self.run("config", "path").strip().rpartition("\n")[2])
-        if not self.config.is_absolute():
-            raise SetupError(f"{program} did not name its settings file. Is it Hermes? Give --hermes-cli its path.")
+        self._answers: dict[tuple[str, ...], str] = {}
+        self._tokens: dict[tuple[str, ...], Any] = {}
+        # What `-p` is given. `-p default` is a last resort, since it overrides a HERMES_HOME inside ~/.hermes.
+        self.selector = "" if profile == DEFAULT_PROFILE else profile
+        self.config = self._config_path()
+        if profile == DEFAULT_PROFILE and _profile_of(self.config) != profile:
+            self.selector = profile
+            self.config = self._config_path()
         self.env_file = self.config.with_name(".env")
-        folder = self.config.parent
-        self.profile = profile or (folder.name if folder.parent.name == "profiles" else DEFAULT_PROFILE)
+        self.profile = profile or _profile_of(self.config)
+        if self.profile != DEFAULT_PROFILE or any(self.config.parent.glob("profiles/*")):
+            self.selector = self.profile
 
     def command(self, tail: str) -> str:
         """As a person would type it."""
-        return f"`hermes {'' if self.profile == DEFAULT_PROFILE else f'-p {self.profile} '}{tail}`"
+        return f"`hermes {f'-p {self.selector} ' if self.selector else ''}{tail}`"
 
     def get(self, key: str) -> Any:
         """None if it is not set. References to variables come back expanded."""
@@ -83,42 +97,109 @@ class Hermes:
         """None unsets it."""
         if value is None:
             self.run("config", "unset", key)
+        elif isinstance(value, list):
+            self._set_list(key, value)
         else:
             self.run("config", "set", key, value if isinstance(value, str) else json.dumps(value), "--force")
+        self.forget(key.partition(".")[0])
 
     def forget(self, section: str) -> None:
         self._sections.pop(section, None)
 
     def secret(self, name: str) -> str:
-        return dotenv.value_of(read_text(self.env_file), name)
+        """A variable as the profile's `.env` gives it."""
+        return dotenv.loaded(read_text(self.env_file), self._environ).get(name, "")
 
     def saved_variable(self, name: str) -> str:
         """A setting that reaches the gateway as a variable, however it is started."""
-        in_config = name in read_text(self.config) and self.get(name)
-        return self.secret(name) or str(in_config or "")
+        return self.lookup(name, shell=False) or ""
 
     def variable(self, name: str) -> str:
-        """The same, or one that only a gateway that is started from this shell would get."""
-        return self.saved_variable(name) or self._environ.get(name, "")
+        """The same, for a gateway that is started from this shell."""
+        return self.lookup(name, shell=True) or ""
+
+    def lookup(self, name: str, *, shell: bool) -> str | None:
+        """A variable as the gateway has it, or None. The administrator's `.env` wins, then ours, then the shell."""
+        if name.endswith("_TOKEN"):
+            return self._token(name, shell)
+        values = dict(self._environ) if shell else {}
+        for path in (self.env_file, Path(self._environ.get("HERMES_MANAGED_DIR") or "/etc/hermes", ".env")):
+            with contextlib.suppress(PermissionError):
+                values |= dotenv.loaded(read_text(path), values)
+        if name not in values and name in read_text(self.config) and (value := self.get(name)) is not None:
+            return str(value)
+        return values.get(name)
+
+    def expand(self, text: str) -> str:
+        """A value of `config.yaml`, with its references to variables filled in."""
+
+        def filled(reference: re.Match[str]) -> str:
+            value = self.lookup(reference[1], shell=True)
+            return reference[0] if value is None else value
+
+        return re.sub(r"\$\{(?:env:)?(\w+)\}", filled, text)
 
     def toolsets(self, platform: str) -> dict[str, bool]:
-        if platform not in self._toolsets:
-            listed = re.findall(r"\b(en|dis)abled +([\w-]+)", self.run("tools", "list", "--platform", platform))
-            self._toolsets[platform] = {name: state == "en" for state, name in listed}
-        return self._toolsets[platform]
+        """Whether each toolset is on. It is empty for a platform that Hermes does not know."""
+        listed = re.findall(r"\b(en|dis)abled +([\w-]+)", self.ask("tools", "list", "--platform", platform))
+        return {name: state == "en" for state, name in listed}
+
+    def listed_toolsets(self, platform: str) -> list[str]:
+        """The platform's own list in `config.yaml`, which may name MCP servers too."""
+        listed = self.get(f"{TOOLSET_LISTS}.{platform}")
+        return list(map(str, listed)) if isinstance(listed, list) else []
+
+    def switch_toolset(self, platform: str, toolset: str, *, on: bool) -> None:
+        """Hermes's command drops `no_mcp`, which would give the platform every MCP server, so that is put back."""
+        had_no_mcp = NO_MCP in self.listed_toolsets(platform)
+        self.run("tools", "enable" if on else "disable", toolset, "--platform", platform)
+        self._answers.pop(("tools", "list", "--platform", platform), None)
+        self.forget(TOOLSET_LISTS)
+        if had_no_mcp and NO_MCP not in (listed := self.listed_toolsets(platform)):
+            self.set(f"{TOOLSET_LISTS}.{platform}", [*listed, NO_MCP])
 
     def has_a2a(self) -> bool:
         return "a2a" in self.toolsets("cli")
 
+    def ask(self, *arguments: str) -> str:
+        """The output of a command that changes nothing."""
+        if arguments not in self._answers:
+            self._answers[arguments] = self._succeed(arguments).stdout
+        return self._answers[arguments]
+
     def run(self, *arguments: str, answers: str = "") -> str:
-        done = self._attempt(arguments, answers)
-        if done.returncode:
-            said = one_line(redact(done.stderr or done.stdout), 400) or f"exit code {done.returncode}"
-            raise SetupError(f"{self.command(' '.join(arguments[:3]))} failed: {said}")
+        done = self._succeed(arguments, answers)
+        self.complaint = one_line(redact("\n".join(dict.fromkeys(done.stderr.splitlines()))), 400)
         return done.stdout
 
-    def _read_section(self, section: str) -> Any:
-        done = self._attempt(("config", "get", section, "--json"))
+    def _config_path(self) -> Path:
+        path = Path(self.run("config", "path").strip().rpartition("\n")[2])
+        if not path.is_absolute():
+            advice = "Is it Hermes? Give --hermes-cli its path."
+            raise SetupError(f"{self.program} did not name its settings file. {advice}")
+        return path
+
+    def _set_list(self, key: str, items: list[object]) -> None:
+        """Hermes's commands cannot write a list. So one writes a unique word, and we put the list in its place."""
+        word = f"list{os.urandom(8).hex()}"
+        try:
+            self.run("config", "set", key, word, "--force")
+        finally:
+            before, found, after = re.sub(f'"{word}"', word, read_text(self.config)).partition(word)
+            if found:
+                replace_contents(self.config, to_bytes(before + json.dumps(items, ensure_ascii=False) + after))
+
+    def _token(self, name: str, shell: bool) -> str | None:
+        """Hermes shows a variable only if it has such a name. Its answer covers a password manager too."""
+        text = read_text(self.env_file)
+        hidden = [] if shell else [name, *re.findall(r"\$\{(\w+)", dotenv.line_of(text, name))]
+        hidden = [one for one in hidden if one in self._environ]
+        if (question := (text, name, *hidden)) not in self._tokens:
+            self._tokens[question] = self._read_section(name, hidden)
+        return None if (value := self._tokens[question]) is None else str(value).strip()
+
+    def _read_section(self, section: str, hidden: Collection[str] = ()) -> Any:
+        done = self._attempt(("config", "get", section, "--json"), hidden=hidden)
         if "Failed to parse" in done.stderr:  # `config set` would then replace the whole file with its one key
             where = "".join(f" ({place})" for place in re.findall(r"line \d+, column \d+", done.stderr)[:1])
             raise SetupError(f"Hermes cannot parse {self.config}{where}, so it was left alone. Mend it, and try again.")
@@ -130,6 +211,20 @@ class Hermes:
             said = one_line(redact(done.stderr), 400)
             raise SetupError(f"{self.command('config get')} failed: {said} Hermes 0.19 or newer is needed.") from None
 
-    def _attempt(self, arguments: tuple[str, ...], answers: str = "") -> subprocess.CompletedProcess[str]:
-        profile = ["-p", self.profile] if self.profile else []
-        return programs.run_briefly(self.program, [*profile, *arguments], self._environ, PATIENCE, answers)
+    def _succeed(self, arguments: tuple[str, ...], answers: str = "") -> subprocess.CompletedProcess[str]:
+        done = self._attempt(arguments, answers)
+        if done.returncode:
+            said = one_line(redact(done.stderr or done.stdout), 400) or f"exit code {done.returncode}"
+            raise SetupError(f"{self.command(' '.join(arguments[:3]))} failed: {said}")
+        return done
+
+    def _attempt(
+        self, arguments: tuple[str, ...], answers: str = "", hidden: Collection[str] = ()
+    ) -> subprocess.CompletedProcess[str]:
+        profile = ["-p", self.selector] if self.selector else []
+        environ = {name: value for name, value in self._environ.items() if name not in hidden}
+        return programs.run_briefly(self.program, [*profile, *arguments], environ, PATIENCE, answers)
+
+
+def _profile_of(config: Path) -> str:
+    return config.parent.name if config.parent.parent.name == "profiles" else DEFAULT_PROFILE

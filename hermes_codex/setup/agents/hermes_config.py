@@ -10,7 +10,8 @@ from pathlib import Path
 from hermes_codex.clients.hermes.a2a import TOKEN_FILE
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.errors import SetupError
-from hermes_codex.setup.agents.hermes import DEFAULT_PROFILE, Hermes, find_hermes, with_home
+from hermes_codex.setup.agents import hermes_platforms, hermes_proxy
+from hermes_codex.setup.agents.hermes import DEFAULT_PROFILE, Hermes, find_hermes, is_true, with_home
 from hermes_codex.setup.agents.hermes_edits import SERVER, HermesEdits, undo_config, undo_secrets
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.plan import Plan
@@ -25,16 +26,23 @@ STREAMING = "display.platforms.a2a.streaming"
 
 def connect(changes: SetupChanges, hermes: Hermes, plan: Plan, bridge_token: str, entry_token: str) -> None:
     """`entry_token` is the HERMES_A2A_TOKEN in Codex's entry, which the MCP server prefers to our file."""
-    edits = HermesEdits(changes, hermes)
-    if hermes.has_a2a():
-        _add_peer(edits, plan, bridge_token)
-        _open_gateway(edits, entry_token)
-    else:
-        changes.note("This Hermes is too old for A2A. It gets ask_codex over MCP, and Codex runs `hermes chat`.")
-        edits.record.url = CLI_SCHEME + ("" if hermes.profile == DEFAULT_PROFILE else hermes.profile)
-        _add_server(edits, plan.command("mcp"))
+    edits, before = HermesEdits(changes, hermes), changes.count
+    with edits.together():
+        if hermes.has_a2a():
+            _add_peer(edits, plan, bridge_token)
+            _open_gateway(edits, entry_token)
+            if hermes.get(f"mcp_servers.{SERVER}"):  # from before Hermes had A2A
+                hermes_platforms.withhold_server(edits)
+        else:
+            changes.note("This Hermes is too old for A2A. It gets ask_codex over MCP, and Codex runs `hermes chat`.")
+            edits.record.url = CLI_SCHEME + hermes.selector
+            hermes_platforms.withhold_server(edits)
+            _add_server(edits, plan.command("mcp"))
+        hermes_platforms.give_tool(edits)
     if edits.edited_config:
         changes.note(f"Hermes's commands drop the comments in {hermes.config}. A copy is kept in our backups folder.")
+    if changes.count > before and not changes.dry_run:
+        _conclude(changes, hermes)
 
 
 def disconnect(changes: SetupChanges, profile: str, given_program: str, environ: Mapping[str, str]) -> None:
@@ -51,8 +59,21 @@ def disconnect(changes: SetupChanges, profile: str, given_program: str, environ:
 
 def gateway_setting(hermes: Hermes, key: str) -> object:
     """The platform's settings may also be under `gateway`."""
-    value = hermes.get(f"platforms.a2a.{key}")
-    return hermes.get(f"gateway.platforms.a2a.{key}") if value is None else value
+    return hermes_platforms.setting(hermes, "a2a", key)
+
+
+def _conclude(changes: SetupChanges, hermes: Hermes) -> None:
+    """Report where Hermes now has the tool, and leave the gateway's restart to the user."""
+    platforms = [name for name in hermes_platforms.attended(hermes) if hermes_platforms.has_tool(hermes, name)]
+    changes.confirm(
+        f"each of those settings. {hermes_platforms.tool_name(hermes)} is on {', '.join(platforms) or 'no platform'}."
+    )
+    start, restart = hermes.command("gateway run"), hermes.command("gateway restart")
+    if hermes.has_a2a():
+        step = f"Start Hermes's gateway: {start}. If it is running, it needs a restart: {restart}."
+        changes.leave(step, until=f"Hermes profile {hermes.profile}")
+    elif set(platforms) - {"cli"}:
+        changes.leave(f"If Hermes's gateway is running, it needs a restart: {restart}.")
 
 
 def _add_peer(edits: HermesEdits, plan: Plan, token: str) -> None:
@@ -61,24 +82,21 @@ def _add_peer(edits: HermesEdits, plan: Plan, token: str) -> None:
     timeout, needed = hermes.get(f"{PEER}.timeout"), math.ceil(plan.flags.sync_wait) + PEER_MARGIN
     if not isinstance(timeout, (int, float)) or timeout < needed:
         edits.set(f"{PEER}.timeout", needed)
+    hermes_proxy.exempt_loopback(edits, plan.url)  # before Hermes has a token to send
     if token:
         edits.set(f"{PEER}.auth.type", "bearer")
         # The reference first: the variable's old value may be needed to tell what was there.
         if edits.set(f"{PEER}.auth.token", f"${{{PEER_TOKEN}}}", means=token) or PEER_TOKEN in edits.record.secrets:
-            edits.set_secret(PEER_TOKEN, token)
-    edits.switch_toolset("cli", "a2a", on=True)
+            place = plan.state.launch_file if plan.given_token() else plan.token_file
+            edits.set_secret(PEER_TOKEN, token, shown=f"(the token in {place})")
     if edits.edited_config and not hermes.get(f"{PEER}.capabilities"):
-        edits.changes.note(
-            "Hermes's commands cannot write a list. If you use a2a_orchestrate, add this line under "
-            f"{PEER} yourself:  capabilities: [code]"
-        )
+        edits.changes.note(f"If you use a2a_orchestrate, add this line under {PEER} yourself:  capabilities: [code]")
 
 
 def _open_gateway(edits: HermesEdits, entry_token: str) -> None:
-    hermes, changes = edits.hermes, edits.changes
-    before = changes.count
+    hermes = edits.hermes
     port_variable = hermes.variable("A2A_PORT")
-    was_on = bool(gateway_setting(hermes, "enabled") or port_variable)
+    was_on = is_true(gateway_setting(hermes, "enabled")) or bool(port_variable)
     _share_token(edits, entry_token, was_on=was_on)  # before it can listen
     port = port_variable or gateway_setting(hermes, "extra.port")
     if not port and (port := GATEWAY_PORT if was_on else _spare_port(edits)) != GATEWAY_PORT:
@@ -86,11 +104,10 @@ def _open_gateway(edits: HermesEdits, entry_token: str) -> None:
     edits.record.url = f"http://127.0.0.1:{port}"
     if not was_on:
         edits.set("platforms.a2a.enabled", True)
+        if hermes.get("gateway.a2a.enabled") is not None:  # which wins
+            edits.set("gateway.a2a.enabled", True)
     edits.set(STREAMING, False)  # or most replies come back empty
     edits.switch_toolset("a2a", "clarify", on=False)  # its questions never reach the caller
-    if changes.count > before:
-        start, restart = hermes.command("gateway run"), hermes.command("gateway restart")
-        changes.note(f"The gateway needs a restart to use this: {restart}, or {start} if it is not running.")
 
 
 def _share_token(edits: HermesEdits, entry_token: str, *, was_on: bool) -> None:
@@ -103,7 +120,7 @@ def _share_token(edits: HermesEdits, entry_token: str, *, was_on: bool) -> None:
     if not theirs and not is_ours and (entry_token or not takes_peer_tokens):
         return  # a new token would shut out its present callers; `doctor` tells if it is open
     if theirs and is_ours and not hermes.saved_variable(GATEWAY_TOKEN):
-        edits.set_secret(GATEWAY_TOKEN, theirs)
+        edits.set_secret(GATEWAY_TOKEN, theirs, shown=f"(this shell's {GATEWAY_TOKEN})")
     if theirs and ours not in ("", theirs) and len(changes.record.profiles) > 1:
         changes.note(f"All gateways must take one token. Set this one's {GATEWAY_TOKEN} to that in {path}.")
         return
@@ -111,7 +128,7 @@ def _share_token(edits: HermesEdits, entry_token: str, *, was_on: bool) -> None:
     if token != ours:
         changes.write(path, token.encode() + b"\n", f"put the gateway's token in {path}")
     if not theirs:
-        edits.set_secret(GATEWAY_TOKEN, token)
+        edits.set_secret(GATEWAY_TOKEN, token, shown=f"(the token in {path})")
 
 
 def _spare_port(edits: HermesEdits) -> int:

@@ -1,18 +1,24 @@
-"""Changes to one Hermes profile, each of which can be undone."""
+"""Changes to one Hermes profile. Each is read back from Hermes, and can be undone."""
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import json
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hermes_codex.errors import SetupError
-from hermes_codex.setup.agents.hermes import Hermes
-from hermes_codex.setup.changes import SetupChanges, digest, read_text, replace_contents, to_bytes
+from hermes_codex.setup.agents.hermes import TOOLSET_LISTS, Hermes
+from hermes_codex.setup.changes import SetupChanges, contents, digest, read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import dotenv
-from hermes_codex.setup.record import HermesRecord, remember
+from hermes_codex.setup.record import HermesRecord, Setting, remember
 
 SERVER = "codex_bridge"  # Hermes's preset for Codex's own MCP server is named `codex`
+_SERVER_KEY = f"mcp_servers.{SERVER}"
+_OVERRIDDEN = "It gave no reason. A setting elsewhere, such as an administrator's in /etc/hermes, may override ours."
+_WITH_REFERENCE = re.compile(r"""[^\s"',{}\[\]$]*(?:\$\{[^}]+\}[^\s"',{}\[\]$]*)+""")
 
 
 class HermesEdits:
@@ -21,80 +27,200 @@ class HermesEdits:
         self.hermes = hermes
         self.record = changes.record.profiles.setdefault(hermes.profile, HermesRecord(str(hermes.config)))
         self.edited_config = False
+        self._is_together = False
+        self._refusal = ""
+        self._by_hand: dict[Path, list[str]] = {}
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """Around a series of changes. After one that Hermes refuses, the rest are only listed, in one error."""
+        self._is_together = True
+        try:
+            yield
+        finally:
+            self._is_together = False
+        self._raise_if_refused()
 
     def set(self, key: str, value: object, means: object = None) -> bool:
         """`means` is what `value` expands to, if it refers to a variable. False if nothing had to change."""
-        now = self.hermes.get(key)
+        hermes, now = self.hermes, self.hermes.get(key)
         if now == (value if means is None else means):
             return False
-        if self.changes.will(f"set {key} = {value if isinstance(value, str) else json.dumps(value)}"):
+
+        def make() -> None:
+            if isinstance(value, list) and self.record.settings.get(key, Setting(None, now)).written != now:
+                del self.record.settings[key]  # the user's newer list is the one to put back
             remember(self.record.settings, key, self._as_written(now), value)
-            with self.changes.editing(self.hermes.config):
-                self.hermes.set(key, value)
-        self.edited_config = True
+            with self.changes.editing(hermes.config):
+                hermes.set(key, value)
+
+        def holds() -> bool:
+            return bool(hermes.get(key) == (hermes.expand(value) if isinstance(value, str) else value))
+
+        action = f"set {key} = {value if isinstance(value, str) else _spelled(value)}"
+        self._change(action, hermes.config, f"{key} = {_spelled(value)}", make, holds)
         return True
 
-    def set_secret(self, name: str, value: str) -> bool:
-        path = self.hermes.env_file
+    def set_secret(self, name: str, value: str, shown: str = "") -> bool:
+        """Put a variable in `.env`. `shown` stands for its value if the user has to add it."""
+        hermes, path = self.hermes, self.hermes.env_file
         text, line = read_text(path), dotenv.assignment(name, value)
         if dotenv.value_of(text, name) == value:
             return False
-        remember(self.record.secrets, name, dotenv.line_of(text, name) or None, digest(value.encode()))
-        return self.changes.write(path, to_bytes(dotenv.with_line(text, name, line)), f"put {name} in {path}", 0o600)
+
+        def make() -> None:
+            remember(self.record.secrets, name, dotenv.line_of(text, name) or None, digest(value.encode()))
+            with self.changes.editing(path):
+                replace_contents(path, to_bytes(dotenv.with_line(text, name, line)), 0o600)
+            hermes.forget("a2a_agents")  # which refers to a variable
+
+        def holds() -> bool:
+            return hermes.variable(name) == hermes.secret(name)
+
+        self._change(f"put {name} in {path}", path, f"{name}={shown or '...'}", make, holds)
+        return True
 
     def switch_toolset(self, platform: str, toolset: str, *, on: bool) -> bool:
-        if self.hermes.toolsets(platform).get(toolset, on) == on:
+        hermes, toolsets = self.hermes, self.hermes.toolsets(platform)
+        if toolsets.get(toolset, on) == on:
             return False
-        if self.changes.will(f"turn the {toolset} toolset {'on' if on else 'off'} for the {platform} platform"):
+
+        def make() -> None:
             self.record.toolsets[f"{platform} {toolset}"] = on
-            with self.changes.editing(self.hermes.config):
-                self.hermes.run("tools", "enable" if on else "disable", toolset, "--platform", platform)
-        self.edited_config = True
+            with self.changes.editing(hermes.config):
+                hermes.switch_toolset(platform, toolset, on=on)
+
+        others = [name for name in hermes.listed_toolsets(platform) if name not in toolsets]
+        wanted = [name for name, is_on in (toolsets | {toolset: on}).items() if is_on]
+        wanted += [name for name in others if not name.startswith("hermes-")]  # such a bundle is spelled out above
+        action = _switching(platform, toolset, on)
+        by_hand = f"{TOOLSET_LISTS}.{platform} = {_spelled(wanted)}"
+        self._change(action, hermes.config, by_hand, make, lambda: hermes.toolsets(platform).get(toolset) == on)
         return True
 
     def add_server(self, command: list[str]) -> None:
-        self.edited_config = True
-        if not self.changes.will(f"add the MCP server {SERVER}, which gives Hermes the tool ask_codex"):
-            return
-        self.record.added_server = True
-        with self.changes.editing(self.hermes.config):
-            # It asks whether to enable the tools. After a failure it asks whether to save, and a blank means no.
-            said = self.hermes.run("mcp", "add", SERVER, "--command", command[0], "--args", *command[1:], answers="\n")
-        self.hermes.forget("mcp_servers")
-        if self.hermes.get(f"mcp_servers.{SERVER}") is None:
-            reason = "".join(re.findall(r"Failed to connect.*", said)[:1]) or said.strip()[-300:]
-            advice = 'If it lacks MCP support, add that (pip install "hermes-agent[mcp]") and run `install` again.'
-            raise SetupError(f"Hermes did not add the MCP server: {reason}. {advice}")
+        hermes, said = self.hermes, []
+
+        def make() -> None:
+            self.record.added_server = True
+            with self.changes.editing(hermes.config):
+                # It asks whether to enable the tools. After a failure it asks whether to save, and a blank means no.
+                said.append(
+                    hermes.run("mcp", "add", SERVER, "--command", command[0], "--args", *command[1:], answers="\n")
+                )
+            hermes.forget("mcp_servers")
+
+        def holds() -> bool:
+            is_added = hermes.get(_SERVER_KEY) is not None
+            if not is_added and (reason := re.search(r"Failed to connect.*", said[0])):
+                advice = 'If it lacks MCP support, add that (pip install "hermes-agent[mcp]") and run `install` again.'
+                raise SetupError(f"Hermes did not add the MCP server: {reason[0]}. {advice}")
+            return is_added
+
+        action = f"add the MCP server {SERVER}, which gives Hermes the tool ask_codex"
+        by_hand = f"{_SERVER_KEY} = {_spelled({'command': command[0], 'args': command[1:]})}"
+        self._change(action, hermes.config, by_hand, make, holds)
+
+    def _change(
+        self, action: str, path: Path, by_hand: str, make: Callable[[], None], holds: Callable[[], bool]
+    ) -> None:
+        """Announce a change to `path`, `make` it, and ask Hermes whether it `holds`."""
+        self.edited_config |= path == self.hermes.config
+        if not self._refusal and self.changes.will(action):
+            before, recorded = contents(path), copy.deepcopy(vars(self.record))
+            self.hermes.complaint = ""
+            try:
+                make()
+            except SetupError as error:
+                self._refusal = str(error)
+            else:
+                self._refusal = "" if holds() else self.hermes.complaint or _OVERRIDDEN
+            if self._refusal and contents(path) == before:  # what the user now adds is theirs, for `uninstall` too
+                vars(self.record).update(recorded)
+        if self._refusal:
+            self._by_hand.setdefault(path, []).append(by_hand)
+        if not self._is_together:
+            self._raise_if_refused()
+
+    def _raise_if_refused(self) -> None:
+        if self._refusal:
+            lines = [f"Hermes did not take that change. {self._refusal}"]
+            lines.append("  Add these where its settings are managed, then run `hermes-codex-bridge install` again.")
+            for path, settings in self._by_hand.items():
+                lines += [f"  For {path}:", *(f"    {setting}" for setting in settings)]
+            raise SetupError("\n".join(lines))
 
     def _as_written(self, value: object) -> object:
         """Hermes shows `${NAME}` expanded. What is put back must be the reference, not the secret."""
-        names = re.findall(r"\$\{(\w+)\}", text := read_text(self.hermes.config))
-        references = (f"${{{name}}}" for name in names if self.hermes.variable(name) == value)
-        return next(references, value) if value and str(value) not in text else value
+        text = read_text(self.hermes.config)
+        references = (found for found in _WITH_REFERENCE.findall(text) if self.hermes.expand(found) == value)
+        return next(references, value) if isinstance(value, str) and value not in text else value
+
+
+def _switching(platform: str, toolset: str, on: bool) -> str:
+    return f"turn the {toolset} toolset {'on' if on else 'off'} for the {platform} platform"
+
+
+def _spelled(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def undo_config(changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> None:
     """Key by key, for a file that has changed since. A value that the user has changed stays."""
-    commands: list[tuple[str, ...]] = []
-    text = read_text(hermes.config)
-    has_server = hermes.get(f"mcp_servers.{SERVER}") is not None  # also refuses a file that does not parse
-    if record.added_server and has_server:
-        commands.append(("mcp", "remove", SERVER))
+    hermes.get(_SERVER_KEY)  # refuses a file that does not parse
+    undoing = _Undoing(changes, hermes)
+    if record.added_server:  # first, while the lists still keep it from the closed platforms
+        undoing.server()
     for name, on in record.toolsets.items():
         platform, toolset = name.split()
-        if hermes.toolsets(platform).get(toolset) == on:
-            commands.append(("tools", "disable" if on else "enable", toolset, "--platform", platform))
+        undoing.toolset(platform, toolset, was_on=not on)
     for key, setting in record.settings.items():
-        now, is_reference = hermes.get(key), str(setting.written).startswith("${")
-        is_intact = now is not None and setting.written in text if is_reference else now == setting.written
-        is_ours = is_intact and not key.startswith("mcp_servers.")
-        if is_ours and changes.will(f"{'unset' if setting.before is None else 'restore'} {key}"):
-            changes.back_up(hermes.config)
-            hermes.set(key, setting.before)
-    for command in commands:
-        if changes.will(f"run {hermes.command(' '.join(command))}"):
-            changes.back_up(hermes.config)
-            hermes.run(*command)
+        if not key.startswith("mcp_servers."):
+            undoing.setting(key, setting)
+    if undoing.refused:
+        advice = f"Where its settings are managed: {'; '.join(undoing.refused)}. Then run `uninstall` again."
+        raise SetupError(f"Hermes did not take that. {next(iter(undoing.refused.values()))}\n  {advice}")
+
+
+class _Undoing:
+    def __init__(self, changes: SetupChanges, hermes: Hermes) -> None:
+        self._changes, self._hermes = changes, hermes
+        self.refused: dict[str, str] = {}  # each action, and why
+
+    def server(self) -> None:
+        def remove() -> None:
+            self._hermes.run("mcp", "remove", SERVER)
+            self._hermes.forget("mcp_servers")
+
+        self._undo(f"remove the MCP server {SERVER}", remove, lambda: self._hermes.get(_SERVER_KEY) is not None)
+
+    def toolset(self, platform: str, toolset: str, *, was_on: bool) -> None:
+        self._undo(
+            _switching(platform, toolset, was_on),
+            lambda: self._hermes.switch_toolset(platform, toolset, on=was_on),
+            lambda: self._hermes.toolsets(platform).get(toolset, was_on) != was_on,
+        )
+
+    def setting(self, key: str, setting: Setting) -> None:
+        hermes, before, written = self._hermes, setting.before, setting.written
+        now = hermes.get(key)
+        if isinstance(now, list) and now != written and SERVER in now and SERVER in written:
+            before, written = [name for name in now if name != SERVER], now  # the rest of a changed list stays
+
+        def is_ours() -> bool:
+            if str(written).startswith("${"):
+                return written in read_text(hermes.config) and hermes.get(key) == hermes.expand(written)
+            return bool(hermes.get(key) == written)
+
+        if before != written:
+            self._undo(f"{'unset' if before is None else 'restore'} {key}", lambda: hermes.set(key, before), is_ours)
+
+    def _undo(self, action: str, make: Callable[[], None], is_due: Callable[[], bool]) -> None:
+        if is_due() and self._changes.will(action):
+            self._changes.back_up(self._hermes.config)
+            make()
+            if is_due():
+                self.refused[action] = self._hermes.complaint or _OVERRIDDEN
 
 
 def undo_secrets(changes: SetupChanges, record: HermesRecord) -> None:

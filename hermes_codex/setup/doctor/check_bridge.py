@@ -13,9 +13,9 @@ from hermes_codex.core.message import CONNECTION_CHECK
 from hermes_codex.files import Json
 from hermes_codex.outbox import spool
 from hermes_codex.setup.autostart import autostart_for, start_script
-from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding
+from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding, answered
 from hermes_codex.setup.plan import Plan
-from hermes_codex.setup.planning import python_version
+from hermes_codex.setup.planning import is_hermes_python, python_version
 from hermes_codex.setup.record import Record
 from hermes_codex.state_dir import StateDir, read_token
 from hermes_codex.store.shelf import check_format, damaged_files
@@ -29,6 +29,9 @@ RESTART = "Run `hermes-codex-bridge stop`, then `start`. Running tasks go on."
 def python(plan: Plan, environ: Mapping[str, str]) -> Iterator[Finding]:
     program = Path(plan.command("start")[0])
     yield Finding("Python", OK, f"{python_version(program, environ)} ({program})")
+    if is_hermes_python(program):
+        fix = "Install another Python, and run `hermes-codex-bridge install --python PATH`."
+        yield Finding("Python", WARN, "It is in Hermes's own environment, which an update of Hermes replaces.", fix)
 
 
 def state_directory(state: StateDir) -> Iterator[Finding]:
@@ -118,6 +121,10 @@ def autostart(plan: Plan, record: Record, environ: Mapping[str, str]) -> Iterato
         yield Finding(check, FAIL, detail, "Run `hermes-codex-bridge install --workspace DIR`.")
     elif entry.is_set_up():
         yield Finding(check, OK, str(entry.path))
+        for folder in entry.out_of_reach():
+            detail = f'macOS denies {folder} to programs that launchd starts: they get "Operation not permitted".'
+            fix = f"Move it elsewhere and install again, or give {plan.command('start')[0]} Full Disk Access."
+            yield Finding(check, WARN, detail, fix)
     else:
         detail = f"{entry.path} is missing, disabled or starts something else."
         yield Finding(check, FAIL if record.autostart else WARN, detail, REINSTALL)
@@ -127,8 +134,9 @@ def live(state: StateDir) -> Iterator[Finding]:
     check, client = "Live: to Codex", BridgeClient(state)
     task_id = client.submit(CONNECTION_CHECK, options={"sandbox": "read-only"})["id"]
     task = client.follow(task_id, lambda _: None, LIVE_PATIENCE)
+    fix = f"See `hermes-codex-bridge show {task_id[:8]}`."
     if task["state"] == "completed":
-        yield Finding(check, OK, f"answered: {one_line(task['answer'])}")
+        yield answered(check, task["answer"], fix)
     else:
         detail = f"The task is {task['state']}. {one_line(task['status'], 600)}"
-        yield Finding(check, FAIL, detail, f"See `hermes-codex-bridge show {task_id[:8]}`.")
+        yield Finding(check, FAIL, detail, fix)

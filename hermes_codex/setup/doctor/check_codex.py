@@ -16,10 +16,8 @@ from hermes_codex.errors import SetupError
 from hermes_codex.setup.agents.codex import Codex, Entry
 from hermes_codex.setup.agents.codex_config import APPROVAL, PROFILES, entry_key
 from hermes_codex.setup.agents.hermes import Hermes
-from hermes_codex.setup.changes import read_text
 from hermes_codex.setup.doctor import mcp_probe
-from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding, guarded
-from hermes_codex.setup.formats import toml_edit
+from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding, answered, guarded
 from hermes_codex.setup.record import Record
 from hermes_codex.state_dir import STATE_VARIABLE, StateDir
 from hermes_codex.system import programs
@@ -40,11 +38,11 @@ def program(codex: Codex, environ: Mapping[str, str]) -> Iterator[Finding]:
 
 
 def login(codex: Codex, saved: Mapping[str, str], environ: Mapping[str, str]) -> Iterator[Finding]:
-    check, provider = "Codex's login", _setting(codex, "model_provider")
-    key = _setting(codex, "model_providers", str(provider), "env_key")
-    if key and not saved.get(str(key)):
+    check, provider = "Codex's login", codex.setting("model_provider")
+    key = codex.setting("model_providers", str(provider), "env_key")
+    if key and not (saved.get(str(key)) or codex.saved_variable(str(key))):
         where = "may not be set at log-on" if environ.get(str(key)) else "is not set here"
-        fix = "Add it under `environ` in launch.json, in the state directory."
+        fix = f"Add it to {codex.config.with_name('.env')}."
         yield Finding(check, WARN, f"The model provider {provider} needs {key}, which {where}.", fix)
     elif provider not in (None, "openai"):
         yield Finding(check, OK, f"left to the model provider {provider}")
@@ -56,8 +54,17 @@ def login(codex: Codex, saved: Mapping[str, str], environ: Mapping[str, str]) ->
         yield Finding(check, FAIL, "Codex is not logged in.", "Run `codex login`.")
 
 
+def proxy(codex: Codex, saved: Mapping[str, str], environ: Mapping[str, str]) -> Iterator[Finding]:
+    """Warns if this shell gives Codex a proxy that a bridge started at log-on would lack."""
+    names = [spelling for name in ("https_proxy", "all_proxy") for spelling in (name.upper(), name)]
+    here = [name for name in names if environ.get(name)]
+    if here and not any(saved.get(name) or codex.saved_variable(name) for name in names):
+        fix = f"If Codex needs it, add it to {codex.config.with_name('.env')}."
+        yield Finding("Codex's proxy", WARN, f"{here[0]} is set here, but may not be set at log-on.", fix)
+
+
 def entry_settings(codex: Codex, entry: Entry, state: StateDir, environ: Mapping[str, str]) -> Iterator[Finding]:
-    approval = _setting(codex, *entry_key("tools.call_hermes.approval_mode")) or _setting(codex, *entry_key(APPROVAL))
+    approval = codex.setting(*entry_key("tools.call_hermes.approval_mode")) or codex.setting(*entry_key(APPROVAL))
     if not entry.offers_tool:
         fix = f"In {codex.config}, remove the entry's `enabled = false`, or what its tool lists say of call_hermes."
         yield Finding(ENTRY, FAIL, "The server or its tool is turned off.", fix)
@@ -77,7 +84,7 @@ def entry_starts(codex: Codex, entry: Entry, environ: Mapping[str, str]) -> Iter
     tools, seconds = mcp_probe.timed_tools(entry.command, entry.variables(environ), environ, entry.cwd)
     if "call_hermes" not in tools:
         yield Finding(ENTRY, FAIL, "Its server does not offer call_hermes.", REINSTALL)
-    elif seconds > CODEX_WAITS and _setting(codex, *entry_key("required")) != "true":
+    elif seconds > CODEX_WAITS and codex.setting(*entry_key("required")) is not True:
         detail = f"Its server took {seconds:.1f} s to list call_hermes, and Codex begins without it after about 1 s."
         yield Finding(ENTRY, WARN, detail, "Add `required = true` to the entry. Codex then waits for it.")
     else:
@@ -122,7 +129,7 @@ def _gateway(check: str, url: str, variables: Mapping[str, str], *, is_needed: b
         is_accepted = _accepts(url, token)
         is_open = is_accepted and (not token or _accepts(url, ""))
     except (NotSent, NoAnswer) as error:
-        fix = "Start it with `hermes gateway run` (`hermes -p PROFILE gateway run`), or restart it if it is running."
+        fix = "Start Hermes's gateway with `hermes gateway run` (`hermes -p PROFILE gateway run`), or restart it."
         fix += "" if is_needed else f" If you have no such profile, list only yours in the entry's {PROFILES}."
         yield Finding(check, FAIL if is_needed else WARN, f"No gateway answers at {url}: {error}.", fix)
         return
@@ -154,14 +161,6 @@ def _live(entry: Entry, profile: str, environ: Mapping[str, str]) -> Iterator[Fi
         probe.tools()
         worked, text = probe.call("call_hermes", {"message": CONNECTION_CHECK, "profile": profile}, entry.tool_timeout)
     if worked:
-        yield Finding(check, OK, f"answered: {one_line(text)}")
+        yield answered(check, text, "Check that Hermes answers in a chat: its model may be failing.")
     else:
         yield Finding(check, FAIL, one_line(text, 600), "See the category in brackets in docs/mcp.md.")
-
-
-def _setting(codex: Codex, *path: str) -> object:
-    """For the keys that `codex mcp get --json` leaves out."""
-    try:
-        return toml_edit.value_at(read_text(codex.config), path)
-    except ValueError as error:
-        raise SetupError(f"{codex.config} cannot be read: {error}.") from None

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from hermes_codex.clients.hermes.a2a import A2aClient
 from hermes_codex.files import Json
 from hermes_codex.invocation import state_named_in
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
-from hermes_codex.setup.agents import claude_config
-from hermes_codex.setup.agents.hermes import Hermes
+from hermes_codex.setup.agents import claude_config, hermes_platforms, hermes_proxy
+from hermes_codex.setup.agents.hermes import Hermes, is_true
 from hermes_codex.setup.agents.hermes_config import PEER, STREAMING
 from hermes_codex.setup.agents.hermes_edits import SERVER
 from hermes_codex.setup.doctor import check_bridge, mcp_probe
@@ -35,13 +35,28 @@ def peer(hermes: Hermes, plan: Plan, status: Json | None) -> Iterator[Finding]:
     elif not check_bridge.accepts(plan, status, sent):
         fix = f"{REINSTALL} If the token file has changed, also run `stop` and `start`."
         yield Finding(check, FAIL, "Its token is not the bridge's.", fix)
-    elif not hermes.toolsets("cli")["a2a"]:
-        yield Finding(
-            check, FAIL, "The a2a toolset is off.", f"Run {hermes.command('tools enable a2a --platform cli')}."
-        )
     else:
         yield Finding(check, OK, f"{url}, with the right token")
+    yield from _proxy(hermes, url)
     yield _peer_time_outs(hermes, status["sync_wait"] if status else plan.flags.sync_wait)
+
+
+def platforms(hermes: Hermes) -> Iterator[Finding]:
+    """The tool is on the terminal and each chat, and on no platform that only programs write to."""
+    check, tool = f"Hermes's platforms ({hermes.profile})", hermes_platforms.tool_name(hermes)
+    attended = hermes_platforms.attended(hermes)
+    if lacking := [name for name in attended if not hermes_platforms.has_tool(hermes, name)]:
+        is_banned = SERVER in (hermes.get("agent.disabled_toolsets") or ()) and not hermes.has_a2a()
+        fix = f"Take {SERVER} out of agent.disabled_toolsets in {hermes.config}." if is_banned else REINSTALL
+        yield Finding(check, FAIL, f"There is no {tool} on {', '.join(lacking)}.", fix)
+    else:
+        yield Finding(check, OK, f"{tool} is on {', '.join(attended)}")
+    for name in hermes_platforms.closed(hermes):
+        detail = f"Whatever reaches Hermes through {name} can give Codex a task."
+        if hermes_platforms.has_server(hermes, name):
+            yield Finding(check, WARN, detail, REINSTALL)
+        elif hermes_platforms.has_tool(hermes, name):
+            yield Finding(check, WARN, detail, f"Run {hermes.command(f'tools disable a2a --platform {name}')}.")
 
 
 def gateway_settings(hermes: Hermes, task_timeout: float) -> Iterator[Finding]:
@@ -65,8 +80,10 @@ def mcp_entry(hermes: Hermes, state: StateDir, environ: Mapping[str, str]) -> It
     check, key = f"Hermes's MCP entry ({hermes.profile})", f"mcp_servers.{SERVER}"
     if not hermes.get(f"{key}.command"):
         yield Finding(check, FAIL, f"This Hermes has no A2A, and no {key} in its place.", REINSTALL)
-    elif hermes.get(f"{key}.enabled") is False:
+    elif (enabled := hermes.get(f"{key}.enabled")) is not None and not is_true(enabled):
         yield Finding(check, FAIL, "It is turned off.", f"Run {hermes.command(f'config set {key}.enabled true')}.")
+    elif not _passes_filter(hermes.get(f"{key}.tools.include"), hermes.get(f"{key}.tools.exclude")):
+        yield Finding(check, FAIL, "Its list of tools leaves out ask_codex.", f"Mend {key}.tools in {hermes.config}.")
     elif (limit := _seconds(hermes.get(f"{key}.timeout"), MCP_TIMEOUT)) <= ASK_CODEX_WAIT:
         detail = f"Hermes gives up after {limit:g} s, but ask_codex waits about {ASK_CODEX_WAIT} s."
         yield Finding(check, FAIL, detail, f"Run {hermes.command(f'config set {key}.timeout {MCP_TIMEOUT}')}.")
@@ -90,6 +107,20 @@ def _offers_ask_codex(check: str, entry: Json, state: StateDir, environ: Mapping
     if "ask_codex" in mcp_probe.timed_tools(command, variables, environ)[0]:
         return Finding(check, OK, "its server starts, and lists ask_codex")
     return Finding(check, FAIL, "Its server does not offer ask_codex.", fix)
+
+
+def _passes_filter(include: Collection[str] | None, exclude: Collection[str] | None) -> bool:
+    return "ask_codex" in include if include else "ask_codex" not in (exclude or ())
+
+
+def _proxy(hermes: Hermes, url: str) -> Iterator[Finding]:
+    check, loopback = f"Hermes's proxy ({hermes.profile})", hermes_proxy.LOOPBACK
+    detail = "a2a_call would go to the proxy, with the bridge's token."
+    if names := hermes_proxy.missing_exemptions(hermes, url):
+        fix = f"{REINSTALL} It adds {loopback} to {names[0]} in {hermes.env_file}."
+        yield Finding(check, FAIL, detail, fix if loopback in url else f"Give the bridge --host {loopback}. {fix}")
+    elif hermes_proxy.uses_system_proxy(hermes, url):
+        yield Finding(check, FAIL, detail, f"Add {loopback} to the exceptions in the system's proxy settings.")
 
 
 def _peer_time_outs(hermes: Hermes, sync_wait: float) -> Finding:

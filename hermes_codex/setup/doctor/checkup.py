@@ -66,6 +66,7 @@ class Checkup:
         codex = Codex(launcher.find_program("codex", named or environ.get("CODEX_CLI_PATH", ""), environ), environ)
         yield from check_codex.program(codex, environ)
         yield from guarded("Codex's login", check_codex.login(codex, self._plan.launch.environ, environ))
+        yield from check_codex.proxy(codex, self._plan.launch.environ, environ)
         yield from guarded(check_codex.ENTRY, self._codex_entry(codex))
 
     def _codex_entry(self, codex: Codex) -> Iterator[Finding]:
@@ -98,6 +99,7 @@ class Checkup:
         else:
             check = f"Hermes's MCP entry ({hermes.profile})"
             yield from guarded(check, check_hermes.mcp_entry(hermes, self._plan.state, self._environ), REINSTALL)
+        yield from check_hermes.platforms(hermes)
 
     def _server_variables(self) -> dict[str, str]:
         return self._entry.variables(self._environ) if self._entry else {}

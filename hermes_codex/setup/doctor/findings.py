@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from hermes_codex.errors import BridgeError
+from hermes_codex.text import one_line
 
 OK, WARN, FAIL = "ok", "warn", "fail"
+TODO = "todo"  # only after `install`: it fails until the user takes a step that `install` has named
 REINSTALL = "Run `hermes-codex-bridge install`."
 
 
@@ -17,6 +20,13 @@ class Finding:
     status: str
     detail: str
     fix: str = ""
+
+
+def answered(check: str, answer: str, fix: str) -> Finding:
+    """The verdict on an answer to the connection check. It must hold the word, and not only by quoting the request."""
+    if re.search(r"(?<!reply with: )(?<![a-z])pong(?![a-z])", answer.lower()):
+        return Finding(check, OK, f"answered: {one_line(answer)}")
+    return Finding(check, FAIL, f'It was asked for "pong", and answered: {one_line(answer, 600)}', fix)
 
 
 def guarded(

@@ -1,8 +1,23 @@
-"""One variable in the text of a `.env` file. Hermes's own command would take the secret as an argument."""
+"""The variables in the text of a `.env` file. Hermes's own command would take a secret as an argument."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+
+_LINE = r"(?:^|(?<=[\ufeff\r]))[ \t]*(?:export[ \t]+)?({name})[ \t]*=[^\r\n]*"
+
+
+def loaded(text: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """The file's variables as Hermes loads them: `${NAME}` and `${NAME:-DEFAULT}` see earlier lines, then `environ`."""
+    values: dict[str, str] = {}
+
+    def expanded(reference: re.Match[str]) -> str:
+        return values.get(reference[1], environ.get(reference[1], reference[2] or ""))
+
+    for line in re.finditer(_LINE.format(name=r"\w+"), text, re.MULTILINE):
+        values[line[1]] = re.sub(r"\$\{([^}:]*)(?::-([^}]*))?\}", expanded, value_of(line[0], line[1]))
+    return values
 
 
 def line_of(text: str, name: str) -> str:
@@ -19,7 +34,7 @@ def value_of(text: str, name: str) -> str:
 
 def assignment(name: str, value: str) -> str:
     escaped = re.sub(r'["\\]', r"\\\g<0>", value)
-    return f"{name}={value}" if re.fullmatch(r"[\w.+/=-]*", value) else f'{name}="{escaped}"'
+    return f"{name}={value}" if re.fullmatch(r"[\w.,+/=-]*", value) else f'{name}="{escaped}"'
 
 
 def with_line(text: str, name: str, line: str) -> str:
@@ -33,5 +48,5 @@ def with_line(text: str, name: str, line: str) -> str:
 
 
 def _last(text: str, name: str) -> re.Match[str] | None:
-    pattern = rf"(?:^|(?<=[\ufeff\r]))[ \t]*(?:export[ \t]+)?{re.escape(name)}[ \t]*=[^\r\n]*"
+    pattern = _LINE.format(name=re.escape(name))
     return next(reversed(list(re.finditer(pattern, text, re.MULTILINE))), None)
