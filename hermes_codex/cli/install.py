@@ -76,7 +76,8 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if not (code or args.dry_run):
         if installer.command_advice:
             terminal.say(f"To have the command {PROGRAM}, {installer.command_advice}")
-        terminal.say("Left to do:" if changes.left else "Nothing is left to do.", "yellow" if changes.left else "")
+        if changes.left:
+            terminal.say("Left to do:", "yellow")
         for place, step in enumerate(changes.left, 1):
             terminal.say(f"  {place}. {as_typed(step)}")
     return code

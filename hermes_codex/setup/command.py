@@ -20,7 +20,7 @@ def put_on_path(changes: SetupChanges, plan: Plan, environ: Mapping[str, str]) -
     python, script, *_ = plan.command("")
     found = programs.find_on_path(PROGRAM, environ)
     if os.name == "nt":  # a batch file would let cmd.exe act on a prompt's & and %, and scripts are off by default
-        function = f"function {PROGRAM} {{ {powershell_call([python, script])} @args }}"
+        function = powershell_function([python, script])
         return "" if is_on_path(environ) else f"paste this into PowerShell, and into $PROFILE to keep it:\n  {function}"
     path = Path(environ.get("HOME") or Path.home(), ".local", "bin", PROGRAM)
     written = changes.record.files.get(str(path))
@@ -34,6 +34,10 @@ def put_on_path(changes: SetupChanges, plan: Plan, environ: Mapping[str, str]) -
     if str(path.parent) in map(os.path.normpath, environ.get("PATH", "").split(os.pathsep)):
         return ""
     return 'run this, and add it to your shell\'s profile:\n  export PATH="$HOME/.local/bin:$PATH"'
+
+
+def powershell_function(command: list[str]) -> str:
+    return f"function {PROGRAM} {{ {powershell_call(command)} @args }}"
 
 
 def _is_free(path: Path) -> bool:

@@ -23,6 +23,27 @@ def test_the_native_program_behind_an_npm_shim_is_preferred(tmp_path, nesting):
     assert launcher.find_program("codex", str(shim), {}) == native
 
 
+def test_the_windows_apps_working_copy_is_found_at_each_run(tmp_path):
+    sealed = make(tmp_path / "WindowsApps" / "OpenAI.Codex_1" / f"codex{programs.SUFFIXES[0]}")
+    environ = {"PATH": str(sealed.parent), "LOCALAPPDATA": str(tmp_path)}
+    with pytest.raises(SetupError, match=r"Store app.*npm install"):
+        launcher.find_program("codex", "", environ)
+
+    old, new = (make(tmp_path / "OpenAI" / "Codex" / "bin" / name / "codex.exe") for name in ("f00d", "beef"))
+    os.utime(old.parent, (1, 1))
+    gone = old.parent.with_name("dead") / "codex.exe"
+    assert {launcher.find_program("codex", str(given), environ) for given in ("", sealed, old, gone)} == {new}
+
+    from_npm = make(tmp_path / "npm" / sealed.name)
+    assert (
+        launcher.find_program("codex", "", environ | {"PATH": f"{sealed.parent}{os.pathsep}{from_npm.parent}"})
+        == from_npm
+    )
+    for named in ("codex-nightly", tmp_path / "mine" / "codex.exe"):
+        with pytest.raises(SetupError):
+            launcher.find_program("codex", str(named), environ)
+
+
 def test_a_shim_is_never_given_what_cmd_exe_would_act_on(tmp_path):
     with pytest.raises(SetupError, match="R&D"):
         programs.command_for(tmp_path / "codex.cmd", ["-C", "C:\\R&D"])

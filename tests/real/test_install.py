@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from hermes_codex.cli.doctor import plan_for
 from hermes_codex.clients.bridge.background import stop_bridge
+from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.errors import SetupError
-from hermes_codex.setup.agents import codex_config
+from hermes_codex.setup.agents import codex_config, hermes_config
 from hermes_codex.setup.agents.codex import Codex
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import SetupChanges
@@ -19,7 +21,16 @@ from hermes_codex.state_dir import StateDir
 from tests.support import real_agents
 from tests.support.codex_configs import OTHERS, WITH_ENTRY, WITHOUT_ENTRY
 from tests.support.environment import ROOT
-from tests.support.installation import files_in, free_port, path_of, stand_in_services
+from tests.support.installation import (
+    by_hermess_python,
+    files_in,
+    free_port,
+    path_of,
+    settings_listed_in,
+    stand_in_services,
+    toolsets_by_hermes,
+)
+from tests.support.waiting import until
 
 
 class Home:
@@ -31,7 +42,7 @@ class Home:
         self.config = self.path / ".codex" / "config.toml"
         self.config.parent.mkdir()
 
-    def run(self, *command):
+    def run(self, *command, code=0):
         done = subprocess.run(
             command,
             env=self.env,
@@ -41,11 +52,11 @@ class Home:
             encoding="utf-8",
             timeout=400,
         )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        assert done.returncode == code, done.stdout + done.stderr
+        return done.stdout + done.stderr * bool(code)
 
-    def script(self, *flags):
-        return self.run("sh", ROOT / "scripts" / "install.sh", "--python", sys.executable, *flags)
+    def script(self, *flags, code=0):
+        return self.run("sh", ROOT / "scripts" / "install.sh", "--python", sys.executable, *flags, code=code)
 
     def append(self, path, text):
         path.write_bytes(path.read_bytes() + text.encode())
@@ -70,8 +81,8 @@ def test_install_use_repeat_and_uninstall(home, model):
     real_agents.make_codex_home(home.path, model, OTHERS + "enabled = false\n")
     codex_before = b"\xef\xbb\xbf" + home.config.read_bytes().replace(b"\n", b"\r\n")
     home.config.write_bytes(codex_before)
-    hermes_config = real_agents.make_hermes_home(home.path, model) / "config.yaml"
-    hermes_before = json.loads(hermes_config.read_bytes())
+    yaml = real_agents.make_hermes_home(home.path, model) / "config.yaml"
+    hermes_before = json.loads(yaml.read_bytes())
 
     said = home.script("--codex", codex, "--hermes-cli", hermes, "--claude", claude, "--port", str(free_port()))
     assert ("too old for A2A" in said, "0 failures" in said) == (True, True), said
@@ -84,26 +95,25 @@ def test_install_use_repeat_and_uninstall(home, model):
     assert "pong from Codex" in home.run(hermes, "chat", "-Q", "-q", query)
     assert "Connected" in home.run(claude, "mcp", "get", "codex_bridge")
 
-    settings = (home.config, hermes_config, home.path / ".claude.json", home.path / ".config", home.state.root)
+    settings = (home.config, yaml, home.path / ".claude.json", home.path / ".config", home.state.root)
     installed = files_in(*settings)
     assert "with 0 changes" in home.script()
     assert files_in(*settings) == installed
 
     home.append(home.config, "# added later\r\n")
-    home.append(hermes_config, "\nadded_later: 1\n")
+    home.append(yaml, "\nadded_later: 1\n")
     home.script("--uninstall", "--purge")
     assert home.config.read_bytes() == codex_before + b"# added later\r\n"
-    after = yaml_by_hermess_python(home, hermes, hermes_config)
+    after = yaml_by_hermess_python(home, yaml)
     assert "mcp_servers" not in after
     assert {name: after[name] for name in (*hermes_before, "added_later")} == hermes_before | {"added_later": 1}
     assert json.loads((home.path / ".claude.json").read_bytes())["mcpServers"] == {}
     assert (home.state.root.exists(), files_in(home.path / ".config" / "systemd")) == (False, {})
 
 
-def yaml_by_hermess_python(home, hermes, path):
-    python = shutil.which("python", path=Path(hermes).resolve().parent)
+def yaml_by_hermess_python(home, path):
     program = "import json, sys, yaml; print(json.dumps(yaml.safe_load(open(sys.argv[1], 'rb'))))"
-    return json.loads(home.run(python, "-c", program, path))
+    return by_hermess_python(home.env, program, path)
 
 
 @pytest.mark.parametrize("program", [real_agents.codex_path, real_agents.latest_codex_path])
@@ -135,3 +145,69 @@ def test_hermes_is_not_given_the_chance_to_wipe_a_config_that_it_cannot_parse(ho
     with pytest.raises(SetupError, match="line 1, column 4"):
         Hermes(Path(real_agents.hermes_path()), "", home.env).get("mcp_servers")
     assert config.read_text() == "a: [b\nc: d\n"
+
+
+def test_a_managed_hermes_is_a_failure_and_the_listed_settings_mend_it(home):
+    folder = real_agents.make_hermes_home(home.path, "", platform_toolsets={"telegram": ["web", "no_mcp"]})
+    for name in ("cron", "sessions", "logs", "memories"):  # as its package manager makes them
+        (folder / name).mkdir()
+    (folder / ".managed").touch()
+    (folder / ".env").write_text("TELEGRAM_BOT_TOKEN=1:made-up\n")
+    config, before = folder / "config.yaml", toolsets_by_hermes(home.env, "telegram")
+
+    def connect():
+        changes = SetupChanges(home.state, print, dry_run=False)
+        hermes = Hermes(Path(real_agents.hermes_path()), "", home.env)
+        hermes_config.connect(changes, hermes, plan_for(home.state, None), "", "")
+        return changes.count
+
+    with pytest.raises(SetupError, match="managed by NixOS") as refusal:
+        connect()
+    config.write_text(json.dumps(settings_listed_in(str(refusal.value), json.loads(config.read_bytes()))))
+    assert connect() == 0
+    for platform in ("cli", "telegram"):
+        before[platform] = sorted([*before[platform], "codex_bridge"])
+    assert toolsets_by_hermes(home.env, "telegram") == before
+
+
+def test_variables_are_resolved_as_hermes_resolves_them(home):
+    folder = real_agents.make_hermes_home(home.path, "", seen={name: f"${{{name}}}" for name in "ABCDFG"})
+    lines = ("A=${SHELL_ONLY}/1 # why", "export B='${A} 2'", "", 'C="${UNSET:-3} $A"', "D=mine", "F=", "G=mine")
+    (folder / ".env").write_bytes("\r\n".join(lines).encode())
+    (home.path / ".env").write_text("G=${D} and the administrator's\n")
+    shell = {"SHELL_ONLY": "x", "D": "shell", "F": "shell", "HERMES_MANAGED_DIR": str(home.path)}
+    hermes = Hermes(Path(real_agents.hermes_path()), "", home.env | shell)
+    ours = {name: hermes.variable(name) for name in "ABCDFG"}
+    assert ours == {name: hermes.get(f"seen.{name}") for name in ours}
+    assert (ours["B"], ours["G"]) == ("x/1 2", "mine and the administrator's")
+
+
+def test_a_hermes_home_inside_the_usual_one_is_the_one_that_is_edited(home):
+    (inside := home.path / ".hermes" / "second").mkdir(parents=True)
+    for profile in ("", "default"):
+        hermes = Hermes(Path(real_agents.hermes_path()), profile, home.env | {"HERMES_HOME": str(inside)})
+        hermes.set("mine", profile or "first")
+        assert f"mine: {profile or 'first'}" in (inside / "config.yaml").read_text()
+
+
+@pytest.mark.parametrize("program", [real_agents.codex_path, real_agents.latest_codex_path])
+def test_a_codex_behind_a_shells_link_works_after_a_reboot_and_holds_up_an_uninstall(home, model, program):
+    entry = '[mcp_servers.hermes]\ncommand = "hermes-mcp-server"\nenv.HERMES_PROFILE_URLS = \'{"a": "cli:"}\'\n'
+    real_agents.make_codex_home(home.path, model, entry)
+    (version := home.path / "node-versions" / "v22" / "bin").mkdir(parents=True)
+    for name, target in (("codex", program()), ("node", shutil.which("node"))):
+        (version / name).symlink_to(target)
+    (link := home.path / "fnm_multishells" / "41_1700000000").parent.mkdir()
+    link.symlink_to(version.parent)
+    home.env["PATH"] = path_of(link / "bin", home.path.parent / "bin", "/usr/bin", "/bin")
+    home.script("--no-start", "--port", str(free_port()))
+    link.unlink()
+
+    home.run(home.path / ".local" / "bin" / "hermes-codex-bridge", "start")
+    client = BridgeClient(home.state)
+    task = client.submit("@@run touch began; until test -e go; do sleep 0.1; done\n@@say done")
+    until((home.path / "codex-workspace" / "began").exists, "the command to start")
+    assert "1 task still running" in home.script("--uninstall", code=2)
+    (home.path / "codex-workspace" / "go").touch()
+    assert client.follow(task["id"], lambda _: None)["answer"] == "done"
+    assert "Uninstalled" in home.script("--uninstall")

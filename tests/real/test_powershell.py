@@ -10,6 +10,7 @@ import pytest
 
 from hermes_codex.clients.bridge.background import stop_bridge
 from hermes_codex.setup.autostart import powershell_script
+from hermes_codex.setup.command import powershell_function
 from tests.support.environment import ROOT
 from tests.support.installation import free_port, path_of, stand_in_services
 from tests.support.machine import install_program
@@ -93,6 +94,25 @@ def test_the_store_stub_is_passed_over_and_no_python_is_a_clear_error(powershell
     assert powershell(install, "-BridgeDir", scripts.parent, PYTHON="", PATH=path).stdout.strip() == '["install"]'
     refused = powershell(install, "-BridgeDir", scripts.parent, PYTHON="", PATH=str(stub.parent))
     assert (refused.returncode, "winget" in refused.stderr) == (2, True)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
+def test_the_python_in_hermess_own_environment_is_the_last_resort(powershell, scripts, tmp_path):
+    own, other = tmp_path / "venv" / "bin", tmp_path / "other"
+    for folder in (own, other):
+        folder.mkdir(parents=True)
+        (folder / "python").write_text(f'#!/bin/sh\ntest "$1" = -c && echo True || echo {folder.name}\n')
+        (folder / "python").chmod(0o755)
+    (own / "hermes").touch(), (own.parent / "pyvenv.cfg").touch()
+    runs = (powershell(scripts / "install.ps1", PYTHON="", PATH=path) for path in (path_of(own, other), str(own)))
+    assert [done.stdout.strip() for done in runs] == ["other", "bin"]
+
+
+def test_the_function_that_install_offers_on_windows_passes_text_on_unharmed(powershell, tmp_path):
+    (script := tmp_path / "profile.ps1").write_text(
+        f"{powershell_function([sys.executable, '-c', ECHO])}\nhermes-codex-bridge send 'a&b %PATH%'"
+    )
+    assert json.loads(powershell(script).stdout) == ["send", "a&b %PATH%"]
 
 
 def test_install_and_uninstall(powershell, machine):

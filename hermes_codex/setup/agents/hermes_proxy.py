@@ -21,7 +21,8 @@ def exempt_loopback(edits: HermesEdits, url: str) -> None:
         return
     for name in missing_exemptions(hermes, url):
         present = dotenv.value_of(read_text(hermes.env_file), name) or hermes.variable(name)
-        value = ",".join(filter(None, [present, LOOPBACK]))
+        entries = [entry for entry in present.split(",") if entry.strip()]
+        value = ",".join(dict.fromkeys([*entries, LOOPBACK]))
         edits.set_secret(name, value, shown=value)
 
 
