@@ -162,10 +162,3 @@ def test_what_codex_loads_from_its_own_dotenv_counts_as_set(computer):
 )
 def test_only_the_word_that_was_asked_for_passes(answer, status):
     assert answered("", answer, "").status == status
-
-
-def test_a_live_check_fails_on_an_echo_or_any_other_answer(computer):
-    computer.install()
-    found = computer.doctor("--live")
-    assert 'fail Live: to Hermes default: It was asked for "pong", and answered: Hermes heard' in found
-    assert 'fail Live: to Codex: It was asked for "pong", and answered: ok' in found

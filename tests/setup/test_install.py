@@ -52,9 +52,12 @@ def test_from_a_dry_run_to_a_purge(computer, monkeypatch):
     assert ("with 0 changes" in again.stdout, files_in(computer.home)) == (True, installed), again.stdout
 
     computer.gateway.token = computer.ask_hermes().secret("A2A_BEARER_TOKEN")
+    found = computer.doctor("--live")
+    assert 'fail Live: to Hermes default: It was asked for "pong", and answered: Hermes heard' in found
+    assert 'fail Live: to Codex: It was asked for "pong", and answered: ok' in found
     computer.heed_the_connection_check(monkeypatch)
     assert computer.doctor("--live") == ""
-    assert (len(computer.starts("connection check")), len(computer.gateway.ran)) == (1, 1)
+    assert (len(computer.starts("connection check")), len(computer.gateway.ran)) == (2, 2)
 
     assert computer.run("uninstall").returncode == 0
     assert (computer.state.running_bridge(), bool(computer.files_holding("connection check"))) == (None, True)

@@ -29,7 +29,8 @@ SHELL = """
 import ctypes, sys
 user = ctypes.windll.user32
 if not user.GetShellWindow():
-    user.SetShellWindow(user.CreateWindowExW(0, "STATIC", "", 0, 0, 0, 0, 0, None, None, None, None))
+    unseen = ctypes.c_void_p(-3)  # HWND_MESSAGE, which needs no display
+    user.SetShellWindow(user.CreateWindowExW(0, "STATIC", "", 0, 0, 0, 0, 0, unseen, None, None, None))
 print(bool(user.GetShellWindow()), flush=True)
 sys.stdin.read()
 """
