@@ -1,20 +1,25 @@
 """A short row for each finished task, in finishing order, so that lists need not open the records.
 
 Rows are numbered (`n`) and a row's number gives its page. Pages are appended to or replaced whole, so reading needs
-no lock; the caller serialises changes. All of it can be rebuilt from the records.
+no lock; the caller serialises changes. Beside each page are its columns, from which rows are chosen and added up.
+The columns can be rebuilt from the page, and the pages from the records.
 """
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+import itertools
+import re
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from hermes_codex.core.message import CONNECTION_CHECK
 from hermes_codex.core.task import DELIVERY, Direction, State, Task
-from hermes_codex.files import Json, append_line, parse_line, write_atomic
+from hermes_codex.files import KEY_PATTERN, Json, append_line, parse_line, write_atomic
 from hermes_codex.jsonrpc import encode
+from hermes_codex.store import columns
 from hermes_codex.system import host
 from hermes_codex.text import one_line
 
@@ -22,10 +27,12 @@ PAGE_ROWS = 500
 # A whole message from this list only checks that the line works.
 PROBES = frozenset({"hi", "hello", "ping", "test", "测试", "收到", CONNECTION_CHECK.lower()})
 T = TypeVar("T")
+Condition = tuple[str, Callable[[Any], object]]  # the name of a column, and a test of its value
+_Version = tuple[int, int, int] | None  # of a page; None if there is no such page
 
 
 def row_of(task: Task) -> Json:
-    """The order of the fields is part of the format: `bridge/history` finds them with patterns."""
+    """The task as lists show it, and as the index stores it."""
     call, receipt = task.call, task.receipt
     return {
         "id": task.id,
@@ -54,32 +61,24 @@ def row_of(task: Task) -> Json:
     }
 
 
-def needle(name: str, value: object) -> bytes:
-    """The bytes that a line holds exactly when its row has this value: inside a text, the quotes would be escaped."""
-    return encode({name: value})[1:-1] + b","
+def among(name: str, values: Iterable[object]) -> Condition:
+    """The condition that a field has one of these values."""
+    return name, frozenset(values).__contains__
 
 
-def lines_holding(data: bytes, needles: Collection[bytes]) -> list[bytes]:
-    """Last line first. A line counts once its newline is there."""
-    if not needles:
-        return data.split(b"\n")[-2::-1]
-    first_at = {wanted: data.find(wanted) for wanted in needles}
-    if -1 in first_at.values():
-        return []
-    rarest = max(first_at, key=first_at.__getitem__)  # or at least the one that turns up last
-    lines, end = [], 0
-    while (found := data.find(rarest, end)) >= 0 and (end := data.find(b"\n", found)) >= 0:
-        lines.append(data[data.rfind(b"\n", 0, found) + 1 : end])
-    for wanted in first_at.keys() - {rarest}:
-        lines = [line for line in lines if wanted in line]
-    return lines[::-1]
+def meets(row: Json, conditions: Iterable[Condition]) -> bool:
+    """True if the row meets every condition."""
+    return all(test(row[name]) for name, test in conditions)
 
 
 class Index:
+    """The pages of rows in one folder."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         folder.mkdir(exist_ok=True)
         self._stale_file = folder / "stale"
+        self._columns_lock = threading.Lock()  # or a reader could put back the columns of a deleted task
         self._summaries: dict[tuple[int, object], tuple[object, object]] = {}
         self._changes, self._counted = 0, (-1, 0)
         self._pages = sorted(int(path.stem) for path in folder.glob("*.jsonl") if path.stem.isdecimal())
@@ -88,7 +87,7 @@ class Index:
             self._next = newest["n"] + 1
 
     def pages(self, before: int | None = None) -> list[int]:
-        """Newest first. With `before`, those that can hold a row with a lower number."""
+        """The pages' numbers, newest first. With `before`, those that can hold a row with a lower number."""
         return [page for page in self._pages[::-1] if before is None or page * PAGE_ROWS < before]
 
     def read(self, page: int) -> bytes:
@@ -100,30 +99,36 @@ class Index:
     def lines(self, page: int) -> list[bytes]:
         return self.read(page).split(b"\n")[:-1]  # a line counts once its newline is there
 
-    def page_rows(self, page: int, needles: Collection[bytes] = ()) -> Iterator[Json]:
-        """One page's rows that hold every needle, newest first."""
-        return self.rows_in(lines_holding(self.read(page), needles))
+    def select(self, conditions: Sequence[Condition], pages: Iterable[int] | None = None) -> Iterator[Json]:
+        """The rows that meet every condition, newest first. Only those rows are parsed, and only as they are taken."""
+        for page in self.pages() if pages is None else pages:
+            version = self._version(page)
+            if (places := self._lines_meeting(conditions, page, version)) is None:
+                continue
+            lines = self.lines(page)
+            if self._version(page) == version:
+                yield from self.rows_in(lines[place] for place in places)
+            else:  # it changed meanwhile, so the places may be wrong
+                yield from (row for row in self.rows_in(reversed(lines)) if meets(row, conditions))
 
-    def rows(self, needles: Collection[bytes] = ()) -> Iterator[Json]:
-        return (row for page in self.pages() for row in self.page_rows(page, needles))
+    def columns(self, page: int, *names: str) -> list[list[Any]]:
+        """Each named field's values in a page, oldest first, without those of deleted tasks."""
+        return self._columns(page, self._version(page), names)
 
     def rows_in(self, lines: Iterable[bytes]) -> Iterator[Json]:
-        """Without those of deleted tasks. A damaged line gets the index rebuilt."""
+        """The rows on these lines, without those of deleted tasks. A damaged line gets the index rebuilt."""
         return (row for row in self._parse(lines) if "state" in row)
 
     def summary(self, page: int, summarise: Callable[[Index, int], T]) -> T:
-        """`summarise(index, page)`, worked out again only after the page has changed."""
-        try:
-            status = self._path(page).stat()
-        except FileNotFoundError:
+        """The result of `summarise(index, page)`, which is worked out again only after the page has changed."""
+        if (version := self._version(page)) is None:
             return summarise(self, page)
-        version, key = (status.st_size, status.st_mtime_ns, status.st_ino), (page, summarise)
-        if self._summaries.get(key, (None,))[0] != version:
+        if self._summaries.get(key := (page, summarise), (None,))[0] != version:
             self._summaries[key] = (version, summarise(self, page))
         return self._summaries[key][1]  # type: ignore[return-value]
 
     def count(self) -> int:
-        """Asked every second, so it looks at the pages only after a change."""
+        """The number of tasks. It is asked for every second, so it looks at the pages only after a change."""
         if self._counted[0] != (changes := self._changes):
             self._counted = (changes, sum(self.summary(page, _count_tasks) for page in self.pages()))
         return self._counted[1]
@@ -135,24 +140,16 @@ class Index:
         if page not in self._pages[-1:]:
             self._pages.append(page)
         self._changes += 1
+        if self._next % PAGE_ROWS == 0:
+            self.columns(page, "n")  # it is full: make them now, and not when someone waits for a list
 
     def blank(self, task_ids: Collection[str]) -> None:
         """Cut these tasks' rows down to the id, which stays so that retention finds their tombstones."""
-        missing = set(task_ids)
-        for page in self.pages():
-            data = self.read(page) if missing else b""
-            if len(missing) > 20 or any(needle("id", task_id) in data for task_id in missing):
-                rows = self.all_rows(page)
-                if found := missing.intersection(row["id"] for row in rows):
-                    self.write_page(page, [_blanked(row) if row["id"] in found else row for row in rows])
-                    missing -= found
+        self._change(task_ids, _blanked)
 
     def replace(self, row: Json) -> None:
         """Put `row` in the place of its task's row."""
-        for page in self.pages():
-            if needle("id", row["id"]) in self.read(page):
-                self.write_page(page, [old | row if old["id"] == row["id"] else old for old in self.all_rows(page)])
-                return
+        self._change([row["id"]], lambda old: old | row)
 
     def drop_oldest(self, tasks: int, forget: Callable[[str], None]) -> int:
         """Drop that many tasks' rows, at most a page, once `forget` has had each id. Only those rows are parsed."""
@@ -167,11 +164,12 @@ class Index:
         return dropped
 
     def all_rows(self, page: int) -> list[Json]:
-        """Oldest first, with those of deleted tasks."""
+        """A page's rows, oldest first, with those of deleted tasks."""
         return list(self._parse(self.lines(page)))
 
     def write_page(self, page: int, rows: list[Json]) -> None:
         self._write_lines(page, list(map(encode, rows)))
+        self._save_columns(page, self._version(page), ((line, row) for line, row in enumerate(rows) if "state" in row))
 
     def rewrite(self, rows: Iterable[Json]) -> None:
         self.mark_stale()  # until the last page is written
@@ -189,29 +187,91 @@ class Index:
         with contextlib.suppress(OSError):  # then the next reader notices again
             self._stale_file.touch()
 
+    def _change(self, task_ids: Iterable[str], change: Callable[[Json], Json]) -> None:
+        missing = set(task_ids)
+        for page in self.pages():
+            if missing and (found := missing.intersection(*self.columns(page, "id"))):
+                self.write_page(page, [change(row) if row["id"] in found else row for row in self.all_rows(page)])
+                missing -= found
+
+    def _lines_meeting(self, conditions: Sequence[Condition], page: int, version: _Version) -> Iterator[int] | None:
+        """The places of a page's lines that meet the conditions, last first; None if there is none."""
+        lines, *fields = self._columns(page, version, ["line", *(name for name, _ in conditions)])
+        places: Iterator[int] = reversed(range(len(lines)))
+        for (_, test), values in zip(conditions, fields, strict=True):
+            places = _passing(places, test, values)
+        first = next(places, None)
+        return None if first is None else (lines[place] for place in itertools.chain([first], places))
+
+    def _columns(self, page: int, version: _Version, names: Sequence[str]) -> list[list[Any]]:
+        with contextlib.suppress(OSError, ValueError):
+            return columns.unpack(host.read_bytes(self._columns_path(page)), names, version)
+        rows = ((place, row) for place, line in enumerate(self.lines(page)) for row in self.rows_in([line]))
+        return columns.unpack(self._save_columns(page, version, rows), names, version)
+
+    def _save_columns(self, page: int, version: _Version, rows: Iterable[tuple[int, Json]]) -> bytes:
+        packed = columns.pack(rows, version)
+        with self._columns_lock, contextlib.suppress(OSError):  # on a full disk, lists are only slower
+            if version and self._version(page) == version:
+                write_atomic(self._columns_path(page), packed, durable=False)
+        return packed
+
     def _write_lines(self, page: int, lines: list[bytes]) -> None:
-        if lines:
-            write_atomic(self._path(page), b"\n".join([*lines, b""]))
-        else:
-            self._path(page).unlink(missing_ok=True)
-            self._summaries = {key: kept for key, kept in self._summaries.copy().items() if key[0] != page}
+        with self._columns_lock:
+            self._columns_path(page).unlink(missing_ok=True)
+            if lines:
+                write_atomic(self._path(page), b"\n".join([*lines, b""]))
+            else:
+                self._path(page).unlink(missing_ok=True)
+                self._summaries = {key: kept for key, kept in self._summaries.copy().items() if key[0] != page}
         self._pages = sorted({*self._pages, page} if lines else set(self._pages) - {page})
         self._changes += 1
 
     def _path(self, page: int) -> Path:
         return self.folder / f"{page:06d}.jsonl"
 
+    def _columns_path(self, page: int) -> Path:
+        return self.folder / f"{page:06d}.jsonl.columns"
+
+    def _version(self, page: int) -> _Version:
+        try:
+            status = self._path(page).stat()
+        except FileNotFoundError:
+            return None
+        return status.st_size, status.st_mtime_ns, status.st_ino
+
     def _parse(self, lines: Iterable[bytes]) -> Iterator[Json]:
         for line in lines:
             row = parse_line(line)
-            if row and row.keys() >= (_ROW_FIELDS if "state" in row else _BLANK_FIELDS):
+            if row and _is_whole(row):
                 yield row
             elif line.strip():
                 self.mark_stale()
 
+    # Kept for programs written against 1.0.0. `select` does their work.
 
+    def page_rows(self, page: int, needles: Collection[bytes] = ()) -> Iterator[Json]:
+        """One page's rows that hold every needle, newest first."""
+        return self.rows_in(lines_holding(self.read(page), needles))
+
+    def rows(self, needles: Collection[bytes] = ()) -> Iterator[Json]:
+        """All rows that hold every needle, newest first."""
+        return (row for page in self.pages() for row in self.page_rows(page, needles))
+
+
+_KEY = re.compile(KEY_PATTERN)
 _BLANK_FIELDS = {"n", "id", "updated", "deleted"}
 _ROW_FIELDS = {"n", *row_of(Task("", Direction.OUTBOUND, State.QUEUED, "", "", 0, 0))}
+
+
+def _is_whole(row: Json) -> bool:
+    if "state" not in row:
+        return row.keys() >= _BLANK_FIELDS
+    return row.keys() >= _ROW_FIELDS and bool(_KEY.fullmatch(str(row["conversation"])))
+
+
+def _passing(places: Iterator[int], test: Callable[[Any], object], values: list[Any]) -> Iterator[int]:
+    return (place for place in places if test(values[place]))
 
 
 def _blanked(row: Json) -> Json:
@@ -219,8 +279,21 @@ def _blanked(row: Json) -> Json:
 
 
 def _count_tasks(index: Index, page: int) -> int:
-    """Counts without parsing, and notices a page that was cut short or overwritten."""
+    """The number of tasks in a page. It runs after each task, so it only counts, and notices a page that is cut."""
     data = index.read(page)
     if not data.count(b'{"n":') == data.count(b"}\n") == data.count(b"\n") > 0:
         index.mark_stale()
     return data.count(b'"state":')
+
+
+# Kept for programs written against 1.0.0.
+
+
+def needle(name: str, value: object) -> bytes:
+    """The bytes that a line holds if its row has this value."""
+    return encode({name: value})[1:-1] + b","
+
+
+def lines_holding(data: bytes, needles: Collection[bytes]) -> list[bytes]:
+    """The whole lines of `data` that hold every needle, last first."""
+    return [line for line in data.split(b"\n")[-2::-1] if all(wanted in line for wanted in needles)]

@@ -15,7 +15,7 @@ from hermes_codex.core.task import Direction, Task
 from hermes_codex.errors import NotFound, StorageError
 from hermes_codex.files import TEMPORARY_SUFFIX, Json, key_for
 from hermes_codex.state_dir import StateDir
-from hermes_codex.store.index import Index, needle, row_of
+from hermes_codex.store.index import Index, among, row_of
 from hermes_codex.store.shelf import Damaged, Shelf, storing
 
 
@@ -78,7 +78,7 @@ class TaskStore:
     def file_away(self, task: Task, *, again: bool) -> None:
         """`again` says that an earlier try may have got as far as the row."""
         with storing(self._state):
-            if not (again and next(self.index.rows([needle("id", task.id)]), None)):
+            if not (again and next(self.index.select([among("id", [task.id])]), None)):
                 self.index.append(row_of(task))
         self._finished.take_from(self._live, key_for(task.id))
 

@@ -1,5 +1,6 @@
-"""The patterns must agree with a parser, whatever a row's texts hold and in whatever order `row_of` writes."""
+"""Totals and filters, whatever a row's texts hold."""
 
+import json
 from collections import Counter
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import Direction, State, Task
 from hermes_codex.jsonrpc import encode
-from hermes_codex.store.index import Index, row_of
+from hermes_codex.store.index import Index, needle, row_of
 
 THREAD = "01a2accc-63bf-7120-b75c-851fc3714ed1"
 RAN = Task("ran", Direction.OUTBOUND, State.COMPLETED, "a", "ping", 1_000.5, 1_012.0, started=1_002.0, finished=1_012.0)
@@ -58,9 +59,28 @@ def test_conversations_and_workspaces(index):
         (Filter(states=["completed"]), ["ran"]),
         (Filter(states=["completed", "failed"]), ["call", "ran"]),
         (Filter({"direction": "outbound"}, since=2_000), ["never ran"]),
+        (Filter(contexts=["a", "b"], until=2_000), ["ran"]),
         (Filter(threads_on_disk=frozenset()), ["ran"]),
         (Filter(threads_on_disk=frozenset([THREAD.encode()])), []),
     ],
 )
 def test_filters(index, wanted, ids):
-    assert [row["id"] for row in index.rows_in(wanted.lines(index, None))] == ids
+    finished = index.select(wanted.conditions(), wanted.pages(index, None))
+    by_old_names = [index.rows_in(lines) for lines in (wanted.lines(index, None), wanted.lines_in(index.read(0)))]
+
+    assert [[row["id"] for row in rows] for rows in (finished, wanted.live_rows(TASKS), *by_old_names)] == [ids] * 4
+
+
+def test_the_order_and_the_spacing_of_a_rows_fields_do_not_matter(index):
+    before = (page_facts.tally(index, 0), page_facts.marks(index, 0), page_facts.workspaces(index, 0))
+    respelled = (json.dumps(row, sort_keys=True) + "\n" for row in index.all_rows(0))
+    (index.folder / "000000.jsonl").write_text("".join(respelled))
+
+    assert (page_facts.tally(index, 0), page_facts.marks(index, 0), page_facts.workspaces(index, 0)) == before
+    assert [row["id"] for row in index.select(Filter(states=["failed"]).conditions())] == ["call"]
+
+
+def test_the_released_helpers_read_a_line(index):
+    line = index.lines(0)[0]
+    assert (page_facts.mark_in(line), page_facts.created_in(line)) == (page_facts.mark_of(RAN.conversation), 1_000)
+    assert [row["id"] for row in index.rows([needle("state", "completed")])] == ["ran"]

@@ -9,17 +9,19 @@ from dataclasses import dataclass
 
 from hermes_codex.bridge.history import page_facts
 from hermes_codex.bridge.history.filters import Filter
-from hermes_codex.bridge.history.page_facts import Marks, mark_in, mark_of
+from hermes_codex.bridge.history.page_facts import Marks, mark_of
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import State
 from hermes_codex.files import Json
-from hermes_codex.store.index import lines_holding, needle, row_of
+from hermes_codex.store.index import among, row_of
 
 OPENING_ROWS = 5  # how far into a conversation to look for a prompt that is more than a greeting
 
 
 @dataclass(frozen=True)
 class Group:
+    """One conversation in a list."""
+
     latest: Json  # the newest row that the filter takes
     opening: Json  # the row that names the conversation
     calls: int
@@ -27,17 +29,21 @@ class Group:
 
 @dataclass(frozen=True)
 class GroupPage:
+    """One page of a list of conversations."""
+
     groups: list[Group]
     next: int | None  # the `before` of the following page
     noise: int  # how many conversations were folded away
 
 
 class ConversationList:
+    """Reads the history by conversation."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._index = ledger, ledger.store.index
 
     def page(self, wanted: Filter, before: int | None, limit: int, *, only_noise: bool = False) -> GroupPage:
-        """Unfinished conversations all come first. One with older tasks too can come again on a later page."""
+        """One page of conversations, the unfinished all first. One with older tasks too can come again later."""
         live, pages = self._ledger.live(), self._marks()
         noise = _noise(pages, {mark_of(task.conversation) for task in live}) if only_noise or wanted.is_blank else set()
         latest: dict[int, Json] = {}
@@ -49,23 +55,24 @@ class ConversationList:
             marks = pages.get(page, Marks((), ()))
             return noise.isdisjoint(marks.probes) if only_noise else passed.issuperset(marks.rows)
 
+        def is_new(conversation: str) -> bool:
+            return (mark := mark_of(conversation)) not in passed and (mark in noise or not only_noise)
+
         following, room = None, limit
-        for line in wanted.lines(self._index, before, nothing_new):
-            mark = mark_in(line)
-            if mark is None or mark in passed or (only_noise and mark not in noise):
-                continue
-            if found := next(self._index.rows_in([line]), None):
-                if not room:
-                    following = found["n"] + 1
-                    break
-                latest[mark], room = found, room - 1
-                passed.add(mark)
+        unread = itertools.filterfalse(nothing_new, wanted.pages(self._index, before))
+        for row in self._index.select([*wanted.conditions(before), ("conversation", is_new)], unread):
+            if not room:
+                following = row["n"] + 1
+                break
+            latest[mark := mark_of(row["conversation"])], room = row, room - 1
+            passed.add(mark)
         return GroupPage(self._groups(latest, pages), following, len(noise))
 
     def group(self, latest: Json) -> Group:
         return self._groups({mark_of(latest["conversation"]): latest}, self._marks())[0]
 
     def noise(self) -> set[int]:
+        """The marks of the conversations that only checked that the line works."""
         busy = {mark_of(task.conversation) for task in self._ledger.live()}
         return _noise(self._marks(), busy)
 
@@ -74,20 +81,17 @@ class ConversationList:
         live = [row_of(task) for task in reversed(self._ledger.live()) if task.conversation == conversation]
         yield from live if before is None else ()
         seen, mark = {row["id"] for row in live}, mark_of(conversation)  # one of them may finish while we read
-        for page in self._index.pages(before):
-            if mark in self._index.summary(page, page_facts.marks).rows:
-                rows = self._index.page_rows(page, [needle("conversation", conversation)])
-                yield from (row for row in rows if row["id"] not in seen and (before is None or row["n"] < before))
+        pages = (page for page in self._index.pages(before) if mark in self._index.summary(page, page_facts.marks).rows)
+        rows = self._index.select(Filter({"conversation": conversation}).conditions(before), pages)
+        yield from (row for row in rows if row["id"] not in seen)
 
     def finished_rows(self, wanted: set[int]) -> Iterator[Json]:
-        """Those of many conversations, by mark, in one pass."""
-        for page, marks in self._marks().items():
-            if not wanted.isdisjoint(marks.rows):
-                lines = (line for line in reversed(self._index.lines(page)) if mark_in(line) in wanted)
-                yield from self._index.rows_in(lines)
+        """The finished rows of the conversations that have these marks, in one pass."""
+        pages = (page for page, marks in self._marks().items() if not wanted.isdisjoint(marks.rows))
+        return self._index.select([("conversation", lambda conversation: mark_of(conversation) in wanted)], pages)
 
     def sizes(self, conversations: Collection[str]) -> dict[str, int]:
-        """How many finished tasks each has."""
+        """The number of finished tasks in each conversation."""
         counted = _count(self._marks(), set(map(mark_of, conversations)))
         return {conversation: counted[mark_of(conversation)] for conversation in conversations}
 
@@ -113,12 +117,13 @@ class ConversationList:
         return groups
 
     def _oldest(self, page: int, conversation: str) -> list[Json]:
-        lines = lines_holding(self._index.read(page), [needle("conversation", conversation)])
-        return list(self._index.rows_in(lines[::-1][:OPENING_ROWS]))
+        numbers, conversations = self._index.columns(page, "n", "conversation")
+        first = [number for number, one in zip(numbers, conversations, strict=True) if one == conversation]
+        return list(self._index.select([among("n", first[:OPENING_ROWS])], [page]))
 
 
 def _urgency(row: Json) -> tuple[bool, float]:
-    """What runs, then the queue in its order."""
+    """The sort key that puts running tasks first, then the queue in its order."""
     return row["state"] != State.RUNNING, row["created"]
 
 
@@ -127,6 +132,6 @@ def _count(pages: dict[int, Marks], wanted: set[int]) -> Counter[int]:
 
 
 def _noise(pages: dict[int, Marks], busy: set[int]) -> set[int]:
-    """Conversations of one finished task, whose whole message only checks that the line works."""
+    """The marks of conversations with one finished task, whose whole message only checks that the line works."""
     probed = {mark for marks in pages.values() for mark in marks.probes} - busy
     return {mark for mark, calls in _count(pages, probed).items() if calls == 1} if probed else set()

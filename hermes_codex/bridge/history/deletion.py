@@ -60,7 +60,7 @@ class Deletion:
         probes = self._conversations.noise() if noise else set()
         rows = self._conversations.finished_rows(probes | set(map(mark_of, conversations)))
         chosen = (row for row in rows if row["conversation"] in conversations or _is_among(row, probes))
-        named = (row_of(task) for task in self._ledger.find(task_ids) if task.is_final)
+        named = (row_of(task) for task_id in task_ids for task in self._ledger.find([task_id]) if task.is_final)
         found = list(itertools.islice(itertools.chain(named, chosen), MAX_TASKS + 1))
         grouped = _by_conversation(found[:MAX_TASKS])
         sizes, on_disk = self._conversations.sizes(grouped), self._home.thread_ids()

@@ -1,9 +1,9 @@
-"""Picks rows by state, direction, workspace, date or a missing transcript. Only those picked are parsed."""
+"""Which tasks a list shows, as conditions on their rows. The same ones apply to finished and unfinished tasks."""
 
 from __future__ import annotations
 
+import itertools
 import math
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -12,19 +12,19 @@ from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import Task
 from hermes_codex.files import Json, parse_line
 from hermes_codex.jsonrpc import encode
-from hermes_codex.store.index import Index, lines_holding, needle, row_of
-
-_SESSION = re.compile(rb'_id":"(.{36})","reason":')
-_NUMBER = re.compile(rb'\{"n":([0-9]+),')
+from hermes_codex.store.index import Condition, Index, among, meets, row_of
 
 
 @dataclass(frozen=True)
 class Filter:
+    """A choice of tasks by state, direction, workspace, context, date or a missing transcript."""
+
     equal: Mapping[str, str] = field(default_factory=dict)  # fields of the row, and their values
     since: float = 0.0
     until: float = math.inf
     states: Collection[str] = ()  # any one of these
     threads_on_disk: frozenset[bytes] | None = None  # if given, only rows whose Codex thread is gone
+    contexts: Collection[str] = ()  # any one of these context ids
 
     @property
     def is_dated(self) -> bool:
@@ -34,51 +34,52 @@ class Filter:
     def is_blank(self) -> bool:
         return self == Filter()
 
-    def lines_in(self, data: bytes) -> list[bytes]:
-        """Last line first."""
-        needles = [needle(name, value) for name, value in self.equal.items()]
-        needles += [needle("state", state) for state in self.states if len(self.states) == 1]
-        lost: set[bytes] = set()
-        if self.threads_on_disk is not None:
-            if not (lost := set(_SESSION.findall(data)) - self.threads_on_disk):
-                return []
-            needles.append(needle("agent", "codex"))
-        lines = lines_holding(data, needles)
-        if len(self.states) > 1:
-            states = [needle("state", state) for state in self.states]
-            lines = [line for line in lines if any(state in line for state in states)]
-        if lost:
-            lines = [line for line in lines if (found := _SESSION.search(line)) and found[1] in lost]
+    def conditions(self, before: int | None = None) -> list[Condition]:
+        """What a row must meet. With `before`, it must also be a finished row with a lower number."""
+        conditions = [among(name, [value]) for name, value in self.equal.items()]
+        if self.states:
+            conditions.append(among("state", self.states))
+        if self.contexts:
+            conditions.append(among("context_id", self.contexts))
         if self.is_dated:
-            lines = [line for line in lines if self.since <= page_facts.created_in(line) < self.until]
-        return lines
+            conditions.append(("created", lambda created: self.since <= created < self.until))
+        if (on_disk := self.threads_on_disk) is not None:
+            conditions.append(("session_id", lambda thread: thread and thread.encode(errors="replace") not in on_disk))
+            conditions.append(among("agent", ["codex"]))
+        return conditions if before is None else [*conditions, ("n", lambda number: number < before)]
 
     def rows(self, ledger: Ledger, before: int | None = None) -> Iterator[Json]:
-        """Unfinished tasks, newest first, then finished ones, last to finish first.
+        """The chosen rows: the unfinished, newest first, then the finished, last to finish first.
 
         Only a finished row has an `n`. `before` is the one to go on from.
         """
         live, index = ledger.live(), ledger.store.index
         yield from self.live_rows(live) if before is None else ()
         seen = {task.id for task in live}  # one of them may finish while we read
-        yield from (row for row in index.rows_in(self.lines(index, before)) if row["id"] not in seen)
+        finished = index.select(self.conditions(before), self.pages(index, before))
+        yield from (row for row in finished if row["id"] not in seen)
+
+    def pages(self, index: Index, before: int | None) -> Iterator[int]:
+        """The index pages that may hold a chosen row, newest first."""
+        for page in index.pages(before):
+            first, last = index.summary(page, page_facts.span) if self.is_dated else (0.0, math.inf)
+            if first < self.until and last >= self.since:
+                yield page
 
     def live_rows(self, tasks: list[Task]) -> list[Json]:
-        lines = self.lines_in(b"".join(encode(row_of(task)) + b"\n" for task in tasks))
-        return [row for row in map(parse_line, lines) if row]
+        """The chosen rows of these tasks, last first."""
+        conditions = self.conditions()
+        return [row for row in map(row_of, reversed(tasks)) if meets(row, conditions)]
+
+    # Kept for programs written against 1.0.0.
+
+    def lines_in(self, data: bytes) -> list[bytes]:
+        """The lines of `data` that hold chosen rows, last first."""
+        lines = data.split(b"\n")[-2::-1]
+        return [line for line in lines if "state" in (row := parse_line(line) or {}) and meets(row, self.conditions())]
 
     def lines(self, index: Index, before: int | None, skip: Callable[[int], bool] = lambda _: False) -> Iterator[bytes]:
-        """Finished tasks' lines, last to finish first, from the pages that `skip` does not rule out."""
-        pages = index.pages(before)
-        for page in pages:
-            if self._may_be_in(index, page) and not skip(page):
-                lines = self.lines_in(index.read(page))
-                if before is not None and page == pages[0]:
-                    lines = [line for line in lines if (found := _NUMBER.match(line)) and int(found[1]) < before]
-                yield from lines
-
-    def _may_be_in(self, index: Index, page: int) -> bool:
-        if not self.is_dated:
-            return True
-        first, last = index.summary(page, page_facts.span)
-        return first < self.until and last >= self.since
+        """The chosen finished rows as lines, from the pages that `skip` does not rule out."""
+        return map(
+            encode, index.select(self.conditions(before), itertools.filterfalse(skip, self.pages(index, before)))
+        )

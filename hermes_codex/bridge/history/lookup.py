@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.errors import InvalidParams, NotFound
-from hermes_codex.jsonrpc import encode
 from hermes_codex.text import one_line
 
 SHORTEST_PREFIX = 4
 
 
 def full_id(ledger: Ledger, prefix: str) -> str:
-    """The one task whose id starts with `prefix`."""
+    """The id of the one task whose id starts with `prefix`."""
     if len(prefix) < SHORTEST_PREFIX:
         raise InvalidParams(f"Give at least the first {SHORTEST_PREFIX} characters of a task's id.")
     found = {task.id for task in ledger.live() if task.id.startswith(prefix)}
-    found.update(row["id"] for row in ledger.store.index.rows([b',"id":' + encode(prefix)[:-1]]))
+    found.update(row["id"] for row in ledger.store.index.select([("id", lambda one: one.startswith(prefix))]))
     if not found:
         raise NotFound(f'No task\'s id starts with "{one_line(prefix)}". `tasks` lists them.')
     if len(found) > 1 and prefix not in found:

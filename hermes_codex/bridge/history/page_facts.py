@@ -1,35 +1,25 @@
-"""What lists need to know of each index page, found without parsing it. Each is for `Index.summary`, which keeps it.
-
-A pattern here cannot match inside a row's text, where quotes are escaped. Some begin in the middle of a field's name,
-at a rare letter, because the regular expression engine skips ahead to a pattern's first letter.
-"""
+"""Small totals of one index page, worked out from its columns. Each is for `Index.summary`, which keeps it."""
 
 from __future__ import annotations
 
-import binascii
-import re
+import itertools
+import math
+import sys
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from hermes_codex.core.task import State
 from hermes_codex.files import parse_line
-from hermes_codex.loose import text_at
-from hermes_codex.store.index import Index, needle
+from hermes_codex.store.index import Index
 
 SLOT = 900  # seconds: every time zone's hours and days are made of whole slots
-_MARK = re.compile(rb'versation":"([0-9a-f]{16})')
-_MARK_AT = b'"conversation":"'
-_DIRECTED = re.compile(rb'ction":"([a-z]+","state":"[a-z_]+)"')
-_CREATED = re.compile(rb'created":([0-9]+)')
-_RAN = re.compile(rb'arted":([0-9.]+),"updated":[0-9.]+,"finished":([0-9.]+)')
-_TOKENS = re.compile(rb'kens":([0-9]+)')
-_WORKSPACE = re.compile(rb'kspace":(".*?"),"session_id":')
 
 
 @dataclass(frozen=True)
 class Marks:
-    """Which conversations a page holds, at eight bytes a row."""
+    """The conversation of each of a page's rows, and of each probe among them, at eight bytes a row."""
 
     rows: Sequence[int]
     probes: Sequence[int]
@@ -37,7 +27,7 @@ class Marks:
 
 @dataclass
 class Activity:
-    """Each by the slot in which the task was created."""
+    """Counts of calls, failures and tokens, by the slot in which each task was created."""
 
     calls: Counter[int] = field(default_factory=Counter)
     failed: Counter[int] = field(default_factory=Counter)
@@ -51,57 +41,61 @@ class Activity:
 
 
 def mark_of(conversation: str) -> int:
-    """Short enough to keep, and long enough to group by. Whatever deletes compares whole keys."""
-    return _marks_from(conversation[:16].encode())[0]
-
-
-def mark_in(line: bytes) -> int | None:
-    found = _MARK.search(line)
-    return _marks_from(found[1])[0] if found else None
-
-
-def created_in(line: bytes) -> float:
-    found = _CREATED.search(line)
-    return float(found[1]) if found else 0.0
+    """A conversation's key as a number, short enough to keep and long enough to group by. Deleting compares keys."""
+    return int.from_bytes(bytes.fromhex(conversation[:16]), sys.byteorder)
 
 
 def marks(index: Index, page: int) -> Marks:
-    data = index.read(page)
-    before_probes = data.split(needle("probe", True))[:-1]
-    probes = _MARK.findall(b"".join(text[text.rfind(_MARK_AT) :] for text in before_probes))
-    return Marks(_marks_from(b"".join(_MARK.findall(data))), _marks_from(b"".join(probes)))
+    """Which conversations the page holds."""
+    conversations, probes = index.columns(page, "conversation", "probe")
+    return Marks(_packed(conversations), _packed(itertools.compress(conversations, probes)))
 
 
 def tally(index: Index, page: int) -> dict[tuple[str, ...], int]:
-    """Rows by direction and state."""
-    counted = Counter(_DIRECTED.findall(index.read(page)))
-    return {tuple(both.decode().split('","state":"')): number for both, number in counted.items()}
+    """The number of rows for each direction and state."""
+    return Counter(zip(*index.columns(page, "direction", "state"), strict=True))
 
 
 def span(index: Index, page: int) -> tuple[float, float]:
-    """When the page's first and last tasks were created."""
-    moments = list(map(float, _CREATED.findall(index.read(page)))) or [0.0]
-    return min(moments), max(moments)
+    """The whole seconds between which the page's tasks were created."""
+    [moments] = index.columns(page, "created")
+    return math.floor(min(moments, default=0)), math.ceil(max(moments, default=0))
 
 
 def run_time(index: Index, page: int) -> tuple[int, float]:
-    """How many of its tasks ran, and their seconds added up."""
-    runs = _RAN.findall(index.read(page))
-    return len(runs), sum(max(float(finished) - float(started), 0) for started, finished in runs)
+    """How many of the page's tasks ran, and their seconds added up."""
+    times = zip(*index.columns(page, "started", "finished"), strict=True)
+    runs = [max(finished - started, 0) for started, finished in times if None not in (started, finished)]
+    return len(runs), sum(runs)
 
 
 def activity(index: Index, page: int) -> Activity:
-    data, found = index.read(page), Activity()
-    columns = (pattern.findall(data) for pattern in (_CREATED, _DIRECTED, _TOKENS))
-    for created, kind, tokens in zip(*columns, strict=False):
-        found.add(int(created), kind.endswith(b"failed"), int(tokens))
+    """The page's calls, failures and tokens over time."""
+    found = Activity()
+    for created, state, tokens in zip(*index.columns(page, "created", "state", "tokens"), strict=True):
+        found.add(int(created), state == State.FAILED, tokens)
     return found
 
 
 def workspaces(index: Index, page: int) -> frozenset[str]:
-    spelled = set(_WORKSPACE.findall(index.read(page)))
-    return frozenset(text_at(parse_line(b'{"path":%s}' % path), "path") for path in spelled)
+    """The workspaces of the page's tasks."""
+    return frozenset(*index.columns(page, "workspace"))
 
 
-def _marks_from(digits: bytes) -> Sequence[int]:
-    return array("Q", binascii.unhexlify(digits))
+def _packed(conversations: Iterable[str]) -> Sequence[int]:
+    """The `mark_of` each, all in one step."""
+    return array("Q", bytes.fromhex("".join(conversations)))[::2]
+
+
+# Kept for programs written against 1.0.0.
+
+
+def mark_in(line: bytes) -> int | None:
+    """The mark of the conversation on an index line, if it has one."""
+    conversation = (parse_line(line) or {}).get("conversation")
+    return mark_of(conversation) if conversation else None
+
+
+def created_in(line: bytes) -> float:
+    """The whole second in which an index line's task was created, or 0."""
+    return float(int((parse_line(line) or {}).get("created", 0)))

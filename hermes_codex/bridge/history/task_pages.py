@@ -1,6 +1,4 @@
-"""Finds one page of ListTasks. An index page is parsed only if it holds part of the answer; the rest are counted
-from a small summary of each.
-"""
+"""Finds one page of ListTasks. Index pages that hold none of it are only counted, from a small summary of each."""
 
 from __future__ import annotations
 
@@ -12,15 +10,12 @@ from hermes_codex.a2a.listing import Page, Place, Query, place_of
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import OPERATOR, Direction
 from hermes_codex.files import Json
-from hermes_codex.jsonrpc import encode
-from hermes_codex.store.index import Index, needle, row_of
-
-_OUTBOUND = needle("direction", Direction.OUTBOUND.value)
+from hermes_codex.store.index import Condition, Index, among, meets, row_of
 
 
 @dataclass(frozen=True)
 class _Span:
-    """Some rows of one index page."""
+    """The number of some rows of one index page, and their first and last places in the order."""
 
     count: int
     oldest: Place
@@ -47,29 +42,27 @@ class _Found:
 
 
 def find_page(ledger: Ledger, owner: str, query: Query) -> Page:
-    """The operator sees every task that the bridge runs, anyone else only their own."""
+    """The page that `query` asks for. The operator sees every task that the bridge runs, anyone else their own."""
     index, found = ledger.store.index, _Found(query)
     last_page = max(index.pages(), default=0)
-    live = {task.id: task for task in ledger.live() if task.direction is Direction.OUTBOUND}
-    found.add(row_of(task) for task in live.values() if owner in (OPERATOR, task.owner))
-    needles = _needles(owner, query)
+    live, conditions = {task.id: task for task in ledger.live()}, _conditions(owner, query)
+    found.add(row for row in map(row_of, live.values()) if meets(row, conditions))
     for page in index.pages():
         if (span := _span_of(index, page, owner, query)) is None or not query.is_recent(span.newest):
             continue
         may_repeat = bool(live) and page >= last_page  # a live task may be filed while we read
         if query.context_id or may_repeat or not query.is_recent(span.oldest) or found.could_show(span):
-            found.add(row for row in index.page_rows(page, needles) if row["id"] not in live)
+            found.add(row for row in index.select(conditions, [page]) if row["id"] not in live)
         else:
             found.total += span.count
     return query.page(sorted(found.best, reverse=True), found.total)
 
 
-def _needles(owner: str, query: Query) -> list[bytes]:
-    """A workstream's name only narrows the search: `Query.matches` decides."""
-    needles = [_OUTBOUND] if owner == OPERATOR else [needle("owner", owner), _OUTBOUND]
-    if query.workstream:
-        return [encode(query.workstream)[1:-1], *needles]
-    return [needle("context_id", query.context_id), *needles] if query.context_id else needles
+def _conditions(owner: str, query: Query) -> list[Condition]:
+    """The conditions for the rows that `owner` may see. A context only narrows them: `Query.matches` decides."""
+    conditions = [among("direction", [Direction.OUTBOUND]), *([] if owner == OPERATOR else [among("owner", [owner])])]
+    name = query.workstream or query.context_id
+    return [("context_id", lambda context_id: name in context_id), *conditions] if name else conditions
 
 
 def _span_of(index: Index, page: int, owner: str, query: Query) -> _Span | None:
@@ -81,8 +74,10 @@ def _span_of(index: Index, page: int, owner: str, query: Query) -> _Span | None:
 
 
 def _summarise(index: Index, page: int) -> dict[tuple[str, str], _Span]:
-    """By owner and state."""
+    """The spans of a page's outbound tasks, by owner and state."""
     groups: dict[tuple[str, str], list[Place]] = {}
-    for row in index.page_rows(page, [_OUTBOUND]):
-        groups.setdefault((row["owner"], row["state"]), []).append(place_of(row))
+    fields = index.columns(page, "direction", "owner", "state", "id", "updated")
+    for direction, owner, state, task_id, updated in zip(*fields, strict=True):
+        if direction == Direction.OUTBOUND:
+            groups.setdefault((owner, state), []).append(place_of({"id": task_id, "updated": updated}))
     return {group: _Span(len(places), min(places), max(places)) for group, places in groups.items()}
