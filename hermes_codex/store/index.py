@@ -279,7 +279,7 @@ def _blanked(row: Json) -> Json:
 
 
 def _count_tasks(index: Index, page: int) -> int:
-    """The number of tasks in a page. It runs after each task, so it only counts, and notices a page that is cut."""
+    """The number of tasks in a page. It is not parsed, since this runs after each task; a cut page is noticed."""
     data = index.read(page)
     if not data.count(b'{"n":') == data.count(b"}\n") == data.count(b"\n") > 0:
         index.mark_stale()

@@ -1,4 +1,4 @@
-"""Moves in from a state directory of the original program, which is only read."""
+"""Imports a state directory of the original program, which is only read."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ _INTERRUPTED = "This was unfinished when the history was imported, so its result
 
 @dataclass
 class Imported:
+    """What an import brought over, and what it had to skip."""
+
     source: Path
     tasks: int = 0
     threads: int = 0
@@ -51,7 +53,10 @@ def was_imported(state: StateDir, source: Path) -> bool:
 
 
 def import_original(state: StateDir, source: Path) -> Imported:
-    """The caller holds the state directory's lock. What is here already wins, so this can be repeated."""
+    """Copy the original's tasks, threads, workstreams and tokens from `source`.
+
+    The caller holds the state directory's lock. What is here already wins, so this can be repeated.
+    """
     if not is_original(source):
         raise SetupError(f"{source} has no tasks.json or sessions.json. Name the original's .codex-a2a folder.")
     result, store = Imported(source), TaskStore(state)

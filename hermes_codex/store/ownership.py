@@ -1,4 +1,4 @@
-"""Only one process at a time may change a state directory."""
+"""The lock that lets only one process at a time change a state directory, and the files that its holder writes."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def owning(state: StateDir) -> Iterator[None]:
 
 
 def publish_address(state: StateDir, address: Json) -> None:
-    """Can be repeated, so that a bridge that started on a full disk is found once there is room."""
+    """Write the bridge's address file if it is absent. Repeated, this makes up for a start on a full disk."""
     if not state.address_file.exists():
         with storing(state):
             write_json(state.address_file, address, durable=False)

@@ -49,10 +49,12 @@ def damaged_files(state: StateDir) -> list[Path]:
 
 
 class Damaged(Exception):
-    """A record was unreadable, and has been set aside."""
+    """Raised for a record that was unreadable, and has been set aside."""
 
 
 class Shelf(Generic[T]):
+    """A folder of records of one dataclass, each in a JSON file named by its key."""
+
     def __init__(self, state: StateDir, name: str, kind: type[T], *, fan_out: bool = True) -> None:
         self._state, self._kind, self._fan_out = state, kind, fan_out
         self.folder = state.root / name
@@ -78,7 +80,7 @@ class Shelf(Generic[T]):
                 raise Damaged(key) from None
 
     def get(self, key: str) -> T | None:
-        """Like `read`, for callers that can do without a damaged record."""
+        """The record, or None if it is absent or damaged. `read` raises Damaged instead."""
         try:
             return self.read(key)
         except Damaged:

@@ -20,16 +20,16 @@ from hermes_codex.store.shelf import Damaged, Shelf, storing
 
 
 class Gone(NotFound):
-    """The task existed, so whatever created it must not create it again."""
+    """Raised for a task that once existed, so that whatever created it does not create it again."""
 
 
 class DamagedTask(Gone):
-    pass
+    """Raised for a task that is gone because its record was damaged."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One of: a task; a retry's pointer to the task that it joined; a tombstone that says why the task is gone."""
+    """What is stored under a task's id: the task, a retry's pointer to the task that it joined, or why it is gone."""
 
     task: Task | None = None
     joined: str = ""
@@ -45,6 +45,8 @@ class Entry:
 
 
 class TaskStore:
+    """The records of all tasks, and the index of the finished ones."""
+
     def __init__(self, state: StateDir) -> None:
         self._state = state
         self._live = Shelf(state, "live", Entry, fan_out=False)
@@ -76,7 +78,7 @@ class TaskStore:
         self._finished.put(key_for(alias), Entry(joined=task.id))
 
     def file_away(self, task: Task, *, again: bool) -> None:
-        """`again` says that an earlier try may have got as far as the row."""
+        """Move a finished task from `live/` to `tasks/`, and add its row. With `again`, the row may be there."""
         with storing(self._state):
             if not (again and next(self.index.select([among("id", [task.id])]), None)):
                 self.index.append(row_of(task))

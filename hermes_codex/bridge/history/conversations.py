@@ -1,4 +1,4 @@
-"""Tasks grouped by conversation, a page at a time."""
+"""Lists tasks by conversation, a page at a time."""
 
 from __future__ import annotations
 

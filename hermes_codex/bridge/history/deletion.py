@@ -1,4 +1,4 @@
-"""Deleting in two steps: say exactly what would go, then delete exactly that."""
+"""Deletes tasks in two steps: say exactly what would go, then delete exactly that."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ BATCH = 200  # deleted under one hold of the ledger's lock
 
 @dataclass(frozen=True)
 class ToDelete:
-    """What would go of one conversation."""
+    """The tasks and threads that a deletion would remove from one conversation."""
 
     conversation: str
     title: str
@@ -38,6 +38,8 @@ class ToDelete:
 
 @dataclass(frozen=True)
 class DeletionPlan:
+    """All that a deletion would remove, for the operator to confirm."""
+
     to_delete: list[ToDelete]
     unfinished: int  # chosen tasks that cannot be deleted yet
     capped: bool
@@ -45,12 +47,16 @@ class DeletionPlan:
 
 @dataclass
 class Deleted:
+    """What a deletion removed, and the threads that it had to keep."""
+
     tasks: int = 0
     threads: list[str] = field(default_factory=list)
     kept_threads: dict[str, str] = field(default_factory=dict)  # with the reason
 
 
 class Deletion:
+    """Plans and carries out the deletion of tasks and of their Codex threads."""
+
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._settings, self._ledger, self._conversations = settings, ledger, ConversationList(ledger)
         self._home = CodexHome(codex_home(settings.environ))
@@ -75,7 +81,7 @@ class Deletion:
         return DeletionPlan(to_delete, unfinished, len(found) > MAX_TASKS)
 
     def delete(self, task_ids: Sequence[str], threads: Collection[str]) -> Deleted:
-        """A thread goes only if the bridge made it, for a conversation that this deletion empties."""
+        """Delete these tasks and threads. A thread goes only if the bridge made it, for a conversation now empty."""
         if busy := [task.id for task in self._ledger.unfinished() if task.id in task_ids]:
             raise Conflict(f"Task {busy[0]} has not finished, so nothing was deleted. Cancel it or wait for it.")
         rows = [row_of(task) for task_id in task_ids for task in self._ledger.find([task_id]) if task.id == task_id]
@@ -96,7 +102,7 @@ class Deletion:
         return deleted
 
     def _forget(self, key: str, rows: list[Json]) -> set[str]:
-        """Gives the threads that nothing will resume now."""
+        """Remove an emptied conversation's record, and return the threads that nothing will resume now."""
         with self._ledger.lock:
             record = self._ledger.conversations.get(key)
             if self._ledger.unfinished(key) or (record and self._ledger.find(record.recent)):
@@ -112,7 +118,7 @@ class Deletion:
         return set(filter(THREAD_ID.fullmatch, [*current, *(row["session_id"] for row in ours)]))
 
     def _remove_thread(self, thread: str) -> str:
-        """Gives what went wrong, if anything did."""
+        """Have Codex delete a thread. Returns what went wrong, or ""."""
         environ = self._settings.environ
         try:
             program = launcher.find_program("codex", self._settings.programs.get("codex", ""), environ)

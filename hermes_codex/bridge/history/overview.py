@@ -13,7 +13,7 @@ MAX_WORKSPACES = 200
 
 
 def tally(ledger: Ledger) -> Counter[tuple[str, ...]]:
-    """Every task, by direction and state."""
+    """The number of tasks for each direction and state."""
     index = ledger.store.index
     counted: Counter[tuple[str, ...]] = Counter(
         (task.direction.value, task.state.value) for task in ledger.unfinished()
@@ -30,7 +30,7 @@ def run_time(ledger: Ledger) -> tuple[int, float]:
 
 
 def activity(ledger: Ledger, now: float) -> Activity:
-    """Covers at least the last WINDOW."""
+    """Calls, failures and tokens over time, for at least the last WINDOW."""
     index, total = ledger.store.index, Activity()
     for task in ledger.unfinished():
         total.add(int(task.created), False, 0)
@@ -45,7 +45,7 @@ def activity(ledger: Ledger, now: float) -> Activity:
 
 
 def workspaces(ledger: Ledger) -> list[str]:
-    """The most recently used."""
+    """The workspaces of the most recent tasks, sorted."""
     index = ledger.store.index
     found = {task.options.workspace for task in ledger.live()}
     for page in index.pages():

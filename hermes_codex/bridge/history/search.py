@@ -18,12 +18,14 @@ LEAD, EXCERPT = 30, 160  # characters before the match, and in all
 
 @dataclass(frozen=True)
 class Examined:
+    """A task that a search has looked at, and whether it matched."""
+
     row: Json
     excerpt: str | None  # None unless the task holds every word
 
 
 def search(ledger: Ledger, text: str, wanted: Filter, before: int | None) -> Iterator[Examined]:
-    """Gives every task that it looks at, so that the caller can show progress and stop at any one."""
+    """Yields each task as it is searched for the words of `text`. With the misses too, the caller can show progress."""
     words = text.split()
     spelled = [encode(word)[1:-1].decode().casefold() for word in words]  # as a record spells them
     for row in wanted.rows(ledger, before):

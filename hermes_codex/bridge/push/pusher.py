@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Delivery:
+    """One webhook of a finished task, and how the attempts to call it stand."""
+
     hook: Webhook
     attempts: int = 0
     due: float = 0.0  # for the next attempt; once settled, to be forgotten
@@ -49,12 +51,14 @@ class Delivery:
 
 @dataclass(frozen=True)
 class Owed:
+    """The stored record of the webhook deliveries for one finished task."""
+
     task_id: str
     deliveries: tuple[Delivery, ...]
 
 
 class Pusher:
-    """The ledger's lock guards everything here."""
+    """Keeps tasks' webhooks, and calls them when the tasks end. The ledger's lock guards everything here."""
 
     def __init__(self, settings: Settings, ledger: Ledger, discretion: Discretion) -> None:
         self._settings, self._ledger, self._discretion = settings, ledger, discretion
@@ -72,7 +76,7 @@ class Pusher:
             return [hook for hook in self._all_webhooks(self._ledger.get(task_id)) if hook.owner == owner]
 
     def add(self, task_id: str, hook: Webhook) -> None:
-        """In place of one with the same id. If the task has ended, it is told at once."""
+        """Add a webhook to a task, in place of one with the same id. If the task has ended, it is called at once."""
         with self._ledger.lock:
             task = self._ledger.get(task_id)
             if task.direction is Direction.INBOUND:
@@ -99,7 +103,7 @@ class Pusher:
                     self._save(task_id, ())
 
     def close(self) -> None:
-        """A delivery that is under way stays owed, and the next start repeats it."""
+        """Stop starting deliveries. One that is under way stays owed, and the next start repeats it."""
         with self._ledger.lock:
             self._closed = True
 
@@ -175,7 +179,7 @@ class Pusher:
         self._remember(task_id, deliveries)
 
     def _erase_from_record(self, task_id: str) -> None:
-        """The task's own copy of its webhooks holds their credentials too."""
+        """Remove the webhooks from a finished task's record, because they hold credentials."""
         for task in self._ledger.find([task_id]):
             if task.webhooks and not self._ledger.is_live(task_id):
                 self._ledger.store.save_finished(replace(task, webhooks=()))

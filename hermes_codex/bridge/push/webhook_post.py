@@ -20,12 +20,14 @@ TIMEOUT = 15.0
 
 @dataclass(frozen=True)
 class Posted:
+    """The result of one attempt to call a webhook."""
+
     outcome: str  # for the log
     try_again: bool = False
 
 
 def check_target(hook: Webhook) -> None:
-    """So that a caller hears of it now. Each delivery checks again, since a name can move."""
+    """Raise InvalidParams unless the webhook has an allowed address. Each delivery checks again: a name can move."""
     with contextlib.suppress(NotSent):  # one answer for both, or callers could ask which of our names exist
         if hook.allow and permitted_addresses(hook.url, lambda address: is_allowed(address, hook.allow)):
             return

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class SpanExporter:
+    """Queues spans, and sends them in batches from a thread of its own."""
+
     def __init__(self, service: str, environ: Mapping[str, str]) -> None:
         self._service = environ.get("OTEL_SERVICE_NAME") or service
         self._url, self._headers = _endpoint(environ), _headers(environ)

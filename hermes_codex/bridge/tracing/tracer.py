@@ -41,6 +41,8 @@ def read_traceparent(header: str) -> Context | None:
 
 @dataclass
 class Span:
+    """One timed step of a trace."""
+
     name: str
     parent: Context
     id: str
@@ -68,7 +70,7 @@ class Span:
 
 
 class Tracer:
-    """While off, it records nothing and only passes a caller's context on."""
+    """Makes the spans of requests and tasks. While off, it records nothing and only passes a caller's context on."""
 
     def __init__(self, service: str, environ: Mapping[str, str], *, on: bool) -> None:
         self._exporter = SpanExporter(service, environ) if on else None
@@ -93,7 +95,7 @@ class Tracer:
                 self._exporter.export([span.ended(time.time())])
 
     def task_ended(self, task: Task) -> None:
-        """Made from the record, so a task that ran through a restart is still one span."""
+        """Export a finished task's spans. They come from its record, so a restart does not split them."""
         if self._exporter and task.direction is Direction.OUTBOUND and task.id not in self._recent:
             self._recent.append(task.id)
             parent = read_traceparent(task.traceparent) or Context(key_for("trace", task.id))
