@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.benchmarks import dashboard, mcp, receipt, scale, tasks
+from scripts.benchmarks import dashboard, mcp, memory, receipt, scale, tasks
 
 
 def main() -> None:
@@ -30,6 +30,7 @@ def main() -> None:
         "mcp": mcp.measure,
         "history": scale.measure_history,
         "connections": scale.measure_connections,
+        "memory": memory.measure,
         "dashboard": dashboard.measure,
         "receipt": receipt.measure,
     }

@@ -23,8 +23,10 @@ from hermes_codex.origin import Origin, origin_of
 from hermes_codex.outbox.writer import CallReport, OutboxWriter
 from hermes_codex.redact import redact
 from hermes_codex.state_dir import StateDir
+from hermes_codex.system import host
 from hermes_codex.text import clip, duration
 
+_OPEN_FILES = 2_048  # for 256 calls at once; macOS starts a process with room for 256 files in all
 WILL_MOVE = " The next call on this context begins a fresh conversation in Hermes, so restate what it needs."
 CALLBACK_REFUSED = (
     "You are working on a task that came through the bridge, and calling Hermes from it could make the two agents "
@@ -35,6 +37,8 @@ CALLBACK_REFUSED = (
 
 class CallHermes:
     def __init__(self, environ: Mapping[str, str]) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            host.allow_many_files(_OPEN_FILES)
         self._environ = environ
         self._settings = read_settings(environ)
         self._state = StateDir.locate(environ)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import threading
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from email.message import Message as Headers
 from typing import Any, Protocol
@@ -14,6 +15,8 @@ from hermes_codex.errors import InvalidParams, InvalidRequest
 from hermes_codex.files import Json
 
 JSON_TYPE, EVENT_STREAM = "application/json", "text/event-stream"
+_WHOLE_BODY = 2**20  # a list of up to this many bytes is sent in one piece, with its length
+_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 
 
 class Caller(Protocol):
@@ -76,7 +79,7 @@ class Response:
     status: int = 200
     content_type: str = JSON_TYPE
     headers: Mapping[str, str] = field(default_factory=dict)
-    seated: bool = False  # a stream that has found its own room, and ends itself when the server closes
+    seated: bool = False  # a stream that needs no room or has found its own, and ends itself when the server closes
 
 
 class Refusal(Exception):
@@ -104,12 +107,36 @@ def event_frame(value: object) -> bytes:
 
 
 def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(jsonrpc.encode(value), status, headers=headers or {})
+    """`value` as JSON. An iterator among an object's values becomes an array, of which one item is held at a time."""
+    pieces, start, size = _json_pieces(value), list[bytes](), 0
+    for piece in pieces:
+        start.append(piece)
+        if size > _WHOLE_BODY:
+            return Response((one for one in itertools.chain(start, pieces)), status, headers=headers or {}, seated=True)
+        size += len(piece)
+    return Response(b"".join(start), status, headers=headers or {})
+
+
+def _json_pieces(value: Any) -> Iterator[bytes]:
+    if isinstance(value, Iterator):
+        yield b"["
+        yield from (b"," * bool(number) + jsonrpc.encode(item) for number, item in enumerate(value))
+        yield b"]"
+    elif _holds_iterator(value):
+        for number, (name, inner) in enumerate(value.items()):
+            yield (b"," if number else b"{") + jsonrpc.encode(name) + b":"
+            yield from _json_pieces(inner)
+        yield b"}"
+    else:
+        yield jsonrpc.encode(value)
+
+
+def _holds_iterator(value: object) -> bool:
+    return isinstance(value, Iterator) or (isinstance(value, dict) and any(map(_holds_iterator, value.values())))
 
 
 def error_response(status: int, error: str, message: str = "") -> Response:
-    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return json_response({"error": error, "message": message or error}, status, challenge)
+    return json_response({"error": error, "message": message or error}, status, _ERROR_HEADERS.get(status))
 
 
 def rpc_refusal(status: int, message: str, code: int = jsonrpc.INVALID_REQUEST) -> Refusal:

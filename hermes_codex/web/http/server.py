@@ -19,23 +19,31 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from hermes_codex.errors import SetupError, Unavailable
-from hermes_codex.system import host
 from hermes_codex.web.http.body import read_body
+from hermes_codex.web.http.capacity import connections_that_fit
+from hermes_codex.web.http.head import HeadReader
 from hermes_codex.web.http.messages import Refusal, Request, Response, error_response
 
 MAX_CONNECTIONS = 1_200
 MAX_WAITERS = 1_000  # blocking sends and streams; fewer than connections, so that cancel and /health get through
-IDLE_TIMEOUT = 30.0  # for each read or write
+_MAX_REFUSALS = 32  # connections that are being told that there is no room; further ones wait to be accepted
+_MAX_LARGE_BODIES = 32  # being read at once
+IDLE_TIMEOUT = 30.0  # between requests, and for each write
 KEEP_ALIVE = 2.0  # Hermes times each read of a reply, so a blank now and then keeps it waiting
 # How the record begins in which a caller says goodbye: TLS 1.2 marks an alert, and in 1.3 only its length shows it.
 _TLS_ALERTS = (b"\x15", b"\x17\x03\x03\x00\x13")
+# Poll needs no descriptor of its own, as epoll and kqueue do. Windows's select limits only how many it is given.
+_Selector = getattr(selectors, "PollSelector", selectors.DefaultSelector)
 log = logging.getLogger(__name__)
 App = Callable[[Request], Response]
 
 
 class Server(ThreadingHTTPServer):
+    """Listens on one port, and serves as many connections at once as the system's limits allow."""
+
     request_queue_size = 1_024
     allow_reuse_address = sys.platform != "win32"  # there it would let two servers share the port
+    head_timeout = 10.0
     body_timeout = 10.0
     handshake_timeout = 10.0
 
@@ -43,12 +51,15 @@ class Server(ThreadingHTTPServer):
         self.app, self._tls = app, tls
         self.scheme = "https" if tls else "http"
         self.closing = threading.Event()
-        self.waiters = threading.Semaphore(MAX_WAITERS)
+        self._max_connections = connections_that_fit(MAX_CONNECTIONS, _MAX_REFUSALS)
+        self.max_waiters = min(MAX_WAITERS, self._max_connections * 5 // 6)
+        self.waiters = threading.Semaphore(self.max_waiters)
+        self.large_bodies = threading.Semaphore(_MAX_LARGE_BODIES)
         self.busy: set[Handler] = set()
-        self._connections = threading.Semaphore(MAX_CONNECTIONS)
+        self._connections = threading.Semaphore(self._max_connections)
+        self._sockets = threading.Semaphore(self._max_connections + _MAX_REFUSALS)
         self._acceptor = threading.Thread(target=self._accept, name="accept", daemon=True)
         self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        host.allow_many_files(MAX_CONNECTIONS * 3)
         try:
             super().__init__((address, port), Handler)
         except OSError as error:
@@ -75,33 +86,62 @@ class Server(ThreadingHTTPServer):
 
     def _accept(self) -> None:
         while not self.closing.is_set():
-            self.handle_request()
+            if self._sockets.acquire(timeout=0.25):
+                try:
+                    self.process_request(*self.get_request())
+                except OSError:  # out of descriptors, or the caller has left already
+                    self._sockets.release()
+                    self.closing.wait(0.05)
 
     def server_bind(self) -> None:
         if sys.platform == "win32":
             self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
         socketserver.TCPServer.server_bind(self)  # not HTTPServer's, which asks DNS for our name
 
+    def process_request(self, request: Any, client_address: Any) -> None:
+        try:
+            super().process_request(request, client_address)
+        except (RuntimeError, MemoryError):  # the system has no thread to give
+            self._attend(self._turn_away, request, client_address)
+
     def process_request_thread(self, request: Any, client_address: Any) -> None:
         if not self._connections.acquire(blocking=False):
-            refusal = error_response(503, "busy", f"There are {MAX_CONNECTIONS} open connections. Try again shortly.")
-            with contextlib.suppress(OSError), request:
-                assert isinstance(refusal.body, bytes)
-                request.sendall(_head(refusal, {"Connection": "close"}) + refusal.body)
+            self._attend(self._turn_away, request, client_address)
             return
         try:
-            super().process_request_thread(request, client_address)
+            self._attend(self.finish_request, request, client_address)
         finally:
             self._connections.release()
 
     def finish_request(self, request: Any, client_address: Any) -> None:
+        with self._secured(request) as connection:
+            super().finish_request(connection, client_address)
+
+    def _attend(self, serve: Callable[[Any, Any], None], request: Any, client_address: Any) -> None:
+        try:
+            serve(request, client_address)
+        except Exception:
+            self.handle_error(request, client_address)
+        finally:
+            self.shutdown_request(request)
+            self._sockets.release()
+
+    def _turn_away(self, request: Any, client_address: Any) -> None:
+        advice = f"There is no room for more connections (at most {self._max_connections:,}). Nothing was done."
+        refusal = error_response(503, "busy", f"{advice} Try again shortly.")
+        assert isinstance(refusal.body, bytes)
+        framing = {"Content-Length": str(len(refusal.body)), "Connection": "close"}
+        with self._secured(request) as connection:
+            connection.settimeout(1)
+            connection.sendall(_head(refusal, framing) + refusal.body)
+            _drain(connection)
+
+    def _secured(self, request: socket.socket) -> contextlib.AbstractContextManager[socket.socket]:
         if self._tls is None:
-            super().finish_request(request, client_address)
-            return
+            return contextlib.nullcontext(request)
         # The handshake is made here, in the connection's own thread, where a silent caller holds up nobody.
         request.settimeout(self.handshake_timeout)
-        with self._tls.wrap_socket(request, server_side=True) as secured:
-            super().finish_request(secured, client_address)
+        return self._tls.wrap_socket(request, server_side=True)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exc_info()[1], OSError):  # a caller who hangs up is no news
@@ -109,19 +149,31 @@ class Server(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Reads the requests of one connection, and writes their responses."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     timeout = IDLE_TIMEOUT
     server: Server
+    rfile: HeadReader
     _streaming = False
+
+    def setup(self) -> None:
+        super().setup()
+        self.rfile.close()
+        self.rfile = HeadReader(self.connection, self.server.head_timeout)
+
+    def handle_one_request(self) -> None:
+        self.command = ""
+        self.rfile.await_head(IDLE_TIMEOUT)
+        try:
+            super().handle_one_request()
+        except Refusal as refusal:
+            self._refuse_unread(refusal.response)
 
     def _serve(self) -> None:
         self._streaming = False
-        try:
-            body = read_body(self.headers, self.rfile, self.connection, self.server.body_timeout)
-        except Refusal as refusal:
-            self._refuse_unread(refusal.response)
-            return
+        body = read_body(self.headers, self.rfile, self.connection, self.server.body_timeout, self.server.large_bodies)
         self.connection.settimeout(IDLE_TIMEOUT)
         path, _, query = self.path.partition("?")
         ours, peer = self.server.url, self.client_address[0]
@@ -139,7 +191,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def still_there(self) -> bool:
         try:
-            with selectors.DefaultSelector() as selector:
+            with _Selector() as selector:
                 selector.register(self.connection, selectors.EVENT_READ)
                 if not selector.select(0):
                     return True
@@ -166,7 +218,7 @@ class Handler(BaseHTTPRequestHandler):
     @contextlib.contextmanager
     def seat(self) -> Iterator[None]:
         if not self.server.waiters.acquire(blocking=False):
-            raise Unavailable(f"There are {MAX_WAITERS} open streams. Nothing was done. Try again shortly.")
+            raise Unavailable(f"There are {self.server.max_waiters} open streams. Nothing was done. Try again shortly.")
         try:
             yield
         finally:
@@ -228,12 +280,16 @@ class Handler(BaseHTTPRequestHandler):
         self.close_connection, self._streaming = True, False
         self.connection.settimeout(1)
         self._send(response)
-        # Closing on unread bytes resets the connection, and the caller would never see why.
-        deadline = time.monotonic() + 5
-        with contextlib.suppress(OSError):
-            socket.socket.shutdown(self.connection, socket.SHUT_WR)
-            while time.monotonic() < deadline and socket.socket.recv(self.connection, 2**16):
-                pass
+        _drain(self.connection)
+
+
+def _drain(connection: socket.socket) -> None:
+    """End our side, and discard what the caller still sends. Closing on unread bytes would reset the connection."""
+    deadline = time.monotonic() + 5
+    with contextlib.suppress(OSError):
+        socket.socket.shutdown(connection, socket.SHUT_WR)
+        while time.monotonic() < deadline and socket.socket.recv(connection, 2**16):
+            pass
 
 
 def _head(response: Response, framing: dict[str, str]) -> bytes:

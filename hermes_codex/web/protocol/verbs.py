@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 
 from hermes_codex.a2a import listing, reading
@@ -44,16 +45,23 @@ def cancel(call: Call) -> Json:
 
 
 def list_tasks(call: Call) -> Json:
+    """One page of ListTasks. Its "tasks" is an iterator, which reads each record as the reply is written."""
     query = listing.read_query(call.params)
     page = find_page(call.bridge.ledger, call.owner, query)
-    tasks = []
-    for task in call.bridge.ledger.find(page.task_ids):
-        written = call.standard.task(call.shown(as_addressed(task, query.context_id)), query.history_length)
-        if written.get("artifacts") and not query.with_artifacts:
-            del written["artifacts"]
-            written["status"].pop("message", None)  # the answer once more, and it may be a megabyte
-        tasks.append(written)
+    tasks = (_listed(call, query, task) for task in _one_at_a_time(call, page.task_ids))
     return {"tasks": tasks, "nextPageToken": page.next_token, "pageSize": query.size, "totalSize": page.total}
+
+
+def _listed(call: Call, query: listing.Query, task: Task) -> Json:
+    written = call.standard.task(call.shown(as_addressed(task, query.context_id)), query.history_length)
+    if written.get("artifacts") and not query.with_artifacts:
+        del written["artifacts"]
+        written["status"].pop("message", None)  # the answer once more, and it may be a megabyte
+    return written
+
+
+def _one_at_a_time(call: Call, task_ids: list[str]) -> Iterator[Task]:
+    return (task for task_id in task_ids for task in call.bridge.ledger.find([task_id]))
 
 
 def extended_card(call: Call) -> Json:
@@ -62,15 +70,16 @@ def extended_card(call: Call) -> Json:
 
 
 def query(call: Call) -> Json:
-    """The original's own listing."""
+    """The original's own listing. Its "tasks" is an iterator, as in `list_tasks`."""
     named = call.params.get("states") or call.params.get("state") or []
     names = named if isinstance(named, list) else [named]
     if not all(isinstance(name, str) for name in names):
         raise InvalidParams('"states" must be an array of strings, or "state" a string.')
     rows = Filter(states={state for name in names for state in states_named(name)}).rows(call.bridge.ledger)
-    ids = [row["id"] for row in itertools.islice(rows, QUERY_LIMIT + 1)]
-    tasks = sorted(call.bridge.ledger.find(ids[:QUERY_LIMIT]), key=lambda task: -task.created)
-    return {"tasks": [call.dialect.task(call.shown(task)) for task in tasks], "truncated": len(ids) > QUERY_LIMIT}
+    found = list(itertools.islice(rows, QUERY_LIMIT + 1))
+    ids = [row["id"] for row in sorted(found[:QUERY_LIMIT], key=lambda row: -row["created"])]
+    tasks = (call.dialect.task(call.shown(task)) for task in _one_at_a_time(call, ids))
+    return {"tasks": tasks, "truncated": len(found) > QUERY_LIMIT}
 
 
 def read_message(call: Call) -> Message:

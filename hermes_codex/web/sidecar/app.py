@@ -52,6 +52,7 @@ class Sidecar:
             span.attributes |= {"a2a.dialect": ask.dialect.name, "a2a.owner": guest.owner}
             if ask.method in WAITING:  # so a cancel always gets through
                 held.enter_context(self._limits.held_open(self._gate.caller(request)))
+                held.enter_context(request.caller.seat())
             headers = {GUEST_HEADER: write_guest(guest), "traceparent": traceparent}
             return relay(self._config, request, ask, headers, held)
 

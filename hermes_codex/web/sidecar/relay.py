@@ -16,12 +16,14 @@ from hermes_codex.invocation import typed_command
 from hermes_codex.jsonrpc import encode
 from hermes_codex.loose import text_at
 from hermes_codex.state_dir import read_token
-from hermes_codex.web.http.messages import EVENT_STREAM, JSON_TYPE, Request, Response, holding
+from hermes_codex.web.http.messages import EVENT_STREAM, JSON_TYPE, Refusal, Request, Response, error_response, holding
 from hermes_codex.web.protocol.bindings import Ask
 from hermes_codex.web.sidecar.config import Config
 
 SILENCE = 60.0  # the bridge says something every few seconds, however long a task takes
 GRACE = 0.25  # a message that came whole is passed on, even if its sender has left at once
+_HELD_BACK = 2**22  # bytes of a body; a longer one is passed on as it comes
+_BUSY = "The bridge behind this sidecar is busy, so nothing was done. Try again shortly."
 _DOWN = "The bridge behind this sidecar is down, so nothing was done. Try again once its operator has started it."
 _REFUSED = "The bridge turned this sidecar away, so nothing was done. Its operator will find why in the sidecar's log."
 _BROKE_OFF = (
@@ -83,6 +85,8 @@ def _check_is_a2a(reply: OpenReply, body: bytes) -> None:
         return
     detail = text_at(said, "message") or "Check --bridge-url, and that both are of one release."
     log.warning("The bridge answered with HTTP %d. %s", reply.status, detail)
+    if reply.status == 503 and text_at(said, "error") == "busy":
+        raise Refusal(error_response(503, "busy", _BUSY))
     if reply.status in (401, 503):
         raise Unavailable(_REFUSED)
     raise InvalidAgentResponse(
@@ -91,7 +95,7 @@ def _check_is_a2a(reply: OpenReply, body: bytes) -> None:
 
 
 def _passed_on(reply: OpenReply, ask: Ask) -> Generator[bytes, None, None]:
-    """Only whole frames and whole bodies, so that an error can still follow if the bridge breaks off."""
+    """The reply in whole frames, or as a whole body unless it is long, so that an error can follow a break."""
     is_events = reply.content_type == EVENT_STREAM
     try:
         yield from (_whole_frames if is_events else _blanks_then_body)(reply.pieces())
@@ -108,13 +112,20 @@ def _whole_frames(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _blanks_then_body(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    body: list[bytes] = []
+    body = bytearray()
     for piece in pieces:
-        if body or piece.strip():
-            body.append(piece)
-        else:
+        if not (body or piece.strip()):
             yield piece
-    yield b"".join(body)
+            continue
+        body += piece
+        if len(body) > _HELD_BACK:
+            yield bytes(body)
+            try:
+                yield from pieces
+            except NoAnswer as error:  # too late for an error: the caller learns it from the missing last chunk
+                raise ConnectionAbortedError(str(_broke_off(error))) from None
+            return
+    yield bytes(body)
 
 
 def _broke_off(error: NoAnswer) -> Unavailable:
