@@ -16,6 +16,11 @@ def number_at(value: object, *path: str) -> int:
     return found if isinstance(found, int) else 0
 
 
+def object_at(value: object, *path: str) -> Json:
+    found = _at(value, path)
+    return found if isinstance(found, dict) else {}
+
+
 def objects_at(value: object, *path: str) -> list[Json]:
     found = _at(value, path)
     return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []

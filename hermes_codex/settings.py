@@ -44,6 +44,8 @@ class Settings:
     auto_ephemeral: bool = False
     ephemeral_window: float = 1_800.0
 
+    token_file: Path | None = None  # the one that --token-file names
+
 
 def codex_home(environ: Mapping[str, str]) -> Path:
     return Path(environ.get("CODEX_HOME") or "~/.codex").expanduser().resolve()

@@ -51,6 +51,11 @@ def iso_time(moment: float) -> str:
     return stamp.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def clock_time(moment: float) -> str:
+    """A moment as this machine's clock shows it, with its date and zone."""
+    return datetime.fromtimestamp(moment).astimezone().strftime("%Y-%m-%d %H:%M:%S %z")
+
+
 def parse_time(stamp: str) -> float:
     """Seconds since the epoch for an RFC 3339 time; UTC if it names no zone. Raises ValueError."""
     # Python 3.10 reads neither "Z" nor fractions of any length.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from hermes_codex.a2a.methods import REST_PREFIX
 from hermes_codex.a2a.reading import IMAGE_TYPES
+from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.files import Json
 from hermes_codex.version import VERSION
 
@@ -28,10 +29,12 @@ SKILLS = (
     ),
     (
         "options",
-        "A message may open with the lines /workspace PATH, /sandbox read-only, /model NAME and /agent claude, one "
-        "to a line, with the task below them. The context remembers them. They may also be given in the message's "
-        "metadata. The operator limits the folders and the sandbox; a refusal names what is allowed.",
-        ["workspace", "sandbox", "model", "agent"],
+        "A message may open with option lines, one to a line, with the task below them. The context remembers them. "
+        "They may also be given in the message's metadata. A refusal names what is allowed. "
+        + " ".join(
+            f"/{one.name} {'|'.join(one.choices) or one.placeholder}: {one.meaning}" for one in OPTIONS.values()
+        ),
+        list(OPTIONS),
     ),
 )
 

@@ -7,10 +7,11 @@ import json
 from typing import Any, TypeVar
 
 from hermes_codex.core.message import Message
-from hermes_codex.core.options import OPTION_NAMES
+from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.task import Image
 from hermes_codex.errors import InvalidParams, UnsupportedContent
 from hermes_codex.files import Json
+from hermes_codex.loose import text_at
 from hermes_codex.text import one_line
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -66,10 +67,17 @@ def message(params: Json) -> Message:
         images=tuple(content for content in contents if isinstance(content, Image)),
         context_id=name_field(sent, "contextId", "context_id") or name_field(params, "contextId", "context_id"),
         message_id=name_field(sent, "messageId", "message_id"),
-        options={name: value for name in OPTION_NAMES if (value := field(metadata, str, name))},
+        options={name: value for name in OPTIONS if (value := field(metadata, str, name))},
+        limits=_limits_in(params.get("metadata")),
         sender=one_line(field(metadata, str, "sender") or "", 60),
         blocking=not at_once and field(settings, bool, "blocking") is not False,
     )
+
+
+def _limits_in(metadata: object) -> dict[str, str]:
+    """The limits in a request's own metadata. Options belong in the message's, but a limit is never dropped."""
+    given = {name: option.spelled(text_at(metadata, name)) for name, option in OPTIONS.items()}
+    return {name: value for name, value in given.items() if OPTIONS[name].narrows(value)}
 
 
 def continued_task(params: Json) -> str:

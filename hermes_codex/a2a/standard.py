@@ -78,10 +78,7 @@ def metadata(task: Task) -> Json:
         "sessionId": task.session_id,
         "resumedFromNew": task.thread_replaced,
         "reason": task.reason,
-        "agent": task.options.agent,
-        "workspace": task.options.workspace,
-        "sandbox": task.options.sandbox,
-        "model": task.options.model,
+        **vars(task.options),
         "notices": list(task.notices),
         "lastHeartbeat": task.heartbeat and iso_time(task.heartbeat),
         "lastActivity": not task.is_final and iso_time(task.last_activity),
@@ -91,7 +88,7 @@ def metadata(task: Task) -> Json:
 
 
 def write_receipt(receipt: Receipt) -> Json:
-    changes, tokens = receipt.changes, receipt.tokens
+    changes, tokens, found = receipt.changes, receipt.tokens, receipt.in_force
     return {
         "summary": receipt.summary(),
         "method": changes.method,
@@ -110,4 +107,7 @@ def write_receipt(receipt: Receipt) -> Json:
         "runSeconds": receipt.run_seconds,
         "denied": list(receipt.denied),
         "caveats": list(receipt.caveats),
+        "blocked": [{"what": one.what, "need": one.need.value, "remedy": one.remedy} for one in receipt.blocked],
+        "added": list(receipt.added),
+        "inForce": found and {"sandbox": found.sandbox, "network": found.network, "extraRoots": [*found.extra_roots]},
     }

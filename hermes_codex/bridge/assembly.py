@@ -29,7 +29,7 @@ class Bridge:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.began = time.monotonic()
-        executors = executors_for(settings)
+        executors = self.executors = executors_for(settings)
         self.ledger = Ledger(settings.state)
         self.contexts = Contexts(settings, self.ledger, executors)
         self.dispatcher = Dispatcher(settings, self.ledger, executors)

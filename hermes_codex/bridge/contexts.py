@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from hermes_codex.bridge.inheritance import options_expected
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.conversation import Conversation
 from hermes_codex.core.options import Options
@@ -58,7 +59,8 @@ class Contexts:
             name = f"ephemeral-{key_for(policy.choose(None, asked).workspace)[:8]}"
         if not name:
             context_id = context_id or f"ctx-{uuid.uuid4().hex}"
-            return Placement(context_id, policy.choose(self._remembered(owner, context_id), asked))
+            remembered = options_expected(policy, self._ledger, owner, context_id, "")
+            return Placement(context_id, policy.choose(remembered, asked))
 
         saved = self.workstreams.get(key_for(owner, name))
         new = Workstream(name, owner, last_number=max(number - 1, 0))
@@ -66,7 +68,7 @@ class Contexts:
         if ephemeral and self._has_lapsed(stream, now):
             stream = stream.closed(now, "its time window passed")
         stream = stream.opened(now)
-        remembered = self._remembered(owner, stream.context_id()) or self._remembered(owner, _predecessor(stream))
+        remembered = options_expected(policy, self._ledger, owner, stream.context_id(), _predecessor(stream))
         # Messages with no context are strangers to each other: one's options must not bind the next.
         options = policy.choose(None if ephemeral else remembered, asked)
 
@@ -165,11 +167,6 @@ class Contexts:
 
     def _is_busy(self, stream: Workstream) -> bool:
         return bool(self._ledger.unfinished(conversation_key(stream.owner, stream.context_id())))
-
-    def _remembered(self, owner: str, context_id: str) -> Options | None:
-        saved = self._ledger.conversation(owner, context_id)
-        waiting = self._ledger.unfinished(conversation_key(owner, context_id))
-        return waiting[-1].options if waiting and waiting[-1].created >= saved.options_chosen else saved.options
 
     def _load(self, owner: str, name: str) -> Workstream | None:
         return self.workstreams.get(key_for(owner, name)) or self._recovered(owner, name)

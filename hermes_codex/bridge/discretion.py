@@ -50,6 +50,9 @@ class Discretion:
             changes=replace(receipt.changes, unchecked=self.text(receipt.changes.unchecked, reader)),
             commands=tuple(replace(one, command=self.text(one.command, reader)) for one in receipt.commands),
             denied=tuple(self.text(what, reader) for what in receipt.denied),
+            blocked=tuple(replace(one, what=self.text(one.what, reader)) for one in receipt.blocked),
+            in_force=receipt.in_force and replace(receipt.in_force, extra_roots=()),
+            added=tuple(re.sub(r"(?<=^writing to ).*", "other folders", what) for what in receipt.added),
             caveats=tuple(self.text(caveat, reader) for caveat in receipt.caveats),
         )
 

@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from hermes_codex.bridge import replies
-from hermes_codex.bridge.contexts import Contexts, Placement
+from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.ledger import Ledger, Ticket
+from hermes_codex.bridge.new_task import new_task
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.core import briefing
 from hermes_codex.core.message import CONTROL_WORDS, PERSON, Message, task_id_for
-from hermes_codex.core.options import AGENTS, split_options
+from hermes_codex.core.option_lines import read_request
 from hermes_codex.core.task import OPERATOR, Direction, State, Task, conversation_key
 from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, StorageError, UnsupportedContent
 from hermes_codex.executors.base import Executor
@@ -126,16 +127,18 @@ class Service:
             raise
         except NotFound:
             pass
-        asked, prompt = split_options(message.text)
-        if not prompt.strip() and not message.images:
+        request = read_request(message.text, message.options, message.limits)
+        if not request.prompt.strip() and not message.images:
             raise InvalidParams("The message holds no task. Put the task in a text part, below any option lines.")
-        if prompt.strip() in CONTROL_WORDS:
-            raise InvalidParams(f"Send {prompt.strip()} alone, with no option lines.")
-        place = self._contexts.place(message.owner, message.context_id, {**message.options, **asked})
-        if message.images and not self._executors[place.options.agent].takes_images:
-            raise UnsupportedContent(f"{AGENTS[place.options.agent]} cannot take images here. Use /agent codex.")
+        if request.prompt.strip() in CONTROL_WORDS:
+            raise InvalidParams(f"Send {request.prompt.strip()} alone, with no option lines.")
+        place = self._contexts.place(message.owner, message.context_id, request.asked)
+        task = new_task(task_id, message, request, place, self._settings.policy)
+        executor = self._executors[task.options.agent]
+        executor.check(task.options)
+        if message.images and not executor.takes_images:
+            raise UnsupportedContent(f"{task.agent_name} cannot take images here. Use /agent codex.")
 
-        task = _new_task(task_id, message, prompt, place)
         if abandoned := self._abandoned_twin(task):
             self._ledger.add_alias(abandoned.task.id, task_id)
             return abandoned
@@ -152,7 +155,8 @@ class Service:
         if not task.message_id or task.sender == PERSON:  # a person who sends it again means it
             return None
         for other in self._ledger.unfinished(task.conversation) or self._just_ended_unclaimed(task):
-            same = (other.prompt, other.images, other.options) == (task.prompt, task.images, task.options)
+            alike = other.options == task.options or (other.asked, other.limits) == (task.asked or {}, task.limits)
+            same = alike and (other.prompt, other.images) == (task.prompt, task.images)
             if same and (ticket := self._ledger.ticket(other.id)).is_abandoned():
                 return ticket
         return None
@@ -175,29 +179,3 @@ class Service:
                 "Nothing was run. Send it again later."
             )
         return None
-
-
-def _new_task(task_id: str, message: Message, prompt: str, place: Placement) -> Task:
-    now = time.time()
-    return Task(
-        task_id,
-        Direction.OUTBOUND,
-        State.QUEUED,
-        place.context_id,
-        prompt,
-        created=now,
-        updated=now,
-        owner=message.owner,
-        sender=message.sender,
-        dialect=message.dialect,
-        caller_context=message.context_id,
-        message_id=message.message_id,
-        blocking=message.blocking,
-        images=message.images,
-        webhooks=message.webhooks,
-        traceparent=message.traceparent,
-        options=place.options,
-        predecessor=place.predecessor,
-        compact_first=place.compact_first,
-        notices=place.notices,
-    )

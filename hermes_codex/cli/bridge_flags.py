@@ -25,6 +25,7 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
     add("--workspace", metavar="DIR", help="where the agent works; default: the current folder")
     add("--allow-workspace", metavar="DIR", action="append", default=[], help="a folder that a message may choose")
     add("--sandbox", choices=SANDBOXES, default="workspace-write", help="the default, and the most that is allowed")
+    add("--allow-network", action="store_true", help="let a message give its run the network, with /network on")
     add("--agent", choices=tuple(AGENTS), default="codex", help="who does the work; default %(default)s")
     add("--codex", metavar="PATH", help="Codex's program; default: found on PATH")
     add("--claude", metavar="PATH", help="Claude Code's program; default: found on PATH")
@@ -90,7 +91,7 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         inherited["CODEX_HOME"] = str(codex_home(environ))
     return Settings(
         state,
-        Policy(Options(str(workspace), args.sandbox, args.model, args.agent), others),
+        Policy(Options(str(workspace), args.sandbox, args.model, args.agent), others, args.allow_network),
         environ=inherited,
         programs=programs,
         host="127.0.0.1" if args.host == "localhost" else args.host,
@@ -112,6 +113,7 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         auto_rotate=_switch(environ, "WS_AUTO_ROTATE"),
         auto_ephemeral=_switch(environ, "WS_AUTO_EPHEMERAL"),
         ephemeral_window=_seconds(environ, "WS_EPHEMERAL_WINDOW_SECONDS", Settings.ephemeral_window),
+        token_file=Path(args.token_file).expanduser().resolve() if args.token_file else None,
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from hermes_codex.cli import terminal
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.message import PERSON
-from hermes_codex.core.options import AGENTS, SANDBOXES
+from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.errors import Conflict, InvalidParams, Unavailable
 from hermes_codex.files import Json
 from hermes_codex.origin import ORIGIN_VARIABLE
@@ -23,10 +23,9 @@ _EXITS = "exit codes: 0 completed, 1 failed, 2 could not ask, 3 canceled, 4 reje
 def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("text", nargs="*", help="the task; with none, or -, it is read from standard input")
     parser.add_argument("--context", default="", metavar="NAME", help="the conversation to start or continue")
-    parser.add_argument("--workspace", metavar="DIR", help="the folder to work in")
-    parser.add_argument("--sandbox", choices=SANDBOXES)
-    parser.add_argument("--model", metavar="NAME")
-    parser.add_argument("--agent", choices=tuple(AGENTS))
+    for name, option in OPTIONS.items():
+        shape: Json = {"choices": option.choices} if option.choices else {"metavar": option.placeholder}
+        parser.add_argument(f"--{name}", help=option.meaning, **shape)
     parser.add_argument("--no-wait", action="store_true", help="print the task's id and return")
     terminal.examples(
         parser,
@@ -43,8 +42,7 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         raise InvalidParams("Give the task as an argument, or pipe it in.")
     text = terminal.read_stdin() if args.text in ([], ["-"]) else " ".join(args.text)
     workspace = args.workspace and str(Path(args.workspace).expanduser().absolute())
-    options = {"workspace": workspace, "sandbox": args.sandbox, "model": args.model, "agent": args.agent}
-    options["sender"] = PERSON
+    options = {name: getattr(args, name) for name in OPTIONS} | {"workspace": workspace, "sender": PERSON}
     task = bridge.submit(text, args.context, {name: value for name, value in options.items() if value})
     terminal.remark(f"Task {task['id']}, context {task['contextId']}")
     if "finished_at" in task and (not args.no_wait or task["status"]["state"] == "TASK_STATE_REJECTED"):

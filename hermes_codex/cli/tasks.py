@@ -7,6 +7,7 @@ import sys
 
 from hermes_codex.cli import terminal
 from hermes_codex.cli.flag_types import number
+from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import NotFound
 from hermes_codex.files import Json
@@ -82,9 +83,10 @@ def _print_task(task: Json) -> None:
         "Task": task["id"],
         "State": task["state"] + (f" ({task['reason']})" if task["reason"] not in ("", task["state"]) else ""),
         "To": _callee(task),
-        **{name.title(): task[name] for name in ("workspace", "sandbox", "model", "profile")},
+        **{name.title(): task[name] for name in (*OPTIONS, "profile") if name != "agent" and name in task},
         "Context": task["context_id"],
         "Thread": task["session_id"],
+        "Open it with": task.get("open_command", ""),
         **{
             name.title(): terminal.local_time(task[f"{name}_at"])
             for name in ("created", "finished")
@@ -107,7 +109,7 @@ def _print_task(task: Json) -> None:
 
 def _print_diff(task: Json) -> None:
     if task["diff"] is None:
-        raise NotFound(f"Task {task['id']} has no diff. One is kept for each finished run in a git repository.")
+        raise NotFound(f"Task {task['id']} has no diff. One is kept for each finished run on git repositories.")
     if not sys.stdout.isatty():
         sys.stdout.write(task["diff"])  # byte for byte, or it would not apply
         return

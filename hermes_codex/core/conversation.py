@@ -23,7 +23,7 @@ class Session:
 @dataclass(frozen=True)
 class Conversation:
     options: Options | None = None
-    options_chosen: float = 0.0
+    options_chosen: float = 0.0  # when the task that set them was sent
     sessions: dict[str, Session] = field(default_factory=dict)  # by `session_slot`
     recent: tuple[str, ...] = ()  # the ids of the last tasks to finish, oldest first
     unclaimed: tuple[str, ...] = ()  # the ids of finished tasks whose callers have not had the result
@@ -39,13 +39,17 @@ def session_slot(options: Options) -> str:
     return f"claude:{options.workspace}" if options.agent == "claude" else "codex"
 
 
+def sets_options(task: Task) -> bool:
+    """True if the next task inherits this one's options. An imported task has none."""
+    return task.started is not None and not task.one_off and bool(task.options.workspace)
+
+
 def after(conversation: Conversation, task: Task, *, unclaimed: bool = False) -> Conversation:
     """The conversation once `task` has finished. Applying a task twice changes nothing."""
     if task.id in conversation.recent:
         return conversation
     finished = task.finished or task.updated
-    # A queued task can be canceled before an older one ends. An imported one has no options.
-    if task.created >= conversation.options_chosen and task.options.workspace:
+    if sets_options(task):
         conversation = replace(conversation, options=task.options, options_chosen=task.created)
     if task.session_id:
         earlier = conversation.session_for(task.options)

@@ -28,6 +28,8 @@ class Message:
     owner: str = OPERATOR
     traceparent: str = ""
     sender: str = ""  # how the agent is told who asks, where that is not Hermes
+    limits: Mapping[str, str] = field(default_factory=dict)  # options that may narrow the run, and never widen it
+    one_off: bool = False  # the conversation is not to remember its options
 
     @property
     def control_word(self) -> str:
@@ -45,4 +47,5 @@ def task_id_for(message: Message) -> str:
     name, _ = workstream_name(message.context_id)
     place = ("workstream", name) if name else ("context", message.context_id)
     content = (message.text, repr(sorted(message.options.items())), *(image.base64 for image in message.images))
+    content += tuple(f"{name}<={value}" for name, value in sorted(message.limits.items()))
     return str(uuid.UUID(key_for(message.owner, *place, message.message_id, *content), version=4))

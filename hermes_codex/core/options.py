@@ -4,39 +4,52 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from hermes_codex.core.option_table import AGENTS as AGENTS
+from hermes_codex.core.option_table import DEFAULT, OPTIONS
+from hermes_codex.core.option_table import SANDBOXES as SANDBOXES
 from hermes_codex.errors import InvalidParams
 from hermes_codex.text import one_line
 
-SANDBOXES = ("read-only", "workspace-write", "danger-full-access")  # least power first
-AGENTS = {"codex": "Codex", "claude": "Claude Code"}
-OPTION_NAMES = ("workspace", "sandbox", "model", "agent")
-
-_OPTION_LINE = re.compile(rf"\s*/({'|'.join(OPTION_NAMES)})(?:[ \t]+([^\r\n]*))?(?:\r?\n|\Z)")
-_MODEL = re.compile(r"\w[\w.:/@+\[\]-]{0,127}", re.ASCII)
+READ_ONLY, WORKSPACE_WRITE, FULL_ACCESS = SANDBOXES
 
 
 @dataclass(frozen=True)
 class Options:
+    """The options of one task. A blank one leaves it to the agent's own settings."""
+
     workspace: str = ""
     sandbox: str = ""
-    model: str = ""  # blank leaves it to the agent's own settings
+    model: str = ""
     agent: str = ""
+    network: str = ""
+    effort: str = ""
+
+
+OPTION_NAMES = tuple(OPTIONS)
+
+_OPTION_LINE = re.compile(rf"[\s\ufeff]*/((?a:{'|'.join(OPTIONS)}))(?:[ \t]+([^\r\n]*))?(?:\r?\n|\Z)", re.IGNORECASE)
+_MODEL = re.compile(r"\w[\w.:/@+\[\]-]{0,127}", re.ASCII)
+
+
+def opening_lines(text: str) -> tuple[list[tuple[str, str]], str]:
+    """The name and value of each option line that opens a message, and the prompt that follows them."""
+    lines, position = [], 0
+    while line := _OPTION_LINE.match(text, position):
+        name, value = line[1].lower(), (line[2] or "").strip()
+        if not value:
+            raise InvalidParams(f"/{name} needs a value on the same line, and the task on the lines below it.")
+        lines.append((name, value[1:-1] if len(value) > 2 and value[0] == value[-1] and value[0] in "\"'`" else value))
+        position = line.end()
+    return lines, text[position:].lstrip("\r\n") if lines else text
 
 
 def split_options(text: str) -> tuple[dict[str, str], str]:
-    """The option lines that open a message, and the prompt that follows them."""
-    asked: dict[str, str] = {}
-    position = 0
-    while line := _OPTION_LINE.match(text, position):
-        name, value = line[1], (line[2] or "").strip()
-        if not value:
-            raise InvalidParams(f"/{name} needs a value on the same line, and the task on the lines below it.")
-        asked[name] = value[1:-1] if len(value) > 2 and value[0] == value[-1] and value[0] in "\"'`" else value
-        position = line.end()
-    return asked, text[position:].lstrip("\r\n") if asked else text
+    """`opening_lines`, with the last value of each option."""
+    lines, prompt = opening_lines(text)
+    return dict(lines), prompt
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,7 @@ class Policy:
 
     defaults: Options
     other_workspaces: tuple[Path, ...] = ()
+    allow_network: bool = False
 
     @property
     def roots(self) -> tuple[Path, ...]:
@@ -54,23 +68,43 @@ class Policy:
     def sandboxes(self) -> tuple[str, ...]:
         return SANDBOXES[: SANDBOXES.index(self.defaults.sandbox) + 1]
 
-    def choose(self, remembered: Options | None, asked: Mapping[str, str]) -> Options:
-        """The options for one task. What a conversation remembers is held to today's limits too."""
+    def choices(self, name: str) -> tuple[str, ...]:
+        """The values of an option that a message may choose here."""
+        refused = {"sandbox": SANDBOXES[len(self.sandboxes) :], "network": () if self.allow_network else ("on",)}
+        return tuple(value for value in OPTIONS[name].choices if value not in refused.get(name, ()))
+
+    def inherit(self, remembered: Options | None, asked: Mapping[str, str], limits: Mapping[str, str]) -> Options:
+        """The remembered options, lowered to what is allowed today, with `asked` and then `limits` applied."""
         current = remembered or self.defaults
         if current.sandbox not in self.sandboxes:
             current = replace(current, sandbox=self.defaults.sandbox)
-        if asked.get("agent", current.agent) != current.agent:  # one agent's model means nothing to another
-            current = replace(current, model=self._default_model(asked["agent"]))
-        chosen = replace(current, **asked)
-        if asked.get("model") == "default":
-            chosen = replace(chosen, model=self._default_model(chosen.agent))
+        if current.network not in self.choices("network"):
+            current = replace(current, network="")
+        agent = asked.get("agent", current.agent)
+        if agent != current.agent:  # one agent's model means nothing to another
+            current = replace(current, model=self._default_model(agent))
+        usual = {"model": self._default_model(agent), "network": "", "effort": ""}
+        chosen = replace(current, **{name: usual.get(name, v) if v == DEFAULT else v for name, v in asked.items()})
+        return replace(chosen, **{name: OPTIONS[name].narrower(v, getattr(chosen, name)) for name, v in limits.items()})
+
+    def choose(self, remembered: Options | None, asked: Mapping[str, str]) -> Options:
+        """The options for one task, checked and with the workspace resolved. Raises InvalidParams."""
+        chosen = self.inherit(remembered, asked, {})
         if chosen.sandbox not in self.sandboxes:
             raise InvalidParams(
                 f'The sandbox "{one_line(chosen.sandbox)}" is not allowed. Use one of: {", ".join(self.sandboxes)}. '
                 "Only the operator can raise that limit, with --sandbox."
             )
-        if chosen.agent not in AGENTS:
-            raise InvalidParams(f'There is no agent "{one_line(chosen.agent)}". Use one of: {", ".join(AGENTS)}.')
+        if chosen.network == "on" and not self.allow_network:
+            raise InvalidParams(
+                "The network is not allowed. Send the task without /network on, or have the operator start the "
+                "bridge with --allow-network."
+            )
+        for name, value in asdict(chosen).items():
+            if OPTIONS[name].choices and value and value not in OPTIONS[name].choices:
+                raise InvalidParams(
+                    f'There is no {name} "{one_line(value)}". Use one of: {", ".join(self.choices(name))}.'
+                )
         if asked.get("model") and not _MODEL.fullmatch(asked["model"]):
             raise InvalidParams(
                 f'"{one_line(chosen.model)}" is not a model name. Put the name alone on the /model line.'

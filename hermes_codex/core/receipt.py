@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from dataclasses import dataclass, field
 
 from hermes_codex.core.changes import Changes, FileChange
+from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.text import count, duration, one_line
 
 MAX_COMMANDS = 200
@@ -28,6 +30,9 @@ class Receipt:
     run_seconds: float = 0.0
     denied: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()  # why the changes may not all be this run's
+    in_force: InForce | None = None  # None if it could not be read back
+    added: tuple[str, ...] = ()  # what the agent's own settings granted beyond the task's options
+    blocked: tuple[Blocked, ...] = ()
 
     @property
     def total_tokens(self) -> int:
@@ -37,8 +42,18 @@ class Receipt:
         cost = f"Queued {duration(self.queued_seconds)}, ran {duration(self.run_seconds)}"
         if self.tokens:
             cost += f"; tokens: {self.tokens.get('input', 0):,} in, {self.tokens.get('output', 0):,} out"
-        denied = [f"Permission denied: {one_line(what)}" for what in self.denied[:COMMANDS_SHOWN]]
-        return "\n".join([*self._file_lines(), *self.caveats, *self._command_lines(), *denied, cost + "."])
+        middle = [*self._file_lines(), *self.caveats, *self._command_lines(), *self.added_lines()]
+        return "\n".join([*self.blocked_lines(), *middle, cost + "."])
+
+    def blocked_lines(self) -> list[str]:
+        """One line for each thing that was lacking, with what would supply it."""
+        if not self.blocked:  # as release 1.0 stored them
+            return [f"Permission denied: {one_line(what)}" for what in self.denied[:COMMANDS_SHOWN]]
+        by_need = {one.need: [other for other in self.blocked if other.need is one.need] for one in self.blocked}
+        return [alike[0].line(more=len(alike) - 1) for alike in by_need.values()]
+
+    def added_lines(self) -> list[str]:
+        return [f"The agent's own settings also allowed {' and '.join(self.added)}."] if self.added else []
 
     def _file_lines(self) -> list[str]:
         changes = self.changes
@@ -48,7 +63,7 @@ class Receipt:
         if not changes.total:
             scope = " among those checked" if unchecked else " (git-ignored files aside)" * (changes.method == "git")
             return [f"No files changed{scope}.", *unchecked]
-        shown = [f"- {_describe(change)}" for change in changes.files[:FILES_SHOWN]]
+        shown = [f"- {_describe(change)}" for change in _fair_share(changes.files)]
         more = [f"- and {changes.total - len(shown):,} more"] if changes.total > len(shown) else []
         return [f"{count(changes.total, 'file')} changed:", *shown, *more, *unchecked]
 
@@ -67,6 +82,15 @@ class Receipt:
             ending = "unfinished" if command.exit_code is None else f"exit {command.exit_code}"
             lines.append(f"- {ending}: {one_line(command.command, 100)}")
         return lines
+
+
+def _fair_share(files: list[FileChange]) -> list[FileChange]:
+    """The files to show, taken in turn from each top folder, so that one large change hides no other."""
+    by_folder: dict[str, list[FileChange]] = {}
+    for change in files:
+        by_folder.setdefault(change.path.partition("/")[0] if "/" in change.path else "", []).append(change)
+    in_turn = (change for row in itertools.zip_longest(*by_folder.values()) for change in row if change)
+    return sorted(itertools.islice(in_turn, FILES_SHOWN), key=lambda change: change.path)
 
 
 def _describe(change: FileChange) -> str:

@@ -87,7 +87,7 @@ class Task:
 
     # How it runs.
     arrival: int = 0
-    options: Options = field(default_factory=Options)
+    options: Options = field(default_factory=Options)  # while it is queued, a forecast
     predecessor: str = ""  # the context id of the generation that this one took over from
     compact_first: bool = False
     session_id: str = ""
@@ -105,6 +105,11 @@ class Task:
     notices: tuple[str, ...] = ()
     receipt: Receipt | None = None
 
+    # How its options come about. They stand last, since the order of the fields is public.
+    asked: dict[str, str] | None = None  # it inherits the rest when it starts; with None it inherits nothing
+    limits: dict[str, str] = field(default_factory=dict)  # what its options may not exceed
+    one_off: bool = False  # the conversation does not remember its options
+
     @property
     def is_final(self) -> bool:
         return self.state not in MOVES
@@ -120,6 +125,15 @@ class Task:
     @property
     def agent_name(self) -> str:
         return AGENTS.get(self.options.agent, "Codex")
+
+    @property
+    def open_command(self) -> str:
+        """The command with which a person goes on in this task's Codex thread, or "" if there is none.
+
+        It names the sandbox, since Codex 0.177 will not open a thread whose permission profile it does not know.
+        """
+        is_codex_thread = self.direction is Direction.OUTBOUND and self.options.agent == "codex" and self.session_id
+        return f"codex resume -s {self.options.sandbox or 'read-only'} {self.session_id}" if is_codex_thread else ""
 
     @property
     def last_activity(self) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Command
@@ -24,12 +25,28 @@ class Turn:
     session_id: str = ""
     images: tuple[Image, ...] = ()
     allow_callback: bool = False
+    program: Path | None = None  # for asking the agent about its own settings
+    environ: Mapping[str, str] = field(default_factory=dict)
+    hidden: tuple[Path, ...] = ()  # what the run should not be able to read
 
 
 @dataclass(frozen=True)
 class Invocation:
     arguments: list[str]  # the prompt is never among them
     files: Mapping[Path, bytes] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # for the caller, on what could not be done as asked
+
+
+@dataclass
+class Hindsight:
+    """What is known of a turn besides its timeline, from the agent's output or from its own record."""
+
+    in_force: InForce | None = None
+    blocked: list[Blocked] = field(default_factory=list)
+    tokens: dict[str, int] = field(default_factory=dict)  # this turn's alone
+    error_code: str = ""
+    http_status: int = 0
+    resets_at: float = 0.0  # when a limit that is used up starts afresh
 
 
 @dataclass
@@ -48,6 +65,7 @@ class Report:
     patched: set[str] = field(default_factory=set)
     denied: list[str] = field(default_factory=list)
     open_calls: dict[str, str] = field(default_factory=dict)  # tool names, by item
+    hindsight: Hindsight = field(default_factory=Hindsight)
 
     @property
     def waits_on_hermes(self) -> bool:
@@ -58,6 +76,7 @@ class Report:
 class Failure:
     reason: str
     text: str
+    resets_at: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -73,7 +92,13 @@ class Executor(Protocol):
     takes_images: bool
     compaction_prompt: str  # blank if the way to shed context is a new thread
 
+    def check(self, options: Options) -> None:
+        """Raise InvalidParams if the options hold a limit that this agent cannot keep."""
+
     def invocation(self, turn: Turn) -> Invocation: ...
+
+    def look_back(self, report: Report, transcript_from: int) -> None:
+        """Complete `report.hindsight` from the agent's own record, which had that size before the turn."""
 
     def read(self, line: Json, report: Report) -> list[Event]:
         """Note one line of output in `report`, and return what it adds to the timeline."""

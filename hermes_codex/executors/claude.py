@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import re
 
+from hermes_codex.core.confinement import Blocked, Need
 from hermes_codex.core.events import MAX_DETAIL, Event
+from hermes_codex.core.options import READ_ONLY, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.task import MAX_ANSWER
+from hermes_codex.errors import InvalidParams
 from hermes_codex.executors.base import THREAD_GONE, Failure, Invocation, Report, SessionFacts, Turn
+from hermes_codex.executors.failures import Sign, failure_of
 from hermes_codex.files import Json
 from hermes_codex.jsonrpc import encode
 from hermes_codex.loose import number_at, objects_at, text_at
@@ -23,12 +27,28 @@ _BEYOND_THE_TURN = ("Workflow", "Monitor", "ScheduleWakeup", "CronCreate", "Send
 _BEYOND_THE_WORKSPACE = ("EnterWorktree", "Agent(isolation:worktree)", "Agent(isolation:remote)")
 _TARGETS = ("command", "file_path", "notebook_path", "path", "url", "query")
 _SWITCHES = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD")
-_FIXES = (
-    ("root/sudo", "agent_refused", "Nothing was run. Use /sandbox workspace-write, or run the bridge as another user."),
-    ("prompt is too long", "context_full", "This session is full. Go on in a new context, or rotate the workstream."),
-    (r"\b401\b|/login|api key", "not_logged_in", "Run `claude` on this machine and log in, then send the task again."),
-    (r"\b429\b|rate.limit|usage limit", "rate_limited", "Wait, then ask on the same context to go on."),
-    ("unknown option", "agent_too_old", "Run `claude update`, then send the task again."),
+_BELOW_LOW = ("none", "minimal")
+# The first that fits wins. The code is the assistant's error, then the result's terminal_reason.
+_SIGNS = (
+    Sign(THREAD_GONE, "No conversation found"),  # only before it has begun
+    Sign(
+        "agent_refused",
+        "root/sudo",
+        advice="Nothing was run. Use /sandbox workspace-write, or run the bridge as another user.",
+    ),
+    Sign("context_full", code=".*prompt_too_long.*"),
+    Sign("no_credit", code="billing_error.*"),
+    Sign("not_logged_in", code="authentication_failed.*"),
+    Sign("model_unavailable", code="model_not_found.*"),
+    Sign("rate_limited", code="rate_limit.*"),
+    Sign("provider_error", code="(server_error|overloaded).*"),
+    Sign("context_full", "prompt is too long"),
+    Sign("no_credit", "credit balance is too low"),
+    Sign("model_unavailable", "issue with the selected model"),
+    Sign("not_logged_in", r"\b401\b|/login|api key"),
+    Sign("rate_limited", r"\b429\b|rate.limit|usage limit|hit your [\w -]*limit"),
+    Sign("provider_error", r"API Error: 5\d\d|overloaded|unable to connect|connection (error|refused)"),
+    Sign("agent_too_old", "unknown option", advice="Run `claude update`, then send the task again."),
 )
 
 
@@ -38,6 +58,13 @@ class Claude:
 
     def __init__(self, hermes_server: Json) -> None:
         self._hermes_server = hermes_server
+
+    def check(self, options: Options) -> None:
+        if options.network == "off" and options.sandbox != READ_ONLY:  # which has no tool that could use it
+            raise InvalidParams(
+                "Claude Code has no sandbox, so it cannot keep /network off. Nothing was run. "
+                "Use /sandbox read-only or /agent codex, or lift the limit with /network default."
+            )
 
     def invocation(self, turn: Turn) -> Invocation:
         options = turn.options
@@ -54,10 +81,14 @@ class Claude:
         arguments += ["--setting-sources", "user", "--add-dir", "."]
         arguments += ["--mcp-config", str(servers_file), "--strict-mcp-config"]
         arguments += ["--model", options.model] if options.model else []
+        arguments += ["--effort", "low" if options.effort in _BELOW_LOW else options.effort] if options.effort else []
         arguments += ["--resume", turn.session_id] if turn.session_id else []
         settings = {"permissions": rules, "env": dict.fromkeys(_SWITCHES, "1")}
         files = {settings_file: encode(settings), servers_file: encode({"mcpServers": servers})}
-        return Invocation(arguments, files)
+        notes = [f"Claude Code has no effort {options.effort}, so it ran at low."] * (options.effort in _BELOW_LOW)
+        if options.network == "on":
+            notes.append("/network on does nothing for Claude Code: its own permission rules decide what it may reach.")
+        return Invocation(arguments, files, tuple(notes))
 
     def read(self, line: Json, report: Report) -> list[Event]:
         kind, subtype = text_at(line, "type"), text_at(line, "subtype")
@@ -69,7 +100,11 @@ class Claude:
         if kind == "assistant":
             report.began = True
             if not line.get("parent_tool_use_id"):  # a subagent has a context of its own
+                report.hindsight.error_code = text_at(line, "error")
                 report.context_tokens = _input_tokens(line.get("message")) or report.context_tokens
+        if kind == "rate_limit_event":
+            is_used_up = text_at(line, "rate_limit_info", "status") == "rejected"
+            report.hindsight.resets_at = number_at(line, "rate_limit_info", "resetsAt") * is_used_up
         if kind == "result":
             _read_result(line, report)
         events = (_read_block(block, kind, report) for block in objects_at(line, "message", "content"))
@@ -79,11 +114,12 @@ class Claude:
         cause = report.error or ("" if report.began else stderr.strip())
         if not cause:
             return None
-        said = f"Claude Code failed: {clip(cause, 2_000)}"
-        if not report.began and "No conversation found" in cause:
-            return Failure(THREAD_GONE, said)
-        known = (Failure(reason, f"{said}\n{fix}") for sign, reason, fix in _FIXES if re.search(sign, cause, re.I))
-        return next(known, Failure("agent_error", said))
+        seen, log_in = report.hindsight, "Run `claude` on this machine and log in"
+        signs = _SIGNS[1:] if report.began else _SIGNS
+        return failure_of(signs, cause, seen.error_code, agent="Claude Code", log_in=log_in, resets_at=seen.resets_at)
+
+    def look_back(self, report: Report, transcript_from: int) -> None:
+        report.hindsight.blocked = [Blocked(what, Need.PERMISSION) for what in report.denied]
 
     def session_facts(self, session_id: str) -> SessionFacts:
         return SessionFacts()
@@ -110,6 +146,7 @@ def _read_result(line: Json, report: Report) -> None:
         errors = line.get("errors")
         listed = "; ".join(map(str, errors)) if isinstance(errors, list) else ""
         report.error = text_at(line, "result") or listed or text_at(line, "subtype")
+        report.hindsight.error_code += f" {text_at(line, 'terminal_reason')}"
     tokens = {
         "input": _input_tokens(line),
         "cached_input": number_at(line, "usage", "cache_read_input_tokens"),

@@ -3,75 +3,122 @@
 from __future__ import annotations
 
 import base64
+import os
 import re
+from pathlib import Path
 
 from hermes_codex.core.events import MAX_DETAIL, Event
+from hermes_codex.core.options import FULL_ACCESS, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.executors.base import THREAD_BUSY, THREAD_GONE, Failure, Invocation, Report, SessionFacts, Turn
+from hermes_codex.executors.codex_config import ConfigReader, UserConfig
 from hermes_codex.executors.codex_home import CodexHome, token_figures
+from hermes_codex.executors.codex_sandbox import Sandbox, sandbox_for
+from hermes_codex.executors.codex_turn import read_turn
+from hermes_codex.executors.failures import Sign, failure_of
 from hermes_codex.files import Json, parse_line
 from hermes_codex.jsonrpc import encode
 from hermes_codex.loose import objects_at, text_at
 from hermes_codex.origin import Origin
 from hermes_codex.text import clip, one_line
 
-# Valid whether or not the user's config has the entry. Single quotes, because cmd.exe may be on the way.
-_WITHOUT_HERMES = "mcp_servers.hermes={command='true',enabled=false}"
 _UPGRADE = "Upgrade Codex (npm install -g @openai/codex), then send the task again."
-# What Codex says, our reason, and the fix. The first match wins.
+# The first that fits wins.
 _BEFORE_START = (
-    ("no rollout found", THREAD_GONE, ""),
-    (
-        "already has an active writer",
+    Sign(THREAD_GONE, "no rollout found|thread/resume failed: failed to (read|load) (thread|rollout)"),
+    Sign(
         THREAD_BUSY,
-        "Another program, such as the Codex app, has this thread open. Nothing was run. "
+        "already has an active writer",
+        advice="Another program, such as the Codex app, has this thread open. Nothing was run. "
         "Close the thread there and send the task again, or use a new context.",
     ),
-    ("is archived", "thread_archived", "Nothing was run. Restore it with `codex unarchive`, or use a new context."),
-    ("unexpected argument|unrecognized subcommand", "codex_too_old", f"This Codex is too old for that. {_UPGRADE}"),
-    (r"config\.toml|loading config", "bad_config", "Nothing was run. Correct Codex's config.toml and send again."),
+    Sign(
+        "thread_archived",
+        "is archived",
+        advice="Nothing was run. Restore it with `codex unarchive`, or use a new context.",
+    ),
+    Sign(
+        "bad_config",
+        r"sandbox helper failed.*bwrap: Can't (create file at|mkdir)",
+        advice="Nothing was run. Codex cannot deny a path inside a denied folder, and the bridge denies its state "
+        "directory. Remove the inner denial from Codex's settings, and send the task again.",
+    ),
+    Sign("sandbox_failed", "sandbox helper failed"),
+    Sign(
+        "codex_too_old",
+        "unexpected argument|unrecognized subcommand",
+        advice=f"This Codex is too old for that. {_UPGRADE}",
+    ),
+    Sign(
+        "bad_config",
+        r"config\.toml|loading config|permissions profile|filesystem (glob )?path",
+        advice="Nothing was run. Correct Codex's config.toml and send again.",
+    ),
 )
+# Five kinds share the code usage_limit_exceeded, and a 401 may be about the model, so words go first there.
 _ANY_TIME = (
-    (
-        r"\b401\b|unauthorized|not logged in|(log|sign) ?in again",
-        "not_logged_in",
-        "Codex is not logged in, or its key was refused. Run `codex login` on this machine, then send the task again.",
+    Sign("context_full", code="context_window_exceeded"),
+    Sign("spend_cap", code=r"\w*spend_limit_exceeded"),
+    Sign("model_unavailable", code="model_not_found"),
+    Sign("provider_error", code="server_overloaded|internal_server_error"),
+    Sign("rate_limited", code="rate_limit_exceeded"),
+    Sign("spend_cap", "spend cap|spend limit"),
+    Sign("no_credit", "out of credits|quota exceeded|exceeded your current quota|status:? 402"),
+    Sign("not_in_plan", "To use Codex with your ChatGPT plan"),
+    Sign(
+        "model_unavailable",
+        r"not authorized to access this model|model\b.* (does not exist|not found|is not supported)",
     ),
-    (
-        r"\b429\b|rate.limit|usage limit|quota",
-        "rate_limited",
-        "The model's rate or usage limit was reached. Wait, then ask Codex on the same context to go on.",
-    ),
-    ("newer version of codex", "codex_too_old", _UPGRADE),
-    ("input exceeds the maximum", "prompt_too_long", "Put the long part in a file and name that file instead."),
-    ("context window", "context_full", "This thread is full. Go on in a new context, or rotate the workstream."),
-    (r"high demand|status:? 5\d\d", "provider_error", "Wait, then ask Codex on the same context to go on."),
+    Sign("rate_limited", code=r"usage_limit_exceeded|\w+ 429"),
+    Sign("not_logged_in", code=r"unauthorized|\w+ 401"),
+    Sign("provider_error", code=r"\w+ 5\d\d"),
+    Sign("not_logged_in", r"status:? 401|unauthorized|not logged in|(log|sign) ?in again"),
+    Sign("rate_limited", "status:? 429|rate.limit|usage limit"),
+    Sign("codex_too_old", "newer version of codex", advice=_UPGRADE),
+    Sign("prompt_too_long", "input exceeds the maximum"),
+    Sign("context_full", "context window"),
+    Sign("provider_error", r"high demand|at capacity|status:? 5\d\d|stream disconnected|error sending request"),
 )
 
 
 class Codex:
+    """Runs a turn with `codex exec --json`."""
+
     takes_images = True
     compaction_prompt = ""
 
     def __init__(self, home: CodexHome) -> None:
-        self._home = home
+        self._home, self._configs = home, ConfigReader()
+
+    def check(self, options: Options) -> None:
+        """Codex can keep every limit, unless its settings turn out to be in the way."""
+
+    def sandbox(self, turn: Turn) -> Sandbox:
+        """The sandbox that this turn would get. Raises SetupError if it has a limit that cannot be enforced."""
+        return sandbox_for(turn.options, self._config(turn), turn.hidden, turn.environ, on_windows=os.name == "nt")
 
     def invocation(self, turn: Turn) -> Invocation:
-        options = turn.options
+        options, config, sandbox = turn.options, self._config(turn), self.sandbox(turn)
         # Given on every turn, and before `resume`: Codex does not keep them with the thread.
-        arguments = ["exec", "--json", "--skip-git-repo-check", "-s", options.sandbox, "-C", options.workspace]
+        # Values are in single quotes, because on Windows cmd.exe may be on the way.
+        arguments = ["exec", "--json", "--skip-git-repo-check", *sandbox.arguments(options), "-C", options.workspace]
         arguments += ["-c", "approval_policy='never'"]  # nobody is there to ask
         arguments += ["-m", options.model] if options.model else []
-        arguments += [] if turn.allow_callback else ["-c", _WITHOUT_HERMES]
+        arguments += ["-c", f"model_reasoning_effort='{options.effort}'"] if options.effort else []
+        arguments += [] if turn.allow_callback else _without_hermes(config)
         label = Origin.RUN_WITH_CALLBACK if turn.allow_callback else Origin.RUN
         arguments += ["resume", turn.session_id] if turn.session_id else ["--thread-source", label.value]
         images = {
             turn.folder / f"image-{number}.{image.media_type.rpartition('/')[2]}": base64.b64decode(image.base64)
             for number, image in enumerate(turn.images, 1)
         }
+        notes = sandbox.gaps if config.problem and options.sandbox != FULL_ACCESS else ()
         # With "=", or the final "-" would be taken for one more image.
-        return Invocation([*arguments, *(f"--image={path}" for path in images), "-"], images)
+        return Invocation([*arguments, *(f"--image={path}" for path in images), "-"], images, notes)
+
+    def look_back(self, report: Report, transcript_from: int) -> None:
+        report.hindsight = read_turn(self._home.lines_from(report.session_id, transcript_from))
 
     def read(self, line: Json, report: Report) -> list[Event]:
         kind = text_at(line, "type")
@@ -96,14 +143,27 @@ class Codex:
         cause = report.error if report.ended or not fatal else fatal[0]
         if not cause:
             return None
-        said = f"Codex failed: {clip(cause.strip(), 2_000)}"
-        for pattern, reason, fix in _ANY_TIME if report.began else (*_BEFORE_START, *_ANY_TIME):
-            if re.search(pattern, cause, re.IGNORECASE):
-                return Failure(reason, f"{said}\n{fix}")
-        return Failure("agent_error", said) if report.ended or fatal else None
+        seen = report.hindsight
+        code = f"{seen.error_code} {seen.http_status}" if seen.http_status else seen.error_code
+        signs = _ANY_TIME if report.began else (*_BEFORE_START, *_ANY_TIME)
+        log_in = "Run `codex login` on this machine"
+        failure = failure_of(signs, cause, code, agent="Codex", log_in=log_in, resets_at=seen.resets_at)
+        return failure if report.ended or fatal or failure.reason != "agent_error" else None
 
     def session_facts(self, session_id: str) -> SessionFacts:
         return self._home.facts(session_id)
+
+    def _config(self, turn: Turn) -> UserConfig:
+        return (
+            self._configs.read(turn.program, turn.environ, Path(turn.options.workspace))
+            if turn.program
+            else UserConfig()
+        )
+
+
+def _without_hermes(config: UserConfig) -> list[str]:
+    """Turns the user's entry off. Codex refuses half an entry, and also a command beside the entry's own URL."""
+    return ["-c", "mcp_servers.hermes.enabled=false"] if "hermes" in config.servers else []
 
 
 def _plain(message: str) -> str:

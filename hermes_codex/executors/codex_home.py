@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -28,9 +29,18 @@ class CodexHome:
     def transcript(self, thread_id: str) -> Path | None:
         if not THREAD_ID.fullmatch(thread_id):
             return None
-        name = f"rollout-*-{thread_id}.jsonl"
-        places = [*_likely_days(thread_id), "archived_sessions", "sessions/*/*/*"]
-        return next((path for place in places for path in matching(self.root, f"{place}/{name}")), None)
+        first = [*_likely_days(thread_id), "archived_sessions", "sessions/*/*/*"]
+        oldest = next((found for place in first if (found := self._files(place, thread_id))), [])
+        # After a revert the thread goes on in a new file, under the day on which that happened.
+        later = [path for day in self._days_after(oldest[0]) for path in self._files(day, thread_id)] if oldest else []
+        return max([*oldest, *later], key=lambda path: path.name, default=None)
+
+    def lines_from(self, thread_id: str, offset: int) -> Iterator[bytes]:
+        """The transcript's lines after its first `offset` bytes. One that is too long to be of use comes in pieces."""
+        if path := self.transcript(thread_id):
+            with contextlib.suppress(OSError), path.open("rb") as file:
+                file.seek(offset)
+                yield from iter(lambda: file.readline(TAILS[-1]), b"")
 
     def thread_ids(self) -> set[str]:
         """Every thread that still has a transcript."""
@@ -53,6 +63,16 @@ class CodexHome:
                         context = number_at(info, "last_token_usage", "total_tokens")
                         return SessionFacts(token_figures(info.get("total_token_usage")), context, size)
         return SessionFacts(transcript_bytes=size)
+
+    def _files(self, place: str, thread_id: str) -> list[Path]:
+        return matching(self.root, f"{place}/rollout-*-{thread_id}*.jsonl")
+
+    def _days_after(self, transcript: Path) -> list[str]:
+        """The folders of the days after the one that holds `transcript`."""
+        day = transcript.parent.relative_to(self.root).as_posix()
+        months = (month.relative_to(self.root).as_posix() for month in matching(self.root, "sessions/*/*"))
+        days = (path for month in months if month >= day[:-3] for path in matching(self.root, f"{month}/*"))
+        return [later for path in days if (later := path.relative_to(self.root).as_posix()) > day]
 
 
 def _likely_days(thread_id: str) -> list[str]:

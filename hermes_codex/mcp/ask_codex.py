@@ -12,6 +12,7 @@ from hermes_codex.clients.codex import delivery
 from hermes_codex.clients.codex.threads import Verdict
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.core.message import CONTROL_WORDS
+from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.errors import BridgeError, Conflict, InvalidParams, Unavailable
 from hermes_codex.files import Json
 from hermes_codex.invocation import as_typed
@@ -60,7 +61,7 @@ class AskCodex:
         if arguments["text"].strip() in CONTROL_WORDS:  # the bridge would answer with an earlier task
             raise InvalidParams("That is not a task. Use wait_for_codex, get_messages or cancel_codex instead.")
         context = wording.bridge_context(arguments.get("context_id") or str(uuid.uuid4()))
-        options: dict[str, str] = {name: arguments[name] for name in ("workspace", "sandbox") if name in arguments}
+        options: dict[str, str] = {name: arguments[name] for name in OPTIONS if name in arguments}
         options["sender"] = call.client or "an MCP client"
         with showing_progress(call, "Codex"):
             self._need_bridge()
@@ -121,7 +122,7 @@ class AskCodex:
         return text_result(wording.peers(self._bridge.get("status"), len(self._inbox(call).task_ids())))
 
     def _deliver(self, call: Call) -> Json:
-        if clash := [name for name in ("context_id", "workspace", "sandbox") if name in call.arguments]:
+        if clash := [name for name in ("context_id", *OPTIONS) if name in call.arguments]:
             raise InvalidParams(f"A thread has its own history, folder and sandbox. Leave out {' and '.join(clash)}.")
         label = one_line(self._client or call.client or "an MCP client", delivery.MAX_LABEL)
         timeout = max(_seconds(call, "wait_ms"), SHORTEST_DELIVERY)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.mcp.catalog import Catalog, Prompt, Tool
 from hermes_codex.mcp.schema import object_schema
 from hermes_codex.version import PROGRAM
@@ -80,16 +81,13 @@ def _ask_properties(allow_threads: bool) -> Json:
             200,
         ),
         "wait_ms": _wait(),
-        "workspace": _text("The absolute path of the folder to work in. peers lists those allowed.", 4096),
-        "sandbox": {
-            "type": "string",
-            "enum": ["read-only", "workspace-write", "danger-full-access"],
-            "description": "Use read-only for a question or a review. The bridge's own level is the default and limit.",
-        },
     }
+    for name, option in OPTIONS.items():
+        rule = {"type": "string", "enum": list(option.choices), "description": option.meaning}
+        properties[name] = rule if option.choices else _text(option.meaning, 4096)
     thread = _text(
         "Put the text into this Codex thread, which a person has open, instead of starting a task. It runs with that "
-        "thread's own folder and permissions, so leave out context_id, workspace and sandbox.",
+        "thread's own folder and permissions, so leave out context_id and the options.",
         36,
     )
     return properties | ({"thread_id": thread} if allow_threads else {})

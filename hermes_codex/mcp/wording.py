@@ -46,12 +46,13 @@ def peers(status: Json, uncollected: int) -> str:
         *(_agent_line(agent, found, status["agent"]) for agent, found in status["agents"].items()),
         f"Workspaces, the default first: {', '.join(status['allowed_workspaces'])}",
         f"Sandbox, the default and the limit: {status['sandbox']}",
+        f"Network: {'allowed, with network on' if status.get('allow_network') else 'not allowed'}",
         f"Tasks of yours not yet collected: {uncollected}",
     ]
     return "\n".join([*lines, *status["warnings"]])
 
 
 def _agent_line(agent: str, found: Json, default: str) -> str:
-    how = "the default" if agent == default else f'start the text with a line "/agent {agent}"'
+    how = "the default" if agent == default else f'ask with agent "{agent}"'
     standing = f"unavailable. {found['problem']}" if found["problem"] else f"at {found['program']}"
     return f"{AGENTS[agent]} ({how}): {standing}"

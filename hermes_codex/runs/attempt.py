@@ -34,6 +34,8 @@ class Spec:
     compacting: bool = False
     thread_was_gone: bool = False
     tokens_before: dict[str, int] = field(default_factory=dict)
+    transcript_from: int | None = None  # the size of the thread's transcript before this attempt
+    notes: tuple[str, ...] = ()  # for the caller
 
 
 @dataclass(frozen=True)

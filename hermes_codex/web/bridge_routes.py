@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.contexts import Standing
@@ -12,7 +13,10 @@ from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.options import AGENTS, Options
 from hermes_codex.core.task import OPERATOR, Direction, State
 from hermes_codex.errors import SetupError
+from hermes_codex.executors.codex import Codex
+from hermes_codex.executors.codex_sandbox import Sandbox
 from hermes_codex.executors.launcher import find_program
+from hermes_codex.executors.turns import turn_for
 from hermes_codex.files import Json
 from hermes_codex.outbox import spool
 from hermes_codex.settings import Settings
@@ -50,7 +54,7 @@ class BridgeRoutes:
     def _status(self, request: Request) -> Response:
         settings = self._bridge.settings
         ours = [task for task in self._bridge.ledger.unfinished() if task.direction is Direction.OUTBOUND]
-        defaults = settings.policy.defaults
+        defaults, sandbox = settings.policy.defaults, self._default_sandbox()
         return json_response(
             {
                 "version": VERSION,
@@ -66,6 +70,9 @@ class BridgeRoutes:
                 "workspace": defaults.workspace,
                 "allowed_workspaces": list(map(str, settings.policy.roots)),
                 "sandbox": defaults.sandbox,
+                "sandbox_added": sandbox.added,
+                "sandbox_gaps": sandbox.gaps,
+                "allow_network": settings.policy.allow_network,
                 "model": defaults.model,
                 "allow_callback": settings.allow_callback,
                 "max_concurrent": settings.max_concurrent,
@@ -79,6 +86,15 @@ class BridgeRoutes:
                 "damaged_files": list(map(str, damaged_files(settings.state))),
             }
         )
+
+    def _default_sandbox(self) -> Sandbox:
+        """The sandbox that a task for Codex gets if it names no option."""
+        settings, codex = self._bridge.settings, self._bridge.executors["codex"]
+        assert isinstance(codex, Codex)
+        try:
+            return codex.sandbox(turn_for(settings, replace(settings.policy.defaults, agent="codex")))
+        except (SetupError, OSError):  # `agents` and the tasks themselves say why
+            return Sandbox()
 
     def _shutdown(self, request: Request) -> Response:
         self._shut_down()

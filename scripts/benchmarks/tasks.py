@@ -10,6 +10,11 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 
+from hermes_codex.core.options import Options, Policy
+from hermes_codex.executors.codex import Codex
+from hermes_codex.executors.codex_home import CodexHome
+from hermes_codex.executors.turns import turn_for
+from hermes_codex.settings import Settings
 from scripts.benchmarks.receipt import build_repository
 from scripts.benchmarks.timing import interleave, milliseconds, ratio, ratio_with_interval, resident_megabytes, seconds
 from tests.support import real_agents
@@ -31,10 +36,12 @@ def measure(codex: str, peer: str | None, rounds: int = 200, *, repository_files
         figures: dict[str, object] = {}
         if peer:
             servers["peer"], pid = stack.enter_context(_running_peer(machine, peer, codex))
-        thread = _bare(machine, codex)
+        same = _sandbox_of_a_task(machine, codex)
+        thread = _bare(machine, codex, *same)
         contenders = {
-            "bare_new": lambda: seconds(lambda: _bare(machine, codex)),
-            "bare_follow_up": lambda: seconds(lambda: _bare(machine, codex, "resume", thread)),
+            "bare_new": lambda: seconds(lambda: _bare(machine, codex, *same)),
+            "bare_follow_up": lambda: seconds(lambda: _bare(machine, codex, *same, "resume", thread)),
+            "nothing_hidden": lambda: seconds(lambda: _bare(machine, codex, "-s", "workspace-write")),
         }
         for name, server in servers.items():
             contenders |= {f"{name}_new": _timed_send(server, None), f"{name}_follow_up": _timed_send(server, "ctx-1")}
@@ -47,7 +54,8 @@ def measure(codex: str, peer: str | None, rounds: int = 200, *, repository_files
         figures |= {
             f"{name}_{kind}_ratio": ratio_with_interval(samples, f"{name}_{kind}", f"bare_{kind}") for name in servers
         }
-    return figures
+    figures["hiding_ratio"] = ratio_with_interval(samples, "bare_new", "nothing_hidden")
+    return figures | {"nothing_hidden_ms": milliseconds(samples, "nothing_hidden")}
 
 
 def measure_with_mcp_server(codex: str, rounds: int = 7) -> dict[str, float]:
@@ -60,7 +68,9 @@ def measure_with_mcp_server(codex: str, rounds: int = 7) -> dict[str, float]:
             until(lambda: not any(machine.state.runs.iterdir()), "Codex to exit")
             return taken
 
-        samples = interleave({"bare": lambda: seconds(lambda: _bare(machine, codex)), "bridge": through_bridge}, rounds)
+        same = _sandbox_of_a_task(machine, codex)
+        contenders = {"bare": lambda: seconds(lambda: _bare(machine, codex, *same)), "bridge": through_bridge}
+        samples = interleave(contenders, rounds)
     return {"bare_ms": milliseconds(samples, "bare"), "bridge_new_ratio": ratio(samples, "bridge", "bare")}
 
 
@@ -71,8 +81,15 @@ def _machine(more_config: str = "") -> Iterator[Machine]:
         yield machine
 
 
-def _bare(machine: Machine, codex: str, *resume: str) -> str:
-    events = real_agents.codex_exec(codex, machine.home, machine.workspace, PROMPT, "-s", "workspace-write", *resume)
+def _sandbox_of_a_task(machine: Machine, codex: str) -> list[str]:
+    """The arguments that give bare Codex the sandbox that the bridge gives it, with the same files hidden."""
+    options = Options(str(machine.workspace), "workspace-write", agent="codex")
+    turn = turn_for(Settings(machine.state, Policy(options), machine.env, {"codex": codex}), options)
+    return Codex(CodexHome(machine.codex_home)).sandbox(turn).arguments(options)
+
+
+def _bare(machine: Machine, codex: str, *arguments: str) -> str:
+    events = real_agents.codex_exec(codex, machine.home, machine.workspace, PROMPT, *arguments)
     return str(events[0]["thread_id"])
 
 

@@ -29,8 +29,9 @@ def test_a_follow_up_keeps_its_sandbox_folder_and_model_across_a_restart_with_ot
     assert answer_of(machine.bridge("--model", "second").send("@@recall", "ctx-1")) == "recall: one"
     arguments = machine.starts()[1]["arguments"]
     before_resume = arguments[: arguments.index("resume")]
-    given = {flag: before_resume[before_resume.index(flag) + 1] for flag in ("-s", "-C", "-m")}
-    assert given == {"-s": "read-only", "-C": str(machine.workspace / "sub"), "-m": "first"}
+    given = {flag: before_resume[before_resume.index(flag) + 1] for flag in ("-C", "-m")}
+    assert given == {"-C": str(machine.workspace / "sub"), "-m": "first"}
+    assert machine.starts()[1]["sandbox"] == "read-only"
 
 
 def test_a_huge_line_and_raw_line_separators_are_read_whole(bridge):

@@ -68,7 +68,8 @@ def test_send_passes_its_options_and_continues_a_context(machine, bridge, cli, m
 
     assert cli("send", "@@recall", "--context", "job")[1] == "recall: one\n"
     start = machine.starts()[1]
-    assert start["cwd"] == str(machine.workspace / "sub") and {"m1", "read-only"} <= set(start["arguments"])
+    assert start["cwd"] == str(machine.workspace / "sub") and "m1" in start["arguments"]
+    assert start["sandbox"] == "read-only"
 
 
 def test_watch_waits_out_a_restart_on_another_port(machine, bridge):

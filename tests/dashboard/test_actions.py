@@ -11,7 +11,7 @@ def test_a_task_sent_twice_runs_once(api, bridge, machine):
     first, second = api.post("calls", **message), api.post("calls", **message)
     bridge.finished(first)
     assert (second["id"], first["context_id"], first["from"]) == (first["id"], "ctx-demo#01", "")
-    assert ["read-only" in start["arguments"] for start in machine.starts()] == [True]
+    assert [start["sandbox"] for start in machine.starts()] == ["read-only"]
 
 
 def test_a_bad_task_is_refused_with_its_cause(api):

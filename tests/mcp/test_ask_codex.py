@@ -82,7 +82,7 @@ def test_an_answer_comes_with_its_receipt_and_a_follow_up_remembers(machine, bri
 
     assert (first.text, first.failed, second.text) == ("好了", False, "recall: 好了")
     assert "added a.txt" in first.notes and (inner / "a.txt").exists()
-    assert "read-only" in machine.starts("@@recall")[0]["arguments"]
+    assert machine.starts("@@recall")[0]["sandbox"] == "read-only"
     assert (use("get_messages").text, bridge.get("/workstreams")["workstreams"]) == (NOTHING, [])
 
 
@@ -175,7 +175,7 @@ def test_a_control_word_does_not_get_an_earlier_answer(bridge, use):
 def test_peers_tells_what_the_bridge_can_run_whatever_our_own_environment_holds(machine, bridge, use):
     shown = use("peers", env={"PATH": "", "CODEX_CLI_PATH": "absent", "CLAUDE_CLI_PATH": str(machine.codex)}).text
     assert f"Codex (the default): at {machine.codex}\n" in shown
-    assert '"/agent claude"): unavailable. Claude Code was not found' in shown
+    assert 'agent "claude"): unavailable. Claude Code was not found' in shown
 
 
 @pytest.mark.parametrize("key", ["threadId", "sessionId", "session_id", "parent_thread_id"])

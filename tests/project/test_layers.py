@@ -11,7 +11,7 @@ LAYERS = [
     {"cli", "setup"},
     {"web", "mcp"},
     {"bridge", "clients"},
-    {"a2a", "executors", "runs", "store", "outbox", "changes", "settings"},
+    {"a2a", "executors", "runs", "store", "outbox", "changes", "settings", "private_files"},
     {"core"},
 ]
 

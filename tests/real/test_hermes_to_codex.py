@@ -14,21 +14,9 @@ from tests.support.mcp_process import HERMES_MCP_SERVER
 from tests.support.waiting import until
 
 
-@pytest.fixture(params=[real_agents.codex_path, real_agents.latest_codex_path], ids=["packaged", "latest"])
-def codex(request, machine):
-    with real_agents.running_model(machine.root / "model.jsonl") as url:
-        real_agents.make_codex_home(machine.home, url)
-        yield request.param()
-
-
-def add_to_config(machine, text):
-    with (machine.codex_home / "config.toml").open("a", encoding="utf-8") as config:
-        config.write(text)
-
-
 def register_call_hermes(machine, gateway, name="hermes", **variables):
     variables["HERMES_A2A_URL"] = gateway.url
-    add_to_config(machine, real_agents.mcp_server_config(name, HERMES_MCP_SERVER, variables))
+    real_agents.add_to_config(machine, real_agents.mcp_server_config(name, HERMES_MCP_SERVER, variables))
 
 
 def git(folder, *arguments):

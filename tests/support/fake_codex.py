@@ -12,6 +12,8 @@ The prompt is a script, one `@@verb argument` a line. With no final step, the an
     @@linger NAME         once answered, hold the thread until that gate opens
     @@grandchild PATH     start a process, in a session of its own, that keeps appending to PATH
     @@deaf                ignore SIGINT                 @@tokens 450000      the context size to record
+    @@blocked CMD => OUTPUT  a command that fails, and shows only in the transcript
+    @@failed CODE TEXT    a failed turn, with that code in the transcript
 
 Each start is logged in CODEX_HOME/starts/, so that a test can tell how often a prompt was run.
 """
@@ -122,6 +124,23 @@ class Turn:
         sys.stdout.buffer.write(b"\n".join(lines))
         sys.exit(0 if b"turn.completed" in lines[-2] else 1)
 
+    def record(self, kind, **payload):
+        append(transcript(self.thread), json.dumps({"type": kind, "payload": payload}))
+
+    def do_blocked(self, line):
+        command, output = line.split(" => ")
+        call = {"name": "exec_command", "arguments": json.dumps({"cmd": command}), "call_id": command}
+        self.record("response_item", type="function_call", **call)
+        output = f"Process exited with code 1\nOutput:\n{output}\n"
+        self.record("response_item", type="function_call_output", call_id=command, output=output)
+
+    def do_failed(self, line):
+        code, _, message = line.partition(" ")
+        self.record("event_msg", type="task_complete", error={"message": message, "codex_error_info": code})
+        emit("error", message=message)
+        emit("turn.failed", error={"message": message})
+        sys.exit(1)
+
     def do_error(self, text):
         emit("error", message=text)
 
@@ -146,8 +165,8 @@ class Turn:
         turns = 1 + sum("said" in line for line in self.past)
         total = {"input_tokens": 10_000 * turns, "cached_input_tokens": 0, "output_tokens": 5 * turns}
         info = {"total_token_usage": total, "last_token_usage": {"total_tokens": self.context}}
-        for payload in ({"said": self.answer[:1000]}, {"type": "token_count", "info": info}):
-            append(transcript(self.thread), json.dumps({"type": "event_msg", "payload": payload}))
+        for payload in ({"said": self.answer[:1000]}, {"type": "token_count", "info": info}, {"type": "task_complete"}):
+            self.record("event_msg", **payload)
         self.item("completed", "agent_message", text=self.answer)
         emit("turn.completed", usage=total)
         if self.gate:
@@ -169,6 +188,21 @@ def open_thread(arguments):
     return thread
 
 
+def sandbox_policy(arguments):
+    """As the transcript would show it, whether it was set by `-s` or by a permission profile."""
+    line = " ".join(arguments)
+    mode = re.search(r"-s (\S+)|$", line)[1] or ("read-only" if '":read-only"' in line else "workspace-write")
+    mode = "external-sandbox" if '":root"="write"' in line else mode
+    return {"type": mode, "network_access": '"enabled"=true' in line or "network_access=true" in line}
+
+
+def serve_settings():
+    """`codex app-server`, in a home with no settings that bear on the sandbox."""
+    for request in map(json.loads, sys.stdin.buffer):
+        if "id" in request:
+            print(json.dumps({"id": request["id"], "result": {}}), flush=True)
+
+
 def delete(thread):
     try:
         os.unlink(transcript(thread))
@@ -185,15 +219,25 @@ def main():
     if (unknown := os.environ.get("FAKE_CODEX_LACKS")) in arguments:
         print(f"error: unexpected argument '{unknown}' found\n\nUsage: codex exec [OPTIONS]", file=sys.stderr)
         sys.exit(2)
+    if arguments == ["app-server"]:
+        return serve_settings()
     signal.signal(signal.SIGINT, lambda *_: os._exit(1))
     prompt = sys.stdin.buffer.read().decode()
     sys.stderr.write(NOISE)
     turn = Turn(open_thread(arguments))
-    start = {"arguments": arguments, "prompt": prompt, "cwd": os.getcwd(), "env": dict(os.environ)}
+    policy = sandbox_policy(arguments)
+    start = {
+        "arguments": arguments,
+        "sandbox": policy["type"],
+        "network": policy["network_access"],
+        "prompt": prompt,
+        "cwd": os.getcwd(),
+        "env": dict(os.environ),
+    }
     record = os.path.join(HOME, "starts", f"{time.time_ns()}-{os.getpid()}")
     append(record, json.dumps(start | {"pid": os.getpid(), "thread": turn.thread}))
     os.rename(record, record + ".json")
-    append(transcript(turn.thread), json.dumps({"type": "turn_context", "payload": {"cwd": os.getcwd()}}))
+    turn.record("turn_context", cwd=os.getcwd(), sandbox_policy=policy)
     emit("thread.started", thread_id=turn.thread)
     if warning := os.environ.get("FAKE_CODEX_WARNS"):
         turn.item("completed", "error", message=warning)

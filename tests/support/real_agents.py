@@ -66,6 +66,12 @@ def make_codex_home(home, model_url, more_config=""):
     return folder
 
 
+def add_to_config(machine, tables, top=""):
+    """Add to Codex's config.toml: `top` before its first table, and `tables` at its end."""
+    config = machine.codex_home / "config.toml"
+    config.write_text(f"{top}\n{config.read_text(encoding='utf-8')}\n{tables}", encoding="utf-8")
+
+
 def mcp_server_config(name, command, variables):
     """A `config.toml` entry for a stdio server that Codex waits for and may call unasked."""
     pairs = ", ".join(f"{key} = {json.dumps(str(value))}" for key, value in variables.items())

@@ -10,6 +10,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from hermes_codex.bridge.inheritance import options_at_start
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running import receipts
 from hermes_codex.bridge.running.planner import Planner
@@ -122,6 +123,7 @@ class Dispatcher:
             if shutil.disk_usage(self._settings.state.root).free < ROOM_TO_RUN:
                 raise OSError(errno.ENOSPC, "no room for a run's output")
             self._folder(task).mkdir(parents=True, exist_ok=True)  # first: a running task without one is taken for lost
+        task = options_at_start(self._settings.policy, self._ledger, task)
         ticket = self._ledger.put(advance(task, State.RUNNING, time.time()))
         self._watch(ticket.task)
         return ticket

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hermes_codex.core.confinement import surprises
 from hermes_codex.core.task import State, Task
 from hermes_codex.executors.base import Failure, Report
 from hermes_codex.redact import redact
@@ -36,10 +37,10 @@ def outcome_of(task: Task, spec: Spec, report: Report, ending: Exit, said: Failu
 
 
 def notices_for(task: Task, spec: Spec, report: Report) -> tuple[str, ...]:
-    notices = list(task.notices)
+    notices = [*task.notices, *spec.notes, *surprises(task.options, report.hindsight.in_force)]
     if thread_replaced(spec, report):
         notices.append(
-            f"The earlier {task.agent_name} thread of this conversation is gone, so this ran in a new one, "
+            f"The earlier {task.agent_name} thread of this conversation is gone or damaged, so this ran in a new one, "
             "which knows at most a short digest of the last exchanges."
         )
     if task.compact_first:

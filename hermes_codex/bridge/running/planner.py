@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import briefing
 from hermes_codex.core.task import Task
 from hermes_codex.errors import SetupError
-from hermes_codex.executors import launcher
-from hermes_codex.executors.base import Executor, Turn
+from hermes_codex.executors.base import Executor, SessionFacts
+from hermes_codex.executors.turns import turn_for
 from hermes_codex.origin import ORIGIN_VARIABLE, Origin
 from hermes_codex.runs.attempt import Attempt, Spec
 from hermes_codex.runs.run_files import RUN_VARIABLE
@@ -29,20 +30,26 @@ class Planner:
         """The thread is chosen only now, when the conversation's last turn has saved it."""
         session = self._ledger.conversation(task.owner, task.context_id).session_for(task.options)
         session_id = session.id if session else ""
-        return self.attempt(task, folder / "1", session_id, compacting=task.compact_first and bool(session_id))
+        compacting = bool(task.compact_first and session_id and self._executors[task.options.agent].compaction_prompt)
+        return self.attempt(task, folder / "1", session_id, compacting=compacting)
 
     def attempt(
         self, task: Task, folder: Path, session_id: str, *, compacting: bool = False, thread_was_gone: bool = False
     ) -> Attempt:
         """Raises a BridgeError if the task cannot be started, and a StorageError or OSError if not just now."""
-        settings, executor, agent = self._settings, self._executors[task.options.agent], task.options.agent
+        settings, executor = self._settings, self._executors[task.options.agent]
         # The task may have waited through a restart with tighter limits, or its folder may have become a link.
         options = settings.policy.choose(task.options, {})
         if options != task.options:
-            raise SetupError("The task's sandbox or workspace is no longer allowed. Nothing was run. Send it again.")
-        invocation = executor.invocation(Turn(options, folder, session_id, task.images, settings.allow_callback))
-        program = launcher.find_program(agent, settings.programs.get(agent, ""), settings.environ)
-        argv, variables = programs.command_for(program, invocation.arguments)
+            raise SetupError(
+                "The task's sandbox, network or workspace is no longer allowed. Nothing was run. Send it again."
+            )
+        executor.check(options)
+        turn = replace(turn_for(settings, options), folder=folder, session_id=session_id, images=task.images)
+        invocation = executor.invocation(turn)
+        assert turn.program
+        argv, variables = programs.command_for(turn.program, invocation.arguments)
+        before = executor.session_facts(session_id) if session_id else SessionFacts()
         origin = Origin.RUN_WITH_CALLBACK if settings.allow_callback else Origin.RUN
         spec = Spec(
             tuple(argv),
@@ -52,7 +59,9 @@ class Planner:
             session_id,
             compacting,
             thread_was_gone,
-            executor.session_facts(session_id).tokens if session_id else {},
+            before.tokens,
+            before.transcript_bytes,
+            invocation.notes,
         )
         earlier = [] if session_id else self._last_exchanges(task)
         prompt = briefing.full_prompt(task, allow_callback=settings.allow_callback, earlier=earlier)

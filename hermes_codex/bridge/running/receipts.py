@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.changes.measure import measure_changes, record_before
+from hermes_codex.core import confinement
+from hermes_codex.core.options import Policy
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.task import Task
 from hermes_codex.executors.base import Report
@@ -47,3 +50,15 @@ def write(task: Task, run_folder: Path, report: Report, tokens: dict[str, int], 
         denied=tuple(report.denied),
         caveats=tuple(caveats),
     )
+
+
+def with_sandbox(receipt: Receipt, task: Task, report: Report, policy: Policy) -> Receipt:
+    """The receipt with the sandbox that was in force, and what that blocked."""
+    found = report.hindsight.in_force
+    blocked = tuple(
+        replace(one, remedy=confinement.remedy(one.need, task.options, found, policy))
+        for one in report.hindsight.blocked[:MAX_COMMANDS]
+    )
+    added = confinement.additions(task.options, found.network, found.extra_roots) if found else []
+    denied = tuple(one.what for one in blocked) or receipt.denied
+    return replace(receipt, in_force=found, added=tuple(added), blocked=blocked, denied=denied)

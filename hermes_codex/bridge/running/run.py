@@ -116,6 +116,10 @@ class Run:
                 ending = self._follow(attempt)
                 report, spec = self._report, attempt.spec
                 stderr = self._patiently(attempt.errors)
+                if report.began and spec.transcript_from is not None:
+                    self._executor.look_back(
+                        report, spec.transcript_from if report.session_id == spec.session_id else 0
+                    )
                 said = None if report.succeeded else self._executor.diagnose(report, stderr)
                 never_began = "" if report.began or ending.stopped or not said else said.reason
                 gone = never_began == THREAD_GONE and bool(spec.session_id)
@@ -159,7 +163,8 @@ class Run:
             result = replace(result, status=f"{result.status}\nThe likely cause: the disk of {self.folder} is full.")
         tokens = report.tokens or (self._executor.session_facts(report.session_id).tokens if report.began else {})
         before = spec.tokens_before if report.session_id == spec.session_id else {}
-        turn_tokens = {name: max(total - before.get(name, 0), 0) for name, total in tokens.items()}
+        turn_tokens = report.hindsight.tokens or {name: max(n - before.get(name, 0), 0) for name, n in tokens.items()}
+        receipt = receipts.write(task, self.folder, report, turn_tokens, ending.at) if report.began else None
         self._finish(
             result,
             at=ending.at,
@@ -167,7 +172,7 @@ class Run:
             context_tokens=report.context_tokens,
             thread_replaced=outcome.thread_replaced(spec, report),
             notices=outcome.notices_for(task, spec, report),
-            receipt=receipts.write(task, self.folder, report, turn_tokens, ending.at) if report.began else None,
+            receipt=receipt and receipts.with_sandbox(receipt, task, report, self._shared.settings.policy),
         )
 
     def _finish(self, result: Outcome, **details: Any) -> None:

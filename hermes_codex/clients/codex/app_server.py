@@ -6,8 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermes_codex import jsonrpc
-from hermes_codex.clients import stdio_rpc
+from hermes_codex import jsonrpc, stdio_rpc
 from hermes_codex.clients.codex.program import Program
 from hermes_codex.errors import BridgeError
 from hermes_codex.files import Json

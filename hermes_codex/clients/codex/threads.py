@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from threading import Event
 
 from hermes_codex.clients.codex.app_server import AppServer, Declined
-from hermes_codex.clients.stdio_rpc import Fault
 from hermes_codex.errors import BridgeError, Conflict, NotFound
 from hermes_codex.files import Json
 from hermes_codex.locks import is_held
 from hermes_codex.loose import number_at, objects_at, text_at
 from hermes_codex.redact import redact
+from hermes_codex.stdio_rpc import Fault
 from hermes_codex.text import duration, iso_time, one_line
 
 POLL_INTERVAL = 0.25

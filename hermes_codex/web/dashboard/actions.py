@@ -31,8 +31,10 @@ class Actions:
 
     def run_again(self, request: Request, task_id: str) -> Response:
         task = self._run_by_us(task_id)
-        options = {name: value for name, value in asdict(task.options).items() if value or name == "model"}
-        message = replace(_message(request.json()), text=task.prompt, options=options, images=task.images)
+        usual = self._bridge.settings.policy.defaults  # an imported task has few options
+        options = {name: value for name, value in asdict(task.options).items() if value or not getattr(usual, name)}
+        options |= {"model": task.options.model}
+        message = replace(_message(request.json()), text=task.prompt, options=options, images=task.images, one_off=True)
         return self._send(replace(message, context_id=task.context_id, owner=task.owner))
 
     def cancel(self, request: Request, task_id: str) -> Response:

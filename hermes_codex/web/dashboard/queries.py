@@ -11,6 +11,7 @@ from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history import overview
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.search import search
+from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import InvalidParams, NotFound
 from hermes_codex.executors.codex_home import CodexHome
@@ -35,9 +36,11 @@ class Queries:
     def choices(self, request: Request) -> Response:
         """For the filters, and for a new task."""
         policy = self._bridge.settings.policy
-        return json_response(
-            {"workspaces": overview.workspaces(self._ledger), "sandboxes": policy.sandboxes, "agents": AGENTS}
-        )
+        options = [
+            {"name": name, "meaning": one.meaning, "choices": policy.choices(name)} for name, one in OPTIONS.items()
+        ]
+        found = {"workspaces": overview.workspaces(self._ledger), "sandboxes": policy.sandboxes, "agents": AGENTS}
+        return json_response(found | {"options": options})
 
     def overview(self, request: Request) -> Response:
         tally, activity = overview.tally(self._ledger), overview.activity(self._ledger, time.time())

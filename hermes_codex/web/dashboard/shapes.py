@@ -44,8 +44,7 @@ def write_call(task: Task) -> Json:
         "answer": task.answer,
         "events": list(map(write_event, task.timeline()[1:])),
         "images": len(task.images),
-        "sandbox": task.options.sandbox,
-        "model": task.options.model,
+        **vars(task.options),
         "profile": task.call.profile if task.call else "",
         "receipt": task.receipt and write_receipt(task.receipt),
     }

@@ -6,7 +6,7 @@ import { icon } from "./icons.js";
 import { callLink } from "./links.js";
 import { badge, button, copyButton, iconButton, notice, wordFor } from "./parts.js";
 import { doing, stall, standing } from "./progress.js";
-import { receiptView } from "./receipt.js";
+import { blockedView, receiptView } from "./receipt.js";
 import { askToCancel, askToRunAgain } from "./sending.js";
 import { timelineView } from "./timeline.js";
 
@@ -35,6 +35,7 @@ export function callView(app, view, call, separator) {
       h("div", { class: "tools" }, tools(app, call)),
     ),
     cause && notice("danger", h("strong", null, cause), h("p", { class: "plain" }, call.status)),
+    call.receipt && blockedView(app, call.receipt),
     timelineView(app, view, call, separator, cause),
     call.final ? call.receipt && receiptView(app, call) : pulse(app, call),
   );

@@ -1,17 +1,33 @@
 // What a run changed: its files, and on request the diff.
 
 import { h, memo } from "./dom.js";
-import { button, folded } from "./parts.js";
+import { button, folded, notice } from "./parts.js";
 
 const FILES_SHOWN = 8;
+const BLOCKED_SHOWN = 5;
 const DIFF_FOLD = { lines: 400, characters: 40_000 };
+
+/** What was refused, which must show even though the call completed. */
+export function blockedView(app, { blocked }) {
+  const remedies = [...new Set(blocked.map((one) => one.remedy))];
+  return remedies.map((remedy) => {
+    const alike = blocked.filter((one) => one.remedy === remedy);
+    return notice(
+      "warning",
+      h("strong", null, app.t.blocked(alike.length)),
+      alike.slice(0, BLOCKED_SHOWN).map(({ what }) => h("p", { class: "plain" }, h("code", null, what))),
+      h("p", { class: "plain" }, remedy),
+    );
+  });
+}
 
 export function receiptView(app, call) {
   const { t } = app;
   const { receipt } = call;
   const notes = [
     ...receipt.caveats,
-    ...receipt.denied.map(t.denied),
+    ...(receipt.blocked.length ? [] : receipt.denied.map(t.denied)),
+    receipt.added.length && t.alsoAllowed(receipt.added),
     receipt.unchecked && t.unchecked(receipt.unchecked),
   ].filter(Boolean);
   const remarks = notes.map((note) => h("p", { class: "hint" }, note));

@@ -49,8 +49,15 @@ export function askForTask(app) {
       spellcheck: "false",
       oninput: (event) => (draft[name] = event.target.value),
     });
-  const choice = (name, options) =>
-    select(draft[name] ?? "", [["", t.byDefault], ...options], (value) => (draft[name] = value));
+  const optionField = ({ name, choices }) => {
+    const labelled = choices
+      .filter((value) => value !== "default")
+      .map((value) => [value, (name === "agent" && app.choices.agents[value]) || value]);
+    const control = choices.length
+      ? select(draft[name] ?? "", [["", t.byDefault], ...labelled], (value) => (draft[name] = value))
+      : input(name, t.optional);
+    return field(t[name] ?? name, control);
+  };
   loadChoices(app);
   openDialog(app, {
     title: t.newTask,
@@ -66,15 +73,7 @@ export function askForTask(app) {
           { id: "workspaces" },
           app.status?.allowed_workspaces.map((value) => h("option", { value })),
         ),
-        field(t.agent, choice("agent", Object.entries(app.choices?.agents ?? {}))),
-        field(
-          t.sandbox,
-          choice(
-            "sandbox",
-            (app.choices?.sandboxes ?? []).map((name) => [name, name]),
-          ),
-        ),
-        field(t.model, input("model", t.optional)),
+        app.choices?.options.filter(({ name }) => name !== "workspace").map(optionField),
         field(t.workstream, input("context", t.optional)),
       ),
     ],

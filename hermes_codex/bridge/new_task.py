@@ -1,0 +1,53 @@
+"""Makes the task that an accepted message becomes."""
+
+from __future__ import annotations
+
+import re
+import time
+from dataclasses import asdict
+
+from hermes_codex.bridge.contexts import Placement
+from hermes_codex.core.message import Message
+from hermes_codex.core.option_lines import Request
+from hermes_codex.core.options import Policy
+from hermes_codex.core.task import Direction, State, Task
+
+_REDACTED = re.compile(r"\[redacted[\w-]{0,20}\]", re.IGNORECASE)
+_REDACTION_NOTE = (
+    "The task arrived with {mark} in it. Hermes's gateway puts that in place of anything like an e-mail address or a "
+    "key, so the agent did not see the original. To pass exact text, write it to a file in the workspace and name it."
+)
+
+
+def new_task(task_id: str, message: Message, request: Request, place: Placement, policy: Policy) -> Task:
+    now, options = time.time(), policy.inherit(place.options, {}, request.limits)
+    # The workspace as it was resolved, and the agent that was found to take the images.
+    settled = {"workspace": options.workspace} if "workspace" in request.asked else {}
+    settled |= {"agent": options.agent} if message.images else {}
+    redacted = None if message.sender else _REDACTED.search(request.prompt)
+    notes = request.notes(asdict(options)) + ([_REDACTION_NOTE.format(mark=redacted[0])] if redacted else [])
+    return Task(
+        task_id,
+        Direction.OUTBOUND,
+        State.QUEUED,
+        place.context_id,
+        request.prompt,
+        created=now,
+        updated=now,
+        owner=message.owner,
+        sender=message.sender,
+        dialect=message.dialect,
+        caller_context=message.context_id,
+        message_id=message.message_id,
+        blocking=message.blocking,
+        images=message.images,
+        webhooks=message.webhooks,
+        traceparent=message.traceparent,
+        options=options,
+        predecessor=place.predecessor,
+        compact_first=place.compact_first,
+        notices=(*place.notices, *notes),
+        asked=request.asked | settled if message.context_id else None,  # with no context, it is nobody's follow-up
+        limits=request.limits,
+        one_off=message.one_off,
+    )

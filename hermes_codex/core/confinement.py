@@ -1,0 +1,97 @@
+"""The sandbox that a run really had and what it refused, in words for the caller."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options, Policy
+from hermes_codex.text import one_line
+
+ROOTS_NAMED = 5
+MEND_SANDBOX = (
+    "On Linux, Codex's sandbox needs user namespaces: allow them (in a container, or under AppArmor, they are often "
+    "off), and remove any `use_legacy_landlock` from Codex's config. `hermes-codex-bridge doctor` tries the sandbox."
+)
+
+
+@dataclass(frozen=True)
+class InForce:
+    """The sandbox that the agent's own record shows for a turn."""
+
+    sandbox: str
+    network: bool = False
+    extra_roots: tuple[str, ...] = ()  # writable, besides the workspace and the temporary folder
+
+
+class Need(str, enum.Enum):
+    """What a blocked action lacked."""
+
+    WRITE = "write"
+    NETWORK = "network"
+    READ = "read"
+    ESCALATION = "escalation"  # the agent asked to leave the sandbox, and did not say what for
+    RULE = "rule"  # one of the user's own rules forbids the command
+    PERMISSION = "permission"  # Claude Code's
+    SANDBOX = "sandbox"  # one that starts
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """A command or an edit that was refused."""
+
+    what: str
+    need: Need
+    remedy: str = ""
+
+    def line(self, more: int = 0) -> str:
+        opening = {Need.PERMISSION: "Permission denied", Need.SANDBOX: "Blocked, since the sandbox cannot start"}
+        others = f" (and {more:,} more)" if more else ""
+        return f"{opening.get(self.need, 'Blocked')}: {one_line(self.what)}{others}. {self.remedy}"
+
+
+def additions(asked: Options, network: bool, extra_roots: tuple[str, ...]) -> list[str]:
+    """What a run has that its options do not give it."""
+    more = [f"and {len(extra_roots) - ROOTS_NAMED} more"] if len(extra_roots) > ROOTS_NAMED else []
+    roots = ", ".join([*(one_line(root, 200) for root in extra_roots[:ROOTS_NAMED]), *more])
+    unasked_network = network and asked.network != "on" and asked.sandbox != FULL_ACCESS
+    return [f"writing to {roots}"] * bool(roots) + ["the network"] * unasked_network
+
+
+def surprises(asked: Options, found: InForce | None) -> list[str]:
+    """Notes on each way in which the sandbox in force was not the one asked for."""
+    if found is None:
+        return []
+    cause = "The agent's own settings, or its administrator's, decided that. `hermes-codex-bridge doctor` says more."
+    notes = [f"This ran in the sandbox {found.sandbox}, not {asked.sandbox}. {cause}"] * (
+        found.sandbox != asked.sandbox
+    )
+    if asked.network and found.network != (asked.network == "on"):
+        notes.append(f"This ran with the network {'on' if found.network else 'off'}, not {asked.network}. {cause}")
+    return notes
+
+
+def remedy(need: Need, asked: Options, found: InForce | None, policy: Policy) -> str:
+    """What would let a blocked action through."""
+    network = "/network on" + " (the operator must first add --allow-network)" * (not policy.allow_network)
+    is_read_only = (found.sandbox if found else asked.sandbox) == READ_ONLY
+    if need in (Need.WRITE, Need.ESCALATION) and is_read_only and asked.sandbox != READ_ONLY:
+        return "Codex's own settings made this run read-only, so the operator must change them."
+    writing = _sandbox_line(WORKSPACE_WRITE, policy)
+    if not is_read_only:
+        writing = f"/workspace PATH for another allowed folder, or {_sandbox_line(FULL_ACCESS, policy)}"
+    rule = "an allow rule in Claude Code's settings.json"
+    return {
+        Need.WRITE: f"To allow it: {writing}.",
+        Need.NETWORK: f"To allow it: {network}.",
+        Need.READ: "That path is hidden from sandboxed runs, by the bridge or by Codex's own settings. "
+        f"To allow it: {_sandbox_line(FULL_ACCESS, policy)}.",
+        Need.ESCALATION: f"It asked to leave the sandbox. For the network: {network}. To write: {writing}.",
+        Need.RULE: "A rule in Codex's own rules folder stops it, and no option lifts that.",
+        Need.PERMISSION: f"To allow it: {writing if is_read_only else rule}.",
+        Need.SANDBOX: MEND_SANDBOX,
+    }[need]
+
+
+def _sandbox_line(sandbox: str, policy: Policy) -> str:
+    return f"/sandbox {sandbox}" + " (the operator must first raise --sandbox)" * (sandbox not in policy.sandboxes)

@@ -1,0 +1,84 @@
+"""Reads the options in a message's text: the lines that open it, and the limits that stand further down."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from hermes_codex.core.option_table import OPTIONS, Option
+from hermes_codex.core.options import opening_lines
+from hermes_codex.text import one_line
+
+_FENCE = re.compile(r'\s*(`{3,}(?=[^`]*$)|~{3,}|"""(?=\s*$))')
+# Looser than an opening line, so that no way of typing a limit drops it.
+_SLASH_LINE = re.compile(r"""[\s\ufeff\u200b]*[/／]([a-zA-Z]+)(?:[\s:=：]+["'`]?([\w-]*)|$)""")
+MAX_POINTED_OUT = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a message asks for: its prompt, its options, and the limits that hold whatever the options come to."""
+
+    prompt: str
+    asked: dict[str, str]
+    limits: dict[str, str]
+    later_lines: tuple[tuple[str, str, str], ...] = ()  # below the opening: each line, its option and its value
+
+    def notes(self, chosen: Mapping[str, str]) -> list[str]:
+        """What the sender should know of lines that were out of place, given the options that the task got."""
+        notes = [
+            f'The line "{line}" is not among the opening option lines. It was obeyed, since it only narrows the run.'
+            if OPTIONS[name].narrows(value) and chosen[name] == value
+            else f'The line "{line}" looks like an option, but was passed on as text. Option lines must open a message.'
+            for line, name, value in self.later_lines[:MAX_POINTED_OUT]
+        ]
+        return notes + [
+            f"This message gave {name} as both {self.asked[name]} and {limit}, so the narrower one holds."
+            for name, limit in self.limits.items()
+            if self.asked.get(name, limit) != limit == chosen[name]
+        ]
+
+
+def read_request(text: str, given: Mapping[str, str], limits: Mapping[str, str]) -> Request:
+    """`given` are the options that came beside the text. A line wins over them, but never widens a limit."""
+    opening, prompt = opening_lines(text)
+    stated = [(name, OPTIONS[name].spelled(value)) for name, value in (*given.items(), *opening)]
+    later = tuple(dict.fromkeys(_later_lines(prompt)))
+    narrowest: dict[str, str] = {}
+    for name, value in (*limits.items(), *stated, *((name, value) for _, name, value in later)):
+        if OPTIONS[name].narrows(value):
+            narrowest[name] = OPTIONS[name].narrower(value, narrowest.get(name, value))
+    return Request(prompt, dict(stated), narrowest, later)
+
+
+def _later_lines(prompt: str) -> Iterator[tuple[str, str, str]]:
+    for line in _outside_fences(prompt):
+        if found := _SLASH_LINE.match(line):
+            word, value = found[1].lower(), (found[2] or "").lower()
+            if option := OPTIONS.get(word) or _mistyped_limit(word, value):
+                yield one_line(line, 60), option.name, value
+
+
+def _mistyped_limit(word: str, value: str) -> Option | None:
+    """The option meant by a line such as `/sandbx read-only`, if any."""
+    if not (names := [option.name for option in OPTIONS.values() if option.narrows(value)]):
+        return None
+    import difflib  # rarely needed, and the idle bridge's memory counts
+
+    return next((OPTIONS[name] for name in difflib.get_close_matches(word, names, cutoff=0.75)), None)
+
+
+def _outside_fences(text: str) -> list[str]:
+    """The lines that are in no code fence. A fence that is never closed is none, so it cannot swallow a limit."""
+    outside: list[str] = []
+    inside: list[str] = []
+    fence = ""
+    for line in text.splitlines():
+        if not fence and (opened := _FENCE.match(line)):
+            fence, inside = opened[1], []
+        elif fence and line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+            fence, inside = "", []
+        else:
+            (inside if fence else outside).append(line)
+    return outside + inside

@@ -1,0 +1,58 @@
+"""The definition of each option. It is a plain class, because `dataclasses` would slow the MCP handshake down."""
+
+from __future__ import annotations
+
+SANDBOXES = ("read-only", "workspace-write", "danger-full-access")  # least power first
+AGENTS = {"codex": "Codex", "claude": "Claude Code"}
+DEFAULT = "default"  # the value that takes a choice back
+
+
+class Option:
+    """One field of `Options`. Its line, metadata, flag, tool argument and form field are all made from this."""
+
+    def __init__(
+        self, name: str, placeholder: str, meaning: str, choices: tuple[str, ...] = (), limits: tuple[str, ...] = ()
+    ) -> None:
+        self.name, self.placeholder, self.meaning = name, placeholder, meaning
+        self.choices = choices  # none for free text
+        self.limits = limits  # the choices that can narrow a run, narrowest first
+
+    def spelled(self, value: str) -> str:
+        """`value` as we spell it, since a phone capitalises words."""
+        return value.lower() if value.lower() in self.choices else value
+
+    def narrows(self, value: str) -> bool:
+        return value in self.limits
+
+    def narrower(self, one: str, other: str) -> str:
+        return next((limit for limit in self.limits if limit in (one, other)), one)
+
+
+OPTIONS = {
+    option.name: option
+    for option in (
+        Option("workspace", "PATH", "The folder to work in, inside one that the operator allows."),
+        Option(
+            "sandbox",
+            "MODE",
+            "Where commands may write. Use read-only for a question or a review. The operator sets the ceiling.",
+            SANDBOXES,
+            limits=SANDBOXES[:-1],
+        ),
+        Option("model", "NAME", f"The model; {DEFAULT} goes back to the usual one."),
+        Option("agent", "NAME", "Who does the work.", tuple(AGENTS)),
+        Option(
+            "network",
+            "on|off",
+            "Whether commands may use the network, as installing a package does. Off unless the operator allows it.",
+            ("on", "off", DEFAULT),
+            limits=("off",),
+        ),
+        Option(
+            "effort",
+            "LEVEL",
+            "How hard the model thinks. More is slower, and uses more of the plan.",
+            ("none", "minimal", "low", "medium", "high", "xhigh", "max", DEFAULT),
+        ),
+    )
+}

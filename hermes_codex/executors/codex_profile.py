@@ -1,0 +1,131 @@
+"""Builds the permission profile of one run: the user's own, held to the task's options, with our files hidden."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options
+from hermes_codex.files import Json
+from hermes_codex.loose import object_at, text_at
+
+_TEMPORARY = {"exclude_slash_tmp": ":slash_tmp", "exclude_tmpdir_env_var": ":tmpdir"}
+_WORKSPACE = (":workspace_roots", ":project_roots")
+_DENIALS = ("deny", "none")
+
+
+def profile_for(options: Options, settings: Json, hidden: Sequence[Path], home: Path) -> Json:
+    """`settings` are the user's, as Codex reports them. `home` is what a tilde in them stands for."""
+    profile = _users_profile(settings) or {"extends": ":workspace"}
+    files = profile["filesystem"] = _scoped(object_at(profile, "filesystem"))
+    older = object_at(settings, "sandbox_workspace_write")
+    granted_network = object_at(profile, "network").get("enabled") or older.get("network_access")
+    if options.sandbox == READ_ONLY:
+        for scope in _tables(files).values():
+            scope |= {name: "read" for name, access in scope.items() if access == "write"}
+        profile |= {"extends": ":read-only"} if "extends" in profile else {}
+    elif options.sandbox == FULL_ACCESS:  # only to take the network away
+        profile, files = {}, {":root": {".": "write"}}
+    else:
+        files = {_Literal(root): {".": "write"} for root in older.get("writable_roots", [])} | files
+        files |= {name: {".": "read"} for key, name in _TEMPORARY.items() if older.get(key)}
+    is_on = options.network == "on" or (not options.network and options.sandbox != READ_ONLY and granted_network)
+    roots = [Path(options.workspace), *_other_roots(profile, home)]
+    network = object_at(profile, "network") | {"enabled": bool(is_on)}
+    return profile | {"filesystem": _plain(_hiding(files, hidden, roots, home)), "network": network}
+
+
+def writable_besides(profile: Json, workspace: Path, home: Path) -> tuple[str, ...]:
+    """Where a profile lets a run write, outside its workspace and the temporary folder."""
+    files, others = _scoped(object_at(profile, "filesystem")), _other_roots(profile, home)
+    places = [path for _, _, path, access in _entries(files, [workspace, *others], home) if access == "write"]
+    places += others if profile.get("extends") == ":workspace" else []
+    return tuple(sorted({str(path) for path in places if not path.is_relative_to(workspace)}))
+
+
+def _users_profile(settings: Json) -> Json:
+    """The profile that the user chose, merged with those that it extends. A built-in one is only a default mode."""
+    profiles, name, merged = dict(object_at(settings, "permissions")), text_at(settings, "default_permissions"), Json()
+    while name in profiles:
+        own = dict(profiles.pop(name))
+        name = own.pop("extends", "")
+        merged = _merged(own | {"filesystem": _scoped(object_at(own, "filesystem"))}, merged)
+    merged.pop("description", None)
+    return merged | ({"extends": name} if merged and name else {})
+
+
+def _merged(under: Json, over: Json) -> Json:
+    both = {
+        name for name in under.keys() & over.keys() if isinstance(under[name], dict) and isinstance(over[name], dict)
+    }
+    return under | over | {name: _merged(under[name], over[name]) for name in both}
+
+
+def _scoped(files: Json) -> Json:
+    """A copy with each entry as a table of paths, in which "." is the entry's own."""
+    return {
+        name: {".": value} if isinstance(value, str) else dict(value) if isinstance(value, dict) else value
+        for name, value in files.items()
+    }
+
+
+def _plain(files: Json) -> Json:
+    """The reverse of `_scoped`. Codex reads a plain entry as a pattern, and a table's name as a path."""
+    return {
+        name: value["."] if isinstance(value, dict) and [*value] == ["."] and not isinstance(name, _Literal) else value
+        for name, value in files.items()
+        if value != {}
+    }
+
+
+class _Literal(str):
+    """A path whose *, ? and [ are ordinary characters."""
+
+
+def _tables(files: Json) -> dict[str, Json]:
+    return {name: value for name, value in files.items() if isinstance(value, dict)}
+
+
+def _other_roots(profile: Json, home: Path) -> list[Path]:
+    return [_expanded(name, home) for name, is_on in object_at(profile, "workspace_roots").items() if is_on]
+
+
+def _entries(files: Json, roots: Sequence[Path], home: Path) -> Iterator[tuple[str, str, Path, str]]:
+    """Each entry's two keys, the path or pattern that they come to, and its access."""
+    for name, scope in _tables(files).items():
+        special = roots if name in _WORKSPACE else [Path("/")] if name == ":root" else []
+        for base in special if name.startswith(":") else [_expanded(name, home)]:
+            yield from ((name, inner, base / inner, access) for inner, access in scope.items())
+
+
+def _expanded(name: str, home: Path) -> Path:
+    return Path(os.path.realpath(re.sub(r"^~(?=/|$)", lambda _: str(home), name)))
+
+
+def _hiding(files: Json, hidden: Sequence[Path], roots: Sequence[Path], home: Path) -> Json:
+    """`files` with `hidden` denied. Codex cannot start with a denial inside a denied folder, so none is nested."""
+    denied = []
+    for name, inner, path, access in list(_entries(files, roots, home)):
+        is_ours = any(path.is_relative_to(one) for one in hidden)
+        if is_ours and name not in _WORKSPACE:
+            del files[name][inner]
+        elif access in _DENIALS:
+            denied.append(path)
+    for path in hidden:
+        if not any(path != other and path.is_relative_to(other) for other in (*hidden, *denied)):
+            files |= {_Literal(piece): {".": "deny"} for piece in _around(path, denied)}
+    return files
+
+
+def _around(path: Path, patterns: Sequence[Path], depth: int = 2) -> list[Path]:
+    """`path`, or its parts if one of the user's patterns denies a file inside it."""
+    wild = [str(pattern).replace("**/", "*") for pattern in patterns]
+    inside = [*path.glob("*"), *path.glob("*/*")] if wild and depth else []
+    if any(fnmatch.fnmatchcase(str(entry), pattern) for entry in inside for pattern in wild):
+        return [
+            piece for entry in path.iterdir() if not entry.is_symlink() for piece in _around(entry, patterns, depth - 1)
+        ]
+    return [path]

@@ -1,0 +1,65 @@
+"""Finds the files that a run should not read: stored tasks, and every copy of the bridge's credentials."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from hermes_codex.code_root import CODE_ROOT
+from hermes_codex.files import Json, matching, read_json
+from hermes_codex.loose import text_at
+from hermes_codex.settings import Settings, codex_home
+from hermes_codex.state_dir import StateDir
+
+# What is hidden of a state directory that cannot be hidden whole.
+_PRIVATE_ENTRIES = (
+    *("*.token", "inbound.env", "bridge.json", "launch.json", "install.json", "start_bridge.*", "backups"),
+    *("live", "tasks", "tasks.json", "index", "runs", "outbox", "push", "damaged"),
+)
+
+
+def private_files(settings: Settings, workspace: Path) -> tuple[Path, ...]:
+    """Only paths that exist, with links resolved: Codex creates a missing one, and refuses to deny a link."""
+    state, home = settings.state, codex_home(settings.environ)
+    imported = [text_at(_loose_json(marker), "source") for marker in matching(state.root, "imported-*.json")]
+    found = [settings.token_file] if settings.token_file else []
+    for folder in (state.root, *(Path(source) for source in imported if source)):
+        is_shared = any(needed.is_relative_to(folder) for needed in (workspace, home, CODE_ROOT, Path.home()))
+        found += [path for name in _PRIVATE_ENTRIES for path in matching(folder, name)] if is_shared else [folder]
+    profiles = list(_hermes_profiles(settings))
+    found += [path for profile in profiles for path in matching(profile, ".env*")]
+    # A set-up by hand may have a token in an agent's own settings.
+    configs = [home / "config.toml", *(profile / "config.yaml" for profile in profiles)]
+    secrets = [token.encode() for token in (settings.token, *settings.inbound_tokens, *_tokens_in(state)) if token]
+    found += [config for config in configs if (data := _contents(config)) and any(one in data for one in secrets)]
+    return tuple(sorted({path.resolve() for path in found if path.exists()}))
+
+
+def _hermes_profiles(settings: Settings) -> Iterator[Path]:
+    """The folder of each profile, in every Hermes home that we know of."""
+    record = _loose_json(settings.state.root / "install.json")
+    profiles = record.get("profiles")
+    configs = [text_at(one, "config") for one in profiles.values()] if isinstance(profiles, dict) else []
+    named = [settings.environ.get("HERMES_HOME", ""), text_at(record, "hermes_home")]
+    usual = Path(settings.environ.get("HOME") or Path.home(), ".hermes")
+    homes = {usual, *(Path(name).expanduser() for name in named if name), *(Path(c).parent for c in configs if c)}
+    for home in {home.parent.parent if home.parent.name == "profiles" else home for home in homes}:
+        yield home
+        yield from matching(home, "profiles/*")
+
+
+def _tokens_in(state: StateDir) -> list[str]:
+    return [_contents(path).decode("utf-8-sig", "replace").strip() for path in matching(state.root, "*.token")]
+
+
+def _contents(path: Path) -> bytes:
+    with contextlib.suppress(OSError):
+        return path.read_bytes()
+    return b""
+
+
+def _loose_json(path: Path) -> Json:
+    with contextlib.suppress(OSError, ValueError):
+        return read_json(path)
+    return {}
