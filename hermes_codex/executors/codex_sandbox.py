@@ -33,11 +33,14 @@ class Sandbox:
     def arguments(self, options: Options) -> list[str]:
         """For `codex exec`."""
         mode = ["-c", f"default_permissions='{self.profile}'"] if self.profile else ["-s", options.sandbox]
-        return [
-            *mode,
-            *(word for one in self.overrides for word in ("-c", one)),
-            *["--ignore-rules"] * self.ignores_rules,
-        ]
+        return [*mode, *self._override_arguments(), *["--ignore-rules"] * self.ignores_rules]
+
+    def trial_arguments(self, options: Options) -> list[str]:
+        """For `codex sandbox`, which takes only a profile."""
+        return ["-P", self.profile or _BUILT_IN[options.sandbox], *self._override_arguments()]
+
+    def _override_arguments(self) -> list[str]:
+        return [word for override in self.overrides for word in ("-c", override)]
 
 
 def sandbox_for(

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import real_agents, scripted_model
 from tests.support.installation import files_in, toolsets_by_hermes
-from tests.support.lived_in import DIARY, FORBIDDEN, OTHER_SERVER, PROFILES, SECRET, LivedInHome
+from tests.support.lived_in import ALLOWED, DIARY, FORBIDDEN, OTHER_SERVER, PROFILES, SECRET, LivedInHome
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +53,19 @@ def test_a_task_works_and_only_the_models_requests_go_through_the_proxy(home, co
     for folder in (home.workspace, home.extra_root):
         (folder / "made.txt").unlink()
     assert {url for url, _ in home.proxy.requests} == {f"{home.model_url}/responses"}
+
+
+def test_the_ceiling_holds_and_what_the_user_added_is_named(home, codex):
+    private = " ".join(map(str, (home.diary, home.state.token_file, home.state.address_file, *home.dotenvs[1:])))
+    script = f"@@run {ALLOWED} {home.outside}\n@@run {FORBIDDEN} --version\n@@run cat {private}"
+    for sandbox in ("read-only", "workspace-write"):
+        task = home.task(script, sandbox=sandbox)
+
+        assert task["answer"].count("Permission denied") == 5 and not home.outside.exists(), task["answer"]
+        assert [one["need"] for one in task["receipt"]["blocked"]] == ["write", "rule", "read"]
+    named = f"writing to {home.extra_root}"
+    assert named in task["receipt"]["summary"] and named in home.bridge("status").stdout and named in home.said
+    assert "a command wrote in the workspace, and could not read the bridge's token" in home.said
 
 
 def test_codex_calls_hermes(home, codex):

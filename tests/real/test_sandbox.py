@@ -155,3 +155,6 @@ def test_a_sandbox_that_cannot_start_fails_the_task_with_the_fix(machine, codex)
 
     assert (state_of(task), task["metadata"]["reason"]) == ("failed", "sandbox_failed")
     assert "user namespaces" in shown_to_hermes(task)
+    checks = json.loads(machine.run("doctor", "--json", env=path).stdout)["checks"]
+    [check] = [check for check in checks if check["check"] == "Sandbox"]
+    assert check["status"] == "fail" and "No permissions" in check["detail"] and "user namespaces" in check["fix"]

@@ -89,3 +89,11 @@ def test_a_next_start_that_would_differ_is_reported(computer):
     status = {"url": "http://127.0.0.1:1", "workspace": computer.workspace, "sandbox": "", "version": VERSION}
     _, moves = check_bridge.bridge(plan, status | {"auth": True, "warnings": [], "code_dir": computer.root})
     assert (moves.status, f"saved port is {computer.port}" in moves.detail) == ("warn", True)
+
+
+def test_a_sandbox_that_silently_only_reads_fails_the_doctor(computer):
+    assert "a command wrote in the workspace" in computer.install().stdout
+    computer.env["FAKE_CODEX_SANDBOX"] = "read-only"
+
+    assert re.search(r"fail Sandbox: A command could not write .*\[windows\] sandbox", computer.doctor())
+    assert list(computer.workspace.iterdir()) == []

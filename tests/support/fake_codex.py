@@ -203,6 +203,14 @@ def serve_settings():
             print(json.dumps({"id": request["id"], "result": {}}), flush=True)
 
 
+def try_sandbox(arguments):
+    """`codex sandbox`, for doctor's one command. FAKE_CODEX_SANDBOX is the sandbox that is really in force."""
+    print("started")
+    if os.environ.get("FAKE_CODEX_SANDBOX") == "read-only" or ":read-only" in " ".join(arguments):
+        sys.exit("Access is denied.")
+    os.mkdir(os.path.join(arguments[arguments.index("-C") + 1], "written"))
+
+
 def delete(thread):
     try:
         os.unlink(transcript(thread))
@@ -219,6 +227,8 @@ def main():
     if (unknown := os.environ.get("FAKE_CODEX_LACKS")) in arguments:
         print(f"error: unexpected argument '{unknown}' found\n\nUsage: codex exec [OPTIONS]", file=sys.stderr)
         sys.exit(2)
+    if arguments[0] == "sandbox":
+        return try_sandbox(arguments)
     if arguments == ["app-server"]:
         return serve_settings()
     signal.signal(signal.SIGINT, lambda *_: os._exit(1))

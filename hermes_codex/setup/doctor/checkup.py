@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +11,14 @@ from pathlib import Path
 from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
 from hermes_codex.clients.hermes.a2a import gateway_token
 from hermes_codex.clients.hermes.settings import read_settings
+from hermes_codex.core.options import Options
 from hermes_codex.errors import SetupError
 from hermes_codex.executors import launcher
 from hermes_codex.files import Json
 from hermes_codex.redact import redact
 from hermes_codex.setup.agents.codex import SERVER, Codex, Entry
 from hermes_codex.setup.agents.hermes import Hermes, find_hermes, with_home
-from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes
+from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes, check_sandbox
 from hermes_codex.setup.doctor.findings import FAIL, REINSTALL, WARN, Finding, guarded
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.record import Record, load_record
@@ -67,6 +69,10 @@ class Checkup:
         yield from check_codex.program(codex, environ)
         yield from guarded("Codex's login", check_codex.login(codex, self._plan.launch.environ, environ))
         yield from check_codex.proxy(codex, self._plan.launch.environ, environ)
+        chosen = self._status or vars(self._plan.flags)
+        if os.path.isdir(workspace := chosen["workspace"] or ""):
+            options = Options(workspace, chosen["sandbox"], agent="codex")
+            yield from guarded(check_sandbox.CHECK, check_sandbox.sandbox(self._plan, codex.program, options, environ))
         yield from guarded(check_codex.ENTRY, self._codex_entry(codex))
 
     def _codex_entry(self, codex: Codex) -> Iterator[Finding]:
