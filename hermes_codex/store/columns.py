@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from hermes_codex.files import Json
@@ -30,16 +30,16 @@ def pack(rows: Iterable[tuple[int, Json]], version: object) -> bytes:
     return b"\n".join([b"", *lines, b""])
 
 
-def unpack(packed: bytes, names: Sequence[str], version: object) -> list[list[Any]]:
-    """The named columns. Raises ValueError if one is absent or damaged, or is of another version of the page."""
+def unpack(packed: bytes, names: Sequence[str], version: object) -> Iterator[list[Any]]:
+    """The named columns, each parsed as it is taken. Raises ValueError if one is absent, damaged or out of date."""
     found = []
     for name in names:
         start = packed.index(label := b"\n%s\t" % name.encode()) + len(label)
         array = packed[start + _CHECKSUM_DIGITS : packed.index(b"\n", start)]
         if not packed.startswith(_checksum(array, version), start):
             raise ValueError(f"the column {name} is out of date")
-        found.append(json.loads(array))
-    return found
+        found.append(array)
+    return map(json.loads, found)
 
 
 def _checksum(array: bytes, version: object) -> bytes:

@@ -113,7 +113,7 @@ class Index:
 
     def columns(self, page: int, *names: str) -> list[list[Any]]:
         """Each named field's values in a page, oldest first, without those of deleted tasks."""
-        return self._columns(page, self._version(page), names)
+        return list(self._columns(page, self._version(page), names))
 
     def rows_in(self, lines: Iterable[bytes]) -> Iterator[Json]:
         """The rows on these lines, without those of deleted tasks. A damaged line gets the index rebuilt."""
@@ -196,14 +196,17 @@ class Index:
 
     def _lines_meeting(self, conditions: Sequence[Condition], page: int, version: _Version) -> Iterator[int] | None:
         """The places of a page's lines that meet the conditions, last first; None if there is none."""
-        lines, *fields = self._columns(page, version, ["line", *(name for name, _ in conditions)])
-        places: Iterator[int] = reversed(range(len(lines)))
-        for (_, test), values in zip(conditions, fields, strict=True):
+        fields = self._columns(page, version, [*(name for name, _ in conditions), "line"])
+        places: Iterator[int] | None = None
+        for (_, test), values in zip(conditions, fields, strict=False):
             places = _passing(places, test, values)
-        first = next(places, None)
-        return None if first is None else (lines[place] for place in itertools.chain([first], places))
+            if (first := next(places, None)) is None:
+                return None  # with the other columns unparsed
+            places = itertools.chain([first], places)
+        lines = next(fields)
+        return reversed(lines) if places is None else map(lines.__getitem__, places)
 
-    def _columns(self, page: int, version: _Version, names: Sequence[str]) -> list[list[Any]]:
+    def _columns(self, page: int, version: _Version, names: Sequence[str]) -> Iterator[list[Any]]:
         with contextlib.suppress(OSError, ValueError):
             return columns.unpack(host.read_bytes(self._columns_path(page)), names, version)
         rows = ((place, row) for place, line in enumerate(self.lines(page)) for row in self.rows_in([line]))
@@ -270,7 +273,10 @@ def _is_whole(row: Json) -> bool:
     return row.keys() >= _ROW_FIELDS and bool(_KEY.fullmatch(str(row["conversation"])))
 
 
-def _passing(places: Iterator[int], test: Callable[[Any], object], values: list[Any]) -> Iterator[int]:
+def _passing(places: Iterator[int] | None, test: Callable[[Any], object], values: list[Any]) -> Iterator[int]:
+    """Those of `places`, or else of all places from the last, whose value passes the test."""
+    if places is None:
+        return itertools.compress(reversed(range(len(values))), map(test, reversed(values)))
     return (place for place in places if test(values[place]))
 
 
