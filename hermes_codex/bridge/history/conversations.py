@@ -107,19 +107,27 @@ class ConversationList:
         for task in self._ledger.unfinished():
             if (mark := mark_of(task.conversation)) in wanted:
                 live.setdefault(mark, []).append(row_of(task))
+        totals = {mark: max(calls[mark] + len(live.get(mark, [])), 1) for mark in latest}
+        oldest = self._oldest(
+            {latest[mark]["conversation"]: page for mark, page in first_page.items() if totals[mark] > 1}
+        )
         groups = []
         for mark, row in latest.items():
-            unfinished = live.get(mark, [])
-            total = max(calls[mark] + len(unfinished), 1)
-            oldest = self._oldest(first_page[mark], row["conversation"]) if total > 1 and mark in first_page else []
-            opening = min([*oldest, *unfinished, row], key=lambda one: (one["probe"], one["created"]))
-            groups.append(Group(row, opening, total))
+            rows = [*oldest.get(row["conversation"], []), *live.get(mark, []), row]
+            groups.append(Group(row, min(rows, key=lambda one: (one["probe"], one["created"])), totals[mark]))
         return groups
 
-    def _oldest(self, page: int, conversation: str) -> list[Json]:
-        numbers, conversations = self._index.columns(page, "n", "conversation")
-        first = [number for number, one in zip(numbers, conversations, strict=True) if one == conversation]
-        return list(self._index.select([among("n", first[:OPENING_ROWS])], [page]))
+    def _oldest(self, first_pages: dict[str, int]) -> dict[str, list[Json]]:
+        """The first few rows of each conversation, from the page on which it begins."""
+        found: dict[str, list[Json]] = {}
+        for page in set(first_pages.values()):
+            numbers: dict[str, list[int]] = {key: [] for key, first in first_pages.items() if first == page}
+            for number, key in zip(*self._index.columns(page, "n", "conversation"), strict=True):
+                if key in numbers and len(numbers[key]) < OPENING_ROWS:
+                    numbers[key].append(number)
+            for row in self._index.select([among("n", itertools.chain(*numbers.values()))], [page]):
+                found.setdefault(row["conversation"], []).insert(0, row)
+        return found
 
 
 def _urgency(row: Json) -> tuple[bool, float]:
