@@ -67,3 +67,7 @@ class StorageError(Unavailable):
 
 class SetupError(BridgeError):
     """A flag, a variable or a file of the installation is wrong."""
+
+
+class ProgramMissing(SetupError):
+    """An agent's program is not there, which during its upgrade lasts only a moment."""

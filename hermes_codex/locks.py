@@ -40,9 +40,14 @@ def is_held(path: str | os.PathLike[str]) -> bool:
     except FileNotFoundError:
         return False
     try:
-        if not host.try_lock(descriptor, shared=True):
-            return True
-        host.unlock(descriptor)
-        return False
+        return is_locked(descriptor)
     finally:
         os.close(descriptor)
+
+
+def is_locked(descriptor: int) -> bool:
+    """True if someone else holds the lock on this open file."""
+    if not host.try_lock(descriptor, shared=True):
+        return True
+    host.unlock(descriptor)
+    return False

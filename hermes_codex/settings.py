@@ -45,6 +45,8 @@ class Settings:
     ephemeral_window: float = 1_800.0
 
     token_file: Path | None = None  # the one that --token-file names
+    limit_wait: float = 21_600.0  # a plan's short window is five hours
+    retry_pauses: tuple[float, ...] = (1, 2, 4, 8, 16)  # before each further attempt after a passing fault
 
 
 def codex_home(environ: Mapping[str, str]) -> Path:

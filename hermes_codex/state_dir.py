@@ -26,6 +26,7 @@ class StateDir:
         self.log_file = root / "bridge.log"
         self.launch_file = root / "launch.json"  # how a background bridge is started
         self.stopped_file = root / "stopped"  # present after `stop`, so that nothing starts a bridge unasked
+        self.holds_file = root / "holds.json"  # why an agent's queue is held
         self.outbox = root / "outbox"
         self.runs = root / "runs"
         self.damaged = root / "damaged"

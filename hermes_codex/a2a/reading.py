@@ -69,6 +69,7 @@ def message(params: Json) -> Message:
         message_id=name_field(sent, "messageId", "message_id"),
         options={name: value for name in OPTIONS if (value := field(metadata, str, name))},
         limits=_limits_in(params.get("metadata")),
+        client=field(metadata, str, "inbox"),
         sender=one_line(field(metadata, str, "sender") or "", 60),
         blocking=not at_once and field(settings, bool, "blocking") is not False,
     )

@@ -80,11 +80,19 @@ def metadata(task: Task) -> Json:
         "reason": task.reason,
         **vars(task.options),
         "notices": list(task.notices),
+        "waiting": write_wait(task),
+        "inbox": not task.blocking and bool(task.inbox),
         "lastHeartbeat": task.heartbeat and iso_time(task.heartbeat),
         "lastActivity": not task.is_final and iso_time(task.last_activity),
         "receipt": task.receipt and write_receipt(task.receipt),
     }
     return {name: value for name, value in found.items() if value}
+
+
+def write_wait(task: Task) -> Json | None:
+    """What a task is waiting for besides its turn, if anything. `paused` says that it may be for long."""
+    wait = task.wait
+    return {"reason": wait.reason, "until": iso_time(wait.until), "paused": task.is_paused} if wait else None
 
 
 def write_receipt(receipt: Receipt) -> Json:

@@ -7,7 +7,7 @@ import time
 
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.discretion import Discretion
-from hermes_codex.bridge.housekeeping import Chore, Housekeeping, tidy_history
+from hermes_codex.bridge.housekeeping import Chore, Housekeeping
 from hermes_codex.bridge.ingest import Ingest
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.push.pusher import Pusher
@@ -32,21 +32,22 @@ class Bridge:
         executors = self.executors = executors_for(settings)
         self.ledger = Ledger(settings.state)
         self.contexts = Contexts(settings, self.ledger, executors)
-        self.dispatcher = Dispatcher(settings, self.ledger, executors)
+        self.dispatcher = Dispatcher(settings, self.ledger, executors, lambda: self.housekeeping.wake())
         self.service = Service(settings, self.ledger, self.contexts, self.dispatcher, executors)
         self.ingest = Ingest(settings.state, self.ledger)
         self.discretion = Discretion(settings)
         self.pusher = Pusher(settings, self.ledger, self.discretion)
         self.tracer = Tracer(PROGRAM, settings.environ, on=settings.tracing)
         self.ledger.on_finish.append(self.tracer.task_ended)
-        self.housekeeping = Housekeeping(
+        self.housekeeping: Housekeeping = Housekeeping(
             [
-                Chore(self.ledger.file_finished),
                 Chore(self.dispatcher.dispatch),
+                Chore(self.ledger.file_finished),
                 Chore(self.pusher.tend),
                 Chore(self.ingest.sweep),
                 Chore(lambda: self.ingest.fail_silent_calls(time.monotonic())),
-                Chore(lambda: tidy_history(self.ledger, settings.max_tasks)),
+                Chore(lambda: self.ledger.tidy(settings.max_tasks)),
+                Chore(lambda: self.ledger.inboxes.tidy(lambda task_id: bool(self.ledger.find([task_id]))), HOUR),
                 Chore(self.contexts.clean_up, HOUR),
                 Chore(lambda: spool.discard_idle_locks(settings.state.outbox), HOUR),
             ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 import uuid
 from collections.abc import Mapping
@@ -48,10 +49,11 @@ class Standing:
 class Contexts:
     def __init__(self, settings: Settings, ledger: Ledger, executors: Mapping[str, Executor]) -> None:
         self._settings, self._ledger, self._executors = settings, ledger, executors
+        self.lock = threading.RLock()  # held from placing a message until it is saved, and to change a workstream
         self.workstreams = Shelf(settings.state, "workstreams", Workstream)
 
     def place(self, owner: str, context_id: str, asked: Mapping[str, str]) -> Placement:
-        """Under the ledger's lock."""
+        """Where a message goes, and with which options. The caller holds `lock`."""
         policy, now = self._settings.policy, time.time()
         name, number = workstream_name(context_id)
         ephemeral = not context_id and self._settings.auto_ephemeral
@@ -98,7 +100,7 @@ class Contexts:
 
     def end_generation(self, owner: str, context_id: str, *, rotate: bool) -> Workstream:
         """Rotating hands a digest on to the next generation; closing does not."""
-        with self._ledger.lock:
+        with self.lock:
             stream = self._load(owner, workstream_name(context_id)[0] or context_id)
             if stream is None or not stream.current:
                 raise NotFound(f'There is no open workstream "{one_line(context_id)}". `workstreams` lists them.')
@@ -113,9 +115,7 @@ class Contexts:
             return stream
 
     def listing(self) -> list[Standing]:
-        with self._ledger.lock:  # waits out the filing of a task whose caller has its answer already
-            keys = self.workstreams.keys()
-        streams = filter(None, map(self.workstreams.get, keys))
+        streams = filter(None, map(self.workstreams.get, self.workstreams.keys()))
         standings = [self.standing(stream, generation) for stream in streams for generation in stream.generations]
         return sorted(standings, key=lambda one: -(one.conversation.last_used or one.generation.opened))
 
@@ -141,7 +141,7 @@ class Contexts:
     def clean_up(self) -> None:
         """Close lapsed ephemeral workstreams and drop old archived generations. Tasks and transcripts stay."""
         for key in list(self.workstreams.keys()):
-            with self._ledger.lock:
+            with self.lock:
                 now, stream = time.time(), self.workstreams.get(key)
                 if stream:
                     lapsed = stream.ephemeral and self._has_lapsed(stream, now)

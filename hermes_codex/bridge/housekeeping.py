@@ -27,6 +27,7 @@ class Housekeeping:
     def __init__(self, chores: list[Chore]) -> None:
         self._chores = chores
         self._closing = threading.Event()
+        self._woken = threading.Event()
         self._thread = threading.Thread(target=self._main, name="housekeeping", daemon=True)
 
     def start(self) -> None:
@@ -34,23 +35,28 @@ class Housekeeping:
 
     def close(self) -> None:
         self._closing.set()
+        self.wake()
         if self._thread.is_alive():
             self._thread.join(5)
 
+    def wake(self) -> None:
+        """Have the next round come at once."""
+        self._woken.set()
+
     def keep_doing(self, action: Callable[[], object]) -> None:
-        """Now, and in every round from now on."""
+        """Do a chore now, and first in every round from now on."""
         chore = Chore(action)
         _attempt(chore)
-        self._chores = [*self._chores, chore]
+        self._chores = [chore, *self._chores]
 
     def _main(self) -> None:
-        while True:
+        while not self._closing.is_set():
             for chore in self._chores:
                 if time.monotonic() >= chore.due:
                     chore.due = time.monotonic() + chore.interval
                     _attempt(chore)
-            if self._closing.wait(ROUND):
-                return
+            self._woken.wait(ROUND)
+            self._woken.clear()
 
 
 def _attempt(chore: Chore) -> None:
@@ -67,13 +73,4 @@ def _attempt(chore: Chore) -> None:
 
 def tidy_history(ledger: Ledger, keep: int) -> None:
     """Mend the index if it is damaged, and let the oldest finished tasks go."""
-    store = ledger.store
-    too_many = store.index.count() > keep  # counting also notices damage
-    if store.index.is_stale():
-        unlisted = store.unlisted_rows()
-        with ledger.lock:
-            store.repair_index(unlisted)
-        log.warning("The index of finished tasks was rebuilt; %d were missing from it.", len(unlisted))
-    while too_many:
-        with ledger.lock:  # a page at a time, so that tasks get their turn
-            too_many = store.evict(keep) > 0
+    ledger.tidy(keep)

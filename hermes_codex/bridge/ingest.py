@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import threading
 import time
 from dataclasses import dataclass
 
@@ -32,6 +33,7 @@ class Ingested:
 class Ingest:
     def __init__(self, state: StateDir, ledger: Ledger) -> None:
         self._state, self._ledger = state, ledger
+        self._lock = threading.Lock()
         self._questions = Questions(ledger)
         # On the monotonic clock, and from our own start: a sleeping laptop or a stopped bridge hears nothing.
         self._last_heard: dict[str, float] = {}
@@ -60,7 +62,7 @@ class Ingest:
         """Checked events of one call, saved in one write."""
         task_id = call_events.call_task_id(events[0])
         task: Task | None
-        with self._ledger.lock:
+        with self._lock:
             try:
                 task = known = self._ledger.get(task_id)
             except Gone:
@@ -79,7 +81,7 @@ class Ingest:
 
     def fail_silent_calls(self, now: float) -> None:
         """`now` is a reading of the monotonic clock."""
-        with self._ledger.lock:
+        with self._lock:
             calls = [task for task in self._ledger.unfinished() if task.direction is Direction.INBOUND]
             self._last_heard = {task.id: self._last_heard.get(task.id, now) for task in calls}
             for task in calls:

@@ -21,7 +21,7 @@ def options_expected(policy: Policy, ledger: Ledger, owner: str, context_id: str
     """What a new task will inherit, if all those queued before it start."""
     options = _last_started(ledger, owner, context_id, predecessor)
     for task in ledger.unfinished(conversation_key(owner, context_id)):
-        if task.state is State.QUEUED and not task.one_off:
+        if task.state is State.QUEUED and not task.one_off and (task.asked != {} or task.limits):
             options = _inherited(policy, task, options)
     return options
 
@@ -33,8 +33,7 @@ def _inherited(policy: Policy, task: Task, remembered: Options | None) -> Option
 def _last_started(ledger: Ledger, owner: str, *context_ids: str) -> Options | None:
     """A conversation runs one task at a time, in order, so no clock is needed to tell which was last."""
     for context_id in filter(None, context_ids):
-        key = conversation_key(owner, context_id)
-        unfiled = [task.options for task in ledger.live() if task.conversation == key and sets_options(task)]
-        if options := unfiled[-1] if unfiled else ledger.conversation(owner, context_id).options:
+        running = list(filter(sets_options, ledger.unfinished(conversation_key(owner, context_id))))
+        if options := running[-1].options if running else ledger.conversation(owner, context_id).options:
             return options
     return None

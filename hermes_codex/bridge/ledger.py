@@ -1,7 +1,12 @@
-"""The one place where a task changes: on disk first, then in memory, then for whoever listens."""
+"""The one place where a task changes: on disk first, then in memory, then for whoever listens.
+
+Its locks are its own. One guards the memory and is never held over the disk. Each task has one that orders its writes,
+and one more orders the changes to finished tasks, so that no task waits for another's write before it is shown.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import logging
@@ -11,59 +16,92 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hermes_codex.bridge.feed import Change, Feed
+from hermes_codex.bridge.feed import Change, Feed, Subscription
 from hermes_codex.core.conversation import Conversation, after
 from hermes_codex.core.events import Event, numbered, within_limits
-from hermes_codex.core.task import Direction, State, Task, advance, conversation_key
+from hermes_codex.core.task import MOVES, Direction, State, Task, advance, conversation_key
 from hermes_codex.errors import Conflict, NotFound, StorageError
 from hermes_codex.state_dir import StateDir
-from hermes_codex.store.index import needle
-from hermes_codex.store.shelf import Damaged, Shelf
+from hermes_codex.store.inbox import Inboxes
+from hermes_codex.store.index import among
+from hermes_codex.store.shelf import Damaged, Shelf, storing
 from hermes_codex.store.tasks import DamagedTask, Gone, TaskStore
 from hermes_codex.text import one_line
 
 REBUILT_FROM = 100  # how many of its last tasks restore a damaged conversation
+_FILED_ON_DEMAND = 8
+_CANCELED_IN_QUEUE = {"reason": "canceled", "status": "Canceled on request, before it started."}
 log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
 class Ticket:
-    """A hold on a task that keeps showing its latest state, whatever retention does meanwhile."""
+    """A handle on one task. `task` is always its latest version, even after retention has removed its record."""
 
     task: Task
     done: threading.Event = field(default_factory=threading.Event)
     callers: list[Callable[[], bool]] = field(default_factory=list)  # one for each who waits: are they still there?
+    news: threading.Event = field(default_factory=threading.Event)  # set when it ends; at a pause, set and replaced
+    cancel_asked: bool = False
+    _writing: threading.RLock = field(default_factory=threading.RLock)
 
     def is_abandoned(self) -> bool:
-        """Its caller meant to wait for the result, and nobody does."""
+        """True if the sender asked to wait and has disconnected."""
         return self.task.blocking and not any(still_there() for still_there in self.callers.copy())
 
 
 class Ledger:
+    """All tasks and conversations. Unfinished tasks are also kept in memory."""
+
     def __init__(self, state: StateDir) -> None:
-        self.lock = threading.RLock()  # never held over a socket or a spawn
         self.feed = Feed()
         self.store = TaskStore(state)
+        self.inboxes = Inboxes(state)
         self.conversations = Shelf(state, "conversations", Conversation)
         # Each is called with a finished task before it is filed away, and again after a crash or a StorageError.
         self.on_finish: list[Callable[[Task], None]] = []
         self._state = state
+        self._memory, self._filing = threading.Lock(), threading.RLock()
+        self.lock = self._filing  # its name in 1.0
         self._tickets = {task.id: _ticket(task) for task in self.store.load_live()}  # in order of arrival
         self._arrivals = max((ticket.task.arrival for ticket in self._tickets.values()), default=0)
+        # Finished tasks in the order of their ends, and whether their filing has been tried.
+        self._unfiled = {
+            task.id: True for task in sorted(self._in_memory(), key=lambda task: task.updated) if task.is_final
+        }
+        self._unsaved: set[str] = set()  # tasks whose latest version is only in memory
+        for task in self._in_memory():
+            if task.blocking and task.inbox is None:  # as 1.0 stored it
+                with contextlib.suppress(StorageError):
+                    self.inboxes.of(task).add(task.id)
+            if self.store.was_canceled(task.id):
+                self.cancel(task.id)
 
     def live(self) -> list[Task]:
-        """Tasks that are not filed away yet, oldest first. A final one is among them only after a fault."""
-        with self.lock:
-            return [ticket.task for ticket in self._tickets.values()]
+        """The tasks that are not in the index yet, oldest first. A finished one is among them only in a backlog.
+
+        It first files a task that has only just ended, so that whoever has its result also finds it in the history.
+        """
+        if len(self._unfiled) <= _FILED_ON_DEMAND:
+            with contextlib.suppress(StorageError):
+                self.file_finished()
+        return self._in_memory()
 
     def unfinished(self, conversation: str | None = None) -> list[Task]:
-        return [task for task in self.live() if not task.is_final and conversation in (None, task.conversation)]
+        tasks = self._in_memory()
+        own = tasks if conversation is None else (task for task in tasks if task.conversation == conversation)
+        return [task for task in own if task.state in MOVES]
+
+    def watch(self) -> tuple[Subscription, list[Task]]:
+        """A subscription to every change from now on, and the tasks that are unfinished now."""
+        with self._memory:
+            return self.feed.subscribe(), [one.task for one in self._tickets.values() if not one.task.is_final]
 
     def is_live(self, task_id: str) -> bool:
         return task_id in self._tickets
 
     def ticket(self, task_id: str) -> Ticket:
-        """Raises NotFound, or its subclass Gone if the task once existed."""
+        """The handle on a task. Raises NotFound, or its subclass Gone if the task once existed."""
         if ticket := self._tickets.get(task_id):  # no lock needed: it leaves here only after it is in the store
             return ticket
         entry = self.store.entry(task_id)
@@ -91,110 +129,214 @@ class Ledger:
         return found
 
     def conversation(self, owner: str, context_id: str) -> Conversation:
+        """A conversation as it is after all of its finished tasks, whether or not they have been filed."""
         key = conversation_key(owner, context_id)
-        try:
-            return self.conversations.read(key) or Conversation()
-        except Damaged:  # starting afresh would silently drop its thread and its lowered sandbox
-            rows = itertools.islice(self.store.index.rows([needle("conversation", key)]), REBUILT_FROM)
-            tasks = self.find([row["id"] for row in rows if row["state"] != State.REJECTED][::-1])
-            rebuilt = functools.reduce(after, tasks, Conversation())
-            self.conversations.put(key, rebuilt)
-            return rebuilt
+        unfiled = self._unfiled_in(key)  # first: one that is filed meanwhile is then in both, which does no harm
+        stored = self._stored_conversation(key)
+        filed = max((place + 1 for place, task in enumerate(unfiled) if task.id in stored.recent), default=0)
+        return functools.reduce(after, filter(_is_a_turn, unfiled[filed:]), stored)
 
     def put(self, task: Task) -> Ticket:
-        """Save a new task, or the next version of an unfinished one."""
-        with self.lock:
+        """Save a new task, or the next version of an unfinished one. One caller at a time may add a given id."""
+        with self._memory:
             ticket = self._tickets.get(task.id)
             if ticket is None:
                 self._arrivals += 1
-                task = replace(task, arrival=self._arrivals)
-            self.store.save_live(task)
-            ticket = self._tickets.setdefault(task.id, Ticket(task))
-            ticket.task = task
-            self._announce(ticket)
-            return ticket
+                ticket = Ticket(task := replace(task, arrival=self._arrivals))
+        with ticket._writing:
+            self._save(ticket, task)
+        return self._filed(ticket)
 
     def move(self, task_id: str, state: State, at: float | None = None, **changes: Any) -> Task:
-        with self.lock:
-            return self.put(advance(self.get(task_id), state, at or time.time(), **changes)).task
+        """Take a task to its next state. Raises IllegalMove if it has gone elsewhere meanwhile."""
+        ticket = self.ticket(task_id)
+        with ticket._writing:
+            self._save(ticket, advance(ticket.task, state, at or time.time(), **changes))
+        return self._filed(ticket).task
+
+    def cancel(self, task_id: str) -> None:
+        """End a queued task, or mark a running one for its run to stop. It holds even if the disk fails."""
+        ticket = self.ticket(task_id)
+        with ticket._writing:
+            if ticket.task.state is State.QUEUED:  # housekeeping files it, so that a burst of these is quick
+                self._save(ticket, advance(ticket.task, State.CANCELED, time.time(), **_CANCELED_IN_QUEUE))
+            elif not ticket.task.is_final:
+                ticket.cancel_asked = True
+                self.store.mark_canceled(ticket.task.id)
 
     def amend(self, task_id: str, **changes: Any) -> Task:
         """Change an unfinished task in a way that must survive a restart."""
-        with self.lock:
-            ticket = self.ticket(task_id)
+        ticket = self.ticket(task_id)
+        with ticket._writing:
             if not ticket.task.is_final:
                 self.store.save_live(replace(ticket.task, events=(), **changes))  # a run's events are read anew
                 self.note(task_id, **changes)
             return ticket.task
 
+    def note(self, task_id: str, events: Iterable[Event] = (), **changes: Any) -> None:
+        """Record progress in memory only: after a restart it is read again from the run's own files."""
+        with self._memory:
+            ticket = self._tickets.get(task_id)
+            if ticket and not ticket.task.is_final:
+                new, was_paused = numbered(ticket.task.events, events), ticket.task.is_paused
+                ticket.task = replace(ticket.task, events=within_limits(ticket.task.events + new), **changes)
+                self.feed.publish(Change(task_id, ticket.task, new))
+                if ticket.task.is_paused and not was_paused:
+                    told, ticket.news = ticket.news, threading.Event()
+                    told.set()
+
     def revise(self, task_id: str, **changes: Any) -> None:
         """Change a task that has been filed away. Does nothing if it is gone."""
-        with self.lock:
+        with self._filing:
             if (entry := self.store.entry(task_id)) and entry.task:
                 task = replace(entry.task, **changes)
                 self.store.revise(task)
                 self.feed.publish(Change(task_id, task))
 
     def add_alias(self, task_id: str, alias: str) -> None:
-        """From now on the id `alias` leads to this task. The task lists it, so that the two leave together."""
-        with self.lock:
-            task = self.get(task_id)
-            aliases = (*task.aliases, alias)
-            if self.is_live(task_id):
-                self.amend(task_id, aliases=aliases)
-            else:
-                self.store.save_finished(replace(task, aliases=aliases))
-            self.store.save_alias(alias, task)
-
-    def note(self, task_id: str, events: Iterable[Event] = (), **changes: Any) -> None:
-        """Record progress in memory only: after a restart it is read again from the run's own files."""
-        with self.lock:
-            ticket = self._tickets.get(task_id)
-            if ticket and not ticket.task.is_final:
-                new = numbered(ticket.task.events, events)
-                ticket.task = replace(ticket.task, events=within_limits(ticket.task.events + new), **changes)
-                self.feed.publish(Change(task_id, ticket.task, new))
+        """Make the id `alias` lead to this task. The task lists it, so that the two leave together."""
+        task = self.amend(task_id, aliases=(*self.get(task_id).aliases, alias))
+        if task.is_final:
+            with self._filing:
+                self._filed(self.ticket(task_id))
+                self.store.save_finished(replace(self.get(task_id), aliases=(*task.aliases, alias)))
+        self.store.save_alias(alias, task)
 
     def delete(self, task_ids: Sequence[str]) -> None:
-        with self.lock:
-            self.file_finished()
+        self.file_finished()
+        with self._filing:
             if busy := [task_id for task_id in task_ids if task_id in self._tickets]:
                 raise Conflict(f"Task {busy[0]} has not finished. Cancel it or wait for it, then delete it.")
             self.store.delete(task_ids)
-            for task_id in task_ids:
-                self.feed.publish(Change(task_id, None))
+        for task_id in task_ids:
+            self.feed.publish(Change(task_id, None))
+
+    def forget_conversation(self, key: str) -> Conversation | None:
+        """Remove the record of a conversation that has no task left, and return it. None if it still has one."""
+        with self._filing:
+            record = self.conversations.get(key) or Conversation()
+            if any(task.conversation == key for task in self.live()) or self.find(record.recent):
+                return None
+            self.conversations.remove(key)
+            return record
 
     def file_finished(self) -> None:
-        """Complete the filing that a crash or a full disk interrupted."""
-        with self.lock:
-            for task in self.live():
-                if task.is_final:
-                    self._file_away(task, again=True, unclaimed=task.blocking)
+        """File the finished tasks that are still in `live/`, and save what a failing disk left unsaved."""
+        for task_id in list(self._unsaved):
+            if ticket := self._tickets.get(task_id):
+                self._save_again(ticket)
+        for task in self._unfiled_in(None):
+            self._file_away(task)
 
-    def _announce(self, ticket: Ticket) -> None:
-        task = ticket.task
+    def tidy(self, keep: int) -> None:
+        """Mend the index if it is damaged, and remove the oldest finished tasks beyond `keep`."""
+        too_many = self.store.index.count() > keep  # counting also notices damage
+        if self.store.index.is_stale():
+            unlisted = self.store.unlisted_rows()
+            with self._filing:
+                self.store.repair_index(unlisted)
+            log.warning("The index of finished tasks was rebuilt; %d were missing from it.", len(unlisted))
+        while too_many:
+            with self._filing:  # a page at a time, so that tasks get their turn
+                too_many = self.store.evict(keep) > 0
+
+    def restore(self) -> None:
+        """Write what is in memory to a state directory that was removed and made again."""
+        with storing(self._state):
+            self.store.index.folder.mkdir(exist_ok=True)
+        self._unsaved.update(task.id for task in self._in_memory())
+        self.file_finished()
+
+    def _in_memory(self) -> list[Task]:
+        with self._memory:
+            return [ticket.task for ticket in self._tickets.values()]
+
+    def _save(self, ticket: Ticket, task: Task) -> None:
+        """The caller holds the task's lock."""
+        try:
+            self.store.save_live(task)
+            self._unsaved.discard(task.id)
+        except StorageError:
+            if task.state is not State.CANCELED or not self.is_live(task.id) or task.call:
+                raise
+            self.store.mark_canceled(task.id)
+            self._unsaved.add(task.id)
         log.info("Task %s is %s%s", task.id, task.state.value, f" ({task.reason})" if task.reason else "")
+        with self._memory:
+            self._tickets[task.id] = ticket
+            if task.is_final:
+                self._unfiled[task.id] = False
+            ticket.task = task
+            self.feed.publish(Change(task.id, task))
         if task.is_final:
-            unclaimed = ticket.is_abandoned()  # before those who wait are woken, and leave
             ticket.done.set()
-            try:
-                self._file_away(task, again=False, unclaimed=unclaimed)
-            except StorageError as error:
-                log.warning("Task %s is saved, but not filed yet. %s", task.id, error)
-        self.feed.publish(Change(task.id, task))
+            ticket.news.set()
 
-    def _file_away(self, task: Task, *, again: bool, unclaimed: bool) -> None:
-        if task.direction is Direction.OUTBOUND and task.state is not State.REJECTED:
-            before = self.conversation(task.owner, task.context_id)
-            self.conversations.put(task.conversation, after(before, task, unclaimed=unclaimed))
-        for listener in self.on_finish:
-            listener(task)
-        self.store.file_away(task, again=again)
-        del self._tickets[task.id]
+    def _save_again(self, ticket: Ticket) -> None:
+        with ticket._writing:
+            if (task := ticket.task).id in self._unsaved:
+                self.store.save_live(task if task.is_final else replace(task, events=()))
+                self._unsaved.discard(task.id)
+
+    def _filed(self, ticket: Ticket) -> Ticket:
+        """File a task if it has finished, after those of its conversation that finished before it."""
+        try:
+            for task in self._unfiled_in(ticket.task.conversation) if ticket.task.is_final else ():
+                self._file_away(task)
+        except StorageError as error:
+            log.warning("Task %s is not filed yet. %s", ticket.task.id, error)
+        return ticket
+
+    def _unfiled_in(self, conversation: str | None) -> list[Task]:
+        with self._memory:
+            tasks = [self._tickets[task_id].task for task_id in self._unfiled]
+        return [task for task in tasks if conversation in (None, task.conversation)]
+
+    def _file_away(self, task: Task) -> None:
+        with self._filing:
+            if task.id not in self._unfiled:
+                return
+            again, self._unfiled[task.id] = self._unfiled[task.id], True
+            self._save_again(self._tickets[task.id])
+            if _is_a_turn(task):
+                self.conversations.put(task.conversation, after(self._stored_conversation(task.conversation), task))
+            if task.inbox:
+                self.inboxes.of(task).make_durable(task.id)
+            for listener in self.on_finish:
+                listener(task)
+            self.store.file_away(task, again=again)
+            with self._memory:
+                del self._tickets[task.id], self._unfiled[task.id]
+
+    def _stored_conversation(self, key: str) -> Conversation:
+        try:
+            stored = self.conversations.read(key)
+        except Damaged:
+            stored = self._mended(key, is_damaged=True)
+        return self._mended(key) if stored and stored.unclaimed else stored or Conversation()
+
+    def _mended(self, key: str, *, is_damaged: bool = False) -> Conversation:
+        """Rebuild a damaged conversation from its tasks, or move the results that 1.0 listed in it to its inbox."""
+        with self._filing:
+            record = self.conversations.get(key) or Conversation()
+            if is_damaged:  # starting afresh would silently drop its thread and its lowered sandbox
+                rows = itertools.islice(self.store.index.select([among("conversation", [key])]), REBUILT_FROM)
+                tasks = self.find([row["id"] for row in rows][::-1])
+                record = functools.reduce(after, filter(_is_a_turn, tasks), Conversation())
+            for task_id in record.unclaimed:
+                self.inboxes.named(key).add(task_id)
+            self.conversations.put(key, record := replace(record, unclaimed=()))
+            return record
+
+
+def _is_a_turn(task: Task) -> bool:
+    """True if a finished task counts as part of its conversation."""
+    return task.direction is Direction.OUTBOUND and task.state is not State.REJECTED
 
 
 def _ticket(task: Task) -> Ticket:
     ticket = Ticket(task)
     if task.is_final:
         ticket.done.set()
+        ticket.news.set()
     return ticket

@@ -10,7 +10,8 @@ from hermes_codex.bridge.contexts import Placement
 from hermes_codex.core.message import Message
 from hermes_codex.core.option_lines import Request
 from hermes_codex.core.options import Policy
-from hermes_codex.core.task import Direction, State, Task
+from hermes_codex.core.task import Direction, State, Task, conversation_key
+from hermes_codex.files import key_for
 
 _REDACTED = re.compile(r"\[redacted[\w-]{0,20}\]", re.IGNORECASE)
 _REDACTION_NOTE = (
@@ -50,4 +51,12 @@ def new_task(task_id: str, message: Message, request: Request, place: Placement,
         asked=request.asked | settled if message.context_id else None,  # with no context, it is nobody's follow-up
         limits=request.limits,
         one_off=message.one_off,
+        inbox=_inbox_for(message, place),
     )
+
+
+def _inbox_for(message: Message, place: Placement) -> str:
+    """The key of the inbox that is owed the result, or "" if the sender will ask for it by its id."""
+    if message.client is not None:
+        return key_for(message.client)
+    return conversation_key(message.owner, place.context_id) if message.blocking else ""

@@ -1,19 +1,16 @@
-"""What a reply to a send must say besides its task, for a caller who sees no task ids and never polls.
-
-A task is unclaimed if its caller meant to wait for it and was not there when it ended.
-"""
+"""Completes the reply to a send, for a caller who sees no task ids and never polls, and marks it as collected."""
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.core.conversation import MAX_UNCLAIMED
 from hermes_codex.core.message import Message
 from hermes_codex.core.task import Task, conversation_key
-from hermes_codex.errors import StorageError
+from hermes_codex.store.inbox import Box
 from hermes_codex.text import clip, count, duration
 
 EARLIER_ANSWER = 20_000
@@ -22,9 +19,9 @@ EARLIER_ANSWER = 20_000
 def reply_to(
     ledger: Ledger, message: Message, task: Task, context_ids: Sequence[str], still_there: Callable[[], bool]
 ) -> Task:
-    """The finished task with those notes. If the caller is there to read them, it has claimed all that they quote.
+    """The finished task, with notes on which task it is and on earlier results that nobody has collected.
 
-    `context_ids` are the conversations to look in for unclaimed results, newest first.
+    `context_ids` are the conversations to look in for those. If the caller is still there, it has collected them all.
     """
     which = f'"{task.title}", sent {duration(time.time() - task.created)} ago'
     notes = []
@@ -38,23 +35,36 @@ def reply_to(
             f"This message repeats {which}, whose caller was cut off. This is that run's result, and it was not run "
             "again. If you do want a second run, send it once more."
         )
-    places = dict.fromkeys([*reversed(context_ids), task.context_id])
-    unclaimed = {place: ids for place in places if (ids := ledger.conversation(task.owner, place).unclaimed)}
-    earlier = [other for ids in unclaimed.values() for other in ledger.find(ids) if other.id != task.id]
+    owed = uncollected(ledger, task.owner, [*context_ids, task.context_id])
+    earlier = [other for other in owed if other.is_final and other.id != task.id]
     notes += [
         f'An earlier task on this context, "{other.title}", ended as {other.state.value} with nobody waiting for it:\n'
         + clip(other.answer or other.status, EARLIER_ANSWER)
-        for other in earlier
+        for other in earlier[:MAX_UNCLAIMED]
     ]
-    if unclaimed and still_there():
-        for place, ids in unclaimed.items():
-            claim(ledger, task.owner, place, ids)
+    if left := len(earlier[MAX_UNCLAIMED:]):
+        notes.append(f"This context has {count(left, 'more such result')}. Send /wait for the next.")
+    if still_there():
+        for told in (task, *earlier[:MAX_UNCLAIMED]):
+            claim(ledger, told.owner, told.context_id, [told.id])
     return replace(task, notices=(*task.notices, *notes))
 
 
+def uncollected(ledger: Ledger, owner: str, context_ids: Sequence[str]) -> list[Task]:
+    """The tasks of these conversations whose senders asked to wait, have left, and have not had the result."""
+    inboxes = (_inbox_of(ledger, owner, context_id) for context_id in dict.fromkeys(context_ids))
+    found = ledger.find(task_id for inbox in inboxes for task_id in inbox.task_ids())
+    left = (task for task in found if not ledger.is_live(task.id) or ledger.ticket(task.id).is_abandoned())
+    return sorted(left, key=lambda task: task.updated)
+
+
 def claim(ledger: Ledger, owner: str, context_id: str, task_ids: Collection[str]) -> None:
-    with ledger.lock, contextlib.suppress(StorageError):  # then it is only told once more
-        conversation = ledger.conversation(owner, context_id)
-        left = tuple(task_id for task_id in conversation.unclaimed if task_id not in task_ids)
-        if left != conversation.unclaimed:
-            ledger.conversations.put(conversation_key(owner, context_id), replace(conversation, unclaimed=left))
+    """Mark these results of one conversation as collected."""
+    inbox = _inbox_of(ledger, owner, context_id)
+    for task_id in task_ids:
+        inbox.take(task_id)
+
+
+def _inbox_of(ledger: Ledger, owner: str, context_id: str) -> Box:
+    ledger.conversation(owner, context_id)  # which moves a list that 1.0 kept there to the inbox
+    return ledger.inboxes.named(conversation_key(owner, context_id))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -24,7 +25,7 @@ from hermes_codex.store.tasks import Gone
 from hermes_codex.text import count, one_line
 
 CANCEL_WAIT = 6.0  # a little more than a keeper needs to end a tree
-RETRY_WINDOW = 600.0  # after a task has ended unclaimed; later, the same text is more likely meant anew
+RETRY_WINDOW = 600.0  # after a task has ended uncollected; later, the same text is more likely meant anew
 _DEADLOCK = (
     "Rejected: this task could only start after a run that is itself waiting for Hermes, so each would wait for "
     "the other. Do not hand the task back. Answer that run's question yourself, or send this once it has finished."
@@ -53,7 +54,7 @@ class Service:
         patience = self._settings.sync_wait if message.blocking else 0.0
         if self._settings.allow_callback:
             self._dispatcher.catch_up()  # a run may have called Hermes a moment ago
-        with self._ledger.lock:
+        with self._contexts.lock:
             try:
                 ticket = self._newest(message, word) if word else self._accept(message)
             except StorageError as error:
@@ -62,9 +63,19 @@ class Service:
         try:
             if word == "/cancel":
                 self._dispatcher.cancel(ticket.task.id)
-            yield ticket, {"/status": 0.0, "/cancel": CANCEL_WAIT}.get(word, patience)
+            elif word == "/retry":
+                self._dispatcher.try_now()
+            yield ticket, {"/status": 0.0, "/retry": 0.0, "/cancel": CANCEL_WAIT}.get(word, patience)
         finally:
-            ticket.callers.remove(still_there)  # without the lock, so that the reply does not wait for the filing
+            ticket.callers.remove(still_there)
+
+    def wait_for(self, ticket: Ticket, message: Message, wait: Callable[[threading.Event], None]) -> None:
+        """Have a sender `wait` until its task ends or pauses. One who sent /wait knows of a pause that has begun."""
+        news = (
+            ticket.done if message.control_word == "/cancel" else ticket.news
+        )  # before the look, or a pause is missed
+        if message.control_word or not ticket.task.is_paused:
+            wait(news)
 
     def reply(self, message: Message, task: Task, still_there: Callable[[], bool]) -> Task:
         """What the sender of `message` is told, once the wait for its task is over."""
@@ -73,7 +84,7 @@ class Service:
         return replies.reply_to(self._ledger, message, task, self._contexts.latest_generations(task), still_there)
 
     def collect(self, task_id: str, owner: str = OPERATOR) -> Task:
-        """For a caller who polls."""
+        """The task for a caller who polls. If it has ended, its result counts as collected."""
         task = self.ticket(task_id, owner).task
         if task.is_final and task.blocking and task.owner == owner:
             replies.claim(self._ledger, task.owner, task.context_id, [task.id])
@@ -98,8 +109,11 @@ class Service:
         return replace(task, status=briefing.progress(task, self.tasks_ahead(task), time.time()))
 
     def tasks_ahead(self, task: Task) -> int:
-        others = (other for other in self._ledger.unfinished() if other.direction is Direction.OUTBOUND)
-        return sum(other.arrival < task.arrival or other.state is State.RUNNING for other in others)
+        queued, running, arrival = State.QUEUED, State.RUNNING, task.arrival
+        return sum(
+            other.arrival < arrival if other.state is queued else other.state is running and not other.call
+            for other in self._ledger.unfinished()
+        )
 
     def cancel(self, task_id: str, owner: str = OPERATOR) -> Task:
         """Returns the task as it then is: canceled, or finished before the cancel could act."""
@@ -111,6 +125,8 @@ class Service:
         return self.describe(ticket.task)
 
     def _newest(self, message: Message, word: str) -> Ticket:
+        if word == "/retry" and message.owner != OPERATOR:
+            raise InvalidParams("Only the operator can send /retry. The task goes on by itself: send /wait.")
         for context_id in self._contexts.generations_of(message.owner, message.context_id):
             if waiting := self._ledger.unfinished(conversation_key(message.owner, context_id)):
                 return self._ledger.ticket(waiting[-1].id)
@@ -145,35 +161,43 @@ class Service:
         if refusal := self._refusal(task):
             # Under a random id, so that the same message can be sent again.
             rejected = replace(task, id=str(uuid.uuid4()), state=State.REJECTED, finished=task.created, notices=())
-            return self._ledger.put(replace(rejected, reason=refusal[0], status=refusal[1]))
+            return self._ledger.put(replace(rejected, inbox="", reason=refusal[0], status=refusal[1]))
         if place.workstream:
             self._contexts.save(place.workstream)
-        return self._dispatcher.admit(task)
+        return self._admit(task)
+
+    def _admit(self, task: Task) -> Ticket:
+        inbox = self._ledger.inboxes.of(task)
+        try:
+            if task.inbox:
+                inbox.add(task.id)
+        except StorageError:
+            if task.blocking:  # a retry could then run it twice
+                raise
+            task = replace(task, inbox="")  # its sender has its id, and is told to keep that
+        try:
+            return self._dispatcher.admit(task)
+        except StorageError:
+            inbox.take(task.id)
+            raise
 
     def _abandoned_twin(self, task: Task) -> Ticket | None:
-        """A task with the same text whose caller never got its answer: Hermes retries under a new id."""
+        """The task that this one repeats, if its caller never got the answer. Hermes retries under a new id."""
         if not task.message_id or task.sender == PERSON:  # a person who sends it again means it
             return None
-        for other in self._ledger.unfinished(task.conversation) or self._just_ended_unclaimed(task):
+        places = [task.context_id, *self._contexts.latest_generations(task)]
+        for other in replies.uncollected(self._ledger, task.owner, places):
             alike = other.options == task.options or (other.asked, other.limits) == (task.asked or {}, task.limits)
-            same = alike and (other.prompt, other.images) == (task.prompt, task.images)
-            if same and (ticket := self._ledger.ticket(other.id)).is_abandoned():
-                return ticket
+            is_recent = not other.is_final or task.created - other.updated < RETRY_WINDOW
+            if alike and is_recent and (other.prompt, other.images) == (task.prompt, task.images):
+                return self._ledger.ticket(other.id)
         return None
-
-    def _just_ended_unclaimed(self, task: Task) -> list[Task]:
-        """The last task to finish before this one, if that was lately and its caller has not had the result."""
-        saved = (self._ledger.conversation(task.owner, one) for one in self._contexts.latest_generations(task))
-        conversation = next((one for one in saved if one.recent), None)
-        if conversation is None or task.created - conversation.last_used >= RETRY_WINDOW:
-            return []
-        return self._ledger.find(set(conversation.recent[-1:]) & set(conversation.unclaimed))
 
     def _refusal(self, task: Task) -> tuple[str, str] | None:
         if self._dispatcher.would_deadlock(task.conversation):
             return "would_deadlock", _DEADLOCK
         waiting = len(self._dispatcher.queue())
-        if waiting >= self._settings.max_queue and self._dispatcher.would_wait(task.conversation):
+        if waiting >= self._settings.max_queue and self._dispatcher.would_wait(task.conversation, task.options.agent):
             return "queue_full", (
                 f"Rejected: the queue is full, with {count(waiting, 'task')} waiting (--max-queue). "
                 "Nothing was run. Send it again later."

@@ -27,8 +27,8 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
     add("--sandbox", choices=SANDBOXES, default="workspace-write", help="the default, and the most that is allowed")
     add("--allow-network", action="store_true", help="let a message give its run the network, with /network on")
     add("--agent", choices=tuple(AGENTS), default="codex", help="who does the work; default %(default)s")
-    add("--codex", metavar="PATH", help="Codex's program; default: found on PATH")
-    add("--claude", metavar="PATH", help="Claude Code's program; default: found on PATH")
+    for agent, name in AGENTS.items():
+        add(f"--{agent}", metavar="PATH", help=f"{name}'s program; default: found on PATH")
     add("--model", metavar="NAME", default="", help="default: the agent's own setting")
     add("--allow-callback", action="store_true", help="let an agent that the bridge started call Hermes")
     for flag, kind, least, default, meaning in (
@@ -37,6 +37,7 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
         ("--max-tasks", int, 1, Settings.max_tasks, "finished tasks to keep"),
         ("--sync-wait", float, 0, Settings.sync_wait, 'seconds before a send answers "working"'),
         ("--codex-timeout", float, 0.1, Settings.run_timeout, "seconds that a run may take"),
+        ("--limit-wait", float, 0, Settings.limit_wait, "seconds to wait out a usage limit; 0 fails any fault at once"),
     ):
         add(flag, metavar="N", type=number(kind, least), default=default, help=f"{meaning}; default {default:g}")
     add("--token", help="the callers' token; default: read from --token-file")
@@ -82,10 +83,7 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
     extra_inbound = check_token(args.inbound_token or environ.get("INBOUND_BRIDGE_TOKEN", ""), "The inbound token")
     inbound_tokens = (ensure_token(state.inbound_token_file), extra_inbound)
     secret = {token, *inbound_tokens} - {""}
-    programs = {
-        "codex": args.codex or environ.get("CODEX_CLI_PATH", ""),
-        "claude": args.claude or environ.get("CLAUDE_CLI_PATH", ""),
-    }
+    programs = {agent: getattr(args, agent) or environ.get(f"{agent.upper()}_CLI_PATH", "") for agent in AGENTS}
     inherited = {name: text for name, text in environ.items() if name not in TOKEN_VARIABLES and text not in secret}
     if inherited.get("CODEX_HOME"):  # Codex starts in another folder, where a relative path means something else
         inherited["CODEX_HOME"] = str(codex_home(environ))
@@ -113,6 +111,7 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         auto_rotate=_switch(environ, "WS_AUTO_ROTATE"),
         auto_ephemeral=_switch(environ, "WS_AUTO_EPHEMERAL"),
         ephemeral_window=_seconds(environ, "WS_EPHEMERAL_WINDOW_SECONDS", Settings.ephemeral_window),
+        limit_wait=args.limit_wait,
         token_file=Path(args.token_file).expanduser().resolve() if args.token_file else None,
     )
 

@@ -1,10 +1,11 @@
-"""`start`, `stop`, `status` and `ui`."""
+"""`start`, `stop`, `status`, `retry` and `ui`."""
 
 from __future__ import annotations
 
 import argparse
 import os
 import shlex
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,15 +14,17 @@ from hermes_codex.cli.bridge_flags import add_bridge_flags
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.bridge.background import Launch
 from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
+from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import Conflict
 from hermes_codex.files import Json
 from hermes_codex.invocation import typed_command
 from hermes_codex.redact import redact
 from hermes_codex.system import programs
-from hermes_codex.text import count, duration
+from hermes_codex.text import count, duration, one_line
 
+_COMING_BACK = 1.5
 _PATH_FLAGS = ("--workspace", "--allow-workspace", "--token-file", "--sign-key")
-_PROGRAM_FLAGS = ("--codex", "--claude")  # a path, or a name on PATH
+_PROGRAM_FLAGS = tuple(f"--{agent}" for agent in AGENTS)  # a path, or a name on PATH
 
 
 def start(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
@@ -52,12 +55,16 @@ def start(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 def stop(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     terminal.examples(parser, "", more="Running tasks go on, and the next start collects their answers.")
     bridge = terminal.connect(parser.parse_args(arguments))
+    if not bridge.state.root.exists():  # a bridge whose directory was removed makes it again within a second
+        time.sleep(_COMING_BACK)
     before = _status(bridge)
     bridge.state.create()
     bridge.state.stopped_file.touch()  # first, or a waiting MCP server would start the bridge again
     background.stop_bridge(bridge.state)
     if before is None:
         terminal.say("No bridge was running.")
+    elif lost := before.get("runs_without_files"):
+        terminal.say(f"Stopped, and so were the agents of {count(lost, 'task')}, whose files had been removed.")
     elif before["running"] or before["queued"]:
         left = f"{count(before['running'], 'task')} running and {before['queued']} queued"
         terminal.say(f"Stopped, with {left}. Runs go on; the next start collects them and starts the rest.")
@@ -79,6 +86,13 @@ def status(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     else:
         terminal.say(f"No bridge is running on {bridge.state.root}. Start one with `{typed_command()} start`.")
     return 0 if found else 1
+
+
+def retry(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    terminal.examples(parser, "", more="Use it once a limit has lifted early, or after logging in or adding credit.")
+    waiting = terminal.connect(parser.parse_args(arguments)).post("retry")["tasks"]
+    terminal.say(f"Trying now, for {count(len(waiting), 'waiting task')}." if waiting else "No task was waiting.")
+    return 0
 
 
 def ui(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
@@ -138,5 +152,10 @@ def _print_status(found: Json) -> None:
     for name, value in facts.items():
         if value:
             terminal.say(f"  {name:<13}{value}")
+    for wait in found.get("waiting", ()):
+        which = wait["tasks"][0][:8] if len(wait["tasks"]) == 1 else count(len(wait["tasks"]), "task")
+        terminal.say(f"  {'Waiting':<13}{which}: {one_line(wait['status'], 700)}", "yellow")
+    if any("until" in wait for wait in found.get("waiting", ())):
+        terminal.say(f"  {'':<13}`{typed_command()} retry` tries now.")
     for warning in filter(None, [found["agents"][found["agent"]]["problem"], *found["warnings"]]):
         terminal.remark(warning, "yellow")

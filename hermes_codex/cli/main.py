@@ -29,6 +29,7 @@ COMMANDS = {
     "tasks": ("tasks:tasks", "List calls in both directions"),
     "show": ("tasks:show", "Show a task: its prompt, answer and receipt, or its diff"),
     "cancel": ("tasks:cancel", "Stop a task"),
+    "retry": ("control:retry", "Try now, for the tasks that wait at a limit or after a failure"),
     "workstreams": ("workstreams:workstreams", "List, rotate or close named conversations"),
     "threads": ("threads:threads", "List Codex's threads"),
     "deliver": ("threads:deliver", "Put a message into an existing Codex thread"),

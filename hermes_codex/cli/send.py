@@ -50,9 +50,10 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if args.no_wait:
         print(task["id"])
         return 0
-    if text.strip() == "/status" or task.get("queued"):
+    only_looks = text.strip() in ("/status", "/retry")
+    if only_looks or task.get("queued"):
         terminal.remark(task["status"]["message"]["parts"][0]["text"].partition("\n")[0])
-    return 0 if text.strip() == "/status" else _follow(bridge, task["id"])
+    return 0 if only_looks else _follow(bridge, task["id"])
 
 
 def watch(parser: argparse.ArgumentParser, arguments: list[str]) -> int:

@@ -21,7 +21,7 @@ from hermes_codex.invocation import typed_command
 from hermes_codex.settings import Settings
 from hermes_codex.state_dir import START_FAILED, StateDir
 from hermes_codex.store import original
-from hermes_codex.store.ownership import mark_format, owning, publish_address
+from hermes_codex.store.ownership import Occupancy, mark_format, owning
 from hermes_codex.store.shelf import storing
 from hermes_codex.system import programs
 from hermes_codex.version import VERSION
@@ -64,14 +64,14 @@ def serving(settings: Settings, stopping: threading.Event) -> Iterator[tuple[Ser
         bridge = Bridge(settings)
     # The port first: a bridge that cannot listen must start nothing.
     server = Server(settings.host, settings.port, Router(all_routes(bridge, auth, stopping.set)))
-    with server, contextlib.closing(bridge):
+    address = {"url": server.url, "pid": os.getpid(), "version": VERSION, "key": auth.local_key}
+    occupancy = Occupancy(state, address | {"code_dir": str(CODE_ROOT)}, bridge.ledger.restore, stopping.set)
+    with contextlib.closing(occupancy), server, contextlib.closing(bridge):
         bridge.start()
         server.start()
         try:
             state.stopped_file.unlink(missing_ok=True)
-            address = {"url": server.url, "pid": os.getpid(), "version": VERSION, "key": auth.local_key}
-            address["code_dir"] = str(CODE_ROOT)
-            bridge.housekeeping.keep_doing(lambda: publish_address(state, address))
+            bridge.housekeeping.keep_doing(occupancy.keep)
             yield server, bridge
         finally:
             server.stop()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from hermes_codex.core.task import OPERATOR, State, Task
+from hermes_codex.core.waiting import TRY_NOW
 from hermes_codex.text import count, duration, one_line
 
 DIGEST_PROMPT, DIGEST_ANSWER = 500, 1_000
@@ -22,10 +23,22 @@ def full_prompt(task: Task, *, allow_callback: bool, earlier: Sequence[Task] = (
         else "Do not call Hermes back: put any question in your final message."
     )
     preface = (
-        f"This task comes from {sender}, through hermes-codex-bridge. Only your final message goes back, "
-        f"so say in it what you changed and what you checked. {callback}"
+        f"This task comes from {sender}, through hermes-codex-bridge, as {task.id[:8]}. Only your final message "
+        f"goes back, so say in it what you changed and what you checked. {callback}"
     )
     return "\n\n".join(filter(None, [preface, _digest(earlier), task.prompt]))
+
+
+def continuation(task: Task) -> str:
+    """What the agent is told after a wait, in place of the prompt."""
+    words = (
+        "Your last turn was cut short by a usage limit or a fault of the provider, and that has passed. Continue that "
+        "task from where it stopped, without repeating a step that is done, and end with the final message for "
+        "all of it."
+    )
+    # A turn can fail before the agent has stored its prompt, and it would then continue an older task.
+    check = f" If no earlier message here names the task {task.id[:8]}, do nothing, and say that it never reached you."
+    return words + check * (task.inbox is not None)  # 1.0 did not name its tasks
 
 
 def _digest(earlier: Sequence[Task]) -> str:
@@ -42,6 +55,8 @@ def progress(task: Task, ahead: int, now: float) -> str:
     """How an unfinished task stands, and what to do next."""
     if task.state is State.QUEUED:
         standing = f"Queued for {duration(now - task.created)}, behind {count(ahead, 'task')}."
+    elif task.wait:
+        standing = f"The task is not finished, after {duration(now - (task.started or now))}."
     else:
         standing = f"{task.agent_name} is still working, after {duration(now - (task.started or now))}."
         if task.events:
@@ -49,4 +64,5 @@ def progress(task: Task, ahead: int, now: float) -> str:
             what = f"{latest.kind}: {one_line(latest.text, 200)}" if latest.kind != "reasoning" else "thinking"
             standing += f" Latest activity, {duration(now - latest.at)} ago: {what}"
     advice = HOW_TO_COLLECT.format(context=task.caller_context or task.context_id)
-    return "\n".join(filter(None, [standing, task.status, advice]))
+    how = " ".join(filter(None, [standing, task.status and one_line(task.status, 1_000)]))
+    return "\n".join(filter(None, [how, TRY_NOW * (task.is_paused and task.owner == OPERATOR), advice]))

@@ -8,7 +8,7 @@ from hermes_codex.core.options import Options
 from hermes_codex.core.task import State, Task
 
 RECENT_TASKS = 3
-MAX_UNCLAIMED = 5
+MAX_UNCLAIMED = 5  # uncollected results that one reply quotes
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Conversation:
     options_chosen: float = 0.0  # when the task that set them was sent
     sessions: dict[str, Session] = field(default_factory=dict)  # by `session_slot`
     recent: tuple[str, ...] = ()  # the ids of the last tasks to finish, oldest first
-    unclaimed: tuple[str, ...] = ()  # the ids of finished tasks whose callers have not had the result
+    unclaimed: tuple[str, ...] = ()  # only in a record of 1.0: the conversation's inbox has these ids now
     last_used: float = 0.0
     last_success: float = 0.0
 
@@ -35,8 +35,8 @@ class Conversation:
 
 
 def session_slot(options: Options) -> str:
-    """A Codex thread can move to another folder; a Claude Code session belongs to the one where it began."""
-    return f"claude:{options.workspace}" if options.agent == "claude" else "codex"
+    """The key of an agent's thread in a conversation. Only Codex's can move to another folder."""
+    return "codex" if options.agent in ("", "codex") else f"{options.agent}:{options.workspace}"
 
 
 def sets_options(task: Task) -> bool:

@@ -12,7 +12,7 @@ from hermes_codex.files import Json, key_for
 
 PERSON = "the user"  # the sender of what comes from the command line or the dashboard
 CONNECTION_CHECK = "This is a connection check. Use no tools, and reply with: pong"  # what `doctor --live` sends
-CONTROL_WORDS = ("/wait", "/status", "/cancel")
+CONTROL_WORDS = ("/wait", "/status", "/cancel", "/retry")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Message:
     sender: str = ""  # how the agent is told who asks, where that is not Hermes
     limits: Mapping[str, str] = field(default_factory=dict)  # options that may narrow the run, and never widen it
     one_off: bool = False  # the conversation is not to remember its options
+    client: str | None = None  # the MCP client whose inbox is owed the result
 
     @property
     def control_word(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 SANDBOXES = ("read-only", "workspace-write", "danger-full-access")  # least power first
+# Each has a module of its name in `executors`, with the `Executor` that runs it.
 AGENTS = {"codex": "Codex", "claude": "Claude Code"}
 DEFAULT = "default"  # the value that takes a choice back
 

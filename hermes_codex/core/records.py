@@ -17,12 +17,16 @@ def dump(value: Any) -> Any:
         return value.value
     if dataclasses.is_dataclass(value):
         fields = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
-        return {field.name: dump(content) for field, content in fields if content != field.default}
+        return {field.name: dump(content) for field, content in fields if content != _default(field)}
     if isinstance(value, (tuple, list)):
         return [dump(item) for item in value]
     if isinstance(value, dict):
         return {name: dump(item) for name, item in value.items()}
     return value
+
+
+def _default(field: dataclasses.Field[Any]) -> Any:
+    return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
 
 
 def load(kind: type[T], value: object) -> T:

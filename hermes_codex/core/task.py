@@ -10,6 +10,7 @@ from typing import Any
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import AGENTS, Options
 from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.waiting import USAGE_LIMIT, RunState, Wait
 from hermes_codex.files import Json, key_for
 from hermes_codex.text import title
 
@@ -105,14 +106,23 @@ class Task:
     notices: tuple[str, ...] = ()
     receipt: Receipt | None = None
 
-    # How its options come about. They stand last, since the order of the fields is public.
+    # New fields go last, since their order is public.
     asked: dict[str, str] | None = None  # it inherits the rest when it starts; with None it inherits nothing
     limits: dict[str, str] = field(default_factory=dict)  # what its options may not exceed
     one_off: bool = False  # the conversation does not remember its options
 
+    inbox: str | None = None  # the key of the inbox that is owed its result; "" if none is; None in a record of 1.0
+    run: RunState = field(default_factory=RunState)
+    wait: Wait | None = None  # what it is waiting for now, besides its turn
+
     @property
     def is_final(self) -> bool:
         return self.state not in MOVES
+
+    @property
+    def is_paused(self) -> bool:
+        """True if it waits for so long that a waiting sender is told at once: at a usage limit, or in a held queue."""
+        return bool(self.wait and (self.state is State.QUEUED or self.wait.reason == USAGE_LIMIT))
 
     @functools.cached_property
     def conversation(self) -> str:
@@ -172,5 +182,5 @@ def conversation_key(owner: str, context_id: str, direction: Direction = Directi
 def advance(task: Task, state: State, now: float, **changes: Any) -> Task:
     if state not in MOVES.get(task.state, ()):
         raise IllegalMove(f"Task {task.id} is {task.state.value}, so it cannot become {state.value}.")
-    implied: dict[str, Any] = {"status": "", "started" if state is State.RUNNING else "finished": now}
+    implied: dict[str, Any] = {"status": "", "wait": None, "started" if state is State.RUNNING else "finished": now}
     return replace(task, state=state, updated=now, **implied | changes)

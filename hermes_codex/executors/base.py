@@ -9,13 +9,24 @@ from typing import Protocol
 
 from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.core.events import Event
-from hermes_codex.core.options import Options
+from hermes_codex.core.options import READ_ONLY, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.task import Image
+from hermes_codex.core.waiting import THREAD_BUSY as THREAD_BUSY
+from hermes_codex.core.waiting import THREAD_GONE as THREAD_GONE
+from hermes_codex.core.waiting import Failure as Failure
+from hermes_codex.errors import InvalidParams
 from hermes_codex.files import Json
 
-# Reasons for which an agent certainly did not see the prompt, so that another attempt is safe.
-THREAD_GONE, THREAD_BUSY = "thread_gone", "thread_busy"
+
+@dataclass(frozen=True)
+class Whereabouts:
+    """Where an agent's program comes from, and where it may be besides PATH."""
+
+    package: str  # on npm
+    native: tuple[str, ...] = ()  # where npm keeps the native program, seen from its shim's node_modules
+    app_copy: str = ""  # the Windows app's own copy under LOCALAPPDATA, which moves at each update
+    sealed_folder: str = ""  # a copy in a folder of this name starts only from inside its app
 
 
 @dataclass(frozen=True)
@@ -66,17 +77,12 @@ class Report:
     denied: list[str] = field(default_factory=list)
     open_calls: dict[str, str] = field(default_factory=dict)  # tool names, by item
     hindsight: Hindsight = field(default_factory=Hindsight)
+    is_offline: bool = False  # its last word was that it cannot reach its model
+    notes: list[str] = field(default_factory=list)  # for the caller
 
     @property
     def waits_on_hermes(self) -> bool:
         return any(name.endswith("call_hermes") for name in list(self.open_calls.values()))
-
-
-@dataclass(frozen=True)
-class Failure:
-    reason: str
-    text: str
-    resets_at: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -89,21 +95,33 @@ class SessionFacts:
 
 
 class Executor(Protocol):
-    takes_images: bool
-    compaction_prompt: str  # blank if the way to shed context is a new thread
+    """Runs one agent. Its module also defines `WHEREABOUTS`, and `executor(settings)` to make it.
 
-    def check(self, options: Options) -> None:
-        """Raise InvalidParams if the options hold a limit that this agent cannot keep."""
+    A subclass needs only `invocation` and `read`.
+    """
 
-    def invocation(self, turn: Turn) -> Invocation: ...
+    takes_images: bool = False
+    compaction_prompt: str = ""  # blank if the way to shed context is a new thread
 
-    def look_back(self, report: Report, transcript_from: int) -> None:
-        """Complete `report.hindsight` from the agent's own record, which had that size before the turn."""
+    def invocation(self, turn: Turn) -> Invocation:
+        """The command line of a turn, whose prompt comes on standard input."""
 
     def read(self, line: Json, report: Report) -> list[Event]:
         """Note one line of output in `report`, and return what it adds to the timeline."""
 
+    def check(self, options: Options) -> None:
+        """Raise InvalidParams if the options hold a limit that this agent cannot keep."""
+        if options.sandbox == READ_ONLY or options.network == "off":
+            raise InvalidParams(f"The agent {options.agent} cannot keep that limit. Nothing was run. Use /agent codex.")
+
+    def look_back(self, report: Report, transcript_from: int) -> None:
+        """Complete `report.hindsight` from the agent's own record, which had that size before the turn."""
+        return
+
     def diagnose(self, report: Report, stderr: str) -> Failure | None:
         """Why it failed, if the agent said."""
+        advice = "Ask on the same context to go on."
+        return Failure("agent_error", f"{report.error}\n{advice}") if report.error else None
 
-    def session_facts(self, session_id: str) -> SessionFacts: ...
+    def session_facts(self, session_id: str) -> SessionFacts:
+        return SessionFacts()

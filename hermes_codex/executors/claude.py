@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import re
+import sys
 
+from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.confinement import Blocked, Need
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.options import READ_ONLY, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.errors import InvalidParams
-from hermes_codex.executors.base import THREAD_GONE, Failure, Invocation, Report, SessionFacts, Turn
+from hermes_codex.executors.base import THREAD_GONE, Executor, Failure, Invocation, Report, Turn, Whereabouts
 from hermes_codex.executors.failures import Sign, failure_of
 from hermes_codex.files import Json
 from hermes_codex.jsonrpc import encode
 from hermes_codex.loose import number_at, objects_at, text_at
+from hermes_codex.origin import ORIGIN_VARIABLE, Origin
+from hermes_codex.settings import Settings
+from hermes_codex.state_dir import STATE_VARIABLE
 from hermes_codex.text import clip, one_line
 
+WHEREABOUTS = Whereabouts("@anthropic-ai/claude-code", ("@anthropic-ai/claude-code/bin/claude.exe",))
 PERMISSION_MODES = {"read-only": "dontAsk", "workspace-write": "acceptEdits", "danger-full-access": "bypassPermissions"}
 _SHELLS = ("Bash", "PowerShell")
 _EDITORS = ("Edit", "Write", "NotebookEdit")
@@ -28,7 +34,7 @@ _BEYOND_THE_WORKSPACE = ("EnterWorktree", "Agent(isolation:worktree)", "Agent(is
 _TARGETS = ("command", "file_path", "notebook_path", "path", "url", "query")
 _SWITCHES = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD")
 _BELOW_LOW = ("none", "minimal")
-# The first that fits wins. The code is the assistant's error, then the result's terminal_reason.
+# The first that fits wins. The code is the assistant's error, then the result's api_error and terminal_reason.
 _SIGNS = (
     Sign(THREAD_GONE, "No conversation found"),  # only before it has begun
     Sign(
@@ -40,20 +46,23 @@ _SIGNS = (
     Sign("no_credit", code="billing_error.*"),
     Sign("not_logged_in", code="authentication_failed.*"),
     Sign("model_unavailable", code="model_not_found.*"),
-    Sign("rate_limited", code="rate_limit.*"),
+    Sign("rate_limited", code=".*usage_limit_reached.*", is_usage_limit=True),
+    Sign("rate_limited", r"hit your [\w -]*limit|usage limit", is_usage_limit=True),
+    Sign("rate_limited", code="rate_limit.*", passes_at_reset=True),
     Sign("provider_error", code="(server_error|overloaded).*"),
     Sign("context_full", "prompt is too long"),
     Sign("no_credit", "credit balance is too low"),
     Sign("model_unavailable", "issue with the selected model"),
     Sign("not_logged_in", r"\b401\b|/login|api key"),
-    Sign("rate_limited", r"\b429\b|rate.limit|usage limit|hit your [\w -]*limit"),
+    Sign("rate_limited", r"\b429\b|rate.limit"),
     Sign("provider_error", r"API Error: 5\d\d|overloaded|unable to connect|connection (error|refused)"),
     Sign("agent_too_old", "unknown option", advice="Run `claude update`, then send the task again."),
 )
 
 
-class Claude:
-    takes_images = False
+class Claude(Executor):
+    """Runs a turn with `claude -p`."""
+
     compaction_prompt = "/compact"
 
     def __init__(self, hermes_server: Json) -> None:
@@ -92,6 +101,7 @@ class Claude:
 
     def read(self, line: Json, report: Report) -> list[Event]:
         kind, subtype = text_at(line, "type"), text_at(line, "subtype")
+        report.is_offline = subtype == "api_retry" and not line.get("error_status")
         if kind == "system" and subtype == "init":
             report.began, report.session_id = True, text_at(line, "session_id")
             return [Event("session", f"Claude Code session {report.session_id}")]
@@ -121,8 +131,10 @@ class Claude:
     def look_back(self, report: Report, transcript_from: int) -> None:
         report.hindsight.blocked = [Blocked(what, Need.PERMISSION) for what in report.denied]
 
-    def session_facts(self, session_id: str) -> SessionFacts:
-        return SessionFacts()
+
+def executor(settings: Settings) -> Claude:
+    variables = {STATE_VARIABLE: str(settings.state.root), ORIGIN_VARIABLE: Origin.RUN_WITH_CALLBACK.value}
+    return Claude({"command": sys.executable, "args": [str(CODE_ROOT / "hermes_mcp_server.py")], "env": variables})
 
 
 def _input_tokens(holder: object) -> int:
@@ -146,7 +158,7 @@ def _read_result(line: Json, report: Report) -> None:
         errors = line.get("errors")
         listed = "; ".join(map(str, errors)) if isinstance(errors, list) else ""
         report.error = text_at(line, "result") or listed or text_at(line, "subtype")
-        report.hindsight.error_code += f" {text_at(line, 'terminal_reason')}"
+        report.hindsight.error_code += f" {text_at(line, 'api_error')} {text_at(line, 'terminal_reason')}"
     tokens = {
         "input": _input_tokens(line),
         "cached_input": number_at(line, "usage", "cache_read_input_tokens"),

@@ -11,7 +11,18 @@ from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.options import FULL_ACCESS, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.task import MAX_ANSWER
-from hermes_codex.executors.base import THREAD_BUSY, THREAD_GONE, Failure, Invocation, Report, SessionFacts, Turn
+from hermes_codex.core.waiting import LAUNCH_FAILED
+from hermes_codex.executors.base import (
+    THREAD_BUSY,
+    THREAD_GONE,
+    Executor,
+    Failure,
+    Invocation,
+    Report,
+    SessionFacts,
+    Turn,
+    Whereabouts,
+)
 from hermes_codex.executors.codex_config import ConfigReader, UserConfig
 from hermes_codex.executors.codex_home import CodexHome, token_figures
 from hermes_codex.executors.codex_sandbox import Sandbox, sandbox_for
@@ -21,8 +32,15 @@ from hermes_codex.files import Json, parse_line
 from hermes_codex.jsonrpc import encode
 from hermes_codex.loose import objects_at, text_at
 from hermes_codex.origin import Origin
+from hermes_codex.settings import Settings, codex_home
 from hermes_codex.text import clip, one_line
 
+WHEREABOUTS = Whereabouts(
+    "@openai/codex",
+    ("@openai/codex-win32-*/vendor/*/*/codex.exe", "@openai/codex/**/vendor/*/*/codex.exe"),
+    app_copy="OpenAI/Codex/bin/*/codex.exe",
+    sealed_folder="windowsapps",
+)
 _UPGRADE = "Upgrade Codex (npm install -g @openai/codex), then send the task again."
 # The first that fits wins.
 _BEFORE_START = (
@@ -44,6 +62,11 @@ _BEFORE_START = (
         advice="Nothing was run. Codex cannot deny a path inside a denied folder, and the bridge denies its state "
         "directory. Remove the inner denial from Codex's settings, and send the task again.",
     ),
+    Sign(  # npm's launcher, in the middle of an upgrade
+        LAUNCH_FAILED,
+        "Cannot find module|Missing optional dependency|spawn .*E(NOENT|TXTBSY)",
+        advice=f"Nothing was run. {_UPGRADE}",
+    ),
     Sign("sandbox_failed", "sandbox helper failed"),
     Sign(
         "codex_too_old",
@@ -64,13 +87,16 @@ _ANY_TIME = (
     Sign("provider_error", code="server_overloaded|internal_server_error"),
     Sign("rate_limited", code="rate_limit_exceeded"),
     Sign("spend_cap", "spend cap|spend limit"),
-    Sign("no_credit", "out of credits|quota exceeded|exceeded your current quota|status:? 402"),
+    Sign("no_credit", "out of credits", passes_at_reset=True),
+    Sign("no_credit", "quota exceeded|exceeded your current quota|status:? 402"),
     Sign("not_in_plan", "To use Codex with your ChatGPT plan"),
     Sign(
         "model_unavailable",
         r"not authorized to access this model|model\b.* (does not exist|not found|is not supported)",
     ),
-    Sign("rate_limited", code=r"usage_limit_exceeded|\w+ 429"),
+    Sign("rate_limited", code="usage_limit_exceeded", is_usage_limit=True),
+    Sign("rate_limited", "hit your usage limit", is_usage_limit=True),
+    Sign("rate_limited", code=r"\w+ 429"),
     Sign("not_logged_in", code=r"unauthorized|\w+ 401"),
     Sign("provider_error", code=r"\w+ 5\d\d"),
     Sign("not_logged_in", r"status:? 401|unauthorized|not logged in|(log|sign) ?in again"),
@@ -82,11 +108,10 @@ _ANY_TIME = (
 )
 
 
-class Codex:
+class Codex(Executor):
     """Runs a turn with `codex exec --json`."""
 
     takes_images = True
-    compaction_prompt = ""
 
     def __init__(self, home: CodexHome) -> None:
         self._home, self._configs = home, ConfigReader()
@@ -122,7 +147,7 @@ class Codex:
 
     def read(self, line: Json, report: Report) -> list[Event]:
         kind = text_at(line, "type")
-        report.began = True
+        report.began, report.is_offline = True, kind == "error" and "waiting for network" in text_at(line, "message")
         if kind == "thread.started":
             report.session_id = text_at(line, "thread_id")
             return [Event("session", f"Codex thread {report.session_id}")]
@@ -159,6 +184,10 @@ class Codex:
             if turn.program
             else UserConfig()
         )
+
+
+def executor(settings: Settings) -> Codex:
+    return Codex(CodexHome(codex_home(settings.environ)))
 
 
 def _without_hermes(config: UserConfig) -> list[str]:

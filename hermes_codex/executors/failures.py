@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hermes_codex.core.confinement import MEND_SANDBOX
-from hermes_codex.executors.base import Failure
+from hermes_codex.core.waiting import THREAD_GONE, Failure
 from hermes_codex.text import clip, clock_time
 
 _GO_ON = "ask on the same context to go on"
@@ -21,6 +21,7 @@ ADVICE = {
     "line /model NAME, or /model default: the context remembers the model.",
     "provider_error": f"The model's provider is overloaded or failed. Wait a minute, then {_GO_ON}. "
     "/model NAME tries another model.",
+    THREAD_GONE: "Its thread is gone. Send a message on the same context to go on in a new one.",
     "context_full": "This thread is full. Go on in a new context, or rotate the workstream.",
     "prompt_too_long": "Put the long part in a file and name that file instead.",
     "sandbox_failed": f"The sandbox cannot start, so nothing was run. {MEND_SANDBOX}",
@@ -37,6 +38,8 @@ class Sign:
     words: str = ""  # a pattern
     code: str = ""  # a pattern for the whole code
     advice: str = ""  # where the reason's usual advice does not fit
+    is_usage_limit: bool = False
+    passes_at_reset: bool = False  # it counts as a usage limit if a window is used up, whose reset will mend it
 
     def fits(self, message: str, code: str) -> bool:
         return bool(re.search(self.words, message, re.IGNORECASE) and re.fullmatch(self.code or ".*", code))
@@ -47,6 +50,9 @@ def failure_of(
 ) -> Failure:
     """The failure that the first fitting sign names. `log_in` tells a person how to log this agent in."""
     sign = next((sign for sign in signs if sign.fits(message, code)), Sign("agent_error"))
+    is_usage_limit = sign.is_usage_limit or (sign.passes_at_reset and resets_at > 0)
     until = f" until {clock_time(resets_at)}" if resets_at else ""
     advice = sign.advice or ADVICE.get(sign.reason, "").format(agent=agent, log_in=log_in, until=until)
-    return Failure(sign.reason, f"{agent} failed: {clip(message.strip(), 2_000)}\n{advice}".strip(), resets_at)
+    return Failure(
+        sign.reason, f"{agent} failed: {clip(message.strip(), 2_000)}\n{advice}".strip(), resets_at, is_usage_limit
+    )

@@ -4,38 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from hermes_codex.core.options import AGENTS
-from hermes_codex.errors import SetupError
+from hermes_codex.errors import ProgramMissing
+from hermes_codex.executors.base import Whereabouts
+from hermes_codex.executors.catalog import whereabouts_of
 from hermes_codex.files import matching
 from hermes_codex.system.programs import SUFFIXES, all_on_path
 
-
-@dataclass(frozen=True)
-class _Whereabouts:
-    package: str  # on npm
-    native: tuple[str, ...]  # where npm keeps the native program, seen from its shim's node_modules
-    app_copy: str = ""  # the Windows app's own copy under LOCALAPPDATA, which moves at each update
-    sealed_folder: str = ""  # a copy in a folder of this name starts only from inside its app
-
-
-_WHEREABOUTS = {
-    "codex": _Whereabouts(
-        "@openai/codex",
-        ("@openai/codex-win32-*/vendor/*/*/codex.exe", "@openai/codex/**/vendor/*/*/codex.exe"),
-        app_copy="OpenAI/Codex/bin/*/codex.exe",
-        sealed_folder="windowsapps",
-    ),
-    "claude": _Whereabouts("@anthropic-ai/claude-code", ("@anthropic-ai/claude-code/bin/claude.exe",)),
-}
-PACKAGES = {agent: known.package for agent, known in _WHEREABOUTS.items()}
+PACKAGES = {agent: whereabouts_of(agent).package for agent in AGENTS}
 
 
 def find_program(agent: str, given: str, environ: Mapping[str, str]) -> Path:
     """`given` is what the operator set: a path, a name on PATH, or nothing."""
-    known, name = _WHEREABOUTS[agent], AGENTS[agent]
+    known, name = whereabouts_of(agent), AGENTS[agent]
     fix = f"Install it (npm install -g {known.package}), or start the bridge with --{agent} PATH."
     if os.path.dirname(given):
         paths = [Path(given + suffix).expanduser().absolute() for suffix in (*SUFFIXES, "")]
@@ -55,25 +38,25 @@ def find_program(agent: str, given: str, environ: Mapping[str, str]) -> Path:
             return _native(known, program)
     if wants_app and (newest := _app_copy(known, environ)):
         return newest
-    raise SetupError(f"{problem} {fix}")
+    raise ProgramMissing(f"{problem} {fix}")
 
 
-def _is_sealed(known: _Whereabouts, program: Path) -> bool:
+def _is_sealed(known: Whereabouts, program: Path) -> bool:
     return known.sealed_folder in map(str.lower, program.parts)
 
 
-def _is_from_app(known: _Whereabouts, program: Path) -> bool:
+def _is_from_app(known: Whereabouts, program: Path) -> bool:
     return _is_sealed(known, program) or bool(known.app_copy and program.match(known.app_copy))
 
 
-def _app_copy(known: _Whereabouts, environ: Mapping[str, str]) -> Path | None:
+def _app_copy(known: Whereabouts, environ: Mapping[str, str]) -> Path | None:
     """The newest, by its folder: a copied file keeps its old time."""
     folder = environ.get("LOCALAPPDATA")
     copies = matching(Path(folder), known.app_copy) if folder and known.app_copy else []
     return max(copies, key=lambda path: path.parent.stat().st_mtime_ns, default=None)
 
 
-def _native(known: _Whereabouts, program: Path) -> Path:
+def _native(known: Whereabouts, program: Path) -> Path:
     if program.suffix.lower() not in (".cmd", ".bat", ".ps1"):
         return program
     modules = program.parent / "node_modules"

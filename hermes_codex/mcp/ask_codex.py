@@ -13,9 +13,10 @@ from hermes_codex.clients.codex.threads import Verdict
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.core.message import CONTROL_WORDS
 from hermes_codex.core.option_table import OPTIONS
-from hermes_codex.errors import BridgeError, Conflict, InvalidParams, Unavailable
+from hermes_codex.errors import BridgeError, Conflict, InvalidParams, StorageError, Unavailable
 from hermes_codex.files import Json
 from hermes_codex.invocation import as_typed
+from hermes_codex.loose import object_at
 from hermes_codex.mcp import wording
 from hermes_codex.mcp.catalog import MAX_REPLY, Call, text_result
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
@@ -24,6 +25,7 @@ from hermes_codex.mcp.log import log
 from hermes_codex.mcp.progress import showing_progress
 from hermes_codex.origin import Origin, origin_of
 from hermes_codex.state_dir import StateDir
+from hermes_codex.store.inbox import Box
 from hermes_codex.text import clip, count, one_line
 
 MESSAGES_BUDGET = 40_000  # characters a call; clients cut longer results, and what they cut would be lost
@@ -62,31 +64,32 @@ class AskCodex:
             raise InvalidParams("That is not a task. Use wait_for_codex, get_messages or cancel_codex instead.")
         context = wording.bridge_context(arguments.get("context_id") or str(uuid.uuid4()))
         options: dict[str, str] = {name: arguments[name] for name in OPTIONS if name in arguments}
-        options["sender"] = call.client or "an MCP client"
+        options |= {"sender": call.client or "an MCP client", "inbox": self._client or call.client}
         with showing_progress(call, "Codex"):
             self._need_bridge()
             if call.cancelled.is_set():
                 raise Unavailable("The call was cancelled before the task was sent. Nothing was run.")
             try:
-                task_id = self._bridge.submit(arguments["text"], context, options)["id"]
+                task = self._bridge.submit(arguments["text"], context, options)
             except NoAnswer as error:
                 check = "The task may have been accepted: look at `hermes-codex-bridge tasks` before you ask again."
                 raise NoAnswer(f"{error} {check}") from None
-            notes = self._remember(call, task_id)
-            return self._follow(call, task_id, deadline, notes)
+            notes = [] if task["metadata"].get("inbox") else self._remember(call, task["id"])
+            return self._follow(call, task["id"], 0 if _is_paused(task["metadata"]) else deadline, notes)
 
     def _wait(self, call: Call) -> Json:
         deadline = time.monotonic() + _seconds(call, "timeout_ms")
         with showing_progress(call, "Codex"):
-            return self._follow(call, self._named_task(call), deadline, [])
+            task = self._named_task(call)
+            return self._follow(call, task["id"], deadline, [], known_wait=task.get("waiting"))
 
     def _cancel(self, call: Call) -> Json:
-        task_id = self._named_task(call)
+        task_id = self._named_task(call)["id"]
         self._bridge.rpc("CancelTask", {"id": task_id})
         task = self._bridge.get("tasks", task_id)
         if not task["final"]:
             return text_result(f"The task is being stopped. wait_for_codex gives its end. ({wording.ids(task)})")
-        self._hand_over(call, task_id)
+        self._hand_over(call, task_id, task.get("inbox", ""))
         late = [] if task["state"] == "canceled" else [f"Not canceled: it had already ended as {task['state']}."]
         return text_result(*late, *wording.blocks(task))
 
@@ -133,42 +136,52 @@ class AskCodex:
             return text_result(f"[{result.verdict.value}] {result.account}", failed=True)
         return text_result(*([clip(result.reply, MAX_REPLY)] if result.reply else []), f"[note] {result.account}")
 
-    def _follow(self, call: Call, task_id: str, deadline: float, notes: list[str]) -> Json:
+    def _follow(self, call: Call, task_id: str, deadline: float, notes: list[str], known_wait: object = None) -> Json:
+        """Wait for a task, or for a pause other than the one that the caller knows of."""
+
+        def has_paused(page: Json) -> bool:
+            return _is_paused(page) and page["waiting"] != known_wait
+
         def show(event: Json) -> None:
             if event["kind"] in ("command", "tool", "file_change") and event.get("status") != "completed":
                 call.progress(one_line(f"{event['kind']}: {event['text']}"))
 
         try:
-            task = self._bridge.follow(task_id, show, deadline - time.monotonic(), call.cancelled)
+            task = self._bridge.follow(task_id, show, deadline - time.monotonic(), call.cancelled, has_paused)
         except (NotSent, NoAnswer) as error:
             advice = f"The task is unharmed, so do not ask again. Call wait_for_codex with task_id {task_id}."
             raise Unavailable(f"{error}\n{advice}") from None
         if not task["final"]:
             return text_result(*wording.blocks(task), *notes)
-        self._hand_over(call, task_id)
+        self._hand_over(call, task_id, task.get("inbox", ""))
         return text_result(*wording.blocks(task), failed=wording.has_failed(task))
 
     def _remember(self, call: Call, task_id: str) -> list[str]:
-        """Returns a note if it cannot."""
+        """Put a task in the inbox, where the bridge has not: one of 1.0 never does. Returns a note if it cannot."""
         try:
             self._inbox(call).add(task_id)
-        except OSError as error:
+        except StorageError as error:
             return [f"[note] get_messages will not list this task ({error}), so keep its task_id."]
         return []
 
-    def _hand_over(self, call: Call, task_id: str) -> bool:
-        """Whether this call is the one that collects the answer. Nobody reads the result of a cancelled call."""
-        return not call.cancelled.is_set() and self._inbox(call).take(task_id)
+    def _hand_over(self, call: Call, task_id: str, inbox: str = "") -> bool:
+        """Mark an answer as collected. False if another call was first, or this one was cancelled and is not read."""
+        box = Box(self._state, inbox) if inbox else self._inbox(call)
+        return not call.cancelled.is_set() and box.take(task_id)
 
-    def _named_task(self, call: Call) -> str:
+    def _named_task(self, call: Call) -> Json:
         self._need_bridge()
-        return str(self._bridge.get("tasks", call.arguments["task_id"].strip())["id"])
+        return self._bridge.get("tasks", call.arguments["task_id"].strip())
 
     def _inbox(self, call: Call) -> Inbox:
         return Inbox(self._state, self._client or call.client)
 
     def _need_bridge(self) -> None:
         on_demand.ensure_bridge(self._state, self._environ)
+
+
+def _is_paused(shown: Json) -> bool:
+    return bool(object_at(shown, "waiting").get("paused"))
 
 
 def _seconds(call: Call, argument: str) -> float:

@@ -7,7 +7,7 @@ from hermes_codex.executors.codex_home import THREAD_ID
 from hermes_codex.files import Json
 from hermes_codex.invocation import typed_command
 from hermes_codex.mcp.catalog import MAX_REPLY
-from hermes_codex.text import clip, duration
+from hermes_codex.text import clip, count, duration
 
 
 def bridge_context(context_id: str) -> str:
@@ -49,7 +49,8 @@ def peers(status: Json, uncollected: int) -> str:
         f"Network: {'allowed, with network on' if status.get('allow_network') else 'not allowed'}",
         f"Tasks of yours not yet collected: {uncollected}",
     ]
-    return "\n".join([*lines, *status["warnings"]])
+    waits = (f"Waiting, {count(len(one['tasks']), 'task')}: {one['status']}" for one in status.get("waiting", ()))
+    return "\n".join([*lines, *waits, *status["warnings"]])
 
 
 def _agent_line(agent: str, found: Json, default: str) -> str:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import math
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Mapping
@@ -12,14 +14,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermes_codex.core import records
-from hermes_codex.files import Json, parse_line, read_json, write_json
-from hermes_codex.locks import is_held
+from hermes_codex.files import Json, read_json, write_json
+from hermes_codex.locks import is_locked
 from hermes_codex.runs.keepers import Keepers
+from hermes_codex.runs.output import READ_SIZE as READ_SIZE
+from hermes_codex.runs.output import OutputReader
 from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles, cancel_file
 from hermes_codex.system import trees
 
 MAX_LAUNCHES = 3
-READ_SIZE = 8 * 2**20
+LAUNCH_PATIENCE = 30.0 if os.name == "nt" else 10.0  # for a keeper to take its attempt
 ERROR_TAIL = 16_000
 
 
@@ -47,19 +51,30 @@ class Exit:
 
 
 class Attempt:
+    """One start of an agent, as its files show it."""
+
     def __init__(self, folder: Path, spec: Spec) -> None:
         self.number = int(folder.name)
         self.spec = spec
+        self.needs_keeper = False  # as of the last `ending`, like the next
+        self.files_are_gone = False
+        self.started_at = time.time()
         self._files = AttemptFiles(str(folder))
+        self._output = OutputReader(self._files.output)
         self._keeper: subprocess.Popen[bytes] | None = None
-        self._launches = 0
-        self._offset = 0
-        self._unfinished_line = b""
+        self._launches, self._launched, self._problem = 0, 0.0, ""
+        # Once it has started. The lock stays open, so that the keeper's end shows even if the folder is removed.
+        self._lock: int | None = None
+        self._keeper_id = 0
+        self._deadline = math.inf  # on the monotonic clock, like the next
+        self._last_beat: tuple[float | None, float] = (None, 0.0)
+        self._ended: Exit | None = None
+        self._killed_for = ""
         self._marks = self._read_clock()
 
     @classmethod
     def create(cls, folder: Path, spec: Spec, prompt: str, extra_files: Mapping[Path, bytes]) -> Attempt:
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         files = AttemptFiles(str(folder))
         for path, content in {**extra_files, Path(files.prompt): prompt.encode("utf-8", "replace")}.items():
             path.write_bytes(content)
@@ -67,33 +82,52 @@ class Attempt:
         return cls(folder, spec)
 
     @classmethod
-    def latest(cls, run_folder: Path) -> Attempt | None:
-        """The newest attempt that a keeper has taken, or may be about to."""
-        folders = sorted((path for path in run_folder.glob("*") if path.name.isdecimal()), key=lambda p: -int(p.name))
-        for folder in folders:
+    def all_in(cls, run_folder: Path) -> list[Attempt]:
+        """The attempts that a keeper has taken, or may be about to, oldest first."""
+        try:
+            numbers = sorted(map(int, filter(str.isdecimal, os.listdir(run_folder))))
+        except FileNotFoundError:
+            return []
+        found = []
+        for folder in (run_folder / str(number) for number in numbers):
             files = AttemptFiles(str(folder))
             try:
-                return cls(folder, records.load(Spec, read_json(Path(files.spec))))
+                found.append(cls(folder, records.load(Spec, read_json(Path(files.spec)))))
             except (FileNotFoundError, ValueError):
                 if os.path.exists(files.started):  # its output can still be read
-                    return cls(folder, Spec((), "", {}, 0))
-        return None
+                    found.append(cls(folder, Spec((), "", {}, math.inf)))
+        return found
+
+    @classmethod
+    def latest(cls, run_folder: Path) -> Attempt | None:
+        return next(reversed(cls.all_in(run_folder)), None)
+
+    @property
+    def has_more(self) -> bool:
+        """True if the last `read` left output unread."""
+        return self._output.has_more
+
+    def ending(self) -> Exit | None:
+        """How it ended, or None while it goes on or could yet start."""
+        if self._ended is None:
+            self.needs_keeper, self.files_are_gone = False, not os.path.isdir(self._files.folder)
+            # In this order: a keeper locks before it marks the start, and writes its exit before it lets go.
+            has_started = self._lock is not None or os.path.exists(self._files.started)
+            self._ended = self._ending_once_started() if has_started else self._ending_before_start()
+        return self._ended
 
     def check(self, keepers: Keepers) -> Exit | None:
-        """How it ended, or None while it goes on. Has a keeper started if none ever was."""
-        # In this order: a keeper locks before it marks the start, and writes its exit before it lets go.
-        if not os.path.exists(self._files.started):
-            return self._launch(keepers)
-        if is_held(self._files.lock):
-            return None
-        if self._keeper:
-            self._keeper.wait()
+        """`ending`, and `launch` if it needs a keeper."""
+        if self.ending() is None and self.needs_keeper:
+            self.launch(keepers)
+        return self._ended
+
+    def launch(self, keepers: Keepers) -> None:
+        self._launches, self._launched = self._launches + 1, time.monotonic()
         try:
-            return records.load(Exit, read_json(Path(self._files.exit)))
-        except (FileNotFoundError, ValueError):
-            if mark := self.spec.env.get(RUN_VARIABLE):
-                trees.end_marked(f"{RUN_VARIABLE}={mark}")
-            return Exit("lost", at=time.time())
+            self._keeper = keepers.assign(self._files.folder)
+        except OSError as error:
+            self._keeper, self._problem = None, f"its keeper process did not start ({error})"
 
     def close_to_keepers(self) -> None:
         """Make sure that the agent does not start from now on, if it has not yet."""
@@ -101,22 +135,47 @@ class Attempt:
         with contextlib.suppress(OSError):
             self._files.claim()
 
+    def overdue(self) -> float:
+        """Seconds for which it has been past its deadline with no sign of life from its keeper.
+
+        A keeper that lives knows better, since our idea of the deadline may include a sleep of the machine.
+        """
+        now = time.monotonic()
+        if now < self._deadline:
+            return 0.0
+        if (beat := self.heartbeat()) != self._last_beat[0] or not self._last_beat[1]:
+            self._last_beat = (beat, now)
+        return now - self._last_beat[1]
+
+    def signal_keeper(self) -> None:
+        """Ask the keeper to end the agent, where the cancel file cannot be written."""
+        with contextlib.suppress(OSError):
+            if keeper := self._living_keeper():
+                os.kill(keeper, signal.SIGTERM)
+
+    def kill(self, cause: str) -> None:
+        """End the keeper, the agent and all that it started, by force. `cause` becomes the exit's `stopped`."""
+        self.close_to_keepers()
+        keeper = self._living_keeper()
+        trees.end_kept(self._mark, keeper)
+        self._killed_for = cause
+        if self._keeper:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._keeper.wait(1)
+        if os.name != "nt" or keeper:  # else only its keeper can end it, and the lock will show when it has
+            self._ended = self._ended or Exit(cause, at=time.time())
+
     def read(self) -> list[tuple[Json, float]]:
         """Some of the output that is new since the last call, each object with the time when it was printed."""
-        found: list[tuple[Json, float]] = []
-        with contextlib.suppress(FileNotFoundError), open(self._files.output, "rb", buffering=0) as output:
-            size = output.seek(0, os.SEEK_END)  # a read maps as much memory as it is asked for, even to find nothing
-            output.seek(self._offset)
-            while not found and size > self._offset and (data := output.read(min(size - self._offset, READ_SIZE))):
-                position = self._offset - len(self._unfinished_line)
-                self._offset += len(data)
-                # Bytes, not text: Codex leaves U+2028 and its like unescaped.
-                *lines, self._unfinished_line = (self._unfinished_line + data).split(b"\n")
-                for line in lines:
-                    position += len(line) + 1
-                    if (value := parse_line(line)) is not None:
-                        found.append((value, self._time_at(position)))
-        return found
+        found = self._output.read()
+        return [(value, self._time_at(position)) for value, position in found]
+
+    def close(self) -> None:
+        """Close our descriptors, without which Windows cannot remove the folder."""
+        self._output.close()
+        if self._lock is not None and self._lock >= 0:
+            os.close(self._lock)
+        self._lock = None
 
     def errors(self) -> str:
         with contextlib.suppress(FileNotFoundError), open(self._files.errors, "rb") as errors:
@@ -129,23 +188,69 @@ class Attempt:
             return os.path.getmtime(self._files.clock)
         return None
 
-    def _launch(self, keepers: Keepers) -> Exit | None:
-        if self._keeper and self._keeper.poll() is None:
+    @property
+    def _mark(self) -> str:
+        return f"{RUN_VARIABLE}={self.spec.env.get(RUN_VARIABLE, 'unknown')}"
+
+    def _ending_before_start(self) -> Exit | None:
+        keeper = self._keeper if self._keeper and self._keeper.poll() is None else None
+        if self.files_are_gone:  # it may have started in the meantime
+            return None if keeper else Exit("lost", at=time.time())
+        if keeper and time.monotonic() - self._launched < LAUNCH_PATIENCE:
             return None
-        problem = f"its keeper process exited with code {self._keeper and self._keeper.returncode}"
-        while self._launches < MAX_LAUNCHES:
-            self._launches += 1
-            try:
-                self._keeper = keepers.assign(self._files.folder)
-            except OSError as error:
-                problem = f"its keeper process did not start ({error})"
-            else:
-                return None
+        if not keeper and self._launches < MAX_LAUNCHES:
+            self.needs_keeper = True
+            return None
+        if keeper:
+            keeper.kill()
+            keeper.wait()
         with contextlib.suppress(OSError):  # where we cannot claim it, no keeper can
             if not self._files.claim():
                 return None
-        problem += ". If the bridge's folder or its Python has moved, run `install` again, or `stop` and `start`"
-        return Exit("launch", error=problem, at=time.time())
+        exited = f"its keeper process ended with code {self._keeper and self._keeper.returncode}"
+        moved = "If the bridge's folder or its Python has moved, run `install` again, or `stop` and `start`"
+        ending = Exit("launch", error=f"{self._problem or exited}. {moved}", at=time.time())
+        with contextlib.suppress(OSError):  # or the next bridge would take our claim for a lost run
+            write_json(Path(self._files.exit), records.dump(ending), durable=False)
+        return ending
+
+    def _ending_once_started(self) -> Exit | None:
+        if self._lock is None:
+            self._note_start()
+        if self._is_kept():
+            return None
+        if self._keeper:
+            self._keeper.kill()  # it has done its work, or never had any
+            self._keeper.wait()
+        try:
+            return records.load(Exit, read_json(Path(self._files.exit)))
+        except (FileNotFoundError, ValueError):
+            trees.end_marked(self._mark)
+            return Exit(self._killed_for or "lost", at=time.time())
+
+    def _note_start(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self.started_at = os.path.getmtime(self._files.started)
+        age = 0.0 if self._keeper else max(time.time() - self.started_at, 0.0)
+        self._deadline = time.monotonic() + self.spec.timeout - age
+        try:
+            self._lock = os.open(self._files.lock, os.O_RDWR)
+        except FileNotFoundError:
+            self._lock = -1  # no keeper ever had it
+
+    def _is_kept(self) -> bool:
+        if self._lock is None or self._lock < 0 or not is_locked(self._lock):
+            return False
+        if not self._keeper_id:
+            with contextlib.suppress(FileNotFoundError, ValueError):  # a keeper of 1.0 wrote none
+                self._keeper_id = int(Path(self._files.started).read_bytes())
+        return True
+
+    def _living_keeper(self) -> int:
+        """The keeper's process id, or 0. The lock shows that the id has not gone to another process."""
+        if self._is_kept() and self._keeper_id:
+            return self._keeper_id
+        return self._keeper.pid if self._keeper and self._keeper.poll() is None else 0
 
     def _read_clock(self) -> list[tuple[int, float]]:
         try:
@@ -160,5 +265,5 @@ class Attempt:
 
 
 def ask_to_stop(run_folder: Path) -> None:
-    """Its keeper ends the agent, now or as soon as it starts."""
+    """Have the run's keeper end the agent, now or as soon as it starts."""
     Path(cancel_file(run_folder)).touch()

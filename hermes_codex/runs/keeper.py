@@ -28,29 +28,31 @@ def main() -> None:
     if not line.endswith(b"\n"):
         return  # the bridge ended before it had work for us
     files = AttemptFiles(json.loads(line))
-    if not FileLock(files.lock).acquire() or not files.claim():
+    signals: list[int] = []
+    signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
+    if not FileLock(files.lock).acquire() or os.path.exists(files.started):
         return
-    # If `started` were lost in a power cut, the next bridge would run the prompt again.
-    host.sync_directory(files.folder)
-    host.sync_directory(os.path.dirname(files.folder))
-    # Room for the exit record is taken now, since the disk may be full by then.
+    # Room for the exit record is taken first: the disk may be full by then, and a failure here has started nothing.
     with open(files.exit + ".tmp", "wb") as record:
         record.write(b" " * EXIT_RECORD_SIZE)
         record.flush()
-        ending = _keep(files, tree) | {"at": time.time()}
+        if not files.claim(os.getpid()):
+            return
+        # If `started` were lost in a power cut, the next bridge would run the prompt again.
+        host.sync_directory(files.folder)
+        host.sync_directory(os.path.dirname(files.folder))
+        ending = _keep(files, tree, signals) | {"at": time.time()}
         record.seek(0)
         record.write(json.dumps(ending).encode())
     host.replace(files.exit + ".tmp", files.exit)
     os._exit(0)  # at once: the conversation's next turn is waiting for our lock
 
 
-def _keep(files: AttemptFiles, tree: trees.ProcessTree) -> dict[str, object]:
-    if os.path.exists(files.cancel):
-        return {"stopped": "cancel"}
-    spec = json.loads(host.read_bytes(files.spec))
-    signals: list[int] = []
-    signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
+def _keep(files: AttemptFiles, tree: trees.ProcessTree, signals: list[int]) -> dict[str, object]:
+    if os.path.exists(files.cancel) or signals:
+        return {"stopped": "signal" if signals else "cancel"}
     try:
+        spec = json.loads(host.read_bytes(files.spec))
         with open(files.prompt, "rb") as prompt, open(files.output, "ab") as out, open(files.errors, "ab") as err:
             tree.start(spec["argv"], spec["cwd"], os.environ | spec["env"], (prompt, out, err))
     except (OSError, ValueError) as error:

@@ -1,10 +1,10 @@
 """A run's folder. Whether a run is alive is read from here alone, so a restarted bridge sees what the last one saw.
 
     runs/KEY/cancel        asks the keeper to stop the agent
-    runs/KEY/N/            one attempt; a second follows only if the first certainly never ran the prompt
+    runs/KEY/N/            one attempt; the prompt goes to a second only if the first certainly never had it
         spec.json, prompt  written by the bridge, the spec last
         alive.lock         held by the keeper from before `started` until after `exit.json`
-        started            created once, by the only keeper that may start the agent
+        started            created once, by the only keeper that may start the agent; holds its process id
         out.jsonl, err.txt the agent's output
         clock              when the output reached each size; its own time is the keeper's heartbeat
         exit.json          how it ended
@@ -14,6 +14,7 @@ The keeper loads this module, so it imports little.
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 RUN_VARIABLE = "HERMES_CODEX_RUN"  # marks every process of a run, however it detaches itself
@@ -32,12 +33,15 @@ class AttemptFiles:
         self.exit = os.path.join(folder, "exit.json")
         self.cancel = cancel_file(os.path.dirname(folder))
 
-    def claim(self) -> bool:
-        """Take the one right to start the agent."""
+    def claim(self, keeper_id: int = 0) -> bool:
+        """Take the one right to start the agent. A keeper leaves its process id there, if the disk has room."""
         try:
-            os.close(os.open(self.started, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+            descriptor = os.open(self.started, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         except FileExistsError:
             return False
+        with contextlib.suppress(OSError):
+            os.write(descriptor, b"%d" % keeper_id)
+        os.close(descriptor)
         return True
 
 

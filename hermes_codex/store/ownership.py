@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from hermes_codex.errors import SetupError
 from hermes_codex.files import Json, write_json
@@ -33,6 +33,36 @@ def owning(state: StateDir) -> Iterator[None]:
         with contextlib.suppress(OSError):
             state.address_file.unlink(missing_ok=True)
         lock.release()
+
+
+class Occupancy:
+    """Keeps a running bridge findable, even if its state directory is removed under it."""
+
+    def __init__(
+        self, state: StateDir, address: Json, restore: Callable[[], None], give_up: Callable[[], None]
+    ) -> None:
+        self._state, self._address, self._restore, self._give_up = state, address, restore, give_up
+        self._lock = FileLock(state.lock_file)
+        self._needs_restoring = False
+
+    def keep(self) -> None:
+        """Take the directory again if it was removed. Calls `give_up` if another bridge has taken it."""
+        state = self._state
+        with storing(state):
+            if not is_held(state.lock_file):
+                state.create()
+                self._lock.release()
+                self._needs_restoring = self._lock.acquire()
+        if self._needs_restoring:
+            mark_format(state)
+            self._restore()
+            self._needs_restoring = False
+        publish_address(state, self._address)
+        if (state.running_bridge() or self._address) != self._address:
+            self._give_up()
+
+    def close(self) -> None:
+        self._lock.release()
 
 
 def publish_address(state: StateDir, address: Json) -> None:

@@ -13,10 +13,13 @@ from dataclasses import dataclass
 from hermes_codex.core.options import AGENTS, SANDBOXES
 from hermes_codex.core.task import Direction, Task
 from hermes_codex.errors import NotFound, StorageError
-from hermes_codex.files import TEMPORARY_SUFFIX, Json, key_for
+from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX, Json, key_for
 from hermes_codex.state_dir import StateDir
 from hermes_codex.store.index import Index, among, row_of
 from hermes_codex.store.shelf import Damaged, Shelf, storing
+from hermes_codex.system import host
+
+_CANCELED = ".canceled"
 
 
 class Gone(NotFound):
@@ -51,6 +54,7 @@ class TaskStore:
         self._state = state
         self._live = Shelf(state, "live", Entry, fan_out=False)
         self._finished = Shelf(state, "tasks", Entry)
+        self._canceled: set[str] = set()  # by key
         self.index = Index(state.root / "index")
         if not self.index.pages() and next(self._finished.keys(), None):
             self.index.mark_stale()
@@ -59,11 +63,33 @@ class TaskStore:
                 leftover.unlink()
 
     def load_live(self) -> list[Task]:
+        for marked in self._live.folder.glob(f"{KEY_PATTERN}{_CANCELED}"):
+            self._canceled.add(marked.stem)
+            if self._live.path(marked.stem).exists() or self._finished.path(marked.stem).exists():
+                marked.unlink()  # a later version was saved
+            else:
+                host.replace(marked, self._live.path(marked.stem))
         entries = [self._read(self._live, key) for key in list(self._live.keys())]
         return sorted((entry.task for entry in entries if entry and entry.task), key=lambda task: task.arrival)
 
     def save_live(self, task: Task) -> None:
-        self._live.put(key_for(task.id), Entry(task))
+        self._live.put(key := key_for(task.id), Entry(task))
+        if key in self._canceled and not task.is_final:
+            self.mark_canceled(task.id)
+        elif key in self._canceled:
+            with storing(self._state):
+                self._live.path(key).with_suffix(_CANCELED).unlink(missing_ok=True)
+            self._canceled.discard(key)
+
+    def mark_canceled(self, task_id: str) -> None:
+        """Note that an unfinished task was canceled, by renaming its record, which works even on a full disk."""
+        path = self._live.path(key_for(task_id))
+        self._canceled.add(path.stem)
+        with contextlib.suppress(OSError):  # then only this bridge knows
+            host.replace(path, path.with_suffix(_CANCELED))
+
+    def was_canceled(self, task_id: str) -> bool:
+        return key_for(task_id) in self._canceled
 
     def save_finished(self, task: Task) -> None:
         self._finished.put(key_for(task.id), Entry(task))

@@ -82,6 +82,11 @@ def end_marked(mark: str, roots: set[int] | None = None) -> None:
         time.sleep(0.005)
 
 
+def end_kept(mark: str, keeper: int) -> None:
+    """Kill a keeper and its whole tree from outside. `keeper` is its process id, or 0 if that is unknown."""
+    end_marked(mark, {keeper} - {0})
+
+
 def _members(mark: str, roots: set[int]) -> set[int]:
     table = list(_process_table(mark.encode()))
     members = {pid for pid, _, marked in table if marked or pid in roots}

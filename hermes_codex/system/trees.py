@@ -9,3 +9,4 @@ else:
 
 ProcessTree = _native.ProcessTree
 end_marked = _native.end_marked
+end_kept = _native.end_kept

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -96,6 +98,13 @@ class ProcessTree:
 
 def end_marked(mark: str) -> None:
     """Nothing to do: a dead keeper's job has already ended its processes."""
+
+
+def end_kept(mark: str, keeper: int) -> None:
+    """Kill a keeper, whose job then ends its tree. `keeper` is its process id, or 0 if that is unknown."""
+    with contextlib.suppress(OSError):  # it has just exited
+        if keeper:
+            os.kill(keeper, signal.SIGTERM)
 
 
 def _checked(result: int | None) -> int:

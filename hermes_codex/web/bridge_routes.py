@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from hermes_codex.a2a.standard import write_wait
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.contexts import Standing
 from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.options import AGENTS, Options
-from hermes_codex.core.task import OPERATOR, Direction, State
+from hermes_codex.core.task import OPERATOR, Direction, State, Task
 from hermes_codex.errors import SetupError
 from hermes_codex.executors.codex import Codex
 from hermes_codex.executors.codex_sandbox import Sandbox
@@ -39,6 +40,7 @@ class BridgeRoutes:
             Route("GET", "/health", anyone, lambda _: json_response({"ok": True, "service": metrics.SERVICE})),
             Route("GET", "/metrics", auth.operator, lambda request: metrics.response(self._bridge, request)),
             Route("GET", "/status", auth.operator, self._status),
+            Route("POST", "/retry", auth.operator, self._retry),
             Route("POST", "/shutdown", auth.token_holder, self._shutdown),
             Route("GET", "/workstreams", auth.operator, self._workstreams),
             Route("POST", "/workstreams/{}/rotate", auth.operator, lambda _, name: self._end(name, rotate=True)),
@@ -81,6 +83,9 @@ class BridgeRoutes:
                 "codex_timeout": settings.run_timeout,
                 "running": sum(task.state is State.RUNNING for task in ours),
                 "queued": sum(task.state is State.QUEUED for task in ours),
+                "limit_wait": settings.limit_wait,
+                "waiting": _waiting(ours),
+                "runs_without_files": self._bridge.dispatcher.runs_without_files(),
                 "outbox_backlog": len(spool.call_files(settings.state.outbox)),
                 "warnings": list(settings.warnings),
                 "damaged_files": list(map(str, damaged_files(settings.state))),
@@ -96,6 +101,9 @@ class BridgeRoutes:
         except (SetupError, OSError):  # `agents` and the tasks themselves say why
             return Sandbox()
 
+    def _retry(self, request: Request) -> Response:
+        return json_response({"ok": True, "tasks": [task.id for task in self._bridge.dispatcher.try_now()]})
+
     def _shutdown(self, request: Request) -> Response:
         self._shut_down()
         return json_response({"ok": True})
@@ -106,6 +114,17 @@ class BridgeRoutes:
     def _end(self, name: str, *, rotate: bool) -> Response:
         stream = self._bridge.contexts.end_generation(OPERATOR, name, rotate=rotate)
         return json_response({"ok": True, "name": stream.name, "context_id": stream.context_id()})
+
+
+def _waiting(tasks: list[Task]) -> list[Json]:
+    """Each reason for which unfinished tasks are not getting on, with those tasks' ids."""
+    by_status: dict[str, list[Task]] = {}
+    for task in filter(lambda task: task.status, tasks):
+        by_status.setdefault(task.status, []).append(task)
+    return [
+        {"status": status, "tasks": [task.id for task in alike]} | (write_wait(alike[0]) or {})
+        for status, alike in by_status.items()
+    ]
 
 
 def _whereabouts(agent: str, settings: Settings) -> Json:

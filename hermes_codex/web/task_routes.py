@@ -6,7 +6,7 @@ import contextlib
 import itertools
 
 from hermes_codex.a2a import legacy
-from hermes_codex.a2a.standard import write_receipt
+from hermes_codex.a2a.standard import write_receipt, write_wait
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.lookup import full_id
@@ -84,7 +84,8 @@ class TaskRoutes:
         task = ticket.task
         timeline = task.timeline()
         events = [legacy.write_event(event) for event in timeline if event.seq > after]
-        standing = {"latest": timeline[-1].seq, "state": task.state.value, "final": task.is_final}
+        standing: Json = {"latest": timeline[-1].seq, "state": task.state.value, "final": task.is_final}
+        standing["waiting"] = write_wait(task)
         return json_response({"taskId": task.id, "events": events} | standing)
 
     def _conversation(self, request: Request, task_id: str) -> Response:
@@ -130,6 +131,8 @@ def write_detail(task: Task) -> Json:
         "reason": task.reason,
         "status": task.status,
         "notices": list(task.notices),
+        "waiting": write_wait(task),
+        "inbox": task.inbox or "",
         **vars(task.options),
         "session_id": task.session_id,
         "open_command": task.open_command,

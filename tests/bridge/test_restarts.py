@@ -4,7 +4,7 @@ import shutil
 
 from hermes_codex.bridge.running.run import Run
 from hermes_codex.files import matching
-from hermes_codex.locks import is_held
+from hermes_codex.locks import is_locked
 from hermes_codex.text import parse_time
 from tests.support.caller import answer_of, reply_on, shown_to_hermes, state_of
 from tests.support.waiting import until
@@ -94,8 +94,8 @@ def test_an_adopted_answer_is_kept_though_a_send_reads_it_before_its_watcher(mac
     bridge.stop()
     machine.open_gate("gate")
     until(lambda: matching(machine.state.runs, "*/*/exit.json"))
-    conduct = Run._conduct
-    monkeypatch.setattr(Run, "_conduct", lambda run: (run.catch_up(), conduct(run)))
+    loop = Run._loop
+    monkeypatch.setattr(Run, "_loop", lambda run: (run.catch_up(), loop(run)))
 
     assert answer_of(machine.bridge().finished(task)) == "kept"
 
@@ -103,12 +103,12 @@ def test_an_adopted_answer_is_kept_though_a_send_reads_it_before_its_watcher(mac
 def test_a_passing_fault_of_the_system_neither_ends_a_run_nor_jams_its_conversation(machine, bridge, monkeypatch):
     calls = itertools.count()
 
-    def flaky(path):
+    def flaky(descriptor):
         if next(calls) % 2:
             raise OSError(errno.EMFILE, "Too many open files")
-        return is_held(path)
+        return is_locked(descriptor)
 
-    monkeypatch.setattr("hermes_codex.runs.attempt.is_held", flaky)
+    monkeypatch.setattr("hermes_codex.runs.attempt.is_locked", flaky)
     monkeypatch.setattr("hermes_codex.bridge.running.run.RETRY_PAUSE", 0.001)
 
     assert [answer_of(bridge.send(text, "job")) for text in ("@@say one", "@@recall")] == ["one", "recall: one"]

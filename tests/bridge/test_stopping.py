@@ -1,3 +1,6 @@
+import os
+import signal
+
 import pytest
 
 from hermes_codex.files import matching
@@ -47,7 +50,7 @@ def test_a_run_whose_keeper_is_killed_fails_once_and_its_conversation_goes_on(ma
     task = bridge.submit("@@grandchild doomed\n@@hold never", "ctx-1")
     until(lambda: all((machine.workspace / name).exists() for name in ("doomed", "clock")))
 
-    bridge.inside.dispatcher._runs[task["id"]]._attempt._keeper.kill()
+    os.kill(machine.keeper_of(task), getattr(signal, "SIGKILL", signal.SIGTERM))
 
     lost = bridge.finished(task)
     assert lost["metadata"]["reason"] == "lost" and "not run again" in shown_to_hermes(lost)

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from hermes_codex.cli.main import COMMANDS, main
+from hermes_codex.core.options import AGENTS
 from tests.support.environment import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -51,7 +52,7 @@ def test_the_documented_variables_are_those_of_the_code():
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
 
     in_code = {text for text in texts if VARIABLE.fullmatch(text) and not THEIRS.fullmatch(text)}
-    assert set(VARIABLE.findall(" ".join(cells))) == in_code
+    assert set(VARIABLE.findall(" ".join(cells))) == in_code | {f"{agent.upper()}_CLI_PATH" for agent in AGENTS}
 
 
 def test_every_module_that_the_guides_name_exists():

@@ -35,6 +35,21 @@ def test_each_kind_of_failure_has_its_reason_and_a_next_step(machine, codex):
     assert "doctor --live" in shown_to_hermes(tasks["@@fail 418 Nobody has seen this before"])
 
 
+def test_a_limit_and_a_cut_stream_are_waited_out_in_the_same_thread_across_a_kill(machine, codex):
+    bridge = machine.bridge_process("--codex", codex)
+    paused = bridge.send("@@run echo x >> ran.txt\n@@limit 4", "job")
+    cut, at_once = bridge.submit("@@run echo x >> cut.txt\n@@break"), bridge.submit("The first call.\n@@limit 1")
+    bridge.kill()
+    bridge = machine.bridge_process("--codex", codex)
+
+    assert state_of(paused) == "working" and "usage limit until" in shown_to_hermes(paused)
+    assert [answer_of(bridge.finished(task)) for task in (paused, cut, at_once)] == ["ok"] * 3
+    assert [(machine.workspace / name).read_text() for name in ("ran.txt", "cut.txt")] == ["x\n"] * 2
+    assert bridge.task(paused)["metadata"]["receipt"]["tokens"]["output"] == 10
+    last_request = (machine.root / "model.jsonl").read_text().splitlines()[-1]
+    assert last_request.count("The first call.") == 1 and "cut short" in last_request
+
+
 def test_a_wrong_model_name_is_remembered_and_the_advice_undoes_that(machine, codex):
     bridge = machine.bridge("--codex", codex)
     failed = bridge.send("/model no-such-model\nhi", "job")
@@ -47,7 +62,7 @@ def test_a_model_that_cannot_be_reached_is_named_as_the_cause(machine, codex):
     real_agents.make_codex_home(machine.home, f"http://127.0.0.1:{free_port()}/v1")
     bridge = machine.bridge("--codex", codex)
     task = bridge.submit("hi")
-    until(lambda: "waiting for network" in shown_to_hermes(bridge.task(task)))
+    until(lambda: "Codex is offline" in shown_to_hermes(bridge.task(task)))
 
     assert state_of(bridge.cancel(task)) == "canceled"
 

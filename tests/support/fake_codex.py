@@ -14,6 +14,7 @@ The prompt is a script, one `@@verb argument` a line. With no final step, the an
     @@deaf                ignore SIGINT                 @@tokens 450000      the context size to record
     @@blocked CMD => OUTPUT  a command that fails, and shows only in the transcript
     @@failed CODE TEXT    a failed turn, with that code in the transcript
+    @@limit 8 [STEP]      a usage limit that ends in 8 s   @@then STEP          what to do when told to continue
 
 Each start is logged in CODEX_HOME/starts/, so that a test can tell how often a prompt was run.
 """
@@ -134,6 +135,16 @@ class Turn:
         output = f"Process exited with code 1\nOutput:\n{output}\n"
         self.record("response_item", type="function_call_output", call_id=command, output=output)
 
+    def do_limit(self, line):
+        seconds, _, more = line.partition(" ")
+        window = {"used_percent": 100.0, "window_minutes": 300, "resets_at": int(time.time() + float(seconds))}
+        self.record("event_msg", type="token_count", info=None, rate_limits={"primary": window})
+        self.do_then(more)
+        self.do_failed("usage_limit_exceeded You’ve hit your usage limit. Try again later.")
+
+    def do_then(self, script):
+        self.record("event_msg", then=script)
+
     def do_failed(self, line):
         code, _, message = line.partition(" ")
         self.record("event_msg", type="task_complete", error={"message": message, "codex_error_info": code})
@@ -252,6 +263,9 @@ def main():
     if warning := os.environ.get("FAKE_CODEX_WARNS"):
         turn.item("completed", "error", message=warning)
     emit("turn.started")
-    for verb, argument in re.findall(r"^@@(\w+) ?(.*)$", prompt, re.MULTILINE):
+    script = prompt
+    if prompt.startswith("Your last turn was cut short"):
+        script = next((line["then"] for line in reversed(turn.past) if "then" in line), "")
+    for verb, argument in re.findall(r"^@@(\w+) ?(.*)$", script, re.MULTILINE):
         getattr(turn, f"do_{verb}")(argument)
     return turn.finish()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hermes_codex.cli.bridge_flags import add_bridge_flags, read_settings
 from hermes_codex.cli.serve import serving
-from hermes_codex.files import matching
+from hermes_codex.files import key_for, matching
 from hermes_codex.locks import is_held
 from hermes_codex.state_dir import StateDir
 from hermes_codex.store.ownership import mark_format, owning
@@ -66,6 +66,7 @@ class Machine:
         stack = self._stops.enter_context(contextlib.ExitStack())
         stack.enter_context(owning(self.state))
         mark_format(self.state)
+        settings.setdefault("retry_pauses", ())  # a test that is about retries gives its own
         chosen = dataclasses.replace(read_settings(args, self.env | (env or {})), **settings)
         server, inside = stack.enter_context(serving(chosen, threading.Event()))
         caller = Caller(server.url, chosen.token)
@@ -125,6 +126,11 @@ class Machine:
 
     def await_start(self, containing):
         return until(lambda: self.starts(containing), f"Codex to start on {containing!r}")[-1]
+
+    def keeper_of(self, task):
+        """The process id of the keeper of a running task."""
+        started = self.state.runs / key_for(task["id"]) / "1" / "started"
+        return int(until(lambda: started.exists() and started.read_text(), "a keeper"))
 
     def transcript(self, thread):
         return next(self.codex_home.glob(f"sessions/*/*/*/*{thread}.jsonl"))

@@ -21,7 +21,7 @@ from hermes_codex.system import programs
 from hermes_codex.text import one_line
 
 MAX_TASKS = 5_000  # in one deletion, so that its ids fit in a request
-BATCH = 200  # deleted under one hold of the ledger's lock
+BATCH = 200  # deleted in one go, during which no task is filed
 
 
 @dataclass(frozen=True)
@@ -103,13 +103,8 @@ class Deletion:
 
     def _forget(self, key: str, rows: list[Json]) -> set[str]:
         """Remove an emptied conversation's record, and return the threads that nothing will resume now."""
-        with self._ledger.lock:
-            record = self._ledger.conversations.get(key)
-            if self._ledger.unfinished(key) or (record and self._ledger.find(record.recent)):
-                return set()  # a message has come meanwhile
-            threads = self._threads_of(key, rows)
-            self._ledger.conversations.remove(key)
-            return threads
+        threads = self._threads_of(key, rows)
+        return threads if self._ledger.forget_conversation(key) else set()  # a message may have come meanwhile
 
     def _threads_of(self, key: str, rows: list[Json]) -> set[str]:
         ours = (row for row in rows if row["direction"] == Direction.OUTBOUND and row["agent"] == "codex")

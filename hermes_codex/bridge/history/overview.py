@@ -15,9 +15,7 @@ MAX_WORKSPACES = 200
 def tally(ledger: Ledger) -> Counter[tuple[str, ...]]:
     """The number of tasks for each direction and state."""
     index = ledger.store.index
-    counted: Counter[tuple[str, ...]] = Counter(
-        (task.direction.value, task.state.value) for task in ledger.unfinished()
-    )
+    counted: Counter[tuple[str, ...]] = Counter((task.direction.value, task.state.value) for task in ledger.live())
     for page in index.pages():
         counted.update(index.summary(page, page_facts.tally))
     return counted
@@ -32,7 +30,7 @@ def run_time(ledger: Ledger) -> tuple[int, float]:
 def activity(ledger: Ledger, now: float) -> Activity:
     """Calls, failures and tokens over time, for at least the last WINDOW."""
     index, total = ledger.store.index, Activity()
-    for task in ledger.unfinished():
+    for task in ledger.live():
         total.add(int(task.created), False, 0)
     for page in index.pages():
         if index.summary(page, page_facts.span)[1] < now - WINDOW:

@@ -11,7 +11,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from hermes_codex.a2a.webhooks import Webhook
 from hermes_codex.bridge.discretion import Discretion
@@ -58,7 +58,7 @@ class Owed:
 
 
 class Pusher:
-    """Keeps tasks' webhooks, and calls them when the tasks end. The ledger's lock guards everything here."""
+    """Keeps tasks' webhooks, and calls them when the tasks end."""
 
     def __init__(self, settings: Settings, ledger: Ledger, discretion: Discretion) -> None:
         self._settings, self._ledger, self._discretion = settings, ledger, discretion
@@ -67,65 +67,74 @@ class Pusher:
         self._under_way: set[tuple[str, Webhook]] = set()
         self._changes: Subscription | None = None
         self._closed = False
+        self._lock = threading.RLock()
+        self._spent: set[str] = set()  # finished tasks whose records still hold webhooks that are no longer owed
         for owed in filter(None, map(self._shelf.get, list(self._shelf.keys()))):
             self._remember(owed.task_id, owed.deliveries)
+            self._spent.update([] if owed.deliveries else [owed.task_id])
         ledger.on_finish.append(self._note_end)
 
     def webhooks(self, task_id: str, owner: str) -> list[Webhook]:
-        with self._ledger.lock:
+        with self._lock:
             return [hook for hook in self._all_webhooks(self._ledger.get(task_id)) if hook.owner == owner]
 
     def add(self, task_id: str, hook: Webhook) -> None:
         """Add a webhook to a task, in place of one with the same id. If the task has ended, it is called at once."""
-        with self._ledger.lock:
+        with self._lock:
             task = self._ledger.get(task_id)
             if task.direction is Direction.INBOUND:
                 raise UnsupportedOperation(f"The bridge only watches call {task.id}, and sends no webhook for it.")
             others = self._others(task, hook.owner, hook.id)
             if len(others) >= MAX_WEBHOOKS:
                 raise InvalidParams(f"A task may have {MAX_WEBHOOKS} webhooks. Delete one first.")
-            self._set_webhooks(task, [*others, hook])
+            if not self._set_webhooks(task, [*others, hook]):
+                self.add(task_id, hook)
 
     def remove(self, task_id: str, owner: str, hook_id: str) -> None:
-        with self._ledger.lock:
+        with self._lock:
             task = self._ledger.get(task_id)
-            self._set_webhooks(task, self._others(task, owner, hook_id))
+            if not self._set_webhooks(task, self._others(task, owner, hook_id)):
+                self._set_webhooks(task := self._ledger.get(task_id), self._others(task, owner, hook_id))
+        self._erase_spent()
 
     def tend(self) -> None:
         """Start what is due, and forget what is over or belongs to a deleted task."""
-        if not self._owed:
-            return
-        with self._ledger.lock:
+        with self._lock:
             self._start_due()
             deleted, now = self._deleted_tasks(), time.time()
             for task_id, deliveries in list(self._owed.items()):
                 if task_id in deleted or all(one.settled and one.due <= now for one in deliveries):
                     self._save(task_id, ())
+        self._erase_spent()
 
     def close(self) -> None:
         """Stop starting deliveries. One that is under way stays owed, and the next start repeats it."""
-        with self._ledger.lock:
+        with self._lock:
             self._closed = True
 
     def _all_webhooks(self, task: Task) -> list[Webhook]:
         if task.is_final:
+            if self._ledger.is_live(task.id):  # it has ended, and may not be filed yet
+                self._note_end(task)
             return [delivery.hook for delivery in self._owed.get(task.id, ())]
         return [records.load(Webhook, hook) for hook in task.webhooks]
 
     def _others(self, task: Task, owner: str, hook_id: str) -> list[Webhook]:
         return [hook for hook in self._all_webhooks(task) if (hook.owner, hook.id) != (owner, hook_id)]
 
-    def _set_webhooks(self, task: Task, hooks: Iterable[Webhook]) -> None:
+    def _set_webhooks(self, task: Task, hooks: Iterable[Webhook]) -> bool:
+        """Replace a task's webhooks. False, with nothing done, if it has ended since `task` was read."""
         if task.is_final:
             known = {delivery.hook: delivery for delivery in self._owed.get(task.id, ())}
             self._save(task.id, tuple(known.get(hook) or Delivery(hook) for hook in hooks))
             self._start_due()
-        else:
-            self._ledger.amend(task.id, webhooks=tuple(map(records.dump, hooks)))
+            return True
+        return not self._ledger.amend(task.id, webhooks=tuple(map(records.dump, hooks))).is_final
 
     def _note_end(self, task: Task) -> None:
-        if task.webhooks and task.id not in self._owed:
-            self._set_webhooks(task, (records.load(Webhook, hook) for hook in task.webhooks))
+        with self._lock:
+            if task.webhooks and task.id not in self._owed and task.id not in self._spent:
+                self._set_webhooks(task, (records.load(Webhook, hook) for hook in task.webhooks))
 
     def _start_due(self) -> None:
         now = time.time()
@@ -148,7 +157,7 @@ class Pusher:
         following = delivery.after(attempt, time.time())
         outlook = "That was the last attempt." if following.settled else "It will be tried again."
         log.info("Webhook at %s for task %s: %s. %s", delivery.hook.host, task_id, attempt.outcome, outlook)
-        with self._ledger.lock:
+        with self._lock:
             self._under_way.discard((task_id, delivery.hook))
             if not self._closed:
                 deliveries = tuple(following if one == delivery else one for one in self._owed.get(task_id, ()))
@@ -171,18 +180,22 @@ class Pusher:
             return Posted("a fault of the bridge", try_again=True)
 
     def _save(self, task_id: str, deliveries: tuple[Delivery, ...]) -> None:
-        if deliveries:
-            self._shelf.put(key_for(task_id), Owed(task_id, deliveries))
-        else:
-            self._erase_from_record(task_id)
-            self._shelf.remove(key_for(task_id))
+        self._shelf.put(key_for(task_id), Owed(task_id, deliveries))
         self._remember(task_id, deliveries)
+        self._spent = self._spent - {task_id} if deliveries else self._spent | {task_id}
 
-    def _erase_from_record(self, task_id: str) -> None:
-        """Remove the webhooks from a finished task's record, because they hold credentials."""
-        for task in self._ledger.find([task_id]):
-            if task.webhooks and not self._ledger.is_live(task_id):
-                self._ledger.store.save_finished(replace(task, webhooks=()))
+    def _erase_spent(self) -> None:
+        """Remove spent webhooks from their tasks' records, because they hold credentials.
+
+        Not under our lock: the ledger calls us while it files a task.
+        """
+        for task_id in [one for one in self._spent if not self._ledger.is_live(one)]:
+            if any(task.webhooks for task in self._ledger.find([task_id])):
+                self._ledger.revise(task_id, webhooks=())
+            with self._lock:
+                if task_id in self._spent:
+                    self._shelf.remove(key_for(task_id))
+                    self._spent = self._spent - {task_id}
 
     def _remember(self, task_id: str, deliveries: tuple[Delivery, ...]) -> None:
         if deliveries:

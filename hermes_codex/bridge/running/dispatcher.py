@@ -7,162 +7,240 @@ import errno
 import shutil
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from hermes_codex.bridge.inheritance import options_at_start
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running import receipts
+from hermes_codex.bridge.running.holds import Holds
 from hermes_codex.bridge.running.planner import Planner
 from hermes_codex.bridge.running.run import Run, SharedByRuns
 from hermes_codex.core import scheduler
-from hermes_codex.core.task import Direction, State, Task, advance
+from hermes_codex.core.message import PERSON
+from hermes_codex.core.task import Direction, IllegalMove, State, Task, advance
+from hermes_codex.core.waiting import USAGE_LIMIT, Failure, Wait, hold_words
 from hermes_codex.errors import StorageError
 from hermes_codex.executors.base import Executor
 from hermes_codex.files import KEY_PATTERN, key_for
-from hermes_codex.runs.attempt import Attempt, ask_to_stop
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import storing
 
 ROOM_TO_RUN = 2 * 2**20  # with less free, an agent would do its work and then fail to write its answer
-_FOLDER_GONE = (
-    "The bridge restarted and this run's files were gone, so its result is unknown. It was not run again. "
-    "Check the workspace, then send a message on the same context to go on."
-)
 
 
 class Dispatcher:
-    def __init__(self, settings: Settings, ledger: Ledger, executors: Mapping[str, Executor]) -> None:
+    """Decides who runs. `on_files_gone` is called when a run finds that the state directory has been removed."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        ledger: Ledger,
+        executors: Mapping[str, Executor],
+        on_files_gone: Callable[[], None] = lambda: None,
+    ) -> None:
         self._settings, self._ledger, self._executors = settings, ledger, executors
-        planner = Planner(settings, ledger, executors)
+        planner, keepers = Planner(settings, ledger, executors), Keepers(settings.environ)
         self._shared = SharedByRuns(
-            settings, ledger, planner, Keepers(settings.environ), threading.Event(), self.dispatch
+            settings, ledger, planner, keepers, threading.Event(), self.dispatch, self._note_ending, on_files_gone
         )
+        self._lock = threading.RLock()
         self._runs: dict[str, Run] = {}
+        self._holds = Holds(settings)
+        self._was_holding = True  # so that the first round clears any hold that was saved with a task
 
     def start(self) -> None:
         self._settings.state.runs.mkdir(exist_ok=True)
-        with self._ledger.lock:
+        with self._lock:
             running = [task for task in self._outbound() if task.state is State.RUNNING]
+            lost = [self._ledger.ticket(task.id) for task in running if not self._folder(task).is_dir()]
             for task in running:
-                if self._folder(task).is_dir():
-                    self._watch(task)
-                else:
-                    with contextlib.suppress(StorageError):  # then the next start says so
-                        self._ledger.move(task.id, State.FAILED, reason="lost", status=_FOLDER_GONE)
+                self._watch(task)
             for folder in set(self._settings.state.runs.glob(KEY_PATTERN)) - set(map(self._folder, running)):
                 self._adopt_leftover(folder)
             self.dispatch()
+        for ticket in lost:  # so that nobody is told that it is working
+            ticket.done.wait(5)
         self._shared.keepers.warm_up()
 
     def close(self) -> None:
         """Stop watching. The agents go on, and the next bridge adopts them."""
-        with self._ledger.lock:
+        with self._lock:
             self._shared.closing.set()
-            runs = list(self._runs.values())
-        for run in runs:
-            run.thread.join(2)
+        for run in self._all_runs():
+            run.wake()
+        for run in self._all_runs():
+            if run.thread.is_alive():
+                run.thread.join(3)
         self._shared.keepers.close()
 
     def admit(self, task: Task) -> Ticket:
         """Save a new task. One that can start at once is saved as running, which spares a wait for the disk."""
-        with self._ledger.lock:
-            if not self._shared.closing.is_set() and not self.queue() and self._startable([task]):
+        with self._lock:
+            if not self._shared.closing.is_set() and not self.queue() and self._startable([task], self._holding([])):
                 with contextlib.suppress(StorageError):  # then it may still be queued
                     return self._begin(task)
-            ticket = self._ledger.put(task)
-            self.dispatch()
-            return ticket
+        ticket = self._ledger.put(task)
+        self.dispatch()
+        return ticket
 
     def dispatch(self) -> None:
-        with self._ledger.lock:
-            self._runs = {task_id: run for task_id, run in self._runs.items() if not run.over}
+        """Give free slots to paused runs that are due, then to queued tasks. Housekeeping also calls it each second."""
+        with self._lock:
+            self._runs = {key: run for key, run in self._runs.items() if not run.over}
             if self._shared.closing.is_set():
                 return
-            for task in self._startable(self.queue()):
+            for run in self._runs.values():
+                if run.wants_slot() and self._free_slots() > 0:
+                    self._note_sharing(run)
+                    run.take_slot()
+                run.keep_going()
+            queue = self.queue()
+            holds = self._holding(queue)
+            self._show_holds(queue, holds)
+            for task in self._startable(queue, holds):
                 try:
                     self._begin(task)
                 except StorageError as error:
-                    self._ledger.note(task.id, status=str(error))  # housekeeping asks again
+                    self._ledger.note(task.id, status=str(error))
                     return
 
     def queue(self) -> list[Task]:
-        return [task for task in self._outbound() if task.state is State.QUEUED]
+        return [task for task in self._ledger.unfinished() if task.state is State.QUEUED]
 
-    def would_wait(self, conversation: str) -> bool:
-        """For another task. The moment that an agent takes to exit after its answer does not count."""
-        queue = [*((False, task.conversation) for task in self.queue()), (True, conversation)]
-        working = [occupant for occupant in self._occupants() if occupant.holds_slot]
-        return not any(scheduler.startable(queue, working, self._settings.max_concurrent))
+    def would_wait(self, conversation: str, agent: str = "") -> bool:
+        """True if a new task would have to queue. The moment that an agent takes to exit does not count."""
+        with self._lock:
+            queue = self.queue()
+            holds = self._holding(queue)
+            working = [run.occupant() for run in self._all_runs() if not run.is_final]
+            waiting = [*((False, task.conversation) for task in queue if task.options.agent not in holds)]
+            chosen = scheduler.startable([*waiting, (True, conversation)], working, self._settings.max_concurrent)
+            return agent in holds or not any(chosen)
 
     def would_deadlock(self, conversation: str) -> bool:
         return scheduler.would_deadlock(conversation, self._occupants(), self._settings.max_concurrent)
 
     def catch_up(self) -> None:
-        """Read every run's newest output now. Not under the ledger's lock."""
-        for run in list(self._runs.values()):
+        """Read every run's newest output now."""
+        for run in self._all_runs():
             with contextlib.suppress(OSError):  # its own thread deals with that
                 run.catch_up()
 
     def cancel(self, task_id: str) -> None:
-        with self._ledger.lock:
-            task = self._ledger.get(task_id)
-            if task.state is State.QUEUED:
-                status = "Canceled on request, before it started."
-                self._ledger.move(task.id, State.CANCELED, reason="canceled", status=status)
-            elif not task.is_final and task.id in self._runs:
-                self._runs[task.id].stop()
+        self._ledger.cancel(task_id)
+        if run := self._runs.get(self._ledger.get(task_id).id):
+            run.wake()
 
-    def _startable(self, queue: list[Task]) -> list[Task]:
-        waiting = ((task, task.conversation) for task in queue)
-        return scheduler.startable(waiting, self._occupants(), self._settings.max_concurrent)
+    def try_now(self) -> list[Task]:
+        """End every wait and every hold at once. Returns the tasks that were waiting."""
+        with self._lock:
+            waiting = [task for task in self._outbound() if task.wait]
+            self._holds.lift()
+            for run in self._all_runs():
+                run.try_now()
+            self.dispatch()
+            return waiting
+
+    def runs_without_files(self) -> int:
+        """How many runs no later bridge could collect, since their files were removed."""
+        return sum(run.has_lost_its_files for run in self._all_runs() if not run.is_final)
+
+    def _note_ending(self, task: Task, failure: Failure | None) -> None:
+        """Hold or release the agent's queue, before the run frees its slot. `failure` is None if it completed."""
+        with self._lock:
+            if failure is None:
+                self._holds.lift(task.options.agent)
+            elif queue := self.queue():
+                self._holds.after_failure(task.options.agent, failure, queue[-1].arrival)
+
+    def _holding(self, queue: list[Task]) -> dict[str, Wait]:
+        """Why each agent's queue holds, for those that do."""
+        paused = {run.task.options.agent: wait for run in self._all_runs() if (wait := run.pause())}
+        return (self._holds.current({task.options.agent for task in queue}) if self._holds else {}) | paused
+
+    def _show_holds(self, queue: list[Task], holds: Mapping[str, Wait]) -> None:
+        if holds or self._was_holding:
+            for task, hold in _with_holds(queue, holds):
+                if task.wait != hold:
+                    self._ledger.note(task.id, wait=hold, status=hold_words(hold, task.agent_name) if hold else "")
+        self._was_holding = bool(holds)
+
+    def _startable(self, queue: list[Task], holds: Mapping[str, Wait]) -> list[Task]:
+        free = ((task, task.conversation) for task, hold in _with_holds(queue, holds) if not hold)
+        return scheduler.startable(free, self._occupants(), self._settings.max_concurrent)
 
     def _begin(self, task: Task) -> Ticket:
         with storing(self._settings.state):
             if shutil.disk_usage(self._settings.state.root).free < ROOM_TO_RUN:
                 raise OSError(errno.ENOSPC, "no room for a run's output")
             self._folder(task).mkdir(parents=True, exist_ok=True)  # first: a running task without one is taken for lost
-        task = options_at_start(self._settings.policy, self._ledger, task)
-        ticket = self._ledger.put(advance(task, State.RUNNING, time.time()))
-        self._watch(ticket.task)
+        options = options_at_start(self._settings.policy, self._ledger, task).options
+        try:
+            if task.arrival:  # it has been queued
+                self._ledger.move(task.id, State.RUNNING, options=options)
+            else:
+                self._ledger.put(advance(task, State.RUNNING, time.time(), options=options))
+        except IllegalMove:  # it was canceled just now
+            shutil.rmtree(self._folder(task), ignore_errors=True)
+            return self._ledger.ticket(task.id)
+        ticket = self._ledger.ticket(task.id)
+        self._watch(ticket.task, ticket)
         return ticket
 
     def _outbound(self) -> list[Task]:
         return [task for task in self._ledger.unfinished() if task.direction is Direction.OUTBOUND]
 
+    def _all_runs(self) -> list[Run]:
+        return [run for run in list(self._runs.values()) if not run.over]
+
     def _occupants(self) -> list[scheduler.Occupant]:
-        return [run.occupant() for run in self._runs.values() if not run.over]
+        return [run.occupant() for run in self._all_runs()]
+
+    def _free_slots(self) -> int:
+        return self._settings.max_concurrent - sum(occupant.holds_slot for occupant in self._occupants())
 
     def _folder(self, task: Task) -> Path:
         return self._settings.state.runs / key_for(task.id)
 
-    def _watch(self, task: Task) -> None:
-        run = Run(self._shared, task, self._executors[task.options.agent], self._folder(task))
-        for other in self._runs.values():
-            if not task.is_final and other.occupant().holds_slot and receipts.share_folder(task, other.task):
+    def _watch(self, task: Task, ticket: Ticket | None = None, folder: Path | None = None) -> None:
+        executor = self._executors.get(task.options.agent) or self._executors["codex"]
+        run = Run(self._shared, task, executor, folder or self._folder(task), ticket)
+        if run.occupant().holds_slot:
+            self._note_sharing(run)
+        self._runs[task.id] = run
+        run.keep_going()
+
+    def _note_sharing(self, run: Run) -> None:
+        for other in self._all_runs():
+            if other is not run and other.occupant().holds_slot and receipts.share_folder(run.task, other.task):
                 receipts.mark_shared(other.folder)
                 receipts.mark_shared(run.folder)
-        self._runs[task.id] = run
-        run.thread.start()
 
     def _adopt_leftover(self, folder: Path) -> None:
-        """A folder with no running task: its agent has answered and not yet exited, or its record is gone."""
+        """Take over a folder with no running task: its agent has answered and not exited, or its record is gone."""
         tasks = [*self._ledger.live(), self._ledger.store.task_with_key(folder.name)]
-        task = next((task for task in tasks if task and task.is_final and self._folder(task) == folder), None)
-        attempt = Attempt.latest(folder)
-        if attempt and task:
-            self._watch(task)
-        elif attempt:
-            with contextlib.suppress(OSError):
-                ask_to_stop(folder)
-            threading.Thread(target=self._clear_away, args=(attempt, folder), name="leftover", daemon=True).start()
-        else:
+        task = next((task for task in tasks if task and self._folder(task) == folder), None)
+        if task and not task.is_final:  # the last bridge died as it was about to start this one
             shutil.rmtree(folder, ignore_errors=True)
+            return
+        stand_in = task or Task(folder.name, Direction.OUTBOUND, State.CANCELED, folder.name, "", 0, 0)
+        self._watch(stand_in, Ticket(stand_in, cancel_asked=task is None), folder)
 
-    def _clear_away(self, attempt: Attempt, folder: Path) -> None:
-        attempt.close_to_keepers()
-        while not attempt.check(self._shared.keepers):
-            if self._shared.closing.wait(0.1):
-                return
-        shutil.rmtree(folder, ignore_errors=True)
+
+def _with_holds(queue: list[Task], holds: Mapping[str, Wait]) -> Iterator[tuple[Task, Wait | None]]:
+    """Each queued task, and the hold that keeps it or an earlier task of its conversation from starting."""
+    by_conversation: dict[str, Wait] = {}
+    for task in queue:
+        hold = by_conversation.get(task.conversation) or holds.get(task.options.agent)
+        if hold and task.conversation not in by_conversation and _tests_the_hold(task, hold):
+            hold = None
+        if hold:
+            by_conversation[task.conversation] = hold
+        yield task, hold
+
+
+def _tests_the_hold(task: Task, hold: Wait) -> bool:
+    """True if a task may start despite a failure, because it was sent later by someone who will see its result."""
+    return hold.reason != USAGE_LIMIT and task.arrival > hold.after and (task.blocking or task.sender == PERSON)

@@ -30,7 +30,9 @@ def outcome_of(task: Task, spec: Spec, report: Report, ending: Exit, said: Failu
         when = "was stopped" if report.began else "had not started"
         return Outcome(State.CANCELED, reason="canceled", status=f"Canceled on request. {task.agent_name} {when}.")
     failure = (
-        said if said and (report.ended or not ending.stopped) else _unexplained(task, spec, report, ending, stderr)
+        said
+        if said and (report.ended or ending.stopped in ("", "launch"))
+        else _unexplained(task, spec, report, ending, stderr)
     )
     last_words = f"\nIts last message: {clip(report.answer, 2_000)}" if report.answer else ""
     return Outcome(State.FAILED, reason=failure.reason, status=redact(failure.text) + last_words)
@@ -58,9 +60,6 @@ def thread_replaced(spec: Spec, report: Report) -> bool:
 def _unexplained(task: Task, spec: Spec, report: Report, ending: Exit, stderr: str) -> Failure:
     agent = task.agent_name
     last_error = f" Its last error: {one_line(report.error, 1_000)}" if report.error else ""
-    if ending.stopped == "launch":
-        program = spec.argv[0] if spec.argv else agent
-        return Failure("launch_failed", f"{program} could not be started: {ending.error}. Nothing was run.")
     if ending.stopped == "timeout":
         limit = f"{agent} was stopped at its time limit of {duration(spec.timeout)} (--codex-timeout)."
         return Failure("timeout", f"{limit}{last_error}\n{_GO_ON}")

@@ -1,8 +1,7 @@
-"""Decides a run's attempts: which thread, which prompt, which command, and whether another attempt is safe."""
+"""Writes a run's attempts: which thread, which prompt and which command."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +9,11 @@ from pathlib import Path
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import briefing
 from hermes_codex.core.task import Task
+from hermes_codex.core.waiting import RunState
 from hermes_codex.errors import SetupError
 from hermes_codex.executors.base import Executor, SessionFacts
 from hermes_codex.executors.turns import turn_for
+from hermes_codex.files import key_for
 from hermes_codex.origin import ORIGIN_VARIABLE, Origin
 from hermes_codex.runs.attempt import Attempt, Spec
 from hermes_codex.runs.run_files import RUN_VARIABLE
@@ -22,21 +23,37 @@ from hermes_codex.system import programs
 COMPACTION_TIMEOUT = 300.0
 
 
+def run_mark(task: Task) -> str:
+    """The value that marks every process of a task's run. It follows from the task, so it outlasts the run's files."""
+    return key_for(task.id, repr(task.created))
+
+
 class Planner:
+    """Makes the attempts of every run."""
+
     def __init__(self, settings: Settings, ledger: Ledger, executors: Mapping[str, Executor]) -> None:
         self._settings, self._ledger, self._executors = settings, ledger, executors
 
-    def first_attempt(self, task: Task, folder: Path) -> Attempt:
-        """The thread is chosen only now, when the conversation's last turn has saved it."""
+    def next_attempt(self, task: Task, folder: Path, state: RunState) -> Attempt:
+        """Write the attempt that follows `state`. The thread is chosen only now, when the last turn has saved it."""
         session = self._ledger.conversation(task.owner, task.context_id).session_for(task.options)
-        session_id = session.id if session else ""
-        compacting = bool(task.compact_first and session_id and self._executors[task.options.agent].compaction_prompt)
-        return self.attempt(task, folder / "1", session_id, compacting=compacting)
+        session_id = state.session_id or (session.id if session and not state.thread_was_gone else "")
+        can_compact = bool(session_id and self._executors[task.options.agent].compaction_prompt)
+        return self.attempt(
+            replace(task, run=state),
+            folder / str(state.settled + 1),
+            session_id,
+            compacting=task.compact_first and can_compact and not state.settled,
+            thread_was_gone=state.thread_was_gone,
+        )
+
+    def first_attempt(self, task: Task, folder: Path) -> Attempt:
+        return self.next_attempt(task, folder, RunState())
 
     def attempt(
         self, task: Task, folder: Path, session_id: str, *, compacting: bool = False, thread_was_gone: bool = False
     ) -> Attempt:
-        """Raises a BridgeError if the task cannot be started, and a StorageError or OSError if not just now."""
+        """Write one attempt. Raises a BridgeError if it cannot be made, and an OSError if not just now."""
         settings, executor = self._settings, self._executors[task.options.agent]
         # The task may have waited through a restart with tighter limits, or its folder may have become a link.
         options = settings.policy.choose(task.options, {})
@@ -45,7 +62,8 @@ class Planner:
                 "The task's sandbox, network or workspace is no longer allowed. Nothing was run. Send it again."
             )
         executor.check(options)
-        turn = replace(turn_for(settings, options), folder=folder, session_id=session_id, images=task.images)
+        images = () if task.run.began else task.images
+        turn = replace(turn_for(settings, options), folder=folder, session_id=session_id, images=images)
         invocation = executor.invocation(turn)
         assert turn.program
         argv, variables = programs.command_for(turn.program, invocation.arguments)
@@ -54,8 +72,8 @@ class Planner:
         spec = Spec(
             tuple(argv),
             options.workspace,
-            variables | {RUN_VARIABLE: os.urandom(12).hex(), ORIGIN_VARIABLE: origin.value},
-            min(settings.run_timeout, COMPACTION_TIMEOUT) if compacting else settings.run_timeout,
+            variables | {RUN_VARIABLE: run_mark(task), ORIGIN_VARIABLE: origin.value},
+            min(settings.run_timeout, COMPACTION_TIMEOUT) if compacting else settings.run_timeout - task.run.worked,
             session_id,
             compacting,
             thread_was_gone,
@@ -65,6 +83,7 @@ class Planner:
         )
         earlier = [] if session_id else self._last_exchanges(task)
         prompt = briefing.full_prompt(task, allow_callback=settings.allow_callback, earlier=earlier)
+        prompt = briefing.continuation(task) if task.run.began else prompt
         return Attempt.create(folder, spec, executor.compaction_prompt if compacting else prompt, invocation.files)
 
     def _last_exchanges(self, task: Task) -> list[Task]:

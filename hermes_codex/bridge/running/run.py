@@ -1,4 +1,7 @@
-"""Sees one task through, from its first attempt to the exit of its agent. Adopting a run is the same code."""
+"""The loop that sees one task through. On each tick it observes, asks `core/run_steps`, and acts.
+
+Adopting a run after a restart is the same loop, from its first tick.
+"""
 
 from __future__ import annotations
 
@@ -9,211 +12,305 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hermes_codex.bridge.ledger import Ledger
-from hermes_codex.bridge.running import outcome, receipts
-from hermes_codex.bridge.running.outcome import Outcome
-from hermes_codex.bridge.running.planner import Planner
-from hermes_codex.core.events import Event
+from hermes_codex.bridge.ledger import Ledger, Ticket
+from hermes_codex.bridge.running import receipts
+from hermes_codex.bridge.running.conclusion import conclude
+from hermes_codex.bridge.running.planner import Planner, run_mark
+from hermes_codex.bridge.running.watcher import Watcher
+from hermes_codex.core.run_steps import Action, Do, Limits, Seen, is_due, step
 from hermes_codex.core.scheduler import Occupant
 from hermes_codex.core.task import State, Task
-from hermes_codex.errors import BridgeError, StorageError
-from hermes_codex.executors.base import THREAD_BUSY, THREAD_GONE, Executor, Report
-from hermes_codex.runs.attempt import Attempt, Exit, ask_to_stop
+from hermes_codex.core.waiting import LAUNCH_FAILED, USAGE_LIMIT, Failure, Wait, pause_words
+from hermes_codex.errors import BridgeError, ProgramMissing, StorageError
+from hermes_codex.executors.base import Executor
+from hermes_codex.runs.attempt import ask_to_stop
 from hermes_codex.runs.keepers import Keepers
+from hermes_codex.runs.run_files import RUN_VARIABLE
 from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import storing
+from hermes_codex.system import trees
 
 FASTEST_POLL = 0.016 if os.name == "nt" else 0.002  # the first is one tick of its timer
 SLOWEST_POLL = 0.04
+PAUSED_POLL = 0.5
 HEARTBEAT = 5.0
 LINGER = 10.0  # how long an agent that has answered may take to exit
+GRACE = 3.5  # a little more than a keeper gives an agent to stop by itself
 SETTLING = 1.0  # the next keeper is started after this long, or after the answer, so as not to slow the agent
 RETRY_PAUSE = 0.5
-T = TypeVar("T")
+_SHORTAGES = (OSError, StorageError, MemoryError)
+_FOLDER_GONE = Failure(
+    "lost",
+    "The bridge restarted and this run's files were gone, so its result is unknown. It was not run again. "
+    "Check the workspace, then send a message on the same context to go on.",
+)
 log = logging.getLogger(__name__)
-
-
-class Closing(Exception):
-    """The bridge is stopping. The run goes on without it."""
 
 
 @dataclass(frozen=True)
 class SharedByRuns:
+    """What every run needs from the bridge."""
+
     settings: Settings
     ledger: Ledger
     planner: Planner
     keepers: Keepers
     closing: threading.Event
     room_made: Callable[[], None]
+    on_ending: Callable[[Task, Failure | None], None] = lambda *_: None
+    on_files_gone: Callable[[], None] = lambda: None
 
 
 class Run:
-    def __init__(self, shared: SharedByRuns, task: Task, executor: Executor, folder: Path) -> None:
+    """One task's attempts, from the first until its agent has exited and its files are gone."""
+
+    def __init__(
+        self, shared: SharedByRuns, task: Task, executor: Executor, folder: Path, ticket: Ticket | None = None
+    ) -> None:
         self.task, self.folder = task, folder
         self.over = False
-        self._shared, self._ledger, self._executor = shared, shared.ledger, executor
-        self._ticket = shared.ledger.ticket(task.id)
-        self._attempt: Attempt | None = None
-        self._report = Report()
-        self._last_event = 0.0
-        self._reading = threading.Lock()
-        self.thread = threading.Thread(target=self._main, name=f"run-{task.id[:8]}", daemon=True)
+        self.thread = self._new_thread()
+        self._shared, self._ledger = shared, shared.ledger
+        self._ticket = ticket or shared.ledger.ticket(task.id)
+        self._watcher = Watcher(shared.ledger, task, executor, folder)
+        settings = shared.settings
+        self._limits = Limits(
+            settings.run_timeout,
+            settings.limit_wait,
+            settings.retry_pauses,
+            settings.thread_wait,
+            RETRY_PAUSE,
+            LINGER,
+            GRACE,
+        )
+        self._has_slot = not task.is_paused or (folder / str(task.run.settled + 1)).exists()
+        # Without its folder, nobody knows whether the prompt has run.
+        self._setback = None if folder.is_dir() else _FOLDER_GONE
+        self._preparing = self._try_now = False
+        self._stop_asked: float | None = None
+        self._news = self._beat_due = time.monotonic()
+        self._woken = threading.Event()
+
+    @property
+    def is_final(self) -> bool:
+        return self._ticket.task.is_final
+
+    @property
+    def has_lost_its_files(self) -> bool:
+        return self._watcher.has_lost_its_files
 
     def occupant(self) -> Occupant:
-        return Occupant(self.task.conversation, not self._ticket.task.is_final, self._report.waits_on_hermes)
+        return Occupant(self.task.conversation, self._has_slot and not self.is_final, self._watcher.waits_on_hermes)
+
+    def pause(self) -> Wait | None:
+        """The wait at a usage limit for which this run has given up its slot, if it has."""
+        return None if self._has_slot or self.is_final else self._ticket.task.wait
+
+    def wants_slot(self) -> bool:
+        return bool(self.pause()) and is_due(self._ticket.task.run, time.time(), try_now=self._try_now)
+
+    def take_slot(self) -> None:
+        self._has_slot = True
+        self.wake()
+
+    def try_now(self) -> None:
+        self._try_now = bool(self._ticket.task.wait)
+        self.wake()
 
     def stop(self) -> None:
-        with storing(self._shared.settings.state):
-            ask_to_stop(self.folder)
+        self._ledger.cancel(self.task.id)
+        self.wake()
+
+    def wake(self) -> None:
+        """Have the next tick come at once."""
+        self._woken.set()
 
     def catch_up(self) -> bool:
         """Take in new output. True if there was any."""
-        with self._reading:
-            attempt, report = self._attempt, self._report
-            lines = attempt.read() if attempt else []
-            events: list[Event] = []
-            for line, moment in lines:
-                if not report.ended:
-                    events += (replace(event, at=moment) for event in self._executor.read(line, report))
-                    self._last_event = moment
-            if events and attempt and not attempt.spec.compacting:
-                self._ledger.note(self.task.id, events, session_id=report.session_id, status="")
-            return bool(lines)
+        return self._watcher.read()
 
-    def _main(self) -> None:
-        try:
+    def keep_going(self) -> None:
+        """Start the loop's thread unless it runs. If no thread can be had, the next call tries again."""
+        if not self.over and not self.thread.is_alive():
+            self.thread = self._new_thread()
             try:
-                self._attempt = self._patiently(Attempt.latest, self.folder)
-                if not self.task.is_final:
-                    self._conduct()
-            except Closing:
-                raise
+                self.thread.start()
+            except RuntimeError as error:
+                self._ledger.note(self.task.id, status=f"The bridge is short of threads ({error}), and keeps trying.")
+
+    def _new_thread(self) -> threading.Thread:
+        return threading.Thread(target=self._loop, name=f"run-{self.task.id[:8]}", daemon=True)
+
+    def _loop(self) -> None:
+        while not self.over and not self._shared.closing.is_set():
+            self._woken.clear()
+            try:
+                with storing(self._shared.settings.state):
+                    rest = self._tick()
+            except _SHORTAGES as error:
+                self._watcher.show_status(str(error) or "The bridge is short of memory, and keeps trying.")
+                rest = RETRY_PAUSE
             except Exception as error:
                 log.exception("The bridge lost track of task %s", self.task.id)
                 self._give_up(error)
-            self._shared.room_made()
+                rest = RETRY_PAUSE
+            self._woken.wait(rest)
+        if self.has_lost_its_files:  # no later bridge could find it
+            self._watcher.kill("lost")
+        self._watcher.close()
+
+    def _tick(self) -> float:
+        """Returns how long to rest."""
+        action = step(self._ticket.task.run, self._observe(), self._limits)
+        if action.do is Do.WATCH:
+            return self._rest()
+        _ACTS[action.do](self, action)
+        self._news = time.monotonic()
+        return 0.0
+
+    def _observe(self) -> Seen:
+        preparing = self._preparing  # first: by the time that it is False, the attempt or the setback is there
+        attempt = self._watcher.look()
+        if self._watcher.has_news:
+            self._news = time.monotonic()
+        stopping_for = None if self._stop_asked is None else time.monotonic() - self._stop_asked
+        canceled, setback = self._ticket.cancel_asked, self._setback
+        return Seen(
+            time.time(),
+            attempt,
+            self.is_final,
+            canceled,
+            stopping_for,
+            preparing,
+            setback,
+            self._has_slot,
+            self._try_now,
+        )
+
+    def _rest(self) -> float:
+        """Do what is not urgent, and return how long to sleep: little while things happen, more in a silence."""
+        now = time.monotonic()
+        if self._watcher.age > SETTLING:
             self._shared.keepers.warm_up()
-            self._await_exit()
-        except Closing:
-            return
+        if now >= self._beat_due and (heartbeat := self._watcher.heartbeat()):
+            self._beat_due = now + HEARTBEAT
+            self._ledger.note(self.task.id, heartbeat=heartbeat)
+        if self.has_lost_its_files and not self._shared.settings.state.root.exists():
+            self._shared.on_files_gone()
+        if self.wants_slot():
+            self._shared.room_made()
+        slowest = SLOWEST_POLL if self._has_slot else PAUSED_POLL
+        return 0.0 if self._watcher.has_more else min(max((now - self._news) / 50, FASTEST_POLL), slowest)
+
+    def _prepare(self, _: Action) -> None:
+        """In a thread of its own, because recording a large workspace is slow and the loop must hear a cancel."""
+        self._preparing = True
+        try:
+            threading.Thread(target=self._write_attempt, name=f"prepare-{self.task.id[:8]}", daemon=True).start()
+        except RuntimeError:  # no thread to be had
+            self._write_attempt()
+
+    def _write_attempt(self) -> None:
+        task, state = self.task, self._ticket.task.run
+        try:
+            with storing(self._shared.settings.state):
+                if not state.began:
+                    receipts.begin(task, self.folder)
+                if not self._ticket.cancel_asked and not self._shared.closing.is_set():
+                    self._watcher.follow(self._shared.planner.next_attempt(task, self.folder, state))
+                    self._try_now = False
+        except _SHORTAGES as error:
+            self._watcher.show_status(str(error))
+            self._shared.closing.wait(RETRY_PAUSE)
+        except BridgeError as error:
+            self._setback = Failure(LAUNCH_FAILED if isinstance(error, ProgramMissing) else "refused", str(error))
+        except Exception as error:
+            log.exception("Task %s could not be prepared", task.id)
+            self._setback = _internal_error(error)
+        finally:
+            self._preparing = False
+            self.wake()
+
+    def _launch(self, _: Action) -> None:
+        self._watcher.launch(self._shared.keepers)
+
+    def _stop(self, _: Action) -> None:
+        self._stop_asked = time.monotonic()
+        try:
+            ask_to_stop(self.folder)
+            self._watcher.stop(by_signal=False)
+        except OSError:
+            self._watcher.stop(by_signal=True)
+
+    def _kill(self, action: Action) -> None:
+        self._watcher.kill(action.cause)
+
+    def _settle(self, action: Action) -> None:
+        state, before = action.state, self._ticket.task.run
+        assert state
+        wait = state.waits[-1] if len(state.waits) > len(before.waits) else None
+        words = pause_words(wait, self.task.agent_name) if wait else ""
+        self._ledger.amend(self.task.id, run=state, wait=wait, status=words)
+        self._setback, self._try_now = None, False
+        if wait:
+            self._watcher.note_wait(wait)
+        if wait and wait.reason == USAGE_LIMIT:
+            self._has_slot = False
+            self._shared.room_made()
+
+    def _finish(self, action: Action) -> None:
+        shared, task = self._shared, self._ticket.task
+        if self._setback is _FOLDER_GONE:  # its agent may still be at work
+            trees.end_marked(f"{RUN_VARIABLE}={run_mark(task)}")
+        ending = conclude(shared.settings, task, self._watcher, action.cause, self._setback)
+        if ending.state is not State.CANCELED:
+            shared.on_ending(task, ending.failure)
+        self._ledger.move(task.id, ending.state, **ending.changes)
+        shared.room_made()
+        shared.keepers.warm_up()
+
+    def _release(self, _: Action) -> None:
+        self._watcher.close()
         shutil.rmtree(self.folder, ignore_errors=True)
         self.over = True
         self._shared.room_made()
 
-    def _conduct(self) -> None:
-        task, planner = self.task, self._shared.planner
-        give_up_on_thread = time.monotonic() + self._shared.settings.thread_wait
-        try:
-            attempt = self._attempt
-            if attempt is None:
-                receipts.begin(task, self.folder)
-                attempt = self._patiently(planner.first_attempt, task, self.folder)
-            while True:
-                ending = self._follow(attempt)
-                report, spec = self._report, attempt.spec
-                stderr = self._patiently(attempt.errors)
-                if report.began and spec.transcript_from is not None:
-                    self._executor.look_back(
-                        report, spec.transcript_from if report.session_id == spec.session_id else 0
-                    )
-                said = None if report.succeeded else self._executor.diagnose(report, stderr)
-                never_began = "" if report.began or ending.stopped or not said else said.reason
-                gone = never_began == THREAD_GONE and bool(spec.session_id)
-                busy = never_began == THREAD_BUSY and time.monotonic() < give_up_on_thread
-                if not (spec.compacting or gone or busy):
-                    break
-                self._await_exit()
-                self._pause(RETRY_PAUSE if busy else 0)
-                folder, session_id = self.folder / str(attempt.number + 1), "" if gone else spec.session_id
-                attempt = self._patiently(planner.attempt, task, folder, session_id, thread_was_gone=gone)
-        except BridgeError as error:
-            self._finish(Outcome(State.FAILED, reason="launch_failed", status=str(error)))
-            return
-        self._conclude(attempt, ending, outcome.outcome_of(task, spec, report, ending, said, stderr))
-
-    def _follow(self, attempt: Attempt) -> Exit:
-        """Until the agent's final event, which may come seconds before its exit."""
-        with self._reading:
-            if attempt is not self._attempt:  # an adopted one may have been read already
-                self._attempt, self._report = attempt, Report()
-        began = news = beat = time.monotonic()
-        while True:
-            # The check comes before the reading, so that no last line is missed.
-            ending = self._patiently(attempt.check, self._shared.keepers)
-            while self._patiently(self.catch_up):
-                news = time.monotonic()
-            if self._report.ended:
-                return Exit(at=self._last_event)
-            if ending:
-                return ending
-            if time.monotonic() - began > SETTLING:
-                self._shared.keepers.warm_up()
-            if time.monotonic() >= beat and (heartbeat := attempt.heartbeat()):
-                beat = time.monotonic() + HEARTBEAT
-                self._ledger.note(self.task.id, heartbeat=heartbeat)
-            self._pause(_poll_interval(news))
-
-    def _conclude(self, attempt: Attempt, ending: Exit, result: Outcome) -> None:
-        task, report, spec = self.task, self._report, attempt.spec
-        if result.reason in ("crashed", "lost") and shutil.disk_usage(self.folder).free < 2**20:
-            result = replace(result, status=f"{result.status}\nThe likely cause: the disk of {self.folder} is full.")
-        tokens = report.tokens or (self._executor.session_facts(report.session_id).tokens if report.began else {})
-        before = spec.tokens_before if report.session_id == spec.session_id else {}
-        turn_tokens = report.hindsight.tokens or {name: max(n - before.get(name, 0), 0) for name, n in tokens.items()}
-        receipt = receipts.write(task, self.folder, report, turn_tokens, ending.at) if report.began else None
-        self._finish(
-            result,
-            at=ending.at,
-            session_id=report.session_id,
-            context_tokens=report.context_tokens,
-            thread_replaced=outcome.thread_replaced(spec, report),
-            notices=outcome.notices_for(task, spec, report),
-            receipt=receipt and receipts.with_sandbox(receipt, task, report, self._shared.settings.policy),
-        )
-
-    def _finish(self, result: Outcome, **details: Any) -> None:
-        words = {"answer": result.answer, "reason": result.reason, "status": result.status}
-        self._patiently(self._ledger.move, self.task.id, result.state, **words, **details)
-
     def _give_up(self, error: Exception) -> None:
-        with contextlib.suppress(StorageError):
-            self.stop()
-        if not self._ticket.task.is_final:
-            status = f"The bridge lost track of this run ({error!r}) and stopped it. Its log has the details."
-            self._finish(Outcome(State.FAILED, reason="internal_error", status=status))
-
-    def _await_exit(self) -> None:
-        """The thread stays locked until the agent exits, and is only known to the next turn once the task is filed."""
-        since = time.monotonic()
-        if self._attempt and self._ticket.task.is_final:
-            self._attempt.close_to_keepers()
-        while self._attempt and not self._patiently(self._attempt.check, self._shared.keepers):
-            if time.monotonic() - since > LINGER and self._ticket.task.is_final:
-                with contextlib.suppress(StorageError):
-                    self.stop()
-            self._pause(_poll_interval(since))
-        while self._ticket.task.is_final and self._ledger.is_live(self.task.id):
-            self._pause(_poll_interval(since))
-
-    def _patiently(self, action: Callable[..., T], *args: Any, **kwargs: Any) -> T:
-        """Outlast a full disk or a lack of descriptors, telling whoever asks why the task is waiting."""
-        while True:
-            try:
-                with storing(self._shared.settings.state):
-                    return action(*args, **kwargs)
-            except StorageError as error:
-                self._ledger.note(self.task.id, status=str(error))
-                self._pause(RETRY_PAUSE)
-
-    def _pause(self, seconds: float) -> None:
-        if self._shared.closing.wait(seconds):
-            raise Closing
+        """After a fault of our own: end the agent, fail the task and free its place, with as little code as can be."""
+        with contextlib.suppress(Exception):
+            self._watcher.kill("lost")
+            if not self.is_final:
+                failure = _internal_error(error)
+                self._ledger.move(self.task.id, State.FAILED, reason=failure.reason, status=failure.text)
+            self._release(Action(Do.RELEASE))
 
 
-def _poll_interval(last_news: float) -> float:
-    """Quick while things happen, and nearly free through a long silence."""
-    return min(max((time.monotonic() - last_news) / 50, FASTEST_POLL), SLOWEST_POLL)
+_ACTS: dict[Do, Callable[[Run, Action], Any]] = {
+    Do.PREPARE: Run._prepare,
+    Do.LAUNCH: Run._launch,
+    Do.STOP: Run._stop,
+    Do.KILL: Run._kill,
+    Do.SETTLE: Run._settle,
+    Do.FINISH: Run._finish,
+    Do.RELEASE: Run._release,
+}
+
+
+def _internal_error(error: Exception) -> Failure:
+    return Failure(
+        "internal_error",
+        f"The bridge lost track of this run ({error!r}) and stopped it. Its log has the details. "
+        "Check the workspace, then send a message on the same context to go on.",
+    )
+
+
+# Kept for programs written against 1.0.0.
+T = TypeVar("T")
+
+
+class Closing(Exception):
+    """The bridge is stopping."""

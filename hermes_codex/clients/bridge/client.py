@@ -67,9 +67,17 @@ class BridgeClient:
             return self._through_restart(lambda: self.rpc("SendMessage", params), Event())
 
     def follow(
-        self, task_id: str, on_event: Callable[[Json], None], seconds: float = float("inf"), abort: Event | None = None
+        self,
+        task_id: str,
+        on_event: Callable[[Json], None],
+        seconds: float = float("inf"),
+        abort: Event | None = None,
+        stop_at: Callable[[Json], bool] = lambda _: False,
     ) -> Json:
-        """The task once it has ended or `seconds` have passed. A restart of the bridge is waited out within them."""
+        """The task once it has ended or `seconds` have passed. A restart of the bridge is waited out within them.
+
+        `stop_at` is given each page of the task's events, and may end the wait sooner.
+        """
         deadline, after, abort = time.monotonic() + seconds, 0, abort or Event()
 
         def news() -> Json:
@@ -81,7 +89,7 @@ class BridgeClient:
             for event in page["events"]:
                 on_event(event)
                 after = event["seq"]
-            if page["final"] or time.monotonic() >= deadline or abort.is_set():
+            if page["final"] or time.monotonic() >= deadline or abort.is_set() or stop_at(page):
                 return self._through_restart(lambda: self.get("tasks", task_id), abort, deadline)
 
     def request(self, method: str, path: str, body: object = None, abort: Event | None = None) -> Response:

@@ -34,6 +34,7 @@ def write_brief(task: Task) -> Json:
         "heartbeat": task.heartbeat,
         "last_activity": task.last_activity,
         "status": task.status,
+        "wait": task.wait and {"reason": task.wait.reason, "until": task.wait.until, "paused": task.is_paused},
         "doing": last and {"kind": last.kind, "text": one_line(last.text), "status": last.status},
     }
 

@@ -21,8 +21,7 @@ MAX_HITS = 50
 
 def changes(bridge: Bridge) -> Generator[bytes, None, None]:
     """The unfinished tasks, then each change. It ends if the page falls behind, and the page starts again."""
-    with bridge.ledger.lock:
-        subscription, active = bridge.ledger.feed.subscribe(), bridge.ledger.unfinished()
+    subscription, active = bridge.ledger.watch()
     with contextlib.closing(subscription):
         states = {task.id: task.state for task in active}
         yield event_frame({"type": "hello", "active": list(map(write_brief, active))})

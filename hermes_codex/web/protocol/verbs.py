@@ -26,7 +26,7 @@ QUERY_LIMIT = 500
 def send(call: Call) -> Json:
     message, history_length = read_message(call), reading.history_length(reading.configuration(call.params))
     ticket, patience = hand_over(call, message)
-    call.request.caller.wait(ticket.done, patience)
+    call.bridge.service.wait_for(ticket, message, lambda news: call.request.caller.wait(news, patience))
     task = call.bridge.service.reply(message, ticket.task, call.request.caller.still_there)
     return call.dialect.sent(call.shown(as_addressed(task, message.context_id)), history_length)
 
@@ -87,7 +87,7 @@ def read_message(call: Call) -> Message:
         reading.message(call.params), dialect=call.dialect.name, owner=call.owner, traceparent=call.traceparent
     )
     if call.owner != OPERATOR:  # a guest is known by its token, whatever it calls itself
-        message = replace(message, sender="")
+        message = replace(message, sender="", client=None)
     if call.dialect is LEGACY or not (named := reading.continued_task(call.params)):
         return message
     task = call.task(named)

@@ -7,7 +7,7 @@ import { callLink } from "./links.js";
 import { badge, button, copyButton, iconButton, notice, wordFor } from "./parts.js";
 import { doing, stall, standing } from "./progress.js";
 import { blockedView, receiptView } from "./receipt.js";
-import { askToCancel, askToRunAgain } from "./sending.js";
+import { askToCancel, askToRunAgain, tryNow } from "./sending.js";
 import { timelineView } from "./timeline.js";
 
 /** Why it failed, in a few words; "" if it did not. */
@@ -73,6 +73,7 @@ function pulse(app, call) {
   const inTimeline = call.doing?.status === "running" && !call.status;
   return [
     !inTimeline && h("p", { class: `pulse is-${call.state}` }, icon(call.state), h("span", null, doing(app, call))),
+    call.wait && button(app.t.tryNow, () => tryNow(app), { symbol: "again", kind: "small try-now" }),
     warning && notice("warning", warning),
   ];
 }

@@ -152,6 +152,8 @@ export const en = {
   copyCode: "Copy the code",
   waited: (time) => `queued ${time}`,
   queuePlace: (place) => `#${place} in queue`,
+  pausedUntil: (moment) => `Waiting at a usage limit until ${moment}`,
+  tryNow: "Try now",
   waitingForTurn: "Waiting for its turn",
   waitingFor: (name) => `Waiting for ${name}`,
   thinking: "Working…",

@@ -12,6 +12,7 @@ export function standing(app, call) {
 }
 
 export function doing(app, call) {
+  if (call.wait?.reason === "usage_limit") return app.t.pausedUntil(app.format.moment(call.wait.until));
   if (call.status) return call.status;
   if (call.state === "queued") return app.t.waitingForTurn;
   if (call.direction === "inbound") return app.t.waitingFor(call.to);
@@ -21,7 +22,7 @@ export function doing(app, call) {
 
 /** A warning, or "". Without a connection we cannot know, and say nothing. */
 export function stall(app, call) {
-  if (call.state !== "running" || app.connection !== "live") return "";
+  if (call.state !== "running" || call.wait || app.connection !== "live") return "";
   const lifeless = now() - (call.heartbeat ?? now());
   if (lifeless > NO_HEARTBEAT_SECONDS) return app.t.noHeartbeat(app.format.elapsed(lifeless));
   const quiet = now() - call.last_activity;

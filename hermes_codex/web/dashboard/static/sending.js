@@ -144,3 +144,7 @@ export function askToCancel(app, call) {
     },
   });
 }
+
+export function tryNow(app) {
+  app.api.post("/retry").catch((error) => app.say(app.explain(error)));
+}

@@ -148,6 +148,8 @@ export const zh = {
   copyCode: "复制代码",
   waited: (time) => `排队 ${time}`,
   queuePlace: (place) => `排在第 ${place} 位`,
+  pausedUntil: (moment) => `已达到用量上限，等到 ${moment} 后继续`,
+  tryNow: "立即重试",
   waitingForTurn: "正在排队等待",
   waitingFor: (name) => `正在等待 ${name}`,
   thinking: "正在处理…",

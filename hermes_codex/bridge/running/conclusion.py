@@ -1,0 +1,129 @@
+"""Puts a run's result together from all of its attempts: the outcome, the notes and the receipt."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hermes_codex.bridge.running import outcome, receipts
+from hermes_codex.bridge.running.outcome import Outcome
+from hermes_codex.bridge.running.watcher import Reading, Watcher
+from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.task import State, Task
+from hermes_codex.core.waiting import LAUNCH_FAILED, PASSING, Failure
+from hermes_codex.executors.base import Report
+from hermes_codex.runs.attempt import Exit, Spec
+from hermes_codex.settings import Settings
+from hermes_codex.text import count, duration
+
+_PART_DONE = "An earlier attempt may have done part of the work, so check the workspace before you send it again."
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """How a task ends: its last state, the fields that change with it, and the failure if the agent named one."""
+
+    state: State
+    changes: dict[str, Any]
+    failure: Failure | None
+
+
+def conclude(settings: Settings, task: Task, watcher: Watcher, cause: str, setback: Failure | None) -> Conclusion:
+    """`cause` is "cancel" or "timeout" if the run ends for that. `setback` is why no further attempt could be made."""
+    readings = [reading for reading in watcher.readings if not reading.attempt.spec.compacting]
+    worked = [reading for reading in readings if reading.report.began]
+    last = readings[-1] if readings and readings[-1].attempt.number > task.run.settled else None
+    report = _merged([reading.report for reading in worked], last.report if last else Report())
+    report = replace(report, ended=False) if cause else report
+    spec = replace(last.attempt.spec if last else Spec((), "", {}, 0), timeout=settings.run_timeout)
+    ending = replace(last.exit or Exit(), at=last.finished_at) if last else Exit(at=time.time())
+    ending = replace(ending, stopped=cause or ending.stopped)
+    failure = last.failure if last else setback
+    if setback and not cause:
+        result = Outcome(State.FAILED, reason=LAUNCH_FAILED if setback.reason == "refused" else setback.reason)
+        result = replace(result, status=setback.text)
+    else:
+        result = outcome.outcome_of(task, spec, report, ending, failure, last.stderr if last else "")
+    if result.state is State.FAILED:
+        result = replace(result, status=_with_history(result, task, failure, settings))
+    first_spec = worked[0].attempt.spec if worked else spec
+    first_spec = replace(first_spec, thread_was_gone=first_spec.thread_was_gone or task.run.thread_was_gone)
+    changes = {
+        "at": ending.at,
+        "answer": result.answer,
+        "reason": result.reason,
+        "status": result.status,
+        "session_id": report.session_id,
+        "context_tokens": report.context_tokens,
+        "thread_replaced": report.began and outcome.thread_replaced(first_spec, report),
+        "notices": (*outcome.notices_for(task, first_spec, report), *report.notes),
+        "receipt": _receipt(settings, task, watcher, worked, report, ending.at) if worked else None,
+    }
+    named = failure if failure and failure.reason == result.reason else Failure(result.reason, result.status)
+    return Conclusion(result.state, changes, None if result.state is State.COMPLETED else named)
+
+
+def _merged(earlier: list[Report], last: Report) -> Report:
+    """The last attempt's ending, with the work of all."""
+    if not earlier or earlier == [last]:
+        return last
+    latest = earlier[-1]
+    blocked = dict.fromkeys(one for report in earlier for one in report.hindsight.blocked)
+    return replace(
+        last,
+        began=True,
+        session_id=latest.session_id,
+        context_tokens=latest.context_tokens,
+        commands={
+            f"{place}.{name}": one for place, report in enumerate(earlier) for name, one in report.commands.items()
+        },
+        patched={path for report in earlier for path in report.patched},
+        denied=[what for report in earlier for what in report.denied],
+        notes=[note for report in earlier for note in report.notes],
+        hindsight=replace(latest.hindsight, blocked=list(blocked)),
+    )
+
+
+def _with_history(result: Outcome, task: Task, failure: Failure | None, settings: Settings) -> str:
+    """A failure's words, made true for a run that had earlier attempts, and with what the bridge tried."""
+    lines = [result.status]
+    if task.run.began and "Nothing was run" in result.status:
+        lines = [result.status.replace("Nothing was run", "Its last attempt ran nothing"), _PART_DONE]
+    if failure and failure.is_usage_limit and settings.limit_wait:
+        lines.append(f"That is past the {duration(settings.limit_wait)} that a task may wait (--limit-wait).")
+    elif result.reason in PASSING and task.run.retries:
+        lines.append(f"The bridge waited and tried again {count(task.run.retries, 'time')}.")
+    with contextlib.suppress(OSError):
+        if result.reason in ("crashed", "lost") and shutil.disk_usage(settings.state.runs).free < 2**20:
+            lines.append(f"The likely cause: the disk of {settings.state.runs} is full.")
+    return "\n".join(lines)
+
+
+def _receipt(
+    settings: Settings, task: Task, watcher: Watcher, worked: list[Reading], report: Report, ended: float
+) -> Receipt:
+    tokens: dict[str, int] = {}
+    for reading in worked:
+        for name, number in _tokens_of(reading, watcher).items():
+            tokens[name] = tokens.get(name, 0) + number
+    receipt = receipts.write(task, watcher.folder, report, tokens, ended)
+    if paused := min(task.run.paused, max(receipt.run_seconds - task.run.worked, 0)):
+        caveat = f"It paused for {duration(paused)} at a usage limit, so edits by others in that time are included."
+        receipt = replace(
+            receipt, run_seconds=round(receipt.run_seconds - paused, 3), caveats=(*receipt.caveats, caveat)
+        )
+    return receipts.with_sandbox(receipt, task, report, settings.policy)
+
+
+def _tokens_of(reading: Reading, watcher: Watcher) -> dict[str, int]:
+    """One attempt's tokens. An agent that gives only its thread's total has the earlier total taken off."""
+    report, spec = reading.report, reading.attempt.spec
+    if report.hindsight.tokens:
+        return report.hindsight.tokens
+    is_last = reading is watcher.readings[-1]
+    total = report.tokens or (watcher.executor.session_facts(report.session_id).tokens if is_last else {})
+    before = spec.tokens_before if report.session_id == spec.session_id else {}
+    return {name: max(number - before.get(name, 0), 0) for name, number in total.items()}

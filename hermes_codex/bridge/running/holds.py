@@ -1,0 +1,65 @@
+"""Holds an agent's queue after a failure that would fail each queued task in the same way."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from hermes_codex.core import records
+from hermes_codex.core.waiting import LAUNCH_FAILED, SHARED, USAGE_LIMIT, Failure, Wait
+from hermes_codex.errors import SetupError
+from hermes_codex.executors import launcher
+from hermes_codex.files import read_json, write_json
+from hermes_codex.settings import Settings
+from hermes_codex.text import one_line
+
+
+@dataclass(frozen=True)
+class _Stored:
+    by_agent: dict[str, Wait] = field(default_factory=dict)
+
+
+class Holds:
+    """The hold on each agent's queue, if any. The dispatcher's lock guards it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._file = settings, settings.state.holds_file
+        self._by_agent: dict[str, Wait] = {}
+        with contextlib.suppress(OSError, ValueError):  # then the next task finds out again
+            self._by_agent = records.load(_Stored, read_json(self._file)).by_agent
+
+    def after_failure(self, agent: str, failure: Failure, last_arrival: int) -> None:
+        now, longest = time.time(), self._settings.limit_wait
+        if failure.is_usage_limit or failure.reason in SHARED:
+            reason = USAGE_LIMIT if failure.is_usage_limit else failure.reason
+            until = min(failure.resets_at, now + longest) if failure.resets_at > now else now + longest
+            self._keep(self._by_agent | {agent: Wait(reason, now, until, one_line(failure.text, 600), last_arrival)})
+
+    def lift(self, agent: str | None = None) -> None:
+        """Lift one agent's hold, or every hold."""
+        self._keep({name: hold for name, hold in self._by_agent.items() if agent not in (None, name)})
+
+    def current(self, queued_for: Collection[str]) -> dict[str, Wait]:
+        """The holds that still stand. One ends by itself once nothing is queued for its agent."""
+        standing = {name: hold for name, hold in self._by_agent.items() if name in queued_for}
+        self._keep({name: hold for name, hold in standing.items() if not self._has_passed(name, hold)})
+        return self._by_agent
+
+    def __bool__(self) -> bool:
+        return bool(self._by_agent)
+
+    def _has_passed(self, agent: str, hold: Wait) -> bool:
+        if hold.reason == LAUNCH_FAILED:
+            with contextlib.suppress(SetupError, OSError):
+                return bool(
+                    launcher.find_program(agent, self._settings.programs.get(agent, ""), self._settings.environ)
+                )
+        return hold.is_over(time.time())
+
+    def _keep(self, holds: dict[str, Wait]) -> None:
+        if holds != self._by_agent:
+            self._by_agent = holds
+            with contextlib.suppress(OSError):  # at worst, one more task fails after a restart
+                write_json(self._file, records.dump(_Stored(holds)), durable=False)

@@ -1,0 +1,73 @@
+"""Why a task waits, what its run remembers across a wait, and the words for both."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hermes_codex.text import clock_time
+
+USAGE_LIMIT, LAUNCH_FAILED = "usage_limit", "launch_failed"
+# Reasons for which an agent certainly did not see the prompt, so that another attempt is safe.
+THREAD_GONE, THREAD_BUSY = "thread_gone", "thread_busy"
+PASSING = ("provider_error", "rate_limited", LAUNCH_FAILED)  # worth a few more attempts
+# These would fail each of the agent's queued tasks in the same way.
+SHARED = ("not_logged_in", "no_credit", "spend_cap", "not_in_plan", "sandbox_failed", LAUNCH_FAILED)
+TRY_NOW = "To try now, send the message /retry, or run `hermes-codex-bridge retry`."
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an attempt failed: a code, and the words for the caller."""
+
+    reason: str
+    text: str
+    resets_at: float = 0.0  # when the limit that caused it starts afresh, if that is known
+    is_usage_limit: bool = False  # a plan's window is used up, as opposed to a short throttle
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A stretch for which a task waits, or the queue of an agent holds. Times are seconds since 1970."""
+
+    reason: str  # USAGE_LIMIT, or a failure's
+    since: float
+    until: float
+    cause: str = ""  # in the failure's words
+    after: int = 0  # the number of the attempt that it follows; for a hold, the arrival of the last task then queued
+
+    def is_over(self, now: float) -> bool:
+        return now >= self.until or (now < self.since and self.reason != USAGE_LIMIT)  # the clock was set back
+
+
+@dataclass(frozen=True)
+class RunState:
+    """What a run stores between its attempts. A run that needs only one never stores it."""
+
+    settled: int = 0  # attempts up to this number have been judged
+    began: bool = False  # the agent has had the prompt, so it may only be told to continue
+    session_id: str = ""  # the thread in which it began
+    thread_was_gone: bool = False
+    worked: float = 0.0  # the seconds that count against the run's time limit
+    retries: int = 0  # after passing faults, since it last got somewhere
+    waits: tuple[Wait, ...] = ()
+
+    @property
+    def paused(self) -> float:
+        """The seconds for which it has waited, or is to wait, at usage limits."""
+        return sum(wait.until - wait.since for wait in self.waits if wait.reason == USAGE_LIMIT)
+
+
+def pause_words(wait: Wait, agent: str) -> str:
+    """What a running task is waiting for, and until when. `agent` is the name to show."""
+    until = clock_time(wait.until)
+    if wait.reason == USAGE_LIMIT:
+        return f"Paused at {agent}'s usage limit until {until}. It then goes on by itself, in the same thread."
+    return f"Waiting until {until} to try again. {wait.cause}"
+
+
+def hold_words(wait: Wait, agent: str) -> str:
+    """Why a queued task does not start."""
+    until = clock_time(wait.until)
+    if wait.reason == USAGE_LIMIT:
+        return f"Held at {agent}'s usage limit until {until}. It then starts by itself."
+    return f"Held until {until} at the latest, since an earlier task failed as this one would. {wait.cause}"

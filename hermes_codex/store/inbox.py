@@ -1,0 +1,96 @@
+"""The one record of whether a caller has had a task's result: an empty file, there from acceptance until then.
+
+Each is in the inbox of whoever is owed the result: a conversation, or a kind of MCP client.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from hermes_codex.core.task import Task
+from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
+from hermes_codex.locks import FileLock
+from hermes_codex.state_dir import StateDir
+from hermes_codex.store.shelf import storing
+from hermes_codex.system import host
+
+EMPTY_FOR = 3_600.0  # how long an empty inbox stays
+GONE_FOR = 30 * 86_400.0  # how long a client can still be told that its task no longer exists
+
+
+class Box:
+    """One inbox. The bridge and the MCP servers both use it."""
+
+    def __init__(self, state: StateDir, key: str) -> None:
+        self._state, self._folder = state, state.root / "inbox" / key
+
+    def add(self, task_id: str) -> None:
+        with storing(self._state):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            (self._folder / task_id).touch()
+
+    def make_durable(self, task_id: str) -> None:
+        """Have an entry survive a power cut. Most are taken before that matters, so `add` does not wait for it."""
+        if self.holds(task_id):
+            with storing(self._state):
+                host.sync_directory(self._folder)
+                host.sync_directory(self._folder.parent)
+
+    def holds(self, task_id: str) -> bool:
+        return os.path.exists(self._folder / task_id)
+
+    def task_ids(self) -> list[str]:
+        """The tasks whose results have not been collected, oldest first."""
+        paths = (path for path in matching(self._folder, "*") if path.suffix != TEMPORARY_SUFFIX)
+        return [path.name for path in sorted(paths, key=_added)]
+
+    def take(self, task_id: str) -> bool:
+        """Mark a result as collected. False if it was not there, as when another call has just taken it."""
+        if not self.holds(task_id):
+            return False
+        lock = FileLock(self._folder / ".lock")  # on Windows, two removals at the same moment can both succeed
+        try:
+            with contextlib.suppress(OSError):  # a full disk, or a holder that is stuck
+                lock.acquire()
+            (self._folder / task_id).unlink()
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)  # one that cannot be removed is better told twice
+        finally:
+            lock.release()
+        return True
+
+
+class Inboxes:
+    """Every inbox in a state directory."""
+
+    def __init__(self, state: StateDir) -> None:
+        self._state = state
+
+    def named(self, key: str) -> Box:
+        return Box(self._state, key)
+
+    def of(self, task: Task) -> Box:
+        """The inbox that holds a task until its result is collected."""
+        return self.named(task.inbox or task.conversation)
+
+    def tidy(self, exists: Callable[[str], bool]) -> None:
+        """Remove the old entries of tasks that no longer exist, and the inboxes that have long been empty."""
+        for folder in matching(self._state.root / "inbox", KEY_PATTERN):
+            box, now = self.named(folder.name), time.time()
+            for task_id in box.task_ids():
+                if now - _added(folder / task_id) > GONE_FOR and not exists(task_id):
+                    box.take(task_id)
+            if not box.task_ids() and now - _added(folder) > EMPTY_FOR:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _added(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0.0  # another process has just collected it
