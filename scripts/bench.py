@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.benchmarks import dashboard, mcp, memory, receipt, scale, tasks
+from scripts.benchmarks import dashboard, mcp, memory, queue, receipt, scale, tasks
 
 
 def main() -> None:
@@ -31,6 +31,7 @@ def main() -> None:
         "history": scale.measure_history,
         "connections": scale.measure_connections,
         "memory": memory.measure,
+        "queue": queue.measure,
         "dashboard": dashboard.measure,
         "receipt": receipt.measure,
     }

@@ -19,10 +19,15 @@ def main() -> None:
     parser.add_argument("--tasks", type=int, default=1_000, help="at least this many")
     parser.add_argument("--kills", type=int, default=100, help="of the bridge, at least")
     parser.add_argument("--servers", type=int, default=8, help="MCP servers at a time")
+    parser.add_argument(
+        "--disk", type=Path, help="an empty, small file system to keep the state on, and to fill at times"
+    )
     args = parser.parse_args()
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder, Machine(folder) as machine:
-        figures = Soak(machine, args.seed, args.tasks, args.kills, args.servers, longest_life=3).run()
+        if args.disk:
+            machine.state.root.symlink_to(tempfile.mkdtemp(dir=args.disk))
+        figures = Soak(machine, args.seed, args.tasks, args.kills, args.servers, 3, args.disk).run()
     for name, number in sorted(figures.items()):
         print(f"{number:>7,}  {name}")
     print(f"The audit passed, after {time.monotonic() - began:.0f} s.")

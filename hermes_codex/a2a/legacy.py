@@ -73,7 +73,7 @@ def _call_fields(task: Task) -> Json:
         "gateway_state": task.call.gateway_state,
         "message_summary": task.title,
         "reply_summary": one_line(task.answer),
-        "error_category": task.reason,
+        "error_category": "" if task.state is State.COMPLETED else task.reason,
         "last_observed_at": iso_time(task.updated),
     }
 

@@ -24,7 +24,7 @@ HOUR = 3_600
 
 
 class Bridge:
-    """Its maker holds the state directory's lock. Nothing runs until `start`."""
+    """All the parts of one bridge. Its maker holds the state directory's lock, and nothing runs until `start`."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

@@ -38,7 +38,7 @@ class Placement:
 
 @dataclass(frozen=True)
 class Standing:
-    """One generation, for a listing."""
+    """One generation of a workstream, with its conversation and its health."""
 
     workstream: Workstream
     generation: Generation
@@ -47,6 +47,8 @@ class Standing:
 
 
 class Contexts:
+    """The workstreams, and the way from a context id to its conversation."""
+
     def __init__(self, settings: Settings, ledger: Ledger, executors: Mapping[str, Executor]) -> None:
         self._settings, self._ledger, self._executors = settings, ledger, executors
         self.lock = threading.RLock()  # held from placing a message until it is saved, and to change a workstream
@@ -95,11 +97,11 @@ class Contexts:
         return [stream.context_id(one.number) for one in reversed(stream.generations)] or [stream.context_id()]
 
     def latest_generations(self, task: Task) -> list[str]:
-        """Where a result that its caller never got may lie: a workstream can move on in the meantime."""
+        """The context ids of the last few generations of a task's workstream, where an uncollected result may be."""
         return self.generations_of(task.owner, task.context_id)[:GENERATIONS_SEARCHED]
 
     def end_generation(self, owner: str, context_id: str, *, rotate: bool) -> Workstream:
-        """Rotating hands a digest on to the next generation; closing does not."""
+        """Rotate or close a workstream. Rotating hands a digest on to the next generation; closing does not."""
         with self.lock:
             stream = self._load(owner, workstream_name(context_id)[0] or context_id)
             if stream is None or not stream.current:
@@ -120,7 +122,7 @@ class Contexts:
         return sorted(standings, key=lambda one: -(one.conversation.last_used or one.generation.opened))
 
     def standing_of(self, owner: str, context_id: str) -> Standing | None:
-        """For the id of one generation; None for a plain context."""
+        """The standing of the generation with this context id, or None for a plain context."""
         name, number = workstream_name(context_id)
         stream = self._load(owner, name) if name else None
         generations = stream.generations if stream else ()
@@ -172,7 +174,7 @@ class Contexts:
         return self.workstreams.get(key_for(owner, name)) or self._recovered(owner, name)
 
     def _recovered(self, owner: str, name: str) -> Workstream | None:
-        """If its record was damaged, its generations' conversations still show how far it had come."""
+        """A workstream whose record was damaged, rebuilt from its generations' conversations if it has any."""
         stream, last = Workstream(name, owner), 0
 
         def was_used(number: int) -> bool:

@@ -16,6 +16,8 @@ from hermes_codex.settings import Settings, codex_home
 
 
 class Discretion:
+    """Takes the operator's paths and thread ids out of the texts, tasks and events that a guest is shown."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
@@ -69,6 +71,6 @@ class Discretion:
 
 
 def _pattern(path: Path) -> re.Pattern[str]:
-    """With either slash, and with the doubled ones of a quoted Windows path."""
+    """A pattern for a path with either slash, or with the doubled ones of a quoted Windows path."""
     spelled = r"[\\/]{1,2}".join(map(re.escape, re.split(r"[\\/]", str(path))))
     return re.compile(rf"(?<![\w>~]){spelled}(?![\w-])", re.IGNORECASE if os.name == "nt" else 0)

@@ -14,12 +14,16 @@ BACKLOG = 1_000
 
 @dataclass(frozen=True)
 class Change:
+    """One change to a task, as listeners get it."""
+
     task_id: str
     task: Task | None  # None once it is deleted
     events: tuple[Event, ...] = ()  # those that are new
 
 
 class Subscription:
+    """One listener's queue of changes."""
+
     def __init__(self, feed: Feed, task_id: str | None) -> None:
         self.task_id = task_id
         self.dropped = False  # it fell behind and has missed changes, so it must start again from a snapshot
@@ -42,12 +46,14 @@ class Subscription:
 
 
 class Feed:
+    """Hands each change to every subscription that wants it."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._subscriptions: set[Subscription] = set()
 
     def subscribe(self, task_id: str | None = None) -> Subscription:
-        """To one task, or to all."""
+        """A new subscription to one task's changes, or with no id to all."""
         subscription = Subscription(self, task_id)
         with self._lock:
             self._subscriptions.add(subscription)

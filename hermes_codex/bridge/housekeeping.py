@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Chore:
+    """A job that is done again and again, and when it is next due."""
+
     action: Callable[[], object]
     interval: float = 0.0  # 0 is every round
     due: float = 0.0
@@ -24,6 +26,8 @@ class Chore:
 
 
 class Housekeeping:
+    """The thread that does the chores, a round each second."""
+
     def __init__(self, chores: list[Chore]) -> None:
         self._chores = chores
         self._closing = threading.Event()

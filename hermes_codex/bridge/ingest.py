@@ -25,12 +25,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Ingested:
+    """What an event did: which task it is about, and whether it was new."""
+
     task_id: str
     created: bool = False
     duplicate: bool = False
 
 
 class Ingest:
+    """Turns reported events into tasks."""
+
     def __init__(self, state: StateDir, ledger: Ledger) -> None:
         self._state, self._ledger = state, ledger
         self._lock = threading.Lock()
@@ -59,7 +63,7 @@ class Ingest:
         self._questions.settle()
 
     def _apply_all(self, events: list[Json]) -> Ingested:
-        """Checked events of one call, saved in one write."""
+        """Apply the checked events of one call, and save the result in one write."""
         task_id = call_events.call_task_id(events[0])
         task: Task | None
         with self._lock:
@@ -80,7 +84,7 @@ class Ingest:
             return Ingested(task_id, created=known is None)
 
     def fail_silent_calls(self, now: float) -> None:
-        """`now` is a reading of the monotonic clock."""
+        """Fail the calls that have not been reported for too long. `now` is a reading of the monotonic clock."""
         with self._lock:
             calls = [task for task in self._ledger.unfinished() if task.direction is Direction.INBOUND]
             self._last_heard = {task.id: self._last_heard.get(task.id, now) for task in calls}

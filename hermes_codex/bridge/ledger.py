@@ -13,13 +13,15 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from hermes_codex.bridge.feed import Change, Feed, Subscription
+from hermes_codex.bridge.live_tasks import LiveTasks
+from hermes_codex.bridge.live_tasks import Ticket as Ticket
 from hermes_codex.core.conversation import Conversation, after
 from hermes_codex.core.events import Event, numbered, within_limits
-from hermes_codex.core.task import MOVES, Direction, State, Task, advance, conversation_key
+from hermes_codex.core.task import Direction, State, Task, advance, conversation_key
 from hermes_codex.errors import Conflict, NotFound, StorageError
 from hermes_codex.state_dir import StateDir
 from hermes_codex.store.inbox import Inboxes
@@ -32,22 +34,6 @@ REBUILT_FROM = 100  # how many of its last tasks restore a damaged conversation
 _FILED_ON_DEMAND = 8
 _CANCELED_IN_QUEUE = {"reason": "canceled", "status": "Canceled on request, before it started."}
 log = logging.getLogger(__name__)
-
-
-@dataclass(eq=False)
-class Ticket:
-    """A handle on one task. `task` is always its latest version, even after retention has removed its record."""
-
-    task: Task
-    done: threading.Event = field(default_factory=threading.Event)
-    callers: list[Callable[[], bool]] = field(default_factory=list)  # one for each who waits: are they still there?
-    news: threading.Event = field(default_factory=threading.Event)  # set when it ends; at a pause, set and replaced
-    cancel_asked: bool = False
-    _writing: threading.RLock = field(default_factory=threading.RLock)
-
-    def is_abandoned(self) -> bool:
-        """True if the sender asked to wait and has disconnected."""
-        return self.task.blocking and not any(still_there() for still_there in self.callers.copy())
 
 
 class Ledger:
@@ -63,14 +49,13 @@ class Ledger:
         self._state = state
         self._memory, self._filing = threading.Lock(), threading.RLock()
         self.lock = self._filing  # its name in 1.0
-        self._tickets = {task.id: _ticket(task) for task in self.store.load_live()}  # in order of arrival
-        self._arrivals = max((ticket.task.arrival for ticket in self._tickets.values()), default=0)
-        # Finished tasks in the order of their ends, and whether their filing has been tried.
-        self._unfiled = {
-            task.id: True for task in sorted(self._in_memory(), key=lambda task: task.updated) if task.is_final
-        }
+        self._live, stored = LiveTasks(), self.store.load_live()
+        for task in stored:
+            self._live.place(_ticket(task))
+        self._arrivals = max((task.arrival for task in stored), default=0)
+        self._part_filed = set(self._live.finished)  # tasks whose filing has been begun, so their rows may be there
         self._unsaved: set[str] = set()  # tasks whose latest version is only in memory
-        for task in self._in_memory():
+        for task in stored:
             if task.blocking and task.inbox is None:  # as 1.0 stored it
                 with contextlib.suppress(StorageError):
                     self.inboxes.of(task).add(task.id)
@@ -82,27 +67,34 @@ class Ledger:
 
         It first files a task that has only just ended, so that whoever has its result also finds it in the history.
         """
-        if len(self._unfiled) <= _FILED_ON_DEMAND:
+        if len(self._live.finished) <= _FILED_ON_DEMAND:
             with contextlib.suppress(StorageError):
                 self.file_finished()
         return self._in_memory()
 
     def unfinished(self, conversation: str | None = None) -> list[Task]:
-        tasks = self._in_memory()
-        own = tasks if conversation is None else (task for task in tasks if task.conversation == conversation)
-        return [task for task in own if task.state in MOVES]
+        return [task for task in self._in_memory(conversation) if not task.is_final]
+
+    def queued(self) -> list[Task]:
+        """The queued tasks, oldest first."""
+        with self._memory:
+            return [ticket.task for ticket in self._live.queued.values()]
+
+    def running(self) -> list[Task]:
+        with self._memory:
+            return [ticket.task for ticket in self._live.running.values()]
 
     def watch(self) -> tuple[Subscription, list[Task]]:
         """A subscription to every change from now on, and the tasks that are unfinished now."""
         with self._memory:
-            return self.feed.subscribe(), [one.task for one in self._tickets.values() if not one.task.is_final]
+            return self.feed.subscribe(), [one.task for one in self._live.by_id.values() if not one.task.is_final]
 
     def is_live(self, task_id: str) -> bool:
-        return task_id in self._tickets
+        return task_id in self._live.by_id
 
     def ticket(self, task_id: str) -> Ticket:
         """The handle on a task. Raises NotFound, or its subclass Gone if the task once existed."""
-        if ticket := self._tickets.get(task_id):  # no lock needed: it leaves here only after it is in the store
+        if ticket := self._live.by_id.get(task_id):  # no lock needed: it leaves here only after it is in the store
             return ticket
         entry = self.store.entry(task_id)
         if entry is None:
@@ -139,25 +131,25 @@ class Ledger:
     def put(self, task: Task) -> Ticket:
         """Save a new task, or the next version of an unfinished one. One caller at a time may add a given id."""
         with self._memory:
-            ticket = self._tickets.get(task.id)
+            ticket = self._live.by_id.get(task.id)
             if ticket is None:
                 self._arrivals += 1
                 ticket = Ticket(task := replace(task, arrival=self._arrivals))
-        with ticket._writing:
+        with ticket.writing:
             self._save(ticket, task)
         return self._filed(ticket)
 
     def move(self, task_id: str, state: State, at: float | None = None, **changes: Any) -> Task:
         """Take a task to its next state. Raises IllegalMove if it has gone elsewhere meanwhile."""
         ticket = self.ticket(task_id)
-        with ticket._writing:
+        with ticket.writing:
             self._save(ticket, advance(ticket.task, state, at or time.time(), **changes))
         return self._filed(ticket).task
 
     def cancel(self, task_id: str) -> None:
         """End a queued task, or mark a running one for its run to stop. It holds even if the disk fails."""
         ticket = self.ticket(task_id)
-        with ticket._writing:
+        with ticket.writing:
             if ticket.task.state is State.QUEUED:  # housekeeping files it, so that a burst of these is quick
                 self._save(ticket, advance(ticket.task, State.CANCELED, time.time(), **_CANCELED_IN_QUEUE))
             elif not ticket.task.is_final:
@@ -167,7 +159,7 @@ class Ledger:
     def amend(self, task_id: str, **changes: Any) -> Task:
         """Change an unfinished task in a way that must survive a restart."""
         ticket = self.ticket(task_id)
-        with ticket._writing:
+        with ticket.writing:
             if not ticket.task.is_final:
                 self.store.save_live(replace(ticket.task, events=(), **changes))  # a run's events are read anew
                 self.note(task_id, **changes)
@@ -176,7 +168,7 @@ class Ledger:
     def note(self, task_id: str, events: Iterable[Event] = (), **changes: Any) -> None:
         """Record progress in memory only: after a restart it is read again from the run's own files."""
         with self._memory:
-            ticket = self._tickets.get(task_id)
+            ticket = self._live.by_id.get(task_id)
             if ticket and not ticket.task.is_final:
                 new, was_paused = numbered(ticket.task.events, events), ticket.task.is_paused
                 ticket.task = replace(ticket.task, events=within_limits(ticket.task.events + new), **changes)
@@ -205,7 +197,7 @@ class Ledger:
     def delete(self, task_ids: Sequence[str]) -> None:
         self.file_finished()
         with self._filing:
-            if busy := [task_id for task_id in task_ids if task_id in self._tickets]:
+            if busy := [task_id for task_id in task_ids if task_id in self._live.by_id]:
                 raise Conflict(f"Task {busy[0]} has not finished. Cancel it or wait for it, then delete it.")
             self.store.delete(task_ids)
         for task_id in task_ids:
@@ -223,7 +215,7 @@ class Ledger:
     def file_finished(self) -> None:
         """File the finished tasks that are still in `live/`, and save what a failing disk left unsaved."""
         for task_id in list(self._unsaved):
-            if ticket := self._tickets.get(task_id):
+            if ticket := self._live.by_id.get(task_id):
                 self._save_again(ticket)
         for task in self._unfiled_in(None):
             self._file_away(task)
@@ -247,9 +239,9 @@ class Ledger:
         self._unsaved.update(task.id for task in self._in_memory())
         self.file_finished()
 
-    def _in_memory(self) -> list[Task]:
+    def _in_memory(self, conversation: str | None = None) -> list[Task]:
         with self._memory:
-            return [ticket.task for ticket in self._tickets.values()]
+            return [ticket.task for ticket in self._live.of(conversation).values()]
 
     def _save(self, ticket: Ticket, task: Task) -> None:
         """The caller holds the task's lock."""
@@ -263,17 +255,15 @@ class Ledger:
             self._unsaved.add(task.id)
         log.info("Task %s is %s%s", task.id, task.state.value, f" ({task.reason})" if task.reason else "")
         with self._memory:
-            self._tickets[task.id] = ticket
-            if task.is_final:
-                self._unfiled[task.id] = False
             ticket.task = task
+            self._live.place(ticket)
             self.feed.publish(Change(task.id, task))
         if task.is_final:
             ticket.done.set()
             ticket.news.set()
 
     def _save_again(self, ticket: Ticket) -> None:
-        with ticket._writing:
+        with ticket.writing:
             if (task := ticket.task).id in self._unsaved:
                 self.store.save_live(task if task.is_final else replace(task, events=()))
                 self._unsaved.discard(task.id)
@@ -288,16 +278,18 @@ class Ledger:
         return ticket
 
     def _unfiled_in(self, conversation: str | None) -> list[Task]:
+        """The finished tasks that are not filed yet, in the order of their ends."""
         with self._memory:
-            tasks = [self._tickets[task_id].task for task_id in self._unfiled]
-        return [task for task in tasks if conversation in (None, task.conversation)]
+            own = self._live.of(conversation)
+            return [ticket.task for task_id, ticket in self._live.finished.items() if task_id in own]
 
     def _file_away(self, task: Task) -> None:
         with self._filing:
-            if task.id not in self._unfiled:
+            if not self.is_live(task.id):
                 return
-            again, self._unfiled[task.id] = self._unfiled[task.id], True
-            self._save_again(self._tickets[task.id])
+            again = task.id in self._part_filed
+            self._part_filed.add(task.id)
+            self._save_again(self._live.by_id[task.id])
             if _is_a_turn(task):
                 self.conversations.put(task.conversation, after(self._stored_conversation(task.conversation), task))
             if task.inbox:
@@ -306,7 +298,8 @@ class Ledger:
                 listener(task)
             self.store.file_away(task, again=again)
             with self._memory:
-                del self._tickets[task.id], self._unfiled[task.id]
+                self._live.remove(task)
+            self._part_filed.discard(task.id)
 
     def _stored_conversation(self, key: str) -> Conversation:
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import threading
 import time
@@ -33,6 +34,8 @@ _DEADLOCK = (
 
 
 class Service:
+    """Accepts messages, and finds, describes and cancels tasks."""
+
     def __init__(
         self,
         settings: Settings,
@@ -91,7 +94,7 @@ class Service:
         return task
 
     def ticket(self, task_id: str, owner: str = OPERATOR) -> Ticket:
-        """The operator sees every task, anyone else only their own."""
+        """The handle on a task that `owner` may see. The operator sees every task, anyone else only their own."""
         if owner == OPERATOR:
             return self._ledger.ticket(task_id)
         with contextlib.suppress(NotFound):
@@ -109,11 +112,8 @@ class Service:
         return replace(task, status=briefing.progress(task, self.tasks_ahead(task), time.time()))
 
     def tasks_ahead(self, task: Task) -> int:
-        queued, running, arrival = State.QUEUED, State.RUNNING, task.arrival
-        return sum(
-            other.arrival < arrival if other.state is queued else other.state is running and not other.call
-            for other in self._ledger.unfinished()
-        )
+        older = bisect.bisect_left(self._ledger.queued(), task.arrival, key=lambda other: other.arrival)
+        return older + sum(other.direction is Direction.OUTBOUND for other in self._ledger.running())
 
     def cancel(self, task_id: str, owner: str = OPERATOR) -> Task:
         """Returns the task as it then is: canceled, or finished before the cancel could act."""

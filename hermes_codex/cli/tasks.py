@@ -7,6 +7,7 @@ import sys
 
 from hermes_codex.cli import terminal
 from hermes_codex.cli.flag_types import number
+from hermes_codex.core.call_events import ANSWERED
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import NotFound
@@ -68,6 +69,7 @@ def cancel(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 def _cells(row: Json) -> tuple[str, ...]:
     state = "queued" if row["queued"] else row["state"].lower().replace("working", "running")
+    state = ANSWERED if row["reason"] == ANSWERED else state
     prefix, dash, rest = row["id"].partition("-")
     short_id = prefix if len(prefix) == 8 else prefix + dash + rest[:8]  # past "inb-" or "task-"
     created, context = terminal.local_time(row["created_at"]), one_line(row["contextId"], 24)

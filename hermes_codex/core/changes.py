@@ -11,6 +11,8 @@ Method = Literal["git", "listing", "none"]
 
 @dataclass(frozen=True)
 class FileChange:
+    """One file that was added, changed, deleted or renamed."""
+
     path: str  # relative to the workspace, with forward slashes, always valid UTF-8
     kind: Kind
     added: int | None  # lines; None when binary or unknown
@@ -21,6 +23,8 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Changes:
+    """The files that changed in a workspace, and how that was found out."""
+
     method: Method
     files: list[FileChange]  # sorted by path, and capped
     total: int  # how many files changed, counting those past the cap

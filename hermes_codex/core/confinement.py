@@ -28,10 +28,11 @@ class Need(str, enum.Enum):
     """What a blocked action lacked."""
 
     WRITE = "write"
+    GIT = "git"  # to write in `.git`
     NETWORK = "network"
     READ = "read"
     ESCALATION = "escalation"  # the agent asked to leave the sandbox, and did not say what for
-    RULE = "rule"  # one of the user's own rules forbids the command
+    RULE = "rule"  # a rule forbids it: one of the user's, or one built into Codex
     PERMISSION = "permission"  # Claude Code's
     SANDBOX = "sandbox"  # one that starts
 
@@ -74,6 +75,8 @@ def surprises(asked: Options, found: InForce | None) -> list[str]:
 def remedy(need: Need, asked: Options, found: InForce | None, policy: Policy) -> str:
     """What would let a blocked action through."""
     network = "/network on" + " (the operator must first add --allow-network)" * (not policy.allow_network)
+    if asked.network == "off" and not policy.allow_network:
+        network = f"/network default, if Codex's own settings grant the network, or else {network}"
     is_read_only = (found.sandbox if found else asked.sandbox) == READ_ONLY
     if need in (Need.WRITE, Need.ESCALATION) and is_read_only and asked.sandbox != READ_ONLY:
         return "Codex's own settings made this run read-only, so the operator must change them."
@@ -83,11 +86,13 @@ def remedy(need: Need, asked: Options, found: InForce | None, policy: Policy) ->
     rule = "an allow rule in Claude Code's settings.json"
     return {
         Need.WRITE: f"To allow it: {writing}.",
+        Need.GIT: "The sandbox keeps .git read-only. Commit or switch branches yourself, "
+        f"or allow it with {_sandbox_line(FULL_ACCESS, policy)}.",
         Need.NETWORK: f"To allow it: {network}.",
         Need.READ: "That path is hidden from sandboxed runs, by the bridge or by Codex's own settings. "
         f"To allow it: {_sandbox_line(FULL_ACCESS, policy)}.",
         Need.ESCALATION: f"It asked to leave the sandbox. For the network: {network}. To write: {writing}.",
-        Need.RULE: "A rule in Codex's own rules folder stops it, and no option lifts that.",
+        Need.RULE: "No option lifts that.",
         Need.PERMISSION: f"To allow it: {writing if is_read_only else rule}.",
         Need.SANDBOX: MEND_SANDBOX,
     }[need]

@@ -22,6 +22,8 @@ class Session:
 
 @dataclass(frozen=True)
 class Conversation:
+    """The stored record of one context: its options, its agents' threads and its last tasks."""
+
     options: Options | None = None
     options_chosen: float = 0.0  # when the task that set them was sent
     sessions: dict[str, Session] = field(default_factory=dict)  # by `session_slot`

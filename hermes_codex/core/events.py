@@ -26,6 +26,8 @@ ROLES = {
 
 @dataclass(frozen=True)
 class Event:
+    """Something that the agent said or did, or that the bridge noted."""
+
     kind: str
     text: str
     at: float = 0.0

@@ -17,6 +17,8 @@ CONTROL_WORDS = ("/wait", "/status", "/cancel", "/retry")
 
 @dataclass(frozen=True)
 class Message:
+    """A message from a caller, before it has become a task."""
+
     text: str
     context_id: str = ""
     message_id: str = ""
@@ -34,13 +36,14 @@ class Message:
 
     @property
     def control_word(self) -> str:
-        """Set if the message is not a task, but asks about its conversation's newest one."""
+        """The message's word, such as "/wait", if it is about a task and is not one. Otherwise ""."""
         return word if (word := self.text.strip()) in CONTROL_WORDS else ""
 
 
 def task_id_for(message: Message) -> str:
-    """The same message always gets the same id, so a resend needs no table of what has been seen.
+    """The id of the task that a message makes.
 
+    The same message always gets the same id, so a resend needs no table of what has been seen.
     It is a UUID because Hermes blanks out ids of most other shapes.
     """
     if not message.message_id:

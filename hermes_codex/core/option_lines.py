@@ -6,13 +6,15 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from hermes_codex.core.option_table import OPTIONS, Option
+from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import opening_lines
 from hermes_codex.text import one_line
 
 _FENCE = re.compile(r'\s*(`{3,}(?=[^`]*$)|~{3,}|"""(?=\s*$))')
-# Looser than an opening line, so that no way of typing a limit drops it.
-_SLASH_LINE = re.compile(r"""[\s\ufeff\u200b]*[/／]([a-zA-Z]+)(?:[\s:=：]+["'`]?([\w-]*)|$)""")
+# Looser than an opening line, so that no way of typing a limit drops it: in a list, in bold, or two on one line.
+_STARTS_WITH_SLASH = re.compile(r"[\s\ufeff\u200b]*([-*+•]\s+|\d+[.)]\s+)?[*_`]*[/／]")
+_SLASH_WORD = re.compile(r"(?<![\w/.~])[/／]([a-zA-Z]+)(?![\w/.-])[\s:=：\"'`“‘*]*([^/／]{0,40})")
+_OTHER_SPELLINGS = {"off": "(off|no|none|false|0|disabled?)"}
 MAX_POINTED_OUT = 3
 
 
@@ -52,21 +54,35 @@ def read_request(text: str, given: Mapping[str, str], limits: Mapping[str, str])
     return Request(prompt, dict(stated), narrowest, later)
 
 
+def limits_in(text: str) -> dict[str, str]:
+    """The limits that any lines of a text state."""
+    return {name: value for _, name, value in _later_lines(text) if value}
+
+
 def _later_lines(prompt: str) -> Iterator[tuple[str, str, str]]:
-    for line in _outside_fences(prompt):
-        if found := _SLASH_LINE.match(line):
-            word, value = found[1].lower(), (found[2] or "").lower()
-            if option := OPTIONS.get(word) or _mistyped_limit(word, value):
-                yield one_line(line, 60), option.name, value
+    for line in filter(_STARTS_WITH_SLASH.match, _outside_fences(prompt)):
+        for place, (word, rest) in enumerate(_SLASH_WORD.findall(line[:200])):
+            quoted, word = one_line(f"/{word} {rest}".rstrip("`*_ "), 60), word.lower()
+            if limit := _limit_meant(word, rest):
+                yield quoted, *limit
+            elif word in OPTIONS and not place:
+                yield quoted, word, ""
 
 
-def _mistyped_limit(word: str, value: str) -> Option | None:
-    """The option meant by a line such as `/sandbx read-only`, if any."""
-    if not (names := [option.name for option in OPTIONS.values() if option.narrows(value)]):
-        return None
+def _limit_meant(word: str, rest: str) -> tuple[str, str] | None:
+    """The option and the value of a limit, even if it is typed as `/sandbx readonly`."""
+    for option in OPTIONS.values():
+        for limit in option.limits:
+            spellings = _OTHER_SPELLINGS.get(limit) or limit.replace("-", r"[\W_]?")
+            if re.match(rf"{spellings}(?![a-z0-9])", rest, re.IGNORECASE) and _is_close(word, option.name):
+                return option.name, limit
+    return None
+
+
+def _is_close(word: str, name: str) -> bool:
     import difflib  # rarely needed, and the idle bridge's memory counts
 
-    return next((OPTIONS[name] for name in difflib.get_close_matches(word, names, cutoff=0.75)), None)
+    return difflib.SequenceMatcher(None, word, name).ratio() >= 0.75
 
 
 def _outside_fences(text: str) -> list[str]:

@@ -47,14 +47,14 @@ def opening_lines(text: str) -> tuple[list[tuple[str, str]], str]:
 
 
 def split_options(text: str) -> tuple[dict[str, str], str]:
-    """`opening_lines`, with the last value of each option."""
+    """The options that open a message, by name, and the prompt that follows them."""
     lines, prompt = opening_lines(text)
     return dict(lines), prompt
 
 
 @dataclass(frozen=True)
 class Policy:
-    """The operator's side: the defaults, whose sandbox is also the ceiling, and the folders that may be used."""
+    """The operator's limits: the defaults, whose sandbox is also the ceiling, the folders and the network."""
 
     defaults: Options
     other_workspaces: tuple[Path, ...] = ()

@@ -16,12 +16,16 @@ FILES_SHOWN, COMMANDS_SHOWN = 10, 3
 
 @dataclass(frozen=True)
 class Command:
+    """One shell command of a run, and its exit code."""
+
     command: str
     exit_code: int | None = None  # None if it never finished
 
 
 @dataclass(frozen=True)
 class Receipt:
+    """What the bridge measured of one run."""
+
     changes: Changes
     commands: tuple[Command, ...] = ()  # the last MAX_COMMANDS
     command_count: int = 0
@@ -101,5 +105,5 @@ def _describe(change: FileChange) -> str:
 
 
 def _quoted(path: str) -> str:
-    """A name with a line break in it must not pass for another line of the receipt."""
+    """A path, in quotes if a character in it could pass for another line of the receipt."""
     return path if path.isprintable() else json.dumps(path, ensure_ascii=False)

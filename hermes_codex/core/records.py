@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def dump(value: Any) -> Any:
-    """Fields at their default are left out, which keeps records small."""
+    """A dataclass as plain JSON values. Fields at their default are left out, which keeps records small."""
     if isinstance(value, enum.Enum):
         return value.value
     if dataclasses.is_dataclass(value):
@@ -30,7 +30,7 @@ def _default(field: dataclasses.Field[Any]) -> Any:
 
 
 def load(kind: type[T], value: object) -> T:
-    """Raises ValueError unless `value` has the shape of `kind`. Unknown fields are ignored."""
+    """The `kind` that these JSON values describe. Raises ValueError for another shape, and ignores unknown fields."""
     try:
         return cast(T, _load(kind, value))
     except TypeError as error:

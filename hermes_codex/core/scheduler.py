@@ -19,7 +19,7 @@ class Occupant:
 
 
 def startable(queue: Iterable[tuple[T, str]], occupants: Collection[Occupant], slots: int) -> list[T]:
-    """Of a queue of (task, conversation), oldest first, the tasks to start now."""
+    """The tasks to start now, from a queue of (task, conversation), oldest first."""
     busy = {occupant.conversation for occupant in occupants}
     free = slots - sum(occupant.holds_slot for occupant in occupants)
     chosen: list[T] = []
@@ -33,6 +33,6 @@ def startable(queue: Iterable[tuple[T, str]], occupants: Collection[Occupant], s
 
 
 def would_deadlock(conversation: str, occupants: Collection[Occupant], slots: int) -> bool:
-    """Whether a new task could only start after a run that is itself waiting for Hermes."""
+    """True if a new task could only start after a run that is itself waiting for Hermes."""
     stuck = [occupant for occupant in occupants if occupant.holds_slot and occupant.waits_on_hermes]
     return len(stuck) >= slots or any(occupant.conversation == conversation for occupant in stuck)

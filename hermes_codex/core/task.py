@@ -20,6 +20,8 @@ OPERATOR = ""  # the owner of everything that does not come through the sidecar
 
 
 class State(str, enum.Enum):
+    """Where a task is in its life."""
+
     QUEUED = "queued"
     RUNNING = "running"
     COMPLETED = "completed"
@@ -30,6 +32,8 @@ class State(str, enum.Enum):
 
 
 class Direction(str, enum.Enum):
+    """Which way a call goes."""
+
     OUTBOUND = "outbound"  # run by the bridge: Hermes to Codex
     INBOUND = "inbound"  # made elsewhere and reported to the bridge: Codex to Hermes
 
@@ -41,11 +45,13 @@ MOVES = {
 
 
 class IllegalMove(Exception):
-    pass
+    """Raised for a change of state that MOVES does not allow."""
 
 
 @dataclass(frozen=True)
 class Image:
+    """An image that came with a message."""
+
     media_type: str
     base64: str
 
@@ -65,6 +71,8 @@ class ReportedCall:
 
 @dataclass(frozen=True)
 class Task:
+    """One message and what came of it. Each change makes a new one."""
+
     id: str
     direction: Direction
     state: State
@@ -151,7 +159,7 @@ class Task:
 
     @property
     def diff(self) -> str | None:
-        """None unless the run was measured with git."""
+        """The run's patch, or None if it was not measured with git."""
         return self.receipt.changes.diff if self.receipt and self.receipt.changes.method == "git" else None
 
     def footnote(self) -> str:

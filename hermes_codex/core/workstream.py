@@ -19,6 +19,8 @@ _GENERATION = re.compile(r"ctx-(.+)#([0-9]{2,6})", re.DOTALL)
 
 @dataclass(frozen=True)
 class Health:
+    """How heavy a generation's thread has grown."""
+
     context_tokens: int = 0
     messages: int = 0
     idle_days: float = 0.0
@@ -42,6 +44,8 @@ class Health:
 
 @dataclass(frozen=True)
 class Generation:
+    """One stretch of a workstream, on one thread."""
+
     number: int
     opened: float
     closed: float | None = None
@@ -51,6 +55,8 @@ class Generation:
 
 @dataclass(frozen=True)
 class Workstream:
+    """A named conversation, and its generations."""
+
     name: str
     owner: str
     generations: tuple[Generation, ...] = ()  # oldest first; only the last can be open

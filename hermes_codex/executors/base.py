@@ -46,6 +46,7 @@ class Invocation:
     arguments: list[str]  # the prompt is never among them
     files: Mapping[Path, bytes] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # for the caller, on what could not be done as asked
+    variables: Mapping[str, str] = field(default_factory=dict)  # added to its environment
 
 
 @dataclass

@@ -5,10 +5,11 @@ from __future__ import annotations
 import base64
 import os
 import re
+import tempfile
 from pathlib import Path
 
 from hermes_codex.core.events import MAX_DETAIL, Event
-from hermes_codex.core.options import FULL_ACCESS, Options
+from hermes_codex.core.options import FULL_ACCESS, WORKSPACE_WRITE, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.core.waiting import LAUNCH_FAILED
@@ -41,6 +42,7 @@ WHEREABOUTS = Whereabouts(
     app_copy="OpenAI/Codex/bin/*/codex.exe",
     sealed_folder="windowsapps",
 )
+_CACHES = {"npm": "npm_config_cache", "yarn": "YARN_CACHE_FOLDER", "uv": "UV_CACHE_DIR"}
 _UPGRADE = "Upgrade Codex (npm install -g @openai/codex), then send the task again."
 # The first that fits wins.
 _BEFORE_START = (
@@ -115,6 +117,7 @@ class Codex(Executor):
 
     def __init__(self, home: CodexHome) -> None:
         self._home, self._configs = home, ConfigReader()
+        self._cache_folder = ""
 
     def check(self, options: Options) -> None:
         """Codex can keep every limit, unless its settings turn out to be in the way."""
@@ -140,7 +143,7 @@ class Codex(Executor):
         }
         notes = sandbox.gaps if config.problem and options.sandbox != FULL_ACCESS else ()
         # With "=", or the final "-" would be taken for one more image.
-        return Invocation([*arguments, *(f"--image={path}" for path in images), "-"], images, notes)
+        return Invocation([*arguments, *(f"--image={path}" for path in images), "-"], images, notes, self._caches(turn))
 
     def look_back(self, report: Report, transcript_from: int) -> None:
         report.hindsight = read_turn(self._home.lines_from(report.session_id, transcript_from))
@@ -177,6 +180,17 @@ class Codex(Executor):
 
     def session_facts(self, session_id: str) -> SessionFacts:
         return self._home.facts(session_id)
+
+    def _caches(self, turn: Turn) -> dict[str, str]:
+        """Variables that move package caches out of the home, which is read-only, for tools that fail without one."""
+        if (turn.options.network, turn.options.sandbox) != ("on", WORKSPACE_WRITE):
+            return {}
+        if not os.path.isdir(self._cache_folder):
+            self._cache_folder = tempfile.mkdtemp(prefix="hermes-codex-caches-")
+        chosen = set(map(str.upper, turn.environ))
+        return {
+            name: os.path.join(self._cache_folder, tool) for tool, name in _CACHES.items() if name.upper() not in chosen
+        }
 
     def _config(self, turn: Turn) -> UserConfig:
         return (

@@ -22,7 +22,9 @@ def profile_for(options: Options, settings: Json, hidden: Sequence[Path], home: 
     profile = _users_profile(settings) or {"extends": ":workspace"}
     files = profile["filesystem"] = _scoped(object_at(profile, "filesystem"))
     older = object_at(settings, "sandbox_workspace_write")
-    granted_network = object_at(profile, "network").get("enabled") or older.get("network_access")
+    # The older table's grants never undo what a profile of the user's holds back.
+    grants = older if profile.get("extends") == ":workspace" else {}
+    granted_network = object_at(profile, "network").get("enabled", grants.get("network_access"))
     if options.sandbox == READ_ONLY:
         for scope in _tables(files).values():
             scope |= {name: "read" for name, access in scope.items() if access == "write"}
@@ -30,7 +32,7 @@ def profile_for(options: Options, settings: Json, hidden: Sequence[Path], home: 
     elif options.sandbox == FULL_ACCESS:  # only to take the network away
         profile, files = {}, {":root": {".": "write"}}
     else:
-        files = {_Literal(root): {".": "write"} for root in older.get("writable_roots", [])} | files
+        files = {_Literal(root): {".": "write"} for root in grants.get("writable_roots", [])} | files
         files |= {name: {".": "read"} for key, name in _TEMPORARY.items() if older.get(key)}
     is_on = options.network == "on" or (not options.network and options.sandbox != READ_ONLY and granted_network)
     roots = [Path(options.workspace), *_other_roots(profile, home)]

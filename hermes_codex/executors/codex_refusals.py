@@ -2,53 +2,102 @@
 
 from __future__ import annotations
 
+import fnmatch
+import os
 import re
 import sys
 from collections.abc import Sequence
-from pathlib import PurePath
+from dataclasses import dataclass
 
-from hermes_codex.core.confinement import InForce, Need
+from hermes_codex.core.confinement import Blocked, InForce, Need
 from hermes_codex.core.options import FULL_ACCESS
+from hermes_codex.text import one_line
 
-SANDBOX_BROKEN = r"^bwrap: |panicked at linux-sandbox|^sandbox-exec: |windows sandbox( failed)?: "
-_SIGNS = re.MULTILINE | re.IGNORECASE
-# Codex's own words, which open the output of a command that it never started.
-_NOT_STARTED = (
-    (r"approval policy is Never", Need.ESCALATION),
-    (r"(apply_patch )?patch rejected", Need.WRITE),
-    (r".{0,60}Rejected\(.*(policy forbids|required by policy|blocked by policy|rejected: )", Need.RULE),
-)
+_BROKEN = re.compile(r"^bwrap: |panicked at linux-sandbox|^sandbox-exec: |windows sandbox( failed)?: ", re.MULTILINE)
+# Codex's own words for what it never started, or what its proxy refused.
+_ESCALATION, _PATCH = "approval policy is Never", r"(apply_patch )?patch rejected"
+_RULE = re.compile(r"""\A.{0,60}Rejected\(\\?"(?:.* rejected: )?(.*?)\\?"\)|(Network access to .* was blocked.*)""")
 _NO_NETWORK = re.compile(
     r"Could(n't| not) (resolve (host|proxy)|connect to server)|Temporary failure (in name resolution|resolving)"
     r"|Name or service not known|nodename nor servname|failed to lookup address|Network is unreachable"
-    r"|Failed to establish a new connection|\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH)\b|\b(connect|listen) EPERM"
-    r"|(sock|connect|dial |bind|listen).*\n?.*\n?.*Operation not permitted",
-    _SIGNS,
+    r"|Failed to establish a new connection|getaddrinfo E(AI_AGAIN|NOTFOUND)|(connect|listen) E(PERM|NETUNREACH)"
+    r"|(sock|connect|dial |bind|listen).*Operation not permitted|\[Errno 1\] Operation not permitted>?$",
+    re.IGNORECASE,
 )
 _OTHER_SYSTEMS = {"darwin": "|Operation not permitted", "win32": "|Access (is|to the path .* is) denied"}
-_NO_WRITING = re.compile(r"Read-only file system|\bEROFS\b" + _OTHER_SYSTEMS.get(sys.platform, ""), _SIGNS)
-_NO_READING = re.compile(r"^.*(Permission denied|Operation not permitted).*$", _SIGNS)
-# A command that only shows text may show those words from a file.
-_SHOWS_TEXT = r"\s*(cat|head|tail|nl|sed -n|grep|rg|ls|wc|cd|echo|printf|git (diff|grep|log|show|blame))\b"
+_NO_WRITING = re.compile(
+    "Read-only file system|No usable temporary directory|attempt to write a readonly database"
+    + _OTHER_SYSTEMS.get(sys.platform, ""),
+    re.IGNORECASE,
+)
+_NO_READING = re.compile("Permission denied|Operation not permitted")
+_SHOWS_TEXT = re.compile(
+    r"\s*(cat|head|tail|nl|sed|awk|e?grep|rg|find|xargs|sort|uniq|cut|jq|ls|wc|cd|pwd|echo|printf|diff"
+    r"|git( --no-pager)? (diff|grep|log|show|blame|status))\b[^>]*$"
+)
+_SHELLS = ("sh", "bash", "zsh")
+_ERROR_LINE = re.compile(r"\W*(npm (error|ERR!)|(\w*error|fatal|warning|e|w|err)\b ?[:(\[])", re.IGNORECASE)
+LONGEST_LINE = 2_000
 
 
-def need_shown_by(
-    command: str, output: str, exit_code: int | None, found: InForce, denied: Sequence[str]
-) -> Need | None:
-    """What the command lacked, or None if nothing shows that it was blocked. `denied` are the unreadable paths."""
-    if never_ran := next((need for sign, need in _NOT_STARTED if re.match(sign, output)), None):
-        return never_ran
-    if found.sandbox == FULL_ACCESS and found.network:
+@dataclass(frozen=True)
+class Surroundings:
+    """What a turn's commands ran in."""
+
+    in_force: InForce
+    workspace: str = ""
+    denied: Sequence[str] = ()  # the unreadable paths and patterns
+
+
+def blocked_in(command: str, output: str, exit_code: int | None, around: Surroundings) -> Blocked | None:
+    """What was refused, or None if nothing in the output shows a refusal."""
+    what = one_line(command, 500)
+    if (rule := _RULE.search(output)) and (rule[1] or not _only_shows(command)):
+        return Blocked(what, Need.RULE, f"Codex says: {one_line(rule[1] or rule[2], 200).removesuffix('.')}.")
+    need = _need(command, output, exit_code, around)
+    return Blocked(what, need) if need else None
+
+
+def _need(command: str, output: str, exit_code: int | None, around: Surroundings) -> Need | None:
+    if output.startswith(_ESCALATION):
+        return Need.ESCALATION
+    if re.match(_PATCH, output):
+        return Need.WRITE
+    if around.in_force.sandbox == FULL_ACCESS and around.in_force.network:
         return None
-    steps = re.split(r"&&|\|\|?|;|\n", re.sub(r"'[^']*'|\"[^\"]*\"|2>(&1|/dev/null)", "", command))
-    only_shows = all(re.match(_SHOWS_TEXT, step) and ">" not in step for step in steps if step.strip())
-    if exit_code and re.search(SANDBOX_BROKEN, output, re.MULTILINE):
+    if exit_code and _BROKEN.search(output):
         return Need.SANDBOX
-    names = [name for path in denied if (name := PurePath(path).name.rpartition("*")[2])]
-    if any(name in line[0] for line in _NO_READING.finditer(output) for name in names):
-        return Need.READ
-    if only_shows:
-        return None
-    if not found.network and _NO_NETWORK.search(output):
-        return Need.NETWORK
-    return Need.WRITE if _NO_WRITING.search(output) else None
+    for line in _error_lines(command, output, exit_code):
+        if _NO_READING.search(line) and _names_a_denied_path(line, around):
+            return Need.READ
+        if not around.in_force.network and _NO_NETWORK.search(line):
+            return Need.NETWORK
+        if _NO_WRITING.search(line):
+            return Need.GIT if re.search(r"\.git[/\\]", line) else Need.WRITE
+    return None
+
+
+def _error_lines(command: str, output: str, exit_code: int | None) -> list[str]:
+    """The lines that may be the command's own complaints, as opposed to text that it read or a test that passed."""
+    lines, only_shows = [line[:LONGEST_LINE] for line in output.splitlines()], _only_shows(command)
+    if exit_code and not only_shows:
+        return lines
+    programs = {os.path.basename(word) for word in re.findall(r"[\w./-]+", command)}.union(_SHELLS)
+    may_be_error = bool(exit_code) or not only_shows
+    return [
+        line
+        for line in lines
+        if os.path.basename(line.partition(": ")[0]) in programs or (may_be_error and _ERROR_LINE.match(line))
+    ]
+
+
+def _only_shows(command: str) -> bool:
+    steps = re.split(r"&&|\|\|?|;|\n", re.sub(r"'[^']*'|\"[^\"]*\"|2>(&1|/dev/null)", "", command))
+    return all(_SHOWS_TEXT.match(step) for step in steps if step.strip())
+
+
+def _names_a_denied_path(line: str, around: Surroundings) -> bool:
+    paths = [os.path.normpath(os.path.join(around.workspace, word)) for word in re.findall(r"[^\s'\"‘’:]+", line)]
+    patterns = [pattern.replace("**/", "*") for denied in around.denied for pattern in (denied, f"{denied}/*")]
+    is_named = any(denied in line for denied in around.denied)
+    return is_named or any(fnmatch.fnmatchcase(path, pattern) for path in paths for pattern in patterns)

@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from hermes_codex.core.confinement import Blocked, InForce
+from hermes_codex.core.confinement import InForce
 from hermes_codex.core.options import FULL_ACCESS
 from hermes_codex.executors.base import Hindsight
 from hermes_codex.executors.codex_home import token_figures
-from hermes_codex.executors.codex_refusals import need_shown_by
+from hermes_codex.executors.codex_refusals import Surroundings, blocked_in
 from hermes_codex.files import Json, parse_line
 from hermes_codex.loose import number_at, object_at, objects_at, text_at
-from hermes_codex.text import one_line
 
 OUTPUT_SEARCHED = 20_000  # characters at each end of what a command printed
 _SHELL_TOOLS = ("exec_command", "write_stdin", "shell", "shell_command", "apply_patch", "exec")
@@ -36,7 +35,7 @@ def read_turn(lines: Iterable[bytes]) -> Hindsight:
 class _Turn:
     def __init__(self) -> None:
         self.seen = Hindsight()
-        self._denied: list[str] = []
+        self._around: Surroundings | None = None
         self._commands: dict[str, str] = {}  # by call, and by the session of one that is still running
 
     def take(self, kind: str, payload: Json) -> None:
@@ -44,8 +43,10 @@ class _Turn:
         if kind == "turn_context":
             entries = objects_at(payload, "permission_profile", "file_system", "entries")
             denials = (object_at(entry, "path") for entry in entries if entry.get("access") in ("deny", "none"))
-            self._denied = [text_at(one, "path") or text_at(one, "pattern") for one in denials]
+            denied = [text_at(one, "path") or text_at(one, "pattern") for one in denials]
             seen.in_force = _in_force(payload)
+            if seen.in_force:
+                self._around = Surroundings(seen.in_force, text_at(payload, "cwd"), [*filter(None, denied)])
         elif kind == "token_usage_record":
             seen.tokens = token_figures(payload.get("turn_token_usage"))
         elif kind == "token_count":
@@ -78,9 +79,8 @@ class _Turn:
         output = printed if has_heading else whole
         if len(output) > 2 * OUTPUT_SEARCHED:
             output = f"{output[:OUTPUT_SEARCHED]}\n{output[-OUTPUT_SEARCHED:]}"
-        found = self.seen.in_force
-        need = found and need_shown_by(command, output, int(code[1]) if code else None, found, self._denied)
-        if need and (blocked := Blocked(one_line(command, 500), need)) not in self.seen.blocked:
+        blocked = self._around and blocked_in(command, output, int(code[1]) if code else None, self._around)
+        if blocked and blocked not in self.seen.blocked:
             self.seen.blocked.append(blocked)
 
 

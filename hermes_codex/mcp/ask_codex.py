@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 import uuid
 from collections.abc import Mapping
@@ -26,10 +27,12 @@ from hermes_codex.mcp.progress import showing_progress
 from hermes_codex.origin import Origin, origin_of
 from hermes_codex.state_dir import StateDir
 from hermes_codex.store.inbox import Box
+from hermes_codex.system import host
 from hermes_codex.text import clip, count, one_line
 
 MESSAGES_BUDGET = 40_000  # characters a call; clients cut longer results, and what they cut would be lost
 SHORTEST_DELIVERY = 15.0  # an open thread looks at its queue every 10 s
+_OPEN_FILES = 2_048  # for as many calls as a session takes at once
 RECURSION_REFUSED = (
     "You are working on a task that came through the bridge, so you cannot use the bridge yourself: the tasks could "
     "loop, or wait for each other. Nothing was done. Do the work yourself, and put any question in your final answer."
@@ -42,6 +45,8 @@ class AskCodex:
         self._environ, self._codex, self._client = environ, codex, client
         self._state = StateDir.locate(environ, state_flag)
         self._bridge = BridgeClient(self._state)
+        with contextlib.suppress(OSError, ValueError):
+            host.allow_many_files(_OPEN_FILES)
 
     def run(self, tool: str, call: Call) -> Json:
         if origin_of(call.meta, self._environ, self._state) is not Origin.USER:

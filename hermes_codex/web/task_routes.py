@@ -46,10 +46,11 @@ class TaskRoutes:
             raise InvalidParams('"direction" must be outbound (Hermes to Codex) or inbound (Codex to Hermes).')
         equal = {"direction": query["direction"]} if "direction" in query else {}
         states = legacy.states_named(query["state"]) if "state" in query else ()
-        rows = Filter(equal, states=states).rows(self._bridge.ledger, request.optional_number("before"))
-        if "context" in query:
-            wanted = {query["context"], *self._bridge.contexts.generations_of(OPERATOR, query["context"])}
-            rows = (row for row in rows if row["context_id"] in wanted)
+        context = query.get("context")
+        contexts = () if context is None else {context, *self._bridge.contexts.generations_of(OPERATOR, context)}
+        rows = Filter(equal, states=states, contexts=contexts).rows(
+            self._bridge.ledger, request.optional_number("before")
+        )
         page = list(itertools.islice(rows, limit))
         following = next(rows, None)
         while following and "n" not in following:  # unfinished tasks have no place to go on from, so all come at once

@@ -43,11 +43,11 @@ def measure(connections: int = 30, tasks: int = 100) -> dict[str, float]:
         for name, server in (("bridge", _bridge), ("sidecar", _sidecar)):
             for what, load in loads.items():
                 with server(machine) as caller:
-                    figures[f"{name}_{what}_mb"] = _growth(caller, load)
+                    figures[f"{name}_{what}_mb"] = growth(caller, load)
             with server(machine) as caller:
                 figures[f"{name}_trickle_cut_after_s"] = _trickle(caller)
         with _bridge(machine) as caller:
-            figures["bridge_tasks_query_mb"] = _growth(
+            figures["bridge_tasks_query_mb"] = growth(
                 caller, lambda one: _expect(tasks, one.result("tasks/query", {}, None))
             )
     return figures
@@ -74,7 +74,7 @@ def _sidecar(machine: Machine) -> Iterator[Any]:
             process.kill()
 
 
-def _growth(caller: Any, load: Callable[[Any], object]) -> float:
+def growth(caller: Any, load: Callable[[Any], object]) -> float:
     def peak() -> float:
         status = Path(f"/proc/{caller.process.pid}/status").read_text()
         return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / MEGABYTE

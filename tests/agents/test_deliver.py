@@ -12,6 +12,7 @@ import pytest
 
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.codex import app_server, delivery, threads
+from hermes_codex.clients.codex.delivery import Letter
 from hermes_codex.clients.codex.program import find_codex
 from hermes_codex.errors import InvalidParams
 from hermes_codex.files import read_lines
@@ -262,3 +263,11 @@ def test_codex_is_found_as_the_bridge_finds_it(machine):
     assert found() == programs["running"]
     assert found(CODEX_CLI_PATH=str(programs["variable"])) == programs["variable"]
     assert found(str(programs["flag"]), CODEX_CLI_PATH=str(programs["variable"])) == programs["flag"]
+
+
+def test_a_limit_that_an_open_thread_cannot_keep_is_refused():
+    thread = "01a2accc-63bf-7120-b75c-851fc3714ed1"
+    with pytest.raises(InvalidParams, match="/sandbox read-only cannot be kept"):
+        Letter(thread, "/sandbox read-only\nLook.", "ci", 1)
+
+    assert Letter(thread, "```\n/sandbox read-only\n```", "ci", 1).text

@@ -31,10 +31,14 @@ def test_at_a_limit_the_task_pauses_the_queue_holds_and_all_finish_across_a_kill
     third = bridge.send("@@say third", "job")
     assert [state_of(task) for task in (paused, held, third)] == ["working", "submitted", "submitted"]
     assert all("usage limit until 20" in shown_to_hermes(task) for task in (paused, held, third))
-    timeline = bridge.events(paused)
+
+    def timeline():
+        return [(event["seq"], event["text"]) for event in bridge.events(paused)]
+
+    before = timeline()
     bridge.kill()
     bridge = machine.bridge()
-    until(lambda: bridge.events(paused) == timeline)
+    until(lambda: timeline() == before)
     assert "Paused at Codex's usage limit" in machine.run("status").stdout and len(machine.starts()) == 1
     assert "3 waiting tasks" in machine.run("retry").stdout
 

@@ -1,4 +1,4 @@
-"""The step function alone, against a simulated keeper and agent, with a cancel, the deadline or a restart at any step."""
+"""The step function alone, on a simulated keeper and agent, with a cancel, the deadline or a restart at any step."""
 
 import itertools
 import random

@@ -1,6 +1,5 @@
 """The sandbox's arguments where real Codex cannot show them: on Windows, and under an administrator."""
 
-import os
 from dataclasses import replace
 
 import pytest
@@ -9,7 +8,7 @@ from hermes_codex.core.confinement import InForce, Need, surprises
 from hermes_codex.core.options import Options
 from hermes_codex.errors import SetupError
 from hermes_codex.executors.codex_config import ConfigReader, UserConfig
-from hermes_codex.executors.codex_refusals import need_shown_by
+from hermes_codex.executors.codex_refusals import Surroundings, blocked_in
 from hermes_codex.executors.codex_sandbox import sandbox_for
 from hermes_codex.private_files import private_files
 from tests.support.caller import answer_of, shown_to_hermes
@@ -105,9 +104,16 @@ def test_every_copy_of_a_credential_is_found_and_a_shared_state_directory_only_i
     for path, text in files.items():
         path.write_text(text)
     (machine.state.root / "mine.txt").touch()
+    (profile / "state-snapshots").mkdir()
 
     apart = set(private_files(settings, machine.workspace))
-    assert apart == {machine.state.root, machine.root / "token", profile / ".env", profile / "config.yaml"}
+    assert apart == {
+        machine.state.root,
+        machine.root / "token",
+        profile / ".env",
+        profile / "config.yaml",
+        profile / "state-snapshots",
+    }
     shared = {path.name for path in private_files(settings, machine.state.root)}
     assert {"inbound.token", "bridge.json", "tasks"} <= shared and not {"mine.txt", machine.state.root.name} & shared
 
@@ -133,12 +139,35 @@ def test_a_sandbox_other_than_the_one_asked_for_is_told():
         ),
         ("cat ~/diary.txt", "cat: /home/me/diary.txt: Permission denied", 1, Need.READ),
         ("ls", "bwrap: No permissions to create new namespace", 1, Need.SANDBOX),
-        ("rg -n 'a|b' log | head", "9: Read-only file system\n10: Network is unreachable", 0, None),
+        ("git add -A", "fatal: Unable to create '/w/.git/index.lock': Read-only file system", 128, Need.GIT),
+        ("pytest", "FileNotFoundError: [Errno 2] No usable temporary directory found in ['/tmp']", 1, Need.WRITE),
+        ("sed -n -i p a", "sed: couldn't open temporary file ./sedX: Read-only file system", 4, Need.WRITE),
+        ("git diff --output=x", "fatal: could not open 'x' for writing: Read-only file system", 128, Need.WRITE),
+        ("rg -n 'a|b' log | sort", "log:9: Read-only file system\n10: Network is unreachable", 0, None),
+        ("pwd && awk '{print}' app.log", "ERROR: Read-only file system", 0, None),
+        ("git status --short && cat net.js", "Error: getaddrinfo ENOTFOUND", 0, None),
+        ("npm test", "ok 1 - retries when the Network is unreachable", 0, None),
         ("./run.sh", "bash: ./run.sh: Permission denied", 126, None),
+        ("cat diary.txt", "cat: diary.txt: Permission denied", 1, None),
         ("cat notes", "bwrap: is a sandbox", 0, None),
         ("pytest", "1 failed", 1, None),
     ],
 )
 def test_a_refusal_is_told_from_a_failure_and_from_text_that_quotes_one(command, output, code, need):
-    assert need_shown_by(command, output, code, InForce("read-only"), [os.path.join("me", "diary.txt")]) is need
-    assert need_shown_by(command, output, code, InForce("danger-full-access", True), []) is None
+    blocked = blocked_in(command, output, code, Surroundings(InForce("read-only"), "/w", ["/home/me/diary.txt"]))
+
+    assert (blocked and blocked.need) is need
+    assert blocked_in(command, output, code, Surroundings(InForce("danger-full-access", True))) is None
+
+
+def test_an_older_grant_does_not_undo_what_the_users_profile_holds_back(machine, line):
+    older = {"sandbox_workspace_write": {"network_access": True, "writable_roots": ["/notes"]}}
+
+    def granted(**mine):
+        arguments = line(
+            UserConfig(older | {"default_permissions": "mine", "permissions": {"mine": mine}}), on_windows=False
+        )
+        return "notes" in arguments, '"enabled"=true' in arguments
+
+    assert granted(extends=":workspace") == (True, True) and granted(extends=":read-only") == (False, False)
+    assert granted(extends=":workspace", network={"enabled": False}) == (True, False)

@@ -179,3 +179,24 @@ def test_call_hermes_is_the_only_mcp_tool_and_needs_allow_callback(machine, flag
 
     assert ("from Hermes" if allowed else "no such tool") in answer_of(task)
     assert [name for name in tools_offered(machine) if "mcp" in name] == ["mcp__hermes__call_hermes"] * allowed
+
+
+def test_a_usage_limit_is_waited_out_in_the_same_session(machine, flags):
+    machine.env["CLAUDE_CODE_OAUTH_TOKEN"] = machine.env.pop("ANTHROPIC_API_KEY")  # only a plan has such a limit
+    bridge = machine.bridge(*flags)
+    paused = bridge.send("/effort high\n@@run echo x >> ran.txt\n@@limit 3600")
+    assert state_of(paused) == "working" and "Claude Code's usage limit until" in shown_to_hermes(paused)
+    bridge.http("POST", "/retry")
+    done = bridge.finished(paused)
+
+    assert answer_of(done) == "ok" and session_of(done) == session_of(paused)
+    assert (machine.workspace / "ran.txt").read_text() == "x\n"
+    assert json.dumps(requests(machine)[-1]["messages"]).count("@@limit") == 1
+    assert requests(machine)[-1]["output_config"]["effort"] == "high"
+
+
+def test_no_credit_and_a_wrong_model_fail_at_once_with_their_fixes(machine, flags):
+    bridge = machine.bridge(*flags)
+    scripts = ("@@fail 400 Your credit balance is too low to access the API.", "/model no-such-model\nhi")
+
+    assert [bridge.send(script)["metadata"]["reason"] for script in scripts] == ["no_credit", "model_unavailable"]

@@ -219,3 +219,15 @@ def test_a_late_plan_does_not_change_what_an_open_dialog_will_delete(visit, brid
     press(page, "Delete 1 call")
 
     expect_titles(page, "Keep me")
+
+
+def test_a_paused_call_says_until_when_and_can_be_tried_now(visit, bridge):
+    bridge.send("Mend the checkout\n@@limit 3600 @@say Mended.")
+    page = visit(bridge)
+    open_item(page, "Mend the checkout")
+
+    expect(page.locator(".pulse")).to_contain_text("Waiting at a usage limit until")
+    assert_accessible(page)
+    press(page, "Try now")
+    expect(page.locator(".call")).to_contain_text("Mended.")
+    expect(page.locator(".pulse")).to_have_count(0)

@@ -28,6 +28,7 @@ def test_an_allow_rule_stays_inside_the_sandbox_and_a_forbidding_one_holds(machi
         ("id", "escalation"),
         ("an edit of new.txt", "write"),
     ]
+    assert "Codex says: policy forbids commands starting with `uname`. No option" in shown_to_hermes(task)
     first_line = receipt_of(task)["summary"].splitlines()[0]
     assert first_line.startswith("Blocked: touch") and "/sandbox workspace-write (the operator must" in first_line
 
@@ -97,6 +98,12 @@ def test_the_network_follows_the_option_in_each_sandbox(machine, codex):
     assert {opening: "context_length" in answer_of(task) for opening, task in tasks.items()} == expected
     assert not any("This ran" in shown_to_hermes(task) for task in tasks.values())
     assert receipt_of(tasks["/sandbox workspace-write"])["summary"].splitlines()[0].endswith("/network on.")
+
+
+def test_with_the_network_npm_has_a_cache_that_it_can_write(machine, codex):
+    task = machine.bridge("--codex", codex, "--allow-network").send("/network on\n@@run npm cache verify")
+
+    assert "Cache verified" in answer_of(task) and not (machine.home / ".npm").exists()
 
 
 def test_a_run_reads_no_credential_and_no_stored_task_whatever_else_the_user_denies(machine, codex):

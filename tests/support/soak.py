@@ -3,29 +3,39 @@
 import collections
 import contextlib
 import http.client
+import math
+import os
 import random
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from hermes_codex.files import matching
+from hermes_codex.locks import is_held
 from hermes_codex.outbox import spool
+from hermes_codex.text import parse_time
 from tests.support.caller import answer_of, state_of
 from tests.support.fake_gateway import FakeGateway
 from tests.support.mcp_process import McpProcess
-from tests.support.waiting import until
+from tests.support.waiting import leeway, until
 
 SENDERS = 6
 CUT_OFF = (OSError, http.client.HTTPException, ValueError)
 
 
 class Soak:
-    """Goes on until it has both sent `tasks` tasks and killed the bridge `kills` times."""
+    """Goes on until it has both sent `tasks` tasks and killed the bridge `kills` times.
 
-    def __init__(self, machine, seed, tasks, kills, servers, longest_life=0.8):
+    `disk` is a small file system that holds the state directory, and that the soak fills now and then.
+    """
+
+    def __init__(self, machine, seed, tasks, kills, servers, longest_life=0.8, disk=None):
         self.machine, self.seed, self.servers = machine, seed, servers
         self.wanted = {"tasks": tasks, "bridge kills": kills}
-        self.longest_life = longest_life
+        self.longest_life, self.disk = longest_life, disk
+        self.full_spells = []  # from when, and until when
         self.figures = collections.Counter()
         self.acknowledged = {}  # by name: the task's id
         self.first_endings = {}
@@ -54,8 +64,9 @@ class Soak:
         return dict(self.figures)
 
     def start_bridge(self):
+        until(lambda: not (self.disk and (self.disk / "filler").exists()), "room for the bridge to say where it is")
         began = time.monotonic()
-        bridge = self.machine.bridge_process("--max-concurrent", 4, "--max-tasks", 10**6)
+        bridge = self.machine.bridge_process("--max-concurrent", 4, "--max-tasks", 10**6, "--codex-timeout", leeway(15))
         self.start_up = time.monotonic() - began
         return bridge
 
@@ -71,8 +82,39 @@ class Soak:
             self.bridge.kill()
             self.count("bridge kills")
             self.bridge = self.start_bridge()
+            self.misbehave(chance)
             for worker in filter(lambda worker: worker.done(), workers):
                 worker.result()
+
+    def misbehave(self, chance):
+        """The other faults, each of which a kill may then fall into."""
+        if os.name != "nt" and chance.random() < 0.1:
+            self.stop_a_keeper(chance)
+        if self.disk and chance.random() < 0.05:
+            self.full_spells.append([time.time(), math.inf])
+            with contextlib.suppress(OSError), (self.disk / "filler").open("wb", buffering=0) as filler:
+                while True:
+                    filler.write(bytes(2**20))
+            threading.Timer(chance.uniform(0.2, 3), self.make_room, [self.full_spells[-1]]).start()
+            self.count("full disks")
+
+    def make_room(self, spell):
+        (self.disk / "filler").unlink(missing_ok=True)
+        spell[1] = time.time()
+
+    def met_a_full_disk(self, row):
+        began, ended = parse_time(row["created_at"]), parse_time(row["finished_at"])
+        return any(start - 1 <= ended and began <= end + 1 for start, end in self.full_spells)
+
+    def stop_a_keeper(self, chance):
+        kept = [
+            lock.with_name("started") for lock in matching(self.machine.state.runs, "*/*/alive.lock") if is_held(lock)
+        ]
+        with contextlib.suppress(OSError, ValueError, IndexError):
+            keeper = chance.choice(kept).read_text()
+            if keeper in self.processes_left():
+                os.kill(int(keeper), signal.SIGSTOP)
+                self.count("keepers stopped")
 
     def through_kills(self, request):
         """Repeat a request until a bridge answers it."""
@@ -95,7 +137,9 @@ class Soak:
             self.send_task(f"<{sender}.{number}>", f"stream-{chance.randrange(12)}", chance)
 
     def send_task(self, name, context, chance):
-        ending = chance.choices([f"@@say {name}", "@@fail 500", "@@exit 1"], [18, 1, 1])[0]
+        say = f"@@say {name}"
+        endings = {say: 60, f"@@then {say}\n@@fail 500": 2, f"@@limit 1 {say}": 1, "@@fail 400": 3, "@@exit 1": 3}
+        ending = chance.choices(list(endings), list(endings.values()))[0]
         text = f"{name}\n@@think hm\n@@sleep {chance.random() / 5:.2f}\n{ending}"
         task = self.through_kills(lambda bridge: bridge.submit(text, context, name))
         self.acknowledged[name] = task["id"]
@@ -103,7 +147,9 @@ class Soak:
         if chance.random() < 0.05:
             self.through_kills(lambda bridge: bridge.rpc("CancelTask", {"id": task["id"]}))
         if chance.random() < 0.7:  # a resend, which waits for the end
-            self.first_endings[name] = self.through_kills(lambda bridge: bridge.send(text, context, name))
+            seen = self.through_kills(lambda bridge: bridge.send(text, context, name))
+            if state_of(seen) not in ("submitted", "working"):  # as it is at a usage limit
+                self.first_endings[name] = seen
 
     def call_hermes(self, server, gateway):
         chance, number = random.Random(f"{self.seed} server {server}"), 0
@@ -134,17 +180,30 @@ class Soak:
     def audit_tasks(self, rows):
         assert sorted(row["id"] for row in rows) == sorted(self.acknowledged.values())
         starts = collections.Counter(
-            start["prompt"].rpartition("\n\n")[2].split()[0] for start in self.machine.starts()
+            start["prompt"].rpartition("\n\n")[2].split()[0] for start in self.machine.starts("@@")
         )
+        self.figures["continuations"] = len(self.machine.starts("cut short"))
+        by_id = {row["id"]: row for row in rows}
         for name, task_id in self.acknowledged.items():
             task = self.bridge.task({"id": task_id})
             state, prompt = state_of(task), self.bridge.get(f"/tasks/{task_id}")["prompt"]
-            assert starts[name] == 1 or (starts[name] == 0 and state == "canceled"), (name, starts[name], task)
-            assert self.first_endings.get(name, task) == task, name
-            if state != "canceled" and "@@say" in prompt:
+            reason = task["metadata"].get("reason")
+            # An agent that cannot write its output fails. One that dies under a stopped keeper shows at its deadline.
+            is_excused = reason in ("crashed", "lost", "launch_failed") and self.met_a_full_disk(by_id[task_id])
+            is_excused |= reason == "timeout" and "@@exit" in prompt and self.figures["keepers stopped"] > 0
+            assert starts[name] == 1 or (starts[name] == 0 and (state == "canceled" or is_excused)), (
+                name,
+                starts[name],
+                task,
+            )
+            assert state_of(self.first_endings.get(name, task)) == state, name
+            assert state == "canceled" or self.first_endings.get(name, task) == task, name
+            if is_excused:
+                self.count("tasks cut short by a fault")
+            elif state != "canceled" and "@@say" in prompt:
                 assert answer_of(task) == name
             elif state != "canceled":
-                assert task["metadata"]["reason"] == ("crashed" if "@@exit" in prompt else "provider_error"), task
+                assert reason == ("crashed" if "@@exit" in prompt else "agent_error"), task
             self.count(f"tasks {state}")
 
     def audit_calls(self, rows, gateway):

@@ -107,7 +107,7 @@ class Dispatcher:
                     return
 
     def queue(self) -> list[Task]:
-        return [task for task in self._ledger.unfinished() if task.state is State.QUEUED]
+        return self._ledger.queued()
 
     def would_wait(self, conversation: str, agent: str = "") -> bool:
         """True if a new task would have to queue. The moment that an agent takes to exit does not count."""

@@ -16,6 +16,8 @@ _GO_ON = "It was not run again, since it may have done part of the work. To go o
 
 @dataclass(frozen=True)
 class Outcome:
+    """A task's last state, with its answer or with the reason and the words for its failure."""
+
     state: State
     answer: str = ""
     reason: str = ""
@@ -23,7 +25,7 @@ class Outcome:
 
 
 def outcome_of(task: Task, spec: Spec, report: Report, ending: Exit, said: Failure | None, stderr: str) -> Outcome:
-    """`said` is the agent's own account of its failure."""
+    """The outcome of a run's last attempt. `said` is the agent's own account of its failure."""
     if report.succeeded:  # even if a cancel or the deadline came at the last moment: an answer is never dropped
         return Outcome(State.COMPLETED, report.answer)
     if ending.stopped == "cancel" and not report.ended:
@@ -53,7 +55,7 @@ def notices_for(task: Task, spec: Spec, report: Report) -> tuple[str, ...]:
 
 
 def thread_replaced(spec: Spec, report: Report) -> bool:
-    """Codex also starts a new thread, and says nothing, when the id that it should resume is no UUID."""
+    """True if the run had to start a new thread. Codex also does that, silently, for an id that is no UUID."""
     return spec.thread_was_gone or (bool(spec.session_id) and report.session_id not in ("", spec.session_id))
 
 

@@ -72,7 +72,7 @@ class Planner:
         spec = Spec(
             tuple(argv),
             options.workspace,
-            variables | {RUN_VARIABLE: run_mark(task), ORIGIN_VARIABLE: origin.value},
+            {**invocation.variables, **variables, RUN_VARIABLE: run_mark(task), ORIGIN_VARIABLE: origin.value},
             min(settings.run_timeout, COMPACTION_TIMEOUT) if compacting else settings.run_timeout - task.run.worked,
             session_id,
             compacting,

@@ -56,7 +56,7 @@ def with_sandbox(receipt: Receipt, task: Task, report: Report, policy: Policy) -
     """The receipt with the sandbox that was in force, and what that blocked."""
     found = report.hindsight.in_force
     blocked = tuple(
-        replace(one, remedy=confinement.remedy(one.need, task.options, found, policy))
+        replace(one, remedy=f"{one.remedy} {confinement.remedy(one.need, task.options, found, policy)}".strip())
         for one in report.hindsight.blocked[:MAX_COMMANDS]
     )
     added = confinement.additions(task.options, found.network, found.extra_roots) if found else []

@@ -25,6 +25,8 @@ CLOSE_PATIENCE = 0.3  # what is left after that waits in its file
 
 
 class Courier:
+    """The thread that posts an MCP server's reports from the outbox to the bridge."""
+
     def __init__(self, state: StateDir, environ: Mapping[str, str], warn: Callable[[str], None]) -> None:
         self._state = state
         self._environ = environ

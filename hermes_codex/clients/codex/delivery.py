@@ -11,6 +11,7 @@ from hermes_codex.clients.bridge.courier import Courier
 from hermes_codex.clients.codex.app_server import REQUEST_TIMEOUT, app_server
 from hermes_codex.clients.codex.program import find_codex
 from hermes_codex.clients.codex.threads import Handover, Result, Verdict, not_delivered
+from hermes_codex.core.option_lines import limits_in
 from hermes_codex.core.task import DELIVERY
 from hermes_codex.errors import BridgeError, Conflict, InvalidParams
 from hermes_codex.executors.codex_home import THREAD_ID
@@ -39,6 +40,12 @@ class Letter:
             raise InvalidParams("The message is empty. Pipe it in on standard input.")
         if len(self.text) > MAX_MESSAGE:
             raise InvalidParams(f"The message is over {MAX_MESSAGE:,} characters. Put it in a file and name that.")
+        if limits := limits_in(self.text):
+            line = " and ".join(f"/{name} {value}" for name, value in limits.items())
+            raise InvalidParams(
+                f"A thread has its own permissions, so {line} cannot be kept. Nothing was sent. "
+                "Send it as a task instead, or put that line in a code fence if it is only text."
+            )
         if not (self.sender.strip() and self.sender.isprintable() and len(self.sender) <= MAX_LABEL):
             raise InvalidParams(f"The sender's label must be one line of 1 to {MAX_LABEL} characters.")
 

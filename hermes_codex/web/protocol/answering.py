@@ -18,14 +18,14 @@ QUERY = "QueryTasks"  # the original's; no guest's request is ever read as this
 _VERBS: dict[str, Callable[[Call], object]] = {
     "SendMessage": verbs.send,
     "GetTask": verbs.get,
-    "ListTasks": verbs.list_tasks,
+    "ListTasks": verbs.list_lazily,
     "CancelTask": verbs.cancel,
     "CreateTaskPushNotificationConfig": push_verbs.create,
     "GetTaskPushNotificationConfig": push_verbs.get,
     "ListTaskPushNotificationConfigs": push_verbs.list_all,
     "DeleteTaskPushNotificationConfig": push_verbs.delete,
     "GetExtendedAgentCard": verbs.extended_card,
-    QUERY: verbs.query,
+    QUERY: verbs.query_lazily,
 }
 _STREAMS = {"SendStreamingMessage": streams.send, "SubscribeToTask": streams.subscribe}
 log = logging.getLogger(__name__)

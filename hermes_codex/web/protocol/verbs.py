@@ -44,7 +44,7 @@ def cancel(call: Call) -> Json:
     return call.dialect.task(call.discreet(task))
 
 
-def list_tasks(call: Call) -> Json:
+def list_lazily(call: Call) -> Json:
     """One page of ListTasks. Its "tasks" is an iterator, which reads each record as the reply is written."""
     query = listing.read_query(call.params)
     page = find_page(call.bridge.ledger, call.owner, query)
@@ -69,8 +69,8 @@ def extended_card(call: Call) -> Json:
     raise kind("There is no extended card. The one at /.well-known/agent-card.json says everything.")
 
 
-def query(call: Call) -> Json:
-    """The original's own listing. Its "tasks" is an iterator, as in `list_tasks`."""
+def query_lazily(call: Call) -> Json:
+    """The original's own listing. Its "tasks" is an iterator, as in `list_lazily`."""
     named = call.params.get("states") or call.params.get("state") or []
     names = named if isinstance(named, list) else [named]
     if not all(isinstance(name, str) for name in names):
@@ -126,3 +126,14 @@ def hand_over(call: Call, message: Message) -> tuple[Ticket, float]:
 def as_addressed(task: Task, context_id: str) -> Task:
     """A workstream has two names, and the task may have been made under the other one."""
     return replace(task, caller_context=context_id or task.caller_context)
+
+
+# Kept for programs written against 1.0.0.
+
+
+def list_tasks(call: Call) -> Json:
+    return (page := list_lazily(call)) | {"tasks": list(page["tasks"])}
+
+
+def query(call: Call) -> Json:
+    return (page := query_lazily(call)) | {"tasks": list(page["tasks"])}

@@ -186,6 +186,7 @@ export const en = {
   effort: "Effort",
   workstream: "Workstream",
   byDefault: "Default",
+  notSet: "Not set",
   optional: "Optional",
   startTask: "Start task",
   replyTo: (name) => `Reply to ${name}`,

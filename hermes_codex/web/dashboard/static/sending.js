@@ -50,11 +50,10 @@ export function askForTask(app) {
       oninput: (event) => (draft[name] = event.target.value),
     });
   const optionField = ({ name, choices }) => {
-    const labelled = choices
-      .filter((value) => value !== "default")
-      .map((value) => [value, (name === "agent" && app.choices.agents[value]) || value]);
+    const labels = { default: t.byDefault, ...(name === "agent" && app.choices.agents) };
+    const labelled = choices.map((value) => [value, labels[value] ?? value]);
     const control = choices.length
-      ? select(draft[name] ?? "", [["", t.byDefault], ...labelled], (value) => (draft[name] = value))
+      ? select(draft[name] ?? "", [["", t.notSet], ...labelled], (value) => (draft[name] = value))
       : input(name, t.optional);
     return field(t[name] ?? name, control);
   };

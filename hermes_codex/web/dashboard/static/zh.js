@@ -182,6 +182,7 @@ export const zh = {
   effort: "推理强度",
   workstream: "工作流",
   byDefault: "默认",
+  notSet: "不指定",
   optional: "可选",
   startTask: "开始任务",
   replyTo: (name) => `回复 ${name}`,
