@@ -15,7 +15,7 @@ from hermes_codex.state_dir import StateDir
 # What is hidden of a state directory that cannot be hidden whole.
 _PRIVATE_ENTRIES = (
     *("*.token", "inbound.env", "bridge.json", "launch.json", "install.json", "start_bridge.*", "backups"),
-    *("live", "tasks", "tasks.json", "index", "runs", "outbox", "holds.json", "push", "damaged"),
+    *("live", "tasks", "tasks.json", "index", "runs", "outbox", "holds.json", "attachments", "push", "damaged"),
 )
 _IN_A_PROFILE = (".env*", "state-snapshots", "backups")  # Hermes copies .env to those folders when it updates
 
@@ -28,7 +28,7 @@ def private_files(settings: Settings, workspace: Path) -> tuple[Path, ...]:
     for folder in (state.root, *(Path(source) for source in imported if source)):
         is_shared = any(needed.is_relative_to(folder) for needed in (workspace, home, CODE_ROOT, Path.home()))
         found += [path for name in _PRIVATE_ENTRIES for path in matching(folder, name)] if is_shared else [folder]
-    profiles = list(_hermes_profiles(settings))
+    profiles = list(hermes_profiles(settings))
     found += [path for profile in profiles for name in _IN_A_PROFILE for path in matching(profile, name)]
     # A set-up by hand may have a token in an agent's own settings.
     configs = [home / "config.toml", *(profile / "config.yaml" for profile in profiles)]
@@ -37,7 +37,7 @@ def private_files(settings: Settings, workspace: Path) -> tuple[Path, ...]:
     return tuple(sorted({path.resolve() for path in found if path.exists()}))
 
 
-def _hermes_profiles(settings: Settings) -> Iterator[Path]:
+def hermes_profiles(settings: Settings) -> Iterator[Path]:
     """The folder of each profile, in every Hermes home that we know of."""
     record = _loose_json(settings.state.root / "install.json")
     profiles = record.get("profiles")

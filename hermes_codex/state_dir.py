@@ -28,6 +28,7 @@ class StateDir:
         self.stopped_file = root / "stopped"  # present after `stop`, so that nothing starts a bridge unasked
         self.holds_file = root / "holds.json"  # why an agent's queue is held
         self.outbox = root / "outbox"
+        self.attachments = root / "attachments"
         self.runs = root / "runs"
         self.damaged = root / "damaged"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from hermes_codex.a2a.methods import REST_PREFIX
 from hermes_codex.a2a.reading import IMAGE_TYPES
 from hermes_codex.core.option_table import OPTIONS
+from hermes_codex.core.verbs import VERBS
 from hermes_codex.files import Json
 from hermes_codex.version import VERSION
 
@@ -22,10 +23,9 @@ SKILLS = (
     ),
     (
         "long-jobs",
-        "A job may outlast one call. A message whose whole text is /wait, /status or /cancel runs nothing: /wait "
-        "waits for the context's newest task and returns its answer, even long after; /status only looks; /cancel "
-        "stops it. Choose the context id yourself, so that you still have it if a call times out.",
-        ["wait", "status", "cancel"],
+        "A job may outlast one call. Choose the context id yourself, so that you still have it if a call times out. "
+        "These whole messages start no agent. " + " ".join(f"{one.usage}: {one.meaning}" for one in VERBS.values()),
+        list(VERBS),
     ),
     (
         "options",

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from hermes_codex.core.message import Message
 from hermes_codex.core.option_table import OPTIONS
+from hermes_codex.core.options import OPTION_NAMES
 from hermes_codex.core.task import Image
 from hermes_codex.errors import InvalidParams, UnsupportedContent
 from hermes_codex.files import Json
@@ -36,6 +37,15 @@ def name_field(holder: Json, *names: str) -> str:
     if len(value) > MAX_NAME:
         raise InvalidParams(f'"{names[0]}" may have at most {MAX_NAME} characters.')
     return value if value.strip() else ""
+
+
+def texts(holder: Json, name: str) -> tuple[str, ...]:
+    """A field that is one string, an array of strings, or absent."""
+    value = holder.get(name) or []
+    values = value if isinstance(value, list) else [value]
+    if not all(isinstance(one, str) for one in values):
+        raise InvalidParams(f'"{name}" must be a string, or an array of strings.')
+    return tuple(values)
 
 
 def task_id(params: Json) -> str:
@@ -67,8 +77,11 @@ def message(params: Json) -> Message:
         images=tuple(content for content in contents if isinstance(content, Image)),
         context_id=name_field(sent, "contextId", "context_id") or name_field(params, "contextId", "context_id"),
         message_id=name_field(sent, "messageId", "message_id"),
-        options={name: value for name in OPTIONS if (value := field(metadata, str, name))},
+        options={name: value for name in OPTION_NAMES if (value := field(metadata, str, name))},
         limits=_limits_in(params.get("metadata")),
+        attach=texts(metadata, "attach"),
+        uploads=texts(metadata, "uploads"),
+        from_thread=name_field(metadata, "fromThread").lower(),
         client=field(metadata, str, "inbox"),
         sender=one_line(field(metadata, str, "sender") or "", 60),
         blocking=not at_once and field(settings, bool, "blocking") is not False,

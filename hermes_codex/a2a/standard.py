@@ -80,6 +80,8 @@ def metadata(task: Task) -> Json:
         "reason": task.reason,
         **vars(task.options),
         "notices": list(task.notices),
+        "ephemeral": not task.is_stored,
+        "attachments": [one.name for one in task.attachments],
         "waiting": write_wait(task),
         "inbox": not task.blocking and bool(task.inbox),
         "lastHeartbeat": task.heartbeat and iso_time(task.heartbeat),

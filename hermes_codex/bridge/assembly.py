@@ -49,6 +49,7 @@ class Bridge:
                 Chore(lambda: self.ledger.tidy(settings.max_tasks)),
                 Chore(lambda: self.ledger.inboxes.tidy(lambda task_id: bool(self.ledger.find([task_id]))), HOUR),
                 Chore(self.contexts.clean_up, HOUR),
+                Chore(lambda: self.service.attachments.tidy(self.ledger.unfinished), HOUR),
                 Chore(lambda: spool.discard_idle_locks(settings.state.outbox), HOUR),
             ]
         )

@@ -36,6 +36,7 @@ class Discretion:
             task,
             options=replace(task.options, workspace=""),
             session_id="",
+            answer=task.answer if task.is_stored else self.text(task.answer, reader),
             status=self.text(status, reader),
             notices=tuple(self.text(notice, reader) for notice in task.notices),
             receipt=task.receipt and self._receipt(task.receipt, reader),

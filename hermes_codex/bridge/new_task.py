@@ -22,9 +22,9 @@ _REDACTION_NOTE = (
 
 def new_task(task_id: str, message: Message, request: Request, place: Placement, policy: Policy) -> Task:
     now, options = time.time(), policy.inherit(place.options, {}, request.limits)
-    # The workspace as it was resolved, and the agent that was found to take the images.
+    # The workspace as it was resolved, and the agent that was found to take the images and be able to read the files.
     settled = {"workspace": options.workspace} if "workspace" in request.asked else {}
-    settled |= {"agent": options.agent} if message.images else {}
+    settled |= {"agent": options.agent} if message.images or message.attach or request.attach else {}
     redacted = None if message.sender else _REDACTED.search(request.prompt)
     notes = request.notes(asdict(options)) + ([_REDACTION_NOTE.format(mark=redacted[0])] if redacted else [])
     return Task(
@@ -50,6 +50,7 @@ def new_task(task_id: str, message: Message, request: Request, place: Placement,
         notices=(*place.notices, *notes),
         asked=request.asked | settled if message.context_id else None,  # with no context, it is nobody's follow-up
         limits=request.limits,
+        fork_of=message.from_thread,
         one_off=message.one_off,
         inbox=_inbox_for(message, place),
     )

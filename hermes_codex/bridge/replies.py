@@ -7,13 +7,16 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.core import briefing
 from hermes_codex.core.conversation import MAX_UNCLAIMED
 from hermes_codex.core.message import Message
-from hermes_codex.core.task import Task, conversation_key
+from hermes_codex.core.task import State, Task, conversation_key
 from hermes_codex.store.inbox import Box
 from hermes_codex.text import clip, count, duration
 
 EARLIER_ANSWER = 20_000
+QUEUED_LISTED = 5
+_STILL_RUNNING = '"{}" is still running. To stop that too, send /cancel {}, or /cancel all.'
 
 
 def reply_to(
@@ -21,7 +24,8 @@ def reply_to(
 ) -> Task:
     """The finished task, with notes on which task it is and on earlier results that nobody has collected.
 
-    `context_ids` are the conversations to look in for those. If the caller is still there, it has collected them all.
+    `context_ids` are the conversations to look in for those, and none if the task is on another context than
+    the message. If the caller is still there, it has collected them all.
     """
     which = f'"{task.title}", sent {duration(time.time() - task.created)} ago'
     notes = []
@@ -29,13 +33,14 @@ def reply_to(
         too_late = message.control_word == "/cancel" and task.reason != "canceled"
         notes.append(f"This is the result of {which}." + " It had ended, so nothing was canceled." * too_late)
         if others := ledger.unfinished(task.conversation):
-            notes.append(f"This context has {count(len(others), 'unfinished task')} left. /cancel stops one at a time.")
+            notes.append(f"This context has {count(len(others), 'unfinished task')} left.")
+            notes += [_STILL_RUNNING.format(one.title, one.id[:8]) for one in others if one.state is State.RUNNING]
     elif message.message_id != task.message_id:
         notes.append(
             f"This message repeats {which}, whose caller was cut off. This is that run's result, and it was not run "
             "again. If you do want a second run, send it once more."
         )
-    owed = uncollected(ledger, task.owner, [*context_ids, task.context_id])
+    owed = uncollected(ledger, task.owner, context_ids)
     earlier = [other for other in owed if other.is_final and other.id != task.id]
     notes += [
         f'An earlier task on this context, "{other.title}", ended as {other.state.value} with nobody waiting for it:\n'
@@ -44,10 +49,18 @@ def reply_to(
     ]
     if left := len(earlier[MAX_UNCLAIMED:]):
         notes.append(f"This context has {count(left, 'more such result')}. Send /wait for the next.")
-    if still_there():
+    if context_ids and still_there():
         for told in (task, *earlier[:MAX_UNCLAIMED]):
             claim(ledger, told.owner, told.context_id, [told.id])
     return replace(task, notices=(*task.notices, *notes))
+
+
+def with_queue(ledger: Ledger, task: Task) -> Task:
+    """An unfinished task, with a note that names it and lists those queued behind it."""
+    behind, now = [other for other in ledger.unfinished(task.conversation) if other.id != task.id], time.time()
+    lines = [f'This is task {task.id[:8]}, "{task.title}". Queued behind it: {len(behind) or "none"}.']
+    lines += [briefing.listed(other, now) for other in behind[:QUEUED_LISTED]]
+    return replace(task, notices=(*task.notices, "\n".join(lines)))
 
 
 def uncollected(ledger: Ledger, owner: str, context_ids: Sequence[str]) -> list[Task]:

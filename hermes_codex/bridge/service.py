@@ -10,22 +10,25 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from hermes_codex.bridge import replies
-from hermes_codex.bridge.contexts import Contexts
+from hermes_codex.bridge import forks, replies
+from hermes_codex.bridge.attachments import Attachments
+from hermes_codex.bridge.contexts import Contexts, Placement
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.new_task import new_task
 from hermes_codex.bridge.running.dispatcher import Dispatcher
+from hermes_codex.bridge.verbs import CANCEL_WAIT as CANCEL_WAIT
+from hermes_codex.bridge.verbs import Verbs
 from hermes_codex.core import briefing
-from hermes_codex.core.message import CONTROL_WORDS, PERSON, Message, task_id_for
+from hermes_codex.core.message import PERSON, Message, task_id_for
 from hermes_codex.core.option_lines import read_request
-from hermes_codex.core.task import OPERATOR, Direction, State, Task, conversation_key
+from hermes_codex.core.task import OPERATOR, Direction, State, Task
+from hermes_codex.core.verbs import read_verb
 from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, StorageError, UnsupportedContent
 from hermes_codex.executors.base import Executor
 from hermes_codex.settings import Settings
 from hermes_codex.store.tasks import Gone
 from hermes_codex.text import count, one_line
 
-CANCEL_WAIT = 6.0  # a little more than a keeper needs to end a tree
 RETRY_WINDOW = 600.0  # after a task has ended uncollected; later, the same text is more likely meant anew
 _DEADLOCK = (
     "Rejected: this task could only start after a run that is itself waiting for Hermes, so each would wait for "
@@ -46,6 +49,8 @@ class Service:
     ) -> None:
         self._settings, self._ledger, self._contexts = settings, ledger, contexts
         self._dispatcher, self._executors = dispatcher, executors
+        self.verbs, self.attachments = Verbs(ledger, contexts, dispatcher), Attachments(settings)
+        ledger.on_finish.append(self.attachments.task_ended)
 
     @contextlib.contextmanager
     def send(self, message: Message, still_there: Callable[[], bool]) -> Iterator[tuple[Ticket, float]]:
@@ -53,38 +58,36 @@ class Service:
 
         The caller counts as waiting for the task until it leaves the block, or `still_there` says that it has gone.
         """
-        word = message.control_word
-        patience = self._settings.sync_wait if message.blocking else 0.0
         if self._settings.allow_callback:
             self._dispatcher.catch_up()  # a run may have called Hermes a moment ago
-        with self._contexts.lock:
-            try:
-                ticket = self._newest(message, word) if word else self._accept(message)
-            except StorageError as error:
-                raise StorageError(f"This message was not accepted, so send it again later. {error}") from error
+        if verb := read_verb(message.text):
+            ticket = self.verbs.answer(message, *verb)
             ticket.callers.append(still_there)
+        else:
+            ticket = self._accept_once(message, still_there)
+        patience = self._settings.sync_wait if message.blocking else 0.0
         try:
-            if word == "/cancel":
-                self._dispatcher.cancel(ticket.task.id)
-            elif word == "/retry":
-                self._dispatcher.try_now()
-            yield ticket, {"/status": 0.0, "/retry": 0.0, "/cancel": CANCEL_WAIT}.get(word, patience)
+            yield ticket, {"/status": 0.0, "/cancel": CANCEL_WAIT}.get(message.control_word, patience)
         finally:
             ticket.callers.remove(still_there)
 
     def wait_for(self, ticket: Ticket, message: Message, wait: Callable[[threading.Event], None]) -> None:
         """Have a sender `wait` until its task ends or pauses. One who sent /wait knows of a pause that has begun."""
-        news = (
-            ticket.done if message.control_word == "/cancel" else ticket.news
-        )  # before the look, or a pause is missed
+        news = ticket.news  # before the look, or a pause could be missed
         if message.control_word or not ticket.task.is_paused:
-            wait(news)
+            wait(ticket.done if message.control_word == "/cancel" else news)
 
     def reply(self, message: Message, task: Task, still_there: Callable[[], bool]) -> Task:
         """What the sender of `message` is told, once the wait for its task is over."""
-        if not task.is_final:
+        if not task.is_stored:
             return task
-        return replies.reply_to(self._ledger, message, task, self._contexts.latest_generations(task), still_there)
+        if not task.is_final:
+            return replies.with_queue(self._ledger, task) if message.control_word == "/status" else task
+        is_elsewhere = message.control_word and task.context_id not in self._contexts.generations_of(
+            task.owner, message.context_id
+        )
+        places = [] if is_elsewhere else [*self._contexts.latest_generations(task), task.context_id]
+        return replies.reply_to(self._ledger, message, task, places, still_there)
 
     def collect(self, task_id: str, owner: str = OPERATOR) -> Task:
         """The task for a caller who polls. If it has ended, its result counts as collected."""
@@ -124,39 +127,54 @@ class Service:
         ticket.done.wait(CANCEL_WAIT)
         return self.describe(ticket.task)
 
-    def _newest(self, message: Message, word: str) -> Ticket:
-        if word == "/retry" and message.owner != OPERATOR:
-            raise InvalidParams("Only the operator can send /retry. The task goes on by itself: send /wait.")
-        for context_id in self._contexts.generations_of(message.owner, message.context_id):
-            if waiting := self._ledger.unfinished(conversation_key(message.owner, context_id)):
-                return self._ledger.ticket(waiting[-1].id)
-            if recent := self._ledger.conversation(message.owner, context_id).recent:
-                return self._ledger.ticket(recent[-1])
-        where = f'The context "{one_line(message.context_id)}" has no task' if message.context_id else "No context id"
-        raise NotFound(f"{where}, so {word} has nothing to act on. Send it with the context id of the task.")
-
-    def _accept(self, message: Message) -> Ticket:
+    def _accept_once(self, message: Message, still_there: Callable[[], bool]) -> Ticket:
+        """The task that a message makes, or the one that it has made before."""
         task_id = task_id_for(message)
+        with self._contexts.lock:
+            try:
+                ticket = self._known(task_id) or self._accept(task_id, message)
+            except StorageError as error:
+                raise StorageError(f"This message was not accepted, so send it again later. {error}") from error
+            ticket.callers.append(still_there)
+            return ticket
+
+    def _known(self, task_id: str) -> Ticket | None:
         try:
             return self._ledger.ticket(task_id)
         except Gone:
             raise
         except NotFound:
-            pass
+            return None
+
+    def _accept(self, task_id: str, message: Message) -> Ticket:
         request = read_request(message.text, message.options, message.limits)
-        if not request.prompt.strip() and not message.images:
+        paths = (*message.attach, *request.attach)
+        if not (request.prompt.strip() or message.images or paths or message.uploads):
             raise InvalidParams("The message holds no task. Put the task in a text part, below any option lines.")
-        if request.prompt.strip() in CONTROL_WORDS:
-            raise InvalidParams(f"Send {request.prompt.strip()} alone, with no option lines.")
+        if verb := read_verb(request.prompt):
+            raise InvalidParams(f"Send /{verb[0]} alone, with no option lines.")
+        if message.from_thread:
+            request = forks.in_the_threads_folder(request, message.from_thread, self._settings)
         place = self._contexts.place(message.owner, message.context_id, request.asked)
         task = new_task(task_id, message, request, place, self._settings.policy)
         executor = self._executors[task.options.agent]
         executor.check(task.options)
         if message.images and not executor.takes_images:
             raise UnsupportedContent(f"{task.agent_name} cannot take images here. Use /agent codex.")
+        if task.fork_of:
+            forks.check_is_first(self._ledger, task)
+        if not (paths or message.uploads):
+            return self._join_or_add(task, place)
+        task = replace(task, attachments=self.attachments.take(task, paths, message.uploads, executor))
+        try:
+            return self._join_or_add(task, place)
+        finally:
+            if not self._ledger.is_live(task.id):
+                self.attachments.remove(task)
 
+    def _join_or_add(self, task: Task, place: Placement) -> Ticket:
         if abandoned := self._abandoned_twin(task):
-            self._ledger.add_alias(abandoned.task.id, task_id)
+            self._ledger.add_alias(abandoned.task.id, task.id)
             return abandoned
         if refusal := self._refusal(task):
             # Under a random id, so that the same message can be sent again.
@@ -189,7 +207,7 @@ class Service:
         for other in replies.uncollected(self._ledger, task.owner, places):
             alike = other.options == task.options or (other.asked, other.limits) == (task.asked or {}, task.limits)
             is_recent = not other.is_final or task.created - other.updated < RETRY_WINDOW
-            if alike and is_recent and (other.prompt, other.images) == (task.prompt, task.images):
+            if alike and is_recent and _content(other) == _content(task):
                 return self._ledger.ticket(other.id)
         return None
 
@@ -203,3 +221,7 @@ class Service:
                 "Nothing was run. Send it again later."
             )
         return None
+
+
+def _content(task: Task) -> tuple[object, ...]:
+    return task.prompt, task.images, task.attachments

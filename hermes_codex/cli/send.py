@@ -11,12 +11,15 @@ from hermes_codex.cli import terminal
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.option_table import OPTIONS
+from hermes_codex.core.options import OPTION_NAMES
+from hermes_codex.core.verbs import read_verb
 from hermes_codex.errors import Conflict, InvalidParams, Unavailable
 from hermes_codex.files import Json
 from hermes_codex.origin import ORIGIN_VARIABLE
 from hermes_codex.text import one_line
 
 EXIT_CODES = {"completed": 0, "input_required": 0, "failed": 1, "canceled": 3, "rejected": 4}
+_ATTACH = "a screenshot or a file for this task alone; repeatable"
 _EXITS = "exit codes: 0 completed, 1 failed, 2 could not ask, 3 canceled, 4 rejected"
 
 
@@ -25,7 +28,9 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--context", default="", metavar="NAME", help="the conversation to start or continue")
     for name, option in OPTIONS.items():
         shape: Json = {"choices": option.choices} if option.choices else {"metavar": option.placeholder}
-        parser.add_argument(f"--{name}", help=option.meaning, **shape)
+        shape |= {"action": "append", "default": [], "help": _ATTACH} if option.is_list else {"help": option.meaning}
+        parser.add_argument(f"--{name}", **shape)
+    parser.add_argument("--from-thread", metavar="ID", help="start from a copy of one of your own Codex threads")
     parser.add_argument("--no-wait", action="store_true", help="print the task's id and return")
     terminal.examples(
         parser,
@@ -42,18 +47,30 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         raise InvalidParams("Give the task as an argument, or pipe it in.")
     text = terminal.read_stdin() if args.text in ([], ["-"]) else " ".join(args.text)
     workspace = args.workspace and str(Path(args.workspace).expanduser().absolute())
-    options = {name: getattr(args, name) for name in OPTIONS} | {"workspace": workspace, "sender": PERSON}
+    options = {name: getattr(args, name) for name in OPTION_NAMES} | {"workspace": workspace, "sender": PERSON}
+    options |= {"fromThread": args.from_thread, "uploads": [_upload(bridge, name) for name in args.attach]}
     task = bridge.submit(text, args.context, {name: value for name, value in options.items() if value})
+    if task["metadata"].get("ephemeral"):
+        terminal.say(task["artifacts"][0]["parts"][0]["text"])
+        return 0
     terminal.remark(f"Task {task['id']}, context {task['contextId']}")
     if "finished_at" in task and (not args.no_wait or task["status"]["state"] == "TASK_STATE_REJECTED"):
         return _conclude(bridge.get("tasks", task["id"]) | {"notices": task["metadata"].get("notices", [])})
     if args.no_wait:
         print(task["id"])
         return 0
-    only_looks = text.strip() in ("/status", "/retry")
+    only_looks = read_verb(text) == ("status", "")
     if only_looks or task.get("queued"):
-        terminal.remark(task["status"]["message"]["parts"][0]["text"].partition("\n")[0])
+        standing = task["status"]["message"]["parts"][0]["text"].partition("\n")[0]
+        terminal.remark("\n".join([standing, *task["metadata"].get("notices", []) * only_looks]))
     return 0 if only_looks else _follow(bridge, task["id"])
+
+
+def _upload(bridge: BridgeClient, name: str) -> str:
+    try:
+        return bridge.upload(Path(name).expanduser())
+    except OSError as error:
+        raise InvalidParams(f"{name} cannot be attached: {error.strerror}. Nothing was run.") from None
 
 
 def watch(parser: argparse.ArgumentParser, arguments: list[str]) -> int:

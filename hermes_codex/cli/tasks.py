@@ -8,8 +8,7 @@ import sys
 from hermes_codex.cli import terminal
 from hermes_codex.cli.flag_types import number
 from hermes_codex.core.call_events import ANSWERED
-from hermes_codex.core.option_table import OPTIONS
-from hermes_codex.core.options import AGENTS
+from hermes_codex.core.options import AGENTS, OPTION_NAMES
 from hermes_codex.errors import NotFound
 from hermes_codex.files import Json
 from hermes_codex.text import one_line
@@ -85,7 +84,8 @@ def _print_task(task: Json) -> None:
         "Task": task["id"],
         "State": task["state"] + (f" ({task['reason']})" if task["reason"] not in ("", task["state"]) else ""),
         "To": _callee(task),
-        **{name.title(): task[name] for name in (*OPTIONS, "profile") if name != "agent" and name in task},
+        **{name.title(): task[name] for name in (*OPTION_NAMES, "profile") if name != "agent" and name in task},
+        "Attached": ", ".join(task.get("attachments", ())),
         "Context": task["context_id"],
         "Thread": task["session_id"],
         "Open it with": task.get("open_command", ""),

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from hermes_codex.core.task import OPERATOR, State, Task
 from hermes_codex.core.waiting import TRY_NOW
+from hermes_codex.core.workstream import workstream_name
 from hermes_codex.text import count, duration, one_line
 
 DIGEST_PROMPT, DIGEST_ANSWER = 500, 1_000
@@ -15,7 +17,8 @@ HOW_TO_COLLECT = (
 )
 
 
-def full_prompt(task: Task, *, allow_callback: bool, earlier: Sequence[Task] = ()) -> str:
+def full_prompt(task: Task, *, allow_callback: bool, earlier: Sequence[Task] = (), files: Sequence[Path] = ()) -> str:
+    """The prompt that the agent gets. `files` are the copies of the task's attachments."""
     sender = task.sender or ("Hermes" if task.owner == OPERATOR else "an outside agent")
     callback = (
         "You may ask Hermes for something that only it has, but never hand this task back to it."
@@ -26,7 +29,16 @@ def full_prompt(task: Task, *, allow_callback: bool, earlier: Sequence[Task] = (
         f"This task comes from {sender}, through hermes-codex-bridge, as {task.id[:8]}. Only your final message "
         f"goes back, so say in it what you changed and what you checked. {callback}"
     )
+    preface += f" Attached, for this task only: {', '.join(map(str, files))}" * bool(files)
     return "\n\n".join(filter(None, [preface, _digest(earlier), task.prompt]))
+
+
+def task_in(full: str) -> str:
+    """The task's own text in a prompt that `full_prompt` made. Any other text comes back whole."""
+    if not (full.startswith("This task comes from") and "through hermes-codex-bridge" in full):
+        return full
+    rest = full.partition("\n\n")[2]
+    return rest.partition("\n\n")[2] if rest.startswith("This continues an earlier thread") else rest
 
 
 def continuation(task: Task) -> str:
@@ -65,4 +77,15 @@ def progress(task: Task, ahead: int, now: float) -> str:
             standing += f" Latest activity, {duration(now - latest.at)} ago: {what}"
     advice = HOW_TO_COLLECT.format(context=task.caller_context or task.context_id)
     how = " ".join(filter(None, [standing, task.status and one_line(task.status, 1_000)]))
-    return "\n".join(filter(None, [how, TRY_NOW * (task.is_paused and task.owner == OPERATOR), advice]))
+    try_now = TRY_NOW * (task.is_paused and task.owner == OPERATOR)
+    return "\n".join(filter(None, [how, try_now, advice, *(f"Note: {notice}" for notice in task.notices)]))
+
+
+def listed(task: Task, now: float) -> str:
+    """One task of a list, in two short lines: its id, state and context, then its title."""
+    state = (
+        "paused" if task.is_paused and task.state is State.RUNNING else "held" if task.is_paused else task.state.value
+    )
+    age = duration(now - (task.finished or task.started or task.created)) + " ago" * task.is_final
+    context = workstream_name(task.context_id)[0] or task.context_id
+    return f"{task.id[:8]} {state} {age}, on {one_line(context, 40)}\n  {one_line(task.title, 40)}"

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hermes_codex.core.task import OPERATOR, Image
+from hermes_codex.core.verbs import VERBS, read_verb
 from hermes_codex.core.workstream import workstream_name
 from hermes_codex.files import Json, key_for
 
 PERSON = "the user"  # the sender of what comes from the command line or the dashboard
 CONNECTION_CHECK = "This is a connection check. Use no tools, and reply with: pong"  # what `doctor --live` sends
-CONTROL_WORDS = ("/wait", "/status", "/cancel", "/retry")
+CONTROL_WORDS = tuple(f"/{name}" for name in VERBS)
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,14 @@ class Message:
     limits: Mapping[str, str] = field(default_factory=dict)  # options that may narrow the run, and never widen it
     one_off: bool = False  # the conversation is not to remember its options
     client: str | None = None  # the MCP client whose inbox is owed the result
+    attach: tuple[str, ...] = ()  # paths
+    uploads: tuple[str, ...] = ()  # the ids of uploaded files
+    from_thread: str = ""
 
     @property
     def control_word(self) -> str:
-        """The message's word, such as "/wait", if it is about a task and is not one. Otherwise ""."""
-        return word if (word := self.text.strip()) in CONTROL_WORDS else ""
+        """The message's verb, such as "/wait", if it is one and not a task. Otherwise ""."""
+        return f"/{verb[0]}" if (verb := read_verb(self.text)) else ""
 
 
 def task_id_for(message: Message) -> str:
@@ -52,4 +56,5 @@ def task_id_for(message: Message) -> str:
     place = ("workstream", name) if name else ("context", message.context_id)
     content = (message.text, repr(sorted(message.options.items())), *(image.base64 for image in message.images))
     content += tuple(f"{name}<={value}" for name, value in sorted(message.limits.items()))
+    content += (*message.attach, *message.uploads, *filter(None, [message.from_thread]))
     return str(uuid.UUID(key_for(message.owner, *place, message.message_id, *content), version=4))

@@ -26,6 +26,7 @@ class Request:
     asked: dict[str, str]
     limits: dict[str, str]
     later_lines: tuple[tuple[str, str, str], ...] = ()  # below the opening: each line, its option and its value
+    attach: tuple[str, ...] = ()
 
     def notes(self, chosen: Mapping[str, str]) -> list[str]:
         """What the sender should know of lines that were out of place, given the options that the task got."""
@@ -45,13 +46,13 @@ class Request:
 def read_request(text: str, given: Mapping[str, str], limits: Mapping[str, str]) -> Request:
     """`given` are the options that came beside the text. A line wins over them, but never widens a limit."""
     opening, prompt = opening_lines(text)
-    stated = [(name, OPTIONS[name].spelled(value)) for name, value in (*given.items(), *opening)]
+    stated = [(name, OPTIONS[name].spelled(value)) for name, value in (*given.items(), *opening) if name != "attach"]
     later = tuple(dict.fromkeys(_later_lines(prompt)))
     narrowest: dict[str, str] = {}
     for name, value in (*limits.items(), *stated, *((name, value) for _, name, value in later)):
         if OPTIONS[name].narrows(value):
             narrowest[name] = OPTIONS[name].narrower(value, narrowest.get(name, value))
-    return Request(prompt, dict(stated), narrowest, later)
+    return Request(prompt, dict(stated), narrowest, later, tuple(value for name, value in opening if name == "attach"))
 
 
 def limits_in(text: str) -> dict[str, str]:

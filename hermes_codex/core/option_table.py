@@ -9,14 +9,22 @@ DEFAULT = "default"  # the value that takes a choice back
 
 
 class Option:
-    """One field of `Options`. Its line, metadata, flag, tool argument and form field are all made from this."""
+    """One option. Its line, metadata, flag, tool argument and form field are all made from this."""
 
     def __init__(
-        self, name: str, placeholder: str, meaning: str, choices: tuple[str, ...] = (), limits: tuple[str, ...] = ()
+        self,
+        name: str,
+        placeholder: str,
+        meaning: str,
+        choices: tuple[str, ...] = (),
+        limits: tuple[str, ...] = (),
+        *,
+        is_list: bool = False,
     ) -> None:
         self.name, self.placeholder, self.meaning = name, placeholder, meaning
         self.choices = choices  # none for free text
         self.limits = limits  # the choices that can narrow a run, narrowest first
+        self.is_list = is_list  # it may be repeated, is for one task only, and is no field of `Options`
 
     def spelled(self, value: str) -> str:
         """`value` as we spell it, since a phone capitalises words."""
@@ -32,7 +40,7 @@ class Option:
 OPTIONS = {
     option.name: option
     for option in (
-        Option("workspace", "PATH", "The folder to work in, inside one that the operator allows."),
+        Option("workspace", "PATH", "The folder to work in. It must be inside one that the operator allows."),
         Option(
             "sandbox",
             "MODE",
@@ -40,12 +48,12 @@ OPTIONS = {
             SANDBOXES,
             limits=SANDBOXES[:-1],
         ),
-        Option("model", "NAME", f"The model; {DEFAULT} goes back to the usual one."),
+        Option("model", "NAME", f"The model. The value {DEFAULT} goes back to the usual one."),
         Option("agent", "NAME", "Who does the work.", tuple(AGENTS)),
         Option(
             "network",
             "on|off",
-            "Whether commands may use the network, as installing a package does. Off unless the operator allows it.",
+            "Whether commands may use the network. Installing a package needs it. Off unless the operator allows it.",
             ("on", "off", DEFAULT),
             limits=("off",),
         ),
@@ -54,6 +62,12 @@ OPTIONS = {
             "LEVEL",
             "How hard the model thinks. More is slower, and uses more of the plan.",
             ("none", "minimal", "low", "medium", "high", "xhigh", "max", DEFAULT),
+        ),
+        Option(
+            "attach",
+            "PATH",
+            "A screenshot or a file for this task alone. It must be in a workspace, or be one that Hermes received.",
+            is_list=True,
         ),
     )
 }

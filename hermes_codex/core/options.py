@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -28,7 +29,7 @@ class Options:
     effort: str = ""
 
 
-OPTION_NAMES = tuple(OPTIONS)
+OPTION_NAMES = tuple(name for name, option in OPTIONS.items() if not option.is_list)
 
 _OPTION_LINE = re.compile(rf"[\s\ufeff]*/((?a:{'|'.join(OPTIONS)}))(?:[ \t]+([^\r\n]*))?(?:\r?\n|\Z)", re.IGNORECASE)
 _MODEL = re.compile(r"\w[\w.:/@+\[\]-]{0,127}", re.ASCII)
@@ -119,15 +120,22 @@ class Policy:
             f"Allowed: {', '.join(map(str, self.roots))}, and the folders inside. Start the message with a line "
             "/workspace PATH that names one, or have the operator add --allow-workspace DIR."
         )
+        path = self.inside(self.roots[0], name, self.roots)
+        if path is None:
+            raise InvalidParams(f"The workspace {one_line(name, 300)} is outside the allowed folders. {allowed}")
+        if not os.path.isdir(path):
+            raise InvalidParams(f"The workspace {one_line(name, 300)} is not an existing folder. {allowed}")
+        return path
+
+    @staticmethod
+    def inside(start: Path, name: str, roots: Sequence[Path]) -> Path | None:
+        """The path that `name` means from `start`, through any links. None unless that is inside one of `roots`."""
         try:
-            path = self.roots[0] / Path(name).expanduser()
+            path = start / Path(name).expanduser()
             # Merely looking at a network share would send the user's credentials to its host.
-            foreign_share = path.drive.startswith("\\\\") and all(path.drive != root.drive for root in self.roots)
-            path = path if foreign_share else path.resolve()
-            if not any(path.is_relative_to(root) for root in self.roots):
-                raise InvalidParams(f"The workspace {one_line(name, 300)} is outside the allowed folders. {allowed}")
-            if path.is_dir():
-                return path
-        except (OSError, ValueError, RuntimeError):
-            pass  # a name that no folder can have
-        raise InvalidParams(f"The workspace {one_line(name, 300)} is not an existing folder. {allowed}")
+            if path.drive.startswith("\\\\") and all(path.drive != root.drive for root in roots):
+                return None
+            path = path.resolve()
+        except (OSError, ValueError, RuntimeError):  # a name that no file can have
+            return None
+        return path if any(path.is_relative_to(root) for root in roots) else None

@@ -57,6 +57,16 @@ class Image:
 
 
 @dataclass(frozen=True)
+class Attachment:
+    """A file that came with a message. Its copy is kept, under `name`, until the task has ended."""
+
+    name: str
+    size: int
+    sha256: str
+    is_image: bool = False
+
+
+@dataclass(frozen=True)
 class ReportedCall:
     """What is known only of an inbound task."""
 
@@ -122,6 +132,9 @@ class Task:
     inbox: str | None = None  # the key of the inbox that is owed its result; "" if none is; None in a record of 1.0
     run: RunState = field(default_factory=RunState)
     wait: Wait | None = None  # what it is waiting for now, besides its turn
+    attachments: tuple[Attachment, ...] = ()
+    fork_of: str = ""  # the person's own Codex thread, from a copy of which its conversation starts
+    is_stored: bool = True  # False for the reply to a verb such as /help, which only has a task's shape
 
     @property
     def is_final(self) -> bool:

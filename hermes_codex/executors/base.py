@@ -39,6 +39,9 @@ class Turn:
     program: Path | None = None  # for asking the agent about its own settings
     environ: Mapping[str, str] = field(default_factory=dict)
     hidden: tuple[Path, ...] = ()  # what the run should not be able to read
+    readable: tuple[Path, ...] = ()  # folders that it needs, though they are inside those
+    image_files: tuple[Path, ...] = ()
+    fork_of: str = ""  # the thread from a copy of which a new one starts
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,10 @@ class Executor(Protocol):
         """Raise InvalidParams if the options hold a limit that this agent cannot keep."""
         if options.sandbox == READ_ONLY or options.network == "off":
             raise InvalidParams(f"The agent {options.agent} cannot keep that limit. Nothing was run. Use /agent codex.")
+
+    def may_read(self, turn: Turn, path: Path) -> bool:
+        """False if the user's settings for this agent keep its runs from reading that file."""
+        return True
 
     def look_back(self, report: Report, transcript_from: int) -> None:
         """Complete `report.hindsight` from the agent's own record, which had that size before the turn."""

@@ -26,6 +26,7 @@ from hermes_codex.executors.base import (
 )
 from hermes_codex.executors.codex_config import ConfigReader, UserConfig
 from hermes_codex.executors.codex_home import CodexHome, token_figures
+from hermes_codex.executors.codex_profile import home_in, may_read
 from hermes_codex.executors.codex_sandbox import Sandbox, sandbox_for
 from hermes_codex.executors.codex_turn import read_turn
 from hermes_codex.executors.failures import Sign, failure_of
@@ -124,7 +125,14 @@ class Codex(Executor):
 
     def sandbox(self, turn: Turn) -> Sandbox:
         """The sandbox that this turn would get. Raises SetupError if it has a limit that cannot be enforced."""
-        return sandbox_for(turn.options, self._config(turn), turn.hidden, turn.environ, on_windows=os.name == "nt")
+        return sandbox_for(
+            turn.options,
+            self._config(turn),
+            turn.hidden,
+            turn.environ,
+            on_windows=os.name == "nt",
+            readable=turn.readable,
+        )
 
     def invocation(self, turn: Turn) -> Invocation:
         options, config, sandbox = turn.options, self._config(turn), self.sandbox(turn)
@@ -137,13 +145,22 @@ class Codex(Executor):
         arguments += [] if turn.allow_callback else _without_hermes(config)
         label = Origin.RUN_WITH_CALLBACK if turn.allow_callback else Origin.RUN
         arguments += ["resume", turn.session_id] if turn.session_id else ["--thread-source", label.value]
+        arguments += ["fork", turn.fork_of] if turn.fork_of else []
         images = {
             turn.folder / f"image-{number}.{image.media_type.rpartition('/')[2]}": base64.b64decode(image.base64)
             for number, image in enumerate(turn.images, 1)
         }
         notes = sandbox.gaps if config.problem and options.sandbox != FULL_ACCESS else ()
         # With "=", or the final "-" would be taken for one more image.
-        return Invocation([*arguments, *(f"--image={path}" for path in images), "-"], images, notes, self._caches(turn))
+        return Invocation(
+            [*arguments, *(f"--image={path}" for path in (*images, *turn.image_files)), "-"],
+            images,
+            notes,
+            self._caches(turn),
+        )
+
+    def may_read(self, turn: Turn, path: Path) -> bool:
+        return may_read(path, Path(turn.options.workspace), self._config(turn).values, home_in(turn.environ))
 
     def look_back(self, report: Report, transcript_from: int) -> None:
         report.hindsight = read_turn(self._home.lines_from(report.session_id, transcript_from))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hermes_codex.executors.base import SessionFacts
 from hermes_codex.files import matching, parse_line
-from hermes_codex.loose import number_at
+from hermes_codex.loose import number_at, text_at
 
 THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 TAILS = (2**16, 2**23)  # the last token count is nearly always within the first
@@ -41,6 +41,11 @@ class CodexHome:
             with contextlib.suppress(OSError), path.open("rb") as file:
                 file.seek(offset)
                 yield from iter(lambda: file.readline(TAILS[-1]), b"")
+
+    def folder_of(self, thread_id: str) -> str | None:
+        """The folder in which a thread began, or None if there is no such thread."""
+        first = next(self.lines_from(thread_id, 0), None)
+        return None if first is None else text_at(parse_line(first), "payload", "cwd")
 
     def thread_ids(self) -> set[str]:
         """Every thread that still has a transcript."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options
@@ -17,8 +17,10 @@ _WORKSPACE = (":workspace_roots", ":project_roots")
 _DENIALS = ("deny", "none")
 
 
-def profile_for(options: Options, settings: Json, hidden: Sequence[Path], home: Path) -> Json:
-    """`settings` are the user's, as Codex reports them. `home` is what a tilde in them stands for."""
+def profile_for(
+    options: Options, settings: Json, hidden: Sequence[Path], home: Path, readable: Sequence[Path] = ()
+) -> Json:
+    """One run's profile. `settings` are the user's, as Codex reports them, and `home` is what a tilde in them means."""
     profile = _users_profile(settings) or {"extends": ":workspace"}
     files = profile["filesystem"] = _scoped(object_at(profile, "filesystem"))
     older = object_at(settings, "sandbox_workspace_write")
@@ -37,7 +39,24 @@ def profile_for(options: Options, settings: Json, hidden: Sequence[Path], home: 
     is_on = options.network == "on" or (not options.network and options.sandbox != READ_ONLY and granted_network)
     roots = [Path(options.workspace), *_other_roots(profile, home)]
     network = object_at(profile, "network") | {"enabled": bool(is_on)}
-    return profile | {"filesystem": _plain(_hiding(files, hidden, roots, home)), "network": network}
+    hidden = [piece for path in hidden for piece in _except_for(path, readable)]
+    files = _hiding(files, hidden, roots, home) | {_Literal(folder): {".": "read"} for folder in readable}
+    return profile | {"filesystem": _plain(files), "network": network}
+
+
+def home_in(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("HOME") or Path.home())
+
+
+def may_read(path: Path, workspace: Path, settings: Json, home: Path) -> bool:
+    """True if the user's own profile lets a command read that file. The most specific entry decides."""
+    profile = _users_profile(settings)
+    entries = list(_entries(object_at(profile, "filesystem"), [workspace, *_other_roots(profile, home)], home))
+    patterns = (str(place).replace("**" + os.sep, "*") for _, _, place, access in entries if access in _DENIALS)
+    if any(fnmatch.fnmatch(str(path), pattern) for pattern in patterns):
+        return False
+    above = [(len(place.parts), access in _DENIALS) for _, _, place, access in entries if path.is_relative_to(place)]
+    return not max(above)[1] if above else not profile or "extends" in profile
 
 
 def writable_besides(profile: Json, workspace: Path, home: Path) -> tuple[str, ...]:
@@ -105,6 +124,14 @@ def _entries(files: Json, roots: Sequence[Path], home: Path) -> Iterator[tuple[s
 
 def _expanded(name: str, home: Path) -> Path:
     return Path(os.path.realpath(re.sub(r"^~(?=/|$)", lambda _: str(home), name)))
+
+
+def _except_for(path: Path, readable: Sequence[Path]) -> list[Path]:
+    """`path`, or all in it but `readable`. On Linux, Codex cannot let a run read something inside a denied folder."""
+    if not any(folder.is_relative_to(path) for folder in readable):
+        return [path]
+    inside = [] if path in readable else [entry for entry in path.iterdir() if not entry.is_symlink()]
+    return [piece for entry in inside for piece in _except_for(entry, readable)]
 
 
 def _hiding(files: Json, hidden: Sequence[Path], roots: Sequence[Path], home: Path) -> Json:

@@ -11,7 +11,7 @@ from hermes_codex.core.confinement import additions
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
 from hermes_codex.errors import SetupError
 from hermes_codex.executors.codex_config import UserConfig, has_allow_rule
-from hermes_codex.executors.codex_profile import profile_for, writable_besides
+from hermes_codex.executors.codex_profile import home_in, profile_for, writable_besides
 from hermes_codex.loose import object_at, text_at
 from hermes_codex.settings import codex_home
 from hermes_codex.version import PROGRAM
@@ -44,9 +44,15 @@ class Sandbox:
 
 
 def sandbox_for(
-    options: Options, config: UserConfig, hidden: Sequence[Path], environ: Mapping[str, str], *, on_windows: bool
+    options: Options,
+    config: UserConfig,
+    hidden: Sequence[Path],
+    environ: Mapping[str, str],
+    *,
+    on_windows: bool,
+    readable: Sequence[Path] = (),
 ) -> Sandbox:
-    """Raises SetupError if the options hold a limit that cannot be enforced here."""
+    """A run's sandbox. Raises SetupError if the options hold a limit that cannot be enforced here."""
     is_managed = "allowedPermissionProfiles" in config.requirements
     allowed = config.requirements.get("allowedSandboxModes")
     if allowed and options.sandbox not in allowed:  # Codex would fall back to this too, but drop our profile
@@ -61,8 +67,8 @@ def sandbox_for(
             )
         plain = _managed(options, config) if is_managed else _by_mode(options, config)
         return _without_our_profile(plain, options, config, environ, on_windows=on_windows)
-    home = Path(environ.get("HOME") or Path.home())
-    profile, name = profile_for(options, config.values, hidden, home), PROGRAM
+    home = home_in(environ)
+    profile, name = profile_for(options, config.values, hidden, home, readable), PROGRAM
     while name in object_at(config.values, "permissions"):  # Codex would merge the two
         name += "-run"
     roots = () if options.sandbox == FULL_ACCESS else writable_besides(profile, Path(options.workspace), home)

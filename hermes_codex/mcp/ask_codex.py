@@ -12,8 +12,8 @@ from hermes_codex.clients.bridge.client import BridgeClient, Missing, Refused
 from hermes_codex.clients.codex import delivery
 from hermes_codex.clients.codex.threads import Verdict
 from hermes_codex.clients.http import NoAnswer, NotSent
-from hermes_codex.core.message import CONTROL_WORDS
 from hermes_codex.core.option_table import OPTIONS
+from hermes_codex.core.verbs import read_verb
 from hermes_codex.errors import BridgeError, Conflict, InvalidParams, StorageError, Unavailable
 from hermes_codex.files import Json
 from hermes_codex.invocation import as_typed
@@ -65,10 +65,8 @@ class AskCodex:
 
     def _ask(self, call: Call) -> Json:
         arguments, deadline = call.arguments, time.monotonic() + _seconds(call, "wait_ms")
-        if arguments["text"].strip() in CONTROL_WORDS:  # the bridge would answer with an earlier task
-            raise InvalidParams("That is not a task. Use wait_for_codex, get_messages or cancel_codex instead.")
         context = wording.bridge_context(arguments.get("context_id") or str(uuid.uuid4()))
-        options: dict[str, str] = {name: arguments[name] for name in OPTIONS if name in arguments}
+        options: Json = {name: arguments[name] for name in OPTIONS if name in arguments}
         options |= {"sender": call.client or "an MCP client", "inbox": self._client or call.client}
         with showing_progress(call, "Codex"):
             self._need_bridge()
@@ -79,8 +77,28 @@ class AskCodex:
             except NoAnswer as error:
                 check = "The task may have been accepted: look at `hermes-codex-bridge tasks` before you ask again."
                 raise NoAnswer(f"{error} {check}") from None
+            if verb := read_verb(arguments["text"]):
+                return self._after_verb(call, verb[0], task, deadline)
             notes = [] if task["metadata"].get("inbox") else self._remember(call, task["id"])
             return self._follow(call, task["id"], 0 if _is_paused(task["metadata"]) else deadline, notes)
+
+    def _after_verb(self, call: Call, verb: str, task: Json, deadline: float) -> Json:
+        """The result of a message that starts no agent. `task` is the bridge's reply to it."""
+        if task["metadata"].get("ephemeral"):
+            return text_result(task["artifacts"][0]["parts"][0]["text"])
+        state, notes = task["status"]["state"], [f"[note] {note}" for note in task["metadata"].get("notices", [])]
+        if "finished_at" in task and not (verb == "cancel" and state == "TASK_STATE_CANCELED"):
+            # An earlier answer must not pass for the answer to this call.
+            raise InvalidParams(
+                f'No task is running there: "{task["summary"]}" has ended. '
+                f"To get its result, call wait_for_codex with task_id {task['id']}."
+            )
+        if verb == "wait":
+            return self._follow(call, task["id"], deadline, [], known_wait=task["metadata"].get("waiting"))
+        shown = self._bridge.get("tasks", task["id"])
+        if shown["final"]:
+            self._hand_over(call, task["id"], shown["inbox"])
+        return text_result(*wording.blocks(shown), *notes)
 
     def _wait(self, call: Call) -> Json:
         deadline = time.monotonic() + _seconds(call, "timeout_ms")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from hermes_codex.core.option_table import OPTIONS
+from hermes_codex.core.verbs import VERBS
 from hermes_codex.mcp.catalog import Catalog, Prompt, Tool
 from hermes_codex.mcp.schema import object_schema
 from hermes_codex.version import PROGRAM
@@ -25,7 +26,8 @@ ASK = """\
 Hand a task or a question to Codex, a coding agent on this machine. It sees nothing of this conversation, so give the \
 goal, the paths, the limits and what to deliver. Returns its answer and a receipt of the files and commands, which \
 the bridge measured. If the wait ends first, it returns a task_id and the task goes on: call wait_for_codex, and do \
-not ask again, or the work is done twice. Never hand back a task that Codex gave you."""
+not ask again, or the work is done twice. Never hand back a task that Codex gave you. A text that is only one of \
+these starts no agent: """ + ", ".join(verb.usage for verb in VERBS.values())
 WAIT = "Wait for a task that ask_codex started, and return its answer. It is safe to repeat, and runs nothing again."
 MESSAGES = """\
 Return, without waiting, the answers that finished after their wait was over and have not been collected, those \
@@ -85,6 +87,8 @@ def _ask_properties(allow_threads: bool) -> Json:
     for name, option in OPTIONS.items():
         rule = {"type": "string", "enum": list(option.choices), "description": option.meaning}
         properties[name] = rule if option.choices else _text(option.meaning, 4096)
+        if option.is_list:
+            properties[name] = {"type": "array", "items": {"type": "string"}, "description": option.meaning}
     thread = _text(
         "Put the text into this Codex thread, which a person has open, instead of starting a task. It runs with that "
         "thread's own folder and permissions, so leave out context_id and the options.",

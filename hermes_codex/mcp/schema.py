@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def object_schema(properties: Json, *required: str) -> Json:
-    """Each property is a string, an integer or a boolean."""
+    """Each property is a string, an integer, a boolean or an array of strings."""
     return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
 
 
@@ -34,10 +34,12 @@ def check_arguments(schema: Json, arguments: Json) -> Json:
 
 
 def _unmet_demand(rule: Json, value: object) -> str:
-    if type(value) is not {"string": str, "integer": int, "boolean": bool}[rule["type"]]:
+    if type(value) is not {"string": str, "integer": int, "boolean": bool, "array": list}[rule["type"]]:
         return f"be of type {rule['type']}"
     if "enum" in rule and value not in rule["enum"]:
         return f"be one of: {', '.join(map(str, rule['enum']))}"
+    if isinstance(value, list):
+        return "" if all(isinstance(item, str) for item in value) else "hold only strings"
     if isinstance(value, str):
         return _unmet_text_demand(rule, value)
     if value < rule.get("minimum", value):

@@ -24,7 +24,7 @@ FILES = (
 )
 # Names such as `tasks` and `backups` are common, so in these folders too only what we would have named so goes.
 FOLDERS = {
-    **dict.fromkeys(("live", "push", "runs", "inbox", "damaged"), (_KEYED,)),
+    **dict.fromkeys(("live", "push", "runs", "inbox", "damaged", "attachments"), (_KEYED,)),
     **dict.fromkeys(("tasks", "conversations", "workstreams"), (f"{_HEX * 2}/{_KEYED}",)),
     "index": (f"{_DIGIT * 6}.jsonl*", "stale"),
     "turns": (_KEYED, "guard"),

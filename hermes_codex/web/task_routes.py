@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import itertools
 
-from hermes_codex.a2a import legacy
+from hermes_codex.a2a import legacy, reading
 from hermes_codex.a2a.standard import write_receipt, write_wait
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.filters import Filter
@@ -37,6 +38,7 @@ class TaskRoutes:
             Route("GET", "/tasks/{}/events", operator, self._events),
             Route("GET", "/tasks/{}/conversation", operator, self._conversation),
             Route("GET", "/tasks/{}/diff", operator, self._diff),
+            Route("POST", "/uploads", operator, self._upload),
             Route("GET", "/internal/tasks/{}", operator, self._internal),
         ]
 
@@ -103,6 +105,19 @@ class TaskRoutes:
             raise NotFound(f"Task {task.id} has no diff, because {why}.")
         return Response(task.diff.encode("utf-8", "replace"), content_type="text/plain; charset=utf-8")
 
+    def _upload(self, request: Request) -> Response:
+        """Take one piece of a file, since a whole one may be larger than a request."""
+        body = request.json()
+        try:
+            data = base64.b64decode(reading.field(body, str, "data") or "", validate=True)
+        except ValueError:
+            raise InvalidParams('"data" must be base64.') from None
+        upload_id, name = reading.name_field(body, "id"), reading.name_field(body, "name")
+        if not (upload_id and name):
+            raise InvalidParams('An upload needs an "id" of your own choice, and the file\'s "name".')
+        self._bridge.service.attachments.receive(upload_id, name, reading.field(body, int, "offset") or 0, data)
+        return json_response({"ok": True})
+
     def _internal(self, request: Request, task_id: str) -> Response:
         task = self._bridge.service.get(task_id)
         row = legacy.write_row(row_of(task))
@@ -136,6 +151,7 @@ def write_detail(task: Task) -> Json:
         "inbox": task.inbox or "",
         **vars(task.options),
         "session_id": task.session_id,
+        "attachments": [one.name for one in task.attachments],
         "open_command": task.open_command,
         "resumed_from_new": task.thread_replaced,
         "source": task.call.source if task.call else "",

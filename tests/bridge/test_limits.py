@@ -110,8 +110,8 @@ def test_every_option_is_on_every_surface(machine):
     ]
     ask_codex = codex_catalog(None, allow_threads=False).tools["ask_codex"]
 
-    assert list(values) == list(OPTIONS) == [one["name"] for one in bridge.get("/ui/api/choices")["options"]]
-    assert values.keys() <= ask_codex.schema["properties"].keys()
+    assert [*values, "attach"] == list(OPTIONS) == [one["name"] for one in bridge.get("/ui/api/choices")["options"]]
+    assert OPTIONS.keys() <= ask_codex.schema["properties"].keys()
     assert all(values.items() <= bridge.finished(task)["metadata"].items() for task in tasks)
 
 

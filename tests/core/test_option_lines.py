@@ -5,14 +5,13 @@ from dataclasses import fields
 import pytest
 
 from hermes_codex.core.option_lines import read_request
-from hermes_codex.core.option_table import OPTIONS
-from hermes_codex.core.options import Options
+from hermes_codex.core.options import OPTION_NAMES, Options
 
 READ_ONLY, OFF = {"sandbox": "read-only"}, {"network": "off"}
 
 
 def test_each_field_of_the_options_has_one_definition():
-    assert list(OPTIONS) == [field.name for field in fields(Options)]
+    assert list(OPTION_NAMES) == [field.name for field in fields(Options)]
 
 
 @pytest.mark.parametrize(

@@ -200,3 +200,9 @@ def test_no_credit_and_a_wrong_model_fail_at_once_with_their_fixes(machine, flag
     scripts = ("@@fail 400 Your credit balance is too low to access the API.", "/model no-such-model\nhi")
 
     assert [bridge.send(script)["metadata"]["reason"] for script in scripts] == ["no_credit", "model_unavailable"]
+
+
+def test_an_attached_file_can_be_read(machine, flags):
+    (machine.workspace / "log.txt").write_text("the log's text")
+
+    assert "the log's text" in answer_of(machine.bridge(*flags).send("/attach log.txt\n@@read"))

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 from playwright.sync_api import expect
@@ -231,3 +232,21 @@ def test_a_paused_call_says_until_when_and_can_be_tried_now(visit, bridge):
     press(page, "Try now")
     expect(page.locator(".call")).to_contain_text("Mended.")
     expect(page.locator(".pulse")).to_have_count(0)
+
+
+def test_a_new_task_uploads_its_files_and_a_verb_is_answered_in_place(visit, bridge, machine):
+    page = visit(bridge)
+    press(page, "New task")
+    page.get_by_label("Task", exact=True).fill("Look at this\n@@hold gate")
+    shot = {"name": "shot.png", "mimeType": "image/png", "buffer": b"\x89PNG\r\n" + bytes(1_200_000)}
+    page.get_by_label("Screenshots and files").set_input_files(shot)
+    assert_accessible(page)
+    press(page, "Start task")
+
+    expect(page.locator(".figures")).to_contain_text("Attached: shot.png")
+    [image] = [word for word in machine.await_start("Look")["arguments"] if word.startswith("--image=")]
+    assert Path(image.partition("=")[2]).read_bytes() == shot["buffer"]
+    expect(page.get_by_role("button", name=re.compile("codex resume -s workspace-write"))).to_be_visible()
+    page.get_by_label("Reply to Codex").fill("/tasks")
+    press(page, "Send")
+    expect(page.get_by_role("dialog")).to_contain_text("running")

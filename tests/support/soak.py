@@ -209,7 +209,7 @@ class Soak:
     def audit_calls(self, rows, gateway):
         shown = collections.Counter(row["summary"].partition(">")[0] + ">" for row in rows)
         arrived = collections.Counter(task.message.partition("\n")[0] for task in gateway.tasks)
-        assert set(shown.values()) <= {1} and set(arrived.values()) <= {1}
+        assert [name for counts in (shown, arrived) for name, times in counts.items() if times > 1] == []
         assert self.answered_calls <= arrived.keys() <= shown.keys()
         completed = {row["reply_summary"] for row in rows if row["state"] == "COMPLETED"}
         assert self.answered_calls <= completed

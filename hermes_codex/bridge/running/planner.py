@@ -63,7 +63,16 @@ class Planner:
             )
         executor.check(options)
         images = () if task.run.began else task.images
-        turn = replace(turn_for(settings, options), folder=folder, session_id=session_id, images=images)
+        files = {settings.state.attachments / key_for(task.id) / one.name: one.is_image for one in task.attachments}
+        turn = replace(
+            turn_for(settings, options),
+            folder=folder,
+            session_id=session_id,
+            images=images,
+            image_files=tuple(path for path, is_image in files.items() if is_image and not task.run.began),
+            readable=tuple({path.parent for path in files}),
+            fork_of="" if session_id else task.fork_of,
+        )
         invocation = executor.invocation(turn)
         assert turn.program
         argv, variables = programs.command_for(turn.program, invocation.arguments)
@@ -82,7 +91,7 @@ class Planner:
             invocation.notes,
         )
         earlier = [] if session_id else self._last_exchanges(task)
-        prompt = briefing.full_prompt(task, allow_callback=settings.allow_callback, earlier=earlier)
+        prompt = briefing.full_prompt(task, allow_callback=settings.allow_callback, earlier=earlier, files=list(files))
         prompt = briefing.continuation(task) if task.run.began else prompt
         return Attempt.create(folder, spec, executor.compaction_prompt if compacting else prompt, invocation.files)
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 import time
 import uuid
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from threading import Event
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -18,6 +20,7 @@ from hermes_codex.state_dir import StateDir
 
 TIMEOUT = 30.0
 RESTART_PATIENCE = 30.0
+UPLOAD_PIECE = 2**19  # fits a request, even as base64
 
 
 class NotRunning(NotSent):
@@ -57,7 +60,7 @@ class BridgeClient:
         body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         return dict(_body(self.request("POST", "/", body))["result"])
 
-    def submit(self, text: str, context_id: str = "", options: Mapping[str, str] | None = None) -> Json:
+    def submit(self, text: str, context_id: str = "", options: Mapping[str, object] | None = None) -> Json:
         """Hand over a task without waiting for it. Its `messageId` makes it safe to send again if the line drops."""
         message = {"messageId": uuid.uuid4().hex, "contextId": context_id, "parts": [{"text": text}]}
         params = {"message": message | {"metadata": options or {}}, "configuration": {"returnImmediately": True}}
@@ -65,6 +68,16 @@ class BridgeClient:
             return self.rpc("SendMessage", params)
         except NoAnswer:
             return self._through_restart(lambda: self.rpc("SendMessage", params), Event())
+
+    def upload(self, path: Path) -> str:
+        """Send a file's bytes, and return the id by which a message's `uploads` names it."""
+        upload_id, offset = uuid.uuid4().hex, 0
+        with path.open("rb") as file:
+            while (data := file.read(UPLOAD_PIECE)) or not offset:
+                piece = {"id": upload_id, "name": path.name, "offset": offset, "data": base64.b64encode(data).decode()}
+                _body(self.request("POST", "/uploads", piece))
+                offset += UPLOAD_PIECE
+        return upload_id
 
     def follow(
         self,

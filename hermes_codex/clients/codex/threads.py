@@ -13,13 +13,14 @@ from dataclasses import dataclass
 from threading import Event
 
 from hermes_codex.clients.codex.app_server import AppServer, Declined
+from hermes_codex.core.briefing import task_in
 from hermes_codex.errors import BridgeError, Conflict, NotFound
 from hermes_codex.files import Json
 from hermes_codex.locks import is_held
 from hermes_codex.loose import number_at, objects_at, text_at
 from hermes_codex.redact import redact
 from hermes_codex.stdio_rpc import Fault
-from hermes_codex.text import duration, iso_time, one_line
+from hermes_codex.text import duration, iso_time, one_line, title
 
 POLL_INTERVAL = 0.25
 SETTLE = 2.0  # Codex starts a turn before it removes the message from the queue, so removing it proves nothing alone
@@ -62,7 +63,7 @@ def list_threads(server: AppServer, limit: int) -> list[Json]:
     return [
         {
             "id": text_at(thread, "id"),
-            "title": text_at(thread, "name") or one_line(text_at(thread, "preview"), 200),
+            "title": text_at(thread, "name") or title(task_in(text_at(thread, "preview"))),
             "workspace": text_at(thread, "cwd"),
             "source": text_at(thread, "source"),
             "updated_at": iso_time(number_at(thread, "updatedAt")),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 
+from hermes_codex.a2a.reading import texts
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.deletion import MAX_TASKS, Deletion
 from hermes_codex.core.message import PERSON, Message
@@ -31,6 +32,10 @@ class Actions:
 
     def run_again(self, request: Request, task_id: str) -> Response:
         task = self._run_by_us(task_id)
+        if task.attachments:
+            raise Conflict(
+                "This call had attachments, which are not kept. Send it as a new task, and attach them again."
+            )
         usual = self._bridge.settings.policy.defaults  # an imported task has few options
         options = {name: value for name, value in asdict(task.options).items() if value or not getattr(usual, name)}
         options |= {"model": task.options.model}
@@ -59,9 +64,11 @@ class Actions:
 
     def _send(self, message: Message) -> Response:
         with self._bridge.service.send(message, lambda: False) as (ticket, _):
-            return json_response(write_brief(ticket.task))
+            task = ticket.task
+            return json_response(write_brief(task) | ({} if task.is_stored else {"said": task.answer}))
 
 
 def _message(body: Json) -> Message:
     """The page picks `message_id` when a form opens, so a second click or a resend runs nothing twice."""
-    return Message(read_text(body, "text"), message_id=read_text(body, "message_id"), blocking=False, sender=PERSON)
+    message = Message(read_text(body, "text"), message_id=read_text(body, "message_id"), blocking=False, sender=PERSON)
+    return replace(message, uploads=texts(body, "uploads"))

@@ -37,7 +37,8 @@ class Queries:
         """For the filters, and for a new task."""
         policy = self._bridge.settings.policy
         options = [
-            {"name": name, "meaning": one.meaning, "choices": policy.choices(name)} for name, one in OPTIONS.items()
+            {"name": name, "meaning": one.meaning, "choices": policy.choices(name), "files": one.is_list}
+            for name, one in OPTIONS.items()
         ]
         found = {"workspaces": overview.workspaces(self._ledger), "sandboxes": policy.sandboxes, "agents": AGENTS}
         return json_response(found | {"options": options})

@@ -45,6 +45,8 @@ def write_call(task: Task) -> Json:
         "answer": task.answer,
         "events": list(map(write_event, task.timeline()[1:])),
         "images": len(task.images),
+        "attachments": [one.name.partition("-")[2] for one in task.attachments],
+        "open_command": task.open_command,
         **vars(task.options),
         "profile": task.call.profile if task.call else "",
         "receipt": task.receipt and write_receipt(task.receipt),

@@ -31,7 +31,7 @@ def send(call: Call) -> Payloads:
     began = time.time()
     ticket, _ = verbs.hand_over(call, message)
     stream = _Stream(call, ticket, message, from_the_start=ticket.task.created >= began)
-    return stream.payloads(history_length, follow=message.control_word not in ("/status", "/retry"))
+    return stream.payloads(history_length, follow=message.control_word != "/status")
 
 
 def subscribe(call: Call) -> Payloads:

@@ -87,7 +87,7 @@ def read_message(call: Call) -> Message:
         reading.message(call.params), dialect=call.dialect.name, owner=call.owner, traceparent=call.traceparent
     )
     if call.owner != OPERATOR:  # a guest is known by its token, whatever it calls itself
-        message = replace(message, sender="", client=None)
+        message = replace(message, sender="", client=None, uploads=(), from_thread="")
     if call.dialect is LEGACY or not (named := reading.continued_task(call.params)):
         return message
     task = call.task(named)
@@ -104,11 +104,13 @@ def _check_can_continue(call: Call, message: Message, task: Task) -> None:
         raise UnsupportedOperation(f'Task {task.id} is in a conversation that you can only watch. Leave out "taskId".')
     if task.is_final:
         raise UnsupportedOperation(f'Task {task.id} has ended. For a follow-up, send its "contextId" and no "taskId".')
-    if message.control_word and any(
-        one.arrival > task.arrival for one in call.bridge.ledger.unfinished(task.conversation)
-    ):
+    unfinished = call.bridge.ledger.unfinished(task.conversation)
+    meant = {"/status": unfinished[:1], "/wait": unfinished[-1:], "/cancel": unfinished[-1:]}.get(
+        message.text.strip().lower()
+    )
+    if meant and meant[0].id != task.id:
         raise UnsupportedOperation(
-            f"{message.control_word} acts on a context's newest task, which {task.id} is not. Nothing was done. "
+            f"{message.control_word} acts on another of this context's tasks than {task.id}. Nothing was done. "
             "Get, subscribe to or cancel it by its id."
         )
 
@@ -118,7 +120,7 @@ def hand_over(call: Call, message: Message) -> tuple[Ticket, float]:
     hook = push_verbs.inline_webhook(call)
     message = replace(message, webhooks=(records.dump(hook),) if hook else ())
     ticket, patience = call.held.enter_context(call.bridge.service.send(message, call.request.caller.still_there))
-    if hook and message.webhooks[0] not in ticket.task.webhooks:  # the task was there already
+    if hook and ticket.task.is_stored and message.webhooks[0] not in ticket.task.webhooks:  # the task was there already
         call.bridge.pusher.add(ticket.task.id, hook)
     return ticket, patience
 

@@ -50,6 +50,7 @@ function figures(app, call) {
     call.tokens && t.tokens(format.compact(call.tokens)),
     call.files && t.files(call.files),
     call.model,
+    call.attachments.length && t.attached(call.attachments.join(", ")),
     call.source !== "deliver" && call.profile !== "default" && call.profile,
   ];
 }
@@ -63,6 +64,7 @@ function tools(app, call) {
       (call.final
         ? button(t.runAgain, () => askToRunAgain(app, call), { symbol: "again", kind: "ghost small" })
         : button(t.cancelCall, () => askToCancel(app, call), { symbol: "stop", kind: "small" })),
+    call.open_command && copyButton(app, call.open_command, t.copyOpenCommand(call.open_command), "command"),
     copyButton(app, new URL(callLink(call), location).href, t.copyLink, "link"),
     call.final && iconButton("trash", t.deleteCall, () => askToDelete(app, { calls: [call.id] })),
   ];

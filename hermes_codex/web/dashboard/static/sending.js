@@ -6,6 +6,8 @@ import { callLink } from "./links.js";
 import { loadChoices } from "./list-data.js";
 import { button, field, notice, select, titleOf } from "./parts.js";
 
+const UPLOAD_PIECE = 2 ** 19;
+
 /** A draft keeps its id until it is accepted, so sending it twice runs it once. */
 function draftFor(app, key) {
   if (!app.drafts.has(key)) app.drafts.set(key, { text: "", message_id: crypto.randomUUID() });
@@ -16,7 +18,26 @@ async function send(app, path, message) {
   const call = await app.api.post(path, message).catch((error) => {
     throw error.status === 0 ? Object.assign(error, { mayHaveArrived: true }) : error;
   });
-  location.hash = callLink(call);
+  if (call.said === undefined) location.hash = callLink(call);
+  return call;
+}
+
+/** Sends a file in pieces, each small enough for one request, and returns the id that a message names it by. */
+async function upload(app, file, id) {
+  for (let offset = 0; offset === 0 || offset < file.size; offset += UPLOAD_PIECE) {
+    const address = await new Promise((resolve, reject) => {
+      const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result), onerror: reject });
+      reader.readAsDataURL(file.slice(offset, offset + UPLOAD_PIECE));
+    });
+    await app.api.post("/uploads", { id, name: file.name, offset, data: address.split(",")[1] ?? "" });
+  }
+  return id;
+}
+
+/** The reply to a message such as /tasks, which makes no call. */
+function showSaid(app, call, title) {
+  if (call.said !== undefined)
+    openDialog(app, { title, dismiss: app.t.close, body: () => h("pre", { class: "plain" }, call.said) });
 }
 
 function actionPath(call, action) {
@@ -40,6 +61,7 @@ function textBox(draft, props) {
 export function askForTask(app) {
   const { t } = app;
   const draft = draftFor(app, "new");
+  let attached = [];
   const input = (name, placeholder, list) =>
     h("input", {
       value: draft[name] ?? "",
@@ -49,7 +71,11 @@ export function askForTask(app) {
       spellcheck: "false",
       oninput: (event) => (draft[name] = event.target.value),
     });
-  const optionField = ({ name, choices }) => {
+  const optionField = ({ name, choices, files }) => {
+    if (files) {
+      const onchange = (event) => (attached = [...event.target.files]);
+      return h("div", { class: "both" }, field(t[name] ?? name, h("input", { type: "file", multiple: true, onchange })));
+    }
     const labels = { default: t.byDefault, ...(name === "agent" && app.choices.agents) };
     const labelled = choices.map((value) => [value, labels[value] ?? value]);
     const control = choices.length
@@ -77,8 +103,11 @@ export function askForTask(app) {
       ),
     ],
     act: async () => {
-      await send(app, "/ui/api/calls", draft);
+      const uploads = [];
+      for (const file of attached) uploads.push(await upload(app, file, `${draft.message_id}-${uploads.length}`));
+      const call = await send(app, "/ui/api/calls", { ...draft, uploads });
       app.drafts.delete("new");
+      setTimeout(() => showSaid(app, call, draft.text.trim())); // once this dialog has closed
     },
   });
 }
@@ -91,7 +120,7 @@ export function replyBox(app, view) {
     event.preventDefault();
     const { text, message_id } = draft;
     try {
-      await send(app, actionPath(latest, "reply"), { text, message_id });
+      showSaid(app, await send(app, actionPath(latest, "reply"), { text, message_id }), text.trim());
       Object.assign(draft, {
         text: draft.text.startsWith(text) ? draft.text.slice(text.length) : draft.text,
         message_id: crypto.randomUUID(),

@@ -1,0 +1,61 @@
+"""The whole messages that start no agent. Like the options, each is defined once, and light enough for a handshake."""
+
+from __future__ import annotations
+
+import re
+
+from hermes_codex.core.option_table import OPTIONS
+
+
+class Verb:
+    """One such message. `/help`, the agent card and what Hermes is taught are all made from this."""
+
+    def __init__(
+        self, name: str, meaning: str, placeholder: str = "", argument: str = "", *, guests: bool = True
+    ) -> None:
+        self.name, self.meaning, self.placeholder = name, meaning, placeholder
+        self.guests = guests  # a sidecar's guest may send it too
+        self._pattern = re.compile(
+            rf"/{name}(?:\s+({argument}))?" if argument else f"/{name}()", re.IGNORECASE | re.DOTALL
+        )
+
+    @property
+    def usage(self) -> str:
+        return f"/{self.name} {self.placeholder}".strip()
+
+    def argument_in(self, text: str) -> str | None:
+        """What follows the verb, or None if `text` is not this message."""
+        found = self._pattern.fullmatch(text)
+        return (found[1] or "") if found else None
+
+
+VERBS = {
+    verb.name: verb
+    for verb in (
+        Verb("wait", "Wait for this context's newest task, and return its answer."),
+        Verb("status", "Show this context's running task, and what is queued behind it."),
+        Verb("tasks", "List the running, waiting and recent tasks of all contexts."),
+        Verb(
+            "cancel", "Stop this context's newest task, or one by its id, or all of this context's.", "[ID|all]", r"\S+"
+        ),
+        Verb("retry", "Try now, for tasks that wait at a limit or after a failure.", guests=False),
+        Verb("help", "List the options and these messages."),
+    )
+}
+
+
+def read_verb(text: str) -> tuple[str, str] | None:
+    """The name and the argument of the verb that this whole message is. None for a task, such as "/wait for it"."""
+    if not (text := text.strip()).startswith("/"):
+        return None
+    found = ((name, verb.argument_in(text)) for name, verb in VERBS.items())
+    return next(((name, argument) for name, argument in found if argument is not None), None)
+
+
+def help_text(*, for_guest: bool = False) -> str:
+    """What `/help` answers: short lines, for a phone."""
+    options = (
+        f"/{one.name} {one.placeholder}: {one.meaning.partition('. ')[0].rstrip('.')}" for one in OPTIONS.values()
+    )
+    verbs = (f"{one.usage}: {one.meaning.rstrip('.')}" for one in VERBS.values() if one.guests or not for_guest)
+    return "\n".join(["Lines that may open a task:", *options, "", "Whole messages:", *verbs])
