@@ -39,7 +39,7 @@ class Soak:
         self.figures = collections.Counter()
         self.acknowledged = {}  # by name: the task's id
         self.first_endings = {}
-        self.answered_calls = set()
+        self.answered_calls, self.call_times = set(), {}
         self.lock, self.enough = threading.Lock(), threading.Event()
         self.bridge = self.start_bridge()
 
@@ -103,7 +103,9 @@ class Soak:
         spell[1] = time.time()
 
     def met_a_full_disk(self, row):
-        began, ended = parse_time(row["created_at"]), parse_time(row["finished_at"])
+        return self.was_full(parse_time(row["created_at"]), parse_time(row["finished_at"]))
+
+    def was_full(self, began, ended):
         return any(start - 1 <= ended and began <= end + 1 for start, end in self.full_spells)
 
     def stop_a_keeper(self, chance):
@@ -161,6 +163,7 @@ class Soak:
                     number += 1
                     name = f"<call {server}.{number}>"
                     message = f"{name}\n@@sleep {chance.random():.2f}\n@@say {name}"
+                    span = self.call_times[name] = [time.time(), time.time() + 2]
                     request = mcp.start_call(message, context_id=f"c{server}-{number // 4}")
                     if chance.random() < 0.2:
                         time.sleep(chance.random() ** 2)
@@ -168,6 +171,7 @@ class Soak:
                         self.count("MCP server kills")
                         break
                     assert mcp.result_of(request).text == name
+                    span[1] = time.time()
                     self.answered_calls.add(name)
 
     def all_rows(self):
@@ -207,14 +211,17 @@ class Soak:
             self.count(f"tasks {state}")
 
     def audit_calls(self, rows, gateway):
+        """A call is never sent twice. On a full disk it may go unrecorded, or be recorded only in part."""
+        unrecorded = {name for name, span in self.call_times.items() if self.was_full(*span)}
+        rows = [row for row in rows if row["summary"] or not self.met_a_full_disk(row)]
         shown = collections.Counter(row["summary"].partition(">")[0] + ">" for row in rows)
         arrived = collections.Counter(task.message.partition("\n")[0] for task in gateway.tasks)
         assert [name for counts in (shown, arrived) for name, times in counts.items() if times > 1] == []
-        assert self.answered_calls <= arrived.keys() <= shown.keys()
+        assert self.answered_calls <= arrived.keys() and arrived.keys() - unrecorded <= shown.keys()
         completed = {row["reply_summary"] for row in rows if row["state"] == "COMPLETED"}
-        assert self.answered_calls <= completed
+        assert self.answered_calls - unrecorded <= completed
         for row in rows:
-            assert row["state"] == "COMPLETED" or row["reason"] == "writer_lost", row
+            assert row["state"] == "COMPLETED" or row["reason"] == "writer_lost" or self.met_a_full_disk(row), row
             self.count(f"calls to Hermes {row['state'].lower()}")
 
     def processes_left(self):
