@@ -15,7 +15,7 @@ from hermes_codex.state_dir import StateDir
 # What is hidden of a state directory that cannot be hidden whole.
 _PRIVATE_ENTRIES = (
     *("*.token", "inbound.env", "bridge.json", "launch.json", "install.json", "start_bridge.*", "backups"),
-    *("live", "tasks", "tasks.json", "index", "runs", "outbox", "holds.json", "attachments", "push", "damaged"),
+    *("live", "tasks", "tasks.json", "index", "runs", "outbox", "held", "holds.json", "attachments", "push", "damaged"),
 )
 _IN_A_PROFILE = (".env*", "state-snapshots", "backups")  # Hermes copies .env to those folders when it updates
 

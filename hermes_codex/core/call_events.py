@@ -66,7 +66,7 @@ def apply(task: Task | None, event: Json, now: float) -> Task:
     # A "state" event can already say COMPLETED, but the reply only comes with the last one.
     ending = _ENDINGS.get((event["state"] or event["gateway_state"]).upper().removeprefix("TASK_STATE_"))
     if event["phase"] != "finished" and not (event["phase"] == "reconcile" and ending):
-        return task
+        return replace(task, status=event["notice"] or task.status)
     ending, reason = ending or State.FAILED, event["error_category"]
     answered = ending in (State.COMPLETED, State.INPUT_REQUIRED)
     return advance(

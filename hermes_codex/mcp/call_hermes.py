@@ -4,30 +4,38 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent import futures
 from dataclasses import replace
 
 from hermes_codex.clients.bridge.courier import Courier
 from hermes_codex.clients.hermes import via_cli, via_gateway
 from hermes_codex.clients.hermes.a2a import A2aClient, gateway_token
 from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question, unsent
+from hermes_codex.clients.hermes.held import HeldCalls, Particulars
 from hermes_codex.clients.hermes.inflight import InFlight
+from hermes_codex.clients.hermes.overtime import Overtime
 from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
-from hermes_codex.clients.hermes.turns import Turns
+from hermes_codex.clients.hermes.turns import Turn, Turns
 from hermes_codex.errors import SetupError
 from hermes_codex.files import Json
-from hermes_codex.mcp.catalog import MAX_REPLY, Call, text_result
+from hermes_codex.mcp import hermes_wording
+from hermes_codex.mcp.catalog import ORPHANED, Call
+from hermes_codex.mcp.late_answers import LateAnswers
 from hermes_codex.mcp.log import log, log_failure
 from hermes_codex.mcp.progress import showing_progress
 from hermes_codex.origin import Origin, origin_of
+from hermes_codex.outbox import spool
 from hermes_codex.outbox.writer import CallReport, OutboxWriter
-from hermes_codex.redact import redact
 from hermes_codex.state_dir import StateDir
 from hermes_codex.system import host
-from hermes_codex.text import clip, duration
+from hermes_codex.text import duration, title
 
-_OPEN_FILES = 2_048  # for 256 calls at once; macOS starts a process with room for 256 files in all
-WILL_MOVE = " The next call on this context begins a fresh conversation in Hermes, so restate what it needs."
+_OPEN_FILES = 2_048  # for 256 calls at once and as many held ones; macOS starts a process with room for 256 files
+_NEW_SESSION = "No earlier session is known for this context, so Hermes began a new one."
+WILL_MOVE = hermes_wording.WILL_MOVE
 CALLBACK_REFUSED = (
     "You are working on a task that came through the bridge, and calling Hermes from it could make the two agents "
     "loop. Do the task yourself, and put any question for Hermes in your final answer. "
@@ -43,59 +51,127 @@ class CallHermes:
         self._settings = read_settings(environ)
         self._state = StateDir.locate(environ)
         self._turns = Turns(self._state, log)
+        self._held = HeldCalls(self._state)
+        self._overtime = Overtime(self._held, log)
         self._in_flight = InFlight(self._settings.state_file, log)
         self._courier = Courier(self._state, environ, log)
         self._outbox = OutboxWriter(self._state, "hermes_mcp", self._courier.carry, log)
 
     def run(self, call: Call) -> Json:
         message, profile = call.arguments["message"], call.arguments["profile"]
-        context = call.arguments.get("context_id") or f"ctx-{os.urandom(16).hex()}"
-        timeout = self._settings.task_timeout
-        report = self._outbox.start(profile, context, message, timeout + via_gateway.LONGEST_CANCEL)
-        question = Question(message, timeout, call.cancelled, report.gateway_state)
-        try:
-            with showing_progress(call, f"Hermes ({profile})"):
-                outcome = self._ask(call, question, context)
-        except SetupError as error:
-            outcome = unsent("configuration", str(error))
-        except Exception:
-            log_failure("A call")
-            text = "The MCP server hit a bug; its log has the details. The work may have run: check before you retry."
-            outcome = Outcome(category="internal_error", error=text)
-        return _conclude(outcome, report, context, is_new="context_id" not in call.arguments)
+        with showing_progress(call, f"Hermes ({profile})"):
+            if message.strip() in ("/wait", "/cancel"):
+                return self._obey(call, message.strip())
+            context = call.arguments.get("context_id") or f"ctx-{os.urandom(16).hex()}"
+            timeout, overtime = self._settings.task_timeout, self._settings.overtime
+            report = self._outbox.start(profile, context, message, timeout + via_gateway.LONGEST_CANCEL)
+            question = Question(message, timeout, call.cancelled, report.gateway_state, overtime=overtime)
+            notes: list[str] = []
+            try:
+                outcome = self._ask(call, question, context, report, notes)
+            except Exception as error:
+                outcome = _of_exception(error)
+        if isinstance(outcome, Particulars):
+            return hermes_wording.noted(hermes_wording.still_going(outcome), *notes, failed=True)
+        if outcome.state == "CANCELED" and call.cause == ORPHANED:
+            outcome = replace(outcome, state="FAILED", category="writer_lost", error=spool.WRITER_LOST)
+        _report_end(report, outcome, context)
+        return hermes_wording.result_of(outcome, context, *notes, is_new="context_id" not in call.arguments)
 
     def tidy_up(self) -> None:
         """Deal with what earlier calls and servers left behind."""
         self._courier.carry_leftovers()
         self._turns.prune()
-        self._in_flight.settle(self._gateway, self._turns.in_use)
+        self._held.prune()
+        self._in_flight.settle(self._gateway, self._conversations_in_use)
+
+    def wait_for_held_calls(self, timeout: float | None) -> bool:
+        """True once none of our calls is going on past its time-out."""
+        return self._overtime.wait(timeout)
 
     def close(self) -> None:
+        """Cancel the calls that are going on past their time-out, and deliver the last reports."""
+        self._overtime.cancel_all()
+        self._overtime.wait(via_gateway.LONGEST_CANCEL)
         self._courier.close()
 
-    def _ask(self, call: Call, question: Question, context: str) -> Outcome:
+    def _obey(self, call: Call, word: str) -> Json:
+        """`/wait` or `/cancel`. Neither is a call of its own, so neither is reported."""
+        context = call.arguments.get("context_id", "")
         if origin_of(call.meta, self._environ, self._state) is Origin.RUN:
-            return unsent("callback_refused", CALLBACK_REFUSED, state="REJECTED")
-        profile = call.arguments["profile"]
-        url, gateway = self._settings.profiles[profile], self._gateway(profile)
-        command = [] if gateway else via_cli.command_for(url, self._environ)
-        turn = self._turns.take(gateway.identity if gateway else url, context, question)
+            return hermes_wording.result_of(_callback_refused(), context)
+        try:
+            late = LateAnswers(self._held, self._turns, self._identity(call.arguments["profile"]), context)
+            return late.wait(call, self._settings.task_timeout) if word == "/wait" else late.cancel()
+        except SetupError as error:
+            problem = str(error)
+        except OSError as error:
+            problem = f"Cannot use the records of timed-out calls ({error}). Fix that, and send {word} again."
+        return hermes_wording.result_of(unsent("configuration", problem), context)
+
+    def _ask(
+        self, call: Call, question: Question, context: str, report: CallReport, notes: list[str]
+    ) -> Outcome | Particulars:
+        """How the call ended, or its particulars if it goes on. Adds to `notes` what only the caller is to hear."""
+        if origin_of(call.meta, self._environ, self._state) is Origin.RUN:
+            return _callback_refused()
+        profile, began = call.arguments["profile"], time.time()
+        ask, hermes = self._way_to(profile, question), self._identity(profile)
+        late, turn = LateAnswers(self._held, self._turns, hermes, context), self._turns.take(hermes, context, question)
         if turn is None:
             reason = f"An earlier call on this context is still running after {duration(question.timeout / 2)}."
             return question.gave_up("busy", f"{reason} Wait for its answer, or use another context_id.")
+        is_unknown = hermes.startswith(CLI_SCHEME) and not turn.session and "context_id" in call.arguments
+        notice = turn.notice or _NEW_SESSION * is_unknown
         with contextlib.closing(turn):
-            if gateway:
-                record = self._in_flight.record(profile, turn.conversation)
-                outcome = via_gateway.ask(gateway, question, turn.conversation, record, self._settings.poll_interval)
+            late.follow()
+            pending = _in_background(lambda: _noticed(ask(turn), notice))
+            waiting = question.time_left() - question.overtime if question.overtime else None
+            has_ended = futures.wait([pending], waiting).done or question.cancelled.is_set()
+            notes += late.reminders()
+            if has_ended:
+                outcome = pending.result()
             else:
-                outcome = via_cli.ask(command, self._environ, question, turn.session)
+                name, deadline = title(question.message), time.time() + question.time_left()
+                held = Particulars(profile, context, turn.conversation, turn.id, name, report.task_id, began, deadline)
+                try:
+                    self._hold(hermes, held, pending, question, report)
+                    notes.insert(0, notice)
+                    return held  # its turn stays open until someone collects a clean end
+                except OSError as error:
+                    outcome = _give_up(pending, question, error)
             turn.end(outcome)
-        if outcome.ending is Ending.UNSENT:
-            return outcome
-        notice = turn.notice
-        if not (gateway or turn.session or notice) and "context_id" in call.arguments:
-            notice = "No earlier session is known for this context, so Hermes began a new one."
-        return replace(outcome, notice=f"{notice} {outcome.notice}".strip())
+        return outcome
+
+    def _hold(
+        self, hermes: str, held: Particulars, pending: futures.Future[Outcome], question: Question, report: CallReport
+    ) -> None:
+        # Before the end can be reported. The longer limit keeps the bridge from failing the call as silent.
+        status = (
+            f"Its caller stopped waiting after {duration(question.timeout)}. The call goes on for up to "
+            f"{duration(question.overtime)} more, and /wait on its context collects the answer."
+        )
+        limit = question.overtime + via_gateway.LONGEST_CANCEL
+        report.emit("state", state="WORKING", notice=status, timeout_seconds=limit)
+        self._overtime.keep(
+            hermes, held, pending, question.cancelled, lambda outcome: _report_end(report, outcome, held.context)
+        )
+
+    def _way_to(self, profile: str, question: Question) -> Callable[[Turn], Outcome]:
+        """What asks this profile, given the turn. Raises SetupError."""
+        if (gateway := self._gateway(profile)) is None:
+            command = via_cli.command_for(self._settings.profiles[profile], self._environ)
+            return lambda turn: via_cli.ask(command, self._environ, question, turn.session)
+
+        def ask(turn: Turn) -> Outcome:
+            record = self._in_flight.record(profile, turn.conversation)
+            return via_gateway.ask(gateway, question, turn.conversation, record, self._settings.poll_interval)
+
+        return ask
+
+    def _identity(self, profile: str) -> str:
+        url = self._settings.profiles[profile]
+        return url if url.startswith(CLI_SCHEME) else A2aClient(url, "", 0).identity
 
     def _gateway(self, profile: str) -> A2aClient | None:
         url = self._settings.profiles.get(profile)
@@ -103,19 +179,52 @@ class CallHermes:
             return None
         return A2aClient(url, gateway_token(self._environ, self._state), self._settings.http_timeout)
 
+    def _conversations_in_use(self) -> set[object]:
+        # In this order, since a call is recorded as held before it gives up its turn.
+        return self._turns.in_use() | {held.particulars().conversation for held in self._held.running()}
 
-def _conclude(outcome: Outcome, report: CallReport, context: str, *, is_new: bool) -> Json:
-    """Report the end, and word it. The first block is Hermes's reply and nothing else; our notes follow it."""
-    error = ""
+
+def _in_background(ask: Callable[[], Outcome]) -> futures.Future[Outcome]:
+    pending: futures.Future[Outcome] = futures.Future()
+
+    def work() -> None:
+        try:
+            pending.set_result(ask())
+        except Exception as error:
+            pending.set_result(_of_exception(error))
+
+    threading.Thread(target=work, name="ask", daemon=True).start()
+    return pending
+
+
+def _noticed(outcome: Outcome, notice: str) -> Outcome:
+    """The outcome, with a notice of the conversation that its message went to, if it went."""
+    return outcome if outcome.ending is Ending.UNSENT else replace(outcome, notice=notice).noting(outcome.notice)
+
+
+def _give_up(pending: futures.Future[Outcome], question: Question, obstacle: OSError) -> Outcome:
+    """Cancel a timed-out call whose answer nobody could collect."""
+    question.cancelled.set()
+    if (outcome := pending.result()).state != "CANCELED":
+        return outcome
+    error = f"Hermes did not answer within {duration(question.timeout)}, and the call cannot go on ({obstacle})."
+    return replace(outcome, state="FAILED", category="timeout", error=f"{error} {outcome.error}")
+
+
+def _callback_refused() -> Outcome:
+    return unsent("callback_refused", CALLBACK_REFUSED, state="REJECTED")
+
+
+def _of_exception(error: Exception) -> Outcome:
+    """The outcome for the exception that is being handled."""
+    if isinstance(error, SetupError):
+        return unsent("configuration", str(error))
+    log_failure("A call")
+    return Outcome(category="internal_error", error=hermes_wording.BUG)
+
+
+def _report_end(report: CallReport, outcome: Outcome, context: str) -> None:
     if outcome.category:
-        ids = f"context_id: {context}" + (f"; Hermes task: {outcome.task_id}" if outcome.task_id else "")
-        warning = WILL_MOVE if outcome.ending is Ending.OPEN else ""
-        error = f"[{outcome.category}] {clip(redact(outcome.error), MAX_REPLY)}{warning}\n({ids})"
         log(f"A call ended with {outcome.category}" + (f" (task {outcome.task_id})." if outcome.task_id else "."))
+    error = hermes_wording.error_of(outcome, context)
     report.finish(outcome.state, reply=outcome.reply, error=error, category=outcome.category, notice=outcome.notice)
-    notes = [outcome.notice] if outcome.notice else []
-    if outcome.state == "INPUT_REQUIRED":
-        notes.append(f'Hermes asks this before it goes on. Answer by calling again with context_id "{context}".')
-    elif is_new and not error:
-        notes.append(f'To follow up, call again with context_id "{context}".')
-    return text_result(error or clip(outcome.reply, MAX_REPLY), *(f"[note] {n}" for n in notes), failed=bool(error))

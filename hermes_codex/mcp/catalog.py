@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from hermes_codex.files import Json
 
 MAX_REPLY = 200_000  # characters of an agent's answer in one result
+# Why a call was cancelled, unless it is that the server is stopping.
+WITHDRAWN = "withdrawn"  # the client cancelled this call
+ORPHANED = "orphaned"  # the server died
 
 
 class Call:
@@ -27,6 +30,13 @@ class Call:
         self.meta = meta
         self.cancelled = cancelled
         self.progress = progress
+        self.cause = ""
+
+    def cancel(self, cause: str = "") -> None:
+        """Set `cancelled`. The first cause stands."""
+        if not self.cancelled.is_set():
+            self.cause = cause
+            self.cancelled.set()
 
 
 class Tool:

@@ -34,6 +34,9 @@ Write a message that stands alone, in four parts:
 To follow up, use the same context_id and add 【已确认】 (what is confirmed so far) and 【本轮目标】 (this turn's \
 goal). For an independent review, add -review to the context_id, which gives it a conversation of its own.
 
+A call that ends in [timeout] usually goes on, as its error says. The message /wait, alone and with the same \
+context_id, then collects its answer, and /cancel ends it. Neither is sent to Hermes.
+
 An error says whether the work may have run. If it may have, check before you send the task again."""
 
 

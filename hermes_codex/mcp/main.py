@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 
-from hermes_codex.clients.hermes.settings import read_settings
+from hermes_codex.clients.hermes.settings import OVERTIME_VARIABLE, read_settings
 from hermes_codex.errors import SetupError
 from hermes_codex.mcp.hermes_catalog import hermes_catalog
 from hermes_codex.mcp.log import log, log_failure
@@ -15,11 +15,12 @@ from hermes_codex.version import VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
 
     from hermes_codex.files import Json
     from hermes_codex.mcp.call_hermes import CallHermes
     from hermes_codex.mcp.catalog import Call
+    from hermes_codex.mcp.relay import Relay
 
 HANDSHAKE_HEAD_START = 0.2  # seconds before loading begins, since it would compete with the handshake
 TIDY_INTERVAL = 3600.0
@@ -31,7 +32,8 @@ It takes no arguments: its settings are environment variables, which docs/mcp.md
 class _LazyTool:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
-        self._loaded: CallHermes | None = None
+        self._loaded: Relay | CallHermes | None = None
+        self._is_broken: Callable[[], bool] = lambda: False
         self._lock = threading.Lock()
         self._closed = threading.Event()
 
@@ -54,13 +56,31 @@ class _LazyTool:
         if self._loaded:
             self._loaded.close()
 
-    def _load(self) -> CallHermes:
+    def _load(self) -> Relay | CallHermes:
         with self._lock:
-            if self._loaded is None:
-                from hermes_codex.mcp.call_hermes import CallHermes
-
-                self._loaded = CallHermes(self._environ)
+            if self._loaded is None or self._is_broken():
+                self._loaded = self._in_a_holder() or self._here()
             return self._loaded
+
+    def _in_a_holder(self) -> Relay | None:
+        if not read_settings(self._environ).overtime:
+            return None
+        from hermes_codex.mcp.relay import Relay
+
+        try:
+            relay = Relay(self._environ)
+        except OSError as error:
+            log(f"Cannot start the process that holds long calls ({error}). A call is cancelled at its time-out.")
+            return None
+        self._is_broken = relay.is_broken
+        return relay
+
+    def _here(self) -> CallHermes:
+        """The tool in this process, where no call may go on past its time-out: it would end with us."""
+        from hermes_codex.mcp.call_hermes import CallHermes
+
+        self._is_broken = lambda: False
+        return CallHermes({**self._environ, OVERTIME_VARIABLE: "0"})
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ import time
 from hermes_codex import jsonrpc
 from hermes_codex.errors import BridgeError, InvalidParams, InvalidRequest, MethodNotFound, ParseError
 from hermes_codex.mcp import framing, revisions
-from hermes_codex.mcp.catalog import Call, text_result
+from hermes_codex.mcp.catalog import WITHDRAWN, Call, text_result
 from hermes_codex.mcp.log import log_failure
 from hermes_codex.mcp.schema import check_arguments
 from hermes_codex.version import VERSION
@@ -59,11 +59,11 @@ class _Replies:
 class _Running:
     """A tool call under way. Nothing is sent for it once it is answered, or withdrawn by the client."""
 
-    def __init__(self, replies: _Replies, progress_token: object) -> None:
-        self.cancelled = threading.Event()
+    def __init__(self, replies: _Replies, arguments: Json, meta: Json, client: str) -> None:
+        self.call = Call(arguments, meta, threading.Event(), self.progress, client)
         self.ended = threading.Event()
         self._replies = replies
-        self._token = progress_token
+        self._token = meta.get("progressToken")
         self._steps = itertools.count(1)
         self.answered = False
         self._lock = threading.Lock()
@@ -110,10 +110,10 @@ class Session:
         """Cancel the running calls, and give them `patience` seconds to stop their work."""
         deadline = time.monotonic() + patience
         calls = list(self._running.values())
-        for call in calls:
-            call.cancelled.set()
-        for call in calls:
-            call.ended.wait(deadline - time.monotonic())
+        for running in calls:
+            running.call.cancel()
+        for running in calls:
+            running.ended.wait(deadline - time.monotonic())
 
     def _dispatch(self, message: object, request_id: object, replies: _Replies) -> None:
         if isinstance(message, dict) and "method" not in message and ("result" in message or "error" in message):
@@ -167,12 +167,12 @@ class Session:
             raise InvalidRequest("A call with this id is still running. Give each request an id of its own.")
         if len(self._running) >= MAX_CALLS:
             raise InvalidRequest(f"{MAX_CALLS} calls are running already. Call again when one has ended.")
-        running = self._running[request_id] = _Running(replies, meta.get("progressToken"))
         client = revisions.client_name(meta) or self._client
+        running = self._running[request_id] = _Running(replies, arguments, meta, client)
 
         def work() -> None:
             try:
-                reply = jsonrpc.result(request_id, _run(tool, arguments, meta, running, client) | fields)
+                reply = jsonrpc.result(request_id, _run(tool, running.call) | fields)
             except Exception:
                 reply = _bug(request_id)
             running.close(reply)
@@ -183,14 +183,13 @@ class Session:
     def _withdraw(self, request_id: object) -> None:
         if running := self._running.get(request_id):
             running.close(None)
-            running.cancelled.set()
+            running.call.cancel(WITHDRAWN)
 
 
-def _run(tool: Tool, arguments: Json, meta: Json, running: _Running, client: str) -> Json:
+def _run(tool: Tool, call: Call) -> Json:
     try:
-        return tool.run(
-            Call(check_arguments(tool.schema, arguments), meta, running.cancelled, running.progress, client)
-        )
+        call.arguments = check_arguments(tool.schema, call.arguments)
+        return tool.run(call)
     except BridgeError as error:
         return text_result(str(error), failed=True)
 

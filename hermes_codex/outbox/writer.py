@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from hermes_codex.core.call_events import call_task_id
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.files import Json, append_line
 from hermes_codex.locks import FileLock
@@ -85,6 +86,11 @@ class CallReport:
         self._common = common
         self._append = append
         self._gateway: Json = {}
+
+    @property
+    def task_id(self) -> str:
+        """The call's id in the bridge's history."""
+        return call_task_id(self._common)
 
     def gateway_state(self, task_id: str, state: str) -> None:
         """Report the other side's task, and its new state there. A last state goes out with `finish`."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.clients.hermes.settings import read_settings
 from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core import records
 from hermes_codex.errors import SetupError
@@ -180,11 +181,15 @@ class Installer:
         record.profiles = {name: one for name, one in record.profiles.items() if Path(one.config).parent.is_dir()}
         if not record.profiles and (home := self._environ.get("HERMES_HOME")):
             record.hermes_home = str(Path(home).expanduser().absolute())
-        entry_token = self._entry.variables(self._environ).get("HERMES_A2A_TOKEN", "") if self._entry else ""
+        variables = self._entry.variables(self._environ) if self._entry else {}
+        entry_token = variables.get("HERMES_A2A_TOKEN", "")
+        longest_call = read_settings({}).longest_call
+        with contextlib.suppress(SetupError):  # Codex's own step reports it
+            longest_call = read_settings(variables).longest_call
         for profile in dict.fromkeys([*record.profiles, *self._choices.profiles] or [""]):
             with steps.step(f"Hermes ({f'profile {profile}' if profile else self._hermes})"):
                 hermes = Hermes(self._hermes, profile, with_home(self._environ, record))
-                hermes_config.connect(self._changes, hermes, self.plan, token, entry_token)
+                hermes_config.connect(self._changes, hermes, self.plan, token, entry_token, longest_call)
         with steps.step("The bridge's way to Hermes"):
             self._lead_runs_to_hermes()
 

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import shutil
+import time
 
 from hermes_codex.clients.bridge.background import STARTING_LOCK
 from hermes_codex.clients.hermes.a2a import TOKEN_FILE
+from hermes_codex.clients.hermes.held import HeldCalls, cancel
 from hermes_codex.errors import SetupError
 from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX
+from hermes_codex.locks import is_held
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.record import BACKUPS
 from hermes_codex.setup.uninstaller import live_runs, stop
 from hermes_codex.state_dir import StateDir
 from hermes_codex.text import count
 
+_EXIT_PATIENCE = 2.0  # for a holder to exit: Windows cannot delete its lock until then
 _HEX, _DIGIT = "[0-9a-f]", "[0-9]"
 _KEYED = f"{KEY_PATTERN}*"
 FILES = (
@@ -24,7 +28,7 @@ FILES = (
 )
 # Names such as `tasks` and `backups` are common, so in these folders too only what we would have named so goes.
 FOLDERS = {
-    **dict.fromkeys(("live", "push", "runs", "inbox", "damaged", "attachments"), (_KEYED,)),
+    **dict.fromkeys(("live", "push", "runs", "inbox", "held", "damaged", "attachments"), (_KEYED,)),
     **dict.fromkeys(("tasks", "conversations", "workstreams"), (f"{_HEX * 2}/{_KEYED}",)),
     "index": (f"{_DIGIT * 6}.jsonl*", "stale"),
     "turns": (_KEYED, "guard"),
@@ -41,6 +45,7 @@ def purge(changes: SetupChanges) -> None:
     if alive := live_runs(state):
         advice = "Run `start`, then wait for them or `cancel` them, and purge again."
         raise SetupError(f"The history was kept, with {count(alive, 'task')} still running. {advice}")
+    _end_held_calls(changes)
     if not changes.will(f"delete the history, the tokens and the backups in {state.root}"):
         return
     _delete_ours(state)
@@ -48,6 +53,19 @@ def purge(changes: SetupChanges) -> None:
         changes.note(f"These were kept, since they may be yours: {', '.join(left)}")
     else:
         state.root.rmdir()
+
+
+def _end_held_calls(changes: SetupChanges) -> None:
+    """They would write their answers here later. With Codex's entry gone, no `/cancel` can reach them."""
+    held, outbox = HeldCalls(changes.state), changes.state.outbox
+    calls = held.running()
+    if not (calls and changes.will(f"cancel {count(len(calls), 'timed-out call')} to Hermes")):
+        return
+    if not cancel(calls):
+        raise SetupError("The history was kept, since a call to Hermes has not stopped yet. Purge again in a moment.")
+    deadline = time.monotonic() + _EXIT_PATIENCE
+    while any(map(is_held, outbox.glob("*.lock"))) and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def _delete_ours(state: StateDir) -> None:

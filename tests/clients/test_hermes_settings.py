@@ -23,6 +23,7 @@ def test_the_more_specific_variable_wins():
     [
         *(("HERMES_PROFILE_URLS", value) for value in ("{", "[]", "{}", '{"a": 1}')),
         *(("HERMES_TASK_TIMEOUT", value) for value in ("soon", "0", "-1", "nan", "inf")),
+        *(("HERMES_OVERTIME", value) for value in ("off", "-1", "nan")),
         ("HERMES_A2A_URL", "127.0.0.1:9900"),
     ],
 )

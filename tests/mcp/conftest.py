@@ -1,7 +1,9 @@
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hermes_codex.clients.hermes import turns
 from hermes_codex.files import read_lines
 from hermes_codex.mcp.call_hermes import CallHermes
 from hermes_codex.outbox import spool
@@ -53,3 +55,22 @@ def make_tool(environment):
 def reported(state):
     """The events of each call in the outbox, oldest call first."""
     return lambda: [read_lines(path) for path in spool.call_files(state.outbox)]
+
+
+@pytest.fixture
+def no_pause(monkeypatch, gateway):
+    """test_server_process.py covers the pause between turns."""
+    monkeypatch.setattr(turns, "PAUSE", 0)
+    gateway.settle = 0
+
+
+@pytest.fixture
+def tool(make_tool):
+    return make_tool()
+
+
+@pytest.fixture
+def background(gateway):
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit
+        gateway.release()

@@ -3,45 +3,15 @@
 import json
 import re
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermes_codex.clients.hermes import turns
 from hermes_codex.files import read_json
-from hermes_codex.mcp.catalog import Call
 from tests.support.fake_gateway import FakeGateway
-from tests.support.mcp_process import ToolResult
+from tests.support.hermes_tool import ask, category
 from tests.support.waiting import leeway, until
 
-
-@pytest.fixture(autouse=True)
-def no_pause(monkeypatch, gateway):
-    """test_server_process.py covers the pause between turns."""
-    monkeypatch.setattr(turns, "PAUSE", 0)
-    gateway.settle = 0
-
-
-@pytest.fixture
-def tool(make_tool):
-    return make_tool()
-
-
-@pytest.fixture
-def background(gateway):
-    with ThreadPoolExecutor() as pool:
-        yield pool.submit
-        gateway.release()
-
-
-def ask(tool, message, context="job", *, profile="default", meta=None, cancelled=None, progress=print):
-    arguments = {"message": message, "profile": profile} | ({"context_id": context} if context else {})
-    return ToolResult(tool.run(Call(arguments, meta or {}, cancelled or threading.Event(), progress)))
-
-
-def category(result):
-    assert result.failed, result
-    return re.match(r"\[(\w+)\] ", result.text)[1]
+pytestmark = pytest.mark.usefixtures("no_pause")
 
 
 def test_a_call_is_answered_exactly_and_reported_whole(tool, gateway, reported):
@@ -210,9 +180,9 @@ def test_a_gateway_with_only_the_old_method_names_works(tool, gateway):
 
 
 @pytest.mark.parametrize("blocking", [True, False])
-def test_a_time_out_cancels_the_task_and_moves_the_context_for_good(make_tool, gateway, reported, blocking):
+def test_with_no_overtime_a_time_out_cancels_and_moves_the_context_for_good(make_tool, gateway, reported, blocking):
     gateway.blocking = blocking
-    result = ask(make_tool(HERMES_TASK_TIMEOUT=str(leeway(0.4))), "@@hold\n@@say late")
+    result = ask(make_tool(HERMES_TASK_TIMEOUT=str(leeway(0.4)), HERMES_OVERTIME="0"), "@@hold\n@@say late")
     assert category(result) == "timeout"
     assert gateway.tasks[0].id in result.text
     assert gateway.tasks[0].state == "CANCELED"

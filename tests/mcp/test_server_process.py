@@ -109,11 +109,12 @@ def test_a_stopping_server_cancels_its_tasks(start_server, gateway, reported, tm
     assert read_json(tmp_path / "inflight.json") == {}
 
 
-def test_the_next_server_clears_up_after_a_killed_one(start_server, gateway, state, tmp_path):
+def test_a_killed_servers_call_is_cancelled_and_the_next_server_reports_it(start_server, gateway, state, tmp_path):
     killed = start_server()
     killed.start_call("@@hold\n@@say late", context_id="private-name")
     until(lambda: gateway.ran)
     killed.kill()
+    until(lambda: not spool.has_writer(spool.call_files(state.outbox)[0]), "its holder to exit")
     assert "private-name" not in (tmp_path / "inflight.json").read_text()
     with FakeCollector() as bridge:
         server = start_server(INBOUND_REPORT_URL=bridge.url, INBOUND_REPORT_TOKEN=bridge.token)

@@ -44,6 +44,17 @@ def test_codex_calls_hermes_and_a_follow_up_from_another_run_remembers(tmp_path,
     assert call("@@recall") == ["recall: 青 teal"]
 
 
+def test_a_timed_out_call_outlives_its_server_and_its_session_goes_on(tmp_path, variables):
+    job = "@@run while [ ! -e gate ]; do sleep 0.1; done\n@@say late"
+    with McpProcess(cleared(tmp_path, **variables, HERMES_TASK_TIMEOUT=1), cwd=tmp_path) as server:
+        assert "/wait" in server.call(job, context_id="job").text
+    (tmp_path / "gate").touch()
+    with McpProcess(cleared(tmp_path, **variables), cwd=tmp_path) as server:
+        for message, answer in (("/wait", "late"), ("@@recall", "recall: late")):
+            request = server.start_call(message, context_id="job")
+            assert server.result_of(request, real_agents.AGENT_PATIENCE).text == answer
+
+
 def test_approvals_stay_on_and_failures_are_told(tmp_path, variables):
     (kept := tmp_path / "kept").mkdir()
     with McpProcess(cleared(tmp_path, **variables), cwd=tmp_path) as server:

@@ -20,8 +20,8 @@ def gateway():
 def shown_to_model(request, tmp_path, gateway):
     """Runs a turn that calls the tool with each message. The scripted model answers with the last result."""
 
-    def run(*messages, options=(), more_config=""):
-        entry = real_agents.mcp_server_config("hermes", HERMES_MCP_SERVER, {"HERMES_A2A_URL": gateway.url})
+    def run(*messages, options=(), more_config="", **variables):
+        entry = real_agents.mcp_server_config("hermes", HERMES_MCP_SERVER, {"HERMES_A2A_URL": gateway.url, **variables})
         real_agents.make_codex_home(tmp_path / "home", model, entry + more_config)
         script = "\n".join(f"@@tool call_hermes {json.dumps(arguments)}" for arguments in messages)
         events = real_agents.codex_exec(request.param(), tmp_path / "home", tmp_path / "work", script, *options)
@@ -43,6 +43,14 @@ def test_after_codex_gives_up_on_a_call_the_next_gets_its_own_answer(shown_to_mo
     assert "mine" in shown
     assert "fresh conversation" in shown
     until(lambda: gateway.tasks[0].state == "CANCELED")
+
+
+def test_a_timed_out_call_outlives_codex_and_a_later_run_collects_it(shown_to_model, gateway):
+    shown = shown_to_model({"message": "@@hold\n@@say the late answer", "context_id": "job"}, HERMES_TASK_TIMEOUT=1)
+    assert ("[timeout]" in shown, "/wait" in shown, gateway.tasks[0].state) == (True, True, "WORKING")
+    gateway.release()
+    shown = shown_to_model({"message": "/wait", "context_id": "job"}, {"message": "@@recall", "context_id": "job"})
+    assert ("recall: the late answer" in shown, len(gateway.tasks)) == (True, 2)
 
 
 def test_a_thread_that_the_bridge_started_cannot_call_back(shown_to_model, gateway):

@@ -31,7 +31,7 @@ def test_each_broken_link_is_named_with_its_fix(computer):
         "fail Hermes profile default: .* refuses our token.*hermes.token",
         "fail Hermes's peer .*: Its token is not the bridge's",
         "fail Time-outs, to Codex .* 120 s.* 390 s",
-        "warn Hermes's gateway settings .*A2A_REPLY_TIMEOUT 300",
+        "warn Hermes's gateway settings .*after 100 s, but a call may go on for 3900 s.*raises A2A_REPLY_TIMEOUT",
     ):
         assert re.search(expected, found), found
     assert not re.search("hcb_|a-wrong-secret", found)

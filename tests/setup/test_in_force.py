@@ -59,6 +59,32 @@ def test_a_variable_that_an_administrator_has_pinned_is_not_called_set(computer)
     assert (done.returncode, "may override ours" in done.stdout, "after 7 s" in done.stdout) == (1, True, True)
 
 
+@pytest.mark.parametrize(
+    ("theirs", "entry", "raised_to"),
+    [
+        ("", "", "3900"),
+        ("A2A_REPLY_TIMEOUT=100\r\n", 'HERMES_TASK_TIMEOUT = "900", HERMES_OVERTIME = "7200"', "8100"),
+        ("A2A_REPLY_TIMEOUT=9000\n", "", "9000"),
+        ("", 'HERMES_OVERTIME = "0"', ""),
+    ],
+)
+def test_the_gateway_waits_for_as_long_as_a_call_may_go_on(computer, theirs, entry, raised_to):
+    computer.dotenv.write_bytes(theirs.encode())
+    computer.config.write_text(f'[mcp_servers.hermes]\ncommand = "hermes-mcp-server"\nenv = {{ {entry} }}\n')
+    assert "drops an answer" not in computer.install(*QUICKLY).stdout
+    assert computer.ask_hermes().saved_variable("A2A_REPLY_TIMEOUT") == raised_to
+    computer.run("uninstall")
+    assert computer.dotenv.read_bytes() == theirs.encode()
+
+
+def test_a_reply_limit_that_an_administrator_has_pinned_is_told_and_fails_nothing(computer):
+    (computer.root / ".env").write_text("A2A_REPLY_TIMEOUT=7\n")
+    computer.env["HERMES_MANAGED_DIR"] = str(computer.root)
+    done = computer.install(*QUICKLY)
+    assert ("Hermes did not take" in done.stdout, "Ask the administrator" in done.stdout) == (False, True)
+    assert "A2A_REPLY_TIMEOUT" not in computer.dotenv.read_text()
+
+
 def test_a_layer_that_overrides_codexs_entry_fails_the_install_and_the_doctor(computer):
     layer = '[mcp_servers.hermes]\ndefault_tools_approval_mode = "prompt"\n'
     computer.install(*QUICKLY)
@@ -74,14 +100,14 @@ def test_variables_are_resolved_as_hermes_resolves_them(computer):
     port = computer.gateway.url.rpartition(":")[2]
     computer.dotenv.write_text(f"V=mine\nA2A_BEARER_TOKEN=${{V}}-token\nP={port}\nA2A_PORT=${{P}}\n")
     peer = {"url": "http://${env:V}:1", "auth": {"token": "${env:A2A_BEARER_TOKEN}"}}
-    computer.write_hermes(platforms={}, a2a_agents={"codex": peer}, A2A_REPLY_TIMEOUT=5)
+    computer.write_hermes(platforms={}, a2a_agents={"codex": peer}, A2A_REPLY_TIMEOUT=5000)
     computer.install(*QUICKLY)
     assert read_token(computer.state.root / "hermes.token") == "mine-token"
     assert computer.changes().record.urls() == {"default": computer.gateway.url}
     assert "mine-token" not in (computer.state.root / "install.json").read_text("utf-8")
     computer.env["A2A_REPLY_TIMEOUT"] = "9"
     hermes = computer.ask_hermes()
-    assert (hermes.variable("A2A_REPLY_TIMEOUT"), hermes.saved_variable("A2A_REPLY_TIMEOUT")) == ("9", "5")
+    assert (hermes.variable("A2A_REPLY_TIMEOUT"), hermes.saved_variable("A2A_REPLY_TIMEOUT")) == ("9", "5000")
     hermes.set("later", 1)
     computer.run("uninstall")
     assert computer.hermes_settings()["a2a_agents"]["codex"] == peer

@@ -7,6 +7,8 @@ import pytest
 from hermes_codex.mcp.inbox import Inbox
 from hermes_codex.setup.purge import FILES, FOLDERS, purge
 from tests.support.environment import FIXTURES, ROOT
+from tests.support.mcp_process import McpProcess
+from tests.support.waiting import leeway, until
 
 KEY = "0f" * 16
 THEIRS = ("backups/photos.zip", "tasks/01/todo.md", "runs/12/result.csv", "inbox/letter.txt", "index/page.jsonl")
@@ -44,6 +46,18 @@ def test_all_of_ours_goes_and_the_users_files_stay_even_in_folders_of_the_same_n
     create(state.root, "sidecar.log.1", "index/stale", "bridge.token.0f0f0f0f.tmp", *theirs)
     purge(computer.changes())
     assert (files_left(state), state.root.exists()) == (set(theirs), bool(theirs))
+
+
+def test_a_call_that_is_going_on_is_cancelled_and_leaves_nothing_behind(computer):
+    create(computer.state.root, "inbound.token")
+    variables = {"HERMES_A2A_URL": computer.gateway.url, "HERMES_TASK_TIMEOUT": str(leeway(0.2))}
+    with McpProcess(computer.env | variables) as server:
+        assert "/wait" in server.call("@@hold").text
+    until(lambda: computer.gateway.ran)
+    assert "cancel 1 timed-out call" in computer.run("uninstall", "--purge", "--dry-run").stdout
+    assert computer.gateway.tasks[0].state == "WORKING"
+    purge(computer.changes())
+    assert (computer.gateway.tasks[0].state, computer.state.root.exists()) == ("CANCELED", False)
 
 
 def test_a_folder_that_never_was_a_state_directory_is_not_touched(computer):

@@ -11,18 +11,24 @@ from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.errors import Unavailable
 from hermes_codex.locks import FileLock
 from tests.support.environment import ROOT
+from tests.support.mcp_process import McpProcess
 from tests.support.waiting import PATIENCE
 
 # An MCP client's server, in a job that ends its members with it and lets none leave.
 IN_A_JOB = """
 import ctypes, os, subprocess, sys
 from hermes_codex.system.windows_trees import ProcessTree
-start = "from hermes_codex.clients.bridge.on_demand import *; ensure_bridge(StateDir.locate(os.environ), os.environ)"
 tree = ProcessTree()
-tree.start([sys.executable, "-c", start], os.getcwd(), os.environ, [subprocess.DEVNULL] * 3)
+tree.start([sys.executable, "-c", sys.argv[1]], os.getcwd(), os.environ, [subprocess.DEVNULL] * 3)
 tree.wait(60)
 tree.end("")
 sys.exit(tree.exit_code)
+"""
+START = "from hermes_codex.clients.bridge.on_demand import *; ensure_bridge(StateDir.locate(os.environ), os.environ)"
+TIME_OUT = """
+import os
+from tests.support.mcp_process import McpProcess
+assert "/wait" in McpProcess(dict(os.environ)).call("@@hold\\n@@say late", context_id="job").text
 """
 # Wine's desktop has no Explorer window, so this process stands in for it.
 SHELL = """
@@ -65,10 +71,28 @@ def test_of_two_starts_with_different_flags_the_loser_saves_none_and_is_told(com
     assert saved == BridgeClient(computer.state).get("status")["sandbox"] == "read-only"
 
 
-@pytest.mark.skipif(os.name != "nt", reason="Job Objects")
-def test_a_bridge_outlives_the_job_of_the_client_that_started_it(computer):
-    background.save_launch(computer.state, computer.plan().launch)
+@pytest.fixture
+def run_in_a_job():
+    if os.name != "nt":
+        pytest.skip("Job Objects")
+
+    def run(code, env):
+        subprocess.run([sys.executable, "-c", IN_A_JOB, code], cwd=ROOT, env=env, check=True, timeout=3 * PATIENCE)
+
     with subprocess.Popen([sys.executable, "-c", SHELL], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
         assert shell.stdout.readline().strip() == b"True"
-        subprocess.run([sys.executable, "-c", IN_A_JOB], cwd=ROOT, env=computer.env, check=True, timeout=3 * PATIENCE)
+        yield run
+
+
+def test_a_bridge_outlives_the_job_of_the_client_that_started_it(run_in_a_job, computer):
+    background.save_launch(computer.state, computer.plan().launch)
+    run_in_a_job(START, computer.env)
     assert computer.run("send", "@@say alive").stdout.startswith("alive")
+
+
+def test_a_timed_out_call_to_hermes_outlives_the_job_of_its_client(run_in_a_job, computer):
+    env = computer.env | {"HERMES_A2A_URL": computer.gateway.url}
+    run_in_a_job(TIME_OUT, env | {"HERMES_TASK_TIMEOUT": "1"})
+    computer.gateway.release()
+    with McpProcess(env) as server:
+        assert server.call("/wait", context_id="job").text == "late"

@@ -24,6 +24,9 @@ if verb == "hang":
     child = "import fcntl, sys, time; fcntl.flock(file := open(sys.argv[1], 'w'), fcntl.LOCK_EX); time.sleep(60)"
     subprocess.Popen([sys.executable, "-c", child, argument], start_new_session=True)
     time.sleep(60)
+deadline = time.monotonic() + 60
+while verb == "await" and not os.path.exists(argument) and time.monotonic() < deadline:
+    time.sleep(0.01)
 answers = {
     "show": json.dumps({"argv": sys.argv[1:], "env": dict(os.environ)}),
     "deny": "\n  ⏱ Timeout — denying command\ndone",

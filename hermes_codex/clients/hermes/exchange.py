@@ -8,15 +8,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from threading import Event
 
+from hermes_codex.clients.hermes.settings import OVERTIME_VARIABLE
 from hermes_codex.text import duration
 
 MAY_HAVE_RUN = "The work may have run, or may still be running: check before you ask for it again."
 
 
 class Ending(enum.Enum):
-    UNSENT = enum.auto()  # Hermes never got the message
-    CLEAN = enum.auto()  # Hermes is done with it
-    OPEN = enum.auto()  # Hermes may yet answer, and would hand that answer to the next call
+    """The values are stored with a late answer."""
+
+    UNSENT = 1  # Hermes never got the message
+    CLEAN = 2  # Hermes is done with it
+    OPEN = 3  # Hermes may yet answer, and would hand that answer to the next call
 
 
 @dataclass(frozen=True)
@@ -48,17 +51,19 @@ class Question:
     cancelled: Event
     on_state: Callable[[str, str], None]  # told the task's id and state, when there is one to tell
     began: float = field(default_factory=time.monotonic)
+    overtime: float = 0.0  # how long the call may go on once its caller has stopped waiting, at `timeout`
 
     def time_left(self) -> float:
-        return self.began + self.timeout - time.monotonic()
+        return self.began + self.timeout + self.overtime - time.monotonic()
 
     def wait(self, seconds: float) -> bool:
         """Pause. False if the call is cancelled or out of time."""
         return not self.cancelled.wait(min(seconds, self.time_left())) and self.time_left() > 0
 
     def wait_to_send(self, seconds: float) -> bool:
-        """As `wait`, but only for half the time: work begun later than that would likely be cut off."""
-        return self.wait(min(seconds, self.time_left() - self.timeout / 2)) and self.time_left() > self.timeout / 2
+        """As `wait`, but only for half of `timeout`: work begun later than that would likely outlast it."""
+        kept = self.timeout / 2 + self.overtime
+        return self.wait(min(seconds, self.time_left() - kept)) and self.time_left() > kept
 
     def gave_up(self, category: str, error: str) -> Outcome:
         """The outcome when a wait before the send ended early."""
@@ -71,7 +76,8 @@ class Question:
         if self.cancelled.is_set():
             return Outcome("CANCELED", category="canceled", error=f"The call was cancelled. {what_we_did}")
         error = (
-            f"Hermes did not answer within {duration(self.timeout)}. {what_we_did} It may have been waiting for an "
-            "approval or on its clarify tool. For a long job, split it up or raise HERMES_TASK_TIMEOUT."
+            f"Hermes did not answer within {duration(self.timeout + self.overtime)}. {what_we_did} It may have been "
+            "waiting for an approval or on its clarify tool. For a long job, split it up or raise "
+            f"{OVERTIME_VARIABLE if self.overtime else 'HERMES_TASK_TIMEOUT'}."
         )
         return Outcome(category="timeout", error=error)

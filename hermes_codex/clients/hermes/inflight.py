@@ -28,7 +28,7 @@ def context_hash(context: str) -> str:
 
 class InFlight:
     def __init__(self, path: str, warn: Callable[[str], None]) -> None:
-        self._path = Path(path)
+        self._path = Path(path).absolute()
         self._warn = warn
 
     def record(self, profile: str, context: str) -> InFlightEntry:

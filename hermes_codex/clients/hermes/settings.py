@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 CLI_SCHEME = "cli:"
+OVERTIME_VARIABLE = "HERMES_OVERTIME"
 _LARGEST = 1_000_000  # as seconds this is 11 days, which every system's timers can hold
 
 
@@ -19,6 +20,8 @@ class HermesSettings:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.profiles = _profiles(environ)  # name to URL, `cli:` or `cli:PROFILE`
         self.task_timeout = positive_number(environ, "HERMES_TASK_TIMEOUT", 300)
+        self.overtime = _number(environ, OVERTIME_VARIABLE, 3600, may_be_zero=True)
+        self.longest_call = self.task_timeout + self.overtime
         self.poll_interval = positive_number(environ, "HERMES_POLL_INTERVAL", 1)
         self.http_timeout = positive_number(environ, "HERMES_HTTP_TIMEOUT", 10)
         self.state_file = os.path.expanduser(environ.get("HERMES_STATE_FILE") or "~/.hermes/mcp_inflight.json")
@@ -30,13 +33,18 @@ def read_settings(environ: Mapping[str, str]) -> HermesSettings:
 
 
 def positive_number(environ: Mapping[str, str], name: str, default: float) -> float:
+    return _number(environ, name, default, may_be_zero=False)
+
+
+def _number(environ: Mapping[str, str], name: str, default: float, *, may_be_zero: bool) -> float:
     text = environ.get(name, "").strip()
     try:
         number = float(text or default)
     except ValueError:
-        number = 0
-    if not 0 < number <= _LARGEST:
-        raise SetupError(f"{name} is {text!r}. Set it to a number above 0 and up to {_LARGEST}, such as {default}.")
+        number = -1
+    if not (0 < number <= _LARGEST or (may_be_zero and number == 0)):
+        least = "from 0" if may_be_zero else "above 0"
+        raise SetupError(f"{name} is {text!r}. Set it to a number {least} and up to {_LARGEST}, such as {default}.")
     return number
 
 

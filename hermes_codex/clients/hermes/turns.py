@@ -43,6 +43,7 @@ class Turn:
         self._save = save
         self._lock = lock
         self._moved_to = f"{context[:47]}-{os.urandom(8).hex()}" if moved else str(before.get("moved_to", ""))
+        self.id = os.urandom(8).hex()
         self.conversation = self._moved_to or context
         self.session = "" if moved else str(before.get("session", ""))
         self.notice = (MOVED if lock else ISOLATED) if moved else ""
@@ -52,7 +53,7 @@ class Turn:
             if outcome.ending is Ending.UNSENT:
                 self._save(self._before)
             elif outcome.ending is Ending.CLEAN:
-                self._save({"ended_at": time.time(), "moved_to": self._moved_to, "session": outcome.session})
+                self._save(_closed(self._moved_to, outcome))
 
     def close(self) -> None:
         if self._lock:
@@ -67,7 +68,7 @@ class Turns:
 
     def take(self, hermes: str, context: str, question: Question) -> Turn | None:
         """Wait for the turn. None if the call is cancelled, or the wait is too long."""
-        path = self._folder / f"{key_for(hermes, context)}.json"
+        path = self._path(hermes, context)
         lock = FileLock(path.with_suffix(".lock"))
         try:
             if self._acquire(lock, question):
@@ -75,7 +76,7 @@ class Turns:
                 # The bounds hold even if the clock has been set since.
                 if question.wait(min(max(before.get("ended_at", 0) + PAUSE - time.time(), 0), PAUSE)):
                     turn = Turn(context, before, lambda record: overwrite(path, record), lock)
-                    overwrite(path, {"open": turn.conversation})
+                    overwrite(path, {"open": turn.conversation, "turn": turn.id})
                     return turn
             lock.release()
         except OSError as error:
@@ -83,6 +84,17 @@ class Turns:
             self._warn(f"Cannot take turns in {self._folder} ({error}). This call gets a conversation of its own.")
             return Turn(context, {"open": True}, lambda _: None, None)
         return None
+
+    def end_late(self, hermes: str, context: str, turn_id: str, outcome: Outcome) -> None:
+        """Close the turn of a call that ended cleanly after its time-out, unless the context has moved on."""
+        path = self._path(hermes, context)
+        lock = FileLock(path.with_suffix(".lock"))
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            stack.callback(lock.release)
+            with self._guard():
+                is_ours = outcome.ending is Ending.CLEAN and lock.acquire(_RETRY)
+            if is_ours and (record := _read(path)).get("turn") == turn_id:
+                overwrite(path, _closed(record["open"] if record["open"] != context else "", outcome))
 
     def in_use(self) -> set[object]:
         """The conversations that a living call is waiting on right now."""
@@ -98,6 +110,9 @@ class Turns:
                         if not is_held(lock) and _is_stale(path):
                             path.unlink(missing_ok=True)
                             lock.unlink()
+
+    def _path(self, hermes: str, context: str) -> Path:
+        return self._folder / f"{key_for(hermes, context)}.json"
 
     def _acquire(self, lock: FileLock, question: Question) -> bool:
         if not self._folder.is_dir():
@@ -120,6 +135,10 @@ class Turns:
             yield
         finally:
             guard.release()
+
+
+def _closed(moved_to: str, outcome: Outcome) -> Json:
+    return {"ended_at": time.time(), "moved_to": moved_to, "session": outcome.session}
 
 
 def _read(path: Path) -> Json:

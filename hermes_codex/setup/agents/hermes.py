@@ -64,6 +64,7 @@ class Hermes:
         self.profile = profile
         self.complaint = ""  # the last `run`'s standard error: a managed Hermes refuses there, and exits 0
         self._environ = {**environ, "PYTHONIOENCODING": "utf-8", "NO_COLOR": "1"}
+        self._managed_env_file = Path(environ.get("HERMES_MANAGED_DIR") or "/etc/hermes", ".env")
         self._sections: dict[str, Any] = {}
         self._answers: dict[tuple[str, ...], str] = {}
         self._tokens: dict[tuple[str, ...], Any] = {}
@@ -123,12 +124,18 @@ class Hermes:
         if name.endswith("_TOKEN"):
             return self._token(name, shell)
         values = dict(self._environ) if shell else {}
-        for path in (self.env_file, Path(self._environ.get("HERMES_MANAGED_DIR") or "/etc/hermes", ".env")):
+        for path in (self.env_file, self._managed_env_file):
             with contextlib.suppress(PermissionError):
                 values |= dotenv.loaded(read_text(path), values)
         if name not in values and name in read_text(self.config) and (value := self.get(name)) is not None:
             return str(value)
         return values.get(name)
+
+    def is_pinned(self, name: str) -> bool:
+        """True if the administrator's `.env` sets this variable, so that nothing of ours can change it."""
+        with contextlib.suppress(PermissionError):
+            return bool(dotenv.line_of(read_text(self._managed_env_file), name))
+        return False
 
     def expand(self, text: str) -> str:
         """A value of `config.yaml`, with its references to variables filled in."""

@@ -21,16 +21,23 @@ PEER = "a2a_agents.codex"
 PEER_TOKEN, GATEWAY_TOKEN = "CODEX_BRIDGE_TOKEN", "A2A_BEARER_TOKEN"
 PEER_MARGIN = 10  # over the bridge's --sync-wait
 GATEWAY_PORT = 9900
+_REPLY_LIMIT, REPLY_TIMEOUT = "A2A_REPLY_TIMEOUT", 300  # and Hermes's default for it
 STREAMING = "display.platforms.a2a.streaming"
 
 
-def connect(changes: SetupChanges, hermes: Hermes, plan: Plan, bridge_token: str, entry_token: str) -> None:
-    """`entry_token` is the HERMES_A2A_TOKEN in Codex's entry, which the MCP server prefers to our file."""
+def connect(
+    changes: SetupChanges, hermes: Hermes, plan: Plan, bridge_token: str, entry_token: str, longest_call: float = 0
+) -> None:
+    """`entry_token` is the HERMES_A2A_TOKEN in Codex's entry, which the MCP server prefers to our file.
+
+    `longest_call` is how many seconds that server may wait for a reply.
+    """
     edits, before = HermesEdits(changes, hermes), changes.count
     with edits.together():
         if hermes.has_a2a():
             _add_peer(edits, plan, bridge_token)
             _open_gateway(edits, entry_token)
+            _raise_reply_limit(edits, longest_call)
             if hermes.get(f"mcp_servers.{SERVER}"):  # from before Hermes had A2A
                 hermes_platforms.withhold_server(edits)
         else:
@@ -60,6 +67,14 @@ def disconnect(changes: SetupChanges, profile: str, given_program: str, environ:
 def gateway_setting(hermes: Hermes, key: str) -> object:
     """The platform's settings may also be under `gateway`."""
     return hermes_platforms.setting(hermes, "a2a", key)
+
+
+def reply_limit(variable: str) -> float:
+    """The seconds for which a gateway waits for its agent, given the text of its A2A_REPLY_TIMEOUT."""
+    try:
+        return float(variable)
+    except ValueError:
+        return REPLY_TIMEOUT
 
 
 def _conclude(changes: SetupChanges, hermes: Hermes) -> None:
@@ -108,6 +123,18 @@ def _open_gateway(edits: HermesEdits, entry_token: str) -> None:
             edits.set("gateway.a2a.enabled", True)
     edits.set(STREAMING, False)  # or most replies come back empty
     edits.switch_toolset("a2a", "clarify", on=False)  # its questions never reach the caller
+
+
+def _raise_reply_limit(edits: HermesEdits, needed: float) -> None:
+    """In `.env`, which wins over both `config.yaml` and the shell that starts the gateway."""
+    hermes = edits.hermes
+    if min(reply_limit(hermes.saved_variable(_REPLY_LIMIT)), reply_limit(hermes.variable(_REPLY_LIMIT))) >= needed:
+        return
+    if hermes.is_pinned(_REPLY_LIMIT):
+        edits.changes.note(f"An administrator has set {_REPLY_LIMIT}, so the gateway drops a later answer.")
+    else:
+        seconds = str(math.ceil(needed))
+        edits.set_secret(_REPLY_LIMIT, seconds, shown=seconds)
 
 
 def _share_token(edits: HermesEdits, entry_token: str, *, was_on: bool) -> None:

@@ -9,7 +9,7 @@ from hermes_codex.clients.hermes.a2a import A2aClient
 from hermes_codex.files import Json
 from hermes_codex.invocation import state_named_in
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
-from hermes_codex.setup.agents import claude_config, hermes_platforms, hermes_proxy
+from hermes_codex.setup.agents import claude_config, hermes_config, hermes_platforms, hermes_proxy
 from hermes_codex.setup.agents.hermes import Hermes, is_true
 from hermes_codex.setup.agents.hermes_config import PEER, STREAMING
 from hermes_codex.setup.agents.hermes_edits import SERVER
@@ -19,7 +19,7 @@ from hermes_codex.setup.plan import Plan
 from hermes_codex.state_dir import StateDir
 
 # Hermes's defaults, in seconds.
-PEER_TIMEOUT, TOOL_DEADLINE, REPLY_TIMEOUT, MCP_TIMEOUT = 120, 420, 300, 300
+PEER_TIMEOUT, TOOL_DEADLINE, REPLY_TIMEOUT, MCP_TIMEOUT = 120, 420, hermes_config.REPLY_TIMEOUT, 300
 ASK_CODEX_WAIT = LONGEST_WAIT_MS // 1000
 
 
@@ -60,6 +60,7 @@ def platforms(hermes: Hermes) -> Iterator[Finding]:
 
 
 def gateway_settings(hermes: Hermes, task_timeout: float) -> Iterator[Finding]:
+    """`task_timeout` is the longest that a call may go on, its overtime included."""
     check = f"Hermes's gateway settings ({hermes.profile})"
     is_streaming = hermes.get(STREAMING) is not False and (hermes.get(STREAMING) or hermes.get("streaming.enabled"))
     problems = []
@@ -67,12 +68,14 @@ def gateway_settings(hermes: Hermes, task_timeout: float) -> Iterator[Finding]:
         problems.append(("Streaming is on, so most replies come back empty.", f"config set {STREAMING} false"))
     if hermes.toolsets("a2a").get("clarify"):
         problems.append(("The clarify tool is on, and makes calls hang.", "tools disable clarify --platform a2a"))
-    if (limit := _seconds(hermes.variable("A2A_REPLY_TIMEOUT"), REPLY_TIMEOUT)) < task_timeout:
-        detail = f"The gateway drops an answer after {limit:g} s, but HERMES_TASK_TIMEOUT is {task_timeout:g} s."
-        problems.append((detail, f"config set A2A_REPLY_TIMEOUT {task_timeout:g} --force"))
     for detail, cure in problems:
         yield Finding(check, WARN, detail, f"Run {hermes.command(cure)}, and restart the gateway.")
-    if not problems:
+    if (limit := hermes_config.reply_limit(hermes.variable("A2A_REPLY_TIMEOUT"))) < task_timeout:
+        detail = f"The gateway drops an answer after {limit:g} s, but a call may go on for {task_timeout:g} s."
+        fix = f"{REINSTALL} It raises A2A_REPLY_TIMEOUT. Then restart the gateway."
+        pinned = "Ask the administrator to raise A2A_REPLY_TIMEOUT, or lower HERMES_OVERTIME in Codex's entry."
+        yield Finding(check, WARN, detail, pinned if hermes.is_pinned("A2A_REPLY_TIMEOUT") else fix)
+    elif not problems:
         yield Finding(check, OK, "no streaming, no clarify tool, and time enough for a reply")
 
 

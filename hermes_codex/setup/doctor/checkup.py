@@ -101,7 +101,7 @@ class Checkup:
         hermes = Hermes(program, profile, with_home(self._environ, self._record))
         if hermes.has_a2a():
             yield from check_hermes.peer(hermes, self._plan, self._status)
-            yield from check_hermes.gateway_settings(hermes, read_settings(self._server_variables()).task_timeout)
+            yield from check_hermes.gateway_settings(hermes, read_settings(self._server_variables()).longest_call)
         else:
             check = f"Hermes's MCP entry ({hermes.profile})"
             yield from guarded(check, check_hermes.mcp_entry(hermes, self._plan.state, self._environ), REINSTALL)

@@ -1,0 +1,54 @@
+"""Words what came of a call to Hermes, for the model that made it."""
+
+from __future__ import annotations
+
+import time
+
+from hermes_codex.clients.hermes.exchange import Ending, Outcome
+from hermes_codex.clients.hermes.held import Particulars
+from hermes_codex.files import Json
+from hermes_codex.mcp.catalog import MAX_REPLY, text_result
+from hermes_codex.redact import redact
+from hermes_codex.text import clip, clock_time, duration
+
+WILL_MOVE = " The next call on this context begins a fresh conversation in Hermes, so restate what it needs."
+BUG = "The MCP server hit a bug; its log has the details. The work may have run: check before you retry."
+
+
+def error_of(outcome: Outcome, context: str) -> str:
+    """The whole text of its error, or "" if it is a reply."""
+    if not outcome.category:
+        return ""
+    ids = f"context_id: {context}" + (f"; Hermes task: {outcome.task_id}" if outcome.task_id else "")
+    warning = WILL_MOVE if outcome.ending is Ending.OPEN else ""
+    return f"[{outcome.category}] {clip(redact(outcome.error), MAX_REPLY)}{warning}\n({ids})"
+
+
+def result_of(outcome: Outcome, context: str, *more_notes: str, is_new: bool = False) -> Json:
+    """The first block is Hermes's reply and nothing else; our notes follow it."""
+    error, notes = error_of(outcome, context), [outcome.notice, *more_notes]
+    if outcome.state == "INPUT_REQUIRED":
+        notes.append(f'Hermes asks this before it goes on. Answer by calling again with context_id "{context}".')
+    elif is_new and not error:
+        notes.append(f'To follow up, call again with context_id "{context}".')
+    return noted(error or clip(outcome.reply, MAX_REPLY), *notes, failed=bool(error))
+
+
+def noted(text: str, *notes: str, failed: bool = False) -> Json:
+    return text_result(text, *(f"[note] {note}" for note in notes if note), failed=failed)
+
+
+def still_going(call: Particulars) -> str:
+    """The error for a call that has timed out and goes on."""
+    now = time.time()
+    return (
+        f"[timeout] Hermes has not answered after {duration(now - call.began)}. The call goes on for up to "
+        f"{duration(call.deadline - now)} more, even if this session ends, so do not send the task again. To collect "
+        'the answer, now or later, call again with the message "/wait" and this context_id and profile; that sends '
+        'Hermes nothing. The message "/cancel" ends the call. Any other message on this context begins a fresh '
+        f"conversation in Hermes.\n(context_id: {call.context}; profile: {call.profile})"
+    )
+
+
+def name_of(call: Particulars) -> str:
+    return f"the call of {clock_time(call.began)} (“{call.title}”)" if call.began else "a call whose record is damaged"
