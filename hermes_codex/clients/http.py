@@ -21,6 +21,7 @@ MAX_RESPONSE = 64 * 1024 * 1024
 CONNECT_TIMEOUT = 10.0
 _GLANCE = 0.025  # how often a waiting request looks at its abort flag: no portable call wakes a blocked socket
 _STREAM_GLANCE = 0.25  # there may be hundreds of these, for hours
+_LONG_WAIT = 5.0  # after this, a request that is still waiting looks as seldom as a stream
 _MAX_ADDRESSES = 4
 
 
@@ -184,7 +185,7 @@ class _Incoming(io.RawIOBase):
     """A socket's incoming bytes, until a deadline or an abort. With `renewal`, each read has that long."""
 
     def __init__(self, source: socket.socket, deadline: float, given_up: Callable[[], bool], renewal: float) -> None:
-        source.settimeout(_STREAM_GLANCE if renewal else _GLANCE)
+        self._slow_from = time.monotonic() + (0 if renewal else _LONG_WAIT)
         self._source, self._deadline, self._given_up, self._renewal = source, deadline, given_up, renewal
 
     def makefile(self, _mode: str) -> io.BufferedReader:
@@ -197,7 +198,8 @@ class _Incoming(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if self._renewal:
             self._deadline = time.monotonic() + self._renewal
-        while not self._given_up() and time.monotonic() < self._deadline:
+        while not self._given_up() and (now := time.monotonic()) < self._deadline:
+            self._source.settimeout(min(_GLANCE if now < self._slow_from else _STREAM_GLANCE, self._deadline - now))
             with contextlib.suppress(TimeoutError):
                 return self._source.recv_into(buffer)
         raise TimeoutError("it was cancelled" if self._given_up() else "timed out")

@@ -31,8 +31,8 @@ class LateAnswers:
         if held is None:
             return self._nothing("No timed-out call is waiting to be collected")
         deadline = time.monotonic() + timeout
-        while (is_running := held.is_running()) and time.monotonic() < deadline and not call.cancelled.wait(GLANCE):
-            pass
+        while (is_running := held.is_running()) and time.monotonic() < deadline and not call.cancelled.is_set():
+            call.cancelled.wait(GLANCE)
         if is_running and call.cause == WITHDRAWN:
             return self._end([held])
         if is_running or call.cancelled.is_set():  # the result of a cancelled call may reach nobody

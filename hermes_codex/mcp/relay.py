@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hermes_codex.mcp.catalog import Call
 
 _START = "import sys; sys.path.append(sys.argv[1]); from hermes_codex.mcp.holder import main; main()"
-_GLANCE = 0.01
+_GLANCE = 0.025  # how often a waiting call looks at its cancel flag
 _CLOSE_PATIENCE = 0.4
 _LOST = (
     "[writer_lost] The process that makes the calls to Hermes ended during this one. The work may have run, or may "

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 
-from scripts.benchmarks.timing import interleave, milliseconds, ratio, seconds
+from scripts.benchmarks.timing import interleave, milliseconds, ratio, resident_megabytes, seconds
 from tests.support.caller import Caller, answer_of
 from tests.support.fake_gateway import FakeGateway
 from tests.support.machine import Machine
@@ -39,14 +39,26 @@ def _start(machine: Machine, rounds: int) -> dict[str, float]:
 
 
 def _blocking(machine: Machine, rounds: int) -> dict[str, float]:
-    with FakeGateway(rate_limit=10**6) as gateway, McpProcess(machine.env | {"HERMES_A2A_URL": gateway.url}) as mcp:
+    """Also with no overtime, where the server makes the call itself: the difference is the holder's cost."""
+    with (
+        FakeGateway(rate_limit=10**6) as gateway,
+        McpProcess(machine.env | {"HERMES_A2A_URL": gateway.url}) as mcp,
+        McpProcess(machine.env | {"HERMES_A2A_URL": gateway.url, "HERMES_OVERTIME": "0"}) as alone,
+    ):
         direct = Caller(gateway.url, "")
         contenders = {
             "direct": lambda: seconds(lambda: answer_of(direct.send("@@say done", os.urandom(8).hex()))),
             "tool": lambda: _timed_call(mcp, "@@say done"),
+            "alone": lambda: _timed_call(alone, "@@say done"),
         }
         samples = interleave(contenders, rounds, 0.05)
-    return {"blocking_extra_ms": round(milliseconds(samples, "tool") - milliseconds(samples, "direct"), 1)}
+        direct_ms = milliseconds(samples, "direct")
+        return {
+            "blocking_extra_ms": round(milliseconds(samples, "tool") - direct_ms, 1),
+            "blocking_extra_ms_without_holder": round(milliseconds(samples, "alone") - direct_ms, 1),
+            "server_mb": resident_megabytes(mcp.process.pid),
+            "server_mb_without_holder": resident_megabytes(alone.process.pid),
+        }
 
 
 def _working(machine: Machine, rounds: int) -> dict[str, float]:

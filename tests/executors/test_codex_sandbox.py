@@ -105,6 +105,7 @@ def test_every_copy_of_a_credential_is_found_and_a_shared_state_directory_only_i
         path.write_text(text)
     (machine.state.root / "mine.txt").touch()
     (profile / "state-snapshots").mkdir()
+    (machine.state.root / "held").mkdir()
 
     apart = set(private_files(settings, machine.workspace))
     assert apart == {
@@ -115,7 +116,8 @@ def test_every_copy_of_a_credential_is_found_and_a_shared_state_directory_only_i
         profile / "state-snapshots",
     }
     shared = {path.name for path in private_files(settings, machine.state.root)}
-    assert {"inbound.token", "bridge.json", "tasks"} <= shared and not {"mine.txt", machine.state.root.name} & shared
+    assert {"inbound.token", "bridge.json", "tasks", "held"} <= shared
+    assert not {"mine.txt", machine.state.root.name} & shared
 
 
 def test_a_sandbox_other_than_the_one_asked_for_is_told():

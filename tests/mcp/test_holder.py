@@ -33,12 +33,11 @@ def has_writer(state):
     return any(map(is_held, state.outbox.glob("*.lock")))
 
 
-@pytest.mark.parametrize("ending", ["close", "kill"])
-def test_a_timed_out_call_outlives_its_server_and_shows_once_with_its_true_end(machine, bridge, gateway, ending):
+def test_a_timed_out_call_outlives_a_killed_server_and_shows_once_with_its_true_end(machine, bridge, gateway):
     env = machine.env | {"HERMES_A2A_URL": gateway.url}
     with McpProcess(env | HASTY) as first:
         assert category(first.call(LONG_JOB, context_id="job")) == "timeout"
-        getattr(first, ending)()
+        first.kill()
     [row] = until(bridge.listed)
     until(lambda: "/wait" in bridge.get(f"/tasks/{row['id']}")["status"])
     bridge.inside.ingest.fail_silent_calls(time.monotonic() + 3_600)

@@ -22,7 +22,7 @@ from hermes_codex.files import KEY_PATTERN, key_for, matching, read_json, write_
 from hermes_codex.locks import FileLock, is_held
 from hermes_codex.state_dir import StateDir
 
-GLANCE = 0.05  # how often one process looks at what another has done here
+GLANCE = 0.05  # how often a caller looks whether a call has ended
 _KEEP = 7 * 86400.0  # from a call's end
 _LOST = (
     "The process that held this call ended without saving an answer: it was killed, or the machine restarted. "

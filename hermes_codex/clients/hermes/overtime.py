@@ -8,9 +8,10 @@ from collections.abc import Callable
 from concurrent import futures
 
 from hermes_codex.clients.hermes.exchange import Outcome
-from hermes_codex.clients.hermes.held import GLANCE, HeldCall, HeldCalls, Mark, Particulars
+from hermes_codex.clients.hermes.held import HeldCall, HeldCalls, Mark, Particulars
 
 _MAX_CALLS = 256  # each has two threads and up to three open files
+_GLANCE = 0.25  # how often each looks for a cancel, perhaps for an hour
 _RETRY = 1.0
 
 
@@ -33,7 +34,7 @@ class Overtime:
 
         def attend() -> None:
             try:
-                while not futures.wait([pending], GLANCE).done:
+                while not futures.wait([pending], _GLANCE).done:
                     if call.marked_at(Mark.CANCEL):
                         cancel.set()
                 is_saved = self._save(call, pending.result())
