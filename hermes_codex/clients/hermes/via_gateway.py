@@ -93,7 +93,8 @@ class _Exchange:
         return self._abandon(task.id)
 
     def _abandon(self, task_id: str) -> Outcome:
-        done = "Hermes had no unfinished task to cancel."
+        # Some gateways list any task of over 300 s as failed, while the agent works on.
+        done = "The gateway listed no task to cancel, which does not mean that Hermes has stopped."
         try:
             if task_id := task_id or self._find_task():
                 self._gateway.cancel(task_id, CANCEL_TIMEOUT)
