@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("--tasks", type=int, default=1_000, help="at least this many")
     parser.add_argument("--kills", type=int, default=100, help="of the bridge, at least")
     parser.add_argument("--servers", type=int, default=8, help="MCP servers at a time")
+    parser.add_argument("--life", type=float, default=3, help="the most seconds for which a bridge serves")
     parser.add_argument(
         "--disk", type=Path, help="an empty, small file system to keep the state on, and to fill at times"
     )
@@ -27,7 +28,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Machine(folder) as machine:
         if args.disk:
             machine.state.root.symlink_to(tempfile.mkdtemp(dir=args.disk))
-        figures = Soak(machine, args.seed, args.tasks, args.kills, args.servers, 3, args.disk).run()
+        figures = Soak(machine, args.seed, args.tasks, args.kills, args.servers, args.life, args.disk).run()
     for name, number in sorted(figures.items()):
         print(f"{number:>7,}  {name}")
     print(f"The audit passed, after {time.monotonic() - began:.0f} s.")

@@ -63,7 +63,7 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if only_looks or task.get("queued"):
         standing = task["status"]["message"]["parts"][0]["text"].partition("\n")[0]
         terminal.remark("\n".join([standing, *task["metadata"].get("notices", []) * only_looks]))
-    return 0 if only_looks else _follow(bridge, task["id"])
+    return 0 if only_looks else _follow(bridge, task["id"], task["metadata"].get("waiting"))
 
 
 def _upload(bridge: BridgeClient, name: str) -> str:
@@ -84,10 +84,19 @@ def watch(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     return _follow(bridge, bridge.get("tasks", args.task or newest[0]["id"])["id"])
 
 
-def _follow(bridge: BridgeClient, task_id: str) -> int:
+def _follow(bridge: BridgeClient, task_id: str, told: Json | None = None) -> int:
+    """`told` is the hold that has been shown already, if any."""
+
+    def show_hold(page: Json) -> bool:  # a queued task has no events
+        nonlocal told
+        if page["state"] == "queued" and page.get("waiting") not in (None, told):
+            terminal.remark(bridge.get("tasks", task_id)["status"].partition("\n")[0], "yellow")
+            told = page["waiting"]
+        return False
+
     go_on = f"The task is unharmed. `watch {task_id[:8]}` follows it again, and `cancel {task_id[:8]}` stops it."
     try:
-        return _conclude(bridge.follow(task_id, _show_progress))
+        return _conclude(bridge.follow(task_id, _show_progress, stop_at=show_hold))
     except KeyboardInterrupt:
         terminal.remark(go_on, "yellow")
         raise

@@ -25,11 +25,15 @@ def tasks(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     terminal.examples(parser, "--state failed", "--context shop --json")
     args = parser.parse_args(arguments)
     filters = {"state": args.state, "direction": args.direction, "context": args.context, "limit": args.limit}
-    rows = terminal.connect(args).get("tasks", **filters)["tasks"][: args.limit]
+    bridge = terminal.connect(args)
+    rows = bridge.get("tasks", **filters)["tasks"][: args.limit]
     if args.json:
         terminal.print_json(rows)
     elif rows:
-        terminal.print_table([("ID", "STATE", "TO", "CREATED", "CONTEXT", "TASK"), *map(_cells, rows)])
+        waits = bridge.get("status").get("waiting", ()) if any(row["state"] == "WORKING" for row in rows) else ()
+        paused = {task_id for wait in waits if wait.get("paused") for task_id in wait["tasks"]}
+        heading = ("ID", "STATE", "TO", "CREATED", "CONTEXT", "TASK")
+        terminal.print_table([heading, *(_cells(row, is_paused=row["id"] in paused) for row in rows)])
     else:
         terminal.remark("No tasks.")
     return 0
@@ -66,8 +70,9 @@ def cancel(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     return 0
 
 
-def _cells(row: Json) -> tuple[str, ...]:
+def _cells(row: Json, *, is_paused: bool) -> tuple[str, ...]:
     state = "queued" if row["queued"] else row["state"].lower().replace("working", "running")
+    state = {"queued": "held", "running": "paused"}.get(state, state) if is_paused else state
     state = ANSWERED if row["reason"] == ANSWERED else state
     prefix, dash, rest = row["id"].partition("-")
     short_id = prefix if len(prefix) == 8 else prefix + dash + rest[:8]  # past "inb-" or "task-"

@@ -34,6 +34,7 @@ class Wait:
     until: float
     cause: str = ""  # in the failure's words
     after: int = 0  # the number of the attempt that it follows; for a hold, the arrival of the last task then queued
+    resets_at: float = 0.0  # for a hold at a usage limit, which may outlast it
 
     def is_over(self, now: float) -> bool:
         return now >= self.until or (now < self.since and self.reason != USAGE_LIMIT)  # the clock was set back
@@ -68,6 +69,11 @@ def pause_words(wait: Wait, agent: str) -> str:
 def hold_words(wait: Wait, agent: str) -> str:
     """Why a queued task does not start."""
     until = clock_time(wait.until)
+    if wait.reason == USAGE_LIMIT and wait.resets_at > wait.until:
+        return (
+            f"Held at {agent}'s usage limit, which lasts until {clock_time(wait.resets_at)}. "
+            f"That is past --limit-wait, so the queue is tried again at {until}."
+        )
     if wait.reason == USAGE_LIMIT:
         return f"Held at {agent}'s usage limit until {until}. It then starts by itself."
-    return f"Held until {until} at the latest, since an earlier task failed as this one would. {wait.cause}"
+    return f"Held until {until} at the latest, since an earlier task failed as this one would. {wait.cause}".strip()

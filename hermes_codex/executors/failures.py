@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from hermes_codex.core.confinement import MEND_SANDBOX
 from hermes_codex.core.waiting import THREAD_GONE, Failure
+from hermes_codex.redact import redact
 from hermes_codex.text import clip, clock_time
 
 _GO_ON = "ask on the same context to go on"
@@ -53,6 +54,5 @@ def failure_of(
     is_usage_limit = sign.is_usage_limit or (sign.passes_at_reset and resets_at > 0)
     until = f" until {clock_time(resets_at)}" if resets_at else ""
     advice = sign.advice or ADVICE.get(sign.reason, "").format(agent=agent, log_in=log_in, until=until)
-    return Failure(
-        sign.reason, f"{agent} failed: {clip(message.strip(), 2_000)}\n{advice}".strip(), resets_at, is_usage_limit
-    )
+    said = redact(clip(message.strip(), 2_000))  # here, since waits and holds repeat it too
+    return Failure(sign.reason, f"{agent} failed: {said}\n{advice}".strip(), resets_at, is_usage_limit)

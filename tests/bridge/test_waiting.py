@@ -1,7 +1,10 @@
 """Usage limits, passing faults, and the queue behind them."""
 
 import json
+import re
 import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -9,7 +12,8 @@ from hermes_codex.core.task import conversation_key
 from tests.support.caller import answer_of, reply_on, shown_to_hermes, state_of
 from tests.support.machine import BRIDGE_COMMAND, install_program
 from tests.support.mcp_process import McpProcess
-from tests.support.waiting import leeway, until
+from tests.support.protocol import running_sidecar
+from tests.support.waiting import PATIENCE, leeway, until
 
 QUICK = (0.01, 0.02)
 
@@ -40,6 +44,7 @@ def test_at_a_limit_the_task_pauses_the_queue_holds_and_all_finish_across_a_kill
     bridge = machine.bridge()
     until(lambda: timeline() == before)
     assert "Paused at Codex's usage limit" in machine.run("status").stdout and len(machine.starts()) == 1
+    assert [line.split()[1] for line in machine.run("tasks").stdout.splitlines()[1:]] == ["held", "held", "paused"]
     assert "3 waiting tasks" in machine.run("retry").stdout
 
     assert [answer_of(bridge.finished(task)) for task in (paused, held, third)] == ["ok", "second", "third"]
@@ -55,6 +60,33 @@ def test_at_a_limit_the_task_pauses_the_queue_holds_and_all_finish_across_a_kill
 
 def test_a_task_goes_on_by_itself_at_the_reset(bridge):
     assert answer_of(bridge.finished(bridge.submit("@@limit 1 @@say after"))) == "after"
+
+
+def test_a_pause_that_was_cut_short_does_not_swallow_the_work_after_it(bridge):
+    paused = bridge.send("@@limit 3600 @@sleep 0.3")
+    bridge.send("/retry")
+
+    assert bridge.inside.ledger.get(bridge.finished(paused)["id"]).receipt.run_seconds >= 0.3
+
+
+def test_the_send_command_says_when_its_queued_task_comes_to_be_held(machine, bridge):
+    bridge.submit("@@hold gate\n@@limit 3600")
+    with subprocess.Popen([*BRIDGE_COMMAND, "send", "hi"], env=machine.env, stderr=subprocess.PIPE, text=True) as send:
+        try:
+            assert send.stderr.readline().startswith("Task") and send.stderr.readline().startswith("Queued")
+            machine.open_gate("gate")
+            until(lambda: len(bridge.get("/status")["waiting"]) == 2)
+            assert "Held at Codex's usage limit" in read_within_patience(send)
+        finally:
+            send.kill()
+
+
+def read_within_patience(process):
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(process.stderr.readline).result(PATIENCE)
+        finally:
+            process.kill()
 
 
 def test_a_paused_task_frees_its_slot_for_another_agent_and_can_be_canceled(machine):
@@ -74,9 +106,10 @@ def test_a_limit_past_the_bound_fails_the_task_and_holds_the_rest_and_zero_fails
 
     assert "--limit-wait" in shown_to_hermes(bridge.finished(first))
     until(lambda: waiting_for(bridge, second) == "usage_limit")
+    reset = re.search(r"Wait until (.*), then", shown_to_hermes(bridge.task(first)))[1]
+    assert f"which lasts until {reset}" in shown_to_hermes(bridge.task(second))
     bridge.stop()
     bridge = machine.bridge("--limit-wait", 0, retry_pauses=QUICK)
-    bridge.send("/retry", second["contextId"])
     assert bridge.finished(second)["metadata"]["reason"] == "rate_limited"
     assert state_of(bridge.send("@@fail 500")) == "failed" and len(machine.starts()) == 3
 
@@ -123,6 +156,44 @@ def test_a_lasting_absence_fails_one_task_and_the_rest_start_when_the_program_is
     until(lambda: "it may have moved" in shown_to_hermes(bridge.task(rest[1])))
     shutil.move(away, machine.codex)
     assert [answer_of(bridge.finished(task)) for task in rest] == ["1", "2"]
+
+
+def test_a_program_that_is_there_but_broken_fails_one_task_and_the_rest_start_once_it_is_mended(machine):
+    bridge = machine.bridge("--codex", machine.codex, retry_pauses=())
+    bridge.submit("@@hold gate")
+    first, second = bridge.submit("@@say 1"), bridge.submit("@@say 2")
+    machine.await_start("@@hold")
+    machine.codex.with_name("codex.py").write_text("raise SystemExit('Error: Missing optional dependency')")
+    machine.open_gate("gate")
+
+    assert bridge.finished(first)["metadata"]["reason"] == "launch_failed"
+    bridge.inside.dispatcher.dispatch()
+    assert waiting_for(bridge, second) == "launch_failed"
+    install_program(machine.codex.parent, "codex", "tests.support.fake_codex")
+    bridge.inside.dispatcher.dispatch()
+    assert answer_of(bridge.finished(second)) == "2"
+
+
+def test_a_task_that_is_refused_for_its_own_folder_holds_nobody(machine, bridge):
+    (machine.workspace / "inner").mkdir()
+    bridge.submit("@@hold gate")
+    refused, behind = bridge.submit("/workspace inner\nhi"), bridge.submit("@@say fine")
+    (machine.workspace / "inner").rmdir()
+    machine.open_gate("gate")
+
+    assert state_of(bridge.finished(refused)) == "failed" and answer_of(bridge.finished(behind)) == "fine"
+
+
+def test_a_hold_repeats_no_key_and_tells_a_guest_nothing_of_the_failure(machine, bridge):
+    with running_sidecar(machine) as guest:
+        bridge.submit("@@hold gate\n@@failed unauthorized Project Otter has no key sk-0123456789abcdef0123")
+        own, guests = bridge.submit("hi"), guest.submit("hi")
+        machine.open_gate("gate")
+        until(lambda: "Held" in shown_to_hermes(guest.task(guests)))
+
+        assert "Otter has no key [redacted]" in shown_to_hermes(bridge.task(own))
+        assert "Otter" not in json.dumps(guest.task(guests))
+        assert "sk-0123" not in machine.state.holds_file.read_text()
 
 
 def test_a_failure_of_the_account_holds_the_queue_through_a_restart_until_a_task_gets_through(machine, bridge):

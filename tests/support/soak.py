@@ -7,6 +7,7 @@ import math
 import os
 import random
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -22,20 +23,23 @@ from tests.support.mcp_process import McpProcess
 from tests.support.waiting import leeway, until
 
 SENDERS = 6
+STOP_EVERY, FILL_EVERY = 100, 25  # kills, for each stopped keeper and for each full disk
 CUT_OFF = (OSError, http.client.HTTPException, ValueError)
 
 
 class Soak:
     """Goes on until it has both sent `tasks` tasks and killed the bridge `kills` times.
 
+    `longest_life` is the most seconds for which a bridge serves; by default it follows the system's speed.
     `disk` is a small file system that holds the state directory, and that the soak fills now and then.
     """
 
-    def __init__(self, machine, seed, tasks, kills, servers, longest_life=0.8, disk=None):
+    def __init__(self, machine, seed, tasks, kills, servers, longest_life=None, disk=None):
         self.machine, self.seed, self.servers = machine, seed, servers
         self.wanted = {"tasks": tasks, "bridge kills": kills}
         self.longest_life, self.disk = longest_life, disk
         self.full_spells = []  # from when, and until when
+        self.stopped_keeper = None
         self.figures = collections.Counter()
         self.acknowledged = {}  # by name: the task's id
         self.first_endings = {}
@@ -78,7 +82,7 @@ class Soak:
         chance = random.Random(self.seed)
         while any(self.figures[what] < number for what, number in self.wanted.items()):
             # On a slow system, a bridge that is always killed young would never get any work done.
-            time.sleep(chance.uniform(0, max(self.longest_life, 2 * self.start_up)))
+            time.sleep(chance.uniform(0, self.longest_life or max(0.8, 2 * self.start_up)))
             self.bridge.kill()
             self.count("bridge kills")
             self.bridge = self.start_bridge()
@@ -88,14 +92,17 @@ class Soak:
 
     def misbehave(self, chance):
         """The other faults, each of which a kill may then fall into."""
-        if os.name != "nt" and chance.random() < 0.1:
-            self.stop_a_keeper(chance)
-        if self.disk and chance.random() < 0.05:
+        kills = self.figures["bridge kills"]
+        if sys.platform == "linux" and kills % STOP_EVERY == 10:
+            self.stopped_keeper = until(lambda: self.stop_a_keeper(chance), "a keeper to stop")
+        if self.stopped_keeper and kills % STOP_EVERY == 13:  # only a bridge that lives for a while ends it
+            until(lambda: self.stopped_keeper not in self.processes_left(), "the stopped keeper to go", patience=60)
+        if self.disk and kills % FILL_EVERY == 5:
             self.full_spells.append([time.time(), math.inf])
             with contextlib.suppress(OSError), (self.disk / "filler").open("wb", buffering=0) as filler:
                 while True:
                     filler.write(bytes(2**20))
-            threading.Timer(chance.uniform(0.2, 3), self.make_room, [self.full_spells[-1]]).start()
+            threading.Timer(chance.uniform(0.2, 2), self.make_room, [self.full_spells[-1]]).start()
             self.count("full disks")
 
     def make_room(self, spell):
@@ -117,6 +124,8 @@ class Soak:
             if keeper in self.processes_left():
                 os.kill(int(keeper), signal.SIGSTOP)
                 self.count("keepers stopped")
+                return keeper
+        return None
 
     def through_kills(self, request):
         """Repeat a request until a bridge answers it."""

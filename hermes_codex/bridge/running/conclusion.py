@@ -62,7 +62,9 @@ def conclude(settings: Settings, task: Task, watcher: Watcher, cause: str, setba
         "notices": (*outcome.notices_for(task, first_spec, report), *report.notes),
         "receipt": _receipt(settings, task, watcher, worked, report, ending.at) if worked else None,
     }
-    named = failure if failure and failure.reason == result.reason else Failure(result.reason, result.status)
+    named = (
+        failure if failure and failure.reason in (result.reason, "refused") else Failure(result.reason, result.status)
+    )
     return Conclusion(result.state, changes, None if result.state is State.COMPLETED else named)
 
 
@@ -110,7 +112,9 @@ def _receipt(
         for name, number in _tokens_of(reading, watcher).items():
             tokens[name] = tokens.get(name, 0) + number
     receipt = receipts.write(task, watcher.folder, report, tokens, ended)
-    if paused := min(task.run.paused, max(receipt.run_seconds - task.run.worked, 0)):
+    # The last pause is stored as it was planned, and "try now" or a cancel may have cut it short.
+    last_ran = sum(ended - one.attempt.started_at for one in worked if one.attempt.number > task.run.settled)
+    if paused := min(task.run.paused, max(receipt.run_seconds - task.run.worked - last_ran, 0)):
         caveat = f"It paused for {duration(paused)} at a usage limit, so edits by others in that time are included."
         receipt = replace(
             receipt, run_seconds=round(receipt.run_seconds - paused, 3), caveats=(*receipt.caveats, caveat)

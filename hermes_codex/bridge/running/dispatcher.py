@@ -8,6 +8,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.bridge.inheritance import options_at_start
@@ -18,7 +19,7 @@ from hermes_codex.bridge.running.planner import Planner
 from hermes_codex.bridge.running.run import Run, SharedByRuns
 from hermes_codex.core import scheduler
 from hermes_codex.core.message import PERSON
-from hermes_codex.core.task import Direction, IllegalMove, State, Task, advance
+from hermes_codex.core.task import OPERATOR, Direction, IllegalMove, State, Task, advance
 from hermes_codex.core.waiting import USAGE_LIMIT, Failure, Wait, hold_words
 from hermes_codex.errors import StorageError
 from hermes_codex.executors.base import Executor
@@ -164,7 +165,7 @@ class Dispatcher:
         if holds or self._was_holding:
             for task, hold in _with_holds(queue, holds):
                 if task.wait != hold:
-                    self._ledger.note(task.id, wait=hold, status=hold_words(hold, task.agent_name) if hold else "")
+                    self._ledger.note(task.id, wait=hold, status=_held_status(task, hold) if hold else "")
         self._was_holding = bool(holds)
 
     def _startable(self, queue: list[Task], holds: Mapping[str, Wait]) -> list[Task]:
@@ -239,6 +240,11 @@ def _with_holds(queue: list[Task], holds: Mapping[str, Wait]) -> Iterator[tuple[
         if hold:
             by_conversation[task.conversation] = hold
         yield task, hold
+
+
+def _held_status(task: Task, hold: Wait) -> str:
+    """The words for a hold. A guest is not given its cause, which is the failure of what may be another's task."""
+    return hold_words(hold if task.owner == OPERATOR else replace(hold, cause=""), task.agent_name)
 
 
 def _tests_the_hold(task: Task, hold: Wait) -> bool:
