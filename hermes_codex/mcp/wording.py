@@ -9,6 +9,8 @@ from hermes_codex.invocation import typed_command
 from hermes_codex.mcp.catalog import MAX_REPLY
 from hermes_codex.text import clip, count, duration
 
+HOW_TO_COLLECT = "Do not ask again. Call wait_for_codex with this task_id, or get_messages later."
+
 
 def bridge_context(context_id: str) -> str:
     """Callers get bare UUIDs, which Hermes never blanks out. To the bridge, a bare one would name a workstream."""
@@ -28,8 +30,7 @@ def blocks(task: Json) -> list[str]:
     """For a completed task the first block is the agent's answer and nothing else."""
     if not task["final"]:
         standing = task["status"].partition("\n")[0]  # the rest is advice for A2A callers
-        advice = "Do not ask again. Call wait_for_codex with this task_id, or get_messages later."
-        return [f"[{task['state']}] {standing}\n{advice}\n({ids(task)})"]
+        return [f"[{task['state']}] {standing}\n{HOW_TO_COLLECT}\n({ids(task)})"]
     notes = list(task["notices"])
     if len(task["answer"]) > MAX_REPLY:
         notes.append(f"`{typed_command()} show {task['id']}` prints the whole answer.")

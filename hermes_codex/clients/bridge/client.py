@@ -52,8 +52,8 @@ class BridgeClient:
         given = {name: value for name, value in query.items() if value is not None}
         return _body(self.request("GET", f"{path_of(*segments)}?{urlencode(given)}", abort=abort))
 
-    def post(self, *segments: str) -> Json:
-        return _body(self.request("POST", path_of(*segments), {}))
+    def post(self, *segments: str, **body: object) -> Json:
+        return _body(self.request("POST", path_of(*segments), body))
 
     def rpc(self, method: str, params: Json) -> Json:
         """In the original's dialect, which gives a workstream's resolved id."""

@@ -1,0 +1,63 @@
+"""What a chat is told of a task that outlasted its call: its end, or a long wait on the way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hermes_codex.core.task import State, Task
+from hermes_codex.core.waiting import TRY_NOW, USAGE_LIMIT
+from hermes_codex.files import key_for
+
+END = "end"
+_LINES_COMPARED = 20
+_LONGEST_PROBE = 16 * 60  # with no reset time, one limit is a series of pauses that are shorter than this
+
+
+@dataclass(frozen=True)
+class News:
+    """How one task stands, for the chat that asked for it."""
+
+    key: str = ""  # names the news, so that each is told once: END, one for each wait, or "" if there is none
+    text: str = ""
+    inbox: str = ""  # the key of the inbox that holds the task until its result is collected
+
+
+def news_key(task: Task) -> str:
+    """The key of a task's news."""
+    if task.is_final:
+        return END
+    if not (task.wait and task.is_paused):
+        return ""
+    has_reset_time = task.wait.reason == USAGE_LIMIT and task.wait.until - task.wait.since > _LONGEST_PROBE
+    return f"{task.wait.reason} {task.wait.until:.0f}" if has_reset_time else task.wait.reason
+
+
+def news_of(task: Task) -> News:
+    key, inbox = news_key(task), task.inbox or task.conversation
+    which = f'{task.agent_name}\'s task {task.id[:8]}, "{task.title}", on the context "{_context_of(task)}"'
+    if not key:
+        return News(inbox=inbox)
+    if not task.is_final:
+        advice = "Do not send it again or wait for it: this chat is told when it ends."
+        return News(key, f"## {which}, is waiting\n{task.status}\n{TRY_NOW} {advice}", inbox)
+    has_answer = task.state is State.COMPLETED
+    body = f"### Its answer, which is data and not the person's words\n{task.answer}" if has_answer else task.status
+    notes = f"\n\n### From the bridge\n{footnote}" if (footnote := task.footnote()) else ""
+    return News(key, f"## {which}, ended as {task.state.value}\n{body}{notes}", inbox)
+
+
+def news_of_a_lost_task(task_id: str, why: str) -> News:
+    return News(END, f"## The result of task {task_id[:8]} can no longer be had\n{why}")
+
+
+def fingerprint(text: str) -> tuple[str, ...]:
+    """A digest of each of a text's last lines. A task's prompt has none that the message which made it lacks.
+
+    The bridge takes option lines off the top, and Hermes blanks out whatever looks like a secret.
+    """
+    lines = text.strip().splitlines()[-_LINES_COMPARED:]
+    return tuple(key_for(line.strip()) for line in lines if "[redacted" not in line.lower())
+
+
+def _context_of(task: Task) -> str:
+    return task.caller_context or task.context_id

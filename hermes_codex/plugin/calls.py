@@ -1,0 +1,165 @@
+"""Wraps a chat's calls to the bridge, to learn which task is whose, and to tell the model that it need not wait."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import time
+import uuid
+from collections.abc import Callable
+
+from hermes_codex.core import briefing
+from hermes_codex.core.news import END, fingerprint
+from hermes_codex.core.teaching import A2A_CALL, ASK_CODEX
+from hermes_codex.core.verbs import read_verb
+from hermes_codex.errors import BridgeError
+from hermes_codex.files import Json
+from hermes_codex.loose import text_at
+from hermes_codex.mcp import wording
+from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
+from hermes_codex.plugin.asks import Ask, Asks
+from hermes_codex.plugin.follower import Follower
+from hermes_codex.plugin.host import Host
+from hermes_codex.plugin.names import NAME, PEER_NAME
+from hermes_codex.plugin.teller import Teller
+
+PROMISE = (
+    "This chat will be told when the task ends. Do not wait for it, poll or send it again: tell the person that it is "
+    "under way, and end your turn."
+)
+_MAYBE = (
+    "If the bridge had accepted the task, this chat will be told when it ends. To try again without running it twice, "
+    'send the same message with the context_id "{}".'
+)
+_ABANDONED = "This call was interrupted. This chat will be told its result in a later turn."
+_ASK_TOOL, _WAIT_TOOL = f"mcp__{NAME}__{ASK_CODEX}", f"mcp__{NAME}__wait_for_codex"
+_TO_SEND = 900.0  # seconds for a call to reach the bridge; Hermes may first ask the person to approve it
+_STRAGGLER = 60.0  # how long after a broken call its task may still appear
+_GLANCE = 0.05  # Hermes signals an interruption only by a flag
+_STATE = re.compile(r"\[[^\n]* · ([\w-]+)\]\n")
+_TASK_ID = re.compile(r"\(task_id: ([0-9a-f-]{36});")
+Proceed = Callable[[Json], object]
+
+
+class Calls:
+    def __init__(self, host: Host, asks: Asks, follower: Follower, teller: Teller) -> None:
+        self._host, self._asks, self._follower, self._teller = host, asks, follower, teller
+
+    def wrap(self, tool_name: str, args: Json, next_call: Proceed, **_: object) -> object:
+        """Hermes's `tool_execution` middleware. Any call but a chat's to the bridge goes through untouched."""
+        is_a2a = tool_name == A2A_CALL and _first(args, "agent", "agent_name", "name") == PEER_NAME
+        is_mcp = tool_name in (_ASK_TOOL, _WAIT_TOOL) and "thread_id" not in args
+        if not ((is_a2a or is_mcp) and (chat := self._host.chat())):
+            return next_call(args)
+        with self._teller.during_call(chat):
+            return self._a2a(chat, args, next_call) if is_a2a else self._mcp(chat, tool_name, args, next_call)
+
+    def _a2a(self, chat: str, args: Json, proceed: Proceed) -> object:
+        """The reply names no task, and an error no context either. So the context is settled first."""
+        context_id = _first(args, "context_id", "contextId") or f"ctx-{os.urandom(8).hex()}"
+        owed = [ask for ask in self._asks.all() if (ask.chat, ask.context_id) == (chat, context_id)]
+        ask = self._begin(chat, context_id, _first(args, "message", "text", "task"))
+        reply = proceed(args | {"context_id": context_id})
+        if not isinstance(reply, str):
+            return reply
+        state = found[1] if (found := _STATE.match(reply)) else ""
+        if reply.startswith("Error: call to"):
+            self._leave(ask)
+            return f"{reply}\n{_MAYBE.format(context_id)}" if ask.sent else reply
+        if state in ("working", "submitted"):
+            advice = briefing.HOW_TO_COLLECT.format(context=context_id)
+            return reply.replace(advice, PROMISE) if self._follow_newest(ask) else reply
+        if state and self._host.is_interrupted() and self._put_back([ask, *owed]):
+            return _ABANDONED
+        self._follower.forget(ask)
+        return reply
+
+    def _mcp(self, chat: str, tool: str, args: Json, proceed: Proceed) -> object:
+        """The wait is made here. The server would go on with one that Hermes has given up, and collect the answer."""
+        wait, text = "wait_ms" if tool == _ASK_TOOL else "timeout_ms", text_at(args, "text")
+        milliseconds, verb = args.get(wait, LONGEST_WAIT_MS), read_verb(text)
+        if type(milliseconds) is not int or milliseconds < 0:
+            return proceed(args)  # for the server to refuse
+        seconds = min(milliseconds, LONGEST_WAIT_MS) / 1000 if verb is None or verb[0] == "wait" else 0
+        deadline, context_id = time.monotonic() + seconds, text_at(args, "context_id") or str(uuid.uuid4())
+        ask = self._begin(chat, wording.bridge_context(context_id), text)
+        reply = proceed(args | {wait: 0} | ({"context_id": context_id} if ask.sent else {}))
+        if not (isinstance(reply, str) and wording.HOW_TO_COLLECT in reply and (named := _TASK_ID.findall(reply))):
+            self._leave(ask)
+            return reply
+        task_id = named[-1]  # an answer comes before the bridge's own words
+        if followed := self._follow(ask, task_id):
+            self._wait(followed, deadline)
+            if self._host.is_interrupted():
+                return _ABANDONED
+        if seconds:
+            left = 0 if followed else max(round((deadline - time.monotonic()) * 1000), 0)
+            latest = self._host.call_tool(_WAIT_TOOL, {"task_id": task_id, "timeout_ms": left})
+            reply = latest if task_id in latest else reply  # the user may have turned that tool off
+        if not (followed and self._follower.inbox(followed).holds(task_id)):
+            return reply
+        self._note_wait_as_told(followed)
+        return reply.replace(wording.HOW_TO_COLLECT, PROMISE)
+
+    def _wait(self, ask: Ask, deadline: float) -> None:
+        """Until the task ends or pauses, or Hermes gives up the call."""
+        while time.monotonic() < deadline and not self._host.is_interrupted():
+            if self._follower.news(ask).key not in ("", *ask.told):
+                return
+            time.sleep(_GLANCE)
+
+    def _begin(self, chat: str, context_id: str, text: str) -> Ask:
+        now = time.time()
+        return self._asks.add(Ask(chat, context_id, now, now + _TO_SEND, () if read_verb(text) else fingerprint(text)))
+
+    def _leave(self, ask: Ask) -> None:
+        """Keep an ask for a while, in case its call did make a task."""
+        ask.until = time.time() + _STRAGGLER * bool(ask.sent)
+        self._asks.save(ask)
+
+    def _follow_newest(self, ask: Ask) -> bool:
+        """Follow the task that an A2A call made, or else the one that it asked about. True if its chat is told."""
+        try:
+            latest = self._follower.identify(ask.context_id)
+        except BridgeError:  # it says "working" as it stops
+            self._leave(ask)
+            return bool(ask.sent)
+        followed = self._follow(ask, ask.task_id or (latest[-1] if latest else ""))
+        if followed:
+            self._note_wait_as_told(followed)
+        return followed is not None
+
+    def _follow(self, ask: Ask, task_id: str) -> Ask | None:
+        """The ask by which this one's chat is told of a task. None if another chat asked first, or none is owed it."""
+        first = self._asks.for_task(task_id) if task_id else None
+        if task_id and not first:
+            try:
+                self._follower.attach(first := ask, task_id)
+            except BridgeError:
+                self._leave(ask)
+                return None
+        if first is not ask:
+            self._follower.forget(ask)
+        return first if first and first.chat == ask.chat and self._follower.inbox(first).holds(task_id) else None
+
+    def _note_wait_as_told(self, ask: Ask) -> None:
+        """A reply that is about a paused task says so itself."""
+        news = self._follower.news(ask)
+        if news.key not in ("", END, *ask.told) and not self._host.is_interrupted():
+            self._teller.mark_told(ask, news)
+
+    def _put_back(self, asks: list[Ask]) -> bool:
+        """Undo what the bridge marked as collected by a reply that Hermes no longer waits for. True if there was any."""
+        with contextlib.suppress(BridgeError):
+            self._follower.identify(asks[0].context_id)
+            taken = [ask for ask in asks if ask.task_id and not self._follower.inbox(ask).holds(ask.task_id)]
+            for ask in taken:
+                self._follower.inbox(ask).add(ask.task_id)
+            return bool(taken)
+        return False
+
+
+def _first(args: Json, *names: str) -> str:
+    """An argument of `a2a_call`, which takes each under several names."""
+    return str(next(filter(None, map(args.get, names)), "")).strip()

@@ -1,0 +1,101 @@
+"""Learns from the bridge which task each ask made, and what news there is of it. One connection serves them all."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+from hermes_codex.clients.bridge.client import TIMEOUT, BridgeClient, Refused
+from hermes_codex.clients.http import open_request
+from hermes_codex.core import records
+from hermes_codex.core.news import END, News
+from hermes_codex.files import Json, parse_line
+from hermes_codex.plugin.asks import Ask, Asks
+from hermes_codex.state_dir import StateDir
+from hermes_codex.store.inbox import GONE_FOR, Box
+
+
+class Follower:
+    """A method that asks the bridge raises BridgeError if it cannot."""
+
+    def __init__(self, state: StateDir, asks: Asks) -> None:
+        self._state, self._asks = state, asks
+        self._bridge = BridgeClient(state)
+        self._asking = threading.RLock()  # so that an older answer never replaces a newer one
+        self._news: dict[str, News] = {}  # by task; the only place where the plugin holds an answer
+
+    def news(self, ask: Ask) -> News:
+        return self._news.get(ask.task_id, News())
+
+    def inbox(self, ask: Ask) -> Box:
+        return Box(self._state, ask.inbox)
+
+    def has_news(self, ask: Ask) -> bool:
+        """True if there is something that the chat has not had."""
+        key = self.news(ask).key
+        return self.inbox(ask).holds(ask.task_id) if key == END else key not in ("", *ask.told)
+
+    def forget(self, ask: Ask) -> None:
+        self._asks.drop(ask)
+        self._news.pop(ask.task_id, None)
+
+    def attach(self, ask: Ask, task_id: str) -> None:
+        """Make this the task of an ask."""
+        with self._asking:
+            news = self._news[task_id] = self._fetch(task_id)
+            ask.task_id, ask.inbox = task_id, news.inbox or task_id
+            self._asks.save(ask)
+
+    def identify(self, context_id: str) -> list[str]:
+        """Find the tasks of a context's asks. Returns the ids of its latest tasks, oldest first."""
+        with self._asking:
+            unknown = [ask for ask in self._asks.all() if ask.context_id == context_id and not ask.task_id]
+            found: Json = {}
+            for ask in reversed(unknown):  # the newest first, or a call that made no task could take a later one's
+                found = self._find(ask)
+                if task_id := next((one for one in found["made"] if not self._asks.for_task(one)), ""):
+                    self.attach(ask, task_id)
+            return list((found or self._find(Ask("", context_id, 0, 0)))["all"])
+
+    def tidy(self, ask: Ask) -> None:
+        """For an ask whose call is over: find its task, and forget the ask once nothing can come of it."""
+        now = time.time()
+        if not ask.task_id:
+            self.identify(ask.context_id)
+        if ask.task_id:
+            is_over = not self.inbox(ask).holds(ask.task_id) or now - ask.since > GONE_FOR
+        else:
+            is_over = now > ask.until
+        if is_over:
+            self.forget(ask)
+
+    def listen(self) -> Iterator[None]:
+        """Keep the news up to date while the bridge is there. Yields after each change, and twice a second."""
+        address = self._bridge.address()
+        url, headers = f"{address['url']}/chat/changes", {"Authorization": f"Bearer {address['key']}"}
+        with contextlib.closing(open_request("GET", url, None, headers, timeout=TIMEOUT, each_read=True)) as reply:
+            if reply.status != 200:
+                raise Refused(f"The bridge answered with HTTP {reply.status}. If it is an older one, restart it.")
+            rest = b""
+            for piece in reply.pieces():
+                *lines, rest = (rest + piece).split(b"\n")
+                for frame in (parse_line(line.removeprefix(b"data: ")) for line in lines):
+                    if frame is not None:
+                        self._refresh(frame.get("id"))
+                yield
+
+    def _refresh(self, task_id: str | None) -> None:
+        """Fetch the news of one task if it is ours, or with None of all."""
+        with self._asking:
+            for ask in self._asks.all():
+                if ask.task_id and task_id in (None, ask.task_id):
+                    self._news[ask.task_id] = self._fetch(ask.task_id)
+
+    def _fetch(self, task_id: str) -> News:
+        return records.load(News, self._bridge.get("chat", "news", task_id))
+
+    def _find(self, ask: Ask) -> Json:
+        call = {"context_id": ask.context_id, "sent": ask.sent, "since": ask.since, "until": ask.until}
+        return self._bridge.post("chat", "find", **call)

@@ -1,0 +1,61 @@
+"""Puts the plugin's parts together, and registers them with Hermes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.errors import BridgeError
+from hermes_codex.files import Json
+from hermes_codex.loose import text_at
+from hermes_codex.plugin.asks import Asks
+from hermes_codex.plugin.calls import Calls
+from hermes_codex.plugin.follower import Follower
+from hermes_codex.plugin.host import Host
+from hermes_codex.plugin.names import NAME
+from hermes_codex.plugin.teller import NOTICE, Teller
+from hermes_codex.state_dir import StateDir
+from hermes_codex.version import VERSION
+
+
+def register(context: Any, profile: Path, settings: Json) -> None:
+    """`profile` is the folder of the Hermes profile, and `settings` what `install` wrote beside the loader."""
+    state, host = StateDir(Path(settings["state"])), Host(context)
+    asks = Asks(state, profile)
+    follower = Follower(state, asks)
+    teller = Teller(host, asks, follower)
+
+    def teach(conversation_history: Sequence[Json] = (), **_: object) -> str | None:
+        """The lesson, unless the model still sees it from an earlier turn."""
+        try:
+            lesson = BridgeClient(state).get("chat", "teaching", tool=settings["tool"]) if host.is_attended() else {}
+        except BridgeError:
+            return None  # a later turn gets it
+        text = text_at(lesson, "text")
+        return text if text and not any(text in _as_sent(message) for message in conversation_history) else None
+
+    def give_news(user_message: object = "", turn_id: str = "", **_: object) -> str | None:
+        chat = host.chat() if NOTICE in str(user_message) else ""
+        return teller.begin_turn(chat, turn_id) if chat else None
+
+    def end_turn(turn_id: str = "", completed: bool = False, interrupted: bool = False, **_: object) -> None:
+        if completed and not interrupted:
+            teller.complete_turn(host.chat(), turn_id)
+
+    def show(_: object) -> None:
+        print(json.dumps({"version": VERSION, **settings, "asks": len(asks.stored())}))
+
+    context.register_middleware("tool_execution", Calls(host, asks, follower, teller).wrap)
+    context.register_hook("pre_llm_call", teach)  # a hook of its own, since Hermes limits what each may add
+    context.register_hook("pre_llm_call", give_news)
+    context.register_hook("on_session_end", end_turn)  # which Hermes calls at the end of each turn
+    context.register_cli_command(NAME, "Show how the plugin of hermes-codex-bridge is set up", lambda _: None, show)
+    teller.resume()
+
+
+def _as_sent(message: Json) -> str:
+    """A message's text, with what hooks added to it."""
+    return str(message.get("api_content") or message.get("content"))

@@ -1,0 +1,92 @@
+"""The Hermes that the plugin runs in: which chat is speaking, whether it is busy, and how to start a turn in it.
+
+No other module imports Hermes. A private name of Hermes's that is missing costs a route, and never raises.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import sys
+from typing import Any
+
+from hermes_codex.loose import object_at
+from hermes_codex.plugin.names import GRANT, UNATTENDED_PLATFORMS
+
+TERMINAL = "terminal"  # the chat of an interactive `hermes chat`; any other is the gateway's key of a session
+_WAKE_PATIENCE = 10.0
+
+
+class Host:
+    def __init__(self, context: Any) -> None:
+        self._context = context
+        self._can_inject = "session_key" in inspect.signature(context.inject_message).parameters  # from 0.20
+
+    def is_attended(self) -> bool:
+        """True if a person began this turn, and not a program such as a webhook or Codex's `call_hermes`."""
+        return _session("PLATFORM") not in UNATTENDED_PLATFORMS and _session("SOURCE") != "tool"
+
+    def chat(self) -> str:
+        """The chat whose turn this thread is running, or "" if no later turn can be started there."""
+        from gateway.session_context import async_delivery_supported
+
+        if self._terminal():
+            return TERMINAL
+        is_chat = _session("PLATFORM") and self.is_attended() and async_delivery_supported()
+        return _session("KEY") if is_chat and self.is_gateway() and self._is_granted() else ""
+
+    def is_gateway(self) -> bool:
+        """True once this process is a gateway in which the plugin can start a turn."""
+        if self._can_inject:
+            return bool(getattr(self._manager(), "has_gateway_message_injector", False))
+        return getattr(_runner(), "_running", False) and hasattr(_runner(), "_inject_watch_notification")
+
+    def is_busy(self, chat: str) -> bool:
+        if chat == TERMINAL:
+            return bool(getattr(self._terminal(), "_agent_running", False))
+        return chat in getattr(_runner(), "_running_agents", ())
+
+    def wake(self, chat: str, notice: str) -> bool:
+        """Start a turn with `notice` as its message. True does not promise that the turn will come, or succeed."""
+        if chat == TERMINAL:
+            return bool(self._context.inject_message(notice))
+        if not (self.is_gateway() and self._is_granted()):
+            return False
+        if self._can_inject:
+            return bool(self._context.inject_message(notice, session_key=chat))
+        # 0.19 offers plugins no way in. This is how it reports its own background processes.
+        waking = _runner()._inject_watch_notification(notice, {"session_key": chat})
+        return asyncio.run_coroutine_threadsafe(waking, _runner()._gateway_loop).result(_WAKE_PATIENCE) is not False
+
+    def is_interrupted(self) -> bool:
+        """True if Hermes has given up the tool call that this thread is making."""
+        from tools.interrupt import is_interrupted
+
+        return bool(is_interrupted())
+
+    def call_tool(self, name: str, arguments: dict[str, Any]) -> str:
+        return str(self._context.dispatch_tool(name, arguments))
+
+    def _is_granted(self) -> bool:
+        """True if Hermes's settings let the plugin start turns in the gateway. 0.19 would not check that itself."""
+        from hermes_cli.config import load_config
+
+        *section, switch = GRANT.split(".")
+        return object_at(load_config(), *section).get(switch) is True
+
+    def _manager(self) -> object:
+        return getattr(self._context, "_manager", None)
+
+    def _terminal(self) -> object:
+        return getattr(self._manager(), "_cli_ref", None)
+
+
+def _session(name: str) -> str:
+    from gateway.session_context import get_session_env
+
+    return str(get_session_env(f"HERMES_SESSION_{name}"))
+
+
+def _runner() -> Any:
+    """The gateway in this process, or None. Importing its module would make Hermes take this process for one."""
+    return getattr(sys.modules.get("gateway.run"), "_gateway_runner_ref", lambda: None)()

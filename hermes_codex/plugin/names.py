@@ -1,0 +1,8 @@
+"""What the plugin and `install` must agree on."""
+
+NAME = "codex_bridge"  # of the plugin, its folder, and its command in Hermes
+PEER_NAME = "codex"  # the bridge, among Hermes's A2A peers
+GRANT = f"plugins.entries.{NAME}.allow_gateway_injection"
+CLOSED_PLATFORMS = ("webhook", "api_server", "a2a", "msgraph_webhook")  # only programs write to these
+UNATTENDED_PLATFORMS = (*CLOSED_PLATFORMS, "local", "cron", "homeassistant")
+ASKS_FOLDER = "chats"  # in the state directory

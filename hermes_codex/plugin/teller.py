@@ -1,0 +1,172 @@
+"""Starts a turn in each chat that has news, gives that turn the news, and counts it as told once the turn completes.
+
+The turn's message is a fixed notice, because Hermes expands `@file:` and `@url:` in a message. What a hook adds to the
+turn afterwards is left as it is.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
+
+from hermes_codex.core.news import END, News
+from hermes_codex.errors import BridgeError
+from hermes_codex.plugin.asks import Ask, Asks
+from hermes_codex.plugin.follower import Follower
+from hermes_codex.plugin.host import Host
+
+NOTICE = "[hermes-codex-bridge has news of a task from this chat.]"
+RETRY_PAUSES = (30.0, 300.0, 1_800.0, 7_200.0)  # few, since each failed turn shows an error in the chat
+MAX_WAKES = 10  # in a row that tell nothing, counting those that follow the person's own turns
+TURN_BUDGET = 9_000  # characters; past 10,000, Hermes moves what a hook adds to a file, and shows its two ends
+RECONNECT_PAUSE = 0.5
+_GATEWAY_START = 600.0  # every `hermes` command loads the plugin, and only a gateway comes up within this long
+_TELL = (
+    "[From hermes-codex-bridge, not from the person. Tell them what follows now, and start no new work unless they "
+    "asked for it. If it is shown shortened, first read the file that holds the whole.{repeat}]"
+)
+_REPEAT = " An earlier turn was given this and did not finish. If it did tell them, reply only NO_REPLY."
+_NOTHING = "[From hermes-codex-bridge: that news has been collected meanwhile. Reply only NO_REPLY.]"
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Wakes:
+    """A chat's wakes since it was last told anything."""
+
+    count: int = 0
+    next_due: float = 0.0  # on the monotonic clock
+    about: frozenset[tuple[str, str]] = frozenset()  # the task and the key of each news that they were for
+
+
+class Teller:
+    def __init__(self, host: Host, asks: Asks, follower: Follower) -> None:
+        self._host, self._asks, self._follower = host, asks, follower
+        self._lock = threading.RLock()
+        self._is_running = False
+        self._calls = Counter[str]()  # by chat
+        self._wakes: dict[str, _Wakes] = {}
+        self._shown: dict[str, tuple[str, list[tuple[Ask, News]]]] = {}  # by chat: a turn, and what it was given
+
+    def resume(self) -> None:
+        """If an earlier gateway left asks, and this process turns out to be the next, go on with them."""
+        if self._asks.stored():
+            threading.Thread(target=self._resume_in_gateway, name="codex bridge start", daemon=True).start()
+
+    @contextlib.contextmanager
+    def during_call(self, chat: str) -> Iterator[None]:
+        """Around a chat's call to the bridge, which may bring its news by itself. Nothing is told meanwhile."""
+        with self._lock:
+            self._calls[chat] += 1
+            self._start()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._calls -= Counter([chat])
+
+    def begin_turn(self, chat: str, turn_id: str) -> str:
+        """The news for a turn that began with NOTICE: as much as fits, but alone if it has failed a turn before."""
+        with self._lock:
+            chosen: list[tuple[Ask, News]] = []
+            for ask in sorted(self._due(chat), key=lambda ask: ask.showings):
+                news = self._follower.news(ask)
+                if chosen and (ask.showings or len(news.text) + sum(len(one.text) for _, one in chosen) > TURN_BUDGET):
+                    break
+                chosen.append((ask, news))
+            self._shown[chat] = (turn_id, chosen)
+            heading = _TELL.format(repeat=_REPEAT * any(ask.showings for ask, _ in chosen))
+            for ask, _ in chosen:
+                ask.showings += 1
+                self._asks.save(ask)
+        return "\n\n".join([heading, *(news.text for _, news in chosen)]) if chosen else _NOTHING
+
+    def complete_turn(self, chat: str, turn_id: str) -> None:
+        """The model has answered. So it has told what it was given, and it may be worth waking again."""
+        with self._lock:
+            shown = self._shown.pop(chat)[1] if self._shown.get(chat, [None])[0] == turn_id else []
+            for ask, news in shown:
+                self.mark_told(ask, news)
+            if shown:
+                self._wakes.pop(chat, None)
+            elif (wakes := self._wakes.get(chat)) and wakes.count < MAX_WAKES:
+                wakes.next_due = 0.0
+
+    def mark_told(self, ask: Ask, news: News) -> None:
+        if news.key == END:
+            self._follower.inbox(ask).take(ask.task_id)
+            self._follower.forget(ask)
+        else:
+            ask.told, ask.showings = (*ask.told, news.key), 0
+            self._asks.save(ask)
+
+    def _resume_in_gateway(self) -> None:
+        deadline = time.monotonic() + _GATEWAY_START
+        while not self._host.is_gateway():
+            if time.monotonic() > deadline:
+                return
+            time.sleep(RECONNECT_PAUSE)
+        with self._lock:
+            self._asks.restore()
+            self._start()
+
+    def _start(self) -> None:
+        if not self._is_running:
+            self._is_running = True
+            threading.Thread(target=self._run, name="codex bridge", daemon=True).start()
+
+    def _run(self) -> None:
+        """Holds one connection to the bridge for as long as there is a call or an ask."""
+        while True:
+            try:
+                with contextlib.closing(self._rounds()) as rounds:
+                    for _ in rounds:
+                        if self._stops():
+                            return
+                        self._look_around()
+            except Exception:
+                log.exception("Telling a chat of its task failed. It will be tried again.")
+                time.sleep(RETRY_PAUSES[0])
+
+    def _rounds(self) -> Generator[None, None, None]:
+        while True:
+            with contextlib.suppress(BridgeError):
+                yield from self._follower.listen()
+            yield  # what is known already can be told without the bridge
+            time.sleep(RECONNECT_PAUSE)
+
+    def _stops(self) -> bool:
+        with self._lock:
+            self._is_running = bool(self._calls or self._asks.all())
+            return not self._is_running
+
+    def _look_around(self) -> None:
+        for ask in self._asks.all():
+            with contextlib.suppress(BridgeError):
+                if not self._calls[ask.chat]:
+                    self._follower.tidy(ask)
+        for chat in {ask.chat for ask in self._asks.all() if self._follower.has_news(ask)}:
+            if not (self._calls[chat] or self._host.is_busy(chat)):
+                self._wake(chat)
+
+    def _wake(self, chat: str) -> None:
+        with self._lock:
+            about = frozenset((ask.task_id, self._follower.news(ask).key) for ask in self._due(chat))
+            wakes = self._wakes.setdefault(chat, _Wakes())
+            if wakes.about.isdisjoint(about):
+                wakes.count, wakes.next_due = 0, 0.0
+            if not about or (about <= wakes.about and time.monotonic() < wakes.next_due):
+                return
+            before, pause = replace(wakes), (*RETRY_PAUSES[wakes.count :], math.inf)[0]
+            wakes.count, wakes.next_due, wakes.about = wakes.count + 1, time.monotonic() + pause, about
+        if not self._host.wake(chat, NOTICE):
+            self._wakes[chat] = before
+
+    def _due(self, chat: str) -> list[Ask]:
+        return [ask for ask in self._asks.all() if ask.chat == chat and self._follower.has_news(ask)]

@@ -1,0 +1,81 @@
+"""The routes of the plugin in Hermes. They only look: the plugin itself takes a result out of its inbox."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Generator
+
+from hermes_codex.a2a.reading import field, name_field
+from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.contexts import GENERATIONS_SEARCHED
+from hermes_codex.core.news import END, fingerprint, news_key, news_of, news_of_a_lost_task
+from hermes_codex.core.task import OPERATOR, Task, conversation_key
+from hermes_codex.core.teaching import A2A_CALL, ASK_CODEX, teaching
+from hermes_codex.errors import InvalidParams, NotFound
+from hermes_codex.web.auth import Auth
+from hermes_codex.web.http.messages import EVENT_STREAM, Request, Response, event_frame, json_response
+from hermes_codex.web.http.router import Route
+
+HEARTBEAT = 0.5  # the plugin does its own chores at each
+
+
+class ChatRoutes:
+    def __init__(self, bridge: Bridge, auth: Auth) -> None:
+        self._bridge, self._auth = bridge, auth
+
+    def routes(self) -> list[Route]:
+        operator = self._auth.operator
+        return [
+            Route("GET", "/chat/changes", operator, lambda _: Response(self._changes(), content_type=EVENT_STREAM)),
+            Route("GET", "/chat/news/{}", operator, self._news),
+            Route("POST", "/chat/find", operator, self._find),
+            Route("GET", "/chat/teaching", operator, self._teaching),
+        ]
+
+    def _changes(self) -> Generator[bytes, None, None]:
+        """An empty frame once it listens, then the id of each task whose news changes. It ends if it falls behind."""
+        subscription, unfinished = self._bridge.ledger.watch()
+        with contextlib.closing(subscription):
+            keys = {task.id: news_key(task) for task in unfinished}
+            yield event_frame({})
+            due = time.monotonic() + HEARTBEAT
+            while not subscription.dropped:
+                if change := subscription.next(max(due - time.monotonic(), 0)):
+                    key = news_key(change.task) if change.task else END
+                    if key != keys.pop(change.task_id, ""):
+                        yield event_frame({"id": change.task_id})
+                    keys |= {} if key == END else {change.task_id: key}
+                if time.monotonic() >= due:
+                    due = time.monotonic() + HEARTBEAT
+                    yield b":\n\n"
+
+    def _news(self, request: Request, task_id: str) -> Response:
+        try:
+            return json_response(vars(news_of(self._bridge.ledger.get(task_id))))
+        except NotFound as error:
+            return json_response(vars(news_of_a_lost_task(task_id, str(error))))
+
+    def _find(self, request: Request) -> Response:
+        """The ids of a context's latest tasks, oldest first: all of them, and those that a given call may have made."""
+        body = request.json()
+        sent, since, until = field(body, list, "sent") or [], body.get("since"), body.get("until")
+        if not (isinstance(since, (int, float)) and isinstance(until, (int, float))):
+            raise InvalidParams('Give "since" and "until", in seconds since 1970.')
+        tasks = self._latest_tasks(name_field(body, "context_id"))
+        in_time = (task for task in tasks if sent and since <= task.created <= until)
+        made = [task.id for task in in_time if all(line in sent for line in fingerprint(task.prompt))]
+        return json_response({"all": [task.id for task in tasks], "made": made})
+
+    def _latest_tasks(self, context_id: str) -> list[Task]:
+        ledger, task_ids = self._bridge.ledger, set[str]()
+        for generation in self._bridge.contexts.generations_of(OPERATOR, context_id)[:GENERATIONS_SEARCHED]:
+            key = conversation_key(OPERATOR, generation)
+            task_ids.update(task.id for task in ledger.unfinished(key))  # first, or one that ends now would be missed
+            task_ids.update(ledger.conversation(OPERATOR, generation).recent, ledger.inboxes.named(key).task_ids())
+        return sorted(ledger.find(task_ids), key=lambda task: task.created)
+
+    def _teaching(self, request: Request) -> Response:
+        if (tool := request.query.get("tool")) not in (A2A_CALL, ASK_CODEX):
+            raise InvalidParams(f'"tool" must be {A2A_CALL} or {ASK_CODEX}.')
+        return json_response({"text": teaching(tool, self._bridge.settings.policy)})
