@@ -19,6 +19,8 @@ param(
     [switch] $Claude,
     [switch] $Autostart,
     [switch] $NoAutostart,
+    [switch] $Plugin,
+    [switch] $NoPlugin,
     [switch] $NoStart,
     [switch] $DryRun,
     [switch] $Uninstall,
@@ -31,6 +33,7 @@ $names = 'StateDir', 'HermesCli', 'DryRun', 'Purge'
 $command = 'uninstall'
 if (-not $Uninstall) {
     $names += 'Python', 'Codex', 'Workspace', 'Port', 'Profile', 'Claude', 'Autostart', 'NoAutostart', 'NoStart'
+    $names += 'Plugin', 'NoPlugin'
     $command = 'install'
 }
 Invoke-Bridge $Python $BridgeDir (@($command) + @(ConvertTo-Flags $PSBoundParameters $names))

@@ -39,6 +39,7 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     add("--hermes-cli", metavar="PATH", default="", help="Hermes's program; default: found on PATH")
     add("--claude", metavar="PATH", nargs="?", const="", help="also give Claude Code the tool ask_codex")
     add("--autostart", action=argparse.BooleanOptionalAction, help="start at log-on; default: as before, or yes")
+    add("--plugin", action=argparse.BooleanOptionalAction, help="tells a chat of its task; default: as before, or yes")
     add("--no-start", action="store_true", help="do not start the bridge now")
     add("--dry-run", action="store_true", help="print each change, and make none")
     terminal.examples(
@@ -61,6 +62,7 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         profiles=tuple(args.profile),
         autostart=args.autostart,
         start=not args.no_start,
+        plugin=args.plugin,
     )
 
     def choose(named: str) -> Path:

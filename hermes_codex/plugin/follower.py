@@ -6,6 +6,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hermes_codex.clients.bridge.client import TIMEOUT, BridgeClient, Refused
 from hermes_codex.clients.http import open_request
@@ -51,10 +52,11 @@ class Follower:
     def identify(self, context_id: str) -> list[str]:
         """Find the tasks of a context's asks. Returns the ids of its latest tasks, oldest first."""
         with self._asking:
+            listed = time.time()  # a task that is made after this may belong to an ask that the list lacks
             unknown = [ask for ask in self._asks.all() if ask.context_id == context_id and not ask.task_id]
             found: Json = {}
             for ask in reversed(unknown):  # the newest first, or a call that made no task could take a later one's
-                found = self._find(ask)
+                found = self._find(replace(ask, until=min(ask.until, listed)))
                 if task_id := next((one for one in found["made"] if not self._asks.for_task(one)), ""):
                     self.attach(ask, task_id)
             return list((found or self._find(Ask("", context_id, 0, 0)))["all"])

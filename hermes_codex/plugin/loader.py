@@ -12,10 +12,12 @@ import json
 import sys
 from pathlib import Path
 
+SETTINGS_FILE = "bridge.json"
+
 
 def register(context: object) -> None:
     here = Path(__file__).parent
-    settings = json.loads((here / "bridge.json").read_text(encoding="utf-8-sig"))
+    settings = json.loads((here / SETTINGS_FILE).read_text(encoding="utf-8-sig"))
     if "hermes_codex" not in sys.modules:
         # Not through sys.path: the folder may be another environment's site-packages, which Hermes must not see.
         spec = importlib.machinery.PathFinder.find_spec("hermes_codex", [settings["code"]])

@@ -174,6 +174,8 @@ class Installer:
 
     def _connect_hermes(self, steps: Steps, token: str) -> None:
         record = self._changes.record
+        if self._choices.plugin is not None:
+            record.plugin_declined = not self._choices.plugin
         if not self._hermes:
             steps.skip("Hermes", "not found. Install it and run `install` again, or run `install --hermes-cli PATH`.")
             return

@@ -35,6 +35,7 @@ class InstallChoices:
     profiles: tuple[str, ...] = ()
     autostart: bool | None = None  # None is as last time
     start: bool = True
+    plugin: bool | None = None  # None is as last time
 
 
 def python_version(program: Path, environ: Mapping[str, str]) -> str:

@@ -12,6 +12,7 @@ from hermes_codex.clients.hermes.held import HeldCalls, cancel
 from hermes_codex.errors import SetupError
 from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX
 from hermes_codex.locks import is_held
+from hermes_codex.plugin.names import ASKS_FOLDER
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.record import BACKUPS
 from hermes_codex.setup.uninstaller import live_runs, stop
@@ -28,7 +29,7 @@ FILES = (
 )
 # Names such as `tasks` and `backups` are common, so in these folders too only what we would have named so goes.
 FOLDERS = {
-    **dict.fromkeys(("live", "push", "runs", "inbox", "held", "damaged", "attachments"), (_KEYED,)),
+    **dict.fromkeys(("live", "push", "runs", "inbox", "held", "damaged", "attachments", ASKS_FOLDER), (_KEYED,)),
     **dict.fromkeys(("tasks", "conversations", "workstreams"), (f"{_HEX * 2}/{_KEYED}",)),
     "index": (f"{_DIGIT * 6}.jsonl*", "stale"),
     "turns": (_KEYED, "guard"),

@@ -57,6 +57,7 @@ class Record:
     autostart: str = ""
     autostart_declined: bool = False
     command: str = ""  # the script that we put on PATH
+    plugin_declined: bool = False
 
     def urls(self) -> dict[str, str]:
         return {name: profile.url for name, profile in self.profiles.items() if profile.url}

@@ -8,7 +8,7 @@ from tests.support.environment import ROOT
 
 # Top first. Whatever is not named here is the base.
 LAYERS = [
-    {"cli", "setup"},
+    {"cli", "setup", "plugin"},
     {"web", "mcp"},
     {"bridge", "clients"},
     {"a2a", "executors", "runs", "store", "outbox", "changes", "settings", "private_files"},
@@ -43,6 +43,7 @@ def test_imports_point_down_and_form_no_cycle():
 
 
 def test_only_the_standard_library_is_imported():
-    packages = {name.partition(".")[0] for names in IMPORTS.values() for name in names}
+    outside_hermes = (names for module, names in IMPORTS.items() if module != "hermes_codex.plugin.host")
+    packages = {name.partition(".")[0] for names in outside_hermes for name in names}
 
     assert packages - sys.stdlib_module_names == {"hermes_codex"}

@@ -95,6 +95,14 @@ class Profile:
     def dump(self):
         print(f"features:\n  platforms:          {', '.join(self.with_tokens()) or 'none'}")
 
+    def codex_bridge(self):
+        """The plugin's command, which Hermes has only if it loads the plugin."""
+        plugins = self.config.get("plugins", {})
+        is_on = "codex_bridge" in set(plugins.get("enabled", ())) - set(plugins.get("disabled", ()))
+        if not (is_on and (settings := read(os.path.join(self.folder, "plugins", "codex_bridge", "bridge.json")))):
+            sys.exit("hermes: error: argument command: invalid choice: 'codex_bridge'")
+        print(json.dumps(json.loads(settings)))
+
     def mcp_add(self, name, _flag, command, _args, *arguments):
         if os.path.exists(os.path.join(self.folder, "no-mcp")):
             print("  ✗ Failed to connect: the mcp package is not installed")

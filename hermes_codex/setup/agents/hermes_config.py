@@ -10,14 +10,15 @@ from pathlib import Path
 from hermes_codex.clients.hermes.a2a import TOKEN_FILE
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.errors import SetupError
-from hermes_codex.setup.agents import hermes_platforms, hermes_proxy
+from hermes_codex.plugin.names import PEER_NAME
+from hermes_codex.setup.agents import hermes_platforms, hermes_plugin, hermes_proxy
 from hermes_codex.setup.agents.hermes import DEFAULT_PROFILE, Hermes, find_hermes, is_true, with_home
 from hermes_codex.setup.agents.hermes_edits import SERVER, HermesEdits, undo_config, undo_secrets
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.plan import Plan
 from hermes_codex.state_dir import new_token, read_token
 
-PEER = "a2a_agents.codex"
+PEER = f"a2a_agents.{PEER_NAME}"
 PEER_TOKEN, GATEWAY_TOKEN = "CODEX_BRIDGE_TOKEN", "A2A_BEARER_TOKEN"
 PEER_MARGIN = 10  # over the bridge's --sync-wait
 GATEWAY_PORT = 9900
@@ -46,6 +47,10 @@ def connect(
             hermes_platforms.withhold_server(edits)
             _add_server(edits, plan.command("mcp"))
         hermes_platforms.give_tool(edits)
+        if changes.record.plugin_declined:
+            hermes_plugin.leave_out(edits)
+        else:
+            hermes_plugin.add(edits)
     if edits.edited_config:
         changes.note(f"Hermes's commands drop the comments in {hermes.config}. A copy is kept in our backups folder.")
     if changes.count > before and not changes.dry_run:
@@ -59,6 +64,7 @@ def disconnect(changes: SetupChanges, profile: str, given_program: str, environ:
         if not (program := find_hermes(given_program, changes.record, environ)):
             raise SetupError(f"Hermes is needed to edit {config}. Run `uninstall --hermes-cli PATH`.")
         undo_config(changes, Hermes(program, profile, with_home(environ, changes.record)), record)
+    hermes_plugin.remove_files(changes, config)
     undo_secrets(changes, record)  # last, so that a gateway is never left on without its token
     if record.url.startswith("http"):
         changes.note("If its gateway is running, restart it.")
@@ -83,6 +89,10 @@ def _conclude(changes: SetupChanges, hermes: Hermes) -> None:
     changes.confirm(
         f"each of those settings. {hermes_platforms.tool_name(hermes)} is on {', '.join(platforms) or 'no platform'}."
     )
+    if not changes.record.plugin_declined:
+        if problem := hermes_plugin.problem(hermes, changes.state):
+            raise SetupError(f"{problem} {hermes_plugin.DO_WITHOUT}")
+        changes.confirm("the plugin, which tells a chat when its task ends.")
     start, restart = hermes.command("gateway run"), hermes.command("gateway restart")
     if hermes.has_a2a():
         step = f"Start Hermes's gateway: {start}. If it is running, it needs a restart: {restart}."

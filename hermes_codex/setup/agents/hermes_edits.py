@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hermes_codex.errors import SetupError
+from hermes_codex.plugin.names import NAME
 from hermes_codex.setup.agents.hermes import TOOLSET_LISTS, Hermes
 from hermes_codex.setup.changes import SetupChanges, contents, digest, read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import dotenv
 from hermes_codex.setup.record import HermesRecord, Setting, remember
 
-SERVER = "codex_bridge"  # Hermes's preset for Codex's own MCP server is named `codex`
+SERVER = NAME  # Hermes's preset for Codex's own MCP server is named `codex`
 _SERVER_KEY = f"mcp_servers.{SERVER}"
 _OVERRIDDEN = "It gave no reason. A setting elsewhere, such as an administrator's in /etc/hermes, may override ours."
 _WITH_REFERENCE = re.compile(r"""[^\s"',{}\[\]$]*(?:\$\{[^}]+\}[^\s"',{}\[\]$]*)+""")
@@ -30,6 +31,10 @@ class HermesEdits:
         self._is_together = False
         self._refusal = ""
         self._by_hand: dict[Path, list[str]] = {}
+
+    @property
+    def is_refused(self) -> bool:
+        return bool(self._refusal)
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
@@ -121,6 +126,15 @@ class HermesEdits:
         by_hand = f"{_SERVER_KEY} = {_spelled({'command': command[0], 'args': command[1:]})}"
         self._change(action, hermes.config, by_hand, make, holds)
 
+    def take_back(self, *keys: str) -> None:
+        """Undo our changes to these settings, as `uninstall` would."""
+        undoing = _Undoing(self.changes, self.hermes)
+        for key in (key for key in keys if key in self.record.settings):
+            with contextlib.nullcontext() if self.changes.dry_run else self.changes.editing(self.hermes.config):
+                undoing.setting(key, self.record.settings[key])
+                undoing.raise_if_refused("install")
+                del self.record.settings[key]
+
     def _change(
         self, action: str, path: Path, by_hand: str, make: Callable[[], None], holds: Callable[[], bool]
     ) -> None:
@@ -177,15 +191,18 @@ def undo_config(changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> 
     for key, setting in record.settings.items():
         if not key.startswith("mcp_servers."):
             undoing.setting(key, setting)
-    if undoing.refused:
-        advice = f"Where its settings are managed: {'; '.join(undoing.refused)}. Then run `uninstall` again."
-        raise SetupError(f"Hermes did not take that. {next(iter(undoing.refused.values()))}\n  {advice}")
+    undoing.raise_if_refused("uninstall")
 
 
 class _Undoing:
     def __init__(self, changes: SetupChanges, hermes: Hermes) -> None:
         self._changes, self._hermes = changes, hermes
         self.refused: dict[str, str] = {}  # each action, and why
+
+    def raise_if_refused(self, command: str) -> None:
+        if self.refused:
+            advice = f"Where its settings are managed: {'; '.join(self.refused)}. Then run `{command}` again."
+            raise SetupError(f"Hermes did not take that. {next(iter(self.refused.values()))}\n  {advice}")
 
     def server(self) -> None:
         def remove() -> None:

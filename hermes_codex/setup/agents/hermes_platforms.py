@@ -6,12 +6,13 @@ import contextlib
 import json
 import re
 
+from hermes_codex.core.teaching import A2A_CALL, ASK_CODEX
+from hermes_codex.plugin.names import CLOSED_PLATFORMS, UNATTENDED_PLATFORMS
 from hermes_codex.setup.agents.hermes import NO_MCP, TOOLSET_LISTS, Hermes, is_true
 from hermes_codex.setup.agents.hermes_edits import SERVER, HermesEdits
 
 TOOLSET = "a2a"
-_CLOSED = ("webhook", "api_server", "a2a", "msgraph_webhook")
-_NOT_CHATS = (*_CLOSED, "local", "cli", "cron", "homeassistant")
+_NOT_CHATS = (*UNATTENDED_PLATFORMS, "cli")
 _BUNDLES = {"api_server": "hermes-api-server"}  # a default toolset that is not named hermes-PLATFORM
 _PLACES = ("gateway", "platforms", "gateway.platforms")  # where a platform's settings may be; the first wins
 
@@ -51,7 +52,7 @@ def attended(hermes: Hermes) -> list[str]:
 def closed(hermes: Hermes) -> list[str]:
     """The platforms that must not have the tool. The common ones count while they are off, since that may change."""
     common = ("webhook", "api_server", *(["a2a"] if hermes.has_a2a() else []))
-    return [name for name in _CLOSED if name in common or name in _switched_on(hermes)]
+    return [name for name in CLOSED_PLATFORMS if name in common or name in _switched_on(hermes)]
 
 
 def has_tool(hermes: Hermes, platform: str) -> bool:
@@ -66,7 +67,7 @@ def has_server(hermes: Hermes, platform: str) -> bool:
 
 
 def tool_name(hermes: Hermes) -> str:
-    return "a2a_call" if hermes.has_a2a() else "ask_codex"
+    return A2A_CALL if hermes.has_a2a() else ASK_CODEX
 
 
 def setting(hermes: Hermes, platform: str, key: str) -> object:

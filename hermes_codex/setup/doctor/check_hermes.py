@@ -9,7 +9,7 @@ from hermes_codex.clients.hermes.a2a import A2aClient
 from hermes_codex.files import Json
 from hermes_codex.invocation import state_named_in
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
-from hermes_codex.setup.agents import claude_config, hermes_config, hermes_platforms, hermes_proxy
+from hermes_codex.setup.agents import claude_config, hermes_config, hermes_platforms, hermes_plugin, hermes_proxy
 from hermes_codex.setup.agents.hermes import Hermes, is_true
 from hermes_codex.setup.agents.hermes_config import PEER, STREAMING
 from hermes_codex.setup.agents.hermes_edits import SERVER
@@ -57,6 +57,16 @@ def platforms(hermes: Hermes) -> Iterator[Finding]:
             yield Finding(check, WARN, detail, REINSTALL)
         elif hermes_platforms.has_tool(hermes, name):
             yield Finding(check, WARN, detail, f"Run {hermes.command(f'tools disable a2a --platform {name}')}.")
+
+
+def plugin(hermes: Hermes, state: StateDir, *, is_declined: bool) -> Iterator[Finding]:
+    check = f"Hermes's plugin ({hermes.profile})"
+    if is_declined:
+        yield Finding(check, OK, "left out, by --no-plugin")
+    elif problem := hermes_plugin.problem(hermes, state):
+        yield Finding(check, WARN, problem, f"{REINSTALL} Then restart the gateway. Until then, no chat is told.")
+    else:
+        yield Finding(check, OK, "Hermes loads it, and it may tell a chat when its task ends")
 
 
 def gateway_settings(hermes: Hermes, task_timeout: float) -> Iterator[Finding]:

@@ -106,6 +106,7 @@ class Checkup:
             check = f"Hermes's MCP entry ({hermes.profile})"
             yield from guarded(check, check_hermes.mcp_entry(hermes, self._plan.state, self._environ), REINSTALL)
         yield from check_hermes.platforms(hermes)
+        yield from check_hermes.plugin(hermes, self._plan.state, is_declined=self._record.plugin_declined)
 
     def _server_variables(self) -> dict[str, str]:
         return self._entry.variables(self._environ) if self._entry else {}
