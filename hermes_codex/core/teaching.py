@@ -30,8 +30,7 @@ def teaching(tool: str, policy: Policy) -> str:
     return _TEXT.format(
         call='a2a_call(agent="codex", message=TASK, context_id=NAME)' if by_lines else "the tool ask_codex",
         default=policy.roots[0],
-        folders=", ".join(map(str, policy.roots[:_FOLDERS_NAMED]))
-        + ", and more" * (len(policy.roots) > _FOLDERS_NAMED),
+        folders=", ".join(folders),
         options_heading="Options go on lines of their own that open the message:" if by_lines else "Its options:",
         options="\n".join(
             f"{'/' * by_lines}{name} {_values(option, policy)}: {option.meaning}" for name, option in OPTIONS.items()

@@ -150,7 +150,7 @@ class Calls:
             self._teller.mark_told(ask, news)
 
     def _put_back(self, asks: list[Ask]) -> bool:
-        """Undo what the bridge marked as collected by a reply that Hermes no longer waits for. True if there was any."""
+        """Return to their inbox the results in a reply that Hermes no longer waits for. True if there were any."""
         with contextlib.suppress(BridgeError):
             self._follower.identify(asks[0].context_id)
             taken = [ask for ask in asks if ask.task_id and not self._follower.inbox(ask).holds(ask.task_id)]

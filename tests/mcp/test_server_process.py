@@ -89,7 +89,8 @@ def test_a_cancel_reaches_hermes_and_the_next_call_gets_its_own_answer(start_ser
     assert server.request("ping")["result"] == {}
     server.cancel(first)
     second = server.call("@@say mine", context_id="job")
-    assert (second.text, gateway.tasks[0].state, reported()[0][-1]["state"]) == ("mine", "CANCELED", "CANCELED")
+    assert (second.text, gateway.tasks[0].state) == ("mine", "CANCELED")
+    until(lambda: reported()[0][-1].get("state") == "CANCELED", "the cancel to be reported")
     assert first not in [message.get("id") for message in server.received]
 
 
