@@ -27,6 +27,7 @@ def teaching(tool: str, policy: Policy) -> str:
     """The lesson for a Hermes that has this tool. It offers only the choices that the operator allows."""
     by_lines = tool == A2A_CALL
     verbs = [f"{verb.usage}: {verb.meaning}" for verb in VERBS.values()]
+    folders = [*map(str, policy.roots[:_FOLDERS_NAMED]), *["and more"] * (len(policy.roots) > _FOLDERS_NAMED)]
     return _TEXT.format(
         call='a2a_call(agent="codex", message=TASK, context_id=NAME)' if by_lines else "the tool ask_codex",
         default=policy.roots[0],

@@ -53,6 +53,8 @@ def register(context: Any, profile: Path, settings: Json) -> None:
     context.register_hook("pre_llm_call", give_news)
     context.register_hook("on_session_end", end_turn)  # which Hermes calls at the end of each turn
     context.register_cli_command(NAME, "Show how the plugin of hermes-codex-bridge is set up", lambda _: None, show)
+    if hasattr(context, "on_unload"):  # from 0.20
+        context.on_unload(teller.stop)
     teller.resume()
 
 

@@ -49,7 +49,7 @@ class Teller:
     def __init__(self, host: Host, asks: Asks, follower: Follower) -> None:
         self._host, self._asks, self._follower = host, asks, follower
         self._lock = threading.RLock()
-        self._is_running = False
+        self._is_running = self._is_unloaded = False
         self._calls = Counter[str]()  # by chat
         self._wakes: dict[str, _Wakes] = {}
         self._shown: dict[str, tuple[str, list[tuple[Ask, News]]]] = {}  # by chat: a turn, and what it was given
@@ -58,6 +58,10 @@ class Teller:
         """If an earlier gateway left asks, and this process turns out to be the next, go on with them."""
         if self._asks.stored():
             threading.Thread(target=self._resume_in_gateway, name="codex bridge start", daemon=True).start()
+
+    def stop(self) -> None:
+        """Tell nothing more. A plugin that is loaded in this one's place goes on from the asks on disk."""
+        self._is_unloaded = True
 
     @contextlib.contextmanager
     def during_call(self, chat: str) -> Iterator[None]:
@@ -109,7 +113,7 @@ class Teller:
     def _resume_in_gateway(self) -> None:
         deadline = time.monotonic() + _GATEWAY_START
         while not self._host.is_gateway():
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline or self._is_unloaded:
                 return
             time.sleep(RECONNECT_PAUSE)
         with self._lock:
@@ -143,7 +147,7 @@ class Teller:
 
     def _stops(self) -> bool:
         with self._lock:
-            self._is_running = bool(self._calls or self._asks.all())
+            self._is_running = bool(self._calls or self._asks.all()) and not self._is_unloaded
             return not self._is_running
 
     def _look_around(self) -> None:

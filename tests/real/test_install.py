@@ -164,7 +164,7 @@ def test_a_managed_hermes_is_a_failure_and_the_listed_settings_mend_it(home):
     with pytest.raises(SetupError, match="managed by NixOS") as refusal:
         connect()
     config.write_text(json.dumps(settings_listed_in(str(refusal.value), json.loads(config.read_bytes()))))
-    assert connect() == 0
+    assert (connect(), connect()) == (3, 0)  # the plugin's files, and no setting
     for platform in ("cli", "telegram"):
         before[platform] = sorted([*before[platform], "codex_bridge"])
     assert toolsets_by_hermes(home.env, "telegram") == before

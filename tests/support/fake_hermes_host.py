@@ -1,0 +1,162 @@
+"""The part of a running Hermes that the plugin meets: its plugin API, its turns, and its two tools that reach Codex.
+
+As in Hermes 0.20: `inject_message` returns True at once, and the turn comes later; what `pre_llm_call` returns joins
+the turn's message; and `a2a_call` shows a header and a text, but no task id.
+"""
+
+import asyncio
+import contextlib
+import contextvars
+import json
+import queue
+import sys
+import threading
+import time
+import uuid
+from types import SimpleNamespace
+from unittest import mock
+
+from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.code_root import CODE_ROOT
+from hermes_codex.errors import BridgeError
+from hermes_codex.mcp.ask_codex import AskCodex
+from hermes_codex.mcp.catalog import Call
+from hermes_codex.mcp.codex_catalog import codex_catalog
+from hermes_codex.mcp.schema import check_arguments
+from hermes_codex.plugin import loader
+from tests.support.caller import Caller, hermes_message, shown_to_hermes, state_of
+from tests.support.waiting import PATIENCE
+
+TOPIC, DIRECT = "agent:main:telegram:group:-500:42", "agent:main:telegram:dm:7"
+_chat = contextvars.ContextVar("chat", default="")
+
+
+class FakeHermes:
+    """A gateway with the plugin loaded. It is also the `ctx` that Hermes gives a plugin."""
+
+    def __init__(self, machine, tool="a2a_call"):
+        self.machine, self.wakes = machine, queue.Queue()
+        self.is_granted, self.is_interrupted = True, False
+        self._running_agents, self._hooks, self._commands = set(), {}, {}
+        self._manager = SimpleNamespace(has_gateway_message_injector=True, _cli_ref=None)
+        self._stack = contextlib.ExitStack()
+        folder = machine.home / ".hermes" / "plugins" / "codex_bridge"
+        folder.mkdir(parents=True, exist_ok=True)
+        settings = {"code": str(CODE_ROOT), "state": str(machine.state.root), "tool": tool}
+        (folder / loader.SETTINGS_FILE).write_text(json.dumps(settings))
+        sys.modules.update(self._modules())
+        with mock.patch.object(loader, "__file__", str(folder / "__init__.py")):
+            loader.register(self)
+
+    def close(self):
+        self._stack.close()
+
+    # What a test does.
+
+    def call(self, chat, tool, **arguments):
+        """A turn in which the model uses a tool. Gives what it is shown."""
+        with self.in_turn(chat):
+            return self._middleware(tool_name=tool, args=arguments, next_call=lambda a: self.dispatch_tool(tool, a))
+
+    def ask(self, message, context_id="", chat=TOPIC):
+        return self.call(chat, "a2a_call", agent="codex", message=message, context_id=context_id)
+
+    def turn(self, chat, message, *, completes=True, history=()):
+        """Gives what the plugin added to the message."""
+        turn = {"turn_id": uuid.uuid4().hex, "user_message": message, "conversation_history": history}
+        with self.in_turn(chat):
+            added = [hook(**turn) for hook in self._hooks["pre_llm_call"]]
+            for hook in self._hooks["on_session_end"]:
+                hook(completed=completes, **turn)
+        return added
+
+    def told(self, *, completes=True):
+        """Run the turn of the next wake. Gives its chat, its message, and its news."""
+        chat, message, _ = self.wakes.get(timeout=PATIENCE)
+        return SimpleNamespace(chat=chat, message=message, news=self.turn(chat, message, completes=completes)[-1])
+
+    @contextlib.contextmanager
+    def in_turn(self, chat):
+        token = _chat.set(chat)
+        self._running_agents.add(chat)
+        try:
+            yield
+        finally:
+            self._running_agents.discard(chat)
+            _chat.reset(token)
+
+    # What the plugin calls.
+
+    def register_middleware(self, _kind, middleware):
+        self._middleware = middleware
+
+    def register_hook(self, name, hook):
+        self._hooks.setdefault(name, []).append(hook)
+
+    def register_cli_command(self, _name, _help, _setup, handler):
+        self.show = handler
+
+    def on_unload(self, callback):
+        self._stack.callback(callback)
+
+    def inject_message(self, content, session_key=None):
+        self.wakes.put((session_key, content, time.time()))
+        return True
+
+    def dispatch_tool(self, name, arguments):
+        if name == "a2a_call":
+            return self._a2a_call(**arguments)
+        tool = codex_catalog(AskCodex(self.machine.env, None, "", "").run, allow_threads=False).tools[
+            name.split("__")[-1]
+        ]
+        result = tool.run(Call(check_arguments(tool.schema, arguments), {}, threading.Event(), print, "hermes"))
+        return "\n".join(block["text"] for block in result["content"])
+
+    def _a2a_call(self, agent, message, context_id):
+        try:
+            address = BridgeClient(self.machine.state).address()
+            reply = Caller(address["url"], address["key"]).rpc(
+                "SendMessage", {"message": hermes_message(message, context_id)}, "1.0"
+            )
+        except (BridgeError, OSError) as error:
+            return f"Error: call to '{agent}' failed — {error}."
+        if "error" in reply.body:
+            return f"Peer '{agent}' returned an error: {reply.body['error']['message']}"
+        task = reply.body["result"]["task"]
+        return f"[{agent} · context {task['contextId']} · {state_of(task).replace('_', '-')}]\n{shown_to_hermes(task)}"
+
+    def _modules(self):
+        def variable(name):
+            platform = _chat.get().split(":")[2] if _chat.get() else ""
+            return {"HERMES_SESSION_KEY": _chat.get(), "HERMES_SESSION_PLATFORM": platform}.get(name, "")
+
+        def config():
+            return {"plugins": {"entries": {"codex_bridge": {"allow_gateway_injection": self.is_granted}}}}
+
+        return {
+            "gateway.run": SimpleNamespace(_gateway_runner_ref=lambda: self),
+            "gateway.session_context": SimpleNamespace(get_session_env=variable, async_delivery_supported=lambda: True),
+            "hermes_cli.config": SimpleNamespace(load_config=config),
+            "tools.interrupt": SimpleNamespace(is_interrupted=lambda: self.is_interrupted),
+        }
+
+
+class OldFakeHermes(FakeHermes):
+    """Hermes 0.19, whose `inject_message` reaches only a terminal."""
+
+    _running = True
+
+    def __init__(self, machine):
+        self._gateway_loop = loop = asyncio.new_event_loop()
+        threading.Thread(target=lambda: (loop.run_forever(), loop.close()), daemon=True).start()
+        super().__init__(machine, "ask_codex")
+        self._stack.callback(loop.call_soon_threadsafe, loop.stop)
+
+    def inject_message(self, content):
+        return bool(self._manager._cli_ref) and super().inject_message(content, "")
+
+    def open_terminal(self):
+        self._manager._cli_ref = SimpleNamespace(_agent_running=False)
+
+    async def _inject_watch_notification(self, text, event):
+        return super().inject_message(text, event["session_key"])
