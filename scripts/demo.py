@@ -29,7 +29,9 @@ from hermes_codex.changes.model import Changes
 from hermes_codex.cli.foreground import stopped_by_signals
 from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, ReportedCall, State, Task
+from hermes_codex.text import duration
 from tests.support import demo_story as story
 from tests.support.demo_agents import PACE_VARIABLE
 from tests.support.fake_gateway import FakeGateway
@@ -123,7 +125,8 @@ def _earlier_tasks(workspace: str) -> Iterator[Task]:
         receipt = Receipt(Changes("git", [], 0), tokens={"input": chance.randrange(8_000, 90_000), "output": 900})
         task = replace(task, options=Options(workspace, "workspace-write", "", "codex"), receipt=receipt)
         if chance.random() < 0.08:
-            task = replace(task, state=State.FAILED, answer="", reason="timeout", status="Stopped at its time limit.")
+            status = f"{say('timeout', agent='Codex', limit=duration(ended - at))}\n{say('go_on')}"
+            task = replace(task, state=State.FAILED, answer="", reason="timeout", status=status)
         yield task
 
 

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Attachment, Task
 from hermes_codex.errors import InvalidParams
 from hermes_codex.executors.base import Executor
@@ -50,9 +51,7 @@ class Attachments:
     ) -> tuple[Attachment, ...]:
         """Copy these files for a task. Raises InvalidParams, and keeps nothing, if one cannot be attached."""
         if len(paths) + len(upload_ids) > MAX_FILES:
-            raise InvalidParams(
-                f"A task may have {MAX_FILES} attachments. Nothing was run. Put the rest in its workspace."
-            )
+            raise InvalidParams(say("too_many_files", most=MAX_FILES))
         sources = [*(self._allowed(task, name, agent) for name in paths), *map(self._uploaded, upload_ids)]
         try:
             return tuple(self._copy(task, number, source) for number, source in enumerate(sources, 1))

@@ -12,6 +12,7 @@ from hermes_codex.bridge.inheritance import options_expected
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.conversation import Conversation
 from hermes_codex.core.options import Options
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Task, conversation_key
 from hermes_codex.core.workstream import DAY, Generation, Health, Workstream, workstream_name
 from hermes_codex.errors import Conflict, NotFound
@@ -154,12 +155,9 @@ class Contexts:
     def _notices(self, stream: Workstream, warnings: Mapping[str, str]) -> tuple[str, ...]:
         has_thread = bool(self._ledger.conversation(stream.owner, stream.context_id()).sessions)
         if not has_thread and not self._is_busy(stream) and (before := stream.predecessor):
-            return (
-                f'Workstream "{stream.name}" was rotated ({before.reason}). This is generation {stream.last_number}, '
-                "a new thread that knows only a short digest of the last exchanges, so repeat what it must know.",
-            )
+            return (say("rotated", name=stream.name, reason=before.reason, number=stream.last_number),)
         if warnings:
-            return (f"This thread has {', '.join(warnings.values())}. Use a new context for the next topic.",)
+            return (say("large_thread", warnings=", ".join(warnings.values())),)
         return ()
 
     def _has_lapsed(self, stream: Workstream, now: float) -> bool:

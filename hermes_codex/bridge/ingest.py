@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.questions import Questions
 from hermes_codex.core import call_events
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, State, Task
 from hermes_codex.errors import InvalidParams, NotFound
 from hermes_codex.files import Json
@@ -91,5 +92,5 @@ class Ingest:
             for task in calls:
                 limit = task.call.timeout + SILENCE_MARGIN if task.call and task.call.timeout else DEFAULT_SILENCE
                 if now - self._last_heard[task.id] > limit:
-                    status = f"Nothing was heard of this call for {duration(limit)}, so its result is unknown."
+                    status = say("stopped_reporting", time=duration(limit))
                     self._ledger.move(task.id, State.FAILED, reason="stopped_reporting", status=status)

@@ -21,6 +21,7 @@ from hermes_codex.bridge.live_tasks import LiveTasks
 from hermes_codex.bridge.live_tasks import Ticket as Ticket
 from hermes_codex.core.conversation import Conversation, after
 from hermes_codex.core.events import Event, numbered, within_limits
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, State, Task, advance, conversation_key
 from hermes_codex.errors import Conflict, NotFound, StorageError
 from hermes_codex.state_dir import StateDir
@@ -32,7 +33,7 @@ from hermes_codex.text import one_line
 
 REBUILT_FROM = 100  # how many of its last tasks restore a damaged conversation
 _FILED_ON_DEMAND = 8
-_CANCELED_IN_QUEUE = {"reason": "canceled", "status": "Canceled on request, before it started."}
+_CANCELED_IN_QUEUE = {"reason": "canceled", "status": say("canceled_queued")}
 log = logging.getLogger(__name__)
 
 

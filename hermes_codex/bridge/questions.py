@@ -12,6 +12,7 @@ from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.page_facts import mark_of
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.call_events import ANSWERED
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import State, Task
 from hermes_codex.files import Json
 
@@ -59,7 +60,7 @@ class Questions:
             later = (row["id"] for row in rows if _is_after(row, question))
             calls = (call for task_id in later for call in ledger.find([task_id]))
             if answer := next((call for call in calls if _line_of(call) == _line_of(question)), None):
-                notice = f"Hermes's question was answered in call {answer.id}."
+                notice = say("answered", call=answer.id)
                 notices = tuple(dict.fromkeys([*question.notices, notice]))
                 ledger.revise(question.id, state=State.COMPLETED, reason=ANSWERED, notices=notices)
             else:

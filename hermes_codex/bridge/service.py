@@ -21,6 +21,7 @@ from hermes_codex.bridge.verbs import Verbs
 from hermes_codex.core import briefing
 from hermes_codex.core.message import PERSON, Message, task_id_for
 from hermes_codex.core.option_lines import read_request
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Direction, State, Task
 from hermes_codex.core.verbs import read_verb
 from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, StorageError, UnsupportedContent
@@ -150,7 +151,7 @@ class Service:
         request = read_request(message.text, message.options, message.limits)
         paths = (*message.attach, *request.attach)
         if not (request.prompt.strip() or message.images or paths or message.uploads):
-            raise InvalidParams("The message holds no task. Put the task in a text part, below any option lines.")
+            raise InvalidParams(say("no_task"))
         if verb := read_verb(request.prompt):
             raise InvalidParams(f"Send /{verb[0]} alone, with no option lines.")
         if message.from_thread:
@@ -216,10 +217,7 @@ class Service:
             return "would_deadlock", _DEADLOCK
         waiting = len(self._dispatcher.queue())
         if waiting >= self._settings.max_queue and self._dispatcher.would_wait(task.conversation, task.options.agent):
-            return "queue_full", (
-                f"Rejected: the queue is full, with {count(waiting, 'task')} waiting (--max-queue). "
-                "Nothing was run. Send it again later."
-            )
+            return "queue_full", say("queue_full", tasks=count(waiting, "task"))
         return None
 
 

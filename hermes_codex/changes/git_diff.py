@@ -12,6 +12,7 @@ from hermes_codex.changes import limits
 from hermes_codex.changes.compare import Difference
 from hermes_codex.changes.disk import shown
 from hermes_codex.changes.git_pack import Pack
+from hermes_codex.changes.patches import shortened
 from hermes_codex.changes.repository import Repository
 from hermes_codex.core.changes import FileChange, Kind
 from hermes_codex.text import printable
@@ -19,7 +20,6 @@ from hermes_codex.text import printable
 _STATUS = re.compile(rb":[^\0]* (?:R\d+\0([^\0]+)|([A-Z]))\0([^\0]+)\0")
 _COUNTS = re.compile(rb"(\d+|-)\t(\d+|-)\t(?:\0[^\0]+\0)?[^\0]+\0")
 _KINDS: Mapping[bytes | None, Kind] = {b"A": "added", b"D": "deleted", None: "renamed"}
-_CUT = b"[cut here: the diff is longer than 1 MB]\n"
 
 
 def diff_with_git(repository: Repository, differences: Sequence[Difference]) -> tuple[list[FileChange], bytes]:
@@ -28,7 +28,6 @@ def diff_with_git(repository: Repository, differences: Sequence[Difference]) -> 
         return [], b""
     # Names stay readable, unless one would not survive as UTF-8.
     quoting = f"core.quotepath={any(shown(path) != path for path, _, _ in differences)}"
-    limit = limits.DIFF_BYTES + sum(200 + 2 * len(os.fsencode(path)) for path, _, _ in differences)
     # Git is not asked to write these: it would renew the time of each one that the user's repository already has.
     pack = Pack(repository.frozen.algorithm)
     before = pack.add_tree({os.fsencode(path): old for path, old, _ in differences if old}).hex()
@@ -36,17 +35,15 @@ def diff_with_git(repository: Repository, differences: Sequence[Difference]) -> 
     arguments = ("-c", quoting, "diff-tree", "-r", "-z", "-M", "--raw", "--numstat", "-p", before, after)
     with tempfile.TemporaryDirectory(dir=repository.scratch) as folder:
         pack.write(Path(folder))
-        with repository.start(*arguments, limit=limit, stand_in=Path(folder)) as process:
+        with repository.start(*arguments, limit=limits.GIT_OUTPUT_BYTES, stand_in=Path(folder)) as process:
             return _parse(process.output(may_be_cut=True))
 
 
 def finish_patch(patch: bytes, left_out: Sequence[FileChange]) -> str:
-    """The patch as text, naming the files that it lacks, and cut at a line's end if it is too long."""
+    """The patch as text, naming the files that it lacks, and shortened if it is too long."""
     notes = (f"[{file.kind}, not shown: {printable(file.path)}]".replace("\n", "\\n") + "\n" for file in left_out)
-    patch = (patch.decode("utf-8", "replace") + "".join(notes)).encode()
-    if len(patch) > limits.DIFF_BYTES:
-        patch = patch[: patch.rfind(b"\n", 0, limits.DIFF_BYTES - len(_CUT)) + 1] + _CUT
-    return patch.decode()
+    named = shortened("".join(notes).encode(), max(limits.DIFF_BYTES - len(patch), limits.DIFF_BYTES // 10))
+    return (shortened(patch.decode("utf-8", "replace").encode(), limits.DIFF_BYTES - len(named)) + named).decode()
 
 
 def _parse(output: bytes) -> tuple[list[FileChange], bytes]:
@@ -64,4 +61,4 @@ def _parse(output: bytes) -> tuple[list[FileChange], bytes]:
         added, removed = (None, None) if binary else (int(counts[1]), int(counts[2]))
         path, old_path = (shown(os.fsdecode(name or b"")) for name in (status[3], status[1]))
         files.append(FileChange(path, _KINDS.get(status[2], "changed"), added, removed, old_path, binary))
-    return files, output[position + 1 :]
+    return files, shortened(output[position + 1 :], limits.DIFF_BYTES)

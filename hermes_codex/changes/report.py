@@ -13,6 +13,7 @@ from hermes_codex.changes.compare import Difference, describe
 from hermes_codex.changes.disk import Disk, shown
 from hermes_codex.changes.git_diff import diff_with_git, finish_patch
 from hermes_codex.changes.limits import PROBLEMS, Deadline
+from hermes_codex.changes.patches import shortened
 from hermes_codex.changes.repository import Repository
 from hermes_codex.changes.survey import GIT_OWN, IGNORED, NESTED, Gaps, describe_gaps, gap_over
 from hermes_codex.core.changes import Changes, FileChange, Method
@@ -57,7 +58,7 @@ class Report:
             room = limits.DIFF_BYTES
             for one in sorted(self._found, key=_patch_size):
                 if room < 0:
-                    one.patch = b""  # it would lie past the cut
+                    one.patch = shortened(one.patch, limits.DIFF_BYTES // len(self._found))  # to bound memory
                 room -= len(one.patch)
 
     def finish(self, method: Method, more_gaps: Gaps, hints: Iterable[str]) -> Changes:

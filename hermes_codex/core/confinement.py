@@ -6,6 +6,7 @@ import enum
 from dataclasses import dataclass
 
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options, Policy
+from hermes_codex.core.sentences import say
 from hermes_codex.text import one_line
 
 ROOTS_NAMED = 5
@@ -63,40 +64,36 @@ def surprises(asked: Options, found: InForce | None) -> list[str]:
     """Notes on each way in which the sandbox in force was not the one asked for."""
     if found is None:
         return []
-    cause = "The agent's own settings, or its administrator's, decided that. `hermes-codex-bridge doctor` says more."
-    notes = [f"This ran in the sandbox {found.sandbox}, not {asked.sandbox}. {cause}"] * (
-        found.sandbox != asked.sandbox
-    )
+    notes = [say("other_sandbox", found=found.sandbox, asked=asked.sandbox)] * (found.sandbox != asked.sandbox)
     if asked.network and found.network != (asked.network == "on"):
-        notes.append(f"This ran with the network {'on' if found.network else 'off'}, not {asked.network}. {cause}")
-    return notes
+        notes.append(say("other_network", found="on" if found.network else "off", asked=asked.network))
+    return [f"{note} {say('decided_by_agent')}" for note in notes]
 
 
 def remedy(need: Need, asked: Options, found: InForce | None, policy: Policy) -> str:
     """What would let a blocked action through."""
-    network = "/network on" + " (the operator must first add --allow-network)" * (not policy.allow_network)
+    network = "/network on" + say("allow_network") * (not policy.allow_network)
     if asked.network == "off" and not policy.allow_network:
         network = f"/network default, if Codex's own settings grant the network, or else {network}"
     is_read_only = (found.sandbox if found else asked.sandbox) == READ_ONLY
     if need in (Need.WRITE, Need.ESCALATION) and is_read_only and asked.sandbox != READ_ONLY:
-        return "Codex's own settings made this run read-only, so the operator must change them."
+        return say("made_read_only")
     writing = _sandbox_line(WORKSPACE_WRITE, policy)
     if not is_read_only:
-        writing = f"/workspace PATH for another allowed folder, or {_sandbox_line(FULL_ACCESS, policy)}"
+        writing = say("other_folder") + _sandbox_line(FULL_ACCESS, policy)
     rule = "an allow rule in Claude Code's settings.json"
+    to_allow, full_access = say("to_allow"), _sandbox_line(FULL_ACCESS, policy)
     return {
-        Need.WRITE: f"To allow it: {writing}.",
-        Need.GIT: "The sandbox keeps .git read-only. Commit or switch branches yourself, "
-        f"or allow it with {_sandbox_line(FULL_ACCESS, policy)}.",
-        Need.NETWORK: f"To allow it: {network}.",
-        Need.READ: "That path is hidden from sandboxed runs, by the bridge or by Codex's own settings. "
-        f"To allow it: {_sandbox_line(FULL_ACCESS, policy)}.",
-        Need.ESCALATION: f"It asked to leave the sandbox. For the network: {network}. To write: {writing}.",
-        Need.RULE: "No option lifts that.",
-        Need.PERMISSION: f"To allow it: {writing if is_read_only else rule}.",
+        Need.WRITE: f"{to_allow}{writing}.",
+        Need.GIT: say("git_read_only", line=full_access),
+        Need.NETWORK: f"{to_allow}{network}.",
+        Need.READ: f"{say('hidden_path')} {to_allow}{full_access}.",
+        Need.ESCALATION: say("escalation", network=network, writing=writing),
+        Need.RULE: say("forbidden"),
+        Need.PERMISSION: f"{to_allow}{writing if is_read_only else rule}.",
         Need.SANDBOX: MEND_SANDBOX,
     }[need]
 
 
 def _sandbox_line(sandbox: str, policy: Policy) -> str:
-    return f"/sandbox {sandbox}" + " (the operator must first raise --sandbox)" * (sandbox not in policy.sandboxes)
+    return f"/sandbox {sandbox}" + say("raise_sandbox") * (sandbox not in policy.sandboxes)

@@ -11,6 +11,7 @@ from pathlib import Path
 from hermes_codex.core.option_table import AGENTS as AGENTS
 from hermes_codex.core.option_table import DEFAULT, OPTIONS
 from hermes_codex.core.option_table import SANDBOXES as SANDBOXES
+from hermes_codex.core.sentences import say
 from hermes_codex.errors import InvalidParams
 from hermes_codex.text import one_line
 
@@ -93,38 +94,29 @@ class Policy:
         chosen = self.inherit(remembered, asked, {})
         if chosen.sandbox not in self.sandboxes:
             raise InvalidParams(
-                f'The sandbox "{one_line(chosen.sandbox)}" is not allowed. Use one of: {", ".join(self.sandboxes)}. '
-                "Only the operator can raise that limit, with --sandbox."
+                say("sandbox_refused", name=one_line(chosen.sandbox), choices=", ".join(self.sandboxes))
             )
         if chosen.network == "on" and not self.allow_network:
-            raise InvalidParams(
-                "The network is not allowed. Send the task without /network on, or have the operator start the "
-                "bridge with --allow-network."
-            )
+            raise InvalidParams(say("network_refused"))
         for name, value in asdict(chosen).items():
             if OPTIONS[name].choices and value and value not in OPTIONS[name].choices:
                 raise InvalidParams(
-                    f'There is no {name} "{one_line(value)}". Use one of: {", ".join(self.choices(name))}.'
+                    say("no_such_choice", option=name, name=one_line(value), choices=", ".join(self.choices(name)))
                 )
         if asked.get("model") and not _MODEL.fullmatch(asked["model"]):
-            raise InvalidParams(
-                f'"{one_line(chosen.model)}" is not a model name. Put the name alone on the /model line.'
-            )
+            raise InvalidParams(say("bad_model", name=one_line(chosen.model)))
         return replace(chosen, workspace=str(self._workspace(chosen.workspace)))
 
     def _default_model(self, agent: str) -> str:
         return self.defaults.model if agent == self.defaults.agent else ""
 
     def _workspace(self, name: str) -> Path:
-        allowed = (
-            f"Allowed: {', '.join(map(str, self.roots))}, and the folders inside. Start the message with a line "
-            "/workspace PATH that names one, or have the operator add --allow-workspace DIR."
-        )
+        allowed = say("workspaces_allowed", folders=", ".join(map(str, self.roots)))
         path = self.inside(self.roots[0], name, self.roots)
         if path is None:
-            raise InvalidParams(f"The workspace {one_line(name, 300)} is outside the allowed folders. {allowed}")
+            raise InvalidParams(f"{say('workspace_outside', name=one_line(name, 300))} {allowed}")
         if not os.path.isdir(path):
-            raise InvalidParams(f"The workspace {one_line(name, 300)} is not an existing folder. {allowed}")
+            raise InvalidParams(f"{say('workspace_missing', name=one_line(name, 300))} {allowed}")
         return path
 
     @staticmethod

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hermes_codex.core.sentences import say
 from hermes_codex.text import clock_time
 
 USAGE_LIMIT, LAUNCH_FAILED = "usage_limit", "launch_failed"
@@ -62,8 +63,8 @@ def pause_words(wait: Wait, agent: str) -> str:
     """What a running task is waiting for, and until when. `agent` is the name to show."""
     until = clock_time(wait.until)
     if wait.reason == USAGE_LIMIT:
-        return f"Paused at {agent}'s usage limit until {until}. It then goes on by itself, in the same thread."
-    return f"Waiting until {until} to try again. {wait.cause}"
+        return say("paused", agent=agent, until=until)
+    return f"{say('waiting', until=until)} {wait.cause}"
 
 
 def hold_words(wait: Wait, agent: str) -> str:
@@ -75,5 +76,5 @@ def hold_words(wait: Wait, agent: str) -> str:
             f"That is past --limit-wait, so the queue is tried again at {until}."
         )
     if wait.reason == USAGE_LIMIT:
-        return f"Held at {agent}'s usage limit until {until}. It then starts by itself."
-    return f"Held until {until} at the latest, since an earlier task failed as this one would. {wait.cause}".strip()
+        return say("held_at_limit", agent=agent, until=until)
+    return f"{say('held', until=until)} {wait.cause}".strip()

@@ -7,27 +7,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hermes_codex.core.confinement import MEND_SANDBOX
+from hermes_codex.core.sentences import SENTENCES, say
 from hermes_codex.core.waiting import THREAD_GONE, Failure
 from hermes_codex.redact import redact
 from hermes_codex.text import clip, clock_time
 
-_GO_ON = "ask on the same context to go on"
-ADVICE = {
-    "not_logged_in": "{agent} is not logged in, or its key was refused. {log_in}, then send the task again.",
-    "rate_limited": f"The model's rate or usage limit was reached. Wait{{until}}, then {_GO_ON}.",
-    "no_credit": f"Waiting will not help: the account has no credit. Add some, or log in to another, then {_GO_ON}.",
-    "spend_cap": f"Waiting will not help: the account has reached its spending cap. Have it raised, then {_GO_ON}.",
-    "not_in_plan": "The account's plan does not include {agent}. Change the plan or the account, then send it again.",
-    "model_unavailable": "That model does not exist, or is not in the account's plan. Send the task again with a "
-    "line /model NAME, or /model default: the context remembers the model.",
-    "provider_error": f"The model's provider is overloaded or failed. Wait a minute, then {_GO_ON}. "
-    "/model NAME tries another model.",
-    THREAD_GONE: "Its thread is gone. Send a message on the same context to go on in a new one.",
-    "context_full": "This thread is full. Go on in a new context, or rotate the workstream.",
-    "prompt_too_long": "Put the long part in a file and name that file instead.",
-    "sandbox_failed": f"The sandbox cannot start, so nothing was run. {MEND_SANDBOX}",
-    "agent_error": "The bridge does not know this failure. If its text names a setting, correct that. Otherwise "
-    f"{_GO_ON}, and if it comes again run `hermes-codex-bridge doctor --live`.",
+_ACCOUNT = ("not_logged_in", "rate_limited", "no_credit", "spend_cap", "not_in_plan", "model_unavailable")
+_TURN = ("provider_error", THREAD_GONE, "context_full", "prompt_too_long", "agent_error")
+ADVICE = {reason: SENTENCES[reason] for reason in (*_ACCOUNT, *_TURN)} | {
+    "sandbox_failed": f"The sandbox cannot start, so nothing was run. {MEND_SANDBOX}"
 }
 
 
@@ -54,5 +42,5 @@ def failure_of(
     is_usage_limit = sign.is_usage_limit or (sign.passes_at_reset and resets_at > 0)
     until = f" until {clock_time(resets_at)}" if resets_at else ""
     advice = sign.advice or ADVICE.get(sign.reason, "").format(agent=agent, log_in=log_in, until=until)
-    said = redact(clip(message.strip(), 2_000))  # here, since waits and holds repeat it too
-    return Failure(sign.reason, f"{agent} failed: {said}\n{advice}".strip(), resets_at, is_usage_limit)
+    said = say("failed", agent=agent) + redact(clip(message.strip(), 2_000))  # waits and holds repeat it too
+    return Failure(sign.reason, f"{said}\n{advice}".strip(), resets_at, is_usage_limit)

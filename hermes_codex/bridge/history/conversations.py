@@ -13,7 +13,7 @@ from hermes_codex.bridge.history.page_facts import Marks, mark_of
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import State
 from hermes_codex.files import Json
-from hermes_codex.store.index import among, row_of
+from hermes_codex.store.index import PAGE_ROWS, among, row_of
 
 OPENING_ROWS = 5  # how far into a conversation to look for a prompt that is more than a greeting
 
@@ -43,13 +43,15 @@ class ConversationList:
         self._ledger, self._index = ledger, ledger.store.index
 
     def page(self, wanted: Filter, before: int | None, limit: int, *, only_noise: bool = False) -> GroupPage:
-        """One page of conversations, the unfinished all first. One with older tasks too can come again later."""
+        """One page of conversations, the unfinished all first. Each is on one page only."""
         live, pages = self._ledger.live(), self._marks()
         noise = _noise(pages, {mark_of(task.conversation) for task in live}) if only_noise or wanted.is_blank else set()
         latest: dict[int, Json] = {}
-        for row in sorted(wanted.live_rows(live) if before is None and not only_noise else [], key=_urgency):
+        for row in sorted([] if only_noise else wanted.live_rows(live), key=_urgency):
             latest.setdefault(mark_of(row["conversation"]), row)
         passed = set(latest) | (set() if only_noise else noise)
+        if before is not None:
+            latest, passed = {}, passed | (set() if only_noise else self._listed_since(wanted, before, pages))
 
         def nothing_new(page: int) -> bool:
             marks = pages.get(page, Marks((), ()))
@@ -97,6 +99,17 @@ class ConversationList:
 
     def _marks(self) -> dict[int, Marks]:
         return {page: self._index.summary(page, page_facts.marks) for page in self._index.pages()}
+
+    def _listed_since(self, wanted: Filter, number: int, pages: dict[int, Marks]) -> set[int]:
+        """The marks of the conversations that have a chosen row with this number or a higher one."""
+        first, keys = number // PAGE_ROWS, set[str]()
+        whole = {page for page in pages if page > first} if wanted.is_blank else set()
+        rest = (page for page in wanted.pages(self._index, None) if page >= first and page not in whole)
+        for page in rest:
+            newer = [("n", number.__le__)] if page == first else []
+            # The last condition notes each key and takes no row, so none is parsed.
+            next(self._index.select([*wanted.conditions(), *newer, ("conversation", keys.add)], [page]), None)
+        return set(map(mark_of, keys)).union(*(pages[page].rows for page in whole))
 
     def _groups(self, latest: dict[int, Json], pages: dict[int, Marks]) -> list[Group]:
         wanted = set(latest)

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.page_facts import mark_of
+from hermes_codex.bridge.history.shown_text import without_escapes
 from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction
 from hermes_codex.errors import Conflict, SetupError
 from hermes_codex.executors import launcher
@@ -52,6 +54,8 @@ class Deleted:
     tasks: int = 0
     threads: list[str] = field(default_factory=list)
     kept_threads: dict[str, str] = field(default_factory=dict)  # with the reason
+    in_use: list[str] = field(default_factory=list)  # those kept threads that the bridge did not try to remove
+    emptied: list[str] = field(default_factory=list)  # the conversations that have no call left
 
 
 class Deletion:
@@ -74,7 +78,7 @@ class Deletion:
         for key, group in grouped.items():
             staying = max(sizes[key] - len(group), 0) + sum(task.conversation == key for task in live)
             threads = [] if staying else sorted(self._threads_of(key, group) & on_disk)
-            title = min(group, key=lambda row: (row["probe"], row["created"]))["title"]
+            title = without_escapes(min(group, key=lambda row: (row["probe"], row["created"]))["title"])
             latest = max(row["created"] for row in group)
             to_delete.append(ToDelete(key, title, latest, [row["id"] for row in group], staying, threads))
         unfinished = sum(task.conversation in conversations or task.id in task_ids for task in live)
@@ -89,10 +93,13 @@ class Deletion:
         for start in range(0, len(known), BATCH):
             self._ledger.delete(known[start : start + BATCH])
 
-        grouped, removable = _by_conversation(rows), set()
-        for key, size in self._conversations.sizes(grouped).items():
-            removable |= set() if size else self._forget(key, grouped[key])
-        deleted = Deleted(len(rows))
+        deleted, grouped, removable = Deleted(len(rows)), _by_conversation(rows), set()
+        for key in (key for key, size in self._conversations.sizes(grouped).items() if not size):
+            own = self._threads_of(key, grouped[key])
+            if self._ledger.forget_conversation(key):  # a message may have come meanwhile
+                deleted.emptied.append(key)
+                removable |= own
+        deleted.in_use = [thread for thread in threads if thread not in removable]
         for thread in threads:
             in_use = "Its conversation still has calls, or the bridge did not make it."
             if problem := self._remove_thread(thread) if thread in removable else in_use:
@@ -100,11 +107,6 @@ class Deletion:
             else:
                 deleted.threads.append(thread)
         return deleted
-
-    def _forget(self, key: str, rows: list[Json]) -> set[str]:
-        """Remove an emptied conversation's record, and return the threads that nothing will resume now."""
-        threads = self._threads_of(key, rows)
-        return threads if self._ledger.forget_conversation(key) else set()  # a message may have come meanwhile
 
     def _threads_of(self, key: str, rows: list[Json]) -> set[str]:
         ours = (row for row in rows if row["direction"] == Direction.OUTBOUND and row["agent"] == "codex")
@@ -123,7 +125,7 @@ class Deletion:
         if answer.returncode == 0:
             return ""
         said = (answer.stderr.strip().splitlines() or [f"exit code {answer.returncode}"])[-1]
-        return f"Codex refused ({one_line(redact(said), 300)}). Another program may have the thread open."
+        return say("thread_kept", said=one_line(redact(said), 300))
 
 
 def _is_among(row: Json, probes: set[int]) -> bool:

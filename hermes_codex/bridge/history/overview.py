@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 
 from hermes_codex.bridge.history import page_facts
 from hermes_codex.bridge.history.page_facts import Activity
@@ -29,16 +30,23 @@ def run_time(ledger: Ledger) -> tuple[int, float]:
 
 def activity(ledger: Ledger, now: float) -> Activity:
     """Calls, failures and tokens over time, for at least the last WINDOW."""
+    index = ledger.store.index
+    return _added_up(ledger, now - WINDOW, page_facts.SLOT, lambda page: index.summary(page, page_facts.activity))
+
+
+def last_day(ledger: Ledger, now: float) -> Activity:
+    """The same by the minute, for at least the last 24 hours. It is too large to keep for each page."""
+    return _added_up(ledger, now - 86_460, 60, lambda page: page_facts.activity(ledger.store.index, page, 60))
+
+
+def _added_up(ledger: Ledger, since: float, width: int, part_of: Callable[[int], Activity]) -> Activity:
     index, total = ledger.store.index, Activity()
     for task in ledger.live():
-        total.add(int(task.created), False, 0)
+        total.add(int(task.created), False, 0, width)
     for page in index.pages():
-        if index.summary(page, page_facts.span)[1] < now - WINDOW:
+        if index.summary(page, page_facts.span)[1] < since:
             break  # pages are in finishing order, so the rest are older still
-        part = index.summary(page, page_facts.activity)
-        total.calls.update(part.calls)
-        total.failed.update(part.failed)
-        total.tokens.update(part.tokens)
+        total.update(part_of(page))
     return total
 
 

@@ -33,11 +33,16 @@ class Activity:
     failed: Counter[int] = field(default_factory=Counter)
     tokens: Counter[int] = field(default_factory=Counter)
 
-    def add(self, created: int, failed: bool, tokens: int) -> None:
-        slot = created // SLOT * SLOT
+    def add(self, created: int, failed: bool, tokens: int, width: int = SLOT) -> None:
+        slot = created // width * width
         self.calls[slot] += 1
         self.failed[slot] += failed
         self.tokens[slot] += tokens
+
+    def update(self, other: Activity) -> None:
+        self.calls.update(other.calls)
+        self.failed.update(other.failed)
+        self.tokens.update(other.tokens)
 
 
 def mark_of(conversation: str) -> int:
@@ -69,11 +74,11 @@ def run_time(index: Index, page: int) -> tuple[int, float]:
     return len(runs), sum(runs)
 
 
-def activity(index: Index, page: int) -> Activity:
-    """The page's calls, failures and tokens over time."""
+def activity(index: Index, page: int, width: int = SLOT) -> Activity:
+    """The page's calls, failures and tokens, in slots of `width` seconds."""
     found = Activity()
     for created, state, tokens in zip(*index.columns(page, "created", "state", "tokens"), strict=True):
-        found.add(int(created), state == State.FAILED, tokens)
+        found.add(int(created), state == State.FAILED, tokens, width)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Looks through whole prompts and answers, newest first, for as long as someone takes the results."""
+"""Looks through prompts and all that an agent said, newest first, for as long as someone takes the results."""
 
 from __future__ import annotations
 
@@ -7,13 +7,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hermes_codex.bridge.history.filters import Filter
+from hermes_codex.bridge.history.shown_text import without_escapes, without_markup
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import Task
+from hermes_codex.core.workstream import workstream_name
 from hermes_codex.files import Json
 from hermes_codex.jsonrpc import encode
 from hermes_codex.text import one_line
 
 LEAD, EXCERPT = 30, 160  # characters before the match, and in all
+_SHORTEST_ID = 8  # a shorter word, such as 42, is a piece of many ids by chance
+_MARKUP = b"*_`~\\[]!"
+_HIDDEN = re.compile(rb"\(https?://|u001b")  # a link's address or a terminal's code, which may lie inside a word
 
 
 @dataclass(frozen=True)
@@ -24,25 +29,50 @@ class Examined:
     excerpt: str | None  # None unless the task holds every word
 
 
-def search(ledger: Ledger, text: str, wanted: Filter, before: int | None) -> Iterator[Examined]:
-    """Yields each task as it is searched for the words of `text`. With the misses too, the caller can show progress."""
+def search(ledger: Ledger, text: str, wanted: Filter, before: int | None, after: int = -1) -> Iterator[Examined]:
+    """Yields each task as it is searched for the words of `text`. With the misses too, the caller can show progress.
+
+    It ends at the finished row whose number is `after`.
+    """
     words = text.split()
-    spelled = [encode(word)[1:-1].decode().casefold() for word in words]  # as a record spells them
+    spelled = [_bare(encode(word)[1:-1]) for word in words]  # as a record spells them
     for row in wanted.rows(ledger, before):
-        record = ledger.store.raw(row["id"]).decode("utf-8", "replace").casefold() if "n" in row else None
-        tasks = ledger.find([row["id"]]) if record is None or all(word in record for word in spelled) else []
+        if row.get("n", after + 1) <= after:
+            return
+        tasks = ledger.find([row["id"]]) if "n" not in row or _may_hold(ledger.store.raw(row["id"]), spelled) else []
         yield Examined(row, _excerpt(tasks[0], words) if tasks else None)
 
 
+def _may_hold(record: bytes, spelled: Sequence[str]) -> bool:
+    """False if a task cannot match, which is told without parsing its record."""
+    bare = _bare(record)
+    return all(word in bare for word in spelled) or bool(_HIDDEN.search(record))
+
+
+def _bare(data: bytes) -> str:
+    return data.translate(None, _MARKUP).decode("utf-8", "replace").casefold()
+
+
 def _excerpt(task: Task, words: Sequence[str]) -> str | None:
-    text = "\n".join([task.prompt, task.answer, task.status, task.context_id, task.id, task.session_id])
+    said = [event.text for event in task.timeline() if event.role == "assistant"][::-1]  # the answer first
+    shown = "\n".join([without_escapes(task.prompt), *map(without_markup, said), without_escapes(task.status)])
+    named = [name for word in words for name in _names_matching(task, word.casefold())]
+    text = "\n".join([shown, *named, *map(without_escapes, said)])  # as written too, for a pasted piece or an address
     folded = text.casefold()
     if not all(word.casefold() in folded for word in words):
         return None
     # The list shows the title anyway, so a match past it says more.
     first = re.compile(re.escape(words[0]), re.IGNORECASE)
-    found = first.search(text, len(task.title)) or first.search(text)
+    found = first.search(text, len(task.title), len(shown)) or first.search(text)
     at = found.start() if found else 0
     line_start, line_end = text.rfind("\n", 0, at) + 1, (text + "\n").index("\n", at)
     start = max(at - LEAD, line_start)
     return "…" * (start > line_start) + one_line(text[start : min(start + 2 * EXCERPT, line_end)], EXCERPT)
+
+
+def _names_matching(task: Task, word: str) -> list[str]:
+    """The task's ids that `word` is the whole of, or a long enough piece of."""
+    names = (task.context_id, workstream_name(task.context_id)[0], task.id, task.session_id)
+    return [
+        name for name in names if word == name.casefold() or (len(word) >= _SHORTEST_ID and word in name.casefold())
+    ]

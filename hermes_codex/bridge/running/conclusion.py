@@ -12,6 +12,7 @@ from hermes_codex.bridge.running import outcome, receipts
 from hermes_codex.bridge.running.outcome import Outcome
 from hermes_codex.bridge.running.watcher import Reading, Watcher
 from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, PASSING, Failure
 from hermes_codex.executors.base import Report
@@ -19,7 +20,7 @@ from hermes_codex.runs.attempt import Exit, Spec
 from hermes_codex.settings import Settings
 from hermes_codex.text import count, duration
 
-_PART_DONE = "An earlier attempt may have done part of the work, so check the workspace before you send it again."
+_PART_DONE = say("part_done")
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,9 @@ def _with_history(result: Outcome, task: Task, failure: Failure | None, settings
     if task.run.began and "Nothing was run" in result.status:
         lines = [result.status.replace("Nothing was run", "Its last attempt ran nothing"), _PART_DONE]
     if failure and failure.is_usage_limit and settings.limit_wait:
-        lines.append(f"That is past the {duration(settings.limit_wait)} that a task may wait (--limit-wait).")
+        lines.append(say("past_limit_wait", limit=duration(settings.limit_wait)))
     elif result.reason in PASSING and task.run.retries:
-        lines.append(f"The bridge waited and tried again {count(task.run.retries, 'time')}.")
+        lines.append(say("retried", times=count(task.run.retries, "time")))
     with contextlib.suppress(OSError):
         if result.reason in ("crashed", "lost") and shutil.disk_usage(settings.state.runs).free < 2**20:
             lines.append(f"The likely cause: the disk of {settings.state.runs} is full.")
@@ -115,7 +116,7 @@ def _receipt(
     # The last pause is stored as it was planned, and "try now" or a cancel may have cut it short.
     last_ran = sum(ended - one.attempt.started_at for one in worked if one.attempt.number > task.run.settled)
     if paused := min(task.run.paused, max(receipt.run_seconds - task.run.worked - last_ran, 0)):
-        caveat = f"It paused for {duration(paused)} at a usage limit, so edits by others in that time are included."
+        caveat = say("edits_in_pause", time=duration(paused))
         receipt = replace(
             receipt, run_seconds=round(receipt.run_seconds - paused, 3), caveats=(*receipt.caveats, caveat)
         )

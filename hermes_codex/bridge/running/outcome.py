@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hermes_codex.core.confinement import surprises
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import State, Task
 from hermes_codex.executors.base import Failure, Report
 from hermes_codex.redact import redact
 from hermes_codex.runs.attempt import Exit, Spec
 from hermes_codex.text import clip, duration, one_line
 
-_GO_ON = "It was not run again, since it may have done part of the work. To go on, send a message on the same context."
+_GO_ON = say("go_on")
 
 
 @dataclass(frozen=True)
@@ -29,28 +30,25 @@ def outcome_of(task: Task, spec: Spec, report: Report, ending: Exit, said: Failu
     if report.succeeded:  # even if a cancel or the deadline came at the last moment: an answer is never dropped
         return Outcome(State.COMPLETED, report.answer)
     if ending.stopped == "cancel" and not report.ended:
-        when = "was stopped" if report.began else "had not started"
-        return Outcome(State.CANCELED, reason="canceled", status=f"Canceled on request. {task.agent_name} {when}.")
+        words = say("canceled_running" if report.began else "canceled_unstarted", agent=task.agent_name)
+        return Outcome(State.CANCELED, reason="canceled", status=words)
     failure = (
         said
         if said and (report.ended or ending.stopped in ("", "launch"))
         else _unexplained(task, spec, report, ending, stderr)
     )
-    last_words = f"\nIts last message: {clip(report.answer, 2_000)}" if report.answer else ""
+    last_words = f"\n{say('last_message')}{clip(report.answer, 2_000)}" if report.answer else ""
     return Outcome(State.FAILED, reason=failure.reason, status=redact(failure.text) + last_words)
 
 
 def notices_for(task: Task, spec: Spec, report: Report) -> tuple[str, ...]:
     notices = [*task.notices, *spec.notes, *surprises(task.options, report.hindsight.in_force)]
     if thread_replaced(spec, report):
-        notices.append(
-            f"The earlier {task.agent_name} thread of this conversation is gone or damaged, so this ran in a new one, "
-            "which knows at most a short digest of the last exchanges."
-        )
+        notices.append(say("thread_replaced", agent=task.agent_name))
     if task.compact_first:
-        notices.append(f"This session had grown large, so {task.agent_name} was asked to compact it first.")
+        notices.append(say("compacted", agent=task.agent_name))
     if report.succeeded and not report.answer.strip():
-        notices.append(f"{task.agent_name} finished without a final message. Ask on the same context what it did.")
+        notices.append(say("no_answer", agent=task.agent_name))
     return tuple(notices)
 
 
@@ -61,20 +59,19 @@ def thread_replaced(spec: Spec, report: Report) -> bool:
 
 def _unexplained(task: Task, spec: Spec, report: Report, ending: Exit, stderr: str) -> Failure:
     agent = task.agent_name
-    last_error = f" Its last error: {one_line(report.error, 1_000)}" if report.error else ""
+    last_error = f" {say('last_error')}{one_line(report.error, 1_000)}" if report.error else ""
     if ending.stopped == "timeout":
-        limit = f"{agent} was stopped at its time limit of {duration(spec.timeout)} (--codex-timeout)."
+        limit = say("timeout", agent=agent, limit=duration(spec.timeout))
         return Failure("timeout", f"{limit}{last_error}\n{_GO_ON}")
     if ending.stopped == "output":
-        return Failure("output_limit", f"{agent} was stopped because it printed without end.\n{_GO_ON}")
+        return Failure("output_limit", f"{say('output_limit', agent=agent)}\n{_GO_ON}")
     if ending.stopped:
-        died = f"The process running {agent} died before it answered: it was killed, or the machine went down."
+        died = say("lost", agent=agent)
         return Failure("lost", f"{died}{last_error}\n{_GO_ON}")
-    how = (
-        f"was killed by signal {-ending.code}" if ending.code and ending.code < 0 else f"exited with code {ending.code}"
-    )
+    was_killed = ending.code and ending.code < 0
+    how = say("killed" if was_killed else "exited", agent=agent, status=ending.code, signal=-(ending.code or 0))
     # Once it has begun, stderr is mostly warnings that have nothing to do with its end.
     lines = [line for line in stderr.splitlines() if line.strip() and not line.startswith(("WARNING", "- "))]
-    printed = f" It last printed: {one_line(' '.join(lines[-3:]), 600)}" if lines else ""
-    next_step = _GO_ON if report.began else f"Check that {agent} works in a terminal, then send the task again."
-    return Failure("crashed", f"{agent} {how} before it answered.{last_error or printed}\n{next_step}")
+    printed = f" {say('last_printed')}{one_line(' '.join(lines[-3:]), 600)}" if lines else ""
+    next_step = _GO_ON if report.began else say("check_agent", agent=agent)
+    return Failure("crashed", f"{how}{last_error or printed}\n{next_step}")

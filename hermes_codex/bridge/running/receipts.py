@@ -11,6 +11,7 @@ from hermes_codex.changes.measure import measure_changes, record_before
 from hermes_codex.core import confinement
 from hermes_codex.core.options import Policy
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Task
 from hermes_codex.executors.base import Report
 from hermes_codex.text import duration
@@ -35,10 +36,10 @@ def mark_shared(run_folder: Path) -> None:
 def write(task: Task, run_folder: Path, report: Report, tokens: dict[str, int], ended: float) -> Receipt:
     caveats = []
     if (delay := time.time() - ended) > LATE:
-        caveats.append(f"Measured {duration(delay)} after the run ended, so later edits may be included.")
+        caveats.append(say("measured_late", delay=duration(delay)))
     changes = measure_changes(Path(task.options.workspace), run_folder / "before", sorted(report.patched))
     if (run_folder / "shared").exists():
-        caveats.append("Another run shared this folder, so some changes may be its work.")
+        caveats.append(say("shared_folder"))
     commands, started = tuple(report.commands.values()), task.started or task.created
     return Receipt(
         changes,

@@ -9,6 +9,7 @@ from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.deletion import MAX_TASKS, Deletion
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.options import OPTION_NAMES
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, Task
 from hermes_codex.errors import Conflict
 from hermes_codex.files import Json
@@ -33,9 +34,7 @@ class Actions:
     def run_again(self, request: Request, task_id: str) -> Response:
         task = self._run_by_us(task_id)
         if task.attachments:
-            raise Conflict(
-                "This call had attachments, which are not kept. Send it as a new task, and attach them again."
-            )
+            raise Conflict(say("not_repeatable"))
         usual = self._bridge.settings.policy.defaults  # an imported task has few options
         options = {name: value for name, value in asdict(task.options).items() if value or not getattr(usual, name)}
         options |= {"model": task.options.model}

@@ -5,19 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Generator, Iterable
 
+from hermes_codex.bridge.history.shown_text import fenced_lines, without_escapes
 from hermes_codex.core.task import Task
 from hermes_codex.files import Json
 from hermes_codex.jsonrpc import encode
 from hermes_codex.store.index import row_of
-from hermes_codex.text import iso_time
-from hermes_codex.web.dashboard.shapes import write_event, write_row
+from hermes_codex.text import iso_time, printable
+from hermes_codex.web.dashboard.shapes import write_row
 from hermes_codex.web.task_routes import write_detail
 
 
 def as_json(opening: Json, tasks: Iterable[Task]) -> Generator[bytes, None, None]:
     yield encode({"title": opening["title"], "context_id": opening["context_id"]})[:-1] + b',"calls":[\n'
     for number, task in enumerate(tasks):
-        events = [write_event(event) | {"at": iso_time(event.at)} for event in task.timeline()]
+        events = [vars(event) | {"role": event.role, "at": iso_time(event.at)} for event in task.timeline()]
         yield b",\n" * bool(number) + encode(write_detail(task) | {"events": events, "diff": task.diff})
     yield b"\n]}\n"
 
@@ -41,9 +42,11 @@ def _blocks(task: Task) -> list[str]:
         f"$ {event.text}\n{event.output}".rstrip() + (f"\n[exit code {event.exit_code}]" if event.exit_code else "")
         for event in commands
     )
+    messages = [event.text for event in task.events if event.kind == "message" and event.text != task.answer]
     sections = {
+        "Messages": "\n\n---\n\n".join(map(_contained, messages)),
         "Commands": transcript and _fenced(transcript),
-        "Answer": task.answer,
+        "Answer": _contained(task.answer),
         "Outcome": task.status and _fenced(task.status),
         "Notes": task.footnote() and _fenced(task.footnote()),
         "Diff": task.diff and _fenced(task.diff, "diff"),
@@ -51,10 +54,21 @@ def _blocks(task: Task) -> list[str]:
     return blocks + [f"### {heading}\n\n{body}" for heading, body in sections.items() if body]
 
 
+def _contained(markdown: str) -> str:
+    """An agent's Markdown, made to end where it ends: an open block of code or of HTML would swallow what follows."""
+    lines = fenced_lines(_clean(markdown).rstrip())
+    return "\n".join(line if within else re.sub(r"^( {0,3})<(?!https?:)", r"\1\\<", line) for line, within in lines)
+
+
+def _clean(text: str) -> str:
+    return printable(without_escapes(text))
+
+
 def _fenced(text: str, language: str = "text") -> str:
+    text = _clean(text)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>&#|~]", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\`*_\[\]<>&#|~]", r"\\\g<0>", _clean(" ".join(text.split())))

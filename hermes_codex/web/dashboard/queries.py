@@ -5,21 +5,24 @@ from __future__ import annotations
 import functools
 import itertools
 import time
+from collections import deque
 from collections.abc import Iterator
 
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history import overview
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.search import search
+from hermes_codex.changes.patches import by_file
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import AGENTS
+from hermes_codex.core.task import OPERATOR
 from hermes_codex.errors import InvalidParams, NotFound
 from hermes_codex.executors.codex_home import CodexHome
 from hermes_codex.files import Json
 from hermes_codex.settings import codex_home
 from hermes_codex.web.dashboard import export, stream
 from hermes_codex.web.dashboard.reading import checked_key, read_filter
-from hermes_codex.web.dashboard.shapes import write_call, write_group, write_row
+from hermes_codex.web.dashboard.shapes import write_activity, write_call, write_group, write_row
 from hermes_codex.web.http.messages import EVENT_STREAM, JSON_TYPE, Request, Response, json_response
 
 CONVERSATIONS, MAX_CONVERSATIONS = 40, 200
@@ -43,16 +46,20 @@ class Queries:
         found = {"workspaces": overview.workspaces(self._ledger), "sandboxes": policy.sandboxes, "agents": AGENTS}
         return json_response(found | {"options": options})
 
+    def forecast(self, request: Request) -> Response:
+        """The options that a new task on a context gets if it chooses none."""
+        contexts = self._bridge.contexts
+        with contexts.lock:
+            return json_response(vars(contexts.place(OPERATOR, request.query.get("context", ""), {}).options))
+
     def overview(self, request: Request) -> Response:
-        tally, activity = overview.tally(self._ledger), overview.activity(self._ledger, time.time())
+        tally, now = overview.tally(self._ledger), time.time()
         finished = itertools.islice(self._ledger.store.index.rows(), RECENT)
         return json_response(
             {
                 "tally": [{"direction": way, "state": state, "calls": calls} for (way, state), calls in tally.items()],
-                "activity": [
-                    {"at": slot, "calls": calls, "failed": activity.failed[slot], "tokens": activity.tokens[slot]}
-                    for slot, calls in activity.calls.items()
-                ],
+                "activity": write_activity(overview.activity(self._ledger, now)),
+                "minutes": write_activity(overview.last_day(self._ledger, now)),
                 "recent": [write_row(row) for row in finished],
             }
         )
@@ -67,14 +74,18 @@ class Queries:
         return json_response({"conversations": groups, "next": page.next, "noise": page.noise})
 
     def conversation(self, request: Request, key: str) -> Response:
-        """The latest calls; or if the one named by `call` is older, those that lead up to it."""
+        """The latest calls; or if the one named by `call` is older, those that lead up to it.
+
+        `later` is then the call to name for the next few.
+        """
         rows = self._conversations.rows(checked_key(key), request.optional_number("before"))
         page = _take_page(rows)
         if not page:  # no error: a page that has the conversation open asks again after each deletion
             return json_response({"conversation": None, "calls": [], "next": None, "newer": False})
         latest, wanted = page[0], request.query.get("call")
+        later = None
         if wanted and all(row["id"] != wanted for row in page):
-            page = _take_page(itertools.dropwhile(lambda row: row["id"] != wanted, rows)) or page
+            page, later = _page_ending_at(wanted, itertools.chain(page, rows)) or (page, None)
         oldest = page[-1].get("n")
         has_older = oldest is not None and next(self._conversations.rows(key, oldest), None)
         return json_response(
@@ -84,9 +95,14 @@ class Queries:
                     write_call(task) | {"n": row.get("n")} for row in page for task in self._ledger.find([row["id"]])
                 ],
                 "next": oldest if has_older else None,
-                "newer": page[0] is not latest,
+                "newer": later is not None,
+                "later": later,
             }
         )
+
+    def diff(self, request: Request, task_id: str) -> Response:
+        """Pairs of a changed file's path and its part of the diff."""
+        return json_response({"files": list(by_file(self._ledger.get(task_id).diff or "").items())})
 
     def export(self, request: Request, key: str) -> Response:
         writers = {"markdown": (export.as_markdown, "text/markdown"), "json": (export.as_json, JSON_TYPE)}
@@ -106,11 +122,23 @@ class Queries:
         text = request.query.get("q", "").strip()
         if not 0 < len(text) <= MAX_QUERY:
             raise InvalidParams(f"Search for 1 to {MAX_QUERY} characters.")
-        examined = search(self._ledger, text, read_filter(request, self._threads), request.optional_number("before"))
-        return Response(stream.results(examined), content_type=EVENT_STREAM)
+        wanted, before = read_filter(request, self._threads), request.optional_number("before")
+        newest = next(self._ledger.store.index.select([]), {"n": -1})["n"]
+        examined = search(self._ledger, text, wanted, before, request.number("after", -1, -1, 2**62))
+        return Response(stream.results(examined, newest), content_type=EVENT_STREAM)
 
     def changes(self, request: Request) -> Response:
         return Response(stream.changes(self._bridge), content_type=EVENT_STREAM)
+
+
+def _page_ending_at(task_id: str, rows: Iterator[Json]) -> tuple[list[Json], str] | None:
+    """The page that ends at this task, which is not the first of `rows`, and the id that ends the next page."""
+    passed: deque[str] = deque(maxlen=CALLS)
+    for row in rows:
+        if row["id"] == task_id:
+            return _take_page(itertools.chain([row], rows)), passed[0]
+        passed.append(row["id"])
+    return None
 
 
 def _take_page(rows: Iterator[Json]) -> list[Json]:

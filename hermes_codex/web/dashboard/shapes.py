@@ -7,6 +7,8 @@ from collections.abc import Collection
 from hermes_codex.a2a.standard import write_receipt
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.conversations import Group
+from hermes_codex.bridge.history.page_facts import Activity
+from hermes_codex.bridge.history.shown_text import without_escapes, without_markup
 from hermes_codex.core.events import Event
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.options import AGENTS
@@ -19,6 +21,7 @@ from hermes_codex.text import one_line
 
 def write_row(row: Json) -> Json:
     """With who talked to whom. `from` is blank for the user, whom the page names in its own language."""
+    row = row | {"title": without_escapes(row["title"]), "reply": without_markup(row["reply"])}
     if row["direction"] == Direction.INBOUND and row["source"] != DELIVERY:
         return row | {"from": "Codex", "to": "Hermes"}
     sender = row["sender"] or row["owner"] or "Hermes"
@@ -33,15 +36,15 @@ def write_brief(task: Task) -> Json:
         "arrival": task.arrival,
         "heartbeat": task.heartbeat,
         "last_activity": task.last_activity,
-        "status": task.status,
+        "status": without_escapes(task.status),
         "wait": task.wait and {"reason": task.wait.reason, "until": task.wait.until, "paused": task.is_paused},
-        "doing": last and {"kind": last.kind, "text": one_line(last.text), "status": last.status},
+        "doing": last and {"kind": last.kind, "text": one_line(without_escapes(last.text)), "status": last.status},
     }
 
 
 def write_call(task: Task) -> Json:
     return write_brief(task) | {
-        "prompt": task.prompt,
+        "prompt": without_escapes(task.prompt),
         "answer": task.answer,
         "events": list(map(write_event, task.timeline()[1:])),
         "images": len(task.images),
@@ -54,7 +57,18 @@ def write_call(task: Task) -> Json:
 
 
 def write_event(event: Event) -> Json:
-    return vars(event) | {"role": event.role}
+    return vars(event) | {
+        "role": event.role,
+        "text": without_escapes(event.text),
+        "output": without_escapes(event.output),
+    }
+
+
+def write_activity(activity: Activity) -> list[Json]:
+    return [
+        {"at": slot, "calls": calls, "failed": activity.failed[slot], "tokens": activity.tokens[slot]}
+        for slot, calls in activity.calls.items()
+    ]
 
 
 def write_group(bridge: Bridge, group: Group, threads: Collection[str]) -> Json:
@@ -67,7 +81,7 @@ def write_group(bridge: Bridge, group: Group, threads: Collection[str]) -> Json:
     warnings = standing.health.warnings() if standing and not archived else {}
     return {
         "key": latest["conversation"],
-        "title": group.opening["title"],
+        "title": without_escapes(group.opening["title"]),
         "calls": group.calls,
         "latest": write_row(latest),
         "workstream": name if generation else "",

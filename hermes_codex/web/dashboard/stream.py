@@ -9,6 +9,8 @@ from collections.abc import Generator, Iterator
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.feed import Change
 from hermes_codex.bridge.history.search import Examined
+from hermes_codex.core.options import AGENTS
+from hermes_codex.core.sentences import SENTENCES
 from hermes_codex.core.task import State
 from hermes_codex.files import Json
 from hermes_codex.web.dashboard.shapes import write_brief, write_call, write_event, write_row
@@ -24,21 +26,23 @@ def changes(bridge: Bridge) -> Generator[bytes, None, None]:
     subscription, active = bridge.ledger.watch()
     with contextlib.closing(subscription):
         states = {task.id: task.state for task in active}
-        yield event_frame({"type": "hello", "active": list(map(write_brief, active))})
+        wording = {"sentences": SENTENCES, "agents": list(AGENTS.values())}
+        yield event_frame({"type": "hello", "active": list(map(write_brief, active))} | wording)
         while not subscription.dropped:
             change = subscription.next(HEARTBEAT)
             yield event_frame(_message(change, states)) if change else b":\n\n"
 
 
-def results(examined: Iterator[Examined]) -> Generator[bytes, None, None]:
-    """`next` in any message is where a search that was stopped there goes on."""
-    place: Json = {"scanned": 0, "next": None}
+def results(examined: Iterator[Examined], newest: int = -1) -> Generator[bytes, None, None]:
+    """`next` in any message is where a search that was stopped there goes on. `newest` is for a later `after`."""
+    place: Json = {"scanned": 0, "next": None, "newest": newest, "unfinished": 0}
     hits, due = 0, time.monotonic() + PROGRESS
     for one in examined:
         if hits >= MAX_HITS and place["next"] is not None:
             yield event_frame({"type": "paused"} | place)
             return
-        place = {"scanned": place["scanned"] + 1, "next": one.row.get("n")}
+        place |= {"scanned": place["scanned"] + 1, "next": one.row.get("n")}
+        place["unfinished"] += "n" not in one.row
         if one.excerpt is not None:
             hits += 1
             yield event_frame({"type": "hit", "row": write_row(one.row), "excerpt": one.excerpt} | place)

@@ -1,0 +1,101 @@
+"""The sentences that the bridge says about a task, each under a code.
+
+A record stores only the English. The dashboard gets this table, finds each sentence by its template, and words it
+again by its code: in Chinese, or in the terms of a form. So a template must end with fixed text, and may begin with
+no value but {agent}.
+"""
+
+from __future__ import annotations
+
+_GO_ON = "ask on the same context to go on"
+
+SENTENCES = {
+    # How a run ended.
+    "canceled_running": "Canceled on request. {agent} was stopped.",
+    "canceled_unstarted": "Canceled on request. {agent} had not started.",
+    "canceled_queued": "Canceled on request, before it started.",
+    "failed": "{agent} failed: ",
+    "timeout": "{agent} was stopped at its time limit of {limit} (--codex-timeout).",
+    "output_limit": "{agent} was stopped because it printed without end.",
+    "lost": "The process running {agent} died before it answered: it was killed, or the machine went down.",
+    "killed": "{agent} was killed by signal {signal} before it answered.",
+    "exited": "{agent} exited with code {status} before it answered.",
+    "last_message": "Its last message: ",
+    "last_error": "Its last error: ",
+    "last_printed": "It last printed: ",
+    "past_limit_wait": "That is past the {limit} that a task may wait (--limit-wait).",
+    "retried": "The bridge waited and tried again {times}.",
+    "stopped_reporting": "Nothing was heard of this call for {time}, so its result is unknown.",
+    "queue_full": "Rejected: the queue is full, with {tasks} waiting (--max-queue). Nothing was run. "
+    "Send it again later.",
+    # What to do about it.
+    "go_on": "It was not run again, since it may have done part of the work. "
+    "To go on, send a message on the same context.",
+    "check_agent": "Check that {agent} works in a terminal, then send the task again.",
+    "part_done": "An earlier attempt may have done part of the work, so check the workspace before you send it again.",
+    "not_logged_in": "{agent} is not logged in, or its key was refused. {log_in}, then send the task again.",
+    "rate_limited": f"The model's rate or usage limit was reached. Wait{{until}}, then {_GO_ON}.",
+    "no_credit": f"Waiting will not help: the account has no credit. Add some, or log in to another, then {_GO_ON}.",
+    "spend_cap": f"Waiting will not help: the account has reached its spending cap. Have it raised, then {_GO_ON}.",
+    "not_in_plan": "The account's plan does not include {agent}. Change the plan or the account, then send it again.",
+    "model_unavailable": "That model does not exist, or is not in the account's plan. Send the task again with a "
+    "line /model NAME, or /model default: the context remembers the model.",
+    "provider_error": f"The model's provider is overloaded or failed. Wait a minute, then {_GO_ON}. "
+    "/model NAME tries another model.",
+    "thread_gone": "Its thread is gone. Send a message on the same context to go on in a new one.",
+    "context_full": "This thread is full. Go on in a new context, or rotate the workstream.",
+    "prompt_too_long": "Put the long part in a file and name that file instead.",
+    "agent_error": "The bridge does not know this failure. If its text names a setting, correct that. Otherwise "
+    f"{_GO_ON}, and if it comes again run `hermes-codex-bridge doctor --live`.",
+    # Why it waits.
+    "paused": "Paused at {agent}'s usage limit until {until}. It then goes on by itself, in the same thread.",
+    "waiting": "Waiting until {until} to try again.",
+    "held_at_limit": "Held at {agent}'s usage limit until {until}. It then starts by itself.",
+    "held": "Held until {until} at the latest, since an earlier task failed as this one would.",
+    # Notes on a result.
+    "thread_replaced": "The earlier {agent} thread of this conversation is gone or damaged, so this ran in a new one, "
+    "which knows at most a short digest of the last exchanges.",
+    "compacted": "This session had grown large, so {agent} was asked to compact it first.",
+    "no_answer": "{agent} finished without a final message. Ask on the same context what it did.",
+    "rotated": 'Workstream "{name}" was rotated ({reason}). This is generation {number}, a new thread that knows only '
+    "a short digest of the last exchanges, so repeat what it must know.",
+    "large_thread": "This thread has {warnings}. Use a new context for the next topic.",
+    "answered": "Hermes's question was answered in call {call}.",
+    "measured_late": "Measured {delay} after the run ended, so later edits may be included.",
+    "shared_folder": "Another run shared this folder, so some changes may be its work.",
+    "edits_in_pause": "It paused for {time} at a usage limit, so edits by others in that time are included.",
+    # The sandbox.
+    "other_sandbox": "This ran in the sandbox {found}, not {asked}.",
+    "other_network": "This ran with the network {found}, not {asked}.",
+    "decided_by_agent": "The agent's own settings, or its administrator's, decided that. "
+    "`hermes-codex-bridge doctor` says more.",
+    "made_read_only": "Codex's own settings made this run read-only, so the operator must change them.",
+    "to_allow": "To allow it: ",
+    "other_folder": "/workspace PATH for another allowed folder, or ",
+    "raise_sandbox": " (the operator must first raise --sandbox)",
+    "allow_network": " (the operator must first add --allow-network)",
+    "git_read_only": "The sandbox keeps .git read-only. Commit or switch branches yourself, or allow it with {line}.",
+    "hidden_path": "That path is hidden from sandboxed runs, by the bridge or by Codex's own settings.",
+    "escalation": "It asked to leave the sandbox. For the network: {network}. To write: {writing}.",
+    "forbidden": "No option lifts that.",
+    # Why a message is refused.
+    "no_task": "The message holds no task. Put the task in a text part, below any option lines.",
+    "workspace_outside": "The workspace {name} is outside the allowed folders.",
+    "workspace_missing": "The workspace {name} is not an existing folder.",
+    "workspaces_allowed": "Allowed: {folders}, and the folders inside. Start the message with a line /workspace PATH "
+    "that names one, or have the operator add --allow-workspace DIR.",
+    "sandbox_refused": 'The sandbox "{name}" is not allowed. Use one of: {choices}. '
+    "Only the operator can raise that limit, with --sandbox.",
+    "network_refused": "The network is not allowed. Send the task without /network on, or have the operator start the "
+    "bridge with --allow-network.",
+    "no_such_choice": 'There is no {option} "{name}". Use one of: {choices}.',
+    "bad_model": '"{name}" is not a model name. Put the name alone on the /model line.',
+    "too_many_files": "A task may have {most} attachments. Nothing was run. Put the rest in its workspace.",
+    "thread_kept": "Codex refused ({said}). Another program may have the thread open.",
+    "not_repeatable": "This call had attachments, which are not kept. Send it as a new task, and attach them again.",
+}
+
+
+def say(code: str, **values: object) -> str:
+    """The sentence with this code, with its values filled in."""
+    return SENTENCES[code].format(**values)
