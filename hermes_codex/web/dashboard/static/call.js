@@ -4,11 +4,12 @@ import { askToDelete } from "./deleting.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { callLink } from "./links.js";
+import { marked } from "./marking.js";
 import { badge, button, copyButton, iconButton, notice, wordFor } from "./parts.js";
 import { doing, stall, standing } from "./progress.js";
-import { blockedView, receiptView } from "./receipt.js";
+import { blockedView, howItRan, receiptView } from "./receipt.js";
 import { askToCancel, askToRunAgain, tryNow } from "./sending.js";
-import { timelineView } from "./timeline.js";
+import { soughtIn, timelineView } from "./timeline.js";
 
 /** Why it failed, in a few words; "" if it did not. */
 export function causeOf(app, call) {
@@ -18,9 +19,18 @@ export function causeOf(app, call) {
 
 export function callView(app, view, call, separator) {
   const cause = causeOf(app, call);
+  const isLinked = app.route.call === call.id;
+  const failedInSight = cause && view.endedInSight.has(call.id); // its reader is at its end, and not at its start
   return h(
     "article",
-    { key: call.id, class: "call", "data-call": call.id, "aria-label": call.title },
+    {
+      key: call.id,
+      class: "call",
+      tabindex: -1,
+      "data-call": call.id,
+      "aria-label": call.title,
+      "aria-current": isLinked && "location",
+    },
     h(
       "div",
       { class: "call-head" },
@@ -34,10 +44,23 @@ export function callView(app, view, call, separator) {
       ),
       h("div", { class: "tools" }, tools(app, call)),
     ),
-    cause && notice("danger", h("strong", null, cause), h("p", { class: "plain" }, call.status)),
+    call.direction === "outbound" && call.workspace && howItRan(app, call),
+    cause && !failedInSight && failure(app, call, cause),
     call.receipt && blockedView(app, call.receipt),
     timelineView(app, view, call, separator, cause),
+    failedInSight && h("div", { class: "ending" }, failure(app, call, cause)),
     call.final ? call.receipt && receiptView(app, call) : pulse(app, call),
+  );
+}
+
+/** The bridge puts its advice on a line after the failure. An older record, or another program's, may have none. */
+function failure(app, call, cause) {
+  const lacksAdvice = call.direction === "outbound" && call.state === "failed" && !call.status.includes("\n");
+  return notice(
+    "danger",
+    h("strong", null, cause),
+    h("p", { class: "plain" }, marked(app.word(call.status), soughtIn(app, call))),
+    lacksAdvice && h("p", null, app.t.nextStep),
   );
 }
 
@@ -49,7 +72,6 @@ function figures(app, call) {
     waited >= 1 && t.waited(format.elapsed(waited)),
     call.tokens && t.tokens(format.compact(call.tokens)),
     call.files && t.files(call.files),
-    call.model,
     call.attachments.length && t.attached(call.attachments.join(", ")),
     call.source !== "deliver" && call.profile !== "default" && call.profile,
   ];
@@ -65,7 +87,7 @@ function tools(app, call) {
         ? button(t.runAgain, () => askToRunAgain(app, call), { symbol: "again", kind: "ghost small" })
         : button(t.cancelCall, () => askToCancel(app, call), { symbol: "stop", kind: "small" })),
     call.open_command && copyButton(app, call.open_command, t.copyOpenCommand(call.open_command), "command"),
-    copyButton(app, new URL(callLink(call), location).href, t.copyLink, "link"),
+    copyButton(app, new URL(callLink(call, {}), location).href, t.copyLink, "link"),
     call.final && iconButton("trash", t.deleteCall, () => askToDelete(app, { calls: [call.id] })),
   ];
 }

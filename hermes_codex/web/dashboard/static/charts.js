@@ -1,21 +1,28 @@
 // Three small charts, drawn by CSS alone.
 
 import { h } from "./dom.js";
+import { thisMinute } from "./format.js";
 import { button } from "./parts.js";
 
 const RANGES = {
-  hours: { bars: 24, start: (at, back) => at.setMinutes(0, 0, 0) - back * 3600_000, label: "minute" },
-  days: {
-    bars: 14,
-    start: (at, back) => +new Date(at.getFullYear(), at.getMonth(), at.getDate() - back),
-    label: "shortDay",
-  },
+  hours: { bars: lastDay, label: "minute" },
+  days: { bars: lastTwoWeeks, label: "shortDay" },
 };
 
-export function callsOverTime(app, slots) {
+/** The 24 hours that end now, a bar for each. The tiles add up the same bars. */
+export function lastDay(overview) {
+  return barsOf(overview.minutes, 24, (back) => thisMinute() - (back + 1) * 3600);
+}
+
+function lastTwoWeeks(overview) {
+  const today = new Date();
+  return barsOf(overview.activity, 14, (back) => new Date(today.getFullYear(), today.getMonth(), today.getDate() - back) / 1000);
+}
+
+export function callsOverTime(app) {
   const { t, format } = app;
   const range = RANGES[app.chartRange];
-  const bars = barsOf(slots, range);
+  const bars = range.bars(app.overview);
   const total = (name) => bars.reduce((sum, bar) => sum + bar[name], 0);
   const top = Math.max(2, Math.ceil(Math.max(...bars.map((bar) => bar.calls)) / 2) * 2);
   const describe = (bar) => t.barLabel(format[range.label](bar.at), bar.calls, bar.failed);
@@ -102,9 +109,9 @@ export function stateBar(app, count) {
   );
 }
 
-function barsOf(slots, { bars: length, start }) {
+function barsOf(slots, length, start) {
   const bars = Array.from({ length }, (_, position) => ({
-    at: start(new Date(), length - 1 - position) / 1000,
+    at: start(length - 1 - position),
     calls: 0,
     failed: 0,
     tokens: 0,

@@ -2,10 +2,11 @@
 
 import { withQuery } from "./api.js";
 import { coalesced, pagesUntil } from "./paging.js";
+import { keepInPlace } from "./scrolling.js";
 
 const MAX_EVENTS = 2000; // as many as the bridge keeps
 
-/** `anchor` is a call that must be among those loaded. `onShown` runs once they are on the page. */
+/** `anchor` is a call that must be among those loaded. `onShown` runs once they have come. */
 export function openConversation(app, key, anchor, onShown) {
   const view = {
     key,
@@ -14,6 +15,7 @@ export function openConversation(app, key, anchor, onShown) {
     calls: new Map(),
     diffs: new Map(),
     firstSteps: new Map(),
+    endedInSight: new Set(),
     floor: Infinity,
     wantsEarlier: false,
   };
@@ -24,6 +26,11 @@ export function openConversation(app, key, anchor, onShown) {
 
 export function loadEarlier(view) {
   view.wantsEarlier = true;
+  view.reload();
+}
+
+export function loadLater(view) {
+  view.anchor = view.later;
   view.reload();
 }
 
@@ -38,6 +45,7 @@ export function absorb(view, message) {
   const known = view.calls.get(call.id);
   if (call.conversation !== view.key || (known ? known.final || stage(call) < stage(known) : view.newer)) return;
   if (message.type === "moved") {
+    if (known && call.final) view.endedInSight.add(call.id);
     if (!known || stage(call) > stage(known) || call.direction === "inbound") view.calls.set(call.id, call);
   } else if (known) {
     const last = known.events.at(-1)?.seq ?? 0;
@@ -52,32 +60,35 @@ function stage(call) {
 
 /** `view.floor` is the number of the oldest call shown. Loading again goes down to it, and past it only on request. */
 async function load(app, view) {
+  const { anchor, floor, wantsEarlier } = view;
   const path = `/ui/api/conversations/${encodeURIComponent(view.key)}`;
-  const fetchPage = (before) => app.api.get(withQuery(path, before === null ? { call: view.anchor } : { before }));
-  const { floor, wantsEarlier } = view;
+  const fetchPage = (before) => app.api.get(withQuery(path, before === null ? { call: anchor } : { before }));
   Object.assign(view, { wantsEarlier: false, missed: [] }); // what comes while we wait may be newer than the answer
   try {
     const pages = await pagesUntil(fetchPage, (loaded) => loaded.at(-1).next <= floor - Number(wantsEarlier));
+    const first = wantsEarlier && app.conversation === view && document.querySelector(".call");
+    if (first) keepInPlace(app, first);
     show(view, pages, wantsEarlier ? 0 : floor);
   } catch (error) {
+    view.wantsEarlier ||= wantsEarlier; // for the next try
     if (error.status !== 404) throw error;
     view.missing = true;
   } finally {
     view.missed = null;
   }
-  if (view.onShown && app.conversation === view) app.draw(view.onShown);
+  if (app.conversation === view) view.onShown?.();
   view.onShown = null;
 }
 
 function show(view, pages, floor) {
   const { missed } = view;
-  const [{ conversation: group, newer }] = pages;
+  const [{ conversation: group, newer, later }] = pages;
   const loaded = pages.flatMap((page) => page.calls);
   const above = loaded.filter((call) => call.n === null || call.n >= floor);
   const isTrimmed = floor < Infinity && above.length > 0 && above.length < loaded.length;
   const next = isTrimmed ? floor : pages.at(-1).next;
   const calls = new Map((isTrimmed ? above : loaded).map((call) => [call.id, call]));
-  Object.assign(view, { group, missing: !group, calls, newer, next, floor: next ?? 0, missed: null });
+  Object.assign(view, { group, missing: !group, calls, newer, later, next, floor: next ?? 0, missed: null });
   if (!newer) view.anchor = null;
   for (const message of missed) absorb(view, message);
 }

@@ -1,13 +1,14 @@
 // One conversation: its heading, its calls in order, and the box to reply in.
 
 import { callView } from "./call.js";
-import { loadEarlier } from "./conversation-data.js";
+import { loadEarlier, loadLater } from "./conversation-data.js";
 import { askToDelete } from "./deleting.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
-import { LIST, conversationLink } from "./links.js";
+import { conversationLink, listLink } from "./links.js";
 import { healthWarnings, marks } from "./list.js";
-import { button, copyButton, directionChip, iconButton, moreButton, notice, titleOf } from "./parts.js";
+import { button, copyButton, directionChip, iconButton, loadProblem, moreButton, notice, titleOf } from "./parts.js";
+import { distanceToEnd, scrollToEnd } from "./scrolling.js";
 import { replyBox } from "./sending.js";
 import { daySeparators } from "./timeline.js";
 
@@ -15,16 +16,18 @@ const NEAR_END = 200; // pixels
 
 export function conversationView(app, view) {
   const { t } = app;
-  if (view.missing) {
-    return h(
+  const absent = (...content) =>
+    h(
       "div",
       { key: "missing", class: "welcome" },
-      h("h1", { tabindex: -1 }, t.missingTitle),
-      h("p", null, t.missingLead),
-      h("a", { class: "button", href: LIST }, t.allConversations),
+      content,
+      h("a", { class: "button", href: listLink() }, t.allConversations),
     );
+  if (view.missing) return absent(h("h1", { tabindex: -1 }, t.missingTitle), h("p", null, t.missingLead));
+  if (!view.group) {
+    const problem = loadProblem(app, view.reload, false);
+    return problem ? absent(problem) : h("p", { key: "loading", class: "nothing loading" }, t.loading);
   }
-  if (!view.group) return null;
   const calls = [...view.calls.values()].sort((one, other) => one.created - other.created);
   const separator = daySeparators(app);
   const warnings = healthWarnings(app, view.group);
@@ -42,16 +45,18 @@ export function conversationView(app, view) {
         { class: "column" },
         view.next !== null && moreButton(t.earlierCalls, () => loadEarlier(view)),
         calls.map((call) => [separator(call.created), callView(app, view, call, separator)]),
+        view.newer && moreButton(t.laterCalls, () => loadLater(view)),
         view.newer && h("a", { class: "button ghost wide", href: conversationLink(view.key) }, t.latestCalls),
       ),
     ),
     h(
       "div",
       { class: "conversation-foot" },
-      view.farFromEnd && button(t.toEnd, scrollToEnd, { symbol: "down", kind: "small to-end" }),
+      view.farFromEnd && button(t.toEnd, goToEnd, { symbol: "down", kind: "small to-end" }),
       h(
         "div",
         { class: "column" },
+        loadProblem(app, view.reload, true),
         app.route.call &&
           !view.calls.has(app.route.call) &&
           !app.active.has(app.route.call) &&
@@ -78,7 +83,7 @@ function heading(app, group) {
   return h(
     "div",
     { class: "conversation-head" },
-    h("a", { class: "button ghost square back", href: LIST, "aria-label": t.allConversations }, icon("back")),
+    h("a", { class: "button ghost square back", href: listLink(), "aria-label": t.allConversations }, icon("back")),
     h("h1", { tabindex: -1 }, titleOf(app, group)),
     h(
       "div",
@@ -99,18 +104,16 @@ function heading(app, group) {
 }
 
 function noteDistance(app, view) {
-  const thread = document.querySelector(".thread");
-  const far = Boolean(thread) && thread.scrollHeight - thread.scrollTop - thread.clientHeight > NEAR_END;
+  const far = distanceToEnd() > NEAR_END;
   if (far !== Boolean(view.farFromEnd)) {
     view.farFromEnd = far;
     app.draw();
   }
 }
 
-function scrollToEnd() {
-  const thread = document.querySelector(".thread");
-  thread.scrollTo(0, thread.scrollHeight);
-  thread.focus();
+function goToEnd() {
+  scrollToEnd();
+  document.querySelector(".thread").focus();
 }
 
 async function download(app, group, format) {

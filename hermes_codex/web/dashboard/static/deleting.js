@@ -2,7 +2,7 @@
 
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
-import { LIST, conversationLink } from "./links.js";
+import { conversationLink, listLink } from "./links.js";
 import { checkbox, notice, time, titleOf } from "./parts.js";
 
 /** `choice` has `conversations` (keys), `calls` (ids) or `noise`. */
@@ -45,7 +45,7 @@ function deletionDialog(app, choice, plan) {
       threads.length > 0 && checkbox(t.alsoThreads(threads.length), withThreads, (checked) => (withThreads = checked)),
     ],
     act: async () =>
-      report(app, plan, await app.api.post("/ui/api/deletion", { calls, threads: withThreads ? threads : [] })),
+      report(app, calls, await app.api.post("/ui/api/deletion", { calls, threads: withThreads ? threads : [] })),
   };
 }
 
@@ -59,27 +59,28 @@ function doomedRow(app, doomed) {
   );
 }
 
-function report(app, plan, deleted) {
+/** By what was deleted, and not by the plan: a message may have come while the dialog was open. */
+function report(app, calls, deleted) {
   const { t, route } = app;
-  const here = plan.to_delete.find((doomed) => doomed.conversation === route.key);
-  if (here && !here.staying) location.replace(LIST);
-  else if (here?.task_ids.includes(route.call)) {
+  if (deleted.emptied.includes(route.key)) location.replace(listLink());
+  else if (calls.includes(route.call)) {
     history.replaceState(null, "", conversationLink(route.key));
     route.call = null;
   }
   app.selection = null;
-  const kept = Object.entries(deleted.kept_threads);
+  const kept = Object.entries(deleted.kept_threads).filter(([thread]) => !deleted.in_use.includes(thread));
+  const told = t.deleted(deleted.tasks, deleted.threads.length) + (deleted.in_use.length ? t.threadsInUse : "");
   if (!kept.length) {
-    app.say(t.deleted(deleted.tasks, deleted.threads.length));
+    app.say(told);
     return;
   }
   openDialog(app, {
     title: t.threadsKeptTitle(kept.length),
     dismiss: t.close,
     body: () => [
-      h("p", null, t.deleted(deleted.tasks, deleted.threads.length)),
+      h("p", null, told),
       kept.map(([thread, why]) =>
-        notice("warning", h("p", null, why), h("code", null, `codex delete --force ${thread}`)),
+        notice("warning", h("p", null, app.word(why)), h("code", null, `codex delete --force ${thread}`)),
       ),
     ],
   });

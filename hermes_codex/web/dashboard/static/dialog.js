@@ -1,11 +1,12 @@
 // The one modal dialog. It holds what it was opened for, so nothing that happens behind it changes its meaning.
 
 import { h } from "./dom.js";
-import { focusHeading } from "./navigation.js";
+import { focusContent } from "./navigation.js";
 import { button, notice } from "./parts.js";
 
 /**
  * `title`, `confirm` and `dismiss` are words; `body()` gives the content; `act()` does the work.
+ * `wordings` put the bridge's refusals in this dialog's terms. A field that `body()` marks invalid gets the focus.
  * With no `act`, there is only the button that dismisses. `kind` is that of the button that confirms.
  */
 export function openDialog(app, dialog) {
@@ -23,7 +24,7 @@ export function dialogView(app) {
   const onclose = (event) => {
     if (event.target.open) return; // another has opened since
     app.dialog = null;
-    app.draw(() => document.activeElement === document.body && focusHeading(app.route)); // its opener may be gone
+    app.draw(() => document.activeElement === document.body && focusContent(app.route)); // its opener may be gone
   };
   const onsubmit = (event) => {
     event.preventDefault();
@@ -37,12 +38,8 @@ export function dialogView(app) {
         "form",
         { key: dialog.title, onsubmit },
         h("h2", { id: "dialog-title" }, dialog.title),
-        h(
-          "div",
-          { class: "dialog-body" },
-          dialog.body(),
-          h("div", { role: "alert" }, dialog.problem && notice("danger", dialog.problem)),
-        ),
+        h("div", { class: "dialog-body" }, dialog.body()),
+        h("div", { id: "dialog-problem", role: "alert" }, dialog.problem && notice("danger", dialog.problem)),
         h(
           "div",
           { class: "dialog-foot" },
@@ -70,9 +67,9 @@ async function confirm(app, dialog) {
     await dialog.act();
     if (app.dialog === dialog) close();
   } catch (error) {
-    dialog.problem = app.explain(error);
+    dialog.problem = app.explain(error, dialog.wordings);
     if (app.dialog !== dialog) app.say(dialog.problem);
   }
   dialog.busy = false;
-  app.draw();
+  app.draw(() => document.querySelector("dialog [aria-invalid]")?.focus());
 }

@@ -55,6 +55,9 @@ export const en = {
   dismiss: "Cancel",
   close: "Close",
   working: "Working…",
+  loading: "Loading…",
+  notLoaded: "This could not be loaded",
+  tryAgain: "Try again",
 
   // Getting started
   signInTitle: "Sign in to the bridge",
@@ -141,6 +144,7 @@ export const en = {
   goneAdvice: "Codex no longer has this thread. The bridge’s own record is shown, and a reply starts a new thread.",
   onlyWatched: "The bridge only watches these calls. Go on in the program that made them.",
   earlierCalls: "Show earlier calls",
+  laterCalls: "Show later calls",
   latestCalls: "Go to the latest calls",
   earlierSteps: (number) => `Show ${count(number, "earlier step")}`,
   toEnd: "Latest",
@@ -169,6 +173,13 @@ export const en = {
   binary: "binary",
   showDiff: "Show diff",
   hideDiff: "Hide diff",
+  noDiff: "There is no diff, because git does not track this folder, or could not read it.",
+  notInDiff: "The diff does not hold this file. It is too large, or git does not track it.",
+  diffCut: "The rest of this file is left out, to keep the whole diff within 1 MB.",
+  unconfirmed: "unconfirmed",
+  unconfirmedHint: "This is what was asked for. It has not been read back from the agent.",
+  agentsDefault: "default",
+  nextStep: "To go on from where it stopped, reply below. Run again starts it over.",
   denied: (what) => `Permission denied: ${what}`,
   blocked: (n) => (n === 1 ? "One action was blocked" : `${n} actions were blocked`),
   alsoAllowed: (grants) => `The agent's own settings also allowed ${grants.join(" and ")}.`,
@@ -190,10 +201,12 @@ export const en = {
   workstream: "Workstream",
   byDefault: "Default",
   notSet: "Not set",
+  notSetSo: (value) => `Not set: ${value}`,
   optional: "Optional",
   startTask: "Start task",
   replyTo: (name) => `Reply to ${name}`,
   send: "Send",
+  sending: "Sending…",
   sendHint: "Ctrl+Enter or ⌘+Enter",
   runAgain: "Run again",
   runAgainTitle: "Run this call again?",
@@ -227,10 +240,25 @@ export const en = {
   nothingToDelete: "Nothing to delete",
   deleted: (calls, threads) =>
     `Deleted ${count(calls, "call")}${threads ? ` and ${count(threads, "Codex thread")}` : ""}.`,
+  threadsInUse: " Codex’s thread stays, since its conversation is still in use.",
   threadsKeptTitle: (number) => `${count(number, "Codex thread")} could not be removed`,
+
+  // The bridge's sentences, by the codes in core/sentences.py. One that is not here stays as the bridge said it.
+  sentences: {
+    go_on: "It was not run again, since it may have done part of the work. To go on, reply below.",
+  },
+  inForm: {
+    no_task: "Write what is to be done under Task.",
+    workspaces_allowed: "Under Workspace, name {folders}, or a folder inside.",
+    sandbox_refused: "The sandbox “{name}” is not allowed. Under Sandbox, choose one of: {choices}.",
+    network_refused: "The network is not allowed. Under Network, choose another value.",
+    bad_model: "“{name}” is not a model name. Under Model, write the name alone, or nothing.",
+  },
 
   reasons: {
     agent_error: "The agent reported an error",
+    agent_refused: "The agent refused to run",
+    agent_too_old: "The agent is too old",
     bad_config: "Codex’s configuration is invalid",
     bad_message: "The message cannot go on a command line",
     busy: "An earlier call held the context",
@@ -264,6 +292,7 @@ export const en = {
     task_lost: "Hermes lost the task",
     thread_archived: "The Codex thread is archived",
     thread_busy: "Another program has the thread open",
+    thread_gone: "The agent’s thread is gone",
     timeout: "The time limit was reached",
     turn_cap: "Hermes’s turn limit was reached",
     unauthorized: "The gateway refused the token",

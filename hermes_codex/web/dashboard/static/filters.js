@@ -3,20 +3,8 @@
 import { NO_FILTERS } from "./app.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
-import { loadChoices, restartSearch, setFilters, setQuery } from "./list-data.js";
+import { activeFilters, loadChoices, restartSearch, setFilters, setQuery } from "./list-data.js";
 import { button, checkbox, field, select } from "./parts.js";
-
-export function activeFilters(app) {
-  return Object.values({ ...app.filters, noise: false }).filter(Boolean).length;
-}
-
-/** Show the list with just this filter, and the panel that says so. */
-export function filterBy(app, filter) {
-  app.unfolded.add("filters");
-  app.query = "";
-  loadChoices(app);
-  setFilters(app, { ...NO_FILTERS, ...filter });
-}
 
 export function finder(app) {
   const { t } = app;
@@ -82,7 +70,7 @@ function panel(app) {
         t.workspace,
         choice(
           "workspace",
-          (app.choices?.workspaces ?? []).map((path) => [path, path]),
+          [...new Set([...(app.choices?.workspaces ?? []), filters.workspace])].filter(Boolean).map((path) => [path, path]),
         ),
       ),
     ),

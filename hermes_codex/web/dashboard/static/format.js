@@ -4,6 +4,11 @@ export function now() {
   return Date.now() / 1000;
 }
 
+/** The second at which this minute began. */
+export function thisMinute() {
+  return Math.floor(now() / 60) * 60;
+}
+
 export function dayOf(seconds) {
   return new Date(seconds * 1000).toDateString();
 }

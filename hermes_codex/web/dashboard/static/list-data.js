@@ -1,31 +1,45 @@
-// Loads the list of conversations, or the results of a search in its place.
+// Loads the list of conversations, and keeps the search and the filters in step with the address.
 
 import { withQuery } from "./api.js";
+import { NO_FILTERS } from "./app.js";
+import { readQuery, writeQuery } from "./links.js";
 import { coalesced, pagesUntil } from "./paging.js";
+import { Search } from "./search.js";
 
 const TYPING_MS = 250;
+const DATE = /^\d{4}-\d\d-\d\d$/;
+
+export function activeFilters(app) {
+  return Object.values({ ...app.filters, noise: false }).filter(Boolean).length;
+}
+
+/** Take the search and the filters from the address. A value that no control could show is passed over. */
+export function findAsAddressed(app) {
+  const { q = "", state, direction, workspace = "", from, to, gone, noise } = readQuery();
+  const filters = {
+    state: Object.hasOwn(app.t.states, state) ? state : "",
+    direction: Object.hasOwn(app.t.directions, direction) ? direction : "",
+    workspace,
+    from: DATE.test(from) ? from : "",
+    to: DATE.test(to) ? to : "",
+    gone: Boolean(gone),
+    noise: Boolean(noise),
+  };
+  const differs = !app.list || Object.keys(NO_FILTERS).some((name) => filters[name] !== app.filters[name]);
+  if (q !== app.query.trim()) app.query = q;
+  if (differs) setFilters(app, filters);
+  else if (q !== (app.search?.text ?? "")) restartSearch(app);
+  if (differs && activeFilters(app)) {
+    app.unfolded.add("filters");
+    loadChoices(app);
+  }
+}
 
 export function setFilters(app, changes) {
   app.filters = { ...app.filters, ...changes };
   app.selection &&= new Set(); // what is out of sight must not stay selected
   openList(app);
   restartSearch(app);
-}
-
-/** The old rows stay until the new ones have come, so that the list does not flash. */
-export function openList(app) {
-  const query = filterQuery(app.filters);
-  const list = (app.list = { groups: app.list?.groups ?? null, noise: app.list?.noise ?? 0, pages: 1, next: null });
-  list.reload = coalesced(app, async () => {
-    const fetchPage = (before) => app.api.get(withQuery("/ui/api/conversations", { ...query, before }));
-    const pages = await pagesUntil(fetchPage, (loaded) => loaded.length >= list.pages);
-    const groups = new Map();
-    for (const group of pages.flatMap((page) => page.conversations)) {
-      if (!groups.has(group.key)) groups.set(group.key, group);
-    }
-    Object.assign(list, { groups: [...groups.values()], next: pages.at(-1).next, noise: pages[0].noise });
-  });
-  list.reload();
 }
 
 export function loadMore(app) {
@@ -38,7 +52,7 @@ export function loadChoices(app) {
 }
 
 export function setQuery(app, query) {
-  app.update({ query, selection: null });
+  app.update({ query });
   setTimeout(
     () => app.query === query && app.search?.text !== query.trim() && restartSearch(app),
     query ? TYPING_MS : 0,
@@ -46,31 +60,30 @@ export function setQuery(app, query) {
 }
 
 export function restartSearch(app) {
-  app.search?.stopper.abort();
   const text = app.query.trim();
-  app.update({ search: text ? { text, hits: new Map(), scanned: 0, next: null } : null });
-  if (text) continueSearch(app);
+  if (withQuery("", { q: text, ...app.filters }) !== withQuery("", readQuery())) writeQuery({ q: text, ...app.filters });
+  app.search?.stop();
+  app.update({ search: text ? new Search(app, text, filterQuery(app.filters)) : null });
+  app.search?.goOn();
 }
 
-export async function continueSearch(app) {
-  const search = Object.assign(app.search, { phase: "scanning", stopper: new AbortController() });
-  const { stopper, scanned, next } = search;
-  const path = withQuery("/ui/api/search", { ...filterQuery(app.filters), q: search.text, before: next });
-  app.draw();
-  await app.quietly(async () => {
-    for await (const message of app.api.messages(path, stopper.signal)) {
-      if (stopper.signal.aborted) return;
-      Object.assign(search, { scanned: scanned + message.scanned, next: message.next ?? search.next });
-      if (message.type === "hit") search.hits.set(message.row.id, message);
-      if (message.type === "done") search.phase = "done";
-      app.draw();
+/** The old rows stay until the new ones have come, so that the list does not flash. */
+function openList(app) {
+  const query = filterQuery(app.filters);
+  const list = (app.list = { groups: app.list?.groups ?? null, noise: app.list?.noise ?? 0, pages: 1, next: null });
+  let isOurs = false; // whether the rows are those of these filters
+  list.reload = coalesced(app, async () => {
+    const fetchPage = (before) => app.api.get(withQuery("/ui/api/conversations", { ...query, before }));
+    const pages = await pagesUntil(fetchPage, (loaded) => loaded.length >= list.pages);
+    const held = isOurs && app.selection ? list.groups : []; // no row is pushed off the end while the user selects
+    const groups = new Map();
+    for (const group of [...pages.flatMap((page) => page.conversations), ...held]) {
+      if (!groups.has(group.key)) groups.set(group.key, group);
     }
+    Object.assign(list, { groups: [...groups.values()], next: pages.at(-1).next, noise: pages[0].noise });
+    isOurs = true;
   });
-  if (search.stopper === stopper && search.phase === "scanning") search.phase = "paused";
-}
-
-export function stopSearch(app) {
-  app.search.stopper.abort();
+  list.reload();
 }
 
 function filterQuery({ from, to, ...rest }) {

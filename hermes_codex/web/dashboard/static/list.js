@@ -2,11 +2,11 @@
 
 import { askToDelete } from "./deleting.js";
 import { h } from "./dom.js";
-import { activeFilters, finder } from "./filters.js";
+import { finder } from "./filters.js";
 import { icon } from "./icons.js";
-import { OVERVIEW, callLink, conversationLink } from "./links.js";
-import { loadMore, setFilters } from "./list-data.js";
-import { button, directionChip, moreButton, stateIcon, time, titleOf } from "./parts.js";
+import { callLink, conversationLink, overviewLink } from "./links.js";
+import { activeFilters, loadMore, setFilters } from "./list-data.js";
+import { button, directionChip, loadProblem, moreButton, stateIcon, time, titleOf } from "./parts.js";
 import { doing, stall, standing } from "./progress.js";
 import { causeOf } from "./call.js";
 import { resultsView } from "./results.js";
@@ -18,7 +18,7 @@ export function listView(app) {
     { class: "side", "aria-label": t.conversations },
     h(
       "a",
-      { class: "home", href: OVERVIEW, "aria-current": !app.conversation && "page" },
+      { class: "home", href: overviewLink(), "aria-current": !app.conversation && "page" },
       icon("overview"),
       t.overview,
     ),
@@ -63,6 +63,7 @@ function conversations(app, list) {
       (groups.length > 0 || app.selection) &&
         button(app.selection ? t.done : t.select, toggleSelecting, { kind: "ghost small" }),
     ),
+    loadProblem(app, list.reload, list.groups),
     h(
       "div",
       { key: JSON.stringify(app.filters), class: "scroller" },

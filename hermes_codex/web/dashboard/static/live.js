@@ -1,9 +1,10 @@
 // The one stream of changes. Nothing else asks the bridge for news, and nothing asks while nothing happens.
 
 import { absorb } from "./conversation-data.js";
-import { restartSearch } from "./list-data.js";
 import { announceEnd } from "./notify.js";
 import { coalesced } from "./paging.js";
+import { followEnd } from "./scrolling.js";
+import { Sentences } from "./sentences.js";
 
 const SILENCE_MS = 7000; // three missed heartbeats
 const RETRY_MS = [100, 500, 1000, 2000];
@@ -13,7 +14,7 @@ export class Live {
 
   constructor(app) {
     this.app = app;
-    this.reloadOverview = coalesced(app, async () => (app.overview = await app.api.get("/ui/api/overview")));
+    app.reloadOverview = coalesced(app, async () => (app.overview = await app.api.get("/ui/api/overview")));
   }
 
   /** A browser allows six connections to a server, so a hidden tab gives its own back unless it must notify. */
@@ -49,7 +50,7 @@ export class Live {
       )) {
         clearTimeout(watchdog);
         watchdog = watch();
-        if (message?.type === "hello") this.#begin(message.active);
+        if (message?.type === "hello") this.#begin(message);
         else if (message) this.#apply(message);
       }
     } finally {
@@ -59,13 +60,14 @@ export class Live {
   }
 
   /** Anything may have happened since we last listened. */
-  #begin(active) {
+  #begin({ active, sentences, agents }) {
     const { app } = this;
+    app.sentences = new Sentences(sentences, agents);
     app.update({ connection: "live", active: new Map(active.map((call) => [call.id, call])) });
     app.quietly(async () => (app.status = await app.api.get("/status")));
     this.#reloadLists();
     app.conversation?.reload();
-    if ([...(app.search?.hits.values() ?? [])].some(({ row }) => !row.finished)) restartSearch(app);
+    app.search?.catchUp();
   }
 
   #apply(message) {
@@ -74,21 +76,29 @@ export class Live {
     const view = app.conversation;
     const known = app.active.get(call?.id);
     const endsHere = view && (call ? (call.final || !known) && call.conversation === view.key : view.calls.has(message.id));
+    if (view && call?.conversation === view.key && !view.newer) followEnd(app, call);
     if (view) absorb(view, message);
     if (endsHere || (type === "moved" && view?.missing && call.conversation === view.key)) view.reload();
 
-    if (type === "deleted") app.search?.hits.delete(message.id);
+    if (type === "deleted") this.#forget(message.id);
     else if (call.final) app.active.delete(call.id);
     else app.active.set(call.id, call);
     const hit = app.search?.hits.get(call?.id);
     if (hit) hit.row = call;
+    if (type === "moved" || message.events?.some((event) => event.role === "assistant")) app.search?.catchUp();
     if (type === "deleted" || known?.state !== call.state) this.#reloadLists();
     if (call?.final && call.reason !== "answered") announceEnd(app, call);
     app.draw();
   }
 
+  #forget(id) {
+    const { list, search, selection } = this.app;
+    search?.hits.delete(id);
+    if (selection) list.groups &&= list.groups.filter((group) => group.latest.id !== id); // or it would be held
+  }
+
   #reloadLists() {
-    this.reloadOverview();
+    this.app.reloadOverview();
     this.app.list.reload();
   }
 }

@@ -1,7 +1,7 @@
 // Signs in and starts the page.
 
 import { App } from "./app.js";
-import { openList } from "./list-data.js";
+import { thisMinute } from "./format.js";
 import { Live } from "./live.js";
 import { followAddress } from "./navigation.js";
 import { shell } from "./shell.js";
@@ -19,6 +19,15 @@ function takeCredential() {
   return ticket || token;
 }
 
+/** Draws again as times and figures age: each second while a call runs, else each minute. It asks the bridge nothing. */
+function keepTime(app) {
+  let drawn;
+  setInterval(() => {
+    if (app.active.size || drawn !== thisMinute()) app.draw();
+    drawn = thisMinute();
+  }, TICK_MS);
+}
+
 function start() {
   const app = new App(document.querySelector("#app"), (state) => shell(state, enter));
   const live = new Live(app);
@@ -34,7 +43,6 @@ function start() {
       app.update({ access: "needed", signInProblem: app.explain(error) });
     }
     if (app.access !== "granted") return;
-    openList(app);
     followAddress(app, { takeFocus: false });
     live.adjust();
   }
@@ -42,6 +50,10 @@ function start() {
   addEventListener("hashchange", () => {
     if (location.hash.startsWith("#ticket=")) enter();
     else if (app.access === "granted") followAddress(app, { takeFocus: true });
+  });
+  addEventListener("click", (event) => {
+    const isHere = event.target.closest("a")?.href === location.href; // so the address will not change
+    if (isHere && app.access === "granted") followAddress(app, { takeFocus: true });
   });
   addEventListener("storage", () => app.access === "needed" && recall("key") !== app.api.key && enter());
   addEventListener("keydown", (event) => {
@@ -51,7 +63,7 @@ function start() {
   });
   document.addEventListener("visibilitychange", () => live.adjust());
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => app.draw());
-  setInterval(() => app.active.size && app.draw(), TICK_MS); // for elapsed times; it asks the bridge nothing
+  keepTime(app);
   app.draw();
   enter();
 }

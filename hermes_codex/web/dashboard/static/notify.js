@@ -9,7 +9,7 @@ export function announceEnd(app, call) {
   const headline = `${app.t.states[call.state]}: ${call.title}`;
   app.spoken = headline;
   if (!app.notify || call.finished - call.created < LONG_SECONDS) return;
-  const notification = new Notification(headline, { body: call.reply, tag: call.id });
+  const notification = new Notification(headline, { body: app.word(call.reply), tag: call.id });
   notification.onclick = () => {
     window.focus();
     location.hash = callLink(call);

@@ -1,12 +1,10 @@
 // The first screen: totals, charts and recent activity.
 
 import { causeOf } from "./call.js";
-import { callsOverTime, directionDonut, stateBar } from "./charts.js";
+import { callsOverTime, directionDonut, lastDay, stateBar } from "./charts.js";
 import { h } from "./dom.js";
-import { filterBy } from "./filters.js";
-import { now } from "./format.js";
-import { LIST, callLink } from "./links.js";
-import { badge, directionChip, notice, time, titleOf } from "./parts.js";
+import { callLink, listLink } from "./links.js";
+import { badge, directionChip, loadProblem, notice, time, titleOf } from "./parts.js";
 import { doing, stall, standing } from "./progress.js";
 import { emptyView } from "./welcome.js";
 
@@ -31,6 +29,7 @@ export function overviewView(app) {
       "div",
       { class: "overview" },
       warnings.filter(Boolean).map((warning) => notice("warning", warning)),
+      loadProblem(app, app.reloadOverview, overview),
       overview && !count() && emptyView(app),
       count() > 0 && [
         h(
@@ -43,7 +42,7 @@ export function overviewView(app) {
         h(
           "div",
           { class: "charts" },
-          callsOverTime(app, overview.activity),
+          callsOverTime(app),
           directionDonut(app, count),
           stateBar(app, count),
         ),
@@ -59,7 +58,7 @@ function sum(cells, name) {
 
 function stats(app, count) {
   const { t, format } = app;
-  const lastDay = app.overview.activity.filter((slot) => slot.at > now() - 86400);
+  const hours = lastDay(app.overview);
   const [running, queued, completed, failed] = ["running", "queued", "completed", "failed"].map((state) =>
     count("state", state),
   );
@@ -67,7 +66,7 @@ function stats(app, count) {
   const stat = (label, value, detail, state = "") =>
     h(
       "a",
-      { class: "card stat", href: LIST, onclick: () => filterBy(app, { state }) },
+      { class: "card stat", href: listLink({ state }) },
       h("span", { class: "stat-label" }, label),
       h("strong", null, format.number(value)),
       h("span", { class: "hint" }, detail),
@@ -75,7 +74,7 @@ function stats(app, count) {
   return h(
     "div",
     { class: "stats" },
-    stat(t.allCalls, count(), t.inLastDay(format.number(sum(lastDay, "calls")))),
+    stat(t.allCalls, count(), t.inLastDay(format.number(sum(hours, "calls")))),
     stat(t.states.running, running, t.queuedCount(format.number(queued)), "running"),
     stat(
       t.states.completed,
@@ -83,7 +82,7 @@ function stats(app, count) {
       ended ? t.shareOfEnded(Math.floor((100 * completed) / ended)) : t.noneEnded,
       "completed",
     ),
-    stat(t.states.failed, failed, t.inLastDay(format.number(sum(lastDay, "failed"))), "failed"),
+    stat(t.states.failed, failed, t.inLastDay(format.number(sum(hours, "failed"))), "failed"),
   );
 }
 
@@ -107,7 +106,7 @@ function activity(app, recent) {
 function activityRow(app, row) {
   const live = app.active.has(row.id);
   const warning = live && stall(app, row);
-  const detail = live ? warning || doing(app, row) : causeOf(app, row) || row.reply.replace(/^#+ |\*\*|`/g, "");
+  const detail = live ? warning || doing(app, row) : causeOf(app, row) || app.word(row.reply);
   return h(
     "li",
     { key: row.id },

@@ -72,14 +72,25 @@ export function notice(tone, ...content) {
   );
 }
 
+/** If the last run of `reload` failed, why, and a button to try again. What was loaded earlier is covered by the banner. */
+export function loadProblem(app, reload, hasContent) {
+  if (!reload?.failure || (hasContent && app.connection === "lost")) return null;
+  return h(
+    "div",
+    { class: "load-problem", role: "alert" },
+    notice("danger", h("strong", null, app.t.notLoaded), h("p", null, app.explain(reload.failure))),
+    button(app.t.tryAgain, reload, { symbol: "again", kind: "small" }),
+  );
+}
+
 export function field(label, control) {
   return h("label", { class: "field" }, h("span", null, label), control);
 }
 
 /** `options` are pairs of value and label. */
-export function select(value, options, onchange) {
+export function select(value, options, onchange, props) {
   const choices = options.map(([choice, label]) => h("option", { key: choice, value: choice }, label));
-  return h("select", { value, onchange: (event) => onchange(event.target.value) }, choices);
+  return h("select", { value, onchange: (event) => onchange(event.target.value), ...props }, choices);
 }
 
 export function checkbox(label, checked, onchange) {

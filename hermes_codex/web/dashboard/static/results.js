@@ -2,13 +2,12 @@
 
 import { h } from "./dom.js";
 import { callLink } from "./links.js";
-import { continueSearch, stopSearch } from "./list-data.js";
+import { marked } from "./marking.js";
 import { button, directionChip, stateIcon, time, titleOf } from "./parts.js";
 
 export function resultsView(app, search) {
   const { t } = app;
   const scanning = search.phase === "scanning";
-  const pattern = wordsPattern(search.text);
   return [
     h("div", { class: "side-head" }, h("h2", { id: "list-title", tabindex: -1 }, t.results)),
     h(
@@ -17,7 +16,7 @@ export function resultsView(app, search) {
       h(
         "ul",
         { class: "items" },
-        [...search.hits.values()].map((hit) => result(app, hit, pattern)),
+        [...search.hits.values()].map((hit) => result(app, hit, search.pattern)),
       ),
       search.phase === "done" && !search.hits.size && h("p", { class: "nothing" }, t.noMatches),
     ),
@@ -30,7 +29,7 @@ export function resultsView(app, search) {
         t.searched[search.phase](search.hits.size, app.format.number(search.scanned)),
       ),
       search.phase !== "done" &&
-        button(scanning ? t.stop : t.keepSearching, () => (scanning ? stopSearch : continueSearch)(app), {
+        button(scanning ? t.stop : t.keepSearching, () => (scanning ? search.stop() : search.goOn()), {
           kind: "small",
         }),
     ),
@@ -45,19 +44,10 @@ function result(app, { row, excerpt }, pattern) {
       "a",
       { class: "item", href: callLink(row), "aria-current": app.route.call === row.id && "page" },
       stateIcon(app, row.state),
-      h("span", { class: "item-title" }, highlighted(titleOf(app, row), pattern)),
+      h("span", { class: "item-title" }, marked(titleOf(app, row), pattern)),
       h("span", { class: "item-time" }, time(app, row.created)),
-      excerpt !== row.title && h("span", { class: "item-excerpt" }, highlighted(excerpt, pattern)),
+      excerpt !== row.title && h("span", { class: "item-excerpt" }, marked(excerpt, pattern)),
       h("span", { class: "item-facts" }, directionChip(app, row)),
     ),
   );
-}
-
-function wordsPattern(text) {
-  const words = text.split(/\s+/).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-  return new RegExp(`(${words.join("|")})`, "i");
-}
-
-function highlighted(text, pattern) {
-  return text.split(pattern).map((piece, position) => (position % 2 ? h("mark", null, piece) : piece));
 }

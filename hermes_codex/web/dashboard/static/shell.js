@@ -4,13 +4,13 @@ import { conversationView } from "./conversation.js";
 import { dialogView } from "./dialog.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
-import { LIST, OVERVIEW } from "./links.js";
+import { listLink, overviewLink } from "./links.js";
 import { listView } from "./list.js";
-import { focusHeading } from "./navigation.js";
+import { focusContent } from "./navigation.js";
+import { askForTask } from "./new-task.js";
 import { switchNotifications } from "./notify.js";
 import { overviewView } from "./overview.js";
 import { button, iconButton } from "./parts.js";
-import { askForTask } from "./sending.js";
 import { signInView } from "./welcome.js";
 
 export function shell(app, signIn) {
@@ -19,8 +19,9 @@ export function shell(app, signIn) {
   const place = inside && app.conversation?.group?.title;
   document.title = place ? `${place} · ${t.product}` : t.product;
   return [
-    inside && button(t.skip, () => focusHeading(route), { kind: "skip" }),
+    inside && button(t.skip, () => focusContent(route), { kind: "skip" }),
     header(app, inside),
+    inside && app.connection === "lost" && h("p", { class: "offline", role: "status" }, icon("warning"), t.offline),
     inside &&
       h(
         "div",
@@ -32,7 +33,6 @@ export function shell(app, signIn) {
           app.conversation ? conversationView(app, app.conversation) : overviewView(app),
         ),
       ),
-    inside && app.connection === "lost" && h("p", { class: "offline", role: "status" }, icon("warning"), t.offline),
     app.access === "needed" && signInView(app, signIn),
     inside && route.name !== "conversation" && tabs(app),
     dialogView(app),
@@ -48,7 +48,7 @@ function header(app, inside) {
     { class: "top" },
     h(
       "a",
-      { class: "brand", href: OVERVIEW, "aria-label": t.product },
+      { class: "brand", href: overviewLink(), "aria-label": t.product },
       h("img", { src: "/ui/static/logo.svg", alt: "", width: 22, height: 22 }),
       h("span", null, t.product),
     ),
@@ -71,7 +71,7 @@ function tabs(app) {
   return h(
     "nav",
     { class: "tabs", "aria-label": app.t.views },
-    tab("overview", OVERVIEW, app.t.overview),
-    tab("list", LIST, app.t.conversations),
+    tab("overview", overviewLink(), app.t.overview),
+    tab("list", listLink(), app.t.conversations),
   );
 }

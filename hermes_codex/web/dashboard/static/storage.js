@@ -2,18 +2,21 @@
 
 const PREFIX = "hermes-codex-bridge.";
 
-export function recall(name) {
+/** For `where`: kept across a reload, and gone with the tab. */
+export const IN_TAB = "sessionStorage";
+
+export function recall(name, where = "localStorage") {
   try {
-    return localStorage.getItem(PREFIX + name) ?? "";
+    return window[where].getItem(PREFIX + name) ?? "";
   } catch {
     return "";
   }
 }
 
-export function remember(name, value) {
+export function remember(name, value, where = "localStorage") {
   try {
-    if (value) localStorage.setItem(PREFIX + name, value);
-    else localStorage.removeItem(PREFIX + name);
+    if (value) window[where].setItem(PREFIX + name, value);
+    else window[where].removeItem(PREFIX + name);
   } catch {
     // See above.
   }

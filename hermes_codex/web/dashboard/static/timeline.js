@@ -4,7 +4,9 @@ import { h, memo } from "./dom.js";
 import { dayOf, now } from "./format.js";
 import { icon } from "./icons.js";
 import { markdown } from "./markdown.js";
+import { holds, marked } from "./marking.js";
 import { copyButton, folded, moreButton, time } from "./parts.js";
+import { callElement, keepInPlace } from "./scrolling.js";
 
 const STEPS_SHOWN = 10;
 const FOLDS = {
@@ -32,28 +34,69 @@ export function daySeparators(app) {
   };
 }
 
+/** The pattern of the words to mark in a call: those of the search, if the address names that call. */
+export function soughtIn(app, call) {
+  return app.route.call === call.id ? app.search?.pattern : undefined;
+}
+
+/** Unfold each step of a call in which the search finds something. */
+export function unfoldHits(app, view, id) {
+  const call = view.calls.get(id);
+  if (!call || !app.search) return;
+  const steps = stepsOf(call);
+  for (const step of [promptOf(call), ...steps]) {
+    if (!isSought(step) || !holds(written(app, step, step.text), app.search.pattern)) continue;
+    app.unfolded.add(`${id}/${step.seq}/text`);
+    if (step.seq) view.firstSteps.set(id, Math.min(firstStep(view, call, steps), step.seq));
+  }
+}
+
 export function timelineView(app, view, call, separator, cause) {
   const steps = stepsOf(call);
-  // Fixed when the call is first seen, so that new steps never push old ones out from under the reader.
-  if (!view.firstSteps.has(call.id))
-    view.firstSteps.set(call.id, steps.length > STEPS_SHOWN + 3 ? steps.at(-STEPS_SHOWN).seq : 0);
-  const shown = steps.filter((step) => step.seq >= view.firstSteps.get(call.id));
+  const first = firstStep(view, call, steps);
+  const shown = steps.filter((step) => step.seq >= first);
   const showAll = () => {
     view.firstSteps.set(call.id, 0);
-    app.draw();
+    keepInPlace(app, callElement(call.id).querySelector(".earlier ~ .entry"));
   };
-  const prompt = { kind: "prompt", role: "user", text: call.prompt, at: call.created, seq: 0 };
   return h(
     "ol",
     { class: "timeline" },
-    entry(app, call, prompt),
+    entry(app, call, promptOf(call)),
     shown.length < steps.length &&
       h("li", { class: "earlier" }, moreButton(app.t.earlierSteps(steps.length - shown.length), showAll, "link")),
     shown.map((step) => {
-      const told = step.kind === "error" && cause ? { ...step, text: cause } : step; // in full, it is at the top
+      const own = step.role === "system" ? app.word(step.text) : step.text;
+      const told = { ...step, text: step.kind === "error" && cause ? cause : own }; // in full, it is in a notice
       return [separator(step.at, "li"), entry(app, call, told)];
     }),
   );
+}
+
+/** Fixed when the call is first seen, so that new steps never push old ones out from under the reader. */
+function firstStep(view, call, steps) {
+  if (!view.firstSteps.has(call.id))
+    view.firstSteps.set(call.id, steps.length > STEPS_SHOWN + 3 ? steps.at(-STEPS_SHOWN).seq : 0);
+  return view.firstSteps.get(call.id);
+}
+
+function promptOf(call) {
+  return { kind: "prompt", role: "user", text: call.prompt, at: call.created, seq: 0 };
+}
+
+function isSought(step) {
+  return step.role === "user" || step.role === "assistant";
+}
+
+/** Only the agent writes Markdown. */
+function written(app, step, text, isPart) {
+  return step.role === "assistant" ? markdown(app, text, isPart) : h("p", { class: "plain" }, text);
+}
+
+function foldedText(app, call, step, text, limits) {
+  const pattern = isSought(step) && soughtIn(app, call);
+  const render = (part, isPart) => marked(written(app, step, part, isPart), pattern);
+  return folded(app, `${call.id}/${step.seq}/text`, text, limits, render);
 }
 
 /** The start and the end of a command become one step, which keeps the start's place and time. */
@@ -77,6 +120,7 @@ function entry(app, call, step) {
     step.output,
     call.final,
     second,
+    soughtIn(app, call),
     app.unfolded.has(fold),
     app.unfolded.has(`${fold}/text`),
   ];
@@ -86,13 +130,11 @@ function entry(app, call, step) {
   );
 }
 
-function speech(app, call, step, fold) {
+function speech(app, call, step) {
   const { t } = app;
   const isPrompt = step.kind === "prompt";
   const name = (isPrompt ? call.from : call.to) || t.you;
-  const body = isPrompt
-    ? folded(app, fold, step.text, FOLDS.prompt, (text) => h("p", { class: "plain" }, text))
-    : folded(app, fold, step.text, FOLDS.answer, (text, isPart) => markdown(app, text, isPart));
+  const body = foldedText(app, call, step, step.text, isPrompt ? FOLDS.prompt : FOLDS.answer);
   return [
     h(
       "span",
@@ -117,9 +159,7 @@ function speech(app, call, step, fold) {
 
 function aside(app, call, step, fold) {
   const { t } = app;
-  const isWritten = step.kind === "reasoning" || step.kind === "plan";
   const text = step.kind === "file_change" ? withinWorkspace(step.text, call.workspace) : step.text;
-  const render = (part, isPart) => (isWritten ? markdown(app, part, isPart) : h("p", { class: "plain" }, part));
   return [
     h(
       "span",
@@ -129,7 +169,7 @@ function aside(app, call, step, fold) {
     h(
       "div",
       { class: "entry-line" },
-      h("div", { class: "entry-text" }, folded(app, `${fold}/text`, text, FOLDS.aside, render)),
+      h("div", { class: "entry-text" }, foldedText(app, call, step, text, FOLDS.aside)),
       outcome(app, call, step),
     ),
     time(app, step.at, app.format.clock(step.at)),
@@ -137,7 +177,7 @@ function aside(app, call, step, fold) {
       h(
         "div",
         { class: "entry-body output" },
-        folded(app, fold, step.output, FOLDS.aside, (part) => h("pre", null, withoutColours(part).trimEnd())),
+        folded(app, fold, step.output, FOLDS.aside, (part) => h("pre", null, part.trimEnd())),
       ),
   ];
 }
@@ -162,8 +202,4 @@ function outcome(app, call, step) {
 
 function withinWorkspace(text, workspace) {
   return workspace ? text.replaceAll(` ${workspace}/`, " ").replaceAll(` ${workspace}\\`, " ") : text;
-}
-
-function withoutColours(output) {
-  return output.replace(/\x1b\[[\d;]*m/g, "");
 }

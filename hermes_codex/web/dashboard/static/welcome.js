@@ -2,8 +2,8 @@
 
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
+import { askForTask } from "./new-task.js";
 import { button, field, notice, snippet } from "./parts.js";
-import { askForTask } from "./sending.js";
 
 export function signInView(app, signIn) {
   const { t } = app;

@@ -1,5 +1,7 @@
 // The page's words in Simplified Chinese. en.js has the same entries.
 
+import { sentences } from "./zh-sentences.js";
+
 const figure = (number) => number.toLocaleString("zh-CN");
 
 export const zh = {
@@ -52,6 +54,9 @@ export const zh = {
   dismiss: "取消",
   close: "关闭",
   working: "处理中…",
+  loading: "加载中…",
+  notLoaded: "加载失败",
+  tryAgain: "重试",
 
   // Getting started
   signInTitle: "登录桥接服务",
@@ -137,6 +142,7 @@ export const zh = {
   goneAdvice: "Codex 已没有这个线程。这里显示的是桥接服务自己的记录，回复会开启新线程。",
   onlyWatched: "桥接服务只记录这些调用。请回到发起调用的程序中继续。",
   earlierCalls: "显示更早的调用",
+  laterCalls: "显示之后的调用",
   latestCalls: "前往最新的调用",
   earlierSteps: (number) => `显示之前的 ${figure(number)} 个步骤`,
   toEnd: "最新",
@@ -165,6 +171,13 @@ export const zh = {
   binary: "二进制",
   showDiff: "查看差异",
   hideDiff: "收起差异",
+  noDiff: "此文件夹不受 git 管理，或 git 无法读取它，因此没有差异可看。",
+  notInDiff: "差异中没有这个文件：它太大，或不受 git 管理。",
+  diffCut: "为使整个差异不超过 1 MB，此文件的其余部分已省略。",
+  unconfirmed: "未确认",
+  unconfirmedHint: "这是请求的值，尚未从智能体读回确认。",
+  agentsDefault: "默认",
+  nextStep: "要从中断处继续，请在下方回复；“重新运行”会从头再做一次。",
   denied: (what) => `权限被拒绝：${what}`,
   blocked: (n) => `${n} 个操作被拦截`,
   alsoAllowed: (grants) => `智能体自身的设置还允许：${grants.join("；")}`,
@@ -186,10 +199,12 @@ export const zh = {
   workstream: "工作流",
   byDefault: "默认",
   notSet: "不指定",
+  notSetSo: (value) => `不指定：${value}`,
   optional: "可选",
   startTask: "开始任务",
   replyTo: (name) => `回复 ${name}`,
   send: "发送",
+  sending: "发送中…",
   sendHint: "Ctrl+Enter 或 ⌘+Enter",
   runAgain: "重新运行",
   runAgainTitle: "重新运行此调用？",
@@ -220,10 +235,22 @@ export const zh = {
   alsoThreads: (number) => `同时删除 Codex 自己的 ${number} 个线程`,
   nothingToDelete: "没有可删除的内容",
   deleted: (calls, threads) => `已删除 ${figure(calls)} 次调用${threads ? `和 ${threads} 个 Codex 线程` : ""}。`,
+  threadsInUse: "会话仍在使用，因此保留了 Codex 的线程。",
   threadsKeptTitle: (number) => `${number} 个 Codex 线程未能删除`,
+
+  sentences,
+  inForm: {
+    no_task: "请在“任务”中写明要做的事。",
+    workspaces_allowed: "请在“工作区”中填写 {folders} 或其中的文件夹。",
+    sandbox_refused: "不允许使用沙箱“{name}”。请在“沙箱”中选择：{choices}。",
+    network_refused: "不允许使用网络。请在“网络”中另选一项。",
+    bad_model: "“{name}”不是模型名称。请在“模型”中只写名称，或留空。",
+  },
 
   reasons: {
     agent_error: "智能体报告了错误",
+    agent_refused: "智能体拒绝运行",
+    agent_too_old: "智能体版本过旧",
     bad_config: "Codex 的配置有误",
     bad_message: "消息无法通过命令行传递",
     busy: "上下文正被之前的调用占用",
@@ -257,6 +284,7 @@ export const zh = {
     task_lost: "Hermes 丢失了任务",
     thread_archived: "Codex 线程已归档",
     thread_busy: "线程正被其他程序占用",
+    thread_gone: "智能体的线程已不存在",
     timeout: "已超出时间限制",
     turn_cap: "已达到 Hermes 的轮次上限",
     unauthorized: "网关拒绝了令牌",
