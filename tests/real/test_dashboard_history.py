@@ -38,7 +38,7 @@ KEYS_OF = """async (language) => {
   const paths = (value) => typeof value === "object"
     ? Object.entries(value).flatMap(([name, inner]) => paths(inner).map((path) => `${name}.${path}`))
     : [typeof value];
-  return paths((await import(`/ui/static/${language}.js`))[language]);
+  return paths({...(await import(`/ui/static/${language}.js`))[language], sentences: {}});
 }"""
 
 

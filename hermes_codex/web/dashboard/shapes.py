@@ -33,6 +33,7 @@ def write_brief(task: Task) -> Json:
     last = next((event for event in reversed(task.events) if event.kind != "session"), None)
     return write_row(row_of(task)) | {
         "final": task.is_final,
+        "open_command": task.open_command,
         "arrival": task.arrival,
         "heartbeat": task.heartbeat,
         "last_activity": task.last_activity,
@@ -49,7 +50,6 @@ def write_call(task: Task) -> Json:
         "events": list(map(write_event, task.timeline()[1:])),
         "images": len(task.images),
         "attachments": [one.name.partition("-")[2] for one in task.attachments],
-        "open_command": task.open_command,
         **vars(task.options),
         "profile": task.call.profile if task.call else "",
         "receipt": task.receipt and write_receipt(task.receipt),
