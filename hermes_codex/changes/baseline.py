@@ -51,11 +51,12 @@ def forget(scratch: Path) -> None:
 
 def save(scratch: Path, baseline: Baseline) -> None:
     rows = {
-        path: version and [*version[:-1], None if version.content is None else len(version.content)]
+        path: version and [*version[:6], None if version.content is None else len(version.content)]
         for path, version in baseline.files.items()
     }
+    permissions = {path: version.permissions for path, version in baseline.files.items() if version}
     # Escaping to ASCII carries the names that are not UTF-8.
-    head = json.dumps(vars(baseline) | {"files": rows}).encode("ascii")
+    head = json.dumps(vars(baseline) | {"files": rows, "permissions": permissions}).encode("ascii")
     body = b"".join([head, b"\n", *(version.content or b"" for version in baseline.files.values() if version)])
     write_atomic(scratch / _FILE, b"%d\n%s" % (zlib.crc32(body), body), durable=False)
 
@@ -70,9 +71,11 @@ def load(scratch: Path) -> Baseline:
     start = body.index(b"\n") + 1
     head = json.loads(body[:start])
     files: dict[str, Version | None] = dict.fromkeys(head["files"])
+    permissions = head.get("permissions", {})
     for path, row in head["files"].items():
         if row:
             length = row.pop()
-            files[path] = Version(*row)._replace(content=None if length is None else body[start : start + length])
+            content = None if length is None else body[start : start + length]
+            files[path] = Version(*row)._replace(content=content, permissions=permissions.get(path, 0))
             start += length or 0
     return Baseline(head["started_ns"], files, head["gaps"], head["repository"], head.get("inner", {}))

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 PLAIN, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000  # git's modes
 # A file can turn into a FIFO or a link between the look and the read.
-_CAREFULLY = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
+CAREFULLY = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
+_JUNCTION = 0xA0000003  # Windows presents these links as folders
 
 
 class Version(NamedTuple):
@@ -24,6 +25,7 @@ class Version(NamedTuple):
     inode: int = 0
     digest: str = ""  # git's name for the content; empty if it was not read
     content: bytes | None = None
+    permissions: int = 0  # 0 if they are not known
 
     def looks_like(self, other: Version) -> bool:
         return self[:5] == other[:5]
@@ -58,7 +60,8 @@ class Disk:
             mode = EXECUTABLE if self._executable_bit and found.st_mode & stat.S_IXUSR else PLAIN
         else:
             return None
-        return Version(mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
+        times = found.st_mtime_ns, found.st_ctime_ns
+        return Version(mode, found.st_size, *times, found.st_ino, permissions=found.st_mode & 0o777)
 
     def read(self, path: str, version: Version) -> Version:
         """`version` with its content and digest, or as it was if the file cannot be read whole."""
@@ -66,9 +69,7 @@ class Disk:
             if version.mode == LINK:
                 content = os.fsencode(os.readlink(self._root + path))
             else:
-                with open(
-                    self._root + path, "rb", opener=lambda name, flags: os.open(name, flags | _CAREFULLY)
-                ) as file:
+                with open(self._root + path, "rb", opener=lambda name, flags: os.open(name, flags | CAREFULLY)) as file:
                     content = file.read(version.size + 1) or b""
                 if len(content) != version.size:
                     return version
@@ -78,7 +79,7 @@ class Disk:
 
     def _is_folder(self, path: str) -> bool:
         if path not in self._folders:
-            self._folders[path] = stat.S_ISDIR(os.lstat(self._root + path).st_mode)
+            self._folders[path] = is_folder(os.lstat(self._root + path))
         return self._folders[path]
 
 
@@ -86,6 +87,16 @@ def digest_of(content: bytes, algorithm: str, kind: bytes = b"blob") -> str:
     digest = hashlib.new(algorithm, b"%s %d\0" % (kind, len(content)), usedforsecurity=False)
     digest.update(content)
     return digest.hexdigest()
+
+
+def is_folder(found: os.stat_result) -> bool:
+    """True if `lstat` found a folder, and not a link to one."""
+    return stat.S_ISDIR(found.st_mode) and getattr(found, "st_reparse_tag", 0) != _JUNCTION
+
+
+def is_folder_entry(entry: os.DirEntry[str]) -> bool:
+    """The same for an entry of a listing, which needs no system call."""
+    return entry.is_dir(follow_symlinks=False) and (os.name != "nt" or is_folder(entry.stat(follow_symlinks=False)))
 
 
 def is_empty(folder: str | Path) -> bool:

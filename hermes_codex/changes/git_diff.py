@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from hermes_codex.changes import limits
@@ -26,17 +26,22 @@ def diff_with_git(repository: Repository, differences: Sequence[Difference]) -> 
     """Every difference must have its contents."""
     if not differences:
         return [], b""
-    # Names stay readable, unless one would not survive as UTF-8.
-    quoting = f"core.quotepath={any(shown(path) != path for path, _, _ in differences)}"
     # Git is not asked to write these: it would renew the time of each one that the user's repository already has.
     pack = Pack(repository.frozen.algorithm)
     before = pack.add_tree({os.fsencode(path): old for path, old, _ in differences if old}).hex()
     after = pack.add_tree({os.fsencode(path): new for path, _, new in differences if new}).hex()
-    arguments = ("-c", quoting, "diff-tree", "-r", "-z", "-M", "--raw", "--numstat", "-p", before, after)
+    arguments = diff_command(before, after, [path for path, _, _ in differences])
     with tempfile.TemporaryDirectory(dir=repository.scratch) as folder:
         pack.write(Path(folder))
         with repository.start(*arguments, limit=limits.GIT_OUTPUT_BYTES, stand_in=Path(folder)) as process:
-            return _parse(process.output(may_be_cut=True))
+            return parse_diff(process.output(may_be_cut=True))
+
+
+def diff_command(before: str, after: str, paths: Collection[str]) -> list[str]:
+    """Git's arguments for comparing two trees that differ in `paths`."""
+    # Names stay readable, unless one would not survive as UTF-8.
+    quoting = f"core.quotepath={any(shown(path) != path for path in paths)}"
+    return ["-c", quoting, "diff-tree", "-r", "-z", "-M", "--raw", "--numstat", "-p", before, after]
 
 
 def finish_patch(patch: bytes, left_out: Sequence[FileChange]) -> str:
@@ -46,8 +51,8 @@ def finish_patch(patch: bytes, left_out: Sequence[FileChange]) -> str:
     return (shortened(patch.decode("utf-8", "replace").encode(), limits.DIFF_BYTES - len(named)) + named).decode()
 
 
-def _parse(output: bytes) -> tuple[list[FileChange], bytes]:
-    """The output is a status for each file, then counts for each in the same order, a NUL and the patch."""
+def parse_diff(output: bytes) -> tuple[list[FileChange], bytes]:
+    """The files and the patch. The output is a status for each file, then counts for each, a NUL and the patch."""
     statuses, files, position = [], [], 0
     while status := _STATUS.match(output, position):
         statuses.append(status)

@@ -7,7 +7,7 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -32,6 +32,12 @@ def environment(variables: Mapping[str, str]) -> dict[str, str]:
     return inherited | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_FLUSH": "0"} | dict(variables)
 
 
+def private_variables(git_dir: Path, work_tree: Path | str) -> dict[str, str]:
+    """The variables under which git reads no settings but those of `git_dir`."""
+    homes = dict.fromkeys(("GIT_DIR", "HOME", "XDG_CONFIG_HOME"), str(git_dir))
+    return homes | {"GIT_WORK_TREE": str(work_tree), "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+
+
 class GitProcess:
     """Starts at once, so that several can run side by side. Use it in `with`, which ends it."""
 
@@ -44,6 +50,7 @@ class GitProcess:
         *,
         feed: bytes = b"",
         limit: int = limits.GIT_OUTPUT_BYTES,
+        piped: bool = False,
     ) -> None:
         self._deadline = deadline
         self._limit = limit
@@ -51,7 +58,7 @@ class GitProcess:
         with contextlib.ExitStack() as undo:
             self._errors = undo.enter_context(tempfile.TemporaryFile(dir=scratch))
             with contextlib.ExitStack() as opened:
-                source: IO[bytes] | int = subprocess.DEVNULL
+                source: IO[bytes] | int = subprocess.PIPE if piped else subprocess.DEVNULL
                 if feed:
                     source = opened.enter_context(tempfile.TemporaryFile(dir=scratch))
                     source.write(feed)
@@ -77,6 +84,12 @@ class GitProcess:
         self._process.kill()
         self._reader.join(1)
         self._errors.close()
+
+    def send(self, chunks: Iterable[bytes]) -> None:
+        """Give a `piped` process its input, as that is made. If it ends early, `output` says why."""
+        assert self._process.stdin
+        with contextlib.suppress(BrokenPipeError), self._process.stdin as pipe:
+            pipe.writelines(chunks)
 
     def output(self, *, may_be_cut: bool = False, good: Sequence[int] = (0,)) -> bytes:
         self._reader.join(self._deadline.left())

@@ -58,6 +58,7 @@ def compare_in_place(area: Area, before: Baseline, hints: Collection[str], lost_
     old_rules = _edited_rules(differences)
     has_diff = True
     if repository:
+        findings.origin = "stayed"
         uncovered = _uncovered(repository, differences, before, old_rules)
         unexplained = [path for path in hinted - old.keys() if not gap_over(path, gaps)]
         findings.ignored = set(map(area.outward, uncovered | ignored_hints(repository, unexplained)))

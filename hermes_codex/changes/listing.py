@@ -10,10 +10,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hermes_codex.changes import limits
-from hermes_codex.changes.disk import is_empty
+from hermes_codex.changes.disk import is_empty, is_folder_entry
 from hermes_codex.changes.survey import NESTED, PAST_LIMIT, UNREADABLE, Survey
-
-_JUNCTION = 0xA0000003  # Windows presents these links as folders
 
 
 def list_folder(workspace: Path, skipped: str | None, *, around_repositories: bool = False) -> Survey:
@@ -37,7 +35,7 @@ def list_folder(workspace: Path, skipped: str | None, *, around_repositories: bo
                     path = f"{folder}/{entry.name}" if folder else entry.name
                     if entry.name == ".git" or path == skipped:
                         continue
-                    if not _is_folder(entry):
+                    if not is_folder_entry(entry):
                         survey.paths.add(path)
                     elif around_repositories and _has_git(entry):
                         survey.gaps[path] = NESTED
@@ -64,7 +62,7 @@ def search_for_repositories(workspace: Path, folders: Iterable[str], levels: int
             continue
         with contextlib.suppress(OSError), os.scandir(os.path.join(workspace, folder)) as entries:
             for entry in itertools.islice(entries, limits.SEARCHED_ENTRIES):
-                if entry.name != ".git" and _is_folder(entry):
+                if entry.name != ".git" and is_folder_entry(entry):
                     room -= 1
                     path = f"{folder}/{entry.name}" if folder else entry.name
                     (found.append if _has_git(entry) else waiting.append)(path)
@@ -81,9 +79,3 @@ def _has_git(folder: os.DirEntry[str]) -> bool:
     if not os.access(marker, os.F_OK):
         return False
     return os.path.getsize(marker) > 0 if os.path.isfile(marker) else not is_empty(marker)
-
-
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    if not entry.is_dir(follow_symlinks=False):
-        return False
-    return os.name != "nt" or getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) != _JUNCTION

@@ -18,7 +18,7 @@ from hermes_codex.changes.in_place import Compared, compare_in_place
 from hermes_codex.changes.limits import PROBLEMS, Unmeasurable
 from hermes_codex.changes.moved import compare_new, compare_removed
 from hermes_codex.changes.recording import record_workspace
-from hermes_codex.changes.report import Findings, Report
+from hermes_codex.changes.report import Findings, Report, Witness
 from hermes_codex.changes.survey import OUTSIDE, UNMEASURED, Gaps
 from hermes_codex.core.changes import Changes
 from hermes_codex.system import host
@@ -34,7 +34,9 @@ def record_before(workspace: Path, scratch: Path) -> None:
         record_workspace(Area(workspace, scratch, untrusted=workspace), started_ns)
 
 
-def measure_changes(workspace: Path, scratch: Path, hints: Sequence[str] = ()) -> Changes:
+def measure_changes(
+    workspace: Path, scratch: Path, hints: Sequence[str] = (), witness: Witness | None = None
+) -> Changes:
     """What differs from the record. `hints` are the absolute paths that the agent says it patched."""
     try:
         workspace, scratch = workspace.resolve(), scratch.resolve()
@@ -43,7 +45,7 @@ def measure_changes(workspace: Path, scratch: Path, hints: Sequence[str] = ()) -
             raise Unmeasurable("the folder is gone")
         patched, outside = _sort_hints(workspace, hints)
         top = Area(workspace, scratch, untrusted=workspace).distrusting(before)
-        return _Measurement(top, before, patched).take(outside)
+        return _Measurement(top, before, patched, witness).take(outside)
     except PROBLEMS as problem:
         return Changes("none", [], 0, unchecked=f"the whole workspace ({_reason(problem)})")
 
@@ -51,11 +53,11 @@ def measure_changes(workspace: Path, scratch: Path, hints: Sequence[str] = ()) -
 class _Measurement:
     """Compares the workspace's own files, then the repositories that are there now, and last those that went."""
 
-    def __init__(self, top: Area, before: Baseline, hints: Collection[str]) -> None:
+    def __init__(self, top: Area, before: Baseline, hints: Collection[str], witness: Witness | None) -> None:
         self._top = top
         self._before = before
         self._hints = hints
-        self._report = Report(Disk(top.workspace), before.started_ns)
+        self._report = Report(Disk(top.workspace), before.started_ns, witness)
         self._crowd = Crowd()
         self._gone = {path: inode for path, inode in before.inner.items() if not top.at(path).exists()}
         self._lost_inodes = set(self._gone.values()) - {0}

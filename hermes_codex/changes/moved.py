@@ -21,7 +21,7 @@ from hermes_codex.changes.survey import NESTED, ONLY_LISTED, Survey, gap_over, r
 def compare_removed(area: Area, started_ns: int) -> Findings:
     """Every recorded file of a repository whose folder is gone, as deleted."""
     deadline = Deadline(limits.STEP_SECONDS)
-    findings = Findings(area.path, {})
+    findings = Findings(area.path, {}, origin="left")
     old, repository = _recorded_files(area, findings, deadline, None)
     differences, _ = find_differences(Disk(area.workspace, gone=old), old, started_ns, limits.IN_GIT, deadline)
     findings.describe(differences, repository)
@@ -33,7 +33,7 @@ def compare_new(area: Area, outer: Compared, source: Area | None, hints: Collect
     deadline = Deadline(limits.STEP_SECONDS)
     with tempfile.TemporaryDirectory(dir=area.records) as scratch:
         repository, survey = _all_files(area, Path(scratch), deadline)
-        findings = Findings(area.path, area.keyed_outward(survey.gaps))
+        findings = Findings(area.path, area.keyed_outward(survey.gaps), origin="left" if source else "new")
         new = _unknown_to(outer, map(area.outward, survey.paths))
         gone: dict[str, Version | None] = {}
         if source:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import heapq
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from hermes_codex.changes import limits
 from hermes_codex.changes.compare import Difference, describe
@@ -17,6 +18,9 @@ from hermes_codex.changes.patches import shortened
 from hermes_codex.changes.repository import Repository
 from hermes_codex.changes.survey import GIT_OWN, IGNORED, NESTED, Gaps, describe_gaps, gap_over
 from hermes_codex.core.changes import Changes, FileChange, Method
+
+# What an area is: files that no repository speaks for, or a repository that stayed, is new, or left its place.
+Origin = Literal["loose", "stayed", "new", "left"]
 
 
 @dataclass
@@ -30,9 +34,12 @@ class Findings:
     in_patch: list[FileChange] = field(default_factory=list)
     left_out: list[FileChange] = field(default_factory=list)
     patch: bytes = b""
+    differences: list[Difference] = field(default_factory=list)  # with their contents, until the report has them
+    origin: Origin = "loose"
 
     def describe(self, differences: Sequence[Difference], repository: Repository | None) -> None:
         """Add the differences, with a patch for those whose contents are known if there is a `repository`."""
+        self.differences += differences
         if repository:
             with contextlib.suppress(*PROBLEMS):
                 self.in_patch, self.patch = diff_with_git(repository, [one for one in differences if one.is_loaded()])
@@ -40,11 +47,15 @@ class Findings:
         self.left_out += describe(differences, Deadline(limits.WALK_SECONDS))
 
 
+Witness = Callable[[Findings, int], None]  # is shown each area's findings, and when the record was made
+
+
 class Report:
     """Gathers findings from any thread. Where a limit bites, the area with the most changes gives way."""
 
-    def __init__(self, disk: Disk, started_ns: int) -> None:
+    def __init__(self, disk: Disk, started_ns: int, witness: Witness | None = None) -> None:
         self._disk = disk
+        self._witness = witness
         self._started_ns = started_ns
         self._found: list[Findings] = []
         self._settled: set[str] = set()
@@ -53,6 +64,9 @@ class Report:
     def add(self, findings: Findings, repositories: Iterable[str] = ()) -> None:
         """`repositories` are those that the findings speak for, which the area around them left out."""
         with self._lock:
+            if self._witness:
+                self._witness(findings, self._started_ns)
+            findings.differences = []
             self._settled.update(repositories)
             self._found.append(findings)
             room = limits.DIFF_BYTES

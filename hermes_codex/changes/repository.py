@@ -11,7 +11,7 @@ from pathlib import Path
 from hermes_codex.changes import limits
 from hermes_codex.changes.disk import EXECUTABLE, LINK, PLAIN, Disk, Version, digest_of, is_empty, parents
 from hermes_codex.changes.git_freeze import PRIVATE, Frozen, small_file
-from hermes_codex.changes.git_process import GitProcess, find_git
+from hermes_codex.changes.git_process import GitProcess, find_git, private_variables
 from hermes_codex.changes.limits import Budget, Deadline, Unmeasurable
 from hermes_codex.changes.survey import NESTED, UNREADABLE, Gaps, Survey
 
@@ -52,9 +52,8 @@ class Repository:
         stand_in: Path | None = None,
     ) -> GitProcess:
         """With `stand_in`, that folder is the working tree and holds the only objects, and there is no index."""
-        private = str(self.scratch / PRIVATE)
-        variables = dict.fromkeys(("GIT_DIR", "HOME", "XDG_CONFIG_HOME"), private)
-        variables |= {"GIT_WORK_TREE": self.frozen.root, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+        private = self.scratch / PRIVATE
+        variables = private_variables(private, self.frozen.root)
         if stand_in:
             variables |= dict.fromkeys(("GIT_WORK_TREE", "GIT_OBJECT_DIRECTORY"), str(stand_in))
             variables["GIT_INDEX_FILE"] = os.path.join(private, "no-index")
