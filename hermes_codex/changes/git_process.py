@@ -103,6 +103,9 @@ class GitProcess:
             raise Unmeasurable(f"git failed: {printable(one_line(complaint)) or self._process.returncode}")
         return self._output
 
+    def succeeded(self) -> bool:
+        return self._process.returncode == 0
+
     def complaints(self) -> bytes:
         self._errors.seek(0)
         return self._errors.read(_COMPLAINT_BYTES)

@@ -1,0 +1,164 @@
+"""Adds a commit to a branch of one repository, without its HEAD, its index or its working tree."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from hermes_codex.changes import _git_dir
+from hermes_codex.changes.disk import LINK, parents
+from hermes_codex.copies._blobs import Blobs
+from hermes_codex.copies._edits import Clash, Delta, Entry, Files, between, fused, news, olds, replay
+from hermes_codex.copies._folder import Folder
+from hermes_codex.copies._merge import merge_files
+from hermes_codex.copies._origin import Origin
+from hermes_codex.copies._results import naming
+from hermes_codex.copies._store import Job, Store, as_feed, names_in
+from hermes_codex.errors import Conflict, SetupError
+from hermes_codex.system import programs
+
+_NAME_BYTES = 100
+_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # Windows has no files of these names
+_IDENTITY = re.compile(r"(.*) <(.*)> ")
+
+
+def branch_for(name: str) -> str:
+    """`codex/NAME`, with one dash for each run of characters that git or a file system would refuse."""
+    safe = re.sub(r"([^\w.]|\.{2,})+", "-", name).encode()[:_NAME_BYTES].decode(errors="ignore").strip(".-")
+    safe = re.sub(r"(?i)\.lock$", "-lock", safe) or "work"
+    return f"codex/{'_' * bool(_DEVICES.fullmatch(safe))}{safe}"
+
+
+class Branch:
+    """The commit is built in scratch directories. Nothing reaches the repository before `publish`."""
+
+    def __init__(self, origin: Origin, name: str, job: Job, blobs: Blobs) -> None:
+        self.origin, self._name, self._job, self._blobs = origin, name, job, blobs
+        self.tip = origin.commit_at(f"refs/heads/{name}")
+        if place := origin.run("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{name}").strip():
+            raise Conflict(
+                f"The branch {name} is checked out in {os.fsdecode(place)}, and a commit would move that HEAD. "
+                "Nothing was committed. Switch to another branch there, and send /commit again."
+            )
+        self._store = self._new_store({}, {})
+
+    def contains(self, parent: str, commit: str) -> bool:
+        with self._store.start("merge-base", "--is-ancestor", commit, parent) as asking:
+            asking.output(good=(0, 1, 128))  # the last: the commit has been pruned
+            return asking.succeeded()
+
+    def changes_on(self, parent: str, deltas: Sequence[Delta]) -> Delta:
+        """What the deltas, which hold bytes as on the disk, change in `parent`. Raises Clash."""
+        store = self._store
+        layers = [
+            between(self._as_stored(parent, olds(one)), self._as_stored(parent, news(one))) for one in fused(deltas)
+        ]
+        paths = {path for layer in layers for path in layer}
+        before = store.files(parent, paths) if parent else {}
+        delta = between(before, replay(before, layers, functools.partial(merge_files, store)))
+        others = set(store.paths(parent) if parent else ()) - paths
+        folders = {folder for path in others for folder in parents(path)}
+        if blocked := [path for path in news(delta) if path in folders or not others.isdisjoint(parents(path))]:
+            raise Clash(blocked)
+        return delta
+
+    def build(self, parent: str, delta: Delta, message: str) -> str:
+        """Returns the commit."""
+        tree, feed = self._store.tree_with(parent, delta), message.encode(errors="replace")
+        arguments = ("commit-tree", tree, *("-p", parent) * bool(parent))
+        with self._store.start(*arguments, feed=feed, variables=self._identity()) as committing:
+            return committing.output().decode().strip()
+
+    def publish(self, parent: str, commit: str) -> None:
+        """Fails if somebody has moved the branch meanwhile."""
+        pack = self._job.new_folder()
+        wanted = f"{commit}\n" + f"^{parent}\n" * bool(parent)
+        self._store.run(
+            "pack-objects", "-q", "--revs", "--local", "--window=0", str(pack / "new"), feed=wanted.encode()
+        )
+        sharing = f"core.sharedRepository={self.origin.settings.get('core.sharedrepository', 'false')}"
+        theirs = {"GIT_OBJECT_DIRECTORY": str(self.origin.common / "objects")}
+        with self._store.start("-c", sharing, "unpack-objects", "-q", variables=theirs, piped=True) as unpacking:
+            unpacking.send(Folder(pack).chunks(next(pack.glob("*.pack")).name))
+            unpacking.output()
+        self.origin.run("update-ref", "--no-deref", "-m", "/commit", f"refs/heads/{self._name}", commit, self.tip)
+
+    def _new_store(self, settings: dict[str, str], files: dict[str, bytes]) -> Store:
+        store = Store(self._job.new_path(), self._job, self.origin.untrusted, self.origin.algorithm)
+        return store.create(settings=settings, files=self.origin.history() | files)
+
+    @functools.cached_property
+    def _converter(self) -> Store:
+        """A directory that converts files as the person's does, but knows no filter except Git LFS."""
+        origin, personal = self.origin, self._job.new_path()
+        personal.write_bytes(_git_dir.attribute_rules(origin.root, origin.settings))
+        settings = origin.line_endings() | {"core.attributesfile": str(personal), "core.safecrlf": "false"}
+        if program := self._lfs():
+            storage = origin.common / origin.settings.get("lfs.storage", "lfs")
+            settings |= {"filter.lfs.process": f"{shlex.quote(program.as_posix())} filter-process"}
+            settings |= {"filter.lfs.required": "true", "lfs.storage": str(storage)}
+        return self._new_store(settings, {"info/attributes": origin.own_attributes()})
+
+    def _lfs(self) -> Path | None:
+        if "lfs" not in self._filters():
+            return None
+        found = programs.all_on_path("git-lfs", os.environ)
+        return next((one for one in found if not one.resolve().is_relative_to(self.origin.untrusted)), None)
+
+    def _filters(self) -> set[str]:
+        """Those that the person's git would run on a file that it adds."""
+        found = (
+            re.fullmatch(r"filter\.(.+)\.(clean|process)", name)
+            for name, value in self.origin.settings.items()
+            if value
+        )
+        return {one[1] for one in found if one}
+
+    def _as_stored(self, parent: str, files: Files) -> Files:
+        """The files as git would store them: with its line endings, and with pointers for Git LFS."""
+        converter, work, index = self._converter, Folder(self._job.new_folder()), self._job.new_path()
+        stored = {}
+        if parent:
+            converter.run("read-tree", parent, index=index)
+        for path, entry in files.items():
+            if entry.mode == LINK:
+                target = b"".join(self._blobs.chunks(entry.digest))
+                stored[path] = self._store.run("hash-object", "-w", "--stdin", feed=target).decode().strip()
+            else:
+                work.make(path.rpartition("/")[0])
+                work.create(path, self._blobs.chunks(entry.digest))
+        plain = [path for path in files if path not in stored]
+        self._refuse_filters(
+            converter.run("check-attr", "-z", "--stdin", "filter", work=work.root, index=index, feed=as_feed(plain))
+        )
+        objects = {"GIT_OBJECT_DIRECTORY": str(self._store.git_dir / "objects")}
+        adding = ("update-index", "-z", "--add", "--replace", "--stdin")
+        with converter.start(*adding, work=work.root, index=index, feed=as_feed(plain), variables=objects) as process:
+            process.output()
+        stored |= {path: one.digest for path, one in self._store.files(self._store.write_tree(index), plain).items()}
+        return {path: Entry(entry.mode, stored[path]) for path, entry in files.items()}
+
+    def _refuse_filters(self, attributes: bytes) -> None:
+        """Without its filter a file might be committed unencrypted, or whole where a pointer belongs."""
+        words, needed = names_in(attributes), self._filters() - ({"lfs"} if self._lfs() else set())
+        if found := {path: name for path, name in zip(words[::3], words[2::3], strict=True) if name in needed}:
+            raise Conflict(
+                f"Git stores {naming(found)} through the filter {naming(set(found.values()))}, which the bridge does "
+                "not run. Nothing was committed. Commit them yourself, after /keep if they are in a private copy."
+            )
+
+    def _identity(self) -> dict[str, str]:
+        variables: dict[str, str] = {}
+        for role in ("AUTHOR", "COMMITTER"):
+            found = _IDENTITY.match(os.fsdecode(self.origin.run("var", f"GIT_{role}_IDENT", good=(0, 128))))
+            if not found:
+                raise SetupError(
+                    f"Git does not know who you are in {self.origin.root}. Nothing was committed. "
+                    "Set user.name and user.email with `git config --global`, and send /commit again."
+                )
+            variables |= {f"GIT_{role}_NAME": found[1], f"GIT_{role}_EMAIL": found[2]}
+        return variables

@@ -1,0 +1,77 @@
+"""Shows a copy's unkept changes, or those of the last task that ran in place."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from hermes_codex.changes import limits
+from hermes_codex.changes.git_diff import diff_command, parse_diff
+from hermes_codex.copies import _in_place, _keeping
+from hermes_codex.copies._edits import Delta, as_changes, digests, fused, news, olds
+from hermes_codex.copies._holdings import Holdings
+from hermes_codex.copies._opening import live_copy
+from hermes_codex.copies._results import Outcome, naming
+from hermes_codex.copies._store import Store
+from hermes_codex.core.changes import Changes, FileChange
+from hermes_codex.errors import NotFound
+
+
+def diff(holdings: Holdings, path: str, limit: int, isolated: bool) -> Outcome:
+    private = live_copy(holdings) if isolated else None
+    if private:
+        tree = private.tree()
+        is_wanted = _selecting(path, Path(private.copy.workspace), [private.checkout, private.root])
+        work = {name: edit for name, edit in private.store.delta(private.copy.base, tree).items() if is_wanted(name)}
+        changes = _describe(private.store, [work], limit)
+        return Outcome(changes, private.checkout, "copy", notes=_keeping.notes_on(private, tree))
+    step = next((one for one in reversed(holdings.record.steps) if one.task and not one.undone), None)
+    if isolated or not step:
+        lacking = "private copy" if isolated else f"task from the last {_keeping.SAVED_FOR} that changed files in place"
+        raise NotFound(f"This conversation has no {lacking}, so there are no changes to show.")
+    root = Path(step.root)
+    is_wanted = _selecting(path, root, [root])
+    layers = fused(holdings.blobs.delta(part.delta) for part in step.parts)
+    layers = [{name: edit for name, edit in layer.items() if is_wanted(name)} for layer in layers]
+    # As in a receipt: outside a repository, no ignore rule guards a `.env`.
+    loose = {name for part in step.parts for name in part.loose if "/." in f"/{name}"}
+    secret = {name: edit for layer in layers for name, edit in layer.items() if name in loose}
+    layers = [{name: edit for name, edit in layer.items() if name not in secret} for layer in layers]
+    store = holdings.scratch_store(root)
+    store.take(holdings.blobs, digests(*map(olds, layers), *map(news, layers)))
+    notes = [f"Hidden files outside a repository are not shown: {naming(secret)}."] * bool(secret)
+    changes = _describe(store, layers, limit, as_changes(secret).files)
+    return Outcome(changes, root, "task", step.task, (*_in_place.notes_on(step), *notes))
+
+
+def _selecting(path: str, workspace: Path, roots: list[Path]) -> Callable[[str], bool]:
+    """A test for the files at or below `path`, which is absolute or relative to the workspace or the first root."""
+    places = [Path(os.path.normpath(start / path)) for start in (workspace, roots[0])]
+    return lambda name: any((root / name).is_relative_to(place) for root in roots for place in places)
+
+
+def _describe(store: Store, layers: Iterable[Delta], limit: int, unshown: Iterable[FileChange] = ()) -> Changes:
+    """A file that someone else edited between two spans has a patch for each, and one line in the list."""
+    files, patch = {file.path: file for file in unshown}, b""
+    for delta in filter(None, layers):
+        arguments, room = diff_command(store.tree_of(olds(delta)), store.tree_of(news(delta)), delta, limit)
+        with store.start(*arguments, limit=room) as process:
+            listed, more = parse_diff(process.output(may_be_cut=True))
+        files |= {file.path: _joined(files.get(file.path), file) for file in listed}
+        patch += more
+    patch = patch.decode("utf-8", "replace").encode()
+    if len(patch) > limit:
+        cut = f"[cut here: the patch is longer than {limit:,} bytes]\n".encode()
+        patch = patch[: patch.rfind(b"\n", 0, max(limit - len(cut), 0)) + 1] + cut
+    return Changes("git", [files[name] for name in sorted(files)[: limits.REPORTED_FILES]], len(files), patch.decode())
+
+
+def _joined(first: FileChange | None, then: FileChange) -> FileChange:
+    if not first:
+        return then
+    kind = "deleted" if then.kind == "deleted" else "changed" if first.kind == "deleted" else first.kind
+    if first.added is None or first.removed is None or then.added is None or then.removed is None:
+        return replace(first, kind=kind, added=None, removed=None, binary=True)
+    return replace(first, kind=kind, added=first.added + then.added, removed=first.removed + then.removed)

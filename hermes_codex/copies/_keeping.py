@@ -1,0 +1,125 @@
+"""Keeps a copy's changes, discards it, and brings a discarded one back."""
+
+from __future__ import annotations
+
+import os
+import time
+from pathlib import Path
+
+from hermes_codex.changes.limits import PROBLEMS
+from hermes_codex.copies import _bounds, _journal, _limits
+from hermes_codex.copies._bounds import Bounds
+from hermes_codex.copies._edits import Clash, as_changes, digests, news, olds
+from hermes_codex.copies._holdings import Holdings
+from hermes_codex.copies._merge import OURS, THEIRS, merge_trees
+from hermes_codex.copies._opening import live_copy, retire, set_aside
+from hermes_codex.copies._private_copy import PrivateCopy, with_permissions
+from hermes_codex.copies._record import Copy, Part, Step
+from hermes_codex.copies._results import MergeConflict, Outcome, naming
+from hermes_codex.errors import NotFound
+
+SAVED_FOR = f"{_limits.SAVED_SECONDS / _limits.DAY:g} days"
+
+
+def keep(holdings: Holdings, bounds: Bounds) -> Outcome:
+    private = _required(holdings, "keep")
+    copy, store, checkout = private.copy, private.store, private.checkout
+    refuse_unresolved(private)
+    ours, theirs = private.both_trees()
+    work, notes = store.delta(copy.base, theirs), notes_on(private, theirs)
+    if not work:
+        return Outcome(as_changes({}), checkout, "copy", notes=notes)
+    _bounds.check(bounds, checkout, Path(copy.workspace), work)
+    try:
+        merged = merge_trees(store, copy.base, ours, theirs)
+    except Clash as clash:
+        copy.has_conflict = True
+        holdings.save()
+        raise MergeConflict(
+            f"These were changed both in the copy and in {checkout}: {naming(clash.paths)}. Nothing was changed there. "
+            'Send this conversation a task such as "resolve the conflicts": its copy then gets the checkout\'s side, '
+            "with markers. Then send /keep again.",
+            clash.paths,
+        ) from None
+    applied = with_permissions(store.delta(ours, merged) if ours != copy.base else work, private.root)
+    _bounds.check(bounds, checkout, Path(copy.workspace), applied)  # a rename of the person's may lead elsewhere
+    try:
+        applied = _journal.checked(checkout, applied)
+        store.give(holdings.blobs, digests(olds(work), news(work), olds(applied), news(applied)))
+        now = time.time()
+        part = Part(os.urandom(8).hex(), copy.checkout, holdings.blobs.put_delta(work), now)
+        applied_name = holdings.blobs.put_delta(applied)
+        step = Step(copy.checkout, copy.workspace, now, parts=[part], applied=applied_name, has_modes=copy.has_modes)
+        holdings.record.steps.append(step)
+        copy.base, copy.used, copy.has_conflict, copy.unresolved, copy.draft = theirs, now, False, [], None
+        holdings.apply(checkout, Path(copy.workspace), applied)
+    except Clash as clash:
+        raise MergeConflict(
+            f"These are in the way in {checkout}, being ignored by git or changed just now: {naming(clash.paths)}. "
+            "Nothing was changed. Move them, or have the agent use other names, and send /keep again.",
+            clash.paths,
+        ) from None
+    return Outcome(as_changes(applied), checkout, "copy", notes=notes)
+
+
+def discard(holdings: Holdings) -> Outcome:
+    private = _required(holdings, "discard")
+    outcome = _unkept(private, f"/restore brings the copy back for up to {SAVED_FOR}.")
+    set_aside(holdings, private)
+    holdings.save()
+    return outcome
+
+
+def bring_back(holdings: Holdings, copy: Copy) -> Outcome:
+    """Make a discarded copy the conversation's own again."""
+    if present := live_copy(holdings):
+        retire(holdings, present, "so the discarded one cannot take its place")
+    record = holdings.record
+    record.discarded.remove(copy)
+    record.copy, copy.discarded_at, copy.used = copy, 0.0, time.time()
+    record.committed += filter(None, [copy.draft])
+    holdings.save()
+    return _unkept(PrivateCopy(holdings, copy))
+
+
+def refuse_unresolved(private: PrivateCopy) -> None:
+    if paths := private.unresolved():
+        raise MergeConflict(
+            f"The copy still has conflicts to resolve: {naming(paths)}. Nothing was changed. Have the agent remove "
+            f"the markers, and each file that ends in ~{OURS} or ~{THEIRS}, and ask again.",
+            paths,
+        )
+
+
+def notes_on(private: PrivateCopy, tree: str) -> tuple[str, ...]:
+    """What the copy holds that no keep or commit takes."""
+    notes = []
+    try:
+        if leftovers := private.leftovers(tree):
+            notes.append(
+                f"Git ignores these, so they stay in the copy: {naming(leftovers)}. Take what you need from "
+                f"{private.root} within {SAVED_FOR}."
+            )
+    except PermissionError as error:
+        notes.append(f"{error.filename} cannot be read, so nothing in it is included.")
+    if private.has_own_history():
+        notes.append(f"Commits or stashes made in {private.root} stay there, until you send /discard.")
+    return tuple(notes)
+
+
+def _required(holdings: Holdings, verb: str) -> PrivateCopy:
+    private = live_copy(holdings)
+    if not private:
+        raise NotFound(
+            f"This conversation has no private copy, so there is nothing to {verb}. A task sent with /isolate on "
+            "works in one. Any other edits the checkout itself, and /undo takes that back."
+        )
+    return private
+
+
+def _unkept(private: PrivateCopy, *notes: str) -> Outcome:
+    """A copy that cannot be read can still be discarded."""
+    try:
+        return Outcome(as_changes(private.unkept()), private.checkout, "copy", notes=notes)
+    except PROBLEMS as problem:
+        return Outcome(as_changes({}), private.checkout, "copy", notes=(f"It could not be read: {problem}.", *notes))

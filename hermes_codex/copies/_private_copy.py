@@ -1,0 +1,163 @@
+"""One private copy: making it, seeing what it holds, and bringing it up to date."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import os
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from hermes_codex.changes.disk import parents
+from hermes_codex.changes.limits import Unmeasurable
+from hermes_codex.copies import _agents_git, _journal, _provisions
+from hermes_codex.copies._blobs import Blobs
+from hermes_codex.copies._edits import Delta, Edit, digests, news
+from hermes_codex.copies._filling import check_size, fill
+from hermes_codex.copies._folder import Folder, remove
+from hermes_codex.copies._holdings import Holdings
+from hermes_codex.copies._merge import is_unresolved, merge_with_markers
+from hermes_codex.copies._origin import Origin
+from hermes_codex.copies._record import Copy
+from hermes_codex.copies._snapshot import first_listing, snapshot
+from hermes_codex.copies._store import Store, as_feed
+from hermes_codex.system import host
+
+_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".venv"}
+
+
+class PrivateCopy:
+    """Its folder holds the working tree, and beside it a store that needs nothing of the person's repository."""
+
+    def __init__(self, holdings: Holdings, copy: Copy) -> None:
+        self.copy, self._holdings = copy, holdings
+        self.checkout = Path(copy.checkout)
+        self.home = holdings.home / str(copy.number)
+        self.root = self.home / "work" / self.checkout.name
+
+    @classmethod
+    def make(cls, holdings: Holdings, origin: Origin, workspace: Path, hidden: Sequence[str]) -> PrivateCopy:
+        """The caller puts it in the record. Until then it is rubbish, which tidying removes."""
+        taken = {one.number for one in holdings.record.copies()}
+        number = next(n for n in itertools.count(1) if n not in taken and remove(holdings.home / str(n)))
+        copy = Copy(number, str(origin.root), str(workspace), time.time(), hidden=list(hidden))
+        copy.has_modes = origin.switches["filemode"]
+        made = cls(holdings, copy)
+        try:
+            made._fill(origin)
+        except BaseException:
+            remove(made.home)
+            raise
+        return made
+
+    @functools.cached_property
+    def store(self) -> Store:
+        return Store(self.home / "git", self._holdings.job, self.checkout)
+
+    @property
+    def workspace(self) -> Path:
+        return self.root / Path(self.copy.workspace).relative_to(self.checkout)
+
+    def exists(self) -> bool:
+        return os.path.lexists(self.root)
+
+    def tree(self) -> str:
+        """What it holds now."""
+        if not Folder(self.home).is_real(self.root.relative_to(self.home).as_posix()):
+            raise Unmeasurable(f"{self.root} is no longer a folder")
+        return self._snapshot(self.root, "copy")[0]
+
+    def both_trees(self) -> tuple[str, str]:
+        """What the checkout holds now, and what the copy does."""
+        if not os.path.lexists(self.checkout / ".git"):  # or a drive that is not mounted would seem emptied
+            raise Unmeasurable(f"{self.checkout} is no longer a git repository, and the copy is {self.root}")
+        with ThreadPoolExecutor(1, "snapshot") as pool:
+            ours = pool.submit(self._snapshot, self.checkout, "checkout")
+            theirs = self.tree()
+            return ours.result()[0], theirs
+
+    def unkept(self) -> Delta:
+        return self.store.delta(self.copy.base, self.tree())
+
+    def unresolved(self) -> list[str]:
+        return [path for path in self.copy.unresolved if is_unresolved(Folder(self.root), path)]
+
+    def has_own_history(self) -> bool:
+        return _agents_git.has_own_history(self.root)
+
+    def leftovers(self, tree: str) -> list[str]:
+        """What the agent made or changed that `tree` lacks, caches aside. A folder of nothing else is named whole."""
+        known, included = set(self.store.paths(tree)), self.copy.included
+        found = [
+            path
+            for path, entry in Folder(self.root).walk(skipped={".git", *self.copy.packages})
+            if path not in known
+            and _CACHES.isdisjoint(path.split("/"))
+            and included.get(path) != entry.stat(follow_symlinks=False).st_mtime_ns
+        ]
+        shared = {folder for path in known for folder in parents(path)} | {""} if found else set()
+        return sorted({next((f"{one}/" for one in parents(path) if one not in shared), path) for path in found})
+
+    def provide(self, *, sandboxed: bool) -> list[str]:
+        index = self.store.git_dir / "checkout.index"
+        return _provisions.provide(self.store, index, self.copy, self.root, sandboxed=sandboxed)
+
+    def catch_up(self, origin: Origin, ours: str, theirs: str) -> None:
+        """Merge the checkout's tree into the copy's, with markers where they conflict, and save the record.
+
+        Raises Clash if an ignored file of the copy's is in the way.
+        """
+        copy, store, blobs = self.copy, self.store, Blobs(self._holdings.job.new_path())
+        merged, marked = merge_with_markers(store, copy.base, ours, theirs)
+        delta = _journal.checked(self.root, store.delta(theirs, merged))
+        store.give(blobs, digests(news(delta)))
+        copy.base, copy.has_conflict, copy.unresolved = ours, False, sorted({*self.unresolved(), *marked})
+        self._holdings.apply(self.root, self.workspace, with_permissions(delta, self.checkout), blobs)
+        (store.git_dir / "info/exclude").write_bytes(origin.ignore_rules())
+        self._remember(self.checkout, "checkout")
+        self._remember(self.root, "copy")
+        self.write_agents_git(origin)
+
+    def write_agents_git(self, origin: Origin) -> None:
+        if not self.has_own_history():
+            self.copy.head = _agents_git.write(origin, self.root, self._holdings.job)
+
+    def _fill(self, origin: Origin) -> None:
+        copy, store, job = self.copy, self.store, self._holdings.job
+        started = time.time()
+        files = first_listing(origin, job, copy.hidden)
+        check_size(self.checkout, files, self._holdings.home)
+        self.root.mkdir(parents=True)
+        store.create(origin.switches, files={"info/exclude": origin.ignore_rules()})
+        ours, theirs = store.git_dir / "checkout.index", store.git_dir / "copy.index"
+        adding, feed = ("update-index", "-z", "--add", "--remove"), as_feed(sorted(files))
+        with store.start(*adding, "--info-only", "--stdin", work=self.checkout, index=ours, feed=feed) as hashing:
+            fill(store, Folder(self.checkout), Folder(self.root), files)
+            # The base is read from the copy, so it holds even if the person was editing meanwhile.
+            with store.start(*adding, "--stdin", work=self.root, index=theirs, feed=feed) as storing:
+                self.write_agents_git(origin)
+                storing.output()
+            copy.base = store.write_tree(theirs)
+            hashing.output()
+        with contextlib.suppress(FileNotFoundError):  # git does not trust its notes on files as new as the index
+            os.utime(ours, (started, started))
+
+    def _snapshot(self, root: Path, side: str) -> tuple[str, Path]:
+        left_out = {*self.copy.hidden, *self.copy.included, *self.copy.packages}
+        return snapshot(self.store, root, self.store.git_dir / f"{side}.index", self.copy.base, left_out)
+
+    def _remember(self, root: Path, side: str) -> None:
+        host.replace(self._snapshot(root, side)[1], self.store.git_dir / f"{side}.index")
+
+
+def with_permissions(delta: Delta, source: Path) -> Delta:
+    """`delta` with each new file's permissions in `source`, which git does not record."""
+    folder, result = Folder(source), dict(delta)
+    for path, (old, new) in delta.items():
+        if new and (found := folder.file_status(path)):
+            result[path] = Edit(old, replace(new, permissions=found.st_mode & 0o777))
+    return result

@@ -1,0 +1,93 @@
+"""Gives a copy the ignored files that its work needs: those that `.worktreeinclude` names, and installed packages."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from hermes_codex.changes.disk import parents
+from hermes_codex.copies import _packages
+from hermes_codex.copies._edits import is_under
+from hermes_codex.copies._filling import check_size, copy_file
+from hermes_codex.copies._folder import Folder, remove
+from hermes_codex.copies._record import Copy
+from hermes_codex.copies._results import naming
+from hermes_codex.copies._store import Store, names_in
+
+INCLUDE_FILE = ".worktreeinclude"
+_IGNORED = ("ls-files", "-z", "-o", "-i")
+
+
+def provide(store: Store, index: Path, copy: Copy, root: Path, *, sandboxed: bool) -> list[str]:
+    """Bring them up to date, and note them in `copy`. `index` holds every file of the checkout that is not ignored.
+
+    Returns notes for the agent.
+    """
+    checkout, hidden = Folder(Path(copy.checkout)), set(copy.hidden)
+    listing = store.run(*_IGNORED, "--exclude-standard", "--directory", work=checkout.root, index=index)
+    ignored = {path.removesuffix("/") for path in names_in(listing) if not is_under(path, hidden)}
+    found = sorted(path for path in ignored if _packages.is_packages(checkout, path))
+    packages = [path for path in found if not is_under(path.rpartition("/")[0], found)]
+    named = [path for path in _codex_settings(checkout, Path(copy.workspace)) if is_under(path, ignored)]
+    if checkout.file_status(INCLUDE_FILE):
+        listing = store.run(*_IGNORED, f"--exclude-from={INCLUDE_FILE}", work=checkout.root, index=index)
+        named += (path for path in names_in(listing) if is_under(path, ignored))
+    # A copied environment would go on naming the checkout.
+    left_out = hidden | {path for path in packages if _packages.is_environment(checkout, path)}
+    named = [path for path in named if not is_under(path, left_out)]
+    _include(copy, checkout, Folder(root), named)
+    copied = {folder for path in copy.included for folder in parents(path)}
+    packages = [path for path in packages if path not in copied]
+    missing = _link(copy, checkout, Folder(root), packages) if sandboxed else packages
+    notes = [f"These hold installed packages in the checkout, and are not in this copy: {naming(missing)}."]
+    return notes if missing else []
+
+
+def unlink_packages(copy: Copy, root: Path) -> None:
+    """Without a sandbox, a write through such a link would reach the person's own files."""
+    folder = Folder(root)
+    for path in filter(folder.status, copy.packages):
+        if not remove(folder.at(path)):
+            raise PermissionError(f"{root / path} could not be removed")
+    copy.packages = []
+
+
+def _codex_settings(checkout: Folder, workspace: Path) -> Iterator[str]:
+    """A project's own rules for Codex, which a run must not lose because git ignores them."""
+    for above in parents("/".join((*workspace.relative_to(checkout.root).parts, ".codex"))):
+        settings = f"{above}/.codex".lstrip("/")
+        yield f"{settings}/config.toml"
+        if checkout.is_real(f"{settings}/rules"):
+            yield from (path for path, _ in checkout.walk(f"{settings}/rules"))
+
+
+def _include(copy: Copy, checkout: Folder, target: Folder, paths: list[str]) -> None:
+    """One that the agent has changed stays as it is."""
+    files = {path: found for path in paths if (found := checkout.file_status(path))}
+    stale = {path: found for path, found in files.items() if copy.included.get(path) != found.st_mtime_ns}
+    check_size(checkout.root, stale, target.root)
+    for path, found in stale.items():
+        if (present := target.file_status(path)) and present.st_mtime_ns == copy.included.get(path):
+            remove(target.at(path))
+        is_free = not any(target.status(one) and not target.is_real(one) for one in parents(path))
+        if is_free and not target.status(path):
+            copy_file(checkout, target, path, found, checkout.chunks(path))
+            copy.included[path] = os.lstat(target.at(path)).st_mtime_ns
+
+
+def _link(copy: Copy, checkout: Folder, target: Folder, packages: list[str]) -> list[str]:
+    """Returns those that could not be linked. A folder that the agent installed itself is left alone."""
+    failed = []
+    for path in packages:
+        is_new = not target.status(path)
+        if not is_new and path not in copy.packages:
+            continue
+        try:
+            _packages.mirror(checkout, target, path)
+            copy.packages = sorted({*copy.packages, path})
+        except OSError:
+            failed.append(path)
+            if is_new and target.is_real(path):
+                remove(target.at(path))
+    return failed

@@ -1,0 +1,103 @@
+"""What is known of one conversation. It is one file, so that each verb takes effect in one step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hermes_codex.core import records
+from hermes_codex.errors import StorageError
+from hermes_codex.files import matching, read_json, write_json
+
+RECORD = "record.json"
+FORMAT = 1
+
+
+@dataclass
+class Part:
+    """One delta of the conversation's."""
+
+    id: str
+    root: str  # the person's folder to which its paths are relative
+    delta: str  # its name among the blobs
+    at: float
+    loose: list[str] = field(default_factory=list)  # the paths that no repository speaks for
+
+
+@dataclass
+class Step:
+    """A keep, or a task that ran in place: what one undo takes back."""
+
+    root: str
+    workspace: str
+    at: float
+    task: str = ""  # empty for a keep
+    parts: list[Part] = field(default_factory=list)  # the agent's work: a task's spans, or what a keep took
+    applied: str = ""  # the delta that a keep made of that in the checkout
+    has_modes: bool = True  # False where the executable bit means nothing
+    problem: str = ""  # why it cannot be undone
+    unsaved: list[str] = field(default_factory=list)  # changed files whose contents were not saved
+    notes: list[str] = field(default_factory=list)
+    undone: str = ""  # the delta that undid it
+    undone_at: float = 0.0
+
+
+@dataclass
+class Copy:
+    """A private copy."""
+
+    number: int  # names its folder, so that discarding it moves nothing
+    checkout: str
+    workspace: str
+    used: float
+    base: str = ""  # the tree that it last had in common with the checkout
+    head: str = ""  # the person's commit at that time
+    has_modes: bool = True
+    hidden: list[str] = field(default_factory=list)  # never copied or kept
+    included: dict[str, int] = field(default_factory=dict)  # ignored files that were copied, and their times
+    packages: list[str] = field(default_factory=list)  # folders of links to installed packages
+    has_conflict: bool = False  # the last keep met one, so the next task gets the checkout's side
+    unresolved: list[str] = field(default_factory=list)  # where that left markers
+    draft: Part | None = None  # its unkept work, as last committed
+    discarded_at: float = 0.0
+    is_retired: bool = False  # it made way for another with nothing unkept, so a restore passes it over
+
+
+@dataclass
+class Record:
+    key: str
+    v: int = 0
+    copy: Copy | None = None
+    discarded: list[Copy] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)  # the oldest first
+    committed: list[Part] = field(default_factory=list)  # what the branch has of this conversation
+    tips: dict[str, str] = field(default_factory=dict)  # its last commit in each repository
+    has_forgotten: bool = False  # a step expired that was never committed
+    transaction: str = ""  # the last one that took effect
+
+    def last_step(self) -> Step | None:
+        return next((step for step in reversed(self.steps) if not step.undone), None)
+
+    def copies(self) -> list[Copy]:
+        return [*filter(None, [self.copy]), *self.discarded]
+
+
+def load(home: Path, key: str = "") -> Record:
+    """An empty record if there is none. A damaged one is an error, since the folder may hold unkept work."""
+    try:
+        record = records.load(Record, read_json(home / RECORD))
+    except (FileNotFoundError, ValueError) as error:
+        if isinstance(error, FileNotFoundError) and not matching(home, "[0-9]*"):
+            return Record(key)
+        raise StorageError(
+            f"{home / RECORD} is missing or damaged. Nothing was changed. "
+            f"Take what you need from {home}, and then delete that folder."
+        ) from None
+    if record.v > FORMAT:
+        raise StorageError(f"A newer release of the bridge wrote {home}. Nothing was changed. Upgrade this one.")
+    return record
+
+
+def save(home: Path, record: Record, *, durable: bool = True) -> None:
+    record.v = FORMAT
+    write_json(home / RECORD, records.dump(record), durable=durable)
