@@ -6,8 +6,9 @@ import contextlib
 import functools
 import itertools
 import os
+import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -17,9 +18,10 @@ from hermes_codex.changes.limits import Unmeasurable
 from hermes_codex.copies import _agents_git, _journal, _provisions
 from hermes_codex.copies._blobs import Blobs
 from hermes_codex.copies._edits import Delta, Edit, digests, news
-from hermes_codex.copies._filling import check_size, fill
+from hermes_codex.copies._filling import check_size, copy_file
 from hermes_codex.copies._folder import Folder, remove
 from hermes_codex.copies._holdings import Holdings
+from hermes_codex.copies._index import carry_over
 from hermes_codex.copies._merge import is_unresolved, merge_with_markers
 from hermes_codex.copies._origin import Origin
 from hermes_codex.copies._record import Copy
@@ -103,8 +105,7 @@ class PrivateCopy:
         return sorted({next((f"{one}/" for one in parents(path) if one not in shared), path) for path in found})
 
     def provide(self, *, sandboxed: bool) -> list[str]:
-        index = self.store.git_dir / "checkout.index"
-        return _provisions.provide(self.store, index, self.copy, self.root, sandboxed=sandboxed)
+        return _provisions.provide(self.store, self._known("checkout"), self.copy, self.root, sandboxed=sandboxed)
 
     def catch_up(self, origin: Origin, ours: str, theirs: str) -> None:
         """Merge the checkout's tree into the copy's, with markers where they conflict, and save the record.
@@ -127,31 +128,55 @@ class PrivateCopy:
             self.copy.head = _agents_git.write(origin, self.root, self._holdings.job)
 
     def _fill(self, origin: Origin) -> None:
-        copy, store, job = self.copy, self.store, self._holdings.job
-        started = time.time()
-        files = first_listing(origin, job, copy.hidden)
-        check_size(self.checkout, files, self._holdings.home)
+        """Git reads the checkout while its files are copied."""
+        copy, store, started_ns = self.copy, self.store, time.time_ns()
+        files = first_listing(origin, self._holdings.job, copy.hidden)
         self.root.mkdir(parents=True)
+        check_size(self.checkout, files, self.home)
         store.create(origin.switches, files={"info/exclude": origin.ignore_rules()})
-        ours, theirs = store.git_dir / "checkout.index", store.git_dir / "copy.index"
-        adding, feed = ("update-index", "-z", "--add", "--remove"), as_feed(sorted(files))
-        with store.start(*adding, "--info-only", "--stdin", work=self.checkout, index=ours, feed=feed) as hashing:
-            fill(store, Folder(self.checkout), Folder(self.root), files)
-            # The base is read from the copy, so it holds even if the person was editing meanwhile.
-            with store.start(*adding, "--stdin", work=self.root, index=theirs, feed=feed) as storing:
-                self.write_agents_git(origin)
-                storing.output()
-            copy.base = store.write_tree(theirs)
-            hashing.output()
-        with contextlib.suppress(FileNotFoundError):  # git does not trust its notes on files as new as the index
-            os.utime(ours, (started, started))
+        index, source, target = self._holdings.job.new_path(), Folder(self.checkout), Folder(self.root)
+        with ThreadPoolExecutor(1, "copy") as pool:
+            reading = pool.submit(self._read_checkout, origin, index, files)
+            copied = [path for path, found in files.items() if copy_file(source, target, path, found)]
+            copy.base = reading.result()
+        is_certain = carry_over(index, self._index("copy", copy.base), target, started_ns, len(copied))
+        os.utime(index, ns=(started_ns, started_ns))  # git distrusts its notes on files that are as new as the index
+        host.replace(index, self._index("checkout", copy.base))
+        if not is_certain:  # the person may have been editing meanwhile
+            copy.base = self._remember(self.root, "copy")
+
+    def _read_checkout(self, origin: Origin, index: Path, paths: Collection[str]) -> str:
+        """The tree of these files. Packing those that the repository has is far quicker than storing them anew."""
+        with self.store.borrowing(origin.common if origin.algorithm == "sha1" else None):
+            adding = ("update-index", "-z", "--add", "--remove", "--index-version=2", "--stdin")
+            self.store.run(*adding, work=self.checkout, index=index, feed=as_feed(sorted(paths)))
+            tree = self.store.write_tree(index)
+            self.store.own(tree)
+        self.write_agents_git(origin)
+        return tree
+
+    def _index(self, side: str, tree: str) -> Path:
+        return self.store.git_dir / f"{side}-{tree}.index"
+
+    def _known(self, side: str) -> Path:
+        """The side's last index, which may be of an earlier base."""
+        return max(self.store.git_dir.glob(f"{side}-*.index"), key=os.path.getmtime, default=self._index(side, ""))
 
     def _snapshot(self, root: Path, side: str) -> tuple[str, Path]:
+        base, known, index = self.copy.base, self._known(side), self._holdings.job.new_path()
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copy2(known, index)
+        if known != self._index(side, base) or not index.exists():
+            self.store.run("read-tree", "--reset", base, work=root, index=index)
         left_out = {*self.copy.hidden, *self.copy.included, *self.copy.packages}
-        return snapshot(self.store, root, self.store.git_dir / f"{side}.index", self.copy.base, left_out)
+        return snapshot(self.store, root, index, left_out) or base, index
 
-    def _remember(self, root: Path, side: str) -> None:
-        host.replace(self._snapshot(root, side)[1], self.store.git_dir / f"{side}.index")
+    def _remember(self, root: Path, side: str) -> str:
+        """Take a snapshot, and keep its index for the next."""
+        tree, index = self._snapshot(root, side)
+        self._known(side).unlink(missing_ok=True)
+        host.replace(index, self._index(side, tree))
+        return tree
 
 
 def with_permissions(delta: Delta, source: Path) -> Delta:

@@ -71,8 +71,7 @@ def _include(copy: Copy, checkout: Folder, target: Folder, paths: list[str]) -> 
         if (present := target.file_status(path)) and present.st_mtime_ns == copy.included.get(path):
             remove(target.at(path))
         is_free = not any(target.status(one) and not target.is_real(one) for one in parents(path))
-        if is_free and not target.status(path):
-            copy_file(checkout, target, path, found, checkout.chunks(path))
+        if is_free and not target.status(path) and copy_file(checkout, target, path, found):
             copy.included[path] = os.lstat(target.at(path)).st_mtime_ns
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -34,29 +33,26 @@ def first_listing(origin: Origin, job: Job, left_out: Collection[str]) -> dict[s
     return files
 
 
-def snapshot(store: Store, root: Path, known: Path, base: str, left_out: Collection[str]) -> tuple[str, Path]:
-    """The tree of what is in `root`, and an index of it.
+def snapshot(store: Store, root: Path, index: Path, left_out: Collection[str]) -> str:
+    """Bring `index` up to date with `root`. Returns its tree, or "" if nothing had changed.
 
-    The files of `base` count even if they are ignored now. `known` is an earlier index, which spares reading the files
-    that have not changed. `git add` would do this too, but it runs programs that a nested repository names.
+    Its files count even if they are ignored now. `git add` would do this too, but it runs programs that a nested
+    repository names.
     """
-    index, folder = store.job.new_path(), Folder(root)
-    with contextlib.suppress(FileNotFoundError):
-        shutil.copy2(known, index)
-    store.run("read-tree", "--reset", base, work=root, index=index)
+    folder = Folder(root)
     with (
         store.start("diff-files", "-z", "--name-only", "--ignore-submodules=all", work=root, index=index) as changed,
         store.start(*_UNTRACKED, work=root, index=index) as new,
     ):
         tracked, untracked = names_in(changed.output()), names_in(new.output())
     if not (tracked or untracked):
-        return base, index
+        return ""
     present = _files_among(store, folder, _without(left_out, tracked + untracked), left_out)
     if gone := set(_without(left_out, tracked)) - present:
         store.run("update-index", "-z", "--force-remove", "--stdin", work=root, index=index, feed=as_feed(gone))
     adding = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
     store.run(*adding, work=root, index=index, feed=as_feed(sorted(present)))
-    return store.write_tree(index), index
+    return store.write_tree(index)
 
 
 def _files_among(store: Store, folder: Folder, paths: Iterable[str], left_out: Collection[str]) -> set[str]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from hermes_codex.changes import limits
-from hermes_codex.changes._git_dir import git_config, write_git_dir
+from hermes_codex.changes._git_dir import borrowing, git_config, write_git_dir
 from hermes_codex.changes.git_process import GitProcess, find_git, private_variables
 from hermes_codex.changes.limits import Deadline, Unmeasurable
 from hermes_codex.copies._blobs import Blobs
@@ -74,6 +75,25 @@ class Store:
     def run(self, *arguments: str, work: Path | None = None, index: Path | None = None, feed: bytes = b"") -> bytes:
         with self.start(*arguments, work=work, index=index, feed=feed) as process:
             return process.output()
+
+    @contextlib.contextmanager
+    def borrowing(self, common: Path | None) -> Iterator[None]:
+        """Let it read a repository's objects for a while. Call `own` before that ends."""
+        files = borrowing(common) if common else {}
+        for name, data in files.items():
+            (self.git_dir / name).write_bytes(data)
+        yield
+        for name in files:
+            (self.git_dir / name).unlink()
+
+    def own(self, tree: str) -> None:
+        """Pack each borrowed object of the tree, so that nothing that the person does to theirs can lose it."""
+        objects = self.git_dir / "objects"
+        loose = {(path.parent.name + path.name).encode() for path in objects.glob("??/*")}
+        listed = [tree.encode(), *(name for _, name, _ in _LISTED.findall(self.run("ls-tree", "-r", "-t", "-z", tree)))]
+        (objects / "pack").mkdir(exist_ok=True)
+        feed = b"".join(name + b"\n" for name in listed if name not in loose)
+        self.run("pack-objects", "-q", "--window=0", str(objects / "pack/pack"), feed=feed)
 
     def write_tree(self, index: Path) -> str:
         return self.run("write-tree", "--missing-ok", index=index).decode().strip()  # a partial clone lacks blobs

@@ -24,6 +24,16 @@ class Checkout(Workspace):
         assert not (check and done.returncode), done.stderr
         return done.stdout
 
+    def init(self, *options):
+        self.git("init", *options)
+        self.git("symbolic-ref", "HEAD", "refs/heads/main")
+        return self
+
+    def edit(self, path, old, new):
+        content = (self.root / path).read_bytes()
+        assert old.encode() in content
+        self.write(path, content.replace(old.encode(), new.encode()))
+
     def commit(self, **files):
         for path, content in files.items():
             self.write(path, content)

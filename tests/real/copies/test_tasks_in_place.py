@@ -1,0 +1,112 @@
+"""Diff, undo and commit for tasks that edit the person's own repositories."""
+
+import os
+import shutil
+
+import pytest
+
+from hermes_codex.copies import MergeConflict
+from hermes_codex.errors import Conflict
+from tests.support.checkout import TEN
+from tests.support.conversation import kinds, texts
+from tests.support.waiting import until
+
+
+def test_edits_from_before_between_and_after_the_spans_are_spared(repo, job):
+    repo.edit("a", "line 0", "before")
+    with job.task("paused"):
+        repo.edit("a", "line 2", "first span")
+        os.rename(repo.root / "sub/c", repo.root / "d")
+    repo.edit("a", "line 4", "in the pause")
+    with job.task("paused"):
+        repo.edit("a", "line 6", "second span")
+    repo.edit("a", "line 8", "afterwards")
+    repo.edit("d", "LINE 1", "afterwards")
+    shown = job.diff(isolated=False)
+    job.commit()
+    job.undo()
+
+    assert [(one.path, one.added) for one in shown.changes.files] == [("a", 2), ("d", 0)] and shown.task == "paused"
+    assert [line for line in shown.changes.diff.split("\n") if line[:2] in ("+f", "+s", "+i")] == [
+        "+first span",
+        "+second span",
+    ]
+    assert repo.git("show", "codex/job:a").decode() == TEN.replace("line 2", "first span").replace(
+        "line 6", "second span"
+    )
+    assert texts(repo)["a"].split("\n")[:9:2] == ["before", "line 2", "in the pause", "line 6", "afterwards"]
+    assert texts(repo)["sub/c"] == TEN.upper().replace("LINE 1", "afterwards")
+
+
+def test_a_later_edit_of_the_same_lines_is_a_conflict_that_touches_nothing(repo, job):
+    with job.task():
+        repo.edit("a", "line 2", "theirs")
+        repo.write("new", "x")
+    repo.edit("a", "theirs", "mine")
+    before = repo.contents()
+
+    with pytest.raises(MergeConflict) as conflict:
+        job.undo()
+    assert conflict.value.paths == ["a"] and repo.contents() == before
+
+
+def test_undoing_a_task_that_stopped_ignoring_files_does_not_delete_them(repo, job):
+    for path, content in {".env": "secret", "venv/.gitignore": "*", "venv/package": "installed"}.items():
+        repo.write(path, content)
+    made = (repo.root / "venv/package").stat().st_ctime
+    until(lambda: repo.write("build/clock", "") or (repo.root / "build/clock").stat().st_ctime > made + 0.03)
+    with job.task():
+        repo.write(".gitignore", "")
+        (repo.root / "venv/.gitignore").unlink()
+    undone = job.undo()
+
+    assert kinds(undone) == {".gitignore": "changed"} and "venv/package" in undone.notes[-2]
+    assert (texts(repo)[".env"], texts(repo)["venv/package"]) == ("secret", "installed")
+
+
+def test_a_crlf_file_comes_back_with_its_line_endings(repo, job):
+    repo.git("config", "core.autocrlf", "true")
+    (repo.root / "a").unlink()
+    repo.git("checkout", "a")
+    repo.settle()
+    with job.task():
+        repo.edit("a", "line 2", "theirs")
+    job.undo()
+
+    assert texts(repo)["a"] == TEN.replace("\n", "\r\n")
+
+
+def test_a_folder_of_repositories_has_one_diff_one_undo_and_a_commit_in_each(code, job):
+    for name in ("api", "web"):
+        code.at(name).init().commit(a=TEN)
+    before = code.contents()
+    with job.task():
+        for path in ("api/a", "web/new", "notes", ".env"):
+            code.write(path, f"text of {path}\n")
+        code.at("cloned").init().commit(theirs="x")
+    shown, committed = job.diff(isolated=False), job.commit()
+    undone = job.undo()
+
+    assert kinds(shown).keys() == {"api/a", "web/new", "notes", ".env"} and "text of .env" not in shown.changes.diff
+    assert kinds(committed) == {"api/a": "changed", "web/new": "added"} and ".env, notes" in committed.notes[-1]
+    assert code.at("web").git("show", "codex/job:new") == b"text of web/new\n"
+    assert code.contents() == before | {"cloned/theirs": ("file", b"x")} and "cloned/" in undone.notes[1]
+
+
+@pytest.mark.parametrize("act", [shutil.rmtree, lambda path: os.rename(path, f"{path}2")], ids=["removed", "moved"])
+def test_a_task_that_took_a_repository_away_is_not_undone(code, job, act):
+    code.at("api").init().commit(a=TEN)
+    with job.task():
+        act(code.root / "api")
+
+    with pytest.raises(Conflict, match="moved or removed the repository api"):
+        job.undo()
+
+
+def test_where_the_executable_bit_means_nothing_it_is_no_conflict(repo, job):
+    repo.git("config", "core.filemode", "false")
+    with job.task():
+        repo.write("new", "x")
+        (repo.root / "new").chmod(0o777)
+
+    assert kinds(job.undo()) == {"new": "deleted"}
