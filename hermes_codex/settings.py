@@ -47,6 +47,7 @@ class Settings:
     token_file: Path | None = None  # the one that --token-file names
     limit_wait: float = 21_600.0  # a plan's short window is five hours
     retry_pauses: tuple[float, ...] = (1, 2, 4, 8, 16)  # before each further attempt after a passing fault
+    max_isolated: int = 3  # runs in private copies, on top of `max_concurrent`
 
 
 def codex_home(environ: Mapping[str, str]) -> Path:

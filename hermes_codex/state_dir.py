@@ -29,6 +29,7 @@ class StateDir:
         self.holds_file = root / "holds.json"  # why an agent's queue is held
         self.outbox = root / "outbox"
         self.attachments = root / "attachments"
+        self.copies = root / "copies"
         self.runs = root / "runs"
         self.damaged = root / "damaged"
 

@@ -119,5 +119,6 @@ def write_receipt(receipt: Receipt) -> Json:
         "caveats": list(receipt.caveats),
         "blocked": [{"what": one.what, "need": one.need.value, "remedy": one.remedy} for one in receipt.blocked],
         "added": list(receipt.added),
+        "next": receipt.next_steps,
         "inForce": found and {"sandbox": found.sandbox, "network": found.network, "extraRoots": [*found.extra_roots]},
     }

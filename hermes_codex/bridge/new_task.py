@@ -9,10 +9,12 @@ from dataclasses import asdict
 from hermes_codex.bridge.contexts import Placement
 from hermes_codex.core.message import Message
 from hermes_codex.core.option_lines import Request
-from hermes_codex.core.options import Policy
+from hermes_codex.core.options import READ_ONLY, Policy
 from hermes_codex.core.task import Direction, State, Task, conversation_key
+from hermes_codex.core.verbs import VERBS
 from hermes_codex.files import key_for
 
+_REVIEW_LIMITS = {"sandbox": READ_ONLY, "network": "off"}
 _REDACTED = re.compile(r"\[redacted[\w-]{0,20}\]", re.IGNORECASE)
 _REDACTION_NOTE = (
     "The task arrived with {mark} in it. Hermes's gateway puts that in place of anything like an e-mail address or a "
@@ -27,6 +29,8 @@ def new_task(task_id: str, message: Message, request: Request, place: Placement,
     settled |= {"agent": options.agent} if message.images or message.attach or request.attach else {}
     redacted = None if message.sender else _REDACTED.search(request.prompt)
     notes = request.notes(asdict(options)) + ([_REDACTION_NOTE.format(mark=redacted[0])] if redacted else [])
+    is_review = VERBS["review"].argument_in(request.prompt.strip()) is not None
+    limits = request.limits | (_REVIEW_LIMITS if is_review else {})
     return Task(
         task_id,
         Direction.OUTBOUND,
@@ -44,14 +48,15 @@ def new_task(task_id: str, message: Message, request: Request, place: Placement,
         images=message.images,
         webhooks=message.webhooks,
         traceparent=message.traceparent,
-        options=options,
+        options=policy.inherit(options, {}, limits),
         predecessor=place.predecessor,
         compact_first=place.compact_first,
         notices=(*place.notices, *notes),
         asked=request.asked | settled if message.context_id else None,  # with no context, it is nobody's follow-up
-        limits=request.limits,
+        limits=limits,
         fork_of=message.from_thread,
-        one_off=message.one_off,
+        one_off=message.one_off or is_review,
+        is_review=is_review,
         inbox=_inbox_for(message, place),
     )
 

@@ -26,13 +26,15 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
     add("--allow-workspace", metavar="DIR", action="append", default=[], help="a folder that a message may choose")
     add("--sandbox", choices=SANDBOXES, default="workspace-write", help="the default, and the most that is allowed")
     add("--allow-network", action="store_true", help="let a message give its run the network, with /network on")
+    add("--isolate", action="store_true", help="give each conversation a private copy of its repository by default")
     add("--agent", choices=tuple(AGENTS), default="codex", help="who does the work; default %(default)s")
     for agent, name in AGENTS.items():
         add(f"--{agent}", metavar="PATH", help=f"{name}'s program; default: found on PATH")
     add("--model", metavar="NAME", default="", help="default: the agent's own setting")
     add("--allow-callback", action="store_true", help="let an agent that the bridge started call Hermes")
     for flag, kind, least, default, meaning in (
-        ("--max-concurrent", int, 1, Settings.max_concurrent, "runs at a time"),
+        ("--max-concurrent", int, 1, Settings.max_concurrent, "runs at a time, in place"),
+        ("--max-isolated", int, 1, Settings.max_isolated, "runs at a time in private copies, on top of those"),
         ("--max-queue", int, 0, Settings.max_queue, "tasks that may wait"),
         ("--max-tasks", int, 1, Settings.max_tasks, "finished tasks to keep"),
         ("--sync-wait", float, 0, Settings.sync_wait, 'seconds before a send answers "working"'),
@@ -89,7 +91,7 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         inherited["CODEX_HOME"] = str(codex_home(environ))
     return Settings(
         state,
-        Policy(Options(str(workspace), args.sandbox, args.model, args.agent), others, args.allow_network),
+        Policy(Options(str(workspace), args.sandbox, args.model, args.agent), others, args.allow_network, args.isolate),
         environ=inherited,
         programs=programs,
         host="127.0.0.1" if args.host == "localhost" else args.host,
@@ -99,6 +101,7 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         inbound_tokens=inbound_tokens,
         warnings=tuple(warnings),
         max_concurrent=args.max_concurrent,
+        max_isolated=args.max_isolated,
         max_queue=args.max_queue,
         max_tasks=args.max_tasks,
         sync_wait=args.sync_wait,

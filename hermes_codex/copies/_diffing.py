@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.changes import limits
+from hermes_codex.changes._joining import joined_file
 from hermes_codex.changes.git_diff import diff_command, parse_diff
 from hermes_codex.copies import _in_place, _keeping
 from hermes_codex.copies._edits import Delta, as_changes, digests, fused, news, olds
@@ -59,19 +60,10 @@ def _describe(store: Store, layers: Iterable[Delta], limit: int, unshown: Iterab
         arguments, room = diff_command(store.tree_of(olds(delta)), store.tree_of(news(delta)), delta, limit)
         with store.start(*arguments, limit=room) as process:
             listed, more = parse_diff(process.output(may_be_cut=True))
-        files |= {file.path: _joined(files.get(file.path), file) for file in listed}
+        files |= {file.path: joined_file(files.get(file.path), file) for file in listed}
         patch += more
     patch = patch.decode("utf-8", "replace").encode()
     if len(patch) > limit:
         cut = f"[cut here: the patch is longer than {limit:,} bytes]\n".encode()
         patch = patch[: patch.rfind(b"\n", 0, max(limit - len(cut), 0)) + 1] + cut
     return Changes("git", [files[name] for name in sorted(files)[: limits.REPORTED_FILES]], len(files), patch.decode())
-
-
-def _joined(first: FileChange | None, then: FileChange) -> FileChange:
-    if not first:
-        return then
-    kind = "deleted" if then.kind == "deleted" else "changed" if first.kind == "deleted" else first.kind
-    if first.added is None or first.removed is None or then.added is None or then.removed is None:
-        return replace(first, kind=kind, added=None, removed=None, binary=True)
-    return replace(first, kind=kind, added=first.added + then.added, removed=first.removed + then.removed)

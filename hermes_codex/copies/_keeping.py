@@ -52,6 +52,7 @@ def keep(holdings: Holdings, bounds: Bounds) -> Outcome:
         step = Step(copy.checkout, copy.workspace, now, parts=[part], applied=applied_name, has_modes=copy.has_modes)
         holdings.record.steps.append(step)
         copy.base, copy.used, copy.has_conflict, copy.unresolved, copy.draft = theirs, now, False, [], None
+        holdings.announce(f"The user kept the changes to {naming(work)}, so their checkout has those now.")
         holdings.apply(checkout, Path(copy.workspace), applied)
     except Clash as clash:
         raise MergeConflict(
@@ -66,6 +67,7 @@ def discard(holdings: Holdings) -> Outcome:
     private = _required(holdings, "discard")
     outcome = _unkept(private, f"/restore brings the copy back for up to {SAVED_FOR}.")
     set_aside(holdings, private)
+    holdings.announce("The user discarded your copy. All of your changes that they had not kept are gone.")
     holdings.save()
     return outcome
 
@@ -78,6 +80,7 @@ def bring_back(holdings: Holdings, copy: Copy) -> Outcome:
     record.discarded.remove(copy)
     record.copy, copy.discarded_at, copy.used = copy, 0.0, time.time()
     record.committed += filter(None, [copy.draft])
+    holdings.announce("The user restored the discarded copy, with your changes in it.")
     holdings.save()
     return _unkept(PrivateCopy(holdings, copy))
 

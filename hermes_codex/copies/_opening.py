@@ -42,7 +42,7 @@ def checkout_of(workspace: Path) -> Path:
 
 def open_copy(holdings: Holdings, workspace: Path, hidden: Iterable[Path], sandboxed: bool, refresh: bool) -> Place:
     origin = Origin(checkout_of(workspace), holdings.job)
-    _refuse_ignored(origin, workspace)
+    refuse_ignored(origin, workspace)
     unseen = places_in(origin.root, hidden)
     private = live_copy(holdings)
     if private and private.checkout != origin.root:
@@ -103,7 +103,7 @@ def retire(holdings: Holdings, private: PrivateCopy, consequence: str) -> None:
     private.copy.is_retired = True
 
 
-def _refuse_ignored(origin: Origin, workspace: Path) -> None:
+def refuse_ignored(origin: Origin, workspace: Path) -> None:
     if workspace != origin.root:
         store, _ = origin.reader()
         feed = as_feed([f"./{inside(origin.root, workspace)}/any new file"])

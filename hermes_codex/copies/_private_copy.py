@@ -33,26 +33,26 @@ _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_m
 
 
 class PrivateCopy:
-    """Its folder holds the working tree, and beside it a store that needs nothing of the person's repository."""
+    """A working tree, and a store that needs nothing of the person's repository."""
 
     def __init__(self, holdings: Holdings, copy: Copy) -> None:
         self.copy, self._holdings = copy, holdings
         self.checkout = Path(copy.checkout)
-        self.home = holdings.home / str(copy.number)
-        self.root = self.home / "work" / self.checkout.name
+        self.around, self.home = holdings.folders_of(copy.number)
+        self.root = self.around / self.checkout.name
 
     @classmethod
     def make(cls, holdings: Holdings, origin: Origin, workspace: Path, hidden: Sequence[str]) -> PrivateCopy:
         """The caller puts it in the record. Until then it is rubbish, which tidying removes."""
         taken = {one.number for one in holdings.record.copies()}
-        number = next(n for n in itertools.count(1) if n not in taken and remove(holdings.home / str(n)))
+        number = next(n for n in itertools.count(1) if n not in taken and holdings.remove_copy(n))
         copy = Copy(number, str(origin.root), str(workspace), time.time(), hidden=list(hidden))
         copy.has_modes = origin.switches["filemode"]
         made = cls(holdings, copy)
         try:
             made._fill(origin)
         except BaseException:
-            remove(made.home)
+            holdings.remove_copy(number)
             raise
         return made
 
@@ -69,7 +69,7 @@ class PrivateCopy:
 
     def tree(self) -> str:
         """What it holds now."""
-        if not Folder(self.home).is_real(self.root.relative_to(self.home).as_posix()):
+        if not Folder(self.around.parent).is_real(f"{self.around.name}/{self.root.name}"):
             raise Unmeasurable(f"{self.root} is no longer a folder")
         return self._snapshot(self.root, "copy")[0]
 
@@ -131,6 +131,7 @@ class PrivateCopy:
         """Git reads the checkout while its files are copied."""
         copy, store, started_ns = self.copy, self.store, time.time_ns()
         files = first_listing(origin, self._holdings.job, copy.hidden)
+        self.home.mkdir()
         self.root.mkdir(parents=True)
         check_size(self.checkout, files, self.home)
         store.create(origin.switches, files={"info/exclude": origin.ignore_rules()})

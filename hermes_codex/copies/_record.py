@@ -74,6 +74,8 @@ class Record:
     tips: dict[str, str] = field(default_factory=dict)  # its last commit in each repository
     has_forgotten: bool = False  # a step expired that was never committed
     transaction: str = ""  # the last one that took effect
+    news: list[str] = field(default_factory=list)  # what the agent has yet to be told
+    requests: list[str] = field(default_factory=list)  # the last few that changed something
 
     def last_step(self) -> Step | None:
         return next((step for step in reversed(self.steps) if not step.undone), None)
@@ -91,7 +93,7 @@ def load(home: Path, key: str = "") -> Record:
             return Record(key)
         raise StorageError(
             f"{home / RECORD} is missing or damaged. Nothing was changed. "
-            f"Take what you need from {home}, and then delete that folder."
+            f"Take what you need from the copies in {home.parents[1]}, and then delete {home}."
         ) from None
     if record.v > FORMAT:
         raise StorageError(f"A newer release of the bridge wrote {home}. Nothing was changed. Upgrade this one.")

@@ -15,25 +15,34 @@ from hermes_codex.copies._folder import remove, size_of
 from hermes_codex.copies._holdings import BLOBS, SCRATCH, Holdings
 from hermes_codex.copies._opening import live_copy
 from hermes_codex.copies._private_copy import PrivateCopy
-from hermes_codex.copies._record import RECORD, Part, Record, Step
+from hermes_codex.copies._record import RECORD, Copy, Part, Record, Step
 from hermes_codex.copies._results import Listed
 
 
 def listed(holdings: Holdings) -> Listed:
     record, private = holdings.record, live_copy(holdings)
-    saved = size_of(holdings.blobs.root) + sum(size_of(holdings.home / str(one.number)) for one in record.discarded)
+    saved = size_of(holdings.blobs.root) + sum(_size(holdings, one) for one in record.discarded)
     used = max(
         [*(max(one.used, one.discarded_at) for one in record.copies()), *map(_moment, record.steps)], default=0.0
     )
     if not private:
         return Listed(record.key, None, None, 0, saved, used)
-    return Listed(record.key, private.root, private.checkout, size_of(private.home), saved, used, *_contents(private))
+    return Listed(record.key, private.root, private.checkout, _size(holdings, private.copy), saved, used, *_contents(private))
+
+
+def unkept(holdings: Holdings) -> Listed | None:
+    """The conversation's copy if it has unkept changes, without the sizes, which take long to add up."""
+    private = live_copy(holdings)
+    paths = tuple(map(shown, private.unkept())) if private else ()
+    if not (private and paths):
+        return None
+    return Listed(holdings.record.key, private.root, private.checkout, 0, 0, private.copy.used, paths)
 
 
 def saved_sizes(holdings: Holdings) -> list[tuple[float, int]]:
     """The time and the bytes of each thing that undo or restore needs. Shared contents count as the latest's."""
     record, counted = holdings.record, set[str]()
-    sizes = [(copy.discarded_at, size_of(holdings.home / str(copy.number))) for copy in record.discarded]
+    sizes = [(copy.discarded_at, _size(holdings, copy)) for copy in record.discarded]
     for step in sorted(record.steps, key=_moment, reverse=True):
         own = _blobs_of(holdings, _deltas_of(step)) - counted
         counted |= own
@@ -72,8 +81,14 @@ def tidy(holdings: Holdings, now: float, until: float) -> None:
     # Another process may be listing the copies.
     scratch = {path.name for path in holdings.home.glob(f"{SCRATCH}*") if now - path.stat().st_mtime < _limits.HOUR}
     needed = {RECORD, BLOBS, *(str(copy.number) for copy in record.copies()), *scratch}
-    if _remove_all_but(holdings.home, needed) and not (record.copies() or record.steps):
+    dropped = {path.name for path in holdings.home.glob("[0-9]*")} - needed
+    stuck = {number for number in dropped if not holdings.remove_copy(number)}
+    if _remove_all_but(holdings.home, needed | stuck) and not (stuck or record.copies() or record.steps):
         remove(holdings.home)
+
+
+def _size(holdings: Holdings, copy: Copy) -> int:
+    return sum(map(size_of, holdings.folders_of(copy.number)))
 
 
 def _contents(private: PrivateCopy) -> tuple[tuple[str, ...], tuple[str, ...], str]:

@@ -77,6 +77,8 @@ def _change(holdings: Holdings, step: Step, bounds: Bounds, deltas: list[Delta])
         delta = _journal.checked(root, between(present, wanted))
         _move_base(holdings, step)
         step.undone, step.undone_at = ("", 0.0) if step.undone else (holdings.blobs.put_delta(delta), time.time())
+        what = f"{'undid' if step.undone else 'restored'} {'a task' if step.task else 'a keep'}"
+        holdings.announce(f"The user {what}, which changed these in their own folder: {naming(paths)}.")
         holdings.apply(root, workspace, delta)
     except Clash as clash:
         raise MergeConflict(

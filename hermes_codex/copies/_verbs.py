@@ -28,11 +28,12 @@ from hermes_codex.copies import (
 from hermes_codex.copies._blobs import Blobs
 from hermes_codex.copies._bounds import Bounds
 from hermes_codex.copies._folder import places_in, remove, size_of
-from hermes_codex.copies._holdings import BLOBS, Holdings
+from hermes_codex.copies._holdings import BLOBS, SAVED, WORK, Holdings
+from hermes_codex.copies._origin import Origin
 from hermes_codex.copies._record import RECORD
 from hermes_codex.copies._results import Listed, Outcome, Place
 from hermes_codex.core.changes import Changes
-from hermes_codex.errors import BridgeError, StorageError
+from hermes_codex.errors import BridgeError, Conflict, StorageError
 from hermes_codex.files import KEY_PATTERN, key_for, matching
 from hermes_codex.system import host
 
@@ -50,6 +51,7 @@ class Copies:
       neither one of these three nor an `open` is under way for another key on that folder.
 
     Every error is a BridgeError, after which the person's files are as they were, unless its text says otherwise.
+    A verb that has taken effect for a `request`, any id, raises Conflict when it is given that id again.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -57,10 +59,13 @@ class Copies:
         self._guard = threading.Lock()
         self._locks: weakref.WeakValueDictionary[Path, threading.Condition] = weakref.WeakValueDictionary()
 
-    @staticmethod
-    def repository_of(workspace: Path) -> Path:
-        """The top of the repository that `open` would copy. It starts no process. Raises NoRepository."""
-        return _opening.checkout_of(workspace.resolve())
+    def repository_of(self, workspace: Path) -> Path:
+        """The top of the repository that `open` would copy. Raises NoRepository."""
+        top = _opening.checkout_of(workspace := workspace.resolve())
+        if top != workspace:
+            with self._holdings("", "look at the repository", create=True) as holdings:
+                _opening.refuse_ignored(Origin(top, holdings.job), workspace)
+        return top
 
     def open(
         self, key: str, workspace: Path, *, hidden: Iterable[Path] = (), sandboxed: bool = True, refresh: bool = True
@@ -117,30 +122,60 @@ class Copies:
         with self._holdings(key, "show the changes") as holdings:
             return _diffing.diff(holdings, path, limit, isolated)
 
-    def keep(self, key: str, bounds: Bounds) -> Outcome:
+    def keep(self, key: str, bounds: Bounds, request: str = "") -> Outcome:
         """Merge the copy's unkept changes into the checkout. Raises MergeConflict."""
-        with self._holdings(key, "keep the changes") as holdings:
+        with self._holdings(key, "keep the changes", request=request) as holdings:
             return _keeping.keep(holdings, bounds)
 
-    def discard(self, key: str) -> Outcome:
+    def discard(self, key: str, request: str = "") -> Outcome:
         """Drop the copy. The next `open` makes a new one, in another folder."""
-        with self._holdings(key, "discard the copy") as holdings:
+        with self._holdings(key, "discard the copy", request=request) as holdings:
             return _keeping.discard(holdings)
 
-    def undo(self, key: str, bounds: Bounds) -> Outcome:
+    def undo(self, key: str, bounds: Bounds, request: str = "") -> Outcome:
         """Take back the last keep or in-place task that is not undone yet. Raises MergeConflict."""
-        with self._holdings(key, "undo the changes") as holdings:
+        with self._holdings(key, "undo the changes", request=request) as holdings:
             return _undoing.undo(holdings, bounds)
 
-    def restore(self, key: str, bounds: Bounds) -> Outcome:
+    def restore(self, key: str, bounds: Bounds, request: str = "") -> Outcome:
         """Reverse the last undo or discard that is not reversed yet. Raises MergeConflict."""
-        with self._holdings(key, "restore the changes") as holdings:
+        with self._holdings(key, "restore the changes", request=request) as holdings:
             return _undoing.restore(holdings, bounds)
 
     def commit(self, key: str, name: str, message: str, bounds: Bounds) -> Outcome:
         """Commit the conversation's changes to `codex/NAME`. No `commits` means that the branch had them all."""
         with self._holdings(key, "commit the changes") as holdings:
             return _committing.commit(holdings, name, message, bounds)
+
+    def news(self, key: str) -> list[str]:
+        """What the agent has yet to be told, such as that its changes were undone."""
+        with self._holdings(key, "read the conversation's record") as holdings:
+            return holdings.record.news
+
+    def set_news(self, key: str, news: Sequence[str]) -> None:
+        """Replace what `news` gives. A conversation that stores nothing is left so."""
+        with self._holdings(key, "save the conversation's record") as holdings:
+            if holdings.record.v and holdings.record.news != list(news):
+                holdings.record.news = list(news)
+                holdings.save()
+
+    def has_copy(self, key: str) -> bool:
+        with self._holdings(key, "read the conversation's record") as holdings:
+            return bool(_opening.live_copy(holdings))
+
+    def keys_with_copies(self) -> list[str]:
+        """It reads only the records of those that have a working tree, however many others there are."""
+        prefixes = {path.name.partition("-")[0] for path in matching(self._folder / WORK, "*-*")}
+        keys = []
+        for home in (home for home in self._homes() if home.name.startswith(tuple(prefixes))):
+            with contextlib.suppress(BridgeError), self._opened(home, "", "list the copy") as holdings:
+                keys += [holdings.record.key] * bool(holdings.record.copy)
+        return keys
+
+    def unkept(self, key: str) -> Listed | None:
+        """The conversation's copy, without sizes, if it has changes that are not kept."""
+        with self._holdings(key, "look through the copy") as holdings:
+            return _tidying.unkept(holdings)
 
     def listing(self) -> list[Listed]:
         """Each conversation that stores anything, the last used first. It looks through every copy."""
@@ -180,21 +215,27 @@ class Copies:
                 if not in_use(holdings.record.key):
                     _tidying.tidy(holdings, now, until)
         if purge:
-            with contextlib.suppress(OSError):
-                self._folder.rmdir()
+            for folder in (self._folder / SAVED, self._folder / WORK, self._folder):
+                with contextlib.suppress(OSError):
+                    folder.rmdir()
 
     def _home(self, key: str) -> Path:
-        return self._folder / key_for(key)
+        return self._folder / SAVED / key_for(key)
 
     def _homes(self) -> list[Path]:
-        return sorted(matching(self._folder, KEY_PATTERN))
+        return sorted(matching(self._folder / SAVED, KEY_PATTERN))
 
     def _lock(self, home: Path) -> threading.Condition:
         with self._guard:
             return self._locks.setdefault(home, threading.Condition())  # a lock that can be taken twice
 
-    def _holdings(self, key: str, aim: str, *, create: bool = False) -> contextlib.AbstractContextManager[Holdings]:
-        return self._opened(self._home(key), key, aim, create=create)
+    @contextlib.contextmanager
+    def _holdings(self, key: str, aim: str, *, create: bool = False, request: str = "") -> Iterator[Holdings]:
+        with self._opened(self._home(key), key, aim, create=create) as holdings:
+            if request in holdings.record.requests:
+                raise Conflict(f"This message has come before, and the bridge did {aim} then. It was not done again.")
+            holdings.request = request
+            yield holdings
 
     @contextlib.contextmanager
     def _opened(
@@ -203,7 +244,7 @@ class Copies:
         with self._lock(home), _explained(aim, home):
             if create and not (home / RECORD).exists():
                 host.make_private_directory(self._folder)
-                home.mkdir(exist_ok=True)
+                home.mkdir(parents=True, exist_ok=True)
             if recover and (said := _journal.recover(home)):
                 log.warning("%s", said)
             holdings = Holdings(home, key)

@@ -13,7 +13,7 @@ from hermes_codex.files import Json, key_for
 
 PERSON = "the user"  # the sender of what comes from the command line or the dashboard
 CONNECTION_CHECK = "This is a connection check. Use no tools, and reply with: pong"  # what `doctor --live` sends
-CONTROL_WORDS = tuple(f"/{name}" for name in VERBS)
+CONTROL_WORDS = tuple(f"/{name}" for name, verb in VERBS.items() if not verb.is_task)
 
 
 @dataclass(frozen=True)

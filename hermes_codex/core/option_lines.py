@@ -14,7 +14,7 @@ _FENCE = re.compile(r'\s*(`{3,}(?=[^`]*$)|~{3,}|"""(?=\s*$))')
 # Looser than an opening line, so that no way of typing a limit drops it: in a list, in bold, or two on one line.
 _STARTS_WITH_SLASH = re.compile(r"[\s\ufeff\u200b]*([-*+•]\s+|\d+[.)]\s+)?[*_`]*[/／]")
 _SLASH_WORD = re.compile(r"(?<![\w/.~])[/／]([a-zA-Z]+)(?![\w/.-])[\s:=：\"'`“‘*]*([^/／]{0,40})")
-_OTHER_SPELLINGS = {"off": "(off|no|none|false|0|disabled?)"}
+_OTHER_SPELLINGS = {"off": "(off|no|none|false|0|disabled?)", "on": r"(on|yes|true|1|enabled?|\W*$)"}
 MAX_POINTED_OUT = 3
 
 

@@ -64,6 +64,14 @@ OPTIONS = {
             ("none", "minimal", "low", "medium", "high", "xhigh", "max", DEFAULT),
         ),
         Option(
+            "isolate",
+            "on|off",
+            "Whether to work in a private copy of the repository. Such jobs run side by side, and change the checkout "
+            "only at /keep.",
+            ("on", "off", DEFAULT),
+            limits=("on",),
+        ),
+        Option(
             "attach",
             "PATH",
             "A screenshot or a file for this task alone. It must be in a workspace, or be one that Hermes received.",

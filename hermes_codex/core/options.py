@@ -28,6 +28,7 @@ class Options:
     agent: str = ""
     network: str = ""
     effort: str = ""
+    isolate: str = ""  # blank leaves it to the operator's --isolate
 
 
 OPTION_NAMES = tuple(name for name, option in OPTIONS.items() if not option.is_list)
@@ -61,6 +62,7 @@ class Policy:
     defaults: Options
     other_workspaces: tuple[Path, ...] = ()
     allow_network: bool = False
+    isolate: bool = False  # a task in a repository gets a private copy, unless it says otherwise
 
     @property
     def roots(self) -> tuple[Path, ...]:
@@ -85,7 +87,7 @@ class Policy:
         agent = asked.get("agent", current.agent)
         if agent != current.agent:  # one agent's model means nothing to another
             current = replace(current, model=self._default_model(agent))
-        usual = {"model": self._default_model(agent), "network": "", "effort": ""}
+        usual = {"model": self._default_model(agent), "network": "", "effort": "", "isolate": ""}
         chosen = replace(current, **{name: usual.get(name, v) if v == DEFAULT else v for name, v in asked.items()})
         return replace(chosen, **{name: OPTIONS[name].narrower(v, getattr(chosen, name)) for name, v in limits.items()})
 

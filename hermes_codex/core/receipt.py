@@ -37,6 +37,7 @@ class Receipt:
     in_force: InForce | None = None  # None if it could not be read back
     added: tuple[str, ...] = ()  # what the agent's own settings granted beyond the task's options
     blocked: tuple[Blocked, ...] = ()
+    next_steps: str = ""  # what can be done with the changes
 
     @property
     def total_tokens(self) -> int:
@@ -46,8 +47,8 @@ class Receipt:
         cost = f"Queued {duration(self.queued_seconds)}, ran {duration(self.run_seconds)}"
         if self.tokens:
             cost += f"; tokens: {self.tokens.get('input', 0):,} in, {self.tokens.get('output', 0):,} out"
-        middle = [*self._file_lines(), *self.caveats, *self._command_lines(), *self.added_lines()]
-        return "\n".join([*self.blocked_lines(), *middle, cost + "."])
+        middle = [*file_lines(self.changes), *self.caveats, *self._command_lines(), *self.added_lines()]
+        return "\n".join([*self.blocked_lines(), *middle, cost + ".", *filter(None, [self.next_steps])])
 
     def blocked_lines(self) -> list[str]:
         """One line for each thing that was lacking, with what would supply it."""
@@ -58,18 +59,6 @@ class Receipt:
 
     def added_lines(self) -> list[str]:
         return [f"The agent's own settings also allowed {' and '.join(self.added)}."] if self.added else []
-
-    def _file_lines(self) -> list[str]:
-        changes = self.changes
-        if changes.method == "none":
-            return [f"File changes were not checked: {changes.unchecked}."]
-        unchecked = [f"Not checked: {changes.unchecked}."] if changes.unchecked else []
-        if not changes.total:
-            scope = " among those checked" if unchecked else " (git-ignored files aside)" * (changes.method == "git")
-            return [f"No files changed{scope}.", *unchecked]
-        shown = [f"- {_describe(change)}" for change in _fair_share(changes.files)]
-        more = [f"- and {changes.total - len(shown):,} more"] if changes.total > len(shown) else []
-        return [f"{count(changes.total, 'file')} changed:", *shown, *more, *unchecked]
 
     def _command_lines(self) -> list[str]:
         if not self.command_count:
@@ -86,6 +75,19 @@ class Receipt:
             ending = "unfinished" if command.exit_code is None else f"exit {command.exit_code}"
             lines.append(f"- {ending}: {one_line(command.command, 100)}")
         return lines
+
+
+def file_lines(changes: Changes) -> list[str]:
+    """How many files changed, and the first few."""
+    if changes.method == "none":
+        return [f"File changes were not checked: {changes.unchecked}."]
+    unchecked = [f"Not checked: {changes.unchecked}."] if changes.unchecked else []
+    if not changes.total:
+        scope = " among those checked" if unchecked else " (git-ignored files aside)" * (changes.method == "git")
+        return [f"No files changed{scope}.", *unchecked]
+    shown = [f"- {_describe(change)}" for change in _fair_share(changes.files)]
+    more = [f"- and {changes.total - len(shown):,} more"] if changes.total > len(shown) else []
+    return [f"{count(changes.total, 'file')} changed:", *shown, *more, *unchecked]
 
 
 def _fair_share(files: list[FileChange]) -> list[FileChange]:

@@ -1,8 +1,8 @@
-"""Who runs next: first in, first out, one run per conversation, a fixed number in all."""
+"""Who runs next: first in, first out, one run per conversation, a fixed number in place and another in copies."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -16,23 +16,37 @@ class Occupant:
     conversation: str
     holds_slot: bool = True
     waits_on_hermes: bool = False
+    isolated: bool = False  # its slot is one of those for private copies
 
 
-def startable(queue: Iterable[tuple[T, str]], occupants: Collection[Occupant], slots: int) -> list[T]:
+def free_slots(occupants: Collection[Occupant], slots: int, *, isolated: bool = False) -> int:
+    """How many of one kind's `slots` are free."""
+    return slots - sum(occupant.holds_slot and occupant.isolated == isolated for occupant in occupants)
+
+
+def startable(
+    queue: Iterable[tuple[T, str]],
+    occupants: Collection[Occupant],
+    slots: int,
+    isolated_slots: int = 0,
+    is_isolated: Callable[[T], bool] = lambda _: False,
+) -> list[T]:
     """The tasks to start now, from a queue of (task, conversation), oldest first."""
     busy = {occupant.conversation for occupant in occupants}
-    free = slots - sum(occupant.holds_slot for occupant in occupants)
+    free = {False: free_slots(occupants, slots), True: free_slots(occupants, isolated_slots, isolated=True)}
     chosen: list[T] = []
     for task, conversation in queue:
-        if len(chosen) >= free:
+        if free[False] <= 0 and free[True] <= 0:
             break
-        if conversation not in busy:
-            busy.add(conversation)
+        if conversation not in busy and free[kind := is_isolated(task)] > 0:
+            free[kind] -= 1
             chosen.append(task)
+        busy.add(conversation)  # even if it must wait, so that a later task of the other kind does not overtake it
     return chosen
 
 
-def would_deadlock(conversation: str, occupants: Collection[Occupant], slots: int) -> bool:
-    """True if a new task could only start after a run that is itself waiting for Hermes."""
+def would_deadlock(conversation: str, occupants: Collection[Occupant], slots: int, *, isolated: bool = False) -> bool:
+    """True if a new task could only start after a run that is itself waiting for Hermes. `slots` are its kind's."""
     stuck = [occupant for occupant in occupants if occupant.holds_slot and occupant.waits_on_hermes]
-    return len(stuck) >= slots or any(occupant.conversation == conversation for occupant in stuck)
+    is_behind_one = any(occupant.conversation == conversation for occupant in stuck)
+    return is_behind_one or free_slots(stuck, slots, isolated=isolated) <= 0

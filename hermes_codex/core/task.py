@@ -135,6 +135,8 @@ class Task:
     attachments: tuple[Attachment, ...] = ()
     fork_of: str = ""  # the person's own Codex thread, from a copy of which its conversation starts
     is_stored: bool = True  # False for the reply to a verb such as /help, which only has a task's shape
+    isolated: bool = False  # it runs in a private copy; while it is queued, a forecast
+    is_review: bool = False  # of the conversation's changes, in a thread of its own
 
     @property
     def is_final(self) -> bool:

@@ -1,4 +1,4 @@
-"""The whole messages that start no agent. Like the options, each is defined once, and light enough for a handshake."""
+"""The whole messages that the bridge acts on itself. Each is defined once, and is light enough for a handshake."""
 
 from __future__ import annotations
 
@@ -11,10 +11,18 @@ class Verb:
     """One such message. `/help`, the agent card and what Hermes is taught are all made from this."""
 
     def __init__(
-        self, name: str, meaning: str, placeholder: str = "", argument: str = "", *, guests: bool = True
+        self,
+        name: str,
+        meaning: str,
+        placeholder: str = "",
+        argument: str = "",
+        *,
+        guests: bool = True,
+        is_task: bool = False,
     ) -> None:
         self.name, self.meaning, self.placeholder = name, meaning, placeholder
         self.guests = guests  # a sidecar's guest may send it too
+        self.is_task = is_task  # the exception: it is queued and run like any task
         self._pattern = re.compile(
             rf"/{name}(?:\s+({argument}))?" if argument else f"/{name}()", re.IGNORECASE | re.DOTALL
         )
@@ -29,6 +37,19 @@ class Verb:
         return (found[1] or "") if found else None
 
 
+# These act on the files that a conversation changed. Each is also a command and a route.
+CHANGE_VERBS = {
+    verb.name: verb
+    for verb in (
+        Verb("diff", "Show the changes that are not kept yet, or in place the last task's.", "[PATH]", r"[^\n]+"),
+        Verb("keep", "Merge the private copy's changes into the checkout, as uncommitted edits."),
+        Verb("discard", "Drop the private copy."),
+        Verb("undo", "Take back the last keep, or the last task that ran in place."),
+        Verb("restore", "Reverse the last undo or discard."),
+        Verb("commit", "Commit this context's changes alone, to the branch codex/NAME.", "MESSAGE", r".+"),
+        Verb("review", "Start the agent, read-only, to review the changes.", "[FOCUS]", r".+", is_task=True),
+    )
+}
 VERBS = {
     verb.name: verb
     for verb in (
@@ -39,6 +60,7 @@ VERBS = {
             "cancel", "Stop this context's newest task, or one by its id, or all of this context's.", "[ID|all]", r"\S+"
         ),
         Verb("retry", "Try now, for tasks that wait at a limit or after a failure.", guests=False),
+        *CHANGE_VERBS.values(),
         Verb("help", "List the options and these messages."),
     )
 }
@@ -48,7 +70,7 @@ def read_verb(text: str) -> tuple[str, str] | None:
     """The name and the argument of the verb that this whole message is. None for a task, such as "/wait for it"."""
     if not (text := text.strip()).startswith("/"):
         return None
-    found = ((name, verb.argument_in(text)) for name, verb in VERBS.items())
+    found = ((name, verb.argument_in(text)) for name, verb in VERBS.items() if not verb.is_task)
     return next(((name, argument) for name, argument in found if argument is not None), None)
 
 

@@ -27,7 +27,7 @@ Hand a task or a question to Codex, a coding agent on this machine. It sees noth
 goal, the paths, the limits and what to deliver. Returns its answer and a receipt of the files and commands, which \
 the bridge measured. If the wait ends first, it returns a task_id and the task goes on: call wait_for_codex, and do \
 not ask again, or the work is done twice. Never hand back a task that Codex gave you. A text that is only one of \
-these starts no agent: """ + ", ".join(verb.usage for verb in VERBS.values())
+these acts on the context, and only /review starts an agent: """ + ", ".join(verb.usage for verb in VERBS.values())
 WAIT = "Wait for a task that ask_codex started, and return its answer. It is safe to repeat, and runs nothing again."
 MESSAGES = """\
 Return, without waiting, the answers that finished after their wait was over and have not been collected, those \

@@ -78,6 +78,8 @@ class BridgeRoutes:
                 "model": defaults.model,
                 "allow_callback": settings.allow_callback,
                 "max_concurrent": settings.max_concurrent,
+                "isolate": settings.policy.isolate,
+                "max_isolated": settings.max_isolated,
                 "max_queue": settings.max_queue,
                 "sync_wait": settings.sync_wait,
                 "codex_timeout": settings.run_timeout,

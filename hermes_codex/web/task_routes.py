@@ -150,6 +150,7 @@ def write_detail(task: Task) -> Json:
         "waiting": write_wait(task),
         "inbox": task.inbox or "",
         **vars(task.options),
+        "isolated": task.isolated,
         "session_id": task.session_id,
         "attachments": [one.name for one in task.attachments],
         "open_command": task.open_command,

@@ -154,7 +154,7 @@ def test_a_damaged_saved_version_is_never_written(work, job):
     work.write("a", "before")
     with job.task():
         work.write("a", "afterwards")
-    next(path for path in job.folder.glob("*/blobs/*") if path.read_bytes() == b"before").write_bytes(b"")
+    next(path for path in job.folder.glob("saved/*/blobs/*") if path.read_bytes() == b"before").write_bytes(b"")
 
     with pytest.raises(StorageError, match="missing or damaged"):
         job.undo()
@@ -165,7 +165,7 @@ def test_a_damaged_saved_version_is_never_written(work, job):
 def test_a_record_that_cannot_be_read_is_named_and_never_tidied_away(work, job, content, said):
     with job.task():
         work.write("a", "new")
-    (record := next(job.folder.glob("*/record.json"))).write_text(content)
+    (record := next(job.folder.glob("saved/*/record.json"))).write_text(content)
     job.copies.tidy(lambda key: False, purge=True)
 
     with pytest.raises(StorageError, match=said):
@@ -182,7 +182,7 @@ def test_what_undo_stores_goes_after_a_week_unless_a_task_is_running(work, job, 
     job.tidy(monkeypatch, 7.1)
 
     assert (listed.key, listed.folder) == ("job", None) and 1000 < listed.saved_size < 2000
-    assert os.listdir(job.folder) == []
+    assert os.listdir(job.folder / "saved") == []
 
 
 def test_past_its_size_the_oldest_goes_first_but_not_in_its_first_hour(work, job, monkeypatch):

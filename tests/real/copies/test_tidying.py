@@ -3,6 +3,7 @@
 import os
 import shutil
 
+from hermes_codex.files import key_for
 from tests.support.conversation import Conversation, kinds
 
 
@@ -15,7 +16,7 @@ def test_each_copy_goes_when_its_contents_allow_and_unkept_work_never(repo, job,
     copies["caches"].write("build/__pycache__/x.pyc", "x")
     copies["ignored"].write("build/deep/report.pdf", "x" * 50_000)
     copies["stashed"].git("stash")
-    shutil.rmtree(copies["unreadable"].root.parents[1] / "git/objects")
+    shutil.rmtree(job.folder / "saved" / key_for("unreadable") / "1/git/objects")
     jobs["kept"].keep(), jobs["discarded"].discard()
     listed = {one.key: one for one in job.copies.listing()}
 
@@ -31,7 +32,7 @@ def test_each_copy_goes_when_its_contents_allow_and_unkept_work_never(repo, job,
     assert left_after(400) == {"busy", "unkept", "stashed", "unreadable"}
     job.copies.tidy(lambda key: False, purge=True)
     assert {one.key for one in job.copies.listing()} == {"unkept", "stashed", "unreadable"}
-    assert len(os.listdir(job.folder)) == 3 and kinds(jobs["unkept"].diff()) == {"b": "changed"}
+    assert len(os.listdir(job.folder / "work")) == 3 and kinds(jobs["unkept"].diff()) == {"b": "changed"}
     assert "could not be read" in jobs["unreadable"].discard().notes[0]
 
 
