@@ -24,7 +24,8 @@ SKILLS = (
     (
         "long-jobs",
         "A job may outlast one call. Choose the context id yourself, so that you still have it if a call times out. "
-        "These whole messages, but for /review, start no agent. " + " ".join(f"{one.usage}: {one.meaning}" for one in VERBS.values()),
+        "These whole messages, but for /review, start no agent. "
+        + " ".join(f"{one.usage}: {one.meaning}" for one in VERBS.values()),
         list(VERBS),
     ),
     (

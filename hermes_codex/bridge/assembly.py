@@ -6,6 +6,7 @@ import contextlib
 import time
 
 from hermes_codex.bridge.contexts import Contexts
+from hermes_codex.bridge.copying.verbs import ChangeVerbs
 from hermes_codex.bridge.discretion import Discretion
 from hermes_codex.bridge.housekeeping import Chore, Housekeeping
 from hermes_codex.bridge.ingest import Ingest
@@ -34,6 +35,8 @@ class Bridge:
         self.contexts = Contexts(settings, self.ledger, executors)
         self.dispatcher = Dispatcher(settings, self.ledger, executors, lambda: self.housekeeping.wake())
         self.service = Service(settings, self.ledger, self.contexts, self.dispatcher, executors)
+        self.change_verbs = ChangeVerbs(settings, self.ledger, self.contexts, self.dispatcher)
+        self.service.verbs.handlers |= self.change_verbs.handlers()
         self.ingest = Ingest(settings.state, self.ledger)
         self.discretion = Discretion(settings)
         self.pusher = Pusher(settings, self.ledger, self.discretion)
@@ -48,6 +51,7 @@ class Bridge:
                 Chore(lambda: self.ingest.fail_silent_calls(time.monotonic())),
                 Chore(lambda: self.ledger.tidy(settings.max_tasks)),
                 Chore(lambda: self.ledger.inboxes.tidy(lambda task_id: bool(self.ledger.find([task_id]))), HOUR),
+                Chore(self.dispatcher.tidy_copies, HOUR / 4),
                 Chore(self.contexts.clean_up, HOUR),
                 Chore(lambda: self.service.attachments.tidy(self.ledger.unfinished), HOUR),
                 Chore(lambda: spool.discard_idle_locks(settings.state.outbox), HOUR),

@@ -68,10 +68,10 @@ class Discretion:
         labels |= {root: f"<workspace {number}>" for number, root in enumerate(settings.policy.other_workspaces, 2)}
         labels[settings.policy.roots[0]] = "<workspace>"
         deepest_first = sorted((path for path in labels if len(path.parts) > 1), key=lambda path: -len(path.parts))
-        return [(_pattern(path), labels[path]) for path in deepest_first]
+        return [(path_pattern(path), labels[path]) for path in deepest_first]
 
 
-def _pattern(path: Path) -> re.Pattern[str]:
+def path_pattern(path: Path) -> re.Pattern[str]:
     """A pattern for a path with either slash, or with the doubled ones of a quoted Windows path."""
     spelled = r"[\\/]{1,2}".join(map(re.escape, re.split(r"[\\/]", str(path))))
     return re.compile(rf"(?<![\w>~]){spelled}(?![\w-])", re.IGNORECASE if os.name == "nt" else 0)

@@ -158,6 +158,7 @@ class Service:
             request = forks.in_the_threads_folder(request, message.from_thread, self._settings)
         place = self._contexts.place(message.owner, message.context_id, request.asked)
         task = new_task(task_id, message, request, place, self._settings.policy)
+        task = self._dispatcher.workplaces.placed(task, refusing=True)
         executor = self._executors[task.options.agent]
         executor.check(task.options)
         if message.images and not executor.takes_images:
@@ -213,10 +214,10 @@ class Service:
         return None
 
     def _refusal(self, task: Task) -> tuple[str, str] | None:
-        if self._dispatcher.would_deadlock(task.conversation):
+        if self._dispatcher.would_deadlock(task.conversation, isolated=task.isolated):
             return "would_deadlock", _DEADLOCK
         waiting = len(self._dispatcher.queue())
-        if waiting >= self._settings.max_queue and self._dispatcher.would_wait(task.conversation, task.options.agent):
+        if waiting >= self._settings.max_queue and self._dispatcher.would_wait(task.conversation, task.options.agent, isolated=task.isolated):
             return "queue_full", say("queue_full", tasks=count(waiting, "task"))
         return None
 

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from hermes_codex.core.verbs import CHANGE_VERBS
 from hermes_codex.errors import BridgeError
 from hermes_codex.text import printable
 from hermes_codex.version import PROGRAM, VERSION
@@ -30,6 +31,8 @@ COMMANDS = {
     "show": ("tasks:show", "Show a task: its prompt, answer and receipt, or its diff"),
     "cancel": ("tasks:cancel", "Stop a task"),
     "retry": ("control:retry", "Try now, for the tasks that wait at a limit or after a failure"),
+    **{name: ("changes:act", verb.meaning.rstrip(".")) for name, verb in CHANGE_VERBS.items()},
+    "copies": ("changes:copies", "List the private copies, with their sizes and what is not kept"),
     "workstreams": ("workstreams:workstreams", "List, rotate or close named conversations"),
     "threads": ("threads:threads", "List Codex's threads"),
     "deliver": ("threads:deliver", "Put a message into an existing Codex thread"),

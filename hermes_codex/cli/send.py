@@ -63,7 +63,7 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if only_looks or task.get("queued"):
         standing = task["status"]["message"]["parts"][0]["text"].partition("\n")[0]
         terminal.remark("\n".join([standing, *task["metadata"].get("notices", []) * only_looks]))
-    return 0 if only_looks else _follow(bridge, task["id"], task["metadata"].get("waiting"))
+    return 0 if only_looks else follow_task(bridge, task["id"], task["metadata"].get("waiting"))
 
 
 def _upload(bridge: BridgeClient, name: str) -> str:
@@ -81,10 +81,10 @@ def watch(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     newest = [] if args.task else bridge.get("tasks", limit=1)["tasks"]
     if not args.task and not newest:
         raise InvalidParams("There is no task yet. Send one with `hermes-codex-bridge send`.")
-    return _follow(bridge, bridge.get("tasks", args.task or newest[0]["id"])["id"])
+    return follow_task(bridge, bridge.get("tasks", args.task or newest[0]["id"])["id"])
 
 
-def _follow(bridge: BridgeClient, task_id: str, told: Json | None = None) -> int:
+def follow_task(bridge: BridgeClient, task_id: str, told: Json | None = None) -> int:
     """`told` is the hold that has been shown already, if any."""
 
     def show_hold(page: Json) -> bool:  # a queued task has no events

@@ -19,7 +19,7 @@ from hermes_codex.copies import _agents_git, _journal, _provisions
 from hermes_codex.copies._blobs import Blobs
 from hermes_codex.copies._edits import Delta, Edit, digests, news
 from hermes_codex.copies._filling import check_size, copy_file
-from hermes_codex.copies._folder import Folder, remove
+from hermes_codex.copies._folder import Folder
 from hermes_codex.copies._holdings import Holdings
 from hermes_codex.copies._index import carry_over
 from hermes_codex.copies._merge import is_unresolved, merge_with_markers

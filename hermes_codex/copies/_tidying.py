@@ -27,7 +27,9 @@ def listed(holdings: Holdings) -> Listed:
     )
     if not private:
         return Listed(record.key, None, None, 0, saved, used)
-    return Listed(record.key, private.root, private.checkout, _size(holdings, private.copy), saved, used, *_contents(private))
+    return Listed(
+        record.key, private.root, private.checkout, _size(holdings, private.copy), saved, used, *_contents(private)
+    )
 
 
 def unkept(holdings: Holdings) -> Listed | None:

@@ -17,7 +17,14 @@ HOW_TO_COLLECT = (
 )
 
 
-def full_prompt(task: Task, *, allow_callback: bool, earlier: Sequence[Task] = (), files: Sequence[Path] = ()) -> str:
+def full_prompt(
+    task: Task,
+    *,
+    allow_callback: bool,
+    earlier: Sequence[Task] = (),
+    files: Sequence[Path] = (),
+    notes: Sequence[str] = (),
+) -> str:
     """The prompt that the agent gets. `files` are the copies of the task's attachments."""
     sender = task.sender or ("Hermes" if task.owner == OPERATOR else "an outside agent")
     callback = (
@@ -29,6 +36,7 @@ def full_prompt(task: Task, *, allow_callback: bool, earlier: Sequence[Task] = (
         f"This task comes from {sender}, through hermes-codex-bridge, as {task.id[:8]}. Only your final message "
         f"goes back, so say in it what you changed and what you checked. {callback}"
     )
+    preface += "".join(f" {' '.join(note.split())}" for note in notes)  # the preface is one paragraph
     preface += f" Attached, for this task only: {', '.join(map(str, files))}" * bool(files)
     return "\n\n".join(filter(None, [preface, _digest(earlier), task.prompt]))
 

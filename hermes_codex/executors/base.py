@@ -30,6 +30,15 @@ class Whereabouts:
 
 
 @dataclass(frozen=True)
+class InCopy:
+    """What a turn in a private copy needs to know. Its options name the copy's workspace."""
+
+    root: Path  # the top of the copy
+    checkout: Path  # the top of the person's working tree
+    workspace: Path  # the person's, for which their settings were written
+
+
+@dataclass(frozen=True)
 class Turn:
     options: Options
     folder: Path  # private to this attempt
@@ -42,6 +51,8 @@ class Turn:
     readable: tuple[Path, ...] = ()  # folders that it needs, though they are inside those
     image_files: tuple[Path, ...] = ()
     fork_of: str = ""  # the thread from a copy of which a new one starts
+    in_copy: InCopy | None = None
+    is_review: bool = False  # the prompt is what to review, for an agent that has a way of its own
 
 
 @dataclass(frozen=True)

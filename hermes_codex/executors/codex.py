@@ -27,7 +27,7 @@ from hermes_codex.executors.base import (
 from hermes_codex.executors.codex_config import ConfigReader, UserConfig
 from hermes_codex.executors.codex_home import CodexHome, token_figures
 from hermes_codex.executors.codex_profile import home_in, may_read
-from hermes_codex.executors.codex_sandbox import Sandbox, sandbox_for
+from hermes_codex.executors.codex_sandbox import Sandbox, sandbox_for, with_trust
 from hermes_codex.executors.codex_turn import read_turn
 from hermes_codex.executors.failures import Sign, failure_of
 from hermes_codex.files import Json, parse_line
@@ -125,14 +125,16 @@ class Codex(Executor):
 
     def sandbox(self, turn: Turn) -> Sandbox:
         """The sandbox that this turn would get. Raises SetupError if it has a limit that cannot be enforced."""
-        return sandbox_for(
+        sandbox = sandbox_for(
             turn.options,
             self._config(turn),
             turn.hidden,
             turn.environ,
             on_windows=os.name == "nt",
             readable=turn.readable,
+            in_copy=turn.in_copy,
         )
+        return with_trust(sandbox, self._config(turn), turn.in_copy) if turn.in_copy else sandbox
 
     def invocation(self, turn: Turn) -> Invocation:
         options, config, sandbox = turn.options, self._config(turn), self.sandbox(turn)
@@ -150,6 +152,7 @@ class Codex(Executor):
             turn.folder / f"image-{number}.{image.media_type.rpartition('/')[2]}": base64.b64decode(image.base64)
             for number, image in enumerate(turn.images, 1)
         }
+        arguments += ["review"] if turn.is_review and not (turn.session_id or images or turn.image_files) else []
         notes = sandbox.gaps if config.problem and options.sandbox != FULL_ACCESS else ()
         # With "=", or the final "-" would be taken for one more image.
         return Invocation(
@@ -210,11 +213,8 @@ class Codex(Executor):
         }
 
     def _config(self, turn: Turn) -> UserConfig:
-        return (
-            self._configs.read(turn.program, turn.environ, Path(turn.options.workspace))
-            if turn.program
-            else UserConfig()
-        )
+        folder = turn.in_copy.workspace if turn.in_copy else Path(turn.options.workspace)
+        return self._configs.read(turn.program, turn.environ, folder) if turn.program else UserConfig()
 
 
 def executor(settings: Settings) -> Codex:

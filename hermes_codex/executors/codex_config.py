@@ -23,7 +23,7 @@ PATIENCE = 15.0
 FRESH_FOR = 600.0  # an administrator's settings can come from the cloud, where no file shows a change
 RETRY_AFTER = 30.0
 FOLDERS_KEPT = 64
-_KEPT = ("default_permissions", "permissions", "sandbox_workspace_write", "windows")
+_KEPT = ("default_permissions", "permissions", "sandbox_workspace_write", "windows", "projects")
 
 
 @dataclass(frozen=True)

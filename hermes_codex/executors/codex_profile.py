@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
+from hermes_codex.executors.base import InCopy
 from hermes_codex.files import Json
 from hermes_codex.loose import object_at, text_at
 
@@ -18,7 +19,12 @@ _DENIALS = ("deny", "none")
 
 
 def profile_for(
-    options: Options, settings: Json, hidden: Sequence[Path], home: Path, readable: Sequence[Path] = ()
+    options: Options,
+    settings: Json,
+    hidden: Sequence[Path],
+    home: Path,
+    readable: Sequence[Path] = (),
+    in_copy: InCopy | None = None,
 ) -> Json:
     """One run's profile. `settings` are the user's, as Codex reports them, and `home` is what a tilde in them means."""
     profile = _users_profile(settings) or {"extends": ":workspace"}
@@ -39,7 +45,13 @@ def profile_for(
     is_on = options.network == "on" or (not options.network and options.sandbox != READ_ONLY and granted_network)
     roots = [Path(options.workspace), *_other_roots(profile, home)]
     network = object_at(profile, "network") | {"enabled": bool(is_on)}
-    hidden = [piece for path in hidden for piece in _except_for(path, readable)]
+    shown = list(readable)
+    if in_copy:
+        # Only a workspace that is written to can be reached inside a denied folder, and with no denial inside it.
+        is_plain = options.sandbox == WORKSPACE_WRITE and roots[0] == in_copy.root and not _users_profile(settings)
+        shown += [] if is_plain else [in_copy.root]
+        files = _in_copy(files, in_copy, profile, home)
+    hidden = [piece for path in hidden for piece in _except_for(path, shown)]
     files = _hiding(files, hidden, roots, home) | {_Literal(folder): {".": "read"} for folder in readable}
     return profile | {"filesystem": _plain(files), "network": network}
 
@@ -124,6 +136,20 @@ def _entries(files: Json, roots: Sequence[Path], home: Path) -> Iterator[tuple[s
 
 def _expanded(name: str, home: Path) -> Path:
     return Path(os.path.realpath(re.sub(r"^~(?=/|$)", lambda _: str(home), name)))
+
+
+def _in_copy(files: Json, in_copy: InCopy, profile: Json, home: Path) -> Json:
+    """`files` with what they say of paths in the checkout said of the copy too, and the checkout not writable."""
+    checkout, others = in_copy.checkout, _other_roots(profile, home)
+    is_readable = "extends" in profile
+    for name, inner, path, access in list(_entries(files, others, home)):
+        is_readable |= access == "write" and checkout.is_relative_to(path)
+        if path.is_relative_to(checkout) and name not in _WORKSPACE:
+            twin = in_copy.root / path.relative_to(checkout)
+            files[type(name)(twin) if inner == "." else str(twin)] = {".": access}
+            files[name][inner] = "read" if access == "write" else access
+    # The checkout may lie in a folder that every run may write to, such as /tmp.
+    return ({_Literal(checkout): {".": "read"}} if is_readable else {}) | files
 
 
 def _except_for(path: Path, readable: Sequence[Path]) -> list[Path]:

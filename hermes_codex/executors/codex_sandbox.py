@@ -10,6 +10,7 @@ from pathlib import Path
 from hermes_codex.core.confinement import additions
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
 from hermes_codex.errors import SetupError
+from hermes_codex.executors.base import InCopy
 from hermes_codex.executors.codex_config import UserConfig, has_allow_rule
 from hermes_codex.executors.codex_profile import home_in, profile_for, writable_besides
 from hermes_codex.loose import object_at, text_at
@@ -51,6 +52,7 @@ def sandbox_for(
     *,
     on_windows: bool,
     readable: Sequence[Path] = (),
+    in_copy: InCopy | None = None,
 ) -> Sandbox:
     """A run's sandbox. Raises SetupError if the options hold a limit that cannot be enforced here."""
     is_managed = "allowedPermissionProfiles" in config.requirements
@@ -68,12 +70,24 @@ def sandbox_for(
         plain = _managed(options, config) if is_managed else _by_mode(options, config)
         return _without_our_profile(plain, options, config, environ, on_windows=on_windows)
     home = home_in(environ)
-    profile, name = profile_for(options, config.values, hidden, home, readable), PROGRAM
+    profile, name = profile_for(options, config.values, hidden, home, readable, in_copy), PROGRAM
     while name in object_at(config.values, "permissions"):  # Codex would merge the two
         name += "-run"
     roots = () if options.sandbox == FULL_ACCESS else writable_besides(profile, Path(options.workspace), home)
     added = additions(options, profile["network"]["enabled"], roots)
     return Sandbox((f"permissions.{name}={_toml(profile)}",), name, added=tuple(added))
+
+
+def with_trust(sandbox: Sandbox, config: UserConfig, in_copy: InCopy) -> Sandbox:
+    """Trust a copy as far as its checkout, so that the project's own settings and rules hold there too."""
+    levels = (
+        text_at(config.values, "projects", str(one), "trust_level") for one in (in_copy.workspace, in_copy.checkout)
+    )
+    if not (level := next(filter(None, levels), "")):
+        return sandbox
+    # In single quotes if it can be, because on Windows cmd.exe may be on the way.
+    root = _toml(str(in_copy.root)) if "'" in str(in_copy.root) else f"'{in_copy.root}'"
+    return replace(sandbox, overrides=(*sandbox.overrides, f"projects={{{root}={{trust_level='{level}'}}}}"))
 
 
 def _managed(options: Options, config: UserConfig) -> Sandbox:

@@ -9,6 +9,7 @@ import time
 from hermes_codex.clients.bridge.background import STARTING_LOCK
 from hermes_codex.clients.hermes.a2a import TOKEN_FILE
 from hermes_codex.clients.hermes.held import HeldCalls, cancel
+from hermes_codex.copies import Copies
 from hermes_codex.errors import SetupError
 from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX
 from hermes_codex.locks import is_held
@@ -49,10 +50,11 @@ def purge(changes: SetupChanges) -> None:
     _end_held_calls(changes)
     if not changes.will(f"delete the history, the tokens and the backups in {state.root}"):
         return
+    has_copies = _delete_copies(changes)
     _delete_ours(state)
-    if left := sorted(path.name for path in state.root.iterdir()):
+    if left := sorted(path.name for path in state.root.iterdir() if not (has_copies and path == state.copies)):
         changes.note(f"These were kept, since they may be yours: {', '.join(left)}")
-    else:
+    elif not has_copies:
         state.root.rmdir()
 
 
@@ -67,6 +69,17 @@ def _end_held_calls(changes: SetupChanges) -> None:
     deadline = time.monotonic() + _EXIT_PATIENCE
     while any(map(is_held, outbox.glob("*.lock"))) and time.monotonic() < deadline:
         time.sleep(0.05)
+
+
+def _delete_copies(changes: SetupChanges) -> bool:
+    """All but unkept work, which it names. True if there is any."""
+    copies = Copies(changes.state.copies)
+    copies.tidy(lambda _: False, purge=True)
+    spared = copies.listing()
+    for copy in spared:
+        why = copy.held or f"it has {count(len(copy.unkept), 'changed file')} that your checkout lacks"
+        changes.note(f"The private copy {copy.folder} was kept: {why}")
+    return bool(spared)
 
 
 def _delete_ours(state: StateDir) -> None:

@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.running import outcome, receipts
 from hermes_codex.bridge.running.outcome import Outcome
 from hermes_codex.bridge.running.watcher import Reading, Watcher
@@ -32,7 +33,9 @@ class Conclusion:
     failure: Failure | None
 
 
-def conclude(settings: Settings, task: Task, watcher: Watcher, cause: str, setback: Failure | None) -> Conclusion:
+def conclude(
+    settings: Settings, task: Task, watcher: Watcher, cause: str, setback: Failure | None, workplaces: Workplaces
+) -> Conclusion:
     """`cause` is "cancel" or "timeout" if the run ends for that. `setback` is why no further attempt could be made."""
     readings = [reading for reading in watcher.readings if not reading.attempt.spec.compacting]
     worked = [reading for reading in readings if reading.report.began]
@@ -61,7 +64,7 @@ def conclude(settings: Settings, task: Task, watcher: Watcher, cause: str, setba
         "context_tokens": report.context_tokens,
         "thread_replaced": report.began and outcome.thread_replaced(first_spec, report),
         "notices": (*outcome.notices_for(task, first_spec, report), *report.notes),
-        "receipt": _receipt(settings, task, watcher, worked, report, ending.at) if worked else None,
+        "receipt": _receipt(settings, task, watcher, worked, report, ending.at, workplaces) if worked else None,
     }
     named = (
         failure if failure and failure.reason in (result.reason, "refused") else Failure(result.reason, result.status)
@@ -106,13 +109,19 @@ def _with_history(result: Outcome, task: Task, failure: Failure | None, settings
 
 
 def _receipt(
-    settings: Settings, task: Task, watcher: Watcher, worked: list[Reading], report: Report, ended: float
+    settings: Settings,
+    task: Task,
+    watcher: Watcher,
+    worked: list[Reading],
+    report: Report,
+    ended: float,
+    workplaces: Workplaces,
 ) -> Receipt:
     tokens: dict[str, int] = {}
     for reading in worked:
         for name, number in _tokens_of(reading, watcher).items():
             tokens[name] = tokens.get(name, 0) + number
-    receipt = receipts.write(task, watcher.folder, report, tokens, ended)
+    receipt = receipts.write(task, watcher.folder, report, tokens, ended, workplaces)
     # The last pause is stored as it was planned, and "try now" or a cancel may have cut it short.
     last_ran = sum(ended - one.attempt.started_at for one in worked if one.attempt.number > task.run.settled)
     if paused := min(task.run.paused, max(receipt.run_seconds - task.run.worked - last_ran, 0)):

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.bridge.copying.custody import key_of
+from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.inheritance import options_at_start
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running import receipts
@@ -43,8 +45,17 @@ class Dispatcher:
     ) -> None:
         self._settings, self._ledger, self._executors = settings, ledger, executors
         planner, keepers = Planner(settings, ledger, executors), Keepers(settings.environ)
+        self.workplaces = Workplaces(settings)
         self._shared = SharedByRuns(
-            settings, ledger, planner, keepers, threading.Event(), self.dispatch, self._note_ending, on_files_gone
+            settings,
+            ledger,
+            planner,
+            keepers,
+            threading.Event(),
+            self.dispatch,
+            self._note_ending,
+            on_files_gone,
+            workplaces=self.workplaces,
         )
         self._lock = threading.RLock()
         self._runs: dict[str, Run] = {}
@@ -53,6 +64,7 @@ class Dispatcher:
 
     def start(self) -> None:
         self._settings.state.runs.mkdir(exist_ok=True)
+        self.workplaces.custody.recover()
         with self._lock:
             running = [task for task in self._outbound() if task.state is State.RUNNING]
             lost = [self._ledger.ticket(task.id) for task in running if not self._folder(task).is_dir()]
@@ -93,7 +105,7 @@ class Dispatcher:
             if self._shared.closing.is_set():
                 return
             for run in self._runs.values():
-                if run.wants_slot() and self._free_slots() > 0:
+                if run.wants_slot() and self._free_slots(run.task.isolated) > 0:
                     self._note_sharing(run)
                     run.take_slot()
                 run.keep_going()
@@ -110,18 +122,30 @@ class Dispatcher:
     def queue(self) -> list[Task]:
         return self._ledger.queued()
 
-    def would_wait(self, conversation: str, agent: str = "") -> bool:
+    def would_wait(self, conversation: str, agent: str = "", *, isolated: bool = False) -> bool:
         """True if a new task would have to queue. The moment that an agent takes to exit does not count."""
         with self._lock:
             queue = self.queue()
             holds = self._holding(queue)
             working = [run.occupant() for run in self._all_runs() if not run.is_final]
-            waiting = [*((False, task.conversation) for task in queue if task.options.agent not in holds)]
-            chosen = scheduler.startable([*waiting, (True, conversation)], working, self._settings.max_concurrent)
-            return agent in holds or not any(chosen)
+            waiting = [((False, one.isolated), one.conversation) for one in queue if one.options.agent not in holds]
+            slots, new = (self._slots(False), self._slots(True)), (True, isolated)
+            chosen = scheduler.startable([*waiting, (new, conversation)], working, *slots, lambda one: one[1])
+            return agent in holds or new not in chosen
 
-    def would_deadlock(self, conversation: str) -> bool:
-        return scheduler.would_deadlock(conversation, self._occupants(), self._settings.max_concurrent)
+    def would_deadlock(self, conversation: str, *, isolated: bool = False) -> bool:
+        return scheduler.would_deadlock(conversation, self._occupants(), self._slots(isolated), isolated=isolated)
+
+    def runs(self) -> list[Run]:
+        """Those whose agents may be alive, or are yet to go on."""
+        with self._lock:  # so that one that is being started is among them
+            return self._all_runs()
+
+    def tidy_copies(self) -> None:
+        def is_in_use(key: str) -> bool:
+            return any(key_of(run.task.owner, run.task.context_id) == key for run in self._all_runs())
+
+        self.workplaces.custody.tidy_soon(is_in_use)
 
     def catch_up(self) -> None:
         """Read every run's newest output now."""
@@ -170,19 +194,31 @@ class Dispatcher:
 
     def _startable(self, queue: list[Task], holds: Mapping[str, Wait]) -> list[Task]:
         free = ((task, task.conversation) for task, hold in _with_holds(queue, holds) if not hold)
-        return scheduler.startable(free, self._occupants(), self._settings.max_concurrent)
+        # Without room for a kind that nobody is waiting for, the scheduler need not read a long queue to its end.
+        isolated_slots = self._slots(True) * any(task.isolated for task in queue)
+        return scheduler.startable(
+            free, self._occupants(), self._slots(False), isolated_slots, lambda one: one.isolated
+        )
 
     def _begin(self, task: Task) -> Ticket:
+        """Start a task, unless it turns out to need the other kind of slot. It then stays queued, for that kind."""
+        forecast, task = task, options_at_start(self._settings.policy, self._ledger, task)
+        if task.arrival or task.options != forecast.options:
+            task = self.workplaces.placed(task)
+        if task.isolated != forecast.isolated:
+            if not task.arrival:
+                return self._ledger.put(task)
+            self._ledger.note(task.id, isolated=task.isolated)
+            return self._ledger.ticket(task.id)
         with storing(self._settings.state):
             if shutil.disk_usage(self._settings.state.root).free < ROOM_TO_RUN:
                 raise OSError(errno.ENOSPC, "no room for a run's output")
             self._folder(task).mkdir(parents=True, exist_ok=True)  # first: a running task without one is taken for lost
-        options = options_at_start(self._settings.policy, self._ledger, task).options
         try:
             if task.arrival:  # it has been queued
-                self._ledger.move(task.id, State.RUNNING, options=options)
+                self._ledger.move(task.id, State.RUNNING, options=task.options)
             else:
-                self._ledger.put(advance(task, State.RUNNING, time.time(), options=options))
+                self._ledger.put(advance(task, State.RUNNING, time.time()))
         except IllegalMove:  # it was canceled just now
             shutil.rmtree(self._folder(task), ignore_errors=True)
             return self._ledger.ticket(task.id)
@@ -199,8 +235,11 @@ class Dispatcher:
     def _occupants(self) -> list[scheduler.Occupant]:
         return [run.occupant() for run in self._all_runs()]
 
-    def _free_slots(self) -> int:
-        return self._settings.max_concurrent - sum(occupant.holds_slot for occupant in self._occupants())
+    def _slots(self, isolated: bool) -> int:
+        return self._settings.max_isolated if isolated else self._settings.max_concurrent
+
+    def _free_slots(self, isolated: bool) -> int:
+        return scheduler.free_slots(self._occupants(), self._slots(isolated), isolated=isolated)
 
     def _folder(self, task: Task) -> Path:
         return self._settings.state.runs / key_for(task.id)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import briefing
 from hermes_codex.core.task import Task
@@ -37,7 +38,9 @@ class Planner:
     def next_attempt(self, task: Task, folder: Path, state: RunState) -> Attempt:
         """Write the attempt that follows `state`. The thread is chosen only now, when the last turn has saved it."""
         session = self._ledger.conversation(task.owner, task.context_id).session_for(task.options)
-        session_id = state.session_id or (session.id if session and not state.thread_was_gone else "")
+        session_id = state.session_id or (
+            session.id if session and not (state.thread_was_gone or task.is_review) else ""
+        )
         can_compact = bool(session_id and self._executors[task.options.agent].compaction_prompt)
         return self.attempt(
             replace(task, run=state),
@@ -73,6 +76,8 @@ class Planner:
             readable=tuple({path.parent for path in files}),
             fork_of="" if session_id else task.fork_of,
         )
+        workplace = Workplace.of(folder.parent)
+        turn = workplace.moved(turn)
         invocation = executor.invocation(turn)
         assert turn.program
         argv, variables = programs.command_for(turn.program, invocation.arguments)
@@ -80,7 +85,7 @@ class Planner:
         origin = Origin.RUN_WITH_CALLBACK if settings.allow_callback else Origin.RUN
         spec = Spec(
             tuple(argv),
-            options.workspace,
+            turn.options.workspace,
             {**invocation.variables, **variables, RUN_VARIABLE: run_mark(task), ORIGIN_VARIABLE: origin.value},
             min(settings.run_timeout, COMPACTION_TIMEOUT) if compacting else settings.run_timeout - task.run.worked,
             session_id,
@@ -88,10 +93,16 @@ class Planner:
             thread_was_gone,
             before.tokens,
             before.transcript_bytes,
-            invocation.notes,
+            (*invocation.notes, *workplace.for_sender),
         )
         earlier = [] if session_id else self._last_exchanges(task)
-        prompt = briefing.full_prompt(task, allow_callback=settings.allow_callback, earlier=earlier, files=list(files))
+        prompt = workplace.review or briefing.full_prompt(
+            workplace.redirected(task),
+            allow_callback=settings.allow_callback,
+            earlier=earlier,
+            files=list(files),
+            notes=workplace.for_agent,
+        )
         prompt = briefing.continuation(task) if task.run.began else prompt
         return Attempt.create(folder, spec, executor.compaction_prompt if compacting else prompt, invocation.files)
 

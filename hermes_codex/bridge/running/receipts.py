@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.changes.measure import measure_changes, record_before
 from hermes_codex.core import confinement
 from hermes_codex.core.options import Policy
@@ -25,7 +26,7 @@ def begin(task: Task, run_folder: Path) -> None:
 
 def share_folder(one: Task, other: Task) -> bool:
     first, second = Path(one.options.workspace), Path(other.options.workspace)
-    return first.is_relative_to(second) or second.is_relative_to(first)
+    return not (one.isolated or other.isolated) and (first.is_relative_to(second) or second.is_relative_to(first))
 
 
 def mark_shared(run_folder: Path) -> None:
@@ -33,11 +34,22 @@ def mark_shared(run_folder: Path) -> None:
         (run_folder / "shared").touch()
 
 
-def write(task: Task, run_folder: Path, report: Report, tokens: dict[str, int], ended: float) -> Receipt:
+def write(
+    task: Task,
+    run_folder: Path,
+    report: Report,
+    tokens: dict[str, int],
+    ended: float,
+    workplaces: Workplaces | None = None,
+) -> Receipt:
     caveats = []
     if (delay := time.time() - ended) > LATE:
         caveats.append(say("measured_late", delay=duration(delay)))
-    changes = measure_changes(Path(task.options.workspace), run_folder / "before", sorted(report.patched))
+    if workplaces:
+        changes, next_steps = workplaces.leave(task, run_folder, report)
+    else:  # for a caller that used `begin`
+        workspace, next_steps = Path(task.options.workspace), ""
+        changes = measure_changes(workspace, run_folder / "before", sorted(report.patched))
     if (run_folder / "shared").exists():
         caveats.append(say("shared_folder"))
     commands, started = tuple(report.commands.values()), task.started or task.created
@@ -50,6 +62,7 @@ def write(task: Task, run_folder: Path, report: Report, tokens: dict[str, int], 
         run_seconds=round(max(ended - started, 0), 3),
         denied=tuple(report.denied),
         caveats=tuple(caveats),
+        next_steps=next_steps,
     )
 
 

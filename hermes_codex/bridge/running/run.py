@@ -12,12 +12,12 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.ledger import Ledger, Ticket
-from hermes_codex.bridge.running import receipts
 from hermes_codex.bridge.running.conclusion import conclude
 from hermes_codex.bridge.running.planner import Planner, run_mark
 from hermes_codex.bridge.running.watcher import Watcher
@@ -63,6 +63,7 @@ class SharedByRuns:
     room_made: Callable[[], None]
     on_ending: Callable[[Task, Failure | None], None] = lambda *_: None
     on_files_gone: Callable[[], None] = lambda: None
+    workplaces: Workplaces = field(kw_only=True)
 
 
 class Run:
@@ -104,7 +105,12 @@ class Run:
         return self._watcher.has_lost_its_files
 
     def occupant(self) -> Occupant:
-        return Occupant(self.task.conversation, self._has_slot and not self.is_final, self._watcher.waits_on_hermes)
+        return Occupant(
+            self.task.conversation,
+            self._has_slot and not self.is_final,
+            self._watcher.waits_on_hermes,
+            self.task.isolated,
+        )
 
     def pause(self) -> Wait | None:
         """The wait at a usage limit for which this run has given up its slot, if it has."""
@@ -218,9 +224,8 @@ class Run:
         task, state = self.task, self._ticket.task.run
         try:
             with storing(self._shared.settings.state):
-                if not state.began:
-                    receipts.begin(task, self.folder)
-                if not self._ticket.cancel_asked and not self._shared.closing.is_set():
+                self._setback = self._shared.workplaces.enter(task, self.folder, state)
+                if not self._setback and not self._ticket.cancel_asked and not self._shared.closing.is_set():
                     self._watcher.follow(self._shared.planner.next_attempt(task, self.folder, state))
                     self._try_now = False
         except _SHORTAGES as error:
@@ -254,6 +259,10 @@ class Run:
         assert state
         wait = state.waits[-1] if len(state.waits) > len(before.waits) else None
         words = pause_words(wait, self.task.agent_name) if wait else ""
+        if wait and wait.reason == USAGE_LIMIT and state.began:
+            self._shared.workplaces.pause(
+                self.task, self.folder, state.settled, self._watcher.readings[-1].report.patched
+            )
         self._ledger.amend(self.task.id, run=state, wait=wait, status=words)
         self._setback, self._try_now = None, False
         if wait:
@@ -266,7 +275,7 @@ class Run:
         shared, task = self._shared, self._ticket.task
         if self._setback is _FOLDER_GONE:  # its agent may still be at work
             trees.end_marked(f"{RUN_VARIABLE}={run_mark(task)}")
-        ending = conclude(shared.settings, task, self._watcher, action.cause, self._setback)
+        ending = conclude(shared.settings, task, self._watcher, action.cause, self._setback, shared.workplaces)
         if ending.state is not State.CANCELED:
             shared.on_ending(task, ending.failure)
         self._ledger.move(task.id, ending.state, **ending.changes)

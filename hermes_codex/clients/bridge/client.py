@@ -52,8 +52,8 @@ class BridgeClient:
         given = {name: value for name, value in query.items() if value is not None}
         return _body(self.request("GET", f"{path_of(*segments)}?{urlencode(given)}", abort=abort))
 
-    def post(self, *segments: str, **body: object) -> Json:
-        return _body(self.request("POST", path_of(*segments), body))
+    def post(self, *segments: str, patience: float = TIMEOUT, **body: object) -> Json:
+        return _body(self.request("POST", path_of(*segments), body, timeout=patience))
 
     def rpc(self, method: str, params: Json) -> Json:
         """In the original's dialect, which gives a workstream's resolved id."""
@@ -105,10 +105,12 @@ class BridgeClient:
             if page["final"] or time.monotonic() >= deadline or abort.is_set() or stop_at(page):
                 return self._through_restart(lambda: self.get("tasks", task_id), abort, deadline)
 
-    def request(self, method: str, path: str, body: object = None, abort: Event | None = None) -> Response:
+    def request(
+        self, method: str, path: str, body: object = None, abort: Event | None = None, timeout: float = TIMEOUT
+    ) -> Response:
         address = self.address()
         try:
-            return request_json(method, address["url"] + path, body, timeout=TIMEOUT, token=address["key"], abort=abort)
+            return request_json(method, address["url"] + path, body, timeout=timeout, token=address["key"], abort=abort)
         except (NotSent, NoAnswer) as error:
             raise type(error)(f"The bridge at {address['url']} did not answer: {error}. See its log.") from None
 

@@ -250,7 +250,11 @@ def test_refusals_name_the_cause_and_leave_no_copy(repo, job, monkeypatch):
     with pytest.raises(StorageError, match="could not make the private copy: git failed"):
         job.open()
 
-    assert job.copies.listing() == [] and not list(job.folder.glob("saved/*/[0-9]*")) and not list(job.folder.glob("work/*"))
+    assert (
+        job.copies.listing() == []
+        and not list(job.folder.glob("saved/*/[0-9]*"))
+        and not list(job.folder.glob("work/*"))
+    )
 
 
 def test_a_conversation_moves_to_another_repository_only_with_nothing_unkept(repo, job):

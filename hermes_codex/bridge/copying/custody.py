@@ -1,0 +1,98 @@
+"""Looks after the folder of copies for a running bridge: recovery, tidying, and which copies have unkept work."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hermes_codex.bridge.copying.claims import Claim, Claims
+from hermes_codex.core.task import OPERATOR
+from hermes_codex.core.workstream import workstream_name
+from hermes_codex.errors import BridgeError
+
+if TYPE_CHECKING:
+    from hermes_codex.copies import Copies, Listed
+
+_FIRST_LOOK_PATIENCE = 10.0
+log = logging.getLogger(__name__)
+
+
+def key_of(owner: str, context_id: str) -> str:
+    """The name of a conversation in `Copies`. All generations of a workstream have the same."""
+    name, _ = workstream_name(context_id)
+    return json.dumps([owner, f"ctx-{name}#01" if name.startswith("ctx-") else name or context_id])
+
+
+def address_of(key: str) -> tuple[str, str]:
+    """The owner and the context id that `key_of` was given. A damaged record has neither."""
+    owner, context_id = json.loads(key) if key else (OPERATOR, "")
+    return owner, context_id
+
+
+class Custody:
+    """The bridge's one `Copies`, which is loaded when first needed, since the idle bridge's memory counts."""
+
+    def __init__(self, folder: Path) -> None:
+        self.claims = Claims()
+        self._folder, self._loading = folder, threading.Lock()
+        self._copies: Copies | None = None
+        self._unkept: dict[str, Listed] = {}
+        self._has_looked, self._tidying = threading.Event(), threading.Lock()
+
+    @property
+    def copies(self) -> Copies:
+        with self._loading:
+            if not self._copies:
+                from hermes_codex.copies import Copies
+
+                self._copies = Copies(self._folder)
+            return self._copies
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._folder.exists()
+
+    def recover(self) -> None:
+        """Finish or reverse what a crash interrupted. Call it before any run starts."""
+        for said in [] if self.is_empty else self.copies.recover():
+            log.warning("%s", said)
+
+    def tidy_soon(self, is_in_use: Callable[[str], bool]) -> None:
+        """In a thread of its own, because it looks through every copy."""
+        if self.is_empty:
+            self._has_looked.set()
+        elif not self._tidying.locked():
+            threading.Thread(target=self._tidy, args=(is_in_use,), name="copies", daemon=True).start()
+
+    def look_at(self, key: str) -> Listed | None:
+        """The conversation's copy, if it has unkept work. Call it whenever that may have changed."""
+        # One that cannot be read stays as it was last seen.
+        with self.claims.holding(Claim(key)), contextlib.suppress(BridgeError):
+            if found := self.copies.unkept(key):
+                self._unkept[key] = found
+            else:
+                self._unkept.pop(key, None)
+        return self._unkept.get(key)
+
+    def had_unkept(self, key: str) -> bool:
+        return key in self._unkept
+
+    def unkept(self) -> list[Listed]:
+        """The copies that had unkept work when they were last looked at, the last used first."""
+        self._has_looked.wait(_FIRST_LOOK_PATIENCE)
+        return sorted(self._unkept.copy().values(), key=lambda one: -one.used)
+
+    def _tidy(self, is_in_use: Callable[[str], bool]) -> None:
+        with self._tidying:
+            try:
+                for key in {*self.copies.keys_with_copies(), *self._unkept.copy()}:
+                    self.look_at(key)
+                self._has_looked.set()
+                self.copies.tidy(is_in_use)
+            except Exception:
+                log.exception("The private copies could not be tidied")

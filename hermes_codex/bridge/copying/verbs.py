@@ -1,0 +1,124 @@
+"""Carries out the verbs on a conversation's changes, for a message, a command or a button."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hermes_codex.bridge.contexts import Contexts
+from hermes_codex.bridge.copying import words
+from hermes_codex.bridge.copying.claims import Claim
+from hermes_codex.bridge.copying.custody import key_of
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.bridge.running.dispatcher import Dispatcher
+from hermes_codex.bridge.running.run import GRACE, LINGER, Run
+from hermes_codex.bridge.verbs import Handler
+from hermes_codex.core.message import Message, task_id_for
+from hermes_codex.core.option_lines import limits_in
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY
+from hermes_codex.core.task import OPERATOR
+from hermes_codex.core.verbs import CHANGE_VERBS
+from hermes_codex.core.workstream import workstream_name
+from hermes_codex.errors import Conflict, InvalidParams, NotFound
+from hermes_codex.settings import Settings
+
+if TYPE_CHECKING:
+    from hermes_codex.copies import Bounds, Outcome
+
+EXIT_PATIENCE = LINGER + GRACE + 1  # by then an agent that has answered has been ended
+
+
+class ChangeVerbs:
+    """/diff, /keep, /discard, /undo, /restore and /commit."""
+
+    def __init__(self, settings: Settings, ledger: Ledger, contexts: Contexts, dispatcher: Dispatcher) -> None:
+        self._policy, self._ledger, self._contexts, self._dispatcher = settings.policy, ledger, contexts, dispatcher
+        self._custody = dispatcher.workplaces.custody
+
+    def handlers(self) -> dict[str, Handler]:
+        return {name: functools.partial(self._answer, name) for name, one in CHANGE_VERBS.items() if not one.is_task}
+
+    def act(self, verb: str, message: Message, argument: str, *, by: str) -> Outcome:
+        """Do `verb` on the message's conversation. `by` is who asks, which for a guest's may be the operator."""
+        if not message.context_id:
+            raise NotFound(f"No context id, so /{verb} has nothing to act on. Send it with the task's context id.")
+        key, copies = key_of(message.owner, message.context_id), self._custody.copies
+        if verb == "diff":
+            return self._diff(key, message, argument)
+        if verb == "commit" and by != OPERATOR and self._policy.defaults.sandbox != FULL_ACCESS:
+            raise InvalidParams("Only the operator can send /commit, since your runs may not write in .git.")
+        request, folders = task_id_for(message), copies.checkouts(key)
+        bounds = self._bounds(message, folders)
+        name = workstream_name(message.context_id)[0] or message.context_id
+        actions = {
+            "keep": lambda: copies.keep(key, bounds, request),
+            "discard": lambda: copies.discard(key, request),
+            "undo": lambda: copies.undo(key, bounds, request),
+            "restore": lambda: copies.restore(key, bounds, request),
+            "commit": lambda: copies.commit(key, name, argument, bounds),
+        }
+        with self._alone(verb, Claim(key, [] if verb in ("discard", "commit") else folders, writes=True), by):
+            outcome = actions[verb]()
+        self._custody.look_at(key)
+        return outcome
+
+    def _answer(self, verb: str, message: Message, argument: str) -> str:
+        outcome = self.act(verb, message, argument, by=message.owner)
+        return "\n\n".join(filter(None, [words.reply(verb, outcome), outcome.changes.diff]))
+
+    def _diff(self, key: str, message: Message, path: str) -> Outcome:
+        """The copy's changes, unless the conversation has gone on in place and changed something there."""
+        copies, path = self._custody.copies, path.strip().strip("\"'`")
+        has_copy, last = copies.has_copy(key), self._was_last_isolated(message)
+        if has_copy and last is False:
+            with contextlib.suppress(NotFound):
+                return copies.diff(key, isolated=False, path=path)
+        return copies.diff(key, isolated=has_copy or bool(last), path=path)
+
+    def _was_last_isolated(self, message: Message) -> bool | None:
+        """Whether the conversation's last finished task ran in a copy. None if it has none left."""
+        context_ids = self._contexts.generations_of(message.owner, message.context_id)
+        recent = (self._ledger.conversation(message.owner, context_id).recent for context_id in context_ids)
+        return next((task.isolated for ids in recent for task in self._ledger.find(ids[::-1]) if task.receipt), None)
+
+    def _bounds(self, message: Message, folders: list[Path]) -> Bounds:
+        """Where a run could write, under the operator's ceiling and any limit that the message states."""
+        from hermes_codex.copies import Bounds
+
+        stated = (message.options, message.limits, limits_in(message.text))
+        sandboxes = {self._policy.defaults.sandbox, *(one["sandbox"] for one in stated if "sandbox" in one)}
+        if READ_ONLY in sandboxes:
+            return Bounds([])
+        return Bounds(folders, sandboxed=False) if sandboxes == {FULL_ACCESS} else Bounds(self._policy.roots)
+
+    @contextlib.contextmanager
+    def _alone(self, verb: str, claim: Claim, by: str) -> Iterator[None]:
+        """Hold the claim, with no agent alive on either side of it. Raises Conflict if one is at work."""
+        self._answered_runs(verb, claim, by)  # so as not to wait for a copy to be made, only to refuse
+        with self._custody.claims.holding(claim):
+            answered, deadline = self._answered_runs(verb, claim, by), time.monotonic() + EXIT_PATIENCE
+            while not all(run.over for run in answered):
+                if time.monotonic() > deadline:
+                    raise Conflict(f"An agent has yet to exit, so nothing was changed. Send /{verb} again.")
+                time.sleep(0.01)
+            yield
+
+    def _answered_runs(self, verb: str, claim: Claim, by: str) -> list[Run]:
+        """The runs in the claim's way that only have to exit. Raises Conflict for any other."""
+        answered = []
+        for run in self._dispatcher.runs():
+            task = run.task
+            key, in_place = key_of(task.owner, task.context_id), not (task.isolated or run.pause())
+            if not claim.excludes(Claim(key, [Path(task.options.workspace)] * in_place)):
+                continue
+            if not run.is_final:
+                which = f"Task {task.id[:8]}" if by in (OPERATOR, task.owner) else "Another task"
+                where = "on this context has not finished" if key == claim.key else "is working in that folder"
+                cancel = f", or send /cancel {task.id[:8]}" * (task.owner == by)
+                raise Conflict(f"{which} {where}, so nothing was changed. Wait for it{cancel}, and ask again.")
+            answered.append(run)
+        return answered

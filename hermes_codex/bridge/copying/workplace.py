@@ -1,0 +1,57 @@
+"""Where one run works and what its agent is told of that. It is a file of the run's, so it outlasts a restart."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hermes_codex.bridge.discretion import path_pattern
+from hermes_codex.core import records
+from hermes_codex.core.task import Task
+from hermes_codex.executors.base import InCopy, Turn
+from hermes_codex.files import read_json, write_json
+
+_FILE = "workplace.json"
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """The default is the task's own workspace, with nothing to say."""
+
+    folder: str = ""  # the copy of the workspace
+    root: str = ""  # the top of the copy
+    checkout: str = ""  # the top of the person's working tree
+    for_agent: tuple[str, ...] = ()
+    for_sender: tuple[str, ...] = ()
+    review: str = ""  # the whole prompt, if the task is a review
+
+    @classmethod
+    def of(cls, run_folder: Path) -> Workplace:
+        try:
+            return records.load(cls, read_json(run_folder / _FILE))
+        except FileNotFoundError:
+            return cls()
+
+    def save(self, run_folder: Path) -> None:
+        if self != Workplace():
+            write_json(run_folder / _FILE, records.dump(self))
+
+    def moved(self, turn: Turn) -> Turn:
+        """`turn`, which names the person's workspace, as it runs here."""
+        turn = replace(turn, is_review=bool(self.review))
+        if not self.folder:
+            return turn
+        in_copy = InCopy(Path(self.root), Path(self.checkout), Path(turn.options.workspace))
+        return replace(turn, options=replace(turn.options, workspace=self.folder), in_copy=in_copy)
+
+    def redirected(self, task: Task) -> Task:
+        """The task with the copy's path wherever its prompt has the checkout's."""
+        if not self.folder:
+            return task
+        checkout, home = Path(self.checkout), Path.home()
+        short = [Path("~", checkout.relative_to(home))] if home in checkout.parents else []
+        # The copy's own path comes first, since it may lie inside the checkout.
+        patterns = [path_pattern(path) for path in (Path(self.root), checkout, *short)]
+        either = re.compile(rf"(?:{'|'.join(one.pattern for one in patterns)})(?!\.\w)", patterns[0].flags)
+        return replace(task, prompt=either.sub(lambda _: self.root, task.prompt))

@@ -1,0 +1,87 @@
+"""`copies`, and a command for each verb on a conversation's changes."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import uuid
+from dataclasses import asdict
+
+from hermes_codex.bridge.copying.custody import address_of
+from hermes_codex.cli import terminal
+from hermes_codex.cli.send import follow_task
+from hermes_codex.copies import Copies, Listed
+from hermes_codex.core.verbs import CHANGE_VERBS
+from hermes_codex.errors import Conflict
+from hermes_codex.files import Json
+from hermes_codex.origin import ORIGIN_VARIABLE
+from hermes_codex.state_dir import StateDir
+from hermes_codex.text import count, iso_time
+
+_PATIENCE = 660.0  # a little more than the bridge gives git
+_NAMED = 3
+
+
+def act(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    verb = CHANGE_VERBS[parser.prog.split()[-1]]
+    if verb.placeholder:
+        is_optional, word = verb.placeholder.startswith("["), verb.placeholder.strip("[]")
+        parser.add_argument("words", nargs="*" if is_optional else "+", metavar=word)
+    parser.add_argument("--context", required=True, metavar="NAME", help="the conversation; `tasks` shows each one's")
+    parser.add_argument("--owner", default="", metavar="NAME", help="for a guest's conversation, as `copies` shows it")
+    terminal.examples(parser, f"--context shop {verb.placeholder}")
+    args = parser.parse_intermixed_args(arguments)
+    if os.environ.get(ORIGIN_VARIABLE):
+        raise Conflict(f"A task that the bridge started may not use `{verb.name}`. Leave that to whoever sent it.")
+    bridge, argument = terminal.connect(args), " ".join(getattr(args, "words", ()))
+    body = {"context": args.context, "owner": args.owner, "argument": argument, "message_id": uuid.uuid4().hex}
+    done = bridge.post("changes", verb.name, patience=_PATIENCE, **body)
+    if verb.is_task:
+        return follow_task(bridge, done["task"])
+    if verb.name != "diff":
+        terminal.say(done["message"])
+        return 0
+    terminal.remark(done["message"])
+    if sys.stdout.isatty():
+        terminal.say(done["patch"].removesuffix("\n"))
+    else:  # as it is, for `git apply`
+        sys.stdout.write(done["patch"])
+    return 0
+
+
+def copies(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    parser.add_argument("--json", action="store_true")
+    terminal.examples(parser, "", more="It needs no running bridge. `keep` and `discard` act on a copy.")
+    args = parser.parse_args(arguments)
+    listing = Copies(StateDir.locate(os.environ, args.state_dir).copies).listing()
+    rows = [_row(one) for one in listing if one.folder]
+    if args.json:
+        terminal.print_json(rows)
+        return 0
+    if rows:
+        terminal.print_table([("CONTEXT", "SIZE", "LAST USED", "NOT KEPT", "FOLDER"), *map(_cells, rows)])
+    saved = _megabytes(sum(one.saved_size for one in listing))
+    terminal.remark(f"{'' if rows else 'No private copies. '}What undo and restore need takes {saved}.")
+    return 0
+
+
+def _row(copy: Listed) -> Json:
+    owner, context = address_of(copy.key)
+    places = {"folder": str(copy.folder), "checkout": str(copy.checkout or ""), "used_at": iso_time(copy.used)}
+    facts = {name: value for name, value in asdict(copy).items() if name in ("size", "unkept", "ignored", "held")}
+    return {"context": context, "owner": owner} | places | facts
+
+
+def _cells(row: Json) -> tuple[str, ...]:
+    unkept, ignored = row["unkept"], row["ignored"]
+    named = f"{count(len(unkept), 'file')}: {', '.join(unkept[:_NAMED])}{', ...' * (len(unkept) > _NAMED)}"
+    what = (
+        named if unkept else row["held"] or (f"only ignored: {', '.join(ignored[:_NAMED])}" if ignored else "nothing")
+    )
+    context = row["context"] + f" (--owner {row['owner']})" * bool(row["owner"])
+    return context, _megabytes(row["size"]), terminal.local_time(row["used_at"]), what, row["folder"]
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 2**20:,.1f} MB"

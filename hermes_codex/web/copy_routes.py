@@ -1,0 +1,79 @@
+"""The routes for private copies, and for the verbs on a conversation's changes."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.copying import words
+from hermes_codex.bridge.copying.custody import address_of
+from hermes_codex.core.message import PERSON, Message
+from hermes_codex.core.task import OPERATOR, conversation_key
+from hermes_codex.core.verbs import CHANGE_VERBS
+from hermes_codex.errors import InvalidParams, NotFound
+from hermes_codex.files import Json
+from hermes_codex.text import iso_time, one_line
+from hermes_codex.web.auth import Auth
+from hermes_codex.web.dashboard.reading import read_text
+from hermes_codex.web.http.messages import Request, Response, json_response
+from hermes_codex.web.http.router import Route
+
+if TYPE_CHECKING:
+    from hermes_codex.copies import Listed
+
+_FILES_LISTED = 10
+
+
+class CopyRoutes:
+    def __init__(self, bridge: Bridge, auth: Auth) -> None:
+        self._bridge, self._auth = bridge, auth
+
+    def routes(self) -> list[Route]:
+        operator = self._auth.operator
+        return [Route("GET", "/copies", operator, self._list), Route("POST", "/changes/{}", operator, self._act)]
+
+    def _list(self, _: Request) -> Response:
+        return json_response({"copies": list(map(self._row, self._bridge.dispatcher.workplaces.custody.unkept()))})
+
+    def _row(self, copy: Listed) -> Json:
+        owner, context = address_of(copy.key)
+        newest = self._bridge.contexts.generations_of(owner, context)[0]
+        return {
+            "context": context,
+            "owner": owner,
+            "conversation": conversation_key(owner, newest),
+            "checkout": str(copy.checkout),
+            "folder": str(copy.folder),
+            "used_at": iso_time(copy.used),
+            "file_count": len(copy.unkept),
+            "files": copy.unkept[:_FILES_LISTED],
+            "busy": bool(self._bridge.ledger.unfinished(conversation_key(owner, newest))),
+        }
+
+    def _act(self, request: Request, name: str) -> Response:
+        if name not in CHANGE_VERBS:
+            raise NotFound(f'There is no verb "{one_line(name, 40)}". Use one of: {", ".join(CHANGE_VERBS)}.')
+        body, verb = request.json(), CHANGE_VERBS[name]
+        text = f"/{name} {read_text(body, 'argument')}".strip()
+        context, owner, message_id = (read_text(body, field) for field in ("context", "owner", "message_id"))
+        if not context or (argument := verb.argument_in(text)) is None:
+            raise InvalidParams(f'Give a "context", and an "argument" only as in {verb.usage}.')
+        message = Message(text, context, message_id, blocking=False, owner=owner, sender=PERSON)
+        if verb.is_task:
+            with self._bridge.service.send(message, lambda: False) as (ticket, _):
+                return json_response({"task": ticket.task.id})
+        outcome = self._bridge.change_verbs.act(name, message, argument, by=OPERATOR)
+        return json_response(
+            {
+                "message": words.reply(name, outcome),
+                "of": outcome.of,
+                "root": str(outcome.root),
+                "file_count": outcome.changes.total,
+                "files": list(map(asdict, outcome.changes.files)),
+                "patch": outcome.changes.diff,
+                "notes": outcome.notes,
+                "branch": outcome.branch,
+                "commits": [{"repository": str(top), "id": commit} for top, commit in outcome.commits],
+            }
+        )
