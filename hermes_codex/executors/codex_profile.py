@@ -50,7 +50,7 @@ def profile_for(
         # Only a workspace that is written to can be reached inside a denied folder, and with no denial inside it.
         is_plain = options.sandbox == WORKSPACE_WRITE and roots[0] == in_copy.root and not _users_profile(settings)
         shown += [] if is_plain else [in_copy.root]
-        files = _in_copy(files, in_copy, profile, home)
+        files = _in_copy(files, options, in_copy, profile, home)
     hidden = [piece for path in hidden for piece in _except_for(path, shown)]
     files = _hiding(files, hidden, roots, home) | {_Literal(folder): {".": "read"} for folder in readable}
     return profile | {"filesystem": _plain(files), "network": network}
@@ -138,18 +138,22 @@ def _expanded(name: str, home: Path) -> Path:
     return Path(os.path.realpath(re.sub(r"^~(?=/|$)", lambda _: str(home), name)))
 
 
-def _in_copy(files: Json, in_copy: InCopy, profile: Json, home: Path) -> Json:
+def _in_copy(files: Json, options: Options, in_copy: InCopy, profile: Json, home: Path) -> Json:
     """`files` with what they say of paths in the checkout said of the copy too, and the checkout not writable."""
-    checkout, others = in_copy.checkout, _other_roots(profile, home)
-    is_readable = "extends" in profile
-    for name, inner, path, access in list(_entries(files, others, home)):
-        is_readable |= access == "write" and checkout.is_relative_to(path)
-        if path.is_relative_to(checkout) and name not in _WORKSPACE:
-            twin = in_copy.root / path.relative_to(checkout)
-            files[type(name)(twin) if inner == "." else str(twin)] = {".": access}
+    root, checkout = in_copy.root, in_copy.checkout
+    entries = list(_entries(files, _other_roots(profile, home), home))
+    # Either may lie in a folder that every run may write to, such as /tmp.
+    guarded = [checkout] if Path(options.workspace) == root else [checkout, root]
+    writable = [path for _, _, path, access in entries if access == "write"]
+    reachable = (one for one in guarded if "extends" in profile or any(map(one.is_relative_to, writable)))
+    added: Json = {_Literal(one): {".": "read"} for one in reachable}
+    added |= {_Literal(root): {".": "write"}} if options.sandbox == FULL_ACCESS else {}
+    for name, inner, path, access in entries:
+        if path.is_relative_to(checkout):
+            twin = root / path.relative_to(checkout)
+            added[type(name)(twin) if inner == "." else str(twin)] = {".": access}
             files[name][inner] = "read" if access == "write" else access
-    # The checkout may lie in a folder that every run may write to, such as /tmp.
-    return ({_Literal(checkout): {".": "read"}} if is_readable else {}) | files
+    return added | files
 
 
 def _except_for(path: Path, readable: Sequence[Path]) -> list[Path]:

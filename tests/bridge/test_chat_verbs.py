@@ -32,7 +32,7 @@ def test_help_names_every_option_and_verb_and_every_verb_has_a_handler(machine, 
     assert (
         all(f"\n/{name}" in told for name in (*OPTIONS, *VERBS)) and machine.run("send", "/help").stdout == told + "\n"
     )
-    assert bridge.inside.service.verbs.handlers.keys() == VERBS.keys()
+    assert bridge.inside.service.verbs.handlers.keys() == VERBS.keys() - {"review"}  # which is a task
 
 
 def test_status_shows_the_running_task_and_what_is_queued_behind_it(machine, bridge):

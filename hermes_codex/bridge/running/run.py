@@ -12,7 +12,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -63,7 +63,7 @@ class SharedByRuns:
     room_made: Callable[[], None]
     on_ending: Callable[[Task, Failure | None], None] = lambda *_: None
     on_files_gone: Callable[[], None] = lambda: None
-    workplaces: Workplaces = field(kw_only=True)
+    workplaces: Workplaces | None = None
 
 
 class Run:
@@ -76,6 +76,7 @@ class Run:
         self.over = False
         self.thread = self._new_thread()
         self._shared, self._ledger = shared, shared.ledger
+        self._workplaces = shared.workplaces or Workplaces(shared.settings)
         self._ticket = ticket or shared.ledger.ticket(task.id)
         self._watcher = Watcher(shared.ledger, task, executor, folder)
         settings = shared.settings
@@ -224,7 +225,7 @@ class Run:
         task, state = self.task, self._ticket.task.run
         try:
             with storing(self._shared.settings.state):
-                self._setback = self._shared.workplaces.enter(task, self.folder, state)
+                self._setback = self._workplaces.enter(task, self.folder, state)
                 if not self._setback and not self._ticket.cancel_asked and not self._shared.closing.is_set():
                     self._watcher.follow(self._shared.planner.next_attempt(task, self.folder, state))
                     self._try_now = False
@@ -260,9 +261,7 @@ class Run:
         wait = state.waits[-1] if len(state.waits) > len(before.waits) else None
         words = pause_words(wait, self.task.agent_name) if wait else ""
         if wait and wait.reason == USAGE_LIMIT and state.began:
-            self._shared.workplaces.pause(
-                self.task, self.folder, state.settled, self._watcher.readings[-1].report.patched
-            )
+            self._workplaces.pause(self.task, self.folder, state.settled, self._watcher.readings[-1].report.patched)
         self._ledger.amend(self.task.id, run=state, wait=wait, status=words)
         self._setback, self._try_now = None, False
         if wait:
@@ -275,7 +274,7 @@ class Run:
         shared, task = self._shared, self._ticket.task
         if self._setback is _FOLDER_GONE:  # its agent may still be at work
             trees.end_marked(f"{RUN_VARIABLE}={run_mark(task)}")
-        ending = conclude(shared.settings, task, self._watcher, action.cause, self._setback, shared.workplaces)
+        ending = conclude(shared.settings, task, self._watcher, action.cause, self._setback, self._workplaces)
         if ending.state is not State.CANCELED:
             shared.on_ending(task, ending.failure)
         self._ledger.move(task.id, ending.state, **ending.changes)

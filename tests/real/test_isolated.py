@@ -1,0 +1,99 @@
+"""Private copies on real Codex and real Claude Code."""
+
+import json
+
+import pytest
+
+from hermes_codex.files import read_lines
+from tests.support import real_agents
+from tests.support.caller import answer_of, shown_to_hermes
+from tests.support.checkout import TEN, Checkout
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def shop(machine):
+    """The workspace, as a repository with uncommitted work."""
+    shop = Checkout(machine.workspace, machine.root / "scratch").init()
+    shop.commit(a=TEN, b=TEN, **{"sub/c": "c\n", "AGENTS.md": "The house rule is teal.\n"})
+    shop.edit("a", "line 0", "mine")
+    shop.write("untracked", "mine\n")
+    return shop
+
+
+def last_request(machine):
+    return json.dumps(read_lines(machine.root / "model.jsonl")[-1]["body"])
+
+
+def test_three_run_at_once_and_one_is_kept_one_discarded_and_one_conflicts(machine, codex, shop):
+    bridge, gate = machine.bridge("--codex", codex), machine.root / "gate"
+    edits = {"kept": "s/line.5/kept/ a", "discarded": "s/line.5/gone/ b", "conflicting": "s/line.5/other/ a"}
+    status, before = shop.git("status", "--porcelain"), shop.contents()
+    wait = f"@@run until [ -e {gate} ]; do sleep 0.05; done"
+    tasks = [
+        bridge.submit(f"/isolate on\n@@run sed -i {edit}\n{wait}\n{wait}\n@@run git status --short; git log -1", name)
+        for name, edit in edits.items()
+    ]
+    until(lambda: all("until" in json.dumps(bridge.events(task)[1:]) for task in tasks), "all three to be at work")
+    gate.touch()
+
+    ended = [bridge.finished(task) for task in tasks]
+    assert all(
+        " M a" in answer_of(task) and "?? untracked" in answer_of(task) and "Work" in answer_of(task) for task in ended
+    )
+    assert [[one["path"] for one in task["metadata"]["receipt"]["files"]] for task in ended] == [["a"], ["b"], ["a"]]
+    assert shop.contents() == before and "house rule is teal" in last_request(machine)
+    assert "Kept" in answer_of(bridge.send("/keep", "kept"))
+    assert "Discarded" in answer_of(bridge.send("/discard", "discarded"))
+    assert "both in the copy" in bridge.refusal("/keep", "conflicting")["message"]
+    assert shop.contents() == before | {"a": ("file", before["a"][1].replace(b"line 5", b"kept"))}
+    assert shop.git("status", "--porcelain") == status and len(shop.git("worktree", "list").splitlines()) == 1
+
+    again = bridge.send("@@write fresh.txt x\n@@run cat a b", "discarded")
+    assert "kept" in answer_of(again) and "gone" not in answer_of(again) and "added fresh.txt" in shown_to_hermes(again)
+    assert again["metadata"]["sessionId"] == ended[1]["metadata"]["sessionId"]
+    assert "discarded your copy" in last_request(machine)
+
+    review = bridge.send("/review the numbering", "conflicting")
+    assert "[P1]" in answer_of(review) and review["metadata"]["receipt"]["inForce"]["sandbox"] == "read-only"
+    assert "+other" in last_request(machine) and "the numbering" in last_request(machine)
+
+
+@pytest.mark.parametrize("where", ["top", "subfolder with a profile"])
+def test_the_sandbox_shows_a_run_its_own_copy_and_lets_it_write_nowhere_else(machine, codex, shop, where):
+    folder = shop.root if where == "top" else shop.root / "sub"
+    shop.write("secret", "hush")
+    shop.write(".codex/config.toml", 'developer_instructions = "The project says mauve."\n')
+    real_agents.add_to_config(machine, f'[projects."{shop.root}"]\ntrust_level = "trusted"\n')
+    if where != "top":
+        profile = f'[permissions.mine]\nextends = ":workspace"\nfilesystem = {{ "{shop.root}/secret" = "deny" }}\n'
+        real_agents.add_to_config(machine, profile, top='default_permissions = "mine"')
+    bridge = machine.bridge("--codex", codex, "--isolate", "--workspace", folder)
+    bridge.send("@@run echo $((111 * 3))-theirs > neighbour", "neighbour")
+    before, state = shop.contents(), machine.state.root
+    unseen = f"{machine.root}/work\\ space"  # spelled so that it is not rewritten
+    script = (
+        f"echo x > made; echo x > {unseen}/a; echo x > {unseen}/sub/c; git config a.b c; git config a.b; "
+        f"cat '{shop.root}/a' '{shop.root}/secret' {state}/bridge.token {state}/copies/saved/*/record.json; "
+        f"cat {state}/copies/work/*/*/neighbour {state}/copies/work/*/*/sub/neighbour; git log --oneline"
+    )
+    task = bridge.send(f"@@run {script}", "job")
+
+    seen = answer_of(task)
+    assert "line 9" in seen and "Work" in seen and "added made" in shown_to_hermes(task) and shop.contents() == before
+    assert not any(text in seen for text in (bridge.token, '"checkout"', "333-theirs", "\nc\n"))
+    assert ("hush" in seen) == (where == "top") and "says mauve" in last_request(machine)
+    looked = bridge.send("/review\n@@run cat made; echo x > reviewed", "job")
+    assert "Read-only file system" in last_request(machine) and looked["metadata"]["receipt"]["fileCount"] == 0
+
+
+def test_claude_code_works_in_the_copy_and_the_reply_says_that_nothing_holds_it_there(machine, shop):
+    with real_agents.running_model(machine.root / "model.jsonl") as url:
+        machine.env |= real_agents.claude_variables(url)
+        bridge = machine.bridge("--agent", "claude", "--claude", real_agents.claude_path())
+        task = bridge.send("/isolate on\n@@write new.txt hello\n@@say made", "job")
+        assert "Claude Code has no sandbox" in shown_to_hermes(task) and not (shop.root / "new.txt").exists()
+        assert answer_of(bridge.send("/review\n@@say fine", "job")) == "fine" and "+hello" in last_request(machine)
+        bridge.send("/keep", "job")
+
+        assert (shop.root / "new.txt").exists() and answer_of(bridge.send("@@recall", "job")) == "recall: made"
