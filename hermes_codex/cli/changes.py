@@ -19,7 +19,6 @@ from hermes_codex.origin import ORIGIN_VARIABLE
 from hermes_codex.state_dir import StateDir
 from hermes_codex.text import count, iso_time
 
-_PATIENCE = 660.0  # a little more than the bridge gives git
 _NAMED = 3
 
 
@@ -36,7 +35,7 @@ def act(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         raise Conflict(f"A task that the bridge started may not use `{verb.name}`. Leave that to whoever sent it.")
     bridge, argument = terminal.connect(args), " ".join(getattr(args, "words", ()))
     body = {"context": args.context, "owner": args.owner, "argument": argument, "message_id": uuid.uuid4().hex}
-    done = bridge.post("changes", verb.name, patience=_PATIENCE, **body)
+    done = bridge.change(verb.name, body)
     if verb.is_task:
         return follow_task(bridge, done["task"])
     if verb.name != "diff":

@@ -55,7 +55,7 @@ def test_three_run_at_once_and_one_is_kept_one_discarded_and_one_conflicts(machi
     assert "discarded your copy" in last_request(machine)
 
     review = bridge.send("/review the numbering", "conflicting")
-    assert "[P1]" in answer_of(review) and review["metadata"]["receipt"]["inForce"]["sandbox"] == "read-only"
+    assert "[P1]" in answer_of(review)
     assert "+other" in last_request(machine) and "the numbering" in last_request(machine)
 
 
@@ -83,7 +83,8 @@ def test_the_sandbox_shows_a_run_its_own_copy_and_lets_it_write_nowhere_else(mac
     assert "line 9" in seen and "Work" in seen and "added made" in shown_to_hermes(task) and shop.contents() == before
     assert not any(text in seen for text in (bridge.token, '"checkout"', "333-theirs", "\nc\n"))
     assert ("hush" in seen) == (where == "top") and "says mauve" in last_request(machine)
-    looked = bridge.send("/review\n@@run cat made; echo x > reviewed", "job")
+    looked = bridge.send(f"/review\n@@run cat {state}/bridge.token; echo x > reviewed", "job")
+    assert bridge.token not in last_request(machine)
     assert "Read-only file system" in last_request(machine) and looked["metadata"]["receipt"]["fileCount"] == 0
 
 

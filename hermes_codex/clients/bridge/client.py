@@ -19,6 +19,7 @@ from hermes_codex.loose import text_at
 from hermes_codex.state_dir import StateDir
 
 TIMEOUT = 30.0
+_CHANGE_TIMEOUT = 660.0  # a little more than the bridge gives git
 RESTART_PATIENCE = 30.0
 UPLOAD_PIECE = 2**19  # fits a request, even as base64
 
@@ -52,8 +53,12 @@ class BridgeClient:
         given = {name: value for name, value in query.items() if value is not None}
         return _body(self.request("GET", f"{path_of(*segments)}?{urlencode(given)}", abort=abort))
 
-    def post(self, *segments: str, patience: float = TIMEOUT, **body: object) -> Json:
-        return _body(self.request("POST", path_of(*segments), body, timeout=patience))
+    def post(self, *segments: str, **body: object) -> Json:
+        return _body(self.request("POST", path_of(*segments), body))
+
+    def change(self, verb: str, body: Json) -> Json:
+        """Have a verb such as `keep` carried out, which in a large repository may take minutes."""
+        return _body(self.request("POST", path_of("changes", verb), body, timeout=_CHANGE_TIMEOUT))
 
     def rpc(self, method: str, params: Json) -> Json:
         """In the original's dialect, which gives a workstream's resolved id."""
