@@ -217,7 +217,9 @@ class Service:
         if self._dispatcher.would_deadlock(task.conversation, isolated=task.isolated):
             return "would_deadlock", _DEADLOCK
         waiting = len(self._dispatcher.queue())
-        if waiting >= self._settings.max_queue and self._dispatcher.would_wait(task.conversation, task.options.agent, isolated=task.isolated):
+        if waiting >= self._settings.max_queue and self._dispatcher.would_wait(
+            task.conversation, task.options.agent, isolated=task.isolated
+        ):
             return "queue_full", say("queue_full", tasks=count(waiting, "task"))
         return None
 

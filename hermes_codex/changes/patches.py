@@ -13,13 +13,13 @@ _RENAMED = re.compile(rb"^rename to (.+)", re.MULTILINE)
 _LEFT_OUT = re.compile(rb"^\[\w+, not shown: .*\n", re.MULTILINE)
 
 
-def shortened(patch: bytes, room: int) -> bytes:
+def shortened(patch: bytes, room: int, mark: bytes = CUT) -> bytes:
     """The patch within `room` bytes. Its longest files are cut to equal shares, so that none hides another."""
     if len(patch) <= room:
         return patch
     parts, left = _FILE_START.split(patch), room
     for done, place in enumerate(sorted(range(len(parts)), key=lambda place: len(parts[place]))):
-        parts[place] = _cut(parts[place], left // (len(parts) - done))
+        parts[place] = _cut(parts[place], left // (len(parts) - done), mark)
         left -= len(parts[place])
     return b"".join(parts)
 
@@ -33,10 +33,10 @@ def by_file(patch: str) -> dict[str, str]:
     return files
 
 
-def _cut(part: bytes, room: int) -> bytes:
+def _cut(part: bytes, room: int, mark: bytes) -> bytes:
     if len(part) <= room:
         return part
-    return part[: part.rfind(b"\n", 0, room - len(CUT)) + 1] + CUT if room >= len(CUT) else b""
+    return part[: part.rfind(b"\n", 0, room - len(mark)) + 1] + mark if room >= len(mark) else b""
 
 
 def _path_of(part: bytes) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from hermes_codex.changes import limits
 from hermes_codex.changes._joining import joined_file
 from hermes_codex.changes.git_diff import diff_command, parse_diff
+from hermes_codex.changes.patches import shortened
 from hermes_codex.copies import _in_place, _keeping
 from hermes_codex.copies._edits import Delta, as_changes, digests, fused, news, olds
 from hermes_codex.copies._holdings import Holdings
@@ -56,13 +57,11 @@ def _describe(store: Store, layers: Iterable[Delta], limit: int, unshown: Iterab
     """A file that someone else edited between two spans has a patch for each, and one line in the list."""
     files, patch = {file.path: file for file in unshown}, b""
     for delta in filter(None, layers):
-        arguments, room = diff_command(store.tree_of(olds(delta)), store.tree_of(news(delta)), delta, limit)
-        with store.start(*arguments, limit=room) as process:
+        arguments = diff_command(store.tree_of(olds(delta)), store.tree_of(news(delta)), delta)
+        with store.start(*arguments, limit=limits.GIT_OUTPUT_BYTES) as process:
             listed, more = parse_diff(process.output(may_be_cut=True))
         files |= {file.path: joined_file(files.get(file.path), file) for file in listed}
         patch += more
-    patch = patch.decode("utf-8", "replace").encode()
-    if len(patch) > limit:
-        cut = f"[cut here: the patch is longer than {limit:,} bytes]\n".encode()
-        patch = patch[: patch.rfind(b"\n", 0, max(limit - len(cut), 0)) + 1] + cut
+    mark = f"[cut here: the patch is longer than {limit:,} bytes]\n".encode()
+    patch = shortened(patch.decode("utf-8", "replace").encode(), limit, mark)
     return Changes("git", [files[name] for name in sorted(files)[: limits.REPORTED_FILES]], len(files), patch.decode())

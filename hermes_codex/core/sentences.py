@@ -63,7 +63,7 @@ SENTENCES = {
     "answered": "Hermes's question was answered in call {call}.",
     "measured_late": "Measured {delay} after the run ended, so later edits may be included.",
     "shared_folder": "Another run shared this folder, so some changes may be its work.",
-    "edits_in_pause": "It paused for {time} at a usage limit, so edits by others in that time are included.",
+    "edits_in_pause": "It paused for {time} at a usage limit, and edits by others in that time are left out.",
     # The sandbox.
     "other_sandbox": "This ran in the sandbox {found}, not {asked}.",
     "other_network": "This ran with the network {found}, not {asked}.",
