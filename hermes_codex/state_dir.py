@@ -27,6 +27,7 @@ class StateDir:
         self.launch_file = root / "launch.json"  # how a background bridge is started
         self.stopped_file = root / "stopped"  # present after `stop`, so that nothing starts a bridge unasked
         self.holds_file = root / "holds.json"  # why an agent's queue is held
+        self.seen_file = root / "seen.json"  # which failures the operator has seen
         self.outbox = root / "outbox"
         self.attachments = root / "attachments"
         self.copies = root / "copies"

@@ -8,6 +8,7 @@ import time
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.copying.verbs import ChangeVerbs
 from hermes_codex.bridge.discretion import Discretion
+from hermes_codex.bridge.failures import Failures
 from hermes_codex.bridge.housekeeping import Chore, Housekeeping
 from hermes_codex.bridge.ingest import Ingest
 from hermes_codex.bridge.ledger import Ledger
@@ -15,6 +16,9 @@ from hermes_codex.bridge.push.pusher import Pusher
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.service import Service
 from hermes_codex.bridge.tracing.tracer import Tracer
+from hermes_codex.bridge.usage.old_rows import OldRows
+from hermes_codex.bridge.usage.report import usage_report
+from hermes_codex.bridge.usage.wording import for_a_phone
 from hermes_codex.errors import StorageError
 from hermes_codex.executors.catalog import executors_for
 from hermes_codex.outbox import spool
@@ -37,6 +41,10 @@ class Bridge:
         self.service = Service(settings, self.ledger, self.contexts, self.dispatcher, executors)
         self.change_verbs = ChangeVerbs(settings, self.ledger, self.contexts, self.dispatcher)
         self.service.verbs.handlers |= self.change_verbs.handlers()
+        self.service.verbs.handlers["usage"] = lambda message, _: for_a_phone(
+            usage_report(settings, self.ledger, message.owner)
+        )
+        self.failures = Failures(settings.state, self.ledger)
         self.ingest = Ingest(settings.state, self.ledger)
         self.discretion = Discretion(settings)
         self.pusher = Pusher(settings, self.ledger, self.discretion)
@@ -50,6 +58,8 @@ class Bridge:
                 Chore(self.ingest.sweep),
                 Chore(lambda: self.ingest.fail_silent_calls(time.monotonic())),
                 Chore(lambda: self.ledger.tidy(settings.max_tasks)),
+                Chore(self.failures.save_first_mark),
+                Chore(OldRows(self.ledger).complete_a_page),
                 Chore(lambda: self.ledger.inboxes.tidy(lambda task_id: bool(self.ledger.find([task_id]))), HOUR),
                 Chore(self.dispatcher.tidy_copies, HOUR / 4),
                 Chore(self.contexts.clean_up, HOUR),

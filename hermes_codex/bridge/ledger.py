@@ -26,7 +26,7 @@ from hermes_codex.core.task import Direction, State, Task, advance, conversation
 from hermes_codex.errors import Conflict, NotFound, StorageError
 from hermes_codex.state_dir import StateDir
 from hermes_codex.store.inbox import Inboxes
-from hermes_codex.store.index import among
+from hermes_codex.store.index import among, row_of
 from hermes_codex.store.shelf import Damaged, Shelf, storing
 from hermes_codex.store.tasks import DamagedTask, Gone, TaskStore
 from hermes_codex.text import one_line
@@ -232,6 +232,13 @@ class Ledger:
         while too_many:
             with self._filing:  # a page at a time, so that tasks get their turn
                 too_many = self.store.evict(keep) > 0
+
+    def complete_rows(self, page: int) -> None:
+        """Bring the rows that 1.0 wrote in one page of the index up to date, from their tasks' records."""
+        entries = map(self.store.entry, *self.store.index.columns(page, "id"))
+        fresh = {entry.task.id: row_of(entry.task) for entry in entries if entry and entry.task}
+        with self._filing, storing(self._state):
+            self.store.index.complete(page, fresh)
 
     def restore(self) -> None:
         """Write what is in memory to a state directory that was removed and made again."""

@@ -33,6 +33,7 @@ COMMANDS = {
     "retry": ("control:retry", "Try now, for the tasks that wait at a limit or after a failure"),
     **{name: ("changes:act", verb.meaning.rstrip(".")) for name, verb in CHANGE_VERBS.items()},
     "copies": ("changes:copies", "List the private copies, with their sizes and what is not kept"),
+    "usage": ("usage:usage", "Show tokens by day, model and conversation, and the plan's quota"),
     "workstreams": ("workstreams:workstreams", "List, rotate or close named conversations"),
     "threads": ("threads:threads", "List Codex's threads"),
     "deliver": ("threads:deliver", "Put a message into an existing Codex thread"),

@@ -38,6 +38,7 @@ class Receipt:
     added: tuple[str, ...] = ()  # what the agent's own settings granted beyond the task's options
     blocked: tuple[Blocked, ...] = ()
     next_steps: str = ""  # what can be done with the changes
+    model: str = ""  # as the agent named it
 
     @property
     def total_tokens(self) -> int:

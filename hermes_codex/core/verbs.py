@@ -61,6 +61,7 @@ VERBS = {
         ),
         Verb("retry", "Try now, for tasks that wait at a limit or after a failure.", guests=False),
         *CHANGE_VERBS.values(),
+        Verb("usage", "Show the tokens used, and the plan's quota."),
         Verb("help", "List the options and these messages."),
     )
 }

@@ -73,6 +73,7 @@ class Hindsight:
     error_code: str = ""
     http_status: int = 0
     resets_at: float = 0.0  # when a limit that is used up starts afresh
+    model: str = ""
 
 
 @dataclass

@@ -104,6 +104,7 @@ class Claude(Executor):
         report.is_offline = subtype == "api_retry" and not line.get("error_status")
         if kind == "system" and subtype == "init":
             report.began, report.session_id = True, text_at(line, "session_id")
+            report.hindsight.model = text_at(line, "model")
             return [Event("session", f"Claude Code session {report.session_id}")]
         if kind == "system" and subtype == "permission_denied":
             return [Event("warning", clip(text_at(line, "message"), MAX_DETAIL))]

@@ -44,6 +44,7 @@ class _Turn:
             entries = objects_at(payload, "permission_profile", "file_system", "entries")
             denials = (object_at(entry, "path") for entry in entries if entry.get("access") in ("deny", "none"))
             denied = [text_at(one, "path") or text_at(one, "pattern") for one in denials]
+            seen.model = text_at(payload, "model")
             seen.in_force = _in_force(payload)
             if seen.in_force:
                 self._around = Surroundings(seen.in_force, text_at(payload, "cwd"), [*filter(None, denied)])

@@ -24,7 +24,16 @@ _EXIT_PATIENCE = 2.0  # for a holder to exit: Windows cannot delete its lock unt
 _HEX, _DIGIT = "[0-9a-f]", "[0-9]"
 _KEYED = f"{KEY_PATTERN}*"
 FILES = (
-    *("format.json", "install.json", "launch.json", "holds.json", "imported-*.json", "stopped", STARTING_LOCK),
+    *(
+        "format.json",
+        "install.json",
+        "launch.json",
+        "holds.json",
+        "seen.json",
+        "imported-*.json",
+        "stopped",
+        STARTING_LOCK,
+    ),
     *("bridge.json", "bridge.lock", "bridge.log*", "sidecar.log*", "start_bridge.sh", "start_bridge.ps1"),
     *("bridge.token", "inbound.token", "sidecar.token", TOKEN_FILE),
 )

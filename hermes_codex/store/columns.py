@@ -18,13 +18,14 @@ from hermes_codex.jsonrpc import encode
 _NAMES = (
     *("line", "n", "id", "direction", "state", "owner", "conversation", "context_id", "probe"),
     *("created", "started", "updated", "finished", "agent", "workspace", "session_id", "tokens"),
+    *("model", "output_tokens", "cached_tokens"),  # None in a row of 1.0
 )
 _CHECKSUM_DIGITS = 8
 
 
 def pack(rows: Iterable[tuple[int, Json]], version: object) -> bytes:
     """The columns of these rows, each given with its line, for that version of their page."""
-    table = [[line, *(row[name] for name in _NAMES[1:])] for line, row in rows]
+    table = [[line, *(row.get(name) for name in _NAMES[1:])] for line, row in rows]
     arrays = {name: encode([values[place] for values in table]) for place, name in enumerate(_NAMES)}
     lines = (b"%s\t%s%s" % (name.encode(), _checksum(array, version), array) for name, array in arrays.items())
     return b"\n".join([b"", *lines, b""])

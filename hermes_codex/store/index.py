@@ -11,7 +11,7 @@ import contextlib
 import itertools
 import re
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -58,6 +58,16 @@ def row_of(task: Task) -> Json:
         "source": call.source if call else "",
         "gateway_task_id": call.gateway_task_id if call else "",
         "gateway_state": call.gateway_state if call else "",
+    } | _usage_of(task)
+
+
+def _usage_of(task: Task) -> Json:
+    """The fields that a row of 1.0 lacks."""
+    model, tokens = (task.receipt.model, task.receipt.tokens) if task.receipt else ("", {})
+    return {
+        "model": model or task.options.model,
+        "output_tokens": tokens.get("output", 0),
+        "cached_tokens": tokens.get("cached_input", 0),
     }
 
 
@@ -150,6 +160,14 @@ class Index:
     def replace(self, row: Json) -> None:
         """Put `row` in the place of its task's row."""
         self._change([row["id"]], lambda old: old | row)
+
+    def complete(self, page: int, fresh: Mapping[str, Json]) -> None:
+        """Give a page's rows of 1.0 the fields that they lack, from `fresh` rows by id, or else as blanks."""
+        blank = _usage_of(_NO_TASK)
+        rows = self.all_rows(page)
+        for row in (row for row in rows if "state" in row and "model" not in row):
+            row.update({name: fresh.get(row["id"], blank)[name] for name in blank})
+        self.write_page(page, rows)
 
     def drop_oldest(self, tasks: int, forget: Callable[[str], None]) -> int:
         """Drop that many tasks' rows, at most a page, once `forget` has had each id. Only those rows are parsed."""
@@ -264,7 +282,8 @@ class Index:
 
 _KEY = re.compile(KEY_PATTERN)
 _BLANK_FIELDS = {"n", "id", "updated", "deleted"}
-_ROW_FIELDS = {"n", *row_of(Task("", Direction.OUTBOUND, State.QUEUED, "", "", 0, 0))}
+_NO_TASK = Task("", Direction.OUTBOUND, State.QUEUED, "", "", 0, 0)
+_ROW_FIELDS = {"n", *row_of(_NO_TASK)} - _usage_of(_NO_TASK).keys()
 
 
 def _is_whole(row: Json) -> bool:

@@ -12,6 +12,7 @@ from hermes_codex.web.copy_routes import CopyRoutes
 from hermes_codex.web.dashboard.routes import dashboard_routes
 from hermes_codex.web.http.router import Route
 from hermes_codex.web.protocol.routes import protocol_routes
+from hermes_codex.web.report_routes import ReportRoutes
 from hermes_codex.web.task_routes import TaskRoutes
 
 
@@ -22,5 +23,6 @@ def all_routes(bridge: Bridge, auth: Auth, shut_down: Callable[[], None]) -> lis
         *CopyRoutes(bridge, auth).routes(),
         *BridgeRoutes(bridge, auth, shut_down).routes(),
         *ChatRoutes(bridge, auth).routes(),
+        *ReportRoutes(bridge, auth).routes(),
         *dashboard_routes(bridge, auth),
     ]

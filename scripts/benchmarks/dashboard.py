@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import urljoin
 
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
@@ -65,6 +66,9 @@ def _lists(tasks: int) -> dict[str, str]:
         "transcript_gone": f"{listing}gone=1",
         "longest_conversation": f"conversations/{conversation_key('', 'ctx-topic-0')}",
         "search_first_page": "search?q=parser",
+        "usage": "/usage",
+        "usage_of_all_tasks": "/usage?days=400&limit=100",
+        "unseen_failures": "/failures",
     }
 
 
@@ -84,7 +88,7 @@ def _time_list(bridge: Any, path: str, rounds: int) -> dict[str, float]:
     times = []
     for _ in range(1 + rounds):
         start = time.perf_counter()
-        bridge.get(f"/ui/api/{path}")
+        bridge.get(urljoin("/ui/api/", path))
         times.append(1000 * (time.perf_counter() - start))
     return {"first": round(times[0]), "later": round(statistics.median(times[1:]))}
 

@@ -50,7 +50,7 @@ def measure_history(size: int = 100_000, rounds: int = 60) -> dict[str, float]:
         memory = {name: own_megabytes(bridge.process.pid) for name, bridge in bridges.items()}
         idle = {f"idle_{name}_cpu_percent": _idle_cpu(bridge.process.pid) for name, bridge in bridges.items()}
         for bridge in bridges.values():
-            for path in ("/ui/api/overview", "/ui/api/conversations", "/metrics"):
+            for path in ("/ui/api/overview", "/ui/api/conversations", "/metrics", "/usage", "/failures"):
                 bridge.get(path)
         browsed = {name: own_megabytes(bridge.process.pid) for name, bridge in bridges.items()}
     return {

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -13,7 +12,7 @@ from tests.support.caller import answer_of, reply_on, shown_to_hermes, state_of
 from tests.support.machine import BRIDGE_COMMAND, install_program
 from tests.support.mcp_process import McpProcess
 from tests.support.protocol import running_sidecar
-from tests.support.waiting import PATIENCE, leeway, until
+from tests.support.waiting import leeway, until
 
 QUICK = (0.01, 0.02)
 
@@ -71,22 +70,16 @@ def test_a_pause_that_was_cut_short_does_not_swallow_the_work_after_it(bridge):
 
 def test_the_send_command_says_when_its_queued_task_comes_to_be_held(machine, bridge):
     bridge.submit("@@hold gate\n@@limit 3600")
-    with subprocess.Popen([*BRIDGE_COMMAND, "send", "hi"], env=machine.env, stderr=subprocess.PIPE, text=True) as send:
-        try:
-            assert send.stderr.readline().startswith("Task") and send.stderr.readline().startswith("Queued")
-            machine.open_gate("gate")
-            until(lambda: len(bridge.get("/status")["waiting"]) == 2)
-            assert "Held at Codex's usage limit" in read_within_patience(send)
-        finally:
-            send.kill()
-
-
-def read_within_patience(process):
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            return pool.submit(process.stderr.readline).result(PATIENCE)
-        finally:
-            process.kill()
+    printed = machine.root / "printed.txt"
+    with printed.open("wb") as file:
+        send = subprocess.Popen([*BRIDGE_COMMAND, "send", "hi"], env=machine.env, stderr=file)
+    try:
+        until(lambda: "Queued" in printed.read_text())
+        machine.open_gate("gate")
+        until(lambda: "Held at Codex's usage limit" in printed.read_text())
+    finally:
+        send.kill()
+        send.wait()
 
 
 def test_a_paused_task_frees_its_slot_for_another_agent_and_can_be_canceled(machine):

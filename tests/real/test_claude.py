@@ -59,6 +59,8 @@ def test_a_task_writes_a_file_and_a_follow_up_in_that_workspace_remembers(machin
     assert (answer_of(second), answer_of(stranger).strip()) == ("recall: Created 你好", "recall:")
     assert session_of(first) == session_of(second) != session_of(elsewhere)
     assert [receipt_of(task)["tokens"]["output"] for task in (first, second)] == [10, 5]
+    [usage] = bridge.get("/usage")["by_model"]
+    assert (usage["model"], usage["output"]) == (requests(machine)[0]["model"], 25)
 
 
 def test_a_model_error_is_not_run_again_and_a_missing_session_is_replaced(machine, flags):

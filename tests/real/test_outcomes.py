@@ -50,6 +50,17 @@ def test_a_limit_and_a_cut_stream_are_waited_out_in_the_same_thread_across_a_kil
     assert last_request.count("The first call.") == 1 and "cut short" in last_request
 
 
+def test_usage_has_the_model_and_the_quota_that_codex_reported(machine, codex):
+    bridge = machine.bridge("--codex", codex)
+    bridge.send("@@tokens 700\n@@usage 42\n@@say hi")
+    report = bridge.get("/usage")
+
+    assert [(row["model"], row["input"], row["output"]) for row in report["by_model"]] == [("scripted", 700, 5)]
+    assert [(one["used_percent"], one["window_minutes"], one["has_reset"]) for one in report["quota"]] == [
+        (42, 300, False)
+    ]
+
+
 def test_a_wrong_model_name_is_remembered_and_the_advice_undoes_that(machine, codex):
     bridge = machine.bridge("--codex", codex)
     failed = bridge.send("/model no-such-model\nhi", "job")

@@ -66,9 +66,8 @@ def conclude(
         "notices": (*outcome.notices_for(task, first_spec, report), *report.notes),
         "receipt": _receipt(settings, task, watcher, worked, report, ending.at, workplaces) if worked else None,
     }
-    named = (
-        failure if failure and failure.reason in (result.reason, "refused") else Failure(result.reason, result.status)
-    )
+    own_reasons = (result.reason, "refused")  # a refusal is about this task alone, and must hold no queue
+    named = failure if failure and failure.reason in own_reasons else Failure(result.reason, result.status)
     return Conclusion(result.state, changes, None if result.state is State.COMPLETED else named)
 
 

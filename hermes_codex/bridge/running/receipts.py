@@ -63,6 +63,7 @@ def write(
         denied=tuple(report.denied),
         caveats=tuple(caveats),
         next_steps=next_steps,
+        model=report.hindsight.model,
     )
 
 
