@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hermes_codex.core.asking import NEVER
 from hermes_codex.core.options import Policy
 from hermes_codex.state_dir import StateDir
 
@@ -48,6 +49,8 @@ class Settings:
     limit_wait: float = 21_600.0  # a plan's short window is five hours
     retry_pauses: tuple[float, ...] = (1, 2, 4, 8, 16)  # before each further attempt after a passing fault
     max_isolated: int = 3  # runs in private copies, on top of `max_concurrent`
+    approvals: str = NEVER
+    approval_wait: float = 3_600.0
 
 
 def codex_home(environ: Mapping[str, str]) -> Path:

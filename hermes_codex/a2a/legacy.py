@@ -34,7 +34,7 @@ class Legacy:
         return self.task(task)
 
     def task(self, task: Task, history_length: int = 0) -> Json:
-        status: Json = {"state": f"TASK_STATE_{state_name(task.state)}", "timestamp": iso_time(task.updated)}
+        status: Json = {"state": f"TASK_STATE_{state_name(task.shown_state)}", "timestamp": iso_time(task.updated)}
         written: Json = {
             "id": task.id,
             "contextId": task.context_id,

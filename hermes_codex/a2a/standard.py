@@ -40,10 +40,12 @@ class Standard:
         return f"TASK_STATE_{name}" if self.name == "1.0" else name.lower().replace("_", "-")
 
     def status(self, task: Task) -> Json:
-        status: Json = {"state": self.state(task.state), "timestamp": iso_time(task.updated)}
+        status: Json = {"state": self.state(task.shown_state), "timestamp": iso_time(task.updated)}
         footnote = task.footnote() if task.is_final and task.state is not State.COMPLETED else ""
         if text := "\n\n".join(filter(None, [task.status or task.answer, footnote])):
-            status["message"] = self.message(task, "agent", f"{task.id}-{task.state.value}", text)
+            status["message"] = self.message(
+                task, "agent", f"{task.id}-{task.request.id if task.request else task.state.value}", text
+            )
         return status
 
     def artifact(self, task: Task) -> Json:
@@ -83,6 +85,8 @@ def metadata(task: Task) -> Json:
         "ephemeral": not task.is_stored,
         "attachments": [one.name for one in task.attachments],
         "waiting": write_wait(task),
+        "request": write_request(task),
+        "follows": task.follows,
         "inbox": not task.blocking and bool(task.inbox),
         "lastHeartbeat": task.heartbeat and iso_time(task.heartbeat),
         "lastActivity": not task.is_final and iso_time(task.last_activity),
@@ -95,6 +99,14 @@ def write_wait(task: Task) -> Json | None:
     """What a task is waiting for besides its turn, if anything. `paused` says that it may be for long."""
     wait = task.wait
     return {"reason": wait.reason, "until": iso_time(wait.until), "paused": task.is_paused} if wait else None
+
+
+def write_request(task: Task) -> Json | None:
+    """What a task's agent waits for, if anything. `text` has all of it, ready to show."""
+    if not (request := task.request):
+        return None
+    times = {"since": iso_time(request.since), "until": iso_time(request.until)}
+    return vars(request) | times | {"choices": list(request.choices), "text": request.words(task.agent_name)}
 
 
 def write_receipt(receipt: Receipt) -> Json:
@@ -118,6 +130,7 @@ def write_receipt(receipt: Receipt) -> Json:
         "denied": list(receipt.denied),
         "caveats": list(receipt.caveats),
         "blocked": [{"what": one.what, "need": one.need.value, "remedy": one.remedy} for one in receipt.blocked],
+        "decisions": [vars(one) for one in receipt.decisions],
         "added": list(receipt.added),
         "next": receipt.next_steps,
         "inForce": found and {"sandbox": found.sandbox, "network": found.network, "extraRoots": [*found.extra_roots]},

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.code_root import CODE_ROOT
+from hermes_codex.core.asking import Request
 from hermes_codex.core.events import Event
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import OPERATOR, Task
@@ -39,6 +40,7 @@ class Discretion:
             answer=task.answer if task.is_stored else self.text(task.answer, reader),
             status=self.text(status, reader),
             notices=tuple(self.text(notice, reader) for notice in task.notices),
+            request=task.request and self._request(task.request, reader),
             receipt=task.receipt and self._receipt(task.receipt, reader),
         )
 
@@ -47,6 +49,12 @@ class Discretion:
             return event
         return replace(event, text=self.text(event.text, reader), output=self.text(event.output, reader))
 
+    def _request(self, request: Request, reader: str) -> Request:
+        subject, reason, allows = (
+            self.text(text, reader) for text in (request.subject, request.reason, request.allows)
+        )
+        return replace(request, subject=subject, folder="", reason=reason, allows=allows)
+
     def _receipt(self, receipt: Receipt, reader: str) -> Receipt:
         return replace(
             receipt,
@@ -54,6 +62,10 @@ class Discretion:
             commands=tuple(replace(one, command=self.text(one.command, reader)) for one in receipt.commands),
             denied=tuple(self.text(what, reader) for what in receipt.denied),
             blocked=tuple(replace(one, what=self.text(one.what, reader)) for one in receipt.blocked),
+            decisions=tuple(
+                replace(one, subject=self.text(one.subject, reader), text=self.text(one.text, reader))
+                for one in receipt.decisions
+            ),
             in_force=receipt.in_force and replace(receipt.in_force, extra_roots=()),
             added=tuple(re.sub(r"(?<=^writing to ).*", "other folders", what) for what in receipt.added),
             caveats=tuple(self.text(caveat, reader) for caveat in receipt.caveats),

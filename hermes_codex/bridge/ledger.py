@@ -162,7 +162,7 @@ class Ledger:
         ticket = self.ticket(task_id)
         with ticket.writing:
             if not ticket.task.is_final:
-                self.store.save_live(replace(ticket.task, events=(), **changes))  # a run's events are read anew
+                self.store.save_live(replace(ticket.task, events=(), request=None, **changes))  # those are read anew
                 self.note(task_id, **changes)
             return ticket.task
 
@@ -171,10 +171,10 @@ class Ledger:
         with self._memory:
             ticket = self._live.by_id.get(task_id)
             if ticket and not ticket.task.is_final:
-                new, was_paused = numbered(ticket.task.events, events), ticket.task.is_paused
+                new, before = numbered(ticket.task.events, events), ticket.task
                 ticket.task = replace(ticket.task, events=within_limits(ticket.task.events + new), **changes)
                 self.feed.publish(Change(task_id, ticket.task, new))
-                if ticket.task.is_paused and not was_paused:
+                if ticket.task.is_paused > before.is_paused or ticket.task.request not in (None, before.request):
                     told, ticket.news = ticket.news, threading.Event()
                     told.set()
 

@@ -35,6 +35,8 @@ def reply_to(
         if others := ledger.unfinished(task.conversation):
             notes.append(f"This context has {count(len(others), 'unfinished task')} left.")
             notes += [_STILL_RUNNING.format(one.title, one.id[:8]) for one in others if one.state is State.RUNNING]
+    elif message.text in task.replies.values():
+        notes.append(f"Your message was taken as the answer to a question in {which}. This is that task's result.")
     elif message.message_id != task.message_id:
         notes.append(
             f"This message repeats {which}, whose caller was cut off. This is that run's result, and it was not run "

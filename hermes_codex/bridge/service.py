@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import functools
 import threading
 import time
 import uuid
@@ -13,16 +14,19 @@ from dataclasses import replace
 from hermes_codex.bridge import forks, replies
 from hermes_codex.bridge.attachments import Attachments
 from hermes_codex.bridge.contexts import Contexts, Placement
+from hermes_codex.bridge.decisions import Decisions, refuse_approval
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.new_task import new_task
 from hermes_codex.bridge.running.dispatcher import Dispatcher
+from hermes_codex.bridge.steering import Steering, with_account
 from hermes_codex.bridge.verbs import CANCEL_WAIT as CANCEL_WAIT
 from hermes_codex.bridge.verbs import Verbs
 from hermes_codex.core import briefing
+from hermes_codex.core.asking import QUESTION
 from hermes_codex.core.message import PERSON, Message, task_id_for
 from hermes_codex.core.option_lines import read_request
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import OPERATOR, Direction, State, Task
+from hermes_codex.core.task import OPERATOR, Direction, State, Task, conversation_key
 from hermes_codex.core.verbs import read_verb
 from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, StorageError, UnsupportedContent
 from hermes_codex.executors.base import Executor
@@ -52,6 +56,13 @@ class Service:
         self._dispatcher, self._executors = dispatcher, executors
         self.verbs, self.attachments = Verbs(ledger, contexts, dispatcher), Attachments(settings)
         ledger.on_finish.append(self.attachments.task_ended)
+        running_task = functools.partial(self.verbs.about, oldest=True)
+        self.decisions = Decisions(ledger, dispatcher)
+        self.verbs.handlers |= {
+            "steer": Steering(settings.policy, ledger, contexts, dispatcher, running_task, self._accept).steer,
+            "deny": lambda message, reason: self.decisions.deny(running_task(message), message, reason),
+            "approve": refuse_approval,
+        }
 
     @contextlib.contextmanager
     def send(self, message: Message, still_there: Callable[[], bool]) -> Iterator[tuple[Ticket, float]]:
@@ -66,22 +77,27 @@ class Service:
             ticket.callers.append(still_there)
         else:
             ticket = self._accept_once(message, still_there)
-        patience = self._settings.sync_wait if message.blocking else 0.0
+        is_correction = message.control_word == "/steer" and ticket.task.corrections  # and not a task of its own
+        patience = self._settings.sync_wait if message.blocking and not is_correction else 0.0
         try:
             yield ticket, {"/status": 0.0, "/cancel": CANCEL_WAIT}.get(message.control_word, patience)
         finally:
             ticket.callers.remove(still_there)
 
     def wait_for(self, ticket: Ticket, message: Message, wait: Callable[[threading.Event], None]) -> None:
-        """Have a sender `wait` until its task ends or pauses. One who sent /wait knows of a pause that has begun."""
+        """Have a sender `wait` until its task ends, asks or pauses. One who sent /wait knows of a pause."""
         news = ticket.news  # before the look, or a pause could be missed
-        if message.control_word or not ticket.task.is_paused:
-            wait(ticket.done if message.control_word == "/cancel" else news)
+        if message.control_word == "/cancel":
+            wait(ticket.done)
+        elif not ticket.task.request and (message.control_word or not ticket.task.is_paused):
+            wait(news)
 
     def reply(self, message: Message, task: Task, still_there: Callable[[], bool]) -> Task:
         """What the sender of `message` is told, once the wait for its task is over."""
         if not task.is_stored:
             return task
+        if (verb := read_verb(message.text)) and verb[0] == "steer":
+            task = with_account(task, verb[1])
         if not task.is_final:
             return replies.with_queue(self._ledger, task) if message.control_word == "/status" else task
         is_elsewhere = message.control_word and task.context_id not in self._contexts.generations_of(
@@ -113,6 +129,9 @@ class Service:
         """The task, with words for how it stands if it is unfinished."""
         if task.is_final or task.direction is Direction.INBOUND:
             return task
+        if task.state is State.QUEUED:
+            before = briefing.behind(task, self._dispatcher.in_the_way_of(task))
+            task = replace(task, status=f"{task.status} {before}".strip())
         return replace(task, status=briefing.progress(task, self.tasks_ahead(task), time.time()))
 
     def tasks_ahead(self, task: Task) -> int:
@@ -154,6 +173,9 @@ class Service:
             raise InvalidParams(say("no_task"))
         if verb := read_verb(request.prompt):
             raise InvalidParams(f"Send /{verb[0]} alone, with no option lines.")
+        is_plain = not (request.asked or request.limits or paths or message.images or message.uploads)
+        if is_plain and (answered := self._as_answer(task_id, message)):
+            return answered
         if message.from_thread:
             request = forks.in_the_threads_folder(request, message.from_thread, self._settings)
         place = self._contexts.place(message.owner, message.context_id, request.asked)
@@ -173,6 +195,19 @@ class Service:
         finally:
             if not self._ledger.is_live(task.id):
                 self.attachments.remove(task)
+
+    def _as_answer(self, alias: str, message: Message) -> Ticket | None:
+        """The running task of the message's context, if the message answers its question or did so before."""
+        places = self._contexts.generations_of(message.owner, message.context_id)[:1]
+        for task in self._ledger.unfinished(conversation_key(message.owner, *places))[:1]:
+            ticket = self._ledger.ticket(task.id)
+            if message.message_id and message.message_id in task.replies:
+                return ticket
+            if task.request and task.request.kind == QUESTION:
+                return self.decisions.answer(task, message, alias)
+            if message.sender != PERSON and message.text in task.replies.values() and ticket.is_abandoned():
+                return ticket  # Hermes resends under a new id
+        return None
 
     def _join_or_add(self, task: Task, place: Placement) -> Ticket:
         if abandoned := self._abandoned_twin(task):

@@ -57,7 +57,9 @@ class Verbs:
         return ticket
 
     def about(self, message: Message, *, oldest: bool = False) -> Ticket:
-        """The newest or the oldest unfinished task of a message's context, or else the last to finish."""
+        """The task that a message names, else its context's newest or oldest unfinished one, else the last to end."""
+        if message.task_id:
+            return self._ledger.ticket(message.task_id)
         for context_id in self._contexts.generations_of(message.owner, message.context_id):
             if unfinished := self._ledger.unfinished(conversation_key(message.owner, context_id)):
                 return self._ledger.ticket(unfinished[0 if oldest else -1].id)

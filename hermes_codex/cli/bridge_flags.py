@@ -9,6 +9,7 @@ from pathlib import Path
 from hermes_codex.a2a import targets
 from hermes_codex.cli.flag_types import file_path, number
 from hermes_codex.code_root import CODE_ROOT
+from hermes_codex.core.asking import APPROVAL_MODES, ASK
 from hermes_codex.core.options import AGENTS, SANDBOXES, Options, Policy
 from hermes_codex.errors import SetupError
 from hermes_codex.settings import DEFAULT_PORT, Settings, codex_home
@@ -27,6 +28,8 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
     add("--sandbox", choices=SANDBOXES, default="workspace-write", help="the default, and the most that is allowed")
     add("--allow-network", action="store_true", help="let a message give its run the network, with /network on")
     add("--isolate", action="store_true", help="give each conversation a private copy of its repository by default")
+    who = "who may let a command leave the sandbox: nobody, Codex's own reviewer, or a person; default %(default)s"
+    add("--approvals", choices=APPROVAL_MODES, default=Settings.approvals, help=who)
     add("--agent", choices=tuple(AGENTS), default="codex", help="who does the work; default %(default)s")
     for agent, name in AGENTS.items():
         add(f"--{agent}", metavar="PATH", help=f"{name}'s program; default: found on PATH")
@@ -40,6 +43,13 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
         ("--sync-wait", float, 0, Settings.sync_wait, 'seconds before a send answers "working"'),
         ("--codex-timeout", float, 0.1, Settings.run_timeout, "seconds that a run may take"),
         ("--limit-wait", float, 0, Settings.limit_wait, "seconds to wait out a usage limit; 0 fails any fault at once"),
+        (
+            "--approval-wait",
+            float,
+            0.1,
+            Settings.approval_wait,
+            "seconds until an undecided request is denied",
+        ),
     ):
         add(flag, metavar="N", type=number(kind, least), default=default, help=f"{meaning}; default {default:g}")
     add("--token", help="the callers' token; default: read from --token-file")
@@ -82,6 +92,8 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         workspace.mkdir(parents=True, exist_ok=True)
     others = tuple(_named_folder(name, "--allow-workspace", environ, state, say) for name in args.allow_workspace)
     token, token_origin = ("", "") if args.no_auth else _main_token(args, environ, state)
+    if args.no_auth and args.approvals == ASK:
+        say("Warning: under --no-auth any local program can approve a request, and so can a run that has the network.")
     extra_inbound = check_token(args.inbound_token or environ.get("INBOUND_BRIDGE_TOKEN", ""), "The inbound token")
     inbound_tokens = (ensure_token(state.inbound_token_file), extra_inbound)
     secret = {token, *inbound_tokens} - {""}
@@ -115,6 +127,8 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         auto_ephemeral=_switch(environ, "WS_AUTO_EPHEMERAL"),
         ephemeral_window=_seconds(environ, "WS_EPHEMERAL_WINDOW_SECONDS", Settings.ephemeral_window),
         limit_wait=args.limit_wait,
+        approvals=args.approvals,
+        approval_wait=args.approval_wait,
         token_file=Path(args.token_file).expanduser().resolve() if args.token_file else None,
     )
 

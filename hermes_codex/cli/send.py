@@ -9,6 +9,8 @@ from pathlib import Path
 
 from hermes_codex.cli import terminal
 from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.core.asking import QUESTION
+from hermes_codex.core.events import PIECES
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import OPTION_NAMES
@@ -19,6 +21,7 @@ from hermes_codex.origin import ORIGIN_VARIABLE
 from hermes_codex.text import one_line
 
 EXIT_CODES = {"completed": 0, "input_required": 0, "failed": 1, "canceled": 3, "rejected": 4}
+_TOLD = ("file_change", "plan", "warning", "message", "reasoning", "correction", "decision")
 _ATTACH = "a screenshot or a file for this task alone; repeatable"
 _EXITS = "exit codes: 0 completed, 1 failed, 2 could not ask, 3 canceled, 4 rejected"
 
@@ -59,10 +62,12 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if args.no_wait:
         print(task["id"])
         return 0
-    only_looks = read_verb(text) == ("status", "")
-    if only_looks or task.get("queued"):
+    verb = (read_verb(text) or ("", ""))[0]
+    only_looks = verb == "status"
+    if verb in ("status", "steer") or task.get("queued"):
         standing = task["status"]["message"]["parts"][0]["text"].partition("\n")[0]
-        terminal.remark("\n".join([standing, *task["metadata"].get("notices", []) * only_looks]))
+        standing = task["metadata"].get("request", {}).get("text", standing)
+        terminal.remark("\n".join([standing, *task["metadata"].get("notices", []) * bool(verb)]))
     return 0 if only_looks else follow_task(bridge, task["id"], task["metadata"].get("waiting"))
 
 
@@ -86,17 +91,10 @@ def watch(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 def follow_task(bridge: BridgeClient, task_id: str, told: Json | None = None) -> int:
     """`told` is the hold that has been shown already, if any."""
-
-    def show_hold(page: Json) -> bool:  # a queued task has no events
-        nonlocal told
-        if page["state"] == "queued" and page.get("waiting") not in (None, told):
-            terminal.remark(bridge.get("tasks", task_id)["status"].partition("\n")[0], "yellow")
-            told = page["waiting"]
-        return False
-
     go_on = f"The task is unharmed. `watch {task_id[:8]}` follows it again, and `cancel {task_id[:8]}` stops it."
+    progress = _Progress(bridge, task_id, told)
     try:
-        return _conclude(bridge.follow(task_id, _show_progress, stop_at=show_hold))
+        return _conclude(bridge.follow(task_id, progress.event, stop_at=progress.page))
     except KeyboardInterrupt:
         terminal.remark(go_on, "yellow")
         raise
@@ -104,14 +102,41 @@ def follow_task(bridge: BridgeClient, task_id: str, told: Json | None = None) ->
         raise Unavailable(f"{error}\n{go_on}") from None
 
 
-def _show_progress(event: Json) -> None:
-    kind, status, text = event["kind"], event.get("status"), one_line(event["text"], 200)
-    if kind in ("command", "tool") and status == "running":
-        terminal.remark(f"{'$' if kind == 'command' else '>'} {text}", "cyan")
-    elif status == "failed":
-        terminal.remark(f"  exit {event['exit_code']}" if "exit_code" in event else f"  failed: {text}", "red")
-    elif kind in ("file_change", "plan", "warning", "message", "reasoning"):
-        terminal.remark(f"{kind.replace('_', ' ')}: {text}")
+class _Progress:
+    """Prints a task's events as they come."""
+
+    def __init__(self, bridge: BridgeClient, task_id: str, hold_shown: Json | None) -> None:
+        self._bridge, self._task_id, self._hold_shown = bridge, task_id, hold_shown
+        self._is_mid_line = False
+        self._has_drafted = False  # the message to come has been shown as it was written
+        self._request_shown = ""
+
+    def event(self, event: Json) -> None:
+        kind, status, text = event["kind"], event.get("status"), one_line(event["text"], 200)
+        if kind in PIECES:
+            print(terminal.paint(event["text"], "dim", sys.stderr), end="", file=sys.stderr, flush=True)
+            self._is_mid_line, self._has_drafted = not event["text"].endswith("\n"), kind == "draft"
+            return
+        if self._is_mid_line:
+            print(file=sys.stderr)
+        is_shown, self._is_mid_line, self._has_drafted = self._has_drafted and kind == "message", False, False
+        if kind in ("command", "tool") and status == "running":
+            terminal.remark(f"{'$' if kind == 'command' else '>'} {text}", "cyan")
+        elif status == "failed":
+            terminal.remark(f"  exit {event['exit_code']}" if "exit_code" in event else f"  failed: {text}", "red")
+        elif kind in _TOLD and not is_shown:
+            terminal.remark(f"{kind.replace('_', ' ')}: {text}")
+
+    def page(self, page: Json) -> bool:
+        """Show a hold or an open request, once. Returns False, to keep following."""
+        if page["state"] == "queued" and page.get("waiting") not in (None, self._hold_shown):
+            terminal.remark(self._bridge.get("tasks", self._task_id)["status"].partition("\n")[0], "yellow")
+            self._hold_shown = page["waiting"]
+        if (request := page.get("request")) and request["id"] != self._request_shown:
+            self._request_shown, named = request["id"], f"{self._task_id[:8]} --request {request['id']}"
+            grant = "send the answer on its context" if request["kind"] == QUESTION else f"`approve {named}`"
+            terminal.remark(f"{request['text']}\nFrom another terminal, {grant}, or `deny {named}`.", "yellow")
+        return False
 
 
 def _conclude(task: Json) -> int:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from hermes_codex.core.task import OPERATOR, State, Task
+from hermes_codex.core.events import PIECES
+from hermes_codex.core.task import OPERATOR, Correction, State, Task
 from hermes_codex.core.waiting import TRY_NOW
 from hermes_codex.core.workstream import workstream_name
 from hermes_codex.text import count, duration, one_line
@@ -26,7 +27,7 @@ def full_prompt(
     notes: Sequence[str] = (),
 ) -> str:
     """The prompt that the agent gets. `files` are the copies of the task's attachments."""
-    sender = task.sender or ("Hermes" if task.owner == OPERATOR else "an outside agent")
+    sender = task.sender_name(task.sender)
     callback = (
         "You may ask Hermes for something that only it has, but never hand this task back to it."
         if allow_callback
@@ -38,7 +39,7 @@ def full_prompt(
     )
     preface += "".join(f" {' '.join(note.split())}" for note in notes)  # the preface is one paragraph
     preface += f" Attached, for this task only: {', '.join(map(str, files))}" * bool(files)
-    return "\n\n".join(filter(None, [preface, _digest(earlier), task.prompt]))
+    return "\n\n".join(filter(None, [preface, _digest(earlier), task.prompt, *_unheard(task)]))
 
 
 def task_in(full: str) -> str:
@@ -50,15 +51,29 @@ def task_in(full: str) -> str:
 
 
 def continuation(task: Task) -> str:
-    """What the agent is told after a wait, in place of the prompt."""
+    """What the agent is told after a wait or an interruption, in place of the prompt."""
+    cause = (
+        "to bring you a correction, so a command that was running may be only partly done"
+        if task.run.interrupted
+        else "by a usage limit or a fault of the provider, and that has passed"
+    )
     words = (
-        "Your last turn was cut short by a usage limit or a fault of the provider, and that has passed. Continue that "
-        "task from where it stopped, without repeating a step that is done, and end with the final message for "
-        "all of it."
+        f"Your last turn was cut short {cause}. Continue that task from where it stopped, without repeating a step "
+        "that is done, and end with the final message for all of it."
     )
     # A turn can fail before the agent has stored its prompt, and it would then continue an older task.
     check = f" If no earlier message here names the task {task.id[:8]}, do nothing, and say that it never reached you."
-    return words + check * (task.inbox is not None)  # 1.0 did not name its tasks
+    return "\n\n".join([words + check * (task.inbox is not None), *_unheard(task)])  # 1.0 did not name its tasks
+
+
+def correction(task: Task, one: Correction) -> str:
+    """A correction as the agent gets it."""
+    sender = task.sender_name(one.sender)
+    return f"Correction {one.id[:8]}, from {sender}. Where it differs from the task so far, follow it:\n{one.text}"
+
+
+def _unheard(task: Task) -> list[str]:
+    return [correction(task, one) for one in task.unheard]
 
 
 def _digest(earlier: Sequence[Task]) -> str:
@@ -73,20 +88,35 @@ def _digest(earlier: Sequence[Task]) -> str:
 
 def progress(task: Task, ahead: int, now: float) -> str:
     """How an unfinished task stands, and what to do next."""
+    context, notes = task.caller_context or task.context_id, [f"Note: {notice}" for notice in task.notices]
+    if request := task.request:
+        return "\n".join([request.words(task.agent_name), request.advice(task.id, context), *notes])
     if task.state is State.QUEUED:
         standing = f"Queued for {duration(now - task.created)}, behind {count(ahead, 'task')}."
     elif task.wait:
         standing = f"The task is not finished, after {duration(now - (task.started or now))}."
     else:
         standing = f"{task.agent_name} is still working, after {duration(now - (task.started or now))}."
-        if task.events:
-            latest = task.events[-1]
+        if latest := next((event for event in reversed(task.events) if event.kind not in PIECES), None):
             what = f"{latest.kind}: {one_line(latest.text, 200)}" if latest.kind != "reasoning" else "thinking"
             standing += f" Latest activity, {duration(now - latest.at)} ago: {what}"
-    advice = HOW_TO_COLLECT.format(context=task.caller_context or task.context_id)
+    advice = HOW_TO_COLLECT.format(context=context)
     how = " ".join(filter(None, [standing, task.status and one_line(task.status, 1_000)]))
     try_now = TRY_NOW * (task.is_paused and task.owner == OPERATOR)
-    return "\n".join(filter(None, [how, try_now, advice, *(f"Note: {notice}" for notice in task.notices)]))
+    return "\n".join(filter(None, [how, try_now, advice, *notes]))
+
+
+def behind(task: Task, running: Sequence[Task]) -> str:
+    """What a queued task should know of the running ones that it waits for."""
+    words = [
+        f"It waits for task {one.id[:8]}, in which {one.request.heading(one.agent_name)} (request {one.request.id})."
+        if one.owner == task.owner or task.owner == OPERATOR
+        else "It waits for a task that needs a decision from the operator."
+        for one in running
+        if one.request
+    ]
+    can_steer = any(one.conversation == task.conversation for one in running)
+    return " ".join(words[:3] + ["To correct the running task instead, /cancel this and send /steer TEXT."] * can_steer)
 
 
 def listed(task: Task, now: float) -> str:
@@ -94,6 +124,7 @@ def listed(task: Task, now: float) -> str:
     state = (
         "paused" if task.is_paused and task.state is State.RUNNING else "held" if task.is_paused else task.state.value
     )
+    state = "asking" if task.request else state
     age = duration(now - (task.finished or task.started or task.created)) + " ago" * task.is_final
     context = workstream_name(task.context_id)[0] or task.context_id
     return f"{task.id[:8]} {state} {age}, on {one_line(context, 40)}\n  {one_line(task.title, 40)}"

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 MAX_EVENTS = 2_000
 MAX_CHARACTERS = 4_000_000  # of all of one task's events; the oldest go first
 MAX_DETAIL = 20_000  # of one command, tool call or output
+PIECES = ("output", "draft")  # the kinds of live output: of the command with the same item, and of the next message
+_MAX_PIECES = 200
 
 ROLES = {
     "prompt": "user",
@@ -17,6 +19,11 @@ ROLES = {
     "command": "tool",
     "file_change": "tool",
     "tool": "tool",
+    "correction": "user",
+    "request": "system",
+    "decision": "system",
+    "output": "tool",
+    "draft": "assistant",
     "session": "system",
     "warning": "system",
     "notice": "system",
@@ -48,10 +55,26 @@ def numbered(earlier: tuple[Event, ...], new: Iterable[Event]) -> tuple[Event, .
 
 
 def within_limits(events: tuple[Event, ...]) -> tuple[Event, ...]:
-    events = events[-MAX_EVENTS:]
+    events = _without_spent_pieces(events)[-MAX_EVENTS:]
     excess = sum(len(event.text) + len(event.output) for event in events) - MAX_CHARACTERS
     dropped = 0
     while excess > 0:
         excess -= len(events[dropped].text) + len(events[dropped].output)
         dropped += 1
     return events[dropped:]
+
+
+def _without_spent_pieces(events: tuple[Event, ...]) -> tuple[Event, ...]:
+    """Live output is kept only until an event has the whole of it, so that it crowds out no step."""
+    kept, pieces, whole = [], 0, set()
+    for event in reversed(events):
+        if event.kind in ("message", "correction"):  # a correction makes the agent drop what it was writing
+            whole.add("")
+        elif event.kind == "command" and event.status != "running":
+            whole.add(event.item)
+        elif event.kind in PIECES:
+            pieces += event.item not in whole
+            if event.item in whole or pieces > _MAX_PIECES:
+                continue
+        kept.append(event)
+    return tuple(reversed(kept))

@@ -37,6 +37,7 @@ class Message:
     attach: tuple[str, ...] = ()  # paths
     uploads: tuple[str, ...] = ()  # the ids of uploaded files
     from_thread: str = ""
+    task_id: str = ""  # the task that a /steer or a /deny is for, if it names one
 
     @property
     def control_word(self) -> str:
@@ -56,5 +57,5 @@ def task_id_for(message: Message) -> str:
     place = ("workstream", name) if name else ("context", message.context_id)
     content = (message.text, repr(sorted(message.options.items())), *(image.base64 for image in message.images))
     content += tuple(f"{name}<={value}" for name, value in sorted(message.limits.items()))
-    content += (*message.attach, *message.uploads, *filter(None, [message.from_thread]))
+    content += (*message.attach, *message.uploads, *filter(None, [message.from_thread, message.task_id]))
     return str(uuid.UUID(key_for(message.owner, *place, message.message_id, *content), version=4))

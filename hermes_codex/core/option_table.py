@@ -72,6 +72,13 @@ OPTIONS = {
             limits=("on",),
         ),
         Option(
+            "approvals",
+            "never",
+            "Never stop to ask for approval. What the sandbox refuses then stays undone. Only the operator sets more.",
+            ("never", DEFAULT),
+            limits=("never",),
+        ),
+        Option(
             "attach",
             "PATH",
             "A screenshot or a file for this task alone. It must be in a workspace, or be one that Hermes received.",

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from hermes_codex.core.asking import ASK, AUTO
 from hermes_codex.core.option_table import AGENTS as AGENTS
 from hermes_codex.core.option_table import DEFAULT, OPTIONS
 from hermes_codex.core.option_table import SANDBOXES as SANDBOXES
@@ -29,6 +30,7 @@ class Options:
     network: str = ""
     effort: str = ""
     isolate: str = ""  # blank leaves it to the operator's --isolate
+    approvals: str = ""
 
 
 OPTION_NAMES = tuple(name for name, option in OPTIONS.items() if not option.is_list)
@@ -87,7 +89,7 @@ class Policy:
         agent = asked.get("agent", current.agent)
         if agent != current.agent:  # one agent's model means nothing to another
             current = replace(current, model=self._default_model(agent))
-        usual = {"model": self._default_model(agent), "network": "", "effort": "", "isolate": ""}
+        usual = {"model": self._default_model(agent), "network": "", "effort": "", "isolate": "", "approvals": ""}
         chosen = replace(current, **{name: usual.get(name, v) if v == DEFAULT else v for name, v in asked.items()})
         return replace(chosen, **{name: OPTIONS[name].narrower(v, getattr(chosen, name)) for name, v in limits.items()})
 
@@ -100,6 +102,8 @@ class Policy:
             )
         if chosen.network == "on" and not self.allow_network:
             raise InvalidParams(say("network_refused"))
+        if chosen.approvals in (AUTO, ASK):
+            raise InvalidParams("Only the operator can turn approvals on, with --approvals. Leave that line out.")
         for name, value in asdict(chosen).items():
             if OPTIONS[name].choices and value and value not in OPTIONS[name].choices:
                 raise InvalidParams(

@@ -6,6 +6,7 @@ import itertools
 import json
 from dataclasses import dataclass, field
 
+from hermes_codex.core.asking import Decision
 from hermes_codex.core.changes import Changes, FileChange
 from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.text import count, duration, one_line
@@ -39,6 +40,7 @@ class Receipt:
     blocked: tuple[Blocked, ...] = ()
     next_steps: str = ""  # what can be done with the changes
     model: str = ""  # as the agent named it
+    decisions: tuple[Decision, ...] = ()  # on the agent's requests
 
     @property
     def total_tokens(self) -> int:
@@ -49,7 +51,8 @@ class Receipt:
         if self.tokens:
             cost += f"; tokens: {self.tokens.get('input', 0):,} in, {self.tokens.get('output', 0):,} out"
         middle = [*file_lines(self.changes), *self.caveats, *self._command_lines(), *self.added_lines()]
-        return "\n".join([*self.blocked_lines(), *middle, cost + ".", *filter(None, [self.next_steps])])
+        opening = [*self.blocked_lines(), *(one.line() for one in self.decisions)]
+        return "\n".join([*opening, *middle, cost + ".", *filter(None, [self.next_steps])])
 
     def blocked_lines(self) -> list[str]:
         """One line for each thing that was lacking, with what would supply it."""

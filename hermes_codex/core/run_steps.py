@@ -19,6 +19,7 @@ class Do(enum.Enum):
     WATCH = "nothing but look again"
     PREPARE = "write the next attempt"
     LAUNCH = "hand the attempt to a keeper"
+    CORRECT = "get a correction to the agent"
     STOP = "ask the keeper to end the agent"
     KILL = "end the keeper and the agent by force"
     SETTLE = "store the run's new state"
@@ -66,6 +67,8 @@ class SeenAttempt:
     seconds: float = 0.0  # how long it ran
     since_end: float = 0.0  # seconds since its final event
     overdue: float = 0.0  # seconds past its deadline, with no sign of life from its keeper
+    can_be_corrected: bool = False  # there is a correction that it has not been handed, and it is safe to do that now
+    interrupted: bool = False  # its keeper stopped it for a correction
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,8 @@ def _supervise(seen: Seen, attempt: SeenAttempt, limits: Limits) -> Action:
         return Action(Do.KILL, cause="cancel") if seen.stopping_for > limits.grace else Action(Do.WATCH)
     if lingers or attempt.overdue > limits.grace:  # STOP would also stop the attempts to come
         return Action(Do.KILL, cause="timeout")
+    if attempt.can_be_corrected and not attempt.ended and not seen.is_final:
+        return Action(Do.CORRECT)
     return Action(Do.LAUNCH if attempt.needs_keeper else Do.WATCH)
 
 
@@ -128,12 +133,14 @@ def _judge(state: RunState, seen: Seen, attempt: SeenAttempt, limits: Limits) ->
         return Action(Do.FINISH, cause="cancel")
     if attempt.compacting:  # the task goes ahead however that went
         return Action(Do.SETTLE, replace(state, settled=attempt.number))
+    settled = replace(state, settled=attempt.number, worked=state.worked + attempt.seconds)
+    if attempt.began:
+        settled = replace(settled, began=True, session_id=attempt.session_id, interrupted=attempt.interrupted)
+    if attempt.interrupted and attempt.began and attempt.session_id:
+        return Action(Do.SETTLE, settled)
     vanished = not attempt.ended and (attempt.began or attempt.stopped)  # nobody knows how far it got
     if vanished or not attempt.failure or (attempt.began and not attempt.session_id):
         return Action(Do.FINISH)
-    settled = replace(state, settled=attempt.number, worked=state.worked + attempt.seconds)
-    if attempt.began:
-        settled = replace(settled, began=True, session_id=attempt.session_id)
     if attempt.failure.reason == THREAD_GONE and attempt.resumed and not settled.began:
         return Action(Do.SETTLE, replace(settled, thread_was_gone=True))
     return _after_failure(state, settled, attempt.failure, seen.now, limits)

@@ -7,12 +7,13 @@ import functools
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from hermes_codex.core.asking import Request
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import AGENTS, Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.waiting import USAGE_LIMIT, RunState, Wait
 from hermes_codex.files import Json, key_for
-from hermes_codex.text import title
+from hermes_codex.text import one_line, title
 
 MAX_ANSWER = 1_000_000
 DELIVERY = "deliver"  # the source of a message that was put into an existing Codex thread
@@ -28,7 +29,7 @@ class State(str, enum.Enum):
     FAILED = "failed"
     CANCELED = "canceled"
     REJECTED = "rejected"
-    INPUT_REQUIRED = "input_required"  # Hermes asked a question; the answer is a new call
+    INPUT_REQUIRED = "input_required"  # Hermes asked a question, and the answer is a new call; see also `shown_state`
 
 
 class Direction(str, enum.Enum):
@@ -64,6 +65,15 @@ class Attachment:
     size: int
     sha256: str
     is_image: bool = False
+
+
+@dataclass(frozen=True)
+class Correction:
+    """The text of a /steer."""
+
+    id: str  # which the task gets that it becomes, if it comes too late
+    text: str
+    sender: str = ""
 
 
 @dataclass(frozen=True)
@@ -137,6 +147,29 @@ class Task:
     is_stored: bool = True  # False for the reply to a verb such as /help, which only has a task's shape
     isolated: bool = False  # it runs in a private copy; while it is queued, a forecast
     is_review: bool = False  # of the conversation's changes, in a thread of its own
+    corrections: tuple[Correction, ...] = ()
+    heard: tuple[str, ...] = ()  # the ids of those that the agent has
+    follows: str = ""  # the task for which this one's prompt came too late as a correction
+    request: Request | None = None  # what its agent waits for now
+    replies: dict[str, str] = field(default_factory=dict)  # the caller's answers and denials, by message id
+
+    @property
+    def shown_state(self) -> State:
+        """The state as callers see it: a running task whose agent has asked for something needs input."""
+        return State.INPUT_REQUIRED if self.request else self.state
+
+    @property
+    def unheard(self) -> list[Correction]:
+        return [one for one in self.corrections if one.id not in self.heard]
+
+    @property
+    def late_corrections(self) -> list[Correction]:
+        """Those that become the next task, because the agent worked on this one to its end without them."""
+        return self.unheard if self.state in (State.COMPLETED, State.FAILED) and self.receipt else []
+
+    def sender_name(self, sender: str) -> str:
+        """What to call the sender of a message to this task. Most messages name none."""
+        return sender or ("Hermes" if self.owner == OPERATOR else "an outside agent")
 
     @property
     def is_final(self) -> bool:
@@ -206,4 +239,14 @@ def advance(task: Task, state: State, now: float, **changes: Any) -> Task:
     if state not in MOVES.get(task.state, ()):
         raise IllegalMove(f"Task {task.id} is {task.state.value}, so it cannot become {state.value}.")
     implied: dict[str, Any] = {"status": "", "wait": None, "started" if state is State.RUNNING else "finished": now}
-    return replace(task, state=state, updated=now, **implied | changes)
+    moved = replace(task, state=state, updated=now, request=None, **implied | changes)
+    return replace(moved, notices=(*moved.notices, *_notes_on_unheard(moved))) if moved.is_final else moved
+
+
+def _notes_on_unheard(task: Task) -> list[str]:
+    if late := task.late_corrections:
+        return [
+            f'This result does not take in the correction "{one_line(late[0].text)}", which came too late. '
+            f"It became the next task, {late[0].id[:8]}. Send /wait on the same context for that one's answer."
+        ]
+    return [f'The correction "{one_line(one.text)}" never reached {task.agent_name}.' for one in task.unheard]

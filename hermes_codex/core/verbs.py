@@ -59,6 +59,9 @@ VERBS = {
         Verb(
             "cancel", "Stop this context's newest task, or one by its id, or all of this context's.", "[ID|all]", r"\S+"
         ),
+        Verb("steer", "Correct this context's running task, which then goes on.", "TEXT", ".+"),
+        Verb("deny", "Refuse what the running task asks for. It then goes on.", "[REASON]", ".+"),
+        Verb("approve", "Refused, since only a person can approve. The reply says how.", "", ".+"),
         Verb("retry", "Try now, for tasks that wait at a limit or after a failure.", guests=False),
         *CHANGE_VERBS.values(),
         Verb("usage", "Show the tokens used, and the plan's quota."),

@@ -52,6 +52,7 @@ class RunState:
     worked: float = 0.0  # the seconds that count against the run's time limit
     retries: int = 0  # after passing faults, since it last got somewhere
     waits: tuple[Wait, ...] = ()
+    interrupted: bool = False  # its last turn was stopped, to be given a correction
 
     @property
     def paused(self) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from hermes_codex.core.asking import NEVER
 from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import READ_ONLY, Options
@@ -53,6 +54,8 @@ class Turn:
     fork_of: str = ""  # the thread from a copy of which a new one starts
     in_copy: InCopy | None = None
     is_review: bool = False  # the prompt is what to review, for an agent that has a way of its own
+    approvals: str = NEVER  # any other mode needs a two-way run
+    for_guest: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Invocation:
     files: Mapping[Path, bytes] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # for the caller, on what could not be done as asked
     variables: Mapping[str, str] = field(default_factory=dict)  # added to its environment
+    channel: Json = field(default_factory=dict)  # for a two-way run: the `name` of a module in `channels`, and its plan
 
 
 @dataclass
@@ -137,6 +141,10 @@ class Executor(Protocol):
     def look_back(self, report: Report, transcript_from: int) -> None:
         """Complete `report.hindsight` from the agent's own record, which had that size before the turn."""
         return
+
+    def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
+        """True if the agent's own record of a thread, past that size, is seen to hold these words of a prompt."""
+        return False
 
     def diagnose(self, report: Report, stderr: str) -> Failure | None:
         """Why it failed, if the agent said."""

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import glob
 import re
 import sys
+from pathlib import Path
 
 from hermes_codex.code_root import CODE_ROOT
+from hermes_codex.core.asking import ASK
 from hermes_codex.core.confinement import Blocked, Need
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.options import READ_ONLY, Options
@@ -14,7 +17,7 @@ from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.errors import InvalidParams
 from hermes_codex.executors.base import THREAD_GONE, Executor, Failure, Invocation, Report, Turn, Whereabouts
 from hermes_codex.executors.failures import Sign, failure_of
-from hermes_codex.files import Json
+from hermes_codex.files import Json, matching
 from hermes_codex.jsonrpc import encode
 from hermes_codex.loose import number_at, objects_at, text_at
 from hermes_codex.origin import ORIGIN_VARIABLE, Origin
@@ -33,6 +36,11 @@ _BEYOND_THE_TURN = ("Workflow", "Monitor", "ScheduleWakeup", "CronCreate", "Send
 _BEYOND_THE_WORKSPACE = ("EnterWorktree", "Agent(isolation:worktree)", "Agent(isolation:remote)")
 _TARGETS = ("command", "file_path", "notebook_path", "path", "url", "query")
 _SWITCHES = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD")
+_TWO_WAY = (
+    *("--input-format", "stream-json", "--permission-prompt-tool", "stdio"),
+    *("--replay-user-messages", "--include-partial-messages"),
+)
+_TRANSCRIPT_TAIL = 2**22  # room for the longest prompt
 _BELOW_LOW = ("none", "minimal")
 # The first that fits wins. The code is the assistant's error, then the result's api_error and terminal_reason.
 _SIGNS = (
@@ -65,8 +73,8 @@ class Claude(Executor):
 
     compaction_prompt = "/compact"
 
-    def __init__(self, hermes_server: Json) -> None:
-        self._hermes_server = hermes_server
+    def __init__(self, hermes_server: Json, home: Path | None = None) -> None:
+        self._hermes_server, self._home = hermes_server, home
 
     def check(self, options: Options) -> None:
         if options.network == "off" and options.sandbox != READ_ONLY:  # which has no tool that could use it
@@ -97,15 +105,25 @@ class Claude(Executor):
         notes = [f"Claude Code has no effort {options.effort}, so it ran at low."] * (options.effort in _BELOW_LOW)
         if options.network == "on":
             notes.append("/network on does nothing for Claude Code: its own permission rules decide what it may reach.")
-        return Invocation(arguments, files, tuple(notes))
+        if turn.approvals != ASK:
+            return Invocation(arguments, files, tuple(notes))
+        channel = {"name": "claude", "folder": options.workspace}
+        return Invocation([*arguments, *_TWO_WAY], files, tuple(notes), channel=channel)
+
+    def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
+        for path in matching(self._home, f"projects/*/{glob.escape(session_id)}.jsonl") if self._home else ():
+            with path.open("rb") as transcript:
+                transcript.seek(max(path.stat().st_size - _TRANSCRIPT_TAIL, 0))
+                return words.encode() in transcript.read()
+        return False
 
     def read(self, line: Json, report: Report) -> list[Event]:
         kind, subtype = text_at(line, "type"), text_at(line, "subtype")
         report.is_offline = subtype == "api_retry" and not line.get("error_status")
         if kind == "system" and subtype == "init":
-            report.began, report.session_id = True, text_at(line, "session_id")
+            is_first, report.began, report.session_id = not report.session_id, True, text_at(line, "session_id")
             report.hindsight.model = text_at(line, "model")
-            return [Event("session", f"Claude Code session {report.session_id}")]
+            return [Event("session", f"Claude Code session {report.session_id}")] * is_first
         if kind == "system" and subtype == "permission_denied":
             return [Event("warning", clip(text_at(line, "message"), MAX_DETAIL))]
         if kind == "assistant":
@@ -135,7 +153,9 @@ class Claude(Executor):
 
 def executor(settings: Settings) -> Claude:
     variables = {STATE_VARIABLE: str(settings.state.root), ORIGIN_VARIABLE: Origin.RUN_WITH_CALLBACK.value}
-    return Claude({"command": sys.executable, "args": [str(CODE_ROOT / "hermes_mcp_server.py")], "env": variables})
+    server = {"command": sys.executable, "args": [str(CODE_ROOT / "hermes_mcp_server.py")], "env": variables}
+    user_home = Path(settings.environ.get("USERPROFILE") or settings.environ.get("HOME") or Path.home())
+    return Claude(server, Path(settings.environ.get("CLAUDE_CONFIG_DIR") or user_home / ".claude"))
 
 
 def _input_tokens(holder: object) -> int:

@@ -13,6 +13,7 @@ from hermes_codex.core.options import FULL_ACCESS, WORKSPACE_WRITE, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.core.waiting import LAUNCH_FAILED
+from hermes_codex.executors import codex_two_way
 from hermes_codex.executors.base import (
     THREAD_BUSY,
     THREAD_GONE,
@@ -47,7 +48,9 @@ _CACHES = {"npm": "npm_config_cache", "yarn": "YARN_CACHE_FOLDER", "uv": "UV_CAC
 _UPGRADE = "Upgrade Codex (npm install -g @openai/codex), then send the task again."
 # The first that fits wins.
 _BEFORE_START = (
-    Sign(THREAD_GONE, "no rollout found|thread/resume failed: failed to (read|load) (thread|rollout)"),
+    Sign(
+        THREAD_GONE, "no rollout found|invalid session id|thread/resume failed: failed to (read|load) (thread|rollout)"
+    ),
     Sign(
         THREAD_BUSY,
         "already has an active writer",
@@ -112,7 +115,7 @@ _ANY_TIME = (
 
 
 class Codex(Executor):
-    """Runs a turn with `codex exec --json`."""
+    """Runs a turn with `codex exec --json`, or on an app-server whose channel records the same lines."""
 
     takes_images = True
 
@@ -138,29 +141,35 @@ class Codex(Executor):
 
     def invocation(self, turn: Turn) -> Invocation:
         options, config, sandbox = turn.options, self._config(turn), self.sandbox(turn)
-        # Given on every turn, and before `resume`: Codex does not keep them with the thread.
-        # Values are in single quotes, because on Windows cmd.exe may be on the way.
-        arguments = ["exec", "--json", "--skip-git-repo-check", *sandbox.arguments(options), "-C", options.workspace]
-        arguments += ["-c", "approval_policy='never'"]  # nobody is there to ask
-        arguments += ["-m", options.model] if options.model else []
-        arguments += ["-c", f"model_reasoning_effort='{options.effort}'"] if options.effort else []
-        arguments += [] if turn.allow_callback else _without_hermes(config)
-        label = Origin.RUN_WITH_CALLBACK if turn.allow_callback else Origin.RUN
-        arguments += ["resume", turn.session_id] if turn.session_id else ["--thread-source", label.value]
-        arguments += ["fork", turn.fork_of] if turn.fork_of else []
         images = {
             turn.folder / f"image-{number}.{image.media_type.rpartition('/')[2]}": base64.b64decode(image.base64)
             for number, image in enumerate(turn.images, 1)
         }
-        arguments += ["review"] if turn.is_review and not (turn.session_id or images or turn.image_files) else []
+        # Values are in single quotes, because on Windows cmd.exe may be on the way.
+        shared = ["-c", f"model_reasoning_effort='{options.effort}'"] if options.effort else []
+        shared += [] if turn.allow_callback else _without_hermes(config)
+        label = (Origin.RUN_WITH_CALLBACK if turn.allow_callback else Origin.RUN).value
+        paths = [str(path) for path in (*images, *turn.image_files)]
         notes = sandbox.gaps if config.problem and options.sandbox != FULL_ACCESS else ()
+        if codex_two_way.is_wanted(turn):
+            if not (obstacle := codex_two_way.obstacle(turn, sandbox, config)):
+                served = codex_two_way.invocation(turn, sandbox, label, paths)
+                return Invocation(
+                    [*served.arguments, *shared], images, served.notes, self._caches(turn), served.channel
+                )
+            notes += (f"It ran without --approvals {turn.approvals}, because {obstacle}.",)
+        # Given on every turn, and before `resume`: Codex does not keep them with the thread.
+        arguments = ["exec", "--json", "--skip-git-repo-check", *sandbox.arguments(options), "-C", options.workspace]
+        arguments += ["-c", "approval_policy='never'"]  # nobody is there to ask
+        arguments += ["-m", options.model] if options.model else []
+        arguments += [*shared, *(["resume", turn.session_id] if turn.session_id else ["--thread-source", label])]
+        arguments += ["fork", turn.fork_of] if turn.fork_of else []
+        arguments += ["review"] if turn.is_review and not (turn.session_id or paths) else []
         # With "=", or the final "-" would be taken for one more image.
-        return Invocation(
-            [*arguments, *(f"--image={path}" for path in (*images, *turn.image_files)), "-"],
-            images,
-            notes,
-            self._caches(turn),
-        )
+        return Invocation([*arguments, *(f"--image={path}" for path in paths), "-"], images, notes, self._caches(turn))
+
+    def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
+        return any(words.encode() in line for line in self._home.lines_from(session_id, transcript_from))
 
     def may_read(self, turn: Turn, path: Path) -> bool:
         return may_read(path, Path(turn.options.workspace), self._config(turn).values, home_in(turn.environ))
@@ -239,6 +248,8 @@ def _read_item(item: Json, completed: bool, report: Report) -> list[Event]:
         command, code = text_at(item, "command"), item.get("exit_code")
         code = code if isinstance(code, int) else None
         report.commands[name] = Command(one_line(command, 500), code)
+        if item.get("status") == "declined":  # it never ran
+            del report.commands[name]
         output = clip(text_at(item, "aggregated_output"), MAX_DETAIL)
         return [Event("command", clip(command, MAX_DETAIL), item=name, status=status, output=output, exit_code=code)]
     if kind == "mcp_tool_call":

@@ -30,6 +30,7 @@ class Sandbox:
     ignores_rules: bool = False
     added: tuple[str, ...] = ()  # what the user's settings grant beyond the options
     gaps: tuple[str, ...] = ()  # what is not promised here
+    has_network: bool = False  # where there is no profile to say so
 
     def arguments(self, options: Options) -> list[str]:
         """For `codex exec`."""
@@ -113,7 +114,8 @@ def _by_mode(options: Options, config: UserConfig) -> Sandbox:
     older = object_at(config.values, "sandbox_workspace_write")
     has_network = options.network == "on" if options.network else bool(older.get("network_access"))
     switch = [f"sandbox_workspace_write.network_access={_toml(has_network)}"] * bool(options.network)
-    return Sandbox(tuple(switch), added=tuple(additions(options, has_network, tuple(older.get("writable_roots", ())))))
+    added = additions(options, has_network, tuple(older.get("writable_roots", ())))
+    return Sandbox(tuple(switch), added=tuple(added), has_network=has_network)
 
 
 def _without_our_profile(

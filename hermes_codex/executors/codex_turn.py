@@ -16,18 +16,21 @@ from hermes_codex.loose import number_at, object_at, objects_at, text_at
 
 OUTPUT_SEARCHED = 20_000  # characters at each end of what a command printed
 _SHELL_TOOLS = ("exec_command", "write_stdin", "shell", "shell_command", "apply_patch", "exec")
-_WANTED = re.compile(rb'"(turn_context|token_usage_record|token_count|task_complete|(function|custom_tool)_call\w*)"')
+_WANTED = re.compile(
+    rb'"(turn_context|token_usage_record|token_count|task_(started|complete)|(function|custom_tool)_call\w*)"'
+)
 
 
 def read_turn(lines: Iterable[bytes]) -> Hindsight:
     """What these lines of a transcript show, up to the end of their first turn."""
-    turn = _Turn()
+    turn, starts = _Turn(), 0
     for line in lines:
         record = parse_line(line) if _WANTED.search(line, 0, 200) else None
         payload = object_at(record, "payload")
         kind = text_at(payload, "type") or text_at(record, "type")
         turn.take(kind, payload)
-        if kind == "task_complete":
+        starts += kind == "task_started"
+        if kind == "task_complete" or starts > 1:  # an interrupted turn has no end of its own
             break
     return turn.seen
 

@@ -56,6 +56,7 @@ class AskCodex:
             "wait_for_codex": self._wait,
             "get_messages": self._messages,
             "cancel_codex": self._cancel,
+            "steer_codex": self._steer,
             "peers": self._peers,
         }
         try:
@@ -87,6 +88,10 @@ class AskCodex:
         if task["metadata"].get("ephemeral"):
             return text_result(task["artifacts"][0]["parts"][0]["text"])
         state, notes = task["status"]["state"], [f"[note] {note}" for note in task["metadata"].get("notices", [])]
+        if verb == "steer":
+            return self._after_steer(task)
+        if verb == "deny":
+            return self._follow(call, task["id"], deadline, [])
         if "finished_at" in task and not (verb == "cancel" and state == "TASK_STATE_CANCELED"):
             # An earlier answer must not pass for the answer to this call.
             raise InvalidParams(
@@ -99,6 +104,15 @@ class AskCodex:
         if shown["final"]:
             self._hand_over(call, task["id"], shown["inbox"])
         return text_result(*wording.blocks(shown), *notes)
+
+    def _steer(self, call: Call) -> Json:
+        options = {"sender": call.client or "an MCP client", "inbox": self._client or call.client}
+        text, task_id = f"/steer {call.arguments['text']}", self._named_task(call)["id"]
+        return self._after_steer(self._bridge.submit(text, options=options, task_id=task_id))
+
+    def _after_steer(self, task: Json) -> Json:
+        account = "".join(task["metadata"].get("notices", [])[:1])
+        return text_result(f"{account} For its answer, call wait_for_codex with task_id {task['id']}.")
 
     def _wait(self, call: Call) -> Json:
         deadline = time.monotonic() + _seconds(call, "timeout_ms")
@@ -160,10 +174,10 @@ class AskCodex:
         return text_result(*([clip(result.reply, MAX_REPLY)] if result.reply else []), f"[note] {result.account}")
 
     def _follow(self, call: Call, task_id: str, deadline: float, notes: list[str], known_wait: object = None) -> Json:
-        """Wait for a task, or for a pause other than the one that the caller knows of."""
+        """Wait for a task, a request of its agent, or a pause other than the one that the caller knows of."""
 
         def has_paused(page: Json) -> bool:
-            return _is_paused(page) and page["waiting"] != known_wait
+            return bool(page.get("request")) or (_is_paused(page) and page["waiting"] != known_wait)
 
         def show(event: Json) -> None:
             if event["kind"] in ("command", "tool", "file_change") and event.get("status") != "completed":

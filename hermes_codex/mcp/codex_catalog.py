@@ -33,6 +33,9 @@ MESSAGES = """\
 Return, without waiting, the answers that finished after their wait was over and have not been collected, those \
 asked for in earlier chats too. Also lists the tasks that are still unfinished."""
 CANCEL = "Stop a task that ask_codex started. Edits that it has made stay, and the receipt lists them."
+STEER = """\
+Correct a task that ask_codex started. The same task goes on with the correction, and the reply says whether Codex \
+has seen it. If the task has ended, the text becomes the next task."""
 PEERS = "Show the agents that can be asked, the bridge's health and queue, and the allowed workspaces and sandbox."
 SECOND_OPINION = """\
 Get an independent second opinion from Codex on: {subject}
@@ -66,6 +69,9 @@ def codex_catalog(run: Callable[[str, Call], Json], *, allow_threads: bool) -> C
         tool("wait_for_codex", WAIT, object_schema(task | {"timeout_ms": _wait()}, "task_id"), annotations=looks),
         tool("get_messages", MESSAGES, object_schema({})),
         tool("cancel_codex", CANCEL, object_schema(task, "task_id")),
+        tool(
+            "steer_codex", STEER, object_schema(task | {"text": _text("The correction.", MAX_TEXT)}, "task_id", "text")
+        ),
         tool("peers", PEERS, object_schema({}), annotations=looks),
     ]
     prompts = [

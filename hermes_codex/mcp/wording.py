@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hermes_codex.core.asking import QUESTION, how_to_approve
 from hermes_codex.core.options import AGENTS
 from hermes_codex.executors.codex_home import THREAD_ID
 from hermes_codex.files import Json
@@ -28,6 +29,14 @@ def has_failed(task: Json) -> bool:
 
 def blocks(task: Json) -> list[str]:
     """For a completed task the first block is the agent's answer and nothing else."""
+    if request := task.get("request"):
+        how = (
+            "Give the answer as the text of ask_codex, with this context_id."
+            if request["kind"] == QUESTION
+            else f"Show the person this request. {how_to_approve(task['id'], request['id'])} After that, call "
+            "wait_for_codex. To refuse, call ask_codex with this context_id and the text /deny REASON."
+        )
+        return [f"[{task['state']}] {request['text']}\n{how}\n({ids(task)})"]
     if not task["final"]:
         standing = task["status"].partition("\n")[0]  # the rest is advice for A2A callers
         return [f"[{task['state']}] {standing}\n{HOW_TO_COLLECT}\n({ids(task)})"]

@@ -9,7 +9,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,11 +40,16 @@ class Spec:
     tokens_before: dict[str, int] = field(default_factory=dict)
     transcript_from: int | None = None  # the size of the thread's transcript before this attempt
     notes: tuple[str, ...] = ()  # for the caller
+    corrections: tuple[str, ...] = ()  # the ids of those that are in its prompt
+    corrections_before: int = 0  # how many the task had when this was written
+    # For the keeper of a two-way run.
+    channel: Json = field(default_factory=dict)  # the `name` of a module in `channels`, and its plan
+    approval_wait: float = 0.0
 
 
 @dataclass(frozen=True)
 class Exit:
-    stopped: str = ""  # by "cancel", "timeout", "output" or "signal"; "launch" never began; "lost" has no keeper
+    stopped: str = ""  # for a reason in `runs/keeper`; "launch" never began; "lost" has no keeper
     code: int | None = None
     error: str = ""
     at: float = 0.0
@@ -164,6 +169,21 @@ class Attempt:
                 self._keeper.wait(1)
         if os.name != "nt" or keeper:  # else only its keeper can end it, and the lock will show when it has
             self._ended = self._ended or Exit(cause, at=time.time())
+
+    def correct(self, corrections: Sequence[Json]) -> None:
+        """Have the keeper pass on those that it does not have yet, or stop an agent that cannot take them live."""
+        if not self.spec.channel:
+            Path(self._files.interrupt).touch()
+            return
+        for number, correction in enumerate(corrections):
+            if not (path := Path(self._files.correction(number))).exists():
+                write_json(path, correction, durable=False)
+
+    def decide(self, request_id: str, decision: Json) -> bool:
+        """Hand the keeper a decision. False if that request has been given one already. One caller at a time."""
+        if is_first := not (path := Path(self._files.decision(request_id))).exists():
+            write_json(path, decision, durable=False)
+        return is_first
 
     def read(self) -> list[tuple[Json, float]]:
         """Some of the output that is new since the last call, each object with the time when it was printed."""

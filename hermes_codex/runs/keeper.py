@@ -6,6 +6,7 @@ It is started ahead of need and reads its attempt's folder from standard input. 
 from __future__ import annotations
 
 import contextlib
+import io
 import json
 import os
 import signal
@@ -15,6 +16,11 @@ import time
 from hermes_codex.locks import FileLock
 from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles
 from hermes_codex.system import host, trees
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hermes_codex.channels.relay import Relay
+    from hermes_codex.files import Json
 
 TICK = 0.05
 HEARTBEAT = 2.0
@@ -53,28 +59,47 @@ def _keep(files: AttemptFiles, tree: trees.ProcessTree, signals: list[int]) -> d
         return {"stopped": "signal" if signals else "cancel"}
     try:
         spec = json.loads(host.read_bytes(files.spec))
-        with open(files.prompt, "rb") as prompt, open(files.output, "ab") as out, open(files.errors, "ab") as err:
-            tree.start(spec["argv"], spec["cwd"], os.environ | spec["env"], (prompt, out, err))
+        relay = _start(files, tree, spec)
     except (OSError, ValueError) as error:
         return {"stopped": "launch", "error": str(error)[:300]}
 
     deadline = time.monotonic() + spec["timeout"]
     clock = _Clock(files)
     stopped = ""
-    while not stopped and not tree.wait(TICK):
+    while not stopped and not (relay or tree).wait(TICK):
         reasons = {
             "cancel": os.path.exists(files.cancel),
-            "timeout": time.monotonic() >= deadline,
+            "timeout": time.monotonic() >= deadline + (relay.requests.waited if relay else 0),
             "output": clock.tick() > MAX_OUTPUT,
             "signal": bool(signals),
+            "correction": os.path.exists(files.interrupt),
         }
         stopped = next((reason for reason, holds in reasons.items() if holds), "")
     if stopped or tree.exit_code != 0:
         tree.end(f"{RUN_VARIABLE}={spec['env'][RUN_VARIABLE]}")
     else:
         tree.let_go()  # a server that the agent was asked to leave running is not ours to end
+    if relay:
+        relay.finish()
     clock.tick()
     return {"stopped": stopped, "code": tree.exit_code}
+
+
+def _start(files: AttemptFiles, tree: trees.ProcessTree, spec: Json) -> Relay | None:
+    """Start the agent. A plain run reads and writes the attempt's files itself, and a two-way run has a relay."""
+
+    def spawn(stdin: io.FileIO, stdout: io.FileIO) -> None:
+        with stdin, stdout, io.FileIO(files.errors, "ab") as stderr:
+            tree.start(spec["argv"], spec["cwd"], os.environ | spec["env"], (stdin, stdout, stderr))
+
+    if not spec.get("channel"):
+        spawn(io.FileIO(files.prompt), io.FileIO(files.output, "ab"))
+        return None
+    (stdin, to_agent), (from_agent, stdout) = os.pipe(), os.pipe()
+    spawn(io.FileIO(stdin), io.FileIO(stdout, "wb"))
+    from hermes_codex.channels.relay import Relay  # while the agent loads
+
+    return Relay(files, spec, tree, io.FileIO(to_agent, "wb"), io.FileIO(from_agent))
 
 
 class _Clock:

@@ -20,8 +20,7 @@ class OutputReader:
         self.has_more = False
         self._path = path
         self._file: io.FileIO | None = None
-        self._offset = 0
-        self._line, self._tail, self._line_size = bytearray(), b"", 0
+        self._lines = LineSplitter()
 
     def read(self) -> list[tuple[Json, int]]:
         """Some of the objects that are new since the last call, each with the position of its line's end."""
@@ -30,18 +29,10 @@ class OutputReader:
         except FileNotFoundError:
             return []
         size = os.fstat(self._file.fileno()).st_size  # a read maps as much memory as it is asked for
-        self._file.seek(self._offset)
-        data = self._file.read(max(min(size - self._offset, READ_SIZE), 0))
-        found = []
-        # Bytes, not text: Codex leaves U+2028 and its like unescaped.
-        *ended, rest = data.split(b"\n")
-        for piece in ended:
-            self._add(piece)
-            self._offset += 1
-            if (value := self._take_line()) is not None:
-                found.append((value, self._offset))
-        self._add(rest)
-        self.has_more = bool(data) and size > self._offset
+        self._file.seek(self._lines.offset)
+        data = self._file.read(max(min(size - self._lines.offset, READ_SIZE), 0))
+        found = self._lines.feed(data)
+        self.has_more = bool(data) and size > self._lines.offset
         return found
 
     def close(self) -> None:
@@ -49,12 +40,33 @@ class OutputReader:
             self._file.close()
             self._file = None
 
+
+class LineSplitter:
+    """Turns bytes, as they come, into the JSON objects on their lines."""
+
+    def __init__(self) -> None:
+        self.offset = 0  # how many bytes it has been fed
+        self._line, self._tail, self._line_size = bytearray(), b"", 0
+
+    def feed(self, data: bytes) -> list[tuple[Json, int]]:
+        """The objects whose lines end in `data`, each with the position of that end."""
+        found = []
+        # Bytes, not text: Codex leaves U+2028 and its like unescaped.
+        *ended, rest = data.split(b"\n")
+        for piece in ended:
+            self._add(piece)
+            self.offset += 1
+            if (value := self._take_line()) is not None:
+                found.append((value, self.offset))
+        self._add(rest)
+        return found
+
     def _add(self, piece: bytes) -> None:
         room = max(MAX_LINE - len(self._line), 0)
         self._line += piece[:room]
         self._tail = (self._tail + piece[room:])[-LINE_TAIL:]
         self._line_size += len(piece)
-        self._offset += len(piece)
+        self.offset += len(piece)
 
     def _take_line(self) -> Json | None:
         head, tail, size = bytes(self._line), self._tail, self._line_size

@@ -8,6 +8,9 @@
         out.jsonl, err.txt the agent's output
         clock              when the output reached each size; its own time is the keeper's heartbeat
         exit.json          how it ended
+        interrupt          asks the keeper of a plain run to stop the agent, so that it can be given a correction
+        correction-N       for the keeper of a two-way run to pass on, counted from 0
+        decision-ID        the same, for the request with that id
 
 The keeper loads this module, so it imports little.
 """
@@ -18,6 +21,7 @@ import contextlib
 import os
 
 RUN_VARIABLE = "HERMES_CODEX_RUN"  # marks every process of a run, however it detaches itself
+NOTE = "hermes-codex-note"  # the key of an output line that the keeper wrote: "asked", "decided", "heard" or "piece"
 
 
 class AttemptFiles:
@@ -32,6 +36,13 @@ class AttemptFiles:
         self.clock = os.path.join(folder, "clock")
         self.exit = os.path.join(folder, "exit.json")
         self.cancel = cancel_file(os.path.dirname(folder))
+        self.interrupt = os.path.join(folder, "interrupt")
+
+    def correction(self, number: int) -> str:
+        return os.path.join(self.folder, f"correction-{number}")
+
+    def decision(self, request_id: str) -> str:
+        return os.path.join(self.folder, f"decision-{request_id}")
 
     def claim(self, keeper_id: int = 0) -> bool:
         """Take the one right to start the agent. A keeper leaves its process id there, if the disk has room."""

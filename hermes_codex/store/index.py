@@ -37,7 +37,7 @@ def row_of(task: Task) -> Json:
     return {
         "id": task.id,
         "direction": task.direction.value,
-        "state": task.state.value,
+        "state": task.shown_state.value,
         "owner": task.owner,
         "conversation": task.conversation,
         "context_id": task.context_id,

@@ -7,10 +7,12 @@ import contextlib
 import itertools
 
 from hermes_codex.a2a import legacy, reading
-from hermes_codex.a2a.standard import write_receipt, write_wait
+from hermes_codex.a2a.standard import write_receipt, write_request, write_wait
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.lookup import full_id
+from hermes_codex.core.asking import APPROVED, DENIED
+from hermes_codex.core.events import PIECES
 from hermes_codex.core.task import OPERATOR, Direction, Task
 from hermes_codex.errors import InvalidParams, NotFound
 from hermes_codex.files import Json
@@ -38,6 +40,7 @@ class TaskRoutes:
             Route("GET", "/tasks/{}/events", operator, self._events),
             Route("GET", "/tasks/{}/conversation", operator, self._conversation),
             Route("GET", "/tasks/{}/diff", operator, self._diff),
+            Route("POST", "/tasks/{}/decision", operator, self._decide),
             Route("POST", "/uploads", operator, self._upload),
             Route("GET", "/internal/tasks/{}", operator, self._internal),
         ]
@@ -87,13 +90,14 @@ class TaskRoutes:
         task = ticket.task
         timeline = task.timeline()
         events = [legacy.write_event(event) for event in timeline if event.seq > after]
-        standing: Json = {"latest": timeline[-1].seq, "state": task.state.value, "final": task.is_final}
-        standing["waiting"] = write_wait(task)
+        standing: Json = {"latest": timeline[-1].seq, "state": task.shown_state.value, "final": task.is_final}
+        standing |= {"waiting": write_wait(task), "request": write_request(task)}
         return json_response({"taskId": task.id, "events": events} | standing)
 
     def _conversation(self, request: Request, task_id: str) -> Response:
         task = self._bridge.service.get(task_id)
-        latest = {event.item or event.seq: event for event in task.timeline()}  # a command once, where it began
+        steps = (event for event in task.timeline() if event.kind not in PIECES)
+        latest = {event.item or event.seq: event for event in steps}  # a command once, where it began
         messages = [legacy.write_event(event) for event in latest.values()]
         source = "inbound-report" if task.call else "memory" if not task.is_final else "file"
         return json_response({"taskId": task.id, "messages": messages, "source": source})
@@ -104,6 +108,15 @@ class TaskRoutes:
             why = "its workspace was not measured with git" if task.receipt else "it has not run to an end"
             raise NotFound(f"Task {task.id} has no diff, because {why}.")
         return Response(task.diff.encode("utf-8", "replace"), content_type="text/plain; charset=utf-8")
+
+    def _decide(self, request: Request, task_id: str) -> Response:
+        body = request.json()
+        verdict = {"approve": APPROVED, "deny": DENIED}.get(reading.name_field(body, "decision"))
+        if not verdict:
+            raise InvalidParams('"decision" must be "approve" or "deny".')
+        by, reason = reading.name_field(body, "by") or "the user, over HTTP", reading.field(body, str, "reason") or ""
+        taken = self._bridge.service.decisions.decide(task_id, verdict, by, reason, reading.name_field(body, "request"))
+        return json_response({"ok": True, "request": taken.id, "message": taken.line()})
 
     def _upload(self, request: Request) -> Response:
         """Take one piece of a file, since a whole one may be larger than a request."""
@@ -137,7 +150,7 @@ def write_detail(task: Task) -> Json:
     return {
         "id": task.id,
         "direction": task.direction.value,
-        "state": task.state.value,
+        "state": task.shown_state.value,
         "final": task.is_final,
         "context_id": task.context_id,
         "owner": task.owner,
@@ -148,6 +161,10 @@ def write_detail(task: Task) -> Json:
         "status": task.status,
         "notices": list(task.notices),
         "waiting": write_wait(task),
+        "request": write_request(task),
+        "corrections": [{"id": one.id, "text": one.text, "seen": one.id in task.heard} for one in task.corrections],
+        "follows": task.follows,
+        "followed_by": task.late_corrections[0].id if task.late_corrections else "",
         "inbox": task.inbox or "",
         **vars(task.options),
         "isolated": task.isolated,

@@ -57,6 +57,11 @@ class World:
             self.stop_asked = self.now
             if attempt.needs_keeper or not self.keeper_is_stuck:
                 self.end(stopped=True)
+        elif action.do is Do.CORRECT:
+            assert is_alive and not (attempt.ended or self.canceled or self.result)
+            self.attempt = replace(attempt, can_be_corrected=False)
+            if not self.keeper_is_stuck:
+                self.end(stopped=True, interrupted=True, seconds=self.now - self.began_at)
         elif action.do is Do.KILL:
             self.end(stopped=True)
         elif action.do is Do.SETTLE:
@@ -101,6 +106,8 @@ class World:
             self.attempt = replace(attempt, since_end=attempt.since_end + 1, is_alive=self.keeper_is_stuck)
         elif overdue:
             self.attempt = replace(attempt, overdue=overdue, is_alive=self.keeper_is_stuck, stopped=True)
+        elif attempt.began and not attempt.compacting and self.chance.random() < 0.05:
+            self.attempt = replace(attempt, can_be_corrected=True)
         elif self.fate != "hang" and self.chance.random() < 0.3:
             ended = self.fate in AFTER_START and self.fate != "crash"
             seconds = self.chance.choice([ran, ran, ran, LIMITS.timeout])

@@ -88,8 +88,15 @@ class Caller:
         return self.result("CancelTask", {"id": task["id"]})
 
     def finished(self, task):
-        until(lambda: state_of(self.task(task)) not in ("submitted", "working"), "the task to end")
+        until(lambda: state_of(self.task(task)) not in ("submitted", "working", "input_required"), "the task to end")
         return self.task(task)
+
+    def request(self, task, after=None):
+        """The open request of a task, once it has one other than `after`."""
+        return until(lambda: (one := self.task(task)["metadata"].get("request")) != after and one, "a request")
+
+    def decide(self, task, decision, **fields):
+        return self.http("POST", f"/tasks/{task['id']}/decision", {"decision": decision, **fields})
 
     def events(self, task):
         return self.get(f"/tasks/{task['id']}/events")["events"]

@@ -66,6 +66,7 @@ class Pusher:
         self._owed: dict[str, tuple[Delivery, ...]] = {}
         self._under_way: set[tuple[str, Webhook]] = set()
         self._changes: Subscription | None = None
+        self._requests_told: set[str] = set()
         self._closed = False
         self._lock = threading.RLock()
         self._spent: set[str] = set()  # finished tasks whose records still hold webhooks that are no longer owed
@@ -101,6 +102,7 @@ class Pusher:
         """Start what is due, and forget what is over or belongs to a deleted task."""
         with self._lock:
             self._start_due()
+            self._tell_of_requests()
             deleted, now = self._deleted_tasks(), time.time()
             for task_id, deliveries in list(self._owed.items()):
                 if task_id in deleted or all(one.settled and one.due <= now for one in deliveries):
@@ -145,6 +147,14 @@ class Pusher:
             if self._has_room(task_id, delivery.hook):
                 threading.Thread(target=self._deliver, args=(task_id, delivery), name="push", daemon=True).start()
                 self._under_way.add((task_id, delivery.hook))
+
+    def _tell_of_requests(self) -> None:
+        """Call the webhooks of a task that has begun to wait for input. Once, since the news soon goes stale."""
+        asking = {task.request.id: task for task in self._ledger.running() if task.request and task.webhooks}
+        for task in (task for key, task in asking.items() if key not in self._requests_told):
+            for hook in self._all_webhooks(task):
+                threading.Thread(target=self._attempt, args=(task.id, hook), name="push", daemon=True).start()
+        self._requests_told = set(asking)
 
     def _has_room(self, task_id: str, hook: Webhook) -> bool:
         is_crowded = len(self._under_way) >= AT_ONCE and hook.owner != OPERATOR

@@ -12,7 +12,8 @@ from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.running import outcome, receipts
 from hermes_codex.bridge.running.outcome import Outcome
 from hermes_codex.bridge.running.watcher import Reading, Watcher
-from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.asking import Decision
+from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, PASSING, Failure
@@ -128,7 +129,22 @@ def _receipt(
         receipt = replace(
             receipt, run_seconds=round(receipt.run_seconds - paused, 3), caveats=(*receipt.caveats, caveat)
         )
-    return receipts.with_sandbox(receipt, task, report, settings.policy)
+    return _with_decisions(receipts.with_sandbox(receipt, task, report, settings.policy), watcher.decisions)
+
+
+def _with_decisions(receipt: Receipt, decisions: list[Decision]) -> Receipt:
+    """The receipt with the agent's requests. What was asked for and decided no longer counts as blocked."""
+    if not decisions:
+        return receipt
+    # Claude Code names its tool before the command or the path.
+    blocked = [one for one in receipt.blocked if not any(one.what.split(" ", 1)[-1] in d.subject for d in decisions)]
+    return replace(
+        receipt,
+        decisions=tuple(decisions[-MAX_COMMANDS:]),
+        blocked=tuple(blocked),
+        denied=tuple(one.what for one in blocked),
+        run_seconds=round(max(receipt.run_seconds - sum(one.seconds for one in decisions), 0), 3),
+    )
 
 
 def _tokens_of(reading: Reading, watcher: Watcher) -> dict[str, int]:

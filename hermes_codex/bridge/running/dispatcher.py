@@ -70,6 +70,7 @@ class Dispatcher:
             lost = [self._ledger.ticket(task.id) for task in running if not self._folder(task).is_dir()]
             for task in running:
                 self._watch(task)
+            self.catch_up()  # so that an open request can be decided from the first moment
             for folder in set(self._settings.state.runs.glob(KEY_PATTERN)) - set(map(self._folder, running)):
                 self._adopt_leftover(folder)
             self.dispatch()
@@ -147,6 +148,11 @@ class Dispatcher:
 
         self.workplaces.custody.tidy_soon(is_in_use)
 
+    def in_the_way_of(self, queued: Task) -> list[Task]:
+        """The running tasks that keep a queued one from starting: its conversation's, or else those with a slot."""
+        running = [task for task in self._ledger.running() if task.direction is Direction.OUTBOUND]
+        return [task for task in running if task.conversation == queued.conversation] or running
+
     def catch_up(self) -> None:
         """Read every run's newest output now."""
         for run in self._all_runs():
@@ -155,8 +161,14 @@ class Dispatcher:
 
     def cancel(self, task_id: str) -> None:
         self._ledger.cancel(task_id)
-        if run := self._runs.get(self._ledger.get(task_id).id):
+        self.wake(self._ledger.get(task_id).id)
+
+    def wake(self, task_id: str) -> None:
+        if run := self.run_of(task_id):
             run.wake()
+
+    def run_of(self, task_id: str) -> Run | None:
+        return self._runs.get(task_id)
 
     def try_now(self) -> list[Task]:
         """End every wait and every hold at once. Returns the tasks that were waiting."""

@@ -9,7 +9,8 @@ from pathlib import Path
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import briefing
-from hermes_codex.core.task import Task
+from hermes_codex.core.asking import ASK, NEVER
+from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.core.waiting import RunState
 from hermes_codex.errors import SetupError
 from hermes_codex.executors.base import Executor, SessionFacts
@@ -75,6 +76,8 @@ class Planner:
             image_files=tuple(path for path, is_image in files.items() if is_image and not task.run.began),
             readable=tuple({path.parent for path in files}),
             fork_of="" if session_id else task.fork_of,
+            approvals=NEVER if compacting or task.is_review else options.approvals or settings.approvals,
+            for_guest=task.owner != OPERATOR,
         )
         workplace = Workplace.of(folder.parent)
         turn = workplace.moved(turn)
@@ -94,6 +97,10 @@ class Planner:
             before.tokens,
             before.transcript_bytes,
             (*invocation.notes, *workplace.for_sender),
+            () if compacting else tuple(one.id for one in task.unheard),
+            len(task.corrections),
+            invocation.channel,
+            settings.approval_wait if turn.approvals == ASK else 0.0,
         )
         earlier = [] if session_id else self._last_exchanges(task)
         prompt = workplace.review or briefing.full_prompt(
@@ -103,7 +110,7 @@ class Planner:
             files=list(files),
             notes=workplace.for_agent,
         )
-        prompt = briefing.continuation(task) if task.run.began else prompt
+        prompt = briefing.continuation(workplace.redirected(task)) if task.run.began else prompt
         return Attempt.create(folder, spec, executor.compaction_prompt if compacting else prompt, invocation.files)
 
     def _last_exchanges(self, task: Task) -> list[Task]:

@@ -12,7 +12,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -78,7 +78,7 @@ class Run:
         self._shared, self._ledger = shared, shared.ledger
         self._workplaces = shared.workplaces or Workplaces(shared.settings)
         self._ticket = ticket or shared.ledger.ticket(task.id)
-        self._watcher = Watcher(shared.ledger, task, executor, folder)
+        self._watcher = Watcher(shared.ledger, self._ticket, executor, folder)
         settings = shared.settings
         self._limits = Limits(
             settings.run_timeout,
@@ -100,6 +100,10 @@ class Run:
     @property
     def is_final(self) -> bool:
         return self._ticket.task.is_final
+
+    @property
+    def watcher(self) -> Watcher:
+        return self._watcher
 
     @property
     def has_lost_its_files(self) -> bool:
@@ -133,7 +137,8 @@ class Run:
         self.wake()
 
     def wake(self) -> None:
-        """Have the next tick come at once."""
+        """Have the next tick come at once, and the next few soon."""
+        self._news = time.monotonic()
         self._woken.set()
 
     def catch_up(self) -> bool:
@@ -222,7 +227,8 @@ class Run:
             self._write_attempt()
 
     def _write_attempt(self) -> None:
-        task, state = self.task, self._ticket.task.run
+        latest = self._ticket.task
+        task, state = replace(self.task, corrections=latest.corrections, heard=latest.heard), latest.run
         try:
             with storing(self._shared.settings.state):
                 self._setback = self._workplaces.enter(task, self.folder, state)
@@ -243,6 +249,9 @@ class Run:
 
     def _launch(self, _: Action) -> None:
         self._watcher.launch(self._shared.keepers)
+
+    def _correct(self, _: Action) -> None:
+        self._watcher.correct()
 
     def _stop(self, _: Action) -> None:
         self._stop_asked = time.monotonic()
@@ -300,6 +309,7 @@ class Run:
 _ACTS: dict[Do, Callable[[Run, Action], Any]] = {
     Do.PREPARE: Run._prepare,
     Do.LAUNCH: Run._launch,
+    Do.CORRECT: Run._correct,
     Do.STOP: Run._stop,
     Do.KILL: Run._kill,
     Do.SETTLE: Run._settle,

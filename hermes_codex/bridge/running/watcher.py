@@ -7,17 +7,22 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.bridge.ledger import Ledger, Ticket
+from hermes_codex.bridge.running.exchanges import Exchanges
+from hermes_codex.core import briefing
+from hermes_codex.core.asking import Decision
 from hermes_codex.core.events import Event
 from hermes_codex.core.run_steps import SeenAttempt
-from hermes_codex.core.task import Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, Failure, Wait, pause_words
 from hermes_codex.executors.base import Executor, Report
+from hermes_codex.files import Json
 from hermes_codex.runs.attempt import Attempt, Exit
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.output import CUT_KEY
+from hermes_codex.runs.run_files import NOTE
 
 _NOT_FOUND_CODES = (126, 127)  # of a shell wrapper whose program is missing
+_LOOK_PAUSE = 0.1
 _FILES_GONE = "This run's files were removed. It goes on, but it is stopped if the bridge is."
 
 
@@ -33,6 +38,10 @@ class Reading:
     failure: Failure | None = None
     stderr: str = ""
     is_diagnosed: bool = False
+    has_prompt: bool = False  # it is in the agent's thread, so an interruption cannot lose it
+    looked_for_prompt: float = 0.0  # on the monotonic clock
+    corrections_handed: int = 0
+    asked_seconds: float = 0.0  # for which its requests stood open
 
     @property
     def finished_at(self) -> float:
@@ -42,7 +51,8 @@ class Reading:
 class Watcher:
     """Follows the attempts of one run."""
 
-    def __init__(self, ledger: Ledger, task: Task, executor: Executor, folder: Path) -> None:
+    def __init__(self, ledger: Ledger, ticket: Ticket, executor: Executor, folder: Path) -> None:
+        task, self._ticket, self._exchanges = ticket.task, ticket, Exchanges()
         self.executor, self.folder = executor, folder
         self.readings: list[Reading] = []
         self.has_news = self.has_more = False  # the last look found output; there is more to read
@@ -60,6 +70,10 @@ class Watcher:
     @property
     def has_lost_its_files(self) -> bool:
         return any(reading.attempt.files_are_gone and not reading.exit for reading in self.readings[-1:])
+
+    @property
+    def decisions(self) -> list[Decision]:
+        return self._exchanges.decisions
 
     @property
     def age(self) -> float:
@@ -113,6 +127,20 @@ class Watcher:
     def launch(self, keepers: Keepers) -> None:
         self.readings[-1].attempt.launch(keepers)
 
+    def correct(self) -> None:
+        """Hand the newest attempt every correction that was not in its prompt, or in an earlier attempt."""
+        reading, task = self.readings[-1], self._ticket.task
+        first = reading.attempt.spec.corrections_before
+        texts = [{"id": one.id, "text": briefing.correction(task, one)} for one in task.corrections[first:]]
+        reading.attempt.correct(texts)
+        reading.corrections_handed = len(task.corrections)
+
+    def decide(self, request_id: str, decision: Json) -> bool:
+        """Hand the keeper a decision. False if that request has had one, or its attempt is over."""
+        with self._lock:
+            reading = self.readings[-1]
+            return not reading.exit and reading.attempt.decide(request_id, decision)
+
     def stop(self, *, by_signal: bool) -> None:
         """Keep the newest attempt from starting. With `by_signal`, also tell its keeper to end it."""
         attempt = self.readings[-1].attempt
@@ -151,6 +179,8 @@ class Watcher:
         self.has_news, self.has_more = self._read(reading), reading.attempt.has_more
         if not self.has_more:
             reading.exit = ending
+        if self._ticket.task.unheard and time.monotonic() - reading.looked_for_prompt > _LOOK_PAUSE:
+            self._look_for_prompt(reading)
         if reading.exit or reading.report.ended:
             self._diagnose(reading)
         elif reading.attempt.files_are_gone:
@@ -167,13 +197,38 @@ class Watcher:
         events: list[Event] = []
         for line, moment in lines:
             if not report.ended:
-                events += (replace(event, at=moment) for event in self._events_in(line, report))
+                events += (replace(event, at=moment) for event in self._take(line, reading))
                 reading.last_line_at, reading.ended_at = moment, time.monotonic()
-        if events and not attempt.spec.compacting:
+        if (events or (lines and self._exchanges.request != self._ticket.task.request)) and not attempt.spec.compacting:
             if any(other.report.began for other in self.readings[:-1]):  # each attempt numbers its items afresh
                 events = [replace(event, item=event.item and f"{attempt.number}.{event.item}") for event in events]
-            self._ledger.note(self._task.id, events, session_id=report.session_id)
+            self._tell(events, attempt, session_id=report.session_id)
         return bool(lines)
+
+    def _tell(self, events: list[Event], attempt: Attempt, **changes: object) -> None:
+        # While there is more to read, the request may be one that has long been decided.
+        request = self._ticket.task.request if attempt.has_more else self._exchanges.request
+        self._ledger.note(self._task.id, events, heard=self._exchanges.heard, request=request, **changes)
+
+    def _take(self, line: Json, reading: Reading) -> list[Event]:
+        if NOTE in line and reading.attempt.spec.channel:
+            reading.asked_seconds += line.get("seconds", 0)
+            return self._exchanges.take_note(line, self._ticket.task)
+        events = self._events_in(line, reading.report)
+        has_acted = reading.report.succeeded or any(event.role != "system" for event in events)
+        return [*self._note_prompt(reading), *events] if has_acted else events
+
+    def _note_prompt(self, reading: Reading) -> list[Event]:
+        reading.has_prompt = True
+        return self._exchanges.hear(reading.attempt.spec.corrections, self._ticket.task)
+
+    def _look_for_prompt(self, reading: Reading) -> None:
+        """Ask the agent's own record, since an agent may think for minutes before it prints anything."""
+        report, spec, reading.looked_for_prompt = reading.report, reading.attempt.spec, time.monotonic()
+        if report.session_id and not reading.has_prompt and not spec.compacting:
+            since = (spec.transcript_from or 0) if report.session_id == spec.session_id else 0
+            if self.executor.has_stored(report.session_id, since, (self._task.id, *spec.corrections)[-1][:8]):
+                self._tell([replace(one, at=time.time()) for one in self._note_prompt(reading)], reading.attempt)
 
     def _events_in(self, line: dict[str, object], report: Report) -> list[Event]:
         if not (size := line.pop(CUT_KEY, None)):
@@ -190,6 +245,11 @@ class Watcher:
             return
         report, spec, ending = reading.report, reading.attempt.spec, reading.exit or Exit()
         reading.stderr = reading.attempt.errors()
+        if spec.corrections:
+            self._look_for_prompt(reading)
+        if self._exchanges.request:  # its keeper is gone
+            self._exchanges.request = None
+            self._tell([], reading.attempt)
         if report.began and spec.transcript_from is not None:
             self.executor.look_back(report, spec.transcript_from if report.session_id == spec.session_id else 0)
         if not report.succeeded:
@@ -204,6 +264,9 @@ class Watcher:
 
     def _seen(self, reading: Reading) -> SeenAttempt:
         attempt, report, is_known = reading.attempt, reading.report, reading.is_diagnosed
+        worked = reading.finished_at - attempt.started_at - reading.asked_seconds
+        handed = max(reading.corrections_handed, attempt.spec.corrections_before)
+        is_ready = not attempt.spec.compacting and (reading.has_prompt or bool(attempt.spec.channel))
         return SeenAttempt(
             attempt.number,
             is_alive=not (reading.exit and is_known),
@@ -216,7 +279,9 @@ class Watcher:
             stopped=bool(reading.exit and reading.exit.stopped not in ("", "launch")),
             failure=reading.failure,
             session_id=report.session_id,
-            seconds=min(max(reading.finished_at - attempt.started_at, 0), attempt.spec.timeout) if is_known else 0,
+            seconds=min(max(worked, 0), attempt.spec.timeout) if is_known else 0,
             since_end=time.monotonic() - reading.ended_at if report.ended else 0,
             overdue=attempt.overdue(),
+            can_be_corrected=is_ready and len(self._ticket.task.corrections) > handed,
+            interrupted=bool(reading.exit and reading.exit.stopped == "correction"),
         )

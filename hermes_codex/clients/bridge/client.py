@@ -65,9 +65,12 @@ class BridgeClient:
         body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         return dict(_body(self.request("POST", "/", body))["result"])
 
-    def submit(self, text: str, context_id: str = "", options: Mapping[str, object] | None = None) -> Json:
+    def submit(
+        self, text: str, context_id: str = "", options: Mapping[str, object] | None = None, task_id: str = ""
+    ) -> Json:
         """Hand over a task without waiting for it. Its `messageId` makes it safe to send again if the line drops."""
         message = {"messageId": uuid.uuid4().hex, "contextId": context_id, "parts": [{"text": text}]}
+        message |= {"taskId": task_id} if task_id else {}
         params = {"message": message | {"metadata": options or {}}, "configuration": {"returnImmediately": True}}
         try:
             return self.rpc("SendMessage", params)

@@ -12,7 +12,7 @@ from collections.abc import Generator, Iterator
 from hermes_codex.a2a import reading, updates
 from hermes_codex.bridge.ledger import Ticket
 from hermes_codex.core.message import Message
-from hermes_codex.core.task import State, Task
+from hermes_codex.core.task import OPERATOR, State, Task
 from hermes_codex.errors import NotFound, Unavailable, UnsupportedOperation
 from hermes_codex.files import Json
 from hermes_codex.web.http.server import KEEP_ALIVE
@@ -64,7 +64,8 @@ class _Stream:
 
     def payloads(self, history_length: int = 0, *, follow: bool = True) -> Payloads:
         yield self._dialect.sent(self._shown(), history_length)
-        while follow and not self._seen.is_final:
+        # A sender must act on a request, so its stream ends there. A subscriber goes on watching.
+        while follow and not self._seen.is_final and not (self._message and self._seen.request):
             yield from self._progress()
             before, self._seen = self._seen, self._next_version()
             if self._seen is before:
@@ -73,7 +74,10 @@ class _Stream:
                 yield from self._progress()
                 if self._seen.state is State.COMPLETED:
                     yield updates.result(self._dialect, self._shown())
-            elif (self._seen.state, self._seen.status) != (before.state, before.status):
+            elif self._message and self._seen.request:
+                yield from self._progress()
+            elif _standing(self._seen) != _standing(before):
+                yield from self._progress()  # first, since each of those says "working"
                 yield updates.standing(self._dialect, self._shown(), last=False)
             else:
                 yield None
@@ -103,7 +107,8 @@ class _Stream:
 
     def _progress(self) -> Payloads:
         call, task = self._call, verbs.as_addressed(self._seen, self._context_id)
-        hidden = ("session",) if call.audience.reasoning else ("session", "reasoning")
+        hidden = {"session", "request"} | (set() if call.audience.reasoning else {"reasoning"})
+        hidden |= set() if call.owner == OPERATOR else {"output"}  # a path may be cut in two, and so escape discretion
         for event in task.events:
             if event.seq > self._last_event:
                 self._last_event = event.seq
@@ -112,3 +117,7 @@ class _Stream:
 
     def _shown(self) -> Task:
         return self._call.shown(verbs.as_addressed(self._seen, self._context_id))
+
+
+def _standing(task: Task) -> tuple[object, ...]:
+    return task.state, task.status, task.request

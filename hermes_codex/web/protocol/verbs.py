@@ -88,12 +88,13 @@ def read_message(call: Call) -> Message:
     )
     if call.owner != OPERATOR:  # a guest is known by its token, whatever it calls itself
         message = replace(message, sender="", client=None, uploads=(), from_thread="")
-    if call.dialect is LEGACY or not (named := reading.continued_task(call.params)):
+    is_for_a_run = message.control_word in ("/steer", "/deny")
+    if (call.dialect is LEGACY and not is_for_a_run) or not (named := reading.continued_task(call.params)):
         return message
     task = call.task(named)
     if message.context_id not in ("", task.context_id, task.caller_context):
         raise InvalidParams(f'Task {task.id} belongs to another context. Leave out "taskId" or "contextId".')
-    message = replace(message, context_id=context_of(task))
+    message = replace(message, context_id=context_of(task), task_id=task.id * is_for_a_run)
     if not call.bridge.ledger.find([task_id_for(message)]):  # a resend gets its task, whatever has happened since
         _check_can_continue(call, message, task)
     return message
@@ -102,7 +103,7 @@ def read_message(call: Call) -> Message:
 def _check_can_continue(call: Call, message: Message, task: Task) -> None:
     if task.owner != call.owner or task.direction is Direction.INBOUND:
         raise UnsupportedOperation(f'Task {task.id} is in a conversation that you can only watch. Leave out "taskId".')
-    if task.is_final:
+    if task.is_final and not message.task_id:
         raise UnsupportedOperation(f'Task {task.id} has ended. For a follow-up, send its "contextId" and no "taskId".')
     unfinished = call.bridge.ledger.unfinished(task.conversation)
     meant = {"/status": unfinished[:1], "/wait": unfinished[-1:], "/cancel": unfinished[-1:]}.get(

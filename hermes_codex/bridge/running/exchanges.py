@@ -1,0 +1,42 @@
+"""Keeps track of what passes between a run's agent and people: its requests, their decisions, and corrections."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from hermes_codex.core import records
+from hermes_codex.core.asking import Decision, Request
+from hermes_codex.core.events import MAX_DETAIL, Event
+from hermes_codex.core.task import Task
+from hermes_codex.files import Json
+from hermes_codex.runs.run_files import NOTE
+from hermes_codex.text import clip
+
+
+class Exchanges:
+    """Is filled from the run's files alone, so a restarted bridge comes to the same."""
+
+    def __init__(self) -> None:
+        self.request: Request | None = None
+        self.decisions: list[Decision] = []
+        self.heard: tuple[str, ...] = ()
+
+    def take_note(self, line: Json, task: Task) -> list[Event]:
+        """Take in a line that the keeper wrote, and return what it adds to the timeline."""
+        if line[NOTE] == "piece":
+            return [Event(line["kind"], line["text"], item=line["item"] * (line["kind"] == "output"))]
+        if line[NOTE] == "heard":
+            return self.hear([line["id"]], task)
+        if line[NOTE] == "asked":
+            self.request = records.load(Request, line).spelled_out()
+            return [Event("request", self.request.words(task.agent_name), item=self.request.id)]
+        decision = records.load(Decision, line).shortened()
+        self.decisions.append(decision)
+        self.request = None if self.request and self.request.id == decision.id else self.request
+        return [Event("decision", decision.line())]
+
+    def hear(self, ids: Iterable[str], task: Task) -> list[Event]:
+        """Note that the agent has these corrections."""
+        new = [one for one in task.corrections if one.id in ids and one.id not in self.heard]
+        self.heard += tuple(one.id for one in new)
+        return [Event("correction", clip(one.text, MAX_DETAIL)) for one in new]

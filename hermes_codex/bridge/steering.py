@@ -1,0 +1,125 @@
+"""Carries out /steer. A correction is stored with its task, and either reaches that task's agent or becomes a task."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from hermes_codex.bridge.contexts import Contexts
+from hermes_codex.bridge.ledger import Ledger, Ticket
+from hermes_codex.bridge.running.dispatcher import Dispatcher
+from hermes_codex.core.message import PERSON, Message, task_id_for
+from hermes_codex.core.option_lines import read_request
+from hermes_codex.core.options import Policy
+from hermes_codex.core.task import Correction, State, Task
+from hermes_codex.errors import InvalidParams, NotFound
+from hermes_codex.store.tasks import Gone
+
+_MAX_CORRECTIONS = 50
+_HEARING_WAIT = 12.0  # Codex takes a correction when its command ends, or has run for 10 s
+
+
+class Steering:
+    """`about` finds the task that a message means. `accept` makes a task of a message, under the given id."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        ledger: Ledger,
+        contexts: Contexts,
+        dispatcher: Dispatcher,
+        about: Callable[[Message], Ticket],
+        accept: Callable[[str, Message], Ticket],
+    ) -> None:
+        self._policy, self._ledger, self._contexts, self._dispatcher = policy, ledger, contexts, dispatcher
+        self._about, self._accept = about, accept
+        ledger.on_finish.append(self._pass_on_late_ones)
+
+    def steer(self, message: Message, text: str) -> Ticket:
+        """The task that has the correction, or the task that it has become."""
+        if not text.strip():
+            raise InvalidParams("/steer needs the correction after it, as in: /steer Use the staging database.")
+        key = task_id_for(message)
+        with self._contexts.lock:
+            ticket = self._find(key, message, text)
+        self._dispatcher.wake(ticket.task.id)
+        with contextlib.closing(self._ledger.feed.subscribe(ticket.task.id)) as changes:
+            deadline = time.monotonic() + _HEARING_WAIT
+            while _may_hear_soon(ticket.task, key) and (left := deadline - time.monotonic()) > 0:
+                changes.next(min(left, 0.5))
+        if any(one.id == key for one in ticket.task.late_corrections):
+            self._ledger.file_finished()
+            return self._ledger.ticket(ticket.task.late_corrections[0].id)
+        return ticket
+
+    def _find(self, key: str, message: Message, text: str) -> Ticket:
+        try:
+            return self._ledger.ticket(key)  # a resend of one that became a task
+        except Gone:
+            raise
+        except NotFound:
+            ticket = self._about(message)
+        task = ticket.task
+        unfinished = self._ledger.unfinished(task.conversation)  # first, since one may end meanwhile
+        for other in (
+            task,
+            *unfinished,
+            *self._ledger.find(self._ledger.conversation(task.owner, task.context_id).recent),
+        ):
+            # Hermes resends under a new id.
+            is_retry = message.sender != PERSON and not other.is_final and any(text == c.text for c in other.unheard)
+            if is_retry or any(one.id == key for one in other.corrections):
+                return self._ledger.ticket(other.id)
+        if not task.is_final and not ticket.cancel_asked:
+            self._check(task, message, text)
+            correction = Correction(key, text, message.sender)
+            if correction in self._ledger.amend(task.id, corrections=(*task.corrections, correction)).corrections:
+                return ticket
+        return self._accept(key, replace(message, text=text))
+
+    def _check(self, task: Task, message: Message, text: str) -> None:
+        request = read_request(text, message.options, message.limits)
+        has_files = message.images or message.attach or message.uploads or request.attach
+        if has_files or self._policy.inherit(task.options, request.asked, request.limits) != task.options:
+            raise InvalidParams(
+                "A correction is only text: it cannot change a task's options or attach a file. Nothing was done. "
+                "Send it without those, or /cancel the task and send a new one."
+            )
+        if len(task.corrections) >= _MAX_CORRECTIONS:
+            raise InvalidParams(f"A task takes {_MAX_CORRECTIONS} corrections. Send this as a message of its own.")
+
+    def _pass_on_late_ones(self, ended: Task) -> None:
+        """Queue the corrections that a task ended without. The ledger calls this, so it takes no lock of ours."""
+        if not ended.late_corrections or self._ledger.find([ended.late_corrections[0].id]):
+            return
+        (first, *others), now = ended.late_corrections, time.time()
+        task = Task(first.id, ended.direction, State.QUEUED, ended.context_id, first.text, now, now, ended.owner)
+        task = replace(task, sender=first.sender, dialect=ended.dialect, caller_context=ended.caller_context)
+        task = replace(task, blocking=ended.blocking, inbox=ended.inbox, options=ended.options, one_off=True)
+        if task.inbox:
+            self._ledger.inboxes.of(task).add(task.id)
+        self._ledger.put(replace(task, corrections=tuple(others), follows=ended.id))
+
+
+def with_account(task: Task, text: str) -> Task:
+    """The task, with a note for the sender of a correction on what has become of it."""
+    agent, own = task.agent_name, [one for one in task.corrections if one.text == text]
+    if not own:
+        note = "The task had ended or was being canceled, so your correction became this new task, in the same thread."
+    elif own[-1].id in task.heard:
+        note = f"{agent} has seen your correction."
+    elif task.is_final:
+        return task  # its own notes say what happened
+    elif task.state is State.QUEUED:
+        note = f"{agent} has not seen your correction yet. The task has not started, so it joins its prompt."
+    else:
+        when = "once its request is decided" if task.request else "as soon as it can take it"
+        note = f"{agent} has not seen your correction yet, and gets it {when}. Do not send it again."
+    return replace(task, notices=(note, *task.notices))
+
+
+def _may_hear_soon(task: Task, key: str) -> bool:
+    is_working = task.state is State.RUNNING and not task.is_paused and not task.request
+    return is_working and any(one.id == key for one in task.unheard)

@@ -1,0 +1,54 @@
+"""What the keeper needs from an agent's two-way protocol."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from hermes_codex.channels.requests import Requests
+from hermes_codex.channels.wire import Wire
+from hermes_codex.files import Json
+from hermes_codex.loose import objects_at, text_at
+
+
+class Channel:
+    """One turn with an agent. Its module defines a subclass named `CHANNEL`, and its executor writes the `plan`."""
+
+    def __init__(self, wire: Wire, requests: Requests, plan: Json) -> None:
+        self.wire, self.requests, self.plan = wire, requests, plan
+        self.takes_corrections = False
+
+    def open(self, prompt: str) -> None:
+        raise NotImplementedError
+
+    def take(self, message: Json) -> None:
+        """Act on one message from the agent."""
+        raise NotImplementedError
+
+    def correct(self, correction_id: str, text: str) -> None:
+        """Pass a correction on. Once the agent has it, the channel notes "heard" with that id."""
+        raise NotImplementedError
+
+    def end(self, last_line: Json) -> None:
+        """Record the turn's final event, and let the agent go."""
+        self.takes_corrections = False
+        self.requests.withdraw()
+        self.wire.record(last_line)
+        self.wire.hang_up()
+
+    def ask_each(self, key: object, questions: Sequence[Json], reply: Callable[[list[str]], None]) -> None:
+        """Put the agent's questions one at a time, and `reply` with all of their answers."""
+        answers: list[str] = []
+
+        def keep(is_answered: bool, text: str) -> None:
+            answers.append(text if is_answered else f"(No answer was given. {text} Use your own judgment.)")
+            if len(answers) == len(questions):
+                reply(answers)
+
+        for question in questions:
+            options = ((text_at(one, "label"), text_at(one, "description")) for one in objects_at(question, "options"))
+            choices = [": ".join(filter(None, option)) for option in options]
+            self.requests.add(
+                key, {"kind": "question", "subject": text_at(question, "question"), "choices": choices}, keep
+            )
+        if not questions:
+            reply([])

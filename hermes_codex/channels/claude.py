@@ -1,0 +1,96 @@
+"""One turn on Claude Code's control channel. What it prints is recorded as it is, less the channel's own lines."""
+
+from __future__ import annotations
+
+import json
+
+from hermes_codex.channels.base import Channel
+from hermes_codex.files import Json
+from hermes_codex.loose import number_at, object_at, objects_at, text_at
+
+_KINDS = {"Bash": "command", "PowerShell": "command", "Edit": "patch", "Write": "patch", "NotebookEdit": "patch"}
+
+
+class _ControlChannel(Channel):
+    """The plan has the `folder` in which it works."""
+
+    def open(self, prompt: str) -> None:
+        self._unheard: set[str] = set()
+        self._earlier_results: list[Json] = []
+        self.wire.send(_from_user(prompt))
+
+    def correct(self, correction_id: str, text: str) -> None:
+        self._unheard.add(correction_id)
+        self.wire.send(_from_user(text) | {"uuid": correction_id})
+
+    def take(self, message: Json) -> None:
+        kind = text_at(message, "type")
+        if kind == "control_request":
+            self._take_request(text_at(message, "request_id"), object_at(message, "request"))
+        elif kind == "control_cancel_request":
+            self.requests.withdraw(text_at(message, "request_id"))
+        elif kind == "stream_event":
+            is_its_own = not message.get("parent_tool_use_id")
+            self.wire.add_piece("draft", "", text_at(message, "event", "delta", "text") * is_its_own)
+        elif message.get("isReplay"):
+            self.takes_corrections = True  # the first is the prompt, with which an earlier one would be merged
+            if (heard := text_at(message, "uuid")) in self._unheard:
+                self._unheard.remove(heard)
+                self.wire.note("heard", id=heard)
+        elif kind == "result":
+            self._take_result(message)
+        elif kind not in ("control_response", "command_lifecycle"):
+            self.wire.record(message)
+
+    def _take_result(self, result: Json) -> None:
+        """A correction that came during the last model call gets a turn of its own, whose result is the answer."""
+        self._earlier_results.append(result)
+        if not self._unheard:
+            results = self._earlier_results
+            counts = (name for name, value in object_at(result, "usage").items() if isinstance(value, int))
+            usage = {name: sum(number_at(one, "usage", name) for one in results) for name in counts}
+            denials = [denial for one in results for denial in objects_at(one, "permission_denials")]
+            self.end(result | {"usage": usage, "permission_denials": denials})
+
+    def _take_request(self, key: str, request: Json) -> None:
+        tool, given = text_at(request, "tool_name"), object_at(request, "input")
+
+        def respond(**response: object) -> None:
+            self.wire.send({"type": "control_response", "response": {"request_id": key, **response}})
+
+        def allow(**more: object) -> None:
+            respond(subtype="success", response={"behavior": "allow", "updatedInput": given | more})
+
+        def reply(is_granted: bool, reason: str) -> None:
+            if is_granted:
+                allow()
+            else:
+                denial = {"behavior": "deny", "message": f"Your request was denied. {reason}".strip()}
+                respond(subtype="success", response=denial)
+
+        if request.get("subtype") != "can_use_tool":
+            respond(subtype="error", error="This client cannot answer that.")
+        elif tool == "AskUserQuestion":
+            questions = objects_at(given, "questions")
+            texts = [text_at(question, "question") for question in questions]
+            self.ask_each(key, questions, lambda answers: allow(answers=dict(zip(texts, answers, strict=True))))
+        else:
+            self.requests.add(key, _shown(tool, given) | {"folder": self.plan["folder"]}, reply)
+
+
+CHANNEL = _ControlChannel
+
+
+def _from_user(text: str) -> Json:
+    return {"type": "user", "message": {"role": "user", "content": text}}
+
+
+def _shown(tool: str, given: Json) -> Json:
+    kind = _KINDS.get(tool, "tool")
+    whole = f"{tool} {json.dumps(given, indent=1, ensure_ascii=False)}"
+    return {
+        "kind": kind,
+        "subject": text_at(given, "command") if kind == "command" else whole,
+        "reason": text_at(given, "description"),
+        "allows": "it is done once, with your own rights, since Claude Code has no sandbox",
+    }

@@ -1,0 +1,66 @@
+"""Reads the requests of `codex app-server`. No reply here is one that Codex would remember, or save as a rule."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+
+from hermes_codex.files import Json
+from hermes_codex.loose import object_at, text_at
+
+_ONCE = ({"decision": "accept"}, {"decision": "decline"})
+
+
+def read(method: str, params: Json, patches: Mapping[str, list[Json]], folder: str) -> tuple[Json, Json, Json] | None:
+    """The request as a person sees it, the reply that grants it and the one that denies it. None for no approval."""
+    about = {"folder": text_at(params, "cwd") or folder, "reason": text_at(params, "reason")}
+    if method == "item/commandExecution/requestApproval":
+        return about | _command(params), *_ONCE
+    if method == "item/fileChange/requestApproval" and (changes := patches.get(text_at(params, "itemId"))):
+        root = text_at(params, "grantRoot")
+        allows = "these edits are made, outside the sandbox" + f", and any more under {root} in this run" * bool(root)
+        return about | {"kind": "patch", "subject": "\n".join(map(_change, changes)), "allows": allows}, *_ONCE
+    if method == "item/permissions/requestApproval":
+        wanted, allows = object_at(params, "permissions"), "every command has these permissions until the turn ends"
+        request = about | {"kind": "permissions", "subject": _shown(wanted), "allows": allows}
+        return request, {"permissions": wanted, "scope": "turn"}, {"permissions": {}, "scope": "turn"}
+    if method == "mcpServer/elicitation/request" and text_at(params, "_meta", "codex_approval_kind"):
+        subject = f"{text_at(params, 'message')}\n{_shown(object_at(params, '_meta', 'tool_params'))}"
+        request = about | {"kind": "tool", "subject": subject, "allows": "the tool is called once, with no sandbox"}
+        return request, {"action": "accept", "content": {}}, {"action": "decline"}
+    return None
+
+
+def verdict_in(params: Json) -> Json:
+    """The decision of Codex's own reviewer, with the fields of `core.asking.Decision`."""
+    action, review = object_at(params, "action"), object_at(params, "review")
+    risk = text_at(review, "riskLevel")
+    return {
+        "id": text_at(params, "reviewId")[:8],
+        "kind": "command" if "command" in action else "tool",
+        "subject": text_at(action, "command") or json.dumps(action, ensure_ascii=False),
+        "verdict": "approved" if review.get("status") == "approved" else "denied",
+        "by": "Codex's reviewer" + f", which rated the risk {risk}" * bool(risk),
+        "text": text_at(review, "rationale"),
+    }
+
+
+def _command(params: Json) -> Json:
+    subject, host = text_at(params, "command"), text_at(params, "networkApprovalContext", "host")
+    allows = "it runs once, outside the sandbox: it can write wherever you can, and use the network"
+    if host:
+        subject, allows = subject or f"a connection to {host}", f"the command may connect to {host}"
+    elif params.get("kind") == "writeStdin":
+        allows = "this is typed into a command that is running, perhaps outside the sandbox"
+    return {"kind": "command", "subject": subject, "allows": allows}
+
+
+def _change(change: Json) -> str:
+    moved_to = text_at(change, "kind", "move_path")
+    heading = f"{text_at(change, 'kind', 'type')} {text_at(change, 'path')}" + f" -> {moved_to}" * bool(moved_to)
+    lines = text_at(change, "diff").removesuffix("\n").split("\n")
+    return "\n".join([heading, *(f"    {line}" for line in lines)])  # so that no line can pass for a heading
+
+
+def _shown(value: Json) -> str:
+    return json.dumps(value, indent=1, ensure_ascii=False)

@@ -1,0 +1,60 @@
+"""`steer`, `approve` and `deny`: what a person says to a running task."""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+from hermes_codex.cli import terminal
+from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.core.message import PERSON
+from hermes_codex.errors import Conflict
+from hermes_codex.files import Json
+from hermes_codex.origin import ORIGIN_VARIABLE
+
+
+def steer(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    _add_task(parser)
+    parser.add_argument("text", nargs="+", help="the correction; - reads it from standard input")
+    terminal.examples(parser, '3f2a "Leave the public API as it is"')
+    args = parser.parse_intermixed_args(arguments)
+    bridge, task = _open(args)
+    text = terminal.read_stdin() if args.text == ["-"] else " ".join(args.text)
+    steered = bridge.submit(f"/steer {text}", options={"sender": PERSON}, task_id=task["id"])
+    terminal.say("\n".join(steered["metadata"].get("notices", [])[:1]))
+    terminal.remark(f"`watch {steered['id'][:8]}` follows the task.")
+    return 0
+
+
+def approve(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    _add_task(parser)
+    terminal.examples(parser, "3f2a", "3f2a --request 9c41d07e")
+    return _decide(parser, arguments, "approve")
+
+
+def deny(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    _add_task(parser)
+    parser.add_argument("reason", nargs="*", help="for the agent, which then goes on")
+    terminal.examples(parser, '3f2a "Use the mirror instead"')
+    return _decide(parser, arguments, "deny")
+
+
+def _add_task(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", metavar="ID", help="the task's id, or at least its first four characters")
+
+
+def _decide(parser: argparse.ArgumentParser, arguments: list[str], decision: str) -> int:
+    parser.add_argument("--request", default="", metavar="ID", help="the request that you read; no other is decided")
+    args = parser.parse_intermixed_args(arguments)
+    bridge, task = _open(args)
+    body = {"decision": decision, "request": args.request, "reason": " ".join(getattr(args, "reason", ()))}
+    done = bridge.post("tasks", task["id"], "decision", **body, by="the user, on the command line")
+    terminal.say(done["message"])
+    return 0
+
+
+def _open(args: argparse.Namespace) -> tuple[BridgeClient, Json]:
+    if os.environ.get(ORIGIN_VARIABLE):
+        raise Conflict("A task that the bridge started may not steer or decide for one. Say what you need instead.")
+    bridge = terminal.connect(args)
+    return bridge, bridge.get("tasks", args.task)

@@ -1,0 +1,97 @@
+"""What a running agent asks for, how that was decided, and the words for both."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+
+from hermes_codex.text import clock_time, one_line
+from hermes_codex.version import PROGRAM
+
+NEVER, AUTO, ASK = APPROVAL_MODES = ("never", "auto", "ask")
+QUESTION = "question"
+APPROVED, DENIED, ANSWERED = "approved", "denied", "answered"
+_WANTS = {"command": "run a command", "patch": "edit files", "tool": "use a tool", "permissions": "have permissions"}
+# Letters and marks that show as nothing. Control, format and space characters are known by their category.
+_BLANKS = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Something that a running agent waits for: an approval, or the answer to a question."""
+
+    id: str
+    kind: str  # "command", "patch", "tool", "permissions" or QUESTION
+    subject: str  # the exact command, patch or question
+    folder: str = ""
+    reason: str = ""  # the agent's own
+    allows: str = ""  # what approving it does
+    choices: tuple[str, ...] = ()
+    since: float = 0.0
+    until: float = 0.0  # when it is denied for want of an answer
+
+    def spelled_out(self) -> Request:
+        """The request with nothing in it that could disguise it."""
+        folder, allows = (spell_out(text).replace("\n", "<U+000A>") for text in (self.folder, self.allows))
+        subject, choices = spell_out(self.subject), tuple(map(_flat, self.choices))
+        return replace(self, subject=subject, folder=folder, reason=_flat(self.reason), allows=allows, choices=choices)
+
+    def heading(self, agent: str) -> str:
+        return f"{agent} has a question" if self.kind == QUESTION else f"{agent} asks to {_WANTS[self.kind]}"
+
+    def words(self, agent: str) -> str:
+        """All that a person needs to decide. The agent's lines are marked, so that none can pass for ours."""
+        lines = [f"{self.heading(agent)} (request {self.id}):", *(f"| {line}" for line in self.subject.split("\n"))]
+        facts = {"Folder": self.folder, "Its reason": self.reason, "If approved": self.allows}
+        lines += [f"- {choice}" for choice in self.choices]
+        return "\n".join([*lines, *(f"{name}: {value}" for name, value in facts.items() if value)])
+
+    def advice(self, task_id: str, context_id: str) -> str:
+        """What the task's caller can do about it."""
+        if self.kind == QUESTION:
+            how = f'Send the answer as a plain message on the same context ("{context_id}"), or /deny to give none.'
+        else:
+            how = f"{how_to_approve(task_id, self.id)} To refuse, send /deny REASON on the same context. "
+            how += "Show the person this request, and do not poll or send the task again."
+        return f"{how} If nobody decides by {clock_time(self.until)}, the task goes on without it."
+
+
+@dataclass(frozen=True)
+class Decision:
+    """How one request ended."""
+
+    id: str
+    kind: str
+    subject: str
+    verdict: str  # APPROVED, DENIED, ANSWERED, or "withdrawn" if the agent stopped waiting
+    by: str = ""  # who, and how
+    text: str = ""  # the reason, or the answer
+    seconds: float = 0.0  # for which it stood open
+
+    def shortened(self) -> Decision:
+        return replace(self, subject=_flat(self.subject), text=_flat(self.text), by=_flat(self.by))
+
+    def line(self) -> str:
+        who, why = f" by {self.by}" * bool(self.by), f" ({one_line(self.text, 200)})" * bool(self.text)
+        return f"{self.verdict.capitalize()}{who}: {one_line(self.subject, 200)}{why}"
+
+
+def how_to_approve(task_id: str = "ID", request_id: str = "") -> str:
+    command = f"{PROGRAM} approve {task_id[:8]}" + f" --request {request_id}" * bool(request_id)
+    return f"Only a person can approve: in the chat that asked, on the dashboard, or with `{command}`."
+
+
+def spell_out(text: str) -> str:
+    """`text` with each character that hides, reorders or imitates a space written as <U+202E>."""
+    return "".join(f"<U+{ord(one):04X}>" if _is_hidden(one) else one for one in text)
+
+
+def _is_hidden(character: str) -> bool:
+    return character not in " \t\n" and (unicodedata.category(character)[0] in "CZ" or bool(_BLANKS.match(character)))
+
+
+def _flat(text: str) -> str:
+    return one_line(spell_out(text[:2_000]), 1_000)

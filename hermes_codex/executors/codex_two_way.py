@@ -1,0 +1,60 @@
+"""Plans a turn on a private `codex app-server`, for `channels/codex` to carry out."""
+
+from __future__ import annotations
+
+from hermes_codex.core.asking import ASK, AUTO
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE
+from hermes_codex.executors.base import Invocation, Turn
+from hermes_codex.executors.codex_config import UserConfig
+from hermes_codex.executors.codex_sandbox import Sandbox
+from hermes_codex.files import Json
+
+_KEY_VARIABLE = "CODEX_API_KEY"
+_POLICIES = {READ_ONLY: "readOnly", WORKSPACE_WRITE: "workspaceWrite", FULL_ACCESS: "dangerFullAccess"}
+
+
+def is_wanted(turn: Turn) -> bool:
+    """True if the turn's requests go to anyone. No model may lift a limit, or widen a guest's run."""
+    return turn.approvals == ASK or (turn.approvals == AUTO and not _is_limited(turn))
+
+
+def obstacle(turn: Turn, sandbox: Sandbox, config: UserConfig) -> str:
+    """Why an app-server could not keep this turn's sandbox, or ""."""
+    if config.problem:
+        return "Codex's settings could not be read"
+    if "allowedPermissionProfiles" in config.requirements:
+        return "under an administrator's permission profiles, Codex would mark the workspace as trusted"
+    if sandbox.ignores_rules and _is_limited(turn):
+        return "on this system one of your saved allow rules would then lift the task's limits"
+    return ""
+
+
+def invocation(turn: Turn, sandbox: Sandbox, label: str, images: list[str]) -> Invocation:
+    options, asks = turn.options, turn.approvals == ASK
+    # An unfinished goal would start turns by itself.
+    settings = ["features.goals=false", *["features.default_mode_request_user_input=true"] * asks, *sandbox.overrides]
+    thread: Json = {"cwd": options.workspace, "approvalPolicy": "on-request"}
+    thread |= {"approvalsReviewer": "user" if asks else "auto_review"} | (
+        {"model": options.model} if options.model else {}
+    )
+    plan: Json = {"name": "codex", "images": images, "turn": {"effort": options.effort} if options.effort else {}}
+    if sandbox.profile:
+        settings.append(f"default_permissions='{sandbox.profile}'")
+    else:  # a thread that starts in any other mode makes Codex save the workspace as trusted
+        thread["sandbox"] = READ_ONLY
+        network = {"networkAccess": sandbox.has_network} if options.sandbox == WORKSPACE_WRITE else {}
+        plan["turn"]["sandboxPolicy"] = {"type": _POLICIES[options.sandbox], **network}
+    if turn.environ.get(_KEY_VARIABLE):
+        settings.append("cli_auth_credentials_store='ephemeral'")  # or the login would replace the user's own
+        plan["key_variable"] = _KEY_VARIABLE
+    if earlier := turn.session_id or turn.fork_of:
+        thread |= {"threadId": earlier, "excludeTurns": True}
+    method = "thread/resume" if turn.session_id else "thread/fork" if turn.fork_of else "thread/start"
+    plan |= {"method": method, "thread": thread | ({} if turn.session_id else {"threadSource": label})}
+    notes = ("Commands that your saved Codex rules allow left the sandbox without asking, if it ran any.",)
+    arguments = ["app-server", *(word for setting in settings for word in ("-c", setting))]
+    return Invocation(arguments, notes=notes * sandbox.ignores_rules, channel=plan)
+
+
+def _is_limited(turn: Turn) -> bool:
+    return turn.options.sandbox == READ_ONLY or turn.options.network == "off" or turn.for_guest

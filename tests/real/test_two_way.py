@@ -1,0 +1,231 @@
+"""Approvals, questions, corrections and live output, on each real Codex and on real Claude Code."""
+
+import dataclasses
+import json
+import subprocess
+
+import pytest
+
+from hermes_codex.files import read_lines
+from hermes_codex.locks import is_held
+from tests.support import real_agents
+from tests.support.caller import answer_of, shown_to_hermes, state_of
+from tests.support.waiting import until
+
+CODEXES = {"packaged": real_agents.codex_path, "latest": real_agents.latest_codex_path}
+ASK = ("--approvals", "ask")
+
+
+@dataclasses.dataclass
+class Agent:
+    flags: tuple
+    is_codex: bool
+
+
+@pytest.fixture(params=[*CODEXES, "claude"])
+def agent(request, machine):
+    with real_agents.running_model(machine.root / "model.jsonl") as url:
+        real_agents.make_codex_home(machine.home, url, "[sandbox_workspace_write]\nexclude_slash_tmp = true\n")
+        machine.env |= real_agents.claude_variables(url)
+        machine.outside = machine.root / "outside"
+        machine.outside.mkdir()
+        if request.param == "claude":
+            (machine.home / ".claude").mkdir()
+            (machine.home / ".claude" / "settings.json").write_text('{"permissions": {"allow": ["Bash(sh gate.sh)"]}}')
+            yield Agent(("--agent", "claude", "--claude", real_agents.claude_path()), False)
+        else:
+            yield Agent(("--codex", CODEXES[request.param]()), True)
+
+
+only_codex = pytest.mark.parametrize("agent", CODEXES, indirect=True)
+
+
+def receipt_of(task):
+    return task["metadata"]["receipt"]
+
+
+def verdicts(task):
+    return [(one["verdict"], one["by"]) for one in receipt_of(task)["decisions"]]
+
+
+def last_input(machine):
+    return json.dumps(read_lines(machine.root / "model.jsonl")[-1]["body"])
+
+
+def test_one_command_is_approved_after_a_kill_and_the_next_is_denied(machine, agent):
+    subprocess.run(["git", "init", "-q", machine.workspace], check=True)
+    config, first, second = machine.codex_home / "config.toml", machine.outside / "a", machine.outside / "b"
+    settings, bridge = config.read_text(), machine.bridge_process(*agent.flags, *ASK)
+
+    task = bridge.send(f"@@escalate touch {first}\n@@escalate touch {second}\n@@say done", "job")
+    request = task["metadata"]["request"]
+    assert state_of(task) == "input_required" and not first.exists()
+    assert f"touch {first}" in shown_to_hermes(task) and str(machine.workspace) in shown_to_hermes(task)
+    bridge.kill()
+    bridge = machine.bridge_process(*agent.flags, *ASK)
+    assert machine.run("approve", task["id"][:8]).returncode == 0
+    assert f"touch {second}" in bridge.request(task, after=request)["subject"]
+    assert bridge.decide(task, "approve", request=request["id"]).status == 409
+    done = bridge.send("/deny Not on a Friday", "job")
+
+    assert answer_of(done) == "done" and first.exists() and not second.exists()
+    assert verdicts(done) == [("approved", "the user, on the command line"), ("denied", "Hermes, in a message")]
+    assert receipt_of(done)["blocked"] == [] and receipt_of(done)["commandCount"] == 1
+    assert receipt_of(done)["tokens"]["output"] == 15 and "Not on a Friday" in last_input(machine)
+    assert config.read_text() == settings and not (machine.codex_home / "rules").exists()
+    assert not list(machine.workspace.glob(".claude/*"))
+    assert answer_of(bridge.send("@@recall", "job")) == "recall: done"
+    assert answer_of(bridge.send("/approvals never\n@@recall", "job")) == "recall: done"
+
+
+def test_no_answer_is_a_denial_that_takes_none_of_the_time_limit(machine, agent):
+    bridge = machine.bridge(*agent.flags, *ASK, "--approval-wait", 6, "--codex-timeout", 5.9)
+
+    done = bridge.finished(bridge.submit(f"@@escalate touch {machine.outside}/a\n@@say went on"))
+
+    assert answer_of(done) == "went on" and verdicts(done) == [("denied", "the bridge")]
+    assert not list(machine.outside.iterdir())
+
+
+def test_a_cancel_ends_a_task_that_asks_and_a_command_that_was_approved(machine, agent):
+    bridge, beat = machine.bridge(*agent.flags, *ASK), machine.outside / "beat"
+    (machine.workspace / "beat.sh").write_text(f"touch {beat}; exec sleep 300")
+    asking = bridge.send(f"@@escalate touch {machine.outside}/a", "job")
+    assert state_of(bridge.cancel(asking)) == "canceled" and bridge.decide(asking, "approve").status == 409
+
+    running = bridge.send(f"@@escalate setsid -w flock {machine.outside}/lock sh beat.sh", "job")
+    bridge.decide(running, "approve")
+    until(beat.exists, "the command to start")
+    assert is_held(machine.outside / "lock")
+    assert state_of(bridge.cancel(running)) == "canceled"
+    assert not is_held(machine.outside / "lock") and not (machine.outside / "a").exists()
+
+
+def test_the_caller_answers_a_question(machine, agent):
+    bridge = machine.bridge(*agent.flags, *ASK)
+
+    task = bridge.send("@@ask Which colour?", "job")
+    assert state_of(task) == "input_required" and "| Which colour?\n- Red: Choose Red." in shown_to_hermes(task)
+    done = bridge.send("Blue", "job")
+
+    assert done["id"] == task["id"] and "Blue" in answer_of(done)
+
+
+def test_a_patch_is_shown_whole(machine, agent):
+    bridge, path = machine.bridge(*agent.flags, *ASK), machine.outside / "new.txt"
+
+    task = bridge.send(f"@@write {path} hello\u202e\n@@say done")
+    request = task["metadata"]["request"]
+    assert request["kind"] == "patch" and str(path) in request["subject"] and "hello<U+202E>" in request["subject"]
+    bridge.decide(task, "approve")
+
+    assert answer_of(bridge.finished(task)) == "done" and path.read_text() == "hello\u202e\n"
+
+
+@pytest.mark.parametrize("mode", ["never", "ask"])
+def test_a_correction_reaches_a_command_an_answer_and_a_silence(machine, agent, mode):
+    bridge, runs = machine.bridge(*agent.flags, "--approvals", mode), machine.workspace / "runs"
+    (machine.workspace / "gate.sh").write_text("echo x >> runs; sleep 2")
+
+    def has_drafted(task):
+        return mode == "never" or any(event["kind"] == "draft" for event in bridge.events(task))
+
+    for script, is_there in (
+        ("@@run sh gate.sh\n@@say original", lambda _: runs.exists()),
+        (
+            "@@stream 0.3 " + "original " * 10,
+            lambda task: "original " * 10 in last_input(machine) and has_drafted(task),
+        ),
+        ("@@sleep 3\n@@say original", lambda _: True),
+    ):
+        task = bridge.submit(script, "job")
+        until(lambda: is_there(task))  # noqa: B023
+        reply = bridge.send("/steer Do this instead.\n@@say corrected", "job")
+
+        assert reply["id"] == task["id"] and "has seen your correction" in shown_to_hermes(reply)
+        assert answer_of(bridge.finished(task)) == "corrected"
+    sent = last_input(machine)
+    assert runs.read_text() == "x\n" and sent.count("Do this instead.") == sent.count("This task comes from") == 3
+
+
+@pytest.mark.parametrize("mode", ["never", "ask"])
+def test_a_correction_at_the_very_end_is_delivered_once(machine, agent, mode):
+    bridge, log = machine.bridge(*agent.flags, "--approvals", mode), machine.root / "model.jsonl"
+
+    for number in range(4):
+        task = bridge.submit(f"@@sleep 0.0{3 * number}\n@@say first-{number}", "job")
+        until(lambda: log.exists() and f"first-{number}" in log.read_text())  # noqa: B023
+        reply = bridge.send(f"/steer Note-{number}.\n@@say second", "job")
+        bridge.finished(task)
+        assert answer_of(bridge.finished(reply)) == "second"
+
+    assert [last_input(machine).count(f"Note-{number}.") for number in range(4)] == [1] * 4
+
+
+@only_codex
+def test_output_shows_while_a_command_runs_and_gives_way_to_the_whole(machine, agent):
+    bridge = machine.bridge(*agent.flags, *ASK)
+    task = bridge.submit("@@run until [ -e go ]; do echo tick; sleep 0.1; done\n@@say done")
+
+    until(lambda: any(event["kind"] == "output" and "tick" in event["text"] for event in bridge.events(task)))
+    (machine.workspace / "go").touch()
+
+    assert answer_of(bridge.finished(task)) == "done"
+    assert [event["kind"] for event in bridge.events(task)] == ["prompt", "session", "command", "command", "message"]
+
+
+@only_codex
+def test_the_reviewer_decides_unless_the_task_has_a_limit(machine, agent):
+    bridge = machine.bridge(*agent.flags, "--approvals", "auto")
+
+    allowed = bridge.send(f"@@escalate touch {machine.outside}/a")
+    denied = bridge.send(f"@@escalate touch {machine.outside}/b\n@@verdict deny")
+    for limit in ("/sandbox read-only", "/network off", "/approvals never"):
+        assert verdicts(bridge.send(f"{limit}\n@@escalate touch {machine.outside}/c")) == []
+
+    assert [path.name for path in machine.outside.iterdir()] == ["a"]
+    assert [verdicts(task)[0][0] for task in (allowed, denied)] == ["approved", "denied"]
+    assert "Denied by Codex's reviewer" in shown_to_hermes(denied) and "Blocked" not in shown_to_hermes(denied)
+
+
+@only_codex
+@pytest.mark.parametrize("lines", ["/sandbox read-only", "", "/sandbox danger-full-access", "/network off"])
+def test_the_sandbox_is_the_one_asked_for_and_no_folder_becomes_trusted(machine, agent, lines):
+    subprocess.run(["git", "init", "-q", machine.workspace], check=True)
+    ceiling = "danger-full-access" if lines else "workspace-write"
+    bridge, config = machine.bridge(*agent.flags, *ASK, "--sandbox", ceiling), machine.codex_home / "config.toml"
+    settings = config.read_text()
+
+    first = bridge.send(f"{lines}\n@@run touch inside {machine.outside}/a\n@@say ok".strip(), "job")
+    narrowed = bridge.send("/sandbox read-only\n@@run touch later\n@@say ok", "job")
+
+    assert receipt_of(first)["inForce"]["sandbox"] == first["metadata"]["sandbox"]
+    assert receipt_of(first)["inForce"]["network"] == ("full" in lines)
+    assert (machine.workspace / "inside").exists() == ("read-only" not in lines)
+    assert (machine.outside / "a").exists() == (lines in ("/sandbox danger-full-access", "/network off"))
+    assert receipt_of(narrowed)["blocked"] and not (machine.workspace / "later").exists()
+    assert config.read_text() == settings
+
+
+@only_codex
+def test_an_approved_command_cannot_read_the_token(machine, agent):
+    bridge = machine.bridge(*agent.flags, *ASK)
+    task = bridge.send(f"@@escalate cat {machine.state.token_file}; echo ran")
+
+    bridge.decide(task, "approve")
+
+    assert "ran" in (answer := answer_of(bridge.finished(task))) and bridge.token not in answer
+
+
+@only_codex
+def test_a_two_way_run_outlasts_a_limit_and_a_lost_thread_and_names_a_failure(machine, agent):
+    bridge = machine.bridge(*agent.flags, *ASK)
+
+    limited = bridge.finished(bridge.submit("@@limit 2", "job"))
+    for transcript in machine.codex_home.glob("sessions/*/*/*/*.jsonl"):
+        transcript.unlink()
+    replaced, wrong = bridge.send("@@say anew", "job"), bridge.send("/model no-such-model\nhi", "job")
+
+    assert answer_of(limited) == "ok" and "paused" in receipt_of(limited)["summary"]
+    assert answer_of(replaced) == "anew" and replaced["metadata"]["resumedFromNew"]
+    assert wrong["metadata"]["reason"] == "model_unavailable"
