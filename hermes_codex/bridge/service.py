@@ -198,8 +198,8 @@ class Service:
 
     def _as_answer(self, alias: str, message: Message) -> Ticket | None:
         """The running task of the message's context, if the message answers its question or did so before."""
-        places = self._contexts.generations_of(message.owner, message.context_id)[:1]
-        for task in self._ledger.unfinished(conversation_key(message.owner, *places))[:1]:
+        context_id = self._contexts.generations_of(message.owner, message.context_id)[0]
+        for task in self._ledger.unfinished(conversation_key(message.owner, context_id))[:1]:
             ticket = self._ledger.ticket(task.id)
             if message.message_id and message.message_id in task.replies:
                 return ticket

@@ -80,8 +80,13 @@ class _AppServer(Channel):
         self._call(self.plan["method"], self.plan["thread"], self._start_turn)
 
     def _start_turn(self, opened: Json) -> None:
-        if opened.get("approvalsReviewer") != self.plan["thread"]["approvalsReviewer"]:
-            self.wire.complain("Codex's config.toml, or its administrator, chose another reviewer than --approvals.")
+        wanted = self.plan["thread"]
+        is_confined = text_at(wanted, "config", "default_permissions") in (
+            "",
+            text_at(opened, "activePermissionProfile", "id"),
+        )
+        if not is_confined or opened.get("approvalsReviewer") != wanted["approvalsReviewer"]:
+            self.wire.complain("Codex's config.toml or its administrator overrode this run's sandbox or its reviewer.")
             return
         self._thread = text_at(opened, "thread", "id")
         self.wire.record({"type": "thread.started", "thread_id": self._thread})
@@ -100,7 +105,7 @@ class _AppServer(Channel):
 
         if method == "item/tool/requestUserInput":
             self._take_questions(key, objects_at(params, "questions"), respond)
-        elif asked := codex_requests.read(method, params, self._patches, self.plan["thread"]["cwd"]):
+        elif asked := codex_requests.read(method, params, self._patches, self.plan["folder"]):
             request, granted, refused = asked
 
             def reply(is_granted: bool, reason: str) -> None:

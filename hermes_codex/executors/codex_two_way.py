@@ -33,14 +33,15 @@ def invocation(turn: Turn, sandbox: Sandbox, label: str, images: list[str]) -> I
     options, asks = turn.options, turn.approvals == ASK
     # An unfinished goal would start turns by itself.
     settings = ["features.goals=false", *["features.default_mode_request_user_input=true"] * asks, *sandbox.overrides]
-    thread: Json = {"cwd": options.workspace, "approvalPolicy": "on-request"}
-    thread |= {"approvalsReviewer": "user" if asks else "auto_review"} | (
-        {"model": options.model} if options.model else {}
-    )
-    plan: Json = {"name": "codex", "images": images, "turn": {"effort": options.effort} if options.effort else {}}
+    thread: Json = {"approvalPolicy": "on-request", "approvalsReviewer": "user" if asks else "auto_review"}
+    thread |= {"model": options.model} if options.model else {}
+    plan: Json = {"name": "codex", "folder": options.workspace, "images": images}
+    plan["turn"] = {"effort": options.effort} if options.effort else {}
+    # A new thread names no `cwd`, and takes that of the process. Codex would save a named one as trusted.
     if sandbox.profile:
         settings.append(f"default_permissions='{sandbox.profile}'")
-    else:  # a thread that starts in any other mode makes Codex save the workspace as trusted
+        thread["config"] = {"default_permissions": sandbox.profile}  # or a resumed thread keeps its last sandbox
+    else:
         thread["sandbox"] = READ_ONLY
         network = {"networkAccess": sandbox.has_network} if options.sandbox == WORKSPACE_WRITE else {}
         plan["turn"]["sandboxPolicy"] = {"type": _POLICIES[options.sandbox], **network}
@@ -48,7 +49,7 @@ def invocation(turn: Turn, sandbox: Sandbox, label: str, images: list[str]) -> I
         settings.append("cli_auth_credentials_store='ephemeral'")  # or the login would replace the user's own
         plan["key_variable"] = _KEY_VARIABLE
     if earlier := turn.session_id or turn.fork_of:
-        thread |= {"threadId": earlier, "excludeTurns": True}
+        thread |= {"threadId": earlier, "cwd": options.workspace, "excludeTurns": True}
     method = "thread/resume" if turn.session_id else "thread/fork" if turn.fork_of else "thread/start"
     plan |= {"method": method, "thread": thread | ({} if turn.session_id else {"threadSource": label})}
     notes = ("Commands that your saved Codex rules allow left the sandbox without asking, if it ran any.",)

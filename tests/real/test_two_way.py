@@ -136,7 +136,7 @@ def test_a_correction_reaches_a_command_an_answer_and_a_silence(machine, agent, 
             "@@stream 0.3 " + "original " * 10,
             lambda task: "original " * 10 in last_input(machine) and has_drafted(task),
         ),
-        ("@@sleep 3\n@@say original", lambda _: True),
+        ("@@sleep 3\n@@say original", lambda task: state_of(bridge.task(task)) == "working"),
     ):
         task = bridge.submit(script, "job")
         until(lambda: is_there(task))  # noqa: B023
@@ -171,7 +171,9 @@ def test_output_shows_while_a_command_runs_and_gives_way_to_the_whole(machine, a
     (machine.workspace / "go").touch()
 
     assert answer_of(bridge.finished(task)) == "done"
-    assert [event["kind"] for event in bridge.events(task)] == ["prompt", "session", "command", "command", "message"]
+    assert [event["kind"] for event in bridge.events(task)] == ["prompt", "session", "command", "command", "message"], (
+        bridge.events(task)
+    )
 
 
 @only_codex
