@@ -87,6 +87,8 @@ class Steering:
                 "A correction is only text: it cannot change a task's options or attach a file. Nothing was done. "
                 "Send it without those, or /cancel the task and send a new one."
             )
+        if task.is_review:
+            raise InvalidParams("A review cannot be corrected. Nothing was done. /cancel it, and send /review FOCUS.")
         if len(task.corrections) >= _MAX_CORRECTIONS:
             raise InvalidParams(f"A task takes {_MAX_CORRECTIONS} corrections. Send this as a message of its own.")
 
@@ -100,7 +102,7 @@ class Steering:
         task = replace(task, blocking=ended.blocking, inbox=ended.inbox, options=ended.options, one_off=True)
         if task.inbox:
             self._ledger.inboxes.of(task).add(task.id)
-        self._ledger.put(replace(task, corrections=tuple(others), follows=ended.id))
+        self._ledger.put(replace(task, corrections=tuple(others), follows=ended.id, isolated=ended.isolated))
 
 
 def with_account(task: Task, text: str) -> Task:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 T = TypeVar("T")
+_MAX_SET_ASIDE = 10  # isolated runs that ask and so free their slots; each still has its agent in memory
 
 
 @dataclass(frozen=True)
@@ -17,11 +18,14 @@ class Occupant:
     holds_slot: bool = True
     waits_on_hermes: bool = False
     isolated: bool = False  # its slot is one of those for private copies
+    asks: bool = False  # its agent waits for a person
 
 
 def free_slots(occupants: Collection[Occupant], slots: int, *, isolated: bool = False) -> int:
     """How many of one kind's `slots` are free."""
-    return slots - sum(occupant.holds_slot and occupant.isolated == isolated for occupant in occupants)
+    holders = [occupant for occupant in occupants if occupant.holds_slot and occupant.isolated == isolated]
+    # A run in place keeps its slot while it asks, since it is in the middle of its work on a shared folder.
+    return slots - len(holders) + min(sum(isolated and occupant.asks for occupant in holders), _MAX_SET_ASIDE)
 
 
 def startable(

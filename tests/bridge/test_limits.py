@@ -101,7 +101,7 @@ def test_every_option_is_on_every_surface(machine):
     (machine.workspace / "sub").mkdir()
     bridge = machine.bridge("--allow-network")
     values = {"workspace": str(machine.workspace / "sub"), "sandbox": "read-only", "model": "m", "agent": "codex"}
-    values |= {"network": "on", "effort": "low", "isolate": "off"}
+    values |= {"network": "on", "effort": "low", "isolate": "off", "approvals": "never"}
     tasks = [
         bridge.send("".join(f"/{name} {value}\n" for name, value in values.items()) + "x"),
         bridge.send("x", metadata=values),

@@ -25,7 +25,7 @@ from tests.support.mcp_process import McpProcess, ToolResult
 from tests.support.on_demand import ASK_CODEX_SERVER, startable_bridge
 from tests.support.waiting import PATIENCE, until
 
-TOOLS = ["ask_codex", "wait_for_codex", "get_messages", "cancel_codex", "peers"]
+TOOLS = ["ask_codex", "wait_for_codex", "get_messages", "cancel_codex", "steer_codex", "peers"]
 NOTHING = "No finished answer is waiting."
 
 

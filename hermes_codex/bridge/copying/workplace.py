@@ -46,7 +46,7 @@ class Workplace:
         return replace(turn, options=replace(turn.options, workspace=self.folder), in_copy=in_copy)
 
     def redirected(self, task: Task) -> Task:
-        """The task with the copy's path wherever its prompt has the checkout's."""
+        """The task with the copy's path wherever its prompt or a correction has the checkout's."""
         if not self.folder:
             return task
         checkout, home = Path(self.checkout), Path.home()
@@ -54,4 +54,5 @@ class Workplace:
         # The copy's own path comes first, since it may lie inside the checkout.
         patterns = [path_pattern(path) for path in (Path(self.root), checkout, *short)]
         either = re.compile(rf"(?:{'|'.join(one.pattern for one in patterns)})(?!\.\w)", patterns[0].flags)
-        return replace(task, prompt=either.sub(lambda _: self.root, task.prompt))
+        corrections = tuple(replace(one, text=either.sub(lambda _: self.root, one.text)) for one in task.corrections)
+        return replace(task, prompt=either.sub(lambda _: self.root, task.prompt), corrections=corrections)

@@ -151,7 +151,8 @@ class Dispatcher:
     def in_the_way_of(self, queued: Task) -> list[Task]:
         """The running tasks that keep a queued one from starting: its conversation's, or else those with a slot."""
         running = [task for task in self._ledger.running() if task.direction is Direction.OUTBOUND]
-        return [task for task in running if task.conversation == queued.conversation] or running
+        own = [task for task in running if task.conversation == queued.conversation]
+        return own or [task for task in running if task.isolated == queued.isolated]
 
     def catch_up(self) -> None:
         """Read every run's newest output now."""

@@ -115,6 +115,7 @@ class Run:
             self._has_slot and not self.is_final,
             self._watcher.waits_on_hermes,
             self.task.isolated,
+            asks=bool(self._ticket.task.request),
         )
 
     def pause(self) -> Wait | None:

@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.exchanges import Exchanges
 from hermes_codex.core import briefing
@@ -129,7 +130,7 @@ class Watcher:
 
     def correct(self) -> None:
         """Hand the newest attempt every correction that was not in its prompt, or in an earlier attempt."""
-        reading, task = self.readings[-1], self._ticket.task
+        reading, task = self.readings[-1], Workplace.of(self.folder).redirected(self._ticket.task)
         first = reading.attempt.spec.corrections_before
         texts = [{"id": one.id, "text": briefing.correction(task, one)} for one in task.corrections[first:]]
         reading.attempt.correct(texts)
