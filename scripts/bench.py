@@ -14,12 +14,14 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.benchmarks import dashboard, mcp, memory, queue, receipt, scale, tasks
+from scripts.benchmarks import copies, dashboard, mcp, memory, queue, receipt, scale, tasks
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--codex", metavar="PATH", type=os.path.abspath, help="a real Codex, for the first three parts")
+    parser.add_argument(
+        "--codex", metavar="PATH", type=os.path.abspath, help="a real Codex, for the parts that run tasks on one"
+    )
     parser.add_argument("--peer", metavar="PATH", type=os.path.abspath, help="codex-a2a, to put beside us in `task`")
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     args = parser.parse_args()
@@ -34,12 +36,14 @@ def main() -> None:
         "queue": queue.measure,
         "dashboard": dashboard.measure,
         "receipt": receipt.measure,
+        "copies": copies.measure,
+        "isolated": lambda: copies.measure_side_by_side(args.codex),
     }
     chosen = args.parts or list(parts)
     if unknown := set(chosen) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(parts)}")
-    if {"task", "repository", "linger"} & set(chosen) and not args.codex:
-        parser.error("`task`, `repository` and `linger` need --codex PATH")
+    if {"task", "repository", "linger", "isolated"} & set(chosen) and not args.codex:
+        parser.error("`task`, `repository`, `linger` and `isolated` need --codex PATH")
     for name in chosen:
         print(f"{name} (load {os.getloadavg()[0]:.1f})", flush=True)
         for figure, value in parts[name]().items():

@@ -146,6 +146,8 @@ def _print_status(found: Json) -> None:
         "Sandbox": found["sandbox"] + "; /network on is allowed" * found.get("allow_network", False),
         "Codex adds": " and ".join(found.get("sandbox_added", ())),
         "Tasks": f"{found['running']} running (of {found['max_concurrent']}), {found['queued']} queued",
+        "Copies": f"{found.get('max_isolated', 0)} more may run in private copies"
+        + ", the default" * found.get("isolate", False),
         "State": found["state_dir"],
         "Damaged": ", ".join(found["damaged_files"]),
     }

@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hermes_codex.changes.limits import PROBLEMS
-from hermes_codex.changes.measure import measure_changes
 from hermes_codex.copies import (
     _committing,
     _diffing,
@@ -29,6 +28,7 @@ from hermes_codex.copies._blobs import Blobs
 from hermes_codex.copies._bounds import Bounds
 from hermes_codex.copies._folder import places_in, remove, size_of
 from hermes_codex.copies._holdings import BLOBS, SAVED, WORK, Holdings
+from hermes_codex.copies._in_place import Span
 from hermes_codex.copies._origin import Origin
 from hermes_codex.copies._record import RECORD
 from hermes_codex.copies._results import Listed, Outcome, Place
@@ -80,33 +80,24 @@ class Copies:
         with self._holdings(key, "make the private copy", create=True) as holdings:
             return _opening.open_copy(holdings, workspace.resolve(), [*hidden, self._folder], sandboxed, refresh)
 
-    def record(
-        self,
-        key: str,
-        task: str,
-        workspace: Path,
-        scratch: Path,
-        hints: Sequence[str] = (),
-        *,
-        hidden: Iterable[Path] = (),
-    ) -> Changes:
-        """`measure_changes` for a task that ran in place, which also saves the changes for diff, undo and commit.
+    def span(self, key: str, workspace: Path, hidden: Iterable[Path] = ()) -> Span:
+        """A witness for `measure_changes`, which gathers what a task changed in place. Hand it to `save` afterwards.
 
-        Call it at the end of each span, after a `record_before` at its start; spans with the same `task` add up. It
-        never raises, starts no process of its own, and writes nothing if nothing changed. `hidden` paths, such as a
-        state directory inside the workspace, are never saved, and so never undone.
+        `hidden` paths, such as a state directory inside the workspace, are never saved, and so never undone.
         """
-        home = self._home(key)
-        with self._lock(home):
-            span = _in_place.Span(Blobs(home / BLOBS), places_in(workspace.resolve(), [*hidden, self._folder]))
-            changes = measure_changes(workspace, scratch, hints, span)
-            if _in_place.is_worth_saving(span, changes):
-                try:
-                    with self._holdings(key, "save what a task changed", create=True) as holdings:
-                        _in_place.save(holdings, task, workspace.resolve(), span, changes)
-                except BridgeError as error:
-                    log.warning("Task %s cannot be undone. %s", task, error)
-        return changes
+        return Span(Blobs(self._home(key) / BLOBS), places_in(workspace.resolve(), [*hidden, self._folder]))
+
+    def save(self, key: str, task: str, workspace: Path, span: Span, changes: Changes) -> None:
+        """Save one stretch of a task's work for diff, undo and commit. Those with the same `task` add up.
+
+        It never raises, starts no process, and writes nothing if nothing changed.
+        """
+        if _in_place.is_worth_saving(span, changes):
+            try:
+                with self._holdings(key, "save what a task changed", create=True) as holdings:
+                    _in_place.save(holdings, task, workspace.resolve(), span, changes)
+            except BridgeError as error:
+                log.warning("Task %s cannot be undone. %s", task, error)
 
     def checkouts(self, key: str) -> list[Path]:
         """The person's folders that this conversation's verbs may read or write."""

@@ -53,6 +53,7 @@ def peers(status: Json, uncollected: int) -> str:
     lines = [
         f"Bridge: up for {duration(status['uptime_seconds'])} at {status['url']}, version {status['version']}",
         f"Queue: {status['running']} running (of {status['max_concurrent']} at once), {status['queued']} queued",
+        f"Private copies: {status.get('max_isolated', 0)} more at once" + ", by default" * status.get("isolate", False),
         *(_agent_line(agent, found, status["agent"]) for agent, found in status["agents"].items()),
         f"Workspaces, the default first: {', '.join(status['allowed_workspaces'])}",
         f"Sandbox, the default and the limit: {status['sandbox']}",

@@ -1,27 +1,24 @@
-"""What a private copy, a keep and an undo cost, against `git worktree add`, and what saving a task adds to its receipt.
-
-Run it with: python scripts/benchmarks/copies.py
-"""
+"""What a private copy, a keep and an undo cost, and how well isolated jobs run side by side."""
 
 from __future__ import annotations
 
-import json
+import itertools
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-
-if __name__ == "__main__":
-    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from hermes_codex.changes.measure import measure_changes, record_before
 from hermes_codex.copies import Bounds, Copies, Outcome
 from hermes_codex.core.changes import Changes
 from scripts.benchmarks import timing
 from scripts.benchmarks.receipt import EDIT, EDITS, _git, _write_aged, build_repository
+from tests.support import real_agents
+from tests.support.caller import shown_to_hermes
+from tests.support.machine import Machine
 
 FILE_BYTES = 2_000
 
@@ -72,7 +69,9 @@ def measure_saving(files: int = 500, rounds: int = 41) -> dict[str, float]:
             return seconds
 
         def saving(workspace: Path, scratch: Path) -> Changes:
-            return copies.record("job", os.urandom(4).hex(), workspace, scratch)
+            changes = measure_changes(workspace, scratch, (), span := copies.span("job", workspace))
+            copies.save("job", os.urandom(4).hex(), workspace, span, changes)
+            return changes
 
         figures = {}
         for label, edits in (("unchanged", 0), ("edited", EDITS)):
@@ -81,6 +80,32 @@ def measure_saving(files: int = 500, rounds: int = 41) -> dict[str, float]:
             added = timing.milliseconds(samples, "with") - timing.milliseconds(samples, "without")
             figures[f"saving_{label}_adds_ms"] = round(added, 1)
     return figures
+
+
+def measure_side_by_side(codex: str, files: int = 500, job_seconds: int = 6, rounds: int = 5) -> dict[str, float]:
+    """Three isolated jobs at once against one, on real Codex. Each is a new conversation, so it makes a copy."""
+    with tempfile.TemporaryDirectory() as folder, real_agents.running_model() as url, Machine(folder) as machine:
+        real_agents.make_codex_home(machine.home, url)
+        build_repository(machine.workspace, files)
+        bridge, numbers = machine.bridge_process("--codex", codex), itertools.count()
+
+        def job(isolate: str) -> None:
+            name = f"job-{next(numbers)}"
+            task = bridge.send(f"/isolate {isolate}\n@@run sleep {job_seconds}; echo x > {name}\n@@say done", name)
+            if f"1 file changed:\n- added {name}" not in shown_to_hermes(task):
+                raise RuntimeError(f"the job did not make its one file: {task}")
+
+        def at_once(*jobs: str) -> float:
+            with ThreadPoolExecutor(len(jobs)) as pool:
+                return timing.seconds(lambda: list(pool.map(job, jobs)))
+
+        kinds = {"in_place": ["off"], "one": ["on"], "three": ["on"] * 3}
+        samples = timing.interleave({name: partial(at_once, *jobs) for name, jobs in kinds.items()}, rounds, 0.2)
+    return {
+        "one_ms": timing.milliseconds(samples, "one"),
+        "three_ratio": timing.ratio(samples, "three", "one"),
+        "three_against_one_in_place_ratio": timing.ratio(samples, "three", "in_place"),
+    }
 
 
 def _build(repository: Path, files: int) -> list[Path]:
@@ -102,7 +127,3 @@ def _append(path: Path, content: bytes) -> None:
 def _expect_all(verb: Callable[[str, Bounds], Outcome], bounds: Bounds) -> None:
     if (outcome := verb("job", bounds)).changes.total != EDITS + 1:
         raise RuntimeError(f"expected {EDITS + 1} changes, but got {outcome}")
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))

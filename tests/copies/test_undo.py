@@ -45,7 +45,7 @@ def test_what_changed_in_a_pause_is_left_out_and_a_span_measured_twice_counts_on
     with job.task("paused"):
         work.write("a", "second span")
         work.write("b", "second span")
-    job.copies.record("job", "paused", work.root, work.scratch)
+    job.save("paused")
 
     assert kinds(job.undo()) == {"a": "deleted", "b": "deleted"} and texts(work) == {"mine": "in the pause"}
 

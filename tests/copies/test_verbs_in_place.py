@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from hermes_codex.a2a.audience import GUEST_HEADER
 from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import address_of, key_of
+from hermes_codex.copies import _journal
 from tests.support.caller import answer_of, envelope, hermes_message, shown_to_hermes, state_of
 from tests.support.waiting import until
 
@@ -118,3 +119,16 @@ def test_generations_share_a_copy_and_other_contexts_do_not():
     assert key_of("", "shop") == key_of("", "ctx-shop#07") != key_of("guest", "shop")
     keys = {key_of("", context) for context in ("ctx-a", "ctx-ctx-a#02", "a")}
     assert len(keys) == 3 and {key_of(*address_of(key)) for key in keys} == keys
+
+
+def test_a_change_that_a_crash_interrupted_is_dealt_with_before_any_run_starts(machine, bridge, monkeypatch):
+    bridge.send("@@write a.txt x\n@@write b.txt y", "job")
+    with monkeypatch.context() as patch:  # the files are gone, and nothing has recorded or reversed that
+        patch.setattr(_journal, "_put_in_place", lambda _: 1 / 0)
+        patch.setattr(_journal, "recover", lambda _: "")
+        bridge.refusal("/undo", "job")
+    assert "a.txt" not in names(machine)
+    bridge.stop()
+
+    machine.bridge()
+    assert names(machine) == ["a.txt", "b.txt"]

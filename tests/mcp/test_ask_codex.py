@@ -254,3 +254,10 @@ def test_neither_a_run_nor_anyone_after_stop_starts_a_bridge(machine, use, tool)
         with pytest.raises(BridgeError, match="hermes-codex-bridge start"):
             use(tool, **arguments)
         assert not machine.state.log_file.exists()
+
+
+def test_a_verb_on_the_changes_acts_on_the_context_that_it_names(machine, bridge, use):
+    use("ask_codex", text="@@write a.txt x", context_id="job")
+
+    assert "- deleted a.txt" in use("ask_codex", text="/undo", context_id="job").text
+    assert list(machine.workspace.iterdir()) == [] and len(machine.starts()) == 1

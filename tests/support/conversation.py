@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import time
 
+from hermes_codex.changes.measure import measure_changes
 from hermes_codex.copies import Bounds, Copies, _verbs
 
 DAY = 24 * 3600
@@ -26,7 +27,12 @@ class Conversation:
         work, name = self.workspace, name or f"task {next(self._tasks)}"
         work.begin()
         yield work
-        self.copies.record(self.key, name, work.root, work.scratch, **options)
+        self.save(name, **options)
+
+    def save(self, name, **options):
+        work = self.workspace
+        span = self.copies.span(self.key, work.root, **options)
+        self.copies.save(self.key, name, work.root, span, measure_changes(work.root, work.scratch, (), span))
 
     def diff(self, isolated=True, **options):
         return self.copies.diff(self.key, isolated=isolated, **options)

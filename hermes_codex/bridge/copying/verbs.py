@@ -13,6 +13,7 @@ from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import key_of
+from hermes_codex.bridge.copying.workplaces import may_commit
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.running.run import GRACE, LINGER, Run
@@ -49,7 +50,7 @@ class ChangeVerbs:
         key, copies = key_of(message.owner, message.context_id), self._custody.copies
         if verb == "diff":
             return self._diff(key, message, argument)
-        if verb == "commit" and by != OPERATOR and self._policy.defaults.sandbox != FULL_ACCESS:
+        if verb == "commit" and not may_commit(self._policy, by):
             raise InvalidParams("Only the operator can send /commit, since your runs may not write in .git.")
         request, folders = task_id_for(message), copies.checkouts(key)
         bounds = self._bounds(message, folders)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hermes_codex.copies import Outcome
 
 COPY_LEFT_ASIDE = "This ran in place. The conversation's private copy still has changes to /keep or /discard."
+_COMMIT = ", /commit MESSAGE"
 _FINDINGS, _FINDINGS_TOLD = "A review of the changes said: ", 4_000
 
 
@@ -60,17 +61,18 @@ def review_prompt(task: Task, focus: str, changes: Changes) -> str:
     return "\n\n".join(filter(None, [*parts, changes.diff]))
 
 
-def next_for_copy(unkept: int) -> str:
+def next_for_copy(unkept: int, *, can_commit: bool) -> str:
     if not unkept:
         return "It ran in a private copy, which has nothing to keep."
     return (
         f"It ran in a private copy, with {count(unkept, 'changed file')} not yet in the checkout. "
-        "Next: /diff, /review, /keep, /commit MESSAGE or /discard."
+        f"Next: /diff, /review, /keep{_COMMIT * can_commit} or /discard."
     )
 
 
-def next_in_place(changes: Changes) -> str:
-    return f"Next: /diff, /review{', /commit MESSAGE' * (changes.method == 'git')} or /undo." * bool(changes.total)
+def next_in_place(changes: Changes, *, can_commit: bool) -> str:
+    commit = _COMMIT * (can_commit and changes.method == "git")
+    return f"Next: /diff, /review{commit} or /undo." * bool(changes.total)
 
 
 def reply(verb: str, outcome: Outcome) -> str:

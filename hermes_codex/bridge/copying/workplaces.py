@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import shutil
 from collections.abc import Collection
 from dataclasses import replace
@@ -14,10 +15,11 @@ from hermes_codex.bridge.copying.custody import Custody, key_of
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.changes._joining import joined
 from hermes_codex.changes.measure import measure_changes, record_before
+from hermes_codex.changes.report import Findings
 from hermes_codex.core import records
 from hermes_codex.core.changes import Changes
-from hermes_codex.core.options import FULL_ACCESS, READ_ONLY
-from hermes_codex.core.task import Task
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Policy
+from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.core.verbs import VERBS
 from hermes_codex.core.waiting import Failure, RunState
 from hermes_codex.errors import BridgeError, InvalidParams, NotFound
@@ -83,10 +85,11 @@ class Workplaces:
             if not custody.is_empty:
                 news = words.after_review(custody.copies.news(key), report.answer) if task.is_review else []
                 custody.copies.set_news(key, news)
+        can_commit = may_commit(self._settings.policy, task.owner)
         if task.isolated:
             unkept = custody.look_at(key)
-            return changes, words.next_for_copy(len(unkept.unkept) if unkept else 0)
-        return changes, words.next_in_place(changes) if _can_write(task) else ""
+            return changes, words.next_for_copy(len(unkept.unkept) if unkept else 0, can_commit=can_commit)
+        return changes, words.next_in_place(changes, can_commit=can_commit) if _can_write(task) else ""
 
     def _why_no_copy(self, task: Task) -> str:
         try:
@@ -133,13 +136,28 @@ class Workplaces:
         workspace, before, hints = Path(task.options.workspace), run_folder / _BEFORE, sorted(patched)
         if task.isolated or not _can_write(task):  # what changes under a read-only run is somebody else's work
             return measure_changes(Path(Workplace.of(run_folder).folder or workspace), before, hints)
-        key, hidden = key_of(task.owner, task.context_id), self._hidden(task)
-        return self.custody.copies.record(key, task.id, workspace, before, hints, hidden=hidden)
+        key = key_of(task.owner, task.context_id)
+        # Made only when there is something to save, so that a bridge which answers questions stays small.
+        span = functools.cache(lambda: self.custody.copies.span(key, workspace, self._hidden(task)))
+
+        def witness(findings: Findings, started_ns: int) -> None:
+            if findings.differences or findings.origin == "left":
+                span()(findings, started_ns)
+
+        changes = measure_changes(workspace, before, hints, witness)
+        if span.cache_info().currsize or changes.method == "none":
+            self.custody.copies.save(key, task.id, workspace, span(), changes)
+        return changes
 
     def _hidden(self, task: Task) -> list[Path]:
         """What no copy may hold, and no undo may touch."""
         workspace, state = Path(task.options.workspace), self._settings.state.root
         return [*private_files(self._settings, workspace), *([] if workspace.is_relative_to(state) else [state])]
+
+
+def may_commit(policy: Policy, owner: str) -> bool:
+    """A commit writes in `.git`, and a guest may do only what its runs could."""
+    return owner == OPERATOR or policy.defaults.sandbox == FULL_ACCESS
 
 
 def _span_file(run_folder: Path, attempt: int) -> Path:

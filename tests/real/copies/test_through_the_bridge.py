@@ -55,7 +55,9 @@ def test_a_conflict_is_resolved_in_the_copy_and_then_kept_undone_and_committed(m
     bridge = machine.bridge()
     bridge.send(f"/isolate on\n@@run sed -i s/line.5/theirs/ '{shop.root}/a'\nNot {shop.root}.old", "my shop")
     assert f"Not {shop.root}.old" in machine.starts()[0]["prompt"]
-    assert "+theirs" in answer_of(bridge.send("/diff a", "my shop")) and "+mine" not in bridge.send("/diff", "my shop")
+    assert "+theirs" in answer_of(bridge.send("/diff a", "my shop")) and "+mine" not in answer_of(
+        bridge.send("/diff", "my shop")
+    )
     assert "Nothing there" in answer_of(bridge.send("/diff sub", "my shop"))
     shop.edit("a", "line 5", "ours")
     before = shop.contents()
