@@ -13,20 +13,23 @@ from typing import Any
 
 from hermes_codex.files import Json
 from hermes_codex.jsonrpc import encode
+from hermes_codex.store.token_sums import token_sums
 
 # "line" is the row's place in the page. Add a field freely: columns that lack it are made anew.
 _NAMES = (
     *("line", "n", "id", "direction", "state", "owner", "conversation", "context_id", "probe"),
     *("created", "started", "updated", "finished", "agent", "workspace", "session_id", "tokens"),
-    *("model", "output_tokens", "cached_tokens"),  # None in a row of 1.0
+    "model",  # None in a row of 1.0
 )
 _CHECKSUM_DIGITS = 8
 
 
 def pack(rows: Iterable[tuple[int, Json]], version: object) -> bytes:
-    """The columns of these rows, each given with its line, for that version of their page."""
+    """The columns of these rows, each given with its line, and their `token_sums`, for that version of their page."""
+    rows = list(rows)
     table = [[line, *(row.get(name) for name in _NAMES[1:])] for line, row in rows]
     arrays = {name: encode([values[place] for values in table]) for place, name in enumerate(_NAMES)}
+    arrays |= {name: encode(sums) for name, sums in token_sums(row for _, row in rows).items()}
     lines = (b"%s\t%s%s" % (name.encode(), _checksum(array, version), array) for name, array in arrays.items())
     return b"\n".join([b"", *lines, b""])
 

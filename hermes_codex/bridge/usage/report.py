@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import date, datetime, timedelta
 
 from hermes_codex.bridge.ledger import Ledger
@@ -35,16 +35,23 @@ def usage_report(
     dates = [date.today() - timedelta(back) for back in reversed(range(days))]
     midnights = [datetime(day.year, day.month, day.day).timestamp() for day in dates]
     totals = Totals(ledger.store.index, midnights, None if reader == OPERATOR else reader)
-    models = sorted(totals.by_model.items(), key=lambda item: -item[1]["tokens"])
-    largest = heapq.nlargest(limit, totals.tokens_of, key=totals.tokens_of.__getitem__)
+    total: Counter[str] = Counter()
+    by_day: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    by_model: defaultdict[tuple[str, str | None], Counter[str]] = defaultdict(Counter)
+    for (day, agent, model), (tasks, tokens, output, cached) in totals.by_day_and_model.items():
+        kinds = {} if model is None else {"input": tokens - output, "cached_input": cached, "output": output}
+        for figures in (total, by_day[day], by_model[agent, model]):
+            figures.update(kinds, tasks=tasks, tokens=tokens)
+    models = sorted(by_model.items(), key=lambda item: -item[1]["tokens"])
+    largest = heapq.nlargest(limit, totals.by_conversation, key=totals.by_conversation.__getitem__)
     return {
         "days": days,
         "since": iso_time(midnights[0]),
-        "total": _written(sum(totals.by_model.values(), Counter[str]())),
-        "by_day": [{"day": str(dates[day])} | _written(totals.by_day[day]) for day in sorted(totals.by_day)[::-1]],
+        "total": _written(total),
+        "by_day": [{"day": str(dates[day])} | _written(by_day[day]) for day in sorted(by_day, reverse=True)],
         "by_model": [{"agent": agent, "model": model} | _written(figures) for (agent, model), figures in models],
         "by_conversation": [found for key in largest if (found := _conversation(ledger, totals, key))],
-        "conversations": len(totals.tokens_of),
+        "conversations": len(totals.by_conversation),
         "quota": _quota(settings, ledger) if reader == OPERATOR else None,
     }
 
@@ -55,15 +62,16 @@ def _written(figures: Counter[str]) -> Json:
 
 def _conversation(ledger: Ledger, totals: Totals, key: str) -> Json | None:
     """None if it was deleted just now."""
-    row = next(ledger.store.index.select([among("conversation", [key])], [totals.last_page_of[key]]), None)
+    tokens, tasks, page = totals.by_conversation[key]
+    row = next(ledger.store.index.select([among("conversation", [key])], [page]), None)
     return row and {
         "key": key,
         "context_id": row["context_id"],
         "workstream": workstream_name(row["context_id"])[0],
         "owner": row["owner"],
         "title": row["title"],
-        "tasks": totals.tasks_of[key],
-        "tokens": totals.tokens_of[key],
+        "tasks": tasks,
+        "tokens": tokens,
     }
 
 

@@ -1,0 +1,33 @@
+"""The tokens of some index rows, added up. A page's sums are stored with its columns, so usage need not read rows."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+from hermes_codex.files import Json
+
+BY_SLOT, BY_CONVERSATION = "tokens_by_slot", "tokens_by_conversation"
+_SLOT = 900  # seconds: every time zone's days are made of whole slots
+
+
+def token_sums(rows: Iterable[Json]) -> dict[str, list[list[Any]]]:
+    """Two tables, of the rows that have tokens. The model is None for a row of 1.0, which has only a total.
+
+    BY_SLOT: the start of the slot in which they ended, owner, agent, model; tasks, tokens, output, cached input.
+    BY_CONVERSATION: its key, owner; tasks, tokens.
+    """
+    slots: dict[tuple[Any, ...], list[int]] = {}
+    conversations: dict[tuple[Any, ...], list[int]] = {}
+    for row in (row for row in rows if row["tokens"]):
+        figures = [1, row["tokens"], row.get("output_tokens", 0), row.get("cached_tokens", 0)]
+        add(slots, (int(row["updated"] // _SLOT * _SLOT), row["owner"], row["agent"], row.get("model")), figures)
+        add(conversations, (row["conversation"], row["owner"]), figures[:2])
+    tables = {BY_SLOT: slots, BY_CONVERSATION: conversations}
+    return {name: [[*key, *sums] for key, sums in table.items()] for name, table in tables.items()}
+
+
+def add(table: dict[Any, list[int]], key: object, figures: list[int]) -> None:
+    """Add figures to those under a key, place by place."""
+    table[key] = list(map(operator.add, table[key], figures)) if key in table else figures
