@@ -1,7 +1,6 @@
 """Reading, finding and deleting, in a real browser."""
 
 import json
-import subprocess
 import threading
 from datetime import datetime, timezone
 
@@ -11,7 +10,7 @@ from playwright.sync_api import expect
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import Options
 from hermes_codex.core.task import State
-from tests.support.browser_steps import PHONE, assert_accessible, expect_titles, open_item, press
+from tests.support.browser_steps import PHONE, assert_accessible, commit_workspace, expect_titles, open_item, press
 from tests.support.past_calls import past_call
 from tests.support.waiting import PATIENCE
 
@@ -103,8 +102,7 @@ def test_a_timeline_has_roles_local_times_days_and_folds(visit, bridge):
 
 def test_a_call_shows_its_failure_cost_files_diff_and_health(visit, bridge, machine):
     (machine.workspace / "a.txt").write_text("-- old\n")
-    for command in (["init"], ["add", "."], ["-c", "user.name=T", "-c", "user.email=t@example.com", "commit", "-mA"]):
-        subprocess.run(["git", *command], cwd=machine.workspace, env=machine.env, check=True, capture_output=True)
+    commit_workspace(machine)
     bridge.send("【目标】Edit\n@@run echo new > a.txt\n@@write <i>.txt hello\n@@tokens 450000", "demo")
     bridge.send("@@fail 401", "demo")
     page = visit(bridge)
