@@ -35,10 +35,6 @@ from hermes_codex.store.tasks import Gone
 from hermes_codex.text import count, one_line
 
 RETRY_WINDOW = 600.0  # after a task has ended uncollected; later, the same text is more likely meant anew
-_DEADLOCK = (
-    "Rejected: this task could only start after a run that is itself waiting for Hermes, so each would wait for "
-    "the other. Do not hand the task back. Answer that run's question yourself, or send this once it has finished."
-)
 
 
 class Service:
@@ -250,7 +246,7 @@ class Service:
 
     def _refusal(self, task: Task) -> tuple[str, str] | None:
         if self._dispatcher.would_deadlock(task.conversation, isolated=task.isolated):
-            return "would_deadlock", _DEADLOCK
+            return "would_deadlock", say("would_deadlock")
         waiting = len(self._dispatcher.queue())
         if waiting >= self._settings.max_queue and self._dispatcher.would_wait(
             task.conversation, task.options.agent, isolated=task.isolated

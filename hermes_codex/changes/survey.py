@@ -6,20 +6,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hermes_codex.changes.disk import Version, parents, shown
+from hermes_codex.core.sentences import say
 from hermes_codex.text import one_line, printable
 
 Gaps = dict[str, str]  # a file or folder, and one of the phrases below
 
-PAST_LIMIT = "files past the listing's limit"
-UNREADABLE = "unreadable files and folders"
-NESTED = "submodules and nested repositories"
-UNMEASURED = "repositories that could not be measured"
-ONLY_LISTED = "diffs of repositories that git could not read"
-TOO_MANY = "repositories past the limit"
-IGNORED = "earlier contents of git-ignored files"
-OUTSIDE = "files patched outside the workspace"
-GIT_OWN = "git's own files"
-UNCOMPARED = "contents of files judged by their timestamps"
+PAST_LIMIT = say("gap_past_limit")
+UNREADABLE = say("gap_unreadable")
+NESTED = say("gap_nested")
+UNMEASURED = say("gap_unmeasured")
+ONLY_LISTED = say("gap_only_listed")
+TOO_MANY = say("gap_too_many")
+IGNORED = say("gap_ignored")
+OUTSIDE = say("gap_outside")
+GIT_OWN = say("gap_git_own")
+UNCOMPARED = say("gap_uncompared")
 _NAMED = 3
 
 

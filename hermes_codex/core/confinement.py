@@ -10,10 +10,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.text import one_line
 
 ROOTS_NAMED = 5
-MEND_SANDBOX = (
-    "On Linux, Codex's sandbox needs user namespaces: allow them (in a container, or under AppArmor, they are often "
-    "off), and remove any `use_legacy_landlock` from Codex's config. `hermes-codex-bridge doctor` tries the sandbox."
-)
+MEND_SANDBOX = say("mend_sandbox")
 
 
 @dataclass(frozen=True)

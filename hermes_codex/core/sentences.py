@@ -47,11 +47,27 @@ SENTENCES = {
     "prompt_too_long": "Put the long part in a file and name that file instead.",
     "agent_error": "The bridge does not know this failure. If its text names a setting, correct that. Otherwise "
     f"{_GO_ON}, and if it comes again run `hermes-codex-bridge doctor --live`.",
+    "log_in_codex": "Run `codex login` on this machine",
+    "log_in_claude": "Run `claude` on this machine and log in",
+    "thread_busy": "Another program, such as the Codex app, has this thread open. Nothing was run. "
+    "Close the thread there and send the task again, or use a new context.",
+    "thread_archived": "Nothing was run. Restore it with `codex unarchive`, or use a new context.",
+    "bad_config": "Nothing was run. Correct Codex's config.toml and send again.",
+    "upgrade_codex": "Upgrade Codex (npm install -g @openai/codex), then send the task again.",
+    "sandbox_failed": "The sandbox cannot start, so nothing was run.",
+    "mend_sandbox": "On Linux, Codex's sandbox needs user namespaces: allow them (in a container, or under AppArmor, "
+    "they are often off), and remove any `use_legacy_landlock` from Codex's config. "
+    "`hermes-codex-bridge doctor` tries the sandbox.",
+    "would_deadlock": "Rejected: this task could only start after a run that is itself waiting for Hermes, so each "
+    "would wait for the other. Do not hand the task back. Answer that run's question yourself, or send this once it "
+    "has finished.",
     # Why it waits.
     "paused": "Paused at {agent}'s usage limit until {until}. It then goes on by itself, in the same thread.",
     "waiting": "Waiting until {until} to try again.",
     "held_at_limit": "Held at {agent}'s usage limit until {until}. It then starts by itself.",
     "held": "Held until {until} at the latest, since an earlier task failed as this one would.",
+    "held_past_limit": "Held at {agent}'s usage limit, which lasts until {reset}. "
+    "That is past --limit-wait, so the queue is tried again at {until}.",
     # Notes on a result.
     "thread_replaced": "The earlier {agent} thread of this conversation is gone or damaged, so this ran in a new one, "
     "which knows at most a short digest of the last exchanges.",
@@ -64,6 +80,17 @@ SENTENCES = {
     "measured_late": "Measured {delay} after the run ended, so later edits may be included.",
     "shared_folder": "Another run shared this folder, so some changes may be its work.",
     "edits_in_pause": "It paused for {time} at a usage limit, and edits by others in that time are left out.",
+    # What a receipt could not check.
+    "gap_past_limit": "files past the listing's limit",
+    "gap_unreadable": "unreadable files and folders",
+    "gap_nested": "submodules and nested repositories",
+    "gap_unmeasured": "repositories that could not be measured",
+    "gap_only_listed": "diffs of repositories that git could not read",
+    "gap_too_many": "repositories past the limit",
+    "gap_ignored": "earlier contents of git-ignored files",
+    "gap_outside": "files patched outside the workspace",
+    "gap_git_own": "git's own files",
+    "gap_uncompared": "contents of files judged by their timestamps",
     # The sandbox.
     "other_sandbox": "This ran in the sandbox {found}, not {asked}.",
     "other_network": "This ran with the network {found}, not {asked}.",

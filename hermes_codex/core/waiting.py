@@ -72,10 +72,7 @@ def hold_words(wait: Wait, agent: str) -> str:
     """Why a queued task does not start."""
     until = clock_time(wait.until)
     if wait.reason == USAGE_LIMIT and wait.resets_at > wait.until:
-        return (
-            f"Held at {agent}'s usage limit, which lasts until {clock_time(wait.resets_at)}. "
-            f"That is past --limit-wait, so the queue is tried again at {until}."
-        )
+        return say("held_past_limit", agent=agent, reset=clock_time(wait.resets_at), until=until)
     if wait.reason == USAGE_LIMIT:
         return say("held_at_limit", agent=agent, until=until)
     return f"{say('held', until=until)} {wait.cause}".strip()

@@ -13,6 +13,7 @@ from hermes_codex.core.confinement import Blocked, Need
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.options import READ_ONLY, Options
 from hermes_codex.core.receipt import Command
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.errors import InvalidParams
 from hermes_codex.executors.base import THREAD_GONE, Executor, Failure, Invocation, Report, Turn, Whereabouts
@@ -143,7 +144,7 @@ class Claude(Executor):
         cause = report.error or ("" if report.began else stderr.strip())
         if not cause:
             return None
-        seen, log_in = report.hindsight, "Run `claude` on this machine and log in"
+        seen, log_in = report.hindsight, say("log_in_claude")
         signs = _SIGNS[1:] if report.began else _SIGNS
         return failure_of(signs, cause, seen.error_code, agent="Claude Code", log_in=log_in, resets_at=seen.resets_at)
 

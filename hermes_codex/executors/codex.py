@@ -11,6 +11,7 @@ from pathlib import Path
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.options import FULL_ACCESS, WORKSPACE_WRITE, Options
 from hermes_codex.core.receipt import Command
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.core.waiting import LAUNCH_FAILED
 from hermes_codex.executors import codex_two_way
@@ -45,7 +46,7 @@ WHEREABOUTS = Whereabouts(
     sealed_folder="windowsapps",
 )
 _CACHES = {"npm": "npm_config_cache", "yarn": "YARN_CACHE_FOLDER", "uv": "UV_CACHE_DIR"}
-_UPGRADE = "Upgrade Codex (npm install -g @openai/codex), then send the task again."
+_UPGRADE = say("upgrade_codex")
 # The first that fits wins.
 _BEFORE_START = (
     Sign(
@@ -54,13 +55,12 @@ _BEFORE_START = (
     Sign(
         THREAD_BUSY,
         "already has an active writer",
-        advice="Another program, such as the Codex app, has this thread open. Nothing was run. "
-        "Close the thread there and send the task again, or use a new context.",
+        advice=say("thread_busy"),
     ),
     Sign(
         "thread_archived",
         "is archived",
-        advice="Nothing was run. Restore it with `codex unarchive`, or use a new context.",
+        advice=say("thread_archived"),
     ),
     Sign(
         "bad_config",
@@ -82,7 +82,7 @@ _BEFORE_START = (
     Sign(
         "bad_config",
         r"config\.toml|loading config|permissions profile|filesystem (glob )?path",
-        advice="Nothing was run. Correct Codex's config.toml and send again.",
+        advice=say("bad_config"),
     ),
 )
 # Five kinds share the code usage_limit_exceeded, and a 401 may be about the model, so words go first there.
@@ -203,7 +203,7 @@ class Codex(Executor):
         seen = report.hindsight
         code = f"{seen.error_code} {seen.http_status}" if seen.http_status else seen.error_code
         signs = _ANY_TIME if report.began else (*_BEFORE_START, *_ANY_TIME)
-        log_in = "Run `codex login` on this machine"
+        log_in = say("log_in_codex")
         failure = failure_of(signs, cause, code, agent="Codex", log_in=log_in, resets_at=seen.resets_at)
         return failure if report.ended or fatal or failure.reason != "agent_error" else None
 

@@ -15,7 +15,7 @@ from hermes_codex.text import clip, clock_time
 _ACCOUNT = ("not_logged_in", "rate_limited", "no_credit", "spend_cap", "not_in_plan", "model_unavailable")
 _TURN = ("provider_error", THREAD_GONE, "context_full", "prompt_too_long", "agent_error")
 ADVICE = {reason: SENTENCES[reason] for reason in (*_ACCOUNT, *_TURN)} | {
-    "sandbox_failed": f"The sandbox cannot start, so nothing was run. {MEND_SANDBOX}"
+    "sandbox_failed": f"{say('sandbox_failed')} {MEND_SANDBOX}"
 }
 
 

@@ -1,7 +1,10 @@
 import json
 
+from hermes_codex.changes.patches import shortened
+from hermes_codex.core.changes import Changes
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import Options
+from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import Image, State
 from tests.support.waiting import until
 
@@ -96,3 +99,30 @@ def test_an_export_holds_every_call_oldest_first(bridge, past):
     assert f"````text\n{first.prompt}\n````" in markdown and "$ make\nno rule\n[exit code 2]" in markdown
     assert "### Answer\n\n**done**" in markdown
     assert bridge.http("GET", path + "pdf").status == 400
+
+
+def test_markdown_holds_every_message_and_nothing_in_one_spills_over(bridge, past):
+    aside = Event("message", "<!-- \x1b[2J\x1b[31mwalrus\x07", seq=1)
+    task = past("\x1b[1mwork", events=(aside,), answer="````py\n<b>\n```", notices=("Mind this.",))
+    markdown = bridge.http("GET", f"/ui/api/conversations/{task.conversation}/export?format=markdown").raw.decode()
+    assert "### Messages\n\n\\<!-- walrus\\x07\n\n### Answer\n\n````py\n<b>\n```\n````\n\n### Notes" in markdown
+    assert markdown.startswith("# work") and "\x1b" not in markdown
+
+
+def test_the_form_is_told_what_a_workstream_would_give_a_task(api, bridge):
+    bridge.send("/sandbox read-only\nLook", "review")
+    sandboxes = [api.get("forecast", context=name)["sandbox"] for name in ("review", "other", "")]
+    assert sandboxes == ["read-only", "workspace-write", "workspace-write"]
+
+
+def test_a_diff_comes_file_by_file_and_a_huge_file_is_cut_alone(api, past):
+    parts = {
+        "a b/huge": "diff --git a/a b/huge b/a b/huge\n@@ -0,0 +1,999 @@\n" + "+diff --git line\n" * 999,
+        '数"': 'diff --git "a/\\346\\225\\260\\"" "b/\\346\\225\\260\\""\n@@ -1 +1 @@\n-x\n+y\n',
+        "new": "diff --git a/older b/new\nrename from older\nrename to new\n",
+    }
+    patch = shortened("".join(parts.values()).encode(), 1_000).decode() + "[added, not shown: big.bin]\n"
+    task = past("work", receipt=Receipt(Changes("git", [], 4, patch)))
+    files = dict(api.get(f"calls/{task.id}/diff")["files"])
+    assert files.pop("a b/huge").endswith("+diff --git line\n[cut here: the diff is longer than 1 MB]\n")
+    assert files.items() == parts.items() - {("a b/huge", parts["a b/huge"])}

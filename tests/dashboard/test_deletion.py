@@ -46,7 +46,8 @@ def test_a_thread_goes_only_with_its_whole_conversation(api, bridge, machine):
     transcript = machine.transcript(thread)
     plan, _, offered = plan_for(api, calls=[first])
     assert (offered, plan["to_delete"][0]["staying"]) == ([], 1)
-    assert thread in api.post("deletion", calls=[first], threads=[thread])["kept_threads"]
+    deleted = api.post("deletion", calls=[first], threads=[thread])
+    assert ([*deleted["kept_threads"]], deleted["in_use"], deleted["emptied"]) == ([thread], [thread], [])
     assert transcript.exists()
     assert plan_for(api, calls=[second])[2] == [thread]
     assert api.post("deletion", calls=[second], threads=[thread])["threads"] == [thread]

@@ -95,7 +95,7 @@ def test_a_conversation_comes_in_pages_and_a_link_finds_an_old_call(api, past):
     assert [call["id"] for call in first["calls"] + second["calls"]] == [task.id for task in reversed(tasks)]
     assert (first["newer"], second["next"], first["conversation"]["title"]) == (False, None, "turn 0")
     linked = api.get(path, call=tasks[1].id)
-    assert linked["newer"] and [call["prompt"] for call in linked["calls"]] == ["turn 1", "turn 0"]
+    assert linked["later"] == tasks[11].id and [call["prompt"] for call in linked["calls"]] == ["turn 1", "turn 0"]
 
 
 def test_an_unknown_conversation_is_empty_and_a_malformed_key_is_not_found(api, bridge):
@@ -119,7 +119,8 @@ def test_lists_and_totals_agree_with_a_plain_reading_of_a_long_history(machine):
     while query.get("before", 0) is not None:
         page = api.get("conversations", limit=90, **query)
         for group in page["conversations"]:
-            listed.setdefault(group["key"], (group["latest"]["id"], group["calls"], group["title"]))
+            assert group["key"] not in listed
+            listed[group["key"]] = (group["latest"]["id"], group["calls"], group["title"])
         query = {"before": page["next"]}
     grouped = {}
     for row in rows:
@@ -143,3 +144,11 @@ def test_lists_and_totals_agree_with_a_plain_reading_of_a_long_history(machine):
         sum(row["state"] == "failed" for row in lately),
         sum(row["tokens"] for row in lately),
     ]
+
+
+def test_a_filtered_list_gives_each_conversation_once(api, past):
+    for context in "cabab":
+        past(context, f"ctx-{context}", state=State.FAILED)
+    past("c", "ctx-c")
+    first = api.get("conversations", state="failed", limit=2)
+    assert api.titles(state="failed", before=first["next"]) == ["c"]

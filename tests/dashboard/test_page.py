@@ -1,5 +1,6 @@
 import re
 
+from hermes_codex.core.sentences import SENTENCES
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.dashboard.page import MEDIA_TYPES, STATIC
 from hermes_codex.web.dashboard.routes import dashboard_routes
@@ -34,3 +35,11 @@ def test_every_route_with_data_needs_a_credential(bridge):
     routes = dashboard_routes(bridge.inside, Auth(bridge.inside.settings))
     statuses = {one.path: bridge.http(one.method, one.path.replace("{}", "x"), token="").status for one in routes}
     assert {path for path, status in statuses.items() if status != 401} == {"/", "/ui", "/ui/static/{}"}
+
+
+def test_each_of_the_bridges_sentences_can_be_recognised_and_has_chinese():
+    entries = re.findall(r'^  (\w+):\s+"(.*)",$', (STATIC / "zh-sentences.js").read_text("utf-8"), re.MULTILINE)
+    assert {code for code, _ in entries} == SENTENCES.keys()
+    for code, chinese in entries:
+        assert set(re.findall(r"{\w+}", chinese)) <= set(re.findall(r"{\w+}", SENTENCES[code])), code
+        assert not re.search(r"^{(?!agent})|}$", SENTENCES[code]), code

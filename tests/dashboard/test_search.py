@@ -1,5 +1,6 @@
 import pytest
 
+from hermes_codex.core.events import Event
 from hermes_codex.core.task import State
 from hermes_codex.web.dashboard import stream
 
@@ -20,6 +21,33 @@ def test_words_are_found_deep_in_prompts_and_answers(api, past, text):
     assert [hit["row"]["id"] for hit in hits] == [wanted.id]
     assert text.split()[0].lower() in hits[0]["excerpt"].lower()
     assert (last["type"], last["scanned"]) == ("done", 2)
+
+
+@pytest.mark.parametrize(
+    ("answer", "shown"),
+    [
+        ("> - [x] 来自**数据库**", "来自数据库"),
+        ("见[`文档`](https://example.com/a_(b))末尾", "见文档末尾"),
+        ("\x1b[31mred\x1b[0mdish \x1b]0;title\x07", "reddish"),
+        ("`a*b*c` \\*2 ~~_old_~~ snake_case_name C:\\src\\*.py", "a*b*c *2 old snake_case_name C:\\src\\*.py"),
+        ("```\n**kept**\n```", "**kept**"),
+    ],
+)
+def test_what_the_agent_said_is_found_as_it_is_shown(api, past, answer, shown):
+    past("work", events=(Event("message", answer, seq=1),), answer="Done.")
+    assert [hit["excerpt"] for hit in search(api, shown)[0]] == [shown]
+
+
+def test_an_id_is_found_by_a_long_piece_and_a_workstream_by_its_name(api, past):
+    past("work", "ctx-db#01", id="00000042-0abc")
+    assert [len(search(api, text)[0]) for text in ("42", "abc", "00000042", "DB")] == [0, 0, 1, 1]
+
+
+def test_a_search_can_look_only_at_what_is_new(api, past):
+    past("match old")
+    newest = search(api, "match")[1]["newest"]
+    past("match new")
+    assert [hit["row"]["title"] for hit in search(api, "match", after=newest)[0]] == ["match new"]
 
 
 def test_the_words_of_a_record_itself_match_nothing(api, past):

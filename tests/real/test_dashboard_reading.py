@@ -24,7 +24,7 @@ def test_a_linked_call_is_marked_and_more_is_shown_either_side_without_a_jump(vi
     turns = [past_call(bridge, f"Turn {n}.", "ctx-long", events=steps * (n == 16)) for n in range(1, 36)]
     page = visit(bridge)
     expect(open_call(page, turns[14])).to_have_attribute("aria-current", "location")
-    expect(page.locator(".call[aria-current]")).to_have_count(1)
+    expect(page.locator(".call[aria-current=location]")).to_have_count(1)
 
     def turn(number):
         return page.get_by_role("article", name=f"Turn {number}.")
@@ -54,8 +54,7 @@ def test_whoever_watches_the_end_of_a_call_sees_how_it_ends(visit, bridge, machi
         expect(page.locator(".call .badge")).to_be_in_viewport()
 
 
-def test_each_failure_has_a_cause_and_a_next_step(visit, machine):
-    bridge = machine.bridge("--limit-wait", "0", retry_delays=())
+def test_each_failure_has_a_cause_and_a_next_step(visit, bridge):
     broken = bridge.send("@@failed other stream disconnected before completion")
     older = past_call(bridge, "Old", state=State.FAILED, reason="timeout", status="Stopped at its time limit.")
     page = visit(bridge)
@@ -108,7 +107,8 @@ def test_what_could_not_be_loaded_says_so_and_can_be_tried_again(visit, bridge):
         assert banner["y"] + banner["height"] <= page.locator("main h1").bounding_box()["y"]
 
 
-def test_the_bridges_own_sentences_are_in_chinese(visit, bridge, machine):
+def test_the_bridges_own_sentences_are_in_chinese(visit, machine):
+    bridge = machine.bridge("--max-concurrent", "2")
     canceled = bridge.submit("Held\n@@hold never")
     machine.await_start("Held")
     bridge.send("Beside")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.shown_text import without_escapes, without_markup
 from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.core.events import PIECES
 from hermes_codex.core.task import Task
 from hermes_codex.core.workstream import workstream_name
 from hermes_codex.files import Json
@@ -54,8 +55,10 @@ def _bare(data: bytes) -> str:
 
 
 def _excerpt(task: Task, words: Sequence[str]) -> str | None:
-    said = [event.text for event in task.timeline() if event.role == "assistant"][::-1]  # the answer first
-    shown = "\n".join([without_escapes(task.prompt), *map(without_markup, said), without_escapes(task.status)])
+    events = [event for event in task.timeline() if event.kind not in PIECES]
+    asked = [without_escapes(event.text) for event in events if event.role == "user"]
+    said = [event.text for event in reversed(events) if event.role == "assistant"]  # the answer first
+    shown = "\n".join([*asked, *map(without_markup, said), without_escapes(task.status)])
     named = [name for word in words for name in _names_matching(task, word.casefold())]
     text = "\n".join([shown, *named, *map(without_escapes, said)])  # as written too, for a pasted piece or an address
     folded = text.casefold()

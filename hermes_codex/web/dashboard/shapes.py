@@ -51,6 +51,8 @@ def write_call(task: Task) -> Json:
         "images": len(task.images),
         "attachments": [one.name.partition("-")[2] for one in task.attachments],
         **vars(task.options),
+        "model": (task.receipt and task.receipt.model) or task.options.model,
+        "isolated": task.isolated,
         "profile": task.call.profile if task.call else "",
         "receipt": task.receipt and write_receipt(task.receipt),
     }

@@ -85,7 +85,7 @@ export class Live {
     else app.active.set(call.id, call);
     const hit = app.search?.hits.get(call?.id);
     if (hit) hit.row = call;
-    if (type === "moved" || message.events?.some((event) => event.role === "assistant")) app.search?.catchUp();
+    if (type === "moved" || message.events?.some((event) => event.kind === "message")) app.search?.catchUp();
     if (type === "deleted" || known?.state !== call.state) this.#reloadLists();
     if (call?.final && call.reason !== "answered") announceEnd(app, call);
     app.draw();

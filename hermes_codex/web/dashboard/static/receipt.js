@@ -21,7 +21,7 @@ export function howItRan(app, call) {
   return h(
     "dl",
     { class: "ran" },
-    fact("workspace", call.workspace),
+    fact("workspace", call.workspace, call.isolated && h("span", { class: "tag" }, t.inCopy)),
     fact("sandbox", found?.sandbox ?? call.sandbox, unconfirmed),
     fact("network", found ? (found.network ? "on" : "off") : call.network, call.network && unconfirmed),
     fact("model", call.model),
@@ -52,7 +52,7 @@ export function receiptView(app, call) {
     ...receipt.caveats.map((caveat) => app.word(caveat)),
     ...(receipt.blocked.length ? [] : receipt.denied.map(t.denied)),
     receipt.added.length && t.alsoAllowed(receipt.added),
-    receipt.unchecked && t.unchecked(receipt.unchecked),
+    receipt.unchecked && t.unchecked(app.word(receipt.unchecked)),
   ];
   return [
     receipt.fileCount > 0 && filesView(app, call),

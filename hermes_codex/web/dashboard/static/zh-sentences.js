@@ -23,7 +23,7 @@ export const sentences = {
   go_on: "它可能已完成部分工作，因此没有重新运行。要继续，请在下方回复。",
   check_agent: "请确认 {agent} 在终端里能正常使用，然后重新发送任务。",
   part_done: "之前的尝试可能已完成部分工作，重发前请先检查工作区。",
-  not_logged_in: "{agent} 未登录，或密钥被拒绝。请先登录（{log_in}），然后重新发送任务。",
+  not_logged_in: "{agent} 未登录，或密钥被拒绝。请{log_in}，然后重新发送任务。",
   rate_limited: "已达到模型的速率或用量上限。请等待上限重置{until}，然后在下方回复以继续。",
   no_credit: "账户没有额度，等待也无济于事。请充值或换一个账户登录，然后在下方回复以继续。",
   spend_cap: "账户已达到消费上限，等待也无济于事。请提高上限，然后在下方回复以继续。",
@@ -36,12 +36,22 @@ export const sentences = {
   prompt_too_long: "请把较长的部分放进文件，再在任务中写明该文件。",
   agent_error:
     "桥接服务不认识这个错误。如果其中提到某项设置，请改正它；否则在下方回复以继续。若再次出现，请运行 `hermes-codex-bridge doctor --live`。",
+  log_in_codex: "在这台机器上运行 `codex login`",
+  log_in_claude: "在这台机器上运行 `claude` 并登录",
+  thread_busy: "其他程序（例如 Codex 应用）正打开着这个线程，因此没有运行。请在那里关闭线程后重发，或新开会话。",
+  thread_archived: "没有运行任何内容。请用 `codex unarchive` 恢复它，或新开会话。",
+  bad_config: "没有运行任何内容。请改正 Codex 的 config.toml 后重发。",
+  upgrade_codex: "请升级 Codex（npm install -g @openai/codex），然后重新发送任务。",
+  sandbox_failed: "沙箱无法启动，因此没有运行任何内容。",
+  mend_sandbox: "在 Linux 上，Codex 的沙箱需要用户命名空间：请启用它（在容器中或 AppArmor 下常被关闭），并从 Codex 的配置中删除 `use_legacy_landlock`。`hermes-codex-bridge doctor` 会试运行沙箱。",
+  would_deadlock: "已拒绝：此任务要等一个正在等待 Hermes 的任务结束才能开始，两者会互相等待。请先回答那个任务的问题，或等它结束后再发送。",
 
   // Why it waits
   paused: "已达到 {agent} 的用量上限，暂停到 {until}，之后会在同一线程中自动继续。",
   waiting: "等到 {until} 再重试。",
   held_at_limit: "已达到 {agent} 的用量上限，等到 {until} 后会自动开始。",
   held: "之前的任务失败了，这个任务也会同样失败，因此暂缓，最迟到 {until}。",
+  held_past_limit: "{agent} 的用量上限要到 {reset} 才重置，超出了 --limit-wait，因此队列将在 {until} 重试。",
 
   // Notes on a result
   thread_replaced: "此会话原来的 {agent} 线程已丢失或损坏，因此这次在新线程中运行，它最多只知道最近几轮对话的摘要。",
@@ -53,6 +63,18 @@ export const sentences = {
   measured_late: "改动是在运行结束 {delay} 后测量的，可能包含之后的编辑。",
   shared_folder: "另一个任务同时使用了此文件夹，部分改动可能是它做的。",
   edits_in_pause: "它因用量上限暂停了 {time}，其间别人做的编辑不计在内。",
+
+  // What a receipt could not check
+  gap_past_limit: "超出列举上限的文件",
+  gap_unreadable: "无法读取的文件和文件夹",
+  gap_nested: "子模块和嵌套的仓库",
+  gap_unmeasured: "无法测量的仓库",
+  gap_only_listed: "git 无法读取的仓库的差异",
+  gap_too_many: "超出数量上限的仓库",
+  gap_ignored: "被 git 忽略的文件原先的内容",
+  gap_outside: "在工作区之外修改的文件",
+  gap_git_own: "git 自己的文件",
+  gap_uncompared: "仅凭时间戳判断的文件的内容",
 
   // The sandbox
   other_sandbox: "这次运行使用的沙箱是 {found}，而不是 {asked}。",
