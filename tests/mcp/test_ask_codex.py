@@ -261,3 +261,15 @@ def test_a_verb_on_the_changes_acts_on_the_context_that_it_names(machine, bridge
 
     assert "- deleted a.txt" in use("ask_codex", text="/undo", context_id="job").text
     assert list(machine.workspace.iterdir()) == [] and len(machine.starts()) == 1
+
+
+def test_a_client_is_shown_a_request_can_deny_it_and_can_steer(machine, use):
+    machine.bridge("--approvals", "ask")
+
+    asked = use("ask_codex", text="@@escalate make\n@@hold never", context_id="job")
+    denied = use("ask_codex", text="/deny", context_id="job", wait_ms=0)
+    steered = use("steer_codex", task_id=id_in(asked), text="@@say corrected")
+
+    assert "[input_required]" in asked.text and "| make" in asked.text and "Only a person can approve" in asked.text
+    assert "[running]" in denied.text and "has seen your correction" in steered.text
+    assert use("wait_for_codex", task_id=id_in(asked)).text == "corrected" and not machine.escalated()

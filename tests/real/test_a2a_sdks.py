@@ -25,7 +25,7 @@ def agent(request, tmp_path_factory):
     with Machine(tmp_path_factory.mktemp(request.param)) as machine:
         public_key = rsa_key(machine.root / "card.pem")
         flags = ("--sign-key", machine.root / "card.pem", "--push-allow", "127.0.0.1")
-        bridge = machine.bridge(*flags if request.param == "bridge" else ())
+        bridge = machine.bridge("--approvals", "ask", *flags if request.param == "bridge" else ())
         with running_sidecar(machine, *flags) as sidecar:
             agent = bridge if request.param == "bridge" else sidecar
             agent.machine, agent.public_key = machine, public_key
@@ -78,6 +78,7 @@ def test_an_official_client_can_use_the_whole_protocol(agent, client, binding):
             "send": "@@sleep 2.2\n@@say 你好",  # long enough for keep-alive blanks
             "stream": "@@think private\n@@show make => built\n@@say made",
             "hold": f"@@hold {name}\n@@say late",
+            "ask": "@@ask Colour?",
         }
         seen = client(job, agent.machine.env)
         _, headers, pushed = receiver.nth(1)
@@ -90,6 +91,7 @@ def test_an_official_client_can_use_the_whole_protocol(agent, client, binding):
         "history": ["你好"],
         "streamed": ["task", "working: make", "working: make", "working: made", "artifact: made", "completed: made"],
         "errors": ["TaskNotFoundError", "TaskNotCancelableError"],
+        "asked": ["input_required", "completed", "Blue"],
         "canceled": "canceled",
         "webhookToken": "kept",
         "resubscribed": ["task", *seen["resubscribed"][1:-3], "working: late", "artifact: late", "completed: late"],

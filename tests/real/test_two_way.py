@@ -171,9 +171,7 @@ def test_output_shows_while_a_command_runs_and_gives_way_to_the_whole(machine, a
     (machine.workspace / "go").touch()
 
     assert answer_of(bridge.finished(task)) == "done"
-    assert [event["kind"] for event in bridge.events(task)] == ["prompt", "session", "command", "command", "message"], (
-        bridge.events(task)
-    )
+    assert not [event for event in bridge.events(task) if event["kind"] in ("output", "draft")]
 
 
 @only_codex

@@ -17,10 +17,27 @@ def captured(name):
     return [json.loads(line) for line in (CAPTURES / f"{name}.jsonl").read_bytes().splitlines()]
 
 
+def converse():
+    """Replay a two-way capture. What the bridge sent in place of each captured input ends up in the result."""
+    name = re.search(r"@@replay (\w+)", json.loads(sys.stdin.buffer.readline())["message"]["content"])[1]
+    print(json.dumps(captured("resume")[0]), flush=True)
+    uuids, heard = {}, []
+    for line in captured(f"two_way_{name}")[1:]:
+        if "send" in line:
+            heard.append(json.loads(sys.stdin.buffer.readline()))
+            uuids[line["send"].get("uuid")] = heard[-1].get("uuid")
+            continue
+        said = line["recv"] | {"uuid": uuids.get(line["recv"].get("uuid", ""))}
+        print(json.dumps(said | ({"result": json.dumps(heard)} if said["type"] == "result" else {})), flush=True)
+    sys.stdin.buffer.read()
+
+
 def main():
     arguments, home = sys.argv[1:], Path.home() / ".claude"
     if arguments == ["--version"]:
         return print("2.1.358 (Claude Code)")
+    if "--input-format" in arguments:
+        return converse()
     prompt = sys.stdin.buffer.read().decode()
     steps = dict(re.findall(r"^@@(\w+) (.*)$", prompt, re.MULTILINE))
     resumed = arguments[arguments.index("--resume") + 1] if "--resume" in arguments else ""

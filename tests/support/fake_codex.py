@@ -16,7 +16,8 @@ The prompt is a script, one `@@verb argument` a line. With no final step, the an
     @@failed CODE TEXT    a failed turn, with that code in the transcript
     @@limit 8 [STEP]      a usage limit that ends in 8 s   @@then STEP          what to do when told to continue
 
-Each start is logged in CODEX_HOME/starts/, so that a test can tell how often a prompt was run.
+`fake_two_way` serves the same as an app-server. Each start is logged in CODEX_HOME/starts/,
+so that a test can tell how often a prompt was run.
 """
 
 import json
@@ -55,6 +56,8 @@ def refuse_resume(why):
 
 
 class Turn:
+    emit = staticmethod(emit)
+
     def __init__(self, thread):
         self.thread, self.items, self.context, self.answer, self.gate = thread, 0, 10_000, "ok", None
         self.past = []
@@ -63,7 +66,7 @@ class Turn:
                 self.past = [json.loads(line)["payload"] for line in file]
 
     def item(self, phase, kind, **fields):
-        emit(f"item.{phase}", item={"id": f"item_{self.items}", "type": kind, **fields})
+        self.emit(f"item.{phase}", item={"id": f"item_{self.items}", "type": kind, **fields})
         self.items += phase == "completed"
 
     def do_say(self, text):
@@ -83,8 +86,11 @@ class Turn:
 
     def do_hold(self, name):
         deadline = time.monotonic() + 120  # so that a failed test leaves nothing behind for long
-        while not os.path.exists(os.path.join(HOME, "gates", name)) and time.monotonic() < deadline:
+        while self.is_held(name) and time.monotonic() < deadline:
             time.sleep(0.01)
+
+    def is_held(self, name):
+        return not os.path.exists(os.path.join(HOME, "gates", name))
 
     def command(self, command, run):
         fields = {"command": command, "aggregated_output": "", "exit_code": None, "status": "in_progress"}
@@ -122,7 +128,8 @@ class Turn:
     def do_replay(self, name):
         with open(os.path.join(CAPTURES, f"exec_{name}.jsonl"), "rb") as capture:
             lines = capture.read().split(b"\n")[3:]
-        sys.stdout.buffer.write(b"\n".join(lines))
+        for line in map(json.loads, filter(None, lines)):
+            self.emit(line.pop("type"), **line)
         sys.exit(0 if b"turn.completed" in lines[-2] else 1)
 
     def record(self, kind, **payload):
@@ -148,12 +155,12 @@ class Turn:
     def do_failed(self, line):
         code, _, message = line.partition(" ")
         self.record("event_msg", type="task_complete", error={"message": message, "codex_error_info": code})
-        emit("error", message=message)
-        emit("turn.failed", error={"message": message})
+        self.emit("error", message=message)
+        self.emit("turn.failed", error={"message": message})
         sys.exit(1)
 
     def do_error(self, text):
-        emit("error", message=text)
+        self.emit("error", message=text)
 
     def do_exit(self, code):
         sys.exit(int(code))
@@ -172,6 +179,11 @@ class Turn:
     def do_tokens(self, size):
         self.context = int(size)
 
+    def play(self, steps):
+        for verb, argument in steps:
+            getattr(self, f"do_{verb}")(argument)
+        self.finish()
+
     def finish(self):
         turns = 1 + sum("said" in line for line in self.past)
         total = {"input_tokens": 10_000 * turns, "cached_input_tokens": 0, "output_tokens": 5 * turns}
@@ -179,7 +191,7 @@ class Turn:
         for payload in ({"said": self.answer[:1000]}, {"type": "token_count", "info": info}, {"type": "task_complete"}):
             self.record("event_msg", **payload)
         self.item("completed", "agent_message", text=self.answer)
-        emit("turn.completed", usage=total)
+        self.emit("turn.completed", usage=total)
         if self.gate:
             self.do_hold(self.gate)
 
@@ -243,9 +255,20 @@ def main():
     if arguments == ["app-server"]:
         return serve_settings()
     signal.signal(signal.SIGINT, lambda *_: os._exit(1))
+    if arguments[0] == "app-server":
+        from tests.support.fake_two_way import serve
+
+        return serve(arguments)
     prompt = sys.stdin.buffer.read().decode()
     sys.stderr.write(NOISE)
-    turn = Turn(open_thread(arguments))
+    return begin(Turn(open_thread(arguments)), arguments, prompt)
+
+
+def steps_in(script):
+    return re.findall(r"^@@(\w+) ?(.*)$", script, re.MULTILINE)
+
+
+def begin(turn, arguments, prompt):
     policy = sandbox_policy(arguments)
     start = {
         "arguments": arguments,
@@ -259,13 +282,12 @@ def main():
     append(record, json.dumps(start | {"pid": os.getpid(), "thread": turn.thread}))
     os.rename(record, record + ".json")
     turn.record("turn_context", cwd=os.getcwd(), sandbox_policy=policy)
-    emit("thread.started", thread_id=turn.thread)
+    turn.record("event_msg", heard=prompt)
+    turn.emit("thread.started", thread_id=turn.thread)
     if warning := os.environ.get("FAKE_CODEX_WARNS"):
         turn.item("completed", "error", message=warning)
-    emit("turn.started")
+    turn.emit("turn.started")
     script = prompt
     if prompt.startswith("Your last turn was cut short"):
         script = next((line["then"] for line in reversed(turn.past) if "then" in line), "")
-    for verb, argument in re.findall(r"^@@(\w+) ?(.*)$", script, re.MULTILINE):
-        getattr(turn, f"do_{verb}")(argument)
-    return turn.finish()
+    turn.play(steps_in(prompt) or steps_in(script))

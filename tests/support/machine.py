@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hermes_codex.cli.bridge_flags import add_bridge_flags, read_settings
 from hermes_codex.cli.serve import serving
-from hermes_codex.files import key_for, matching
+from hermes_codex.files import key_for, matching, read_lines
 from hermes_codex.locks import is_held
 from hermes_codex.state_dir import StateDir
 from hermes_codex.store.ownership import mark_format, owning
@@ -123,6 +123,16 @@ class Machine:
         """Each time that the stand-in Codex began on a prompt, oldest first."""
         starts = (json.loads(path.read_bytes()) for path in sorted(self.codex_home.glob("starts/*.json")))
         return [start for start in starts if containing in start["prompt"]]
+
+    def heard(self):
+        """Each prompt and correction that reached a thread of the stand-in Codex."""
+        records = (line for path in self.codex_home.glob("sessions/*/*/*/*.jsonl") for line in read_lines(path))
+        return [record["payload"]["heard"] for record in records if "heard" in record["payload"]]
+
+    def escalated(self):
+        """The commands that the stand-in Codex was allowed to run outside its sandbox."""
+        log = self.codex_home / "escalated.txt"
+        return log.read_text(encoding="utf-8").splitlines() if log.exists() else []
 
     def await_start(self, containing):
         return until(lambda: self.starts(containing), f"Codex to start on {containing!r}")[-1]

@@ -6,6 +6,7 @@ import http.client
 import math
 import os
 import random
+import re
 import signal
 import sys
 import threading
@@ -24,6 +25,7 @@ from tests.support.waiting import leeway, until
 
 SENDERS = 6
 STOP_EVERY, FILL_EVERY = 100, 25  # kills, for each stopped keeper and for each full disk
+UNFINISHED = ("submitted", "working", "input_required")
 CUT_OFF = (OSError, http.client.HTTPException, ValueError)
 
 
@@ -43,6 +45,7 @@ class Soak:
         self.figures = collections.Counter()
         self.acknowledged = {}  # by name: the task's id
         self.first_endings = {}
+        self.corrected, self.approved = set(), set()  # the names of the tasks
         self.answered_calls, self.call_times = set(), {}
         self.lock, self.enough = threading.Lock(), threading.Event()
         self.bridge = self.start_bridge()
@@ -70,7 +73,8 @@ class Soak:
     def start_bridge(self):
         until(lambda: not (self.disk and (self.disk / "filler").exists()), "room for the bridge to say where it is")
         began = time.monotonic()
-        bridge = self.machine.bridge_process("--max-concurrent", 4, "--max-tasks", 10**6, "--codex-timeout", leeway(15))
+        limits = ("--max-concurrent", 4, "--max-tasks", 10**6, "--codex-timeout", leeway(15))
+        bridge = self.machine.bridge_process(*limits, "--approvals", "ask", "--approval-wait", 3)
         self.start_up = time.monotonic() - began
         return bridge
 
@@ -151,16 +155,42 @@ class Soak:
         say = f"@@say {name}"
         endings = {say: 60, f"@@then {say}\n@@fail 500": 2, f"@@limit 1 {say}": 1, "@@fail 400": 3, "@@exit 1": 3}
         ending = chance.choices(list(endings), list(endings.values()))[0]
-        text = f"{name}\n@@think hm\n@@sleep {chance.random() / 5:.2f}\n{ending}"
+        mode = chance.choice(["never", "default"])
+        asks = mode == "default" and chance.random() < 0.3
+        steps = ["@@think hm", *[f"@@escalate {name}"] * asks, f"@@sleep {chance.random() / 5:.2f}", ending]
+        text = "\n".join([f"/approvals {mode}", name, *steps])
         task = self.through_kills(lambda bridge: bridge.submit(text, context, name))
         self.acknowledged[name] = task["id"]
         self.count("tasks")
         if chance.random() < 0.05:
             self.through_kills(lambda bridge: bridge.rpc("CancelTask", {"id": task["id"]}))
+        if ending == say and chance.random() < 0.2:
+            self.correct(task, name, chance)
+        if asks and chance.random() < 0.9:  # the rest are left to lapse
+            self.decide(task, name, chance.choice(["approve", "deny"]))
         if chance.random() < 0.7:  # a resend, which waits for the end
             seen = self.through_kills(lambda bridge: bridge.send(text, context, name))
-            if state_of(seen) not in ("submitted", "working"):  # as it is at a usage limit
+            if state_of(seen) not in UNFINISHED:  # as it is at a usage limit, or when it asks
                 self.first_endings[name] = seen
+
+    def correct(self, task, name, chance):
+        if chance.random() < 0.8:  # or it would nearly always be queued still
+            until(lambda: state_of(self.look_at(task)) != "submitted", "the task to start", patience=120)
+            time.sleep(chance.random() / 3)
+        text = f"/steer note-{name}\n@@say {name}"
+        self.through_kills(lambda bridge: bridge.send(text, None, f"note-{name}", taskId=task["id"]))
+        self.corrected.add(name)
+
+    def decide(self, task, name, decision):
+        until(lambda: state_of(self.look_at(task)) not in UNFINISHED[:2], "the task to ask or end", patience=120)
+        if request := self.look_at(task)["metadata"].get("request"):
+            self.approved |= {name} if decision == "approve" else set()
+            for _ in range(2):
+                self.through_kills(lambda bridge: bridge.decide(task, decision, request=request["id"]))
+
+    def look_at(self, task):
+        time.sleep(0.03)
+        return self.through_kills(lambda bridge: bridge.task(task))
 
     def call_hermes(self, server, gateway):
         chance, number = random.Random(f"{self.seed} server {server}"), 0
@@ -191,10 +221,13 @@ class Soak:
         return rows
 
     def audit_tasks(self, rows):
-        assert sorted(row["id"] for row in rows) == sorted(self.acknowledged.values())
-        starts = collections.Counter(
-            start["prompt"].rpartition("\n\n")[2].split()[0] for start in self.machine.starts("@@")
-        )
+        late = [row for row in rows if row["summary"].startswith("note-")]
+        assert sorted(row["id"] for row in rows if row not in late) == sorted(self.acknowledged.values())
+        prompts = "\n".join(start["prompt"] for start in self.machine.starts("@@"))
+        starts = collections.Counter(re.findall(r"^<[\d.]+>$", prompts, re.MULTILINE))
+        self.audit_corrections({row["summary"].split()[0]: row for row in late}, rows)
+        escalated = collections.Counter(self.machine.escalated())
+        assert escalated.keys() <= self.approved and set(escalated.values()) <= {1}, "a command ran unapproved"
         self.figures["continuations"] = len(self.machine.starts("cut short"))
         by_id = {row["id"]: row for row in rows}
         for name, task_id in self.acknowledged.items():
@@ -218,6 +251,21 @@ class Soak:
             elif state != "canceled":
                 assert reason == ("crashed" if "@@exit" in prompt else "agent_error"), task
             self.count(f"tasks {state}")
+            verdicts = [one["verdict"] for one in task["metadata"].get("receipt", {}).get("decisions", ())]
+            assert state != "completed" or verdicts.count("approved") == escalated[name], task
+            self.figures.update(f"requests {verdict}" for verdict in verdicts)
+
+    def audit_corrections(self, late, rows):
+        """Each reached a thread once, or its task says that it did not."""
+        heard = collections.Counter(re.findall(r"^note-(<[\d.]+>)$", "\n".join(self.machine.heard()), re.MULTILINE))
+        by_id = {row["id"]: row for row in rows}
+        for name in self.corrected:
+            row = late.get(f"note-{name}") or by_id[self.acknowledged[name]]
+            notices = " ".join(self.bridge.get(f"/tasks/{row['id']}")["notices"])
+            is_excused = "never reached" in notices or (row["state"] != "COMPLETED" and f"note-{name}" in late)
+            assert heard[name] == 1 or (heard[name] == 0 and is_excused), (name, heard[name], row, notices)
+            fate = "that became a task" if f"note-{name}" in late else "taken by their task"
+            self.count(f"corrections {fate if heard[name] else 'reported as not delivered'}")
 
     def audit_calls(self, rows, gateway):
         """A call is never sent twice. On a full disk it may go unrecorded, or be recorded only in part."""

@@ -129,21 +129,24 @@ def _receipt(
         receipt = replace(
             receipt, run_seconds=round(receipt.run_seconds - paused, 3), caveats=(*receipt.caveats, caveat)
         )
-    return _with_decisions(receipts.with_sandbox(receipt, task, report, settings.policy), watcher.decisions)
+    return _with_decisions(receipts.with_sandbox(receipt, task, report, settings.policy), task, watcher.decisions)
 
 
-def _with_decisions(receipt: Receipt, decisions: list[Decision]) -> Receipt:
+def _with_decisions(receipt: Receipt, task: Task, decisions: list[Decision]) -> Receipt:
     """The receipt with the agent's requests. What was asked for and decided no longer counts as blocked."""
     if not decisions:
         return receipt
     # Claude Code names its tool before the command or the path.
     blocked = [one for one in receipt.blocked if not any(one.what.split(" ", 1)[-1] in d.subject for d in decisions)]
+    waited = sum(one.seconds for one in decisions)
+    is_in_doubt = waited > receipts.LATE and receipt.changes.total and not task.isolated
     return replace(
         receipt,
+        caveats=(*receipt.caveats, *[say("edits_while_asking", time=duration(waited))] * bool(is_in_doubt)),
         decisions=tuple(decisions[-MAX_COMMANDS:]),
         blocked=tuple(blocked),
         denied=tuple(one.what for one in blocked),
-        run_seconds=round(max(receipt.run_seconds - sum(one.seconds for one in decisions), 0), 3),
+        run_seconds=round(max(receipt.run_seconds - waited, 0), 3),
     )
 
 

@@ -57,6 +57,14 @@ async function converse(client) {
   };
 }
 
+async function answer(client) {
+  const asked = await client.sendMessage(request(job.ask), options);
+  const reply = request("Blue");
+  reply.message.taskId = asked.id;
+  const done = await client.sendMessage(reply, options);
+  return [stateOf(asked), stateOf(done), textOf(done.artifacts[0])];
+}
+
 async function hold(client) {
   const held = await client.sendMessage(request(job.hold, { returnImmediately: true }), options);
   const queued = await client.sendMessage(request("never", { returnImmediately: true }), options);
@@ -76,7 +84,7 @@ async function drive() {
   const card = await new DefaultAgentCardResolver().resolve(job.url);
   const transport = job.binding === "JSONRPC" ? new JsonRpcTransportFactory() : new RestTransportFactory();
   const client = await new ClientFactory({ transports: [transport] }).createFromAgentCard(card);
-  const seen = { ...(await converse(client)), ...(await hold(client)), verified: await verifies(card) };
+  const seen = { ...(await converse(client)), ...(await hold(client)), asked: await answer(client), verified: await verifies(card) };
   card.supportedInterfaces[0].url += "/forged";
   return { ...seen, forgeryVerified: await verifies(card) };
 }

@@ -59,6 +59,7 @@ async def drive(job):
             for streaming, polling in ((False, False), (True, False), (False, True))
         )
         seen = await converse(plain, streaming, job) | await hold(polling, streaming, job)
+        seen["asked"] = await answer(plain, streaming, job)
         seen["verified"] = verifies(card, job["publicKey"])
         card.url += "/forged"
         return seen | {"forgeryVerified": verifies(card, job["publicKey"])}
@@ -77,6 +78,14 @@ async def converse(plain, streaming, job):
             await refusal(plain.cancel_task(types.TaskIdParams(id=sent.id))),
         ],
     }
+
+
+async def answer(plain, streaming, job):
+    asked, _ = (await collected(streaming.send_message(message(job["ask"], job["context"]))))[-1]
+    reply = message("Blue", job["context"])
+    reply.task_id = asked.id
+    [(done, _)] = await collected(plain.send_message(reply))
+    return [asked.status.state.name, done.status.state.name, text_of(done.artifacts[0])]
 
 
 async def hold(polling, streaming, job):

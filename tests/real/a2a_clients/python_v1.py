@@ -59,6 +59,7 @@ async def drive(job):
             for streaming in (False, True)
         )
         seen = await converse(plain, streaming, job) | await hold(plain, streaming, job)
+        seen["asked"] = await answer(plain, streaming, job)
         seen["verified"] = verifies(card, job["publicKey"])
         card.supported_interfaces[0].url += "/forged"
         return seen | {"forgeryVerified": verifies(card, job["publicKey"])}
@@ -83,6 +84,14 @@ async def converse(plain, streaming, job):
             await refusal(plain.cancel_task(types.CancelTaskRequest(id=sent.task.id))),
         ],
     }
+
+
+async def answer(plain, streaming, job):
+    asked = (await collected(streaming.send_message(request(job["ask"], job["context"]))))[-1].status_update
+    reply = request("Blue", job["context"])
+    reply.message.task_id = asked.task_id
+    [done] = await collected(plain.send_message(reply))
+    return [state(asked), state(done.task), done.task.artifacts[0].parts[0].text]
 
 
 async def hold(plain, streaming, job):

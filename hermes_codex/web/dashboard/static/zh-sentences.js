@@ -62,6 +62,7 @@ export const sentences = {
   answered: "Hermes 的问题已在调用 {call} 中得到答复。",
   measured_late: "改动是在运行结束 {delay} 后测量的，可能包含之后的编辑。",
   shared_folder: "另一个任务同时使用了此文件夹，部分改动可能是它做的。",
+  edits_while_asking: "它等待决定用了 {time}，其间别人做的编辑也计算在内。",
   edits_in_pause: "它因用量上限暂停了 {time}，其间别人做的编辑不计在内。",
 
   // What a receipt could not check
