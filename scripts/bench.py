@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.benchmarks import copies, dashboard, mcp, memory, queue, receipt, scale, tasks
+from scripts.benchmarks import copies, dashboard, mcp, memory, queue, receipt, scale, tasks, two_way
 
 
 def main() -> None:
@@ -29,6 +29,7 @@ def main() -> None:
         "task": lambda: tasks.measure(args.codex, args.peer),
         "repository": lambda: tasks.measure(args.codex, None, repository_files=500),
         "linger": lambda: tasks.measure_with_mcp_server(args.codex),
+        "two-way": lambda: two_way.measure(args.codex),
         "mcp": mcp.measure,
         "history": scale.measure_history,
         "connections": scale.measure_connections,
@@ -42,8 +43,8 @@ def main() -> None:
     chosen = args.parts or list(parts)
     if unknown := set(chosen) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(parts)}")
-    if {"task", "repository", "linger", "isolated"} & set(chosen) and not args.codex:
-        parser.error("`task`, `repository`, `linger` and `isolated` need --codex PATH")
+    if {"task", "repository", "linger", "isolated", "two-way"} & set(chosen) and not args.codex:
+        parser.error("`task`, `repository`, `linger`, `isolated` and `two-way` need --codex PATH")
     for name in chosen:
         print(f"{name} (load {os.getloadavg()[0]:.1f})", flush=True)
         for figure, value in parts[name]().items():

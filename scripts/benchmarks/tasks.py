@@ -29,7 +29,7 @@ PAUSE = 0.15
 
 def measure(codex: str, peer: str | None, rounds: int = 200, *, repository_files: int = 0) -> dict[str, object]:
     """The workspace is an empty folder, or a git repository of that many files."""
-    with _machine() as machine, contextlib.ExitStack() as stack:
+    with machine_with_model() as machine, contextlib.ExitStack() as stack:
         if repository_files:
             build_repository(machine.workspace, repository_files)
         servers = {"bridge": machine.bridge_process("--codex", codex)}
@@ -44,7 +44,7 @@ def measure(codex: str, peer: str | None, rounds: int = 200, *, repository_files
             "nothing_hidden": lambda: seconds(lambda: _bare(machine, codex, "-s", "workspace-write")),
         }
         for name, server in servers.items():
-            contenders |= {f"{name}_new": _timed_send(server, None), f"{name}_follow_up": _timed_send(server, "ctx-1")}
+            contenders |= {f"{name}_new": timed_send(server, None), f"{name}_follow_up": timed_send(server, "ctx-1")}
         if peer:
             contenders["peer_new"]()  # it starts its app-server on the first task
             figures["peer_idle_mb"] = resident_megabytes(pid)
@@ -60,11 +60,11 @@ def measure(codex: str, peer: str | None, rounds: int = 200, *, repository_files
 
 def measure_with_mcp_server(codex: str, rounds: int = 7) -> dict[str, float]:
     """The entry is not named `hermes`, which the bridge would turn off."""
-    with _machine(real_agents.mcp_server_config("other", HERMES_MCP_SERVER, {})) as machine:
+    with machine_with_model(real_agents.mcp_server_config("other", HERMES_MCP_SERVER, {})) as machine:
         bridge = machine.bridge_process("--codex", codex)
 
         def through_bridge() -> float:
-            taken = _timed_send(bridge, None)()
+            taken = timed_send(bridge, None)()
             until(lambda: not any(machine.state.runs.iterdir()), "Codex to exit")
             return taken
 
@@ -75,7 +75,7 @@ def measure_with_mcp_server(codex: str, rounds: int = 7) -> dict[str, float]:
 
 
 @contextlib.contextmanager
-def _machine(more_config: str = "") -> Iterator[Machine]:
+def machine_with_model(more_config: str = "") -> Iterator[Machine]:
     with tempfile.TemporaryDirectory() as folder, real_agents.running_model() as url, Machine(folder) as machine:
         real_agents.make_codex_home(machine.home, url, more_config)
         yield machine
@@ -93,9 +93,9 @@ def _bare(machine: Machine, codex: str, *arguments: str) -> str:
     return str(events[0]["thread_id"])
 
 
-def _timed_send(server: Caller, context: str | None) -> Callable[[], float]:
+def timed_send(server: Caller, context: str | None, opening: str = "") -> Callable[[], float]:
     def send() -> None:
-        task = server.send(PROMPT, context)
+        task = server.send(opening + PROMPT, context)
         if state_of(task) != "completed" or "done" not in json.dumps(task["artifacts"]):
             raise RuntimeError(f"{server.url} did not answer: {task}")
 

@@ -29,7 +29,8 @@ def test_a_request_is_shown_undisguised_in_each_dialect_and_only_a_person_approv
 
     assert "| rm -r<U+202E><U+001B>[2K<U+200B> x<U+000D> y\nFolder: " in shown_to_hermes(task)
     assert "If approved: it runs once, outside the sandbox" in shown_to_hermes(task)
-    states = [bridge.result("tasks/get", {"id": task["id"]}, version)["status"]["state"] for version in ("0.3", None)]
+    forms = (("tasks/get", "0.3"), ("GetTask", None))
+    states = [bridge.result(method, {"id": task["id"]}, version)["status"]["state"] for method, version in forms]
     assert [state_of(task), *states] == ["input_required", "input-required", "TASK_STATE_INPUT_REQUIRED"]
     assert first["id"] in shown_to_hermes(behind) and "/steer" in shown_to_hermes(behind)
     assert "Only a person can approve" in bridge.refusal("/approve", "job")["message"]

@@ -244,6 +244,7 @@ def test_with_no_saved_launch_the_bridge_starts_in_our_folder(machine, monkeypat
 @pytest.mark.parametrize("tool", TOOLS)
 def test_neither_a_run_nor_anyone_after_stop_starts_a_bridge(machine, use, tool):
     arguments = {"text": "hi"} if tool == "ask_codex" else {"task_id": "1234"} if tool.endswith("codex") else {}
+    arguments |= {"text": "hi"} if tool == "steer_codex" else {}
     with startable_bridge(machine):
         for sign in ("hermes-codex-bridge", "hermes-codex-bridge-callback"):
             labelled = {"x-codex-turn-metadata": {"thread_source": sign}}
