@@ -100,7 +100,7 @@ class Soak:
         if sys.platform == "linux" and kills % STOP_EVERY == 10:
             self.stopped_keeper = until(lambda: self.stop_a_keeper(chance), "a keeper to stop")
         if self.stopped_keeper and kills % STOP_EVERY == 13:  # only a bridge that lives for a while ends it
-            until(lambda: self.stopped_keeper not in self.processes_left(), "the stopped keeper to go", patience=60)
+            until(lambda: not self.processes_left(self.stopped_keeper), "the stopped keeper to go", patience=60)
         if self.disk and kills % FILL_EVERY == 5:
             self.full_spells.append([time.time(), math.inf])
             with contextlib.suppress(OSError), (self.disk / "filler").open("wb", buffering=0) as filler:
@@ -125,7 +125,7 @@ class Soak:
         ]
         with contextlib.suppress(OSError, ValueError, IndexError):
             keeper = chance.choice(kept).read_text()
-            if keeper in self.processes_left():
+            if keeper.isdecimal() and self.processes_left(keeper):
                 os.kill(int(keeper), signal.SIGSTOP)
                 self.count("keepers stopped")
                 return keeper
@@ -137,9 +137,9 @@ class Soak:
         def attempt():
             try:
                 return request(self.bridge)
-            except CUT_OFF:
-                return None
-            except AssertionError:  # a dead bridge's port, taken by the next one
+            except (*CUT_OFF, AssertionError):  # the last: a dead bridge's port, taken by the next one
+                # Knocking on a dead port would take the processor from the bridge that is starting.
+                until(lambda: self.bridge.process.poll() is None, "the next bridge", patience=120)
                 return None
 
         return until(attempt, "a bridge to answer", patience=120)
@@ -281,10 +281,10 @@ class Soak:
             assert row["state"] == "COMPLETED" or row["reason"] == "writer_lost" or self.met_a_full_disk(row), row
             self.count(f"calls to Hermes {row['state'].lower()}")
 
-    def processes_left(self):
+    def processes_left(self, ids="[0-9]*"):
         """Those with this machine's home in their environment. Only Linux can tell."""
         mark, found = f"HOME={self.machine.home}".encode(), []
-        for path in Path("/proc").glob("[0-9]*/environ"):
+        for path in matching(Path("/proc"), f"{ids}/environ"):
             with contextlib.suppress(OSError):
                 found += [path.parent.name] if mark in path.read_bytes().split(b"\0") else []
         return found
