@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.benchmarks import copies, dashboard, mcp, memory, queue, receipt, scale, tasks, two_way
+from scripts.benchmarks import copies, dashboard, mcp, memory, plugin, queue, receipt, scale, tasks, two_way
 
 
 def main() -> None:
@@ -31,6 +31,7 @@ def main() -> None:
         "linger": lambda: tasks.measure_with_mcp_server(args.codex),
         "two-way": lambda: two_way.measure(args.codex),
         "mcp": mcp.measure,
+        "plugin": plugin.measure,
         "history": scale.measure_history,
         "connections": scale.measure_connections,
         "memory": memory.measure,

@@ -1,0 +1,70 @@
+"""The plugin in the gateway of the makers' Hermes, with real Codex, a scripted model and a stand-in for Telegram."""
+
+import contextlib
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from hermes_codex.cli.doctor import plan_for
+from hermes_codex.files import read_lines
+from hermes_codex.setup.agents import hermes_config
+from hermes_codex.setup.agents.hermes import Hermes
+from hermes_codex.setup.changes import SetupChanges
+from tests.support import mock_chat, real_agents
+from tests.support.waiting import until
+
+TOPIC = 42
+
+
+@pytest.fixture
+def chat(machine):
+    """The chat of a Hermes that has been set up as `install` does it."""
+    with real_agents.running_model(machine.root / "model.jsonl") as url, mock_chat.MockChat() as chat:
+        real_agents.make_codex_home(machine.home, url)
+        home = real_agents.make_hermes_home(machine.home, url, platforms=chat.platforms)
+        (home / ".env").write_text(mock_chat.VARIABLES)
+        hermes = Hermes(Path(real_agents.hermes_path()), "", real_agents.agent_environment(machine.home))
+        changes = SetupChanges(machine.state, print, dry_run=False)
+        hermes_config.connect(changes, hermes, plan_for(machine.state, None), "", "")
+        yield chat
+
+
+@contextlib.contextmanager
+def gateway(machine, chat):
+    """Hermes's gateway, which is killed at the end."""
+    chat.polled.clear()
+    command, env = [real_agents.hermes_path(), "gateway", "run"], real_agents.agent_environment(machine.home)
+    with subprocess.Popen(command, env=env, cwd=machine.workspace, stdin=subprocess.DEVNULL) as process:
+        try:
+            assert chat.polled.wait(real_agents.AGENT_PATIENCE)
+            yield
+        finally:
+            process.kill()
+
+
+def asking(job, **more):
+    return f"Ask Codex.\n@@tool ask_codex {json.dumps({'text': job, **more})}"
+
+
+def test_the_topic_that_asked_is_told_once_though_the_gateway_and_the_bridge_are_killed(machine, chat):
+    (machine.workspace / "note.txt").write_text("words that no model may see")
+    # The answer is a line of script, so Hermes says its words only if it was shown them on a line of their own.
+    job, answer = "@@run until [ -e go ]; do sleep 0.05; done\n@@say @@say Done: @file:note.txt", "Done: @file:note.txt"
+    bridge = machine.bridge_process("--codex", real_agents.codex_path())
+    with gateway(machine, chat):
+        chat.say(TOPIC, asking(job, wait_ms=100), "This chat will be told")
+    bridge.kill()
+    (machine.workspace / "go").touch()
+
+    machine.bridge("--codex", real_agents.codex_path())
+    with gateway(machine, chat):
+        chat.wait_for(TOPIC, answer)
+        until(lambda: not list(machine.state.root.glob("chats/*")), "the plugin to count it as told")
+        chat.say(TOPIC, "@@tool get_messages {}", "No finished answer is waiting")
+
+    assert [message for message in chat.sent if answer in message[1]] == [(TOPIC, answer)]
+    requests = read_lines(machine.root / "model.jsonl")
+    assert "no model may see" not in json.dumps(requests)
+    assert json.dumps(requests[-1]).count("how to hand work to Codex") == 1
