@@ -20,6 +20,8 @@ class News:
     key: str = ""  # names the news, so that each is told once: END, one for each wait, or "" if there is none
     text: str = ""
     inbox: str = ""  # the key of the inbox that holds the task until its result is collected
+    request: str = ""  # the id of the approval that it waits for, if any
+    request_text: str = ""  # that request, for a person to read
 
 
 def news_key(task: Task) -> str:

@@ -8,6 +8,8 @@ from __future__ import annotations
 import asyncio
 import inspect
 import sys
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 from hermes_codex.loose import object_at
@@ -17,10 +19,31 @@ TERMINAL = "terminal"  # the chat of an interactive `hermes chat`; any other is 
 _WAKE_PATIENCE = 10.0
 
 
+@dataclass(frozen=True)
+class Speaker:
+    """The person who sent a command."""
+
+    chat: str
+    name: str  # who, and where
+
+
 class Host:
     def __init__(self, context: Any) -> None:
         self._context = context
         self._can_inject = "session_key" in inspect.signature(context.inject_message).parameters  # from 0.20
+        self._speaker = ContextVar[Speaker | None]("speaker", default=None)
+
+    def note_speaker(self, event: Any, gateway: Any, **_: object) -> None:
+        """Hermes's `pre_gateway_dispatch` hook. A command's handler is not told who sent it, and runs after this."""
+        source = event.source
+        self._speaker.set(None)
+        if not (source.is_bot or source.platform.value in UNATTENDED_PLATFORMS):
+            name = f"{source.user_name or source.user_id}, in {source.platform.value}"
+            self._speaker.set(Speaker(gateway._session_key_for_source(source), name))
+
+    def speaker(self) -> Speaker | None:
+        """Who sent the command that is being handled. None if it was a program, or a message that Hermes made."""
+        return Speaker(TERMINAL, "the user of Hermes's terminal") if self._terminal() else self._speaker.get()
 
     def is_attended(self) -> bool:
         """True if a person began this turn, and not a program such as a webhook or Codex's `call_hermes`."""

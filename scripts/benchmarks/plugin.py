@@ -30,7 +30,7 @@ def measure(rounds: int = 20) -> dict[str, float]:
                 [task] = bridge.listed(f"context=job-{number}")
                 if chat != f"{TOPIC}{number}" or "\ndone\n" not in hermes.turn(chat, notice)[-1]:
                     raise RuntimeError(f"The chat of task {number} was not the next to be told.")
-                delays.append(1000 * (woken - task["finished"]))
+                delays.append(1000 * (woken - bridge.get(f"/tasks/{task['id']}")["finished_at"]))
     return {
         "end_to_wake_ms": round(statistics.median(delays), 1),
         "slowest_ms": round(max(delays), 1),

@@ -45,7 +45,8 @@ def gateway(machine, chat):
 
 
 def asking(job, **more):
-    return f"Ask Codex.\n@@tool ask_codex {json.dumps({'text': job, **more})}"
+    arguments = json.dumps({"text": job, **more}).replace("@", r"\u0040")  # or Hermes expands an `@file:` right here
+    return f"Ask Codex.\n@@tool ask_codex {arguments}"
 
 
 def test_the_topic_that_asked_is_told_once_though_the_gateway_and_the_bridge_are_killed(machine, chat):

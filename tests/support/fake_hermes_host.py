@@ -75,6 +75,19 @@ class FakeHermes:
         chat, message, _ = self.wakes.get(timeout=PATIENCE)
         return SimpleNamespace(chat=chat, message=message, news=self.turn(chat, message, completes=completes)[-1])
 
+    def command(self, text, chat=TOPIC, *, is_bot=False, is_internal=False):
+        """Hermes's reply to a slash command. A message that Hermes made itself passes no hook."""
+
+        async def handle():
+            platform = SimpleNamespace(value=chat.split(":")[2])
+            source = SimpleNamespace(is_bot=is_bot, platform=platform, user_name="Ada", chat=chat)
+            for hook in [] if is_internal else self._hooks["pre_gateway_dispatch"]:
+                hook(event=SimpleNamespace(source=source), gateway=self, session_store=None)
+            name, _, words = text.removeprefix("/").partition(" ")
+            return await self._commands[name](words)
+
+        return asyncio.run(handle())
+
     @contextlib.contextmanager
     def in_turn(self, chat):
         token = _chat.set(chat)
@@ -96,6 +109,9 @@ class FakeHermes:
     def register_cli_command(self, _name, _help, _setup, handler):
         self.show = handler
 
+    def register_command(self, name, handler, _description, _hint):
+        self._commands[name] = handler
+
     def on_unload(self, callback):
         self._stack.callback(callback)
 
@@ -111,6 +127,9 @@ class FakeHermes:
         ]
         result = tool.run(Call(check_arguments(tool.schema, arguments), {}, threading.Event(), print, "hermes"))
         return "\n".join(block["text"] for block in result["content"])
+
+    def _session_key_for_source(self, source):
+        return source.chat
 
     def _a2a_call(self, agent, message, context_id):
         try:

@@ -27,7 +27,8 @@ class MockChat(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         url = f"http://127.0.0.1:{self.server_port}/bot"
-        self.platforms = {"telegram": {"enabled": True, "extra": {"base_url": url}}}
+        # Without a fallback, 0.19 asks the internet for one. This address is for examples, and VARIABLES turns it off.
+        self.platforms = {"telegram": {"enabled": True, "extra": {"base_url": url, "fallback_ips": ["233.252.0.1"]}}}
         self.sent = []  # the topic and the text of each message of the bot
         self.polled = threading.Event()
         self._updates, self._ids = [], itertools.count(1)

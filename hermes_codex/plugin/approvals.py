@@ -1,0 +1,72 @@
+"""The commands with which a person approves or denies a request, in the chat that asked. No model is involved.
+
+A command with no code shows the request in the bridge's own words, and a code for it. No model sees that reply, so
+whoever gives the code has been shown the true request, and the code decides no other.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import secrets
+
+from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.errors import BridgeError
+from hermes_codex.plugin.asks import Asks
+from hermes_codex.plugin.follower import Follower
+from hermes_codex.plugin.host import Host, Speaker
+from hermes_codex.text import count
+
+APPROVE, DENY = "codexok", "codexno"  # one word each: Telegram allows no hyphen, and Hermes rewrites an underscore
+HOW_A_PERSON_DECIDES = (
+    f"Tell the person what is asked, and that they can send /{APPROVE} in this chat to see it and decide. You cannot "
+    "approve it, by any means."
+)
+_NOT_A_PERSON = "Only a person can decide a request: in the chat that asked, on the dashboard, or with `approve ID`."
+# The first character of what would end a code block, or what Hermes cuts out of a message even inside one.
+_MARKUP = re.compile(r"`(?=``)|!(?=\[[^\]]*\]\()|<(?=img)|\[(?=\[\w+\]\])|(?<=MEDIA):", re.IGNORECASE)
+
+
+class Approvals:
+    def __init__(self, host: Host, asks: Asks, follower: Follower, bridge: BridgeClient) -> None:
+        self._host, self._asks, self._follower, self._bridge = host, asks, follower, bridge
+        self._codes: dict[str, tuple[str, str, str]] = {}  # each stands for a chat, a task and a request
+
+    async def approve(self, words: str) -> str:
+        return await asyncio.to_thread(self._run, self._host.speaker(), "approve", words)
+
+    async def deny(self, words: str) -> str:
+        return await asyncio.to_thread(self._run, self._host.speaker(), "deny", words)
+
+    def _run(self, speaker: Speaker | None, decision: str, words: str) -> str:
+        if speaker is None:
+            return _NOT_A_PERSON
+        code, *reason = words.split(maxsplit=1) or [""]
+        chat, task_id, request = self._codes.get(code, ("", "", ""))
+        if chat != speaker.chat:
+            return "That is not a code from this chat, so nothing was decided.\n" * bool(code) + self._show(
+                speaker.chat
+            )
+        body = {"decision": decision, "request": request, "reason": "".join(reason), "by": speaker.name}
+        try:
+            return str(self._bridge.post("tasks", task_id, "decision", **body)["message"])
+        except BridgeError as error:
+            return f"{error}\nSend /{APPROVE} to see what is waiting."
+
+    def _show(self, chat: str) -> str:
+        """The oldest request that is open in a chat, and how to decide it."""
+        mine = ((ask, self._follower.news(ask)) for ask in self._asks.all() if ask.chat == chat)
+        if not (waiting := [(ask, news) for ask, news in mine if news.request]):
+            return "No task from this chat is waiting for approval."
+        ask, news = waiting[0]
+        code = self._new_code()
+        self._codes[code] = (chat, ask.task_id, news.request)
+        # In a code block, Hermes neither formats the text nor takes a path in it for an attachment.
+        exact = _MARKUP.sub(lambda found: f"<U+{ord(found[0]):04X}>", news.request_text)
+        more = f"\nAfter this one, {count(len(waiting) - 1, 'other')} to decide." * (len(waiting) > 1)
+        return f"```\n{exact}\n```\nTo approve it once: `/{APPROVE} {code}`\nTo deny it: `/{DENY} {code} REASON`{more}"
+
+    def _new_code(self) -> str:
+        while (code := f"{secrets.randbelow(10**6):06}") in self._codes:
+            pass
+        return code
