@@ -36,7 +36,7 @@ def teaching(tool: str, policy: Policy) -> str:
         options="\n".join(
             f"{'/' * by_lines}{name} {_values(option, policy)}: {option.meaning}" for name, option in OPTIONS.items()
         ),
-        verbs="\n".join(["Each of these, sent as the whole text on a context, starts no task:", *verbs]),
+        verbs="\n".join(["Each of these is sent alone, as the whole text, on the context that it is about:", *verbs]),
     )
 
 

@@ -11,6 +11,7 @@ import re
 import secrets
 
 from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.core.news import News
 from hermes_codex.errors import BridgeError
 from hermes_codex.plugin.asks import Asks
 from hermes_codex.plugin.follower import Follower
@@ -18,13 +19,18 @@ from hermes_codex.plugin.host import Host, Speaker
 from hermes_codex.text import count
 
 APPROVE, DENY = "codexok", "codexno"  # one word each: Telegram allows no hyphen, and Hermes rewrites an underscore
-HOW_A_PERSON_DECIDES = (
+_HOW_TO_DECIDE = (
     f"Tell the person what is asked, and that they can send /{APPROVE} in this chat to see it and decide. You cannot "
     "approve it, by any means."
 )
 _NOT_A_PERSON = "Only a person can decide a request: in the chat that asked, on the dashboard, or with `approve ID`."
 # The first character of what would end a code block, or what Hermes cuts out of a message even inside one.
 _MARKUP = re.compile(r"`(?=``)|!(?=\[[^\]]*\]\()|<(?=img)|\[(?=\[\w+\]\])|(?<=MEDIA):", re.IGNORECASE)
+
+
+def with_how_to_decide(text: str, news: News) -> str:
+    """A text for the model, and if the task waits for approval, what to tell the person."""
+    return f"{text}\n{_HOW_TO_DECIDE}" if news.request else text
 
 
 class Approvals:

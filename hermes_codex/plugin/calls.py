@@ -18,6 +18,7 @@ from hermes_codex.files import Json
 from hermes_codex.loose import text_at
 from hermes_codex.mcp import wording
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
+from hermes_codex.plugin.approvals import with_how_to_decide
 from hermes_codex.plugin.asks import Ask, Asks
 from hermes_codex.plugin.follower import Follower
 from hermes_codex.plugin.host import Host
@@ -32,6 +33,7 @@ _MAYBE = (
     "If the bridge had accepted the task, this chat will be told when it ends. To try again without running it twice, "
     'send the same message with the context_id "{}".'
 )
+_AFTER_THE_REQUEST = "This chat will be told when the task ends or asks again, so do not wait for it."
 _ABANDONED = "This call was interrupted. This chat will be told its result in a later turn."
 _ASK_TOOL, _WAIT_TOOL = f"mcp__{NAME}__{ASK_CODEX}", f"mcp__{NAME}__wait_for_codex"
 _TO_SEND = 900.0  # seconds for a call to reach the bridge; Hermes may first ask the person to approve it
@@ -39,6 +41,7 @@ _STRAGGLER = 60.0  # how long after a broken call its task may still appear
 _GLANCE = 0.05  # Hermes signals an interruption only by a flag
 _STATE = re.compile(r"\[[^\n]* · ([\w-]+)\]\n")
 _TASK_ID = re.compile(r"\(task_id: ([0-9a-f-]{36});")
+_UNFINISHED = re.compile(rf"{re.escape(wording.HOW_TO_COLLECT)}|\[input_required\] ")
 Proceed = Callable[[Json], object]
 
 
@@ -67,9 +70,9 @@ class Calls:
         if reply.startswith("Error: call to"):
             self._leave(ask)
             return f"{reply}\n{_MAYBE.format(context_id)}" if ask.sent else reply
-        if state in ("working", "submitted"):
-            advice = briefing.HOW_TO_COLLECT.format(context=context_id)
-            return reply.replace(advice, PROMISE) if self._follow_newest(ask) else reply
+        if state in ("working", "submitted", "input-required"):
+            followed = self._follow_newest(ask)
+            return self._promise(followed, reply, briefing.HOW_TO_COLLECT.format(context=context_id))
         if state and self._host.is_interrupted() and self._put_back([ask, *owed]):
             return _ABANDONED
         self._follower.forget(ask)
@@ -84,8 +87,8 @@ class Calls:
         seconds = min(milliseconds, LONGEST_WAIT_MS) / 1000 if verb is None or verb[0] == "wait" else 0
         deadline, context_id = time.monotonic() + seconds, text_at(args, "context_id") or str(uuid.uuid4())
         ask = self._begin(chat, wording.bridge_context(context_id), text)
-        reply = proceed(args | {wait: 0} | ({"context_id": context_id} if ask.sent else {}))
-        if not (isinstance(reply, str) and wording.HOW_TO_COLLECT in reply and (named := _TASK_ID.findall(reply))):
+        reply = proceed(args | {wait: 0} | ({"context_id": context_id} if ask.sent and not verb else {}))
+        if not (isinstance(reply, str) and _UNFINISHED.search(reply) and (named := _TASK_ID.findall(reply))):
             self._leave(ask)
             return reply
         task_id = named[-1]  # an answer comes before the bridge's own words
@@ -97,10 +100,20 @@ class Calls:
             left = 0 if followed else max(round((deadline - time.monotonic()) * 1000), 0)
             latest = self._host.call_tool(_WAIT_TOOL, {"task_id": task_id, "timeout_ms": left})
             reply = latest if task_id in latest else reply  # the user may have turned that tool off
-        if not (followed and self._follower.inbox(followed).holds(task_id)):
+        is_owed = followed and self._follower.inbox(followed).holds(task_id)
+        return self._promise(followed if is_owed else None, reply, wording.HOW_TO_COLLECT)
+
+    def _promise(self, followed: Ask | None, reply: str, advice: str) -> str:
+        """The reply about an unfinished task, with PROMISE for the bridge's `advice` if the chat will be told."""
+        if not followed:
             return reply
-        self._note_wait_as_told(followed)
-        return reply.replace(wording.HOW_TO_COLLECT, PROMISE)
+        news = self._follower.news(followed)
+        # A pause or a request that the reply itself shows is not told again.
+        if news.key not in ("", END, *followed.told) and news.mention in reply and not self._host.is_interrupted():
+            self._teller.mark_told(followed, news)
+        if advice in reply:
+            return reply.replace(advice, PROMISE)
+        return f"{with_how_to_decide(reply, news)}\n{_AFTER_THE_REQUEST}" if news.key not in ("", END) else reply
 
     def _wait(self, ask: Ask, deadline: float) -> None:
         """Until the task ends or pauses, or Hermes gives up the call."""
@@ -110,25 +123,23 @@ class Calls:
             time.sleep(_GLANCE)
 
     def _begin(self, chat: str, context_id: str, text: str) -> Ask:
-        now = time.time()
-        return self._asks.add(Ask(chat, context_id, now, now + _TO_SEND, () if read_verb(text) else fingerprint(text)))
+        now, verb = time.time(), read_verb(text)
+        prompt = text if verb is None else verb[1] if verb[0] == "steer" else ""  # a late correction becomes a task
+        return self._asks.add(Ask(chat, context_id, now, now + _TO_SEND, fingerprint(prompt)))
 
     def _leave(self, ask: Ask) -> None:
         """Keep an ask for a while, in case its call did make a task."""
         ask.until = time.time() + _STRAGGLER * bool(ask.sent)
         self._asks.save(ask)
 
-    def _follow_newest(self, ask: Ask) -> bool:
-        """Follow the task that an A2A call made, or else the one that it asked about. True if its chat is told."""
+    def _follow_newest(self, ask: Ask) -> Ask | None:
+        """Follow the task that an A2A call made, or else the one that it asked about. None if its chat is not told."""
         try:
             latest = self._follower.identify(ask.context_id)
         except BridgeError:  # it says "working" as it stops
             self._leave(ask)
-            return bool(ask.sent)
-        followed = self._follow(ask, ask.task_id or (latest[-1] if latest else ""))
-        if followed:
-            self._note_wait_as_told(followed)
-        return followed is not None
+            return ask if ask.sent else None
+        return self._follow(ask, ask.task_id or (latest[-1] if latest else ""))
 
     def _follow(self, ask: Ask, task_id: str) -> Ask | None:
         """The ask by which this one's chat is told of a task. None if another chat asked first, or none is owed it."""
@@ -142,12 +153,6 @@ class Calls:
         if first is not ask:
             self._follower.forget(ask)
         return first if first and first.chat == ask.chat and self._follower.inbox(first).holds(task_id) else None
-
-    def _note_wait_as_told(self, ask: Ask) -> None:
-        """A reply that is about a paused task says so itself."""
-        news = self._follower.news(ask)
-        if news.key not in ("", END, *ask.told) and not self._host.is_interrupted():
-            self._teller.mark_told(ask, news)
 
     def _put_back(self, asks: list[Ask]) -> bool:
         """Return to their inbox the results in a reply that Hermes no longer waits for. True if there were any."""

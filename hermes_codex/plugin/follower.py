@@ -12,6 +12,7 @@ from hermes_codex.clients.bridge.client import TIMEOUT, BridgeClient, Refused
 from hermes_codex.clients.http import open_request
 from hermes_codex.core import records
 from hermes_codex.core.news import END, News
+from hermes_codex.errors import BridgeError
 from hermes_codex.files import Json, parse_line
 from hermes_codex.plugin.asks import Ask, Asks
 from hermes_codex.state_dir import StateDir
@@ -48,6 +49,13 @@ class Follower:
             news = self._news[task_id] = self._fetch(task_id)
             ask.task_id, ask.inbox = task_id, news.inbox or task_id
             self._asks.save(ask)
+
+    def pass_on(self, ask: Ask, task_id: str) -> None:
+        """Have an ask's chat told of one more task in the same inbox, unless some chat is already."""
+        with self._asking, contextlib.suppress(BridgeError):  # its news is fetched when the bridge is back
+            if not self._asks.for_task(task_id):
+                successor = Ask(ask.chat, ask.context_id, time.time(), 0, task_id=task_id, inbox=ask.inbox)
+                self.attach(self._asks.add(successor), task_id)
 
     def identify(self, context_id: str) -> list[str]:
         """Find the tasks of a context's asks. Returns the ids of its latest tasks, oldest first."""

@@ -17,6 +17,7 @@ from dataclasses import dataclass, replace
 
 from hermes_codex.core.news import END, News
 from hermes_codex.errors import BridgeError
+from hermes_codex.plugin.approvals import with_how_to_decide
 from hermes_codex.plugin.asks import Ask, Asks
 from hermes_codex.plugin.follower import Follower
 from hermes_codex.plugin.host import Host
@@ -89,7 +90,9 @@ class Teller:
             for ask, _ in chosen:
                 ask.showings += 1
                 self._asks.save(ask)
-        return "\n\n".join([heading, *(news.text for _, news in chosen)]) if chosen else _NOTHING
+        return (
+            "\n\n".join([heading, *(with_how_to_decide(news.text, news) for _, news in chosen)]) if chosen else _NOTHING
+        )
 
     def complete_turn(self, chat: str, turn_id: str) -> None:
         """The model has answered. So it has told what it was given, and it may be worth waking again."""
@@ -104,6 +107,8 @@ class Teller:
 
     def mark_told(self, ask: Ask, news: News) -> None:
         if news.key == END:
+            if news.followed_by:
+                self._follower.pass_on(ask, news.followed_by)
             self._follower.inbox(ask).take(ask.task_id)
             self._follower.forget(ask)
         else:

@@ -7,6 +7,7 @@ import os
 import statistics
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
 
 from tests.support.fake_hermes_host import TOPIC, FakeHermes
@@ -30,7 +31,8 @@ def measure(rounds: int = 20) -> dict[str, float]:
                 [task] = bridge.listed(f"context=job-{number}")
                 if chat != f"{TOPIC}{number}" or "\ndone\n" not in hermes.turn(chat, notice)[-1]:
                     raise RuntimeError(f"The chat of task {number} was not the next to be told.")
-                delays.append(1000 * (woken - bridge.get(f"/tasks/{task['id']}")["finished_at"]))
+                ended = datetime.fromisoformat(task["finished_at"].replace("Z", "+00:00"))
+                delays.append(1000 * (woken - ended.timestamp()))
     return {
         "end_to_wake_ms": round(statistics.median(delays), 1),
         "slowest_ms": round(max(delays), 1),
