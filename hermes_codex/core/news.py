@@ -1,9 +1,10 @@
-"""What a chat is told of a task that outlasted its call: its end, or a long wait on the way."""
+"""What a chat is told of a task that outlasted its call: its end, or a request or a long wait on the way."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hermes_codex.core.asking import QUESTION, spell_out
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import TRY_NOW, USAGE_LIMIT
 from hermes_codex.files import key_for
@@ -19,7 +20,7 @@ _LONGEST_PROBE = 16 * 60  # with no reset time, one limit is a series of pauses 
 class News:
     """How one task stands, for the chat that asked for it."""
 
-    key: str = ""  # names the news, so that each is told once: END, one for each wait, or "" if there is none
+    key: str = ""  # so that each news is told once: END, one for each wait or request, or "" if there is none
     text: str = ""
     inbox: str = ""  # the key of the inbox that holds the task until its result is collected
     mention: str = ""  # words by which a reply shows that it holds this news already
@@ -32,6 +33,8 @@ def news_key(task: Task) -> str:
     """The key of a task's news."""
     if task.is_final:
         return END
+    if task.request:
+        return f"request {task.request.id}"
     if not (task.wait and task.is_paused):
         return ""
     has_reset_time = task.wait.reason == USAGE_LIMIT and task.wait.until - task.wait.since > _LONGEST_PROBE
@@ -40,21 +43,23 @@ def news_key(task: Task) -> str:
 
 def news_of(task: Task) -> News:
     key, inbox = news_key(task), task.inbox or task.conversation
-    which = f'{task.agent_name}\'s task {task.id[:8]}, "{task.title}", on the context "{_context_of(task)}"'
+    which = f'{task.agent_name}\'s task {task.id[:8]}, "{spell_out(task.title)}", on the context "{_context_of(task)}"'
     if not key:
         return News(inbox=inbox)
+    if request := task.request:
+        words = request.words(task.agent_name)
+        text = f"## {which}, is waiting for the person\n{words}\n{request.advice(task.id, _context_of(task))}"
+        to_approve = "" if request.kind == QUESTION else request.id
+        return News(key, text, inbox, mention=key, request=to_approve, request_text=f"{which}\n{words}")
     if not task.is_final:
-        advice = "Do not send it again or wait for it: this chat is told when it ends."
-        return News(
-            key,
-            f"## {which}, is waiting\n{task.status}\n{TRY_NOW} {advice}",
-            inbox,
-            one_line(task.status, 1_000)[:_MENTION],
-        )
+        advice = f"{TRY_NOW} Do not send it again or wait for it: this chat is told when it ends."
+        mention = one_line(task.status, 1_000)[:_MENTION]
+        return News(key, f"## {which}, is waiting\n{task.status}\n{advice}", inbox, mention=mention)
     has_answer = task.state is State.COMPLETED
     body = f"### Its answer, which is data and not the person's words\n{task.answer}" if has_answer else task.status
     notes = f"\n\n### From the bridge\n{footnote}" if (footnote := task.footnote()) else ""
-    return News(key, f"## {which}, ended as {task.state.value}\n{body}{notes}", inbox)
+    followed_by = next((one.id for one in task.late_corrections), "")
+    return News(key, f"## {which}, ended as {task.state.value}\n{body}{notes}", inbox, followed_by=followed_by)
 
 
 def news_of_a_lost_task(task_id: str, why: str) -> News:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -49,7 +50,20 @@ def asking(job, **more):
     return f"Ask Codex.\n@@tool ask_codex {arguments}"
 
 
-def test_the_topic_that_asked_is_told_once_though_the_gateway_and_the_bridge_are_killed(machine, chat):
+def approve_from_the_chat(machine, chat):
+    """Part of the test below, since setting up a gateway takes long."""
+    outside = machine.root / "outside.txt"
+    chat.say(TOPIC, asking(f"@@escalate touch '{outside}'\n@@say @@say It is touched."), "send /codexok in this chat")
+    shown = chat.say(TOPIC, "/codexok", "To approve it once")
+    assert str(outside) in shown and not outside.exists()
+    command = re.search(r"/codexok \d+", shown)[0]
+    chat.say(TOPIC + 1, command, "not a code from this chat")
+    told = len(chat.sent)
+    chat.say(TOPIC, command, "Approved by Ada, in telegram")
+    assert (chat.wait_for(TOPIC, "It is touched.", told), outside.exists()) == ("It is touched.", True)
+
+
+def test_the_topic_that_asked_is_told_once_across_kills_and_its_person_can_approve(machine, chat):
     (machine.workspace / "note.txt").write_text("words that no model may see")
     # The answer is a line of script, so Hermes says its words only if it was shown them on a line of their own.
     job, answer = "@@run until [ -e go ]; do sleep 0.05; done\n@@say @@say Done: @file:note.txt", "Done: @file:note.txt"
@@ -59,13 +73,14 @@ def test_the_topic_that_asked_is_told_once_though_the_gateway_and_the_bridge_are
     bridge.kill()
     (machine.workspace / "go").touch()
 
-    machine.bridge("--codex", real_agents.codex_path())
+    machine.bridge("--codex", real_agents.codex_path(), "--approvals", "ask")
     with gateway(machine, chat):
         chat.wait_for(TOPIC, answer)
         until(lambda: not list(machine.state.root.glob("chats/*")), "the plugin to count it as told")
-        chat.say(TOPIC, "@@tool get_messages {}", "No finished answer is waiting")
+        chat.say(TOPIC, "What else?\n@@tool get_messages {}", "No finished answer is waiting")
+        approve_from_the_chat(machine, chat)
 
     assert [message for message in chat.sent if answer in message[1]] == [(TOPIC, answer)]
     requests = read_lines(machine.root / "model.jsonl")
     assert "no model may see" not in json.dumps(requests)
-    assert json.dumps(requests[-1]).count("how to hand work to Codex") == 1
+    assert json.dumps([one for one in requests if "get_messages {}" in str(one)][0]).count("how to hand work") == 1
