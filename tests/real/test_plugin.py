@@ -83,4 +83,4 @@ def test_the_topic_that_asked_is_told_once_across_kills_and_its_person_can_appro
     assert [message for message in chat.sent if answer in message[1]] == [(TOPIC, answer)]
     requests = read_lines(machine.root / "model.jsonl")
     assert "no model may see" not in json.dumps(requests)
-    assert json.dumps([one for one in requests if "get_messages {}" in str(one)][0]).count("how to hand work") == 1
+    assert next(str(one) for one in requests if "What else?" in str(one)).count("how to hand work") == 1
