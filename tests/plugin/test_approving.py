@@ -1,0 +1,78 @@
+"""Requests and corrections in the chat that asked, on a stand-in for Hermes."""
+
+import re
+
+import pytest
+
+from hermes_codex.plugin.calls import PROMISE
+from tests.support.fake_hermes_host import DIRECT, TOPIC, OldFakeHermes
+from tests.support.waiting import until
+
+HOW = "send /codexok in this chat"
+
+
+@pytest.fixture
+def bridge(machine):
+    return machine.bridge("--sync-wait", 0.01, "--approvals", "ask")
+
+
+def code_in(shown):
+    return re.search(r"`/codexok (\d+)`", shown)[1]
+
+
+def test_only_the_person_in_that_chat_decides_and_only_the_request_that_was_shown(machine, bridge, hermes):
+    hermes.ask("@@hold gate\n@@escalate make ``` ![x](y) [[as_document]] [[ -e z ]]\n@@escalate deploy", "job")
+    machine.open_gate("gate")
+    assert "| make" in (news := hermes.told().news) and HOW in news
+    assert "No task from this chat" in hermes.command("/codexok", DIRECT)
+    shown = hermes.command("/codexok")
+    assert "\n| make <U+0060>`` <U+0021>[x](y) <U+005B>[as_document]] [[ -e z ]]\n" in shown
+    approve = f"/codexok {code_in(shown)}"
+
+    for sender in ({"is_bot": True}, {"is_internal": True}, {"chat": "agent:main:webhook:x"}):
+        assert hermes.command(approve, **sender).startswith("Only a person")
+    assert "nothing was decided" in hermes.command(approve, DIRECT)
+    assert "nothing was decided" in hermes.command("/codexok yes") and machine.escalated() == []
+    assert hermes.command(approve).startswith("Approved by Ada, in telegram: make")
+
+    assert "| deploy" in hermes.told().news
+    assert "to see what is waiting" in hermes.command(approve)
+    assert hermes.command(f"/codexno {code_in(hermes.command('/codexno'))} Not today.").startswith("Denied by Ada")
+    assert "deploy (Not today.)" in hermes.told().news
+    assert [command.split()[0] for command in machine.escalated()] == ["make"]
+
+
+def test_a_request_that_the_call_showed_is_not_told_again(machine, start_hermes):
+    machine.bridge("--approvals", "ask")
+    hermes = start_hermes()
+    assert HOW in hermes.ask("@@escalate make\n@@say made")
+    hermes.command(f"/codexok {code_in(hermes.command('/codexok'))}")
+    assert "\nmade\n" in hermes.told().news
+    hermes.close()
+
+    old = start_hermes(OldFakeHermes)
+    assert HOW in old.call(TOPIC, "mcp__codex_bridge__ask_codex", text="@@escalate make\n@@say again")
+    old.command(f"/codexok {code_in(old.command('/codexok'))}")
+    assert "\nagain\n" in old.told().news
+
+
+def test_a_question_is_told_and_its_answer_goes_to_the_same_task(machine, bridge, hermes):
+    hermes.ask("@@hold gate\n@@ask Which colour?\n@@hold answered", "job")
+    machine.open_gate("gate")
+    assert "| Which colour?" in (news := hermes.told().news) and HOW not in news
+    assert "No task from this chat" in hermes.command("/codexok")
+    assert PROMISE in hermes.ask("Blue", "job")
+    machine.open_gate("answered")
+    assert "\nBlue\n" in hermes.told().news
+
+
+def test_a_correction_that_came_too_late_is_told_as_a_task_of_its_own(machine, bridge, hermes):
+    hermes.ask("@@closed go\n@@say first", "job")
+    [task] = bridge.listed()
+    until(lambda: bridge.events(task)[-1]["kind"] == "draft")
+    with bridge.begin_send("/steer Late.\n@@hold second\n@@say second", "job"):
+        until(lambda: bridge.get(f"/tasks/{task['id']}")["corrections"])
+        machine.open_gate("go")
+        assert "\nfirst\n" in hermes.told().news
+    machine.open_gate("second")
+    assert ((told := hermes.told()).chat, "\nsecond\n" in told.news) == (TOPIC, True)
