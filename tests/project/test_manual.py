@@ -6,7 +6,10 @@ import re
 import pytest
 
 from hermes_codex.cli.main import COMMANDS, main
-from hermes_codex.core.options import AGENTS
+from hermes_codex.core.option_table import OPTIONS
+from hermes_codex.core.options import AGENTS, Options, Policy
+from hermes_codex.core.teaching import A2A_CALL, teaching
+from hermes_codex.core.verbs import VERBS, help_text
 from tests.support.environment import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,7 +25,8 @@ THEIRS = re.compile(
 
 def table_rows(page, heading):
     section = (ROOT / "docs" / page).read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    return [line.split("|")[1:-1] for line in section.splitlines() if re.match(r"\| \[?`", line)]
+    rows = (re.split(r"(?<!\\)\|", line)[1:-1] for line in section.splitlines() if re.match(r"\| \[?`", line))
+    return [[cell.replace("\\|", "|") for cell in row] for row in rows]
 
 
 def flags_of(command, capsys):
@@ -54,6 +58,17 @@ def test_the_documented_variables_are_those_of_the_code():
 
     in_code = {text for text in texts if VARIABLE.fullmatch(text) and not THEIRS.fullmatch(text)}
     assert set(VARIABLE.findall(" ".join(cells))) == in_code | {f"{agent.upper()}_CLI_PATH" for agent in AGENTS}
+
+
+def test_one_table_the_help_and_the_lesson_have_each_option_and_message_of_the_code(machine):
+    options = [f"/{name} {option.placeholder}" for name, option in OPTIONS.items()]
+    messages = [verb.usage for verb in VERBS.values()]
+    rows = [(row[0].strip(" `"), row[1].strip()) for row in table_rows("delegating.md", "Options and messages")]
+    lesson = teaching(A2A_CALL, Policy(Options(str(machine.workspace), "workspace-write")))
+
+    assert rows == [(one, "Option") for one in options] + [(one, "Message") for one in messages]
+    assert re.findall(r"^(/.*?):", help_text(), re.MULTILINE) == options + messages
+    assert re.findall(r"^/(\w+)", lesson, re.MULTILINE) == [*OPTIONS, *VERBS]
 
 
 def test_every_module_that_the_guides_name_exists():
