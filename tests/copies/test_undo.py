@@ -60,7 +60,8 @@ def test_a_task_that_changes_nothing_stores_nothing(job):
 def test_a_rename_that_only_changes_case_is_undone(work, job):
     work.write("readme", "text")
     with job.task():
-        os.rename(work.root / "readme", work.root / "README")
+        os.rename(work.root / "readme", work.root / "between")  # Wine passes over such a rename in one step
+        os.rename(work.root / "between", work.root / "README")
     job.undo()
 
     assert texts(work) == {"readme": "text"}
