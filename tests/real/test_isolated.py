@@ -88,6 +88,22 @@ def test_the_sandbox_shows_a_run_its_own_copy_and_lets_it_write_nowhere_else(mac
     assert "Read-only file system" in last_request(machine) and looked["metadata"]["receipt"]["fileCount"] == 0
 
 
+def test_with_approvals_a_run_is_in_its_copy_too_and_what_was_approved_in_place_can_be_undone(machine, codex, shop):
+    bridge, outside = machine.bridge("--codex", codex, "--approvals", "ask"), machine.root / "outside"
+    escape = f"echo x > {machine.root}/work\\ space/escaped"  # spelled so that it is not rewritten
+    asking = bridge.send(f"/isolate on\n@@run echo x > made; {escape}\n@@escalate touch {outside}", "copy")
+    assert "has not finished" in bridge.refusal("/keep", "copy")["message"]
+    bridge.decide(asking, "approve")
+    told = shown_to_hermes(bridge.finished(asking))
+    assert "added made" in told and "ran outside the sandbox" in told and outside.exists()
+    assert not (shop.root / "made").exists() and not (shop.root / "escaped").exists()
+
+    asking = bridge.send("/sandbox read-only\n@@escalate touch approved", "here")
+    bridge.decide(asking, "approve")
+    assert "added approved" in shown_to_hermes(bridge.finished(asking))
+    assert "- deleted approved" in answer_of(bridge.send("/undo", "here"))
+
+
 def test_claude_code_works_in_the_copy_and_the_reply_says_that_nothing_holds_it_there(machine, shop):
     with real_agents.running_model(machine.root / "model.jsonl") as url:
         machine.env |= real_agents.claude_variables(url)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hermes_codex.copies import Outcome
 
 COPY_LEFT_ASIDE = "This ran in place. The conversation's private copy still has changes to /keep or /discard."
+LEFT_THE_COPY = "What was approved ran outside the sandbox. If it changed the checkout, that is not shown here."
 _COMMIT = ", /commit MESSAGE"
 _FINDINGS, _FINDINGS_TOLD = "A review of the changes said: ", 4_000
 

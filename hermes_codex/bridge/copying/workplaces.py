@@ -70,16 +70,17 @@ class Workplaces:
     def pause(self, task: Task, run_folder: Path, attempt: int, patched: Collection[str]) -> None:
         """Close a stretch of work in place, so that what others edit during the pause is not counted as the task's."""
         if not task.isolated and (run_folder / _BEFORE).exists():
-            changes = self._measure(task, run_folder, patched)
+            changes = self._measure(task, run_folder, patched, saving=_can_write(task))
             write_json(_span_file(run_folder, attempt), records.dump(changes))
             shutil.rmtree(run_folder / _BEFORE)
 
-    def leave(self, task: Task, run_folder: Path, report: Report) -> tuple[Changes, str]:
-        """What the run changed, and what can be done next."""
+    def leave(self, task: Task, run_folder: Path, report: Report, *, approved: bool) -> tuple[Changes, str]:
+        """What the run changed, and what can be done next. Once `approved`, even a read-only run may have written."""
+        could_write = approved or _can_write(task)
         key, custody = key_of(task.owner, task.context_id), self.custody
         spans = [records.load(Changes, read_json(path)) for path in sorted(matching(run_folder, f"{_SPAN}*.json"))]
         if not spans or (run_folder / _BEFORE).exists():
-            spans.append(self._measure(task, run_folder, report.patched))
+            spans.append(self._measure(task, run_folder, report.patched, saving=could_write))
         changes = joined(spans)
         with contextlib.suppress(BridgeError):
             if not custody.is_empty:
@@ -89,7 +90,7 @@ class Workplaces:
         if task.isolated:
             unkept = custody.look_at(key)
             return changes, words.next_for_copy(len(unkept.unkept) if unkept else 0, can_commit=can_commit)
-        return changes, words.next_in_place(changes, can_commit=can_commit) if _can_write(task) else ""
+        return changes, words.next_in_place(changes, can_commit=can_commit) if could_write else ""
 
     def _why_no_copy(self, task: Task) -> str:
         try:
@@ -132,9 +133,9 @@ class Workplaces:
             raise NotFound("This conversation's copy has no changes that are not kept, so there is nothing to review.")
         return words.review_prompt(task, VERBS["review"].argument_in(task.prompt.strip()) or "", shown.changes)
 
-    def _measure(self, task: Task, run_folder: Path, patched: Collection[str]) -> Changes:
+    def _measure(self, task: Task, run_folder: Path, patched: Collection[str], *, saving: bool) -> Changes:
         workspace, before, hints = Path(task.options.workspace), run_folder / _BEFORE, sorted(patched)
-        if task.isolated or not _can_write(task):  # what changes under a read-only run is somebody else's work
+        if task.isolated or not saving:  # what changes under a read-only run is somebody else's work
             return measure_changes(Path(Workplace.of(run_folder).folder or workspace), before, hints)
         key = key_of(task.owner, task.context_id)
         # Made only when there is something to save, so that a bridge which answers questions stays small.

@@ -12,7 +12,7 @@ from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.running import outcome, receipts
 from hermes_codex.bridge.running.outcome import Outcome
 from hermes_codex.bridge.running.watcher import Reading, Watcher
-from hermes_codex.core.asking import Decision
+from hermes_codex.core.asking import APPROVED, Decision
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import State, Task
@@ -121,7 +121,8 @@ def _receipt(
     for reading in worked:
         for name, number in _tokens_of(reading, watcher).items():
             tokens[name] = tokens.get(name, 0) + number
-    receipt = receipts.write(task, watcher.folder, report, tokens, ended, workplaces)
+    approved = any(one.verdict == APPROVED for one in watcher.decisions)
+    receipt = receipts.write(task, watcher.folder, report, tokens, ended, workplaces, approved=approved)
     # The last pause is stored as it was planned, and "try now" or a cancel may have cut it short.
     last_ran = sum(ended - one.attempt.started_at for one in worked if one.attempt.number > task.run.settled)
     if paused := min(task.run.paused, max(receipt.run_seconds - task.run.worked - last_ran, 0)):

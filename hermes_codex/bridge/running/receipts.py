@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.changes.measure import measure_changes, record_before
 from hermes_codex.core import confinement
@@ -41,15 +42,19 @@ def write(
     tokens: dict[str, int],
     ended: float,
     workplaces: Workplaces | None = None,
+    *,
+    approved: bool = False,
 ) -> Receipt:
+    """`approved` says that a person let something run outside the sandbox."""
     caveats = []
     if (delay := time.time() - ended) > LATE:
         caveats.append(say("measured_late", delay=duration(delay)))
     if workplaces:
-        changes, next_steps = workplaces.leave(task, run_folder, report)
+        changes, next_steps = workplaces.leave(task, run_folder, report, approved=approved)
     else:  # for a caller that used `begin`
         workspace, next_steps = Path(task.options.workspace), ""
         changes = measure_changes(workspace, run_folder / "before", sorted(report.patched))
+    caveats += [words.LEFT_THE_COPY] * (approved and task.isolated)
     if (run_folder / "shared").exists():
         caveats.append(say("shared_folder"))
     commands, started = tuple(report.commands.values()), task.started or task.created
