@@ -14,7 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from hermes_codex.files import matching
+from hermes_codex.files import key_for, matching
 from hermes_codex.locks import is_held
 from hermes_codex.outbox import spool
 from hermes_codex.text import parse_time
@@ -41,7 +41,7 @@ class Soak:
         self.wanted = {"tasks": tasks, "bridge kills": kills}
         self.longest_life, self.disk = longest_life, disk
         self.full_spells = []  # from when, and until when
-        self.stopped_keeper = None
+        self.stopped_keeper, self.stopped_runs = None, set()
         self.figures = collections.Counter()
         self.acknowledged = {}  # by name: the task's id
         self.first_endings = {}
@@ -124,9 +124,10 @@ class Soak:
             lock.with_name("started") for lock in matching(self.machine.state.runs, "*/*/alive.lock") if is_held(lock)
         ]
         with contextlib.suppress(OSError, ValueError, IndexError):
-            keeper = chance.choice(kept).read_text()
+            keeper = (started := chance.choice(kept)).read_text()
             if keeper.isdecimal() and self.processes_left(keeper):
                 os.kill(int(keeper), signal.SIGSTOP)
+                self.stopped_runs.add(started.parents[1].name)
                 self.count("keepers stopped")
                 return keeper
         return None
@@ -234,16 +235,21 @@ class Soak:
             task = self.bridge.task({"id": task_id})
             state, prompt = state_of(task), self.bridge.get(f"/tasks/{task_id}")["prompt"]
             reason = task["metadata"].get("reason")
-            # An agent that cannot write its output fails. One that dies under a stopped keeper shows at its deadline.
+            # An agent that cannot write its output fails. One that dies under a stopped keeper, or that such a
+            # keeper had yet to start, shows at its deadline.
             is_excused = reason in ("crashed", "lost", "launch_failed") and self.met_a_full_disk(by_id[task_id])
-            is_excused |= reason == "timeout" and "@@exit" in prompt and self.figures["keepers stopped"] > 0
+            is_excused |= (
+                reason == "timeout"
+                and key_for(task_id) in self.stopped_runs
+                and ("@@exit" in prompt or not starts[name])
+            )
             assert starts[name] == 1 or (starts[name] == 0 and (state == "canceled" or is_excused)), (
                 name,
                 starts[name],
                 task,
             )
             assert state_of(self.first_endings.get(name, task)) == state, name
-            assert state == "canceled" or self.first_endings.get(name, task) == task, name
+            assert state == "canceled" or self.first_endings.get(name, task) == task, (self.first_endings[name], task)
             if is_excused:
                 self.count("tasks cut short by a fault")
             elif state != "canceled" and "@@say" in prompt:
