@@ -97,10 +97,11 @@ class Soak:
     def misbehave(self, chance):
         """The other faults, each of which a kill may then fall into."""
         kills = self.figures["bridge kills"]
-        if sys.platform == "linux" and kills % STOP_EVERY == 10:
-            self.stopped_keeper = until(lambda: self.stop_a_keeper(chance), "a keeper to stop")
-        if self.stopped_keeper and kills % STOP_EVERY == 13:  # only a bridge that lives for a while ends it
+        if sys.platform == "linux" and 10 <= kills % STOP_EVERY < 20 and not self.stopped_keeper:
+            self.stopped_keeper = self.stop_a_keeper(chance)
+        if self.stopped_keeper and kills % STOP_EVERY == 22:  # only a bridge that lives for a while ends it
             until(lambda: not self.processes_left(self.stopped_keeper), "the stopped keeper to go", patience=60)
+            self.stopped_keeper = None
         if self.disk and kills % FILL_EVERY == 5:
             self.full_spells.append([time.time(), math.inf])
             with contextlib.suppress(OSError), (self.disk / "filler").open("wb", buffering=0) as filler:
@@ -145,10 +146,17 @@ class Soak:
 
         return until(attempt, "a bridge to answer", patience=120)
 
+    def keep_pace(self, done):
+        """Wait while the work is ahead of the kills, so that it is spread over them. False once there is enough."""
+        per_kill = self.wanted["tasks"] / max(self.wanted["bridge kills"], 1)
+        while done() > per_kill * (self.figures["bridge kills"] + 1) and not self.enough.wait(0.05):
+            pass
+        return not self.enough.is_set()
+
     def send_tasks(self, sender):
         chance = random.Random(f"{self.seed} sender {sender}")
         for number in range(10**9):
-            if self.enough.is_set():
+            if not self.keep_pace(lambda: self.figures["tasks"]):
                 return
             self.send_task(f"<{sender}.{number}>", f"stream-{chance.randrange(12)}", chance)
 
@@ -199,7 +207,7 @@ class Soak:
         while not self.enough.is_set():
             with McpProcess(env) as mcp:
                 mcp.initialize()
-                while not self.enough.is_set():
+                while self.keep_pace(lambda: len(self.call_times)):
                     number += 1
                     name = f"<call {server}.{number}>"
                     message = f"{name}\n@@sleep {chance.random():.2f}\n@@say {name}"
@@ -235,21 +243,17 @@ class Soak:
             task = self.bridge.task({"id": task_id})
             state, prompt = state_of(task), self.bridge.get(f"/tasks/{task_id}")["prompt"]
             reason = task["metadata"].get("reason")
-            # An agent that cannot write its output fails. One that dies under a stopped keeper, or that such a
-            # keeper had yet to start, shows at its deadline.
+            # An agent that cannot write its output fails. A run whose keeper was stopped may last to its deadline,
+            # and is lost if the bridge is killed just as it has ended that keeper.
             is_excused = reason in ("crashed", "lost", "launch_failed") and self.met_a_full_disk(by_id[task_id])
-            is_excused |= (
-                reason == "timeout"
-                and key_for(task_id) in self.stopped_runs
-                and ("@@exit" in prompt or not starts[name])
-            )
+            is_excused |= reason in ("timeout", "lost") and key_for(task_id) in self.stopped_runs
             assert starts[name] == 1 or (starts[name] == 0 and (state == "canceled" or is_excused)), (
                 name,
                 starts[name],
                 task,
             )
             assert state_of(self.first_endings.get(name, task)) == state, name
-            assert state == "canceled" or self.first_endings.get(name, task) == task, (self.first_endings[name], task)
+            assert state == "canceled" or own_result(self.first_endings.get(name, task)) == own_result(task), task
             if is_excused:
                 self.count("tasks cut short by a fault")
             elif state != "canceled" and "@@say" in prompt:
@@ -294,3 +298,9 @@ class Soak:
             with contextlib.suppress(OSError):
                 found += [path.parent.name] if mark in path.read_bytes().split(b"\0") else []
         return found
+
+
+def own_result(task):
+    """A task without the notes of one reply, which may quote an earlier result that nobody had collected."""
+    texts = [part["text"] for part in task["status"]["message"]["parts"]]
+    return task["status"]["timestamp"], texts[0].partition("\n\n")[0], task["metadata"] | {"notices": None}
