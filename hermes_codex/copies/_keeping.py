@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hermes_codex.changes.limits import PROBLEMS
@@ -26,12 +27,15 @@ def keep(holdings: Holdings, bounds: Bounds) -> Outcome:
     copy, store, checkout = private.copy, private.store, private.checkout
     refuse_unresolved(private)
     ours, theirs = private.both_trees()
-    work, notes = store.delta(copy.base, theirs), notes_on(private, theirs)
+    work = store.delta(copy.base, theirs)
     if not work:
-        return Outcome(as_changes({}), checkout, "copy", notes=notes)
+        return Outcome(as_changes({}), checkout, "copy", notes=notes_on(private, theirs))
     _bounds.check(bounds, checkout, Path(copy.workspace), work)
     try:
-        merged = merge_trees(store, copy.base, ours, theirs)
+        with ThreadPoolExecutor(1, "merge") as pool:  # git merges while the copy is walked
+            merging = pool.submit(merge_trees, store, copy.base, ours, theirs)
+            notes = notes_on(private, theirs)
+            merged = merging.result()
     except Clash as clash:
         copy.has_conflict = True
         holdings.save()

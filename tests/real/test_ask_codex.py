@@ -56,6 +56,9 @@ def test_hermes_starts_the_bridge_asks_codex_and_collects_a_late_answer_in_its_n
         second = chat(step("get_messages"))
         assert "\\nthe late answer\\n" in second and "青" not in second
 
+        edit, undo = (step("ask_codex", text=text, context_id="job") for text in ("@@run echo x > b.txt", "/undo"))
+        assert "deleted b.txt" in chat(edit, undo) and not (machine.workspace / "b.txt").exists()
+
 
 def test_claude_code_asks_codex_and_then_itself_through_a_bridge_that_it_started(machine, model):
     servers = json.dumps({"mcpServers": {"codex_bridge": SERVER | {"alwaysLoad": True}}})
