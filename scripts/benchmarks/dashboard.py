@@ -60,6 +60,7 @@ def _lists(tasks: int) -> dict[str, str]:
         "last_page": f"{listing}before={min(tasks, 400)}",
         "noise": f"{listing}noise=1",
         "failed": f"{listing}state=failed",
+        "last_page_of_a_filter": f"{listing}state=completed&before={min(tasks, 400)}",
         "no_match": f"{listing}state=failed&direction=inbound",
         "oldest_workspace": f"{listing}workspace={OLDEST_WORKSPACE}",
         "one_old_day": f"{listing}since={long_ago}&until={long_ago + 86_400}",

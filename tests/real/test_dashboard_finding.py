@@ -18,7 +18,12 @@ def test_a_search_finds_text_as_it_is_shown_and_takes_in_new_calls(visit, bridge
     past_call(bridge, "Unrelated", id="00000042-00db-4000-8000-000000000000")
     past_call(bridge, "Bold", answer="来自**数据库**, in `\x1b[31mred\x1b[0m`")
     steps = [Event("command", f"step{seq}", seq=seq) for seq in range(2, 30)]
-    past_call(bridge, "Aside", events=(Event("message", "A walrus table has no key", seq=1), *steps), answer="Done.")
+    past_call(
+        bridge,
+        "Aside",
+        events=(Event("message", "A walrus table has no key\n```\n\x1b[2Jopen", seq=1), *steps),
+        answer="Done.",
+    )
     page = visit(bridge)
     search_for(page, "42", "Fix bug 42")
     search_for(page, "来自数据库", "Bold")
@@ -29,6 +34,9 @@ def test_a_search_finds_text_as_it_is_shown_and_takes_in_new_calls(visit, bridge
     search_for(page, "walrus", "Aside")
     open_item(page, "Aside")
     expect(page.locator(".call mark")).to_be_in_viewport()
+    with page.expect_download() as download:
+        press(page, "Export as Markdown")
+    assert "no key\n```\nopen\n```\n\n### Answer" in download.value.path().read_text(encoding="utf-8")
 
     bridge.send("No match")
     past_call(bridge, "Newcomer", answer="Another walrus")

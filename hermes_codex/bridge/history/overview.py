@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 
 from hermes_codex.bridge.history import page_facts
 from hermes_codex.bridge.history.page_facts import Activity
@@ -29,24 +28,26 @@ def run_time(ledger: Ledger) -> tuple[int, float]:
 
 
 def activity(ledger: Ledger, now: float) -> Activity:
-    """Calls, failures and tokens over time, for at least the last WINDOW."""
-    index = ledger.store.index
-    return _added_up(ledger, now - WINDOW, page_facts.SLOT, lambda page: index.summary(page, page_facts.activity))
+    """Calls, failures and tokens over time, for the last WINDOW."""
+    return _added_up(ledger, now - WINDOW, page_facts.SLOT)
 
 
 def last_day(ledger: Ledger, now: float) -> Activity:
-    """The same by the minute, for at least the last 24 hours. It is too large to keep for each page."""
-    return _added_up(ledger, now - 86_460, 60, lambda page: page_facts.activity(ledger.store.index, page, 60))
+    """The same by the minute, for the last 24 hours."""
+    return _added_up(ledger, now - 86_400, 60)
 
 
-def _added_up(ledger: Ledger, since: float, width: int, part_of: Callable[[int], Activity]) -> Activity:
+def _added_up(ledger: Ledger, since: float, width: int) -> Activity:
     index, total = ledger.store.index, Activity()
-    for task in ledger.live():
-        total.add(int(task.created), False, 0, width)
+    total.calls.update(int(task.created) // width * width for task in ledger.live())
     for page in index.pages():
-        if index.summary(page, page_facts.span)[1] < since:
+        if index.summary(page, page_facts.span)[1] < since - width:
             break  # pages are in finishing order, so the rest are older still
-        total.update(part_of(page))
+        for minute, calls, failed, tokens in zip(*index.summary(page, page_facts.minutes), strict=True):
+            if (slot := int(minute) // width * width) + width > since:
+                total.calls[slot] += int(calls)
+                total.failed[slot] += int(failed)
+                total.tokens[slot] += int(tokens)
     return total
 
 

@@ -33,16 +33,11 @@ class Activity:
     failed: Counter[int] = field(default_factory=Counter)
     tokens: Counter[int] = field(default_factory=Counter)
 
-    def add(self, created: int, failed: bool, tokens: int, width: int = SLOT) -> None:
-        slot = created // width * width
+    def add(self, created: int, failed: bool, tokens: int) -> None:
+        slot = created // SLOT * SLOT
         self.calls[slot] += 1
         self.failed[slot] += failed
         self.tokens[slot] += tokens
-
-    def update(self, other: Activity) -> None:
-        self.calls.update(other.calls)
-        self.failed.update(other.failed)
-        self.tokens.update(other.tokens)
 
 
 def mark_of(conversation: str) -> int:
@@ -74,12 +69,15 @@ def run_time(index: Index, page: int) -> tuple[int, float]:
     return len(runs), sum(runs)
 
 
-def activity(index: Index, page: int, width: int = SLOT) -> Activity:
-    """The page's calls, failures and tokens, in slots of `width` seconds."""
-    found = Activity()
-    for created, state, tokens in zip(*index.columns(page, "created", "state", "tokens"), strict=True):
-        found.add(int(created), state == State.FAILED, tokens, width)
-    return found
+def minutes(index: Index, page: int) -> list[Sequence[float]]:
+    """Four packed columns: each minute in which the page has a task, and that minute's calls, failures and tokens."""
+    moments, states, spent = index.columns(page, "created", "state", "tokens")
+    starts = [int(moment) // 60 * 60 for moment in moments]
+    calls, failed = Counter(starts), Counter(itertools.compress(starts, map(State.FAILED.value.__eq__, states)))
+    tokens = dict.fromkeys(calls, 0)
+    for start, number in zip(starts, spent, strict=True):
+        tokens[start] += number
+    return [array("d", column) for column in (calls, calls.values(), map(failed.__getitem__, calls), tokens.values())]
 
 
 def workspaces(index: Index, page: int) -> frozenset[str]:
@@ -93,6 +91,14 @@ def _packed(conversations: Iterable[str]) -> Sequence[int]:
 
 
 # Kept for programs written against 1.0.0.
+
+
+def activity(index: Index, page: int) -> Activity:
+    """The page's calls, failures and tokens over time."""
+    found = Activity()
+    for created, state, tokens in zip(*index.columns(page, "created", "state", "tokens"), strict=True):
+        found.add(int(created), state == State.FAILED, tokens)
+    return found
 
 
 def mark_in(line: bytes) -> int | None:
