@@ -102,7 +102,7 @@ def test_a_long_list_keeps_its_selection_and_grows_with_each_press(visit, bridge
 
 
 def test_the_tile_and_the_chart_agree_on_24_hours_and_follow_the_clock(visit, bridge):
-    now = time.time() // 3600 * 3600 - 23 * 60  # 37 minutes past an hour
+    now = time.time() // 3600 * 3600 + 97 * 60  # 37 minutes past the next hour
     for hours in (24.05, 23.98, 23.9, 23.75, 20, 9, 5, 2, 1, 0.01):
         past_call(bridge, f"{hours} hours old", at=now - hours * 3600)
     page = visit(bridge)

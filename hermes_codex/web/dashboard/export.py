@@ -44,8 +44,8 @@ def _blocks(task: Task) -> list[str]:
     )
     messages = [event.text for event in task.events if event.kind == "message" and event.text != task.answer]
     sections = {
-        "Messages": "\n\n---\n\n".join(map(_contained, messages)),
         "Commands": transcript and _fenced(transcript),
+        "Messages": "\n\n---\n\n".join(map(_contained, messages)),
         "Answer": _contained(task.answer),
         "Outcome": task.status and _fenced(task.status),
         "Notes": task.footnote() and _fenced(task.footnote()),

@@ -16,7 +16,8 @@ export function lastDay(overview) {
 
 function lastTwoWeeks(overview) {
   const today = new Date();
-  return barsOf(overview.activity, 14, (back) => new Date(today.getFullYear(), today.getMonth(), today.getDate() - back) / 1000);
+  const midnight = (back) => new Date(today.getFullYear(), today.getMonth(), today.getDate() - back) / 1000;
+  return barsOf(overview.activity, 14, midnight);
 }
 
 export function callsOverTime(app) {

@@ -68,7 +68,8 @@ export class Search {
     if (!last || last.type === "hit" || last.type === "progress") return; // it broke off, and the next one covers it
     if (last.type === "paused") [this.hits, this.scanned, this.#next, this.phase] = [new Map(), 0, last.next, "paused"];
     else this.scanned -= this.#front.unfinished;
-    const older = [...this.hits].filter(([id, hit]) => hit.next !== null && !newer.has(id)); // only a finished one has `next`
+    // A call that was unfinished, and so had no `next`, has just been searched again.
+    const older = [...this.hits].filter(([id, hit]) => hit.next !== null && !newer.has(id));
     this.hits = new Map([...newer, ...older]);
     this.scanned += last.scanned;
     this.#front = last;
