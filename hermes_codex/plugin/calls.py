@@ -41,7 +41,7 @@ _STRAGGLER = 60.0  # how long after a broken call its task may still appear
 _GLANCE = 0.05  # Hermes signals an interruption only by a flag
 _STATE = re.compile(r"\[[^\n]* · ([\w-]+)\]\n")
 _TASK_ID = re.compile(r"\(task_id: ([0-9a-f-]{36});")
-_UNFINISHED = re.compile(rf"{re.escape(wording.HOW_TO_COLLECT)}|\[input_required\] ")
+_ASKING = "[input_required] "
 Proceed = Callable[[Json], object]
 
 
@@ -88,10 +88,11 @@ class Calls:
         deadline, context_id = time.monotonic() + seconds, text_at(args, "context_id") or str(uuid.uuid4())
         ask = self._begin(chat, wording.bridge_context(context_id), text)
         reply = proceed(args | {wait: 0} | ({"context_id": context_id} if ask.sent and not verb else {}))
-        if not (isinstance(reply, str) and _UNFINISHED.search(reply) and (named := _TASK_ID.findall(reply))):
+        if not (isinstance(reply, str) and (task_id := _unfinished_task_in(reply))):
             self._leave(ask)
             return reply
-        task_id = named[-1]  # an answer comes before the bridge's own words
+        if _ASKING in reply:  # the turn must end, or the person's command would not be run
+            seconds = deadline = 0
         if followed := self._follow(ask, task_id):
             self._wait(followed, deadline)
             if self._host.is_interrupted():
@@ -163,6 +164,12 @@ class Calls:
                 self._follower.inbox(ask).add(ask.task_id)
             return bool(taken)
         return False
+
+
+def _unfinished_task_in(reply: str) -> str:
+    """The id of the task that an MCP reply says is unfinished, or "". An answer comes before the bridge's words."""
+    is_unfinished = wording.HOW_TO_COLLECT in reply or _ASKING in reply
+    return str(["", *_TASK_ID.findall(reply)][-1]) if is_unfinished else ""
 
 
 def _first(args: Json, *names: str) -> str:

@@ -51,7 +51,8 @@ def test_a_request_that_the_call_showed_is_not_told_again(machine, start_hermes)
     hermes.close()
 
     old = start_hermes(OldFakeHermes)
-    assert HOW in old.call(TOPIC, "mcp__codex_bridge__ask_codex", text="@@escalate make\n@@say again")
+    assert HOW in old.call(TOPIC, "mcp__codex_bridge__ask_codex", text="@@escalate make\n@@say again", context_id="job")
+    assert HOW in old.call(TOPIC, "mcp__codex_bridge__ask_codex", text="/wait", context_id="job")
     old.command(f"/codexok {code_in(old.command('/codexok'))}")
     assert "\nagain\n" in old.told().news
 
