@@ -17,6 +17,7 @@ from hermes_codex.plugin.calls import Calls
 from hermes_codex.plugin.follower import Follower
 from hermes_codex.plugin.host import Host
 from hermes_codex.plugin.names import NAME
+from hermes_codex.plugin.pieces import HOOKS, Pieces
 from hermes_codex.plugin.teller import NOTICE, Teller
 from hermes_codex.state_dir import StateDir
 from hermes_codex.version import VERSION
@@ -27,7 +28,7 @@ def register(context: Any, profile: Path, settings: Json) -> None:
     state, host = StateDir(Path(settings["state"])), Host(context)
     asks = Asks(state, profile)
     follower = Follower(state, asks)
-    teller = Teller(host, asks, follower)
+    teller, pieces = Teller(host, asks, follower), Pieces()
     approvals = Approvals(host, asks, follower, BridgeClient(state))
 
     def teach(conversation_history: Sequence[Json] = (), **_: object) -> str | None:
@@ -39,9 +40,9 @@ def register(context: Any, profile: Path, settings: Json) -> None:
         text = text_at(lesson, "text")
         return text if text and not any(text in _as_sent(message) for message in conversation_history) else None
 
-    def give_news(user_message: object = "", turn_id: str = "", **_: object) -> str | None:
-        chat = host.chat() if NOTICE in str(user_message) else ""
-        return teller.begin_turn(chat, turn_id) if chat else None
+    def take_news(user_message: object = "", turn_id: str = "", **_: object) -> None:
+        if NOTICE in str(user_message) and (chat := host.chat()):
+            pieces.put(turn_id, teller.begin_turn(chat, turn_id))
 
     def end_turn(turn_id: str = "", completed: bool = False, interrupted: bool = False, **_: object) -> None:
         if completed and not interrupted:
@@ -51,8 +52,8 @@ def register(context: Any, profile: Path, settings: Json) -> None:
         print(json.dumps({"version": VERSION, **settings, "asks": len(asks.stored())}))
 
     context.register_middleware("tool_execution", Calls(host, asks, follower, teller).wrap)
-    context.register_hook("pre_llm_call", teach)  # a hook of its own, since Hermes limits what each may add
-    context.register_hook("pre_llm_call", give_news)
+    for hook in (teach, take_news, *[pieces.give_next] * HOOKS):
+        context.register_hook("pre_llm_call", hook)
     context.register_hook("on_session_end", end_turn)  # which Hermes calls at the end of each turn
     context.register_hook("pre_gateway_dispatch", host.note_speaker)
     context.register_command(APPROVE, approvals.approve, "Show what Codex asks to do, or approve it", "[CODE]")

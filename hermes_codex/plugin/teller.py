@@ -25,7 +25,7 @@ from hermes_codex.plugin.host import Host
 NOTICE = "[hermes-codex-bridge has news of a task from this chat.]"
 RETRY_PAUSES = (30.0, 300.0, 1_800.0, 7_200.0)  # few, since each failed turn shows an error in the chat
 MAX_WAKES = 10  # in a row that tell nothing, counting those that follow the person's own turns
-TURN_BUDGET = 9_000  # characters; past 10,000, Hermes moves what a hook adds to a file, and shows its two ends
+TURN_BUDGET = 9_000  # characters of several results in one turn; a longer result has a turn to itself
 RECONNECT_PAUSE = 0.5
 _GATEWAY_START = 600.0  # every `hermes` command loads the plugin, and only a gateway comes up within this long
 _TELL = (

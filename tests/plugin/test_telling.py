@@ -12,6 +12,7 @@ from hermes_codex.plugin import teller
 from hermes_codex.plugin.asks import Ask, Asks
 from hermes_codex.plugin.calls import PROMISE
 from hermes_codex.plugin.follower import Follower
+from hermes_codex.plugin.pieces import HOOKS, Pieces
 from tests.support.fake_hermes_host import DIRECT, TOPIC, OldFakeHermes
 from tests.support.waiting import until
 
@@ -39,6 +40,15 @@ def test_each_chat_gets_its_own_end_and_the_answer_is_in_no_message_that_hermes_
     assert "ended as failed" in told[DIRECT].news and "codex login" in told[DIRECT].news
     assert_nothing_is_left(machine, hermes)
     assert "nobody waiting" not in str(bridge.send("/wait", "job"))
+
+
+def test_a_long_answer_is_spread_over_hooks_and_not_altered():
+    answer = "\n\n\n  ".join(f"{number} " * 500 for number in range(50)).strip()
+    for text in (answer, answer * 2, f"{answer}{'x' * 20_000}\n\n", f"{'x' * 20_000}\n\nend"):
+        (pieces := Pieces()).put("turn", text)
+        given = [piece["context"] for _ in range(HOOKS) if (piece := pieces.give_next("turn"))]
+        assert "\n\n".join(given) == text and pieces.give_next("turn") is None
+        assert (max(map(len, given)) <= 10_000) == (text == answer)
 
 
 def test_a_cancel_from_elsewhere_is_told_and_one_from_the_chat_is_not(machine, bridge, hermes):
@@ -171,7 +181,7 @@ def test_hermes_is_taught_each_option_and_verb_once(machine, bridge, hermes):
     assert hermes.turn(TOPIC, "Again", history=[{"content": "Hello", "api_content": f"Hello\n{lesson}"}])[0] is None
     assert hermes.turn("agent:main:a2a:dm:codex", "From Codex")[0] is None
     bridge.stop()
-    assert hermes.turn(DIRECT, "Hello") == [None, None]
+    assert hermes.turn(DIRECT, "Hello") == (None, None)
 
 
 @pytest.mark.parametrize("path", ["/chat/changes", "/chat/news/x", "/chat/teaching?tool=a2a_call"])

@@ -62,13 +62,13 @@ class FakeHermes:
         return self.call(chat, "a2a_call", agent="codex", message=message, context_id=context_id)
 
     def turn(self, chat, message, *, completes=True, history=()):
-        """Gives what the plugin added to the message."""
+        """Gives the lesson and the news that the plugin added to the message. Hermes cuts a hook's long text."""
         turn = {"turn_id": uuid.uuid4().hex, "user_message": message, "conversation_history": history}
         with self.in_turn(chat):
-            added = [hook(**turn) for hook in self._hooks["pre_llm_call"]]
+            lesson, *added = (hook(**turn) for hook in self._hooks["pre_llm_call"])
             for hook in self._hooks["on_session_end"]:
                 hook(completed=completes, **turn)
-        return added
+        return lesson, "\n\n".join(piece["context"][:10_000] for piece in added if piece) or None
 
     def told(self, *, completes=True):
         """Run the turn of the next wake. Gives its chat, its message, and its news."""
