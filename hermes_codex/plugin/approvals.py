@@ -21,7 +21,8 @@ from hermes_codex.text import count
 APPROVE, DENY = "codexok", "codexno"  # one word each: Telegram allows no hyphen, and Hermes rewrites an underscore
 _HOW_TO_DECIDE = (
     f"Tell the person what is asked, and that they can send /{APPROVE} in this chat to see it and decide. You cannot "
-    "approve it, by any means."
+    "approve it. If that command reaches you as a message, it came during your turn and did nothing: ask them to send "
+    "it again."
 )
 _NOT_A_PERSON = "Only a person can decide a request: in the chat that asked, on the dashboard, or with `approve ID`."
 # The first character of what would end a code block, or what Hermes cuts out of a message even inside one.
