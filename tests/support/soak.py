@@ -97,9 +97,10 @@ class Soak:
     def misbehave(self, chance):
         """The other faults, each of which a kill may then fall into."""
         kills = self.figures["bridge kills"]
-        if sys.platform == "linux" and 10 <= kills % STOP_EVERY < 20 and not self.stopped_keeper:
-            self.stopped_keeper = self.stop_a_keeper(chance)
-        if self.stopped_keeper and kills % STOP_EVERY == 22:  # only a bridge that lives for a while ends it
+        is_due = kills >= 10 + STOP_EVERY * self.figures["keepers stopped"]
+        if sys.platform == "linux" and is_due and not self.stopped_keeper:
+            self.stopped_keeper = self.stop_a_keeper(chance)  # if none is at work, then after the next kill
+        elif self.stopped_keeper and kills % 10 == 9:  # only a bridge that lives for a while ends it
             until(lambda: not self.processes_left(self.stopped_keeper), "the stopped keeper to go", patience=60)
             self.stopped_keeper = None
         if self.disk and kills % FILL_EVERY == 5:
