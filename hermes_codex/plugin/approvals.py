@@ -56,7 +56,7 @@ class Approvals:
             )
         body = {"decision": decision, "request": request, "reason": "".join(reason), "by": speaker.name}
         try:
-            return str(self._bridge.post("tasks", task_id, "decision", **body)["message"])
+            return _verbatim(self._bridge.post("tasks", task_id, "decision", **body)["message"])
         except BridgeError as error:
             return f"{error}\nSend /{APPROVE} to see what is waiting."
 
@@ -68,12 +68,16 @@ class Approvals:
         ask, news = waiting[0]
         code = self._new_code()
         self._codes[code] = (chat, ask.task_id, news.request)
-        # In a code block, Hermes neither formats the text nor takes a path in it for an attachment.
-        exact = _MARKUP.sub(lambda found: f"<U+{ord(found[0]):04X}>", news.request_text)
         more = f"\nAfter this one, {count(len(waiting) - 1, 'other')} to decide." * (len(waiting) > 1)
-        return f"```\n{exact}\n```\nTo approve it once: `/{APPROVE} {code}`\nTo deny it: `/{DENY} {code} REASON`{more}"
+        how = f"To approve it once: `/{APPROVE} {code}`\nTo deny it: `/{DENY} {code} REASON`"
+        return f"{_verbatim(news.request_text)}\n{how}{more}"
 
     def _new_code(self) -> str:
         while (code := f"{secrets.randbelow(10**6):06}") in self._codes:
             pass
         return code
+
+
+def _verbatim(text: str) -> str:
+    """The text in a code block, where Hermes neither formats it nor sends a file that it names."""
+    return "```\n" + _MARKUP.sub(lambda found: f"<U+{ord(found[0]):04X}>", text) + "\n```"

@@ -33,11 +33,11 @@ def test_only_the_person_in_that_chat_decides_and_only_the_request_that_was_show
         assert hermes.command(approve, **sender).startswith("Only a person")
     assert "nothing was decided" in hermes.command(approve, DIRECT)
     assert "nothing was decided" in hermes.command("/codexok yes") and machine.escalated() == []
-    assert hermes.command(approve).startswith("Approved by Ada, in telegram: make")
+    assert hermes.command(approve).startswith("```\nApproved by Ada, in telegram: make <U+0060>``")
 
     assert "| deploy" in hermes.told().news
     assert "to see what is waiting" in hermes.command(approve)
-    assert hermes.command(f"/codexno {code_in(hermes.command('/codexno'))} Not today.").startswith("Denied by Ada")
+    assert hermes.command(f"/codexno {code_in(hermes.command('/codexno'))} Not today.").count("Denied by Ada") == 1
     assert "deploy (Not today.)" in hermes.told().news
     assert [command.split()[0] for command in machine.escalated()] == ["make"]
 
