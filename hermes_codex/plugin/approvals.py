@@ -24,6 +24,7 @@ _HOW_TO_DECIDE = (
     "approve it. If that command reaches you as a message, it came during your turn and did nothing: ask them to send "
     "it again."
 )
+_WRONG_CODE = "That is not a code from this chat, so nothing was decided.\n"
 _NOT_A_PERSON = "Only a person can decide a request: in the chat that asked, on the dashboard, or with `approve ID`."
 # The first character of what would end a code block, or what Hermes cuts out of a message even inside one.
 _MARKUP = re.compile(r"`(?=``)|!(?=\[[^\]]*\]\()|<(?=img)|\[(?=\[\w+\]\])|(?<=MEDIA):", re.IGNORECASE)
@@ -51,9 +52,7 @@ class Approvals:
         code, *reason = words.split(maxsplit=1) or [""]
         chat, task_id, request = self._codes.get(code, ("", "", ""))
         if chat != speaker.chat:
-            return "That is not a code from this chat, so nothing was decided.\n" * bool(code) + self._show(
-                speaker.chat
-            )
+            return _WRONG_CODE * bool(code) + self._show(speaker.chat)
         body = {"decision": decision, "request": request, "reason": "".join(reason), "by": speaker.name}
         try:
             return _verbatim(self._bridge.post("tasks", task_id, "decision", **body)["message"])
