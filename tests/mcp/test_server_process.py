@@ -9,6 +9,7 @@ import pytest
 
 from hermes_codex.files import read_json
 from hermes_codex.outbox import spool
+from hermes_codex.version import VERSION
 from tests.support.environment import FIXTURES, ROOT
 from tests.support.fake_collector import FakeCollector
 from tests.support.waiting import PATIENCE, until
@@ -44,6 +45,7 @@ def test_the_originals_exchanges_still_hold(start_server):
         return server.request(request["method"], request["params"]), recorded[name]["response"]
 
     ours, theirs = replay("mcp initialize")
+    theirs["result"]["serverInfo"]["version"] = VERSION
     assert ours["result"].items() >= theirs["result"].items()
     ours, theirs = (reply["result"]["tools"][0]["inputSchema"] for reply in replay("mcp tools/list"))
     for rule in ours["properties"].values():
