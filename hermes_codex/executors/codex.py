@@ -153,7 +153,7 @@ class Codex(Executor):
         notes = sandbox.gaps if config.problem and options.sandbox != FULL_ACCESS else ()
         if codex_two_way.is_wanted(turn):
             if not (obstacle := codex_two_way.obstacle(turn, sandbox, config)):
-                served = codex_two_way.invocation(turn, sandbox, label, paths)
+                served = codex_two_way.invocation(turn, sandbox, config, label, paths)
                 return Invocation(
                     [*served.arguments, *shared], images, served.notes, self._caches(turn), served.channel
                 )

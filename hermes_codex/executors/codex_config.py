@@ -23,12 +23,12 @@ PATIENCE = 15.0
 FRESH_FOR = 600.0  # an administrator's settings can come from the cloud, where no file shows a change
 RETRY_AFTER = 30.0
 FOLDERS_KEPT = 64
-_KEPT = ("default_permissions", "permissions", "sandbox_workspace_write", "windows", "projects")
+_KEPT = ("default_permissions", "permissions", "sandbox_workspace_write", "windows", "projects", "model_provider")
 
 
 @dataclass(frozen=True)
 class UserConfig:
-    """The parts of the user's Codex settings that bear on a run's sandbox."""
+    """The parts of the user's Codex settings that bear on a run's sandbox and its provider."""
 
     values: Json = field(default_factory=dict)
     servers: tuple[str, ...] = ()  # the names of its MCP servers

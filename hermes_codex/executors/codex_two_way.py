@@ -8,9 +8,11 @@ from hermes_codex.executors.base import Invocation, Turn
 from hermes_codex.executors.codex_config import UserConfig
 from hermes_codex.executors.codex_sandbox import Sandbox
 from hermes_codex.files import Json
+from hermes_codex.loose import object_at, text_at
 
 _KEY_VARIABLE = "CODEX_API_KEY"
 _POLICIES = {READ_ONLY: "readOnly", WORKSPACE_WRITE: "workspaceWrite", FULL_ACCESS: "dangerFullAccess"}
+_EXCLUSIONS = {"exclude_slash_tmp": "excludeSlashTmp", "exclude_tmpdir_env_var": "excludeTmpdirEnvVar"}
 
 
 def is_wanted(turn: Turn) -> bool:
@@ -29,7 +31,7 @@ def obstacle(turn: Turn, sandbox: Sandbox, config: UserConfig) -> str:
     return ""
 
 
-def invocation(turn: Turn, sandbox: Sandbox, label: str, images: list[str]) -> Invocation:
+def invocation(turn: Turn, sandbox: Sandbox, config: UserConfig, label: str, images: list[str]) -> Invocation:
     options, asks = turn.options, turn.approvals == ASK
     # An unfinished goal would start turns by itself.
     settings = ["features.goals=false", *["features.default_mode_request_user_input=true"] * asks, *sandbox.overrides]
@@ -43,18 +45,26 @@ def invocation(turn: Turn, sandbox: Sandbox, label: str, images: list[str]) -> I
         thread["config"] = {"default_permissions": sandbox.profile}  # or a resumed thread keeps its last sandbox
     else:
         thread["sandbox"] = READ_ONLY
-        network = {"networkAccess": sandbox.has_network} if options.sandbox == WORKSPACE_WRITE else {}
-        plan["turn"]["sandboxPolicy"] = {"type": _POLICIES[options.sandbox], **network}
+        plan["turn"]["sandboxPolicy"] = _policy(options.sandbox, sandbox, config)
     if turn.environ.get(_KEY_VARIABLE):
         settings.append("cli_auth_credentials_store='ephemeral'")  # or the login would replace the user's own
         plan["key_variable"] = _KEY_VARIABLE
     if earlier := turn.session_id or turn.fork_of:
         thread |= {"threadId": earlier, "cwd": options.workspace, "excludeTurns": True}
+        # As exec does. Unless this is named, the thread keeps its last provider, model and effort.
+        thread["modelProvider"] = text_at(config.values, "model_provider") or "openai"
     method = "thread/resume" if turn.session_id else "thread/fork" if turn.fork_of else "thread/start"
     plan |= {"method": method, "thread": thread | ({} if turn.session_id else {"threadSource": label})}
     notes = ("Commands that your saved Codex rules allow left the sandbox without asking, if it ran any.",)
     arguments = ["app-server", *(word for setting in settings for word in ("-c", setting))]
     return Invocation(arguments, notes=notes * sandbox.ignores_rules, channel=plan)
+
+
+def _policy(mode: str, sandbox: Sandbox, config: UserConfig) -> Json:
+    """A turn's policy keeps the user's writable roots, and none of their other settings."""
+    older = object_at(config.values, "sandbox_workspace_write")
+    own = {theirs: bool(older.get(name)) for name, theirs in _EXCLUSIONS.items()}
+    return {"type": _POLICIES[mode]} | (own | {"networkAccess": sandbox.has_network} if mode == WORKSPACE_WRITE else {})
 
 
 def _is_limited(turn: Turn) -> bool:
