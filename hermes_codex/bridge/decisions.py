@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.core.asking import ANSWERED, APPROVED, DENIED, QUESTION, Decision, how_to_approve
-from hermes_codex.core.message import Message
-from hermes_codex.core.task import Task
+from hermes_codex.core.message import PERSON, Message
+from hermes_codex.core.option_lines import read_request
+from hermes_codex.core.options import Policy
+from hermes_codex.core.task import OPERATOR, Task
+from hermes_codex.core.verbs import VERBS
 from hermes_codex.errors import Conflict, InvalidParams, Unavailable
 from hermes_codex.text import one_line
 
 _KEEPER_PATIENCE = 10.0
+_SHORT = 30  # characters; a "yes" may well be both a task's prompt and the answer to its question
 
 
 class Decisions:
@@ -66,8 +71,23 @@ class Decisions:
         self.decide(task.id, verdict, by, text, task.request.id if task.request else "")
 
 
+def could_answer(message: Message, unfinished: Sequence[Task], policy: Policy) -> bool:
+    """False for what is plainly a task: one with option lines, new options or files, a review, or one sent again."""
+    request, options = read_request(message.text, message.options, message.limits), unfinished[0].options
+    has_files = message.attach or request.attach or message.images or message.uploads
+    if has_files or message.from_thread or message.one_off or (text := request.prompt.strip()) != message.text.strip():
+        return False
+    is_resent = len(text) > _SHORT and message.sender != PERSON and any(text == t.prompt.strip() for t in unfinished)
+    is_verb = any(verb.argument_in(text) is not None for verb in VERBS.values())
+    # A tool's caller often gives the same options with every call.
+    return (
+        bool(text) and not (is_resent or is_verb) and policy.inherit(options, request.asked, request.limits) == options
+    )
+
+
 def refuse_approval(message: Message, _: str) -> str:
-    raise InvalidParams(f"A message cannot approve anything, since a model could have written it. {how_to_approve()}")
+    how = how_to_approve(for_guest=message.owner != OPERATOR)
+    raise InvalidParams(f"A message cannot approve anything, since a model could have written it. {how}")
 
 
 def _too_late(ticket: Ticket, request_id: str) -> str:

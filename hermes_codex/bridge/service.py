@@ -14,7 +14,7 @@ from dataclasses import replace
 from hermes_codex.bridge import forks, replies
 from hermes_codex.bridge.attachments import Attachments
 from hermes_codex.bridge.contexts import Contexts, Placement
-from hermes_codex.bridge.decisions import Decisions, refuse_approval
+from hermes_codex.bridge.decisions import Decisions, could_answer, refuse_approval
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.new_task import new_task
 from hermes_codex.bridge.running.dispatcher import Dispatcher
@@ -148,7 +148,7 @@ class Service:
         task_id = task_id_for(message)
         with self._contexts.lock:
             try:
-                ticket = self._known(task_id) or self._accept(task_id, message)
+                ticket = self._known(task_id) or self._as_answer(task_id, message) or self._accept(task_id, message)
             except StorageError as error:
                 raise StorageError(f"This message was not accepted, so send it again later. {error}") from error
             ticket.callers.append(still_there)
@@ -169,9 +169,6 @@ class Service:
             raise InvalidParams(say("no_task"))
         if verb := read_verb(request.prompt):
             raise InvalidParams(f"Send /{verb[0]} alone, with no option lines.")
-        is_plain = not (request.asked or request.limits or paths or message.images or message.uploads)
-        if is_plain and (answered := self._as_answer(task_id, message)):
-            return answered
         if message.from_thread:
             request = forks.in_the_threads_folder(request, message.from_thread, self._settings)
         place = self._contexts.place(message.owner, message.context_id, request.asked)
@@ -195,15 +192,17 @@ class Service:
     def _as_answer(self, alias: str, message: Message) -> Ticket | None:
         """The running task of the message's context, if the message answers its question or did so before."""
         context_id = self._contexts.generations_of(message.owner, message.context_id)[0]
-        for task in self._ledger.unfinished(conversation_key(message.owner, context_id))[:1]:
-            ticket = self._ledger.ticket(task.id)
-            if message.message_id and message.message_id in task.replies:
-                return ticket
-            if task.request and task.request.kind == QUESTION:
-                return self.decisions.answer(task, message, alias)
-            if message.sender != PERSON and message.text in task.replies.values() and ticket.is_abandoned():
-                return ticket  # Hermes resends under a new id
-        return None
+        unfinished = self._ledger.unfinished(conversation_key(message.owner, context_id))
+        if not (unfinished and could_answer(message, unfinished, self._settings.policy)):
+            return None
+        ticket = self._ledger.ticket((task := unfinished[0]).id)
+        if message.message_id and message.message_id in task.replies:
+            return ticket
+        if task.request and task.request.kind == QUESTION:
+            return self.decisions.answer(task, message, alias)
+        # Hermes resends under a new id.
+        is_resent = message.sender != PERSON and message.text in task.replies.values() and ticket.is_abandoned()
+        return ticket if is_resent else None
 
     def _join_or_add(self, task: Task, place: Placement) -> Ticket:
         if abandoned := self._abandoned_twin(task):

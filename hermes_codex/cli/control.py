@@ -14,6 +14,7 @@ from hermes_codex.cli.bridge_flags import add_bridge_flags
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.bridge.background import Launch
 from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
+from hermes_codex.core.asking import MODE_MEANINGS, NEVER
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import Conflict
 from hermes_codex.files import Json
@@ -145,6 +146,7 @@ def _print_status(found: Json) -> None:
         "Also allowed": ", ".join(found["allowed_workspaces"][1:]),
         "Sandbox": found["sandbox"] + "; /network on is allowed" * found.get("allow_network", False),
         "Codex adds": " and ".join(found.get("sandbox_added", ())),
+        "Approvals": f"{(mode := found.get('approvals', NEVER))}: {MODE_MEANINGS[mode]}",
         "Tasks": f"{found['running']} running (of {found['max_concurrent']}), {found['queued']} queued",
         "Copies": f"{found.get('max_isolated', 0)} more may run in private copies"
         + ", the default" * found.get("isolate", False),
@@ -154,6 +156,8 @@ def _print_status(found: Json) -> None:
     for name, value in facts.items():
         if value:
             terminal.say(f"  {name:<13}{value}")
+    for one in found.get("asking", ()):
+        terminal.say(f"  {'Asking':<13}{one['status']}. `{typed_command()} show {one['task'][:8]}` has it.", "yellow")
     for wait in found.get("waiting", ()):
         which = wait["tasks"][0][:8] if len(wait["tasks"]) == 1 else count(len(wait["tasks"]), "task")
         terminal.say(f"  {'Waiting':<13}{which}: {one_line(wait['status'], 700)}", "yellow")

@@ -134,7 +134,9 @@ class _Progress:
             self._hold_shown = page["waiting"]
         if (request := page.get("request")) and request["id"] != self._request_shown:
             self._request_shown, named = request["id"], f"{self._task_id[:8]} --request {request['id']}"
-            grant = "send the answer on its context" if request["kind"] == QUESTION else f"`approve {named}`"
+            grant = f"`approve {named}`"
+            if request["kind"] == QUESTION:
+                grant = f'`send --context "{self._bridge.get("tasks", self._task_id)["context_id"]}" ANSWER`'
             terminal.remark(f"{request['text']}\nFrom another terminal, {grant}, or `deny {named}`.", "yellow")
         return False
 

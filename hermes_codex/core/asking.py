@@ -10,6 +10,11 @@ from hermes_codex.text import clock_time, one_line
 from hermes_codex.version import PROGRAM
 
 NEVER, AUTO, ASK = APPROVAL_MODES = ("never", "auto", "ask")
+MODE_MEANINGS = {
+    NEVER: "what the sandbox refuses stays undone",
+    AUTO: "Codex's own reviewer decides each request",
+    ASK: "a task may stop, until a person decides its request",
+}
 QUESTION = "question"
 APPROVED, DENIED, ANSWERED = "approved", "denied", "answered"
 _WANTS = {"command": "run a command", "patch": "edit files", "tool": "use a tool", "permissions": "have permissions"}
@@ -49,13 +54,17 @@ class Request:
         lines += [f"- {choice}" for choice in self.choices]
         return "\n".join([*lines, *(f"{name}: {value}" for name, value in facts.items() if value)])
 
-    def advice(self, task_id: str, context_id: str) -> str:
+    def advice(self, task_id: str, context_id: str, *, for_guest: bool = False) -> str:
         """What the task's caller can do about it."""
         if self.kind == QUESTION:
             how = f'Send the answer as a plain message on the same context ("{context_id}"), or /deny to give none.'
         else:
-            how = f"{how_to_approve(task_id, self.id)} To refuse, send /deny REASON on the same context. "
-            how += "Show the person this request, and do not poll or send the task again."
+            who = "Show the person this request. " * (not for_guest)
+            who += how_to_approve(task_id, self.id, for_guest=for_guest)
+            how = (
+                f'{who} To refuse, send /deny REASON on the same context ("{context_id}"). Do not poll or send the '
+                "task again. Once it is decided, /wait gets the answer."
+            )
         return f"{how} If nobody decides by {clock_time(self.until)}, the task goes on without it."
 
 
@@ -79,9 +88,12 @@ class Decision:
         return f"{self.verdict.capitalize()}{who}: {one_line(self.subject, 200)}{why}"
 
 
-def how_to_approve(task_id: str = "ID", request_id: str = "") -> str:
+def how_to_approve(task_id: str = "ID", request_id: str = "", *, for_guest: bool = False) -> str:
+    if for_guest:
+        return "Only the operator of this bridge can approve."
     command = f"{PROGRAM} approve {task_id[:8]}" + f" --request {request_id}" * bool(request_id)
-    return f"Only a person can approve: in the chat that asked, on the dashboard, or with `{command}`."
+    ways = f"in the chat that asked, on the dashboard, or with `{command}`"
+    return f"Only a person can approve: {ways}. An agent must never run that command for them."
 
 
 def spell_out(text: str) -> str:

@@ -90,7 +90,8 @@ def progress(task: Task, ahead: int, now: float) -> str:
     """How an unfinished task stands, and what to do next."""
     context, notes = task.caller_context or task.context_id, [f"Note: {notice}" for notice in task.notices]
     if request := task.request:
-        return "\n".join([request.words(task.agent_name), request.advice(task.id, context), *notes])
+        advice = request.advice(task.id, context, for_guest=task.owner != OPERATOR)
+        return "\n".join([request.words(task.agent_name), advice, *notes])
     if task.state is State.QUEUED:
         standing = f"Queued for {duration(now - task.created)}, behind {count(ahead, 'task')}."
     elif task.wait:

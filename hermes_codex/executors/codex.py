@@ -139,6 +139,9 @@ class Codex(Executor):
         )
         return with_trust(sandbox, self._config(turn), turn.in_copy) if turn.in_copy else sandbox
 
+    def approval_warnings(self, turn: Turn) -> list[str]:
+        return codex_two_way.warnings(turn, self.sandbox(turn), self._config(turn))
+
     def invocation(self, turn: Turn) -> Invocation:
         options, config, sandbox = turn.options, self._config(turn), self.sandbox(turn)
         images = {

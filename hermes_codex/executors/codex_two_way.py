@@ -12,6 +12,7 @@ from hermes_codex.loose import object_at, text_at
 
 _KEY_VARIABLE = "CODEX_API_KEY"
 _POLICIES = {READ_ONLY: "readOnly", WORKSPACE_WRITE: "workspaceWrite", FULL_ACCESS: "dangerFullAccess"}
+_QUESTIONS = ("features.default_mode_request_user_input=true", "suppress_unstable_features_warning=true")
 _EXCLUSIONS = {"exclude_slash_tmp": "excludeSlashTmp", "exclude_tmpdir_env_var": "excludeTmpdirEnvVar"}
 
 
@@ -31,10 +32,20 @@ def obstacle(turn: Turn, sandbox: Sandbox, config: UserConfig) -> str:
     return ""
 
 
+def warnings(turn: Turn, sandbox: Sandbox, config: UserConfig) -> list[str]:
+    """What the operator should know of how --approvals works out for turns like this one."""
+    if not is_wanted(turn):
+        return []
+    if why := obstacle(turn, sandbox, config):
+        return [f"Codex's tasks run without --approvals {turn.approvals}, because {why}."]
+    by_rule = f"Under --approvals {turn.approvals}, what your saved Codex rules allow leaves the sandbox unasked."
+    return [by_rule] * sandbox.ignores_rules
+
+
 def invocation(turn: Turn, sandbox: Sandbox, config: UserConfig, label: str, images: list[str]) -> Invocation:
     options, asks = turn.options, turn.approvals == ASK
     # An unfinished goal would start turns by itself.
-    settings = ["features.goals=false", *["features.default_mode_request_user_input=true"] * asks, *sandbox.overrides]
+    settings = ["features.goals=false", *_QUESTIONS * asks, *sandbox.overrides]
     thread: Json = {"approvalPolicy": "on-request", "approvalsReviewer": "user" if asks else "auto_review"}
     thread |= {"model": options.model} if options.model else {}
     plan: Json = {"name": "codex", "folder": options.workspace, "images": images}

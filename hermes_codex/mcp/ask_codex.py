@@ -155,7 +155,7 @@ class AskCodex:
         except Refused as error:
             return False, [f"[unreadable] The bridge cannot show task {task_id} just now. {error}"]
         heading = f'[{task["state"]}] "{task["title"]}" ({wording.ids(task)})'
-        return task["final"], [heading, *(wording.blocks(task) if task["final"] else [])]
+        return task["final"], [heading, *(wording.blocks(task) if task["final"] or task.get("request") else [])]
 
     def _peers(self, call: Call) -> Json:
         self._need_bridge()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hermes_codex.core.asking import QUESTION, how_to_approve
+from hermes_codex.core.asking import MODE_MEANINGS, NEVER, QUESTION, how_to_approve
 from hermes_codex.core.options import AGENTS
 from hermes_codex.executors.codex_home import THREAD_ID
 from hermes_codex.files import Json
@@ -58,10 +58,12 @@ def peers(status: Json, uncollected: int) -> str:
         f"Workspaces, the default first: {', '.join(status['allowed_workspaces'])}",
         f"Sandbox, the default and the limit: {status['sandbox']}",
         f"Network: {'allowed, with network on' if status.get('allow_network') else 'not allowed'}",
+        f"Approvals: {(mode := status.get('approvals', NEVER))}, so {MODE_MEANINGS[mode]}",
         f"Tasks of yours not yet collected: {uncollected}",
     ]
     waits = (f"Waiting, {count(len(one['tasks']), 'task')}: {one['status']}" for one in status.get("waiting", ()))
-    return "\n".join([*lines, *waits, *status["warnings"]])
+    asking = (f"Asking, task {one['task']}: {one['status']}" for one in status.get("asking", ()))
+    return "\n".join([*lines, *asking, *waits, *status["warnings"]])
 
 
 def _agent_line(agent: str, found: Json, default: str) -> str:

@@ -140,13 +140,13 @@ class Attempt:
         with contextlib.suppress(OSError):
             self._files.claim()
 
-    def overdue(self) -> float:
-        """Seconds for which it has been past its deadline with no sign of life from its keeper.
+    def overdue(self, extension: float = 0.0) -> float:
+        """Seconds for which it has been past its deadline, plus `extension`, with no sign of life from its keeper.
 
         A keeper that lives knows better, since our idea of the deadline may include a sleep of the machine.
         """
         now = time.monotonic()
-        if now < self._deadline:
+        if now < self._deadline + extension:
             return 0.0
         if (beat := self.heartbeat()) != self._last_beat[0] or not self._last_beat[1]:
             self._last_beat = (beat, now)

@@ -56,7 +56,7 @@ class BridgeRoutes:
     def _status(self, request: Request) -> Response:
         settings = self._bridge.settings
         ours = [task for task in self._bridge.ledger.unfinished() if task.direction is Direction.OUTBOUND]
-        defaults, sandbox = settings.policy.defaults, self._default_sandbox()
+        defaults, (sandbox, warnings) = settings.policy.defaults, self._default_run()
         return json_response(
             {
                 "version": VERSION,
@@ -75,6 +75,8 @@ class BridgeRoutes:
                 "sandbox_added": sandbox.added,
                 "sandbox_gaps": sandbox.gaps,
                 "allow_network": settings.policy.allow_network,
+                "approvals": settings.approvals,
+                "approval_wait": settings.approval_wait,
                 "model": defaults.model,
                 "allow_callback": settings.allow_callback,
                 "max_concurrent": settings.max_concurrent,
@@ -87,21 +89,27 @@ class BridgeRoutes:
                 "queued": sum(task.state is State.QUEUED for task in ours),
                 "limit_wait": settings.limit_wait,
                 "waiting": _waiting(ours),
+                "asking": [
+                    {"task": task.id, "request": task.request.id, "status": task.request.heading(task.agent_name)}
+                    for task in ours
+                    if task.request
+                ],
                 "runs_without_files": self._bridge.dispatcher.runs_without_files(),
                 "outbox_backlog": len(spool.call_files(settings.state.outbox)),
-                "warnings": list(settings.warnings),
+                "warnings": [*settings.warnings, *warnings],
                 "damaged_files": list(map(str, damaged_files(settings.state))),
             }
         )
 
-    def _default_sandbox(self) -> Sandbox:
-        """The sandbox that a task for Codex gets if it names no option."""
+    def _default_run(self) -> tuple[Sandbox, list[str]]:
+        """The sandbox that a task for Codex gets if it names no option, and any warnings about its approvals."""
         settings, codex = self._bridge.settings, self._bridge.executors["codex"]
         assert isinstance(codex, Codex)
         try:
-            return codex.sandbox(turn_for(settings, replace(settings.policy.defaults, agent="codex")))
+            turn = turn_for(settings, replace(settings.policy.defaults, agent="codex"))
+            return codex.sandbox(turn), codex.approval_warnings(replace(turn, approvals=settings.approvals))
         except (SetupError, OSError):  # `agents` and the tasks themselves say why
-            return Sandbox()
+            return Sandbox(), []
 
     def _retry(self, request: Request) -> Response:
         return json_response({"ok": True, "tasks": [task.id for task in self._bridge.dispatcher.try_now()]})

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.support.protocol import Receiver, running_sidecar, steps, stream, sub
 from tests.support.waiting import until
 
 ASK = ("--approvals", "ask")
+LATER = {"returnImmediately": True}
 
 
 @pytest.fixture
@@ -85,6 +87,38 @@ def test_questions_come_one_at_a_time_and_a_resent_answer_is_no_task(machine, br
     assert "No secret can be given" in answer_of(bridge.send("@@ask Your password?"))
 
 
+def test_what_is_plainly_a_task_is_not_taken_for_an_answer(machine, bridge):
+    ended, prompt = bridge.send("@@say earlier", "job"), "Paint the shed, but ask me first.\n@@ask Colour?"
+    task = bridge.send(prompt, "job")
+
+    assert bridge.send(prompt, "job")["id"] == task["id"]  # as Hermes retries
+    bridge.rpc("SendMessage", {"message": hermes_message("/review", "job"), "configuration": LATER}, "1.0")
+    assert bridge.submit("/effort low\nAnother job.", "job")["id"] != task["id"]
+    assert "became this new task" in machine.run("steer", ended["id"], "Too late.").stdout
+    assert bridge.task(task)["metadata"]["request"] == task["metadata"]["request"]
+
+    assert answer_of(bridge.send("Blue", "job", metadata={"sandbox": "workspace-write"})) == "Blue"
+
+
+def test_status_names_the_mode_and_the_tasks_that_ask(machine, bridge):
+    task = bridge.send("@@escalate one")
+
+    printed = machine.run("status").stdout
+
+    assert "Approvals    ask: " in printed and "Codex asks to run a command" in printed and task["id"][:8] in printed
+    assert "Once it is decided, /wait" in shown_to_hermes(task) and "must never run that" in shown_to_hermes(task)
+
+
+def test_the_bridge_does_not_count_a_wait_for_a_person_against_a_silent_keeper(machine, bridge, monkeypatch):
+    bridge.send("@@escalate one")
+    [run] = bridge.inside.dispatcher.runs()
+    attempt = run.watcher.readings[-1].attempt
+    monkeypatch.setattr(attempt, "heartbeat", lambda: 1.0)  # as after a sleep of the machine
+    attempt._deadline, attempt._last_beat = time.monotonic() - 60, (1.0, time.monotonic() - 60)
+
+    assert run.watcher.look().overdue == 0
+
+
 @pytest.mark.parametrize(
     ("capture", "shown", "reply"),
     [
@@ -149,6 +183,7 @@ def test_a_webhook_and_a_guest_are_told_of_a_request(machine, bridge):
         asked = guest.result("SendMessage", {"message": hermes_message(f"@@escalate ls {machine.workspace}", "job")})
 
         assert "| ls <workspace>" in shown_to_hermes(asked["task"]) and "work space" not in json.dumps(asked)
+        assert "Only the operator" in shown_to_hermes(asked["task"]) and "dashboard" not in json.dumps(asked)
         assert "work space" not in json.dumps(done := guest.send("/deny", "job")) and answer_of(done) == "ok"
 
 

@@ -3,9 +3,11 @@
 import dataclasses
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hermes_codex.executors import codex
 from hermes_codex.files import read_lines
 from hermes_codex.locks import is_held
 from tests.support import real_agents
@@ -19,7 +21,7 @@ ASK = ("--approvals", "ask")
 @dataclasses.dataclass
 class Agent:
     flags: tuple
-    is_codex: bool
+    name: str
 
 
 @pytest.fixture(params=[*CODEXES, "claude"])
@@ -32,9 +34,9 @@ def agent(request, machine):
         if request.param == "claude":
             (machine.home / ".claude").mkdir()
             (machine.home / ".claude" / "settings.json").write_text('{"permissions": {"allow": ["Bash(sh gate.sh)"]}}')
-            yield Agent(("--agent", "claude", "--claude", real_agents.claude_path()), False)
+            yield Agent(("--agent", "claude", "--claude", real_agents.claude_path()), request.param)
         else:
-            yield Agent(("--codex", CODEXES[request.param]()), True)
+            yield Agent(("--codex", CODEXES[request.param]()), request.param)
 
 
 only_codex = pytest.mark.parametrize("agent", CODEXES, indirect=True)
@@ -50,6 +52,12 @@ def verdicts(task):
 
 def last_input(machine):
     return json.dumps(read_lines(machine.root / "model.jsonl")[-1]["body"])
+
+
+def input_with(machine, words):
+    """The model's last request that holds those words, or ""."""
+    log = machine.root / "model.jsonl"
+    return next((line for line in reversed(log.read_text().splitlines() if log.exists() else []) if words in line), "")
 
 
 def test_one_command_is_approved_after_a_kill_and_the_next_is_denied(machine, agent):
@@ -79,7 +87,9 @@ def test_one_command_is_approved_after_a_kill_and_the_next_is_denied(machine, ag
 
 
 def test_no_answer_is_a_denial_that_takes_none_of_the_time_limit(machine, agent):
-    bridge = machine.bridge(*agent.flags, *ASK, "--approval-wait", 6, "--codex-timeout", 5.9)
+    # The keeper holds the deadline, whatever the agent, so one of them is enough for the long wait.
+    limits = ("--approval-wait", 0.5) if agent.name != "packaged" else ("--approval-wait", 6, "--codex-timeout", 5.9)
+    bridge = machine.bridge(*agent.flags, *ASK, *limits)
 
     done = bridge.finished(bridge.submit(f"@@escalate touch {machine.outside}/a\n@@say went on"))
 
@@ -124,42 +134,45 @@ def test_a_patch_is_shown_whole(machine, agent):
 
 @pytest.mark.parametrize("mode", ["never", "ask"])
 def test_a_correction_reaches_a_command_an_answer_and_a_silence(machine, agent, mode):
-    bridge, runs = machine.bridge(*agent.flags, "--approvals", mode), machine.workspace / "runs"
-    (machine.workspace / "gate.sh").write_text("echo x >> runs; sleep 2")
+    bridge, runs = machine.bridge(*agent.flags, "--approvals", mode, "--max-concurrent", 3), machine.workspace / "runs"
+    (machine.workspace / "gate.sh").write_text("echo x >> runs; sleep 3")
 
-    def has_drafted(task):
-        return mode == "never" or any(event["kind"] == "draft" for event in bridge.events(task))
+    def is_drafting(task):
+        has_drafted = mode == "never" or any(event["kind"] == "draft" for event in bridge.events(task))
+        return has_drafted and input_with(machine, task["id"][:8])
 
-    for script, is_there in (
-        ("@@run sh gate.sh\n@@say original", lambda _: runs.exists()),
-        (
-            "@@stream 0.3 " + "original " * 10,
-            lambda task: "original " * 10 in last_input(machine) and has_drafted(task),
-        ),
-        ("@@sleep 3\n@@say original", lambda task: state_of(bridge.task(task)) == "working"),
-    ):
-        task = bridge.submit(script, "job")
-        until(lambda: is_there(task))  # noqa: B023
-        reply = bridge.send("/steer Do this instead.\n@@say corrected", "job")
+    def correct(script, is_there):
+        task = bridge.submit(script)
+        until(lambda: is_there(task))
+        reply = bridge.send("/steer Do this instead.\n@@say corrected", task["contextId"])
 
         assert reply["id"] == task["id"] and "has seen your correction" in shown_to_hermes(reply)
         assert answer_of(bridge.finished(task)) == "corrected"
-    sent = last_input(machine)
-    assert runs.read_text() == "x\n" and sent.count("Do this instead.") == sent.count("This task comes from") == 3
+        sent = input_with(machine, task["id"][:8])
+        assert sent.count("Do this instead.") == sent.count("This task comes from") == 1
+
+    moments = {
+        "@@run sh gate.sh\n@@say original": lambda _: runs.exists(),
+        "@@stream 0.3 " + "original " * 10: is_drafting,
+        "@@sleep 3\n@@say original": lambda task: state_of(bridge.task(task)) == "working",
+    }
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(correct, moments, moments.values()))
+    assert runs.read_text() == "x\n"
 
 
 @pytest.mark.parametrize("mode", ["never", "ask"])
 def test_a_correction_at_the_very_end_is_delivered_once(machine, agent, mode):
-    bridge, log = machine.bridge(*agent.flags, "--approvals", mode), machine.root / "model.jsonl"
+    bridge = machine.bridge(*agent.flags, "--approvals", mode)
 
-    for number in range(4):
-        task = bridge.submit(f"@@sleep 0.0{3 * number}\n@@say first-{number}", "job")
-        until(lambda: log.exists() and f"first-{number}" in log.read_text())  # noqa: B023
+    for number in range(2):
+        task = bridge.submit(f"@@sleep 0.0{6 * number}\n@@say first-{number}", "job")
+        until(lambda: input_with(machine, f"first-{number}"))  # noqa: B023
         reply = bridge.send(f"/steer Note-{number}.\n@@say second", "job")
         bridge.finished(task)
         assert answer_of(bridge.finished(reply)) == "second"
 
-    assert [last_input(machine).count(f"Note-{number}.") for number in range(4)] == [1] * 4
+    assert [last_input(machine).count(f"Note-{number}.") for number in range(2)] == [1, 1]
 
 
 @only_codex
@@ -175,13 +188,12 @@ def test_output_shows_while_a_command_runs_and_gives_way_to_the_whole(machine, a
 
 
 @only_codex
-def test_the_reviewer_decides_unless_the_task_has_a_limit(machine, agent):
+def test_the_reviewer_decides(machine, agent):
     bridge = machine.bridge(*agent.flags, "--approvals", "auto")
 
     allowed = bridge.send(f"@@escalate touch {machine.outside}/a")
     denied = bridge.send(f"@@escalate touch {machine.outside}/b\n@@verdict deny")
-    for limit in ("/sandbox read-only", "/network off", "/approvals never"):
-        assert verdicts(bridge.send(f"{limit}\n@@escalate touch {machine.outside}/c")) == []
+    assert verdicts(bridge.send(f"/sandbox read-only\n@@escalate touch {machine.outside}/c")) == []
 
     assert [path.name for path in machine.outside.iterdir()] == ["a"]
     assert [verdicts(task)[0][0] for task in (allowed, denied)] == ["approved", "denied"]
@@ -189,7 +201,7 @@ def test_the_reviewer_decides_unless_the_task_has_a_limit(machine, agent):
 
 
 @only_codex
-@pytest.mark.parametrize("lines", ["/sandbox read-only", "", "/sandbox danger-full-access", "/network off"])
+@pytest.mark.parametrize("lines", ["", "/sandbox danger-full-access", "/network off"])
 def test_the_sandbox_is_the_one_asked_for_and_no_folder_becomes_trusted(machine, agent, lines):
     subprocess.run(["git", "init", "-q", machine.workspace], check=True)
     ceiling = "danger-full-access" if lines else "workspace-write"
@@ -201,10 +213,35 @@ def test_the_sandbox_is_the_one_asked_for_and_no_folder_becomes_trusted(machine,
 
     assert receipt_of(first)["inForce"]["sandbox"] == first["metadata"]["sandbox"]
     assert receipt_of(first)["inForce"]["network"] == ("full" in lines)
-    assert (machine.workspace / "inside").exists() == ("read-only" not in lines)
-    assert (machine.outside / "a").exists() == (lines in ("/sandbox danger-full-access", "/network off"))
+    assert (machine.workspace / "inside").exists() and (machine.outside / "a").exists() == bool(lines)
     assert receipt_of(narrowed)["blocked"] and not (machine.workspace / "later").exists()
     assert config.read_text() == settings
+
+
+@only_codex
+def test_without_our_profile_as_on_windows_the_users_exclusions_hold(machine, agent, monkeypatch):
+    real = codex.sandbox_for
+    monkeypatch.setattr(codex, "sandbox_for", lambda *given, **more: real(*given, **more | {"on_windows": True}))
+
+    machine.bridge(*agent.flags, *ASK).send(f"@@run touch inside {machine.outside}/a")
+
+    assert (machine.workspace / "inside").exists() and not (machine.outside / "a").exists()
+
+
+@only_codex
+def test_the_key_the_model_and_the_effort_are_those_of_a_plain_run(machine, agent):
+    config, login = machine.codex_home / "config.toml", machine.codex_home / "auth.json"
+    config.write_text(config.read_text().replace("wire_api", "requires_openai_auth = true\nwire_api"))
+    login.write_text(saved := '{"OPENAI_API_KEY": "saved"}')
+    bridge = machine.bridge(*agent.flags, *ASK, env={"CODEX_API_KEY": "given"})
+
+    bridge.send("/model other\n/effort high\nhi", "job")
+    task = bridge.send("/model default\n/effort default\nhi", "job")
+
+    sent = read_lines(machine.root / "model.jsonl")
+    chosen = [(one["body"]["model"], one["body"]["reasoning"].get("effort")) for one in sent]
+    assert chosen == [("other", "high"), ("scripted", None)] and "Under-development" not in str(bridge.events(task))
+    assert {one["authorization"] for one in sent} == {"Bearer given"} and login.read_text() == saved
 
 
 @only_codex

@@ -282,7 +282,7 @@ class Watcher:
             session_id=report.session_id,
             seconds=min(max(worked, 0), attempt.spec.timeout) if is_known else 0,
             since_end=time.monotonic() - reading.ended_at if report.ended else 0,
-            overdue=attempt.overdue(),
+            overdue=attempt.overdue(reading.asked_seconds + attempt.spec.approval_wait * bool(self._exchanges.request)),
             can_be_corrected=is_ready and len(self._ticket.task.corrections) > handed,
             interrupted=bool(reading.exit and reading.exit.stopped == "correction"),
         )
