@@ -33,6 +33,9 @@ class Discretion:
         if reader == OPERATOR:
             return task
         status = task.status.replace(task.session_id, "<thread>") if task.session_id else task.status
+        request = task.request and self._request(task.request, reader)
+        if task.request and request:
+            status = status.replace(task.request.words(task.agent_name), request.words(task.agent_name))
         return replace(
             task,
             options=replace(task.options, workspace=""),
@@ -40,7 +43,7 @@ class Discretion:
             answer=task.answer if task.is_stored else self.text(task.answer, reader),
             status=self.text(status, reader),
             notices=tuple(self.text(notice, reader) for notice in task.notices),
-            request=task.request and self._request(task.request, reader),
+            request=request,
             receipt=task.receipt and self._receipt(task.receipt, reader),
         )
 
@@ -53,7 +56,8 @@ class Discretion:
         subject, reason, allows = (
             self.text(text, reader) for text in (request.subject, request.reason, request.allows)
         )
-        return replace(request, subject=subject, folder="", reason=reason, allows=allows)
+        choices = tuple(self.text(choice, reader) for choice in request.choices)
+        return replace(request, subject=subject, folder="", reason=reason, allows=allows, choices=choices)
 
     def _receipt(self, receipt: Receipt, reader: str) -> Receipt:
         return replace(

@@ -163,5 +163,6 @@ def _print_status(found: Json) -> None:
         terminal.say(f"  {'Waiting':<13}{which}: {one_line(wait['status'], 700)}", "yellow")
     if any("until" in wait for wait in found.get("waiting", ())):
         terminal.say(f"  {'':<13}`{typed_command()} retry` tries now.")
-    for warning in filter(None, [found["agents"][found["agent"]]["problem"], *found["warnings"]]):
+    problem = found["agents"][found["agent"]]["problem"]
+    for warning in filter(None, [problem, *found["warnings"], *found.get("approval_warnings", ())]):
         terminal.remark(warning, "yellow")

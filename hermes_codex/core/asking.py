@@ -16,7 +16,7 @@ MODE_MEANINGS = {
     ASK: "a task may stop, until a person decides its request",
 }
 QUESTION = "question"
-APPROVED, DENIED, ANSWERED = "approved", "denied", "answered"
+APPROVED, DENIED, ANSWERED, WITHDRAWN = "approved", "denied", "answered", "withdrawn"
 _WANTS = {"command": "run a command", "patch": "edit files", "tool": "use a tool", "permissions": "have permissions"}
 # Letters and marks that show as nothing. Control, format and space characters are known by their category.
 _BLANKS = re.compile(
@@ -75,7 +75,7 @@ class Decision:
     id: str
     kind: str
     subject: str
-    verdict: str  # APPROVED, DENIED, ANSWERED, or "withdrawn" if the agent stopped waiting
+    verdict: str  # APPROVED, DENIED, ANSWERED, or WITHDRAWN if the agent stopped waiting
     by: str = ""  # who, and how
     text: str = ""  # the reason, or the answer
     seconds: float = 0.0  # for which it stood open

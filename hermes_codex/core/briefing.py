@@ -69,7 +69,8 @@ def continuation(task: Task) -> str:
 def correction(task: Task, one: Correction) -> str:
     """A correction as the agent gets it."""
     sender = task.sender_name(one.sender)
-    return f"Correction {one.id[:8]}, from {sender}. Where it differs from the task so far, follow it:\n{one.text}"
+    how = "Where it differs from the task so far, follow it, and let your final message cover the whole task"
+    return f"Correction {one.id[:8]}, from {sender}. {how}:\n{one.text}"
 
 
 def _unheard(task: Task) -> list[str]:

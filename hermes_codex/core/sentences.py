@@ -80,6 +80,7 @@ SENTENCES = {
     "measured_late": "Measured {delay} after the run ended, so later edits may be included.",
     "shared_folder": "Another run shared this folder, so some changes may be its work.",
     "edits_while_asking": "It waited {time} for decisions, and edits by others in that time are included.",
+    "could_ask": "If the operator adds --approvals ask, a person can allow one such command at a time.",
     "edits_in_pause": "It paused for {time} at a usage limit, and edits by others in that time are left out.",
     # What a receipt could not check.
     "gap_past_limit": "files past the listing's limit",

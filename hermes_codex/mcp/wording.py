@@ -63,7 +63,7 @@ def peers(status: Json, uncollected: int) -> str:
     ]
     waits = (f"Waiting, {count(len(one['tasks']), 'task')}: {one['status']}" for one in status.get("waiting", ()))
     asking = (f"Asking, task {one['task']}: {one['status']}" for one in status.get("asking", ()))
-    return "\n".join([*lines, *asking, *waits, *status["warnings"]])
+    return "\n".join([*lines, *asking, *waits, *status["warnings"], *status.get("approval_warnings", ())])
 
 
 def _agent_line(agent: str, found: Json, default: str) -> str:

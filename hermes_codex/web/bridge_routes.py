@@ -77,6 +77,7 @@ class BridgeRoutes:
                 "allow_network": settings.policy.allow_network,
                 "approvals": settings.approvals,
                 "approval_wait": settings.approval_wait,
+                "approval_warnings": warnings,
                 "model": defaults.model,
                 "allow_callback": settings.allow_callback,
                 "max_concurrent": settings.max_concurrent,
@@ -96,7 +97,7 @@ class BridgeRoutes:
                 ],
                 "runs_without_files": self._bridge.dispatcher.runs_without_files(),
                 "outbox_backlog": len(spool.call_files(settings.state.outbox)),
-                "warnings": [*settings.warnings, *warnings],
+                "warnings": list(settings.warnings),
                 "damaged_files": list(map(str, damaged_files(settings.state))),
             }
         )

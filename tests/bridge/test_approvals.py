@@ -72,6 +72,7 @@ def test_no_answer_is_a_denial_and_a_cancel_withdraws_the_request(machine):
     canceled = bridge.cancel(bridge.send("@@escalate two"))
 
     assert state_of(canceled) == "canceled" and verdicts(canceled) == [("withdrawn", "")] and not machine.escalated()
+    assert canceled["metadata"]["receipt"]["commandCount"] == 0
 
 
 def test_questions_come_one_at_a_time_and_a_resent_answer_is_no_task(machine, bridge):
@@ -107,6 +108,16 @@ def test_status_names_the_mode_and_the_tasks_that_ask(machine, bridge):
 
     assert "Approvals    ask: " in printed and "Codex asks to run a command" in printed and task["id"][:8] in printed
     assert "Once it is decided, /wait" in shown_to_hermes(task) and "must never run that" in shown_to_hermes(task)
+
+
+def test_a_codex_too_old_to_ask_runs_plain_and_both_the_result_and_status_say_so(machine):
+    machine.codex_home.mkdir()
+    (machine.codex_home / "config.toml").touch()
+
+    task = machine.bridge(*ASK, env={"FAKE_CODEX_LACKS": "app-server"}).send("hi")
+
+    assert answer_of(task) == "ok" and "It ran without --approvals ask" in shown_to_hermes(task)
+    assert "Codex's tasks run without --approvals ask" in machine.run("status").stderr
 
 
 def test_the_bridge_does_not_count_a_wait_for_a_person_against_a_silent_keeper(machine, bridge, monkeypatch):
@@ -184,6 +195,7 @@ def test_a_webhook_and_a_guest_are_told_of_a_request(machine, bridge):
 
         assert "| ls <workspace>" in shown_to_hermes(asked["task"]) and "work space" not in json.dumps(asked)
         assert "Only the operator" in shown_to_hermes(asked["task"]) and "dashboard" not in json.dumps(asked)
+        assert "Folder" not in json.dumps(asked)  # that of a private copy has the checkout's name in it
         assert "work space" not in json.dumps(done := guest.send("/deny", "job")) and answer_of(done) == "ok"
 
 

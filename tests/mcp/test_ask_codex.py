@@ -268,6 +268,7 @@ def test_a_client_is_shown_a_request_can_deny_it_and_can_steer(machine, use):
     machine.bridge("--approvals", "ask")
 
     asked = use("ask_codex", text="@@escalate make\n@@hold never", context_id="job")
+    assert "| make" in use("get_messages").notes and f"Asking, task {id_in(asked)}" in use("peers").text
     denied = use("ask_codex", text="/deny", context_id="job", wait_ms=0)
     steered = use("steer_codex", task_id=id_in(asked), text="@@say corrected")
 

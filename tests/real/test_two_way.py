@@ -102,6 +102,7 @@ def test_a_cancel_ends_a_task_that_asks_and_a_command_that_was_approved(machine,
     (machine.workspace / "beat.sh").write_text(f"touch {beat}; exec sleep 300")
     asking = bridge.send(f"@@escalate touch {machine.outside}/a", "job")
     assert state_of(bridge.cancel(asking)) == "canceled" and bridge.decide(asking, "approve").status == 409
+    assert receipt_of(bridge.task(asking))["commandCount"] == 0
 
     running = bridge.send(f"@@escalate setsid -w flock {machine.outside}/lock sh beat.sh", "job")
     bridge.decide(running, "approve")

@@ -12,17 +12,19 @@ from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.running import outcome, receipts
 from hermes_codex.bridge.running.outcome import Outcome
 from hermes_codex.bridge.running.watcher import Reading, Watcher
-from hermes_codex.core.asking import APPROVED, Decision
+from hermes_codex.core.asking import APPROVED, NEVER, WITHDRAWN, Decision
+from hermes_codex.core.confinement import Need
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import State, Task
+from hermes_codex.core.task import OPERATOR, State, Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, PASSING, Failure
 from hermes_codex.executors.base import Report
 from hermes_codex.runs.attempt import Exit, Spec
 from hermes_codex.settings import Settings
-from hermes_codex.text import count, duration
+from hermes_codex.text import count, duration, one_line
 
 _PART_DONE = say("part_done")
+_GRANTABLE = (Need.WRITE, Need.GIT, Need.NETWORK, Need.ESCALATION, Need.PERMISSION)
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,10 @@ def _receipt(
         receipt = replace(
             receipt, run_seconds=round(receipt.run_seconds - paused, 3), caveats=(*receipt.caveats, caveat)
         )
-    return _with_decisions(receipts.with_sandbox(receipt, task, report, settings.policy), task, watcher.decisions)
+    receipt = receipts.with_sandbox(receipt, task, report, settings.policy)
+    if settings.approvals == NEVER and task.owner == OPERATOR and any(b.need in _GRANTABLE for b in receipt.blocked):
+        receipt = replace(receipt, caveats=(*receipt.caveats, say("could_ask")))
+    return _with_decisions(receipt, task, watcher.decisions)
 
 
 def _with_decisions(receipt: Receipt, task: Task, decisions: list[Decision]) -> Receipt:
@@ -141,8 +146,14 @@ def _with_decisions(receipt: Receipt, task: Task, decisions: list[Decision]) -> 
     blocked = [one for one in receipt.blocked if not any(one.what.split(" ", 1)[-1] in d.subject for d in decisions)]
     waited = sum(one.seconds for one in decisions)
     is_in_doubt = waited > receipts.LATE and receipt.changes.total and not task.isolated
+    # An agent announces a command before it asks, and one that was never decided never ran.
+    withdrawn = {one_line(one.subject, 500) for one in decisions if one.verdict == WITHDRAWN}
+    withdrawn -= {one_line(one.subject, 500) for one in decisions if one.verdict == APPROVED}
+    ran = tuple(one for one in receipt.commands if one.exit_code is not None or one.command not in withdrawn)
     return replace(
         receipt,
+        commands=ran,
+        command_count=receipt.command_count - len(receipt.commands) + len(ran),
         caveats=(*receipt.caveats, *[say("edits_while_asking", time=duration(waited))] * bool(is_in_doubt)),
         decisions=tuple(decisions[-MAX_COMMANDS:]),
         blocked=tuple(blocked),

@@ -80,6 +80,8 @@ def bridge(plan: Plan, status: Json | None) -> Iterator[Finding]:
             "It takes no token: any local program can run code as you.",
             "Run `hermes-codex-bridge stop`, then `start --reset` with its other flags.",
         )
+    for warning in status.get("approval_warnings", ()):
+        yield Finding(check, WARN, warning, "docs/steering.md says when that happens, under its last heading.")
     for warning in status["warnings"]:
         yield Finding(
             check,

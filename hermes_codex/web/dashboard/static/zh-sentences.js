@@ -63,6 +63,7 @@ export const sentences = {
   measured_late: "改动是在运行结束 {delay} 后测量的，可能包含之后的编辑。",
   shared_folder: "另一个任务同时使用了此文件夹，部分改动可能是它做的。",
   edits_while_asking: "它等待决定用了 {time}，其间别人做的编辑也计算在内。",
+  could_ask: "如果管理员加上 --approvals ask，就可以由人逐条批准这类命令。",
   edits_in_pause: "它因用量上限暂停了 {time}，其间别人做的编辑不计在内。",
 
   // What a receipt could not check
