@@ -35,6 +35,7 @@ class Failures:
 
     def __init__(self, state: StateDir, ledger: Ledger) -> None:
         self._state, self._ledger, self._lock = state, ledger, threading.Lock()
+        self.saves = 0  # by which a page learns that another has marked something
         self._mark, self._is_saved = _Mark(time.time() - _AT_FIRST), False
         with contextlib.suppress(OSError, ValueError):
             self._mark, self._is_saved = records.load(_Mark, read_json(state.seen_file)), True
@@ -77,4 +78,4 @@ class Failures:
     def _save(self, mark: _Mark, *, durable: bool = True) -> None:
         with storing(self._state):
             write_json(self._state.seen_file, records.dump(mark), durable=durable)
-        self._mark, self._is_saved = mark, True
+        self._mark, self._is_saved, self.saves = mark, True, self.saves + 1

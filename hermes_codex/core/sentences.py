@@ -107,6 +107,8 @@ SENTENCES = {
     "hidden_path": "That path is hidden from sandboxed runs, by the bridge or by Codex's own settings.",
     "escalation": "It asked to leave the sandbox. For the network: {network}. To write: {writing}.",
     "forbidden": "No option lifts that.",
+    # Requests, and how they were decided.
+    "by_dashboard": "the user, on the dashboard",
     # Why a message is refused.
     "no_task": "The message holds no task. Put the task in a text part, below any option lines.",
     "workspace_outside": "The workspace {name} is outside the allowed folders.",

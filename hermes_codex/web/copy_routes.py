@@ -34,22 +34,8 @@ class CopyRoutes:
         return [Route("GET", "/copies", operator, self._list), Route("POST", "/changes/{}", operator, self._act)]
 
     def _list(self, _: Request) -> Response:
-        return json_response({"copies": list(map(self._row, self._bridge.dispatcher.workplaces.custody.unkept()))})
-
-    def _row(self, copy: Listed) -> Json:
-        owner, context = address_of(copy.key)
-        newest = self._bridge.contexts.generations_of(owner, context)[0]
-        return {
-            "context": context,
-            "owner": owner,
-            "conversation": conversation_key(owner, newest),
-            "checkout": str(copy.checkout),
-            "folder": str(copy.folder),
-            "used_at": iso_time(copy.used),
-            "file_count": len(copy.unkept),
-            "files": copy.unkept[:_FILES_LISTED],
-            "busy": bool(self._bridge.ledger.unfinished(conversation_key(owner, newest))),
-        }
+        unkept = self._bridge.dispatcher.workplaces.custody.unkept()
+        return json_response({"copies": [write_copy(self._bridge, copy) for copy in unkept]})
 
     def _act(self, request: Request, name: str) -> Response:
         if name not in CHANGE_VERBS:
@@ -77,3 +63,19 @@ class CopyRoutes:
                 "commits": [{"repository": str(top), "id": commit} for top, commit in outcome.commits],
             }
         )
+
+
+def write_copy(bridge: Bridge, copy: Listed) -> Json:
+    owner, context = address_of(copy.key)
+    newest = bridge.contexts.generations_of(owner, context)[0]
+    return {
+        "context": context,
+        "owner": owner,
+        "conversation": conversation_key(owner, newest),
+        "checkout": str(copy.checkout),
+        "folder": str(copy.folder),
+        "used_at": iso_time(copy.used),
+        "file_count": len(copy.unkept),
+        "files": copy.unkept[:_FILES_LISTED],
+        "busy": bool(bridge.ledger.unfinished(conversation_key(owner, newest))),
+    }

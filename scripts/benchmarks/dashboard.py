@@ -67,6 +67,7 @@ def _lists(tasks: int) -> dict[str, str]:
         "transcript_gone": f"{listing}gone=1",
         "longest_conversation": f"conversations/{conversation_key('', 'ctx-topic-0')}",
         "search_first_page": "search?q=parser",
+        "what_needs_you": "needs",
         "usage": "/usage",
         "usage_of_all_tasks": "/usage?days=400&limit=100",
         "unseen_failures": "/failures",

@@ -82,6 +82,10 @@ class Custody:
     def had_unkept(self, key: str) -> bool:
         return key in self._unkept
 
+    def unkept_counts(self) -> dict[str, int]:
+        """The number of unkept files in each copy, as far as that is known now."""
+        return {key: len(one.unkept) for key, one in self._unkept.copy().items()}
+
     def unkept(self) -> list[Listed]:
         """The copies that had unkept work when they were last looked at, the last used first."""
         self._has_looked.wait(_FIRST_LOOK_PATIENCE)

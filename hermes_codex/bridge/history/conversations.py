@@ -145,7 +145,7 @@ class ConversationList:
 
 def _urgency(row: Json) -> tuple[bool, float]:
     """The sort key that puts running tasks first, then the queue in its order."""
-    return row["state"] != State.RUNNING, row["created"]
+    return row["state"] == State.QUEUED, row["created"]
 
 
 def _count(pages: dict[int, Marks], wanted: set[int]) -> Counter[int]:

@@ -12,10 +12,12 @@ WINDOW = 15 * 86_400  # two weeks of whole days, wherever the browser is
 MAX_WORKSPACES = 200
 
 
-def tally(ledger: Ledger) -> Counter[tuple[str, ...]]:
-    """The number of tasks for each direction and state."""
+def tally(ledger: Ledger, *, as_shown: bool = False) -> Counter[tuple[str, ...]]:
+    """The number of tasks for each direction and state. `as_shown` counts one that asks under input_required."""
     index = ledger.store.index
-    counted: Counter[tuple[str, ...]] = Counter((task.direction.value, task.state.value) for task in ledger.live())
+    counted: Counter[tuple[str, ...]] = Counter(
+        (task.direction.value, (task.shown_state if as_shown else task.state).value) for task in ledger.live()
+    )
     for page in index.pages():
         counted.update(index.summary(page, page_facts.tally))
     return counted

@@ -7,11 +7,12 @@ from dataclasses import asdict, replace
 from hermes_codex.a2a.reading import texts
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.deletion import MAX_TASKS, Deletion
+from hermes_codex.core.asking import ANSWERED, QUESTION
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.options import OPTION_NAMES
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, Task
-from hermes_codex.errors import Conflict
+from hermes_codex.errors import Conflict, InvalidParams
 from hermes_codex.files import Json
 from hermes_codex.web.dashboard.reading import checked_key, read_text, read_texts
 from hermes_codex.web.dashboard.shapes import write_brief
@@ -30,6 +31,20 @@ class Actions:
     def reply(self, request: Request, task_id: str) -> Response:
         task = self._run_by_us(task_id)
         return self._send(replace(_message(request.json()), context_id=task.context_id, owner=task.owner))
+
+    def steer(self, request: Request, task_id: str) -> Response:
+        task, message = self._run_by_us(task_id), _message(request.json())
+        message = replace(message, text=f"/steer {message.text}", task_id=task.id)
+        return self._send(replace(message, context_id=task.context_id, owner=task.owner))
+
+    def answer(self, request: Request, task_id: str) -> Response:
+        """Unlike a reply, it names the question, so a late one answers no other and starts no task."""
+        body, asked = request.json(), self._run_by_us(task_id).request
+        text, question = read_text(body, "text").strip(), read_text(body, "request")
+        if not (text and question) or (asked and asked.id == question and asked.kind != QUESTION):
+            raise InvalidParams('Give the answer as "text", and the id of an open question as "request".')
+        taken = self._bridge.service.decisions.decide(task_id, ANSWERED, say("by_dashboard"), text, question)
+        return json_response({"message": taken.line()})
 
     def run_again(self, request: Request, task_id: str) -> Response:
         task = self._run_by_us(task_id)

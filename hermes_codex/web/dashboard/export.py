@@ -6,6 +6,7 @@ import re
 from collections.abc import Generator, Iterable
 
 from hermes_codex.bridge.history.shown_text import fenced_lines, without_escapes
+from hermes_codex.core.events import PIECES
 from hermes_codex.core.task import Task
 from hermes_codex.files import Json
 from hermes_codex.jsonrpc import encode
@@ -18,7 +19,8 @@ from hermes_codex.web.task_routes import write_detail
 def as_json(opening: Json, tasks: Iterable[Task]) -> Generator[bytes, None, None]:
     yield encode({"title": opening["title"], "context_id": opening["context_id"]})[:-1] + b',"calls":[\n'
     for number, task in enumerate(tasks):
-        events = [vars(event) | {"role": event.role, "at": iso_time(event.at)} for event in task.timeline()]
+        steps = (event for event in task.timeline() if event.kind not in PIECES)
+        events = [vars(event) | {"role": event.role, "at": iso_time(event.at)} for event in steps]
         yield b",\n" * bool(number) + encode(write_detail(task) | {"events": events, "diff": task.diff})
     yield b"\n]}\n"
 
@@ -44,6 +46,7 @@ def _blocks(task: Task) -> list[str]:
     )
     messages = [event.text for event in task.events if event.kind == "message" and event.text != task.answer]
     sections = {
+        "Corrections": "\n\n".join(_fenced(one.text) for one in task.corrections),
         "Commands": transcript and _fenced(transcript),
         "Messages": "\n\n---\n\n".join(map(_contained, messages)),
         "Answer": _contained(task.answer),

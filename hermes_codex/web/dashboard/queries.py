@@ -21,6 +21,7 @@ from hermes_codex.executors.codex_home import CodexHome
 from hermes_codex.files import Json
 from hermes_codex.settings import codex_home
 from hermes_codex.web.dashboard import export, stream
+from hermes_codex.web.dashboard.needs import write_needs
 from hermes_codex.web.dashboard.reading import checked_key, read_filter
 from hermes_codex.web.dashboard.shapes import write_activity, write_call, write_group, write_row
 from hermes_codex.web.http.messages import EVENT_STREAM, JSON_TYPE, Request, Response, json_response
@@ -53,7 +54,7 @@ class Queries:
             return json_response(vars(contexts.place(OPERATOR, request.query.get("context", ""), {}).options))
 
     def overview(self, request: Request) -> Response:
-        tally, now = overview.tally(self._ledger), time.time()
+        tally, now = overview.tally(self._ledger, as_shown=True), time.time()
         finished = itertools.islice(self._ledger.store.index.rows(), RECENT)
         return json_response(
             {
@@ -63,6 +64,9 @@ class Queries:
                 "recent": [write_row(row) for row in finished],
             }
         )
+
+    def needs(self, request: Request) -> Response:
+        return json_response(write_needs(self._bridge))
 
     def conversations(self, request: Request) -> Response:
         threads = functools.cache(self._threads)

@@ -9,7 +9,7 @@ from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.conversations import Group
 from hermes_codex.bridge.history.page_facts import Activity
 from hermes_codex.bridge.history.shown_text import without_escapes, without_markup
-from hermes_codex.core.events import Event
+from hermes_codex.core.events import PIECES, Event
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.options import AGENTS
 from hermes_codex.core.task import DELIVERY, Direction, Task
@@ -30,7 +30,7 @@ def write_row(row: Json) -> Json:
 
 def write_brief(task: Task) -> Json:
     """The row, and what changes while the task runs."""
-    last = next((event for event in reversed(task.events) if event.kind != "session"), None)
+    last = next((event for event in reversed(task.events) if event.kind not in ("session", *PIECES)), None)
     return write_row(row_of(task)) | {
         "final": task.is_final,
         "open_command": task.open_command,
@@ -39,6 +39,8 @@ def write_brief(task: Task) -> Json:
         "last_activity": task.last_activity,
         "status": without_escapes(task.status),
         "wait": task.wait and {"reason": task.wait.reason, "until": task.wait.until, "paused": task.is_paused},
+        "request": task.request and vars(task.request),
+        "unheard": [{"id": one.id, "text": one_line(without_escapes(one.text))} for one in task.unheard],
         "doing": last and {"kind": last.kind, "text": one_line(without_escapes(last.text)), "status": last.status},
     }
 

@@ -13,6 +13,7 @@ from hermes_codex.core.options import AGENTS
 from hermes_codex.core.sentences import SENTENCES
 from hermes_codex.core.task import State
 from hermes_codex.files import Json
+from hermes_codex.web.dashboard import needs
 from hermes_codex.web.dashboard.shapes import write_brief, write_call, write_event, write_row
 from hermes_codex.web.http.messages import event_frame
 
@@ -25,12 +26,15 @@ def changes(bridge: Bridge) -> Generator[bytes, None, None]:
     """The unfinished tasks, then each change. It ends if the page falls behind, and the page starts again."""
     subscription, active = bridge.ledger.watch()
     with contextlib.closing(subscription):
-        states = {task.id: task.state for task in active}
+        states, told = {task.id: task.state for task in active}, needs.revision(bridge)
         wording = {"sentences": SENTENCES, "agents": list(AGENTS.values())}
         yield event_frame({"type": "hello", "active": list(map(write_brief, active))} | wording)
         while not subscription.dropped:
             change = subscription.next(HEARTBEAT)
             yield event_frame(_message(change, states)) if change else b":\n\n"
+            if (latest := needs.revision(bridge)) != told:
+                told = latest
+                yield event_frame({"type": "needs"})
 
 
 def results(examined: Iterator[Examined], newest: int = -1) -> Generator[bytes, None, None]:

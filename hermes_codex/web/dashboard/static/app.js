@@ -30,6 +30,12 @@ export class App {
   sentences = new Sentences();
   overview = null;
   reloadOverview = null;
+  needs = null; // what waits for a person
+  reloadNeeds = null;
+  usage = null;
+  reloadUsage = null;
+  lastDecided = null; // a request's id, and when
+  isChanging = false; // a verb such as keep is under way
   active = new Map(); // unfinished calls, by id
   list = null;
   filters = NO_FILTERS;

@@ -1,5 +1,6 @@
 // One call: how it stands, why it failed, what happened in it, and what it changed.
 
+import { requestView, unseenCorrections } from "./asking.js";
 import { askToDelete } from "./deleting.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
@@ -17,7 +18,8 @@ export function causeOf(app, call) {
   return wordFor(app.t.reasons, call.reason) ?? (call.reason || app.t.states[call.state]);
 }
 
-export function callView(app, view, call, separator) {
+/** `changes` are the buttons for the conversation's changes, if they belong under this call. */
+export function callView(app, view, call, separator, changes) {
   const cause = causeOf(app, call);
   const isLinked = app.route.call === call.id;
   const failedInSight = cause && view.endedInSight.has(call.id); // its reader is at its end, and not at its start
@@ -49,7 +51,8 @@ export function callView(app, view, call, separator) {
     call.receipt && blockedView(app, call.receipt),
     timelineView(app, view, call, separator, cause),
     failedInSight && h("div", { class: "ending" }, failure(app, call, cause)),
-    call.final ? call.receipt && receiptView(app, call) : pulse(app, call),
+    !call.final && unseenCorrections(app, call),
+    call.final ? call.receipt && receiptView(app, call, changes) : call.request ? requestView(app, call) : pulse(app, call),
   );
 }
 

@@ -2,6 +2,7 @@
 
 import { withQuery } from "./api.js";
 import { coalesced, pagesUntil } from "./paging.js";
+import { withoutSpentPieces } from "./pieces.js";
 import { keepInPlace } from "./scrolling.js";
 
 const MAX_EVENTS = 2000; // as many as the bridge keeps
@@ -49,13 +50,14 @@ export function absorb(view, message) {
     if (!known || stage(call) > stage(known) || call.direction === "inbound") view.calls.set(call.id, call);
   } else if (known) {
     const last = known.events.at(-1)?.seq ?? 0;
-    const events = [...known.events, ...message.events.filter((event) => event.seq > last)].slice(-MAX_EVENTS);
+    const news = message.events.filter((event) => event.seq > last);
+    const events = withoutSpentPieces([...known.events, ...news]).slice(-MAX_EVENTS);
     view.calls.set(call.id, { ...known, ...call, events });
   }
 }
 
 function stage(call) {
-  return call.final ? 2 : Number(call.state === "running");
+  return call.final ? 2 : Number(call.state !== "queued");
 }
 
 /** `view.floor` is the number of the oldest call shown. Loading again goes down to it, and past it only on request. */

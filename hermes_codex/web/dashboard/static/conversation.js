@@ -1,6 +1,7 @@
 // One conversation: its heading, its calls in order, and the box to reply in.
 
 import { callView } from "./call.js";
+import { changesView, lastWithChanges } from "./changes.js";
 import { loadEarlier, loadLater } from "./conversation-data.js";
 import { askToDelete } from "./deleting.js";
 import { h } from "./dom.js";
@@ -30,6 +31,8 @@ export function conversationView(app, view) {
   }
   const calls = [...view.calls.values()].sort((one, other) => one.created - other.created);
   const separator = daySeparators(app);
+  const changed = lastWithChanges(view, calls);
+  const shown = (call) => callView(app, view, call, separator, call === changed && changesView(app, view, call));
   const warnings = healthWarnings(app, view.group);
   const measure = () => noteDistance(app, view);
   queueMicrotask(measure); // after this drawing, which may have made the thread longer
@@ -44,7 +47,7 @@ export function conversationView(app, view) {
         "div",
         { class: "column" },
         view.next !== null && moreButton(t.earlierCalls, () => loadEarlier(view)),
-        calls.map((call) => [separator(call.created), callView(app, view, call, separator)]),
+        calls.map((call) => [separator(call.created), shown(call)]),
         view.newer && moreButton(t.laterCalls, () => loadLater(view)),
         view.newer && h("a", { class: "button ghost wide", href: conversationLink(view.key) }, t.latestCalls),
       ),

@@ -32,7 +32,7 @@ export function dialogView(app) {
   };
   return h(
     "dialog",
-    { "aria-labelledby": dialog && "dialog-title", onclose },
+    { "aria-labelledby": dialog && "dialog-title", class: dialog?.isWide && "is-wide", onclose },
     dialog &&
       h(
         "form",

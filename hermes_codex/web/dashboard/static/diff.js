@@ -53,17 +53,22 @@ function firstToRead(files) {
   return (fitting.length ? fitting : files.slice(0, 1)).map((file) => file.path);
 }
 
-function fileRow(app, call, file, diff) {
-  const { t } = app;
+export function fileFacts({ t }, file) {
   const { path } = file;
-  const open = Boolean(diff?.open.has(path));
-  const facts = [
+  return [
     h("span", { class: "hint file-kind" }, t.changeKinds[file.kind]),
     h("code", null, file.oldPath ? `${file.oldPath} → ${path}` : path),
     file.binary && h("span", { class: "hint" }, t.binary),
     file.added > 0 && h("span", { class: "added" }, `+${file.added}`),
     file.removed > 0 && h("span", { class: "removed" }, `−${file.removed}`),
   ];
+}
+
+function fileRow(app, call, file, diff) {
+  const { t } = app;
+  const { path } = file;
+  const open = Boolean(diff?.open.has(path));
+  const facts = fileFacts(app, file);
   if (!call.receipt.hasDiff) return h("li", null, h("div", { class: "file" }, facts));
   const onclick = () => withDiff(app, call, (loaded) => (open ? loaded.open.delete(path) : loaded.open.add(path)));
   const fold = `${call.id}/diff/${path}`;
@@ -77,7 +82,7 @@ function fileRow(app, call, file, diff) {
           "div",
           { class: "diff", tabindex: 0, role: "group", "aria-label": path },
           diff.patches.has(path)
-            ? folded(app, fold, diff.patches.get(path), FILE_FOLD, (text) => diffLines(t, text))
+            ? folded(app, fold, diff.patches.get(path), FILE_FOLD, (text) => diffLines(text, t.diffCut))
             : h("pre", null, h("span", { class: "diff-note" }, t.notInDiff)),
         ),
       ),
@@ -100,10 +105,10 @@ async function withDiff(app, call, change) {
 }
 
 /** Inside a hunk, "--- a" is a removed line and not a file's name. */
-function diffLines(t, text) {
+export function diffLines(text, whyCut) {
   let inHunk = false;
   const view = (line) => {
-    if (line.startsWith("[cut here")) return h("span", { class: "diff-note" }, t.diffCut);
+    if (line.startsWith("[cut here")) return h("span", { class: "diff-note" }, whyCut);
     inHunk = line.startsWith("@@") || (inHunk && !line.startsWith("diff "));
     if (!inHunk) return !/^(diff|index|---|\+\+\+) /.test(line) && h("span", { class: "diff-note" }, line);
     return h({ "+": "ins", "-": "del" }[line[0]] ?? "span", { class: line.startsWith("@@") && "diff-note" }, line);

@@ -44,7 +44,7 @@ export const en = {
   toDark: "Use the dark theme",
   toLight: "Use the light theme",
   notify: "Notify me when a long task ends",
-  notifyOn: "While this tab is open, you will be told when a task of a minute or more ends.",
+  notifyOn: "While this tab is open, you will be told when a task asks for something, or one of a minute or more ends.",
   notifyOff: "Notifications are off.",
   notifyBlocked: "The browser blocks notifications here. Allow them in this site’s settings.",
   copy: "Copy",
@@ -93,6 +93,28 @@ export const en = {
   byState: "Status",
   recent: "Recent activity",
   damaged: (number) => `${count(number, "damaged record")} set aside. Run hermes-codex-bridge status to see where.`,
+
+  // What needs you
+  needsYou: "What needs you",
+  morePaused: (number) => `and ${count(number, "more paused task")}`,
+  moreFailures: (number) => `and ${count(number, "more failure")}`,
+  markSeen: "Mark as seen",
+  markAllSeen: "Mark all as seen",
+
+  // Usage
+  usage: "Usage",
+  usageTotal: (days, tokens, input, cached, output) =>
+    `${tokens} tokens in ${days} days: ${input} in, of which ${cached} cached, and ${output} out`,
+  byDay: "Tokens by day",
+  byConversation: "Tokens by conversation",
+  byModel: "Tokens by model",
+  notReadYet: "not read yet",
+  quotaWindow: (limit, minutes) =>
+    `Quota for ${limit}${minutes ? `, ${minutes % 1440 ? count(minutes / 60, "hour") : count(minutes / 1440, "day")}` : ""}`,
+  used: (percent) => `${percent}% used`,
+  resetsAt: (moment) => `Resets ${moment}`,
+  hasReset: (moment) => `Out of date: it was reset ${moment}`,
+  reported: "Reported ",
 
   // The list
   conversations: "Conversations",
@@ -184,6 +206,69 @@ export const en = {
   blocked: (n) => (n === 1 ? "One action was blocked" : `${n} actions were blocked`),
   alsoAllowed: (grants) => `The agent's own settings also allowed ${grants.join(" and ")}.`,
   unchecked: (what) => `Not checked: ${what}.`,
+
+  // Requests and corrections
+  asks: {
+    command: (name) => `${name} asks to run a command`,
+    patch: (name) => `${name} asks to edit files`,
+    tool: (name) => `${name} asks to use a tool`,
+    permissions: (name) => `${name} asks to have permissions`,
+    question: (name) => `${name} has a question`,
+  },
+  folder: "Folder",
+  itsReason: "Its reason",
+  ifApproved: "If approved",
+  openUntil: "Open until",
+  thenGoesOn: "(then the task goes on without it)",
+  undecided: "not approved yet",
+  approve: "Approve",
+  deny: "Deny",
+  denyReason: "Reason for denying (optional)",
+  yourAnswer: "Your answer",
+  answer: "Answer",
+  noAnswer: "Give no answer",
+  answerTo: (name) => `Answer ${name}’s question`,
+  requests: (number) => count(number, "request"),
+  verdicts: { approved: "Approved", denied: "Denied", answered: "Answered", withdrawn: "Withdrawn" },
+  steerChoice: "Correct the running task",
+  correct: (name) => `Correction for ${name}`,
+  correction: "Correction",
+  seenBy: (name) => `${name} has seen it`,
+  notSeenYet: (name) => `${name} has not seen this correction yet`,
+  correctedLate: "The task had ended, so your correction became a new call in the same thread.",
+  writing: "Writing…",
+
+  // A conversation's changes
+  theChanges: "This conversation’s changes",
+  unkept: (number) => `${count(number, "changed file")} in a private copy, not kept yet.`,
+  nothingUnkept: "It ran in a private copy. Nothing is left to keep.",
+  changedInPlace: "These changes were made in your own folder.",
+  patchCut: "The rest of this file’s patch is left out, past 20,000 bytes.",
+  verbs: {
+    keep: "Keep",
+    diff: "Diff",
+    review: "Review",
+    commit: "Commit",
+    discard: "Discard",
+    undo: "Undo",
+    restore: "Restore",
+  },
+  verbTitles: {
+    review: "Have these changes reviewed?",
+    commit: "Commit these changes?",
+    discard: "Discard the private copy?",
+    undo: "Undo the last change?",
+  },
+  verbLeads: {
+    keep: "Merges the copy’s changes into your checkout, as uncommitted edits. A conflict touches nothing.",
+    diff: "Shows the changes that are not kept yet, or in place the last task’s.",
+    review: "The agent reads the changes in a new call, and reports what it finds. It changes nothing.",
+    commit: "This conversation’s changes alone go to a branch under codex/. Your files stay, and nothing is pushed.",
+    discard: "Your checkout stays as it is. Restore brings the copy back, for 7 days.",
+    undo: "Takes back the last keep, or the last task that ran in place. Edits made since are spared.",
+    restore: "Reverses the last undo or discard.",
+  },
+  verbArguments: { review: "Focus (optional)", commit: "Commit message" },
 
   // Sending
   newTask: "New task",

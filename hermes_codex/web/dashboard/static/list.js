@@ -122,7 +122,7 @@ function remark(app, group, live) {
   return [
     cause && h("span", { class: "item-remark is-danger" }, cause),
     warning && h("span", { class: "item-remark is-warning" }, icon("warning"), warning),
-    live?.state === "running" && !warning && h("span", { class: "item-remark" }, doing(app, live)),
+    live && live.state !== "queued" && !warning && h("span", { class: "item-remark" }, doing(app, live)),
   ];
 }
 

@@ -1,12 +1,14 @@
-// The one stream of changes. Nothing else asks the bridge for news, and nothing asks while nothing happens.
+// The one stream of changes. While it is open, nothing else asks the bridge for news.
 
 import { absorb } from "./conversation-data.js";
-import { announceEnd } from "./notify.js";
+import { nameTab } from "./needs.js";
+import { announceEnd, announceRequest } from "./notify.js";
 import { coalesced } from "./paging.js";
 import { followEnd } from "./scrolling.js";
 import { Sentences } from "./sentences.js";
 
 const SILENCE_MS = 7000; // three missed heartbeats
+const GLANCE_MS = 30_000; // for the count in the title of a hidden tab, which has no stream
 const RETRY_MS = [100, 500, 1000, 2000];
 
 export class Live {
@@ -15,6 +17,12 @@ export class Live {
   constructor(app) {
     this.app = app;
     app.reloadOverview = coalesced(app, async () => (app.overview = await app.api.get("/ui/api/overview")));
+    app.reloadUsage = coalesced(app, async () => (app.usage = await app.api.get("/usage")));
+    app.reloadNeeds = coalesced(app, async () => {
+      app.needs = await app.api.get("/ui/api/needs");
+      nameTab(app);
+    });
+    setInterval(() => app.access === "granted" && !this.#stopper && app.reloadNeeds(), GLANCE_MS);
   }
 
   /** A browser allows six connections to a server, so a hidden tab gives its own back unless it must notify. */
@@ -51,6 +59,7 @@ export class Live {
         clearTimeout(watchdog);
         watchdog = watch();
         if (message?.type === "hello") this.#begin(message);
+        else if (message?.type === "needs") this.app.reloadNeeds();
         else if (message) this.#apply(message);
       }
     } finally {
@@ -66,6 +75,7 @@ export class Live {
     app.update({ connection: "live", active: new Map(active.map((call) => [call.id, call])) });
     app.quietly(async () => (app.status = await app.api.get("/status")));
     this.#reloadLists();
+    app.reloadUsage();
     app.conversation?.reload();
     app.search?.catchUp();
   }
@@ -87,6 +97,11 @@ export class Live {
     if (hit) hit.row = call;
     if (type === "moved" || message.events?.some((event) => event.kind === "message")) app.search?.catchUp();
     if (type === "deleted" || known?.state !== call.state) this.#reloadLists();
+    const asksAnew = call?.request && call.request.id !== known?.request?.id;
+    const waitsAnew = call?.wait?.until !== known?.wait?.until;
+    if (asksAnew || waitsAnew) app.reloadNeeds();
+    if (type === "deleted" || call.final || waitsAnew) app.reloadUsage();
+    if (asksAnew) announceRequest(app, call);
     if (call?.final && call.reason !== "answered") announceEnd(app, call);
     app.draw();
   }
@@ -99,6 +114,7 @@ export class Live {
 
   #reloadLists() {
     this.app.reloadOverview();
+    this.app.reloadNeeds();
     this.app.list.reload();
   }
 }

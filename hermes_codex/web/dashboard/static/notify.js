@@ -1,15 +1,24 @@
-// Says that a call has ended: to a screen reader always, and to the desktop if it was long and the user asked.
+// Says that a call asks or has ended: to a screen reader always, and to the desktop if the user wants that.
 
+import { requestHeading } from "./asking.js";
 import { callLink } from "./links.js";
 import { remember } from "./storage.js";
 
 const LONG_SECONDS = 60;
 
 export function announceEnd(app, call) {
-  const headline = `${app.t.states[call.state]}: ${call.title}`;
+  announce(app, call, app.t.states[call.state], app.word(call.reply), call.finished - call.created >= LONG_SECONDS);
+}
+
+export function announceRequest(app, call) {
+  announce(app, call, requestHeading(app, call), call.request.subject, true);
+}
+
+function announce(app, call, news, body, isWorthTelling) {
+  const headline = `${news}: ${call.title}`;
   app.spoken = headline;
-  if (!app.notify || call.finished - call.created < LONG_SECONDS) return;
-  const notification = new Notification(headline, { body: app.word(call.reply), tag: call.id });
+  if (!app.notify || !isWorthTelling) return;
+  const notification = new Notification(headline, { body, tag: call.request?.id ?? call.id });
   notification.onclick = () => {
     window.focus();
     location.hash = callLink(call);

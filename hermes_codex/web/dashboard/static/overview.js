@@ -1,11 +1,13 @@
-// The first screen: totals, charts and recent activity.
+// The first screen: what needs you, totals, charts, recent activity and usage.
 
 import { causeOf } from "./call.js";
 import { callsOverTime, directionDonut, lastDay, stateBar } from "./charts.js";
 import { h } from "./dom.js";
 import { callLink, listLink } from "./links.js";
+import { needsView } from "./needs.js";
 import { badge, directionChip, loadProblem, notice, time, titleOf } from "./parts.js";
 import { doing, stall, standing } from "./progress.js";
+import { usageView } from "./usage.js";
 import { emptyView } from "./welcome.js";
 
 const ACTIVE_SHOWN = 12;
@@ -30,14 +32,16 @@ export function overviewView(app) {
       { class: "overview" },
       warnings.filter(Boolean).map((warning) => notice("warning", warning)),
       loadProblem(app, app.reloadOverview, overview),
-      overview && !count() && emptyView(app),
-      count() > 0 && [
+      count() > 0 &&
         h(
           "div",
           { class: "overview-head" },
           h("h1", { tabindex: -1 }, t.overview),
           status && h("p", { class: "hint" }, `${status.workspace} · ${status.sandbox}`),
         ),
+      needsView(app),
+      overview && !count() && emptyView(app),
+      count() > 0 && [
         stats(app, count),
         h(
           "div",
@@ -47,6 +51,7 @@ export function overviewView(app) {
           stateBar(app, count),
         ),
         activity(app, overview.recent),
+        usageView(app),
       ],
     ),
   );
@@ -62,7 +67,7 @@ function stats(app, count) {
   const [running, queued, completed, failed] = ["running", "queued", "completed", "failed"].map((state) =>
     count("state", state),
   );
-  const ended = count() - running - queued;
+  const ended = count() - running - queued - [...app.active.values()].filter((call) => call.request).length;
   const stat = (label, value, detail, state = "") =>
     h(
       "a",

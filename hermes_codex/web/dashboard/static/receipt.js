@@ -1,5 +1,6 @@
 // Where and how a call ran, what was blocked, and what it changed.
 
+import { decisionsView } from "./asking.js";
 import { filesView } from "./diff.js";
 import { h } from "./dom.js";
 import { notice } from "./parts.js";
@@ -43,7 +44,7 @@ export function blockedView(app, { blocked }) {
   });
 }
 
-export function receiptView(app, call) {
+export function receiptView(app, call, changes) {
   const { t } = app;
   const { receipt } = call;
   const notes = [
@@ -55,7 +56,9 @@ export function receiptView(app, call) {
     receipt.unchecked && t.unchecked(app.word(receipt.unchecked)),
   ];
   return [
+    receipt.decisions.length > 0 && decisionsView(app, receipt),
     receipt.fileCount > 0 && filesView(app, call),
+    changes,
     h(
       "div",
       { class: "receipt-notes" },

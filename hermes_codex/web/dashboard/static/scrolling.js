@@ -17,13 +17,13 @@ export function callElement(id) {
   return [...document.querySelectorAll(".call")].find((call) => call.dataset.call === id);
 }
 
-/** To what a search found in a call, or else to its start, where the cause of a failure is. By default the latest. */
+/** To what a search found in a call, to its open request, or else to its start, where the cause of a failure is. By default the latest. */
 export function scrollToCall(id) {
   const calls = [...document.querySelectorAll(".call")];
   const call = callElement(id) ?? calls.at(-1);
   if (call && call !== calls[0]) call.scrollIntoView();
   else document.querySelector(".thread")?.scrollTo(0, 0);
-  call?.querySelector("mark")?.scrollIntoView({ block: "nearest" });
+  (call?.querySelector("mark") ?? call?.querySelector(".request"))?.scrollIntoView({ block: "nearest" });
 }
 
 /** The next drawing adds something above `element`, which is to stay where the reader sees it. */
@@ -40,8 +40,8 @@ export function followEnd(app, call) {
   app.draw(() => {
     if (!thread.isConnected) return;
     scrollToEnd();
-    const article = call.final && callElement(call.id);
-    const ending = article && [...article.querySelectorAll(".kind-message, .ending")].at(-1);
+    const article = (call.final || call.request) && callElement(call.id);
+    const ending = article && [...article.querySelectorAll(".kind-message, .ending, .request")].at(-1);
     if (!ending) return;
     const clear = thread.getBoundingClientRect().top + article.querySelector(".call-head").offsetHeight + MARGIN;
     thread.scrollBy(0, Math.min(ending.getBoundingClientRect().top - clear, 0));

@@ -4,13 +4,16 @@ import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { Draft } from "./drafts.js";
 import { callLink } from "./links.js";
-import { button, notice, titleOf } from "./parts.js";
+import { button, checkbox, notice, titleOf } from "./parts.js";
+import { scrollToEnd } from "./scrolling.js";
 
+/** Goes to the call that the message makes. A correction or an answer makes none. */
 export async function send(app, path, message) {
+  const wasShown = new Set(app.conversation?.calls.keys());
   const call = await app.api.post(path, message).catch((error) => {
     throw error.status === 0 ? Object.assign(error, { mayHaveArrived: true }) : error;
   });
-  if (call.said === undefined) location.hash = callLink(call);
+  if (call.said === undefined && !wasShown.has(call.id)) location.hash = callLink(call);
   return call;
 }
 
@@ -20,7 +23,7 @@ export function showSaid(app, call, title) {
     openDialog(app, { title, dismiss: app.t.close, body: () => h("pre", { class: "plain" }, call.said) });
 }
 
-function actionPath(call, action) {
+export function actionPath(call, action) {
   return `/ui/api/calls/${encodeURIComponent(call.id)}/${action}`;
 }
 
@@ -42,6 +45,14 @@ export function replyBox(app, view) {
   const { t } = app;
   const { latest } = view.group;
   const draft = Draft.of(app, view.key);
+  const running = [...app.active.values()].find((call) => call.conversation === view.key && call.state !== "queued");
+  const { steer } = draft.fields; // the id of the call to correct. If that has ended, the bridge makes this a task
+  const isAnswer = !steer && running?.request?.kind === "question";
+  const label = (steer ? t.correct : isAnswer ? t.answerTo : t.replyTo)(latest.to);
+  const chooseToSteer = (wanted) => {
+    draft.set("steer", wanted ? running.id : "");
+    app.draw();
+  };
   const onsubmit = async (event) => {
     event.preventDefault();
     if (draft.busy) return;
@@ -49,7 +60,10 @@ export function replyBox(app, view) {
     Object.assign(draft, { busy: true, problem: "" });
     app.draw();
     try {
-      showSaid(app, await send(app, actionPath(latest, "reply"), message), message.text.trim());
+      const call = await send(app, steer ? actionPath({ id: steer }, "steer") : actionPath(latest, "reply"), message);
+      showSaid(app, call, message.text.trim());
+      if (steer && call.id !== steer) app.say(t.correctedLate);
+      if (call.id === running?.id && app.conversation === view) app.draw(scrollToEnd);
       draft.accepted(message.text);
     } catch (error) {
       draft.problem = app.explain(error);
@@ -60,10 +74,11 @@ export function replyBox(app, view) {
   return [
     view.group.archived && notice("info", t.archivedAdvice),
     h("div", { role: "alert" }, draft.problem && notice("danger", draft.problem)),
+    (running || steer) && h("div", { class: "steer" }, checkbox(t.steerChoice, Boolean(steer), chooseToSteer)),
     h(
       "form",
       { class: "reply", onsubmit },
-      textBox(draft, { rows: 1, placeholder: t.replyTo(latest.to), "aria-label": t.replyTo(latest.to) }),
+      textBox(draft, { rows: 1, placeholder: label, "aria-label": label }),
       button(draft.busy ? t.sending : t.send, null, {
         symbol: draft.busy && "running",
         type: "submit",

@@ -7,6 +7,7 @@ import { icon } from "./icons.js";
 import { listLink, overviewLink } from "./links.js";
 import { listView } from "./list.js";
 import { focusContent } from "./navigation.js";
+import { nameTab } from "./needs.js";
 import { askForTask } from "./new-task.js";
 import { switchNotifications } from "./notify.js";
 import { overviewView } from "./overview.js";
@@ -16,8 +17,7 @@ import { signInView } from "./welcome.js";
 export function shell(app, signIn) {
   const { t, route } = app;
   const inside = app.access === "granted";
-  const place = inside && app.conversation?.group?.title;
-  document.title = place ? `${place} · ${t.product}` : t.product;
+  nameTab(app);
   return [
     inside && button(t.skip, () => focusContent(route), { kind: "skip" }),
     header(app, inside),

@@ -6,6 +6,7 @@ import { icon } from "./icons.js";
 import { markdown } from "./markdown.js";
 import { holds, marked } from "./marking.js";
 import { copyButton, folded, moreButton, time } from "./parts.js";
+import { isPiece, withPiece } from "./pieces.js";
 import { callElement, keepInPlace } from "./scrolling.js";
 
 const STEPS_SHOWN = 10;
@@ -14,8 +15,13 @@ const FOLDS = {
   answer: { lines: 60, characters: 5000 },
   aside: { lines: 6, characters: 500 },
 };
+const IN_A_COPY = / (?:[A-Za-z]:)?[\\/].*?[\\/]copies[\\/]work(?:[\\/][^\\/\n]+){2}[\\/]/g; // a path, up to the copy's top
+const SPEECH = ["prompt", "correction", "message", "draft"];
 const SYMBOLS = {
   command: "command",
+  output: "command",
+  request: "input_required",
+  decision: "bell",
   file_change: "file",
   tool: "tool",
   reasoning: "thought",
@@ -66,11 +72,16 @@ export function timelineView(app, view, call, separator, cause) {
     shown.length < steps.length &&
       h("li", { class: "earlier" }, moreButton(app.t.earlierSteps(steps.length - shown.length), showAll, "link")),
     shown.map((step) => {
-      const own = step.role === "system" ? app.word(step.text) : step.text;
+      const own = step.role === "system" ? worded(app, step.text) : step.text;
       const told = { ...step, text: step.kind === "error" && cause ? cause : own }; // in full, it is in a notice
       return [separator(step.at, "li"), entry(app, call, told)];
     }),
   );
+}
+
+/** A line that begins with "| " is the agent's, and stays exactly as it is. */
+function worded(app, text) {
+  return text.replace(/^(?!\| ).+/gm, (line) => app.word(line));
 }
 
 /** Fixed when the call is first seen, so that new steps never push old ones out from under the reader. */
@@ -85,7 +96,7 @@ function promptOf(call) {
 }
 
 function isSought(step) {
-  return step.role === "user" || step.role === "assistant";
+  return (step.role === "user" || step.role === "assistant") && !isPiece(step);
 }
 
 /** Only the agent writes Markdown. */
@@ -99,13 +110,15 @@ function foldedText(app, call, step, text, limits) {
   return folded(app, `${call.id}/${step.seq}/text`, text, limits, render);
 }
 
-/** The start and the end of a command become one step, which keeps the start's place and time. */
+/** The start and the end of a command become one step, which keeps the start's place and time. An open request is none. */
 function stepsOf(call) {
   const steps = new Map();
   for (const event of call.events) {
-    const name = event.item ? `item ${event.item}` : event.seq;
+    if (event.kind === "request" && event.item === call.request?.id) continue;
+    const name = event.item || isPiece(event) ? `item ${event.item}` : event.seq;
     const start = steps.get(name);
-    steps.set(name, start ? { ...event, seq: start.seq, at: start.at, ended: event.at } : event);
+    if (isPiece(event)) steps.set(name, withPiece(start, event));
+    else steps.set(name, start ? { ...event, seq: start.seq, at: start.at, ended: event.at } : event);
   }
   return [...steps.values()];
 }
@@ -119,12 +132,13 @@ function entry(app, call, step) {
     step.status,
     step.output,
     call.final,
+    call.request?.id,
     second,
     soughtIn(app, call),
     app.unfolded.has(fold),
     app.unfolded.has(`${fold}/text`),
   ];
-  const isSpeech = step.kind === "prompt" || step.kind === "message";
+  const isSpeech = SPEECH.includes(step.kind);
   return memo(step.seq, inputs, () =>
     h("li", { class: `entry role-${step.role} kind-${step.kind}` }, (isSpeech ? speech : aside)(app, call, step, fold)),
   );
@@ -132,8 +146,9 @@ function entry(app, call, step) {
 
 function speech(app, call, step) {
   const { t } = app;
-  const isPrompt = step.kind === "prompt";
-  const name = (isPrompt ? call.from : call.to) || t.you;
+  const isPrompt = step.role === "user";
+  const name = step.kind === "correction" ? t.correction : (isPrompt ? call.from : call.to) || t.you;
+  const remark = { correction: t.seenBy(call.to), draft: call.final ? t.unfinished : t.writing }[step.kind];
   const body = foldedText(app, call, step, step.text, isPrompt ? FOLDS.prompt : FOLDS.answer);
   return [
     h(
@@ -148,8 +163,8 @@ function speech(app, call, step) {
       "div",
       { class: "entry-head" },
       h("b", null, name),
-      h("span", { class: "hint" }, t.roles[step.role]),
-      isPrompt && call.images > 0 && h("span", { class: "tag" }, t.images(call.images)),
+      h("span", { class: "hint" }, remark ?? t.roles[step.role]),
+      step.kind === "prompt" && call.images > 0 && h("span", { class: "tag" }, t.images(call.images)),
       copyButton(app, step.text, isPrompt ? t.copyPrompt : t.copyAnswer),
     ),
     time(app, step.at, app.format.clock(step.at)),
@@ -159,7 +174,7 @@ function speech(app, call, step) {
 
 function aside(app, call, step, fold) {
   const { t } = app;
-  const text = step.kind === "file_change" ? withinWorkspace(step.text, call.workspace) : step.text;
+  const text = step.kind === "file_change" ? withinWorkspace(step.text, call) : step.text;
   return [
     h(
       "span",
@@ -177,14 +192,23 @@ function aside(app, call, step, fold) {
       h(
         "div",
         { class: "entry-body output" },
-        folded(app, fold, step.output, FOLDS.aside, (part) => h("pre", null, part.trimEnd())),
+        outputView(app, call, step, fold),
       ),
   ];
+}
+
+/** Folded, a command that is still printing shows its last lines, and any other its first. */
+function outputView(app, call, step, fold) {
+  const isLive = !call.final && (step.status === "running" || isPiece(step));
+  const tail = () => step.output.trimEnd().slice(-FOLDS.aside.characters).split("\n").slice(-FOLDS.aside.lines);
+  const render = (part, isPart) => h("pre", null, isLive && isPart ? tail().join("\n") : part.trimEnd());
+  return folded(app, fold, step.output, FOLDS.aside, render);
 }
 
 function outcome(app, call, step) {
   const { t, format } = app;
   if (step.status === "running") {
+    if (call.request?.subject === step.text) return h("span", { class: "outcome is-warning" }, t.undecided);
     return call.final
       ? h("span", { class: "outcome" }, t.unfinished)
       : h("span", { class: "outcome is-running" }, icon("running"), format.elapsed(now() - step.at));
@@ -200,6 +224,7 @@ function outcome(app, call, step) {
   );
 }
 
-function withinWorkspace(text, workspace) {
+function withinWorkspace(text, { workspace, isolated }) {
+  if (isolated) return text.replace(IN_A_COPY, " ");
   return workspace ? text.replaceAll(` ${workspace}/`, " ").replaceAll(` ${workspace}\\`, " ") : text;
 }

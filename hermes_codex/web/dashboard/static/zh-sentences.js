@@ -92,6 +92,9 @@ export const sentences = {
   escalation: "它请求离开沙箱。如需网络：{network}。如需写入：{writing}。",
   forbidden: "没有任何选项能解除这项限制。",
 
+  // Requests, and how they were decided
+  by_dashboard: "用户（在面板上）",
+
   // Why a message is refused
   no_task: "消息中没有任务。请把任务写在选项行的下面。",
   workspace_outside: "工作区 {name} 不在允许的文件夹内。",

@@ -43,7 +43,7 @@ export const zh = {
   toDark: "切换到深色主题",
   toLight: "切换到浅色主题",
   notify: "长任务结束时通知我",
-  notifyOn: "只要此标签页开着，耗时一分钟以上的任务结束时就会通知你。",
+  notifyOn: "只要此标签页开着，任务发出请求，或耗时一分钟以上的任务结束时，就会通知你。",
   notifyOff: "通知已关闭。",
   notifyBlocked: "浏览器阻止了通知。请在此网站的设置中允许通知。",
   copy: "复制",
@@ -91,6 +91,28 @@ export const zh = {
   byState: "状态分布",
   recent: "最近动态",
   damaged: (number) => `有 ${number} 条损坏的记录已被隔离。运行 hermes-codex-bridge status 可查看位置。`,
+
+  // What needs you
+  needsYou: "待你处理",
+  morePaused: (number) => `还有 ${figure(number)} 个暂停的任务`,
+  moreFailures: (number) => `还有 ${figure(number)} 个失败`,
+  markSeen: "标为已读",
+  markAllSeen: "全部标为已读",
+
+  // Usage
+  usage: "用量",
+  usageTotal: (days, tokens, input, cached, output) =>
+    `${days} 天共 ${tokens} token：输入 ${input}（其中缓存 ${cached}），输出 ${output}`,
+  byDay: "每天的 token",
+  byConversation: "各会话的 token",
+  byModel: "各模型的 token",
+  notReadYet: "尚未读取",
+  quotaWindow: (limit, minutes) =>
+    `${limit} 的额度${minutes ? `（${minutes % 1440 ? `${figure(minutes / 60)} 小时` : `${minutes / 1440} 天`}）` : ""}`,
+  used: (percent) => `已用 ${percent}%`,
+  resetsAt: (moment) => `${moment} 重置`,
+  hasReset: (moment) => `已过时：已于 ${moment} 重置`,
+  reported: "报告于 ",
 
   // The list
   conversations: "会话",
@@ -182,6 +204,69 @@ export const zh = {
   blocked: (n) => `${n} 个操作被拦截`,
   alsoAllowed: (grants) => `智能体自身的设置还允许：${grants.join("；")}`,
   unchecked: (what) => `未检查：${what}`,
+
+  // Requests and corrections
+  asks: {
+    command: (name) => `${name} 请求运行命令`,
+    patch: (name) => `${name} 请求修改文件`,
+    tool: (name) => `${name} 请求使用工具`,
+    permissions: (name) => `${name} 请求权限`,
+    question: (name) => `${name} 有一个问题`,
+  },
+  folder: "文件夹",
+  itsReason: "它的理由",
+  ifApproved: "批准后",
+  openUntil: "等待至",
+  thenGoesOn: "（之后任务会跳过它继续）",
+  undecided: "尚未批准",
+  approve: "批准",
+  deny: "拒绝",
+  denyReason: "拒绝的理由（可选）",
+  yourAnswer: "你的回答",
+  answer: "回答",
+  noAnswer: "不回答",
+  answerTo: (name) => `回答 ${name} 的问题`,
+  requests: (number) => `${figure(number)} 个请求`,
+  verdicts: { approved: "已批准", denied: "已拒绝", answered: "已回答", withdrawn: "已撤回" },
+  steerChoice: "纠正正在运行的任务",
+  correct: (name) => `给 ${name} 的纠正`,
+  correction: "纠正",
+  seenBy: (name) => `${name} 已看到`,
+  notSeenYet: (name) => `${name} 还没有看到这条纠正`,
+  correctedLate: "任务已经结束，因此你的纠正成了同一线程中的新调用。",
+  writing: "正在输出…",
+
+  // A conversation's changes
+  theChanges: "此会话的改动",
+  unkept: (number) => `私有副本中有 ${figure(number)} 个文件的改动尚未保留。`,
+  nothingUnkept: "它在私有副本中运行，已没有需要保留的改动。",
+  changedInPlace: "这些改动直接发生在你的文件夹中。",
+  patchCut: "此文件的补丁超过 20,000 字节，其余部分已省略。",
+  verbs: {
+    keep: "保留",
+    diff: "差异",
+    review: "审查",
+    commit: "提交",
+    discard: "丢弃",
+    undo: "撤销",
+    restore: "恢复",
+  },
+  verbTitles: {
+    review: "审查这些改动？",
+    commit: "提交这些改动？",
+    discard: "丢弃私有副本？",
+    undo: "撤销上一次改动？",
+  },
+  verbLeads: {
+    keep: "把副本的改动合并到你的工作目录，作为未提交的修改。如有冲突，则什么都不改。",
+    diff: "显示尚未保留的改动；若是就地运行，则显示上一个任务的改动。",
+    review: "智能体会在新的调用中阅读这些改动并报告问题，不会修改任何内容。",
+    commit: "只把此会话的改动提交到 codex/ 下的分支。你的文件保持不变，也不会推送。",
+    discard: "你的工作目录保持不变。7 天内可用“恢复”找回副本。",
+    undo: "撤回上一次保留，或上一个就地运行的任务。此后的编辑不受影响。",
+    restore: "取消上一次撤销或丢弃。",
+  },
+  verbArguments: { review: "审查重点（可选）", commit: "提交说明" },
 
   // Sending
   newTask: "新建任务",

@@ -1,0 +1,44 @@
+"""What needs a person: requests, unkept work, paused tasks, and failures not yet seen."""
+
+from __future__ import annotations
+
+import itertools
+
+from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.history.conversations import ConversationList
+from hermes_codex.bridge.history.shown_text import without_escapes
+from hermes_codex.files import Json
+from hermes_codex.web.copy_routes import write_copy
+from hermes_codex.web.dashboard.shapes import write_brief, write_row
+
+_PAUSED_LISTED, _FAILURES_LISTED = 5, 20
+_TITLE_ROWS = 10  # how far back to look for the call that made a copy's changes
+
+
+def write_needs(bridge: Bridge) -> Json:
+    """A copy in which a task is at work is listed, but not counted."""
+    copies = [write_copy(bridge, copy) for copy in bridge.dispatcher.workplaces.custody.unkept()]
+    unfinished, unseen = bridge.ledger.unfinished(), bridge.failures.unseen()
+    asking, paused = [task for task in unfinished if task.request], [task for task in unfinished if task.is_paused]
+    asking.sort(key=lambda task: task.request.since if task.request else 0)  # so that a new one moves no other
+    failures = bridge.failures.rows(list(itertools.islice(unseen, _FAILURES_LISTED)))
+    return {
+        "count": len(asking) + sum(not copy["busy"] for copy in copies) + len(paused) + len(unseen),
+        "asking": list(map(write_brief, asking)),
+        "copies": [copy | {"title": _title_of(bridge, copy["conversation"])} for copy in copies],
+        "paused": list(map(write_brief, paused[:_PAUSED_LISTED])),
+        "paused_count": len(paused),
+        "failures": list(map(write_row, failures)),
+        "unseen": len(unseen),
+        "through": max(unseen.values(), default=0),
+    }
+
+
+def revision(bridge: Bridge) -> object:
+    """A value that differs after a keep, a discard or a mark, none of which changes a task."""
+    return bridge.dispatcher.workplaces.custody.unkept_counts(), bridge.failures.saves
+
+
+def _title_of(bridge: Bridge, conversation: str) -> str:
+    rows = itertools.islice(ConversationList(bridge.ledger).rows(conversation), _TITLE_ROWS)
+    return next((without_escapes(row["title"]) for row in rows if row["files"]), "")

@@ -1,0 +1,111 @@
+// What needs a person: requests, work that is neither kept nor discarded, paused tasks, and failures not yet seen.
+
+import { requestView } from "./asking.js";
+import { causeOf } from "./call.js";
+import { verbButton } from "./changes.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { callLink, conversationLink } from "./links.js";
+import { button, loadProblem, time, titleOf } from "./parts.js";
+import { doing } from "./progress.js";
+import { tryNow } from "./sending.js";
+
+const FAILURES_SHOWN = 3;
+
+/** Not left to the next drawing, which a hidden tab never gets. */
+export function nameTab(app) {
+  const inside = app.access === "granted";
+  const place = inside && app.conversation?.group?.title;
+  const count = inside && app.needs?.count;
+  document.title = `${count ? `(${count}) ` : ""}${place ? `${place} · ` : ""}${app.t.product}`;
+}
+
+export function needsView(app) {
+  const { t, needs } = app;
+  if (!needs?.count) return app.overview && loadProblem(app, app.reloadNeeds, needs);
+  const failures = app.unfolded.has("failures") ? needs.failures : needs.failures.slice(0, FAILURES_SHOWN);
+  const morePaused = needs.paused_count - needs.paused.length;
+  return h(
+    "section",
+    { key: "needs", class: "needs", tabindex: -1, "aria-labelledby": "needs-title" },
+    h("h2", { id: "needs-title" }, t.needsYou, " ", h("span", { class: "chip is-warning" }, needs.count)),
+    loadProblem(app, app.reloadNeeds, needs),
+    h(
+      "ul",
+      { class: "card" },
+      needs.asking.map((call) => asking(app, call)),
+      needs.copies.filter((copy) => !copy.busy).map((copy) => unkept(app, copy)),
+      needs.paused.map((call) => paused(app, call)),
+      morePaused > 0 && h("li", { class: "need hint" }, t.morePaused(morePaused)),
+      failures.map((call) => failed(app, call)),
+      needs.unseen > 1 && allFailures(app, needs.unseen - failures.length, failures.length < needs.failures.length),
+    ),
+  );
+}
+
+function row({ key, kind, tone, symbol, href, title }, detail, actions) {
+  return h(
+    "li",
+    { key: `${kind} ${key}`, class: `need need-${kind}` },
+    h("span", { class: `state is-${tone}` }, icon(symbol ?? tone)),
+    h("div", { class: "need-text" }, h("a", { href }, title), detail),
+    actions && h("div", { class: "actions" }, actions),
+  );
+}
+
+function about(app, call, kind, tone) {
+  return { key: call.id, kind, tone, href: callLink(call, {}), title: titleOf(app, call) };
+}
+
+function hint(...content) {
+  return h("p", { class: "hint" }, content);
+}
+
+function asking(app, call) {
+  return row({ ...about(app, call, "request", "warning"), symbol: "bell" }, requestView(app, call));
+}
+
+function unkept(app, copy) {
+  const [href, title] = [conversationLink(copy.conversation), copy.title || copy.context];
+  const names = copy.files.join(app.t.comma) + (copy.file_count > copy.files.length ? "…" : "");
+  return row(
+    { key: copy.conversation, kind: "copy", tone: "info", symbol: "file", href, title },
+    hint(app.t.unkept(copy.file_count), " ", h("code", null, names)),
+    ["diff", "keep", "discard"].map((verb) => verbButton(app, verb, copy, verb === "keep")),
+  );
+}
+
+function paused(app, call) {
+  const retry = button(app.t.tryNow, () => leaving(() => tryNow(app)), { symbol: "again", kind: "small" });
+  return row(about(app, call, "paused", "queued"), hint(doing(app, call)), retry);
+}
+
+function failed(app, call) {
+  return row(
+    about(app, call, "failure", "failed"),
+    hint(causeOf(app, call), " · ", time(app, call.updated)),
+    button(app.t.markSeen, () => markSeen(app, { ids: [call.id] }), { kind: "small" }),
+  );
+}
+
+function allFailures(app, more, canUnfold) {
+  const { t, needs } = app;
+  const words = more > 0 && t.moreFailures(more);
+  const unfold = () => leaving(() => app.toggle("failures"));
+  return h(
+    "li",
+    { key: "all failures", class: "need" },
+    h("div", { class: "need-text hint" }, canUnfold ? button(words, unfold, { kind: "link" }) : words),
+    button(t.markAllSeen, () => markSeen(app, { through: needs.through }), { kind: "ghost small" }),
+  );
+}
+
+function markSeen(app, which) {
+  leaving(() => app.api.post("/failures/seen", which).then(app.reloadNeeds, (error) => app.say(app.explain(error))));
+}
+
+/** For a button that goes once it has worked: the focus stays in the list. */
+function leaving(act) {
+  document.querySelector(".needs").focus({ preventScroll: true });
+  act();
+}

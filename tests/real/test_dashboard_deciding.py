@@ -1,0 +1,160 @@
+"""Requests, corrections, a conversation's changes, what needs a person, and usage, in a real browser."""
+
+import re
+import subprocess
+
+from playwright.sync_api import expect
+
+from hermes_codex.core.task import State
+from tests.support.browser_steps import PHONE, assert_accessible, commit_workspace, open_item, press
+from tests.support.past_calls import past_call
+from tests.support.waiting import until
+
+pytest_plugins = ["tests.support.browser"]
+
+ASK = ("--approvals", "ask")
+MARKUP = "echo '<img src=x> Its last error: '"  # with words that the page would translate
+
+
+def test_requests_are_shown_whole_and_each_button_decides_only_its_own(visit, machine):
+    bridge = machine.bridge(*ASK)
+    task = bridge.submit(f"Install\n@@escalate {MARKUP}\n@@escalate two\n@@escalate three\n@@ask Which?", "job")
+    page, held = visit(bridge, failing=True, script="window.time = 0; performance.now = () => time"), []
+    open_item(page, "Install")
+    request, subject = page.locator(".request"), page.locator(".request-subject")
+    expect(subject).to_have_text(MARKUP)
+    for fact in (str(machine.workspace), "The script asks for it.", "it runs once, outside the sandbox"):
+        expect(request).to_contain_text(fact)
+    expect(page.get_by_role("button", name="Cancel call")).to_be_visible()
+    expect(page.get_by_role("button", name="Delete this call")).to_have_count(0)
+    expect(page).to_have_title(re.compile(r"^\(1\) Install"))
+    assert_accessible(page)
+    press(page, "中文")
+    expect(request).to_contain_text("Codex 请求运行命令")
+    expect(subject).to_have_text(MARKUP)
+    press(page, "EN")
+    page.get_by_role("button", name="Approve").press("Enter")
+    expect(subject).to_have_text("two")
+    expect(page.locator(".call")).to_be_focused()
+
+    page.route("**/decision", lambda route: held.append(route), times=1)
+    press(page, "Approve")  # the second half of a double click
+    expect(page.get_by_role("button", name="Approve")).to_be_enabled()
+    page.evaluate("time += 1000")
+    press(page, "Approve")
+    until(lambda: page.title() and held)
+    assert bridge.decide(task, "deny").status == 200
+    expect(subject).to_have_text("three")
+    held[0].continue_()
+    expect(page.locator(".toast")).to_contain_text("is not open")
+
+    page.evaluate("time += 1000")
+    page.get_by_label("Reason for denying").fill("Not today")
+    page.keyboard.press("Enter")
+    expect(subject).to_have_text("Which?")
+    page.get_by_label("Answer Codex’s question").fill("The second")
+    press(page, "Send")
+    expect(page.locator(".kind-message")).to_contain_text("The second")
+    decisions = page.locator(".decisions li")
+    expect(decisions).to_contain_text(
+        [f"Approved{MARKUP}the user, on the dashboard", "Denied", "Not today", "Answered"]
+    )
+    assert machine.escalated() == [MARKUP]
+
+
+def test_output_comes_live_and_a_correction_says_whether_it_was_seen(visit, machine):
+    bridge = machine.bridge(*ASK)
+    bridge.submit("Build\n@@hold begin\n@@print one\n@@print two\n@@draft Half an\n@@ask Go?\n@@hold end", "job")
+    page = visit(bridge, viewport=PHONE)
+    page.locator(".recent a").click()
+    expect(page.locator(".call")).to_be_visible()
+    machine.open_gate("begin")
+    expect(page.locator(".output")).to_have_text("one two")
+    expect(page.locator(".kind-draft")).to_contain_text("Half an")
+    page.get_by_label("Correct the running task").check()
+    page.get_by_label("Correction for Codex").fill("Shorter\n@@say Whole answer")
+    press(page, "Send")
+    expect(page.locator(".unheard")).to_contain_text("Codex has not seen this correction yet")
+    page.get_by_label("Your answer").fill("Yes")
+    press(page, "Answer")
+    expect(page.locator(".kind-correction")).to_contain_text("Codex has seen it")
+    expect(page.locator(".kind-message")).to_contain_text("Whole answer")
+    expect(page.locator(".kind-draft, .unheard, .steer")).to_have_count(0)
+    expect(page.locator(".call")).to_have_count(1)
+
+
+def test_changes_are_read_kept_undone_committed_and_discarded_beside_the_diff(visit, machine, bridge):
+    (notes := machine.workspace / "notes.txt").write_text("old\n")
+    commit_workspace(machine)
+    (machine.home / ".gitconfig").write_text("[user]\nname = T\nemail = t@example.com\n")
+    bridge.send("/isolate on\nEdit\n@@write notes.txt <b>new</b>\n@@write z.txt last", "job")
+    page = visit(bridge, failing=True)
+    open_item(page, "Edit")
+    changes, dialog = page.locator(".changes"), page.get_by_role("dialog")
+
+    def use(verb, reply, *, confirmed=False):
+        press(changes, verb)
+        if confirmed:
+            press(dialog, verb)
+        expect(dialog).to_contain_text(reply)
+        press(dialog, "Close")
+
+    expect(page.locator(".ran")).to_contain_text("private copy")
+    expect(changes).to_contain_text("2 changed files in a private copy")
+    press(changes, "Diff")
+    dialog.get_by_role("button", name="notes.txt").click()
+    expect(dialog.locator("ins")).to_have_text("+<b>new</b>")
+    assert_accessible(page)
+    page.keyboard.press("Escape")
+    use("Discard", "Discarded the private copy", confirmed=True)
+    expect(changes).to_contain_text("Nothing is left to keep")
+    use("Restore", "Restored the private copy")
+    notes.write_text("mine\n")
+    use("Keep", "notes.txt")
+    assert notes.read_text() == "mine\n"
+    notes.write_text("old\n")
+    use("Keep", "Kept in")
+    assert notes.read_text() == "old\n<b>new</b>\n"
+    press(changes, "Commit")
+    expect(page.get_by_label("Commit message")).to_be_focused()
+    page.keyboard.type("Add the notes\n")
+    expect(dialog).to_contain_text("Committed to codex/job")
+    press(dialog, "Close")
+    log = subprocess.check_output(["git", "log", "-1", "--format=%s", "codex/job"], cwd=machine.workspace, text=True)
+    assert log == "Add the notes\n"
+    use("Undo", "Took back the last keep", confirmed=True)
+    assert notes.read_text() == "old\n"
+    press(changes, "Review")
+    press(dialog, "Review")
+    expect(page.locator(".call")).to_have_count(2)
+
+
+def test_the_overview_lists_what_needs_you_live_and_then_the_usage(visit, machine):
+    (machine.workspace / "notes.txt").write_text("old\n")
+    commit_workspace(machine)
+    bridge = machine.bridge(*ASK)
+    page = visit(bridge)
+    for number in range(2):
+        past_call(bridge, f"Broken {number}", state=State.FAILED, reason="timeout")
+    bridge.send("/isolate on\nEdit\n@@write notes.txt new", "edit")
+    bridge.send("/isolate on\nInstall\n@@escalate pip install x", "install")
+    bridge.send("Upgrade\n@@limit 3000 @@say done", "upgrade")
+    expect(page.locator(".need-text > a")).to_contain_text(["Install", "Edit", "Upgrade", "Broken 1", "Broken 0"])
+    expect(page).to_have_title(re.compile(r"^\(5\) "))
+    expect(page.locator(".need-paused")).to_contain_text("Waiting at a usage limit until")
+    expect(page.locator(".quota")).to_contain_text(re.compile("5 hours100% usedResets"))
+    expect(page.locator(".usage caption")).to_have_count(3)
+    expect(page.locator(".usage tr", has_text="edit").locator("td").last).to_have_text(re.compile(r"[1-9]"))
+    assert_accessible(page)
+    page.set_viewport_size(PHONE)
+    assert page.locator("main .scroller").evaluate("(pane) => pane.scrollWidth <= pane.clientWidth")
+
+    press(page, "Try now")
+    press(page, "Approve")
+    press(page.locator(".need", has_text="Broken 0"), "Mark as seen")
+    expect(page.locator(".need-text > a")).to_contain_text(["Edit", "Broken 1"])
+    expect(page).to_have_title(re.compile(r"^\(2\) "))
+    bridge.send("/keep", "edit")  # from elsewhere, and with no change to any task
+    bridge.http("POST", "/failures/seen", {"through": bridge.get("/failures")["through"]})
+    expect(page.locator(".needs")).to_have_count(0)
+    expect(page).to_have_title("Hermes Codex Bridge")
