@@ -16,7 +16,7 @@ from hermes_codex.system import host
 
 
 class Blobs:
-    """They are not flushed to the disk, so each is checked against its name before it is used."""
+    """A folder of contents. They are not flushed to the disk, so each is checked against its name before use."""
 
     def __init__(self, root: Path) -> None:
         self.root = root

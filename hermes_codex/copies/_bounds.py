@@ -42,7 +42,7 @@ def check(bounds: Bounds, root: Path, workspace: Path, paths: Collection[str]) -
     if refused:
         raise InvalidParams(
             f"This would write {naming(refused)}, and a sandboxed run may not write git's or Codex's own settings. "
-            "Nothing was changed. Move those files by hand, and ask again."
+            "Nothing was changed. Move those files by hand, and ask again. `copies` shows where a private copy is."
         )
 
 

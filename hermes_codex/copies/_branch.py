@@ -34,7 +34,7 @@ def branch_for(name: str) -> str:
 
 
 class Branch:
-    """The commit is built in scratch directories. Nothing reaches the repository before `publish`."""
+    """One repository's branch. A commit is built in scratch directories, and reaches it only at `publish`."""
 
     def __init__(self, origin: Origin, name: str, job: Job, blobs: Blobs) -> None:
         self.origin, self._name, self._job, self._blobs = origin, name, job, blobs
@@ -43,6 +43,11 @@ class Branch:
             raise Conflict(
                 f"The branch {name} is checked out in {os.fsdecode(place)}, and a commit would move that HEAD. "
                 "Nothing was committed. Switch to another branch there, and send /commit again."
+            )
+        if origin.commit_at(f"refs/heads/{(folder := name.partition('/')[0])}"):
+            raise Conflict(
+                f"Git cannot make the branch {name} in {origin.root}, which has one named {folder}. Nothing was "
+                f"committed. Rename that with `git branch -m {folder} NEW`, and send /commit again."
             )
         self._store = self._new_store({}, {})
 
@@ -67,14 +72,14 @@ class Branch:
         return delta
 
     def build(self, parent: str, delta: Delta, message: str) -> str:
-        """Returns the commit."""
+        """Make a commit of `delta` on `parent`, and return its id."""
         tree, feed = self._store.tree_with(parent, delta), message.encode(errors="replace")
         arguments = ("commit-tree", tree, *("-p", parent) * bool(parent))
         with self._store.start(*arguments, feed=feed, variables=self._identity()) as committing:
             return committing.output().decode().strip()
 
     def publish(self, parent: str, commit: str) -> None:
-        """Fails if somebody has moved the branch meanwhile."""
+        """Give the repository the commit, and move the branch to it. Fails if somebody has moved that meanwhile."""
         pack = self._job.new_folder()
         wanted = f"{commit}\n" + f"^{parent}\n" * bool(parent)
         self._store.run(
@@ -143,7 +148,7 @@ class Branch:
         return {path: Entry(entry.mode, stored[path]) for path, entry in files.items()}
 
     def _refuse_filters(self, attributes: bytes) -> None:
-        """Without its filter a file might be committed unencrypted, or whole where a pointer belongs."""
+        """Raise Conflict for a file that needs a filter: it might be committed unencrypted, or whole for a pointer."""
         words, needed = names_in(attributes), self._filters() - ({"lfs"} if self._lfs() else set())
         if found := {path: name for path, name in zip(words[::3], words[2::3], strict=True) if name in needed}:
             raise Conflict(

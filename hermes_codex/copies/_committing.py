@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermes_codex.changes.git_freeze import find_repository
+from hermes_codex.changes.limits import PROBLEMS
 from hermes_codex.copies import _bounds, _in_place, _keeping
 from hermes_codex.copies._bounds import Bounds
 from hermes_codex.copies._branch import Branch, branch_for
@@ -20,7 +21,7 @@ from hermes_codex.copies._origin import Origin
 from hermes_codex.copies._private_copy import PrivateCopy
 from hermes_codex.copies._record import Part
 from hermes_codex.copies._results import MergeConflict, Outcome, naming
-from hermes_codex.errors import Conflict, InvalidParams, NotFound
+from hermes_codex.errors import Conflict, InvalidParams, NotFound, StorageError
 
 _MESSAGE_CHARACTERS = 100_000
 
@@ -54,7 +55,15 @@ def commit(holdings: Holdings, name: str, message: str, bounds: Bounds) -> Outco
     root = Path(os.path.commonpath(list(shares)))
     changed: Delta = {}
     for top, branch, parent, delta, made in planned:
-        branch.publish(parent, made)
+        try:
+            branch.publish(parent, made)
+        except PROBLEMS as problem:
+            if not changed:
+                raise
+            raise StorageError(
+                f"Only some repositories got the commit on {branch_name}, and {top} did not: {problem}. "
+                "Remove the cause, and send /commit again, which adds it where it is missing."
+            ) from problem
         record.tips[str(top)] = made
         changed |= {(top / path).relative_to(root).as_posix(): edit for path, edit in delta.items()}
     record.committed, record.has_forgotten = parts, False
@@ -115,7 +124,10 @@ def _top_of(folder: Path) -> Path | None:
 
 
 def _origin(holdings: Holdings, top: Path, around: Path, branch: str) -> Origin:
-    """A sandbox guards only the `.git` at the top of a workspace, so one further in may have been made to lead away."""
+    """The repository at `top`. Raises Conflict if its git directory leads outside `around`.
+
+    A sandbox guards only the `.git` at the top of a workspace, so the agent may have redirected one further in.
+    """
     origin = Origin(top, holdings.job, around)
     if top != around:
         outer = find_repository(around)

@@ -19,6 +19,8 @@ from hermes_codex.copies._store import Store
 from hermes_codex.core.changes import Changes, FileChange
 from hermes_codex.errors import NotFound
 
+_CUT = "[cut here: the patch is longer than {:,} bytes]\n"
+
 
 def diff(holdings: Holdings, path: str, limit: int, isolated: bool) -> Outcome:
     private = live_copy(holdings) if isolated else None
@@ -27,7 +29,8 @@ def diff(holdings: Holdings, path: str, limit: int, isolated: bool) -> Outcome:
         is_wanted = _selecting(path, Path(private.copy.workspace), [private.checkout, private.root])
         work = {name: edit for name, edit in private.store.delta(private.copy.base, tree).items() if is_wanted(name)}
         changes = _describe(private.store, [work], limit)
-        return Outcome(changes, private.checkout, "copy", notes=_keeping.notes_on(private, tree))
+        notes = (*_keeping.notes_on(private, tree), *_note_on_cut(changes, limit))
+        return Outcome(changes, private.checkout, "copy", notes=notes, path=path)
     step = next((one for one in reversed(holdings.record.steps) if one.task and not one.undone), None)
     if isolated or not step:
         lacking = "private copy" if isolated else f"task from the last {_keeping.SAVED_FOR} that changed files in place"
@@ -42,9 +45,15 @@ def diff(holdings: Holdings, path: str, limit: int, isolated: bool) -> Outcome:
     layers = [{name: edit for name, edit in layer.items() if name not in secret} for layer in layers]
     store = holdings.scratch_store(root)
     store.take(holdings.blobs, digests(*map(olds, layers), *map(news, layers)))
-    notes = [f"Hidden files outside a repository are not shown: {naming(secret)}."] * bool(secret)
+    hidden = [f"Hidden files outside a repository are not shown: {naming(secret)}."] * bool(secret)
     changes = _describe(store, layers, limit, as_changes(secret).files)
-    return Outcome(changes, root, "task", step.task, (*_in_place.notes_on(step), *notes))
+    notes = (*_in_place.notes_on(step), *hidden, *_note_on_cut(changes, limit))
+    return Outcome(changes, root, "task", step.task, notes, path=path)
+
+
+def _note_on_cut(changes: Changes, limit: int) -> list[str]:
+    note = f"The patch is cut to {limit:,} bytes, so do not apply it. /diff PATH shows more of one part."
+    return [note] * (f"\n{_CUT.format(limit)}" in f"\n{changes.diff}")
 
 
 def _selecting(path: str, workspace: Path, roots: list[Path]) -> Callable[[str], bool]:
@@ -54,7 +63,7 @@ def _selecting(path: str, workspace: Path, roots: list[Path]) -> Callable[[str],
 
 
 def _describe(store: Store, layers: Iterable[Delta], limit: int, unshown: Iterable[FileChange] = ()) -> Changes:
-    """A file that someone else edited between two spans has a patch for each, and one line in the list."""
+    """The layers' files and patch. A file that is in two layers has a patch for each, and one line in the list."""
     files, patch = {file.path: file for file in unshown}, b""
     for delta in filter(None, layers):
         arguments = diff_command(store.tree_of(olds(delta)), store.tree_of(news(delta)), delta)
@@ -62,6 +71,5 @@ def _describe(store: Store, layers: Iterable[Delta], limit: int, unshown: Iterab
             listed, more = parse_diff(process.output(may_be_cut=True))
         files |= {file.path: joined_file(files.get(file.path), file) for file in listed}
         patch += more
-    mark = f"[cut here: the patch is longer than {limit:,} bytes]\n".encode()
-    patch = shortened(patch.decode("utf-8", "replace").encode(), limit, mark)
+    patch = shortened(patch.decode("utf-8", "replace").encode(), limit, _CUT.format(limit).encode())
     return Changes("git", [files[name] for name in sorted(files)[: limits.REPORTED_FILES]], len(files), patch.decode())

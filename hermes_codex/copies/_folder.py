@@ -19,7 +19,7 @@ _BINARY = getattr(os, "O_BINARY", 0)
 
 
 class Folder:
-    """Paths are relative, with forward slashes. It remembers which folders are real, so use one for one look."""
+    """A folder, with paths relative to it and forward slashes. It caches which are real, so use one for one look."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -60,7 +60,7 @@ class Folder:
         return Entry(mode, blob_digest(found.st_size, self.chunks(path)), found.st_mode & 0o777)
 
     def entries(self, paths: Collection[str]) -> dict[str, Entry]:
-        """Where names ignore case, a file answers to two of `paths`, and counts only for the one that spells it."""
+        """The files among `paths`. Where names ignore case, a file counts only for the path that spells it exactly."""
         spellings = Counter(path.casefold() for path in paths)
         found = {path: entry for path in paths if (entry := self.entry(path))}
         return {path: one for path, one in found.items() if spellings[path.casefold()] == 1 or self._spells(path)}
@@ -163,7 +163,7 @@ def remove(place: Path | str) -> bool:
 
 
 def link_folder(target: str, name: str) -> None:
-    """On Windows it is a junction, which needs no privilege."""
+    """Make a link to a folder. On Windows it is a junction, which needs no privilege."""
     if sys.platform == "win32":
         import _winapi
 

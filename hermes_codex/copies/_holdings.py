@@ -31,7 +31,7 @@ class Holdings:
         return self.home.parents[1] / WORK / f"{self.home.name[:10]}-{number}", self.home / str(number)
 
     def remove_copy(self, number: int | str) -> bool:
-        """True if all of it went. The store goes last, since it shows that the working tree is ours to remove."""
+        """Remove a copy, and say whether all of it went. The store goes last: it marks the working tree as ours."""
         around, own = self.folders_of(number)
         return remove(around) and remove(own) if own.exists() else not os.path.lexists(around)
 

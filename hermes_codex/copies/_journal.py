@@ -121,7 +121,7 @@ def _took_effect(home: Path, journal: _Journal) -> bool:
 
 
 def _is_alike(one: Entry | None, other: Entry | None) -> bool:
-    """The executable bit is not compared, since some file systems make it up."""
+    """Whether both have the same content and kind. Some file systems make the executable bit up, so it is ignored."""
     return (one and (one.digest, one.mode == LINK)) == (other and (other.digest, other.mode == LINK))
 
 
@@ -157,20 +157,20 @@ def _stage(journal: _Journal, delta: Delta, blobs: Blobs) -> None:
 
 
 def _first_permissions(new: Entry) -> int:
-    """For a file that is not there yet. The umask narrows them."""
+    """The permissions for a file that is not there yet. The umask narrows them."""
     usual = 0o777 if new.mode == EXECUTABLE else 0o666
     return usual & (new.permissions or usual)
 
 
 def _later_permissions(old: Entry, new: Entry) -> int:
-    """A file keeps its own, apart from a change of the executable bit."""
+    """The permissions for a file that is replaced: its own, apart from a change of the executable bit."""
     if old.mode == new.mode:
         return old.permissions
     return old.permissions | (old.permissions & 0o444) >> 2 if new.mode == EXECUTABLE else old.permissions & 0o666
 
 
 def _set_aside(journal: _Journal, delta: Delta) -> None:
-    """Each file is read again once it is out of an editor's reach, so that a last-moment edit is not lost."""
+    """Move the old files into the staging folder, and read each again there so as not to lose a last-moment edit."""
     folder = Folder(Path(journal.root))
     for number, move in enumerate(journal.moves):
         if move.replaces:

@@ -41,8 +41,8 @@ def keep(holdings: Holdings, bounds: Bounds) -> Outcome:
         holdings.save()
         raise MergeConflict(
             f"These were changed both in the copy and in {checkout}: {naming(clash.paths)}. Nothing was changed there. "
-            'Send this conversation a task such as "resolve the conflicts": its copy then gets the checkout\'s side, '
-            "with markers. Then send /keep again.",
+            'Send this conversation a task such as "resolve the conflicts", below the line /isolate on: its copy then '
+            "gets the checkout's side, with markers. Then send /keep again.",
             clash.paths,
         ) from None
     applied = with_permissions(store.delta(ours, merged) if ours != copy.base else work, private.root)
@@ -98,14 +98,21 @@ def refuse_unresolved(private: PrivateCopy) -> None:
         )
 
 
+def cautions(holdings: Holdings, has_unkept: bool) -> tuple[str, ...]:
+    private = live_copy(holdings)
+    if private and (paths := private.unresolved()):
+        return (f"Before a keep, another task must resolve the conflicts in {naming(paths)}.",)
+    return notes_on(private, private.tree()) if private and not has_unkept else ()
+
+
 def notes_on(private: PrivateCopy, tree: str) -> tuple[str, ...]:
-    """What the copy holds that no keep or commit takes."""
+    """Sentences on what the copy holds that no keep or commit takes."""
     notes = []
     try:
         if leftovers := private.leftovers(tree):
             notes.append(
                 f"Git ignores these, so they stay in the copy: {naming(leftovers)}. Take what you need from "
-                f"{private.root} within {SAVED_FOR}."
+                f"{private.root} within {SAVED_FOR} of the last task."
             )
     except PermissionError as error:
         notes.append(f"{error.filename} cannot be read, so nothing in it is included.")
@@ -125,7 +132,7 @@ def _required(holdings: Holdings, verb: str) -> PrivateCopy:
 
 
 def _unkept(private: PrivateCopy, *notes: str) -> Outcome:
-    """A copy that cannot be read can still be discarded."""
+    """The copy's unkept changes, or a note that it cannot be read, which must not stop a discard."""
     try:
         return Outcome(as_changes(private.unkept()), private.checkout, "copy", notes=notes)
     except PROBLEMS as problem:

@@ -37,7 +37,7 @@ def merge_trees(store: Store, base: str, ours: str, theirs: str, *, whole: bool 
 
 
 def merge_files(store: Store, base: Files, ours: Files, theirs: Files) -> Files:
-    """The same for a few files, whose contents the store has."""
+    """Merge three sets of files, whose contents the store has. Raises Clash."""
     ours_tree = store.tree_of(ours)
     delta = store.delta(
         ours_tree, merge_trees(store, store.tree_of(base), ours_tree, store.tree_of(theirs), whole=False)
@@ -75,7 +75,7 @@ def is_unresolved(folder: Folder, path: str) -> bool:
 
 
 def _attempt(store: Store, base: str, ours: str, theirs: str, whole: bool) -> _Attempt:
-    """`merge-tree --write-tree` would do the same, but only from git 2.38."""
+    """Have git merge the trees. `merge-tree --write-tree` would do the same, but only from git 2.38."""
     work, index = store.job.new_folder(), store.job.new_path()
     store.run("read-tree", ours, index=index)
     # Links are written as files, so that nothing can lead out of the scratch folder.

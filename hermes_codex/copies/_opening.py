@@ -46,7 +46,8 @@ def open_copy(holdings: Holdings, workspace: Path, hidden: Iterable[Path], sandb
     unseen = places_in(origin.root, hidden)
     private = live_copy(holdings)
     if private and private.checkout != origin.root:
-        retire(holdings, private, f"so it cannot move to {origin.root}")
+        back = f", or go on there with /workspace {private.copy.workspace}"
+        retire(holdings, private, f"so it cannot move to {origin.root}", back)
         private = None
     if private:
         private.copy.workspace, private.copy.hidden = str(workspace), sorted({*private.copy.hidden, *unseen})
@@ -64,7 +65,10 @@ def open_copy(holdings: Holdings, workspace: Path, hidden: Iterable[Path], sandb
     Folder(private.root).make("/".join(workspace.relative_to(origin.root).parts))
     holdings.save()
     if copy.packages:
-        notes.append(f"The packages in {naming(copy.packages)} are links to the checkout's, and cannot be changed.")
+        notes.append(
+            f"The packages in {naming(copy.packages)} are links to the checkout's. Never write through them, even "
+            "with approval: to add or change a package, delete that folder here and install afresh."
+        )
     if unresolved := private.unresolved():
         notes.append(
             f"The checkout's changes were merged into this copy, and these conflict: {naming(unresolved)}. Resolve "
@@ -92,12 +96,12 @@ def set_aside(holdings: Holdings, private: PrivateCopy) -> None:
     record.discarded += [private.copy] * private.exists()
 
 
-def retire(holdings: Holdings, private: PrivateCopy, consequence: str) -> None:
+def retire(holdings: Holdings, private: PrivateCopy, consequence: str, other_way: str = "") -> None:
     """Make way for another copy. Raises Conflict if this one has unkept work."""
     if unkept := private.unkept() or (private.has_own_history() and [".git"]):
         raise Conflict(
             f"This conversation's copy of {private.checkout} has changes that are not kept ({naming(unkept)}), "
-            f"{consequence}. Nothing was changed. Send /keep or /discard first."
+            f"{consequence}. Nothing was changed. Send /keep or /discard first{other_way}."
         )
     set_aside(holdings, private)
     private.copy.is_retired = True
@@ -123,9 +127,13 @@ def _refresh(private: PrivateCopy, origin: Origin, sandboxed: bool) -> list[str]
         return []
     before = copy.base, copy.has_conflict, copy.unresolved
     try:
-        private.catch_up(origin, ours, theirs)
+        unmarked = private.catch_up(origin, ours, theirs)
     except Clash as clash:
         copy.base, copy.has_conflict, copy.unresolved = before
         return [f"This copy lacks the checkout's latest changes, because these are in the way: {naming(clash.paths)}."]
     news = ["This copy was brought up to date with the checkout, so read a file again before you edit it."]
-    return news * (ours != before[0]) + private.provide(sandboxed=sandboxed)
+    doubt = (
+        f"These conflict, though they have no markers: {naming(unmarked)}. The user has deleted, moved or replaced "
+        "each, or its folder, and this copy has your version. Delete it unless it is needed, and say which you did."
+    )
+    return news * (ours != before[0]) + [doubt] * bool(unmarked) + private.provide(sandboxed=sandboxed)

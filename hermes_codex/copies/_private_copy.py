@@ -43,7 +43,7 @@ class PrivateCopy:
 
     @classmethod
     def make(cls, holdings: Holdings, origin: Origin, workspace: Path, hidden: Sequence[str]) -> PrivateCopy:
-        """The caller puts it in the record. Until then it is rubbish, which tidying removes."""
+        """Copy the checkout. Tidying removes the result unless the caller puts it in the record."""
         taken = {one.number for one in holdings.record.copies()}
         number = next(n for n in itertools.count(1) if n not in taken and holdings.remove_copy(n))
         copy = Copy(number, str(origin.root), str(workspace), time.time(), hidden=list(hidden))
@@ -68,7 +68,7 @@ class PrivateCopy:
         return os.path.lexists(self.root)
 
     def tree(self) -> str:
-        """What it holds now."""
+        """The id of a git tree of the copy's files as they are now."""
         if not Folder(self.around.parent).is_real(f"{self.around.name}/{self.root.name}"):
             raise Unmeasurable(f"{self.root} is no longer a folder")
         return self._snapshot(self.root, "copy")[0]
@@ -107,10 +107,10 @@ class PrivateCopy:
     def provide(self, *, sandboxed: bool) -> list[str]:
         return _provisions.provide(self.store, self._known("checkout"), self.copy, self.root, sandboxed=sandboxed)
 
-    def catch_up(self, origin: Origin, ours: str, theirs: str) -> None:
+    def catch_up(self, origin: Origin, ours: str, theirs: str) -> list[str]:
         """Merge the checkout's tree into the copy's, with markers where they conflict, and save the record.
 
-        Raises Clash if an ignored file of the copy's is in the way.
+        Returns the conflicts that no marker shows. Raises Clash if an ignored file of the copy's is in the way.
         """
         copy, store, blobs = self.copy, self.store, Blobs(self._holdings.job.new_path())
         merged, marked = merge_with_markers(store, copy.base, ours, theirs)
@@ -122,13 +122,14 @@ class PrivateCopy:
         self._remember(self.checkout, "checkout")
         self._remember(self.root, "copy")
         self.write_agents_git(origin)
+        return [path for path in marked if not is_unresolved(Folder(self.root), path)]
 
     def write_agents_git(self, origin: Origin) -> None:
         if not self.has_own_history():
             self.copy.head = _agents_git.write(origin, self.root, self._holdings.job)
 
     def _fill(self, origin: Origin) -> None:
-        """Git reads the checkout while its files are copied."""
+        """Copy the checkout's files, while git makes the base tree of them in another thread."""
         copy, store, started_ns = self.copy, self.store, time.time_ns()
         files = first_listing(origin, self._holdings.job, copy.hidden)
         self.home.mkdir()

@@ -20,9 +20,9 @@ _IGNORED = ("ls-files", "-z", "-o", "-i")
 
 
 def provide(store: Store, index: Path, copy: Copy, root: Path, *, sandboxed: bool) -> list[str]:
-    """Bring them up to date, and note them in `copy`. `index` holds every file of the checkout that is not ignored.
+    """Bring a copy's ignored files and packages up to date, note them in `copy`, and return notes for the agent.
 
-    Returns notes for the agent.
+    `index` holds every file of the checkout that is not ignored.
     """
     checkout, hidden = Folder(Path(copy.checkout)), set(copy.hidden)
     listing = store.run(*_IGNORED, "--exclude-standard", "--directory", work=checkout.root, index=index)
@@ -45,7 +45,7 @@ def provide(store: Store, index: Path, copy: Copy, root: Path, *, sandboxed: boo
 
 
 def unlink_packages(copy: Copy, root: Path) -> None:
-    """Without a sandbox, a write through such a link would reach the person's own files."""
+    """Remove the links to installed packages. Without a sandbox, a write through one reaches the person's files."""
     folder = Folder(root)
     for path in filter(folder.status, copy.packages):
         if not remove(folder.at(path)):
@@ -63,7 +63,7 @@ def _codex_settings(checkout: Folder, workspace: Path) -> Iterator[str]:
 
 
 def _include(copy: Copy, checkout: Folder, target: Folder, paths: list[str]) -> None:
-    """One that the agent has changed stays as it is."""
+    """Copy these ignored files, or bring them up to date. One that the agent has changed stays as it is."""
     files = {path: found for path in paths if (found := checkout.file_status(path))}
     stale = {path: found for path, found in files.items() if copy.included.get(path) != found.st_mtime_ns}
     check_size(checkout.root, stale, target.root)
@@ -76,7 +76,7 @@ def _include(copy: Copy, checkout: Folder, target: Folder, paths: list[str]) -> 
 
 
 def _link(copy: Copy, checkout: Folder, target: Folder, packages: list[str]) -> list[str]:
-    """Returns those that could not be linked. A folder that the agent installed itself is left alone."""
+    """Link these folders of packages, and return those that failed. One that the agent installed is left alone."""
     failed = []
     for path in packages:
         is_new = not target.status(path)

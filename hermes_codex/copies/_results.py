@@ -44,10 +44,11 @@ class Outcome:
     changes: Changes  # only `diff` gives renames, line counts and a patch
     root: Path  # the folder of the person's to which the paths are relative
     of: str  # whose changes they are: "copy", "keep", "task", or for a commit "conversation"
-    task: str = ""  # the name that `record` was given, if they are a task's
+    task: str = ""  # the name that `save` was given, if they are a task's
     notes: tuple[str, ...] = ()  # whole sentences for the reply
     branch: str = ""
     commits: tuple[tuple[Path, str], ...] = ()  # each repository that got one, and the commit's id
+    path: str = ""  # the part to which a diff was limited
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,7 @@ def _blobs_of(holdings: Holdings, deltas: list[str]) -> set[str]:
 
 
 def _remove_all_but(folder: Path, needed: set[str]) -> bool:
-    """True if all the rest went."""
+    """Remove what the folder holds besides `needed`. True if all of that went."""
     with contextlib.suppress(FileNotFoundError):
         return all([remove(folder / name) for name in os.listdir(folder) if name not in needed])  # noqa: C419
     return True

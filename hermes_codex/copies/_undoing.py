@@ -75,7 +75,7 @@ def _change(holdings: Holdings, step: Step, bounds: Bounds, deltas: list[Delta])
         known = {path: entry for layer in layers for path, entry in news(layer).items()}
         wanted = {path: replace(one, permissions=known.get(path, one).permissions) for path, one in wanted.items()}
         delta = _journal.checked(root, between(present, wanted))
-        _move_base(holdings, step)
+        is_unkept_again = _move_base(holdings, step) and not step.undone
         step.undone, step.undone_at = ("", 0.0) if step.undone else (holdings.blobs.put_delta(delta), time.time())
         what = f"{'undid' if step.undone else 'restored'} {'a task' if step.task else 'a keep'}"
         holdings.announce(f"The user {what}, which changed these in their own folder: {naming(paths)}.")
@@ -86,7 +86,9 @@ def _change(holdings: Holdings, step: Step, bounds: Bounds, deltas: list[Delta])
             "Take those edits back or move the files, and ask again.",
             clash.paths,
         ) from None
-    notes = _in_place.notes_on(step) if step.task else ()
+    notes = (
+        _in_place.notes_on(step) if step.task else ("The private copy has those changes, unkept.",) * is_unkept_again
+    )
     return Outcome(as_changes(delta), root, "task" if step.task else "keep", step.task, notes)
 
 
@@ -111,16 +113,17 @@ def _merge(holdings: Holdings, root: Path, base: Files, ours: Files, theirs: Fil
     return merged
 
 
-def _move_base(holdings: Holdings, step: Step) -> None:
-    """Make what a keep took unkept again in the copy, or kept again. If the copy has moved on too far, it stays."""
+def _move_base(holdings: Holdings, step: Step) -> bool:
+    """Mark a keep's changes in the copy as unkept, or as kept again. False if it is gone or has moved on too far."""
     private = None if step.task else live_copy(holdings)
     if not private or private.copy.checkout != step.root:
-        return
+        return False
     store, work = private.store, holdings.blobs.delta(step.parts[0].delta)
     store.take(holdings.blobs, digests(olds(work), news(work)))
     base = store.files(private.copy.base, work)
     try:
         moved = replay(base, [work if step.undone else inverse(work)], functools.partial(merge_files, store))
     except Clash:
-        return
+        return False
     private.copy.base = store.tree_with(private.copy.base, between(base, moved))
+    return True

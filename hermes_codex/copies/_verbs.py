@@ -155,7 +155,7 @@ class Copies:
             return bool(_opening.live_copy(holdings))
 
     def keys_with_copies(self) -> list[str]:
-        """It reads only the records of those that have a working tree, however many others there are."""
+        """The conversations that have a copy. It reads only their records, however many others there are."""
         prefixes = {path.name.partition("-")[0] for path in matching(self._folder / WORK, "*-*")}
         keys = []
         for home in (home for home in self._homes() if home.name.startswith(tuple(prefixes))):
@@ -167,6 +167,11 @@ class Copies:
         """The conversation's copy, without sizes, if it has changes that are not kept."""
         with self._holdings(key, "look through the copy") as holdings:
             return _tidying.unkept(holdings)
+
+    def cautions(self, key: str, *, has_unkept: bool) -> tuple[str, ...]:
+        """Sentences for a receipt: the copy's open conflicts, or with nothing unkept, what a keep would not take."""
+        with self._holdings(key, "look through the copy") as holdings:
+            return _keeping.cautions(holdings, has_unkept)
 
     def listing(self) -> list[Listed]:
         """Each conversation that stores anything, the last used first. It looks through every copy."""

@@ -111,6 +111,7 @@ def test_claude_code_works_in_the_copy_and_the_reply_says_that_nothing_holds_it_
         task = bridge.send("/isolate on\n@@write new.txt hello\n@@say made", "job")
         assert "Claude Code has no sandbox" in shown_to_hermes(task) and not (shop.root / "new.txt").exists()
         assert answer_of(bridge.send("/review\n@@say fine", "job")) == "fine" and "+hello" in last_request(machine)
-        bridge.send("/keep", "job")
+        bridge.send("@@run mkdir .agents; echo x > .agents/skill", "job")
+        assert "added .agents/skill" in answer_of(bridge.send("/keep", "job"))
 
         assert (shop.root / "new.txt").exists() and answer_of(bridge.send("@@recall", "job")) == "recall: made"

@@ -63,7 +63,7 @@ class Custody:
             log.warning("%s", said)
 
     def tidy_soon(self, is_in_use: Callable[[str], bool]) -> None:
-        """In a thread of its own, because it looks through every copy."""
+        """Start removing what has expired, in a thread of its own because it looks through every copy."""
         if self.is_empty:
             self._has_looked.set()
         elif not self._tidying.locked():

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,7 @@ from hermes_codex.bridge.verbs import Handler
 from hermes_codex.core.message import Message, task_id_for
 from hermes_codex.core.option_lines import limits_in
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY
-from hermes_codex.core.task import OPERATOR
+from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.core.verbs import CHANGE_VERBS
 from hermes_codex.core.workstream import workstream_name
 from hermes_codex.errors import Conflict, InvalidParams, NotFound
@@ -74,17 +75,18 @@ class ChangeVerbs:
     def _diff(self, key: str, message: Message, path: str) -> Outcome:
         """The copy's changes, unless the conversation has gone on in place and changed something there."""
         copies, path = self._custody.copies, path.strip().strip("\"'`")
-        has_copy, last = copies.has_copy(key), self._was_last_isolated(message)
-        if has_copy and last is False:
+        has_copy, last = copies.has_copy(key), self._last_finished(message)
+        if has_copy and last and not last.isolated:
             with contextlib.suppress(NotFound):
-                return copies.diff(key, isolated=False, path=path)
-        return copies.diff(key, isolated=has_copy or bool(last), path=path)
+                shown = copies.diff(key, isolated=False, path=path)
+                return replace(shown, notes=(*shown.notes, *[words.COPY_NOT_SHOWN] * self._custody.had_unkept(key)))
+        return copies.diff(key, isolated=has_copy or bool(last and last.isolated), path=path)
 
-    def _was_last_isolated(self, message: Message) -> bool | None:
-        """Whether the conversation's last finished task ran in a copy. None if it has none left."""
+    def _last_finished(self, message: Message) -> Task | None:
+        """The conversation's last task that has a receipt, unless all have been deleted."""
         context_ids = self._contexts.generations_of(message.owner, message.context_id)
         recent = (self._ledger.conversation(message.owner, context_id).recent for context_id in context_ids)
-        return next((task.isolated for ids in recent for task in self._ledger.find(ids[::-1]) if task.receipt), None)
+        return next((task for ids in recent for task in self._ledger.find(ids[::-1]) if task.receipt), None)
 
     def _bounds(self, message: Message, folders: list[Path]) -> Bounds:
         """Where a run could write, under the operator's ceiling and any limit that the message states."""
@@ -94,7 +96,10 @@ class ChangeVerbs:
         sandboxes = {self._policy.defaults.sandbox, *(one["sandbox"] for one in stated if "sandbox" in one)}
         if READ_ONLY in sandboxes:
             return Bounds([])
-        return Bounds(folders, sandboxed=False) if sandboxes == {FULL_ACCESS} else Bounds(self._policy.roots)
+        if sandboxes == {FULL_ACCESS}:
+            return Bounds(folders, sandboxed=False)
+        last = self._last_finished(message)
+        return Bounds(self._policy.roots, sandboxed=not last or last.options.agent == "codex")
 
     @contextlib.contextmanager
     def _alone(self, verb: str, claim: Claim, by: str) -> Iterator[None]:

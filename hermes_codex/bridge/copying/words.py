@@ -10,13 +10,15 @@ from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import FULL_ACCESS
 from hermes_codex.core.receipt import file_lines
 from hermes_codex.core.task import Task
-from hermes_codex.text import clip, count
+from hermes_codex.text import clip, count, one_line
 
 if TYPE_CHECKING:
     from hermes_codex.copies import Outcome
 
 COPY_LEFT_ASIDE = "This ran in place. The conversation's private copy still has changes to /keep or /discard."
 LEFT_THE_COPY = "What was approved ran outside the sandbox. If it changed the checkout, that is not shown here."
+COPY_NOT_SHOWN = "The conversation's private copy has other changes, which /keep would merge. They are not shown here."
+REVIEW_THE_COPY = "To review its private copy, send the line /isolate on above /review."
 _COMMIT = ", /commit MESSAGE"
 _FINDINGS, _FINDINGS_TOLD = "A review of the changes said: ", 4_000
 
@@ -42,12 +44,12 @@ def ran_in_place(reason: str) -> str:
     return f"This ran in place, despite --isolate. {reason.partition('. ')[0]}."
 
 
-def telling(news: Sequence[str]) -> list[str]:
+def since_last_turn(news: Sequence[str]) -> list[str]:
     return ["Since your last turn:", *news] if news else []
 
 
 def after_review(news: Sequence[str], findings: str) -> list[str]:
-    """A review has a thread of its own, so the conversation's is told what it found."""
+    """The news for the next turn, with a review's findings, which the conversation's own thread has not seen."""
     others = [one for one in news if not one.startswith(_FINDINGS)]
     return [*others, _FINDINGS + clip(findings, _FINDINGS_TOLD)] if findings else list(news)
 
@@ -62,13 +64,11 @@ def review_prompt(task: Task, focus: str, changes: Changes) -> str:
     return "\n\n".join(filter(None, [*parts, changes.diff]))
 
 
-def next_for_copy(unkept: int, *, can_commit: bool) -> str:
+def next_for_copy(unkept: int, cautions: Sequence[str], *, can_commit: bool) -> str:
     if not unkept:
-        return "It ran in a private copy, which has nothing to keep."
-    return (
-        f"It ran in a private copy, with {count(unkept, 'changed file')} not yet in the checkout. "
-        f"Next: /diff, /review, /keep{_COMMIT * can_commit} or /discard."
-    )
+        return " ".join(["It ran in a private copy, which has nothing to keep.", *cautions])
+    where = f"It ran in a private copy, with {count(unkept, 'changed file')} not yet in the checkout."
+    return " ".join([where, *cautions, f"Next: /diff, /review, /keep{_COMMIT * can_commit} or /discard."])
 
 
 def next_in_place(changes: Changes, *, can_commit: bool) -> str:
@@ -86,18 +86,24 @@ def reply(verb: str, outcome: Outcome) -> str:
 def _heading(verb: str, outcome: Outcome) -> str:
     root, has_changes = outcome.root, bool(outcome.changes.total)
     what = f"task {outcome.task[:8]}" if outcome.task else "the last keep"
+    if verb == "diff" and outcome.path and not has_changes:
+        return f'No changed file is at "{one_line(outcome.path, 80)}". Send /diff alone to see all the changes.'
     if verb == "diff" and outcome.task:
         return f"What {what} changed in {root}:" if has_changes else f"Nothing there was changed by {what}."
+    if verb == "diff" and not has_changes:
+        return f"The private copy of {root} has nothing left to keep."
     if verb == "diff":
-        return f"In the private copy of {root}, and not kept yet:" if has_changes else "Nothing there is left to keep."
+        return f"In the private copy of {root}, and not kept yet:"
     if verb == "keep":
         return f"Kept in {root}, as uncommitted edits." if has_changes else f"Nothing to keep: {root} has it all."
     if verb == "discard":
-        return f"Discarded the private copy. {root} is as it was."
+        return f"Discarded the private copy, and changed nothing in {root}." + " The copy had, unkept:" * has_changes
     if verb == "undo":
         return f"Took back {what} in {root}."
+    if verb == "restore" and outcome.of == "copy":
+        return f"Restored the private copy, and changed nothing in {root}." + " The copy has, unkept:" * has_changes
     if verb == "restore":
-        return f"Restored the private copy of {root}." if outcome.of == "copy" else f"Restored {what} in {root}."
+        return f"Restored {what} in {root}."
     made = ", ".join(f"{commit[:10]} in {top}" for top, commit in outcome.commits)
     if not made:
         return f"Nothing new to commit: {outcome.branch} has it all."

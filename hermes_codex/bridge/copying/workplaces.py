@@ -33,7 +33,7 @@ _BEFORE, _SPAN = "before", "span-"
 
 
 class Workplaces:
-    """What a run asks as it starts, pauses and ends."""
+    """Prepares a run's folder before each attempt, and records its changes at a pause and at the end."""
 
     def __init__(self, settings: Settings) -> None:
         self.custody = Custody(settings.state.copies)
@@ -64,7 +64,8 @@ class Workplaces:
             if not (task.isolated or task.is_review):
                 raise
             reason = "nothing_to_review" if isinstance(error, NotFound) else "no_copy"
-            return Failure(reason, f"{error}\nNothing was run.")
+            has_copy_aside = not task.isolated and self.custody.had_unkept(key)
+            return Failure(reason, f"{error}{f' {words.REVIEW_THE_COPY}' * has_copy_aside}\nNothing was run.")
         return None
 
     def pause(self, task: Task, run_folder: Path, attempt: int, patched: Collection[str]) -> None:
@@ -88,9 +89,16 @@ class Workplaces:
                 custody.copies.set_news(key, news)
         can_commit = may_commit(self._settings.policy, task.owner)
         if task.isolated:
-            unkept = custody.look_at(key)
-            return changes, words.next_for_copy(len(unkept.unkept) if unkept else 0, can_commit=can_commit)
+            return changes, self._next_for_copy(key, can_commit=can_commit)
         return changes, words.next_in_place(changes, can_commit=can_commit) if could_write else ""
+
+    def _next_for_copy(self, key: str, *, can_commit: bool) -> str:
+        found = self.custody.look_at(key)
+        try:
+            cautions = self.custody.copies.cautions(key, has_unkept=bool(found))
+        except BridgeError as error:  # so it is not known that there is nothing to keep
+            return f"It ran in a private copy. {error}"
+        return words.next_for_copy(len(found.unkept) if found else 0, cautions, can_commit=can_commit)
 
     def _why_no_copy(self, task: Task) -> str:
         try:
@@ -107,7 +115,7 @@ class Workplaces:
         news: list[str] = []
         with contextlib.suppress(BridgeError):  # a damaged record must not stop work in place
             news = [] if self.custody.is_empty else self.custody.copies.news(key)
-        return replace(workplace, for_agent=(*words.telling(news), *workplace.for_agent), review=review)
+        return replace(workplace, for_agent=(*words.since_last_turn(news), *workplace.for_agent), review=review)
 
     def _in_copy(self, task: Task, key: str) -> Workplace:
         workspace, options = Path(task.options.workspace), task.options
@@ -121,7 +129,7 @@ class Workplaces:
         return Workplace(str(place.folder), str(place.root), str(place.checkout), for_agent, for_sender)
 
     def _why_in_place(self, task: Task, key: str) -> tuple[str, ...]:
-        """For a sender who may have expected a copy."""
+        """The note, if any, for a sender who may have expected the task to run in a copy."""
         if self._settings.policy.isolate and not task.options.isolate:
             return (words.ran_in_place(self._why_no_copy(task)),)
         has_unkept = not self.custody.is_empty and self.custody.had_unkept(key)
@@ -157,7 +165,7 @@ class Workplaces:
 
 
 def may_commit(policy: Policy, owner: str) -> bool:
-    """A commit writes in `.git`, and a guest may do only what its runs could."""
+    """Whether `owner` may send /commit. It writes in `.git`, and a guest may do only what its runs could."""
     return owner == OPERATOR or policy.defaults.sandbox == FULL_ACCESS
 
 

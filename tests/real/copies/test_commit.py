@@ -121,6 +121,10 @@ def test_a_commit_is_refused_when_it_would_move_a_head_or_has_no_author_or_no_ri
     with pytest.raises(Conflict, match="is checked out"):
         job.commit()
     repo.git("checkout", "main")
+    repo.git("branch", "-m", "codex/job", "codex")
+    with pytest.raises(Conflict, match="git branch -m codex NEW"):
+        job.commit()
+    repo.git("branch", "-m", "codex", "codex/job")
     with pytest.raises(InvalidParams, match="read-only"):
         job.copies.commit("job", "job", "Work", Bounds([]))
     repo.write("../home/.gitconfig", "[user]\nuseConfigOnly = true\n")

@@ -81,6 +81,15 @@ def test_a_conflict_names_the_files_touches_nothing_and_is_resolved_in_the_copy(
     assert kinds(job.keep()).keys() == {"a", "image", "only theirs", "renamed"} and repo.contents() == copy.contents()
 
 
+def test_the_agent_is_told_of_a_conflict_that_no_marker_shows(repo, job):
+    job.open().write("b", "edited\n")
+    (repo.root / "b").unlink()
+    with pytest.raises(MergeConflict):
+        job.keep()
+
+    assert texts(job.open())["b"] == "edited\n" and "have no markers: b. The user has deleted" in job.place.notes[-1]
+
+
 def test_edits_on_adjacent_lines_and_a_new_file_in_a_renamed_folder_conflict(repo, job):
     copy = job.open()
     copy.edit("a", "line 4", "theirs")

@@ -262,7 +262,7 @@ def test_a_conversation_moves_to_another_repository_only_with_nothing_unkept(rep
     other.commit(theirs="x")
     job.open().write("unkept", "x")
 
-    with pytest.raises(Conflict, match=r"unkept.*/keep or /discard"):
+    with pytest.raises(Conflict, match=r"unkept.*/keep or /discard first, or go on there with /workspace"):
         job.copies.open("job", other.root)
     job.keep()
     assert (job.copies.open("job", other.root).folder / "theirs").exists()

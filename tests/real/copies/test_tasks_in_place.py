@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from hermes_codex.copies import MergeConflict
-from hermes_codex.errors import Conflict
+from hermes_codex.errors import Conflict, StorageError
 from tests.support.checkout import TEN
 from tests.support.conversation import kinds, texts
 from tests.support.waiting import until
@@ -84,11 +84,16 @@ def test_a_folder_of_repositories_has_one_diff_one_undo_and_a_commit_in_each(cod
         for path in ("api/a", "web/new", "notes", ".env"):
             code.write(path, f"text of {path}\n")
         code.at("cloned").init().commit(theirs="x")
+    code.write(lock := "web/.git/refs/heads/codex/job.lock", "")
+    with pytest.raises(StorageError, match=r"Only some repositories got the commit.*web did not"):
+        job.commit()
+    (code.root / lock).unlink()
     shown, committed = job.diff(isolated=False), job.commit()
     undone = job.undo()
 
     assert kinds(shown).keys() == {"api/a", "web/new", "notes", ".env"} and "text of .env" not in shown.changes.diff
-    assert kinds(committed) == {"api/a": "changed", "web/new": "added"} and ".env, notes" in committed.notes[-1]
+    assert kinds(committed) == {"web/new": "added"} and ".env, notes" in committed.notes[-1]
+    assert code.at("api").git("show", "codex/job:a") == b"text of api/a\n"
     assert code.at("web").git("show", "codex/job:new") == b"text of web/new\n"
     assert code.contents() == before | {"cloned/theirs": ("file", b"x")} and "cloned/" in undone.notes[1]
 

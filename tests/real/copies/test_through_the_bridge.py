@@ -58,17 +58,18 @@ def test_a_conflict_is_resolved_in_the_copy_and_then_kept_undone_and_committed(m
     assert "+theirs" in answer_of(bridge.send("/diff a", "my shop")) and "+mine" not in answer_of(
         bridge.send("/diff", "my shop")
     )
-    assert "Nothing there" in answer_of(bridge.send("/diff sub", "my shop"))
+    assert 'No changed file is at "sub"' in answer_of(bridge.send("/diff sub", "my shop"))
     shop.edit("a", "line 5", "ours")
     before = shop.contents()
     assert "resolve the conflicts" in bridge.refusal("/keep", "my shop")["message"] and shop.contents() == before
 
+    assert "another task must resolve the conflicts in a." in shown_to_hermes(bridge.send("@@say later", "my shop"))
     bridge.send("@@run sed -i '/^[<=>|]/d; /^ours/d; /^line 5/d' a", "my shop")
     assert "these conflict: a" in machine.starts()[-1]["prompt"]
     assert "Kept in" in machine.run("keep", "--context", "my shop").stdout
     assert (shop.root / "a").read_text() == TEN.replace("line 0", "mine").replace("line 5", "theirs")
     assert bridge.get("/copies")["copies"] == []
-    bridge.send("/undo", "my shop")
+    assert "copy has those changes, unkept" in answer_of(bridge.send("/undo", "my shop"))
     assert shop.contents() == before and bridge.get("/copies")["copies"][0]["files"] == ["a"]
 
     bridge.send("/isolate on\n@@write new x", "other job")
@@ -77,6 +78,27 @@ def test_a_conflict_is_resolved_in_the_copy_and_then_kept_undone_and_committed(m
         shop.git("show", "--name-only", "--format=%an %s", "codex/other-job").split()
         == b"The Person Add it new".split()
     )
+
+
+def test_no_reply_passes_over_work_that_is_in_the_copy(machine, shop):
+    bridge = machine.bridge()
+    ignored = bridge.send("/isolate on\n@@run mkdir build; echo x > build/report", "job")
+    assert "they stay in the copy: build/." in shown_to_hermes(ignored)
+    bridge.send("@@run seq 9000 > long", "job")
+    assert "so do not apply it" in machine.run("diff", "--context", "job").stderr
+
+    bridge.send("/isolate off\nonly a question", "job")
+    assert "/isolate on above /review" in shown_to_hermes(bridge.send("/review", "job"))
+    assert answer_of(bridge.send("/isolate on\n/review\n@@say fine", "job")) == "fine"
+    bridge.send("@@write here x", "job")
+    assert "private copy has other changes" in answer_of(bridge.send("/diff", "job"))
+    assert "The copy had, unkept:\n1 file changed:\n- added long" in answer_of(bridge.send("/discard", "job"))
+
+
+def test_a_copy_that_cannot_be_read_is_not_said_to_have_nothing_to_keep(machine, shop):
+    task = machine.bridge("--isolate").send("@@write new x\n@@run rm -r ../../../saved/*/1/git/objects")
+
+    assert "private copy. The bridge could not look through the copy" in shown_to_hermes(task)
 
 
 def test_a_review_is_read_only_in_its_own_thread_and_the_next_turn_hears_of_it(machine, shop):
