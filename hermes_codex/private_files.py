@@ -16,7 +16,7 @@ from hermes_codex.state_dir import StateDir
 _PRIVATE_ENTRIES = (
     *("*.token", "inbound.env", "bridge.json", "launch.json", "install.json", "start_bridge.*", "backups"),
     *("live", "tasks", "tasks.json", "index", "runs", "outbox", "held", "holds.json", "attachments", "push", "damaged"),
-    *("copies", "seen.json"),
+    *("copies", "seen.json", "chats"),
 )
 _IN_A_PROFILE = (".env*", "state-snapshots", "backups")  # Hermes copies .env to those folders when it updates
 

@@ -17,6 +17,7 @@ from hermes_codex.errors import InvalidParams
 from hermes_codex.executors.base import Executor
 from hermes_codex.executors.turns import turn_for
 from hermes_codex.files import KEY_PATTERN, key_for, matching, write_atomic
+from hermes_codex.path_patterns import is_within
 from hermes_codex.private_files import hermes_profiles, private_files
 from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import storing
@@ -87,7 +88,7 @@ class Attachments:
         if path is None:
             where = "an allowed workspace" + ", or among the files that Hermes has received" * bool(received)
             raise InvalidParams(f"{refused}: it must be in {where}. Nothing was run. Copy it there.")
-        is_private = any(path.is_relative_to(hidden) for hidden in private_files(settings, workspace))
+        is_private = any(is_within(path, hidden) for hidden in private_files(settings, workspace))
         if is_private or not agent.may_read(turn_for(settings, task.options), path):
             raise InvalidParams(f"{refused}, because a run may not read it. Nothing was run.")
         return path

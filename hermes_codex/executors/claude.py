@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from hermes_codex.code_root import CODE_ROOT
@@ -16,6 +17,7 @@ from hermes_codex.core.receipt import Command
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.errors import InvalidParams
+from hermes_codex.executors import claude_rules
 from hermes_codex.executors.base import THREAD_GONE, Executor, Failure, Invocation, Report, Turn, Whereabouts
 from hermes_codex.executors.failures import Sign, failure_of
 from hermes_codex.files import Json, matching
@@ -111,6 +113,10 @@ class Claude(Executor):
         channel = {"name": "claude", "folder": options.workspace}
         return Invocation([*arguments, *_TWO_WAY], files, tuple(notes), channel=channel)
 
+    def may_read(self, turn: Turn, path: Path) -> bool:
+        workspace, home = Path(turn.options.workspace), _user_home(turn.environ)
+        return not self._home or claude_rules.may_read(path, workspace, self._home / "settings.json", home)
+
     def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
         for path in matching(self._home, f"projects/*/{glob.escape(session_id)}.jsonl") if self._home else ():
             with path.open("rb") as transcript:
@@ -155,8 +161,11 @@ class Claude(Executor):
 def executor(settings: Settings) -> Claude:
     variables = {STATE_VARIABLE: str(settings.state.root), ORIGIN_VARIABLE: Origin.RUN_WITH_CALLBACK.value}
     server = {"command": sys.executable, "args": [str(CODE_ROOT / "hermes_mcp_server.py")], "env": variables}
-    user_home = Path(settings.environ.get("USERPROFILE") or settings.environ.get("HOME") or Path.home())
-    return Claude(server, Path(settings.environ.get("CLAUDE_CONFIG_DIR") or user_home / ".claude"))
+    return Claude(server, Path(settings.environ.get("CLAUDE_CONFIG_DIR") or _user_home(settings.environ) / ".claude"))
+
+
+def _user_home(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("USERPROFILE") or environ.get("HOME") or Path.home())
 
 
 def _input_tokens(holder: object) -> int:

@@ -12,6 +12,7 @@ from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, O
 from hermes_codex.executors.base import InCopy
 from hermes_codex.files import Json
 from hermes_codex.loose import object_at, text_at
+from hermes_codex.path_patterns import fits, is_within
 
 _TEMPORARY = {"exclude_slash_tmp": ":slash_tmp", "exclude_tmpdir_env_var": ":tmpdir"}
 _WORKSPACE = (":workspace_roots", ":project_roots")
@@ -64,10 +65,12 @@ def may_read(path: Path, workspace: Path, settings: Json, home: Path) -> bool:
     """True if the user's own profile lets a command read that file. The most specific entry decides."""
     profile = _users_profile(settings)
     entries = list(_entries(object_at(profile, "filesystem"), [workspace, *_other_roots(profile, home)], home))
-    patterns = (str(place).replace("**" + os.sep, "*") for _, _, place, access in entries if access in _DENIALS)
-    if any(fnmatch.fnmatch(str(path), pattern) for pattern in patterns):
+    denied = [place for _, _, place, access in entries if access in _DENIALS]
+    denied += [Path(os.path.realpath(place)) for place in denied]
+    if any(fits(path, place) for place in denied):
         return False
-    above = [(len(place.parts), access in _DENIALS) for _, _, place, access in entries if path.is_relative_to(place)]
+    above = [(len(place.parts), False) for _, _, place, _ in entries if path.is_relative_to(place)]
+    above += [(len(place.parts), True) for place in denied if is_within(path, place)]
     return not max(above)[1] if above else not profile or "extends" in profile
 
 

@@ -60,8 +60,8 @@ class CallHermes:
     def run(self, call: Call) -> Json:
         message, profile = call.arguments["message"], call.arguments["profile"]
         with showing_progress(call, f"Hermes ({profile})"):
-            if message.strip() in ("/wait", "/cancel"):
-                return self._obey(call, message.strip())
+            if (words := " ".join(message.lower().split())) in ("/wait", "/cancel", "/cancel all"):
+                return self._obey(call, words)
             context = call.arguments.get("context_id") or f"ctx-{os.urandom(16).hex()}"
             timeout, overtime = self._settings.task_timeout, self._settings.overtime
             report = self._outbox.start(profile, context, message, timeout + via_gateway.LONGEST_CANCEL)

@@ -47,7 +47,7 @@ class LateAnswers:
     def cancel(self) -> Json:
         """End every call that is going on."""
         running = [held for held in self._calls() if held.is_running()]
-        return self._end(running) if running else self._nothing("No timed-out call is going on")
+        return self._end(running) if running else self._nothing("No timed-out call is running")
 
     def follow(self) -> None:
         """Note that a new call is made on the context, so that no earlier answer can pass for its answer."""

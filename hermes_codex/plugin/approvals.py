@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import re
 import secrets
+from typing import Any
 
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.news import News
@@ -28,6 +29,13 @@ _WRONG_CODE = "That is not a code from this chat, so nothing was decided.\n"
 _NOT_A_PERSON = "Only a person can decide a request: in the chat that asked, on the dashboard, or with `approve ID`."
 # The first character of what would end a code block, or what Hermes cuts out of a message even inside one.
 _MARKUP = re.compile(r"`(?=``)|!(?=\[[^\]]*\]\()|<(?=img)|\[(?=\[\w+\]\])|(?<=MEDIA):", re.IGNORECASE)
+_RUN_TOGETHER = re.compile(rf"/(?:{APPROVE}|{DENY})(?=\d{{6}}\b)")
+
+
+def restore_space(event: Any, **_: object) -> dict[str, str] | None:
+    """A `pre_gateway_dispatch` hook. Hermes turns Telegram's "/codexok@bot 123456" into "/codexok123456"."""
+    found = _RUN_TOGETHER.match(event.text or "")
+    return {"action": "rewrite", "text": f"{found[0]} {event.text[found.end() :]}"} if found else None
 
 
 def with_how_to_decide(text: str, news: News) -> str:

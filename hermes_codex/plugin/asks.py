@@ -1,4 +1,4 @@
-"""Which chat asked for which task. Whether its result is still owed is the inbox's business, and is not kept here."""
+"""Records which chat asked for which task. Whether its result is still owed is kept in the bridge's inbox."""
 
 from __future__ import annotations
 

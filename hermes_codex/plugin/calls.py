@@ -59,10 +59,11 @@ class Calls:
             return self._a2a(chat, args, next_call) if is_a2a else self._mcp(chat, tool_name, args, next_call)
 
     def _a2a(self, chat: str, args: Json, proceed: Proceed) -> object:
-        """The reply names no task, and an error no context either. So the context is settled first."""
+        """Make an `a2a_call`, and follow its task. The reply names no task, so it is found by its context."""
         context_id = _first(args, "context_id", "contextId") or f"ctx-{os.urandom(8).hex()}"
         owed = [ask for ask in self._asks.all() if (ask.chat, ask.context_id) == (chat, context_id)]
-        ask = self._begin(chat, context_id, _first(args, "message", "text", "task"))
+        text = _first(args, "message", "text", "task")
+        ask = self._begin(chat, context_id, text)
         reply = proceed(args | {"context_id": context_id})
         if not isinstance(reply, str):
             return reply
@@ -75,11 +76,23 @@ class Calls:
             return self._promise(followed, reply, briefing.HOW_TO_COLLECT.format(context=context_id))
         if state and self._host.is_interrupted() and self._put_back([ask, *owed]):
             return _ABANDONED
+        if state and not self._host.is_interrupted():
+            self._note_own_cancel(chat, text)
         self._follower.forget(ask)
         return reply
 
+    def _note_own_cancel(self, chat: str, text: str) -> None:
+        """Count the reply to a chat's `/cancel ID` as telling it. On another context, the bridge does not."""
+        verb, prefix = read_verb(text) or ("", "")
+        for ask in self._asks.all() if verb == "cancel" and prefix else ():
+            if ask.chat == chat and ask.task_id.startswith(prefix.lower()):
+                self._follower.inbox(ask).take(ask.task_id)
+
     def _mcp(self, chat: str, tool: str, args: Json, proceed: Proceed) -> object:
-        """The wait is made here. The server would go on with one that Hermes has given up, and collect the answer."""
+        """Call an MCP tool with no wait, and wait here instead.
+
+        The server would go on waiting after Hermes has given up the call, and collect an answer that nobody reads.
+        """
         wait, text = "wait_ms" if tool == _ASK_TOOL else "timeout_ms", text_at(args, "text")
         milliseconds, verb = args.get(wait, LONGEST_WAIT_MS), read_verb(text)
         if type(milliseconds) is not int or milliseconds < 0:

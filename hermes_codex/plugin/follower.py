@@ -50,13 +50,6 @@ class Follower:
             ask.task_id, ask.inbox = task_id, news.inbox or task_id
             self._asks.save(ask)
 
-    def pass_on(self, ask: Ask, task_id: str) -> None:
-        """Have an ask's chat told of one more task in the same inbox, unless some chat is already."""
-        with self._asking, contextlib.suppress(BridgeError):  # its news is fetched when the bridge is back
-            if not self._asks.for_task(task_id):
-                successor = Ask(ask.chat, ask.context_id, time.time(), 0, task_id=task_id, inbox=ask.inbox)
-                self.attach(self._asks.add(successor), task_id)
-
     def identify(self, context_id: str) -> list[str]:
         """Find the tasks of a context's asks. Returns the ids of its latest tasks, oldest first."""
         with self._asking:
@@ -74,12 +67,22 @@ class Follower:
         now = time.time()
         if not ask.task_id:
             self.identify(ask.context_id)
-        if ask.task_id:
-            is_over = not self.inbox(ask).holds(ask.task_id) or now - ask.since > GONE_FOR
-        else:
-            is_over = now > ask.until
-        if is_over:
-            self.forget(ask)
+        if not ask.task_id:
+            if now > ask.until:
+                self.forget(ask)
+            return
+        is_collected = not self.inbox(ask).holds(ask.task_id)
+        if is_collected or ask.task_id not in self._news:  # a restored ask may have come after `listen` began
+            self._refresh(ask.task_id)
+        if is_collected or now - ask.since > GONE_FOR:
+            self.finish(ask, self.news(ask))
+
+    def finish(self, ask: Ask, end: News) -> None:
+        """Count an ask's result as told, and follow the task that a late correction to it became."""
+        if end.followed_by:
+            self._pass_on(ask, end.followed_by)
+        self.inbox(ask).take(ask.task_id)
+        self.forget(ask)
 
     def listen(self) -> Iterator[None]:
         """Keep the news up to date while the bridge is there. Yields after each change, and twice a second."""
@@ -95,6 +98,13 @@ class Follower:
                     if frame is not None:
                         self._refresh(frame.get("id"))
                 yield
+
+    def _pass_on(self, ask: Ask, task_id: str) -> None:
+        """Have an ask's chat told of one more task in the same inbox, unless some chat is already."""
+        with self._asking, contextlib.suppress(BridgeError):  # its news is fetched when the bridge is back
+            if not self._asks.for_task(task_id):
+                successor = Ask(ask.chat, ask.context_id, time.time(), 0, task_id=task_id, inbox=ask.inbox)
+                self.attach(self._asks.add(successor), task_id)
 
     def _refresh(self, task_id: str | None) -> None:
         """Fetch the news of one task if it is ours, or with None of all."""

@@ -11,7 +11,7 @@ from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.errors import BridgeError
 from hermes_codex.files import Json
 from hermes_codex.loose import text_at
-from hermes_codex.plugin.approvals import APPROVE, DENY, Approvals
+from hermes_codex.plugin.approvals import APPROVE, DENY, Approvals, restore_space
 from hermes_codex.plugin.asks import Asks
 from hermes_codex.plugin.calls import Calls
 from hermes_codex.plugin.follower import Follower
@@ -56,6 +56,7 @@ def register(context: Any, profile: Path, settings: Json) -> None:
         context.register_hook("pre_llm_call", hook)
     context.register_hook("on_session_end", end_turn)  # which Hermes calls at the end of each turn
     context.register_hook("pre_gateway_dispatch", host.note_speaker)
+    context.register_hook("pre_gateway_dispatch", restore_space)
     context.register_command(APPROVE, approvals.approve, "Show what Codex asks to do, or approve it", "[CODE]")
     context.register_command(DENY, approvals.deny, "Deny what Codex asks to do", "[CODE] [REASON]")
     context.register_cli_command(NAME, "Show how the plugin of hermes-codex-bridge is set up", lambda _: None, show)

@@ -17,7 +17,10 @@ SETTINGS_FILE = "bridge.json"
 
 def register(context: object) -> None:
     here = Path(__file__).parent
-    settings = json.loads((here / SETTINGS_FILE).read_text(encoding="utf-8-sig"))
+    try:
+        settings = json.loads((here / SETTINGS_FILE).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise ImportError(f"Cannot read {here / SETTINGS_FILE} ({error}). Run `hermes-codex-bridge install`.") from None
     if "hermes_codex" not in sys.modules:
         # Not through sys.path: the folder may be another environment's site-packages, which Hermes must not see.
         spec = importlib.machinery.PathFinder.find_spec("hermes_codex", [settings["code"]])

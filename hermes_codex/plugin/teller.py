@@ -66,7 +66,7 @@ class Teller:
 
     @contextlib.contextmanager
     def during_call(self, chat: str) -> Iterator[None]:
-        """Around a chat's call to the bridge, which may bring its news by itself. Nothing is told meanwhile."""
+        """Hold back a chat's notices while it calls the bridge, since the reply may bring the same news."""
         with self._lock:
             self._calls[chat] += 1
             self._start()
@@ -95,7 +95,7 @@ class Teller:
         )
 
     def complete_turn(self, chat: str, turn_id: str) -> None:
-        """The model has answered. So it has told what it was given, and it may be worth waking again."""
+        """Count what this turn was given as told. Any other turn shows that the model works, so retry a wake now."""
         with self._lock:
             shown = self._shown.pop(chat)[1] if self._shown.get(chat, [None])[0] == turn_id else []
             for ask, news in shown:
@@ -107,10 +107,7 @@ class Teller:
 
     def mark_told(self, ask: Ask, news: News) -> None:
         if news.key == END:
-            if news.followed_by:
-                self._follower.pass_on(ask, news.followed_by)
-            self._follower.inbox(ask).take(ask.task_id)
-            self._follower.forget(ask)
+            self._follower.finish(ask, news)
         else:
             ask.told, ask.showings = (*ask.told, news.key), 0
             self._asks.save(ask)

@@ -1,5 +1,6 @@
 """Files that come with a task."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from hermes_codex.bridge import attachments
+from hermes_codex.executors import claude_rules
 from hermes_codex.executors.codex_profile import may_read
 from tests.support.caller import answer_of
 from tests.support.waiting import until
@@ -93,3 +95,17 @@ def test_the_users_own_profile_decides_what_a_run_may_read(machine):
     denials = {str(machine.home / "secrets"): "deny", ":workspace_roots": {"**/*.env": "deny"}}
     assert readable(extends=":workspace", filesystem=denials) == [True, False, False]
     assert readable(filesystem={":minimal": "read", ":workspace_roots": "write"}) == [True, True, False]
+    for pattern in ("**/*.{key,env}", "SUB", "sub/A.ENV", "s[^x]b/?.env"):
+        assert readable(extends=":workspace", filesystem={":workspace_roots": {pattern: "deny"}}) == [True, False, True]
+
+
+def test_the_users_own_rules_decide_what_claude_code_may_read(machine):
+    def denied(*rules):
+        (file := machine.root / "settings.json").write_text(json.dumps({"permissions": {"deny": rules}}))
+        paths = (folder / "a.txt", folder / "sub" / ".env", machine.home / "secrets" / "key")
+        return [path.name for path in paths if not claude_rules.may_read(path, folder, file, machine.home)]
+
+    folder = machine.root / "[shop]"
+    assert denied("Edit(./a.txt)", "Read(./other)", "Read(~/a.txt)") == []
+    assert [denied(f"Read({rule})") for rule in (".env", "./sub/**", "sub", "//**/.env")] == [[".env"]] * 4
+    assert denied("Read(~/secrets/**)", "Read(/*.txt)") == ["a.txt", "key"]

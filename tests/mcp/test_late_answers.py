@@ -145,7 +145,9 @@ def test_an_answer_that_only_a_cancelled_wait_saw_is_still_uncollected(time_out,
 
 
 def test_with_nothing_to_wait_for_the_error_says_where_something_is(time_out, make_tool, tool, gateway, reported):
-    assert [category(ask(tool, word)) for word in ("/wait", "/cancel")] == ["nothing_pending"] * 2
+    assert [category(ask(tool, word)) for word in ("/wait", "/cancel", "/Wait", "/cancel all")] == [
+        "nothing_pending"
+    ] * 4
     assert (gateway.requests, reported()) == ([], [])
     time_out()
     elsewhere = make_tool(HERMES_WEB_DEV_URL="cli:")

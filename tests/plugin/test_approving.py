@@ -37,7 +37,7 @@ def test_only_the_person_in_that_chat_decides_and_only_the_request_that_was_show
 
     assert "| deploy" in hermes.told().news
     assert "to see what is waiting" in hermes.command(approve)
-    assert hermes.command(f"/codexno {code_in(hermes.command('/codexno'))} Not today.").count("Denied by Ada") == 1
+    assert hermes.command(f"/codexno@bot {code_in(hermes.command('/codexno'))} Not today.").count("Denied by Ada") == 1
     assert "deploy (Not today.)" in hermes.told().news
     assert [command.split()[0] for command in machine.escalated()] == ["make"]
 
@@ -67,13 +67,20 @@ def test_a_question_is_told_and_its_answer_goes_to_the_same_task(machine, bridge
     assert "\nBlue\n" in hermes.told().news
 
 
-def test_a_correction_that_came_too_late_is_told_as_a_task_of_its_own(machine, bridge, hermes):
+@pytest.mark.parametrize("is_collected", [False, True])
+def test_a_correction_that_came_too_late_is_told_as_a_task_of_its_own(machine, bridge, hermes, is_collected):
     hermes.ask("@@closed go\n@@say first", "job")
     [task] = bridge.listed()
     until(lambda: bridge.events(task)[-1]["kind"] == "draft")
     with bridge.begin_send("/steer Late.\n@@hold second\n@@say second", "job"):
         until(lambda: bridge.get(f"/tasks/{task['id']}")["corrections"])
-        machine.open_gate("go")
-        assert "\nfirst\n" in hermes.told().news
+        if is_collected:
+            with hermes.in_turn(TOPIC):
+                machine.open_gate("go")
+                bridge.finished(task)
+                bridge.inside.service.collect(task["id"])
+        else:
+            machine.open_gate("go")
+            assert "\nfirst\n" in hermes.told().news
     machine.open_gate("second")
     assert ((told := hermes.told()).chat, "\nsecond\n" in told.news) == (TOPIC, True)

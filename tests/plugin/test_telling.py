@@ -8,7 +8,7 @@ import pytest
 from hermes_codex.core.news import fingerprint
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.verbs import VERBS
-from hermes_codex.plugin import teller
+from hermes_codex.plugin import loader, teller
 from hermes_codex.plugin.asks import Ask, Asks
 from hermes_codex.plugin.calls import PROMISE
 from hermes_codex.plugin.follower import Follower
@@ -55,9 +55,11 @@ def test_a_cancel_from_elsewhere_is_told_and_one_from_the_chat_is_not(machine, b
     hermes.ask(JOB, "first")
     hermes.ask(JOB, "second")
     assert "canceled]" in hermes.ask("/cancel", "second")
+    hermes.ask(JOB, "third")
+    assert "canceled]" in hermes.ask(f"/cancel {bridge.listed('context=third')[0]['id'][:8]}")
     [running] = bridge.listed("context=first")
     bridge.cancel(running)
-    assert '"first", ended as canceled' in (news := hermes.told().news) and "second" not in news
+    assert '"first", ended as canceled' in (news := hermes.told().news) and news.count("ended as") == 1
     assert_nothing_is_left(machine, hermes)
 
 
@@ -171,6 +173,23 @@ def test_an_ask_that_made_no_task_does_not_take_that_of_an_ask_which_came_during
     failed = asks.add(Ask(DIRECT, "job", time.time(), time.time() + 60, fingerprint(JOB)))
     assert len(Follower(machine.state, asks).identify("job")) == 1
     assert failed.task_id == ""
+
+
+def test_an_ask_that_is_restored_after_the_listening_began_gets_its_news(machine, bridge):
+    task = bridge.send(JOB, "job")
+    bridge.cancel(task)
+    asks = Asks(machine.state, machine.home)
+    inbox = bridge.get(f"/chat/news/{task['id']}")["inbox"]
+    ask = asks.add(Ask(TOPIC, "job", time.time(), 0, task_id=task["id"], inbox=inbox))
+    (follower := Follower(machine.state, asks)).tidy(ask)
+    assert follower.has_news(ask)
+
+
+def test_a_damaged_settings_file_is_named_with_its_cure(tmp_path, monkeypatch):
+    (tmp_path / loader.SETTINGS_FILE).touch()
+    monkeypatch.setattr(loader, "__file__", str(tmp_path / "__init__.py"))
+    with pytest.raises(ImportError, match=r"bridge\.json .* install"):
+        loader.register(None)
 
 
 def test_hermes_is_taught_each_option_and_verb_once(machine, bridge, hermes):

@@ -208,3 +208,11 @@ def test_an_attached_file_can_be_read(machine, flags):
     (machine.workspace / "log.txt").write_text("the log's text")
 
     assert "the log's text" in answer_of(machine.bridge(*flags).send("/attach log.txt\n@@read"))
+
+
+def test_a_file_that_the_users_rules_deny_can_be_neither_read_nor_attached(machine, flags):
+    write_settings(machine.home, {"permissions": {"deny": ["Read(./.env)"]}})
+    (secret := machine.workspace / ".env").write_text("a secret")
+    bridge = machine.bridge(*flags)
+    assert "a secret" not in answer_of(bridge.send(f"@@tool Read {json.dumps({'file_path': str(secret)})}"))
+    assert "a run may not read it" in bridge.refusal("/attach .env\n@@read")["message"]

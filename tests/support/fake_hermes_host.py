@@ -81,9 +81,11 @@ class FakeHermes:
         async def handle():
             platform = SimpleNamespace(value=chat.split(":")[2])
             source = SimpleNamespace(is_bot=is_bot, platform=platform, user_name="Ada", chat=chat)
+            event = SimpleNamespace(source=source, text=text.replace("@bot ", ""))  # the space goes with the name
             for hook in [] if is_internal else self._hooks["pre_gateway_dispatch"]:
-                hook(event=SimpleNamespace(source=source), gateway=self, session_store=None)
-            name, _, words = text.removeprefix("/").partition(" ")
+                if result := hook(event=event, gateway=self, session_store=None):
+                    event.text = result["text"]
+            name, _, words = event.text.removeprefix("/").partition(" ")
             return await self._commands[name](words)
 
         return asyncio.run(handle())
