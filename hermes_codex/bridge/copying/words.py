@@ -32,6 +32,13 @@ def about_the_copy(root: Path, checkout: Path) -> str:
     )
 
 
+def not_in_a_copy(workspace: str) -> str:
+    return (
+        f"You work in the user's own folder, {workspace}. If you had a private copy before, leave it alone: "
+        "what the user did not keep of it is not here."
+    )
+
+
 def without_a_sandbox(task: Task) -> str:
     who = f"A {FULL_ACCESS} run" if task.options.agent == "codex" else task.agent_name
     return (

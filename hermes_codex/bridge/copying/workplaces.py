@@ -111,7 +111,7 @@ class Workplaces:
 
     def _ready(self, task: Task, key: str) -> Workplace:
         review = self._review_prompt(task, key) if task.is_review else ""
-        workplace = self._in_copy(task, key) if task.isolated else Workplace(for_sender=self._why_in_place(task, key))
+        workplace = self._in_copy(task, key) if task.isolated else self._in_place(task, key)
         news: list[str] = []
         with contextlib.suppress(BridgeError):  # a damaged record must not stop work in place
             news = [] if self.custody.is_empty else self.custody.copies.news(key)
@@ -128,12 +128,13 @@ class Workplaces:
         for_sender = () if is_held_in else (words.without_a_sandbox(task),)
         return Workplace(str(place.folder), str(place.root), str(place.checkout), for_agent, for_sender)
 
-    def _why_in_place(self, task: Task, key: str) -> tuple[str, ...]:
-        """The note, if any, for a sender who may have expected the task to run in a copy."""
+    def _in_place(self, task: Task, key: str) -> Workplace:
+        """The workspace itself, with a note for a sender or an agent who may have expected a copy."""
         if self._settings.policy.isolate and not task.options.isolate:
-            return (words.ran_in_place(self._why_no_copy(task)),)
+            return Workplace(for_sender=(words.ran_in_place(self._why_no_copy(task)),))
         has_unkept = not self.custody.is_empty and self.custody.had_unkept(key)
-        return (words.COPY_LEFT_ASIDE,) * has_unkept
+        for_agent = (words.not_in_a_copy(task.options.workspace),) * (has_unkept or task.options.isolate == "off")
+        return Workplace(for_agent=for_agent, for_sender=(words.COPY_LEFT_ASIDE,) * has_unkept)
 
     def _review_prompt(self, task: Task, key: str) -> str:
         shown = self.custody.copies.diff(key, isolated=task.isolated, limit=REVIEWED_BYTES)

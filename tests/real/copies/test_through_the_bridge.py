@@ -88,6 +88,7 @@ def test_no_reply_passes_over_work_that_is_in_the_copy(machine, shop):
     assert "so do not apply it" in machine.run("diff", "--context", "job").stderr
 
     bridge.send("/isolate off\nonly a question", "job")
+    assert f"You work in the user's own folder, {shop.root}." in machine.starts()[-1]["prompt"]
     assert "/isolate on above /review" in shown_to_hermes(bridge.send("/review", "job"))
     assert answer_of(bridge.send("/isolate on\n/review\n@@say fine", "job")) == "fine"
     bridge.send("@@write here x", "job")
