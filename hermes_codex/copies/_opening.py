@@ -19,6 +19,7 @@ from hermes_codex.copies._merge import OURS, THEIRS
 from hermes_codex.copies._origin import Origin
 from hermes_codex.copies._private_copy import PrivateCopy
 from hermes_codex.copies._results import NoRepository, Place, naming
+from hermes_codex.copies._snapshot import tracked_though_ignored
 from hermes_codex.copies._store import as_feed
 from hermes_codex.errors import Conflict
 
@@ -122,7 +123,7 @@ def refuse_ignored(origin: Origin, workspace: Path) -> None:
 def _refresh(private: PrivateCopy, origin: Origin, sandboxed: bool) -> list[str]:
     """Bring in the checkout's changes if nothing is unkept, or if a keep has met a conflict."""
     copy = private.copy
-    ours, theirs = private.both_trees()
+    ours, theirs = private.both_trees(tracked_though_ignored(origin))
     if theirs != copy.base and not copy.has_conflict:
         return []
     before = copy.base, copy.has_conflict, copy.unresolved

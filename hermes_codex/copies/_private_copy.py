@@ -73,12 +73,12 @@ class PrivateCopy:
             raise Unmeasurable(f"{self.root} is no longer a folder")
         return self._snapshot(self.root, "copy")[0]
 
-    def both_trees(self) -> tuple[str, str]:
-        """What the checkout holds now, and what the copy does."""
+    def both_trees(self, also: Sequence[str] = ()) -> tuple[str, str]:
+        """The trees of the checkout, with the ignored files that `also` names, and of the copy, as they are now."""
         if not os.path.lexists(self.checkout / ".git"):  # or a drive that is not mounted would seem emptied
             raise Unmeasurable(f"{self.checkout} is no longer a git repository, and the copy is {self.root}")
         with ThreadPoolExecutor(1, "snapshot") as pool:
-            ours = pool.submit(self._snapshot, self.checkout, "checkout")
+            ours = pool.submit(self._snapshot, self.checkout, "checkout", also)
             theirs = self.tree()
             return ours.result()[0], theirs
 
@@ -164,14 +164,14 @@ class PrivateCopy:
         """The side's last index, which may be of an earlier base."""
         return max(self.store.git_dir.glob(f"{side}-*.index"), key=os.path.getmtime, default=self._index(side, ""))
 
-    def _snapshot(self, root: Path, side: str) -> tuple[str, Path]:
+    def _snapshot(self, root: Path, side: str, also: Sequence[str] = ()) -> tuple[str, Path]:
         base, known, index = self.copy.base, self._known(side), self._holdings.job.new_path()
         with contextlib.suppress(FileNotFoundError):
             shutil.copy2(known, index)
         if known != self._index(side, base) or not index.exists():
             self.store.run("read-tree", "--reset", base, work=root, index=index)
         left_out = {*self.copy.hidden, *self.copy.included, *self.copy.packages}
-        return snapshot(self.store, root, index, left_out) or base, index
+        return snapshot(self.store, root, index, left_out, also) or base, index
 
     def _remember(self, root: Path, side: str) -> str:
         """Take a snapshot, and keep its index for the next."""

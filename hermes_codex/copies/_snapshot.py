@@ -33,18 +33,24 @@ def first_listing(origin: Origin, job: Job, left_out: Collection[str]) -> dict[s
     return files
 
 
-def snapshot(store: Store, root: Path, index: Path, left_out: Collection[str]) -> str:
+def tracked_though_ignored(origin: Origin) -> list[str]:
+    """Files such as those added with `git add -f`. A snapshot finds a new one only if it is told."""
+    store, index = origin.reader()
+    return names_in(store.run("ls-files", "-z", "-c", "-i", "--exclude-standard", work=origin.root, index=index))
+
+
+def snapshot(store: Store, root: Path, index: Path, left_out: Collection[str], also: Iterable[str] = ()) -> str:
     """Bring `index` up to date with `root`. Returns its tree, or "" if nothing had changed.
 
-    Its files count even if they are ignored now. `git add` would do this too, but it runs programs that a nested
-    repository names.
+    Its files, and `also`, count even if they are ignored now. `git add` would do this too, but it runs programs that
+    a nested repository names.
     """
     folder = Folder(root)
     with (
         store.start("diff-files", "-z", "--name-only", "--ignore-submodules=all", work=root, index=index) as changed,
         store.start(*_UNTRACKED, work=root, index=index) as new,
     ):
-        tracked, untracked = names_in(changed.output()), names_in(new.output())
+        tracked, untracked = names_in(changed.output()), [*names_in(new.output()), *also]
     if not (tracked or untracked):
         return ""
     present = _files_among(store, folder, _without(left_out, tracked + untracked), left_out)

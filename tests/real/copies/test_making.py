@@ -211,6 +211,17 @@ def test_the_next_task_starts_from_the_checkout_as_it_is_then_unless_work_is_unk
     assert texts(job.open())["b"] == "moved on\n" and job.place.notes == ()
 
 
+def test_an_ignored_file_that_the_person_begins_to_track_reaches_the_next_task(repo, job):
+    job.open()
+    repo.write("build/forced", "theirs\n")
+    repo.git("add", "-f", "build/forced")
+    copy = job.open()
+    assert texts(copy)["build/forced"] == "theirs\n" and not job.diff().changes.total
+    copy.write("build/forced", "edited\n")
+
+    assert job.keep().changes.total == 1 and texts(repo)["build/forced"] == "edited\n"
+
+
 def test_an_edit_while_the_copy_is_being_made_is_not_taken_for_the_agents(repo, job, monkeypatch):
     copy_file = _private_copy.copy_file
 
