@@ -11,6 +11,7 @@ from hermes_codex.core.asking import ANSWERED, APPROVED, DENIED, QUESTION, Decis
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.option_lines import read_request
 from hermes_codex.core.options import Policy
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.core.verbs import VERBS
 from hermes_codex.errors import Conflict, InvalidParams, Unavailable
@@ -35,7 +36,7 @@ class Decisions:
         if verdict == APPROVED and request.kind == QUESTION:
             raise Conflict("That is a question, which cannot be approved. Send the answer as a message on its context.")
         if not run.watcher.decide(request.id, {"verdict": verdict, "by": by, "text": text}):
-            raise Conflict(f"Request {request.id} has been decided already, so this changed nothing.")
+            raise Conflict(say("decided_already", id=request.id))
         deadline = time.monotonic() + _KEEPER_PATIENCE
         while ticket.task.request == request and time.monotonic() < deadline:
             run.wake()
@@ -44,9 +45,7 @@ class Decisions:
         if ticket.task.request == request:
             raise Unavailable("The decision is stored, but the run has not taken it yet. Watch the task, or cancel it.")
         if not taken or taken.verdict != verdict:
-            raise Conflict(
-                f"This came too late, and changed nothing. {taken.line() if taken else 'The task has ended.'}"
-            )
+            raise Conflict(f"{say('decided_late')} {taken.line() if taken else 'The task has ended.'}")
         return taken
 
     def deny(self, ticket: Ticket, message: Message, reason: str) -> Ticket:
@@ -93,10 +92,8 @@ def refuse_approval(message: Message, _: str) -> str:
 def _too_late(ticket: Ticket, request_id: str) -> str:
     task = ticket.task
     if task.is_final or ticket.cancel_asked:
-        return f"Task {task.id[:8]} has ended or is being canceled, so nothing was decided."
+        return say("decided_ended", task=task.id[:8])
     if task.request:
-        return (
-            f'Request "{one_line(request_id, 40)}" is not open, so nothing was decided. '
-            f"Task {task.id[:8]} now has another: read it with `hermes-codex-bridge show {task.id[:8]}`."
-        )
-    return f"Task {task.id[:8]} has no open request, so nothing was decided. It may have been decided already."
+        command = f"hermes-codex-bridge show {task.id[:8]}"
+        return say("other_request", id=one_line(request_id, 40), task=task.id[:8], command=command)
+    return say("no_request", task=task.id[:8])

@@ -13,6 +13,7 @@ from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.core.message import PERSON, Message, task_id_for
 from hermes_codex.core.option_lines import read_request
 from hermes_codex.core.options import Policy
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Correction, State, Task
 from hermes_codex.errors import InvalidParams, NotFound
 from hermes_codex.store.tasks import Gone
@@ -83,12 +84,9 @@ class Steering:
         request = read_request(text, message.options, message.limits)
         has_files = message.images or message.attach or message.uploads or request.attach
         if has_files or self._policy.inherit(task.options, request.asked, request.limits) != task.options:
-            raise InvalidParams(
-                "A correction is only text: it cannot change a task's options or attach a file. Nothing was done. "
-                "Send it without those, or /cancel the task and send a new one."
-            )
+            raise InvalidParams(say("correction_is_text"))
         if task.is_review:
-            raise InvalidParams("A review cannot be corrected. Nothing was done. /cancel it, and send /review FOCUS.")
+            raise InvalidParams(say("review_not_corrected"))
         if len(task.corrections) >= _MAX_CORRECTIONS:
             raise InvalidParams(f"A task takes {_MAX_CORRECTIONS} corrections. Send this as a message of its own.")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 from hermes_codex.channels.base import Channel
+from hermes_codex.core.sentences import say
 from hermes_codex.files import Json
 from hermes_codex.loose import number_at, object_at, objects_at, text_at
 
@@ -92,5 +93,5 @@ def _shown(tool: str, given: Json) -> Json:
         "kind": kind,
         "subject": text_at(given, "command") if kind == "command" else whole,
         "reason": text_at(given, "description"),
-        "allows": "it is done once, with your own rights, since Claude Code has no sandbox",
+        "allows": say("allows_claude"),
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
+from hermes_codex.core.sentences import say
 from hermes_codex.files import Json
 from hermes_codex.loose import object_at, text_at
 
@@ -18,15 +19,15 @@ def read(method: str, params: Json, patches: Mapping[str, list[Json]], folder: s
         return about | _command(params), *_ONCE
     if method == "item/fileChange/requestApproval" and (changes := patches.get(text_at(params, "itemId"))):
         root = text_at(params, "grantRoot")
-        allows = "these edits are made, outside the sandbox" + f", and any more under {root} in this run" * bool(root)
+        allows = say("allows_patch") + say("allows_more", root=root) * bool(root)
         return about | {"kind": "patch", "subject": "\n".join(map(_change, changes)), "allows": allows}, *_ONCE
     if method == "item/permissions/requestApproval":
-        wanted, allows = object_at(params, "permissions"), "every command has these permissions until the turn ends"
+        wanted, allows = object_at(params, "permissions"), say("allows_permissions")
         request = about | {"kind": "permissions", "subject": _shown(wanted), "allows": allows}
         return request, {"permissions": wanted, "scope": "turn"}, {"permissions": {}, "scope": "turn"}
     if method == "mcpServer/elicitation/request" and text_at(params, "_meta", "codex_approval_kind"):
         subject = f"{text_at(params, 'message')}\n{_shown(object_at(params, '_meta', 'tool_params'))}"
-        request = about | {"kind": "tool", "subject": subject, "allows": "the tool is called once, with no sandbox"}
+        request = about | {"kind": "tool", "subject": subject, "allows": say("allows_tool")}
         return request, {"action": "accept", "content": {}}, {"action": "decline"}
     return None
 
@@ -40,18 +41,18 @@ def verdict_in(params: Json) -> Json:
         "kind": "command" if "command" in action else "tool",
         "subject": text_at(action, "command") or json.dumps(action, ensure_ascii=False),
         "verdict": "approved" if review.get("status") == "approved" else "denied",
-        "by": "Codex's reviewer" + f", which rated the risk {risk}" * bool(risk),
+        "by": say("by_reviewer") + f", which rated the risk {risk}" * bool(risk),
         "text": text_at(review, "rationale"),
     }
 
 
 def _command(params: Json) -> Json:
     subject, host = text_at(params, "command"), text_at(params, "networkApprovalContext", "host")
-    allows = "it runs once, outside the sandbox: it can write wherever you can, and use the network"
+    allows = say("allows_command")
     if host:
-        subject, allows = subject or f"a connection to {host}", f"the command may connect to {host}"
+        subject, allows = subject or f"a connection to {host}", say("allows_host") + host
     elif params.get("kind") == "writeStdin":
-        allows = "this is typed into a command that is running, perhaps outside the sandbox"
+        allows = say("allows_input")
     return {"kind": "command", "subject": subject, "allows": allows}
 
 

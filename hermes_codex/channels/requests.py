@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hermes_codex.channels.wire import Wire
+from hermes_codex.core.sentences import say
 from hermes_codex.files import Json, read_json
 from hermes_codex.runs.run_files import AttemptFiles
 from hermes_codex.text import duration
@@ -67,7 +68,7 @@ class Requests:
         with contextlib.suppress(OSError, ValueError):
             return read_json(Path(self._files.decision(request["id"])))
         is_late = time.monotonic() - self._shown_at >= self._patience
-        return _denial(f"Nobody answered within {duration(self._patience)}.") if is_late else None
+        return _denial(say("nobody_answered", time=duration(self._patience))) if is_late else None
 
     def _close(self, decision: Json) -> None:
         request, before = self._waiting.pop(0)[1], self._waited

@@ -8,6 +8,7 @@ import os
 from hermes_codex.cli import terminal
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.message import PERSON
+from hermes_codex.core.sentences import say
 from hermes_codex.errors import Conflict
 from hermes_codex.files import Json
 from hermes_codex.origin import ORIGIN_VARIABLE
@@ -48,7 +49,7 @@ def _decide(parser: argparse.ArgumentParser, arguments: list[str], decision: str
     args = parser.parse_intermixed_args(arguments)
     bridge, task = _open(args)
     body = {"decision": decision, "request": args.request, "reason": " ".join(getattr(args, "reason", ()))}
-    done = bridge.post("tasks", task["id"], "decision", **body, by="the user, on the command line")
+    done = bridge.post("tasks", task["id"], "decision", **body, by=say("by_command_line"))
     terminal.say(done["message"])
     return 0
 

@@ -18,6 +18,7 @@ from hermes_codex.copies._merge import merge_files
 from hermes_codex.copies._origin import Origin
 from hermes_codex.copies._results import naming
 from hermes_codex.copies._store import Job, Store, as_feed, names_in
+from hermes_codex.core.sentences import say
 from hermes_codex.errors import Conflict, SetupError
 from hermes_codex.system import programs
 
@@ -161,9 +162,6 @@ class Branch:
         for role in ("AUTHOR", "COMMITTER"):
             found = _IDENTITY.match(os.fsdecode(self.origin.run("var", f"GIT_{role}_IDENT", good=(0, 128))))
             if not found:
-                raise SetupError(
-                    f"Git does not know who you are in {self.origin.root}. Nothing was committed. "
-                    "Set user.name and user.email with `git config --global`, and send /commit again."
-                )
+                raise SetupError(say("no_identity", root=self.origin.root))
             variables |= {f"GIT_{role}_NAME": found[1], f"GIT_{role}_EMAIL": found[2]}
         return variables

@@ -17,6 +17,7 @@ from hermes_codex.copies._opening import live_copy
 from hermes_codex.copies._results import Outcome, naming
 from hermes_codex.copies._store import Store
 from hermes_codex.core.changes import Changes, FileChange
+from hermes_codex.core.sentences import say
 from hermes_codex.errors import NotFound
 
 _CUT = "[cut here: the patch is longer than {:,} bytes]\n"
@@ -33,8 +34,7 @@ def diff(holdings: Holdings, path: str, limit: int, isolated: bool) -> Outcome:
         return Outcome(changes, private.checkout, "copy", notes=notes, path=path)
     step = next((one for one in reversed(holdings.record.steps) if one.task and not one.undone), None)
     if isolated or not step:
-        lacking = "private copy" if isolated else f"task from the last {_keeping.SAVED_FOR} that changed files in place"
-        raise NotFound(f"This conversation has no {lacking}, so there are no changes to show.")
+        raise NotFound(say("no_copy_to_show" if isolated else "no_task_to_show", days=_keeping.SAVED_DAYS))
     root = Path(step.root)
     is_wanted = _selecting(path, root, [root])
     layers = fused(holdings.blobs.delta(part.delta) for part in step.parts)

@@ -16,6 +16,7 @@ from hermes_codex.copies._holdings import Holdings
 from hermes_codex.copies._record import Part, Step
 from hermes_codex.copies._results import naming
 from hermes_codex.core.changes import Changes
+from hermes_codex.core.sentences import say
 
 _CLOCK_LAG_NS = 20 * 10**6  # files are stamped by a clock that ticks more slowly than ours
 
@@ -98,7 +99,7 @@ def save(holdings: Holdings, task: str, workspace: Path, span: Span, changes: Ch
 
 def notes_on(step: Step) -> tuple[str, ...]:
     """What the reader of a task's changes should know."""
-    whose = "These are all the files that changed while the agent ran, whoever wrote them."
+    whose = say("whoever_wrote")
     unsaved = [f"Also changed, but too large to save or stored through a filter: {naming(step.unsaved)}."]
     problem = [f"This is not all that the task did: {step.problem}."]
     return (whose, *unsaved * bool(step.unsaved), *problem * bool(step.problem), *step.notes)

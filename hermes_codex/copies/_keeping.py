@@ -17,9 +17,11 @@ from hermes_codex.copies._opening import live_copy, retire, set_aside
 from hermes_codex.copies._private_copy import PrivateCopy, with_permissions
 from hermes_codex.copies._record import Copy, Part, Step
 from hermes_codex.copies._results import MergeConflict, Outcome, naming
+from hermes_codex.core.sentences import say
 from hermes_codex.errors import NotFound
 
-SAVED_FOR = f"{_limits.SAVED_SECONDS / _limits.DAY:g} days"
+SAVED_DAYS = f"{_limits.SAVED_SECONDS / _limits.DAY:g}"
+SAVED_FOR = f"{SAVED_DAYS} days"
 
 
 def keep(holdings: Holdings, bounds: Bounds) -> Outcome:
@@ -40,9 +42,7 @@ def keep(holdings: Holdings, bounds: Bounds) -> Outcome:
         copy.has_conflict = True
         holdings.save()
         raise MergeConflict(
-            f"These were changed both in the copy and in {checkout}: {naming(clash.paths)}. Nothing was changed there. "
-            'Send this conversation a task such as "resolve the conflicts", below the line /isolate on: its copy then '
-            "gets the checkout's side, with markers. Then send /keep again.",
+            say("keep_conflict", root=checkout, paths=naming(clash.paths)),
             clash.paths,
         ) from None
     applied = with_permissions(store.delta(ours, merged) if ours != copy.base else work, private.root)
@@ -60,8 +60,7 @@ def keep(holdings: Holdings, bounds: Bounds) -> Outcome:
         holdings.apply(checkout, Path(copy.workspace), applied)
     except Clash as clash:
         raise MergeConflict(
-            f"These are in the way in {checkout}, being ignored by git or changed just now: {naming(clash.paths)}. "
-            "Nothing was changed. Move them, or have the agent use other names, and send /keep again.",
+            say("keep_blocked", root=checkout, paths=naming(clash.paths)),
             clash.paths,
         ) from None
     return Outcome(as_changes(applied), checkout, "copy", notes=notes)
@@ -69,7 +68,7 @@ def keep(holdings: Holdings, bounds: Bounds) -> Outcome:
 
 def discard(holdings: Holdings) -> Outcome:
     private = _required(holdings, "discard")
-    outcome = _unkept(private, f"/restore brings the copy back for up to {SAVED_FOR}.")
+    outcome = _unkept(private, say("copy_comes_back", days=SAVED_DAYS))
     set_aside(holdings, private)
     holdings.announce("The user discarded your copy. All of your changes that they had not kept are gone.")
     holdings.save()
@@ -124,10 +123,7 @@ def notes_on(private: PrivateCopy, tree: str) -> tuple[str, ...]:
 def _required(holdings: Holdings, verb: str) -> PrivateCopy:
     private = live_copy(holdings)
     if not private:
-        raise NotFound(
-            f"This conversation has no private copy, so there is nothing to {verb}. A task sent with /isolate on "
-            "works in one. Any other edits the checkout itself, and /undo takes that back."
-        )
+        raise NotFound(say("no_copy", verb=verb))
     return private
 
 

@@ -26,21 +26,19 @@ from hermes_codex.copies._edits import (
 )
 from hermes_codex.copies._folder import Folder
 from hermes_codex.copies._holdings import Holdings
-from hermes_codex.copies._keeping import SAVED_FOR, bring_back
+from hermes_codex.copies._keeping import SAVED_DAYS, bring_back
 from hermes_codex.copies._merge import merge_files
 from hermes_codex.copies._opening import live_copy
 from hermes_codex.copies._record import Step
 from hermes_codex.copies._results import MergeConflict, Outcome, naming
+from hermes_codex.core.sentences import say
 from hermes_codex.errors import Conflict, NotFound
 
 
 def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
     step = holdings.record.last_step()
     if not step:
-        raise NotFound(
-            f"This conversation has no keep, and no task that changed files in place, from the last {SAVED_FOR}. "
-            "So there is nothing to undo. To drop a private copy's changes, send /discard."
-        )
+        raise NotFound(say("nothing_to_undo", days=SAVED_DAYS))
     if step.problem or step.unsaved:
         why = step.problem or f"these were too large to save, or are stored through a filter: {naming(step.unsaved)}"
         raise Conflict(
@@ -49,7 +47,7 @@ def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
         )
     made = [step.applied] if step.applied else [part.delta for part in step.parts]
     outcome = _change(holdings, step, bounds, [inverse(holdings.blobs.delta(name)) for name in reversed(made)])
-    return replace(outcome, notes=(*outcome.notes, f"/restore reverses this for up to {SAVED_FOR}."))
+    return replace(outcome, notes=(*outcome.notes, say("undo_comes_back", days=SAVED_DAYS)))
 
 
 def restore(holdings: Holdings, bounds: Bounds) -> Outcome:
@@ -59,7 +57,7 @@ def restore(holdings: Holdings, bounds: Bounds) -> Outcome:
     if copy and copy.discarded_at >= (step.undone_at if step else 0):
         return bring_back(holdings, copy)
     if not (step and step.undone):
-        raise NotFound(f"This conversation has no undo or discard from the last {SAVED_FOR}, so nothing is restored.")
+        raise NotFound(say("nothing_to_restore", days=SAVED_DAYS))
     return _change(holdings, step, bounds, [inverse(holdings.blobs.delta(step.undone))])
 
 
@@ -82,8 +80,7 @@ def _change(holdings: Holdings, step: Step, bounds: Bounds, deltas: list[Delta])
         holdings.apply(root, workspace, delta)
     except Clash as clash:
         raise MergeConflict(
-            f"These have changed since, or are in the way, in {root}: {naming(clash.paths)}. Nothing was changed. "
-            "Take those edits back or move the files, and ask again.",
+            say("undo_conflict", root=root, paths=naming(clash.paths)),
             clash.paths,
         ) from None
     notes = (

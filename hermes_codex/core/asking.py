@@ -6,6 +6,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, replace
 
+from hermes_codex.core.sentences import say
 from hermes_codex.text import clock_time, one_line
 from hermes_codex.version import PROGRAM
 
@@ -17,7 +18,6 @@ MODE_MEANINGS = {
 }
 QUESTION = "question"
 APPROVED, DENIED, ANSWERED, WITHDRAWN = "approved", "denied", "answered", "withdrawn"
-_WANTS = {"command": "run a command", "patch": "edit files", "tool": "use a tool", "permissions": "have permissions"}
 # Letters and marks that show as nothing. Control, format and space characters are known by their category.
 _BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
@@ -45,14 +45,17 @@ class Request:
         return replace(self, subject=subject, folder=folder, reason=_flat(self.reason), allows=allows, choices=choices)
 
     def heading(self, agent: str) -> str:
-        return f"{agent} has a question" if self.kind == QUESTION else f"{agent} asks to {_WANTS[self.kind]}"
+        return say(f"asks_{self.kind}", agent=agent)
 
     def words(self, agent: str) -> str:
         """All that a person needs to decide. The agent's lines are marked, so that none can pass for ours."""
-        lines = [f"{self.heading(agent)} (request {self.id}):", *(f"| {line}" for line in self.subject.split("\n"))]
-        facts = {"Folder": self.folder, "Its reason": self.reason, "If approved": self.allows}
+        lines = [
+            self.heading(agent) + say("request_id", id=self.id),
+            *(f"| {line}" for line in self.subject.split("\n")),
+        ]
+        facts = {"request_folder": self.folder, "request_reason": self.reason, "request_allows": self.allows}
         lines += [f"- {choice}" for choice in self.choices]
-        return "\n".join([*lines, *(f"{name}: {value}" for name, value in facts.items() if value)])
+        return "\n".join([*lines, *(say(name) + value for name, value in facts.items() if value)])
 
     def advice(self, task_id: str, context_id: str, *, for_guest: bool = False) -> str:
         """What the task's caller can do about it."""
@@ -84,8 +87,9 @@ class Decision:
         return replace(self, subject=_flat(self.subject), text=_flat(self.text), by=_flat(self.by))
 
     def line(self) -> str:
-        who, why = f" by {self.by}" * bool(self.by), f" ({one_line(self.text, 200)})" * bool(self.text)
-        return f"{self.verdict.capitalize()}{who}: {one_line(self.subject, 200)}{why}"
+        is_decided = self.by and self.verdict in (APPROVED, DENIED, ANSWERED)
+        opening = say(f"{self.verdict}_by", who=self.by) if is_decided else f"{self.verdict.capitalize()}: "
+        return opening + one_line(self.subject, 200) + f" ({one_line(self.text, 200)})" * bool(self.text)
 
 
 def how_to_approve(task_id: str = "ID", request_id: str = "", *, for_guest: bool = False) -> str:

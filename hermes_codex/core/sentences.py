@@ -109,6 +109,90 @@ SENTENCES = {
     "forbidden": "No option lifts that.",
     # Requests, and how they were decided.
     "by_dashboard": "the user, on the dashboard",
+    "asks_command": "{agent} asks to run a command",
+    "asks_patch": "{agent} asks to edit files",
+    "asks_tool": "{agent} asks to use a tool",
+    "asks_permissions": "{agent} asks to have permissions",
+    "asks_question": "{agent} has a question",
+    "request_id": " (request {id}):",
+    "request_folder": "Folder: ",
+    "request_reason": "Its reason: ",
+    "request_allows": "If approved: ",
+    "allows_command": "it runs once, outside the sandbox: it can write wherever you can, and use the network",
+    "allows_input": "this is typed into a command that is running, perhaps outside the sandbox",
+    "allows_host": "the command may connect to ",
+    "allows_patch": "these edits are made, outside the sandbox",
+    "allows_more": ", and any more under {root} in this run",
+    "allows_permissions": "every command has these permissions until the turn ends",
+    "allows_tool": "the tool is called once, with no sandbox",
+    "allows_claude": "it is done once, with your own rights, since Claude Code has no sandbox",
+    "approved_by": "Approved by {who}: ",
+    "denied_by": "Denied by {who}: ",
+    "answered_by": "Answered by {who}: ",
+    "by_command_line": "the user, on the command line",
+    "by_reviewer": "Codex's reviewer",
+    "nobody_answered": "Nobody answered within {time}.",
+    "decided_already": "Request {id} has been decided already, so this changed nothing.",
+    "decided_late": "This came too late, and changed nothing.",
+    "decided_ended": "Task {task} has ended or is being canceled, so nothing was decided.",
+    "other_request": 'Request "{id}" is not open, so nothing was decided. Task {task} now has another: read it with '
+    "`{command}`.",
+    "no_request": "Task {task} has no open request, so nothing was decided. It may have been decided already.",
+    # Corrections.
+    "corrected_late": 'This result does not take in the correction "{text}", which came too late. It became the next '
+    "task, {task}. Send /wait on the same context for that one's answer.",
+    "never_corrected": 'The correction "{text}" never reached {agent}.',
+    "correction_is_text": "A correction is only text: it cannot change a task's options or attach a file. Nothing "
+    "was done. Send it without those, or /cancel the task and send a new one.",
+    "review_not_corrected": "A review cannot be corrected. Nothing was done. /cancel it, and send /review FOCUS.",
+    # Private copies, and the verbs on a conversation's changes.
+    "left_aside": "This ran in place. The conversation's private copy still has changes to /keep or /discard.",
+    "left_the_copy": "What was approved ran outside the sandbox. If it changed the checkout, that is not shown here.",
+    "copy_not_shown": "The conversation's private copy has other changes, which /keep would merge. "
+    "They are not shown here.",
+    "review_the_copy": "To review its private copy, send the line /isolate on above /review.",
+    "no_diff_at": 'No changed file is at "{path}". Send /diff alone to see all the changes.',
+    "ran_in_place": "This ran in place, despite --isolate. ",
+    "copy_unguarded": " has no sandbox. It was started in the private copy and told to stay there, but nothing stops "
+    "a command from changing the checkout, and the receipt would not show that.",
+    "diff_of_task": "What {what} changed in {root}:",
+    "no_diff_of_task": "Nothing there was changed by {what}.",
+    "diff_of_copy": "In the private copy of {root}, and not kept yet:",
+    "no_diff_of_copy": "The private copy of {root} has nothing left to keep.",
+    "kept": "Kept in {root}, as uncommitted edits.",
+    "nothing_to_keep": "Nothing to keep: {root} has it all.",
+    "discarded": "Discarded the private copy, and changed nothing in {root}.",
+    "copy_had": " The copy had, unkept:",
+    "undone": "Took back {what} in {root}.",
+    "copy_restored": "Restored the private copy, and changed nothing in {root}.",
+    "copy_has": " The copy has, unkept:",
+    "restored": "Restored {what} in {root}.",
+    "last_keep": "the last keep",
+    "nothing_to_commit": "Nothing new to commit: {branch} has it all.",
+    "committed": "Committed to {branch}, as {commits}. Your HEAD and files are as they were, and nothing was pushed.",
+    "copy_comes_back": "/restore brings the copy back for up to {days} days.",
+    "undo_comes_back": "/restore reverses this for up to {days} days.",
+    "whoever_wrote": "These are all the files that changed while the agent ran, whoever wrote them.",
+    "keep_conflict": "These were changed both in the copy and in {root}: {paths}. Nothing was changed there. "
+    'Send this conversation a task such as "resolve the conflicts", below the line /isolate on: its copy then '
+    "gets the checkout's side, with markers. Then send /keep again.",
+    "keep_blocked": "These are in the way in {root}, being ignored by git or changed just now: {paths}. Nothing was "
+    "changed. Move them, or have the agent use other names, and send /keep again.",
+    "undo_conflict": "These have changed since, or are in the way, in {root}: {paths}. Nothing was changed. Take "
+    "those edits back or move the files, and ask again.",
+    "no_copy": "This conversation has no private copy, so there is nothing to {verb}. A task sent with /isolate on "
+    "works in one. Any other edits the checkout itself, and /undo takes that back.",
+    "no_copy_to_show": "This conversation has no private copy, so there are no changes to show.",
+    "no_task_to_show": "This conversation has no task from the last {days} days that changed files in place, so "
+    "there are no changes to show.",
+    "nothing_to_review": "This conversation's copy has no changes that are not kept, so there is nothing to review.",
+    "nothing_to_undo": "This conversation has no keep, and no task that changed files in place, from the last {days} "
+    "days. So there is nothing to undo. To drop a private copy's changes, send /discard.",
+    "nothing_to_restore": "This conversation has no undo or discard from the last {days} days, so nothing is restored.",
+    "no_identity": "Git does not know who you are in {root}. Nothing was committed. Set user.name and user.email "
+    "with `git config --global`, and send /commit again.",
+    "context_busy": " on this context has not finished, so nothing was changed. Wait for it{cancel}, and ask again.",
+    "folder_busy": " is working in that folder, so nothing was changed. Wait for it{cancel}, and ask again.",
     # Why a message is refused.
     "no_task": "The message holds no task. Put the task in a text part, below any option lines.",
     "workspace_outside": "The workspace {name} is outside the allowed folders.",

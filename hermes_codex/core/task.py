@@ -11,6 +11,7 @@ from hermes_codex.core.asking import Request
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import AGENTS, Options
 from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import USAGE_LIMIT, RunState, Wait
 from hermes_codex.files import Json, key_for
 from hermes_codex.text import one_line, title
@@ -245,8 +246,5 @@ def advance(task: Task, state: State, now: float, **changes: Any) -> Task:
 
 def _notes_on_unheard(task: Task) -> list[str]:
     if late := task.late_corrections:
-        return [
-            f'This result does not take in the correction "{one_line(late[0].text)}", which came too late. '
-            f"It became the next task, {late[0].id[:8]}. Send /wait on the same context for that one's answer."
-        ]
-    return [f'The correction "{one_line(one.text)}" never reached {task.agent_name}.' for one in task.unheard]
+        return [say("corrected_late", text=one_line(late[0].text), task=late[0].id[:8])]
+    return [say("never_corrected", text=one_line(one.text), agent=task.agent_name) for one in task.unheard]

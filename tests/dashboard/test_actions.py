@@ -6,6 +6,7 @@ from hermes_codex.core.events import Event
 from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import Image, State
+from tests.support.dashboard_api import Api
 from tests.support.waiting import until
 
 
@@ -126,3 +127,19 @@ def test_a_diff_comes_file_by_file_and_a_huge_file_is_cut_alone(api, past):
     files = dict(api.get(f"calls/{task.id}/diff")["files"])
     assert files.pop("a b/huge").endswith("+diff --git line\n[cut here: the diff is longer than 1 MB]\n")
     assert files.items() == parts.items() - {("a b/huge", parts["a b/huge"])}
+
+
+def test_a_question_is_listed_corrected_and_answered_once_and_live_pieces_are_not_exported(machine):
+    api = Api(bridge := machine.bridge("--approvals", "ask"))
+    task = bridge.submit("@@draft Half a walrus\n@@ask Which?", "job")
+    question, calls = bridge.request(task)["id"], f"calls/{task['id']}"
+    needs = api.get("needs")
+    assert (needs["count"], needs["asking"][0]["request"]["subject"]) == (1, "Which?")
+    exported = api.get(f"conversations/{needs['asking'][0]['conversation']}/export", format="json")
+    assert "draft" not in [event["kind"] for event in exported["calls"][0]["events"]]
+    assert [one["text"] for one in api.post(f"{calls}/steer", text="Be brief")["unheard"]] == ["Be brief"]
+    assert api.attempt(f"{calls}/answer", text=" ", request=question).status == 400
+    assert api.attempt(f"{calls}/answer", text="The first", request="another").status == 409
+    assert "Answered by the user" in api.post(f"{calls}/answer", text="The second", request=question)["message"]
+    bridge.finished(task)
+    assert api.get("needs")["count"] == 0 and "Be brief" in "".join(machine.heard())

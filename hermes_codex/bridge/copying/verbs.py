@@ -22,6 +22,7 @@ from hermes_codex.bridge.verbs import Handler
 from hermes_codex.core.message import Message, task_id_for
 from hermes_codex.core.option_lines import limits_in
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.core.verbs import CHANGE_VERBS
 from hermes_codex.core.workstream import workstream_name
@@ -123,8 +124,8 @@ class ChangeVerbs:
                 continue
             if not run.is_final:
                 which = f"Task {task.id[:8]}" if by in (OPERATOR, task.owner) else "Another task"
-                where = "on this context has not finished" if key == claim.key else "is working in that folder"
+                where = "context_busy" if key == claim.key else "folder_busy"
                 cancel = f", or send /cancel {task.id[:8]}" * (task.owner == by)
-                raise Conflict(f"{which} {where}, so nothing was changed. Wait for it{cancel}, and ask again.")
+                raise Conflict(which + say(where, cancel=cancel))
             answered.append(run)
         return answered

@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import FULL_ACCESS
 from hermes_codex.core.receipt import file_lines
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Task
 from hermes_codex.text import clip, count, one_line
 
 if TYPE_CHECKING:
     from hermes_codex.copies import Outcome
 
-COPY_LEFT_ASIDE = "This ran in place. The conversation's private copy still has changes to /keep or /discard."
-LEFT_THE_COPY = "What was approved ran outside the sandbox. If it changed the checkout, that is not shown here."
-COPY_NOT_SHOWN = "The conversation's private copy has other changes, which /keep would merge. They are not shown here."
-REVIEW_THE_COPY = "To review its private copy, send the line /isolate on above /review."
+COPY_LEFT_ASIDE, LEFT_THE_COPY = say("left_aside"), say("left_the_copy")
+COPY_NOT_SHOWN, REVIEW_THE_COPY = say("copy_not_shown"), say("review_the_copy")
 _COMMIT = ", /commit MESSAGE"
 _FINDINGS, _FINDINGS_TOLD = "A review of the changes said: ", 4_000
 
@@ -41,14 +40,11 @@ def not_in_a_copy(workspace: str) -> str:
 
 def without_a_sandbox(task: Task) -> str:
     who = f"A {FULL_ACCESS} run" if task.options.agent == "codex" else task.agent_name
-    return (
-        f"{who} has no sandbox. It was started in the private copy and told to stay there, but nothing stops a "
-        "command from changing the checkout, and the receipt would not show that."
-    )
+    return who + say("copy_unguarded")
 
 
 def ran_in_place(reason: str) -> str:
-    return f"This ran in place, despite --isolate. {reason.partition('. ')[0]}."
+    return say("ran_in_place") + reason.partition(". ")[0] + "."
 
 
 def since_last_turn(news: Sequence[str]) -> list[str]:
@@ -92,29 +88,24 @@ def reply(verb: str, outcome: Outcome) -> str:
 
 def _heading(verb: str, outcome: Outcome) -> str:
     root, has_changes = outcome.root, bool(outcome.changes.total)
-    what = f"task {outcome.task[:8]}" if outcome.task else "the last keep"
+    what = f"task {outcome.task[:8]}" if outcome.task else say("last_keep")
     if verb == "diff" and outcome.path and not has_changes:
-        return f'No changed file is at "{one_line(outcome.path, 80)}". Send /diff alone to see all the changes.'
-    if verb == "diff" and outcome.task:
-        return f"What {what} changed in {root}:" if has_changes else f"Nothing there was changed by {what}."
-    if verb == "diff" and not has_changes:
-        return f"The private copy of {root} has nothing left to keep."
-    if verb == "diff":
-        return f"In the private copy of {root}, and not kept yet:"
-    if verb == "keep":
-        return f"Kept in {root}, as uncommitted edits." if has_changes else f"Nothing to keep: {root} has it all."
+        return say("no_diff_at", path=one_line(outcome.path, 80))
+    if verb == "commit":
+        made = ", ".join(f"{commit[:10]} in {top}" for top, commit in outcome.commits)
+        return say("committed" if made else "nothing_to_commit", branch=outcome.branch, commits=made)
     if verb == "discard":
-        return f"Discarded the private copy, and changed nothing in {root}." + " The copy had, unkept:" * has_changes
-    if verb == "undo":
-        return f"Took back {what} in {root}."
+        return say("discarded", root=root) + say("copy_had") * has_changes
     if verb == "restore" and outcome.of == "copy":
-        return f"Restored the private copy, and changed nothing in {root}." + " The copy has, unkept:" * has_changes
-    if verb == "restore":
-        return f"Restored {what} in {root}."
-    made = ", ".join(f"{commit[:10]} in {top}" for top, commit in outcome.commits)
-    if not made:
-        return f"Nothing new to commit: {outcome.branch} has it all."
-    return f"Committed to {outcome.branch}, as {made}. Your HEAD and files are as they were, and nothing was pushed."
+        return say("copy_restored", root=root) + say("copy_has") * has_changes
+    of_task, of_copy = ("diff_of_task", "diff_of_copy") if has_changes else ("no_diff_of_task", "no_diff_of_copy")
+    codes = {
+        "diff": of_task if outcome.task else of_copy,
+        "keep": "kept" if has_changes else "nothing_to_keep",
+        "undo": "undone",
+        "restore": "restored",
+    }
+    return say(codes[verb], what=what, root=root)
 
 
 def _next_after(verb: str, outcome: Outcome) -> list[str]:

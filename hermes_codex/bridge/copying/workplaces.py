@@ -19,6 +19,7 @@ from hermes_codex.changes.report import Findings
 from hermes_codex.core import records
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Policy
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.core.verbs import VERBS
 from hermes_codex.core.waiting import Failure, RunState
@@ -139,7 +140,7 @@ class Workplaces:
     def _review_prompt(self, task: Task, key: str) -> str:
         shown = self.custody.copies.diff(key, isolated=task.isolated, limit=REVIEWED_BYTES)
         if not shown.changes.total:
-            raise NotFound("This conversation's copy has no changes that are not kept, so there is nothing to review.")
+            raise NotFound(say("nothing_to_review"))
         return words.review_prompt(task, VERBS["review"].argument_in(task.prompt.strip()) or "", shown.changes)
 
     def _measure(self, task: Task, run_folder: Path, patched: Collection[str], *, saving: bool) -> Changes:

@@ -15,7 +15,9 @@ export class Sentences {
         .split(VALUE)
         .map((piece, position) => (position % 2 ? group(piece) : literally(piece)))
         .join("");
-    this.#patterns = new Map(Object.entries(templates).map(([code, text]) => [code, new RegExp(source(text), "g")]));
+    const ending = (template) => (/\}[.:]$/.test(template) ? "(?!\\S)" : ""); // not at a dot or colon inside a path
+    const pattern = (template) => new RegExp(source(template) + ending(template), "g");
+    this.#patterns = new Map(Object.entries(templates).map(([code, template]) => [code, pattern(template)]));
   }
 
   /** `text`, with each sentence that `wordings` has a template for. All else, such as an agent's words, stays. */
