@@ -39,18 +39,23 @@ from tests.support.machine import Machine, install_program
 from tests.support.mcp_process import McpProcess
 
 NOTICE = "This is a demo: Codex and Hermes are scripted stand-ins and the history is made up. The bridge is real."
-# Seconds to wait, then what is sent.
+WITHOUT_GIT = "Git was not found, so the demo leaves out private copies, jobs side by side, the keep and the diffs."
+# Seconds to wait, what the person does, and with which scene.
 PROGRAMME = (
-    (0, story.PING),
-    (0, story.UPGRADE),
-    (1, story.DATES),
-    (2, story.FREEZE),
-    (5, story.LOGIN),
-    (12, story.PAGING),
-    (3, story.CLIENTS),
-    (2, story.AUDIT),
-    (45, story.TELL_TEAM),
-    (40, story.RELEASE_NOTE),
+    (0, "send", story.PING),
+    (0, "send", story.UPGRADE),
+    (1, "send", story.DATES),
+    (1, "send", story.PAGING),
+    (1, "send", story.INVOICES),
+    (2, "send", story.FREEZE),
+    (5, "send", story.LOGIN),
+    (4, "steer", story.CORRECTION),
+    (3, "send", story.CLIENTS),
+    (4, "keep", story.DATES),
+    (2, "send", story.RELEASE_NOTE),
+    (8, "send", story.AUDIT),
+    (20, "send", story.TELL_TEAM),
+    (60, "approve", story.INVOICES),  # unless the visitor has decided by then
 )
 
 
@@ -72,18 +77,36 @@ def main() -> None:
     stopping = threading.Event()
     with stopped_by_signals(stopping), stage(1 / args.speed) as (bridge, codex_side):
         link = f"{bridge.url}/ui?token={bridge.token}"
-        print(f"{NOTICE}\nDashboard: {link}\nPress Ctrl+C to stop and remove everything.", flush=True)
+        print(f"{' '.join(_notices())}\nDashboard: {link}\nPress Ctrl+C to stop and remove everything.", flush=True)
         if not args.no_browser:
             ticket = bridge.http("POST", "/ui/ticket").body["ticket"]
             threading.Thread(target=webbrowser.open, args=(f"{bridge.url}/ui#ticket={ticket}",), daemon=True).start()
-        for pause, scene in PROGRAMME:
-            if _wait(stopping, pause / args.speed):
-                return
-            if scene in story.TO_HERMES:
-                codex_side.start_call(scene.prompt, context_id=scene.context)
-            else:
-                bridge.submit(scene.prompt, scene.context)
+        _play(bridge, codex_side, stopping, args.speed)
         _wait(stopping, float("inf"))
+
+
+def _play(bridge: Any, codex_side: McpProcess, stopping: threading.Event, speed: float) -> None:
+    sent: dict[story.Scene, str] = {}
+
+    def is_at_work(scene: story.Scene) -> bool:
+        return any(not (task.is_final or task.request) for task in bridge.inside.ledger.find([sent[scene]]))
+
+    for pause, act, scene in PROGRAMME:
+        _wait(stopping, pause / speed)
+        while act in ("keep", "approve") and is_at_work(scene) and not _wait(stopping, 0.1):
+            pass
+        if stopping.is_set():
+            return
+        if act == "keep":  # like the approval, it is just refused if there is nothing to act on
+            bridge.http("POST", "/changes/keep", {"context": scene.context})
+        elif act == "approve":
+            bridge.decide({"id": sent[scene]}, "approve", by="the demo")
+        elif act == "steer":
+            bridge.submit(f"/steer {scene.prompt}", scene.context)
+        elif scene in story.TO_HERMES:
+            codex_side.start_call(scene.prompt, context_id=scene.context)
+        else:
+            sent[scene] = bridge.submit(scene.prompt, scene.context)["id"]
 
 
 @contextlib.contextmanager
@@ -94,7 +117,8 @@ def stage(pace: float) -> Iterator[tuple[Any, McpProcess]]:
         gateway.pace, machine.workspace = pace, machine.root / "shop"
         install_program(machine.codex.parent, "codex", "tests.support.demo_agents")
         _make_project(machine)
-        bridge = machine.bridge(env={PACE_VARIABLE: str(pace)}, warnings=(NOTICE,))
+        flags = ["--approvals", "ask", *["--isolate"] * bool(shutil.which("git"))]
+        bridge = machine.bridge(*flags, env={PACE_VARIABLE: str(pace)}, warnings=_notices())
         for task in _earlier_tasks(str(machine.workspace)):
             bridge.inside.ledger.put(task)
         with McpProcess(machine.env | {"HERMES_A2A_URL": gateway.url}, cwd=machine.workspace) as codex_side:
@@ -102,13 +126,17 @@ def stage(pace: float) -> Iterator[tuple[Any, McpProcess]]:
             yield bridge, codex_side
 
 
+def _notices() -> tuple[str, ...]:
+    return (NOTICE,) if shutil.which("git") else (NOTICE, WITHOUT_GIT)
+
+
 def _make_project(machine: Machine) -> None:
     for name, text in story.FILES.items():
         (machine.workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (machine.workspace / name).write_bytes(text.encode())
-    if shutil.which("git"):  # without it, calls list their files but have no diff
-        identity = ["-c", "user.name=Demo", "-c", "user.email=demo@example.com"]
-        for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Start"]):
+    if shutil.which("git"):
+        identity = [["config", "user.name", "Demo"], ["config", "user.email", "demo@example.com"]]
+        for command in (["init"], *identity, ["add", "."], ["commit", "-m", "Start"]):
             subprocess.run(["git", *command], cwd=machine.workspace, env=machine.env, capture_output=True, check=False)
 
 

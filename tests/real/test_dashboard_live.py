@@ -184,8 +184,14 @@ def test_the_demo_plays_both_directions_and_leaves_nothing_behind(visit, tmp_pat
             url, _, token = demo.stdout.readline().split()[1].partition("/ui?token=")
             page = visit(SimpleNamespace(url=url, token=token))
             expect(page.locator("main .notice")).to_contain_text("stand-ins")
-            expect(page.locator(".recent a", has_text="Tell the team")).to_contain_text("Needs input")
-            expect(page.locator(".recent a", has_text="Add a line about the fix")).to_contain_text("Completed")
+            expect(
+                page.locator(".item", has_text="When does the release").locator(".is-input_required")
+            ).to_be_visible()
+            expect(page.locator(".need-copy", has_text="Add a line about the fix")).to_contain_text("1 changed file")
+            open_item(page, "Add cursor paging")
+            expect(page.locator(".kind-correction")).to_contain_text("Codex has seen it")
+            open_item(page, "Attach a PDF")
+            expect(page.locator(".decisions")).to_contain_text("Approved")
             page.close()
         finally:
             demo.terminate()

@@ -58,7 +58,16 @@ PAGING = Scene(
         "think **Choosing a cursor.** An order id is unique and only grows, so it needs no tie-breaker.",
         "show rg -n PAGE_SIZE shop => shop/orders.py:3:PAGE_SIZE = 50 => 0 => {1}",
         "write shop/orders.py \n\ndef page(orders, after=0):\n    return orders.after(after).limit(PAGE_SIZE)",
-        "show pytest tests/integration -q => 62 passed in 44.80s => 0 => {45}",
+        "hold until-corrected",
+    ),
+)
+CORRECTION = Scene(
+    PAGING.context,
+    "Clients that send no cursor must still get the first page.",
+    (
+        "think **Keeping the old default**, as asked.",
+        "write tests/test_orders.py def test_no_cursor_gives_the_first_page(orders):\n    assert page(orders)",
+        "show pytest tests/integration -q => 62 passed in 8.80s => 0 => {9}",
         "tokens 430000",
     ),
     "## Cursor paging\n\n`GET /orders` takes `after`, the last id that the client has.\n\n"
@@ -81,14 +90,26 @@ UPGRADE = Scene(
     "Upgrade the web framework to its next major version",
     ("show pip index versions flask => Available versions: 3.1.2, 3.1.1, 3.0.3 => 0 => {1}", "fail 429"),
 )
-AUDIT = Scene(
-    "ctx-licence-audit",
-    "List the licences of all our dependencies",
-    ("show pip-licenses --summary => 31  MIT\n12  BSD-3-Clause\n 6  Apache-2.0 => 0 => {20}", "sleep {15}"),
+INVOICES = Scene(
+    "invoices",
+    "Attach a PDF invoice to each order",
+    (
+        "think **Rendering a PDF** needs a package, and the sandbox has no network.",
+        "escalate pip install weasyprint==63.1 => The invoices need a PDF renderer, which is not installed.",
+        "write shop/invoices.py def invoice(order):\n    return render_pdf('invoice.html', order=order)",
+        "show pytest tests/test_invoices.py -q => 4 passed in 1.92s => 0 => {3}",
+    ),
+    "Each order now gets a PDF invoice, from `shop/invoices.py`.",
+)
+AUDIT = Scene("ctx-licence-audit", "List the licences of all our dependencies", ("sleep {2}", "limit {90}"))
+AFTER_THE_LIMIT = Scene(
+    AUDIT.context,
+    "Your last turn was cut short",
+    ("show pip-licenses --summary => 31  MIT\n12  BSD-3-Clause\n 6  Apache-2.0 => 0 => {4}",),
     "All 49 dependencies have permissive licences: 31 MIT, 12 BSD and 6 Apache. None is copyleft.",
 )
 PING = Scene("", "ping", (), "pong")
-TO_CODEX = (DATES, RELEASE_NOTE, PAGING, LOGIN, UPGRADE, AUDIT, PING)
+TO_CODEX = (DATES, RELEASE_NOTE, PAGING, CORRECTION, LOGIN, UPGRADE, INVOICES, AUDIT, PING)
 
 FREEZE = Scene(
     "release-plan",
@@ -133,4 +154,5 @@ EARLIER_QUESTIONS = (
 
 def script_for(prompt, scenes, pace):
     """The bridge puts its own words before a prompt, never after it."""
-    return next((scene for scene in scenes if prompt.endswith(scene.prompt)), UNSCRIPTED).script(pace)
+    otherwise = AFTER_THE_LIMIT if prompt.startswith(AFTER_THE_LIMIT.prompt) else UNSCRIPTED
+    return next((scene for scene in scenes if prompt.endswith(scene.prompt)), otherwise).script(pace)

@@ -64,8 +64,10 @@ class ServedTurn(fake_codex.Turn):
     def do_think(self, text):
         self.item("completed", "reasoning", summary=[text])
 
-    def do_escalate(self, command):
-        asked = {"command": command, "cwd": os.getcwd(), "reason": "The script asks for it."}
+    def do_escalate(self, line):
+        """COMMAND [=> REASON]"""
+        command, _, reason = line.partition(" => ")
+        asked = {"command": command, "cwd": os.getcwd(), "reason": reason or "The script asks for it."}
         self.item("started", "command_execution", command=command, status="inProgress")
         is_allowed = self.request("item/commandExecution/requestApproval", **asked) == {"decision": "accept"}
         if is_allowed:
