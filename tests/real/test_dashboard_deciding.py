@@ -14,12 +14,13 @@ pytest_plugins = ["tests.support.browser"]
 
 ASK = ("--approvals", "ask")
 MARKUP = "echo '<img src=x> Its last error: '"  # with words that the page would translate
+STILL_CLOCK = "window.time = 0; performance.now = () => time"
 
 
 def test_requests_are_shown_whole_and_each_button_decides_only_its_own(visit, machine):
     bridge = machine.bridge(*ASK)
     task = bridge.submit(f"Install\n@@escalate {MARKUP}\n@@escalate two\n@@escalate three\n@@ask Which?", "job")
-    page, held = visit(bridge, failing=True, script="window.time = 0; performance.now = () => time"), []
+    page, held = visit(bridge, failing=True, script=STILL_CLOCK), []
     open_item(page, "Install")
     request, subject = page.locator(".request"), page.locator(".request-subject")
     expect(subject).to_have_text(MARKUP)
@@ -162,3 +163,23 @@ def test_the_overview_lists_what_needs_you_live_and_then_the_usage(visit, machin
     bridge.http("POST", "/failures/seen", {"through": bridge.get("/failures")["through"]})
     expect(page.locator(".needs")).to_have_count(0)
     expect(page).to_have_title("Hermes Codex Bridge")
+
+
+def test_on_real_codex_a_choice_and_an_approval_are_pressed_and_the_output_comes_live(visit, machine, codex):
+    outside = machine.root / "outside.txt"
+    (machine.workspace / "job.sh").write_text(f"touch {outside}; until [ -e go ]; do echo working; sleep .3; done")
+    bridge = machine.bridge("--codex", codex, *ASK)
+    bridge.submit("Paint\n@@ask Which colour?\n@@escalate sh job.sh\n@@say Painted.", "job")
+    page = visit(bridge, script=STILL_CLOCK)
+    page.locator(".need .choices").get_by_role("button", name="Blue").click()
+    expect(page.locator(".need .request-subject")).to_contain_text("sh job.sh")
+    open_item(page, "Paint")
+    approve = page.locator(".call").get_by_role("button", name="Approve")
+    expect(approve).to_be_in_viewport()
+    assert not outside.exists()
+    page.evaluate("time += 1000")
+    approve.click()
+    expect(page.locator(".kind-command:has(.is-running) .output")).to_contain_text("working")
+    (machine.workspace / "go").touch()
+    expect(page.locator(".decisions li")).to_contain_text(["Blue", "Approved"])
+    assert outside.exists()

@@ -58,11 +58,11 @@ export function receiptView(app, call, changes) {
   return [
     receipt.decisions.length > 0 && decisionsView(app, receipt),
     receipt.fileCount > 0 && filesView(app, call),
-    changes,
     h(
       "div",
       { class: "receipt-notes" },
       notes.filter(Boolean).map((note) => h("p", { class: "hint" }, note)),
     ),
+    changes,
   ];
 }
