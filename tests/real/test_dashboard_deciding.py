@@ -138,7 +138,7 @@ def test_the_overview_lists_what_needs_you_live_and_then_the_usage(visit, machin
     (machine.workspace / "notes.txt").write_text("old\n")
     commit_workspace(machine)
     bridge = machine.bridge(*ASK)
-    page = visit(bridge)
+    page = visit(bridge, script="const every = setInterval; window.setInterval = (act) => every(act, 1000)")
     for number in range(2):
         past_call(bridge, f"Broken {number}", state=State.FAILED, reason="timeout")
     bridge.send("/isolate on\nEdit\n@@write notes.txt new", "edit")
@@ -163,6 +163,12 @@ def test_the_overview_lists_what_needs_you_live_and_then_the_usage(visit, machin
     bridge.http("POST", "/failures/seen", {"through": bridge.get("/failures")["through"]})
     expect(page.locator(".needs")).to_have_count(0)
     expect(page).to_have_title("Hermes Codex Bridge")
+
+    page.evaluate("Object.defineProperty(document, 'hidden', {value: true})")
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.locator(".light")).to_have_text("Connecting")
+    past_call(bridge, "Broken while away", state=State.FAILED)
+    expect(page).to_have_title(re.compile(r"^\(1\) "))
 
 
 def test_on_real_codex_a_choice_and_an_approval_are_pressed_and_the_output_comes_live(visit, machine, codex):

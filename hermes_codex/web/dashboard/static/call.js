@@ -52,7 +52,7 @@ export function callView(app, view, call, separator, changes) {
     timelineView(app, view, call, separator, cause),
     failedInSight && h("div", { class: "ending" }, failure(app, call, cause)),
     !call.final && unseenCorrections(app, call),
-    call.final ? call.receipt && receiptView(app, call, changes) : call.request ? requestView(app, call) : pulse(app, call),
+    call.final ? call.receipt && receiptView(app, call, changes) : (call.request ? requestView : pulse)(app, call),
   );
 }
 

@@ -15,7 +15,8 @@ const FOLDS = {
   answer: { lines: 60, characters: 5000 },
   aside: { lines: 6, characters: 500 },
 };
-const IN_A_COPY = / (?:[A-Za-z]:)?[\\/].*?[\\/]copies[\\/]work(?:[\\/][^\\/\n]+){2}[\\/]/g; // a path, up to the copy's top
+// A path, up to the top of a private copy.
+const IN_A_COPY = / (?:[A-Za-z]:)?[\\/].*?[\\/]copies[\\/]work(?:[\\/][^\\/\n]+){2}[\\/]/g;
 const SPEECH = ["prompt", "correction", "message", "draft"];
 const SYMBOLS = {
   command: "command",
