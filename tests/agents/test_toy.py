@@ -30,7 +30,7 @@ def executor(settings):
 
 
 def test_a_toy_agent_gets_its_flag_its_option_and_a_thread_of_its_own(machine):
-    package = shutil.copytree(ROOT / "hermes_codex", machine.root / "copy" / "hermes_codex")
+    package = shutil.copytree(ROOT / "hermes_codex", machine.root / "copy" / "hermes_codex", copy_function=shutil.copy)
     for name in ("codex_a2a_bridge.py", "monitor_ui.html"):
         shutil.copyfile(ROOT / name, package.parent / name)
     (package / "executors" / "toy.py").write_text(TOY)

@@ -132,7 +132,12 @@ def test_a_guest_sees_only_their_own_tokens_and_no_quota(machine, bridge):
 
 def test_tasks_of_the_first_release_count_at_once_and_get_their_models_in_the_background(machine, monkeypatch):
     sample = FIXTURES / "state-v1"
-    shutil.copytree(sample / "state", machine.state.root, ignore=shutil.ignore_patterns("live", "runs", "outbox"))
+    shutil.copytree(
+        sample / "state",
+        machine.state.root,
+        ignore=shutil.ignore_patterns("live", "runs", "outbox"),
+        copy_function=shutil.copy,
+    )
     stored = [json.loads(path.read_bytes())["record"].get("task", {}) for path in sample.glob("state/tasks/*/*.json")]
     receipts = [task["receipt"]["tokens"] for task in stored if "tokens" in task.get("receipt", {})]
     inputs, outputs = (sum(tokens.get(name, 0) for tokens in receipts) for name in ("input", "output"))

@@ -252,14 +252,16 @@ def test_a_backup_restored_as_the_manual_says_runs_nothing_again(machine, bridge
     bridge.submit("@@hold gate")
     queued = bridge.submit("@@say once")
     bridge.stop()
-    backup = shutil.copytree(machine.state.root, machine.root / "backup", ignore=shutil.ignore_patterns("runs"))
+    backup = shutil.copytree(
+        machine.state.root, machine.root / "backup", ignore=shutil.ignore_patterns("runs"), copy_function=shutil.copy
+    )
     machine.open_gate("gate")
     bridge = machine.bridge()
     bridge.finished(queued)
     until(lambda: not any(machine.state.runs.iterdir()))
     bridge.stop()
     shutil.rmtree(machine.state.root)
-    shutil.copytree(backup, machine.state.root, ignore=shutil.ignore_patterns("live"))
+    shutil.copytree(backup, machine.state.root, ignore=shutil.ignore_patterns("live"), copy_function=shutil.copy)
 
     assert answer_of(machine.bridge().send("hi")) == "ok" and len(machine.starts("once")) == 1
 
