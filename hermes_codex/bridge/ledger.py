@@ -52,7 +52,7 @@ class Ledger:
         self.lock = self._filing  # its name in 1.0
         self._live, stored = LiveTasks(), self.store.load_live()
         for task in stored:
-            self._live.place(_ticket(task))
+            self._live.place(Ticket(task))
         self._arrivals = max((task.arrival for task in stored), default=0)
         self._part_filed = set(self._live.finished)  # tasks whose filing has been begun, so their rows may be there
         self._unsaved: set[str] = set()  # tasks whose latest version is only in memory
@@ -103,7 +103,7 @@ class Ledger:
         if entry.joined:
             return self.ticket(entry.joined)
         if entry.task:
-            return _ticket(entry.task)
+            return Ticket(entry.task)
         if entry.gone == "damaged":
             raise DamagedTask(f"The record of task {task_id} was damaged. Its remains are in {self._state.damaged}.")
         raise Gone(f"Task {task_id} was deleted. To have the work done again, send it as a new message.")
@@ -333,11 +333,3 @@ class Ledger:
 def _is_a_turn(task: Task) -> bool:
     """True if a finished task counts as part of its conversation."""
     return task.direction is Direction.OUTBOUND and task.state is not State.REJECTED
-
-
-def _ticket(task: Task) -> Ticket:
-    ticket = Ticket(task)
-    if task.is_final:
-        ticket.done.set()
-        ticket.news.set()
-    return ticket

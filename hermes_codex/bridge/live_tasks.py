@@ -16,9 +16,14 @@ class Ticket:
     task: Task
     done: threading.Event = field(default_factory=threading.Event)
     callers: list[Callable[[], bool]] = field(default_factory=list)  # one for each who waits: are they still there?
-    news: threading.Event = field(default_factory=threading.Event)  # set when it ends; at a pause, set and replaced
+    news: threading.Event = field(default_factory=threading.Event)  # set at its end; renewed at a pause or request
     cancel_asked: bool = False
     writing: threading.RLock = field(default_factory=threading.RLock)  # the ledger's, to order the task's writes
+
+    def __post_init__(self) -> None:
+        if self.task.is_final:
+            self.done.set()
+            self.news.set()
 
     def is_abandoned(self) -> bool:
         """True if the sender asked to wait and has disconnected."""

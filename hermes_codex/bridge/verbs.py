@@ -51,10 +51,7 @@ class Verbs:
             return result
         now, context_id = time.time(), message.context_id or f"ctx-{uuid.uuid4().hex}"
         task = Task(str(uuid.uuid4()), Direction.OUTBOUND, State.COMPLETED, context_id, message.text, now, now)
-        ticket = Ticket(replace(task, owner=message.owner, finished=now, answer=result, is_stored=False))
-        ticket.done.set()
-        ticket.news.set()
-        return ticket
+        return Ticket(replace(task, owner=message.owner, finished=now, answer=result, is_stored=False))
 
     def about(self, message: Message, *, oldest: bool = False) -> Ticket:
         """The task that a message names, else its context's newest or oldest unfinished one, else the last to end."""
