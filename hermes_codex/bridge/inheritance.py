@@ -31,7 +31,7 @@ def _inherited(policy: Policy, task: Task, remembered: Options | None) -> Option
 
 
 def _last_started(ledger: Ledger, owner: str, *context_ids: str) -> Options | None:
-    """A conversation runs one task at a time, in order, so no clock is needed to tell which was last."""
+    """The options of the last task that started. A conversation runs its tasks in order, so no clock is needed."""
     for context_id in filter(None, context_ids):
         running = list(filter(sets_options, ledger.unfinished(conversation_key(owner, context_id))))
         if options := running[-1].options if running else ledger.conversation(owner, context_id).options:

@@ -1,4 +1,4 @@
-"""The verbs that every dialect, route and command comes down to: send, get, wait and cancel."""
+"""What every dialect, route and command comes down to: send, get, wait and cancel."""
 
 from __future__ import annotations
 

@@ -23,7 +23,10 @@ _HEARING_WAIT = 12.0  # Codex takes a correction when its command ends, or has r
 
 
 class Steering:
-    """`about` finds the task that a message means. `accept` makes a task of a message, under the given id."""
+    """The handler of /steer.
+
+    `about` finds the task that a message means. `accept` makes a task of a message, under the given id.
+    """
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ _KINDS = {"Bash": "command", "PowerShell": "command", "Edit": "patch", "Write": 
 
 
 class _ControlChannel(Channel):
-    """The plan has the `folder` in which it works."""
+    """A turn with Claude Code. The plan has the `folder` in which it works."""
 
     def open(self, prompt: str) -> None:
         self._unheard: set[str] = set()
@@ -44,7 +44,7 @@ class _ControlChannel(Channel):
             self.wire.record(message)
 
     def _take_result(self, result: Json) -> None:
-        """A correction that came during the last model call gets a turn of its own, whose result is the answer."""
+        """End the turn, unless a correction is unheard: that gets a turn of its own, whose result is the answer."""
         self._earlier_results.append(result)
         if not self._unheard:
             results = self._earlier_results

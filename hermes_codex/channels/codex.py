@@ -24,7 +24,7 @@ _ITEM_KINDS = {
 
 
 class _AppServer(Channel):
-    """The plan has the `method` and the `thread` params that open the thread, and the `turn` params."""
+    """A turn with Codex. The plan has the `method` and `thread` params that open the thread, and the `turn` params."""
 
     def open(self, prompt: str) -> None:
         self._prompt, self._thread, self._turn = prompt, "", ""
@@ -95,7 +95,7 @@ class _AppServer(Channel):
         self._call("turn/start", self.plan["turn"] | {"threadId": self._thread, "input": parts})
 
     def _steer(self, text: str, **more: str) -> None:
-        """Codex refuses it if the turn has just ended. It is then never noted as heard."""
+        """Send a correction. If the turn has just ended, Codex refuses it, and it is never noted as heard."""
         turn = {"threadId": self._thread, "expectedTurnId": self._turn}
         self._call("turn/steer", turn | {"input": [{"type": "text", "text": text}]} | more)
 

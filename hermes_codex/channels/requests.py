@@ -34,7 +34,7 @@ class Requests:
         return self._waited + (0.0 if self._shown_at is None else time.monotonic() - self._shown_at)
 
     def add(self, key: object, request: Json, reply: Reply) -> None:
-        """`key` is the agent's own id for it."""
+        """Put a request in line. `key` is the agent's own id for it."""
         self._waiting.append((key, request | {"id": os.urandom(4).hex()}, reply))
 
     def withdraw(self, key: object = None) -> None:

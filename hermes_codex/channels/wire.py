@@ -19,7 +19,7 @@ _MAX_PIECES = 4_000_000  # characters in one attempt; after that, output shows o
 
 
 class Wire:
-    """Never blocks its caller, so that neither a stuck agent nor a full disk can hold up a cancel."""
+    """The agent's pipes and the output file. It never blocks, so no stuck agent or full disk can hold up a cancel."""
 
     def __init__(self, files: AttemptFiles, to_agent: io.FileIO, from_agent: io.FileIO) -> None:
         self.is_open = True  # we have not hung up

@@ -1,1 +1,1 @@
-"""The rules, as plain values and functions: no file, socket, process or clock."""
+"""The rules, as plain values and functions. Nothing here opens a file or a socket, or starts a process."""

@@ -30,7 +30,7 @@ class News:
 
 
 def news_key(task: Task) -> str:
-    """The key of a task's news."""
+    """What tells one piece of a task's news from the next, or "" if it has none."""
     if task.is_final:
         return END
     if task.request:

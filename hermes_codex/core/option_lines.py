@@ -44,7 +44,7 @@ class Request:
 
 
 def read_request(text: str, given: Mapping[str, str], limits: Mapping[str, str]) -> Request:
-    """`given` are the options that came beside the text. A line wins over them, but never widens a limit."""
+    """Read a message. A line wins over the options that were `given` beside the text, but never widens a limit."""
     opening, prompt = opening_lines(text)
     stated = [(name, OPTIONS[name].spelled(value)) for name, value in (*given.items(), *opening) if name != "attach"]
     later = tuple(dict.fromkeys(_later_lines(prompt)))

@@ -165,7 +165,7 @@ class Task:
 
     @property
     def late_corrections(self) -> list[Correction]:
-        """Those that become the next task, because the agent worked on this one to its end without them."""
+        """The corrections that become the next task, because the agent worked on this one to its end without them."""
         return self.unheard if self.state in (State.COMPLETED, State.FAILED) and self.receipt else []
 
     def sender_name(self, sender: str) -> str:

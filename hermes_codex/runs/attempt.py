@@ -1,4 +1,4 @@
-"""The bridge's view of one attempt: it writes the spec, has a keeper started, and from then on only reads files."""
+"""The bridge's view of one attempt: it writes the spec, has a keeper started, and talks with it through files."""
 
 from __future__ import annotations
 
@@ -122,7 +122,7 @@ class Attempt:
         return self._ended
 
     def check(self, keepers: Keepers) -> Exit | None:
-        """`ending`, and `launch` if it needs a keeper."""
+        """How it ended, or None. Launches a keeper if it needs one."""
         if self.ending() is None and self.needs_keeper:
             self.launch(keepers)
         return self._ended
@@ -171,7 +171,7 @@ class Attempt:
             self._ended = self._ended or Exit(cause, at=time.time())
 
     def correct(self, corrections: Sequence[Json]) -> None:
-        """Have the keeper pass on those that it does not have yet, or stop an agent that cannot take them live."""
+        """Give the keeper the corrections that it lacks, or have it stop an agent that cannot take them live."""
         if not self.spec.channel:
             Path(self._files.interrupt).touch()
             return

@@ -14,7 +14,7 @@ CUT_KEY = "hermes-codex-cut"  # added to a line that was past MAX_LINE; the valu
 
 
 class OutputReader:
-    """Keeps its file open, so that the answer can be read even if the folder is removed."""
+    """Reads one output file. It keeps it open, so that the answer can be read even if the folder is removed."""
 
     def __init__(self, path: str) -> None:
         self.has_more = False

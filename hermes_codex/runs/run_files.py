@@ -1,6 +1,7 @@
 """A run's folder. Whether a run is alive is read from here alone, so a restarted bridge sees what the last one saw.
 
     runs/KEY/cancel        asks the keeper to stop the agent
+    runs/KEY/before/       the bridge's own: the workspace as it was. So are workplace.json, span-N.json and shared
     runs/KEY/N/            one attempt; the prompt goes to a second only if the first certainly never had it
         spec.json, prompt  written by the bridge, the spec last
         alive.lock         held by the keeper from before `started` until after `exit.json`

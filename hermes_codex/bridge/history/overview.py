@@ -35,7 +35,7 @@ def activity(ledger: Ledger, now: float) -> Activity:
 
 
 def last_day(ledger: Ledger, now: float) -> Activity:
-    """The same by the minute, for the last 24 hours."""
+    """Calls, failures and tokens by the minute, for the last 24 hours."""
     return _added_up(ledger, now - 86_400, 60)
 
 

@@ -86,7 +86,7 @@ def workspaces(index: Index, page: int) -> frozenset[str]:
 
 
 def _packed(conversations: Iterable[str]) -> Sequence[int]:
-    """The `mark_of` each, all in one step."""
+    """The marks of these conversations, worked out in one step."""
     return array("Q", bytes.fromhex("".join(conversations)))[::2]
 
 

@@ -1,1 +1,1 @@
-"""Webhooks that tell a caller when a task has ended."""
+"""Webhooks that tell a caller when a task needs input or has ended."""

@@ -1,5 +1,7 @@
 """Keeps a task's webhooks, and tells each of them when the task has ended: at least once, through restarts.
 
+They are also told of each request, with no retry.
+
 Until a task ends, its webhooks are in its record. Then they move to `push/`, which holds none of the task's text.
 There are threads only while a delivery is under way.
 """
@@ -58,7 +60,7 @@ class Owed:
 
 
 class Pusher:
-    """Keeps tasks' webhooks, and calls them when the tasks end."""
+    """Keeps tasks' webhooks, and calls them when the tasks ask or end."""
 
     def __init__(self, settings: Settings, ledger: Ledger, discretion: Discretion) -> None:
         self._settings, self._ledger, self._discretion = settings, ledger, discretion

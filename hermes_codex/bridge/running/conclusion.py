@@ -39,7 +39,10 @@ class Conclusion:
 def conclude(
     settings: Settings, task: Task, watcher: Watcher, cause: str, setback: Failure | None, workplaces: Workplaces
 ) -> Conclusion:
-    """`cause` is "cancel" or "timeout" if the run ends for that. `setback` is why no further attempt could be made."""
+    """Work out how a task ends.
+
+    `cause` is "cancel" or "timeout" if the run ends for that. `setback` is why no further attempt could be made.
+    """
     readings = [reading for reading in watcher.readings if not reading.attempt.spec.compacting]
     worked = [reading for reading in readings if reading.report.began]
     last = readings[-1] if readings and readings[-1].attempt.number > task.run.settled else None

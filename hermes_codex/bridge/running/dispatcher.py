@@ -138,7 +138,7 @@ class Dispatcher:
         return scheduler.would_deadlock(conversation, self._occupants(), self._slots(isolated), isolated=isolated)
 
     def runs(self) -> list[Run]:
-        """Those whose agents may be alive, or are yet to go on."""
+        """The runs whose agents may be alive, or are yet to go on."""
         with self._lock:  # so that one that is being started is among them
             return self._all_runs()
 

@@ -14,7 +14,7 @@ from hermes_codex.text import clip
 
 
 class Exchanges:
-    """Is filled from the run's files alone, so a restarted bridge comes to the same."""
+    """One run's open request, decisions and heard corrections. All come from its files, so they survive a restart."""
 
     def __init__(self) -> None:
         self.request: Request | None = None

@@ -21,10 +21,6 @@ from hermes_codex.text import duration
 LATE = 10.0  # past this, the bridge was not there when the run ended
 
 
-def begin(task: Task, run_folder: Path) -> None:
-    record_before(Path(task.options.workspace), run_folder / "before")
-
-
 def share_folder(one: Task, other: Task) -> bool:
     first, second = Path(one.options.workspace), Path(other.options.workspace)
     return not (one.isolated or other.isolated) and (first.is_relative_to(second) or second.is_relative_to(first))
@@ -45,7 +41,7 @@ def write(
     *,
     approved: bool = False,
 ) -> Receipt:
-    """`approved` says that a person let something run outside the sandbox."""
+    """Measure a run and make its receipt. `approved` says that something was let out of the sandbox."""
     caveats = []
     if (delay := time.time() - ended) > LATE:
         caveats.append(say("measured_late", delay=duration(delay)))
@@ -82,3 +78,10 @@ def with_sandbox(receipt: Receipt, task: Task, report: Report, policy: Policy) -
     added = confinement.additions(task.options, found.network, found.extra_roots) if found else []
     denied = tuple(one.what for one in blocked) or receipt.denied
     return replace(receipt, in_force=found, added=tuple(added), blocked=blocked, denied=denied)
+
+
+# Kept for programs written against 1.0.0.
+
+
+def begin(task: Task, run_folder: Path) -> None:
+    record_before(Path(task.options.workspace), run_folder / "before")

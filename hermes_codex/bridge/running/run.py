@@ -177,7 +177,7 @@ class Run:
         self._watcher.close()
 
     def _tick(self) -> float:
-        """Returns how long to rest."""
+        """Observe, decide and act once. Returns how long to rest."""
         action = step(self._ticket.task.run, self._observe(), self._limits)
         if action.do is Do.WATCH:
             return self._rest()
@@ -220,7 +220,7 @@ class Run:
         return 0.0 if self._watcher.has_more else min(max((now - self._news) / 50, FASTEST_POLL), slowest)
 
     def _prepare(self, _: Action) -> None:
-        """In a thread of its own, because recording a large workspace is slow and the loop must hear a cancel."""
+        """Write the next attempt in another thread: a large workspace is slow, and the loop must hear a cancel."""
         self._preparing = True
         try:
             threading.Thread(target=self._write_attempt, name=f"prepare-{self.task.id[:8]}", daemon=True).start()

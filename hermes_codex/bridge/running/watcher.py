@@ -224,7 +224,7 @@ class Watcher:
         return self._exchanges.hear(reading.attempt.spec.corrections, self._ticket.task)
 
     def _look_for_prompt(self, reading: Reading) -> None:
-        """Ask the agent's own record, since an agent may think for minutes before it prints anything."""
+        """See if the agent's transcript has the prompt, since it may think for minutes before it prints anything."""
         report, spec, reading.looked_for_prompt = reading.report, reading.attempt.spec, time.monotonic()
         if report.session_id and not reading.has_prompt and not spec.compacting:
             since = (spec.transcript_from or 0) if report.session_id == spec.session_id else 0

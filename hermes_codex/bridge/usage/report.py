@@ -61,7 +61,7 @@ def _written(figures: Counter[str]) -> Json:
 
 
 def _conversation(ledger: Ledger, totals: Totals, key: str) -> Json | None:
-    """None if it was deleted just now."""
+    """One conversation's entry in the report, or None if it was deleted just now."""
     tokens, tasks, page = totals.by_conversation[key]
     row = next(ledger.store.index.select([among("conversation", [key])], [page]), None)
     return row and {
