@@ -66,7 +66,7 @@ class Decisions:
     def _decide_for(self, task: Task, message: Message, verdict: str, text: str) -> None:
         if task.request:  # first, so that a resend after a crash cannot decide the next request
             self._ledger.amend(task.id, replies=task.replies | {message.message_id: message.text})
-        by = f"{task.sender_name(message.sender)}, in a message"
+        by = task.sender_name(message.sender) + say("by_message")
         self.decide(task.id, verdict, by, text, task.request.id if task.request else "")
 
 

@@ -57,7 +57,7 @@ class Requests:
 
     def _refusal(self, request: Json) -> Json | None:
         if not self._patience:
-            return _denial("Nobody is there to ask.")
+            return _denial(say("nobody_to_ask"))
         if self._shown_at is None and len(request["subject"]) > _MAX_SHOWN:
             return _denial(f"It is over {_MAX_SHOWN:,} characters, too long to show to a person. Ask for less at once.")
         return None
@@ -78,4 +78,4 @@ class Requests:
 
 
 def _denial(why: str) -> Json:
-    return {"verdict": "denied", "by": "the bridge", "text": why}
+    return {"verdict": "denied", "by": say("by_bridge"), "text": why}

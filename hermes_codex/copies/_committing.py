@@ -21,6 +21,7 @@ from hermes_codex.copies._origin import Origin
 from hermes_codex.copies._private_copy import PrivateCopy
 from hermes_codex.copies._record import Part
 from hermes_codex.copies._results import MergeConflict, Outcome, naming
+from hermes_codex.core.sentences import say
 from hermes_codex.errors import Conflict, InvalidParams, NotFound, StorageError
 
 _MESSAGE_CHARACTERS = 100_000
@@ -42,8 +43,8 @@ def commit(holdings: Holdings, name: str, message: str, bounds: Bounds) -> Outco
     parts, notes = _live_parts(holdings, private, bounds)
     shares, loose = _shares(holdings, parts)
     if not shares:
-        why = f"no repository that git can read holds {naming(loose)}" if loose else "this conversation changed nothing"
-        raise NotFound(f"There is nothing to commit: {why}. Only the last {_keeping.SAVED_FOR} count.")
+        why = say("no_repository", paths=naming(loose)) if loose else say("no_changes_to_commit")
+        raise NotFound(why + say("only_recent", days=_keeping.SAVED_DAYS))
     planned = []
     for top, share in sorted(shares.items()):
         _bounds.check(bounds, top, top, {path for delta in share.since for path in delta})

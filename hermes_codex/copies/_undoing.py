@@ -83,9 +83,7 @@ def _change(holdings: Holdings, step: Step, bounds: Bounds, deltas: list[Delta])
             say("undo_conflict", root=root, paths=naming(clash.paths)),
             clash.paths,
         ) from None
-    notes = (
-        _in_place.notes_on(step) if step.task else ("The private copy has those changes, unkept.",) * is_unkept_again
-    )
+    notes = _in_place.notes_on(step) if step.task else (say("unkept_again"),) * is_unkept_again
     return Outcome(as_changes(delta), root, "task" if step.task else "keep", step.task, notes)
 
 

@@ -2,7 +2,7 @@
 
 A record stores only the English. The dashboard gets this table, finds each sentence by its template, and words it
 again by its code: in Chinese, or in the terms of a form. So a template must end with fixed text, and may begin with
-no value but {agent}.
+no value but {agent}. A code that begins with by_ is part of a name, and is only looked for in who decided a request.
 """
 
 from __future__ import annotations
@@ -108,7 +108,6 @@ SENTENCES = {
     "escalation": "It asked to leave the sandbox. For the network: {network}. To write: {writing}.",
     "forbidden": "No option lifts that.",
     # Requests, and how they were decided.
-    "by_dashboard": "the user, on the dashboard",
     "asks_command": "{agent} asks to run a command",
     "asks_patch": "{agent} asks to edit files",
     "asks_tool": "{agent} asks to use a tool",
@@ -129,8 +128,14 @@ SENTENCES = {
     "approved_by": "Approved by {who}: ",
     "denied_by": "Denied by {who}: ",
     "answered_by": "Answered by {who}: ",
+    "by_dashboard": "the user, on the dashboard",
     "by_command_line": "the user, on the command line",
+    "by_http": "the user, over HTTP",
+    "by_person": "the user",
+    "by_message": ", in a message",
+    "by_bridge": "the bridge",
     "by_reviewer": "Codex's reviewer",
+    "nobody_to_ask": "Nobody is there to ask.",
     "nobody_answered": "Nobody answered within {time}.",
     "decided_already": "Request {id} has been decided already, so this changed nothing.",
     "decided_late": "This came too late, and changed nothing.",
@@ -155,19 +160,24 @@ SENTENCES = {
     "ran_in_place": "This ran in place, despite --isolate. ",
     "copy_unguarded": " has no sandbox. It was started in the private copy and told to stay there, but nothing stops "
     "a command from changing the checkout, and the receipt would not show that.",
-    "diff_of_task": "What {what} changed in {root}:",
-    "no_diff_of_task": "Nothing there was changed by {what}.",
+    "diff_of_task": "What task {task} changed in {root}:",
+    "no_diff_of_task": "Nothing there was changed by task {task}.",
     "diff_of_copy": "In the private copy of {root}, and not kept yet:",
     "no_diff_of_copy": "The private copy of {root} has nothing left to keep.",
     "kept": "Kept in {root}, as uncommitted edits.",
     "nothing_to_keep": "Nothing to keep: {root} has it all.",
     "discarded": "Discarded the private copy, and changed nothing in {root}.",
     "copy_had": " The copy had, unkept:",
-    "undone": "Took back {what} in {root}.",
+    "task_undone": "Took back task {task} in {root}.",
+    "keep_undone": "Took back the last keep in {root}.",
+    "unkept_again": "The private copy has those changes, unkept.",
     "copy_restored": "Restored the private copy, and changed nothing in {root}.",
     "copy_has": " The copy has, unkept:",
-    "restored": "Restored {what} in {root}.",
-    "last_keep": "the last keep",
+    "task_restored": "Restored task {task} in {root}.",
+    "keep_restored": "Restored the last keep in {root}.",
+    "no_changes_to_commit": "There is nothing to commit: this conversation changed nothing.",
+    "no_repository": "There is nothing to commit: no repository that git can read holds {paths}.",
+    "only_recent": " Only the last {days} days count.",
     "nothing_to_commit": "Nothing new to commit: {branch} has it all.",
     "committed": "Committed to {branch}, as {commits}. Your HEAD and files are as they were, and nothing was pushed.",
     "copy_comes_back": "/restore brings the copy back for up to {days} days.",

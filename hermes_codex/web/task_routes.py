@@ -13,6 +13,7 @@ from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.lookup import full_id
 from hermes_codex.core.asking import APPROVED, DENIED
 from hermes_codex.core.events import PIECES
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Direction, Task
 from hermes_codex.errors import InvalidParams, NotFound
 from hermes_codex.files import Json
@@ -114,7 +115,7 @@ class TaskRoutes:
         verdict = {"approve": APPROVED, "deny": DENIED}.get(reading.name_field(body, "decision"))
         if not verdict:
             raise InvalidParams('"decision" must be "approve" or "deny".')
-        by, reason = reading.name_field(body, "by") or "the user, over HTTP", reading.field(body, str, "reason") or ""
+        by, reason = reading.name_field(body, "by") or say("by_http"), reading.field(body, str, "reason") or ""
         taken = self._bridge.service.decisions.decide(task_id, verdict, by, reason, reading.name_field(body, "request"))
         return json_response({"ok": True, "request": taken.id, "message": taken.line()})
 

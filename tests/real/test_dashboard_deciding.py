@@ -44,8 +44,10 @@ def test_requests_are_shown_whole_and_each_button_decides_only_its_own(visit, ma
     page.evaluate("time += 1000")
     press(page, "Approve")
     until(lambda: page.title() and held)
-    assert bridge.decide(task, "deny").status == 200
+    page.evaluate("time += 1000")
+    assert bridge.decide(task, "deny", by="the bridge").status == 200
     expect(subject).to_have_text("three")
+    press(page, "Approve")  # meant for the one that was just decided elsewhere
     held[0].continue_()
     expect(page.locator(".toast")).to_contain_text("is not open")
 
@@ -60,6 +62,10 @@ def test_requests_are_shown_whole_and_each_button_decides_only_its_own(visit, ma
     expect(decisions).to_contain_text(
         [f"Approved{MARKUP}the user, on the dashboard", "Denied", "Not today", "Answered"]
     )
+    expect(page.locator(".kind-command", has_text="three").locator(".outcome")).to_have_text("Denied")
+    press(page, "中文")
+    expect(decisions).to_contain_text(["用户（在面板上）", "桥接服务", "Not today", "用户（在消息中）"])
+    expect(page.locator(".kind-decision").last).to_contain_text("用户（在消息中） 已回答")
     assert machine.escalated() == [MARKUP]
 
 
@@ -108,12 +114,12 @@ def test_changes_are_read_kept_undone_committed_and_discarded_beside_the_diff(vi
     assert_accessible(page)
     page.keyboard.press("Escape")
     use("Discard", "Discarded the private copy", confirmed=True)
-    expect(changes).to_contain_text("Nothing is left to keep")
+    expect(changes.get_by_role("button")).to_have_text(["Commit", "Discard", "Undo", "Restore"])
     use("Restore", "Restored the private copy")
     notes.write_text("mine\n")
     press(page, "中文")
     press(changes, "保留")
-    expect(dialog).to_contain_text("都被修改过：notes.txt")
+    expect(dialog).to_contain_text(re.compile("Edit.*都被修改过：notes.txt"))
     page.keyboard.press("Escape")
     press(page, "EN")
     assert notes.read_text() == "mine\n"
@@ -154,6 +160,7 @@ def test_the_overview_lists_what_needs_you_live_and_then_the_usage(visit, machin
     page.set_viewport_size(PHONE)
     assert page.locator("main .scroller").evaluate("(pane) => pane.scrollWidth <= pane.clientWidth")
 
+    page.get_by_role("button", name="Mark as seen").first.dispatch_event("click", {"detail": 2})  # as if it moved there
     press(page, "Try now")
     press(page, "Approve")
     press(page.locator(".need", has_text="Broken 0"), "Mark as seen")

@@ -88,7 +88,6 @@ def reply(verb: str, outcome: Outcome) -> str:
 
 def _heading(verb: str, outcome: Outcome) -> str:
     root, has_changes = outcome.root, bool(outcome.changes.total)
-    what = f"task {outcome.task[:8]}" if outcome.task else say("last_keep")
     if verb == "diff" and outcome.path and not has_changes:
         return say("no_diff_at", path=one_line(outcome.path, 80))
     if verb == "commit":
@@ -102,10 +101,10 @@ def _heading(verb: str, outcome: Outcome) -> str:
     codes = {
         "diff": of_task if outcome.task else of_copy,
         "keep": "kept" if has_changes else "nothing_to_keep",
-        "undo": "undone",
-        "restore": "restored",
+        "undo": "task_undone" if outcome.task else "keep_undone",
+        "restore": "task_restored" if outcome.task else "keep_restored",
     }
-    return say(codes[verb], what=what, root=root)
+    return say(codes[verb], task=outcome.task[:8], root=root)
 
 
 def _next_after(verb: str, outcome: Outcome) -> list[str]:

@@ -7,7 +7,7 @@ import { button, notice, time } from "./parts.js";
 import { actionPath } from "./sending.js";
 
 const BY = "the user, on the dashboard";
-const SETTLE_MS = 600; // a press this soon after another request was decided was meant for that one
+const SETTLE_MS = 600; // a press this soon after another request closed, here or elsewhere, was meant for that one
 
 export function requestHeading(app, call) {
   return app.t.asks[call.request.kind](call.to);
@@ -114,13 +114,14 @@ export function unseenCorrections(app, call) {
 
 export function decisionsView(app, { decisions }) {
   const { t } = app;
+  const who = (by) => app.sentences.reword(by, t.sentences, { asName: true });
   const row = ({ verdict, by, subject, text }) =>
     h(
       "li",
       { class: "file" },
       h("span", { class: verdict === "approved" ? "badge is-warning" : "hint" }, t.verdicts[verdict] ?? verdict),
       h("code", null, subject),
-      h("span", { class: "hint" }, [app.word(by), text && `“${app.word(text)}”`].filter(Boolean).join(" · ")),
+      h("span", { class: "hint" }, [who(by), text && `“${app.word(text)}”`].filter(Boolean).join(" · ")),
     );
   return h(
     "div",

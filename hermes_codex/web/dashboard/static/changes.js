@@ -8,6 +8,7 @@ import { callLink } from "./links.js";
 import { button, field, notice } from "./parts.js";
 
 const IN_COPY = ["keep", "diff", "review", "commit", "discard", "undo", "restore"];
+const NOTHING_UNKEPT = ["commit", "discard", "undo", "restore"];
 const IN_PLACE = ["diff", "review", "commit", "undo", "restore"];
 const ASKED_FIRST = ["review", "commit", "discard", "undo"];
 
@@ -21,6 +22,7 @@ export function changesView(app, view, call) {
   const { owner, context_id: context, conversation } = call;
   const copy = app.needs?.copies.find((one) => one.conversation === conversation);
   const hasCopy = call.isolated || copy;
+  const verbs = !hasCopy ? IN_PLACE : copy || !app.needs ? IN_COPY : NOTHING_UNKEPT;
   const place = { owner, context, conversation, title: view.group.title };
   return h(
     "div",
@@ -29,7 +31,7 @@ export function changesView(app, view, call) {
     h(
       "div",
       { class: "actions" },
-      (hasCopy ? IN_COPY : IN_PLACE).map((verb) => verbButton(app, verb, place, verb === "keep" && copy)),
+      verbs.map((verb) => verbButton(app, verb, place, verb === "keep" && copy)),
     ),
   );
 }
@@ -38,10 +40,15 @@ export function changesView(app, view, call) {
 export function verbButton(app, verb, place, isPrimary) {
   const press = () => (ASKED_FIRST.includes(verb) ? askFirst : carryOutNow)(app, verb, place);
   return button(app.t.verbs[verb], press, {
+    key: verb,
     kind: isPrimary ? "primary small" : "small",
     title: app.t.verbLeads[verb],
     "aria-disabled": app.isChanging,
   });
+}
+
+function named(place) {
+  return h("p", { class: "named" }, place.title || place.context);
 }
 
 function askFirst(app, verb, place) {
@@ -54,11 +61,12 @@ function askFirst(app, verb, place) {
     confirm: t.verbs[verb],
     kind: verb === "discard" ? "danger" : "primary",
     body: () => [
-      h("p", { class: "named" }, place.title || place.context),
+      named(place),
       h("p", null, t.verbLeads[verb]),
       label &&
         field(label, h("input", { value: body.argument, oninput, required: verb === "commit", "data-first": true })),
     ],
+    wordings: t.inForm,
     act: () => carryOut(app, verb, place, body),
   });
 }
@@ -69,8 +77,8 @@ async function carryOutNow(app, verb, place) {
   try {
     await carryOut(app, verb, place, { message_id: crypto.randomUUID() });
   } catch (error) {
-    const refusal = notice("danger", h("p", { class: "plain" }, app.explain(error)));
-    openDialog(app, { title: app.t.verbs[verb], dismiss: app.t.close, body: () => refusal });
+    const refusal = notice("danger", h("p", { class: "plain" }, app.explain(error, app.t.inForm)));
+    openDialog(app, { title: app.t.verbs[verb], dismiss: app.t.close, body: () => [named(place), refusal] });
   } finally {
     app.update({ isChanging: false });
   }
@@ -93,14 +101,14 @@ async function carryOut(app, verb, place, body) {
     title: app.t.verbs[verb],
     dismiss: app.t.close,
     isWide: verb === "diff",
-    body: () => replyView(app, reply, row),
+    body: () => [named(place), replyView(app, reply, row)],
   });
 }
 
 function replyView(app, reply, row) {
   const more = reply.file_count - reply.files.length;
   return [
-    h("p", { class: "named" }, app.word(reply.message.split("\n")[0])),
+    h("p", { class: "plain" }, app.word(reply.message.split("\n")[0])),
     reply.files.length > 0 &&
       h(
         "ul",
@@ -108,7 +116,7 @@ function replyView(app, reply, row) {
         reply.files.map((file) => h("li", { key: file.path }, row({ ...file, oldPath: file.old_path }))),
         more > 0 && h("li", { class: "hint more-files" }, app.t.moreFiles(more)),
       ),
-    reply.notes.map((note) => h("p", { class: "plain" }, app.word(note))),
+    reply.notes.map((note) => h("p", { class: "plain" }, app.word(note, app.t.inForm))),
   ];
 }
 

@@ -341,6 +341,10 @@ export const en = {
     sandbox_refused: "The sandbox “{name}” is not allowed. Under Sandbox, choose one of: {choices}.",
     network_refused: "The network is not allowed. Under Network, choose another value.",
     bad_model: "“{name}” is not a model name. Under Model, write the name alone, or nothing.",
+    keep_conflict:
+      "These were changed both in the copy and in {root}: {paths}. Nothing was changed there. Reply in this conversation with a line /isolate on, and below it “resolve the conflicts”. Then press Keep again.",
+    copy_comes_back: "Restore, in the conversation, brings the copy back for up to {days} days.",
+    undo_comes_back: "Restore reverses this for up to {days} days.",
   },
 
   reasons: {

@@ -97,6 +97,8 @@ export class Live {
     if (hit) hit.row = call;
     if (type === "moved" || message.events?.some((event) => event.kind === "message")) app.search?.catchUp();
     if (type === "deleted" || known?.state !== call.state) this.#reloadLists();
+    if (known?.request && known.request.id !== call.request?.id)
+      app.lastDecided = { id: known.request.id, at: performance.now() };
     const asksAnew = call?.request && call.request.id !== known?.request?.id;
     const waitsAnew = call?.wait?.until !== known?.wait?.until;
     if (asksAnew || waitsAnew) app.reloadNeeds();

@@ -28,6 +28,13 @@ function keepTime(app) {
   }, TICK_MS);
 }
 
+/** The first click of a double click may have moved another row's button, or a dialog's, under the pointer. */
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest(".needs button, .dialog-foot button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 function start() {
   const app = new App(document.querySelector("#app"), (state) => shell(state, enter));
   const live = new Live(app);
@@ -55,6 +62,7 @@ function start() {
     const isHere = event.target.closest("a")?.href === location.href; // so the address will not change
     if (isHere && app.access === "granted") followAddress(app, { takeFocus: true });
   });
+  addEventListener("click", ignoreSecondClick, { capture: true });
   addEventListener("storage", () => app.access === "needed" && recall("key") !== app.api.key && enter());
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, select")) return;

@@ -214,6 +214,7 @@ function outcome(app, call, step) {
       ? h("span", { class: "outcome" }, t.unfinished)
       : h("span", { class: "outcome is-running" }, icon("running"), format.elapsed(now() - step.at));
   }
+  if (wasDenied(call, step)) return h("span", { class: "outcome is-warning" }, t.verdicts.denied);
   const failed = step.status === "failed" || Boolean(step.exit_code);
   const words = [
     step.exit_code === null ? failed && t.states.failed : t.exitCode(step.exit_code),
@@ -223,6 +224,12 @@ function outcome(app, call, step) {
     words.some(Boolean) &&
     h("span", { class: failed ? "outcome is-danger" : "outcome" }, words.filter(Boolean).join(" · "))
   );
+}
+
+/** An agent reports a command that it was not allowed to run as one that failed. */
+function wasDenied(call, step) {
+  const decisions = call.receipt?.decisions.filter(({ subject }) => subject === step.text) ?? [];
+  return step.status === "failed" && decisions.length > 0 && decisions.every(({ verdict }) => verdict === "denied");
 }
 
 function withinWorkspace(text, { workspace, isolated }) {
