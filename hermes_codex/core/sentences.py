@@ -201,8 +201,10 @@ SENTENCES = {
     "nothing_to_restore": "This conversation has no undo or discard from the last {days} days, so nothing is restored.",
     "no_identity": "Git does not know who you are in {root}. Nothing was committed. Set user.name and user.email "
     "with `git config --global`, and send /commit again.",
-    "context_busy": " on this context has not finished, so nothing was changed. Wait for it{cancel}, and ask again.",
-    "folder_busy": " is working in that folder, so nothing was changed. Wait for it{cancel}, and ask again.",
+    "context_busy": "Task {task} on this context has not finished, so nothing was changed. "
+    "Wait for it{cancel}, and ask again.",
+    "folder_busy": "Task {task} is working in that folder, so nothing was changed. Wait for it{cancel}, and ask again.",
+    "folder_taken": "Another task is working in that folder, so nothing was changed. Wait for it, and ask again.",
     # Why a message is refused.
     "no_task": "The message holds no task. Put the task in a text part, below any option lines.",
     "workspace_outside": "The workspace {name} is outside the allowed folders.",

@@ -123,9 +123,10 @@ class ChangeVerbs:
             if not claim.excludes(Claim(key, [Path(task.options.workspace)] * in_place)):
                 continue
             if not run.is_final:
-                which = f"Task {task.id[:8]}" if by in (OPERATOR, task.owner) else "Another task"
+                if by not in (OPERATOR, task.owner):
+                    raise Conflict(say("folder_taken"))
                 where = "context_busy" if key == claim.key else "folder_busy"
                 cancel = f", or send /cancel {task.id[:8]}" * (task.owner == by)
-                raise Conflict(which + say(where, cancel=cancel))
+                raise Conflict(say(where, task=task.id[:8], cancel=cancel))
             answered.append(run)
         return answered

@@ -97,9 +97,13 @@ async function carryOut(app, verb, place, body) {
   }
   const patches = new Map(verb === "diff" && reply.files.length === 1 ? [[reply.files[0].path, reply.patch]] : []);
   const row = (file) => (verb === "diff" ? foldingFile(app, place, file, patches) : plainFile(app, file));
+  const canKeep = verb === "diff" && reply.of === "copy" && reply.file_count > 0;
   openDialog(app, {
     title: app.t.verbs[verb],
     dismiss: app.t.close,
+    confirm: app.t.verbs.keep,
+    act: canKeep && (() => carryOut(app, "keep", place, { message_id: crypto.randomUUID() })),
+    wordings: app.t.inForm,
     isWide: verb === "diff",
     body: () => [named(place), replyView(app, reply, row)],
   });
@@ -128,9 +132,10 @@ function plainFile(app, file) {
 function foldingFile(app, place, file, patches) {
   const { path } = file;
   const open = patches.has(path);
+  const argument = `./${path}/`; // the bridge trims quotes and spaces from its ends
   const onclick = () =>
     app.quietly(async () => {
-      if (!patches.delete(path)) patches.set(path, (await post(app, "diff", place, { argument: path })).patch);
+      if (!patches.delete(path)) patches.set(path, (await post(app, "diff", place, { argument })).patch);
     });
   return [
     h(
@@ -143,7 +148,7 @@ function foldingFile(app, place, file, patches) {
       h(
         "div",
         { class: "diff", tabindex: 0, role: "group", "aria-label": path },
-        diffLines(patches.get(path), app.t.patchCut),
+        diffLines(patches.get(path) || app.t.notInDiff, app.t.patchCut),
       ),
   ];
 }

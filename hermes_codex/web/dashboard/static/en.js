@@ -233,6 +233,7 @@ export const en = {
   steerChoice: "Correct the running task",
   correct: (name) => `Correction for ${name}`,
   correction: "Correction",
+  session: (line) => line,
   seenBy: (name) => `${name} has seen it`,
   notSeenYet: (name) => `${name} has not seen this correction yet`,
   correctedLate: "The task had ended, so your correction became a new call in the same thread.",

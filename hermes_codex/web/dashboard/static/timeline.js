@@ -175,7 +175,8 @@ function speech(app, call, step) {
 
 function aside(app, call, step, fold) {
   const { t } = app;
-  const text = step.kind === "file_change" ? withinWorkspace(step.text, call) : step.text;
+  const told = step.kind === "session" ? t.session(step.text) : step.text;
+  const text = step.kind === "file_change" ? withinWorkspace(told, call) : told;
   return [
     h(
       "span",

@@ -175,8 +175,9 @@ export const sentences = {
   nothing_to_undo: "此会话最近 {days} 天没有保留操作，也没有就地修改文件的任务，因此没有可撤销的内容。要放弃私有副本中的改动，请用“丢弃”。",
   nothing_to_restore: "此会话最近 {days} 天没有撤销或丢弃操作，因此没有可恢复的内容。",
   no_identity: "Git 不知道你在 {root} 中的身份，因此没有提交。请用 `git config --global` 设置 user.name 和 user.email 后再提交。",
-  context_busy: " 还没有结束，它属于此会话，因此没有任何改动。请等它结束或取消它，然后再试。",
-  folder_busy: " 正在那个文件夹中工作，因此没有任何改动。请等它结束或取消它，然后再试。",
+  context_busy: "此会话的任务 {task} 还没有结束，因此没有任何改动。请等它结束或取消它，然后再试。",
+  folder_busy: "任务 {task} 正在那个文件夹中工作，因此没有任何改动。请等它结束或取消它，然后再试。",
+  folder_taken: "另一个任务正在那个文件夹中工作，因此没有任何改动。请等它结束后再试。",
 
   // Why a message is refused
   no_task: "消息中没有任务。请把任务写在选项行的下面。",

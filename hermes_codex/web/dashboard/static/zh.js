@@ -231,6 +231,7 @@ export const zh = {
   steerChoice: "纠正正在运行的任务",
   correct: (name) => `给 ${name} 的纠正`,
   correction: "纠正",
+  session: (line) => line.replace(/ (thread|session) /, " 线程 "),
   seenBy: (name) => `${name} 已看到`,
   notSeenYet: (name) => `${name} 还没有看到这条纠正`,
   correctedLate: "任务已经结束，因此你的纠正成了同一线程中的新调用。",
