@@ -108,6 +108,15 @@ class Ledger:
             raise DamagedTask(f"The record of task {task_id} was damaged. Its remains are in {self._state.damaged}.")
         raise Gone(f"Task {task_id} was deleted. To have the work done again, send it as a new message.")
 
+    def known(self, task_id: str) -> Ticket | None:
+        """The handle on a task, or None if there never was one with that id. Raises Gone."""
+        try:
+            return self.ticket(task_id)
+        except Gone:
+            raise
+        except NotFound:
+            return None
+
     def get(self, task_id: str) -> Task:
         return self.ticket(task_id).task
 

@@ -31,7 +31,6 @@ from hermes_codex.core.verbs import read_verb
 from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, StorageError, UnsupportedContent
 from hermes_codex.executors.base import Executor
 from hermes_codex.settings import Settings
-from hermes_codex.store.tasks import Gone
 from hermes_codex.text import count, one_line
 
 RETRY_WINDOW = 600.0  # after a task has ended uncollected; later, the same text is more likely meant anew
@@ -148,19 +147,13 @@ class Service:
         task_id = task_id_for(message)
         with self._contexts.lock:
             try:
-                ticket = self._known(task_id) or self._as_answer(task_id, message) or self._accept(task_id, message)
+                ticket = (
+                    self._ledger.known(task_id) or self._as_answer(task_id, message) or self._accept(task_id, message)
+                )
             except StorageError as error:
                 raise StorageError(f"This message was not accepted, so send it again later. {error}") from error
             ticket.callers.append(still_there)
             return ticket
-
-    def _known(self, task_id: str) -> Ticket | None:
-        try:
-            return self._ledger.ticket(task_id)
-        except Gone:
-            raise
-        except NotFound:
-            return None
 
     def _accept(self, task_id: str, message: Message) -> Ticket:
         request = read_request(message.text, message.options, message.limits)

@@ -15,8 +15,7 @@ from hermes_codex.core.option_lines import read_request
 from hermes_codex.core.options import Policy
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Correction, State, Task
-from hermes_codex.errors import InvalidParams, NotFound
-from hermes_codex.store.tasks import Gone
+from hermes_codex.errors import InvalidParams
 
 _MAX_CORRECTIONS = 50
 _HEARING_WAIT = 12.0  # Codex takes a correction when its command ends, or has run for 10 s
@@ -59,12 +58,9 @@ class Steering:
         return ticket
 
     def _find(self, key: str, message: Message, text: str) -> Ticket:
-        try:
-            return self._ledger.ticket(key)  # a resend of one that became a task
-        except Gone:
-            raise
-        except NotFound:
-            ticket = self._about(message)
+        if resent := self._ledger.known(key):  # it became a task
+            return resent
+        ticket = self._about(message)
         task = ticket.task
         unfinished = self._ledger.unfinished(task.conversation)  # first, since one may end meanwhile
         for other in (

@@ -20,15 +20,16 @@ def may_read(path: Path, workspace: Path, settings_file: Path, home: Path) -> bo
     with contextlib.suppress(OSError, ValueError):  # then Claude Code has no rules either
         rules = object_at(read_json(settings_file), "permissions").get("deny")
     readings = [_READ_RULE.fullmatch(str(rule)) for rule in rules] if isinstance(rules, list) else []
-    places = [one for rule in readings if rule for one in _places(rule[1] or "//", workspace, settings_file, home)]
+    patterns = [rule[1] or "//" for rule in readings if rule]
+    places = [one for pattern in patterns for one in _places(pattern, path.anchor, workspace, settings_file, home)]
     places += [Path(os.path.realpath(place)) for place in places]
     return not any(fits(path, place) or fits(path, place / "**") for place in places)
 
 
-def _places(pattern: str, workspace: Path, settings_file: Path, home: Path) -> list[Path]:
+def _places(pattern: str, root: str, workspace: Path, settings_file: Path, home: Path) -> list[Path]:
     """The absolute patterns that a rule's own may mean."""
     if pattern.startswith("//"):
-        return [Path(pattern[1:]), Path(re.sub(r"^//(\w)/", r"\1:/", pattern))]  # on Windows, //c/ is a drive
+        return [Path(root, pattern[2:]), Path(re.sub(r"^//(\w)/", r"\1:/", pattern))]  # on Windows, //c/ is a drive
     if pattern.startswith("~/"):
         return [home / pattern[2:]]
     if pattern.startswith("/"):

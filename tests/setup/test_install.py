@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import socket
 import sys
@@ -56,7 +57,8 @@ def test_from_a_dry_run_to_a_purge(computer, monkeypatch):
     assert 'fail Live: to Hermes default: It was asked for "pong", and answered: Hermes heard' in found
     assert 'fail Live: to Codex: It was asked for "pong", and answered: ok' in found
     computer.heed_the_connection_check(monkeypatch)
-    assert computer.doctor("--live") == ""
+    left = [line.partition(",")[0] for line in computer.doctor("--live").splitlines()]
+    assert left == ["warn Sandbox: On Windows"] * (os.name == "nt")
     assert (len(computer.starts("connection check")), len(computer.gateway.ran)) == (2, 2)
 
     assert computer.run("uninstall").returncode == 0
