@@ -65,10 +65,10 @@ class Relay:
         return message is not None
 
     def _pass_on(self) -> None:
-        self.requests.tend()
         path = self._files.correction(self._corrections_passed)
         if self._channel.takes_corrections and os.path.exists(path):
             with contextlib.suppress(OSError):
                 correction = read_json(Path(path))
                 self._corrections_passed += 1
                 self._channel.correct(correction["id"], correction["text"])
+        self.requests.tend()  # after that, since a decision may let the turn end

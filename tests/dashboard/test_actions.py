@@ -142,4 +142,4 @@ def test_a_question_is_listed_corrected_and_answered_once_and_live_pieces_are_no
     assert api.attempt(f"{calls}/answer", text="The first", request="another").status == 409
     assert "Answered by the user" in api.post(f"{calls}/answer", text="The second", request=question)["message"]
     bridge.finished(task)
-    assert api.get("needs")["count"] == 0 and "Be brief" in "".join(machine.heard())
+    assert api.get("needs")["count"] == 0 and until(lambda: "Be brief" in "".join(machine.heard()))

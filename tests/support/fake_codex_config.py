@@ -15,7 +15,8 @@ def parse_toml(text):
     else:
         import site
 
-        site.main()  # stand-ins run without site-packages, where pytest brings tomli
+        if sys.flags.no_site:  # as stand-ins run; pytest brings tomli into site-packages
+            site.main()
         import tomli as tomllib
     return tomllib.loads(text.removeprefix("\ufeff"))
 
