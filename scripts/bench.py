@@ -27,7 +27,7 @@ def main() -> None:
     args = parser.parse_args()
     parts: dict[str, Callable[[], Mapping[str, object]]] = {
         "task": lambda: tasks.measure(args.codex, args.peer),
-        "repository": lambda: tasks.measure(args.codex, None, repository_files=500),
+        "repository": lambda: tasks.measure(args.codex, None, 50, repository_files=500),
         "linger": lambda: tasks.measure_with_mcp_server(args.codex),
         "two-way": lambda: two_way.measure(args.codex),
         "mcp": mcp.measure,

@@ -27,7 +27,7 @@ PROMPT = "@@say done"
 PAUSE = 0.15
 
 
-def measure(codex: str, peer: str | None, rounds: int = 200, *, repository_files: int = 0) -> dict[str, object]:
+def measure(codex: str, peer: str | None, rounds: int = 100, *, repository_files: int = 0) -> dict[str, object]:
     """The workspace is an empty folder, or a git repository of that many files."""
     with machine_with_model() as machine, contextlib.ExitStack() as stack:
         if repository_files:

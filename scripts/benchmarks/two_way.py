@@ -13,7 +13,7 @@ from tests.support.protocol import stream
 CLOCK = "@@run for _ in $(seq 40); do sleep 0.$((RANDOM % 20 + 10)); date +%s.%N; done\n@@say done"
 
 
-def measure(codex: str, rounds: int = 100) -> dict[str, object]:
+def measure(codex: str, rounds: int = 50) -> dict[str, object]:
     with machine_with_model() as machine:
         bridge = machine.bridge_process("--codex", codex, "--approvals", "ask")
         contenders = {
