@@ -334,6 +334,9 @@ export const zh = {
     sandbox_refused: "不允许使用沙箱“{name}”。请在“沙箱”中选择：{choices}。",
     network_refused: "不允许使用网络。请在“网络”中另选一项。",
     bad_model: "“{name}”不是模型名称。请在“模型”中只写名称，或留空。",
+    keep_conflict: "这些文件在副本和 {root} 中都被修改过：{paths}。那里没有任何改动。请在此会话中回复：第一行写 /isolate on，下面写“解决冲突”。然后再点“保留”。",
+    copy_comes_back: "{days} 天内可用会话中的“恢复”找回副本。",
+    undo_comes_back: "{days} 天内可用“恢复”取消这次撤销。",
   },
 
   reasons: {
