@@ -42,7 +42,7 @@ def main() -> int:
     if not all(place.exists() for place in places):
         return subprocess.call([*pytest, *sys.argv[1:]], cwd=ROOT)
     files = [path for place in places for path in test_files(place)]
-    shares = min(PROCESSES, len(files))
+    shares = min(3 * PROCESSES, len(files))  # so that a process with quick files takes more of them
 
     def run_share(share: int) -> subprocess.CompletedProcess[str]:
         command = [*pytest, "-rfEs", "-p", "no:cacheprovider", *map(str, files[share::shares])]
@@ -52,7 +52,7 @@ def main() -> int:
         print(done.stdout, flush=True)
         return done
 
-    print(f"Running {len(files)} test files in {shares} processes.", flush=True)
+    print(f"Running {len(files)} test files in {min(PROCESSES, shares)} processes.", flush=True)
     with ThreadPoolExecutor(PROCESSES) as pool:
         results = list(pool.map(run_share, range(shares)))
     totals: Counter[str] = Counter()

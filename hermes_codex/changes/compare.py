@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -130,5 +129,7 @@ def _count_lines(old: list[bytes], new: list[bytes]) -> tuple[int | None, int | 
         new.reverse()
     if min(len(old), len(new)) > limits.COUNTED_LINES:
         return None, None
+    import difflib  # git counts for most workspaces, and the idle bridge's memory counts
+
     common = sum(block.size for block in difflib.SequenceMatcher(None, old, new).get_matching_blocks())
     return len(new) - common, len(old) - common

@@ -29,10 +29,10 @@ EXIT_RECORD_SIZE = 4096
 
 
 def main() -> None:
-    tree = trees.ProcessTree()
     line = sys.stdin.buffer.readline()
     if not line.endswith(b"\n"):
         return  # the bridge ended before it had work for us
+    tree = trees.ProcessTree()  # only now: it loads ctypes, which a spare keeper would hold all day
     files = AttemptFiles(json.loads(line))
     signals: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
