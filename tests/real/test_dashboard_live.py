@@ -234,6 +234,7 @@ def test_a_paused_call_says_until_when_and_can_be_tried_now(visit, bridge):
     open_item(page, "Mend the checkout")
 
     expect(page.locator(".pulse")).to_contain_text("Waiting at a usage limit until")
+    expect(page.locator(".call .badge")).to_have_text("Paused")
     assert_accessible(page)
     press(page, "Try now")
     expect(page.locator(".call")).to_contain_text("Mended.")

@@ -36,7 +36,7 @@ export function callView(app, view, call, separator, changes) {
     h(
       "div",
       { class: "call-head" },
-      h("h2", null, badge(app, call.state, call.reason)),
+      h("h2", null, badge(app, call)),
       h(
         "p",
         { class: "figures" },

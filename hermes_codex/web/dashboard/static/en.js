@@ -26,6 +26,7 @@ export const en = {
     canceled: "Canceled",
   },
   answered: "Answered",
+  paused: "Paused",
   directions: { outbound: "Hermes → Codex", inbound: "Codex → Hermes" },
   directionHints: {
     outbound: "Tasks that the bridge ran, whoever sent them",

@@ -118,7 +118,7 @@ function activityRow(app, row) {
     h(
       "a",
       { href: callLink(row) },
-      badge(app, row.state, row.reason),
+      badge(app, row),
       h(
         "span",
         { class: "recent-text" },

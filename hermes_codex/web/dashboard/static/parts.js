@@ -45,8 +45,9 @@ export function snippet(app, text) {
   return h("div", { class: "code" }, h("pre", null, h("code", null, text)), copyButton(app, text));
 }
 
-/** A question of Hermes's that has been answered counts as completed, under a name of its own. */
-export function badge(app, state, reason) {
+/** A call's state. An answered question counts as completed and a paused task as running, each under its own name. */
+export function badge(app, { state, reason, wait }) {
+  if (state === "running" && wait?.paused) return h("span", { class: "badge is-queued" }, icon("queued"), app.t.paused);
   const name = reason === "answered" ? app.t.answered : app.t.states[state];
   return h("span", { class: `badge is-${state}` }, icon(state), name);
 }

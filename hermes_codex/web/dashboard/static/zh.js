@@ -28,6 +28,7 @@ export const zh = {
     canceled: "已取消",
   },
   answered: "已答复",
+  paused: "已暂停",
   directions: { outbound: "Hermes → Codex", inbound: "Codex → Hermes" },
   directionHints: { outbound: "由桥接服务运行的任务，不论发起方", inbound: "上报给桥接服务的调用和投递" },
   roles: { user: "用户", assistant: "助手", tool: "工具", system: "系统" },
