@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import time
 
+from hermes_codex.bridge.change_verbs import ChangeVerbs
 from hermes_codex.bridge.contexts import Contexts
-from hermes_codex.bridge.copying.verbs import ChangeVerbs
 from hermes_codex.bridge.discretion import Discretion
 from hermes_codex.bridge.failures import Failures
 from hermes_codex.bridge.housekeeping import Chore, Housekeeping

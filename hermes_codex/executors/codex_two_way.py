@@ -1,4 +1,4 @@
-"""Plans a turn on a private `codex app-server`, for `channels/codex` to carry out."""
+"""Plans a turn on a private `codex app-server`, for `runs/channels/codex` to carry out."""
 
 from __future__ import annotations
 

@@ -19,8 +19,8 @@ from hermes_codex.system import host, trees
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hermes_codex.channels.relay import Relay
     from hermes_codex.files import Json
+    from hermes_codex.runs.channels.relay import Relay
 
 TICK = 0.05
 HEARTBEAT = 2.0
@@ -97,7 +97,7 @@ def _start(files: AttemptFiles, tree: trees.ProcessTree, spec: Json) -> Relay | 
         return None
     (stdin, to_agent), (from_agent, stdout) = os.pipe(), os.pipe()
     spawn(io.FileIO(stdin), io.FileIO(stdout, "wb"))
-    from hermes_codex.channels.relay import Relay  # while the agent loads
+    from hermes_codex.runs.channels.relay import Relay  # while the agent loads
 
     return Relay(files, spec, tree, io.FileIO(to_agent, "wb"), io.FileIO(from_agent))
 

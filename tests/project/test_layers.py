@@ -11,7 +11,7 @@ LAYERS = [
     {"cli", "setup", "plugin"},
     {"web", "mcp"},
     {"bridge", "clients"},
-    {"a2a", "executors", "runs", "channels", "store", "outbox", "changes", "copies", "settings", "private_files"},
+    {"a2a", "executors", "runs", "store", "outbox", "changes", "copies", "settings", "private_files"},
     {"core"},
 ]
 
@@ -40,6 +40,18 @@ def test_imports_point_down_and_form_no_cycle():
 
     assert [(module, name) for module, names in ours.items() for name in names if depth(name) < depth(module)] == []
     assert len(list(graphlib.TopologicalSorter(ours).static_order())) == len(ours)
+
+
+def test_no_two_folders_import_each_other():
+    """A folder's own files may use its subfolders and be used by them, so only folders side by side count."""
+    uses = set()
+    for module, names in IMPORTS.items():
+        for name in names & IMPORTS.keys():
+            folders = zip(module.split(".")[:-1], name.split(".")[:-1], strict=False)
+            uses.update([pair for pair in folders if pair[0] != pair[1]][:1])
+
+    assert ("running", "copying") in uses
+    assert [(user, used) for user, used in uses if (used, user) in uses] == []
 
 
 def test_only_the_standard_library_is_imported():

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from hermes_codex.channels.wire import Wire
 from hermes_codex.core.sentences import say
 from hermes_codex.files import Json, read_json
+from hermes_codex.runs.channels.wire import Wire
 from hermes_codex.runs.run_files import AttemptFiles
 from hermes_codex.text import duration
 

@@ -9,10 +9,10 @@ import os
 import time
 from pathlib import Path
 
-from hermes_codex.channels.base import Channel
-from hermes_codex.channels.requests import Requests
-from hermes_codex.channels.wire import Wire
 from hermes_codex.files import Json, read_json
+from hermes_codex.runs.channels.base import Channel
+from hermes_codex.runs.channels.requests import Requests
+from hermes_codex.runs.channels.wire import Wire
 from hermes_codex.runs.run_files import AttemptFiles
 from hermes_codex.system import host, trees
 
@@ -29,7 +29,7 @@ class Relay:
         self._files, self._tree, plan = files, tree, spec["channel"]
         self._wire = Wire(files, to_agent, from_agent)
         self.requests = Requests(files, self._wire, spec.get("approval_wait", 0.0))
-        kind = importlib.import_module(f"hermes_codex.channels.{plan['name']}").CHANNEL
+        kind = importlib.import_module(f"hermes_codex.runs.channels.{plan['name']}").CHANNEL
         self._channel: Channel = kind(self._wire, self.requests, plan)
         self._corrections_passed = 0
         self._last_word = time.monotonic()

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from hermes_codex.channels import codex_requests
-from hermes_codex.channels.base import Channel
 from hermes_codex.files import Json
 from hermes_codex.loose import number_at, object_at, objects_at, text_at
+from hermes_codex.runs.channels import codex_requests
+from hermes_codex.runs.channels.base import Channel
 from hermes_codex.version import PROGRAM, VERSION
 
 _PIECES = {"item/commandExecution/outputDelta": "output", "item/agentMessage/delta": "draft"}

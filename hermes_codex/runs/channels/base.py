@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from hermes_codex.channels.requests import Requests
-from hermes_codex.channels.wire import Wire
 from hermes_codex.files import Json
 from hermes_codex.loose import objects_at, text_at
+from hermes_codex.runs.channels.requests import Requests
+from hermes_codex.runs.channels.wire import Wire
 
 
 class Channel:

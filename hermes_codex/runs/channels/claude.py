@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 
-from hermes_codex.channels.base import Channel
 from hermes_codex.core.sentences import say
 from hermes_codex.files import Json
 from hermes_codex.loose import number_at, object_at, objects_at, text_at
+from hermes_codex.runs.channels.base import Channel
 
 _KINDS = {"Bash": "command", "PowerShell": "command", "Edit": "patch", "Write": "patch", "NotebookEdit": "patch"}
 
