@@ -53,10 +53,12 @@ def _has_default(field: ast.AnnAssign) -> bool:
 
 
 def _parameters(args: ast.arguments) -> list[str]:
-    """`name=` has a default, and those after a star are given by keyword."""
+    """`name=` has a default. Those before a slash are given by position, and those after a star by keyword."""
     positional = [arg.arg for arg in (*args.posonlyargs, *args.args)]
     required = len(positional) - len(args.defaults)
     listed = [name + "=" * (place >= required) for place, name in enumerate(positional) if name not in ("self", "cls")]
+    if args.posonlyargs:
+        listed.insert(len(listed) - len(args.args), "/")
     listed += [f"*{args.vararg.arg}"] if args.vararg else ["*"] * bool(args.kwonlyargs)
     listed += [arg.arg + "=" * bool(default) for arg, default in zip(args.kwonlyargs, args.kw_defaults, strict=True)]
     return listed + ([f"**{args.kwarg.arg}"] if args.kwarg else [])

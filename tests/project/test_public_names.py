@@ -27,14 +27,17 @@ def call_problem(function, released):
     signature = inspect.signature(function)
     now = [one for one in signature.parameters.values() if one.name not in ("self", "cls")]
     signature = signature.replace(parameters=now)
+    slash = released.index("/") if "/" in released else 0
+    released = [name for name in released if name != "/"]
     star = next((place for place, name in enumerate(released) if name.startswith("*")), len(released))
     in_order = [name.rstrip("=") for name in released[:star]]
     if [one.name for one in now if one.kind in BY_POSITION][:star] != in_order:
         return f"its parameters are now {signature}"
-    named = [name for name in released if not name.startswith("*")]
+    placed, named = released[:slash], [name for name in released[slash:] if not name.startswith("*")]
     try:
-        signature.bind(**{name.rstrip("="): None for name in named})
-        signature.bind(**{name: None for name in named if not name.endswith("=")})
+        signature.bind(*placed, **{name.rstrip("="): None for name in named})
+        required = [name for name in placed if not name.endswith("=")]
+        signature.bind(*required, **{name: None for name in named if not name.endswith("=")})
     except TypeError as error:
         return str(error)
     starred = (name for name in released if name.startswith("*") and name != "*")
@@ -67,6 +70,7 @@ def test_every_released_name_is_still_there_with_its_parameters(release):
         "hermes_codex.text:clip(text, limit=)",
         "hermes_codex.text:clip(text, limit, *, more=)",
         "hermes_codex.text:clip(text, limit, *more)",
+        "hermes_codex.runs.channels.wire:Wire.note(what, **fields)",
         "hermes_codex.state_dir:StateDir.no_such_attribute",
     ],
 )
