@@ -25,6 +25,8 @@ def python_with_pytest() -> str:
         return sys.executable
     python = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
+        for link in python.parent.glob("python*"):  # to a Python that is gone: venv would leave them as they are
+            link.unlink()
         venv.create(ROOT / ".venv", with_pip=True, symlinks=os.name != "nt")
     subprocess.run([python, "-m", "pip", "install", "--quiet", "pytest>=9"], check=True)
     return str(python)
