@@ -118,7 +118,11 @@ class Service:
         raise NotFound(f'You have no task "{one_line(task_id)}". Check the id.')
 
     def get(self, task_id: str, owner: str = OPERATOR) -> Task:
-        return self.describe(self.ticket(task_id, owner).task)
+        task = self.ticket(task_id, owner).task
+        if task.late_corrections:  # it names the task that they become once it is filed
+            with contextlib.suppress(StorageError):
+                self._ledger.file_finished()
+        return self.describe(task)
 
     def describe(self, task: Task) -> Task:
         """The task, with words for how it stands if it is unfinished."""

@@ -51,10 +51,14 @@ class ChatRoutes:
                     yield b":\n\n"
 
     def _news(self, request: Request, task_id: str) -> Response:
+        ledger = self._bridge.ledger
         try:
-            return json_response(vars(news_of(self._bridge.ledger.get(task_id))))
+            news = news_of(ledger.get(task_id))
         except NotFound as error:
-            return json_response(vars(news_of_a_lost_task(task_id, str(error))))
+            news = news_of_a_lost_task(task_id, str(error))
+        if news.followed_by and ledger.is_live(task_id):
+            ledger.file_finished()  # which makes that task: the plugin gives up on one that it does not find
+        return json_response(vars(news))
 
     def _find(self, request: Request) -> Response:
         """The ids of a context's latest tasks, oldest first: all of them, and those that a given call may have made."""

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
+from hermes_codex.errors import StorageError
 from hermes_codex.plugin.calls import PROMISE
+from tests.support.caller import answer_of
 from tests.support.fake_hermes_host import DIRECT, TOPIC, OldFakeHermes
 from tests.support.waiting import until
 
@@ -84,3 +86,20 @@ def test_a_correction_that_came_too_late_is_told_as_a_task_of_its_own(machine, b
             assert "\nfirst\n" in hermes.told().news
     machine.open_gate("second")
     assert ((told := hermes.told()).chat, "\nsecond\n" in told.news) == (TOPIC, True)
+
+
+def test_news_does_not_name_a_late_corrections_task_before_that_is_saved(machine, bridge):
+    def refuse(_task):
+        raise StorageError("The disk is full.")
+
+    task = bridge.submit("@@closed go\n@@say first", "job")
+    until(lambda: bridge.events(task)[-1]["kind"] == "draft")
+    bridge.inside.ledger.on_finish.insert(0, refuse)
+    with bridge.begin_send("/steer Late.", "job"):
+        until(lambda: bridge.get(f"/tasks/{task['id']}")["corrections"])
+        machine.open_gate("go")
+        assert answer_of(bridge.finished(task)) == "first"
+        assert "The disk is full." in str(bridge.http("GET", f"/chat/news/{task['id']}").body)
+        bridge.inside.ledger.on_finish.remove(refuse)
+        successor = bridge.get(f"/chat/news/{task['id']}")["followed_by"]
+        assert bridge.get(f"/tasks/{successor}")["follows"] == task["id"]
