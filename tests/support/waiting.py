@@ -13,8 +13,8 @@ def leeway(seconds):
 
 def until(condition, what="", patience=PATIENCE):
     """Return the first true value of `condition()`."""
-    deadline = time.monotonic() + patience
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
-        time.sleep(0.01)
+        assert (waited := time.monotonic() - began) < patience, f"gave up waiting for {what or condition}"
+        time.sleep(min(0.01 + waited / 10, 0.05))  # looking takes the processor from what is awaited
     return value
