@@ -15,6 +15,7 @@ def until(condition, what="", patience=PATIENCE):
     """Return the first true value of `condition()`."""
     began = time.monotonic()
     while not (value := condition()):
-        assert (waited := time.monotonic() - began) < patience, f"gave up waiting for {what or condition}"
+        waited = time.monotonic() - began
+        assert waited < patience, f"gave up waiting for {what or condition}"
         time.sleep(min(0.01 + waited / 10, 0.05))  # looking takes the processor from what is awaited
     return value
