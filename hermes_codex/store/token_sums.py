@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,17 +16,21 @@ _SLOT = 900  # seconds: every time zone's days are made of whole slots
 def token_sums(rows: Iterable[Json]) -> dict[str, list[list[Any]]]:
     """Two tables, of the rows that have tokens. The model is None for a row of 1.0, which has only a total.
 
-    BY_SLOT: the start of the slot in which they ended, owner, agent, model; tasks, tokens, output, cached input.
+    BY_SLOT: owner, agent, model; then five arrays, so that a day is a slice of each: the starts of the slots in which
+    they ended, in order, and each slot's tasks, tokens, output and cached input.
     BY_CONVERSATION: its key, owner; tasks, tokens.
     """
-    slots: dict[tuple[Any, ...], list[int]] = {}
+    slots: defaultdict[tuple[Any, ...], dict[int, list[int]]] = defaultdict(dict)
     conversations: dict[tuple[Any, ...], list[int]] = {}
     for row in (row for row in rows if row["tokens"]):
         figures = [1, row["tokens"], row.get("output_tokens", 0), row.get("cached_tokens", 0)]
-        add(slots, (int(row["updated"] // _SLOT * _SLOT), row["owner"], row["agent"], row.get("model")), figures)
+        add(slots[row["owner"], row["agent"], row.get("model")], int(row["updated"] // _SLOT * _SLOT), figures)
         add(conversations, (row["conversation"], row["owner"]), figures[:2])
-    tables = {BY_SLOT: slots, BY_CONVERSATION: conversations}
-    return {name: [[*key, *sums] for key, sums in table.items()] for name, table in tables.items()}
+    series = {key: sorted([start, *sums] for start, sums in own.items()) for key, own in slots.items()}
+    return {
+        BY_SLOT: [[*key, *zip(*own, strict=True)] for key, own in series.items()],
+        BY_CONVERSATION: [[*key, *sums] for key, sums in conversations.items()],
+    }
 
 
 def add(table: dict[Any, list[int]], key: object, figures: list[int]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hermes_codex.store.index import Index
@@ -25,7 +25,7 @@ class Totals:
         self._midnights, self._owner, since = midnights, owner, midnights[0]
         for page in index.pages():
             slots, conversations = index.columns(page, BY_SLOT, BY_CONVERSATION)
-            moments = [slot[0] for slot in slots] or [since]
+            moments = [starts[end] for _, _, _, starts, *_ in slots for end in (0, -1)] or [since]
             if max(moments) < since - _DAY:
                 break  # pages are in finishing order, so the rest are older still
             if min(moments) < since:
@@ -33,10 +33,20 @@ class Totals:
             self._add(page, slots, conversations)
 
     def _add(self, page: int, slots: list[list[Any]], conversations: list[list[Any]]) -> None:
-        for moment, owner, agent, model, *figures in slots:
+        for owner, agent, model, starts, *figures in slots:
             if self._owner in (None, owner):
-                add(self.by_day_and_model, (bisect.bisect_right(self._midnights, moment) - 1, agent, model), figures)
+                for day, part in self._days(starts):
+                    add(self.by_day_and_model, (day, agent, model), [sum(values[part]) for values in figures])
         for key, owner, tasks, tokens in conversations:
             if self._owner in (None, owner):
                 later = self.by_conversation.get(key) or (0, 0, page)
                 self.by_conversation[key] = (later[0] + tokens, later[1] + tasks, later[2])
+
+    def _days(self, starts: Sequence[int]) -> Iterator[tuple[int, slice]]:
+        """Each day that has some of these slots, with their places."""
+        end = len(starts)
+        while end:
+            day = bisect.bisect_right(self._midnights, starts[end - 1]) - 1
+            first = bisect.bisect_left(starts, self._midnights[day], hi=end - 1)
+            yield day, slice(first, end)
+            end = first
