@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import fnmatch
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -10,7 +12,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from hermes_codex.executors.base import SessionFacts
-from hermes_codex.files import matching, parse_line
+from hermes_codex.files import parse_line
 from hermes_codex.loose import number_at, text_at
 
 THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -29,11 +31,12 @@ class CodexHome:
     def transcript(self, thread_id: str) -> Path | None:
         if not THREAD_ID.fullmatch(thread_id):
             return None
-        first = [*_likely_days(thread_id), "archived_sessions", "sessions/*/*/*"]
-        oldest = next((found for place in first if (found := self._files(place, thread_id))), [])
+        places = itertools.chain(_likely_days(thread_id), ["archived_sessions"], self._days_after(""))
+        first = next((place for place in places if self._files(place, thread_id)), None)
         # After a revert the thread goes on in a new file, under the day on which that happened.
-        later = [path for day in self._days_after(oldest[0]) for path in self._files(day, thread_id)] if oldest else []
-        return max([*oldest, *later], key=lambda path: path.name, default=None)
+        folders = [first, *self._days_after(first)] if first else []
+        paths = (path for folder in folders for path in self._files(folder, thread_id))
+        return max(paths, key=lambda path: path.name, default=None)
 
     def lines_from(self, thread_id: str, offset: int) -> Iterator[bytes]:
         """The transcript's lines after its first `offset` bytes. One that is too long to be of use comes in pieces."""
@@ -70,14 +73,21 @@ class CodexHome:
         return SessionFacts(transcript_bytes=size)
 
     def _files(self, place: str, thread_id: str) -> list[Path]:
-        return matching(self.root, f"{place}/rollout-*-{thread_id}*.jsonl")
+        names = [name for name in self._names(place) if thread_id in name]  # far quicker than matching every name
+        return [self.root / place / name for name in fnmatch.filter(names, f"rollout-*-{thread_id}*.jsonl")]
 
-    def _days_after(self, transcript: Path) -> list[str]:
-        """The folders of the days after the one that holds `transcript`."""
-        day = transcript.parent.relative_to(self.root).as_posix()
-        months = (month.relative_to(self.root).as_posix() for month in matching(self.root, "sessions/*/*"))
-        days = (path for month in months if month >= day[:-3] for path in matching(self.root, f"{month}/*"))
-        return [later for path in days if (later := path.relative_to(self.root).as_posix()) > day]
+    def _days_after(self, day: str) -> Iterator[str]:
+        """The folders of the days after that one, oldest first."""
+        years = (f"sessions/{year}" for year in sorted(self._names("sessions")))
+        months = (f"{year}/{month}" for year in years for month in sorted(self._names(year)))
+        days = (f"{month}/{name}" for month in months if month >= day[:-3] for name in sorted(self._names(month)))
+        return (later for later in days if later > day)
+
+    def _names(self, folder: str) -> list[str]:
+        try:
+            return os.listdir(os.path.join(self.root, folder))
+        except OSError:
+            return []
 
 
 def _likely_days(thread_id: str) -> list[str]:
