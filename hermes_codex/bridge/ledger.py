@@ -6,6 +6,7 @@ and one more orders the changes to finished tasks, so that no task waits for ano
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import functools
 import itertools
@@ -80,6 +81,14 @@ class Ledger:
         """The queued tasks, oldest first."""
         with self._memory:
             return [ticket.task for ticket in self._live.queued.values()]
+
+    def queue_length(self) -> int:
+        return len(self._live.queued)
+
+    def queued_before(self, task: Task) -> int:
+        """How many queued tasks arrived before this one."""
+        with self._memory:
+            return bisect.bisect_left([*self._live.queued.values()], task.arrival, key=lambda one: one.task.arrival)
 
     def running(self) -> list[Task]:
         with self._memory:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import contextlib
 import functools
 import threading
@@ -134,8 +133,8 @@ class Service:
         return replace(task, status=briefing.progress(task, self.tasks_ahead(task), time.time()))
 
     def tasks_ahead(self, task: Task) -> int:
-        older = bisect.bisect_left(self._ledger.queued(), task.arrival, key=lambda other: other.arrival)
-        return older + sum(other.direction is Direction.OUTBOUND for other in self._ledger.running())
+        running = sum(other.direction is Direction.OUTBOUND for other in self._ledger.running())
+        return running + self._ledger.queued_before(task)
 
     def cancel(self, task_id: str, owner: str = OPERATOR) -> Task:
         """Returns the task as it then is: canceled, or finished before the cancel could act."""
@@ -243,7 +242,7 @@ class Service:
     def _refusal(self, task: Task) -> tuple[str, str] | None:
         if self._dispatcher.would_deadlock(task.conversation, isolated=task.isolated):
             return "would_deadlock", say("would_deadlock")
-        waiting = len(self._dispatcher.queue())
+        waiting = self._ledger.queue_length()
         if waiting >= self._settings.max_queue and self._dispatcher.would_wait(
             task.conversation, task.options.agent, isolated=task.isolated
         ):

@@ -92,11 +92,15 @@ class Dispatcher:
     def admit(self, task: Task) -> Ticket:
         """Save a new task. One that can start at once is saved as running, which spares a wait for the disk."""
         with self._lock:
-            if not self._shared.closing.is_set() and not self.queue() and self._startable([task], self._holding([])):
+            is_next = not self._shared.closing.is_set() and not self._ledger.queue_length()
+            if is_next and self._startable([task], self._holding([])):
                 with contextlib.suppress(StorageError):  # then it may still be queued
                     return self._begin(task)
         ticket = self._ledger.put(task)
-        self.dispatch()
+        with self._lock:
+            # A round reads the whole queue. With no slot to give and no hold to show, it would change nothing.
+            if self._was_holding or self._free_slots(task.isolated) > 0:
+                self.dispatch()
         return ticket
 
     def dispatch(self) -> None:
