@@ -31,12 +31,12 @@ class CodexHome:
     def transcript(self, thread_id: str) -> Path | None:
         if not THREAD_ID.fullmatch(thread_id):
             return None
-        places = itertools.chain(_likely_days(thread_id), ["archived_sessions"], self._days_after(""))
-        first = next((place for place in places if self._files(place, thread_id)), None)
-        # After a revert the thread goes on in a new file, under the day on which that happened.
-        folders = [first, *self._days_after(first)] if first else []
-        paths = (path for folder in folders for path in self._files(folder, thread_id))
-        return max(paths, key=lambda path: path.name, default=None)
+        for place in itertools.chain(_likely_days(thread_id), ["archived_sessions"], self._days_after("")):
+            if oldest := self._files(place, thread_id):
+                # After a revert the thread goes on in a new file, under the day on which that happened.
+                later = [path for day in self._days_after(place) for path in self._files(day, thread_id)]
+                return max([*oldest, *later], key=lambda path: path.name)
+        return None
 
     def lines_from(self, thread_id: str, offset: int) -> Iterator[bytes]:
         """The transcript's lines after its first `offset` bytes. One that is too long to be of use comes in pieces."""
