@@ -72,7 +72,7 @@ def test_the_address_holds_the_search_and_the_filters(visit, bridge):
 
     page.get_by_label("State").select_option("completed")
     search_for(page, "work", "Good work")
-    for leave in (page.reload, lambda: (page.goto(f"{bridge.url}/health"), page.go_back())):
+    for leave in (page.reload, lambda: (page.goto("about:blank"), page.go_back())):
         leave()
         expect(page.get_by_label("State")).to_have_value("completed")
         expect(page.get_by_role("searchbox")).to_have_value("work")

@@ -31,7 +31,7 @@ def visit(chromium):
     def visit(bridge, address=None, *, failing=False, script="", **options):
         def note(message):
             if message.type == "error" and not (failing and message.text.startswith("Failed to load resource")):
-                complaints.append(message.text)
+                complaints.append(f"{message.text} ({message.location['url']})")
 
         usual = {"viewport": DESKTOP, "locale": "en-US", "timezone_id": "UTC", "reduced_motion": "reduce"}
         context = chromium.new_context(**usual | options)
