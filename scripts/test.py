@@ -18,6 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PROCESSES = 3 if os.name == "nt" else 4  # most tests wait for a process, but on Windows starting one is the work
+ALL_DESELECTED = 5  # pytest's exit code
 
 
 def python_with_pytest() -> str:
@@ -64,7 +65,7 @@ def main() -> int:
         ):
             totals[outcome] += int(number)
     print(f"{totals['passed']} passed, {totals['failed'] + totals['error']} failed, {totals['skipped']} skipped")
-    return int(not results or any(result.returncode for result in results))
+    return int(not totals["passed"] or any(result.returncode not in (0, ALL_DESELECTED) for result in results))
 
 
 if __name__ == "__main__":

@@ -10,3 +10,11 @@ def codex(request, machine):
         real_agents.make_codex_home(machine.home, url)
         machine.model_url = url
         yield request.param()
+
+
+def pytest_collection_modifyitems(items):
+    """The gate tries each test on the newest Codex, and leaves the older one for a release."""
+    for item in items:
+        chosen = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if any(value is real_agents.codex_path or value == "packaged" for value in chosen):
+            item.add_marker(pytest.mark.release)
