@@ -41,7 +41,8 @@ class Legacy:
             "status": status,
             "created_at": iso_time(task.created),
         }
-        texts = [task.status or task.answer, *(task.notices if task.is_final else ())]
+        remarks = [one.words(task.agent_name) for one in task.remarks]
+        texts = [task.status or task.answer, *((*remarks, *task.notices) if task.is_final else ())]
         if any(texts) or not task.call:
             ids = {"messageId": f"{task.id}-{task.state.value}", "contextId": task.context_id}
             status["message"] = ids | {"role": "ROLE_AGENT", "parts": [V1.text_part(text) for text in texts]}

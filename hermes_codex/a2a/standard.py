@@ -86,6 +86,7 @@ def metadata(task: Task) -> Json:
         "attachments": [one.name for one in task.attachments],
         "waiting": write_wait(task),
         "request": write_request(task),
+        "remarks": write_remarks(task),
         "follows": task.follows,
         "inbox": not task.blocking and bool(task.inbox),
         "lastHeartbeat": task.heartbeat and iso_time(task.heartbeat),
@@ -107,6 +108,15 @@ def write_request(task: Task) -> Json | None:
         return None
     times = {"since": iso_time(request.since), "until": iso_time(request.until)}
     return vars(request) | times | {"choices": list(request.choices), "text": request.words(task.agent_name)}
+
+
+def write_remarks(task: Task) -> list[Json]:
+    """Return what the agent said to the person on the way. `open` marks those that a plain message would reply to."""
+    still_open = task.open_remarks
+    return [
+        {"text": one.text, "question": one.is_question, "open": one in still_open, "words": one.words(task.agent_name)}
+        for one in task.remarks
+    ]
 
 
 def write_receipt(receipt: Receipt) -> Json:

@@ -48,7 +48,7 @@ class Discretion:
         )
 
     def event(self, event: Event, reader: str) -> Event:
-        if event.kind == "message":
+        if event.kind in ("message", "remark"):
             return event
         return replace(event, text=self.text(event.text, reader), output=self.text(event.output, reader))
 

@@ -192,7 +192,7 @@ class Ledger:
                 new, before = numbered(ticket.task.events, events), ticket.task
                 ticket.task = replace(ticket.task, events=within_limits(ticket.task.events + new), **changes)
                 self.feed.publish(Change(task_id, ticket.task, new))
-                if ticket.task.is_paused > before.is_paused or ticket.task.request not in (None, before.request):
+                if _has_news(ticket.task, before):
                     told, ticket.news = ticket.news, threading.Event()
                     told.set()
 
@@ -346,6 +346,12 @@ class Ledger:
                 self.inboxes.named(key).add(task_id)
             self.conversations.put(key, record := replace(record, unclaimed=()))
             return record
+
+
+def _has_news(task: Task, before: Task) -> bool:
+    """True if a sender who waits for the task should be told now: it has paused, or has something for a person."""
+    has_new_request = task.request not in (None, before.request)
+    return task.is_paused > before.is_paused or has_new_request or len(task.remarks) > len(before.remarks)
 
 
 def _is_a_turn(task: Task) -> bool:

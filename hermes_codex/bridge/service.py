@@ -24,11 +24,14 @@ from hermes_codex.core import briefing
 from hermes_codex.core.asking import QUESTION
 from hermes_codex.core.message import PERSON, Message, task_id_for
 from hermes_codex.core.option_lines import read_request
+from hermes_codex.core.option_table import EFFORTS
+from hermes_codex.core.options import Options
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Direction, State, Task, conversation_key
 from hermes_codex.core.verbs import read_verb
-from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, StorageError, UnsupportedContent
+from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, ProgramMissing, StorageError, UnsupportedContent
 from hermes_codex.executors.base import Executor
+from hermes_codex.executors.turns import turn_for
 from hermes_codex.settings import Settings
 from hermes_codex.text import count, one_line
 
@@ -52,8 +55,9 @@ class Service:
         ledger.on_finish.append(self.attachments.task_ended)
         running_task = functools.partial(self.verbs.about, oldest=True)
         self.decisions = Decisions(ledger, dispatcher)
+        self._steering = Steering(settings.policy, ledger, contexts, dispatcher, running_task, self._accept)
         self.verbs.handlers |= {
-            "steer": Steering(settings.policy, ledger, contexts, dispatcher, running_task, self._accept).steer,
+            "steer": self._steering.steer,
             "deny": lambda message, reason: self.decisions.deny(running_task(message), message, reason),
             "approve": refuse_approval,
         }
@@ -172,6 +176,8 @@ class Service:
         task = self._dispatcher.workplaces.placed(task, refusing=True)
         executor = self._executors[task.options.agent]
         executor.check(task.options)
+        if task.options.effort and "effort" in request.asked:
+            self._check_effort(task.options, executor)
         if message.images and not executor.takes_images:
             raise UnsupportedContent(f"{task.agent_name} cannot take images here. Use /agent codex.")
         if task.fork_of:
@@ -185,8 +191,16 @@ class Service:
             if not self._ledger.is_live(task.id):
                 self.attachments.remove(task)
 
+    def _check_effort(self, options: Options, executor: Executor) -> None:
+        try:
+            efforts = executor.efforts(turn_for(self._settings, options))
+        except ProgramMissing:  # the task waits for it, or says so itself
+            efforts = EFFORTS
+        if options.effort not in efforts:
+            raise InvalidParams(say("no_such_effort", name=one_line(options.effort), choices=", ".join(efforts)))
+
     def _as_answer(self, alias: str, message: Message) -> Ticket | None:
-        """The running task of the message's context, if the message answers its question or did so before."""
+        """The running task of the message's context, if the message answers it, or did so before."""
         context_id = self._contexts.generations_of(message.owner, message.context_id)[0]
         unfinished = self._ledger.unfinished(conversation_key(message.owner, context_id))
         if not (unfinished and could_answer(message, unfinished, self._settings.policy)):
@@ -196,6 +210,8 @@ class Service:
             return ticket
         if task.request and task.request.kind == QUESTION:
             return self.decisions.answer(task, message, alias)
+        if task.open_remarks and message.text not in task.replies.values():
+            return self._steering.reply(ticket, message, alias)
         # Hermes resends under a new id.
         is_resent = message.sender != PERSON and message.text in task.replies.values() and ticket.is_abandoned()
         return ticket if is_resent else None

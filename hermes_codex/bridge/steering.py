@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import time
+import uuid
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.ledger import Ledger, Ticket
@@ -16,6 +18,7 @@ from hermes_codex.core.options import Policy
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Correction, State, Task
 from hermes_codex.errors import InvalidParams
+from hermes_codex.files import key_for
 
 _MAX_CORRECTIONS = 50
 _HEARING_WAIT = 12.0  # Codex takes a correction when its command ends, or has run for 10 s
@@ -57,6 +60,18 @@ class Steering:
             return self._ledger.ticket(ticket.task.late_corrections[0].id)
         return ticket
 
+    def reply(self, ticket: Ticket, message: Message, alias: str) -> Ticket | None:
+        """Give a plain message to a task that has made a remark. None if that is over. `alias` is the message's id."""
+        task = ticket.task
+        # The alias leads to this task, and a reply that comes too late becomes another.
+        correction = Correction(str(uuid.UUID(key_for(alias), version=4)), message.text.strip(), message.sender)
+        replies = task.replies | {message.message_id: message.text}
+        if ticket.cancel_asked or not self._store(task, correction, replies=replies):
+            return None
+        self._ledger.add_alias(task.id, alias)
+        self._dispatcher.wake(task.id)
+        return ticket
+
     def _find(self, key: str, message: Message, text: str) -> Ticket:
         if resent := self._ledger.known(key):  # it became a task
             return resent
@@ -74,10 +89,15 @@ class Steering:
                 return self._ledger.ticket(other.id)
         if not task.is_final and not ticket.cancel_asked:
             self._check(task, message, text)
-            correction = Correction(key, text, message.sender)
-            if correction in self._ledger.amend(task.id, corrections=(*task.corrections, correction)).corrections:
+            if self._store(task, Correction(key, text, message.sender)):
                 return ticket
         return self._accept(key, replace(message, text=text))
+
+    def _store(self, task: Task, correction: Correction, **more: Any) -> bool:
+        """Add a correction to a task. Returns False if the task has ended meanwhile."""
+        correction = replace(correction, reply_to=task.open_remarks[-1].id if task.open_remarks else "")
+        amended = self._ledger.amend(task.id, corrections=(*task.corrections, correction), **more)
+        return correction in amended.corrections
 
     def _check(self, task: Task, message: Message, text: str) -> None:
         request = read_request(text, message.options, message.limits)

@@ -30,7 +30,9 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("text", nargs="*", help="the task; with none, or -, it is read from standard input")
     parser.add_argument("--context", default="", metavar="NAME", help="the conversation to start or continue")
     for name, option in OPTIONS.items():
-        shape: Json = {"choices": option.choices} if option.choices else {"metavar": option.placeholder}
+        shape: Json = (
+            {"choices": option.choices} if option.choices and not option.is_open else {"metavar": option.placeholder}
+        )
         shape |= {"action": "append", "default": [], "help": _ATTACH} if option.is_list else {"help": option.meaning}
         parser.add_argument(f"--{name}", **shape)
     parser.add_argument("--from-thread", metavar="ID", help="start from a copy of one of your own Codex threads")
@@ -124,6 +126,10 @@ class _Progress:
             terminal.remark(f"{'$' if kind == 'command' else '>'} {text}", "cyan")
         elif status == "failed":
             terminal.remark(f"  exit {event['exit_code']}" if "exit_code" in event else f"  failed: {text}", "red")
+        elif kind == "remark":
+            context = self._bridge.get("tasks", self._task_id)["context_id"]
+            how = f'It goes on. To reply, from another terminal: `send --context "{context}" TEXT`.'
+            terminal.remark("\n".join([*(f"| {line}" for line in event["text"].splitlines()), how]), "yellow")
         elif kind in _TOLD and not is_shown:
             terminal.remark(f"{kind.replace('_', ' ')}: {text}")
 
@@ -144,6 +150,8 @@ class _Progress:
 def _conclude(task: Json) -> int:
     if task["answer"]:
         terminal.say(task["answer"].removesuffix("\n"))
+    for remark in task["remarks"]:
+        terminal.remark(remark["words"], "yellow")
     if task["status"]:
         terminal.remark(task["status"], "red")
     for line in [*task["notices"], *([task["receipt"]["summary"]] if task["receipt"] else [])]:

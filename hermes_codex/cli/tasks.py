@@ -103,6 +103,7 @@ def _print_task(task: Json) -> None:
     terminal.print_table([(name, value) for name, value in facts.items() if value])
     sections = {
         "Prompt": task["prompt"],
+        "On the way": "\n".join(one["words"] for one in task["remarks"]),
         "Answer": task["answer"],
         "Status": task["status"],
         "Notes": "\n".join(task["notices"]),

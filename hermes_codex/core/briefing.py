@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hermes_codex.core.events import PIECES
+from hermes_codex.core.remarks import with_how_to_reply
 from hermes_codex.core.task import OPERATOR, Correction, State, Task
 from hermes_codex.core.waiting import TRY_NOW
 from hermes_codex.core.workstream import workstream_name
@@ -70,6 +71,8 @@ def correction(task: Task, one: Correction) -> str:
     """A correction as the agent gets it."""
     sender = task.sender_name(one.sender)
     how = "Where it differs from the task so far, follow it, and let your final message cover the whole task"
+    if one.reply_to:
+        return f"Reply {one.id[:8]}, from {sender}, to what you just told or asked them. {how}:\n{one.text}"
     return f"Correction {one.id[:8]}, from {sender}. {how}:\n{one.text}"
 
 
@@ -90,6 +93,8 @@ def _digest(earlier: Sequence[Task]) -> str:
 def progress(task: Task, ahead: int, now: float) -> str:
     """How an unfinished task stands, and what to do next."""
     context, notes = task.caller_context or task.context_id, [f"Note: {notice}" for notice in task.notices]
+    if task.open_remarks:
+        notes.insert(0, with_how_to_reply(task.open_remarks, task.agent_name, context))
     if request := task.request:
         advice = request.advice(task.id, context, for_guest=task.owner != OPERATOR)
         return "\n".join([request.words(task.agent_name), advice, *notes])

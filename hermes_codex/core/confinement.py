@@ -5,11 +5,13 @@ from __future__ import annotations
 import enum
 from dataclasses import dataclass
 
+from hermes_codex.core.asking import NEVER
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options, Policy
 from hermes_codex.core.sentences import say
 from hermes_codex.text import one_line
 
 ROOTS_NAMED = 5
+_CLAUDE_RULE = "an allow rule in Claude Code's settings.json"
 MEND_SANDBOX = say("mend_sandbox")
 
 
@@ -67,30 +69,49 @@ def surprises(asked: Options, found: InForce | None) -> list[str]:
     return [f"{note} {say('decided_by_agent')}" for note in notes]
 
 
-def remedy(need: Need, asked: Options, found: InForce | None, policy: Policy) -> str:
-    """What would let a blocked action through."""
-    network = "/network on" + say("allow_network") * (not policy.allow_network)
-    if asked.network == "off" and not policy.allow_network:
-        network = f"/network default, if Codex's own settings grant the network, or else {network}"
-    is_read_only = (found.sandbox if found else asked.sandbox) == READ_ONLY
-    if need in (Need.WRITE, Need.ESCALATION) and is_read_only and asked.sandbox != READ_ONLY:
-        return say("made_read_only")
-    writing = _sandbox_line(WORKSPACE_WRITE, policy)
-    if not is_read_only:
-        writing = say("other_folder") + _sandbox_line(FULL_ACCESS, policy)
-    rule = "an allow rule in Claude Code's settings.json"
-    to_allow, full_access = say("to_allow"), _sandbox_line(FULL_ACCESS, policy)
-    return {
-        Need.WRITE: f"{to_allow}{writing}.",
-        Need.GIT: say("git_read_only", line=full_access),
-        Need.NETWORK: f"{to_allow}{network}.",
-        Need.READ: f"{say('hidden_path')} {to_allow}{full_access}.",
-        Need.ESCALATION: say("escalation", network=network, writing=writing),
-        Need.RULE: say("forbidden"),
-        Need.PERMISSION: f"{to_allow}{writing if is_read_only else rule}.",
-        Need.SANDBOX: MEND_SANDBOX,
-    }[need]
+@dataclass(frozen=True)
+class Leeway:
+    """What the sender of a task could do about an action that was blocked."""
 
+    asked: Options
+    found: InForce | None
+    policy: Policy
+    approvals: str  # the operator's mode
+    can_commit: bool
 
-def _sandbox_line(sandbox: str, policy: Policy) -> str:
-    return f"/sandbox {sandbox}" + say("raise_sandbox") * (sandbox not in policy.sandboxes)
+    def remedy(self, need: Need) -> str:
+        """Return the narrowest ways to let an action through that lacked this."""
+        is_read_only = (self.found.sandbox if self.found else self.asked.sandbox) == READ_ONLY
+        if need in (Need.WRITE, Need.ESCALATION) and is_read_only and self.asked.sandbox != READ_ONLY:
+            return say("made_read_only")
+        writing = self._writable() if is_read_only else say("other_folder")
+        to_allow, approval = say("to_allow"), self._approval()
+        commit = [say("commit_instead")] if self.can_commit else []
+        sentences = {
+            Need.WRITE: [f"{to_allow}{writing}.", approval],
+            Need.GIT: [say("git_read_only"), *commit, approval],
+            Need.NETWORK: [f"{to_allow}{self._network()}.", approval],
+            Need.READ: [say("hidden_path")],
+            Need.ESCALATION: [say("escalation", network=self._network(), writing=writing), approval],
+            Need.RULE: [say("forbidden")],
+            Need.PERMISSION: [f"{to_allow}{writing if is_read_only else _CLAUDE_RULE}.", approval],
+            Need.SANDBOX: [MEND_SANDBOX],
+        }
+        return " ".join(sentences[need])
+
+    def _writable(self) -> str:
+        is_allowed = WORKSPACE_WRITE in self.policy.sandboxes
+        return f"/sandbox {WORKSPACE_WRITE}" + ("" if is_allowed else say("raise_sandbox"))
+
+    def _network(self) -> str:
+        if self.policy.allow_network:
+            return "/network on"
+        once_allowed = "/network on" + say("allow_network")
+        if self.asked.network == "off":
+            return f"/network default, if Codex's own settings grant the network, or else {once_allowed}"
+        return once_allowed
+
+    def _approval(self) -> str:
+        if self.approvals == NEVER:
+            return say("could_ask")
+        return say("approvals_are_off" if self.asked.approvals == NEVER else "can_ask")

@@ -14,6 +14,7 @@ _MAX_PIECES = 200
 ROLES = {
     "prompt": "user",
     "message": "assistant",
+    "remark": "assistant",
     "reasoning": "assistant",
     "plan": "assistant",
     "command": "tool",

@@ -1,10 +1,11 @@
-"""What a chat is told of a task that outlasted its call: its end, or a request or a long wait on the way."""
+"""What a chat is told of a task that outlasted its call: its end, or a request, a remark or a long wait."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 from hermes_codex.core.asking import QUESTION, spell_out
+from hermes_codex.core.remarks import with_how_to_reply
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import TRY_NOW, USAGE_LIMIT
 from hermes_codex.files import key_for
@@ -36,7 +37,7 @@ def news_key(task: Task) -> str:
     if task.request:
         return f"request {task.request.id}"
     if not (task.wait and task.is_paused):
-        return ""
+        return f"remark {task.open_remarks[-1].id}" if task.open_remarks else ""
     has_reset_time = task.wait.reason == USAGE_LIMIT and task.wait.until - task.wait.since > _LONGEST_PROBE
     return f"{task.wait.reason} {task.wait.until:.0f}" if has_reset_time else task.wait.reason
 
@@ -51,6 +52,10 @@ def news_of(task: Task) -> News:
         text = f"## {which}, is waiting for the person\n{words}\n{request.advice(task.id, _context_of(task))}"
         to_approve = "" if request.kind == QUESTION else request.id
         return News(key, text, inbox, mention=key, request=to_approve, request_text=f"{which}\n{words}")
+    if not (task.is_final or task.is_paused):
+        words = with_how_to_reply(task.open_remarks, task.agent_name, _context_of(task))
+        text = f"## {which}, has something for the person\n{words}\nThis chat is told when it ends."
+        return News(key, text, inbox, mention=task.open_remarks[-1].words(task.agent_name))
     if not task.is_final:
         advice = f"{TRY_NOW} Do not send it again or wait for it: this chat is told when it ends."
         mention = one_line(task.status, 1_000)[:_MENTION]

@@ -6,6 +6,7 @@ SANDBOXES = ("read-only", "workspace-write", "danger-full-access")  # least powe
 # Each has a module of its name in `executors`, with the `Executor` that runs it.
 AGENTS = {"codex": "Codex", "claude": "Claude Code"}
 DEFAULT = "default"  # the value that takes a choice back
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent")  # of all known models
 
 
 class Option:
@@ -20,15 +21,17 @@ class Option:
         limits: tuple[str, ...] = (),
         *,
         is_list: bool = False,
+        is_open: bool = False,
     ) -> None:
         self.name, self.placeholder, self.meaning = name, placeholder, meaning
         self.choices = choices  # none for free text
         self.limits = limits  # the choices that can narrow a run, narrowest first
         self.is_list = is_list  # it may be repeated, is for one task only, and is no field of `Options`
+        self.is_open = is_open  # its choices are only the usual ones: the agent knows which it takes
 
     def spelled(self, value: str) -> str:
         """`value` as we spell it, since a phone capitalises words."""
-        return value.lower() if value.lower() in self.choices else value
+        return value.lower() if value.lower() in (*self.choices, DEFAULT) else value
 
     def narrows(self, value: str) -> bool:
         return value in self.limits
@@ -60,8 +63,9 @@ OPTIONS = {
         Option(
             "effort",
             "LEVEL",
-            "How hard the model thinks. More is slower, and uses more of the plan.",
-            ("none", "minimal", "low", "medium", "high", "xhigh", "max", DEFAULT),
+            "How hard the model thinks. More is slower, and uses more of the plan. Each model takes only some.",
+            (*EFFORTS, DEFAULT),
+            is_open=True,
         ),
         Option(
             "isolate",

@@ -105,7 +105,8 @@ class Policy:
         if chosen.approvals in (AUTO, ASK):
             raise InvalidParams("Only the operator can turn approvals on, with --approvals. Leave that line out.")
         for name, value in asdict(chosen).items():
-            if OPTIONS[name].choices and value and value not in OPTIONS[name].choices:
+            option = OPTIONS[name]
+            if option.choices and value and value not in option.choices and not option.is_open:
                 raise InvalidParams(
                     say("no_such_choice", option=name, name=one_line(value), choices=", ".join(self.choices(name)))
                 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import itertools
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from hermes_codex.core.asking import Request
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import AGENTS, Options
 from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.remarks import Remark
 from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import USAGE_LIMIT, RunState, Wait
 from hermes_codex.files import Json, key_for
@@ -75,6 +77,7 @@ class Correction:
     id: str  # which the task gets that it becomes, if it comes too late
     text: str
     sender: str = ""
+    reply_to: str = ""  # the id of the agent's latest remark, if nobody had replied to that
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,6 @@ class Task:
     notices: tuple[str, ...] = ()
     receipt: Receipt | None = None
 
-    # New fields go last, since their order is public.
     asked: dict[str, str] | None = None  # it inherits the rest when it starts; with None it inherits nothing
     limits: dict[str, str] = field(default_factory=dict)  # what its options may not exceed
     one_off: bool = False  # the conversation does not remember its options
@@ -153,6 +155,7 @@ class Task:
     follows: str = ""  # the task for which this one's prompt came too late as a correction
     request: Request | None = None  # what its agent waits for now
     replies: dict[str, str] = field(default_factory=dict)  # the caller's answers and denials, by message id
+    remarks: tuple[Remark, ...] = ()  # in a plain run, known only at its end
 
     @property
     def shown_state(self) -> State:
@@ -162,6 +165,13 @@ class Task:
     @property
     def unheard(self) -> list[Correction]:
         return [one for one in self.corrections if one.id not in self.heard]
+
+    @property
+    def open_remarks(self) -> list[Remark]:
+        """The remarks that a running agent has made since it last got a reply."""
+        replied = {one.reply_to for one in self.corrections}
+        latest = itertools.takewhile(lambda one: one.id not in replied, reversed(self.remarks))
+        return [] if self.is_final else list(latest)[::-1]
 
     @property
     def late_corrections(self) -> list[Correction]:
@@ -214,7 +224,8 @@ class Task:
     def footnote(self) -> str:
         """What the caller should know besides the answer or the failure."""
         receipt = [f"Receipt, measured by the bridge:\n{self.receipt.summary()}"] if self.receipt else []
-        return "\n".join([*(f"Note: {notice}" for notice in self.notices), *receipt])
+        remarks = [one.words(self.agent_name) for one in self.remarks]
+        return "\n".join([*remarks, *(f"Note: {notice}" for notice in self.notices), *receipt])
 
     def timeline(self) -> list[Event]:
         """The prompt, the stored events, and the ending where they do not hold it."""

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from hermes_codex.core.asking import NEVER
+from hermes_codex.core.asking import NEVER, Decision
 from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.core.events import Event
+from hermes_codex.core.option_table import EFFORTS
 from hermes_codex.core.options import READ_ONLY, Options
 from hermes_codex.core.receipt import Command
+from hermes_codex.core.remarks import Remark
 from hermes_codex.core.task import Image
 from hermes_codex.core.waiting import THREAD_BUSY as THREAD_BUSY
 from hermes_codex.core.waiting import THREAD_GONE as THREAD_GONE
 from hermes_codex.core.waiting import Failure as Failure
 from hermes_codex.errors import InvalidParams
 from hermes_codex.files import Json
+
+_LONGEST_COMPLAINT = 16_000
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,16 @@ class Hindsight:
     http_status: int = 0
     resets_at: float = 0.0  # when a limit that is used up starts afresh
     model: str = ""
+    remarks: list[Remark] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Traces:
+    """Where an attempt left traces besides its output."""
+
+    errors: Path  # its standard error
+    transcript_from: int = 0  # the size that the agent's own record of the thread had before it
+    since: float = 0.0  # when it began, if that size could not be known
 
 
 @dataclass
@@ -99,6 +114,7 @@ class Report:
     hindsight: Hindsight = field(default_factory=Hindsight)
     is_offline: bool = False  # its last word was that it cannot reach its model
     notes: list[str] = field(default_factory=list)  # for the caller
+    has_subagents: bool = False  # they may write their records after its final event
 
     @property
     def waits_on_hermes(self) -> bool:
@@ -138,9 +154,22 @@ class Executor(Protocol):
         """False if the user's settings for this agent keep its runs from reading that file."""
         return True
 
-    def look_back(self, report: Report, transcript_from: int) -> None:
-        """Complete `report.hindsight` from the agent's own record, which had that size before the turn."""
+    def efforts(self, turn: Turn) -> Sequence[str]:
+        """Return the efforts that the turn's model takes."""
+        return EFFORTS
+
+    def look_back(self, report: Report, traces: Traces) -> None:
+        """Complete a report from what the agent recorded besides its output."""
         return
+
+    def complaints(self, errors: Path) -> Iterator[str]:
+        """Yield the lines of an attempt's standard error that are the agent's own words."""
+        with contextlib.suppress(FileNotFoundError), errors.open(encoding="utf-8", errors="replace") as file:
+            yield from iter(lambda: file.readline(_LONGEST_COMPLAINT), "")
+
+    def is_about(self, decision: Decision, blocked: Blocked) -> bool:
+        """Return True if the decision was on the very action that had been blocked."""
+        return False
 
     def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
         """True if the agent's own record of a thread, past that size, is seen to hold these words of a prompt."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hermes_codex.code_root import CODE_ROOT
@@ -18,12 +18,13 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.errors import InvalidParams
 from hermes_codex.executors import claude_rules
-from hermes_codex.executors.base import THREAD_GONE, Executor, Failure, Invocation, Report, Turn, Whereabouts
+from hermes_codex.executors.base import THREAD_GONE, Executor, Failure, Invocation, Report, Traces, Turn, Whereabouts
 from hermes_codex.executors.failures import Sign, failure_of
 from hermes_codex.files import Json, matching
 from hermes_codex.jsonrpc import encode
 from hermes_codex.loose import number_at, objects_at, text_at
 from hermes_codex.origin import ORIGIN_VARIABLE, Origin
+from hermes_codex.runs.run_files import WAS_ASKED
 from hermes_codex.settings import Settings
 from hermes_codex.state_dir import STATE_VARIABLE
 from hermes_codex.text import clip, one_line
@@ -113,6 +114,9 @@ class Claude(Executor):
         channel = {"name": "claude", "folder": options.workspace}
         return Invocation([*arguments, *_TWO_WAY], files, tuple(notes), channel=channel)
 
+    def efforts(self, turn: Turn) -> Sequence[str]:
+        return (*_BELOW_LOW, "low", "medium", "high", "xhigh", "max")
+
     def may_read(self, turn: Turn, path: Path) -> bool:
         workspace, home = Path(turn.options.workspace), _user_home(turn.environ)
         return not self._home or claude_rules.may_read(path, workspace, self._home / "settings.json", home)
@@ -154,7 +158,7 @@ class Claude(Executor):
         signs = _SIGNS[1:] if report.began else _SIGNS
         return failure_of(signs, cause, seen.error_code, agent="Claude Code", log_in=log_in, resets_at=seen.resets_at)
 
-    def look_back(self, report: Report, transcript_from: int) -> None:
+    def look_back(self, report: Report, traces: Traces) -> None:
         report.hindsight.blocked = [Blocked(what, Need.PERMISSION) for what in report.denied]
 
 
@@ -200,7 +204,8 @@ def _read_result(line: Json, report: Report) -> None:
         report.commands.pop(text_at(denial, "tool_use_id"), None)  # it never ran
         target = _target(denial, "tool_input")
         report.patched.discard(target)
-        report.denied.append(one_line(f"{text_at(denial, 'tool_name')} {target}", 500))
+        if not denial.get(WAS_ASKED):  # or the request's own line tells it
+            report.denied.append(one_line(f"{text_at(denial, 'tool_name')} {target}", 500))
 
 
 def _read_block(block: Json, speaker: str, report: Report) -> Event | None:

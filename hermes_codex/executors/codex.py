@@ -6,15 +6,19 @@ import base64
 import os
 import re
 import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from hermes_codex.core.asking import Decision
+from hermes_codex.core.confinement import Blocked
 from hermes_codex.core.events import MAX_DETAIL, Event
+from hermes_codex.core.option_table import EFFORTS
 from hermes_codex.core.options import FULL_ACCESS, WORKSPACE_WRITE, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.core.waiting import LAUNCH_FAILED
-from hermes_codex.executors import codex_two_way
+from hermes_codex.executors import codex_hindsight, codex_log, codex_two_way
 from hermes_codex.executors.base import (
     THREAD_BUSY,
     THREAD_GONE,
@@ -23,14 +27,16 @@ from hermes_codex.executors.base import (
     Invocation,
     Report,
     SessionFacts,
+    Traces,
     Turn,
     Whereabouts,
 )
+from hermes_codex.executors.codex_actions import unwrapped
 from hermes_codex.executors.codex_config import ConfigReader, UserConfig
+from hermes_codex.executors.codex_environment import environment_arguments
 from hermes_codex.executors.codex_home import CodexHome, token_figures
 from hermes_codex.executors.codex_profile import home_in, may_read
 from hermes_codex.executors.codex_sandbox import Sandbox, sandbox_for, with_trust
-from hermes_codex.executors.codex_turn import read_turn
 from hermes_codex.executors.failures import Sign, failure_of
 from hermes_codex.files import Json, parse_line
 from hermes_codex.jsonrpc import encode
@@ -64,14 +70,30 @@ _BEFORE_START = (
     ),
     Sign(
         "bad_config",
-        r"sandbox helper failed.*bwrap: Can't (create file at|mkdir)",
+        r"sandbox helper failed.*bwrap: Can't (create file|mkdir).*: Read-only file system",
         advice="Nothing was run. Codex cannot deny a path inside a denied folder, and the bridge denies its state "
         "directory. Remove the inner denial from Codex's settings, and send the task again.",
+    ),
+    Sign(
+        "bad_workspace",
+        r"sandbox helper failed.*bwrap: Can't (create file|mkdir|chdir|find source).*: Permission denied",
+        advice="Nothing was run. Codex's sandbox was refused that path, as it is in a folder that belongs to another "
+        "user. Give the folder to the user who runs the bridge, or send the task with another /workspace.",
     ),
     Sign(  # npm's launcher, in the middle of an upgrade
         LAUNCH_FAILED,
         "Cannot find module|Missing optional dependency|spawn .*E(NOENT|TXTBSY)",
         advice=f"Nothing was run. {_UPGRADE}",
+    ),
+    Sign(  # its helpers race to make and remove a stand-in for a missing path
+        LAUNCH_FAILED,
+        r"sandbox helper failed.*bwrap: Can't open source.*No such file",
+        advice="Nothing was run. Create that path, or take it out of Codex's settings, and send the task again.",
+    ),
+    Sign(
+        "bad_workspace",
+        r"sandbox helper failed.*bwrap: Can't (create file|mkdir|chdir)",
+        advice="Nothing was run. Check the path that Codex names, and send the task again.",
     ),
     Sign("sandbox_failed", "sandbox helper failed"),
     Sign(
@@ -151,15 +173,15 @@ class Codex(Executor):
         # Values are in single quotes, because on Windows cmd.exe may be on the way.
         shared = ["-c", f"model_reasoning_effort='{options.effort}'"] if options.effort else []
         shared += [] if turn.allow_callback else _without_hermes(config)
+        shared += environment_arguments(config, turn.environ)
+        variables = self._caches(turn) | {codex_log.LOG_VARIABLE: codex_log.LOG_FILTER}
         label = (Origin.RUN_WITH_CALLBACK if turn.allow_callback else Origin.RUN).value
         paths = [str(path) for path in (*images, *turn.image_files)]
         notes = sandbox.gaps if config.problem and options.sandbox != FULL_ACCESS else ()
         if codex_two_way.is_wanted(turn):
             if not (obstacle := codex_two_way.obstacle(turn, sandbox, config)):
                 served = codex_two_way.invocation(turn, sandbox, config, label, paths)
-                return Invocation(
-                    [*served.arguments, *shared], images, served.notes, self._caches(turn), served.channel
-                )
+                return Invocation([*served.arguments, *shared], images, served.notes, variables, served.channel)
             notes += (f"It ran without --approvals {turn.approvals}, because {obstacle}.",)
         # Given on every turn, and before `resume`: Codex does not keep them with the thread.
         arguments = ["exec", "--json", "--skip-git-repo-check", *sandbox.arguments(options), "-C", options.workspace]
@@ -169,7 +191,7 @@ class Codex(Executor):
         arguments += ["fork", turn.fork_of] if turn.fork_of else []
         arguments += ["review"] if turn.is_review and not (turn.session_id or paths) else []
         # With "=", or the final "-" would be taken for one more image.
-        return Invocation([*arguments, *(f"--image={path}" for path in paths), "-"], images, notes, self._caches(turn))
+        return Invocation([*arguments, *(f"--image={path}" for path in paths), "-"], images, notes, variables)
 
     def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
         return any(words.encode() in line for line in self._home.lines_from(session_id, transcript_from))
@@ -177,8 +199,17 @@ class Codex(Executor):
     def may_read(self, turn: Turn, path: Path) -> bool:
         return may_read(path, Path(turn.options.workspace), self._config(turn).values, home_in(turn.environ))
 
-    def look_back(self, report: Report, transcript_from: int) -> None:
-        report.hindsight = read_turn(self._home.lines_from(report.session_id, transcript_from))
+    def efforts(self, turn: Turn) -> Sequence[str]:
+        return self._config(turn).efforts_of(turn.options.model) or EFFORTS
+
+    def look_back(self, report: Report, traces: Traces) -> None:
+        codex_hindsight.complete(report, self._home, traces)
+
+    def complaints(self, errors: Path) -> Iterator[str]:
+        return codex_log.other_lines(errors)
+
+    def is_about(self, decision: Decision, blocked: Blocked) -> bool:
+        return decision.kind == "command" and one_line(unwrapped(decision.subject), 500) == blocked.what
 
     def read(self, line: Json, report: Report) -> list[Event]:
         kind = text_at(line, "type")
@@ -218,7 +249,9 @@ class Codex(Executor):
         if (turn.options.network, turn.options.sandbox) != ("on", WORKSPACE_WRITE):
             return {}
         if not os.path.isdir(self._cache_folder):
-            self._cache_folder = tempfile.mkdtemp(prefix="hermes-codex-caches-")
+            self._cache_folder = os.path.join(tempfile.gettempdir(), f"hermes-codex-caches-{os.urandom(8).hex()}")
+            # On Windows, a folder for its owner alone would shut the sandbox out.
+            os.mkdir(self._cache_folder, 0o777 if os.name == "nt" else 0o700)
         chosen = set(map(str.upper, turn.environ))
         return {
             name: os.path.join(self._cache_folder, tool) for tool, name in _CACHES.items() if name.upper() not in chosen
@@ -262,6 +295,7 @@ def _read_item(item: Json, completed: bool, report: Report) -> list[Event]:
         return [Event("plan", clip("\n".join(steps), MAX_DETAIL), item=name)]
     if not completed:
         return []
+    report.has_subagents |= kind == "collab_tool_call"
     if kind == "agent_message":
         report.answer = clip(text_at(item, "text"), MAX_ANSWER)
         return [Event("message", report.answer)] if report.answer else []

@@ -13,7 +13,7 @@ from pathlib import Path
 from hermes_codex import stdio_rpc
 from hermes_codex.errors import BridgeError
 from hermes_codex.files import Json, matching
-from hermes_codex.loose import object_at, text_at
+from hermes_codex.loose import object_at, objects_at, text_at
 from hermes_codex.settings import codex_home
 from hermes_codex.system import programs
 from hermes_codex.text import one_line
@@ -23,7 +23,10 @@ PATIENCE = 15.0
 FRESH_FOR = 600.0  # an administrator's settings can come from the cloud, where no file shows a change
 RETRY_AFTER = 30.0
 FOLDERS_KEPT = 64
-_KEPT = ("default_permissions", "permissions", "sandbox_workspace_write", "windows", "projects", "model_provider")
+_KEPT = (
+    *("default_permissions", "permissions", "sandbox_workspace_write", "windows", "projects"),
+    *("model", "model_provider", "shell_environment_policy"),
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,11 @@ class UserConfig:
     servers: tuple[str, ...] = ()  # the names of its MCP servers
     requirements: Json = field(default_factory=dict)  # an administrator's
     problem: str = ""  # why they could not be read
+    efforts: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by model; under "", those of Codex's default
+
+    def efforts_of(self, model: str) -> tuple[str, ...]:
+        """Return the efforts that Codex lists for a model, or with "" for the usual one. None if it is not listed."""
+        return self.efforts.get(model or text_at(self.values, "model"), ())
 
 
 class ConfigReader:
@@ -88,10 +96,23 @@ def _ask(program: Path, environ: Mapping[str, str], folder: Path) -> UserConfig:
             config = object_at(_result(peer, "config/read", cwd=str(folder)), "config")
             requirements = object_at(_result(peer, "configRequirements/read"), "requirements")
             _result(peer, "permissionProfile/list", cwd=str(folder))  # an older Codex would ignore our profile
+            models = objects_at(peer.request("model/list", {"includeHidden": True}, PATIENCE), "result", "data")
     except BridgeError as error:
         return UserConfig(problem=str(error))
     values = _without_nulls({name: config.get(name) for name in _KEPT})
-    return UserConfig(values, tuple(object_at(config, "mcp_servers")), _without_nulls(requirements))
+    return UserConfig(
+        values, tuple(object_at(config, "mcp_servers")), _without_nulls(requirements), "", _efforts_in(models)
+    )
+
+
+def _efforts_in(models: list[Json]) -> dict[str, tuple[str, ...]]:
+    efforts = {}
+    for model in models:
+        listed = tuple(text_at(one, "reasoningEffort") for one in objects_at(model, "supportedReasoningEfforts"))
+        efforts[text_at(model, "model")] = listed
+        if model.get("isDefault"):
+            efforts[""] = listed
+    return efforts
 
 
 def _result(peer: stdio_rpc.Peer, method: str, **params: object) -> Json:

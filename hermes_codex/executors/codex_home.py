@@ -16,6 +16,7 @@ from hermes_codex.files import parse_line
 from hermes_codex.loose import number_at, text_at
 
 THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ENDINGS = (".jsonl", ".jsonl.zst")  # Codex can compress an idle thread, and unpacks it when it is resumed
 TAILS = (2**16, 2**23)  # the last token count is nearly always within the first
 
 
@@ -35,20 +36,20 @@ class CodexHome:
             if oldest := self._files(place, thread_id):
                 # After a revert the thread goes on in a new file, under the day on which that happened.
                 later = [path for day in self._days_after(place) for path in self._files(day, thread_id)]
-                return max([*oldest, *later], key=lambda path: path.name)
+                return max([*oldest, *later], key=lambda path: (path.name.partition(".")[0], path.suffix == ".jsonl"))
         return None
 
     def lines_from(self, thread_id: str, offset: int) -> Iterator[bytes]:
         """The transcript's lines after its first `offset` bytes. One that is too long to be of use comes in pieces."""
-        if path := self.transcript(thread_id):
+        if path := self._readable(thread_id):
             with contextlib.suppress(OSError), path.open("rb") as file:
                 file.seek(offset)
                 yield from iter(lambda: file.readline(TAILS[-1]), b"")
 
     def folder_of(self, thread_id: str) -> str | None:
-        """The folder in which a thread began, or None if there is no such thread."""
-        first = next(self.lines_from(thread_id, 0), None)
-        return None if first is None else text_at(parse_line(first), "payload", "cwd")
+        """Return the folder in which a thread began: "" if it is compressed, and None if there is no such thread."""
+        first = next(self.lines_from(thread_id, 0), b"")
+        return text_at(parse_line(first), "payload", "cwd") if self.transcript(thread_id) else None
 
     def thread_ids(self) -> set[str]:
         """Every thread that still has a transcript."""
@@ -57,7 +58,7 @@ class CodexHome:
         return {found[0] for found in map(THREAD_ID.search, names) if found}
 
     def facts(self, thread_id: str) -> SessionFacts:
-        path = self.transcript(thread_id)
+        path = self._readable(thread_id)
         if path is None:
             return SessionFacts()
         size = 0
@@ -72,9 +73,17 @@ class CodexHome:
                         return SessionFacts(token_figures(info.get("total_token_usage")), context, size)
         return SessionFacts(transcript_bytes=size)
 
+    def _readable(self, thread_id: str) -> Path | None:
+        path = self.transcript(thread_id)
+        return path if path and path.suffix == ".jsonl" else None
+
     def _files(self, place: str, thread_id: str) -> list[Path]:
         names = [name for name in self._names(place) if thread_id in name]  # far quicker than matching every name
-        return [self.root / place / name for name in fnmatch.filter(names, f"rollout-*-{thread_id}*.jsonl")]
+        return [
+            self.root / place / name
+            for name in fnmatch.filter(names, f"rollout-*-{thread_id}*.jsonl*")
+            if name.endswith(_ENDINGS)
+        ]
 
     def _days_after(self, day: str) -> Iterator[str]:
         """The folders of the days after that one, oldest first."""

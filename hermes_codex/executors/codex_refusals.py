@@ -24,6 +24,8 @@ _NO_NETWORK = re.compile(
     r"|(sock|connect|dial |bind|listen).*Operation not permitted|\[Errno 1\] Operation not permitted>?$",
     re.IGNORECASE,
 )
+# The sandbox for Windows puts npm and pip offline. Elsewhere these words mean that there is no such package.
+_PUT_OFFLINE = re.compile(r"\bENOTCACHED\b|\(from versions: none\)")
 _OTHER_SYSTEMS = {"darwin": "|Operation not permitted", "win32": "|Access (is|to the path .* is) denied"}
 _NO_WRITING = re.compile(
     "Read-only file system|No usable temporary directory|attempt to write a readonly database"
@@ -37,7 +39,10 @@ _SHOWS_TEXT = re.compile(
 )
 _SHELLS = ("sh", "bash", "zsh")
 _ERROR_LINE = re.compile(r"\W*(npm (error|ERR!)|(\w*error|fatal|warning|e|w|err)\b ?[:(\[])", re.IGNORECASE)
+_DECLINED = re.compile(r'.{0,60}(Rejected\(\\?"|patch )rejected by user')
+_WRITES_IN_GIT = re.compile(r"\s*git( -[cC] \S+)* (add|commit|checkout|switch|branch|stash|merge|rebase|reset|tag)\b")
 LONGEST_LINE = 2_000
+OUTPUT_SEARCHED = 20_000  # characters at each end of what a command printed
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,16 @@ class Surroundings:
     in_force: InForce
     workspace: str = ""
     denied: Sequence[str] = ()  # the unreadable paths and patterns
+    on_windows: bool = os.name == "nt"
 
 
 def blocked_in(command: str, output: str, exit_code: int | None, around: Surroundings) -> Blocked | None:
     """What was refused, or None if nothing in the output shows a refusal."""
     what = one_line(command, 500)
+    if len(output) > 2 * OUTPUT_SEARCHED:
+        output = f"{output[:OUTPUT_SEARCHED]}\n{output[-OUTPUT_SEARCHED:]}"
+    if _DECLINED.match(output):  # the request's own line tells that
+        return None
     if (rule := _RULE.search(output)) and (rule[1] or not _only_shows(command)):
         return Blocked(what, Need.RULE, f"Codex says: {one_line(rule[1] or rule[2], 200).removesuffix('.')}.")
     need = _need(command, output, exit_code, around)
@@ -60,7 +70,7 @@ def blocked_in(command: str, output: str, exit_code: int | None, around: Surroun
 
 def _need(command: str, output: str, exit_code: int | None, around: Surroundings) -> Need | None:
     if output.startswith(_ESCALATION):
-        return Need.ESCALATION
+        return Need.GIT if _WRITES_IN_GIT.match(command) else Need.ESCALATION
     if re.match(_PATCH, output):
         return Need.WRITE
     if around.in_force.sandbox == FULL_ACCESS and around.in_force.network:
@@ -70,7 +80,8 @@ def _need(command: str, output: str, exit_code: int | None, around: Surroundings
     for line in _error_lines(command, output, exit_code):
         if _NO_READING.search(line) and _names_a_denied_path(line, around):
             return Need.READ
-        if not around.in_force.network and _NO_NETWORK.search(line):
+        is_offline = _NO_NETWORK.search(line) or (around.on_windows and _PUT_OFFLINE.search(line))
+        if is_offline and not around.in_force.network:
             return Need.NETWORK
         if _NO_WRITING.search(line):
             return Need.GIT if re.search(r"\.git[/\\]", line) else Need.WRITE

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from hermes_codex.errors import SetupError
 from hermes_codex.executors.base import InCopy
 from hermes_codex.executors.codex_config import UserConfig, has_allow_rule
 from hermes_codex.executors.codex_profile import home_in, profile_for, writable_besides
+from hermes_codex.executors.codex_toml import toml
 from hermes_codex.loose import object_at, text_at
 from hermes_codex.settings import codex_home
 from hermes_codex.version import PROGRAM
@@ -76,19 +77,18 @@ def sandbox_for(
         name += "-run"
     roots = () if options.sandbox == FULL_ACCESS else writable_besides(profile, Path(options.workspace), home)
     added = additions(options, profile["network"]["enabled"], roots)
-    return Sandbox((f"permissions.{name}={_toml(profile)}",), name, added=tuple(added))
+    return Sandbox((f"permissions.{name}={toml(profile)}",), name, added=tuple(added))
 
 
 def with_trust(sandbox: Sandbox, config: UserConfig, in_copy: InCopy) -> Sandbox:
     """Trust a copy as far as its checkout, so that the project's own settings and rules hold there too."""
-    levels = (
-        text_at(config.values, "projects", str(one), "trust_level") for one in (in_copy.workspace, in_copy.checkout)
-    )
+    # On Windows, Codex stores these keys in lower case.
+    projects = {os.path.normcase(name): one for name, one in object_at(config.values, "projects").items()}
+    levels = (text_at(projects, os.path.normcase(one), "trust_level") for one in (in_copy.workspace, in_copy.checkout))
     if not (level := next(filter(None, levels), "")):
         return sandbox
-    # In single quotes if it can be, because on Windows cmd.exe may be on the way.
-    root = _toml(str(in_copy.root)) if "'" in str(in_copy.root) else f"'{in_copy.root}'"
-    return replace(sandbox, overrides=(*sandbox.overrides, f"projects={{{root}={{trust_level='{level}'}}}}"))
+    trust = {str(in_copy.root): {"trust_level": level}}
+    return replace(sandbox, overrides=(*sandbox.overrides, f"projects={toml(trust)}"))
 
 
 def _managed(options: Options, config: UserConfig) -> Sandbox:
@@ -113,7 +113,7 @@ def _by_mode(options: Options, config: UserConfig) -> Sandbox:
         return Sandbox()
     older = object_at(config.values, "sandbox_workspace_write")
     has_network = options.network == "on" if options.network else bool(older.get("network_access"))
-    switch = [f"sandbox_workspace_write.network_access={_toml(has_network)}"] * bool(options.network)
+    switch = [f"sandbox_workspace_write.network_access={toml(has_network)}"] * bool(options.network)
     added = additions(options, has_network, tuple(older.get("writable_roots", ())))
     return Sandbox(tuple(switch), added=tuple(added), has_network=has_network)
 
@@ -131,12 +131,3 @@ def _without_our_profile(
     needs_kind = on_windows and not config.problem and not text_at(config.values, "windows", "sandbox")
     overrides = (*plain.overrides, *["windows.sandbox='unelevated'"] * needs_kind)
     return replace(plain, overrides=overrides, ignores_rules=ignores_rules, gaps=tuple(gaps))
-
-
-def _toml(value: object) -> str:
-    """JSON's strings, numbers and truth values are TOML's too."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(name)}={_toml(inner)}" for name, inner in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)

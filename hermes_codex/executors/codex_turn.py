@@ -1,95 +1,137 @@
-"""Reads one turn from Codex's transcript, for what `exec --json` leaves out: the sandbox, refusals and error codes."""
+"""Reads turns from a Codex transcript, for what `exec --json` leaves out."""
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from hermes_codex.core.confinement import InForce
+from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.core.options import FULL_ACCESS
-from hermes_codex.executors.base import Hindsight
+from hermes_codex.core.remarks import Remark
+from hermes_codex.executors.codex_actions import action_in, script_in
 from hermes_codex.executors.codex_home import token_figures
 from hermes_codex.executors.codex_refusals import Surroundings, blocked_in
+from hermes_codex.executors.codex_reset import reset_time
 from hermes_codex.files import Json, parse_line
 from hermes_codex.loose import number_at, object_at, objects_at, text_at
+from hermes_codex.text import parse_time
 
-OUTPUT_SEARCHED = 20_000  # characters at each end of what a command printed
-_SHELL_TOOLS = ("exec_command", "write_stdin", "shell", "shell_command", "apply_patch", "exec")
-_WANTED = re.compile(
-    rb'"(turn_context|token_usage_record|token_count|task_(started|complete)|(function|custom_tool)_call\w*)"'
-)
+_WANTED = re.compile(rb'"(session_meta|turn_context|token_usage_record|token_count|task_\w+|item_completed)"')
+_KILLED = -1  # the exit code that Codex records for a command that it stopped
 
 
-def read_turn(lines: Iterable[bytes]) -> Hindsight:
-    """What these lines of a transcript show, up to the end of their first turn."""
-    turn, starts = _Turn(), 0
+@dataclass(frozen=True)
+class RecordedCommand:
+    """A command that has a record of its own."""
+
+    words: tuple[str, ...]
+    exit_code: int | None
+
+
+@dataclass
+class RecordedTurn:
+    """What a transcript shows of one turn."""
+
+    started: float
+    is_complete: bool = False
+    has_items: bool = False  # a thread that an old Codex began records none
+    model: str = ""
+    around: Surroundings | None = None
+    tokens: dict[str, int] = field(default_factory=dict)
+    commands: dict[str, RecordedCommand] = field(default_factory=dict)  # by call
+    blocked: list[Blocked] = field(default_factory=list)
+    patched: set[str] = field(default_factory=set)
+    remarks: list[Remark] = field(default_factory=list)
+    last_message: str | None = None  # of those that are no remarks
+    subagents: dict[str, str] = field(default_factory=dict)  # names, by thread
+    spawned: set[str] = field(default_factory=set)  # those of them that it started
+    limits: Json = field(default_factory=dict)
+    error_code: str = ""
+    http_status: int = 0
+    resets_at: float = 0.0
+
+    def take(self, kind: str, payload: Json) -> None:
+        if kind == "turn_context":
+            self.model, self.around = text_at(payload, "model"), _surroundings(payload)
+        elif kind == "token_usage_record":
+            self.tokens = token_figures(payload.get("turn_token_usage"))
+        elif kind == "token_count":
+            self.limits = object_at(payload, "rate_limits")
+        elif kind == "item_completed":
+            self._take_item(object_at(payload, "item"))
+        elif kind == "task_complete":
+            code = object_at(payload, "error").get("codex_error_info")
+            self.is_complete = True
+            self.error_code = next(iter(code), "") if isinstance(code, dict) else str(code or "")
+            self.http_status = number_at(code, self.error_code, "http_status_code")
+            ended = number_at(payload, "completed_at") or self.started
+            self.resets_at = reset_time(text_at(payload, "error", "message"), self.limits, ended)
+
+    def note_output(self, command: str, output: str, exit_code: int | None) -> None:
+        """Keep the refusal that a command's or a patch's output shows, if it shows one."""
+        if self.around and (refusal := blocked_in(action_in(command), output, exit_code, self.around)):
+            self.blocked.append(refusal)
+
+    def _take_item(self, item: Json) -> None:
+        kind, self.has_items = text_at(item, "type"), True
+        if kind == "CommandExecution" and item.get("status") != "declined":
+            words, code = tuple(map(str, item.get("command") or ())), item.get("exit_code")
+            self.commands[text_at(item, "id")] = RecordedCommand(words, None if code == _KILLED else code)
+            self.note_output(script_in(words), text_at(item, "aggregated_output"), code)
+        elif kind == "FileChange" and item.get("status") == "completed":
+            self.patched.update(object_at(item, "changes"))
+        elif kind == "AgentMessage":
+            text = "".join(text_at(part, "text") for part in objects_at(item, "content"))
+            if item.get("delivery") == "async":
+                self.remarks.append(Remark.of(text_at(item, "id"), text, is_question=bool(item.get("questions"))))
+            else:
+                self.last_message = text
+        elif kind == "SubAgentActivity":
+            thread = text_at(item, "agent_thread_id")
+            self.subagents[thread] = text_at(item, "agent_path").rpartition("/")[2]
+            if item.get("kind") == "started":
+                self.spawned.add(thread)
+        elif kind == "CollabAgentToolCall":
+            self.subagents = dict.fromkeys(map(str, item.get("receiver_thread_ids") or ()), "") | self.subagents
+
+
+def read_turns(lines: Iterable[bytes], since: float = 0.0) -> Iterator[RecordedTurn]:
+    """Yield the turns in these lines of a transcript that began at `since` or later."""
+    turn: RecordedTurn | None = None
+    inherited = 0  # a forked subagent's transcript opens with its parent's history
     for line in lines:
         record = parse_line(line) if _WANTED.search(line, 0, 200) else None
         payload = object_at(record, "payload")
         kind = text_at(payload, "type") or text_at(record, "type")
-        turn.take(kind, payload)
-        starts += kind == "task_started"
-        if kind == "task_complete" or starts > 1:  # an interrupted turn has no end of its own
-            break
-    return turn.seen
+        if kind == "session_meta":
+            inherited = inherited or number_at(payload, "subagent_history_start_ordinal")
+        elif number_at(record, "ordinal") < inherited:
+            continue
+        elif kind == "task_started":
+            if turn:  # an interrupted turn has no end of its own
+                yield turn
+            turn = RecordedTurn(started) if (started := _time_of(record)) >= since else None
+        elif turn:
+            turn.take(kind, payload)
+    if turn:
+        yield turn
 
 
-class _Turn:
-    def __init__(self) -> None:
-        self.seen = Hindsight()
-        self._around: Surroundings | None = None
-        self._commands: dict[str, str] = {}  # by call, and by the session of one that is still running
-
-    def take(self, kind: str, payload: Json) -> None:
-        seen = self.seen
-        if kind == "turn_context":
-            entries = objects_at(payload, "permission_profile", "file_system", "entries")
-            denials = (object_at(entry, "path") for entry in entries if entry.get("access") in ("deny", "none"))
-            denied = [text_at(one, "path") or text_at(one, "pattern") for one in denials]
-            seen.model = text_at(payload, "model")
-            seen.in_force = _in_force(payload)
-            if seen.in_force:
-                self._around = Surroundings(seen.in_force, text_at(payload, "cwd"), [*filter(None, denied)])
-        elif kind == "token_usage_record":
-            seen.tokens = token_figures(payload.get("turn_token_usage"))
-        elif kind == "token_count":
-            windows = (object_at(payload, "rate_limits", name) for name in ("primary", "secondary"))
-            full = [number_at(one, "resets_at") for one in windows if float(one.get("used_percent") or 0) >= 100]
-            seen.resets_at = max(full, default=0)
-        elif kind == "task_complete":
-            code = object_at(payload, "error").get("codex_error_info")
-            seen.error_code = next(iter(code), "") if isinstance(code, dict) else str(code or "")
-            seen.http_status = number_at(code, seen.error_code, "http_status_code")
-        elif kind.endswith("_call") and payload.get("name") in _SHELL_TOOLS and not _is_mcp(payload):
-            self._commands[text_at(payload, "call_id")] = self._command_in(payload)
-        elif kind.endswith("_call_output") and (command := self._commands.pop(text_at(payload, "call_id"), "")):
-            self._take_output(command, payload)
-
-    def _command_in(self, call: Json) -> str:
-        arguments = parse_line(text_at(call, "arguments").encode()) or {}
-        given = arguments.get("cmd") or arguments.get("command") or arguments.get("input") or text_at(call, "input")
-        command = str(given[-1] if isinstance(given, list) else given)  # the last word follows `bash -lc`
-        if patched := re.findall(r"^\*\*\* (?:Add|Update|Delete) File: (.*)", command, re.MULTILINE):
-            return f"an edit of {', '.join(patched)}"
-        return command or self._commands.get(str(arguments.get("session_id")), "")
-
-    def _take_output(self, command: str, result: Json) -> None:
-        whole = text_at(result, "output") or "\n".join(text_at(part, "text") for part in objects_at(result, "output"))
-        heading, has_heading, printed = whole.partition("Output:\n")
-        if session := re.search(r"session ID (\d+)", heading):
-            self._commands[session[1]] = command
-        code = re.search(r"(?:exited with code|Exit code:) (-?\d+)", heading)
-        output = printed if has_heading else whole
-        if len(output) > 2 * OUTPUT_SEARCHED:
-            output = f"{output[:OUTPUT_SEARCHED]}\n{output[-OUTPUT_SEARCHED:]}"
-        blocked = self._around and blocked_in(command, output, int(code[1]) if code else None, self._around)
-        if blocked and blocked not in self.seen.blocked:
-            self.seen.blocked.append(blocked)
+def _time_of(record: Json | None) -> float:
+    with contextlib.suppress(ValueError):
+        return parse_time(text_at(record, "timestamp"))
+    return 0.0
 
 
-def _is_mcp(call: Json) -> bool:
-    return text_at(call, "namespace").startswith("mcp")
+def _surroundings(context: Json) -> Surroundings | None:
+    entries = objects_at(context, "permission_profile", "file_system", "entries")
+    denials = (object_at(entry, "path") for entry in entries if entry.get("access") in ("deny", "none"))
+    denied = [text_at(one, "path") or text_at(one, "pattern") for one in denials]
+    in_force = _in_force(context)
+    return Surroundings(in_force, text_at(context, "cwd"), [*filter(None, denied)]) if in_force else None
 
 
 def _in_force(context: Json) -> InForce | None:

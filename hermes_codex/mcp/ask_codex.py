@@ -81,7 +81,10 @@ class AskCodex:
             if verb := read_verb(arguments["text"]):
                 return self._after_verb(call, verb[0], task, deadline)
             notes = [] if task["metadata"].get("inbox") else self._remember(call, task["id"])
-            return self._follow(call, task["id"], 0 if _is_paused(task["metadata"]) else deadline, notes)
+            deadline = 0 if _is_paused(task["metadata"]) else deadline
+            return self._follow(
+                call, task["id"], deadline, notes, known={"remarks": task["metadata"].get("remarks", [])}
+            )
 
     def _after_verb(self, call: Call, verb: str, task: Json, deadline: float) -> Json:
         """The result of a message that starts no agent. `task` is the bridge's reply to it."""
@@ -91,7 +94,7 @@ class AskCodex:
         if verb == "steer":
             return self._after_steer(task)
         if verb == "deny":
-            return self._follow(call, task["id"], deadline, [])
+            return self._follow(call, task["id"], deadline, [], known=task["metadata"])
         if "finished_at" in task and not (verb == "cancel" and state == "TASK_STATE_CANCELED"):
             # An earlier answer must not pass for the answer to this call.
             raise InvalidParams(
@@ -99,7 +102,7 @@ class AskCodex:
                 f"To get its result, call wait_for_codex with task_id {task['id']}."
             )
         if verb == "wait":
-            return self._follow(call, task["id"], deadline, [], known_wait=task["metadata"].get("waiting"))
+            return self._follow(call, task["id"], deadline, [], known=task["metadata"])
         shown = self._bridge.get("tasks", task["id"])
         if shown["final"]:
             self._hand_over(call, task["id"], shown["inbox"])
@@ -118,7 +121,7 @@ class AskCodex:
         deadline = time.monotonic() + _seconds(call, "timeout_ms")
         with showing_progress(call, "Codex"):
             task = self._named_task(call)
-            return self._follow(call, task["id"], deadline, [], known_wait=task.get("waiting"))
+            return self._follow(call, task["id"], deadline, [], known=task)
 
     def _cancel(self, call: Call) -> Json:
         task_id = self._named_task(call)["id"]
@@ -173,11 +176,13 @@ class AskCodex:
             return text_result(f"[{result.verdict.value}] {result.account}", failed=True)
         return text_result(*([clip(result.reply, MAX_REPLY)] if result.reply else []), f"[note] {result.account}")
 
-    def _follow(self, call: Call, task_id: str, deadline: float, notes: list[str], known_wait: object = None) -> Json:
-        """Wait for a task, a request of its agent, or a pause other than the one that the caller knows of."""
+    def _follow(self, call: Call, task_id: str, deadline: float, notes: list[str], known: Json) -> Json:
+        """Wait for a task, a request or a new remark of its agent, or a pause. `known` is what it had before."""
 
         def has_paused(page: Json) -> bool:
-            return bool(page.get("request")) or (_is_paused(page) and page["waiting"] != known_wait)
+            has_new_remark = page["remarks"] > len(known.get("remarks", ()))
+            is_new_pause = _is_paused(page) and page["waiting"] != known.get("waiting")
+            return bool(page["request"] or has_new_remark or is_new_pause)
 
         def show(event: Json) -> None:
             if event["kind"] in ("command", "tool", "file_change") and event.get("status") != "completed":

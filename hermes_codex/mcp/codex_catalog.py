@@ -92,7 +92,8 @@ def _ask_properties(allow_threads: bool) -> Json:
     }
     for name, option in OPTIONS.items():
         rule = {"type": "string", "enum": list(option.choices), "description": option.meaning}
-        properties[name] = rule if option.choices else _text(option.meaning, 4096)
+        usual = f" The usual ones: {', '.join(option.choices)}." if option.is_open else ""
+        properties[name] = rule if option.choices and not usual else _text(option.meaning + usual, 4096)
         if option.is_list:
             properties[name] = {"type": "array", "items": {"type": "string"}, "description": option.meaning}
     thread = _text(

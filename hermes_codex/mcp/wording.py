@@ -11,6 +11,7 @@ from hermes_codex.mcp.catalog import MAX_REPLY
 from hermes_codex.text import clip, count, duration
 
 HOW_TO_COLLECT = "Do not ask again. Call wait_for_codex with this task_id, or get_messages later."
+_HOW_TO_REPLY = "Show the person that now. To reply, give the reply as the text of ask_codex, with this context_id."
 
 
 def bridge_context(context_id: str) -> str:
@@ -37,16 +38,23 @@ def blocks(task: Json) -> list[str]:
             "wait_for_codex. To refuse, call ask_codex with this context_id and the text /deny REASON."
         )
         return [f"[{task['state']}] {request['text']}\n{how}\n({ids(task)})"]
+    remarks = [f"[remark] {one['words']}" for one in task["remarks"] if task["final"] or one["open"]]
     if not task["final"]:
         standing = task["status"].partition("\n")[0]  # the rest is advice for A2A callers
-        return [f"[{task['state']}] {standing}\n{HOW_TO_COLLECT}\n({ids(task)})"]
+        reply = [_HOW_TO_REPLY] if remarks else []
+        return [*remarks, *reply, f"[{task['state']}] {standing}\n{HOW_TO_COLLECT}\n({ids(task)})"]
     notes = list(task["notices"])
     if len(task["answer"]) > MAX_REPLY:
         notes.append(f"`{typed_command()} show {task['id']}` prints the whole answer.")
     notes.append(f"To follow up, call ask_codex with this context_id. ({ids(task)})")
     first = f"[{task['reason'] or task['state']}] {task['status']}" if has_failed(task) else task["answer"]
     receipt = [f"[receipt] Measured in {task['workspace']}:\n{task['receipt']['summary']}"] if task["receipt"] else []
-    return [*([clip(first, MAX_REPLY)] if first.strip() else []), *receipt, *(f"[note] {note}" for note in notes)]
+    return [
+        *([clip(first, MAX_REPLY)] if first.strip() else []),
+        *remarks,
+        *receipt,
+        *(f"[note] {note}" for note in notes),
+    ]
 
 
 def peers(status: Json, uncollected: int) -> str:

@@ -24,7 +24,6 @@ from hermes_codex.system import trees
 
 MAX_LAUNCHES = 3
 LAUNCH_PATIENCE = 30.0 if os.name == "nt" else 10.0  # for a keeper to take its attempt
-ERROR_TAIL = 16_000
 
 
 @dataclass(frozen=True)
@@ -197,11 +196,10 @@ class Attempt:
             os.close(self._lock)
         self._lock = None
 
-    def errors(self) -> str:
-        with contextlib.suppress(FileNotFoundError), open(self._files.errors, "rb") as errors:
-            errors.seek(max(errors.seek(0, os.SEEK_END) - ERROR_TAIL, 0))
-            return errors.read().decode("utf-8", "replace")
-        return ""
+    @property
+    def errors(self) -> Path:
+        """The file of the agent's standard error."""
+        return Path(self._files.errors)
 
     def heartbeat(self) -> float | None:
         with contextlib.suppress(OSError):

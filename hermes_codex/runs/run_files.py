@@ -22,7 +22,9 @@ import contextlib
 import os
 
 RUN_VARIABLE = "HERMES_CODEX_RUN"  # marks every process of a run, however it detaches itself
-NOTE = "hermes-codex-note"  # the key of an output line that the keeper wrote: "asked", "decided", "heard" or "piece"
+# The key of an output line that the keeper wrote: "asked", "decided", "heard", "piece" or "remark".
+NOTE = "hermes-codex-note"
+WAS_ASKED = "hermes-codex-asked"  # the keeper adds this to a denial that was put to a person
 
 
 class AttemptFiles:

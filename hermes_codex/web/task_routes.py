@@ -7,7 +7,7 @@ import contextlib
 import itertools
 
 from hermes_codex.a2a import legacy, reading
-from hermes_codex.a2a.standard import write_receipt, write_request, write_wait
+from hermes_codex.a2a.standard import write_receipt, write_remarks, write_request, write_wait
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.lookup import full_id
@@ -92,7 +92,7 @@ class TaskRoutes:
         timeline = task.timeline()
         events = [legacy.write_event(event) for event in timeline if event.seq > after]
         standing: Json = {"latest": timeline[-1].seq, "state": task.shown_state.value, "final": task.is_final}
-        standing |= {"waiting": write_wait(task), "request": write_request(task)}
+        standing |= {"waiting": write_wait(task), "request": write_request(task), "remarks": len(task.remarks)}
         return json_response({"taskId": task.id, "events": events} | standing)
 
     def _conversation(self, request: Request, task_id: str) -> Response:
@@ -163,6 +163,7 @@ def write_detail(task: Task) -> Json:
         "notices": list(task.notices),
         "waiting": write_wait(task),
         "request": write_request(task),
+        "remarks": write_remarks(task),
         "corrections": [{"id": one.id, "text": one.text, "seen": one.id in task.heard} for one in task.corrections],
         "follows": task.follows,
         "followed_by": task.late_corrections[0].id if task.late_corrections else "",

@@ -21,6 +21,7 @@ from tests.support import real_agents
 from tests.support.caller import Caller, state_of
 from tests.support.machine import Machine
 from tests.support.mcp_process import HERMES_MCP_SERVER
+from tests.support.scripted_model import MODEL
 from tests.support.waiting import until
 
 PROMPT = "@@say done"
@@ -116,7 +117,7 @@ def _running_peer(machine: Machine, program: str, codex: str) -> Iterator[tuple[
         "A2A_PUBLIC_URL": caller.url,
         "CODEX_WORKSPACE_ROOT": str(workspace),
         "CODEX_CLI_BIN": codex,
-        "CODEX_MODEL": "scripted",
+        "CODEX_MODEL": MODEL,
         "CODEX_APPROVAL_POLICY": "never",
         "CODEX_SANDBOX_MODE": "workspace-write",
     }

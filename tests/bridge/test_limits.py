@@ -134,7 +134,7 @@ def test_a_blocked_command_leaves_the_answer_exact_and_opens_the_receipt(bridge,
     bridge.send("@@blocked earlier => Read-only file system", "job")
     task = bridge.send(f"{opening}\n@@blocked {script}\n@@say done", "job")
 
-    assert answer_of(task) == "done" and task["metadata"]["receipt"]["summary"].splitlines()[0] == first_line
+    assert answer_of(task) == "done" and task["metadata"]["receipt"]["summary"].startswith(first_line)
     assert "Blocked" not in shown_to_hermes(bridge.send("@@blocked pytest => 1 failed", "job"))
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from hermes_codex.copies import _limits
 from tests.support.caller import answer_of, shown_to_hermes, state_of
-from tests.support.checkout import TEN
+from tests.support.checkout import TEN, posix_only
 from tests.support.waiting import until
 
 
@@ -51,9 +51,10 @@ def test_a_task_whose_inherited_isolation_was_canceled_waits_for_a_slot_in_place
     assert (shop.root / "last").exists() and not bridge.get(f"/tasks/{last['id']}")["isolated"]
 
 
+@posix_only
 def test_a_conflict_is_resolved_in_the_copy_and_then_kept_undone_and_committed(machine, shop):
     bridge = machine.bridge()
-    bridge.send(f"/isolate on\n@@run sed -i s/line.5/theirs/ '{shop.root}/a'\nNot {shop.root}.old", "my shop")
+    bridge.send(f"/isolate on\n@@run perl -pi -e s/line.5/theirs/ '{shop.root}/a'\nNot {shop.root}.old", "my shop")
     assert f"Not {shop.root}.old" in machine.starts()[0]["prompt"]
     assert "+theirs" in answer_of(bridge.send("/diff a", "my shop")) and "+mine" not in answer_of(
         bridge.send("/diff", "my shop")
@@ -64,7 +65,7 @@ def test_a_conflict_is_resolved_in_the_copy_and_then_kept_undone_and_committed(m
     assert "resolve the conflicts" in bridge.refusal("/keep", "my shop")["message"] and shop.contents() == before
 
     assert "another task must resolve the conflicts in a." in shown_to_hermes(bridge.send("@@say later", "my shop"))
-    bridge.send("@@run sed -i '/^[<=>|]/d; /^ours/d; /^line 5/d' a", "my shop")
+    bridge.send("@@run perl -ni -e 'print unless /^([<=>|]|ours|line 5)/' a", "my shop")
     assert "these conflict: a" in machine.starts()[-1]["prompt"]
     assert "Kept in" in machine.run("keep", "--context", "my shop").stdout
     assert (shop.root / "a").read_text() == TEN.replace("line 0", "mine").replace("line 5", "theirs")
@@ -78,6 +79,16 @@ def test_a_conflict_is_resolved_in_the_copy_and_then_kept_undone_and_committed(m
         shop.git("show", "--name-only", "--format=%an %s", "codex/other-job").split()
         == b"The Person Add it new".split()
     )
+
+
+def test_a_job_is_kept_undone_and_committed(machine, shop):
+    bridge = machine.bridge()
+    bridge.send("/isolate on\n@@write new.txt hello", "job")
+
+    assert "Kept in" in answer_of(bridge.send("/keep", "job")) and (shop.root / "new.txt").exists()
+    assert "Took back" in answer_of(bridge.send("/undo", "job")) and not (shop.root / "new.txt").exists()
+    assert "Committed to codex/job" in answer_of(bridge.send("/commit Add a file", "job"))
+    assert shop.git("show", "codex/job:new.txt") == b"hello\n"
 
 
 def test_no_reply_passes_over_work_that_is_in_the_copy(machine, shop):

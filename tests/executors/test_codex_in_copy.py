@@ -48,4 +48,6 @@ def test_a_copy_is_trusted_only_if_its_checkout_is(copy):
     trusting = UserConfig({"projects": {str(copy.checkout): {"trust_level": "trusted"}}})
 
     assert with_trust(Sandbox(), UserConfig(), copy) == Sandbox()
-    assert with_trust(Sandbox(), trusting, copy).overrides == (f"projects={{'{copy.root}'={{trust_level='trusted'}}}}",)
+    assert with_trust(Sandbox(), trusting, copy).overrides == (
+        f"projects={{'{copy.root}'={{'trust_level'='trusted'}}}}",
+    )

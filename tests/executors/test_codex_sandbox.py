@@ -56,7 +56,9 @@ def test_without_our_profile_rules_are_ignored_only_if_one_allows(machine, line,
 
 def test_under_an_administrators_list_a_built_in_profile_is_named_since_the_mode_would_be_ignored(line):
     assert line(MANAGED, on_windows=False, sandbox="read-only") == "-c default_permissions=':read-only'"
-    assert '":read-only"' in line(UserConfig(requirements={"allowedSandboxModes": ["read-only"]}), on_windows=False)
+    assert "'extends'=':read-only'" in line(
+        UserConfig(requirements={"allowedSandboxModes": ["read-only"]}), on_windows=False
+    )
 
 
 @pytest.mark.parametrize(
@@ -169,7 +171,7 @@ def test_an_older_grant_does_not_undo_what_the_users_profile_holds_back(machine,
         arguments = line(
             UserConfig(older | {"default_permissions": "mine", "permissions": {"mine": mine}}), on_windows=False
         )
-        return "notes" in arguments, '"enabled"=true' in arguments
+        return "notes" in arguments, "'enabled'=true" in arguments
 
     assert granted(extends=":workspace") == (True, True) and granted(extends=":read-only") == (False, False)
     assert granted(extends=":workspace", network={"enabled": False}) == (True, False)

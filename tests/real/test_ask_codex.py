@@ -88,7 +88,7 @@ def test_a_run_of_the_bridge_cannot_ask_codex_even_with_allow_callback(machine, 
 def test_nor_can_a_subagent_of_that_run(machine, model, codex):
     real_agents.make_codex_home(machine.home, model, real_agents.mcp_server_config("codex", ASK_CODEX_SERVER, {}))
     bridge = machine.bridge("--codex", codex())
-    bridge.submit(step("spawn_agent", message=step("ask_codex", text="@@say never", wait_ms=0)) + "\n@@sleep 60")
+    bridge.submit("@@spawn " + step("ask_codex", text="never", wait_ms=0) + "\n@@sleep 60")
 
     def shown():
         return json.dumps(read_lines(machine.root / "model.jsonl"))

@@ -187,7 +187,7 @@ def test_on_real_codex_a_choice_and_an_approval_are_pressed_and_the_output_comes
     outside = machine.root / "outside.txt"
     (machine.workspace / "job.sh").write_text(f"touch {outside}; until [ -e go ]; do echo working; sleep .3; done")
     bridge = machine.bridge("--codex", codex, *ASK)
-    bridge.submit("Paint\n@@ask Which colour?\n@@escalate sh job.sh\n@@say Painted.", "job")
+    bridge.submit("Paint\n@@choose Which colour?\n@@escalate sh job.sh\n@@say Painted.", "job")
     page = visit(bridge, script=STILL_CLOCK)
     page.locator(".need .choices").get_by_role("button", name="Blue").click()
     expect(page.locator(".need .request-subject")).to_contain_text("sh job.sh")

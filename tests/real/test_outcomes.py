@@ -9,6 +9,7 @@ from hermes_codex.clients.codex.program import Program
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.installation import free_port
+from tests.support.scripted_model import MODEL
 from tests.support.waiting import until
 
 FAILURES = {
@@ -55,7 +56,7 @@ def test_usage_has_the_model_and_the_quota_that_codex_reported(machine, codex):
     bridge.send("@@tokens 700\n@@usage 42\n@@say hi")
     report = bridge.get("/usage")
 
-    assert [(row["model"], row["input"], row["output"]) for row in report["by_model"]] == [("scripted", 700, 5)]
+    assert [(row["model"], row["input"], row["output"]) for row in report["by_model"]] == [(MODEL, 700, 5)]
     assert [(one["used_percent"], one["window_minutes"], one["has_reset"]) for one in report["quota"]] == [
         (42, 300, False)
     ]

@@ -34,7 +34,7 @@ def test_an_allow_rule_stays_inside_the_sandbox_and_a_forbidding_one_holds(machi
 
 
 def test_the_users_profile_narrows_and_grants_as_under_plain_codex_and_read_only_takes_the_grants(machine, codex):
-    (machine.home / "notes").mkdir()
+    (machine.home / "notes" / "docs").mkdir(parents=True)
     (machine.workspace / "docs").mkdir()
     for path in (machine.home / "diary.txt", machine.workspace / "local.env"):
         path.write_text("private")
@@ -97,7 +97,7 @@ def test_the_network_follows_the_option_in_each_sandbox(machine, codex):
 
     assert {opening: "context_length" in answer_of(task) for opening, task in tasks.items()} == expected
     assert not any("This ran" in shown_to_hermes(task) for task in tasks.values())
-    assert receipt_of(tasks["/sandbox workspace-write"])["summary"].splitlines()[0].endswith("/network on.")
+    assert receipt_of(tasks["/sandbox workspace-write"])["summary"].count("To allow it: /network on. ") == 1
 
 
 def test_with_the_network_npm_has_a_cache_that_it_can_write(machine, codex):
@@ -124,7 +124,7 @@ def test_a_run_reads_no_credential_and_no_stored_task_whatever_else_the_user_den
         (machine.codex_home / "config.toml").write_text(f'default_permissions = "mine"\n{plain}{mine}')
         task = bridge.send(search)
 
-        printed = answer_of(task).partition("Output:\n")[2].splitlines()
+        printed = answer_of(task).partition("Output:\n")[2].strip().splitlines()
         assert printed and [line for line in printed if not line.endswith("Permission denied")] == [], denials
     assert receipt_of(task)["blocked"][0]["need"] == "read"
 

@@ -12,6 +12,7 @@ from hermes_codex.files import read_lines
 from hermes_codex.locks import is_held
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes, state_of
+from tests.support.scripted_model import MODEL
 from tests.support.waiting import until
 
 CODEXES = {"packaged": real_agents.codex_path, "latest": real_agents.latest_codex_path}
@@ -115,7 +116,7 @@ def test_a_cancel_ends_a_task_that_asks_and_a_command_that_was_approved(machine,
 def test_the_caller_answers_a_question(machine, agent):
     bridge = machine.bridge(*agent.flags, *ASK)
 
-    task = bridge.send("@@ask Which colour?", "job")
+    task = bridge.send("@@choose Which colour?", "job")
     assert state_of(task) == "input_required" and "| Which colour?\n- Red: Choose Red." in shown_to_hermes(task)
     done = bridge.send("Blue", "job")
 
@@ -241,7 +242,7 @@ def test_the_key_the_model_and_the_effort_are_those_of_a_plain_run(machine, agen
 
     sent = read_lines(machine.root / "model.jsonl")
     chosen = [(one["body"]["model"], one["body"]["reasoning"].get("effort")) for one in sent]
-    assert chosen == [("other", "high"), ("scripted", None)] and "Under-development" not in str(bridge.events(task))
+    assert chosen == [("other", "high"), (MODEL, "low")] and "Under-development" not in str(bridge.events(task))
     assert {one["authorization"] for one in sent} == {"Bearer given"} and login.read_text() == saved
 
 

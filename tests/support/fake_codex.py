@@ -1,4 +1,4 @@
-"""A stand-in for `codex exec --json` that prints what the real one was seen to print, and fails as it does.
+"""A stand-in for `codex exec --json` in code mode. It prints and records what the real one was seen to.
 
 The prompt is a script, one `@@verb argument` a line. With no final step, the answer is "ok".
 
@@ -12,7 +12,9 @@ The prompt is a script, one `@@verb argument` a line. With no final step, the an
     @@linger NAME         once answered, hold the thread until that gate opens
     @@grandchild PATH     start a process, in a session of its own, that keeps appending to PATH
     @@deaf                ignore SIGINT                 @@tokens 450000      the context size to record
-    @@blocked CMD => OUTPUT  a command that fails, and shows only in the transcript
+    @@blocked CMD => OUTPUT  a command that the sandbox stops at once, so that only Codex's log shows it
+    @@tell TEXT           an urgent message to the person   @@wonder TEXT    a question that does not wait
+    @@subagent NAME       the captured "subagent" or "subagent-cut-off", which runs one command
     @@failed CODE TEXT    a failed turn, with that code in the transcript
     @@limit 8 [STEP]      a usage limit that ends in 8 s   @@then STEP          what to do when told to continue
 
@@ -51,6 +53,24 @@ def transcript(thread, folder="sessions/2026/12/25"):
     return os.path.join(HOME, folder, f"rollout-2026-12-25T10-00-00-{thread}.jsonl")
 
 
+def now():
+    seconds, fraction = divmod(time.time(), 1)
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{int(fraction * 1000):03}Z"
+
+
+def code_mode_capture(name):
+    with open(os.path.join(CAPTURES, "code-mode", name), encoding="utf-8") as capture:
+        return capture.read()
+
+
+def captured_records(name):
+    return [json.loads(line) for line in code_mode_capture(f"{name}.jsonl").splitlines()]
+
+
+def captured_items(name):
+    return [record["payload"]["item"] for record in captured_records(name) if "item" in record["payload"]]
+
+
 def refuse_resume(why):
     sys.exit(f"Error: thread/resume: thread/resume failed: {why} (code -32600)")
 
@@ -60,7 +80,7 @@ class Turn:
 
     def __init__(self, thread):
         self.thread, self.items, self.context, self.answer, self.gate = thread, 0, 10_000, "ok", None
-        self.past = []
+        self.past, self.has_remarked = [], False
         if os.path.exists(transcript(thread)):
             with open(transcript(thread), encoding="utf-8") as file:
                 self.past = [json.loads(line)["payload"] for line in file]
@@ -98,6 +118,8 @@ class Turn:
         output, code = run()
         ending = {"aggregated_output": output, "exit_code": code, "status": "failed" if code else "completed"}
         self.item("completed", "command_execution", **fields | ending)
+        captured = captured_items("refused-slow.transcript")[0]
+        self.record_item(captured | ending | {"id": f"exec-{self.items}", "command": ["/bin/bash", "-lc", command]})
 
     def do_run(self, command):
         import subprocess
@@ -133,14 +155,43 @@ class Turn:
         sys.exit(0 if b"turn.completed" in lines[-2] else 1)
 
     def record(self, kind, **payload):
-        append(transcript(self.thread), json.dumps({"type": kind, "payload": payload}))
+        append(transcript(self.thread), json.dumps({"timestamp": now(), "type": kind, "payload": payload}))
+
+    def record_item(self, item):
+        self.record("event_msg", type="item_completed", item=item)
 
     def do_blocked(self, line):
         command, output = line.split(" => ")
-        call = {"name": "exec_command", "arguments": json.dumps({"cmd": command}), "call_id": command}
-        self.record("response_item", type="function_call", **call)
-        output = f"Process exited with code 1\nOutput:\n{output}\n"
-        self.record("response_item", type="function_call_output", call_id=command, output=output)
+        for record in captured_records("refused-unprinted.transcript"):
+            self.record(record["type"], **record["payload"])
+        entry = re.match(r".*? conversation.id=\S+ .*?\n", code_mode_capture("refused.stderr.txt"), re.DOTALL)[0]
+        entry = entry.replace('"touch made.txt"', json.dumps(command)).replace("call_id=", f"call_id={self.items}")
+        entry = entry.replace("touch: cannot touch 'made.txt': Read-only file system", output.replace("\\n", "\n"))
+        self.items += 1
+        if "codex_otel.log_only" in os.environ.get("RUST_LOG", ""):
+            sys.stderr.buffer.write(re.sub(r"(?<=conversation.id=)\S+", self.thread, entry).encode())
+            sys.stderr.buffer.flush()
+
+    def do_tell(self, text):
+        self.remark(captured_items("async-question.transcript")[1], text)
+
+    def do_wonder(self, text):
+        self.remark(captured_items("async-question.transcript")[0], text)
+
+    def remark(self, captured, text):
+        text, self.has_remarked = text.replace("\\n", "\n"), True
+        self.record_item(captured | {"id": f"item_{self.items}", "content": [{"type": "Text", "text": text}]})
+        self.show_remark(text, captured.get("questions"))
+
+    def show_remark(self, text, questions):
+        self.item("completed", "agent_message", text=text, phase="final_answer")
+
+    def do_subagent(self, name):
+        child = new_thread_id()
+        self.item("completed", "collab_tool_call", tool="spawn_agent", receiver_thread_ids=[child], status="completed")
+        self.record_item(captured_items("subagent.parent-transcript")[0] | {"agent_thread_id": child})
+        for record in captured_records(f"{name}.child-transcript"):
+            append(transcript(child), json.dumps(record | {"timestamp": now()}))
 
     def do_limit(self, line):
         seconds, _, more = line.partition(" ")
@@ -188,6 +239,9 @@ class Turn:
         turns = 1 + sum("said" in line for line in self.past)
         total = {"input_tokens": 10_000 * turns, "cached_input_tokens": 0, "output_tokens": 5 * turns}
         info = {"total_token_usage": total, "last_token_usage": {"total_tokens": self.context}}
+        if self.has_remarked:
+            self.record_item({"type": "AgentMessage", "content": [{"type": "Text", "text": self.answer}]})
+        self.record("token_usage_record", turn_token_usage=total | {"input_tokens": 10_000, "output_tokens": 5})
         for payload in ({"said": self.answer[:1000]}, {"type": "token_count", "info": info}, {"type": "task_complete"}):
             self.record("event_msg", **payload)
         self.item("completed", "agent_message", text=self.answer)
@@ -196,10 +250,13 @@ class Turn:
             self.do_hold(self.gate)
 
 
+def new_thread_id():
+    return re.sub(r"(.{8})(.{4}).(.{3})(.{4})", r"\1-\2-4\3-\4-", os.urandom(16).hex(), count=1)
+
+
 def open_thread(arguments):
     wanted = arguments[arguments.index("resume") + 1] if "resume" in arguments else ""
-    fresh = re.sub(r"(.{8})(.{4}).(.{3})(.{4})", r"\1-\2-4\3-\4-", os.urandom(16).hex(), count=1)
-    thread = wanted if UUID.fullmatch(wanted) else fresh
+    thread = wanted if UUID.fullmatch(wanted) else new_thread_id()
     if thread == wanted and os.path.exists(transcript(thread, "archived_sessions")):
         refuse_resume(f"session {thread} is archived. Run `codex unarchive {thread}` to unarchive it first.")
     if thread == wanted and not os.path.exists(transcript(thread)):
@@ -213,7 +270,7 @@ def open_thread(arguments):
 
 def sandbox_policy(arguments):
     """As the transcript would show it, whether it was set by `-s` or by a permission profile."""
-    line = " ".join(arguments)
+    line = " ".join(arguments).replace("'", '"')
     mode = re.search(r"-s (\S+)|$", line)[1] or ("read-only" if '":read-only"' in line else "workspace-write")
     mode = "external-sandbox" if '":root"="write"' in line else mode
     return {"type": mode, "network_access": '"enabled"=true' in line or "network_access=true" in line}
@@ -281,6 +338,7 @@ def begin(turn, arguments, prompt):
     record = os.path.join(HOME, "starts", f"{time.time_ns()}-{os.getpid()}")
     append(record, json.dumps(start | {"pid": os.getpid(), "thread": turn.thread}))
     os.rename(record, record + ".json")
+    turn.record("event_msg", type="task_started")
     turn.record("turn_context", cwd=os.getcwd(), sandbox_policy=policy)
     turn.record("event_msg", heard=prompt)
     turn.emit("thread.started", thread_id=turn.thread)

@@ -64,6 +64,9 @@ class ServedTurn(fake_codex.Turn):
     def do_think(self, text):
         self.item("completed", "reasoning", summary=[text])
 
+    def show_remark(self, text, questions):
+        self.item("completed", "agent_message", text=text, phase="final_answer", delivery="async", questions=questions)
+
     def do_escalate(self, line):
         """COMMAND [=> REASON]"""
         command, _, reason = line.partition(" => ")

@@ -58,11 +58,11 @@ def running_model(request_log=None):
             server.shutdown()
 
 
-def make_codex_home(home, model_url, more_config=""):
+def make_codex_home(home, model_url, more_config="", model=scripted_model.MODEL):
     """Write HOME/.codex, and return it."""
     folder = Path(home, ".codex")
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "config.toml").write_text(scripted_model.codex_config(model_url) + more_config, encoding="utf-8")
+    (folder / "config.toml").write_text(scripted_model.codex_config(model_url, model) + more_config, encoding="utf-8")
     return folder
 
 

@@ -12,19 +12,17 @@ from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.running import outcome, receipts
 from hermes_codex.bridge.running.outcome import Outcome
 from hermes_codex.bridge.running.watcher import Reading, Watcher
-from hermes_codex.core.asking import APPROVED, NEVER, WITHDRAWN, Decision
-from hermes_codex.core.confinement import Need
+from hermes_codex.core.asking import APPROVED, WITHDRAWN, Decision
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import OPERATOR, State, Task
+from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, PASSING, Failure
-from hermes_codex.executors.base import Report
+from hermes_codex.executors.base import Executor, Report
 from hermes_codex.runs.attempt import Exit, Spec
 from hermes_codex.settings import Settings
 from hermes_codex.text import count, duration, one_line
 
 _PART_DONE = say("part_done")
-_GRANTABLE = (Need.WRITE, Need.GIT, Need.NETWORK, Need.ESCALATION, Need.PERMISSION)
 
 
 @dataclass(frozen=True)
@@ -70,6 +68,7 @@ def conclude(
         "context_tokens": report.context_tokens,
         "thread_replaced": report.began and outcome.thread_replaced(first_spec, report),
         "notices": (*outcome.notices_for(task, first_spec, report), *report.notes),
+        "remarks": tuple({one.id: one for one in (*task.remarks, *report.hindsight.remarks)}.values()),
         "receipt": _receipt(settings, task, watcher, worked, report, ending.at, workplaces) if worked else None,
     }
     own_reasons = (result.reason, "refused")  # a refusal is about this task alone, and must hold no queue
@@ -83,6 +82,7 @@ def _merged(earlier: list[Report], last: Report) -> Report:
         return last
     latest = earlier[-1]
     blocked = dict.fromkeys(one for report in earlier for one in report.hindsight.blocked)
+    remarks = [one for report in earlier for one in report.hindsight.remarks]
     return replace(
         last,
         began=True,
@@ -94,7 +94,7 @@ def _merged(earlier: list[Report], last: Report) -> Report:
         patched={path for report in earlier for path in report.patched},
         denied=[what for report in earlier for what in report.denied],
         notes=[note for report in earlier for note in report.notes],
-        hindsight=replace(latest.hindsight, blocked=list(blocked)),
+        hindsight=replace(latest.hindsight, blocked=list(blocked), remarks=remarks),
     )
 
 
@@ -135,18 +135,15 @@ def _receipt(
         receipt = replace(
             receipt, run_seconds=round(receipt.run_seconds - paused, 3), caveats=(*receipt.caveats, caveat)
         )
-    receipt = receipts.with_sandbox(receipt, task, report, settings.policy)
-    if settings.approvals == NEVER and task.owner == OPERATOR and any(b.need in _GRANTABLE for b in receipt.blocked):
-        receipt = replace(receipt, caveats=(*receipt.caveats, say("could_ask")))
-    return _with_decisions(receipt, task, watcher.decisions)
+    receipt = receipts.with_sandbox(receipt, task, report, settings)
+    return _with_decisions(receipt, task, watcher.decisions, watcher.executor)
 
 
-def _with_decisions(receipt: Receipt, task: Task, decisions: list[Decision]) -> Receipt:
+def _with_decisions(receipt: Receipt, task: Task, decisions: list[Decision], executor: Executor) -> Receipt:
     """The receipt with the agent's requests. What was asked for and decided no longer counts as blocked."""
     if not decisions:
         return receipt
-    # Claude Code names its tool before the command or the path.
-    blocked = [one for one in receipt.blocked if not any(one.what.split(" ", 1)[-1] in d.subject for d in decisions)]
+    blocked = [one for one in receipt.blocked if not any(executor.is_about(d, one) for d in decisions)]
     waited = sum(one.seconds for one in decisions)
     is_in_doubt = waited > receipts.LATE and receipt.changes.total and not task.isolated
     # An agent announces a command before it asks, and one that was never decided never ran.

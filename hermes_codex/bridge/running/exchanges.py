@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from hermes_codex.core import records
 from hermes_codex.core.asking import Decision, Request
 from hermes_codex.core.events import MAX_DETAIL, Event
+from hermes_codex.core.remarks import Remark
 from hermes_codex.core.task import Task
 from hermes_codex.files import Json
 from hermes_codex.runs.run_files import NOTE
@@ -14,12 +15,13 @@ from hermes_codex.text import clip
 
 
 class Exchanges:
-    """One run's open request, decisions and heard corrections. All come from its files, so they survive a restart."""
+    """One run's open request, decisions, remarks and heard corrections, all read from its files."""
 
     def __init__(self) -> None:
         self.request: Request | None = None
         self.decisions: list[Decision] = []
         self.heard: tuple[str, ...] = ()
+        self.remarks: tuple[Remark, ...] = ()
 
     def take_note(self, line: Json, task: Task) -> list[Event]:
         """Take in a line that the keeper wrote, and return what it adds to the timeline."""
@@ -27,6 +29,9 @@ class Exchanges:
             return [Event(line["kind"], line["text"], item=line["item"] * (line["kind"] == "output"))]
         if line[NOTE] == "heard":
             return self.hear([line["id"]], task)
+        if line[NOTE] == "remark":
+            self.remarks += (Remark.of(line["id"], line["text"], is_question=line["is_question"]),)
+            return [Event("remark", self.remarks[-1].text)]
         if line[NOTE] == "asked":
             self.request = records.load(Request, line).spelled_out()
             return [Event("request", self.request.words(task.agent_name), item=self.request.id)]

@@ -10,6 +10,7 @@ from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import briefing
 from hermes_codex.core.asking import ASK, NEVER
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.core.waiting import RunState
 from hermes_codex.errors import SetupError
@@ -81,6 +82,10 @@ class Planner:
         )
         workplace = Workplace.of(folder.parent)
         turn = workplace.moved(turn)
+        notes = []
+        if options.effort and options.effort not in executor.efforts(turn):  # it was chosen for another model
+            turn = replace(turn, options=replace(turn.options, effort=""))
+            notes.append(say("effort_dropped", name=options.effort))
         invocation = executor.invocation(turn)
         assert turn.program
         argv, variables = programs.command_for(turn.program, invocation.arguments)
@@ -96,7 +101,7 @@ class Planner:
             thread_was_gone,
             before.tokens,
             before.transcript_bytes,
-            (*invocation.notes, *workplace.for_sender),
+            (*notes, *invocation.notes, *workplace.for_sender),
             () if compacting else tuple(one.id for one in task.unheard),
             len(task.corrections),
             invocation.channel,

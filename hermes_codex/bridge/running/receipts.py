@@ -8,14 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.bridge.copying import words
-from hermes_codex.bridge.copying.workplaces import Workplaces
-from hermes_codex.changes.measure import measure_changes, record_before
+from hermes_codex.bridge.copying.workplaces import Workplaces, may_commit
+from hermes_codex.changes.measure import measure_changes
 from hermes_codex.core import confinement
-from hermes_codex.core.options import Policy
+from hermes_codex.core.confinement import Leeway
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Task
 from hermes_codex.executors.base import Report
+from hermes_codex.settings import Settings
 from hermes_codex.text import duration
 
 LATE = 10.0  # past this, the bridge was not there when the run ended
@@ -68,20 +69,14 @@ def write(
     )
 
 
-def with_sandbox(receipt: Receipt, task: Task, report: Report, policy: Policy) -> Receipt:
+def with_sandbox(receipt: Receipt, task: Task, report: Report, settings: Settings) -> Receipt:
     """The receipt with the sandbox that was in force, and what that blocked."""
     found = report.hindsight.in_force
+    leeway = Leeway(task.options, found, settings.policy, settings.approvals, may_commit(settings.policy, task.owner))
     blocked = tuple(
-        replace(one, remedy=f"{one.remedy} {confinement.remedy(one.need, task.options, found, policy)}".strip())
+        replace(one, remedy=f"{one.remedy} {leeway.remedy(one.need)}".strip())
         for one in report.hindsight.blocked[:MAX_COMMANDS]
     )
     added = confinement.additions(task.options, found.network, found.extra_roots) if found else []
     denied = tuple(one.what for one in blocked) or receipt.denied
     return replace(receipt, in_force=found, added=tuple(added), blocked=blocked, denied=denied)
-
-
-# Kept for programs written against 1.0.0.
-
-
-def begin(task: Task, run_folder: Path) -> None:
-    record_before(Path(task.options.workspace), run_folder / "before")

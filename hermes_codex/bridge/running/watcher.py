@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import threading
 import time
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from hermes_codex.core.asking import Decision
 from hermes_codex.core.events import Event
 from hermes_codex.core.run_steps import SeenAttempt
 from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, Failure, Wait, pause_words
-from hermes_codex.executors.base import Executor, Report
+from hermes_codex.executors.base import Executor, Report, Traces
 from hermes_codex.files import Json
 from hermes_codex.runs.attempt import Attempt, Exit
 from hermes_codex.runs.keepers import Keepers
@@ -24,6 +25,8 @@ from hermes_codex.runs.run_files import NOTE
 
 _NOT_FOUND_CODES = (126, 127)  # of a shell wrapper whose program is missing
 _LOOK_PAUSE = 0.1
+_SUBAGENTS_STOP = 3.0
+_ERROR_LINES, _ERROR_TAIL = 200, 16_000
 _FILES_GONE = "This run's files were removed. It goes on, but it is stopped if the bridge is."
 
 
@@ -47,6 +50,12 @@ class Reading:
     @property
     def finished_at(self) -> float:
         return self.last_line_at if self.report.ended or not self.exit else self.exit.at
+
+    @property
+    def has_said_all(self) -> bool:
+        """True once its records are whole. Subagents that are still at work are stopped only as the agent exits."""
+        is_settled = not self.report.has_subagents or time.monotonic() - self.ended_at > _SUBAGENTS_STOP
+        return self.report.ended and is_settled
 
 
 class Watcher:
@@ -182,7 +191,7 @@ class Watcher:
             reading.exit = ending
         if self._ticket.task.unheard and time.monotonic() - reading.looked_for_prompt > _LOOK_PAUSE:
             self._look_for_prompt(reading)
-        if reading.exit or reading.report.ended:
+        if reading.exit or reading.has_said_all:
             self._diagnose(reading)
         elif reading.attempt.files_are_gone:
             self.show_status(_FILES_GONE)
@@ -209,7 +218,8 @@ class Watcher:
     def _tell(self, events: list[Event], attempt: Attempt, **changes: object) -> None:
         # While there is more to read, the request may be one that has long been decided.
         request = self._ticket.task.request if attempt.has_more else self._exchanges.request
-        self._ledger.note(self._task.id, events, heard=self._exchanges.heard, request=request, **changes)
+        heard, remarks = self._exchanges.heard, self._exchanges.remarks
+        self._ledger.note(self._task.id, events, heard=heard, remarks=remarks, request=request, **changes)
 
     def _take(self, line: Json, reading: Reading) -> list[Event]:
         if NOTE in line and reading.attempt.spec.channel:
@@ -245,15 +255,16 @@ class Watcher:
         if reading.is_diagnosed:
             return
         report, spec, ending = reading.report, reading.attempt.spec, reading.exit or Exit()
-        reading.stderr = reading.attempt.errors()
         if spec.corrections:
             self._look_for_prompt(reading)
         if self._exchanges.request:  # its keeper is gone
             self._exchanges.request = None
             self._tell([], reading.attempt)
         if report.began and spec.transcript_from is not None:
-            self.executor.look_back(report, spec.transcript_from if report.session_id == spec.session_id else 0)
+            self.executor.look_back(report, _traces_of(reading.attempt, report))
         if not report.succeeded:
+            last_lines = collections.deque(self.executor.complaints(reading.attempt.errors), _ERROR_LINES)
+            reading.stderr = "".join(last_lines)[-_ERROR_TAIL:]
             reading.failure = self.executor.diagnose(report, reading.stderr)
         if not report.began and (
             ending.stopped == "launch" or (ending.code in _NOT_FOUND_CODES and not ending.stopped)
@@ -286,3 +297,11 @@ class Watcher:
             can_be_corrected=is_ready and len(self._ticket.task.corrections) > handed,
             interrupted=bool(reading.exit and reading.exit.stopped == "correction"),
         )
+
+
+def _traces_of(attempt: Attempt, report: Report) -> Traces:
+    spec = attempt.spec
+    if report.session_id != spec.session_id:
+        return Traces(attempt.errors)
+    # A transcript that was compressed had no size to note.
+    return Traces(attempt.errors, spec.transcript_from or 0, 0.0 if spec.transcript_from else attempt.started_at - 1)

@@ -8,6 +8,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.files import Json
 from hermes_codex.loose import number_at, object_at, objects_at, text_at
 from hermes_codex.runs.channels.base import Channel
+from hermes_codex.runs.run_files import WAS_ASKED
 
 _KINDS = {"Bash": "command", "PowerShell": "command", "Edit": "patch", "Write": "patch", "NotebookEdit": "patch"}
 
@@ -18,6 +19,7 @@ class _ControlChannel(Channel):
     def open(self, prompt: str) -> None:
         self._unheard: set[str] = set()
         self._earlier_results: list[Json] = []
+        self._asked: set[str] = set()  # the ids of tool uses
         self.wire.send(_from_user(prompt))
 
     def correct(self, correction_id: str, text: str) -> None:
@@ -51,10 +53,12 @@ class _ControlChannel(Channel):
             counts = (name for name, value in object_at(result, "usage").items() if isinstance(value, int))
             usage = {name: sum(number_at(one, "usage", name) for one in results) for name in counts}
             denials = [denial for one in results for denial in objects_at(one, "permission_denials")]
+            denials = [one | {WAS_ASKED: text_at(one, "tool_use_id") in self._asked} for one in denials]
             self.end(result | {"usage": usage, "permission_denials": denials})
 
     def _take_request(self, key: str, request: Json) -> None:
         tool, given = text_at(request, "tool_name"), object_at(request, "input")
+        self._asked.add(text_at(request, "tool_use_id"))
 
         def respond(**response: object) -> None:
             self.wire.send({"type": "control_response", "response": {"request_id": key, **response}})

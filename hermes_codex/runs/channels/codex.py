@@ -19,6 +19,7 @@ _ITEM_KINDS = {
     "fileChange": "file_change",
     "mcpToolCall": "mcp_tool_call",
     "collabAgentToolCall": "collab_tool_call",
+    "subAgentActivity": "collab_tool_call",
     "webSearch": "web_search",
 }
 
@@ -49,7 +50,9 @@ class _AppServer(Channel):
         else:
             if text_at(item := object_at(params, "item"), "type") == "fileChange":
                 self._patches[text_at(item, "id")] = objects_at(item, "changes") * (method == "item/started")
-            if self._thread and params.get("threadId") == self._thread:
+            if item.get("delivery") == "async":  # a subagent's too
+                self._take_remark(method, item)
+            elif self._thread and params.get("threadId") == self._thread:
                 self._take_news(method, params)
 
     def _call(self, method: str, params: Json, then: Callable[[Json], None] | None = None) -> None:
@@ -130,6 +133,11 @@ class _AppServer(Channel):
             reply(["(No secret can be given here. Say in your final message what you need.)"] * len(questions))
         else:
             self.ask_each(key, questions, reply)
+
+    def _take_remark(self, method: str, item: Json) -> None:
+        if method == "item/completed":
+            is_question = bool(item.get("questions"))
+            self.wire.note("remark", id=text_at(item, "id"), text=text_at(item, "text"), is_question=is_question)
 
     def _take_news(self, method: str, params: Json) -> None:
         if method in _PIECES:

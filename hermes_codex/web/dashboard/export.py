@@ -44,7 +44,9 @@ def _blocks(task: Task) -> list[str]:
         f"$ {event.text}\n{event.output}".rstrip() + (f"\n[exit code {event.exit_code}]" if event.exit_code else "")
         for event in commands
     )
-    messages = [event.text for event in task.events if event.kind == "message" and event.text != task.answer]
+    messages = [
+        event.text for event in task.events if event.kind in ("message", "remark") and event.text != task.answer
+    ]
     sections = {
         "Corrections": "\n\n".join(_fenced(one.text) for one in task.corrections),
         "Commands": transcript and _fenced(transcript),

@@ -1,4 +1,4 @@
-"""What needs a person: requests, unkept work, paused tasks, and failures not yet seen."""
+"""What needs a person: requests, remarks, unkept work, paused tasks, and failures not yet seen."""
 
 from __future__ import annotations
 
@@ -21,10 +21,12 @@ def write_needs(bridge: Bridge) -> Json:
     unfinished, unseen = bridge.ledger.unfinished(), bridge.failures.unseen()
     asking, paused = [task for task in unfinished if task.request], [task for task in unfinished if task.is_paused]
     asking.sort(key=lambda task: task.request.since if task.request else 0)  # so that a new one moves no other
+    telling = [task for task in unfinished if task.open_remarks]
     failures = bridge.failures.rows(list(itertools.islice(unseen, _FAILURES_LISTED)))
     return {
-        "count": len(asking) + sum(not copy["busy"] for copy in copies) + len(paused) + len(unseen),
+        "count": len(asking) + len(telling) + sum(not copy["busy"] for copy in copies) + len(paused) + len(unseen),
         "asking": list(map(write_brief, asking)),
+        "telling": list(map(write_brief, telling)),
         "copies": [copy | {"title": _title_of(bridge, copy["conversation"])} for copy in copies],
         "paused": list(map(write_brief, paused[:_PAUSED_LISTED])),
         "paused_count": len(paused),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from hermes_codex.a2a.standard import write_receipt
+from hermes_codex.a2a.standard import write_receipt, write_remarks
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.conversations import Group
 from hermes_codex.bridge.history.page_facts import Activity
@@ -40,6 +40,7 @@ def write_brief(task: Task) -> Json:
         "status": without_escapes(task.status),
         "wait": task.wait and {"reason": task.wait.reason, "until": task.wait.until, "paused": task.is_paused},
         "request": task.request and vars(task.request),
+        "remarks": [one | {"text": without_escapes(one["text"])} for one in write_remarks(task)],
         "unheard": [{"id": one.id, "text": one_line(without_escapes(one.text))} for one in task.unheard],
         "doing": last and {"kind": last.kind, "text": one_line(without_escapes(last.text)), "status": last.status},
     }

@@ -2,7 +2,7 @@
 
 import { absorb } from "./conversation-data.js";
 import { nameTab } from "./needs.js";
-import { announceEnd, announceRequest } from "./notify.js";
+import { announceEnd, announceRemark, announceRequest } from "./notify.js";
 import { coalesced } from "./paging.js";
 import { followEnd } from "./scrolling.js";
 import { Sentences } from "./sentences.js";
@@ -101,7 +101,10 @@ export class Live {
       app.lastDecided = { id: known.request.id, at: performance.now() };
     const asksAnew = call?.request && call.request.id !== known?.request?.id;
     const waitsAnew = call?.wait?.until !== known?.wait?.until;
-    if (asksAnew || waitsAnew) app.reloadNeeds();
+    const [remark, remarkBefore] = [call, known].map((one) => one?.remarks.findLast(({ open }) => open));
+    const remarksAnew = remark && call.remarks.length !== known?.remarks.length;
+    if (asksAnew || waitsAnew || remarksAnew || (remarkBefore && !remark)) app.reloadNeeds();
+    if (remarksAnew) announceRemark(app, call, remark);
     if (type === "deleted" || call.final || waitsAnew) app.reloadUsage();
     if (asksAnew) announceRequest(app, call);
     if (call?.final && call.reason !== "answered") announceEnd(app, call);

@@ -1,4 +1,4 @@
-// What needs a person: requests, work that is neither kept nor discarded, paused tasks, and failures not yet seen.
+// What needs a person: requests, remarks, work that is neither kept nor discarded, paused tasks, and failures not yet seen.
 
 import { requestView } from "./asking.js";
 import { causeOf } from "./call.js";
@@ -34,6 +34,7 @@ export function needsView(app) {
       "ul",
       { class: "card" },
       needs.asking.map((call) => asking(app, call)),
+      needs.telling.map((call) => telling(app, call)),
       needs.copies.filter((copy) => !copy.busy).map((copy) => unkept(app, copy)),
       needs.paused.map((call) => paused(app, call)),
       morePaused > 0 && h("li", { class: "need hint" }, t.morePaused(morePaused)),
@@ -63,6 +64,11 @@ function hint(...content) {
 
 function asking(app, call) {
   return row({ ...about(app, call, "request", "warning"), symbol: "bell" }, requestView(app, call));
+}
+
+function telling(app, call) {
+  const remarks = call.remarks.filter(({ open }) => open).map(({ text }) => h("p", { class: "plain" }, text));
+  return row({ ...about(app, call, "remark", "warning"), symbol: "bell" }, [remarks, hint(app.t.replyOnTheWay)]);
 }
 
 function unkept(app, copy) {

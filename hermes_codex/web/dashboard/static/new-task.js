@@ -18,6 +18,7 @@ const FIELD_OF = {
   sandbox_refused: "sandbox",
   network_refused: "network",
   bad_model: "model",
+  no_such_effort: "effort",
   too_many_files: "attach",
 };
 

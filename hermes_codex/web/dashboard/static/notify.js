@@ -14,6 +14,10 @@ export function announceRequest(app, call) {
   announce(app, call, requestHeading(app, call), call.request.subject, true);
 }
 
+export function announceRemark(app, call, { text, question }) {
+  announce(app, call, question ? app.t.asksOnTheWay : app.t.saysOnTheWay, text, true);
+}
+
 function announce(app, call, news, body, isWorthTelling) {
   const headline = `${news}: ${call.title}`;
   app.spoken = headline;

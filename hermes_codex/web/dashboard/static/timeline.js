@@ -17,7 +17,7 @@ const FOLDS = {
 };
 // A path, up to the top of a private copy.
 const IN_A_COPY = / (?:[A-Za-z]:)?[\\/].*?[\\/]copies[\\/]work(?:[\\/][^\\/\n]+){2}[\\/]/g;
-const SPEECH = ["prompt", "correction", "message", "draft"];
+const SPEECH = ["prompt", "correction", "message", "remark", "draft"];
 const SYMBOLS = {
   command: "command",
   output: "command",
@@ -149,7 +149,8 @@ function speech(app, call, step) {
   const { t } = app;
   const isPrompt = step.role === "user";
   const name = step.kind === "correction" ? t.correction : (isPrompt ? call.from : call.to) || t.you;
-  const remark = { correction: t.seenBy(call.to), draft: call.final ? t.unfinished : t.writing }[step.kind];
+  const draft = call.final ? t.unfinished : t.writing;
+  const remark = { correction: t.seenBy(call.to), remark: t.saysOnTheWay, draft }[step.kind];
   const body = foldedText(app, call, step, step.text, isPrompt ? FOLDS.prompt : FOLDS.answer);
   return [
     h(

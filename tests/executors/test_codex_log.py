@@ -1,0 +1,30 @@
+"""Codex's log of its tool calls, and the refusals that only it shows."""
+
+from hermes_codex.core.confinement import InForce, Need
+from hermes_codex.executors.codex_log import logged_calls, other_lines
+from hermes_codex.executors.codex_refusals import Surroundings, blocked_in
+from tests.support.environment import FIXTURES
+
+LOG = FIXTURES / "captures" / "codex" / "code-mode" / "refused.stderr.txt"
+
+
+def test_each_call_is_read_with_its_output_and_codexs_own_lines_stay():
+    calls = [(call.tool, call.output.splitlines()[-1][:20]) for call in logged_calls(LOG) if "async" not in call.tool]
+
+    assert calls == [
+        ("exec_command", "touch: cannot touch "),
+        ("apply_patch", "patch rejected: writ"),
+        ("exec_command", "approval policy is N"),
+        ("exec_command", "exec_command failed:"),
+    ]
+    assert [" ERROR " in line for line in other_lines(LOG)] == [True] * 3
+
+
+def test_npm_and_pip_put_offline_count_as_blocked_only_on_windows_without_the_network():
+    def need(output, *, on_windows, network=False):
+        around = Surroundings(InForce("workspace-write", network), on_windows=on_windows)
+        return (blocked := blocked_in("install", output, 1, around)) and blocked.need
+
+    for output in ("npm error code ENOTCACHED", "ERROR: Could not find a version (from versions: none)"):
+        assert need(output, on_windows=True) is Need.NETWORK
+        assert not need(output, on_windows=False) and not need(output, on_windows=True, network=True)
