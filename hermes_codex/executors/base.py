@@ -84,6 +84,7 @@ class Hindsight:
     resets_at: float = 0.0  # when a limit that is used up starts afresh
     model: str = ""
     remarks: list[Remark] = field(default_factory=list)
+    busy: list[tuple[float, float]] = field(default_factory=list)  # from when to when a command or an edit ran
 
 
 @dataclass(frozen=True)

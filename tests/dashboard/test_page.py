@@ -38,7 +38,8 @@ def test_every_route_with_data_needs_a_credential(bridge):
 
 
 def test_each_of_the_bridges_sentences_can_be_recognised_and_has_chinese():
-    entries = re.findall(r'^  (\w+):\s+"(.*)",$', (STATIC / "zh-sentences.js").read_text("utf-8"), re.MULTILINE)
+    tables = "".join(path.read_text("utf-8") for path in STATIC.glob("zh-*sentences.js"))
+    entries = re.findall(r'^  (\w+):\s+"(.*)",$', tables, re.MULTILINE)
     assert {code for code, _ in entries} == SENTENCES.keys()
     for code, chinese in entries:
         assert set(re.findall(r"{\w+}", chinese)) <= set(re.findall(r"{\w+}", SENTENCES[code])), code

@@ -11,7 +11,7 @@ LAYERS = [
     {"cli", "setup", "plugin"},
     {"web", "mcp"},
     {"bridge", "clients"},
-    {"a2a", "executors", "runs", "store", "outbox", "changes", "copies", "settings", "private_files"},
+    {"a2a", "executors", "runs", "store", "outbox", "changes", "copies", "settings", "private_files", "work_area"},
     {"core"},
 ]
 

@@ -1,6 +1,9 @@
 // The bridge's own sentences in Simplified Chinese, by the codes in core/sentences.py.
 
+import changes from "./zh-change-sentences.js";
+
 export const sentences = {
+  ...changes,
   // How a run ended
   canceled_running: "已按要求取消，{agent} 已停止。",
   canceled_unstarted: "已按要求取消，{agent} 尚未开始。",
@@ -64,23 +67,7 @@ export const sentences = {
   remark_question: "{agent} 在工作中提问：",
   remark_message: "{agent} 在工作中说：",
   answered: "Hermes 的问题已在调用 {call} 中得到答复。",
-  measured_late: "改动是在运行结束 {delay} 后测量的，可能包含之后的编辑。",
-  shared_folder: "另一个任务同时使用了此文件夹，部分改动可能是它做的。",
-  edits_while_asking: "它等待决定用了 {time}，其间别人做的编辑也计算在内。",
   could_ask: "如果管理员加上 --approvals ask，就可以由人逐条批准这类命令。",
-  edits_in_pause: "它因用量上限暂停了 {time}，其间别人做的编辑不计在内。",
-
-  // What a receipt could not check
-  gap_past_limit: "超出列举上限的文件",
-  gap_unreadable: "无法读取的文件和文件夹",
-  gap_nested: "子模块和嵌套的仓库",
-  gap_unmeasured: "无法测量的仓库",
-  gap_only_listed: "git 无法读取的仓库的差异",
-  gap_too_many: "超出数量上限的仓库",
-  gap_ignored: "被 git 忽略的文件原先的内容",
-  gap_outside: "在工作区之外修改的文件",
-  gap_git_own: "git 自己的文件",
-  gap_uncompared: "仅凭时间戳判断的文件的内容",
 
   // The sandbox
   other_sandbox: "这次运行使用的沙箱是 {found}，而不是 {asked}。",
@@ -140,51 +127,6 @@ export const sentences = {
   never_corrected: "纠正“{text}”没有送达 {agent}。",
   correction_is_text: "纠正只能是文字，不能更改任务的选项或添加附件，因此没有执行。请去掉这些内容再发，或取消任务后新建一个。",
   review_not_corrected: "审查不能被纠正，因此没有执行。请取消它，再带上审查重点重新发起。",
-
-  // Private copies, and the verbs on a conversation's changes
-  left_aside: "这次是就地运行的。此会话的私有副本中仍有改动等待保留或丢弃。",
-  left_the_copy: "获批的操作在沙箱之外运行。如果它改动了工作目录，这里不会显示。",
-  copy_not_shown: "此会话的私有副本中还有其他改动，“保留”会合并它们。这里没有显示。",
-  review_the_copy: "要审查私有副本，请在 /review 上方加一行 /isolate on 再发送。",
-  no_diff_at: "“{path}”处没有改动过的文件。",
-  ran_in_place: "尽管设置了 --isolate，这次仍是就地运行的。",
-  copy_unguarded: " 没有沙箱。它在私有副本中启动并被要求留在那里，但没有什么能阻止命令改动工作目录，回执也不会显示这类改动。",
-  diff_of_task: "任务 {task} 在 {root} 中的改动：",
-  no_diff_of_task: "任务 {task} 没有改动那里的任何内容。",
-  diff_of_copy: "{root} 的私有副本中尚未保留的改动：",
-  no_diff_of_copy: "{root} 的私有副本中已没有需要保留的改动。",
-  kept: "已保留到 {root}，作为未提交的修改。",
-  nothing_to_keep: "没有需要保留的改动：{root} 已经全部包含。",
-  discarded: "已丢弃私有副本，{root} 保持原样。",
-  copy_had: "副本中原有这些未保留的改动：",
-  task_undone: "已撤销任务 {task} 在 {root} 中的改动。",
-  keep_undone: "已撤销 {root} 中的上一次保留。",
-  unkept_again: "这些改动仍在私有副本中，尚未保留。",
-  copy_restored: "已恢复私有副本，{root} 保持原样。",
-  copy_has: "副本中有这些未保留的改动：",
-  task_restored: "已恢复任务 {task} 在 {root} 中的改动。",
-  keep_restored: "已恢复 {root} 中的上一次保留。",
-  no_changes_to_commit: "没有可提交的内容：此会话没有任何改动。",
-  no_repository: "没有可提交的内容：{paths} 不在 git 能读取的仓库中。",
-  only_recent: "只计最近 {days} 天的改动。",
-  nothing_to_commit: "没有新的改动可提交：{branch} 已经全部包含。",
-  committed: "已提交到 {branch}（{commits}）。你的 HEAD 和文件保持原样，也没有推送。",
-  copy_comes_back: "{days} 天内可用“恢复”找回副本。",
-  undo_comes_back: "{days} 天内可用“恢复”取消这次撤销。",
-  whoever_wrote: "这些是智能体运行期间发生变化的全部文件，不论是谁写的。",
-  keep_conflict: "这些文件在副本和 {root} 中都被修改过：{paths}。那里没有任何改动。请给此会话发一个“解决冲突”之类的任务（开头加一行 /isolate on），副本会得到带冲突标记的另一方内容，之后再点“保留”。",
-  keep_blocked: "{root} 中的这些文件被 git 忽略或刚被修改，造成了阻碍：{paths}。没有任何改动。请移走它们，或让智能体换用其他名称，再次保留。",
-  undo_conflict: "{root} 中的这些文件此后又被修改，或造成了阻碍：{paths}。没有任何改动。请撤回那些编辑或移走文件后再试。",
-  no_copy: "此会话没有私有副本，因此没有可保留或丢弃的内容。带 /isolate on 的任务才在副本中运行；其他任务直接修改工作目录，可用“撤销”撤回。",
-  no_copy_to_show: "此会话没有私有副本，因此没有改动可显示。",
-  no_task_to_show: "此会话最近 {days} 天没有就地修改文件的任务，因此没有改动可显示。",
-  nothing_to_review: "此会话的副本中没有尚未保留的改动，因此没有可审查的内容。",
-  nothing_to_undo: "此会话最近 {days} 天没有保留操作，也没有就地修改文件的任务，因此没有可撤销的内容。要放弃私有副本中的改动，请用“丢弃”。",
-  nothing_to_restore: "此会话最近 {days} 天没有撤销或丢弃操作，因此没有可恢复的内容。",
-  no_identity: "Git 不知道你在 {root} 中的身份，因此没有提交。请用 `git config --global` 设置 user.name 和 user.email 后再提交。",
-  context_busy: "此会话的任务 {task} 还没有结束，因此没有任何改动。请等它结束或取消它，然后再试。",
-  folder_busy: "任务 {task} 正在那个文件夹中工作，因此没有任何改动。请等它结束或取消它，然后再试。",
-  folder_taken: "另一个任务正在那个文件夹中工作，因此没有任何改动。请等它结束后再试。",
 
   // Why a message is refused
   no_task: "消息中没有任务。请把任务写在选项行的下面。",

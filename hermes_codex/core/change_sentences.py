@@ -1,0 +1,75 @@
+"""The sentences about changed files, private copies and the verbs on them. `sentences` has the rules for all."""
+
+CHANGE_SENTENCES = {
+    # Whose changes a receipt holds.
+    "measured_late": "Measured {delay} after the run ended, so later edits may be included.",
+    "shared_folder": "Another run shared this folder, so some changes may be its work.",
+    "edits_while_asking": "It waited {time} for decisions, and edits by others in that time are included.",
+    "edits_in_pause": "It paused for {time} at a usage limit, and edits by others in that time are left out.",
+    # What a receipt could not check.
+    "gap_past_limit": "files past the listing's limit",
+    "gap_unreadable": "unreadable files and folders",
+    "gap_nested": "submodules and nested repositories",
+    "gap_unmeasured": "repositories that could not be measured",
+    "gap_only_listed": "diffs of repositories that git could not read",
+    "gap_too_many": "repositories past the limit",
+    "gap_ignored": "earlier contents of git-ignored files",
+    "gap_outside": "files patched outside the workspace",
+    "gap_git_own": "git's own files",
+    "gap_uncompared": "contents of files judged by their timestamps",
+    # Private copies, and the verbs on a conversation's changes.
+    "left_aside": "This ran in place. The conversation's private copy still has changes to /keep or /discard.",
+    "left_the_copy": "What was approved ran outside the sandbox. If it changed the checkout, that is not shown here.",
+    "copy_not_shown": "The conversation's private copy has other changes, which /keep would merge. "
+    "They are not shown here.",
+    "review_the_copy": "To review its private copy, send the line /isolate on above /review.",
+    "no_diff_at": 'No changed file is at "{path}". Send /diff alone to see all the changes.',
+    "ran_in_place": "This ran in place, despite --isolate. ",
+    "copy_unguarded": " has no sandbox. It was started in the private copy and told to stay there, but nothing stops "
+    "a command from changing the checkout, and the receipt would not show that.",
+    "diff_of_task": "What task {task} changed in {root}:",
+    "no_diff_of_task": "Nothing there was changed by task {task}.",
+    "diff_of_copy": "In the private copy of {root}, and not kept yet:",
+    "no_diff_of_copy": "The private copy of {root} has nothing left to keep.",
+    "kept": "Kept in {root}, as uncommitted edits.",
+    "nothing_to_keep": "Nothing to keep: {root} has it all.",
+    "discarded": "Discarded the private copy, and changed nothing in {root}.",
+    "copy_had": " The copy had, unkept:",
+    "task_undone": "Took back task {task} in {root}.",
+    "keep_undone": "Took back the last keep in {root}.",
+    "unkept_again": "The private copy has those changes, unkept.",
+    "copy_restored": "Restored the private copy, and changed nothing in {root}.",
+    "copy_has": " The copy has, unkept:",
+    "task_restored": "Restored task {task} in {root}.",
+    "keep_restored": "Restored the last keep in {root}.",
+    "no_changes_to_commit": "There is nothing to commit: this conversation changed nothing.",
+    "no_repository": "There is nothing to commit: no repository that git can read holds {paths}.",
+    "only_recent": " Only the last {days} days count.",
+    "nothing_to_commit": "Nothing new to commit: {branch} has it all.",
+    "committed": "Committed to {branch}, as {commits}. Your HEAD and files are as they were, and nothing was pushed.",
+    "copy_comes_back": "/restore brings the copy back for up to {days} days.",
+    "undo_comes_back": "/restore reverses this for up to {days} days.",
+    "whoever_wrote": "These are all the files that changed while the agent ran, whoever wrote them.",
+    "keep_conflict": "These were changed both in the copy and in {root}: {paths}. Nothing was changed there. "
+    'Send this conversation a task such as "resolve the conflicts", below the line /isolate on: its copy then '
+    "gets the checkout's side, with markers. Then send /keep again.",
+    "keep_blocked": "These are in the way in {root}, being ignored by git or changed just now: {paths}. Nothing was "
+    "changed. Move them, or have the agent use other names, and send /keep again.",
+    "undo_conflict": "These have changed since, or are in the way, in {root}: {paths}. Nothing was changed. Take "
+    "those edits back or move the files, and ask again.",
+    "no_copy": "This conversation has no private copy, so there is nothing to {verb}. A task sent with /isolate on "
+    "works in one. Any other edits the checkout itself, and /undo takes that back.",
+    "no_copy_to_show": "This conversation has no private copy, so there are no changes to show.",
+    "no_task_to_show": "This conversation has no task from the last {days} days that changed files in place, so "
+    "there are no changes to show.",
+    "nothing_to_review": "This conversation's copy has no changes that are not kept, so there is nothing to review.",
+    "nothing_to_undo": "This conversation has no keep, and no task that changed files in place, from the last {days} "
+    "days. So there is nothing to undo. To drop a private copy's changes, send /discard.",
+    "nothing_to_restore": "This conversation has no undo or discard from the last {days} days, so nothing is restored.",
+    "no_identity": "Git does not know who you are in {root}. Nothing was committed. Set user.name and user.email "
+    "with `git config --global`, and send /commit again.",
+    "context_busy": "Task {task} on this context has not finished, so nothing was changed. "
+    "Wait for it{cancel}, and ask again.",
+    "folder_busy": "Task {task} is working in that folder, so nothing was changed. Wait for it{cancel}, and ask again.",
+    "folder_taken": "Another task is working in that folder, so nothing was changed. Wait for it, and ask again.",
+}
