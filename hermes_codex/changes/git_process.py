@@ -14,6 +14,7 @@ from typing import IO
 from hermes_codex.changes import limits
 from hermes_codex.changes.limits import Deadline, Unmeasurable
 from hermes_codex.system import processes, programs
+from hermes_codex.system.pipes import pipe_writer
 from hermes_codex.text import one_line, printable
 
 _COMPLAINT_BYTES = limits.MB
@@ -88,7 +89,7 @@ class GitProcess:
     def send(self, chunks: Iterable[bytes]) -> None:
         """Give a `piped` process its input, as that is made. If it ends early, `output` says why."""
         assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError), self._process.stdin as pipe:
+        with contextlib.suppress(BrokenPipeError), self._process.stdin as stdin, pipe_writer(stdin.fileno()) as pipe:
             pipe.writelines(chunks)
 
     def output(self, *, may_be_cut: bool = False, good: Sequence[int] = (0,)) -> bytes:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from hermes_codex.core.verbs import CHANGE_VERBS
 from hermes_codex.errors import BridgeError
+from hermes_codex.system.pipes import pipe_writer
 from hermes_codex.text import printable
 from hermes_codex.version import PROGRAM, VERSION
 
@@ -52,6 +53,7 @@ EXAMPLES = f"""examples:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    _notice_a_closed_pipe()
     _use_utf8()
     name, arguments = _split_command(list(sys.argv[1:] if argv is None else argv))
     target, summary = COMMANDS.get(name, ("serve:serve", "Lets Hermes and Codex hand each other work"))
@@ -89,6 +91,13 @@ def _split_command(arguments: list[str]) -> tuple[str, list[str]]:
     if position < len(arguments) and arguments[position] in COMMANDS:
         return arguments.pop(position), arguments
     return "", arguments
+
+
+def _notice_a_closed_pipe() -> None:
+    """Have redirected output raise BrokenPipeError once its reader has gone, on Windows too."""
+    stream = sys.__stdout__
+    if stream and sys.stdout is stream and not stream.isatty():
+        sys.stdout = io.TextIOWrapper(pipe_writer(stream.fileno()), encoding="utf-8")
 
 
 def _use_utf8() -> None:

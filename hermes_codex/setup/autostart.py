@@ -151,6 +151,7 @@ class Launchd(Autostart):
                 "RunAtLoad": True,
                 "KeepAlive": {"SuccessfulExit": False},  # after a crash, but not after `stop`
                 "AbandonProcessGroup": True,  # runs outlive the bridge
+                "ProcessType": "Interactive",  # or launchd throttles the CPU and the disk, for every run too
             }
         )
 
@@ -212,8 +213,13 @@ def powershell_script(command: list[str]) -> bytes:
 
 
 def powershell_call(command: list[str]) -> str:
-    """The command as PowerShell code. It takes curly quotes for quotes too."""
-    return "& " + " ".join("'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'" for word in command)
+    """The command as PowerShell code."""
+    return "& " + " ".join(map(powershell_text, command))
+
+
+def powershell_text(text: str) -> str:
+    """The text as PowerShell code. It takes curly quotes for quotes too."""
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", text) + "'"
 
 
 def _home(environ: Mapping[str, str]) -> Path:

@@ -7,6 +7,9 @@ if sys.platform == "win32":
 else:
     from hermes_codex.system import posix as _native
 
+# For `mkdir` inside a private folder. On Windows, 0o700 would replace the inherited ACL with one for the owner alone.
+PRIVATE_MODE = 0o777 if sys.platform == "win32" else 0o700
+
 try_lock = _native.try_lock
 unlock = _native.unlock
 sync_file = _native.sync_file

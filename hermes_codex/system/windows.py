@@ -15,10 +15,12 @@ assert sys.platform == "win32"
 
 T = TypeVar("T")
 SHARING_PATIENCE = 2.0  # a reader, an indexer or a virus scanner can hold a file for a moment
-# Full control for the owner, the system and administrators, passed on to new files; nothing inherited from above.
-_PRIVATE_ACL = "D:P(A;OICI;FA;;;OW)(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)"
+# Full control for the user, the system and administrators, passed on to new files; nothing inherited from above.
+# The user is named, since the owner of what an elevated terminal makes is the group of administrators.
+_PRIVATE_ACL = "D:P(A;OICI;FA;;;{user})(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)"
 _PROTECTED_DACL = 0x80000004
 _FAIL_AT_ONCE, _EXCLUSIVE, _LOCK_VIOLATION = 1, 2, 33
+_THIS_PROCESS, _TOKEN_QUERY, _TOKEN_USER = -1, 8, 1
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
@@ -58,13 +60,31 @@ def make_private_directory(path: str | os.PathLike[str]) -> None:
     security = _library("advapi32")
     descriptor = ctypes.c_void_p()
     convert = security.ConvertStringSecurityDescriptorToSecurityDescriptorW
-    if not convert(_PRIVATE_ACL, 1, ctypes.byref(descriptor), None):
+    if not convert(_PRIVATE_ACL.format(user=user_sid()), 1, ctypes.byref(descriptor), None):
         raise ctypes.WinError(ctypes.get_last_error())
     try:
         if not security.SetFileSecurityW(os.fspath(path), ctypes.c_uint32(_PROTECTED_DACL), descriptor):
             raise ctypes.WinError(ctypes.get_last_error())
     finally:
         _library("kernel32").LocalFree(descriptor)
+
+
+@functools.cache
+def user_sid() -> str:
+    """The account that this process runs as, such as S-1-5-21-...-1001. Elevation does not change it."""
+    security, kernel = _library("advapi32"), _library("kernel32")
+    token, text, size = ctypes.c_void_p(), ctypes.c_wchar_p(), ctypes.c_uint32()
+    user = (ctypes.c_void_p * 32)()  # a TOKEN_USER, which opens with a pointer to the SID, and room for that SID
+    if not security.OpenProcessToken(ctypes.c_void_p(_THIS_PROCESS), _TOKEN_QUERY, ctypes.byref(token)):
+        raise ctypes.WinError(ctypes.get_last_error())
+    try:
+        is_read = security.GetTokenInformation(token, _TOKEN_USER, user, ctypes.sizeof(user), ctypes.byref(size))
+        if not (is_read and security.ConvertSidToStringSidW(ctypes.c_void_p(user[0]), ctypes.byref(text))):
+            raise ctypes.WinError(ctypes.get_last_error())
+        return str(text.value)
+    finally:
+        kernel.LocalFree(text)
+        kernel.CloseHandle(token)
 
 
 def allow_many_files(wanted: int) -> None:

@@ -56,11 +56,12 @@ def test_the_systemd_unit_becomes_the_bridge_from_a_bare_environment(computer, p
 
 
 @posix
-def test_the_launchd_agent_lets_runs_outlive_the_bridge(computer, plan):
+def test_the_launchd_agent_lets_runs_outlive_the_bridge_and_go_unthrottled(computer, plan):
     entry, changes = autostart.Launchd(plan, computer.env), computer.changes()
     entry.set_up(changes)
     agent = plistlib.loads(entry.path.read_bytes())
     assert (agent["AbandonProcessGroup"], agent["RunAtLoad"], entry.is_set_up()) == (True, True, True)
+    assert agent["ProcessType"] == "Interactive"
     assert agent["ProgramArguments"] == [sys.executable, "-m", "hermes_codex.setup.supervised", str(plan.state.root)]
     entry.take_down(changes)
     assert not entry.path.exists()

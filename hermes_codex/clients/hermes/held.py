@@ -21,6 +21,7 @@ from hermes_codex.core import records
 from hermes_codex.files import KEY_PATTERN, key_for, matching, read_json, write_json
 from hermes_codex.locks import FileLock, is_held
 from hermes_codex.state_dir import StateDir
+from hermes_codex.system.host import PRIVATE_MODE
 
 GLANCE = 0.05  # how often a caller looks whether a call has ended
 _KEEP = 7 * 86400.0  # from a call's end
@@ -84,7 +85,7 @@ class HeldCall:
 
     def begin(self, particulars: Particulars) -> None:
         """Make the folder, and become its holder until `release`."""
-        self._folder.mkdir(0o700)
+        self._folder.mkdir(PRIVATE_MODE)
         try:
             if not self._lock.acquire():
                 raise TimeoutError("its lock is taken")
@@ -118,7 +119,7 @@ class HeldCalls:
 
     def add(self, hermes: str, particulars: Particulars) -> HeldCall:
         """Record a call that this process holds. The caller has the turn on its context. Raises OSError."""
-        self._folder.mkdir(0o700, exist_ok=True)
+        self._folder.mkdir(PRIVATE_MODE, exist_ok=True)
         key = key_for(hermes, particulars.context)
         # Numbered, since the clock may be set back.
         number = max((int(path.suffix[1:]) for path in self._matching(key)), default=0) + 1

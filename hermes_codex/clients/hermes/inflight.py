@@ -17,6 +17,7 @@ from hermes_codex.clients.hermes.in_place import overwrite
 from hermes_codex.errors import BridgeError
 from hermes_codex.files import Json, read_json
 from hermes_codex.locks import FileLock
+from hermes_codex.system.host import PRIVATE_MODE
 from hermes_codex.system.pids import is_running
 
 _UNNAMED = "pending-"  # starts the key of a blocking send, whose task id is not known yet
@@ -49,7 +50,7 @@ class InFlight:
     def change(self, remove: Iterable[str], add: Json) -> None:
         lock = FileLock(f"{self._path}.lock")
         try:
-            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            self._path.parent.mkdir(PRIVATE_MODE, parents=True, exist_ok=True)
             if not lock.acquire():
                 raise TimeoutError("another server holds its lock")
             kept = {key: entry for key, entry in self._read().items() if key not in remove}

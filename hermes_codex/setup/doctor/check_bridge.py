@@ -128,7 +128,7 @@ def autostart(plan: Plan, record: Record, environ: Mapping[str, str]) -> Iterato
             fix = f"Move it elsewhere and install again, or give {plan.command('start')[0]} Full Disk Access."
             yield Finding(check, WARN, detail, fix)
     else:
-        detail = f"{entry.path} is missing, disabled or starts something else."
+        detail = f"{entry.path} is missing, disabled, out of date or starts something else."
         yield Finding(check, FAIL if record.autostart else WARN, detail, REINSTALL)
 
 
