@@ -73,10 +73,12 @@ class Host:
         """Start a turn with `notice` as its message. True does not promise that the turn will come, or succeed."""
         if chat == TERMINAL:
             return bool(self._context.inject_message(notice))
-        if not (self.is_gateway() and self._is_granted()):
+        if not self.is_gateway():
             return False
-        if self._can_inject:
+        if self._can_inject:  # which checks the grant in the plugin's own profile, as this thread could not
             return bool(self._context.inject_message(notice, session_key=chat))
+        if not self._is_granted():
+            return False
         # 0.19 offers plugins no way in. This is how it reports its own background processes.
         waking = _runner()._inject_watch_notification(notice, {"session_key": chat})
         return asyncio.run_coroutine_threadsafe(waking, _runner()._gateway_loop).result(_WAKE_PATIENCE) is not False
@@ -91,7 +93,10 @@ class Host:
         return str(self._context.dispatch_tool(name, arguments))
 
     def _is_granted(self) -> bool:
-        """True if Hermes's settings let the plugin start turns in the gateway. 0.19 would not check that itself."""
+        """True if Hermes's settings let the plugin start turns in the gateway. 0.19 would not check that itself.
+
+        A gateway that serves several profiles shows this one's settings only to a turn's own thread.
+        """
         from hermes_cli.config import load_config
 
         *section, switch = GRANT.split(".")
@@ -101,7 +106,9 @@ class Host:
         return getattr(self._context, "_manager", None)
 
     def _terminal(self) -> object:
-        return getattr(self._manager(), "_cli_ref", None)
+        """The interactive `hermes chat` in this process, or None. One that answers a query and exits is none."""
+        terminal = getattr(self._manager(), "_cli_ref", None)
+        return None if getattr(terminal, "_single_query_mode", False) else terminal
 
 
 def _session(name: str) -> str:

@@ -13,7 +13,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from hermes_codex.core.news import END, News
 from hermes_codex.errors import BridgeError
@@ -169,10 +169,10 @@ class Teller:
                 wakes.count, wakes.next_due = 0, 0.0
             if not about or (about <= wakes.about and time.monotonic() < wakes.next_due):
                 return
-            before, pause = replace(wakes), (*RETRY_PAUSES[wakes.count :], math.inf)[0]
+            count, pause = wakes.count, (*RETRY_PAUSES[wakes.count :], math.inf)[0]
             wakes.count, wakes.next_due, wakes.about = wakes.count + 1, time.monotonic() + pause, about
-        if not self._host.wake(chat, NOTICE):
-            self._wakes[chat] = before
+        if not self._host.wake(chat, NOTICE):  # no turn began, so it does not count; but Hermes logs each refusal
+            wakes.count, wakes.next_due = count, time.monotonic() + RETRY_PAUSES[0]
 
     def _due(self, chat: str) -> list[Ask]:
         return [ask for ask in self._asks.all() if ask.chat == chat and self._follower.has_news(ask)]

@@ -13,7 +13,7 @@ from hermes_codex.plugin.asks import Ask, Asks
 from hermes_codex.plugin.calls import PROMISE
 from hermes_codex.plugin.follower import Follower
 from hermes_codex.plugin.pieces import HOOKS, Pieces
-from tests.support.fake_hermes_host import DIRECT, TOPIC, OldFakeHermes
+from tests.support.fake_hermes_host import DIRECT, TOPIC, FakeHermes, OldFakeHermes, SharedFakeHermes
 from tests.support.waiting import until
 
 JOB = "@@hold gate\n@@say see @file:secret.txt"
@@ -146,6 +146,43 @@ def test_where_nobody_can_be_told_the_bridges_own_advice_stands(machine, hermes,
     hermes.is_granted = is_granted
     assert "send the message /wait" in hermes.ask(JOB, chat=chat)
     assert_nothing_is_left(machine, hermes)
+
+
+def test_a_named_profile_on_a_shared_gateway_is_told_and_so_after_a_restart(machine, bridge, start_hermes):
+    hermes = start_hermes(SharedFakeHermes)
+    assert PROMISE in hermes.ask(JOB)
+    assert PROMISE in hermes.ask("@@hold later\n@@say owed", chat=DIRECT)
+    machine.open_gate("gate")
+    assert ANSWER in hermes.told().news
+    hermes.close()
+    machine.open_gate("later")
+    assert ((told := start_hermes(SharedFakeHermes).told()).chat, "\nowed\n" in told.news) == (DIRECT, True)
+
+
+def test_a_wake_that_hermes_refuses_is_tried_again_after_a_pause_and_not_at_once(machine, hermes, monkeypatch):
+    rounds, look_around = [], teller.Teller._look_around
+    monkeypatch.setattr(teller.Teller, "_look_around", lambda self: rounds.append(look_around(self)))
+    hermes.ask(JOB)
+    hermes.is_granted = False
+    machine.open_gate("gate")
+    until(lambda: hermes.refusals)
+    until(lambda seen=len(rounds): len(rounds) > seen + 3)  # noqa: B008
+    assert hermes.refusals == 1
+    hermes.is_granted = True
+    hermes.turn(TOPIC, "I have allowed it again.")
+    assert ANSWER in hermes.told().news
+
+
+@pytest.mark.parametrize("kind", [FakeHermes, SharedFakeHermes])
+def test_a_terminal_is_promised_a_notice_only_if_it_stays_open(machine, bridge, start_hermes, kind):
+    hermes = start_hermes(kind)
+    hermes.open_terminal(for_one_query=True)
+    reply = hermes.ask(JOB, chat="")
+    assert ("send the message /wait" in reply, "will be told" in reply) == (True, False)
+    hermes.open_terminal()
+    assert PROMISE in hermes.ask(JOB, chat="")
+    machine.open_gate("gate")
+    assert hermes.told().news.count(ANSWER) == 1
 
 
 @pytest.mark.parametrize("chat", [TOPIC, ""], ids=["gateway", "terminal"])

@@ -1,7 +1,7 @@
 """The part of a running Hermes that the plugin meets: its plugin API, its turns, and its two tools that reach Codex.
 
-As in Hermes 0.20: `inject_message` returns True at once, and the turn comes later; what `pre_llm_call` returns joins
-the turn's message; and `a2a_call` shows a header and a text, but no task id.
+As in Hermes 0.20: `inject_message` checks the grant and returns at once, and the turn comes later; what
+`pre_llm_call` returns joins the turn's message; and `a2a_call` shows a header and a text, but no task id.
 """
 
 import asyncio
@@ -34,13 +34,15 @@ _chat = contextvars.ContextVar("chat", default="")
 class FakeHermes:
     """A gateway with the plugin loaded. It is also the `ctx` that Hermes gives a plugin."""
 
+    profile = "."  # its folder, in Hermes's home
+
     def __init__(self, machine, tool="a2a_call"):
         self.machine, self.wakes = machine, queue.Queue()
-        self.is_granted, self.is_interrupted = True, False
+        self.is_granted, self.is_interrupted, self.refusals = True, False, 0
         self._running_agents, self._hooks, self._commands = set(), {}, {}
         self._manager = SimpleNamespace(has_gateway_message_injector=True, _cli_ref=None)
         self._stack = contextlib.ExitStack()
-        folder = machine.home / ".hermes" / "plugins" / "codex_bridge"
+        folder = machine.home / ".hermes" / self.profile / "plugins" / "codex_bridge"
         folder.mkdir(parents=True, exist_ok=True)
         settings = {"code": str(CODE_ROOT), "state": str(machine.state.root), "tool": tool}
         (folder / loader.SETTINGS_FILE).write_text(json.dumps(settings))
@@ -57,6 +59,11 @@ class FakeHermes:
         """A turn in which the model uses a tool. Gives what it is shown."""
         with self.in_turn(chat):
             return self._middleware(tool_name=tool, args=arguments, next_call=lambda a: self.dispatch_tool(tool, a))
+
+    def open_terminal(self, *, for_one_query=False):
+        """Become `hermes chat`, or `hermes chat -q`, which before 0.22 shows plugins no terminal."""
+        self._manager.has_gateway_message_injector = self._running = False
+        self._manager._cli_ref = None if for_one_query else SimpleNamespace(_agent_running=False)
 
     def ask(self, message, context_id="", chat=TOPIC):
         return self.call(chat, "a2a_call", agent="codex", message=message, context_id=context_id)
@@ -118,8 +125,10 @@ class FakeHermes:
         self._stack.callback(callback)
 
     def inject_message(self, content, session_key=None):
-        self.wakes.put((session_key, content, time.time()))
-        return True
+        if not (self.is_granted or self._manager._cli_ref):
+            self.refusals += 1  # each is a warning in Hermes's log
+            return False
+        return self._wake(session_key or "", content)
 
     def dispatch_tool(self, name, arguments):
         if name == "a2a_call":
@@ -129,6 +138,13 @@ class FakeHermes:
         ]
         result = tool.run(Call(check_arguments(tool.schema, arguments), {}, threading.Event(), print, "hermes"))
         return "\n".join(block["text"] for block in result["content"])
+
+    def _wake(self, chat, content):
+        self.wakes.put((chat, content, time.time()))
+        return True
+
+    def _config(self):
+        return {"plugins": {"entries": {"codex_bridge": {"allow_gateway_injection": self.is_granted}}}}
 
     def _session_key_for_source(self, source):
         return source.chat
@@ -151,15 +167,26 @@ class FakeHermes:
             platform = _chat.get().split(":")[2] if _chat.get() else ""
             return {"HERMES_SESSION_KEY": _chat.get(), "HERMES_SESSION_PLATFORM": platform}.get(name, "")
 
-        def config():
-            return {"plugins": {"entries": {"codex_bridge": {"allow_gateway_injection": self.is_granted}}}}
-
         return {
             "gateway.run": SimpleNamespace(_gateway_runner_ref=lambda: self),
             "gateway.session_context": SimpleNamespace(get_session_env=variable, async_delivery_supported=lambda: True),
-            "hermes_cli.config": SimpleNamespace(load_config=config),
+            "hermes_cli.config": SimpleNamespace(load_config=self._config),
             "tools.interrupt": SimpleNamespace(is_interrupted=lambda: self.is_interrupted),
         }
+
+
+class SharedFakeHermes(FakeHermes):
+    """Hermes 0.22, where the plugin is in a named profile, and the default profile's gateway serves that."""
+
+    profile = "profiles/work"
+
+    def open_terminal(self, *, for_one_query=False):
+        super().open_terminal()
+        self._manager._cli_ref._single_query_mode = for_one_query
+
+    def _config(self):
+        """Outside a turn, a thread sees the default profile's settings."""
+        return super()._config() if _chat.get() else {}
 
 
 class OldFakeHermes(FakeHermes):
@@ -174,10 +201,7 @@ class OldFakeHermes(FakeHermes):
         self._stack.callback(loop.call_soon_threadsafe, loop.stop)
 
     def inject_message(self, content):
-        return bool(self._manager._cli_ref) and super().inject_message(content, "")
-
-    def open_terminal(self):
-        self._manager._cli_ref = SimpleNamespace(_agent_running=False)
+        return bool(self._manager._cli_ref) and self._wake("", content)
 
     async def _inject_watch_notification(self, text, event):
-        return super().inject_message(text, event["session_key"])
+        return self._wake(event["session_key"], text)
