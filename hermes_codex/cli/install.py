@@ -87,9 +87,9 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 def _noting_what_is_left(findings: Iterable[Finding], changes: SetupChanges) -> Iterator[Finding]:
     """A failure that waits for a step of the user's is not shown as one. The fix for any other becomes a step."""
-    awaited = set(changes.left.values())
+    awaited = {check for checks in changes.left.values() for check in checks}
     for finding in findings:
-        if finding.status == FAIL and finding.check in awaited:
+        if finding.status == FAIL and (finding.check in awaited or finding.fix in changes.left):
             yield replace(finding, status=TODO, fix="")
         else:
             if finding.status == FAIL:
@@ -111,6 +111,8 @@ def uninstall(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if args.purge and not steps.failed:
         with steps.step("The history"):
             purge(changes)
+    for step in changes.left:
+        terminal.say(step, "yellow")
     if not was_installed and not changes.count:
         return _conclude(changes, steps, f"Nothing is installed in {state.root}. Is another --state-dir meant?")
     kept = "" if args.purge else f" The history and the backups are in {state.root}; --purge deletes them."

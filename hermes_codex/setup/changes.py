@@ -21,7 +21,7 @@ class SetupChanges:
         self.dry_run = dry_run
         self.record = load_record(state)
         self.count = 0
-        self.left: dict[str, str] = {}  # each step that is the user's, and the check of `doctor` that waits for it
+        self.left: dict[str, set[str]] = {}  # each step that is the user's, and the checks of `doctor` that wait for it
         self._say = say
         self._saved = records.dump(self.record)
         self._backups: dict[Path, str] = {}
@@ -35,7 +35,7 @@ class SetupChanges:
 
     def leave(self, step: str, until: str = "") -> None:
         """Note a step that only the user can take. The check named `until` is expected to fail before it."""
-        self.left[step] = until
+        self.left.setdefault(step, set()).add(until)
 
     def will(self, action: str) -> bool:
         """Announce a change. False if this is a dry run, and it must not be made."""

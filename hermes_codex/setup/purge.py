@@ -7,7 +7,7 @@ import shutil
 import time
 
 from hermes_codex.clients.bridge.background import STARTING_LOCK
-from hermes_codex.clients.hermes.a2a import TOKEN_FILE
+from hermes_codex.clients.hermes.a2a import TOKEN_FILES
 from hermes_codex.clients.hermes.held import HeldCalls, cancel
 from hermes_codex.copies import Copies
 from hermes_codex.errors import SetupError
@@ -35,7 +35,7 @@ FILES = (
         STARTING_LOCK,
     ),
     *("bridge.json", "bridge.lock", "bridge.log*", "sidecar.log*", "start_bridge.sh", "start_bridge.ps1"),
-    *("bridge.token", "inbound.token", "sidecar.token", TOKEN_FILE),
+    *("bridge.token", "inbound.token", "sidecar.token", TOKEN_FILES),
 )
 # Names such as `tasks` and `backups` are common, so in these folders too only what we would have named so goes.
 FOLDERS = {

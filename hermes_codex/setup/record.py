@@ -51,6 +51,7 @@ class Record:
     hermes_program: str = ""
     hermes_home: str = ""
     profiles: dict[str, HermesRecord] = field(default_factory=dict)
+    gateway_host: HermesRecord | None = None  # the default profile, while it only runs the gateway for installed ones
     launch_variables: dict[str, str] = field(default_factory=dict)  # that we put in launch.json to lead to Hermes
     claude_program: str = ""
     claude_config: str = ""

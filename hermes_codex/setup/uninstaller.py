@@ -8,11 +8,12 @@ from pathlib import Path
 
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.clients.hermes.a2a import TOKEN_FILE
+from hermes_codex.clients.hermes.a2a import TOKEN_FILES
 from hermes_codex.errors import SetupError
 from hermes_codex.files import matching
 from hermes_codex.locks import is_held
 from hermes_codex.setup.agents import claude_config, codex_config, hermes_config
+from hermes_codex.setup.agents.hermes_edits import undo_secrets
 from hermes_codex.setup.autostart import autostart_for, start_script
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.plan import Plan
@@ -46,10 +47,7 @@ def uninstall(changes: SetupChanges, steps: Steps, plan: Plan, hermes: str, envi
             codex_config.unregister(changes)
             record.files.pop(record.codex.config, None)
             record.codex = None
-    for profile in list(record.profiles):
-        with steps.step(f"Hermes (profile {profile})"):
-            hermes_config.disconnect(changes, profile, hermes, environ)
-            del record.profiles[profile]
+    _disconnect_hermes(changes, steps, hermes, environ)
     if record.claude_config:
         with steps.step("Claude Code"):
             claude_config.unregister(changes, environ)
@@ -59,7 +57,7 @@ def uninstall(changes: SetupChanges, steps: Steps, plan: Plan, hermes: str, envi
             if record.command:
                 changes.restore(Path(record.command))
             changes.withdraw(start_script(plan)[0])
-            for path in (state.launch_file, state.root / TOKEN_FILE):
+            for path in (state.launch_file, *matching(state.root, TOKEN_FILES)):
                 changes.restore(path)
     if not steps.failed and not changes.dry_run:
         record_file(state).unlink(missing_ok=True)
@@ -74,6 +72,18 @@ def stop(changes: SetupChanges) -> None:
 def live_runs(state: StateDir) -> int:
     """How many agents are at work. They need no bridge for that."""
     return sum(map(is_held, matching(state.runs, "*/*/alive.lock")))
+
+
+def _disconnect_hermes(changes: SetupChanges, steps: Steps, program: str, environ: Mapping[str, str]) -> None:
+    record = changes.record
+    for profile in list(record.profiles):
+        with steps.step(f"Hermes (profile {profile})"):
+            hermes_config.disconnect(changes, profile, program, environ)
+            del record.profiles[profile]
+    if record.gateway_host and not record.profiles:
+        with steps.step("Hermes (the gateway's settings in the default profile)"):
+            undo_secrets(changes, record.gateway_host)
+            record.gateway_host = None
 
 
 def _refuse_while_busy(changes: SetupChanges) -> None:

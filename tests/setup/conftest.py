@@ -16,7 +16,7 @@ from hermes_codex.setup.agents.codex import Codex
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.system import programs
-from tests.support import fake_codex_config, fake_hermes_config
+from tests.support import fake_codex_config, fake_hermes_config, fake_hermes_yaml
 from tests.support.fake_gateway import FakeGateway
 from tests.support.installation import free_port, stand_in_services
 from tests.support.machine import Machine, install_program
@@ -59,8 +59,16 @@ class Computer(Machine):
         config = {"model": "mine", "platforms": {"a2a": {"extra": {"port": int(self.gateway.url.split(":")[2])}}}}
         self.hermes_config.write_text("# my comment\n" + json.dumps(config | more))
 
+    def use_hermes(self, version):
+        """Until this is called, the stand-in is the newest Hermes."""
+        (self.hermes_home / "version").write_text(version)
+
+    def hermes(self, *arguments):
+        """A command of Hermes's, as the person would run it."""
+        return run_here(fake_hermes_config.main, arguments, self.env)
+
     def hermes_settings(self):
-        return fake_hermes_config.parse(self.hermes_config.read_text())
+        return fake_hermes_yaml.parse(self.hermes_config.read_text(encoding="utf-8"))
 
     def entry(self):
         return fake_codex_config.parse_toml(self.config.read_bytes().decode())["mcp_servers"]["hermes"]
@@ -131,3 +139,15 @@ def computer(tmp_path, monkeypatch, stand_ins_in_this_process):
             monkeypatch.setitem(os.environ, name, str(computer.home))
         yield computer
         background.stop_bridge(computer.state)
+
+
+@pytest.fixture(params=fake_hermes_config.VERSIONS)
+def each_hermes(request, computer):
+    computer.use_hermes(request.param)
+    return request.param
+
+
+@pytest.fixture(params=fake_hermes_config.VERSIONS[1:])
+def each_hermes_with_a2a(request, computer):
+    computer.use_hermes(request.param)
+    return request.param

@@ -5,6 +5,8 @@ import pytest
 
 from hermes_codex.errors import SetupError
 from hermes_codex.setup.agents import codex_config
+from hermes_codex.setup.agents.codex import Codex
+from hermes_codex.setup.doctor import check_codex
 from hermes_codex.setup.record import HermesRecord
 from tests.support.codex_configs import OTHERS, WITH_ENTRY
 
@@ -68,3 +70,29 @@ def test_a_linked_config_stays_a_link_and_keeps_its_mode(computer):
     register(computer)
     assert (computer.config.is_symlink(), stat.S_IMODE(real.stat().st_mode)) == (True, 0o640)
     assert "[mcp_servers.hermes]" in real.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("theirs", "both"), [("", ["deferred"]), ('["code_mode"]', ["code_mode", "deferred"])])
+def test_an_entry_from_before_gets_the_tools_description_shown_and_doctor_says_so(computer, theirs, both):
+    def verdict():
+        (found,) = check_codex.description(computer.ask_codex())
+        return found.status, "install" in found.fix
+
+    before = '[mcp_servers.hermes]\ncommand = "hermes-mcp-server"\n' + (theirs and f"omit_tools_from = {theirs}\n")
+    computer.config.write_text(before)
+    assert verdict() == ("warn", True)
+    register(computer)
+    assert (computer.entry()["omit_tools_from"], verdict()) == (both, ("ok", False))
+    append(computer.config, "[later]")
+    codex_config.unregister(computer.changes())
+    assert computer.config.read_text() == f"{before}[later]"
+
+
+def test_a_codex_that_does_not_know_that_setting_still_gets_its_entry(computer, monkeypatch):
+    setting = Codex.setting
+    monkeypatch.setattr(
+        Codex, "setting", lambda self, *path: None if "omit_tools_from" in path else setting(self, *path)
+    )
+    register(computer)
+    assert computer.entry()["command"] == "python"
+    assert "  In force: each of those settings but omit_tools_from." in computer.said

@@ -1,13 +1,17 @@
 import os
 import re
+import subprocess
 
 import pytest
 
 from hermes_codex.clients.bridge.background import save_launch
+from hermes_codex.core.options import Options
 from hermes_codex.setup.agents.codex import Entry
-from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes
+from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes, check_sandbox, versions
 from hermes_codex.setup.record import Record
+from hermes_codex.system import programs
 from hermes_codex.version import VERSION
+from tests.support.environment import ROOT
 
 
 def test_each_broken_link_is_named_with_its_fix(computer):
@@ -49,9 +53,9 @@ def test_a_gateway_that_is_down_fails_and_one_that_is_open_or_spare_only_warns(c
     down = f"http://127.0.0.1:{computer.port}"
     urls = f'{{"first": "{down}", "open": "{computer.gateway.url}", "spare": "{down}"}}'
     entry = Entry(("python",), {"HERMES_PROFILE_URLS": urls}, (), "", 360, True)
-    first, opened, spare = check_codex.profiles(entry, Record(), computer.env, live=False)
+    first, opened, spare = check_codex.profiles(entry, Record(), computer.env, lambda url: f"Start {url}", live=False)
     assert (first.status, opened.status, spare.status) == ("fail", "warn", "warn")
-    assert ("gateway run" in first.fix, "needs no token" in opened.detail, computer.gateway.ran) == (True, True, [])
+    assert (first.fix == f"Start {down}", "needs no token" in opened.detail, computer.gateway.ran) == (True, True, [])
 
 
 def test_damaged_saved_flags_are_a_finding_and_not_a_crash(computer):
@@ -63,7 +67,7 @@ def test_damaged_saved_flags_are_a_finding_and_not_a_crash(computer):
 @pytest.mark.skipif(os.name == "nt", reason="the stand-in is a .cmd there, which a cli: profile refuses")
 def test_a_command_line_profile_that_hermes_lacks_fails(computer):
     entry = Entry(("python",), {"HERMES_PROFILE_URLS": '{"a": "cli:", "b": "cli:gone"}'}, (), "", 360, True)
-    there, gone = check_codex.profiles(entry, Record(), computer.env, live=False)
+    there, gone = check_codex.profiles(entry, Record(), computer.env, lambda url: f"Start {url}", live=False)
     assert (there.status, gone.status, "'gone' does not exist" in gone.detail) == ("ok", "fail", True)
 
 
@@ -97,3 +101,57 @@ def test_a_sandbox_that_silently_only_reads_fails_the_doctor(computer):
 
     assert re.search(r"fail Sandbox: A command could not write .*\[windows\] sandbox", computer.doctor())
     assert list(computer.workspace.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("agent", "version", "verdict"),
+    [
+        ("Codex", "0.168.9", "warn 0.168.9 is older"),
+        ("Codex", "0.170.0", "ok 0.170.0"),
+        ("Codex", "0.177.99-alpha.1", "ok 0.177.99"),
+        ("Codex", "0.178.0", "warn 0.178.0 is newer than any that the bridge was tested with (0.169, 0.173, 0.177)"),
+        ("Codex", "1.0.0", "warn 1.0.0 is newer"),
+        ("Hermes", "0.22.2.post1", "ok 0.22.2"),
+        ("Hermes", "0.100.0", "warn 0.100.0 is newer"),
+        ("Hermes", "", "warn program does not give its version"),
+    ],
+)
+def test_a_version_beyond_those_that_were_run_is_a_warning(agent, version, verdict):
+    found = versions.judged(agent, version, "program")
+    assert f"{found.status} {found.detail}".startswith(verdict)
+
+
+def test_doctor_asks_both_agents_for_their_versions(computer, monkeypatch):
+    computer.install("--no-start", "--no-autostart")
+    assert "is newer" not in computer.doctor()
+    computer.use_hermes("0.23")
+    monkeypatch.setitem(versions.TESTED, "Codex", ("0.169",))
+    assert re.findall(r"warn (\w+): \S+ is newer", computer.doctor()) == ["Codex", "Hermes"]
+
+
+def test_the_manual_lists_the_versions_that_were_run():
+    manual = (ROOT / "docs" / "installing.md").read_text(encoding="utf-8")
+    for agent, tested in versions.TESTED.items():
+        assert f"{agent} {', '.join(tested[:-1])} and {tested[-1]}" in manual
+
+
+@pytest.mark.parametrize(
+    ("printed", "complaint", "verdict"),
+    [("started\r\n", "Zugriff verweigert", "ok"), ("", "CreateProcessAsUserW failed: 5, access denied", "fail")],
+)
+def test_only_the_probes_own_marker_shows_that_the_sandbox_started(computer, monkeypatch, printed, complaint, verdict):
+    computer.install("--no-start", "--no-autostart")
+    run_briefly, folders = programs.run_briefly, []
+
+    def with_this_sandbox(program, arguments, *rest):
+        if arguments[0] != "sandbox":
+            return run_briefly(program, arguments, *rest)
+        folders.append(os.stat(arguments[arguments.index("-C") + 1]))
+        assert (arguments[arguments.index("--") + 1] == "powershell") == (os.name == "nt")
+        return subprocess.CompletedProcess(arguments, 1, printed, complaint)
+
+    monkeypatch.setattr(programs, "run_briefly", with_this_sandbox)
+    options = Options(str(computer.workspace), "read-only", agent="codex")
+    found = next(check_sandbox.sandbox(computer.plan(), computer.codex, options, computer.env))
+    assert (found.status, list(computer.workspace.iterdir())) == (verdict, [])
+    assert folders[0].st_mode == computer.workspace.stat().st_mode  # an ordinary folder, and not its owner's alone

@@ -1,7 +1,7 @@
 import pytest
 
 from hermes_codex.errors import SetupError
-from hermes_codex.setup.agents import hermes_config
+from hermes_codex.setup.agents import hermes_config, hermes_gateway
 from hermes_codex.setup.agents.hermes import with_home
 from hermes_codex.setup.formats import dotenv
 from hermes_codex.state_dir import read_token
@@ -23,7 +23,7 @@ def edit_both_files(computer):
     computer.dotenv.write_bytes(computer.dotenv.read_bytes() + b"LATER=1\r\n")
 
 
-def test_the_users_earlier_values_come_back_and_later_ones_stay(computer):
+def test_the_users_earlier_values_come_back_and_later_ones_stay(computer, each_hermes_with_a2a):
     peer = {"url": "http://127.0.0.1:1", "timeout": 900, "auth": {"type": "bearer", "token": "${MINE_TOKEN}"}}
     computer.write_hermes(a2a_agents={"codex": peer})
     secrets = b'\xef\xbb\xbfexport CODEX_BRIDGE_TOKEN="older"\r\nMINE_TOKEN=my-secret\r\n'
@@ -33,7 +33,7 @@ def test_the_users_earlier_values_come_back_and_later_ones_stay(computer):
     assert computer.ask_hermes().get("a2a_agents.codex.auth.token") == "bridge-token"
     assert computer.hermes_settings()["a2a_agents"]["codex"]["timeout"] == 900
     edit_both_files(computer)
-    computer.ask_hermes().set(hermes_config.STREAMING, True)
+    computer.ask_hermes().set(hermes_gateway.STREAMING, True)
     disconnect(computer)
     after = computer.hermes_settings()
     assert after.pop("platform_toolsets") == {"cli": ["clarify", "web"], "a2a": ["clarify", "web"]}
@@ -44,7 +44,7 @@ def test_the_users_earlier_values_come_back_and_later_ones_stay(computer):
 
 
 @pytest.mark.parametrize("token", ["", "their-token"])
-def test_a_gateway_that_was_on_keeps_its_token_or_its_lack_of_one(computer, token):
+def test_a_gateway_that_was_on_keeps_its_token_or_its_lack_of_one(computer, each_hermes_with_a2a, token):
     computer.write_hermes(platforms={}, gateway={"platforms": {"a2a": {"enabled": True, "extra": {"port": 7}}}})
     computer.dotenv.write_text(f"A2A_BEARER_TOKEN={token}\n")
     assert connect(computer).url == "http://127.0.0.1:7"
@@ -68,7 +68,7 @@ def test_a_later_hermes_home_does_not_lead_to_another_homes_settings(computer):
     assert with_home(shell, computer.changes().record) == {}
 
 
-def test_another_profile_gets_a_port_of_its_own_and_the_same_token(computer):
+def test_the_first_gateway_takes_the_token_that_the_user_has_saved(computer):
     (computer.hermes_home / "profiles" / "web").mkdir(parents=True)
     computer.state.create()
     (computer.state.root / "hermes.token").write_bytes(b"\xef\xbb\xbfshared-token\r\n")
@@ -79,7 +79,7 @@ def test_another_profile_gets_a_port_of_its_own_and_the_same_token(computer):
     assert computer.hermes_config.read_bytes() == before
 
 
-def test_a_config_that_hermes_cannot_parse_is_not_wiped(computer):
+def test_a_config_that_hermes_cannot_parse_is_not_wiped(computer, each_hermes):
     computer.hermes_config.write_text('{\n"model": oops')
     with pytest.raises(SetupError, match="line 2"):
         connect(computer)
@@ -87,7 +87,7 @@ def test_a_config_that_hermes_cannot_parse_is_not_wiped(computer):
 
 
 def test_a_hermes_without_a2a_gets_the_mcp_server_or_the_reason_why_not(computer):
-    (computer.hermes_home / "old").touch()
+    computer.use_hermes("0.19")
     (computer.hermes_home / "no-mcp").touch()
     before = computer.hermes_settings()
     with pytest.raises(SetupError, match=r"mcp package is not installed.*hermes-agent\[mcp\]"):

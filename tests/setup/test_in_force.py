@@ -21,10 +21,8 @@ PROXY = "http://127.0.0.1:1"
 GOES_TO_PROXY = "import urllib.request as u; print('http' in u.getproxies() and not u.proxy_bypass('127.0.0.1:9'))"
 
 
-@pytest.mark.parametrize("is_old", [False, True])
-def test_a_managed_hermes_fails_with_settings_that_work_once_added(computer, is_old):
-    for marker in (".managed", *["old"] * is_old):
-        (computer.hermes_home / marker).touch()
+def test_a_managed_hermes_fails_with_settings_that_work_once_added(computer, each_hermes):
+    (computer.hermes_home / ".managed").touch()
     computer.dotenv.write_text("TELEGRAM_BOT_TOKEN=1:mock\n")
     before = files_in(computer.hermes_home)
     done = computer.install(*QUICKLY)
@@ -96,7 +94,7 @@ def test_a_layer_that_overrides_codexs_entry_fails_the_install_and_the_doctor(co
     assert computer.config.read_text("utf-8") == before
 
 
-def test_variables_are_resolved_as_hermes_resolves_them(computer):
+def test_variables_are_resolved_as_hermes_resolves_them(computer, each_hermes_with_a2a):
     port = computer.gateway.url.rpartition(":")[2]
     computer.dotenv.write_text(f"V=mine\nA2A_BEARER_TOKEN=${{V}}-token\nP={port}\nA2A_PORT=${{P}}\n")
     peer = {"url": "http://${env:V}:1", "auth": {"token": "${env:A2A_BEARER_TOKEN}"}}

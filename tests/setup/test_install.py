@@ -37,7 +37,7 @@ def test_from_a_dry_run_to_a_purge(computer, monkeypatch):
     assert (done.returncode, "FAIL" in done.stdout) == (0, False), done.stdout + done.stderr
     planned = [line.removeprefix("  would ") for line in dry.stdout.splitlines() if line.startswith("  would ")]
     assert planned == [line.removeprefix("  - ") for line in done.stdout.splitlines() if line.startswith("  - ")]
-    for told in ("without asking you", "drop the comments", "capabilities: [code]", "needs a restart"):
+    for told in ("without asking you", "capabilities: [code]", "needs a restart"):
         assert told in done.stdout
     assert "hcb_" not in done.stdout + (computer.hermes_home / "commands.log").read_text(encoding="utf-8")
     settings = computer.hermes_settings()
@@ -115,7 +115,7 @@ def test_the_original_is_still_found_once_a_config_that_did_not_parse_is_mended(
 
 
 def test_the_bridge_learns_where_hermes_is_and_keeps_what_the_user_said_of_it(computer):
-    (computer.hermes_home / "old").touch()
+    computer.use_hermes("0.19")
     (computer.hermes_home / "profiles" / "web").mkdir(parents=True)
     first = {"default": "cli:default"}  # a bare `cli:` would follow the user to another profile
     for flags, urls in (((), first), (("--profile", "web"), first | {"web": "cli:web"})):

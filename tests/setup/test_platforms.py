@@ -22,7 +22,7 @@ def findings(computer):
     return [f"{found.status} {found.detail}" for found in check_hermes.platforms(computer.ask_hermes())]
 
 
-def test_each_chat_that_is_on_gets_a2a_call_until_an_uninstall(computer):
+def test_each_chat_that_is_on_gets_a2a_call_until_an_uninstall(computer, each_hermes_with_a2a):
     computer.dotenv.write_text("TELEGRAM_BOT_TOKEN=1:mock\nDISCORD_BOT_TOKEN=off-by-a-setting\n")
     platforms = {"discord": OFF, "webhook": ON, "api_server": ON, "a2a": ON}
     own = {"telegram": ["web", "no_mcp"]}
@@ -50,7 +50,7 @@ def test_doctor_notices_a_later_chat_and_a_webhook_that_has_the_tool(computer):
 
 
 def test_without_a2a_the_lists_decide_who_has_the_server(computer):
-    (computer.hermes_home / "old").touch()
+    computer.use_hermes("0.19")
     computer.dotenv.write_text("TELEGRAM_BOT_TOKEN=1:mock\nDISCORD_BOT_TOKEN=made-up\nSLACK_BOT_TOKEN=made-up\n")
     own = {"telegram": ["web", "notes"], "slack": ["web", "notes", "no_mcp"], "api_server": ["web", "notes"]}
     computer.write_hermes(mcp_servers=OTHER, platform_toolsets=own)
@@ -68,15 +68,15 @@ def test_without_a2a_the_lists_decide_who_has_the_server(computer):
 
 
 def test_the_server_of_an_older_hermes_is_kept_from_the_gateway_that_codex_calls(computer):
-    (old := computer.hermes_home / "old").touch()
+    computer.use_hermes("0.19")
     connect(computer)
-    old.unlink()
+    computer.use_hermes("0.22")
     assert "no_mcp" in connect(computer)["a2a"]
     assert findings(computer) == ["ok a2a_call is on cli"]
 
 
 def test_a_server_that_the_user_has_banned_or_filtered_is_not_called_working(computer):
-    (computer.hermes_home / "old").touch()
+    computer.use_hermes("0.19")
     server = {"command": "python", "tools": {"exclude": ["ask_codex"]}}
     computer.write_hermes(mcp_servers={"codex_bridge": server}, agent={"disabled_toolsets": ["codex_bridge"]})
     (banned,), hermes = check_hermes.platforms(computer.ask_hermes()), computer.ask_hermes()

@@ -15,7 +15,7 @@ def finding(computer):
     return f"{found.status} {found.detail}"
 
 
-def test_the_plugin_joins_the_users_own_and_leaves_them_as_they_then_are(computer):
+def test_the_plugin_joins_the_users_own_and_leaves_them_as_they_then_are(computer, each_hermes_with_a2a):
     computer.write_hermes(plugins={"enabled": ["mine"], "disabled": ["codex_bridge"]})
     assert finding(computer).startswith("warn Hermes does not load the plugin")
     connect(computer)
@@ -29,7 +29,7 @@ def test_the_plugin_joins_the_users_own_and_leaves_them_as_they_then_are(compute
     computer.ask_hermes().set("plugins.enabled", ["mine", "codex_bridge", "later"])
     computer.ask_hermes().set("plugins.entries.codex_bridge.allow_gateway_injection", False)
     assert "allow_gateway_injection is not true" in finding(computer)
-    (computer.hermes_home / "old").touch()
+    computer.use_hermes("0.19")
     assert "tool is a2a_call, and should be ask_codex" in finding(computer)
     hermes_config.disconnect(computer.changes(), "default", "", computer.env)
     assert computer.hermes_settings()["plugins"]["enabled"] == ["mine", "later"]

@@ -32,7 +32,9 @@ def test_every_name_that_the_source_puts_in_the_state_directory_is_purged():
     for spelled, constant in PLACE.findall(source):
         names.update([spelled] if spelled else re.findall(rf'(?m)^{constant} = "(.+?)"', source))
     assert {"bridge.token", "hermes.token", "sidecar.log", "push", "inbox", "turns", "backups"} <= names
-    names = {re.sub(r"\{.*", "0.json", name) for name in names} - {"copies"}  # which spares unkept work
+    names = {re.sub(r"\{[^}]*$", "0.json", re.sub(r"\{.*\}", "0", name)) for name in names} - {
+        "copies"
+    }  # which spares unkept work
     assert [name for name in names if not any(fnmatch(name, ours) for ours in (*FILES, *FOLDERS))] == []
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
 from typing import Any
 
@@ -18,6 +19,7 @@ from hermes_codex.state_dir import StateDir, check_token, read_token
 from hermes_codex.text import one_line
 
 TOKEN_FILE = "hermes.token"
+TOKEN_FILES = "hermes*.token"  # that one, and those of single gateways
 TASK_NOT_FOUND, TASK_NOT_CANCELABLE = -32001, -32002
 _OLD_NAMES = {
     "SendMessage": "message/send",
@@ -49,32 +51,48 @@ class RemoteTask:
         return self.state in ("SUBMITTED", "WORKING")
 
 
-def gateway_token(environ: Mapping[str, str], state: StateDir) -> str:
-    """HERMES_A2A_TOKEN, or else the token that the installer left in the state directory."""
-    path = state.root / TOKEN_FILE
-    try:
-        return check_token(environ.get("HERMES_A2A_TOKEN", ""), "HERMES_A2A_TOKEN") or read_token(path)
-    except NotADirectoryError:
-        return ""
-    except OSError as error:
-        raise SetupError(f"Cannot read {path} ({error.strerror}). Fix that, or set HERMES_A2A_TOKEN.") from None
+def gateway_token(environ: Mapping[str, str], state: StateDir) -> Callable[[str], str]:
+    """Finds the token for a gateway's URL: HERMES_A2A_TOKEN, or else the one that `install` stored."""
+
+    def token_for(url: str) -> str:
+        path = token_file(state, url)
+        try:
+            return check_token(environ.get("HERMES_A2A_TOKEN", ""), "HERMES_A2A_TOKEN") or read_token(path)
+        except NotADirectoryError:
+            return ""
+        except OSError as error:
+            raise SetupError(f"Cannot read {path} ({error.strerror}). Fix that, or set HERMES_A2A_TOKEN.") from None
+
+    return token_for
+
+
+def token_file(state: StateDir, url: str) -> Path:
+    """The gateway's own file if it has one, or else the common one."""
+    own = own_token_file(state, url)
+    return own if own and os.path.exists(own) else state.root / TOKEN_FILE
+
+
+def own_token_file(state: StateDir, url: str) -> Path | None:
+    """Where a gateway on this machine may have a token of its own. None for one elsewhere."""
+    local = re.fullmatch(r"http://127\.0\.0\.1:(\d{1,5})(/.*)?", _identity(url))
+    return state.root / f"hermes-{local[1]}.token" if local else None
 
 
 class A2aClient:
     """Each request raises Refused, NotSent or NoAnswer if it fails."""
 
-    def __init__(self, url: str, token: str, timeout: float) -> None:
+    def __init__(self, url: str, token: str | Callable[[str], str], timeout: float) -> None:
         if "@" in url.split("/")[2]:
             raise SetupError("A Hermes URL holds a user name or password. Remove it, and set HERMES_A2A_TOKEN.")
         self.url = url
-        self.token = token
+        self.token = token if isinstance(token, str) else token(url)
         self.timeout = timeout
         self._old_names = False
 
     @property
     def identity(self) -> str:
         """The same for each usual spelling of one gateway's URL."""
-        return re.sub(r"//(localhost|\[::1\])(?=[:/]|$)", "//127.0.0.1", self.url.lower().rstrip("/"))
+        return _identity(self.url)
 
     def send(self, text: str, context: str, timeout: float, abort: Event) -> RemoteTask:
         """Hermes holds this request open until it has answered."""
@@ -119,6 +137,10 @@ class A2aClient:
             raise refusal
         self._old_names = True  # an unknown method ran nothing, so even a send may be repeated
         return self._call(method, params, timeout, abort)
+
+
+def _identity(url: str) -> str:
+    return re.sub(r"//(localhost|\[::1\])(?=[:/]|$)", "//127.0.0.1", url.lower().rstrip("/"))
 
 
 def _read_task(result: object) -> RemoteTask:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hermes_codex.clients.hermes import replies
-from hermes_codex.clients.hermes.a2a import TOKEN_FILE, Refused, RemoteTask
+from hermes_codex.clients.hermes.a2a import Refused, RemoteTask
 from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Ending, Outcome, unsent
 from hermes_codex.jsonrpc import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 
@@ -30,8 +30,8 @@ def of_refused_send(refusal: Refused, url: str) -> Outcome:
     if refusal.status in (401, 403):
         return unsent(
             "unauthorized",
-            f"The gateway at {url} did not accept our token ({refusal}). Put the gateway's token in HERMES_A2A_TOKEN "
-            f"or in {TOKEN_FILE} in the bridge's state directory; after a 403, check A2A_TRUSTED_PEERS in Hermes.",
+            f"The gateway at {url} did not accept our token ({refusal}). Run `hermes-codex-bridge install` and restart "
+            "the gateway, or put its token in HERMES_A2A_TOKEN; after a 403, check A2A_TRUSTED_PEERS in Hermes.",
         )
     if 300 <= refusal.status < 500 or refusal.code in _NEVER_RAN:
         return unsent("gateway_error", f"{url} refused the request ({refusal}). Check that it is Hermes's A2A address.")
@@ -46,7 +46,8 @@ def of_unanswered_send(reason: str) -> Outcome:
 def how_to_start(url: str, reason: str) -> str:
     return (
         f"Cannot reach the Hermes gateway at {url} ({reason}). Start it with `hermes gateway run`, with "
-        "platforms.a2a.enabled set to true. For a Hermes without A2A, set the profile's URL to cli: instead."
+        "platforms.a2a.enabled set to true; `hermes-codex-bridge doctor` gives the command for a named profile. "
+        "For a Hermes without A2A, set the profile's URL to cli: instead."
     )
 
 

@@ -18,6 +18,7 @@ from hermes_codex.setup.record import CodexRecord, remember
 from hermes_codex.state_dir import STATE_VARIABLE
 
 APPROVAL = "default_tools_approval_mode"
+OMITTED, DEFERRED = "omit_tools_from", "deferred"  # a deferred tool is shown to the model by its name alone
 TIMEOUT_MARGIN = 60  # over HERMES_TASK_TIMEOUT, so that Codex hears why a call timed out
 PROFILES = "HERMES_PROFILE_URLS"
 URL_VARIABLES = (PROFILES, "HERMES_DEFAULT_URL", "HERMES_A2A_URL", "HERMES_WEB_DEV_URL")
@@ -42,14 +43,15 @@ def register(changes: SetupChanges, codex: Codex, python: str, variables: Mappin
     before = read_text(codex.config)
     wanted = _wanted(changes, record, entry, python, variables)
     try:
-        text = _edited(changes, record, before, wanted)
+        text = _edited(changes, record, before, wanted | _showing_description(before))
     except ValueError as error:
         raise SetupError(f"{codex.config} was left alone: {error}. Add the entry by hand.") from None
     if text != before and not changes.dry_run:
         changes.record.codex = record
         with changes.editing(codex.config):
             _write_checked(codex, text, wanted)
-        changes.confirm("each of those settings.")
+        # A Codex that does not know this key still works, so that is no reason to take the entry back.
+        changes.confirm(f"each of those settings{'' if shows_description(codex) else f' but {OMITTED}'}.")
     if toml_edit.value_at(before, entry_key(APPROVAL)) != "approve":
         changes.note(WHAT_APPROVAL_PERMITS)
 
@@ -66,6 +68,19 @@ def unregister(changes: SetupChanges) -> None:
     if text != before and changes.will(f"take our part of [mcp_servers.{SERVER}] out of {config}"):
         changes.back_up(config)
         replace_contents(config, to_bytes(text))
+
+
+def shows_description(codex: Codex) -> bool:
+    """True if Codex shows its model the description and the parameters of call_hermes."""
+    omitted = codex.setting(*entry_key(OMITTED))
+    return isinstance(omitted, list) and DEFERRED in omitted
+
+
+def _showing_description(text: str) -> dict[str, object]:
+    """The setting for that, with whatever else the user has listed in it."""
+    listed = toml_edit.value_at(text, entry_key(OMITTED))
+    theirs = listed if isinstance(listed, list) else []
+    return {OMITTED: theirs if DEFERRED in theirs else [*theirs, DEFERRED]}
 
 
 def _wanted(

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ DEFAULT_PROFILE = "default"
 PATIENCE = 180  # Hermes compiles itself on its first run
 TOOLSET_LISTS = "platform_toolsets"
 NO_MCP = "no_mcp"  # in a platform's list, it turns off every MCP server
+_MASK = re.compile(r"\*\*\*|.{4}\.\.\..{4}")
+_UNPARSED = re.compile(r"Failed to parse|has a formatting error")  # before 0.22, and since
 
 
 def find_hermes(given: str, record: Record, environ: Mapping[str, str]) -> Path | None:
@@ -57,6 +60,11 @@ def is_true(value: object) -> bool:
     return str(value).strip().lower() in ("true", "1", "yes", "on")
 
 
+def is_masked(value: object) -> bool:
+    """True for what Hermes shows in place of a secret."""
+    return isinstance(value, str) and bool(_MASK.fullmatch(value))
+
+
 class Hermes:
     def __init__(self, program: Path, profile: str, environ: Mapping[str, str]) -> None:
         """A blank `profile` is the one that is active now. It is named from then on, since the user may switch."""
@@ -68,6 +76,9 @@ class Hermes:
         self._sections: dict[str, Any] = {}
         self._answers: dict[tuple[str, ...], str] = {}
         self._tokens: dict[tuple[str, ...], Any] = {}
+        self._others: dict[str, Hermes] = {}
+        # What only 0.22 and later can do is taken for granted, until this Hermes shows otherwise.
+        self._has_raw_flag = self._writes_lists = True
         # What `-p` is given. `-p default` is a last resort, since it overrides a HERMES_HOME inside ~/.hermes.
         self.selector = "" if profile == DEFAULT_PROFILE else profile
         self.config = self._config_path()
@@ -83,8 +94,34 @@ class Hermes:
         """As a person would type it."""
         return f"`hermes {f'-p {self.selector} ' if self.selector else ''}{tail}`"
 
+    def version(self) -> str:
+        """Blank if it gives none. `--version` would also ask the internet for an update."""
+        return "".join(re.findall(r"(?m)^version: +(\d+\.\d\S*)", self.ask("dump"))[:1])
+
+    def other_profiles(self) -> dict[str, Path]:
+        """The folder of each, by name."""
+        root = self.config.parent if self.profile == DEFAULT_PROFILE else self.config.parents[2]
+        folders = {DEFAULT_PROFILE: root} | {path.name: path for path in sorted(root.glob("profiles/*"))}
+        return {name: folder for name, folder in folders.items() if name != self.profile and folder.is_dir()}
+
+    def for_profile(self, profile: str) -> Hermes:
+        if profile not in self._others:
+            self._others[profile] = Hermes(self.program, profile, self._environ)
+        return self._others[profile]
+
+    def gateway_host(self) -> Hermes:
+        """The profile whose gateway serves this one, and whose variables that process has.
+
+        From 0.22 it is the default profile, even if `multiplex_profiles` is off. Only those versions can migrate to it.
+        """
+        if self.profile == DEFAULT_PROFILE or is_true(self.get("gateway.standalone")):
+            return self
+        can_migrate = self.get("gateway.auto_multiplex_migration") is not None
+        is_shared = can_migrate or is_true(self.get("gateway.multiplex_profiles"))
+        return self.for_profile(DEFAULT_PROFILE) if is_shared else self
+
     def get(self, key: str) -> Any:
-        """None if it is not set. References to variables come back expanded."""
+        """None if it is not set. References to variables come back expanded, and secrets whole."""
         section, *steps = key.split(".")
         if section not in self._sections:
             self._sections[section] = self._read_section(section)
@@ -92,7 +129,20 @@ class Hermes:
         for step in steps:
             entries = {str(index): item for index, item in enumerate(value)} if isinstance(value, list) else value
             value = entries.get(step) if isinstance(entries, dict) else None
-        return value
+        return self._unmasked(key, value)
+
+    def read_apart(self, text: str, key: str = "") -> str:
+        """How Hermes shows one setting of a `config.yaml` with this text, or all of them. No profile is involved."""
+        lines = [f"  {line}" for line in re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff"))]
+        nested = "\n".join(["all:", *(line for line in lines if not re.match(r"  (---|\.\.\.|%)", line))])
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            home = Path(folder, "profiles", "apart")  # in any other folder, the active profile might be read instead
+            replace_contents(home / self.config.name, to_bytes(nested))
+            arguments = ["config", "get", f"all.{key}".rstrip("."), *self._raw_flag()]
+            done = programs.run_briefly(self.program, arguments, self._environ | {"HERMES_HOME": str(home)}, PATIENCE)
+        if done.returncode:
+            raise SetupError(f"Hermes cannot read that form of {self.config}.")
+        return done.stdout.strip()
 
     def set(self, key: str, value: object) -> None:
         """None unsets it."""
@@ -187,7 +237,13 @@ class Hermes:
         return path
 
     def _set_list(self, key: str, items: list[object]) -> None:
-        """Hermes's commands cannot write a list. So one writes a unique word, and we put the list in its place."""
+        """Before 0.22 a list is stored as text. There a unique word is set, and we put the list in its place."""
+        if self._writes_lists:
+            self.run("config", "set", key, json.dumps(items), "--force")
+            self.forget(key.partition(".")[0])
+            self._writes_lists = not isinstance(self.get(key), str)
+            if self._writes_lists:
+                return
         word = f"list{os.urandom(8).hex()}"
         try:
             self.run("config", "set", key, word, "--force")
@@ -203,12 +259,31 @@ class Hermes:
         hidden = [one for one in hidden if one in self._environ]
         if (question := (text, name, *hidden)) not in self._tokens:
             self._tokens[question] = self._read_section(name, hidden)
-        return None if (value := self._tokens[question]) is None else str(value).strip()
+        return None if (value := self._tokens[question]) is None else str(self._unmasked(name, value)).strip()
+
+    def _unmasked(self, key: str, value: object) -> object:
+        """Refuse a mask that Hermes made just now. One that is written in its settings is their true value."""
+        if is_masked(value) and not self._is_written(str(value)):
+            advice = "Look for a newer hermes-codex-bridge, or set HERMES_REDACT_SECRETS=false for this command."
+            raise SetupError(f"Hermes shows {key} only in a masked form, which is of no use to us. {advice}")
+        return value
+
+    def _is_written(self, value: str) -> bool:
+        variables = {**self._environ, **dotenv.loaded(read_text(self.env_file), self._environ)}
+        in_config = re.search(rf"""(?m)^[^#]*: *["']?{re.escape(value)}["'\s,}}]""", read_text(self.config) + "\n")
+        return value in variables.values() or bool(in_config)
+
+    def _raw_flag(self) -> list[str]:
+        """Without it, 0.22 masks secrets."""
+        return ["--raw"] if self._has_raw_flag else []
 
     def _read_section(self, section: str, hidden: Collection[str] = ()) -> Any:
-        done = self._attempt(("config", "get", section, "--json"), hidden=hidden)
-        if "Failed to parse" in done.stderr:  # `config set` would then replace the whole file with its one key
-            where = "".join(f" ({place})" for place in re.findall(r"line \d+, column \d+", done.stderr)[:1])
+        done = self._attempt(("config", "get", section, "--json", *self._raw_flag()), hidden=hidden)
+        if self._has_raw_flag and "unrecognized arguments: --raw" in done.stderr:
+            self._has_raw_flag = False
+            return self._read_section(section, hidden)
+        if _UNPARSED.search(done.stderr):  # 0.19's `config set` would then replace the whole file with its one key
+            where = "".join(f" ({place})" for place in re.findall(r"line \d+(?:, column \d+)?", done.stderr)[:1])
             raise SetupError(f"Hermes cannot parse {self.config}{where}, so it was left alone. Mend it, and try again.")
         if "key not set" in done.stderr:
             return None

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from hermes_codex.clients.hermes.a2a import TOKEN_FILE
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.errors import SetupError
 from hermes_codex.plugin.names import PEER_NAME
-from hermes_codex.setup.agents import hermes_platforms, hermes_plugin, hermes_proxy
-from hermes_codex.setup.agents.hermes import DEFAULT_PROFILE, Hermes, find_hermes, is_true, with_home
-from hermes_codex.setup.agents.hermes_edits import SERVER, HermesEdits, undo_config, undo_secrets
+from hermes_codex.setup.agents import hermes_gateway, hermes_platforms, hermes_plugin, hermes_proxy
+from hermes_codex.setup.agents.hermes import DEFAULT_PROFILE, Hermes, find_hermes, with_home
+from hermes_codex.setup.agents.hermes_comments import keeping_comments
+from hermes_codex.setup.agents.hermes_edits import SERVER, HermesEdits, undo_config, undo_secrets, unmask_record
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.plan import Plan
-from hermes_codex.state_dir import new_token, read_token
+from hermes_codex.setup.record import HermesRecord
 
 PEER = f"a2a_agents.{PEER_NAME}"
-PEER_TOKEN, GATEWAY_TOKEN = "CODEX_BRIDGE_TOKEN", "A2A_BEARER_TOKEN"
+PEER_TOKEN = "CODEX_BRIDGE_TOKEN"
 PEER_MARGIN = 10  # over the bridge's --sync-wait
-GATEWAY_PORT = 9900
-_REPLY_LIMIT, REPLY_TIMEOUT = "A2A_REPLY_TIMEOUT", 300  # and Hermes's default for it
-STREAMING = "display.platforms.a2a.streaming"
 
 
 def connect(
@@ -33,12 +29,14 @@ def connect(
 
     `longest_call` is how many seconds that server may wait for a reply.
     """
-    edits, before = HermesEdits(changes, hermes), changes.count
-    with edits.together():
+    record = changes.record.profiles.setdefault(hermes.profile, HermesRecord(str(hermes.config)))
+    edits, before = HermesEdits(changes, hermes, record), changes.count
+    unmask_record(changes, hermes, record)
+    with keeping_comments(changes, hermes), edits.together():
         if hermes.has_a2a():
             _add_peer(edits, plan, bridge_token)
-            _open_gateway(edits, entry_token)
-            _raise_reply_limit(edits, longest_call)
+            hermes_gateway.open_gateway(edits, entry_token)
+            hermes_gateway.raise_reply_limit(edits, longest_call)
             if hermes.get(f"mcp_servers.{SERVER}"):  # from before Hermes had A2A
                 hermes_platforms.withhold_server(edits)
         else:
@@ -51,8 +49,11 @@ def connect(
             hermes_plugin.leave_out(edits)
         else:
             hermes_plugin.add(edits)
-    if edits.edited_config:
-        changes.note(f"Hermes's commands drop the comments in {hermes.config}. A copy is kept in our backups folder.")
+    if hermes.has_a2a() and hermes.gateway_host() is not hermes:
+        # These two belong to the process. The profile's own count in its terminal, or if it gets its own gateway.
+        with (host := _edits_of_host(edits)).together():
+            hermes_proxy.exempt_loopback(host, plan.url)
+            hermes_gateway.raise_reply_limit(host, longest_call)
     if changes.count > before and not changes.dry_run:
         _conclude(changes, hermes)
 
@@ -63,24 +64,13 @@ def disconnect(changes: SetupChanges, profile: str, given_program: str, environ:
     if record.config in changes.record.files and config.exists() and not changes.restore(config):
         if not (program := find_hermes(given_program, changes.record, environ)):
             raise SetupError(f"Hermes is needed to edit {config}. Run `uninstall --hermes-cli PATH`.")
-        undo_config(changes, Hermes(program, profile, with_home(environ, changes.record)), record)
+        hermes = Hermes(program, profile, with_home(environ, changes.record))
+        with keeping_comments(changes, hermes):
+            undo_config(changes, hermes, record)
     hermes_plugin.remove_files(changes, config)
     undo_secrets(changes, record)  # last, so that a gateway is never left on without its token
     if record.url.startswith("http"):
         changes.note("If its gateway is running, restart it.")
-
-
-def gateway_setting(hermes: Hermes, key: str) -> object:
-    """The platform's settings may also be under `gateway`."""
-    return hermes_platforms.setting(hermes, "a2a", key)
-
-
-def reply_limit(variable: str) -> float:
-    """The seconds for which a gateway waits for its agent, given the text of its A2A_REPLY_TIMEOUT."""
-    try:
-        return float(variable)
-    except ValueError:
-        return REPLY_TIMEOUT
 
 
 def _conclude(changes: SetupChanges, hermes: Hermes) -> None:
@@ -93,11 +83,10 @@ def _conclude(changes: SetupChanges, hermes: Hermes) -> None:
         if problem := hermes_plugin.problem(hermes, changes.state):
             raise SetupError(f"{problem} {hermes_plugin.DO_WITHOUT}")
         changes.confirm("the plugin, which tells a chat when its task ends.")
-    start, restart = hermes.command("gateway run"), hermes.command("gateway restart")
     if hermes.has_a2a():
-        step = f"Start Hermes's gateway: {start}. If it is running, it needs a restart: {restart}."
-        changes.leave(step, until=f"Hermes profile {hermes.profile}")
+        changes.leave(hermes_gateway.how_to_start(hermes), until=f"Hermes profile {hermes.profile}")
     elif set(platforms) - {"cli"}:
+        restart = hermes.gateway_host().command("gateway restart")
         changes.leave(f"If Hermes's gateway is running, it needs a restart: {restart}.")
 
 
@@ -118,67 +107,26 @@ def _add_peer(edits: HermesEdits, plan: Plan, token: str) -> None:
         edits.changes.note(f"If you use a2a_orchestrate, add this line under {PEER} yourself:  capabilities: [code]")
 
 
-def _open_gateway(edits: HermesEdits, entry_token: str) -> None:
-    hermes = edits.hermes
-    port_variable = hermes.variable("A2A_PORT")
-    was_on = is_true(gateway_setting(hermes, "enabled")) or bool(port_variable)
-    _share_token(edits, entry_token, was_on=was_on)  # before it can listen
-    port = port_variable or gateway_setting(hermes, "extra.port")
-    if not port and (port := GATEWAY_PORT if was_on else _spare_port(edits)) != GATEWAY_PORT:
-        edits.set("platforms.a2a.extra.port", port)
-    edits.record.url = f"http://127.0.0.1:{port}"
-    if not was_on:
-        edits.set("platforms.a2a.enabled", True)
-        if hermes.get("gateway.a2a.enabled") is not None:  # which wins
-            edits.set("gateway.a2a.enabled", True)
-    edits.set(STREAMING, False)  # or most replies come back empty
-    edits.switch_toolset("a2a", "clarify", on=False)  # its questions never reach the caller
-
-
-def _raise_reply_limit(edits: HermesEdits, needed: float) -> None:
-    """In `.env`, which wins over both `config.yaml` and the shell that starts the gateway."""
-    hermes = edits.hermes
-    if min(reply_limit(hermes.saved_variable(_REPLY_LIMIT)), reply_limit(hermes.variable(_REPLY_LIMIT))) >= needed:
-        return
-    if hermes.is_pinned(_REPLY_LIMIT):
-        edits.changes.note(f"An administrator has set {_REPLY_LIMIT}, so the gateway drops a later answer.")
-    else:
-        seconds = str(math.ceil(needed))
-        edits.set_secret(_REPLY_LIMIT, seconds, shown=seconds)
-
-
-def _share_token(edits: HermesEdits, entry_token: str, *, was_on: bool) -> None:
-    hermes, changes = edits.hermes, edits.changes
-    path = changes.state.root / TOKEN_FILE
-    theirs, ours = hermes.variable(GATEWAY_TOKEN), read_token(path)
-    takes_peer_tokens = bool(hermes.variable("A2A_PEER_TOKENS"))
-    # A gateway that we turn on must have its token in a file: a service would not get this shell's.
-    is_ours = not was_on or "platforms.a2a.enabled" in edits.record.settings
-    if not theirs and not is_ours and (entry_token or not takes_peer_tokens):
-        return  # a new token would shut out its present callers; `doctor` tells if it is open
-    if theirs and is_ours and not hermes.saved_variable(GATEWAY_TOKEN):
-        edits.set_secret(GATEWAY_TOKEN, theirs, shown=f"(this shell's {GATEWAY_TOKEN})")
-    if theirs and ours not in ("", theirs) and len(changes.record.profiles) > 1:
-        changes.note(f"All gateways must take one token. Set this one's {GATEWAY_TOKEN} to that in {path}.")
-        return
-    token = theirs or entry_token or ours or new_token()
-    if token != ours:
-        changes.write(path, token.encode() + b"\n", f"put the gateway's token in {path}")
-    if not theirs:
-        edits.set_secret(GATEWAY_TOKEN, token, shown=f"(the token in {path})")
-
-
-def _spare_port(edits: HermesEdits) -> int:
-    """Each profile has a gateway of its own."""
-    first = GATEWAY_PORT + (edits.hermes.profile != DEFAULT_PROFILE)
-    taken = {other.url for other in edits.changes.record.profiles.values() if other is not edits.record}
-    return next(port for port in itertools.count(first) if f"http://127.0.0.1:{port}" not in taken)
+def _edits_of_host(edits: HermesEdits) -> HermesEdits:
+    """For the default profile, when its gateway serves this one. That does not install it."""
+    record, host = edits.changes.record, edits.hermes.gateway_host()
+    if DEFAULT_PROFILE in record.profiles:
+        return HermesEdits(edits.changes, host, record.profiles[DEFAULT_PROFILE])
+    record.gateway_host = record.gateway_host or HermesRecord(str(host.config))
+    return HermesEdits(edits.changes, host, record.gateway_host)
 
 
 def _add_server(edits: HermesEdits, command: list[str]) -> None:
     key = f"mcp_servers.{SERVER}"
     if edits.hermes.get(key) is None:
         edits.add_server(command)
-    elif edits.record.added_server:  # in place, which keeps what the user has added
+    elif edits.record.added_server or _is_copy_of_ours(edits, command):  # in place, so what the user has added stays
         edits.set(f"{key}.command", command[0])
         edits.set(f"{key}.args.0", command[1])
+
+
+def _is_copy_of_ours(edits: HermesEdits, command: list[str]) -> bool:
+    """True if the server's entry came with a clone of a profile that we gave it."""
+    arguments = edits.hermes.get(f"mcp_servers.{SERVER}.args")
+    is_same_bridge = isinstance(arguments, list) and arguments[1:] == command[2:]
+    return is_same_bridge and any(one.added_server for one in edits.changes.record.profiles.values())

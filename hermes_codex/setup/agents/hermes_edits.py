@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hermes_codex.errors import SetupError
 from hermes_codex.plugin.names import NAME
-from hermes_codex.setup.agents.hermes import TOOLSET_LISTS, Hermes
+from hermes_codex.setup.agents.hermes import TOOLSET_LISTS, Hermes, is_masked
 from hermes_codex.setup.changes import SetupChanges, contents, digest, read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import dotenv
 from hermes_codex.setup.record import HermesRecord, Setting, remember
@@ -23,10 +23,10 @@ _WITH_REFERENCE = re.compile(r"""[^\s"',{}\[\]$]*(?:\$\{[^}]+\}[^\s"',{}\[\]$]*)
 
 
 class HermesEdits:
-    def __init__(self, changes: SetupChanges, hermes: Hermes) -> None:
+    def __init__(self, changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> None:
         self.changes = changes
         self.hermes = hermes
-        self.record = changes.record.profiles.setdefault(hermes.profile, HermesRecord(str(hermes.config)))
+        self.record = record
         self.edited_config = False
         self._is_together = False
         self._refusal = ""
@@ -179,9 +179,21 @@ def _spelled(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def unmask_record(changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> None:
+    """1.1 recorded a secret's mask as its earlier value. Take the true one from the backup, or else unset it later."""
+    for key, setting in record.settings.items():
+        if is_masked(setting.before):
+            hermes.get(key)  # which learns how to ask this Hermes for a whole secret
+            touched, setting.before = changes.record.files.get(record.config), None
+            with contextlib.suppress(SetupError):
+                if touched and touched.original:
+                    setting.before = hermes.read_apart(read_text(Path(touched.original)), key)
+
+
 def undo_config(changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> None:
     """Key by key, for a file that has changed since. A value that the user has changed stays."""
     hermes.get(_SERVER_KEY)  # refuses a file that does not parse
+    unmask_record(changes, hermes, record)
     undoing = _Undoing(changes, hermes)
     if record.added_server:  # first, while the lists still keep it from the closed platforms
         undoing.server()

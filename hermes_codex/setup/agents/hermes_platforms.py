@@ -72,8 +72,13 @@ def tool_name(hermes: Hermes) -> str:
 
 def setting(hermes: Hermes, platform: str, key: str) -> object:
     """One of a platform's settings, or None."""
-    values = (hermes.get(f"{place}.{platform}.{key}") for place in _PLACES)
-    return next((value for value in values if value is not None), None)
+    return hermes.get(key_in_force(hermes, platform, key))
+
+
+def key_in_force(hermes: Hermes, platform: str, key: str) -> str:
+    """The full key of a platform's setting: where it is set, or else its usual place."""
+    keys = (f"{place}.{platform}.{key}" for place in _PLACES)
+    return next((full for full in keys if hermes.get(full) is not None), f"platforms.{platform}.{key}")
 
 
 def _admits_server(hermes: Hermes, platform: str) -> bool:

@@ -2,39 +2,33 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from hermes_codex.clients.hermes import via_cli
-from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, TOKEN_FILE, A2aClient, Refused, gateway_token
+from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, Refused, gateway_token, token_file
 from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
 from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.core.message import CONNECTION_CHECK
 from hermes_codex.errors import SetupError
 from hermes_codex.setup.agents.codex import Codex, Entry
-from hermes_codex.setup.agents.codex_config import APPROVAL, PROFILES, entry_key
-from hermes_codex.setup.agents.hermes import Hermes
-from hermes_codex.setup.doctor import mcp_probe
+from hermes_codex.setup.agents.codex_config import APPROVAL, DEFERRED, OMITTED, PROFILES, entry_key, shows_description
+from hermes_codex.setup.agents.hermes import Hermes, is_masked
+from hermes_codex.setup.doctor import mcp_probe, versions
 from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding, answered, guarded
 from hermes_codex.setup.record import Record
 from hermes_codex.state_dir import STATE_VARIABLE, StateDir
 from hermes_codex.system import programs
 from hermes_codex.text import one_line
 
-OLDEST_TESTED = (0, 169)
 CODEX_WAITS = 0.8  # seconds for a server's tools, before its first request to the model
 ENTRY = "Codex's MCP entry"
+START_GATEWAY = "Start Hermes's gateway with `hermes gateway run`, or restart it."
 
 
 def program(codex: Codex, environ: Mapping[str, str]) -> Iterator[Finding]:
-    version = programs.version_of(codex.program, environ)
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_TESTED:
-        detail = f"{version} is older than any that the bridge was tested with."
-        yield Finding("Codex", WARN, detail, "Run `npm install -g @openai/codex`.")
-    else:
-        yield Finding("Codex", OK, f"{version} ({codex.program})")
+    yield versions.judged("Codex", programs.version_of(codex.program, environ), codex.program)
 
 
 def login(codex: Codex, saved: Mapping[str, str], environ: Mapping[str, str]) -> Iterator[Finding]:
@@ -80,6 +74,15 @@ def entry_settings(codex: Codex, entry: Entry, state: StateDir, environ: Mapping
         yield Finding(ENTRY, WARN, f"It reports to {report_url}, which is not this bridge.", fix)
 
 
+def description(codex: Codex) -> Iterator[Finding]:
+    check = "Codex's view of call_hermes"
+    if shows_description(codex):
+        yield Finding(check, OK, "the model is shown its description and its parameters")
+    else:
+        fix = f'{REINSTALL} It sets {OMITTED} = ["{DEFERRED}"]. Then restart Codex.'
+        yield Finding(check, WARN, "The model is shown the tool's name, but not how to use it.", fix)
+
+
 def entry_starts(codex: Codex, entry: Entry, environ: Mapping[str, str]) -> Iterator[Finding]:
     tools, seconds = mcp_probe.timed_tools(entry.command, entry.variables(environ), environ, entry.cwd)
     if "call_hermes" not in tools:
@@ -100,7 +103,10 @@ def time_outs(entry: Entry, environ: Mapping[str, str]) -> Iterator[Finding]:
         yield Finding(check, FAIL, detail, f"{REINSTALL} It raises tool_timeout_sec.")
 
 
-def profiles(entry: Entry, record: Record, environ: Mapping[str, str], *, live: bool) -> Iterator[Finding]:
+def profiles(
+    entry: Entry, record: Record, environ: Mapping[str, str], how_to_start: Callable[[str], str], *, live: bool
+) -> Iterator[Finding]:
+    """`how_to_start` gives the advice for a gateway's URL."""
     variables = entry.variables(environ)
     installed = {profile.url for profile in record.profiles.values()}
     for number, (name, url) in enumerate(read_settings(variables).profiles.items()):
@@ -109,7 +115,7 @@ def profiles(entry: Entry, record: Record, environ: Mapping[str, str], *, live: 
             seen = mcp_probe.server_environ(variables, environ)
             found = list(guarded(check, _command_line(check, url, seen, is_checked_later=url in installed)))
         else:
-            found = list(guarded(check, _gateway(check, url, variables, is_needed=is_needed)))
+            found = list(guarded(check, _gateway(check, url, variables, how_to_start, is_needed=is_needed)))
         yield from found
         if live and is_needed and found[0].status != FAIL:
             yield from guarded(f"Live: to Hermes {name}", _live(entry, name, environ))
@@ -122,20 +128,25 @@ def _command_line(check: str, url: str, environ: Mapping[str, str], *, is_checke
     yield Finding(check, OK, f"{url} runs {hermes}")
 
 
-def _gateway(check: str, url: str, variables: Mapping[str, str], *, is_needed: bool) -> Iterator[Finding]:
+def _gateway(
+    check: str, url: str, variables: Mapping[str, str], how_to_start: Callable[[str], str], *, is_needed: bool
+) -> Iterator[Finding]:
     state = StateDir.locate(variables)
-    token = gateway_token(variables, state)
+    token = gateway_token(variables, state)(url)
     try:
         is_accepted = _accepts(url, token)
         is_open = is_accepted and (not token or _accepts(url, ""))
     except (NotSent, NoAnswer) as error:
-        fix = "Start Hermes's gateway with `hermes gateway run` (`hermes -p PROFILE gateway run`), or restart it."
+        fix = how_to_start(url)
         fix += "" if is_needed else f" If you have no such profile, list only yours in the entry's {PROFILES}."
         yield Finding(check, FAIL if is_needed else WARN, f"No gateway answers at {url}: {error}.", fix)
         return
-    place = "the entry's HERMES_A2A_TOKEN" if variables.get("HERMES_A2A_TOKEN") else str(state.root / TOKEN_FILE)
+    place = "the entry's HERMES_A2A_TOKEN" if variables.get("HERMES_A2A_TOKEN") else str(token_file(state, url))
     fix = f"Put one token in {place} and in A2A_BEARER_TOKEN in Hermes's .env, and restart the gateway."
-    if not is_accepted:
+    if is_masked(token):
+        detail = f"The token in {place} is only the masked form of one."
+        yield Finding(check, FAIL, detail, f"{REINSTALL} Then restart the gateway.")
+    elif not is_accepted:
         yield Finding(check, FAIL, f"The gateway at {url} refuses our token.", fix)
     elif is_open:
         yield Finding(check, WARN, f"The gateway at {url} needs no token, so any local user can reach Codex.", fix)

@@ -9,17 +9,19 @@ from hermes_codex.clients.hermes.a2a import A2aClient
 from hermes_codex.files import Json
 from hermes_codex.invocation import state_named_in
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
-from hermes_codex.setup.agents import claude_config, hermes_config, hermes_platforms, hermes_plugin, hermes_proxy
+from hermes_codex.setup.agents import claude_config, hermes_gateway, hermes_platforms, hermes_plugin, hermes_proxy
 from hermes_codex.setup.agents.hermes import Hermes, is_true
-from hermes_codex.setup.agents.hermes_config import PEER, STREAMING
+from hermes_codex.setup.agents.hermes_config import PEER
 from hermes_codex.setup.agents.hermes_edits import SERVER
+from hermes_codex.setup.agents.hermes_gateway import REPLY_LIMIT, STREAMING
 from hermes_codex.setup.doctor import check_bridge, mcp_probe
 from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding
 from hermes_codex.setup.plan import Plan
+from hermes_codex.setup.record import Record
 from hermes_codex.state_dir import StateDir
 
 # Hermes's defaults, in seconds.
-PEER_TIMEOUT, TOOL_DEADLINE, REPLY_TIMEOUT, MCP_TIMEOUT = 120, 420, hermes_config.REPLY_TIMEOUT, 300
+PEER_TIMEOUT, TOOL_DEADLINE, MCP_TIMEOUT = 120, 420, 300
 ASK_CODEX_WAIT = LONGEST_WAIT_MS // 1000
 
 
@@ -37,7 +39,8 @@ def peer(hermes: Hermes, plan: Plan, status: Json | None) -> Iterator[Finding]:
         yield Finding(check, FAIL, "Its token is not the bridge's.", fix)
     else:
         yield Finding(check, OK, f"{url}, with the right token")
-    yield from _proxy(hermes, url)
+    for process in dict.fromkeys((hermes, hermes.gateway_host())):  # its terminal's, and its chats'
+        yield from _proxy(process, url)
     yield _peer_time_outs(hermes, status["sync_wait"] if status else plan.flags.sync_wait)
 
 
@@ -80,13 +83,26 @@ def gateway_settings(hermes: Hermes, task_timeout: float) -> Iterator[Finding]:
         problems.append(("The clarify tool is on, and makes calls hang.", "tools disable clarify --platform a2a"))
     for detail, cure in problems:
         yield Finding(check, WARN, detail, f"Run {hermes.command(cure)}, and restart the gateway.")
-    if (limit := hermes_config.reply_limit(hermes.variable("A2A_REPLY_TIMEOUT"))) < task_timeout:
+    host = hermes.gateway_host()
+    if (limit := hermes_gateway.reply_limit(host.variable(REPLY_LIMIT))) < task_timeout:
         detail = f"The gateway drops an answer after {limit:g} s, but a call may go on for {task_timeout:g} s."
-        fix = f"{REINSTALL} It raises A2A_REPLY_TIMEOUT. Then restart the gateway."
-        pinned = "Ask the administrator to raise A2A_REPLY_TIMEOUT, or lower HERMES_OVERTIME in Codex's entry."
-        yield Finding(check, WARN, detail, pinned if hermes.is_pinned("A2A_REPLY_TIMEOUT") else fix)
+        fix = f"{REINSTALL} It raises {REPLY_LIMIT} in {host.env_file}. Then restart the gateway."
+        pinned = f"Ask the administrator to raise {REPLY_LIMIT}, or lower HERMES_OVERTIME in Codex's entry."
+        yield Finding(check, WARN, detail, pinned if host.is_pinned(REPLY_LIMIT) else fix)
     elif not problems:
         yield Finding(check, OK, "no streaming, no clarify tool, and time enough for a reply")
+
+
+def own_port(hermes: Hermes, record: Record) -> Iterator[Finding]:
+    """No other profile has this one's port, as a clone of it would."""
+    ours = record.urls().get(hermes.profile)
+    for name, url in hermes_gateway.other_gateways(hermes, record).items():
+        if url == ours:
+            is_installed = name in record.profiles
+            command = REINSTALL if is_installed else f"Run `hermes-codex-bridge install --profile {name}`."
+            detail = f"The profile {name} is at {url} too, so a call for one may reach the other."
+            fix = f"{command} It gives each a port of its own. Then restart the gateway."
+            yield Finding(f"Hermes's port ({hermes.profile})", FAIL if is_installed else WARN, detail, fix)
 
 
 def mcp_entry(hermes: Hermes, state: StateDir, environ: Mapping[str, str]) -> Iterator[Finding]:

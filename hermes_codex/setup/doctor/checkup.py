@@ -9,27 +9,31 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
-from hermes_codex.clients.hermes.a2a import gateway_token
+from hermes_codex.clients.hermes.a2a import TOKEN_FILES
 from hermes_codex.clients.hermes.settings import read_settings
 from hermes_codex.core.options import Options
 from hermes_codex.errors import SetupError
 from hermes_codex.executors import launcher
-from hermes_codex.files import Json
+from hermes_codex.files import Json, matching
 from hermes_codex.redact import redact
+from hermes_codex.setup.agents import hermes_gateway
 from hermes_codex.setup.agents.codex import SERVER, Codex, Entry
 from hermes_codex.setup.agents.hermes import Hermes, find_hermes, with_home
-from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes, check_sandbox
+from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes, check_sandbox, versions
 from hermes_codex.setup.doctor.findings import FAIL, REINSTALL, WARN, Finding, guarded
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.record import Record, load_record
+from hermes_codex.state_dir import read_token
 
 
 class Checkup:
     def __init__(self, plan: Plan, environ: Mapping[str, str], *, live: bool) -> None:
         self._plan, self._environ, self._live = plan, environ, live
         self._record = Record()
+        self._has_judged_hermes = False
         self._status: Json | None = None
         self._entry: Entry | None = None
+        self._profiles: dict[str, Hermes] = {}
 
     def findings(self) -> Iterator[Finding]:
         for finding in self._all():
@@ -85,9 +89,22 @@ class Checkup:
             yield Finding(check, FAIL, f'The server named "{SERVER}" is another one.', f"Rename it. {REINSTALL}")
         else:
             yield from check_codex.entry_settings(codex, entry, self._plan.state, environ)
+            yield from check_codex.description(codex)
             yield from guarded(check, check_codex.entry_starts(codex, entry, environ), REINSTALL)
             yield from check_codex.time_outs(entry, environ)
-            yield from check_codex.profiles(entry, self._record, environ, live=self._live)
+            yield from check_codex.profiles(entry, self._record, environ, self._how_to_start, live=self._live)
+
+    def _how_to_start(self, url: str) -> str:
+        installed = [name for name, theirs in self._record.urls().items() if theirs == url]
+        with contextlib.suppress(SetupError):  # Hermes's own checks report it
+            if installed and (program := find_hermes("", self._record, self._environ)):
+                return hermes_gateway.how_to_start(self._ask_hermes(program, installed[0]))
+        return check_codex.START_GATEWAY
+
+    def _ask_hermes(self, program: Path, profile: str) -> Hermes:
+        if profile not in self._profiles:
+            self._profiles[profile] = Hermes(program, profile, with_home(self._environ, self._record))
+        return self._profiles[profile]
 
     def _hermes(self) -> Iterator[Finding]:
         if program := find_hermes("", self._record, self._environ):
@@ -98,8 +115,12 @@ class Checkup:
             yield Finding("Hermes", FAIL if self._record.profiles else WARN, "Its program was not found.", fix)
 
     def _hermes_profile(self, program: Path, profile: str) -> Iterator[Finding]:
-        hermes = Hermes(program, profile, with_home(self._environ, self._record))
+        hermes = self._ask_hermes(program, profile)
+        if not self._has_judged_hermes:
+            self._has_judged_hermes = True
+            yield versions.judged("Hermes", hermes.version(), program)
         if hermes.has_a2a():
+            yield from check_hermes.own_port(hermes, self._record)
             yield from check_hermes.peer(hermes, self._plan, self._status)
             yield from check_hermes.gateway_settings(hermes, read_settings(self._server_variables()).longest_call)
         else:
@@ -114,7 +135,9 @@ class Checkup:
     def _secrets(self) -> list[str]:
         """For a failure, which may quote what another program said."""
         secrets = [value for name, value in self._server_variables().items() if name.endswith("_TOKEN")]
-        for read in (self._plan.token, lambda: gateway_token({}, self._plan.state)):
+        with contextlib.suppress(SetupError, OSError):
+            secrets.append(self._plan.token())
+        for path in matching(self._plan.state.root, TOKEN_FILES):
             with contextlib.suppress(SetupError, OSError):
-                secrets.append(read())
+                secrets.append(read_token(path))
         return secrets
