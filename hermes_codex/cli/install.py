@@ -111,8 +111,6 @@ def uninstall(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if args.purge and not steps.failed:
         with steps.step("The history"):
             purge(changes)
-    for step in changes.left:
-        terminal.say(step, "yellow")
     if not was_installed and not changes.count:
         return _conclude(changes, steps, f"Nothing is installed in {state.root}. Is another --state-dir meant?")
     kept = "" if args.purge else f" The history and the backups are in {state.root}; --purge deletes them."

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,13 +13,17 @@ import pytest
 from hermes_codex.cli.doctor import plan_for
 from hermes_codex.clients.bridge.background import stop_bridge
 from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.core.options import Options
 from hermes_codex.errors import SetupError
+from hermes_codex.files import read_lines
 from hermes_codex.setup.agents import codex_config, hermes_config
 from hermes_codex.setup.agents.codex import Codex
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import SetupChanges
+from hermes_codex.setup.doctor import check_codex, check_sandbox
+from hermes_codex.setup.formats import toml_edit
 from hermes_codex.state_dir import StateDir
-from tests.support import real_agents
+from tests.support import real_agents, scripted_model
 from tests.support.codex_configs import OTHERS, WITH_ENTRY, WITHOUT_ENTRY
 from tests.support.environment import ROOT
 from tests.support.installation import (
@@ -30,7 +35,27 @@ from tests.support.installation import (
     stand_in_services,
     toolsets_by_hermes,
 )
+from tests.support.mcp_process import McpProcess
 from tests.support.waiting import until
+
+COMMENTED = """\
+# My Hermes
+model:   # the local one
+    provider: custom
+    base_url: "MODEL_URL"  # scripted
+    default: scripted
+    context_length: 200000
+
+# nothing is downloaded
+security: {tirith_enabled: false, allow_lazy_installs: false}  # really
+auxiliary: {title_generation: {enabled: false}}
+tools: {tool_search: {enabled: "off"}}
+agent:
+    system_prompt: |
+        Be brief. # this is text
+        请简短。
+    # max_turns: 5
+"""
 
 
 class Home:
@@ -82,11 +107,13 @@ def test_install_use_repeat_and_uninstall(home, model):
     codex_before = b"\xef\xbb\xbf" + home.config.read_bytes().replace(b"\n", b"\r\n")
     home.config.write_bytes(codex_before)
     yaml = real_agents.make_hermes_home(home.path, model) / "config.yaml"
-    hermes_before = json.loads(yaml.read_bytes())
+    yaml.write_text(COMMENTED.replace("MODEL_URL", model), encoding="utf-8")
+    hermes_before = yaml_by_hermess_python(home, yaml)
 
     said = home.script("--codex", codex, "--hermes-cli", hermes, "--claude", claude, "--port", str(free_port()))
     assert ("too old for A2A" in said, "0 failures" in said) == (True, True), said
     assert f"working in {home.path / 'codex-workspace'}" in said
+    assert comments_lost_from(yaml) == []
 
     script = f"@@tool call_hermes {json.dumps({'message': '@@say 你好 from Hermes'})}"
     events = real_agents.codex_exec(codex, home.path, home.path / "codex-workspace", script)
@@ -105,7 +132,7 @@ def test_install_use_repeat_and_uninstall(home, model):
     home.script("--uninstall", "--purge")
     assert home.config.read_bytes() == codex_before + b"# added later\r\n"
     after = yaml_by_hermess_python(home, yaml)
-    assert "mcp_servers" not in after
+    assert ("mcp_servers" in after, comments_lost_from(yaml)) == (False, [])
     assert {name: after[name] for name in (*hermes_before, "added_later")} == hermes_before | {"added_later": 1}
     assert json.loads((home.path / ".claude.json").read_bytes())["mcpServers"] == {}
     assert (home.state.root.exists(), files_in(home.path / ".config" / "systemd")) == (False, {})
@@ -116,6 +143,62 @@ def yaml_by_hermess_python(home, path):
     return by_hermess_python(home.env, program, path)
 
 
+def comments_lost_from(path):
+    return [comment for comment in re.findall("#.*", COMMENTED) if comment not in path.read_text(encoding="utf-8")]
+
+
+@pytest.mark.parametrize(
+    ("program", "model_name"),
+    [
+        (real_agents.latest_codex_path, scripted_model.MODEL),
+        pytest.param(real_agents.latest_codex_path, scripted_model.DIRECT_MODEL, marks=pytest.mark.release),
+        pytest.param(real_agents.codex_path, scripted_model.MODEL, marks=pytest.mark.release),
+    ],
+)
+def test_an_ordinary_codex_shows_its_model_how_to_use_call_hermes_only_with_our_setting(home, program, model_name):
+    def install():
+        codex_config.register(SetupChanges(home.state, print, dry_run=False), codex, sys.executable, {})
+
+    def seen_by_the_model_and_by_doctor():
+        log.write_text("")
+        real_agents.codex_exec(program(), home.path, home.path / "work", "@@say hello", "-m", model_name)
+        request = json.dumps(read_lines(log)[0]["body"])
+        assert "call_hermes" in request
+        return json.dumps(opening)[1:-1] in request, next(check_codex.description(codex)).status
+
+    codex, log = Codex(Path(program()), home.env), home.path / "model.jsonl"
+    with McpProcess(home.env) as server:
+        opening = server.request("tools/list")["result"]["tools"][0]["description"].splitlines()[0]
+    with real_agents.running_model(log) as url:
+        real_agents.make_codex_home(home.path, url)
+        install()
+        entry = toml_edit.put(home.config.read_text("utf-8"), codex_config.entry_key("required"), "true")
+        home.config.write_text(toml_edit.remove(entry, codex_config.entry_key("omit_tools_from")), "utf-8")
+        assert seen_by_the_model_and_by_doctor() == (False, "warn")
+        install()
+        assert seen_by_the_model_and_by_doctor() == (True, "ok")
+
+
+@pytest.mark.release
+def test_the_probe_for_windows_works_in_powershell(home, monkeypatch):
+    def verdict(sandbox):
+        options = Options(str(workspace), sandbox, agent="codex")
+        return next(check_sandbox.sandbox(plan_for(state, None), Path(real_agents.codex_path()), options, home.env))
+
+    powershell = Path(shutil.which("pwsh"))
+    monkeypatch.setattr(check_sandbox, "_powershell", lambda _: powershell)
+    (workspace := home.path / "work").mkdir()
+    (state := StateDir(home.path / "Ada's [state] $x")).create()
+    state.inbound_token_file.write_text("secret")
+    unconfined = home.run(*check_sandbox.probe_command(state.inbound_token_file, powershell))
+    assert (unconfined.split(), (home.path / "written").is_dir()) == (["started", "readable"], True)
+    assert (
+        verdict("workspace-write").detail == "a command wrote in the workspace, and could not read the bridge's token"
+    )
+    assert verdict("read-only").detail.startswith("a command could not write")
+
+
+@pytest.mark.release
 @pytest.mark.parametrize("program", [real_agents.codex_path, real_agents.latest_codex_path])
 def test_codex_accepts_our_edit_of_each_spelling_and_gets_the_same_bytes_back(home, program):
     codex = Codex(Path(program()), home.env)
@@ -147,6 +230,7 @@ def test_hermes_is_not_given_the_chance_to_wipe_a_config_that_it_cannot_parse(ho
     assert config.read_text() == "a: [b\nc: d\n"
 
 
+@pytest.mark.release
 def test_a_managed_hermes_is_a_failure_and_the_listed_settings_mend_it(home):
     folder = real_agents.make_hermes_home(home.path, "", platform_toolsets={"telegram": ["web", "no_mcp"]})
     for name in ("cron", "sessions", "logs", "memories"):  # as its package manager makes them
@@ -170,6 +254,7 @@ def test_a_managed_hermes_is_a_failure_and_the_listed_settings_mend_it(home):
     assert toolsets_by_hermes(home.env, "telegram") == before
 
 
+@pytest.mark.release
 def test_variables_are_resolved_as_hermes_resolves_them(home):
     folder = real_agents.make_hermes_home(home.path, "", seen={name: f"${{{name}}}" for name in "ABCDFG"})
     lines = ("A=${SHELL_ONLY}/1 # why", "export B='${A} 2'", "", 'C="${UNSET:-3} $A"', "D=mine", "F=", "G=mine")
@@ -182,6 +267,7 @@ def test_variables_are_resolved_as_hermes_resolves_them(home):
     assert (ours["B"], ours["G"]) == ("x/1 2", "mine and the administrator's")
 
 
+@pytest.mark.release
 def test_a_hermes_home_inside_the_usual_one_is_the_one_that_is_edited(home):
     (inside := home.path / ".hermes" / "second").mkdir(parents=True)
     for profile in ("", "default"):
@@ -190,6 +276,7 @@ def test_a_hermes_home_inside_the_usual_one_is_the_one_that_is_edited(home):
         assert f"mine: {profile or 'first'}" in (inside / "config.yaml").read_text()
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("program", [real_agents.codex_path, real_agents.latest_codex_path])
 def test_a_codex_behind_a_shells_link_works_after_a_reboot_and_holds_up_an_uninstall(home, model, program):
     entry = '[mcp_servers.hermes]\ncommand = "hermes-mcp-server"\nenv.HERMES_PROFILE_URLS = \'{"a": "cli:"}\'\n'

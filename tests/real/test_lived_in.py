@@ -8,6 +8,8 @@ from tests.support import real_agents, scripted_model
 from tests.support.installation import files_in, toolsets_by_hermes
 from tests.support.lived_in import ALLOWED, DIARY, FORBIDDEN, OTHER_SERVER, PROFILES, SECRET, LivedInHome
 
+pytestmark = pytest.mark.release
+
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):

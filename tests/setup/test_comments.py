@@ -123,4 +123,4 @@ def test_a_text_that_hermes_reads_differently_is_not_written_and_the_backup_is_n
     changes = connect(computer)
     assert (computer.hermes_settings()["model"], "#" in text_of(computer)) == ("mine", False)
     backup = changes.record.files[str(computer.hermes_config)].original
-    assert [step for step in changes.left if "could not put them back" in step and backup in step]
+    assert [line for line in computer.said if "could not put them back" in line and backup in line]

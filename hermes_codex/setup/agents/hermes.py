@@ -96,7 +96,9 @@ class Hermes:
 
     def version(self) -> str:
         """Blank if it gives none. `--version` would also ask the internet for an update."""
-        return "".join(re.findall(r"(?m)^version: +(\d+\.\d\S*)", self.ask("dump"))[:1])
+        with contextlib.suppress(SetupError):
+            return "".join(re.findall(r"(?m)^version: +(\d+\.\d\S*)", self.ask("dump"))[:1])
+        return ""
 
     def other_profiles(self) -> dict[str, Path]:
         """The folder of each, by name."""

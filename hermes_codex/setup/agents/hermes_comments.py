@@ -19,7 +19,7 @@ def keeping_comments(changes: SetupChanges, hermes: Hermes) -> Iterator[None]:
         yield
     finally:
         rewritten = read_text(hermes.config)
-        if comments_in(earlier) - comments_in(rewritten):
+        if rewritten != earlier and comments_in(earlier) - comments_in(rewritten):
             _put_back(changes, hermes, rewritten, with_comments(rewritten, earlier))
 
 
@@ -30,7 +30,7 @@ def _put_back(changes: SetupChanges, hermes: Hermes, rewritten: str, commented: 
         changes.confirm(f"your comments in {hermes.config}, which Hermes's commands had dropped.")
     else:
         copy = changes.back_up(hermes.config)
-        changes.leave(f"Hermes dropped comments from {hermes.config}, and we could not put them back. See {copy}.")
+        changes.note(f"Hermes dropped comments from {hermes.config}, and we could not put them back. See {copy}.")
 
 
 def _mean_the_same(hermes: Hermes, one: str, other: str) -> bool:

@@ -30,7 +30,6 @@ class Checkup:
     def __init__(self, plan: Plan, environ: Mapping[str, str], *, live: bool) -> None:
         self._plan, self._environ, self._live = plan, environ, live
         self._record = Record()
-        self._has_judged_hermes = False
         self._status: Json | None = None
         self._entry: Entry | None = None
         self._profiles: dict[str, Hermes] = {}
@@ -116,8 +115,7 @@ class Checkup:
 
     def _hermes_profile(self, program: Path, profile: str) -> Iterator[Finding]:
         hermes = self._ask_hermes(program, profile)
-        if not self._has_judged_hermes:
-            self._has_judged_hermes = True
+        if profile == next(iter(self._record.profiles), ""):  # once, since all profiles run the one program
             yield versions.judged("Hermes", hermes.version(), program)
         if hermes.has_a2a():
             yield from check_hermes.own_port(hermes, self._record)
