@@ -12,7 +12,7 @@ from hermes_codex.changes.limits import Deadline, Unmeasurable
 from hermes_codex.cli import main as command_line
 from hermes_codex.system import pipes
 from tests.support.environment import ROOT
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import PATIENCE, until
 
 
 def test_a_command_whose_reader_has_gone_ends_quietly(machine):
@@ -34,7 +34,8 @@ def test_the_same_code_from_anything_else_is_still_an_error(monkeypatch, capsys)
 
 def test_a_git_that_ends_before_its_input_does_is_reported_in_its_own_words(tmp_path):
     with GitProcess([sys.executable, "-c", "exit('no room')"], {}, tmp_path, Deadline(PATIENCE), piped=True) as git:
-        git.send(b"x" * 65_536 for _ in range(1_000))
+        until(lambda: git._process.poll() is not None)  # Windows says EINVAL only if it ended before the write began
+        git.send(b"x" * 65_536 for _ in range(100))
         with pytest.raises(Unmeasurable, match="git failed: no room"):
             git.output()
 

@@ -68,7 +68,8 @@ def test_a_variable_that_an_administrator_has_pinned_is_not_called_set(computer)
 )
 def test_the_gateway_waits_for_as_long_as_a_call_may_go_on(computer, theirs, entry, raised_to):
     computer.dotenv.write_bytes(theirs.encode())
-    computer.config.write_text(f'[mcp_servers.hermes]\ncommand = "hermes-mcp-server"\nenv = {{ {entry} }}\n')
+    env = ", ".join(filter(None, [entry, f"HERMES_PROFILE_URLS = '{json.dumps({'default': computer.gateway.url})}'"]))
+    computer.config.write_text(f'[mcp_servers.hermes]\ncommand = "hermes-mcp-server"\nenv = {{ {env} }}\n')
     assert "drops an answer" not in computer.install(*QUICKLY).stdout
     assert computer.ask_hermes().saved_variable("A2A_REPLY_TIMEOUT") == raised_to
     computer.run("uninstall")

@@ -11,20 +11,29 @@ from hermes_codex.system import host
 _DACL = 4
 
 
-def access_list_of(path):
-    security = ctypes.WinDLL("advapi32")
-    descriptor, size, text = ctypes.create_string_buffer(4096), ctypes.c_uint32(), ctypes.c_wchar_p()
-    assert security.GetFileSecurityW(str(path), _DACL, descriptor, len(descriptor), ctypes.byref(size))
-    assert security.ConvertSecurityDescriptorToStringSecurityDescriptorW(descriptor, 1, _DACL, ctypes.byref(text), None)
-    return text.value
+def admitted_by(descriptor):
+    """Each account in a security descriptor's list, with its rights."""
+    text, convert = ctypes.c_wchar_p(), ctypes.WinDLL("advapi32").ConvertSecurityDescriptorToStringSecurityDescriptorW
+    assert convert(descriptor, 1, _DACL, ctypes.byref(text), None)
+    return {account: rights for rights, account in re.findall(r"\(A;\w*;(\w+);;;([\w-]+)\)", text.value)}
 
 
 @pytest.mark.skipif(sys.platform != "win32", reason="access lists are Windows's")
-def test_the_user_has_full_control_and_other_users_have_none(tmp_path):
-    from hermes_codex.system.windows import user_sid
+def test_the_user_has_full_control_and_other_users_have_none(tmp_path, monkeypatch):
+    from hermes_codex.system import windows
 
+    security, given = windows._library("advapi32"), []
+    set_security = security.SetFileSecurityW
+
+    def watched(path, parts, descriptor):  # Wine stores no list, and makes one up when it is asked
+        given.append(admitted_by(descriptor))
+        return set_security(path, parts, descriptor)
+
+    monkeypatch.setattr(security, "SetFileSecurityW", watched)
     host.make_private_directory(tmp_path / "state")
-    admitted = set(re.findall(r"\(A;\w*;FA;;;([\w-]+)\)", listed := access_list_of(tmp_path / "state")))
-    assert re.fullmatch(r"S-1-5-21(-\d+){4}", user_sid())
-    user = "LA" if user_sid().endswith("-500") else user_sid()  # Windows abbreviates its built-in administrator
-    assert (admitted - {"SY", "BA"}, listed.count("(")) == ({user}, len(admitted)), listed
+    stored, size = ctypes.create_string_buffer(4096), ctypes.c_uint32()
+    assert security.GetFileSecurityW(str(tmp_path / "state"), _DACL, stored, len(stored), ctypes.byref(size))
+
+    (user,) = admitted_by(stored).keys() - {"SY", "BA"}
+    assert given == [{user: "FA", "SY": "FA", "BA": "FA"}]
+    assert user in (windows.user_sid(), "LA")  # Windows abbreviates its built-in administrator
