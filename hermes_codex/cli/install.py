@@ -87,9 +87,9 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 def _noting_what_is_left(findings: Iterable[Finding], changes: SetupChanges) -> Iterator[Finding]:
     """A failure that waits for a step of the user's is not shown as one. The fix for any other becomes a step."""
-    awaited = set(changes.left.values())
+    awaited = {check for checks in changes.left.values() for check in checks}
     for finding in findings:
-        if finding.status == FAIL and finding.check in awaited:
+        if finding.status == FAIL and (finding.check in awaited or finding.fix in changes.left):
             yield replace(finding, status=TODO, fix="")
         else:
             if finding.status == FAIL:
