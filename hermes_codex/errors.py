@@ -71,3 +71,7 @@ class SetupError(BridgeError):
 
 class ProgramMissing(SetupError):
     """An agent's program is not there, which during its upgrade lasts only a moment."""
+
+
+class SettingsUnknown(ProgramMissing):
+    """An agent did not report its settings, without which no sandbox can be built. That may pass too."""

@@ -51,6 +51,9 @@ class Settings:
     max_isolated: int = 3  # runs in private copies, on top of `max_concurrent`
     approvals: str = NEVER
     approval_wait: float = 3_600.0
+    revealed: tuple[str, ...] = ()  # credentials that runs may have: names from the list, variables and absolute paths
+    allow_connectors: bool = False
+    unconfined: tuple[str, ...] = ()  # the agents that may run where nothing can be hidden from them
 
 
 def codex_home(environ: Mapping[str, str]) -> Path:

@@ -28,6 +28,7 @@ class StateDir:
         self.stopped_file = root / "stopped"  # present after `stop`, so that nothing starts a bridge unasked
         self.holds_file = root / "holds.json"  # why an agent's queue is held
         self.seen_file = root / "seen.json"  # which failures the operator has seen
+        self.sidecar_file = root / "sidecar.json"  # its keys are the files in which sidecars have their secrets
         self.outbox = root / "outbox"
         self.attachments = root / "attachments"
         self.copies = root / "copies"

@@ -10,10 +10,11 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import threading
 from pathlib import Path
 
-from hermes_codex.core.task import OPERATOR
+from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.errors import Conflict
 from hermes_codex.files import key_for, matching, read_json, write_json
 from hermes_codex.state_dir import StateDir
@@ -41,6 +42,16 @@ class WorkArea:
             (self.root / ".gitignore").write_text("*\n")  # it may lie inside a repository
             folder.mkdir(parents=True, exist_ok=True)
         return folder
+
+    def shown_to(self, task: Task) -> Path:
+        """Return the folder for what one task's commands need to read, such as its attachments."""
+        return self.folder_of(task.owner) / "tasks" / key_for(task.id)[:16]
+
+    def clear(self, task: Task) -> None:
+        """Remove that folder, once the task has ended."""
+        if task.started and not task.call:
+            with contextlib.suppress(OSError, Conflict):
+                shutil.rmtree(self.shown_to(task))
 
     def others_than(self, owner: str) -> list[Path]:
         """Return the folders that hold all that is not this caller's. Each exists, so that it can be denied."""

@@ -24,6 +24,7 @@ from hermes_codex.executors.catalog import executors_for
 from hermes_codex.outbox import spool
 from hermes_codex.settings import Settings
 from hermes_codex.version import PROGRAM
+from hermes_codex.work_area import WorkArea
 
 HOUR = 3_600
 
@@ -49,7 +50,7 @@ class Bridge:
         self.discretion = Discretion(settings)
         self.pusher = Pusher(settings, self.ledger, self.discretion)
         self.tracer = Tracer(PROGRAM, settings.environ, on=settings.tracing)
-        self.ledger.on_finish.append(self.tracer.task_ended)
+        self.ledger.on_finish += [self.tracer.task_ended, WorkArea(settings.state).clear]
         self.housekeeping: Housekeeping = Housekeeping(
             [
                 Chore(self.dispatcher.dispatch),

@@ -29,7 +29,14 @@ from hermes_codex.core.options import Options
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Direction, State, Task, conversation_key
 from hermes_codex.core.verbs import read_verb
-from hermes_codex.errors import InvalidParams, NotCancelable, NotFound, ProgramMissing, StorageError, UnsupportedContent
+from hermes_codex.errors import (
+    InvalidParams,
+    NotCancelable,
+    NotFound,
+    SetupError,
+    StorageError,
+    UnsupportedContent,
+)
 from hermes_codex.executors.base import Executor
 from hermes_codex.executors.turns import turn_for
 from hermes_codex.settings import Settings
@@ -194,7 +201,7 @@ class Service:
     def _check_effort(self, options: Options, executor: Executor) -> None:
         try:
             efforts = executor.efforts(turn_for(self._settings, options))
-        except ProgramMissing:  # the task waits for it, or says so itself
+        except SetupError:  # the task waits for that to pass, or says so itself
             efforts = EFFORTS
         if options.effort not in efforts:
             raise InvalidParams(say("no_such_effort", name=one_line(options.effort), choices=", ".join(efforts)))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from hermes_codex.cli.flag_types import file_path, number
 from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.asking import APPROVAL_MODES, ASK
 from hermes_codex.core.options import AGENTS, SANDBOXES, Options, Policy
+from hermes_codex.credentials import FILES
 from hermes_codex.errors import SetupError
 from hermes_codex.settings import DEFAULT_PORT, Settings, codex_home
 from hermes_codex.state_dir import StateDir, check_token, ensure_token
@@ -27,6 +30,11 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
     add("--allow-workspace", metavar="DIR", action="append", default=[], help="a folder that a message may choose")
     add("--sandbox", choices=SANDBOXES, default="workspace-write", help="the default, and the most that is allowed")
     add("--allow-network", action="store_true", help="let a message give its run the network, with /network on")
+    secret = f"give runs a hidden credential: a variable, a path or one of {', '.join(FILES)}"
+    add("--reveal", metavar="NAME", type=_credential, action="append", default=[], help=secret)
+    add("--allow-connectors", action="store_true", help="let runs use your ChatGPT connectors, which no sandbox holds")
+    unconfined = "let this agent run where it has no sandbox that hides your credentials"
+    add("--allow-unconfined", choices=tuple(AGENTS), action="append", default=[], help=unconfined)
     add("--isolate", action="store_true", help="give each conversation a private copy of its repository by default")
     who = "who may let a command leave the sandbox: nobody, Codex's own reviewer, or a person; default %(default)s"
     add("--approvals", choices=APPROVAL_MODES, default=Settings.approvals, help=who)
@@ -69,6 +77,14 @@ def add_protocol_flags(parser: argparse.ArgumentParser, allowed_by_default: str)
     add("--tracing", action="store_true", help="write OpenTelemetry spans to the log or $OTEL_EXPORTER_OTLP_ENDPOINT")
     add("--sign-key", metavar="PEM", type=file_path, help="sign the agent card with this RSA key; needs openssl")
     add("--verbose", action="store_true", help="log each request, and to the terminal too")
+
+
+def _credential(text: str) -> str:
+    if text in FILES or re.fullmatch(r"[A-Z_][A-Z0-9_]*|\w+_\w+", text):
+        return text
+    if os.path.isabs(path := os.path.expanduser(text)):
+        return path
+    raise argparse.ArgumentTypeError(f"give a variable's name, an absolute path, or one of: {', '.join(FILES)}")
 
 
 def _target(text: str) -> str:
@@ -129,6 +145,9 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         limit_wait=args.limit_wait,
         approvals=args.approvals,
         approval_wait=args.approval_wait,
+        revealed=tuple(args.reveal),
+        allow_connectors=args.allow_connectors,
+        unconfined=tuple(args.allow_unconfined),
         token_file=Path(args.token_file).expanduser().resolve() if args.token_file else None,
     )
 

@@ -14,6 +14,7 @@ from hermes_codex.cli.flag_types import file_path, number
 from hermes_codex.clients.http import is_http_url, request_json
 from hermes_codex.errors import BridgeError, SetupError
 from hermes_codex.loose import text_at
+from hermes_codex.private_files import hide_from_runs
 from hermes_codex.state_dir import StateDir, check_token, ensure_token, read_token
 from hermes_codex.web.sidecar.config import DEFAULT_PORT, DEFAULT_RATE, Config, read_tokens_file
 from hermes_codex.web.sidecar.relay import locate_bridge
@@ -53,6 +54,7 @@ def read_config(args: argparse.Namespace, environ: Mapping[str, str]) -> Config:
     state = StateDir.locate(environ, args.state_dir)
     state.create()
     tokens, token_origin = _tokens(args, state)
+    hide_from_runs(state, [path for path in (args.tokens_file, args.sign_key) if path])
     from_variable = environ.get("A2A_BRIDGE_TOKEN", "") if args.bridge_url else ""
     return Config(
         state,

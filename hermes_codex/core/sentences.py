@@ -90,6 +90,8 @@ SENTENCES = {
     "other_network": "This ran with the network {found}, not {asked}.",
     "decided_by_agent": "The agent's own settings, or its administrator's, decided that. "
     "`hermes-codex-bridge doctor` says more.",
+    "network_unenforced": "This sandbox cannot keep commands off the network, and hides no file from them. "
+    "`hermes-codex-bridge doctor` says how to set up the one that does.",
     "made_read_only": "Codex's own settings made this run read-only, so the operator must change them.",
     "to_allow": "To allow it: ",
     "other_folder": "/workspace PATH for another allowed folder",
@@ -100,7 +102,8 @@ SENTENCES = {
     "could_ask": "If the operator adds --approvals ask, a person can allow one such command at a time.",
     "can_ask": "To allow that command alone, tell the agent to ask for approval of it.",
     "approvals_are_off": "With /approvals default, the agent can ask for approval of that command alone.",
-    "hidden_path": "That path is hidden from sandboxed runs, by the bridge or by Codex's own settings.",
+    "hidden_path": "That path is hidden from runs, by the bridge or by the agent's own settings. "
+    "If it is a credential of yours, the operator can give it back with --reveal PATH.",
     "escalation": "It asked to leave the sandbox. For the network: {network}. To write: {writing}.",
     "forbidden": "No option lifts that.",
     # Requests, and how they were decided.
@@ -114,6 +117,10 @@ SENTENCES = {
     "request_reason": "Its reason: ",
     "request_allows": "If approved: ",
     "allows_command": "it runs once, outside the sandbox: it can write wherever you can, and use the network",
+    "allows_but_hidden": "it runs once, in that folder, with the network, and can write wherever you can; hidden files "
+    "stay hidden",
+    "allows_in_copy": "it runs once, in that folder, with the network, and can write wherever you can but in your "
+    "checkout; hidden files stay hidden",
     "allows_input": "this is typed into a command that is running, perhaps outside the sandbox",
     "allows_host": "the command may connect to ",
     "allows_patch": "these edits are made, outside the sandbox",

@@ -19,6 +19,7 @@ from hermes_codex.core.task import Image
 from hermes_codex.core.waiting import THREAD_BUSY as THREAD_BUSY
 from hermes_codex.core.waiting import THREAD_GONE as THREAD_GONE
 from hermes_codex.core.waiting import Failure as Failure
+from hermes_codex.credentials import Credentials
 from hermes_codex.errors import InvalidParams
 from hermes_codex.files import Json
 
@@ -53,8 +54,13 @@ class Turn:
     allow_callback: bool = False
     program: Path | None = None  # for asking the agent about its own settings
     environ: Mapping[str, str] = field(default_factory=dict)
-    hidden: tuple[Path, ...] = ()  # what the run should not be able to read
-    readable: tuple[Path, ...] = ()  # folders that it needs, though they are inside those
+    hidden: tuple[Path, ...] = ()  # the bridge's files and other callers' folders, which the run must never read
+    credentials: Credentials = field(default_factory=Credentials)  # the person's, which their own grants can give back
+    read_only: tuple[Path, ...] = ()  # what it must not change, even inside a folder where it may write
+    shown: Path | None = None  # a folder for files that its commands need; it goes when the task ends
+    allow_connectors: bool = False
+    may_be_unconfined: bool = False  # the operator lets this agent run where nothing can be hidden from it
+    patience: float = 60.0  # for the agent to report its settings
     image_files: tuple[Path, ...] = ()
     fork_of: str = ""  # the thread from a copy of which a new one starts
     in_copy: InCopy | None = None

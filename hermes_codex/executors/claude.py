@@ -99,7 +99,7 @@ class Claude(Executor):
         # A tool that is not there cannot be allowed by one of the user's rules or hooks.
         arguments += ["--tools", *_READERS] if options.sandbox == "read-only" else []
         # A workspace's own settings could bring hooks and rules that undo the mode. --add-dir keeps its CLAUDE.md.
-        arguments += ["--setting-sources", "user", "--add-dir", ".", *map(str, turn.readable)]
+        arguments += ["--setting-sources", "user", "--add-dir", ".", *([str(turn.shown)] if turn.shown else [])]
         arguments += ["--mcp-config", str(servers_file), "--strict-mcp-config"]
         arguments += ["--model", options.model] if options.model else []
         arguments += ["--effort", "low" if options.effort in _BELOW_LOW else options.effort] if options.effort else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 import base64
 import os
 import re
@@ -18,6 +19,8 @@ from hermes_codex.core.receipt import Command
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.core.waiting import LAUNCH_FAILED
+from hermes_codex.credentials import home_in
+from hermes_codex.errors import SetupError
 from hermes_codex.executors import codex_hindsight, codex_log, codex_two_way
 from hermes_codex.executors.base import (
     THREAD_BUSY,
@@ -33,15 +36,18 @@ from hermes_codex.executors.base import (
 )
 from hermes_codex.executors.codex_actions import unwrapped
 from hermes_codex.executors.codex_config import ConfigReader, UserConfig
-from hermes_codex.executors.codex_environment import environment_arguments
+from hermes_codex.executors.codex_environment import Environment, confined_environment, unconfined_environment
 from hermes_codex.executors.codex_home import CodexHome, token_figures
-from hermes_codex.executors.codex_profile import home_in, may_read
-from hermes_codex.executors.codex_sandbox import Sandbox, sandbox_for, with_trust
+from hermes_codex.executors.codex_profile import may_read
+from hermes_codex.executors.codex_sandbox import Sandbox, has_no_sandbox, sandbox_for, with_trust
+from hermes_codex.executors.codex_toml import as_arguments, toml
 from hermes_codex.executors.failures import Sign, failure_of
+from hermes_codex.executors.login_shell import LoginShellReader
 from hermes_codex.files import Json, parse_line
 from hermes_codex.jsonrpc import encode
 from hermes_codex.loose import objects_at, text_at
 from hermes_codex.origin import Origin
+from hermes_codex.runs.channels.approved import hand_over_script
 from hermes_codex.settings import Settings, codex_home
 from hermes_codex.text import clip, one_line
 
@@ -142,7 +148,7 @@ class Codex(Executor):
     takes_images = True
 
     def __init__(self, home: CodexHome) -> None:
-        self._home, self._configs = home, ConfigReader()
+        self._home, self._configs, self._shell = home, ConfigReader(), LoginShellReader()
         self._cache_folder = ""
 
     def check(self, options: Options) -> None:
@@ -150,15 +156,7 @@ class Codex(Executor):
 
     def sandbox(self, turn: Turn) -> Sandbox:
         """The sandbox that this turn would get. Raises SetupError if it has a limit that cannot be enforced."""
-        sandbox = sandbox_for(
-            turn.options,
-            self._config(turn),
-            turn.hidden,
-            turn.environ,
-            on_windows=os.name == "nt",
-            readable=turn.readable,
-            in_copy=turn.in_copy,
-        )
+        sandbox = sandbox_for(turn, self._config(turn), on_windows=os.name == "nt")
         return with_trust(sandbox, self._config(turn), turn.in_copy) if turn.in_copy else sandbox
 
     def approval_warnings(self, turn: Turn) -> list[str]:
@@ -170,18 +168,24 @@ class Codex(Executor):
             turn.folder / f"image-{number}.{image.media_type.rpartition('/')[2]}": base64.b64decode(image.base64)
             for number, image in enumerate(turn.images, 1)
         }
-        # Values are in single quotes, because on Windows cmd.exe may be on the way.
-        shared = ["-c", f"model_reasoning_effort='{options.effort}'"] if options.effort else []
-        shared += [] if turn.allow_callback else _without_hermes(config)
-        shared += environment_arguments(config, turn.environ)
+        obstacle = codex_two_way.obstacle(turn, sandbox, config)
+        is_two_way = codex_two_way.is_wanted(turn) and not obstacle
+        runs_approved = is_two_way and sandbox.hides
+        environment = self._environment(turn, config, runs_approved=runs_approved)
+        settings = [*environment.overrides, *_features(turn, config)]
+        shared, files = as_arguments(settings), images | dict(environment.files)
         variables = self._caches(turn) | {codex_log.LOG_VARIABLE: codex_log.LOG_FILTER}
         label = (Origin.RUN_WITH_CALLBACK if turn.allow_callback else Origin.RUN).value
         paths = [str(path) for path in (*images, *turn.image_files)]
-        notes = sandbox.gaps if config.problem and options.sandbox != FULL_ACCESS else ()
+        notes: tuple[str, ...] = ()
+        if options.network == "off" and os.name == "nt" and not config.is_elevated:
+            notes = (say("network_unenforced"),)
+        if is_two_way:
+            served = codex_two_way.invocation(turn, sandbox, config, label, paths)
+            if runs_approved:
+                served.channel["approved"] = codex_two_way.approved_plan(turn, config, environment.overrides)
+            return Invocation([*served.arguments, *shared], files, (*notes, *served.notes), variables, served.channel)
         if codex_two_way.is_wanted(turn):
-            if not (obstacle := codex_two_way.obstacle(turn, sandbox, config)):
-                served = codex_two_way.invocation(turn, sandbox, config, label, paths)
-                return Invocation([*served.arguments, *shared], images, served.notes, variables, served.channel)
             notes += (f"It ran without --approvals {turn.approvals}, because {obstacle}.",)
         # Given on every turn, and before `resume`: Codex does not keep them with the thread.
         arguments = ["exec", "--json", "--skip-git-repo-check", *sandbox.arguments(options), "-C", options.workspace]
@@ -191,7 +195,7 @@ class Codex(Executor):
         arguments += ["fork", turn.fork_of] if turn.fork_of else []
         arguments += ["review"] if turn.is_review and not (turn.session_id or paths) else []
         # With "=", or the final "-" would be taken for one more image.
-        return Invocation([*arguments, *(f"--image={path}" for path in paths), "-"], images, notes, variables)
+        return Invocation([*arguments, *(f"--image={path}" for path in paths), "-"], files, notes, variables)
 
     def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
         return any(words.encode() in line for line in self._home.lines_from(session_id, transcript_from))
@@ -204,6 +208,8 @@ class Codex(Executor):
 
     def look_back(self, report: Report, traces: Traces) -> None:
         codex_hindsight.complete(report, self._home, traces)
+        if os.name == "nt" and not self._configs.is_elevated and report.hindsight.in_force:
+            report.hindsight.in_force = replace(report.hindsight.in_force, keeps_off_network=False)
 
     def complaints(self, errors: Path) -> Iterator[str]:
         return codex_log.other_lines(errors)
@@ -244,6 +250,12 @@ class Codex(Executor):
     def session_facts(self, session_id: str) -> SessionFacts:
         return self._home.facts(session_id)
 
+    def _environment(self, turn: Turn, config: UserConfig, *, runs_approved: bool) -> Environment:
+        if has_no_sandbox(turn.options):
+            return unconfined_environment(config, turn.environ)
+        script = hand_over_script(codex_two_way.hatch_of(turn)) if runs_approved else ""
+        return confined_environment(turn, config, self._shell.read(turn.environ), script)
+
     def _caches(self, turn: Turn) -> dict[str, str]:
         """Variables that move package caches out of the home, which is read-only, for tools that fail without one."""
         if (turn.options.network, turn.options.sandbox) != ("on", WORKSPACE_WRITE):
@@ -259,16 +271,28 @@ class Codex(Executor):
 
     def _config(self, turn: Turn) -> UserConfig:
         folder = turn.in_copy.workspace if turn.in_copy else Path(turn.options.workspace)
-        return self._configs.read(turn.program, turn.environ, folder) if turn.program else UserConfig()
+        try:
+            return (
+                self._configs.read(turn.program, turn.environ, folder, turn.patience) if turn.program else UserConfig()
+            )
+        except SetupError:
+            if has_no_sandbox(turn.options):  # there is nothing to build from them
+                return UserConfig()
+            raise
 
 
 def executor(settings: Settings) -> Codex:
     return Codex(CodexHome(codex_home(settings.environ)))
 
 
-def _without_hermes(config: UserConfig) -> list[str]:
-    """Turns the user's entry off. Codex refuses half an entry, and also a command beside the entry's own URL."""
-    return ["-c", "mcp_servers.hermes.enabled=false"] if "hermes" in config.servers else []
+def _features(turn: Turn, config: UserConfig) -> list[str]:
+    """Return the settings for the effort, and those that close the doors around the sandbox."""
+    settings = [f"model_reasoning_effort={toml(turn.options.effort)}"] if turn.options.effort else []
+    if "hermes" in config.servers and not turn.allow_callback:  # Codex refuses half an entry
+        settings.append("mcp_servers.hermes.enabled=false")
+    if turn.for_guest or not turn.allow_connectors:
+        settings.append("features.apps=false")
+    return settings
 
 
 def _plain(message: str) -> str:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermes_codex import stdio_rpc
-from hermes_codex.errors import BridgeError
+from hermes_codex.core.sentences import say
+from hermes_codex.errors import BridgeError, SettingsUnknown, SetupError
 from hermes_codex.files import Json, matching
 from hermes_codex.loose import object_at, objects_at, text_at
 from hermes_codex.settings import codex_home
@@ -19,13 +21,13 @@ from hermes_codex.system import programs
 from hermes_codex.text import one_line
 from hermes_codex.version import PROGRAM, VERSION
 
-PATIENCE = 15.0
 FRESH_FOR = 600.0  # an administrator's settings can come from the cloud, where no file shows a change
-RETRY_AFTER = 30.0
 FOLDERS_KEPT = 64
+ELEVATED = "windows.sandbox='elevated'"
+_NEEDED = "A run's sandbox is built from Codex's settings, which could not be read."
 _KEPT = (
     *("default_permissions", "permissions", "sandbox_workspace_write", "windows", "projects"),
-    *("model", "model_provider", "shell_environment_policy"),
+    *("model", "model_provider", "model_providers", "shell_environment_policy", "allow_login_shell"),
 )
 
 
@@ -36,7 +38,7 @@ class UserConfig:
     values: Json = field(default_factory=dict)
     servers: tuple[str, ...] = ()  # the names of its MCP servers
     requirements: Json = field(default_factory=dict)  # an administrator's
-    problem: str = ""  # why they could not be read
+    is_elevated: bool = False  # on Windows: the sandbox with accounts of its own has been set up
     efforts: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by model; under "", those of Codex's default
 
     def efforts_of(self, model: str) -> tuple[str, ...]:
@@ -48,13 +50,16 @@ class ConfigReader:
     """Keeps each folder's settings until a file changes, because asking takes about half as long as a task."""
 
     def __init__(self) -> None:
+        self.is_elevated = False  # as Codex last said; it holds for the whole machine
         self._lock = threading.Lock()
         self._known: dict[Path, tuple[object, float, UserConfig]] = {}
 
-    def read(self, program: Path, environ: Mapping[str, str], folder: Path) -> UserConfig:
+    def read(self, program: Path, environ: Mapping[str, str], folder: Path, patience: float) -> UserConfig:
+        """Return the settings for a run in that folder. Raises SetupError if Codex does not tell them."""
         home = codex_home(environ)
         files = [layer / "config.toml" for layer in config_layers(home, folder)]
         files += [_system_folder() / name for name in ("requirements.toml", "managed_config.toml")]
+        files.append(home / ".sandbox" / "setup_marker.json")  # written when the elevated sandbox is set up
         versions = [_version_of(path) for path in files]
         if not any(versions) and not (home / "auth.json").exists():
             return UserConfig()
@@ -62,10 +67,11 @@ class ConfigReader:
         with self._lock:
             known_stamp, expires, config = self._known.get(folder, (None, 0.0, UserConfig()))
         if known_stamp != stamp or time.monotonic() >= expires:
-            config = _ask(program, environ, folder)
+            config = _ask(program, environ, folder, patience)
             with self._lock:
+                self.is_elevated = config.is_elevated
                 self._known = dict(list(self._known.items())[-FOLDERS_KEPT:])
-                self._known[folder] = (stamp, time.monotonic() + (RETRY_AFTER if config.problem else FRESH_FOR), config)
+                self._known[folder] = (stamp, time.monotonic() + FRESH_FOR, config)
         return config
 
 
@@ -87,22 +93,45 @@ def has_allow_rule(home: Path, folder: Path) -> bool:
     return False
 
 
-def _ask(program: Path, environ: Mapping[str, str], folder: Path) -> UserConfig:
-    try:
-        command, variables = programs.command_for(program, ["app-server"])
-        with stdio_rpc.started("`codex app-server`", command, {**environ, **variables}, str(folder)) as peer:
-            _result(peer, "initialize", clientInfo={"name": PROGRAM, "version": VERSION})
-            peer.notify("initialized")
-            config = object_at(_result(peer, "config/read", cwd=str(folder)), "config")
-            requirements = object_at(_result(peer, "configRequirements/read"), "requirements")
-            _result(peer, "permissionProfile/list", cwd=str(folder))  # an older Codex would ignore our profile
-            models = objects_at(peer.request("model/list", {"includeHidden": True}, PATIENCE), "result", "data")
-    except BridgeError as error:
-        return UserConfig(problem=str(error))
+def _ask(program: Path, environ: Mapping[str, str], folder: Path, patience: float) -> UserConfig:
+    with _asking(program, environ, folder, patience) as ask:
+        config = object_at(ask("config/read", cwd=str(folder)), "config")
+        requirements = object_at(ask("configRequirements/read"), "requirements")
+        ask("permissionProfile/list", cwd=str(folder))  # an older Codex would ignore our profile
+        efforts = {}
+        with contextlib.suppress(BridgeError):  # then any effort that we know is passed on
+            efforts = _efforts_in(objects_at(ask("model/list", includeHidden=True), "data"))
+    is_elevated = False
+    if os.name == "nt":  # it answers for the kind that is set
+        with _asking(program, environ, folder, patience, "-c", ELEVATED) as ask, contextlib.suppress(SetupError):
+            is_elevated = ask("windowsSandbox/readiness").get("status") == "ready"
     values = _without_nulls({name: config.get(name) for name in _KEPT})
     return UserConfig(
-        values, tuple(object_at(config, "mcp_servers")), _without_nulls(requirements), "", _efforts_in(models)
+        values, tuple(object_at(config, "mcp_servers")), _without_nulls(requirements), is_elevated, efforts
     )
+
+
+@contextlib.contextmanager
+def _asking(
+    program: Path, environ: Mapping[str, str], folder: Path, patience: float, *flags: str
+) -> Iterator[Callable[..., Json]]:
+    """Start an app-server, and give a function that makes a request of it."""
+
+    def ask(method: str, **params: object) -> Json:
+        reply = peer.request(method, params, patience)
+        if said := text_at(reply, "error", "message"):
+            fix = say("upgrade_codex") if "unknown variant" in said else say("bad_config")
+            raise SetupError(f"{_NEEDED} Codex refused {method}: {one_line(said, 300).removesuffix('.')}. {fix}")
+        return object_at(reply, "result")
+
+    command, variables = programs.command_for(program, ["app-server", *flags])
+    try:
+        with stdio_rpc.started("`codex app-server`", command, {**environ, **variables}, str(folder)) as peer:
+            ask("initialize", clientInfo={"name": PROGRAM, "version": VERSION})
+            peer.notify("initialized")
+            yield ask
+    except stdio_rpc.Fault as fault:
+        raise SettingsUnknown(f"{_NEEDED} {fault}\nNothing was run. {say('check_agent', agent='Codex')}") from None
 
 
 def _efforts_in(models: list[Json]) -> dict[str, tuple[str, ...]]:
@@ -113,15 +142,6 @@ def _efforts_in(models: list[Json]) -> dict[str, tuple[str, ...]]:
         if model.get("isDefault"):
             efforts[""] = listed
     return efforts
-
-
-def _result(peer: stdio_rpc.Peer, method: str, **params: object) -> Json:
-    reply = peer.request(method, params, PATIENCE)
-    if "error" in reply:
-        said = text_at(reply, "error", "message")
-        cause = "this Codex is too old" if "unknown variant" in said else one_line(said, 300).removesuffix(".")
-        raise stdio_rpc.Fault(f"Codex refused {method}: {cause}.")
-    return object_at(reply, "result")
 
 
 def _without_nulls(table: Json) -> Json:

@@ -1,22 +1,112 @@
-"""Decides which variables the commands of a Codex run get."""
+"""Decides which variables the commands of a Codex run get, and writes the prelude that their shell reads first.
+
+Codex would give them a snapshot of the person's login shell, which holds every secret and which any run can read. So
+that is turned off, and the prelude exports the same variables without the secrets.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+import fnmatch
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 
+from hermes_codex.executors.base import Turn
 from hermes_codex.executors.codex_config import UserConfig
 from hermes_codex.executors.codex_log import LOG_VARIABLE
 from hermes_codex.executors.codex_toml import toml
+from hermes_codex.executors.login_shell import LoginShell
 from hermes_codex.files import Json
-from hermes_codex.loose import object_at
+from hermes_codex.loose import object_at, text_at
+from hermes_codex.settings import codex_home
+
+_PRELUDE = ".zshenv"  # zsh looks for this name, and bash takes any
+_HOOKS = ("BASH_ENV", "ZDOTDIR")
 
 
-def environment_arguments(config: UserConfig, environ: Mapping[str, str]) -> list[str]:
-    """Return the arguments that keep our log filter from a project's own programs, which get the user's instead."""
-    theirs = object_at(config.values, "shell_environment_policy")
-    policy: Json = {"exclude": [*theirs.get("exclude", ()), LOG_VARIABLE]}  # a list replaces the user's
-    if "filters" in theirs:  # the newer form, which merges, and cannot stand beside the older
-        policy = {"filters": {LOG_VARIABLE: "exclude"}}
+@dataclass(frozen=True)
+class Environment:
+    """The settings and the files that shape the environment of a run's commands."""
+
+    overrides: tuple[str, ...]  # each follows a -c
+    files: Mapping[Path, bytes] = field(default_factory=dict)
+
+
+def unconfined_environment(config: UserConfig, environ: Mapping[str, str]) -> Environment:
+    """Return the person's own environment, for a run that has no sandbox."""
+    return Environment((_policy(config, environ, [], {}),))
+
+
+def confined_environment(turn: Turn, config: UserConfig, shell: LoginShell, script: str = "") -> Environment:
+    """Return that environment without its secrets. The prelude ends with `script`."""
+    assert turn.shown
+    theirs, credentials = object_at(config.values, "shell_environment_policy"), turn.credentials
+    everything = _dotenv(turn.environ) | dict(turn.environ) | object_at(theirs, "set") | dict(shell.exports)
+    keys = {text_at(one, "env_key") for one in object_at(config.values, "model_providers").values()}
+    secret = [name for name, value in everything.items() if credentials.keeps_back(name, value) or name in keys]
+    secret = [name for name in secret if name not in credentials.revealed]
+    copies = {variable: turn.shown / f"{variable.lower()}.conf" for variable in credentials.clean_settings}
+    files = {path: credentials.clean_settings[variable].encode() for variable, path in copies.items()}
+    given = {variable: str(path) for variable, path in copies.items()}
+    # What the user's settings set cannot be excluded, only set again.
+    given |= {name: "" for name in secret if name in object_at(theirs, "set")}
+    if not shell.name:
+        return Environment((_policy(config, turn.environ, secret, given),), files)
+    withheld = {*secret, *given, *object_at(theirs, "set"), *_HOOKS}
+    exports = {name: value for name, value in shell.exports.items() if name not in withheld and _passes(theirs, name)}
+    exports = exports if config.values.get("allow_login_shell", True) else {}
+    restored = {name: everything[name] for name in _HOOKS if name in everything}
+    files[turn.shown / _PRELUDE] = (_prelude(exports | restored) + script).encode(errors="surrogateescape")
+    given |= {"BASH_ENV": str(turn.shown / _PRELUDE), "ZDOTDIR": str(turn.shown)}
+    if shell.name == "sh" and "PATH" in exports:  # which reads no prelude
+        given["PATH"] = exports["PATH"]
+    no_snapshot = ("allow_login_shell=false", "features.shell_snapshot=false")
+    return Environment((_policy(config, turn.environ, secret, given), *no_snapshot), files)
+
+
+def _prelude(exports: Mapping[str, str]) -> str:
+    lines = [f"unset {' '.join(_HOOKS)}"]
+    for name, value in exports.items():
+        own_tools = ':"$PATH"' if name == "PATH" else ""  # Codex adds folders of its own
+        lines.append(f"export {name}={shlex.quote(value)}{own_tools}")
+    return "\n".join(lines) + "\n"
+
+
+def _policy(config: UserConfig, environ: Mapping[str, str], dropped: Iterable[str], given: Mapping[str, str]) -> str:
+    """Return the setting that drops and sets these variables, and gives commands the user's log filter, not ours."""
+    theirs, names = object_at(config.values, "shell_environment_policy"), [*dropped, LOG_VARIABLE]
     if LOG_VARIABLE in environ and LOG_VARIABLE not in object_at(theirs, "set"):
-        policy["set"] = {LOG_VARIABLE: environ[LOG_VARIABLE]}
-    return ["-c", f"shell_environment_policy={toml(policy)}"]
+        given = {**given, LOG_VARIABLE: environ[LOG_VARIABLE]}
+    policy: Json = {"set": dict(given)}
+    included = list(given) if _patterns(theirs, "include") else []
+    if "filters" in theirs:  # the newer form, which merges, and cannot stand beside the older
+        policy["filters"] = dict.fromkeys(names, "exclude") | dict.fromkeys(included, "include")
+    else:  # a list replaces the user's
+        policy["exclude"] = [*_patterns(theirs, "exclude"), *names]
+        policy |= {"include_only": [*_patterns(theirs, "include"), *included]} if included else {}
+    return f"shell_environment_policy={toml(policy)}"
+
+
+def _patterns(policy: Json, action: str) -> list[str]:
+    older = policy.get("include_only" if action == "include" else action, ())
+    return [*older, *(pattern for pattern, own in object_at(policy, "filters").items() if own == action)]
+
+
+def _passes(policy: Json, name: str) -> bool:
+    """Return True if the user's own filters let a variable through."""
+
+    def is_among(patterns: list[str]) -> bool:
+        return any(fnmatch.fnmatchcase(name.upper(), pattern.upper()) for pattern in patterns)
+
+    return is_among(_patterns(policy, "include") or ["*"]) and not is_among(_patterns(policy, "exclude"))
+
+
+def _dotenv(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that Codex adds to its own environment as it starts."""
+    with contextlib.suppress(OSError):
+        text = (codex_home(environ) / ".env").read_text(encoding="utf-8-sig", errors="replace")
+        return dict(re.findall(r"(?m)^\s*(?:export\s+)?(\w+)\s*=(.*)", text))
+    return {}

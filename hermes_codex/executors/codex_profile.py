@@ -5,11 +5,12 @@ from __future__ import annotations
 import fnmatch
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
-from hermes_codex.executors.base import InCopy
+from hermes_codex.credentials import except_for, home_in
+from hermes_codex.executors.base import InCopy, Turn
 from hermes_codex.files import Json
 from hermes_codex.loose import object_at, text_at
 from hermes_codex.path_patterns import fits, is_within
@@ -19,21 +20,16 @@ _WORKSPACE = (":workspace_roots", ":project_roots")
 _DENIALS = ("deny", "none")
 
 
-def profile_for(
-    options: Options,
-    settings: Json,
-    hidden: Sequence[Path],
-    home: Path,
-    readable: Sequence[Path] = (),
-    in_copy: InCopy | None = None,
-) -> Json:
-    """One run's profile. `settings` are the user's, as Codex reports them, and `home` is what a tilde in them means."""
+def profile_for(turn: Turn, settings: Json) -> Json:
+    """Return one run's profile. `settings` are the user's, as Codex reports them."""
+    options, home = turn.options, home_in(turn.environ)
     profile = _users_profile(settings) or {"extends": ":workspace"}
     files = profile["filesystem"] = _scoped(object_at(profile, "filesystem"))
     older = object_at(settings, "sandbox_workspace_write")
     # The older table's grants never undo what a profile of the user's holds back.
     grants = older if profile.get("extends") == ":workspace" else {}
     granted_network = object_at(profile, "network").get("enabled", grants.get("network_access"))
+    hidden = hidden_from(turn, settings)
     if options.sandbox == READ_ONLY:
         for scope in _tables(files).values():
             scope |= {name: "read" for name, access in scope.items() if access == "write"}
@@ -46,19 +42,38 @@ def profile_for(
     is_on = options.network == "on" or (not options.network and options.sandbox != READ_ONLY and granted_network)
     roots = [Path(options.workspace), *_other_roots(profile, home)]
     network = object_at(profile, "network") | {"enabled": bool(is_on)}
-    shown = list(readable)
-    if in_copy:
-        # Only a workspace that is written to can be reached inside a denied folder, and with no denial inside it.
-        is_plain = options.sandbox == WORKSPACE_WRITE and roots[0] == in_copy.root and not _users_profile(settings)
-        shown += [] if is_plain else [in_copy.root]
-        files = _in_copy(files, options, in_copy, profile, home)
-    hidden = [piece for path in hidden for piece in _except_for(path, shown)]
-    files = _hiding(files, hidden, roots, home) | {_Literal(folder): {".": "read"} for folder in readable}
+    if turn.in_copy:
+        files = _in_copy(files, options, turn.in_copy, profile, home)
+    # A profile that extends none can read only what it lists, so there an entry would be a grant.
+    is_narrowing = "extends" in profile and options.sandbox == WORKSPACE_WRITE
+    read_only = [*(turn.read_only if is_narrowing else ()), *filter(None, [turn.shown])]
+    files = {_Literal(path): {".": "read"} for path in read_only} | _hiding(files, hidden, roots, home)
     return profile | {"filesystem": _plain(files), "network": network}
 
 
-def home_in(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("HOME") or Path.home())
+def approved_profile(turn: Turn, settings: Json, hatch: Path) -> Json:
+    """Return the profile of a command that was approved: the network and every folder, but for what is hidden."""
+    own, home = profile_for(turn, settings), home_in(turn.environ)
+    roots = [Path(turn.options.workspace), *_other_roots(own, home)]
+    files: Json = {":root": "write", _Literal(hatch): {".": "read"}}
+    if turn.in_copy:  # the copy may lie inside the checkout
+        files |= {_Literal(turn.in_copy.checkout): {".": "read"}, _Literal(turn.in_copy.root): {".": "write"}}
+    for name, inner, path, access in _entries(_scoped(own["filesystem"]), roots, home):
+        if access in _DENIALS:  # by its whole path, since the command may run in any folder
+            files[type(name)(path) if inner == "." else str(path)] = {".": access}
+    depth = {name: value for name, value in own["filesystem"].items() if isinstance(value, int)}
+    return {"filesystem": _plain(files) | depth, "network": {"enabled": True}}
+
+
+def hidden_from(turn: Turn, settings: Json) -> list[Path]:
+    """Return what a run must not read: all but the credentials that the user's own profile names in a grant."""
+    home, profile = home_in(turn.environ), _users_profile(settings)
+    entries = _entries(object_at(profile, "filesystem"), [], home)
+    granted = [path for _, _, path, access in entries if access not in _DENIALS] + _other_roots(profile, home)
+    granted += (
+        _expanded(one, home) for one in object_at(settings, "sandbox_workspace_write").get("writable_roots", ())
+    )
+    return [*turn.hidden, *(piece for path in turn.credentials.files for piece in except_for(path, granted))]
 
 
 def may_read(path: Path, workspace: Path, settings: Json, home: Path) -> bool:
@@ -159,14 +174,6 @@ def _in_copy(files: Json, options: Options, in_copy: InCopy, profile: Json, home
     return added | files
 
 
-def _except_for(path: Path, readable: Sequence[Path]) -> list[Path]:
-    """`path`, or all in it but `readable`. On Linux, Codex cannot let a run read something inside a denied folder."""
-    if not any(folder.is_relative_to(path) for folder in readable):
-        return [path]
-    inside = [] if path in readable else [entry for entry in path.iterdir() if not entry.is_symlink()]
-    return [piece for entry in inside for piece in _except_for(entry, readable)]
-
-
 def _hiding(files: Json, hidden: Sequence[Path], roots: Sequence[Path], home: Path) -> Json:
     """`files` with `hidden` denied. Codex cannot start with a denial inside a denied folder, so none is nested."""
     denied = []
@@ -176,8 +183,9 @@ def _hiding(files: Json, hidden: Sequence[Path], roots: Sequence[Path], home: Pa
             del files[name][inner]
         elif access in _DENIALS:
             denied.append(path)
+    covered = {*hidden, *denied}
     for path in hidden:
-        if not any(path != other and path.is_relative_to(other) for other in (*hidden, *denied)):
+        if covered.isdisjoint(path.parents):
             files |= {_Literal(piece): {".": "deny"} for piece in _around(path, denied)}
     return files
 

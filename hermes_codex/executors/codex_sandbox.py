@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hermes_codex.core.confinement import additions
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
+from hermes_codex.credentials import home_in
 from hermes_codex.errors import SetupError
-from hermes_codex.executors.base import InCopy
-from hermes_codex.executors.codex_config import UserConfig, has_allow_rule
-from hermes_codex.executors.codex_profile import home_in, profile_for, writable_besides
-from hermes_codex.executors.codex_toml import toml
+from hermes_codex.executors.base import InCopy, Turn
+from hermes_codex.executors.codex_config import ELEVATED, UserConfig, has_allow_rule
+from hermes_codex.executors.codex_profile import profile_for, writable_besides
+from hermes_codex.executors.codex_toml import as_arguments, toml
 from hermes_codex.loose import object_at, text_at
 from hermes_codex.settings import codex_home
 from hermes_codex.version import PROGRAM
 
 _BUILT_IN = {READ_ONLY: ":read-only", WORKSPACE_WRITE: ":workspace", FULL_ACCESS: ":danger-full-access"}
-_NOT_HIDDEN = "the bridge's tokens and stored tasks are not hidden from a run"
+_NOT_HIDDEN = "your credentials, the bridge's tokens and stored tasks are not hidden from a run"
 
 
 @dataclass(frozen=True)
@@ -32,52 +32,48 @@ class Sandbox:
     added: tuple[str, ...] = ()  # what the user's settings grant beyond the options
     gaps: tuple[str, ...] = ()  # what is not promised here
     has_network: bool = False  # where there is no profile to say so
+    hides: bool = False  # the profile is ours, with its denials
 
     def arguments(self, options: Options) -> list[str]:
         """For `codex exec`."""
         mode = ["-c", f"default_permissions='{self.profile}'"] if self.profile else ["-s", options.sandbox]
-        return [*mode, *self._override_arguments(), *["--ignore-rules"] * self.ignores_rules]
+        return [*mode, *as_arguments(self.overrides), *["--ignore-rules"] * self.ignores_rules]
 
     def trial_arguments(self, options: Options) -> list[str]:
         """For `codex sandbox`, which takes only a profile."""
-        return ["-P", self.profile or _BUILT_IN[options.sandbox], *self._override_arguments()]
-
-    def _override_arguments(self) -> list[str]:
-        return [word for override in self.overrides for word in ("-c", override)]
+        return ["-P", self.profile or _BUILT_IN[options.sandbox], *as_arguments(self.overrides)]
 
 
-def sandbox_for(
-    options: Options,
-    config: UserConfig,
-    hidden: Sequence[Path],
-    environ: Mapping[str, str],
-    *,
-    on_windows: bool,
-    readable: Sequence[Path] = (),
-    in_copy: InCopy | None = None,
-) -> Sandbox:
-    """A run's sandbox. Raises SetupError if the options hold a limit that cannot be enforced here."""
-    is_managed = "allowedPermissionProfiles" in config.requirements
+def sandbox_for(turn: Turn, config: UserConfig, *, on_windows: bool) -> Sandbox:
+    """Return a run's sandbox. Raises SetupError if it would be wider than the task or the operator allows."""
     allowed = config.requirements.get("allowedSandboxModes")
-    if allowed and options.sandbox not in allowed:  # Codex would fall back to this too, but drop our profile
-        options = replace(options, sandbox=READ_ONLY)
-    if options.sandbox == FULL_ACCESS and options.network != "off":
+    if allowed and turn.options.sandbox not in allowed:  # Codex would fall back to this too, but drop our profile
+        turn = replace(turn, options=replace(turn.options, sandbox=READ_ONLY))
+    options = turn.options
+    if has_no_sandbox(options):
         return Sandbox(gaps=(f"There is no sandbox, so {_NOT_HIDDEN}.",))
-    if on_windows or is_managed or config.problem:
-        if options.sandbox == FULL_ACCESS:
-            raise SetupError(
-                "Codex cannot take the network from danger-full-access on this machine. Nothing was run. "
-                "Send the task with /sandbox workspace-write, or with /network default."
-            )
-        plain = _managed(options, config) if is_managed else _by_mode(options, config)
-        return _without_our_profile(plain, options, config, environ, on_windows=on_windows)
-    home = home_in(environ)
-    profile, name = profile_for(options, config.values, hidden, home, readable, in_copy), PROGRAM
-    while name in object_at(config.values, "permissions"):  # Codex would merge the two
-        name += "-run"
-    roots = () if options.sandbox == FULL_ACCESS else writable_besides(profile, Path(options.workspace), home)
+    if "allowedPermissionProfiles" in config.requirements or (on_windows and not config.is_elevated):
+        return _without_our_profile(turn, config, on_windows=on_windows)
+    profile, name = profile_for(turn, config.values), unused_profile_name(config, PROGRAM)
+    roots = (
+        ()
+        if options.sandbox == FULL_ACCESS
+        else writable_besides(profile, Path(options.workspace), home_in(turn.environ))
+    )
     added = additions(options, profile["network"]["enabled"], roots)
-    return Sandbox((f"permissions.{name}={toml(profile)}",), name, added=tuple(added))
+    overrides = (f"permissions.{name}={toml(profile)}", *([ELEVATED] if on_windows else []))
+    return Sandbox(overrides, name, added=tuple(added), hides=True)
+
+
+def has_no_sandbox(options: Options) -> bool:
+    return options.sandbox == FULL_ACCESS and options.network != "off"
+
+
+def unused_profile_name(config: UserConfig, name: str) -> str:
+    """Return a name that none of the user's profiles has, since Codex would merge the two."""
+    while name in object_at(config.values, "permissions"):
+        name += "-run"
+    return name
 
 
 def with_trust(sandbox: Sandbox, config: UserConfig, in_copy: InCopy) -> Sandbox:
@@ -118,16 +114,28 @@ def _by_mode(options: Options, config: UserConfig) -> Sandbox:
     return Sandbox(tuple(switch), added=tuple(added), has_network=has_network)
 
 
-def _without_our_profile(
-    plain: Sandbox, options: Options, config: UserConfig, environ: Mapping[str, str], *, on_windows: bool
-) -> Sandbox:
-    why = "On Windows," if on_windows else "Codex's administrator lists the permission profiles, so"
-    why = f"Codex's settings could not be read ({config.problem}), so" if config.problem else why
-    gaps = [f"{why} {_NOT_HIDDEN}, and your own permission profile does not apply."]
-    ignores_rules = has_allow_rule(codex_home(environ), Path(options.workspace))
+def _without_our_profile(turn: Turn, config: UserConfig, *, on_windows: bool) -> Sandbox:
+    options, is_managed = turn.options, "allowedPermissionProfiles" in config.requirements
+    if options.sandbox == FULL_ACCESS:
+        raise SetupError(
+            "Codex cannot take the network from danger-full-access on this machine. Nothing was run. "
+            "Send the task with /sandbox workspace-write, or with /network default."
+        )
+    why = "Codex's administrator lists the permission profiles, so" if is_managed else "Without the elevated sandbox,"
+    if is_managed and not turn.may_be_unconfined:
+        raise SetupError(
+            f"{why} {_NOT_HIDDEN}. Nothing was run. To run tasks all the same, the operator can start the bridge with "
+            "--allow-unconfined codex."
+        )
+    plain = _managed(options, config) if is_managed else _by_mode(options, config)
+    gaps, overrides = [f"{why} {_NOT_HIDDEN}, and your own permission profile does not apply."], list(plain.overrides)
+    ignores_rules = has_allow_rule(codex_home(turn.environ), Path(options.workspace))
     if ignores_rules:
         gaps.append("An allow rule would lift the sandbox, so runs ignore all your rules, forbidding ones too.")
-    # Without one, workspace-write silently becomes read-only. This one needs no administrator.
-    needs_kind = on_windows and not config.problem and not text_at(config.values, "windows", "sandbox")
-    overrides = (*plain.overrides, *["windows.sandbox='unelevated'"] * needs_kind)
-    return replace(plain, overrides=overrides, ignores_rules=ignores_rules, gaps=tuple(gaps))
+    if on_windows and config.is_elevated:
+        overrides.append(ELEVATED)
+    elif on_windows:
+        gaps.append("Without the elevated sandbox, nothing keeps a run off the network.")
+        if not text_at(config.values, "windows", "sandbox"):  # workspace-write would silently become read-only
+            overrides.append("windows.sandbox='unelevated'")
+    return replace(plain, overrides=tuple(overrides), ignores_rules=ignores_rules, gaps=tuple(gaps))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 
 
 def toml(value: object) -> str:
@@ -14,3 +15,8 @@ def toml(value: object) -> str:
     if isinstance(value, str) and value.isprintable() and "'" not in value:
         return f"'{value}'"
     return json.dumps(value, ensure_ascii=False)  # JSON's strings, numbers and truth values are TOML's too
+
+
+def as_arguments(settings: Iterable[str]) -> list[str]:
+    """Return settings of the form KEY=TOML as they go on a command line."""
+    return [word for setting in settings for word in ("-c", setting)]

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from hermes_codex.core.asking import ASK, AUTO
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE
 from hermes_codex.executors.base import Invocation, Turn
-from hermes_codex.executors.codex_config import UserConfig
-from hermes_codex.executors.codex_sandbox import Sandbox
+from hermes_codex.executors.codex_config import ELEVATED, UserConfig
+from hermes_codex.executors.codex_profile import approved_profile
+from hermes_codex.executors.codex_sandbox import Sandbox, unused_profile_name
+from hermes_codex.executors.codex_toml import as_arguments, toml
 from hermes_codex.files import Json
 from hermes_codex.loose import object_at, text_at
+from hermes_codex.system import programs
+from hermes_codex.version import PROGRAM
 
 _KEY_VARIABLE = "CODEX_API_KEY"
 _POLICIES = {READ_ONLY: "readOnly", WORKSPACE_WRITE: "workspaceWrite", FULL_ACCESS: "dangerFullAccess"}
@@ -23,8 +30,6 @@ def is_wanted(turn: Turn) -> bool:
 
 def obstacle(turn: Turn, sandbox: Sandbox, config: UserConfig) -> str:
     """Why an app-server could not keep this turn's sandbox, or ""."""
-    if config.problem:
-        return "Codex's settings could not be read"
     if "allowedPermissionProfiles" in config.requirements:
         return "under an administrator's permission profiles, Codex would mark the workspace as trusted"
     if sandbox.ignores_rules and _is_limited(turn):
@@ -67,8 +72,25 @@ def invocation(turn: Turn, sandbox: Sandbox, config: UserConfig, label: str, ima
     method = "thread/resume" if turn.session_id else "thread/fork" if turn.fork_of else "thread/start"
     plan |= {"method": method, "thread": thread | ({} if turn.session_id else {"threadSource": label})}
     notes = ("Commands that your saved Codex rules allow left the sandbox without asking, if it ran any.",)
-    arguments = ["app-server", *(word for setting in settings for word in ("-c", setting))]
+    arguments = ["app-server", *as_arguments(settings)]
     return Invocation(arguments, notes=notes * sandbox.ignores_rules, channel=plan)
+
+
+def hatch_of(turn: Turn) -> Path:
+    """Return the folder through which a shell hands an approved command to the keeper."""
+    assert turn.shown
+    return turn.shown / "approved"
+
+
+def approved_plan(turn: Turn, config: UserConfig, environment: Sequence[str]) -> Json:
+    """Return how the keeper runs an approved command. `environment` has the settings for its variables."""
+    assert turn.program
+    name = unused_profile_name(config, f"{PROGRAM}-approved")
+    settings = [f"permissions.{name}={toml(approved_profile(turn, config.values, hatch_of(turn)))}", *environment]
+    settings += ["features.network_proxy=false", *([ELEVATED] if config.is_elevated else [])]
+    arguments = ["sandbox", "--include-managed-config", "-P", name, *as_arguments(settings)]
+    command, variables = programs.command_for(turn.program, arguments)
+    return {"command": command, "env": variables, "hatch": str(hatch_of(turn)), "in_copy": bool(turn.in_copy)}
 
 
 def _policy(mode: str, sandbox: Sandbox, config: UserConfig) -> Json:

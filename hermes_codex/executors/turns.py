@@ -5,14 +5,30 @@ from __future__ import annotations
 from pathlib import Path
 
 from hermes_codex.core.options import Options
+from hermes_codex.core.task import OPERATOR
 from hermes_codex.executors import launcher
 from hermes_codex.executors.base import Turn
-from hermes_codex.private_files import private_files
+from hermes_codex.private_files import bridge_files, credentials_for
 from hermes_codex.settings import Settings
+from hermes_codex.work_area import WorkArea
+
+GLANCE = 10.0  # how long a caller who is waiting gives an agent to report its settings
 
 
-def turn_for(settings: Settings, options: Options) -> Turn:
-    """A first turn with these options. Raises SetupError if the agent's program is not there."""
-    program = launcher.find_program(options.agent, settings.programs.get(options.agent, ""), settings.environ)
-    hidden = private_files(settings, Path(options.workspace))
-    return Turn(options, settings.state.runs, "", (), settings.allow_callback, program, settings.environ, hidden)
+def turn_for(settings: Settings, options: Options, owner: str = OPERATOR) -> Turn:
+    """Return a first turn with these options. Raises SetupError if the agent's program is not there."""
+    workspace, area = Path(options.workspace), WorkArea(settings.state)
+    return Turn(
+        options,
+        settings.state.runs,
+        allow_callback=settings.allow_callback,
+        program=launcher.find_program(options.agent, settings.programs.get(options.agent, ""), settings.environ),
+        environ=settings.environ,
+        hidden=(*bridge_files(settings, workspace), *area.others_than(owner)),
+        credentials=credentials_for(settings, workspace, has_network=options.network == "on"),
+        read_only=(area.folder_of(owner),),
+        allow_connectors=settings.allow_connectors,
+        may_be_unconfined=options.agent in settings.unconfined,
+        patience=GLANCE,
+        for_guest=owner != OPERATOR,
+    )

@@ -11,7 +11,19 @@ LAYERS = [
     {"cli", "setup", "plugin"},
     {"web", "mcp"},
     {"bridge", "clients"},
-    {"a2a", "executors", "runs", "store", "outbox", "changes", "copies", "settings", "private_files", "work_area"},
+    {
+        "a2a",
+        "executors",
+        "runs",
+        "store",
+        "outbox",
+        "changes",
+        "copies",
+        "settings",
+        "private_files",
+        "work_area",
+        "credentials",
+    },
     {"core"},
 ]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +12,10 @@ from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import briefing
 from hermes_codex.core.asking import ASK, NEVER
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import OPERATOR, Task
+from hermes_codex.core.task import Task
 from hermes_codex.core.waiting import RunState
 from hermes_codex.errors import SetupError
-from hermes_codex.executors.base import Executor, SessionFacts
+from hermes_codex.executors.base import Executor, SessionFacts, Turn
 from hermes_codex.executors.turns import turn_for
 from hermes_codex.files import key_for
 from hermes_codex.origin import ORIGIN_VARIABLE, Origin
@@ -22,6 +23,7 @@ from hermes_codex.runs.attempt import Attempt, Spec
 from hermes_codex.runs.run_files import RUN_VARIABLE
 from hermes_codex.settings import Settings
 from hermes_codex.system import programs
+from hermes_codex.work_area import WorkArea
 
 COMPACTION_TIMEOUT = 300.0
 
@@ -68,17 +70,21 @@ class Planner:
             )
         executor.check(options)
         images = () if task.run.began else task.images
-        files = {settings.state.attachments / key_for(task.id) / one.name: one.is_image for one in task.attachments}
+        shown = WorkArea(settings.state).shown_to(task)
+        shown.mkdir(parents=True, exist_ok=True)
+        for one in task.attachments:
+            shutil.copyfile(settings.state.attachments / key_for(task.id) / one.name, shown / one.name)
+        files = {shown / one.name: one.is_image for one in task.attachments}
         turn = replace(
-            turn_for(settings, options),
+            turn_for(settings, options, task.owner),
             folder=folder,
             session_id=session_id,
             images=images,
             image_files=tuple(path for path, is_image in files.items() if is_image and not task.run.began),
-            readable=tuple({path.parent for path in files}),
+            shown=shown,
+            patience=Turn.patience,
             fork_of="" if session_id else task.fork_of,
             approvals=NEVER if compacting or task.is_review else options.approvals or settings.approvals,
-            for_guest=task.owner != OPERATOR,
         )
         workplace = Workplace.of(folder.parent)
         turn = workplace.moved(turn)

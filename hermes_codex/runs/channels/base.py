@@ -28,10 +28,17 @@ class Channel:
         """Pass a correction on. Once the agent has it, the channel notes "heard" with that id."""
         raise NotImplementedError
 
+    def tend(self) -> None:
+        """Do what is due besides the agent's messages. It is called many times a second."""
+
+    def close(self) -> None:
+        """End whatever the channel has started itself."""
+
     def end(self, last_line: Json) -> None:
         """Record the turn's final event, and let the agent go."""
         self.takes_corrections = False
         self.requests.withdraw()
+        self.close()
         self.wire.record(last_line)
         self.wire.hang_up()
 

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from hermes_codex.files import Json
 from hermes_codex.loose import number_at, object_at, objects_at, text_at
 from hermes_codex.runs.channels import codex_requests
+from hermes_codex.runs.channels.approved import ApprovedCommands
+from hermes_codex.runs.channels.aside import CommandAside, must_run_aside
 from hermes_codex.runs.channels.base import Channel
 from hermes_codex.version import PROGRAM, VERSION
 
@@ -32,10 +34,27 @@ class _AppServer(Channel):
         self._calls: list[tuple[str, Callable[[Json], None] | None]] = []  # by id: the method, and what follows it
         self._patches: dict[str, list[Json]] = {}  # a request names only its item
         self._usage: Json = {}
+        self._approved = ApprovedCommands(self.plan["approved"]) if "approved" in self.plan else None
+        self._run_aside: list[tuple[CommandAside, Json, Callable[[], None]]] = []
         self._call("initialize", {"clientInfo": {"name": PROGRAM, "version": VERSION}}, self._log_in)
 
     def correct(self, correction_id: str, text: str) -> None:
         self._steer(text, clientUserMessageId=correction_id)
+
+    def tend(self) -> None:
+        if self._approved:
+            self._approved.tend()
+        for waiting in [one for one in self._run_aside if one[0].has_ended()]:
+            self._run_aside.remove(waiting)
+            command, params, decline = waiting
+            self.wire.record({"type": "item.completed", "item": command.item()})
+            turn = {"threadId": params["threadId"], "expectedTurnId": params["turnId"]}
+            self._call("turn/steer", turn | {"input": [{"type": "text", "text": command.account()}]})
+            decline()
+
+    def close(self) -> None:
+        if self._approved:
+            self._approved.end_all()
 
     def take(self, message: Json) -> None:
         method, params = text_at(message, "method"), object_at(message, "params")
@@ -108,13 +127,16 @@ class _AppServer(Channel):
 
         if method == "item/tool/requestUserInput":
             self._take_questions(key, objects_at(params, "questions"), respond)
-        elif asked := codex_requests.read(method, params, self._patches, self.plan["folder"]):
+        elif asked := codex_requests.read(method, params, self._patches, self.plan):
             request, granted, refused = asked
 
             def reply(is_granted: bool, reason: str) -> None:
                 if reason and not is_granted:  # a denial has no field for it
                     self._steer(f"<denial_reason>Your request was denied. {reason}</denial_reason>")
-                respond(granted if is_granted else refused)
+                if is_granted and self._approved and must_run_aside(method, params):
+                    self._run_aside.append((CommandAside(self._approved, params), params, lambda: respond(refused)))
+                else:
+                    respond(granted if is_granted else refused)
 
             self.requests.add(key, request, reply)
         elif method == "mcpServer/elicitation/request":

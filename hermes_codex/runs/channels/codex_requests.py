@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping
 
 from hermes_codex.core.sentences import say
@@ -12,11 +13,11 @@ from hermes_codex.loose import object_at, text_at
 _ONCE = ({"decision": "accept"}, {"decision": "decline"})
 
 
-def read(method: str, params: Json, patches: Mapping[str, list[Json]], folder: str) -> tuple[Json, Json, Json] | None:
+def read(method: str, params: Json, patches: Mapping[str, list[Json]], plan: Json) -> tuple[Json, Json, Json] | None:
     """The request as a person sees it, the reply that grants it and the one that denies it. None for no approval."""
-    about = {"folder": text_at(params, "cwd") or folder, "reason": text_at(params, "reason")}
+    about = {"folder": text_at(params, "cwd") or plan["folder"], "reason": text_at(params, "reason")}
     if method == "item/commandExecution/requestApproval":
-        return about | _command(params), *_ONCE
+        return about | _command(params, plan), *_ONCE
     if method == "item/fileChange/requestApproval" and (changes := patches.get(text_at(params, "itemId"))):
         root = text_at(params, "grantRoot")
         allows = say("allows_patch") + say("allows_more", root=root) * bool(root)
@@ -46,9 +47,11 @@ def verdict_in(params: Json) -> Json:
     }
 
 
-def _command(params: Json) -> Json:
+def _command(params: Json, plan: Json) -> Json:
     subject, host = text_at(params, "command"), text_at(params, "networkApprovalContext", "host")
     allows = say("allows_command")
+    if approved := plan.get("approved"):
+        allows = say("allows_in_copy" if approved["in_copy"] else "allows_but_hidden")
     if host:
         subject, allows = subject or f"a connection to {host}", say("allows_host") + host
     elif params.get("kind") == "writeStdin":
@@ -58,7 +61,8 @@ def _command(params: Json) -> Json:
 
 def _change(change: Json) -> str:
     moved_to = text_at(change, "kind", "move_path")
-    heading = f"{text_at(change, 'kind', 'type')} {text_at(change, 'path')}" + f" -> {moved_to}" * bool(moved_to)
+    paths = " -> ".join(os.path.realpath(one) for one in (text_at(change, "path"), moved_to) if one)  # not a link's
+    heading = f"{text_at(change, 'kind', 'type')} {paths}"
     lines = text_at(change, "diff").removesuffix("\n").split("\n")
     return "\n".join([heading, *(f"    {line}" for line in lines)])  # so that no line can pass for a heading
 

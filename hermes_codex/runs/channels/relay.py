@@ -56,6 +56,7 @@ class Relay:
         while not self._wire.is_spent and self._take_next():
             pass
         self.requests.withdraw()
+        self._channel.close()
         self._wire.save()
 
     def _take_next(self) -> bool:
@@ -72,3 +73,4 @@ class Relay:
                 self._corrections_passed += 1
                 self._channel.correct(correction["id"], correction["text"])
         self.requests.tend()  # after that, since a decision may let the turn end
+        self._channel.tend()
