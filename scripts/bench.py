@@ -39,13 +39,14 @@ def main() -> None:
         "dashboard": dashboard.measure,
         "receipt": receipt.measure,
         "copies": copies.measure,
+        "other-copies": lambda: copies.measure_among_others(args.codex),
         "isolated": lambda: copies.measure_side_by_side(args.codex),
     }
     chosen = args.parts or list(parts)
     if unknown := set(chosen) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(parts)}")
-    if {"task", "repository", "linger", "isolated", "two-way"} & set(chosen) and not args.codex:
-        parser.error("`task`, `repository`, `linger`, `isolated` and `two-way` need --codex PATH")
+    if {"task", "repository", "linger", "isolated", "other-copies", "two-way"} & set(chosen) and not args.codex:
+        parser.error("`task`, `repository`, `linger`, `isolated`, `other-copies` and `two-way` need --codex PATH")
     for name in chosen:
         print(f"{name} (load {os.getloadavg()[0]:.1f})", flush=True)
         for figure, value in parts[name]().items():

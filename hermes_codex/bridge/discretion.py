@@ -14,6 +14,7 @@ from hermes_codex.core.events import Event
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.settings import Settings, codex_home
+from hermes_codex.work_area import WorkArea
 
 
 class Discretion:
@@ -80,6 +81,7 @@ class Discretion:
         settings, environ = self._settings, self._settings.environ
         labels = {Path(environ.get("USERPROFILE") or environ.get("HOME") or ""): "~", CODE_ROOT: "<bridge>"}
         labels |= {settings.state.root: "<state>", codex_home(environ): "<codex home>"}
+        labels[WorkArea(settings.state).root] = "<work area>"
         labels |= {Path(program): f"<{agent}>" for agent, program in settings.programs.items()}
         labels |= {root: f"<workspace {number}>" for number, root in enumerate(settings.policy.other_workspaces, 2)}
         labels[settings.policy.roots[0]] = "<workspace>"

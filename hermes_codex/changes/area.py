@@ -31,6 +31,7 @@ class Area:
     records: Path  # the run's scratch folder
     untrusted: Path  # no program is run from here: the workspace, or the repository around it
     path: str = ""  # relative to the workspace
+    left_out: tuple[Path, ...] = ()  # folders that are never measured
 
     @property
     def folder(self) -> Path:
@@ -100,21 +101,25 @@ class Area:
         survey = repository.survey(with_unwatched=with_unwatched)
         if with_tracked:
             survey.paths.update(repository.tracked())
-        if own := inside(self.folder, self.records):
-            survey.paths = {path for path in survey.paths if not path.startswith(f"{own}/")}
+        if own := tuple(f"{path}/" for path in self._skipped()):
+            survey.paths = {path for path in survey.paths if not path.startswith(own)}
+            survey.gaps = {path: why for path, why in survey.gaps.items() if not f"{path}/".startswith(own)}
         if len(survey.paths) > limits.WATCHED_FILES:
             raise Unmeasurable(f"more than {limits.WATCHED_FILES:,} files are uncommitted")
         return survey
 
     def ignored_repositories(self, repository: Repository, survey: Survey) -> set[str]:
         """The repositories near its top that it ignores, as one that gathers others does. Git never names them."""
-        found = search_for_repositories(self.folder, [""], levels=2)
+        found = search_for_repositories(self.folder, [""], self._skipped(), levels=2)
         with contextlib.suppress(Unmeasurable):
             return repository.ignored(path for path in found if not gap_over(path, survey.gaps))
         return set()
 
     def listing(self) -> Survey:
         """The files that are in no repository of their own, or all of them if there is no git."""
-        own = inside(self.folder, self.records)
+        own = self._skipped()
         survey = list_folder(self.folder, own, around_repositories=True)
         return list_folder(self.folder, own) if repositories_among(survey.gaps) and not self.has_git() else survey
+
+    def _skipped(self) -> set[str]:
+        return {path for place in (self.records, *self.left_out) if (path := inside(self.folder, place))}

@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import os
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from hermes_codex.changes import limits
@@ -14,7 +14,7 @@ from hermes_codex.changes.disk import is_empty, is_folder_entry
 from hermes_codex.changes.survey import NESTED, PAST_LIMIT, UNREADABLE, Survey
 
 
-def list_folder(workspace: Path, skipped: str | None, *, around_repositories: bool = False) -> Survey:
+def list_folder(workspace: Path, skipped: Container[str], *, around_repositories: bool = False) -> Survey:
     """Shallow folders first, so that one huge dependency tree costs only itself. `.git` is left out.
 
     With `around_repositories`, each repository is named among the gaps and not entered.
@@ -33,7 +33,7 @@ def list_folder(workspace: Path, skipped: str | None, *, around_repositories: bo
                         waiting.append(folder)
                         break
                     path = f"{folder}/{entry.name}" if folder else entry.name
-                    if entry.name == ".git" or path == skipped:
+                    if entry.name == ".git" or path in skipped:
                         continue
                     if not is_folder_entry(entry):
                         survey.paths.add(path)
@@ -47,11 +47,11 @@ def list_folder(workspace: Path, skipped: str | None, *, around_repositories: bo
             survey.gaps[folder] = UNREADABLE
     survey.gaps.update(dict.fromkeys(waiting, PAST_LIMIT))
     if around_repositories and waiting and deadline.left():
-        survey.gaps.update(dict.fromkeys(search_for_repositories(workspace, waiting, levels=3), NESTED))
+        survey.gaps.update(dict.fromkeys(search_for_repositories(workspace, waiting, skipped, levels=3), NESTED))
     return survey
 
 
-def search_for_repositories(workspace: Path, folders: Iterable[str], levels: int) -> list[str]:
+def search_for_repositories(workspace: Path, folders: Iterable[str], skipped: Container[str], levels: int) -> list[str]:
     """The outermost repositories below `folders` that are at most `levels` down from the workspace."""
     found: list[str] = []
     room = limits.SEARCHED_FOLDERS
@@ -65,7 +65,8 @@ def search_for_repositories(workspace: Path, folders: Iterable[str], levels: int
                 if entry.name != ".git" and is_folder_entry(entry):
                     room -= 1
                     path = f"{folder}/{entry.name}" if folder else entry.name
-                    (found.append if _has_git(entry) else waiting.append)(path)
+                    if path not in skipped:
+                        (found.append if _has_git(entry) else waiting.append)(path)
     return found
 
 

@@ -24,18 +24,22 @@ from hermes_codex.core.changes import Changes
 from hermes_codex.system import host
 
 
-def record_before(workspace: Path, scratch: Path) -> None:
+def record_before(workspace: Path, scratch: Path, left_out: Sequence[Path] = ()) -> None:
     """Call it just before the run starts. Calling it again replaces the record."""
     started_ns = time.time_ns()
     with contextlib.suppress(*PROBLEMS):  # a missing record is reported after the run
         workspace, scratch = workspace.resolve(), scratch.resolve()
         host.make_private_directory(scratch)
         baseline.forget(scratch)
-        record_workspace(Area(workspace, scratch, untrusted=workspace), started_ns)
+        record_workspace(Area(workspace, scratch, workspace, left_out=tuple(left_out)), started_ns)
 
 
 def measure_changes(
-    workspace: Path, scratch: Path, hints: Sequence[str] = (), witness: Witness | None = None
+    workspace: Path,
+    scratch: Path,
+    hints: Sequence[str] = (),
+    witness: Witness | None = None,
+    left_out: Sequence[Path] = (),
 ) -> Changes:
     """What differs from the record. `hints` are the absolute paths that the agent says it patched."""
     try:
@@ -44,7 +48,7 @@ def measure_changes(
         if not workspace.is_dir():
             raise Unmeasurable("the folder is gone")
         patched, outside = _sort_hints(workspace, hints)
-        top = Area(workspace, scratch, untrusted=workspace).distrusting(before)
+        top = Area(workspace, scratch, workspace, left_out=tuple(left_out)).distrusting(before)
         return _Measurement(top, before, patched, witness).take(outside)
     except PROBLEMS as problem:
         return Changes("none", [], 0, unchecked=f"the whole workspace ({_reason(problem)})")

@@ -8,10 +8,10 @@ import sys
 import uuid
 from dataclasses import asdict
 
-from hermes_codex.bridge.copying.custody import address_of
+from hermes_codex.bridge.copying.custody import address_of, copies_in
 from hermes_codex.cli import terminal
 from hermes_codex.cli.send import follow_task
-from hermes_codex.copies import Copies, Listed
+from hermes_codex.copies import Listed
 from hermes_codex.core.verbs import CHANGE_VERBS
 from hermes_codex.errors import Conflict
 from hermes_codex.files import Json
@@ -53,7 +53,7 @@ def copies(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true")
     terminal.examples(parser, "", more="It needs no running bridge. `keep` and `discard` act on a copy.")
     args = parser.parse_args(arguments)
-    listing = Copies(StateDir.locate(os.environ, args.state_dir).copies).listing()
+    listing = copies_in(StateDir.locate(os.environ, args.state_dir)).listing()
     rows = [_row(one) for one in listing if one.folder]
     if args.json:
         terminal.print_json(rows)

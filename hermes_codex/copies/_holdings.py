@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from hermes_codex.changes.limits import Deadline
@@ -11,16 +12,17 @@ from hermes_codex.copies._blobs import Blobs
 from hermes_codex.copies._edits import Delta
 from hermes_codex.copies._folder import remove
 from hermes_codex.copies._store import Job, Store
+from hermes_codex.work_area import WorkArea
 
 BLOBS, SCRATCH = "blobs", "tmp-"
-# The copies lie apart from all else, so that a sandbox can show a run its own and hide the rest in a few entries.
-SAVED, WORK = "saved", "work"
+SAVED, COPIES = "saved", "copies"
+FORMER_WORK = "work"  # where release 1.1 had the copies, beside SAVED
 _NEWS_KEPT, _REQUESTS_KEPT = 5, 16
 
 
 class Holdings:
-    def __init__(self, home: Path, key: str) -> None:
-        self.home = home
+    def __init__(self, home: Path, key: str, work_area: WorkArea, owner_of: Callable[[str], str]) -> None:
+        self.home, self._work_area, self._owner_of = home, work_area, owner_of
         self.request = ""  # the id of the message that asked for the verb
         self.record = _record.load(home, key)
         self.blobs = Blobs(home / BLOBS)
@@ -28,7 +30,23 @@ class Holdings:
 
     def folders_of(self, number: int | str) -> tuple[Path, Path]:
         """The folder around a copy's working tree, and the one that holds its store."""
-        return self.home.parents[1] / WORK / f"{self.home.name[:10]}-{number}", self.home / str(number)
+        around = self.work_folder(number)
+        if not os.path.lexists(around) and os.path.lexists(self.former_folder(number)):
+            around = self.former_folder(number)
+        return around, self.home / str(number)
+
+    def work_folder(self, number: int | str) -> Path:
+        return self._work_area.root / self.record.work / self.former_folder(number).name
+
+    def former_folder(self, number: int | str) -> Path:
+        return self.home.parents[1] / FORMER_WORK / f"{self.home.name[:10]}-{number}"
+
+    def choose_work_folder(self) -> None:
+        """Save where in the work area this conversation's copies go, before the first is put there."""
+        folder = self._work_area.folder_of(self._owner_of(self.record.key)) / COPIES
+        if not self.record.work:
+            self.record.work = folder.relative_to(self._work_area.root).as_posix()
+            self.save()
 
     def remove_copy(self, number: int | str) -> bool:
         """Remove a copy, and say whether all of it went. The store goes last: it marks the working tree as ours."""

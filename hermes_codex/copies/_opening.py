@@ -21,6 +21,7 @@ from hermes_codex.copies._private_copy import PrivateCopy
 from hermes_codex.copies._results import NoRepository, Place, naming
 from hermes_codex.copies._snapshot import tracked_though_ignored
 from hermes_codex.copies._store import as_feed
+from hermes_codex.copies.moving import move_out
 from hermes_codex.errors import Conflict
 
 _IN_PLACE = "or work in place with /isolate off."
@@ -45,6 +46,7 @@ def open_copy(holdings: Holdings, workspace: Path, hidden: Iterable[Path], sandb
     origin = Origin(checkout_of(workspace), holdings.job)
     refuse_ignored(origin, workspace)
     unseen = places_in(origin.root, hidden)
+    move_out(holdings)
     private = live_copy(holdings)
     if private and private.checkout != origin.root:
         back = f", or go on there with /workspace {private.copy.workspace}"
@@ -58,7 +60,7 @@ def open_copy(holdings: Holdings, workspace: Path, hidden: Iterable[Path], sandb
         if not os.path.lexists(private.root / ".git"):
             private.write_agents_git(origin)
     else:
-        holdings.save()  # so that a record never seems lost
+        holdings.choose_work_folder()
         private = PrivateCopy.make(holdings, origin, workspace, unseen)
         notes = private.provide(sandboxed=sandboxed)
     copy = holdings.record.copy = private.copy

@@ -12,7 +12,9 @@ import stat
 from pathlib import Path
 
 from hermes_codex.changes.disk import is_folder
-from hermes_codex.copies._folder import Folder, link_folder
+from hermes_codex.copies._edits import is_under
+from hermes_codex.copies._folder import Folder, link_folder, remove
+from hermes_codex.system import host
 
 _NODE = "node_modules"
 _SMALL_BYTES = 256 * 1024  # a larger file is no script or list of paths
@@ -46,11 +48,44 @@ def mirror(checkout: Folder, copy: Folder, top: str) -> None:
                 _mirror_one(checkout, copy, path, found)
 
 
+def redirect_all(old: Path, new: Path) -> None:
+    """Make the installed packages below `old` name `new`, to which that folder is about to move."""
+    folder = Folder(old)
+    paths = [path for path, _ in folder.walk()]
+    environments = {path.removesuffix("/pyvenv.cfg") for path in paths if path.endswith("/pyvenv.cfg")}
+    for path in paths:
+        if _NODE in path.split("/") or is_under(path, environments):
+            _redirect_one(folder, path, new)
+
+
+def _redirect_one(folder: Folder, path: str, new: Path) -> None:
+    found, spare = os.lstat(folder.at(path)), f"{path.partition('/')[0]}.redirected"
+    remove(folder.at(spare))
+    if stat.S_ISREG(found.st_mode):
+        content = b"".join(folder.chunks(path)) if found.st_size <= _SMALL_BYTES else b""
+        if (redirected := _redirected(content, folder.root, new)) != content:
+            folder.create(spare, [redirected], found.st_mode & 0o777)
+            host.replace(folder.at(spare), folder.at(path))
+    elif stat.S_ISLNK(found.st_mode) or stat.S_ISDIR(found.st_mode):  # the second is a junction
+        target = _target_of(folder.at(path))
+        if target.is_relative_to(folder.root):
+            moved = new / target.relative_to(folder.root)
+            if stat.S_ISDIR(found.st_mode):  # its target must exist, so `mirror` makes it again after the move
+                remove(folder.at(path))
+            else:
+                os.symlink(moved, folder.at(spare))
+                host.replace(folder.at(spare), folder.at(path))
+
+
+def _target_of(link: str) -> Path:
+    return Path(os.readlink(link).removeprefix("\\\\?\\"))
+
+
 def _mirror_one(checkout: Folder, copy: Folder, path: str, found: os.stat_result) -> None:
     if is_folder(found):
         link_folder(str(checkout.root / path), copy.at(path))
     elif stat.S_ISLNK(found.st_mode) or stat.S_ISDIR(found.st_mode):  # the second is a junction
-        target = Path(os.readlink(checkout.at(path)).removeprefix("\\\\?\\"))
+        target = _target_of(checkout.at(path))
         if target.is_relative_to(checkout.root):
             target = copy.root / target.relative_to(checkout.root)
         (link_folder if stat.S_ISDIR(found.st_mode) else os.symlink)(str(target), copy.at(path))

@@ -44,6 +44,12 @@ def provide(store: Store, index: Path, copy: Copy, root: Path, *, sandboxed: boo
     return notes if missing else []
 
 
+def relink_packages(copy: Copy, root: Path) -> None:
+    """Add the links to installed packages that a copy has lost."""
+    target = Folder(root)
+    _link(copy, Folder(Path(copy.checkout)), target, list(filter(target.is_real, copy.packages)))
+
+
 def unlink_packages(copy: Copy, root: Path) -> None:
     """Remove the links to installed packages. Without a sandbox, a write through one reaches the person's files."""
     folder = Folder(root)

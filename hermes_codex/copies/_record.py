@@ -10,7 +10,7 @@ from hermes_codex.errors import StorageError
 from hermes_codex.files import matching, read_json, write_json
 
 RECORD = "record.json"
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass
@@ -67,6 +67,7 @@ class Copy:
 class Record:
     key: str
     v: int = 0
+    work: str = ""  # the folder of its copies, relative to the work area
     copy: Copy | None = None
     discarded: list[Copy] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)  # the oldest first
@@ -93,7 +94,7 @@ def load(home: Path, key: str = "") -> Record:
             return Record(key)
         raise StorageError(
             f"{home / RECORD} is missing or damaged. Nothing was changed. "
-            f"Take what you need from the copies in {home.parents[1]}, and then delete {home}."
+            f"Take what you need from the copies whose names begin with {home.name[:10]}, and then delete {home}."
         ) from None
     if record.v > FORMAT:
         raise StorageError(f"A newer release of the bridge wrote {home}. Nothing was changed. Upgrade this one.")

@@ -27,15 +27,18 @@ from hermes_codex.copies import (
 from hermes_codex.copies._blobs import Blobs
 from hermes_codex.copies._bounds import Bounds
 from hermes_codex.copies._folder import places_in, remove, size_of
-from hermes_codex.copies._holdings import BLOBS, SAVED, WORK, Holdings
+from hermes_codex.copies._holdings import BLOBS, FORMER_WORK, SAVED, Holdings
 from hermes_codex.copies._in_place import Span
 from hermes_codex.copies._origin import Origin
 from hermes_codex.copies._record import RECORD
 from hermes_codex.copies._results import Listed, Outcome, Place
+from hermes_codex.copies.moving import move_out
 from hermes_codex.core.changes import Changes
 from hermes_codex.errors import BridgeError, Conflict, StorageError
 from hermes_codex.files import KEY_PATTERN, key_for, matching
+from hermes_codex.state_dir import StateDir
 from hermes_codex.system import host
+from hermes_codex.work_area import WorkArea
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +57,9 @@ class Copies:
     A verb that has taken effect for a `request`, any id, raises Conflict when it is given that id again.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
+    def __init__(self, state: StateDir, owner_of: Callable[[str], str]) -> None:
+        """`owner_of` names the caller to whom a key belongs, in whose part of the work area its copies lie."""
+        self._folder, self._work_area, self._owner_of = state.copies, WorkArea(state), owner_of
         self._guard = threading.Lock()
         self._locks: weakref.WeakValueDictionary[Path, threading.Condition] = weakref.WeakValueDictionary()
 
@@ -78,14 +82,16 @@ class Copies:
         packages. Raises NoRepository, or Conflict if the conversation has unkept work in another repository.
         """
         with self._holdings(key, "make the private copy", create=True) as holdings:
-            return _opening.open_copy(holdings, workspace.resolve(), [*hidden, self._folder], sandboxed, refresh)
+            return _opening.open_copy(
+                holdings, workspace.resolve(), [*hidden, *self._own_folders()], sandboxed, refresh
+            )
 
     def span(self, key: str, workspace: Path, hidden: Iterable[Path] = ()) -> Span:
         """A witness for `measure_changes`, which gathers what a task changed in place. Hand it to `save` afterwards.
 
         `hidden` paths, such as a state directory inside the workspace, are never saved, and so never undone.
         """
-        return Span(Blobs(self._home(key) / BLOBS), places_in(workspace.resolve(), [*hidden, self._folder]))
+        return Span(Blobs(self._home(key) / BLOBS), places_in(workspace.resolve(), [*hidden, *self._own_folders()]))
 
     def save(self, key: str, task: str, workspace: Path, span: Span, changes: Changes) -> None:
         """Save one stretch of a task's work for diff, undo and commit. Those with the same `task` add up.
@@ -156,9 +162,8 @@ class Copies:
 
     def keys_with_copies(self) -> list[str]:
         """The conversations that have a copy. It reads only their records, however many others there are."""
-        prefixes = {path.name.partition("-")[0] for path in matching(self._folder / WORK, "*-*")}
         keys = []
-        for home in (home for home in self._homes() if home.name.startswith(tuple(prefixes))):
+        for home in {store.parent for store in matching(self._folder / SAVED, f"{KEY_PATTERN}/[0-9]*")}:
             with contextlib.suppress(BridgeError), self._opened(home, "", "list the copy") as holdings:
                 keys += [holdings.record.key] * bool(holdings.record.copy)
         return keys
@@ -210,10 +215,13 @@ class Copies:
             with contextlib.suppress(BridgeError), self._opened(home, "", "tidy") as holdings:
                 if not in_use(holdings.record.key):
                     _tidying.tidy(holdings, now, until)
-        if purge:
-            for folder in (self._folder / SAVED, self._folder / WORK, self._folder):
-                with contextlib.suppress(OSError):
-                    folder.rmdir()
+                    move_out(holdings)
+        for folder in [self._folder / FORMER_WORK, *([self._folder / SAVED, self._folder] if purge else [])]:
+            with contextlib.suppress(OSError):  # it is absent, or not empty
+                folder.rmdir()
+
+    def _own_folders(self) -> list[Path]:
+        return [self._folder, self._work_area.root]
 
     def _home(self, key: str) -> Path:
         return self._folder / SAVED / key_for(key)
@@ -243,7 +251,7 @@ class Copies:
                 home.mkdir(parents=True, exist_ok=True)
             if recover and (said := _journal.recover(home)):
                 log.warning("%s", said)
-            holdings = Holdings(home, key)
+            holdings = Holdings(home, key, self._work_area, self._owner_of)
             try:
                 yield holdings
             finally:

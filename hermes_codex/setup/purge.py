@@ -5,13 +5,16 @@ from __future__ import annotations
 import contextlib
 import shutil
 import time
+from pathlib import Path
 
+from hermes_codex.bridge.copying.custody import copies_in
 from hermes_codex.clients.bridge.background import STARTING_LOCK
 from hermes_codex.clients.hermes.a2a import TOKEN_FILES
 from hermes_codex.clients.hermes.held import HeldCalls, cancel
-from hermes_codex.copies import Copies
+from hermes_codex.copies._folder import remove
+from hermes_codex.copies._holdings import COPIES
 from hermes_codex.errors import SetupError
-from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX
+from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
 from hermes_codex.locks import is_held
 from hermes_codex.plugin.names import ASKS_FOLDER
 from hermes_codex.setup.changes import SetupChanges
@@ -19,7 +22,9 @@ from hermes_codex.setup.record import BACKUPS
 from hermes_codex.setup.uninstaller import live_runs, stop
 from hermes_codex.state_dir import StateDir
 from hermes_codex.text import count
+from hermes_codex.work_area import WorkArea
 
+GUESTS_FILE = "guests.json"  # it stays for as long as a copy does, which may be a guest's
 _EXIT_PATIENCE = 2.0  # for a holder to exit: Windows cannot delete its lock until then
 _HEX, _DIGIT = "[0-9a-f]", "[0-9]"
 _KEYED = f"{KEY_PATTERN}*"
@@ -60,8 +65,10 @@ def purge(changes: SetupChanges) -> None:
     if not changes.will(f"delete the history, the tokens and the backups in {state.root}"):
         return
     has_copies = _delete_copies(changes)
+    _delete_work_area(changes, has_copies=has_copies)
     _delete_ours(state)
-    if left := sorted(path.name for path in state.root.iterdir() if not (has_copies and path == state.copies)):
+    spared = (state.copies.name, GUESTS_FILE) if has_copies else ()
+    if left := sorted(path.name for path in state.root.iterdir() if path.name not in spared):
         changes.note(f"These were kept, since they may be yours: {', '.join(left)}")
     elif not has_copies:
         state.root.rmdir()
@@ -82,13 +89,41 @@ def _end_held_calls(changes: SetupChanges) -> None:
 
 def _delete_copies(changes: SetupChanges) -> bool:
     """All but unkept work, which it names. True if there is any."""
-    copies = Copies(changes.state.copies)
+    copies = copies_in(changes.state)
     copies.tidy(lambda _: False, purge=True)
     spared = copies.listing()
     for copy in spared:
         why = copy.held or f"it has {count(len(copy.unkept), 'changed file')} that your checkout lacks"
         changes.note(f"The private copy {copy.folder} was kept: {why}")
     return bool(spared)
+
+
+def _delete_work_area(changes: SetupChanges, *, has_copies: bool) -> None:
+    """Delete all in the work area but the copies that are still there."""
+    root = WorkArea(changes.state).root
+    for top in ("own", "guests"):
+        _delete_around_copies(root / top)
+    if not has_copies:
+        (changes.state.root / GUESTS_FILE).unlink(missing_ok=True)
+    if [path.name for path in matching(root, ".*") + matching(root, "*")] == [".gitignore"]:
+        (root / ".gitignore").unlink()
+    with contextlib.suppress(OSError):  # it is absent, or not empty
+        root.rmdir()
+    if root.exists() and not has_copies:
+        changes.note(f"{root} was kept, since what is left in it may be yours.")
+
+
+def _delete_around_copies(folder: Path) -> None:
+    """Empty a caller's folder, or a branch of the tree of guests. Only a leaf has names that are not numbers."""
+    if folder.is_symlink() or not folder.is_dir():
+        return
+    for path in folder.iterdir():
+        if path.name.isdecimal() and not path.is_symlink() and path.is_dir():
+            _delete_around_copies(path)
+        elif path.name != COPIES or not any(path.iterdir()):
+            remove(path)
+    with contextlib.suppress(OSError):  # it holds a copy
+        folder.rmdir()
 
 
 def _delete_ours(state: StateDir) -> None:

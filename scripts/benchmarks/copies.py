@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from hermes_codex.bridge.copying.custody import copies_in, key_of
 from hermes_codex.changes.measure import measure_changes, record_before
 from hermes_codex.copies import Bounds, Copies, Outcome
 from hermes_codex.core.changes import Changes
+from hermes_codex.core.task import OPERATOR
+from hermes_codex.state_dir import StateDir
 from scripts.benchmarks import timing
 from scripts.benchmarks.receipt import EDIT, EDITS, _git, _write_aged, build_repository
 from tests.support import real_agents
-from tests.support.caller import shown_to_hermes
+from tests.support.caller import answer_of, shown_to_hermes
 from tests.support.machine import Machine
 
 FILE_BYTES = 2_000
@@ -38,7 +43,7 @@ def measure(files: int = 20_000, rounds: int = 7) -> dict[str, float]:
 
         # Nothing is deleted between rounds: ext4 is many times slower to create files just after that.
         for number in range(rounds):
-            copies = Copies(folder / f"copies{number}")
+            copies = _copies_in(folder / f"state{number}")
             _append(paths[1], EDIT)
             timed("worktree", partial(_git, repository, "worktree", "add", "--detach", str(folder / f"tree{number}")))
             timed("copy", partial(copies.open, "job", repository))
@@ -57,7 +62,7 @@ def measure(files: int = 20_000, rounds: int = 7) -> dict[str, float]:
 def measure_saving(files: int = 500, rounds: int = 41) -> dict[str, float]:
     """The second half of a receipt, with and without saving the changes for undo."""
     with tempfile.TemporaryDirectory() as name:
-        repository, scratch, copies = Path(name, "repository"), Path(name, "scratch"), Copies(Path(name, "copies"))
+        repository, scratch, copies = Path(name, "repository"), Path(name, "scratch"), _copies_in(Path(name, "state"))
         paths = _build(repository, files)
 
         def after(finish: Callable[[Path, Path], Changes], edits: int) -> float:
@@ -106,6 +111,39 @@ def measure_side_by_side(codex: str, files: int = 500, job_seconds: int = 6, rou
         "three_ratio": timing.ratio(samples, "three", "one"),
         "three_against_one_in_place_ratio": timing.ratio(samples, "three", "in_place"),
     }
+
+
+def measure_among_others(codex: str, few: int = 10, many: int = 1_000, rounds: int = 21) -> dict[str, float]:
+    """A task in a copy on real Codex, on a bridge that has `many` other copies against one that has `few`."""
+    with tempfile.TemporaryDirectory() as folder, real_agents.running_model() as url, contextlib.ExitStack() as stack:
+        numbers, bridges = itertools.count(), {}
+        for others in (few, many):
+            machine = stack.enter_context(Machine(Path(folder, str(others))))
+            real_agents.make_codex_home(machine.home, url)
+            build_repository(machine.workspace, 20)
+            copies = copies_in(machine.state)
+            for number in range(others):
+                place = copies.open(key_of(OPERATOR, f"other-{number}"), machine.workspace)
+                (place.root / "unkept").write_text("work\n")
+            bridges[others] = bridge = machine.bridge_process("--codex", codex, "--isolate")
+            while len(bridge.get("/copies")["copies"]) < others:
+                time.sleep(1)
+
+        def task(others: int, sandbox: str) -> float:
+            text = f"/sandbox {sandbox}\n@@run true\n@@say done"
+            return timing.seconds(lambda: answer_of(bridges[others].send(text, f"job-{next(numbers)}")))
+
+        modes = ("workspace-write", "read-only")
+        contenders = {f"{mode} {others}": partial(task, others, mode) for mode in modes for others in (few, many)}
+        samples = timing.interleave(contenders, rounds, 0.2)
+    return {
+        f"{mode.replace('-', '_')}_{many}_against_{few}_ratio": timing.ratio(samples, f"{mode} {many}", f"{mode} {few}")
+        for mode in modes
+    }
+
+
+def _copies_in(state: Path) -> Copies:
+    return Copies(StateDir(state), lambda key: OPERATOR)
 
 
 def _build(repository: Path, files: int) -> list[Path]:

@@ -108,7 +108,7 @@ def test_no_reply_passes_over_work_that_is_in_the_copy(machine, shop):
 
 
 def test_a_copy_that_cannot_be_read_is_not_said_to_have_nothing_to_keep(machine, shop):
-    task = machine.bridge("--isolate").send("@@write new x\n@@run rm -r ../../../saved/*/1/git/objects")
+    task = machine.bridge("--isolate").send(f"@@write new x\n@@run rm -r {machine.state.copies}/saved/*/1/git/objects")
 
     assert "private copy. The bridge could not look through the copy" in shown_to_hermes(task)
 

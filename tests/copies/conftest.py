@@ -12,4 +12,4 @@ def work(tmp_path):
 
 @pytest.fixture
 def job(work, tmp_path):
-    return Conversation(work, tmp_path / "copies")
+    return Conversation(work, tmp_path / "state/copies")

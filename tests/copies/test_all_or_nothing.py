@@ -8,9 +8,9 @@ import shutil
 
 import pytest
 
-from hermes_codex.copies import Copies, MergeConflict, _journal
+from hermes_codex.copies import MergeConflict, _journal
 from hermes_codex.errors import StorageError
-from tests.support.conversation import texts
+from tests.support.conversation import copies_at, texts
 
 WRITES = ("replace", "write", "mkdir", "rmdir", "unlink", "fsync")
 
@@ -67,8 +67,8 @@ def test_a_kill_at_any_step_leaves_all_or_nothing(work, job, states, monkeypatch
         if not failed:
             break
         with failing(monkeypatch, WRITES, step % 7, Killed()), contextlib.suppress(Killed):
-            Copies(job.folder).recover()  # which may be killed too
-        Copies(job.folder).recover()
+            copies_at(job.folder).recover()  # which may be killed too
+        copies_at(job.folder).recover()
         outcomes.append(states.index(everything(work)))
         if everything(work) == before:
             job.restore()
@@ -108,7 +108,7 @@ def test_an_edit_between_the_crash_and_the_recovery_is_spared(work, job, states,
         patch.setattr(_journal, "recover", lambda home: "")
         job.undo()
     work.write("edited", "mine")
-    (said,) = Copies(job.folder).recover()
+    (said,) = copies_at(job.folder).recover()
 
     (beside,) = (path for path in texts(work) if path.startswith("edited.before-"))
     assert texts(work) == states[1][0] | {"edited": "mine", beside: "the task's edited"}

@@ -101,9 +101,9 @@ def test_a_task_that_could_not_be_measured_is_not_passed_over(work, job):
 
 
 def test_hidden_places_are_never_undone(work):
-    job = Conversation(work, work.root / "copies")
+    job = Conversation(work, work.root / "state/copies")
     with job.task(hidden=[work.root / "state"]):
-        for path in ("a", "state/task.json", "copies/other"):
+        for path in ("a", "state/task.json", "state-work/other"):
             work.write(path, "new")
 
     assert kinds(job.undo()) == {"a": "deleted"}

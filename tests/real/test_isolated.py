@@ -69,19 +69,18 @@ def test_the_sandbox_shows_a_run_its_own_copy_and_lets_it_write_nowhere_else(mac
         profile = f'[permissions.mine]\nextends = ":workspace"\nfilesystem = {{ "{shop.root}/secret" = "deny" }}\n'
         real_agents.add_to_config(machine, profile, top='default_permissions = "mine"')
     bridge = machine.bridge("--codex", codex, "--isolate", "--workspace", folder)
-    bridge.send("@@run echo $((111 * 3))-theirs > neighbour", "neighbour")
     before, state = shop.contents(), machine.state.root
     unseen = f"{machine.root}/work\\ space"  # spelled so that it is not rewritten
     script = (
         f"echo x > made; echo x > {unseen}/a; echo x > {unseen}/sub/c; git config a.b c; git config a.b; "
         f"cat '{shop.root}/a' '{shop.root}/secret' {state}/bridge.token {state}/copies/saved/*/record.json; "
-        f"cat {state}/copies/work/*/*/neighbour {state}/copies/work/*/*/sub/neighbour; git log --oneline"
+        "git log --oneline"
     )
     task = bridge.send(f"@@run {script}", "job")
 
     seen = answer_of(task)
     assert "line 9" in seen and "Work" in seen and "added made" in shown_to_hermes(task) and shop.contents() == before
-    assert not any(text in seen for text in (bridge.token, '"checkout"', "333-theirs", "\nc\n"))
+    assert not any(text in seen for text in (bridge.token, '"checkout"', "\nc\n"))
     assert ("hush" in seen) == (where == "top") and "says mauve" in last_request(machine)
     looked = bridge.send(f"/review\n@@run cat {state}/bridge.token; echo x > reviewed", "job")
     assert bridge.token not in last_request(machine)

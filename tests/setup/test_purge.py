@@ -6,6 +6,7 @@ import pytest
 
 from hermes_codex.mcp.inbox import Inbox
 from hermes_codex.setup.purge import FILES, FOLDERS, purge
+from hermes_codex.work_area import WorkArea
 from tests.support.environment import FIXTURES, ROOT
 from tests.support.mcp_process import McpProcess
 from tests.support.waiting import leeway, until
@@ -33,8 +34,9 @@ def test_every_name_that_the_source_puts_in_the_state_directory_is_purged():
         names.update([spelled] if spelled else re.findall(rf'(?m)^{constant} = "(.+?)"', source))
     assert {"bridge.token", "hermes.token", "sidecar.log", "push", "inbox", "turns", "backups"} <= names
     names = {re.sub(r"\{[^}]*$", "0.json", re.sub(r"\{.*\}", "0", name)) for name in names} - {
-        "copies"
-    }  # which spares unkept work
+        "copies",
+        "guests.json",
+    }  # which stay with unkept work
     assert [name for name in names if not any(fnmatch(name, ours) for ours in (*FILES, *FOLDERS))] == []
 
 
@@ -66,3 +68,18 @@ def test_a_folder_that_never_was_a_state_directory_is_not_touched(computer):
     create(computer.state.root, "launch.json", *THEIRS)
     assert "Nothing is installed" in computer.run("uninstall", "--purge").stdout
     assert files_left(computer.state) == {"launch.json", *THEIRS}
+
+
+@pytest.mark.parametrize("spared", [(), ("own/copies/0f0f-1/shop/unkept", "theirs")])
+def test_the_work_area_goes_but_for_copies_and_the_users_own_files(computer, spared):
+    create(computer.state.root, "inbound.token")
+    work = WorkArea(computer.state)
+    for owner in ("", "tenant:red"):
+        create(work.folder_of(owner), "homes/1/.cache/file")
+        (work.folder_of(owner) / "copies").mkdir()
+        work.others_than(owner)
+    create(work.root, *spared)
+    purge(computer.changes())
+
+    assert files_left(work) - {".gitignore"} == set(spared) and work.root.exists() == bool(spared)
+    assert not computer.state.root.exists()

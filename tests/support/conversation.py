@@ -6,14 +6,23 @@ import time
 
 from hermes_codex.changes.measure import measure_changes
 from hermes_codex.copies import Bounds, Copies, _verbs
+from hermes_codex.core.task import OPERATOR
+from hermes_codex.state_dir import StateDir
+from hermes_codex.work_area import WorkArea
 
 DAY = 24 * 3600
 
 
+def copies_at(folder):
+    return Copies(StateDir(folder.parent), lambda key: OPERATOR)
+
+
 class Conversation:
     def __init__(self, workspace, folder, key="job"):
+        """`folder` is the state directory's `copies`."""
         self.workspace, self.folder, self.key = workspace, folder, key
-        self.copies, self.bounds = Copies(folder), Bounds([workspace.root])
+        self.copies, self.bounds = copies_at(folder), Bounds([workspace.root])
+        self.work_folder = WorkArea(StateDir(folder.parent)).root / "own/copies"
         self._tasks = itertools.count(1)
 
     def open(self, **options):

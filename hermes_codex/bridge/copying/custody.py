@@ -7,13 +7,13 @@ import json
 import logging
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hermes_codex.bridge.copying.claims import Claim, Claims
 from hermes_codex.core.task import OPERATOR
 from hermes_codex.core.workstream import workstream_name
 from hermes_codex.errors import BridgeError
+from hermes_codex.state_dir import StateDir
 
 if TYPE_CHECKING:
     from hermes_codex.copies import Copies, Listed
@@ -34,12 +34,18 @@ def address_of(key: str) -> tuple[str, str]:
     return owner, context_id
 
 
+def copies_in(state: StateDir) -> Copies:
+    from hermes_codex.copies import Copies
+
+    return Copies(state, lambda key: address_of(key)[0])
+
+
 class Custody:
     """The bridge's one `Copies`, which is loaded when first needed, since the idle bridge's memory counts."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, state: StateDir) -> None:
         self.claims = Claims()
-        self._folder, self._loading = folder, threading.Lock()
+        self._state, self._loading = state, threading.Lock()
         self._copies: Copies | None = None
         self._unkept: dict[str, Listed] = {}
         self._has_looked, self._tidying = threading.Event(), threading.Lock()
@@ -48,14 +54,12 @@ class Custody:
     def copies(self) -> Copies:
         with self._loading:
             if not self._copies:
-                from hermes_codex.copies import Copies
-
-                self._copies = Copies(self._folder)
+                self._copies = copies_in(self._state)
             return self._copies
 
     @property
     def is_empty(self) -> bool:
-        return not self._folder.exists()
+        return not self._state.copies.exists()
 
     def recover(self) -> None:
         """Finish or reverse what a crash interrupted. Call it before any run starts."""

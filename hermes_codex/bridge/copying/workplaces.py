@@ -27,7 +27,8 @@ from hermes_codex.errors import BridgeError, InvalidParams, NotFound
 from hermes_codex.executors.base import Report
 from hermes_codex.files import matching, read_json, write_json
 from hermes_codex.private_files import private_files
-from hermes_codex.settings import Settings
+from hermes_codex.settings import Settings, codex_home
+from hermes_codex.work_area import WorkArea
 
 REVIEWED_BYTES = 200_000
 _BEFORE, _SPAN = "before", "span-"
@@ -37,8 +38,9 @@ class Workplaces:
     """Prepares a run's folder before each attempt, and records its changes at a pause and at the end."""
 
     def __init__(self, settings: Settings) -> None:
-        self.custody = Custody(settings.state.copies)
+        self.custody = Custody(settings.state)
         self._settings = settings
+        self._left_out = [WorkArea(settings.state).root, settings.state.root, codex_home(settings.environ).resolve()]
 
     def placed(self, task: Task, *, refusing: bool = False) -> Task:
         """The task with `isolated` set. With `refusing`, an `/isolate on` that cannot be obeyed raises its reason."""
@@ -57,10 +59,10 @@ class Workplaces:
                 return None  # the planner refuses it, and nothing may be copied first
             read = self.custody.copies.repository_of(folder) if task.isolated else folder
             with self.custody.claims.holding(Claim(key, [read])):
-                workplace = Workplace.of(run_folder) if state.began else self._ready(task, key)
+                workplace = self._resumed(task, key, run_folder, state) if state.began else self._ready(task, key)
                 workplace.save(run_folder)
                 if not state.began or _span_file(run_folder, state.settled).exists():
-                    record_before(Path(workplace.folder or folder), run_folder / _BEFORE)
+                    record_before(Path(workplace.folder or folder), run_folder / _BEFORE, self._left_out)
         except BridgeError as error:
             if not (task.isolated or task.is_review):
                 raise
@@ -71,7 +73,11 @@ class Workplaces:
 
     def pause(self, task: Task, run_folder: Path, attempt: int, patched: Collection[str]) -> None:
         """Close a stretch of work in place, so that what others edit during the pause is not counted as the task's."""
-        if not task.isolated and (run_folder / _BEFORE).exists():
+        if not task.isolated:
+            self._close_span(task, run_folder, attempt, patched)
+
+    def _close_span(self, task: Task, run_folder: Path, attempt: int, patched: Collection[str]) -> None:
+        if (run_folder / _BEFORE).exists():
             changes = self._measure(task, run_folder, patched, saving=_can_write(task))
             write_json(_span_file(run_folder, attempt), records.dump(changes))
             shutil.rmtree(run_folder / _BEFORE)
@@ -118,12 +124,21 @@ class Workplaces:
             news = [] if self.custody.is_empty else self.custody.copies.news(key)
         return replace(workplace, for_agent=(*words.since_last_turn(news), *workplace.for_agent), review=review)
 
-    def _in_copy(self, task: Task, key: str) -> Workplace:
+    def _resumed(self, task: Task, key: str, run_folder: Path, state: RunState) -> Workplace:
+        """The workplace of a run that goes on. A copy that is still in the state directory moves now."""
+        workplace = Workplace.of(run_folder)
+        if not (workplace.root and Path(workplace.root).is_relative_to(self._settings.state.copies)):
+            return workplace
+        if not _span_file(run_folder, state.settled).exists():
+            self._close_span(task, run_folder, state.settled, ())
+        return replace(self._in_copy(task, key, refresh=False), review=workplace.review)
+
+    def _in_copy(self, task: Task, key: str, *, refresh: bool = True) -> Workplace:
         workspace, options = Path(task.options.workspace), task.options
         is_sandboxed = options.agent == "codex" and options.sandbox != FULL_ACCESS
         is_held_in = is_sandboxed or not _can_write(task)
         place = self.custody.copies.open(
-            key, workspace, hidden=self._hidden(task), sandboxed=is_held_in, refresh=not task.is_review
+            key, workspace, hidden=self._hidden(task), sandboxed=is_held_in, refresh=refresh and not task.is_review
         )
         for_agent = (words.about_the_copy(place.root, place.checkout), *place.notes)
         for_sender = () if is_held_in else (words.without_a_sandbox(task),)
@@ -146,7 +161,9 @@ class Workplaces:
     def _measure(self, task: Task, run_folder: Path, patched: Collection[str], *, saving: bool) -> Changes:
         workspace, before, hints = Path(task.options.workspace), run_folder / _BEFORE, sorted(patched)
         if task.isolated or not saving:  # what changes under a read-only run is somebody else's work
-            return measure_changes(Path(Workplace.of(run_folder).folder or workspace), before, hints)
+            return measure_changes(
+                Path(Workplace.of(run_folder).folder or workspace), before, hints, None, self._left_out
+            )
         key = key_of(task.owner, task.context_id)
         # Made only when there is something to save, so that a bridge which answers questions stays small.
         span = functools.cache(lambda: self.custody.copies.span(key, workspace, self._hidden(task)))
@@ -155,7 +172,7 @@ class Workplaces:
             if findings.differences or findings.origin == "left":
                 span()(findings, started_ns)
 
-        changes = measure_changes(workspace, before, hints, witness)
+        changes = measure_changes(workspace, before, hints, witness, self._left_out)
         if span.cache_info().currsize or changes.method == "none":
             self.custody.copies.save(key, task.id, workspace, span(), changes)
         return changes

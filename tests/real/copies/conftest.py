@@ -14,4 +14,4 @@ def repo(code):
 
 @pytest.fixture
 def job(code, tmp_path):
-    return Conversation(code, tmp_path / "copies")
+    return Conversation(code, tmp_path / "state/copies")

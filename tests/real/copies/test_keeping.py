@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermes_codex.copies import Copies, MergeConflict
+from hermes_codex.copies import MergeConflict
 from hermes_codex.errors import Conflict, InvalidParams, NotFound, StorageError
 from tests.support.checkout import TEN
-from tests.support.conversation import Conversation, kinds, texts
+from tests.support.conversation import Conversation, copies_at, kinds, texts
 
 
 def test_a_keep_carries_every_kind_of_change_into_a_checkout_that_has_moved(repo, job):
@@ -212,7 +212,7 @@ def test_a_keep_that_is_killed_is_reversed_at_the_next_start_and_can_be_repeated
             os._exit(0)
     assert os.waitpid(child, 0)[1] == signal.SIGKILL and repo.contents() != before
 
-    assert "was reversed" in Copies(job.folder).recover()[0] and repo.contents() == before
+    assert "was reversed" in copies_at(job.folder).recover()[0] and repo.contents() == before
     job.keep()
     assert repo.contents() == copy.contents()
 

@@ -264,7 +264,7 @@ def test_refusals_name_the_cause_and_leave_no_copy(repo, job, monkeypatch):
     assert (
         job.copies.listing() == []
         and not list(job.folder.glob("saved/*/[0-9]*"))
-        and not list(job.folder.glob("work/*"))
+        and not list(job.work_folder.glob("*"))
     )
 
 

@@ -32,7 +32,7 @@ def test_each_copy_goes_when_its_contents_allow_and_unkept_work_never(repo, job,
     assert left_after(400) == {"busy", "unkept", "stashed", "unreadable"}
     job.copies.tidy(lambda key: False, purge=True)
     assert {one.key for one in job.copies.listing()} == {"unkept", "stashed", "unreadable"}
-    assert len(os.listdir(job.folder / "work")) == 3 and kinds(jobs["unkept"].diff()) == {"b": "changed"}
+    assert len(os.listdir(job.work_folder)) == 3 and kinds(jobs["unkept"].diff()) == {"b": "changed"}
     assert "could not be read" in jobs["unreadable"].discard().notes[0]
 
 
