@@ -25,8 +25,8 @@ from typing import Any
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from hermes_codex.changes.model import Changes
 from hermes_codex.cli.foreground import stopped_by_signals
+from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.sentences import say

@@ -99,6 +99,7 @@ class Service:
 
     def reply(self, message: Message, task: Task, still_there: Callable[[], bool]) -> Task:
         """What the sender of `message` is told, once the wait for its task is over."""
+        self.verbs.delivered(message, still_there)
         if not task.is_stored:
             return task
         if (verb := read_verb(message.text)) and verb[0] == "steer":

@@ -21,7 +21,7 @@ _COMPLAINT_BYTES = limits.MB
 
 
 def find_git(repository: Path) -> str:
-    """git from PATH, but never one inside the repository."""
+    """Return git from PATH, but never one inside the repository."""
     for program in programs.all_on_path("git.exe" if os.name == "nt" else "git", {"PATH": os.defpath, **os.environ}):
         if not any(Path(os.path.realpath(path)).is_relative_to(repository) for path in (program.parent, program)):
             return str(program)
@@ -34,19 +34,19 @@ def environment(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def private_variables(git_dir: Path, work_tree: Path | str) -> dict[str, str]:
-    """The variables under which git reads no settings but those of `git_dir`."""
+    """Return the variables under which git reads no settings but those of `git_dir`."""
     homes = dict.fromkeys(("GIT_DIR", "HOME", "XDG_CONFIG_HOME"), str(git_dir))
     return homes | {"GIT_WORK_TREE": str(work_tree), "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
 
 
 class GitProcess:
-    """Starts at once, so that several can run side by side. Use it in `with`, which ends it."""
+    """One git command, which starts at once. Use it in `with`, which ends it."""
 
     def __init__(
         self,
         command: Sequence[str],
         variables: Mapping[str, str],
-        scratch: Path,
+        scratch: Path | None,
         deadline: Deadline,
         *,
         feed: bytes = b"",
@@ -69,7 +69,7 @@ class GitProcess:
                     stdin=source,
                     stdout=subprocess.PIPE,
                     stderr=self._errors,
-                    cwd=scratch,
+                    cwd=scratch or os.path.dirname(command[0]),
                     env=environment(variables),
                     creationflags=processes.NO_WINDOW,
                 )

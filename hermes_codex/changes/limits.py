@@ -2,43 +2,49 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import dataclass
 
 MB = 1024 * 1024
+GB = 1024 * MB
+HOUR = 3600.0
+DAY = 24 * HOUR
 
-STEP_SECONDS = 30.0  # one step, such as recording a repository; git is ended when it is over
-WALK_SECONDS = 5.0  # listing a folder that is not a repository
-LISTED_ENTRIES = 20_000  # a home folder as the workspace must not hold up every run
-REPOSITORIES = 500  # inside one workspace
-REPOSITORIES_SECONDS = 60.0  # none is begun after this, on either side of a run
-SIDE_BY_SIDE = 4  # repositories in hand at once, so that a slow one does not hold up the rest
-SEARCHED_FOLDERS = 2_000  # looking for repositories where files are not listed
-SEARCHED_ENTRIES = 500  # in any one folder of that search
-KEPT_BYTES = 128 * MB  # contents from before the run; past this, each further repository gets IN_CROWD
-WATCHED_FILES = 100_000  # uncommitted and untracked files in a repository
-INDEX_BYTES = 256 * MB  # the copy of git's index: about two million files
+WALKED_ENTRIES = 500_000  # files and folders, not counting what can be rebuilt
+WALK_SECONDS = 30.0
+GIT_SECONDS = 30.0  # for one question to git, which is then ended
+SEARCHED_FOLDERS = 5_000  # when only repositories are looked for
+INDEX_BYTES = 256 * MB  # git's index, at about two million files
 GIT_OUTPUT_BYTES = 128 * MB
-HASHED_FILE_BYTES = 32 * MB  # a larger file is never opened
-HASHED_BYTES = 512 * MB
+CHUNK_BYTES = MB
+PACKED_BYTES = 256 * 1024  # a larger content has a file of its own
+WATCHED_BYTES = 256 * MB  # saved by the looks that are taken while one run goes on
+VAULT_SECONDS = 7 * DAY  # after a folder's last task
+VAULTS_BYTES = 20 * GB  # of all folders together
+
+COMPARED_FILE_BYTES = 4 * MB  # a larger file gets no patch and no line counts
+COMPARED_BYTES = 32 * MB
+COMPARED_FILES = 5_000
 COUNTED_LINES = 3_000  # the differing stretch that is compared without git, which takes quadratic time or worse
+COUNTING_SECONDS = 5.0
 REPORTED_FILES = 1_000
 DIFF_BYTES = 1_000_000
-CLOCK_TICK_NS = 2 * 10**9  # FAT's, the coarsest: a file this fresh can change and keep its time
 
 
 @dataclass(frozen=True)
 class Allowance:
-    """How much content may be kept from one side of a run."""
+    """How much one look at a folder may read."""
 
-    files: int
-    file_bytes: int
-    total_bytes: int
+    file_bytes: float
+    total_bytes: float
+    seconds: float
 
 
-IN_GIT = Allowance(files=5_000, file_bytes=4 * MB, total_bytes=32 * MB)
-IN_LISTING = Allowance(files=1_000, file_bytes=256 * 1024, total_bytes=4 * MB)
-IN_CROWD = Allowance(files=1_000, file_bytes=256 * 1024, total_bytes=MB)
+SAVING = Allowance(file_bytes=2 * GB, total_bytes=5 * GB, seconds=60)
+WATCHING = Allowance(file_bytes=4 * MB, total_bytes=WATCHED_BYTES, seconds=5)
+NOTHING = Allowance(-1, 0, 0)
+EVERYTHING = Allowance(math.inf, math.inf, math.inf)
 
 
 class Unmeasurable(Exception):
@@ -49,32 +55,11 @@ class Unmeasurable(Exception):
 PROBLEMS = (Unmeasurable, OSError, ValueError, RuntimeError)
 
 
-class Budget:
-    """What is left of an allowance."""
-
-    def __init__(self, allowance: Allowance) -> None:
-        self._file_bytes = allowance.file_bytes
-        self._files = allowance.files
-        self._bytes = allowance.total_bytes
-
-    def fits(self, size: int) -> bool:
-        return self._files > 0 and size <= min(self._file_bytes, self._bytes)
-
-    def take(self, size: int) -> bool:
-        if not self.fits(size):
-            return False
-        self._files -= 1
-        self._bytes -= size
-        return True
-
-
 class Deadline:
+    """A moment by which a step must end."""
+
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds
 
     def left(self) -> float:
         return max(self._end - time.monotonic(), 0.0)
-
-    def check(self) -> None:
-        if not self.left():
-            raise Unmeasurable("it took too long")

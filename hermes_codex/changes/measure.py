@@ -1,125 +1,183 @@
-"""Record a workspace before a run, and say afterwards what changed. Neither step raises."""
+"""Measures one run: it looks at the folder before, during and after, and says what the run changed."""
 
 from __future__ import annotations
 
 import contextlib
+import json
 import os
-import time
-from collections.abc import Collection, Iterable, Sequence
-from functools import partial
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import asdict, astuple, replace
 from pathlib import Path
 
-from hermes_codex.changes import baseline
-from hermes_codex.changes.area import Area
-from hermes_codex.changes.baseline import Baseline
-from hermes_codex.changes.crowd import Crowd
-from hermes_codex.changes.disk import Disk, inside
-from hermes_codex.changes.in_place import Compared, compare_in_place
+from hermes_codex.changes import limits
+from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.authorship import Authorship, decide
+from hermes_codex.changes.disk import remove
+from hermes_codex.changes.edits import Edit, Entry
+from hermes_codex.changes.gaps import OUTSIDE, REBUILDABLE, Gaps
+from hermes_codex.changes.git_dir import find_repository
+from hermes_codex.changes.git_places import GitPlaces, git_places
 from hermes_codex.changes.limits import PROBLEMS, Unmeasurable
-from hermes_codex.changes.moved import compare_new, compare_removed
-from hermes_codex.changes.recording import record_workspace
-from hermes_codex.changes.report import Findings, Report, Witness
-from hermes_codex.changes.survey import OUTSIDE, UNMEASURED, Gaps
-from hermes_codex.core.changes import Changes
+from hermes_codex.changes.measured import Measured, Summing, unmeasured
+from hermes_codex.changes.paths import inside, parents, resolved
+from hermes_codex.changes.planted import Findings, Inspection
+from hermes_codex.changes.putting_back import put_back
+from hermes_codex.changes.reading import ReadingPlan
+from hermes_codex.changes.sightings import Sightings
+from hermes_codex.changes.snapshot import SUFFIX, Snapshot
+from hermes_codex.changes.vault import IN_PROGRESS, Vault
+from hermes_codex.changes.walking import Scope, walk
+from hermes_codex.core import records
+from hermes_codex.files import read_json, write_atomic
 from hermes_codex.system import host
 
-
-def record_before(workspace: Path, scratch: Path, left_out: Sequence[Path] = ()) -> None:
-    """Call it just before the run starts. Calling it again replaces the record."""
-    started_ns = time.time_ns()
-    with contextlib.suppress(*PROBLEMS):  # a missing record is reported after the run
-        workspace, scratch = workspace.resolve(), scratch.resolve()
-        host.make_private_directory(scratch)
-        baseline.forget(scratch)
-        record_workspace(Area(workspace, scratch, workspace, left_out=tuple(left_out)), started_ns)
+_BEFORE, _PLACES, _PUT_BACK = f"before{SUFFIX}", "git-places.json", "put-back.json"
+_FORMER = "baseline"  # the record of releases 1.0 and 1.1
 
 
-def measure_changes(
-    workspace: Path,
-    scratch: Path,
-    hints: Sequence[str] = (),
-    witness: Witness | None = None,
-    left_out: Sequence[Path] = (),
-) -> Changes:
-    """What differs from the record. `hints` are the absolute paths that the agent says it patched."""
-    try:
-        workspace, scratch = workspace.resolve(), scratch.resolve()
-        before = baseline.load(scratch)
-        if not workspace.is_dir():
-            raise Unmeasurable("the folder is gone")
-        patched, outside = _sort_hints(workspace, hints)
-        top = Area(workspace, scratch, workspace, left_out=tuple(left_out)).distrusting(before)
-        return _Measurement(top, before, patched, witness).take(outside)
-    except PROBLEMS as problem:
-        return Changes("none", [], 0, unchecked=f"the whole workspace ({_reason(problem)})")
+class Measurement:
+    """One run's measurement. All that it knows is in `scratch`, so another process can finish it. No method raises.
 
+    Changes are reported relative to the folder `within`, which lies below the scope's root.
+    """
 
-class _Measurement:
-    """Compares the workspace's own files, then the repositories that are there now, and last those that went."""
+    def __init__(self, scratch: Path, vault: Vault, scope: Scope, within: str = "") -> None:
+        self._scratch, self._vault, self._scope, self._within = scratch, vault, scope, within
+        self._lock, self._is_finishing = threading.Lock(), False
+        self._seen: tuple[Snapshot, Snapshot, Sightings] | None = None  # before the run, at the last look, and between
+        self._room = limits.WATCHED_BYTES
 
-    def __init__(self, top: Area, before: Baseline, hints: Collection[str], witness: Witness | None) -> None:
-        self._top = top
-        self._before = before
-        self._hints = hints
-        self._report = Report(Disk(top.workspace), before.started_ns, witness)
-        self._crowd = Crowd()
-        self._gone = {path: inode for path, inode in before.inner.items() if not top.at(path).exists()}
-        self._lost_inodes = set(self._gone.values()) - {0}
+    def begin(self, *, saving: bool = True, should_stop: Callable[[], bool] = lambda: False) -> None:
+        """Look just before the run starts. Without `saving`, no file is read. Calling it again starts afresh."""
+        with self._lock, contextlib.suppress(*PROBLEMS):  # a missing record is reported after the run
+            self._seen = None
+            remove(self._scratch)
+            if not self._scope.root.is_dir():
+                return
+            plan = ReadingPlan(limits.SAVING if saving else limits.NOTHING, catches_up=saving, should_stop=should_stop)
+            with self._vault.locked():
+                before = self._first_look(plan)
+                try:
+                    os.link(self._vault.path_of(), self._scratch / _BEFORE)
+                except OSError:
+                    before.save(self._scratch / _BEFORE)
+            self._seen = before, before, self._start_sightings(before)
 
-    def take(self, more_gaps: Gaps) -> Changes:
-        for path in sorted(self._before.inner.keys() - self._gone.keys()):
-            self._crowd.add(path, partial(self._stayed, self._top.at(path)))
-        try:
-            compared = compare_in_place(self._top, self._before, self._hints, self._lost_inodes)
-        except PROBLEMS:
-            if not self._before.inner:
-                raise
-            has_diff = True
-            self._report.add(Findings("", self._before.gaps | {"": UNMEASURED}))
+    def take_over(self) -> None:
+        """Convert the record of a run that an earlier release began, if this is one."""
+        if (self._scratch / _FORMER).exists() and not (self._scratch / _BEFORE).exists():
+            from hermes_codex.changes.former_record import state_before
+
+            with self._lock, contextlib.suppress(*PROBLEMS), self._vault.locked():
+                now = self._first_look(ReadingPlan(limits.SAVING, catches_up=True))
+                before = state_before(self._scratch, self._scope.root, self._within, now, self._vault.contents)
+                self._start_sightings(before)
+                before.save(self._scratch / _BEFORE)
+
+    def look(self) -> None:
+        """Look while the run goes on, so that a person's version of a file is seen before the agent's replaces it."""
+        allowance = replace(limits.WATCHING, total_bytes=self._room)
+        self.take_over()
+        with self._lock, contextlib.suppress(*PROBLEMS):
+            self._look(ReadingPlan(allowance, puts_off=True, should_stop=lambda: self._is_finishing), patience=0)
+
+    def finish(self, activity: Activity, aside: Path) -> Measured:
+        """Take the last look, and put back what the run planted for git, leaving the run's versions in `aside`."""
+        self._is_finishing = True
+        self.take_over()
+        with self._lock:
+            try:
+                before, now, sightings = self._look(ReadingPlan(limits.SAVING), is_last=True)
+                patched, outside = _sort_hints(self._scope.root, self._within, activity.patched)
+                authorship = decide(before, sightings.by_path, activity, patched)
+                found = self._planted(before, now, authorship, activity)
+                failed = put_back(self._scope.root, found, self._vault.contents, aside)
+                summing = Summing(self._scope.root, self._within, before, now, self._vault.contents, self._scratch)
+                measured = summing.of(authorship, found.delta.keys(), patched, outside)
+                return replace(measured, put_back=tuple(found.named), not_put_back=tuple(failed))
+            except PROBLEMS as problem:
+                return unmeasured(problem, self._vault.contents)
+
+    def _first_look(self, plan: ReadingPlan) -> Snapshot:
+        scope, previous = self._scope, self._vault.last()
+        self._scratch.mkdir(host.PRIVATE_MODE, parents=True, exist_ok=True)
+        (self._scratch / IN_PROGRESS).touch()
+        self._vault.pin(self._scratch)
+        walked = walk(scope, previous, is_first=True, should_stop=plan.should_stop)
+        places = git_places(scope.root, _tops(scope.root, walked.snapshot))
+        ways = {folder for place in places.hooks + places.settings for folder in parents(f"{place}/")}
+        if any(walked.snapshot.gaps.get(folder) == REBUILDABLE for folder in ways):
+            walked = walk(replace(scope, entered={*scope.entered, *ways}), previous, is_first=True)
+        self._vault.save_files(scope.root, walked, plan)
+        self._vault.remember(walked.snapshot, previous)
+        if places != GitPlaces():
+            write_atomic(self._scratch / _PLACES, json.dumps(asdict(places)).encode(), durable=False)
+        return walked.snapshot
+
+    def _start_sightings(self, before: Snapshot) -> Sightings:
+        os.utime(self._scratch / IN_PROGRESS, (before.taken, before.taken))
+        return Sightings(self._scratch / IN_PROGRESS, before)
+
+    def _look(
+        self, plan: ReadingPlan, *, patience: float = limits.HOUR, is_last: bool = False
+    ) -> tuple[Snapshot, Snapshot, Sightings]:
+        is_late, root = not self._seen, self._scope.root
+        before, last, sightings = self._seen or self._load()
+        walked = walk(self._scope, last, is_first=False, should_stop=plan.should_stop)
+        now = walked.snapshot
+        if is_late or is_last or now.rows != last.rows or walked.to_read:
+            try:
+                with self._vault.locked(patience):
+                    self._room -= self._vault.save_files(root, walked, plan)
+                    if is_last:
+                        self._vault.remember(now, before)
+            except OSError:  # on a full disk, what was read is missing, but all else can be told
+                if not is_last:
+                    raise
+            sightings.note(root, now, is_late=is_late)
         else:
-            has_diff = compared.has_diff
-            self._report.add(compared.findings)
-            self._add_new(compared, compared.new_repositories)
-        self._crowd.finish()
-        for path in sorted(self._gone):
-            self._crowd.add(path, partial(self._went, self._top.at(path)))
-        self._crowd.finish()
-        return self._report.finish("git" if has_diff else "listing", more_gaps | self._crowd.missed, self._hints)
+            sightings.note_no_change(now.taken)
+        self._seen = before, now, sightings
+        return self._seen
 
-    def _stayed(self, area: Area) -> None:
-        compared = compare_in_place(area, baseline.load(area.scratch), self._hints, self._lost_inodes)
-        self._report.add(compared.findings, [area.path])
-        self._add_new(compared, compared.new_repositories)
+    def _load(self) -> tuple[Snapshot, Snapshot, Sightings]:
+        try:
+            before = Snapshot.load(self._scratch / _BEFORE)
+        except FileNotFoundError:
+            raise Unmeasurable("its state before the run could not be recorded") from None
+        return before, before, Sightings(self._scratch / IN_PROGRESS, before)
 
-    def _add_new(self, outer: Compared, paths: Iterable[str]) -> None:
-        for path in paths:
-            self._crowd.add(path, partial(self._came, self._top.at(path), outer))
-
-    def _came(self, area: Area, outer: Compared) -> None:
-        if not area.exists():
-            raise Unmeasurable("it is not a folder")
-        source = self._claim_source(area)
-        findings, nested = compare_new(area, outer, source, self._hints)
-        self._report.add(findings, [area.path, (source or area).path])
-        self._add_new(outer, nested)
-
-    def _claim_source(self, area: Area) -> Area | None:
-        """The recorded repository that moved here, if any."""
-        inode = area.inode()
-        for path, recorded in self._before.inner.items():
-            if inode and recorded == inode and self._gone.pop(path, 0):
-                return self._top.at(path)
-        return None
-
-    def _went(self, area: Area) -> None:
-        self._report.add(compare_removed(area, self._before.started_ns), [area.path])
+    def _planted(self, before: Snapshot, now: Snapshot, authorship: Authorship, activity: Activity) -> Findings:
+        """Return what must be put back. It is saved first, since a second measurement would find part of it done."""
+        with contextlib.suppress(FileNotFoundError):
+            saved = read_json(self._scratch / _PUT_BACK)
+            delta = {path: Edit(*(one and Entry(*one) for one in edit)) for path, edit in saved["delta"].items()}
+            return Findings(delta, saved["named"], saved["whole"])
+        places, contents = GitPlaces(), self._vault.contents
+        with contextlib.suppress(FileNotFoundError):
+            places = records.load(GitPlaces, read_json(self._scratch / _PLACES))
+        found = Inspection(self._scope.root, before, now, authorship, activity, places, contents).findings()
+        found.delta = {path: Edit(old, new and contents.by_digest(new)) for path, (old, new) in found.delta.items()}
+        if found.delta:
+            rows = {path: [one and astuple(one) for one in edit] for path, edit in found.delta.items()}
+            with contextlib.suppress(OSError):
+                write_atomic(self._scratch / _PUT_BACK, json.dumps(vars(found) | {"delta": rows}).encode())
+        return found
 
 
-def _sort_hints(workspace: Path, hints: Sequence[str]) -> tuple[set[str], Gaps]:
-    """The patched files in the workspace, relative to it, and as gaps those outside."""
-    resolved = {os.path.realpath(workspace / hint) for hint in hints if _is_path(hint)}
-    places = {hint: inside(workspace, Path(hint)) for hint in resolved}
-    return set(filter(None, places.values())), {hint: OUTSIDE for hint, path in places.items() if path is None}
+def _tops(root: Path, snapshot: Snapshot) -> list[Path]:
+    around = find_repository(root.parent)
+    inner = [root / name for name, row in snapshot.rows.items() if b".git\0" in row.folders or b".git\0" in row.names]
+    return [*([around[0]] if around else []), *inner]
+
+
+def _sort_hints(root: Path, within: str, hints: Collection[str]) -> tuple[set[str], Gaps]:
+    """Return the patched files in the workspace, relative to `root`, and as gaps those outside."""
+    workspace = root / within
+    places = {resolved(workspace / hint) for hint in hints if _is_path(hint)}
+    outside = {str(place): OUTSIDE for place in places if not place.is_relative_to(workspace)}
+    return {path for place in places if str(place) not in outside and (path := inside(root, place))}, outside
 
 
 def _is_path(text: str) -> bool:
@@ -127,8 +185,3 @@ def _is_path(text: str) -> bool:
         return b"\0" not in os.fsencode(text)
     except UnicodeError:
         return False
-
-
-def _reason(problem: Exception) -> str:
-    text = getattr(problem, "strerror", None) or str(problem)
-    return text.encode("utf-8", "replace").decode()

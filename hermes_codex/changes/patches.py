@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from hermes_codex.changes.disk import shown
+from hermes_codex.changes.paths import shown
 
 CUT = b"[cut here: the diff is longer than 1 MB]\n"
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)  # every line of a file's content has a sign before it
@@ -14,7 +14,7 @@ _LEFT_OUT = re.compile(rb"^\[\w+, not shown: .*\n", re.MULTILINE)
 
 
 def shortened(patch: bytes, room: int, mark: bytes = CUT) -> bytes:
-    """The patch within `room` bytes. Its longest files are cut to equal shares, so that none hides another."""
+    """Return the patch within `room` bytes. Its longest files are cut to equal shares, so none hides another."""
     if len(patch) <= room:
         return patch
     parts, left = _FILE_START.split(patch), room
@@ -25,7 +25,7 @@ def shortened(patch: bytes, room: int, mark: bytes = CUT) -> bytes:
 
 
 def by_file(patch: str) -> dict[str, str]:
-    """Each file's part of the patch, under the path that its `FileChange` has."""
+    """Return each file's part of the patch, under the path that its `FileChange` has."""
     files: dict[str, str] = {}
     for part in _FILE_START.split(_LEFT_OUT.sub(b"", patch.encode(errors="replace")))[1:]:
         path = _path_of(part)

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from hermes_codex.bridge.copying.custody import address_of, copies_in
 from hermes_codex.cli import terminal
 from hermes_codex.cli.send import follow_task
-from hermes_codex.copies import Listed
+from hermes_codex.copies.results import Listed
 from hermes_codex.core.verbs import CHANGE_VERBS
 from hermes_codex.errors import Conflict
 from hermes_codex.files import Json
@@ -74,11 +74,13 @@ def _row(copy: Listed) -> Json:
 
 def _cells(row: Json) -> tuple[str, ...]:
     unkept, ignored = row["unkept"], row["ignored"]
-    named = f"{count(len(unkept), 'file')}: {', '.join(unkept[:_NAMED])}{', ...' * (len(unkept) > _NAMED)}"
+    named = f"{count(len(unkept), 'file')}: {', '.join(unkept[:_NAMED])}{', ...' if len(unkept) > _NAMED else ''}"
     what = (
-        named if unkept else row["held"] or (f"only ignored: {', '.join(ignored[:_NAMED])}" if ignored else "nothing")
+        named
+        if unkept
+        else row["held"] or (f"only build output: {', '.join(ignored[:_NAMED])}" if ignored else "nothing")
     )
-    context = row["context"] + f" (--owner {row['owner']})" * bool(row["owner"])
+    context = f"{row['context']} (--owner {row['owner']})" if row["owner"] else row["context"]
     return context, _megabytes(row["size"]), terminal.local_time(row["used_at"]), what, row["folder"]
 
 

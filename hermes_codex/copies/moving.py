@@ -7,10 +7,10 @@ import os
 import shutil
 from pathlib import Path
 
-from hermes_codex.copies import _packages
-from hermes_codex.copies._folder import remove
-from hermes_codex.copies._holdings import Holdings
-from hermes_codex.copies._provisions import relink_packages
+from hermes_codex.changes.disk import remove
+from hermes_codex.copies.holdings import Holdings
+from hermes_codex.copies.packages import redirect_all
+from hermes_codex.copies.provisions import relink_packages
 from hermes_codex.system import host
 
 
@@ -24,7 +24,7 @@ def move_out(holdings: Holdings) -> None:
         if os.path.lexists(old):
             holdings.choose_work_folder()
             if not os.path.lexists(new := holdings.work_folder(copy.number)):
-                _packages.redirect_all(old, new)
+                redirect_all(old, new)
                 _move(old, new)
             remove(old)
             if copy.packages:

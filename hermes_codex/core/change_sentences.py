@@ -2,20 +2,26 @@
 
 CHANGE_SENTENCES = {
     # Whose changes a receipt holds.
-    "measured_late": "Measured {delay} after the run ended, so later edits may be included.",
+    "measured_afterwards": "Measured {delay} after the run ended.",
+    "shared_files": "Somebody else also changed {paths} during the run. /undo and /commit take only the agent's part.",
+    "mixed_files": "Somebody else was the last to change {paths}. Any edit that the agent made there is not listed, "
+    "and /undo and /commit leave it alone.",
+    "doubtful_files": "If you changed {paths} during the run, that cannot be told from the agent's work. /undo takes "
+    "back both, and /restore returns them.",
+    "unsaved": "/undo cannot take back the changes to {paths}, which could not be saved. The rest can be undone.",
+    "not_saved": "These changes could not be saved, so /undo cannot take them back. The bridge's log has the cause.",
+    "repository_removed": "The run removed the git repository in {paths}. /undo brings it back, with its history.",
+    "put_back": "The run changed what git executes, so the bridge put that back: {paths}.",
+    "put_back_aside": "The run's versions are in {folder} for a week.",
+    "not_put_back": "The earlier version of {paths} could not be written. Check it before you use git there.",
     "shared_folder": "Another run shared this folder, so some changes may be its work.",
-    "edits_while_asking": "It waited {time} for decisions, and edits by others in that time are included.",
     "edits_in_pause": "It paused for {time} at a usage limit, and edits by others in that time are left out.",
     # What a receipt could not check.
     "gap_past_limit": "files past the listing's limit",
     "gap_unreadable": "unreadable files and folders",
-    "gap_nested": "submodules and nested repositories",
-    "gap_unmeasured": "repositories that could not be measured",
     "gap_only_listed": "diffs of repositories that git could not read",
-    "gap_too_many": "repositories past the limit",
-    "gap_ignored": "earlier contents of git-ignored files",
+    "gap_rebuildable": "files patched among installed packages or build output",
     "gap_outside": "files patched outside the workspace",
-    "gap_git_own": "git's own files",
     "gap_uncompared": "contents of files judged by their timestamps",
     # Private copies, and the verbs on a conversation's changes.
     "left_aside": "This ran in place. The conversation's private copy still has changes to /keep or /discard.",
@@ -49,7 +55,32 @@ CHANGE_SENTENCES = {
     "committed": "Committed to {branch}, as {commits}. Your HEAD and files are as they were, and nothing was pushed.",
     "copy_comes_back": "/restore brings the copy back for up to {days} days.",
     "undo_comes_back": "/restore reverses this for up to {days} days.",
-    "whoever_wrote": "These are all the files that changed while the agent ran, whoever wrote them.",
+    "large_copy_comes_back": "The copy is large, so /restore brings it back for only a day.",
+    "left_unsaved": "The changes to {paths} could not be saved, so they are left as they are.",
+    "left_shared": "In {paths}, the agent's edits and somebody else's cannot be taken apart, so both are still there.",
+    "repository_back": "The git repository in {paths} is there again.",
+    "repository_gone": "The git repository in {paths} is gone too.",
+    "already_so": "The files were like that already, so none was changed.",
+    "came_before": "This message has come before, and this is what was done then. It was not done again.",
+    "asked_again": "This repeats a message whose reply did not arrive, and this is what was done then. It was not done "
+    "again. If you do want that, send it once more.",
+    "entangled": "A change to {root} was reversed, but these had been edited on top of it, and still have it: {paths}.",
+    "entangled_besides": "Their earlier versions are beside them: {paths}.",
+    "git_operation": "A git {operation} is under way in {root}, and aborting it would drop this change. Nothing was "
+    "changed. Finish it, or run `git {operation} --abort`, and ask again.",
+    "git_running": "Git is at work in {root}. Nothing was changed. Ask again when it has finished.",
+    "ignored_stay": "These stay in the copy, since the checkout has its own: {paths}. Take what you need from {root}, "
+    "which stays until /discard.",
+    "output_stays": "Build output stays in the copy: {paths}. Take what you need from {root} within {days} days.",
+    "copy_unseen": "Nothing in {paths} is included, since that could not be looked through.",
+    "own_history": "Commits or stashes made in {root} stay there, until you send /discard.",
+    "not_kept": "These stay in the copy, since no run may write them in the checkout: {paths}.",
+    "ignored_not_committed": "Left out, since git ignores them: {paths}.",
+    "only_ignored_to_commit": "There is nothing to commit: git ignores all that this conversation changed.",
+    "read_only_choose": "This ran read-only, since --isolate edits no checkout and the folder is not one repository. "
+    "To change files, start the message with a line such as /workspace {example}. The repositories are: {choices}.",
+    "read_only_no_copy": "This ran read-only, since --isolate edits no checkout.",
+    "choose_a_repository": "To allow it, name one repository with /workspace, or edit in place with /isolate off.",
     "keep_conflict": "These were changed both in the copy and in {root}: {paths}. Nothing was changed there. "
     'Send this conversation a task such as "resolve the conflicts", below the line /isolate on: its copy then '
     "gets the checkout's side, with markers. Then send /keep again.",
@@ -72,4 +103,12 @@ CHANGE_SENTENCES = {
     "Wait for it{cancel}, and ask again.",
     "folder_busy": "Task {task} is working in that folder, so nothing was changed. Wait for it{cancel}, and ask again.",
     "folder_taken": "Another task is working in that folder, so nothing was changed. Wait for it, and ask again.",
+    # Only stored receipts have these.
+    "measured_late": "Measured {delay} after the run ended, so later edits may be included.",
+    "edits_while_asking": "It waited {time} for decisions, and edits by others in that time are included.",
+    "gap_nested": "submodules and nested repositories",
+    "gap_unmeasured": "repositories that could not be measured",
+    "gap_too_many": "repositories past the limit",
+    "gap_ignored": "earlier contents of git-ignored files",
+    "gap_git_own": "git's own files",
 }

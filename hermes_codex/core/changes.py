@@ -19,6 +19,7 @@ class FileChange:
     removed: int | None
     old_path: str = ""  # where a renamed file was
     binary: bool = False
+    ignored: bool = False  # by git, so no diff has its contents
 
 
 @dataclass(frozen=True)

@@ -37,17 +37,17 @@ class Conversation:
 
 
 def session_slot(options: Options) -> str:
-    """The key of an agent's thread in a conversation. Only Codex's can move to another folder."""
+    """Return the key of an agent's thread in a conversation. Only Codex's can move to another folder."""
     return "codex" if options.agent in ("", "codex") else f"{options.agent}:{options.workspace}"
 
 
 def sets_options(task: Task) -> bool:
-    """True if the next task inherits this one's options. An imported task has none."""
+    """Return True if the next task inherits this one's options. An imported task has none."""
     return task.started is not None and not task.one_off and bool(task.options.workspace)
 
 
-def after(conversation: Conversation, task: Task, *, unclaimed: bool = False) -> Conversation:
-    """The conversation once `task` has finished. Applying a task twice changes nothing."""
+def after(conversation: Conversation, task: Task) -> Conversation:
+    """Return the conversation once `task` has finished. Applying a task twice changes nothing."""
     if task.id in conversation.recent:
         return conversation
     finished = task.finished or task.updated
@@ -61,7 +61,6 @@ def after(conversation: Conversation, task: Task, *, unclaimed: bool = False) ->
     return replace(
         conversation,
         recent=(*conversation.recent, task.id)[-RECENT_TASKS:],
-        unclaimed=(*conversation.unclaimed, *[task.id] * unclaimed)[-MAX_UNCLAIMED:],
         last_used=finished,
         last_success=finished if task.state is State.COMPLETED else conversation.last_success,
     )

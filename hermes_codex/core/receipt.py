@@ -34,7 +34,7 @@ class Receipt:
     queued_seconds: float = 0.0
     run_seconds: float = 0.0
     denied: tuple[str, ...] = ()
-    caveats: tuple[str, ...] = ()  # why the changes may not all be this run's
+    caveats: tuple[str, ...] = ()  # what else to know of the changes, such as whose they are
     in_force: InForce | None = None  # None if it could not be read back
     added: tuple[str, ...] = ()  # what the agent's own settings granted beyond the task's options
     blocked: tuple[Blocked, ...] = ()
@@ -55,7 +55,7 @@ class Receipt:
         return "\n".join([*opening, *middle, cost + ".", *filter(None, [self.next_steps])])
 
     def blocked_lines(self) -> list[str]:
-        """One line for each thing that was lacking, with what would supply it."""
+        """Return one line for each thing that was lacking, with what would supply it."""
         if not self.blocked:  # as release 1.0 stored them
             return [f"Permission denied: {one_line(what)}" for what in self.denied[:COMMANDS_SHOWN]]
         by_need = {one.need: [other for other in self.blocked if other.need is one.need] for one in self.blocked}
@@ -82,12 +82,12 @@ class Receipt:
 
 
 def file_lines(changes: Changes) -> list[str]:
-    """How many files changed, and the first few."""
+    """Say how many files changed, and the first few."""
     if changes.method == "none":
         return [f"File changes were not checked: {changes.unchecked}."]
     unchecked = [f"Not checked: {changes.unchecked}."] if changes.unchecked else []
     if not changes.total:
-        scope = " among those checked" if unchecked else " (git-ignored files aside)" * (changes.method == "git")
+        scope = " among those checked" if unchecked else ""
         return [f"No files changed{scope}.", *unchecked]
     shown = [f"- {_describe(change)}" for change in _fair_share(changes.files)]
     more = [f"- and {changes.total - len(shown):,} more"] if changes.total > len(shown) else []
@@ -95,7 +95,7 @@ def file_lines(changes: Changes) -> list[str]:
 
 
 def _fair_share(files: list[FileChange]) -> list[FileChange]:
-    """The files to show, taken in turn from each top folder, so that one large change hides no other."""
+    """Return the files to show, taken in turn from each top folder, so that one large change hides no other."""
     by_folder: dict[str, list[FileChange]] = {}
     for change in files:
         by_folder.setdefault(change.path.partition("/")[0] if "/" in change.path else "", []).append(change)
@@ -105,11 +105,13 @@ def _fair_share(files: list[FileChange]) -> list[FileChange]:
 
 def _describe(change: FileChange) -> str:
     path = f"{_quoted(change.old_path)} -> {_quoted(change.path)}" if change.old_path else _quoted(change.path)
+    if change.ignored:
+        return f"{change.kind} {path} (ignored by git)"
     if change.binary:
         return f"{change.kind} {path} (binary)"
     return f"{change.kind} {path}" + ("" if change.added is None else f" (+{change.added} -{change.removed})")
 
 
 def _quoted(path: str) -> str:
-    """A path, in quotes if a character in it could pass for another line of the receipt."""
+    """Return a path, in quotes if a character in it could pass for another line of the receipt."""
     return path if path.isprintable() else json.dumps(path, ensure_ascii=False)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 import base64
 import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.core.asking import Decision
 from hermes_codex.core.confinement import Blocked
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.option_table import EFFORTS
-from hermes_codex.core.options import FULL_ACCESS, WORKSPACE_WRITE, Options
+from hermes_codex.core.options import WORKSPACE_WRITE, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER

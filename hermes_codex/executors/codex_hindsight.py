@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import shlex
 from collections.abc import Iterator
@@ -11,12 +12,17 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.executors.base import Hindsight, Report, Traces
 from hermes_codex.executors.codex_home import CodexHome
-from hermes_codex.executors.codex_log import LoggedCall, logged_calls
+from hermes_codex.executors.codex_log import LoggedCall, logged_calls, timed_calls
 from hermes_codex.executors.codex_turn import RecordedTurn, read_turns
 from hermes_codex.files import parse_line
 from hermes_codex.loose import text_at
 from hermes_codex.text import clip, one_line
 
+_SCRIPT = "exec"  # it writes only through the tools that it calls, which are logged too
+_WAITS = re.compile(
+    rf"{_SCRIPT}|wait|sleep|\w+_agents?|send_(input|message\w*)|followup_task|request_\w+|update_plan|view_image|web_search"
+)
+_START_NOTED_AFTER = 0.3  # Codex gives a command this long to fail before it notes its start
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.MULTILINE)
 
 
@@ -49,7 +55,21 @@ def complete(report: Report, home: CodexHome, traces: Traces) -> None:
         turn.resets_at,
         turn.model,
         [remark for one in every_turn for remark in one.remarks],
+        list(_busy(every_turn, traces)),
     )
+
+
+def _busy(turns: list[RecordedTurn], traces: Traces) -> Iterator[tuple[float, float]]:
+    """Yield when each command, patch or MCP tool ran. One that was never seen to end goes on for ever."""
+    commands = {call: one.ran for turn in turns for call, one in turn.commands.items() if one.ran[1]}
+    for call in timed_calls(traces.errors):
+        if not _WAITS.fullmatch(call.tool):
+            ended = commands.pop(call.id, (0.0, math.inf if call.goes_on else call.end))[1]
+            yield call.start, max(call.end, ended)
+    yield from ((start - _START_NOTED_AFTER, end) for start, end in commands.values())
+    for tool, since in (one for turn in turns for one in turn.open_calls.values()):
+        if tool == _SCRIPT or not _WAITS.fullmatch(tool):
+            yield since, math.inf
 
 
 def _subagents(home: CodexHome, turn: RecordedTurn, seen: set[str]) -> Iterator[tuple[str, str, list[RecordedTurn]]]:

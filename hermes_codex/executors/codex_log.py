@@ -12,12 +12,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from hermes_codex.text import parse_time
+
 LOG_VARIABLE = "RUST_LOG"
 LOG_FILTER = "error,codex_otel.log_only[{tool_result_seq}]=info"  # its usual errors, and one entry for each call
 _LONGEST_ENTRY = 2**20
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _OPENING = re.compile(r'\S+ +INFO .{0,2000}?codex_otel\.log_only: event\.name="codex\.tool_result" ')
 _CLOSING = re.compile(r" event\.timestamp=\S+ conversation\.id=(\S+) app\.version=")
+_TIMING = re.compile(r"(\S+) .*? tool_name=(\S+) .*?call_id=(\S+) duration_ms=(\d+)")
+_GOES_ON = re.compile(r" output=Chunk ID: \w+\nWall time: .*\nProcess running with session ID")
 _FIELDS = re.compile(
     r" tool_name=(\S+) .*?call_id=(\S+) .*?"
     r" arguments=(\{[^\n]*?\}|\*\*\* Begin.*?End Patch\s*?) output=(.*) mcp_server= ",
@@ -36,11 +40,32 @@ class LoggedCall:
     output: str  # only its beginning
 
 
+@dataclass(frozen=True)
+class TimedCall:
+    """When one call ran."""
+
+    id: str
+    tool: str
+    start: float
+    end: float
+    goes_on: bool  # it left its command running
+
+
 def logged_calls(errors: Path) -> Iterator[LoggedCall]:
     """Yield the calls in a file of standard error, oldest first."""
     for entry, thread in _entries(errors):
         if thread and (found := _FIELDS.search(entry)):
             yield LoggedCall(thread, found[2], found[1], found[3], found[4])
+
+
+def timed_calls(errors: Path) -> Iterator[TimedCall]:
+    """Yield when each call of any tool ran, those of MCP servers and subagents included."""
+    for entry, thread in _entries(errors):
+        if thread and (found := _TIMING.match(entry)):
+            with contextlib.suppress(ValueError):
+                ended = parse_time(found[1])
+                goes_on = found[2] == "exec_command" and bool(_GOES_ON.search(entry))
+                yield TimedCall(found[3], found[2], ended - (int(found[4]) + 1) / 1000, ended, goes_on)
 
 
 def other_lines(errors: Path) -> Iterator[str]:

@@ -19,7 +19,9 @@ from hermes_codex.files import Json, parse_line
 from hermes_codex.loose import number_at, object_at, objects_at, text_at
 from hermes_codex.text import parse_time
 
-_WANTED = re.compile(rb'"(session_meta|turn_context|token_usage_record|token_count|task_\w+|item_completed)"')
+_WANTED = re.compile(
+    rb'"(session_meta|turn_context|token_usage_record|token_count|task_\w+|item_completed|\w+_call(_output)?)"'
+)
 _KILLED = -1  # the exit code that Codex records for a command that it stopped
 
 
@@ -29,6 +31,7 @@ class RecordedCommand:
 
     words: tuple[str, ...]
     exit_code: int | None
+    ran: tuple[float, float] = (0.0, 0.0)  # from when to when, though it may have written before Codex noted its start
 
 
 @dataclass
@@ -52,8 +55,9 @@ class RecordedTurn:
     error_code: str = ""
     http_status: int = 0
     resets_at: float = 0.0
+    open_calls: dict[str, tuple[str, float]] = field(default_factory=dict)  # with no output: the tool, and since when
 
-    def take(self, kind: str, payload: Json) -> None:
+    def take(self, kind: str, payload: Json, moment: float) -> None:
         if kind == "turn_context":
             self.model, self.around = text_at(payload, "model"), _surroundings(payload)
         elif kind == "token_usage_record":
@@ -61,7 +65,12 @@ class RecordedTurn:
         elif kind == "token_count":
             self.limits = object_at(payload, "rate_limits")
         elif kind == "item_completed":
-            self._take_item(object_at(payload, "item"))
+            ran = number_at(payload, "started_at_ms") / 1000, number_at(payload, "completed_at_ms") / 1000
+            self._take_item(object_at(payload, "item"), ran)
+        elif kind in ("function_call", "custom_tool_call"):
+            self.open_calls[text_at(payload, "call_id")] = text_at(payload, "name"), moment
+        elif kind.endswith("_call_output"):
+            self.open_calls.pop(text_at(payload, "call_id"), None)
         elif kind == "task_complete":
             code = object_at(payload, "error").get("codex_error_info")
             self.is_complete = True
@@ -75,11 +84,11 @@ class RecordedTurn:
         if self.around and (refusal := blocked_in(action_in(command), output, exit_code, self.around)):
             self.blocked.append(refusal)
 
-    def _take_item(self, item: Json) -> None:
+    def _take_item(self, item: Json, ran: tuple[float, float]) -> None:
         kind, self.has_items = text_at(item, "type"), True
         if kind == "CommandExecution" and item.get("status") != "declined":
             words, code = tuple(map(str, item.get("command") or ())), item.get("exit_code")
-            self.commands[text_at(item, "id")] = RecordedCommand(words, None if code == _KILLED else code)
+            self.commands[text_at(item, "id")] = RecordedCommand(words, None if code == _KILLED else code, ran)
             self.note_output(script_in(words), text_at(item, "aggregated_output"), code)
         elif kind == "FileChange" and item.get("status") == "completed":
             self.patched.update(object_at(item, "changes"))
@@ -115,7 +124,7 @@ def read_turns(lines: Iterable[bytes], since: float = 0.0) -> Iterator[RecordedT
                 yield turn
             turn = RecordedTurn(started) if (started := _time_of(record)) >= since else None
         elif turn:
-            turn.take(kind, payload)
+            turn.take(kind, payload, _time_of(record))
     if turn:
         yield turn
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import shutil
 import time
 from pathlib import Path
 
 from hermes_codex.bridge.copying.custody import copies_in
+from hermes_codex.bridge.copying.resends import UNTOLD
+from hermes_codex.changes.disk import remove
+from hermes_codex.changes.vault import put_back_in, tidy_vaults, vaults_in
 from hermes_codex.clients.bridge.background import STARTING_LOCK
 from hermes_codex.clients.hermes.a2a import TOKEN_FILES
 from hermes_codex.clients.hermes.held import HeldCalls, cancel
-from hermes_codex.copies._folder import remove
-from hermes_codex.copies._holdings import COPIES
+from hermes_codex.copies.holdings import COPIES
 from hermes_codex.errors import SetupError
 from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
 from hermes_codex.locks import is_held
@@ -44,7 +47,9 @@ FILES = (
 )
 # Names such as `tasks` and `backups` are common, so in these folders too only what we would have named so goes.
 FOLDERS = {
-    **dict.fromkeys(("live", "push", "runs", "inbox", "held", "damaged", "attachments", ASKS_FOLDER), (_KEYED,)),
+    **dict.fromkeys(
+        ("live", "push", "runs", "inbox", "held", "damaged", "attachments", ASKS_FOLDER, UNTOLD), (_KEYED,)
+    ),
     **dict.fromkeys(("tasks", "conversations", "workstreams"), (f"{_HEX * 2}/{_KEYED}",)),
     "index": (f"{_DIGIT * 6}.jsonl*", "stale"),
     "turns": (_KEYED, "guard"),
@@ -75,7 +80,7 @@ def purge(changes: SetupChanges) -> None:
 
 
 def _end_held_calls(changes: SetupChanges) -> None:
-    """They would write their answers here later. With Codex's entry gone, no `/cancel` can reach them."""
+    """Cancel the calls to Hermes that go on, which would write their answers here later."""
     held, outbox = HeldCalls(changes.state), changes.state.outbox
     calls = held.running()
     if not (calls and changes.will(f"cancel {count(len(calls), 'timed-out call')} to Hermes")):
@@ -88,10 +93,17 @@ def _end_held_calls(changes: SetupChanges) -> None:
 
 
 def _delete_copies(changes: SetupChanges) -> bool:
-    """All but unkept work, which it names. True if there is any."""
+    """Delete all but unkept work, and name that. Returns True if there is any."""
     copies = copies_in(changes.state)
     copies.tidy(lambda _: False, purge=True)
-    spared = copies.listing()
+    spared, state = copies.listing(), changes.state
+    for folder in matching(state.runs, KEY_PATTERN):  # which would pin what the vaults hold
+        remove(folder)
+    tidy_vaults(state, math.inf)
+    for folder in (put_back_in(state), *([] if spared else [vaults_in(state)])):
+        remove(folder)
+    with contextlib.suppress(OSError):  # it is absent, or not empty
+        state.copies.rmdir()
     for copy in spared:
         why = copy.held or f"it has {count(len(copy.unkept), 'changed file')} that your checkout lacks"
         changes.note(f"The private copy {copy.folder} was kept: {why}")
@@ -127,7 +139,7 @@ def _delete_around_copies(folder: Path) -> None:
 
 
 def _delete_ours(state: StateDir) -> None:
-    """The folders first: the files mark the directory as ours, for another try after a failure."""
+    """Delete the folders first, since the files mark the directory as ours, for another try after a failure."""
     inside = [f"{folder}/{pattern}" for folder, patterns in FOLDERS.items() for pattern in patterns]
     half_written = [f"{name}.{_HEX * 8}{TEMPORARY_SUFFIX}" for name in FILES if not name.endswith("*")]
     for pattern in (*inside, *half_written, *FILES):

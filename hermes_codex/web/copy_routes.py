@@ -20,12 +20,14 @@ from hermes_codex.web.http.messages import Request, Response, json_response
 from hermes_codex.web.http.router import Route
 
 if TYPE_CHECKING:
-    from hermes_codex.copies import Listed
+    from hermes_codex.copies.results import Listed
 
 _FILES_LISTED = 10
 
 
 class CopyRoutes:
+    """Serves `/copies` and `/changes/VERB`."""
+
     def __init__(self, bridge: Bridge, auth: Auth) -> None:
         self._bridge, self._auth = bridge, auth
 
@@ -49,7 +51,9 @@ class CopyRoutes:
         if verb.is_task:
             with self._bridge.service.send(message, lambda: False) as (ticket, _):
                 return json_response({"task": ticket.task.id})
-        outcome = self._bridge.change_verbs.act(name, message, argument, by=OPERATOR)
+        outcome = self._bridge.change_verbs.act(
+            name, message, argument, by=OPERATOR, still_there=request.caller.still_there
+        )
         return json_response(
             {
                 "message": words.reply(name, outcome),

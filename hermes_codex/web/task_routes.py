@@ -9,6 +9,7 @@ import itertools
 from hermes_codex.a2a import legacy, reading
 from hermes_codex.a2a.standard import write_receipt, write_remarks, write_request, write_wait
 from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.history.deletion import delete_tasks
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.lookup import full_id
 from hermes_codex.core.asking import APPROVED, DENIED
@@ -78,7 +79,7 @@ class TaskRoutes:
     def _delete(self, request: Request, task_id: str) -> Response:
         with contextlib.suppress(DamagedTask):  # its remains still hold text
             task_id = self._bridge.ledger.get(task_id).id
-        self._bridge.ledger.delete([task_id])
+        delete_tasks(self._bridge.settings.state, self._bridge.ledger, [task_id])
         return json_response({"ok": True, "message": "deleted", "deleted": task_id})
 
     def _events(self, request: Request, task_id: str) -> Response:

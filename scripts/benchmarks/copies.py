@@ -15,7 +15,9 @@ from pathlib import Path
 
 from hermes_codex.bridge.copying.custody import copies_in, key_of
 from hermes_codex.changes.measure import measure_changes, record_before
-from hermes_codex.copies import Bounds, Copies, Outcome
+from hermes_codex.copies.bounds import Bounds
+from hermes_codex.copies.results import Outcome
+from hermes_codex.copies.verbs import Copies
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.task import OPERATOR
 from hermes_codex.state_dir import StateDir

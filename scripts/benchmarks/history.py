@@ -8,8 +8,8 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hermes_codex.changes.model import Changes
 from hermes_codex.core import records
+from hermes_codex.core.changes import Changes
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt

@@ -141,7 +141,7 @@ def test_a_passing_shortage_of_threads_or_processes_costs_no_slot(machine, monke
 def test_a_cancel_is_heard_while_a_large_workspace_is_being_recorded(machine, bridge, monkeypatch):
     recording, release = threading.Event(), threading.Event()
     monkeypatch.setattr(
-        "hermes_codex.bridge.copying.workplaces.record_before", lambda *_: recording.set() or release.wait(60)
+        "hermes_codex.changes.measure.Measurement.begin", lambda *_, **__: recording.set() or release.wait(60)
     )
     task = bridge.submit("@@say never")
     recording.wait(30)

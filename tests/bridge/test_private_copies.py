@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from hermes_codex.copies import _limits
+from hermes_codex.copies import limits
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.checkout import TEN, posix_only
 from tests.support.waiting import until
@@ -141,7 +141,7 @@ def test_unkept_work_outlasts_a_kill_retention_deletion_tidying_and_a_purge(mach
     idle = Path(machine.starts()[-1]["cwd"])
     bridge.stop()
 
-    monkeypatch.setattr(_limits, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(limits, "IDLE_SECONDS", 0)
     bridge = machine.bridge()
     assert [(one["context"], one["files"]) for one in bridge.get("/copies")["copies"]] == [("job", ["precious"])]
     until(lambda: not idle.parent.exists() or bridge.inside.dispatcher.tidy_copies(), "the idle copy to go")
@@ -159,7 +159,7 @@ def test_a_copy_that_cannot_be_made_fails_its_task_alone(machine, shop, monkeypa
     bridge = machine.bridge("--isolate")
     assert "ignores" in bridge.refusal("/workspace build\n/isolate on\nhi")["message"]
     assert "ran in place" in shown_to_hermes(bridge.send("/workspace build\nhi"))
-    monkeypatch.setattr(_limits, "COPIED_FILES", 1)
+    monkeypatch.setattr(limits, "COPIED_FILES", 1)
     failed = bridge.send("@@say never")
 
     assert failed["metadata"]["reason"] == "no_copy" and "/isolate off" in shown_to_hermes(failed)

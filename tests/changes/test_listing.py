@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from hermes_codex.changes import baseline, limits
+from hermes_codex.changes import limits
 from hermes_codex.core.changes import Changes, FileChange
 from tests.support.environment import ROOT, cleared
 from tests.support.workspace import Workspace, assert_matches, summary
@@ -19,7 +19,7 @@ posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX links, mode
 
 @pytest.fixture
 def folder(tmp_path):
-    return Workspace(tmp_path / "work", tmp_path / "state" / "scratch")
+    return Workspace(tmp_path / "work", tmp_path / "scratch")
 
 
 def test_added_changed_deleted_and_renamed_files_are_counted(folder):

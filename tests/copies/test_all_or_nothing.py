@@ -8,7 +8,8 @@ import shutil
 
 import pytest
 
-from hermes_codex.copies import MergeConflict, _journal
+from hermes_codex.copies import journal
+from hermes_codex.copies.results import MergeConflict
 from hermes_codex.errors import StorageError
 from tests.support.conversation import copies_at, texts
 
@@ -91,8 +92,8 @@ def test_a_disk_that_fills_at_any_step_changes_nothing(work, job, states, monkey
 
 
 def test_an_edit_at_the_last_moment_is_a_conflict(work, job, states, monkeypatch):
-    stage = _journal._stage
-    monkeypatch.setattr(_journal, "_stage", lambda *given: (stage(*given), work.write("to-file", "just saved")))
+    stage = journal._stage
+    monkeypatch.setattr(journal, "_stage", lambda *given: (stage(*given), work.write("to-file", "just saved")))
 
     with pytest.raises(MergeConflict, match="to-file"):
         job.undo()
@@ -104,8 +105,8 @@ def test_an_edit_between_the_crash_and_the_recovery_is_spared(work, job, states,
         raise Killed
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(_journal._record, "save", die)
-        patch.setattr(_journal, "recover", lambda home: "")
+        patch.setattr(journal._record, "save", die)
+        patch.setattr(journal, "recover", lambda home: "")
         job.undo()
     work.write("edited", "mine")
     (said,) = copies_at(job.folder).recover()

@@ -5,9 +5,9 @@ import stat
 
 import pytest
 
-from hermes_codex.copies import _packages
-from hermes_codex.copies._branch import branch_for
-from hermes_codex.copies._folder import Folder, link_folder, remove
+from hermes_codex.changes.disk import Folder, link_folder, remove
+from hermes_codex.copies import packages
+from hermes_codex.copies.branch import branch_for
 from tests.support.checkout import posix_only
 from tests.support.conversation import texts
 from tests.support.workspace import Workspace
@@ -56,7 +56,7 @@ def test_packages_are_linked_one_by_one_and_the_projects_own_lead_into_the_copy(
     work.write(f"{site}/mine.pth", f"{work.root}/src\n{work.root}-other/src\n")
     work.write(".venv/bin/large", b"\0" * 300_000)
     for top in ("node_modules", ".venv"):
-        _packages.mirror(Folder(work.root), Folder(copy.root), top)
+        packages.mirror(Folder(work.root), Folder(copy.root), top)
 
     linked = ("node_modules/left-pad", "node_modules/@them/tool", "node_modules/.pnpm", ".venv/bin/large")
     assert texts(copy) == {path: str(work.root / path) for path in linked} | {

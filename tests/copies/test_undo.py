@@ -6,7 +6,9 @@ import shutil
 
 import pytest
 
-from hermes_codex.copies import Bounds, MergeConflict, NoRepository, _limits
+from hermes_codex.copies import limits
+from hermes_codex.copies.bounds import Bounds
+from hermes_codex.copies.results import MergeConflict, NoRepository
 from hermes_codex.errors import Conflict, InvalidParams, NotFound, StorageError
 from tests.support.checkout import posix_only
 from tests.support.conversation import Conversation, kinds, texts
@@ -187,7 +189,7 @@ def test_what_undo_stores_goes_after_a_week_unless_a_task_is_running(work, job, 
 
 
 def test_past_its_size_the_oldest_goes_first_but_not_in_its_first_hour(work, job, monkeypatch):
-    monkeypatch.setattr(_limits, "SAVED_BYTES", 25_000)
+    monkeypatch.setattr(limits, "SAVED_BYTES", 25_000)
     for name in "abc":
         with job.task():
             work.write(name, name * 10_000)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from hermes_codex.a2a.audience import GUEST_HEADER
 from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import address_of, key_of
-from hermes_codex.copies import _journal
+from hermes_codex.copies import journal
 from tests.support.caller import answer_of, envelope, hermes_message, shown_to_hermes, state_of
 from tests.support.waiting import until
 
@@ -124,8 +124,8 @@ def test_generations_share_a_copy_and_other_contexts_do_not():
 def test_a_change_that_a_crash_interrupted_is_dealt_with_before_any_run_starts(machine, bridge, monkeypatch):
     bridge.send("@@write a.txt x\n@@write b.txt y", "job")
     with monkeypatch.context() as patch:  # the files are gone, and nothing has recorded or reversed that
-        patch.setattr(_journal, "_put_in_place", lambda _: 1 / 0)
-        patch.setattr(_journal, "recover", lambda _: "")
+        patch.setattr(journal, "_put_in_place", lambda _: 1 / 0)
+        patch.setattr(journal, "recover", lambda _: "")
         bridge.refusal("/undo", "job")
     assert "a.txt" not in names(machine)
     bridge.stop()

@@ -8,7 +8,7 @@ import pytest
 
 from hermes_codex.bridge.history import page_facts
 from hermes_codex.bridge.history.filters import Filter
-from hermes_codex.changes.model import Changes
+from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import Direction, State, Task

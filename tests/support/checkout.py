@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from hermes_codex.changes.model import Changes
+from hermes_codex.core.changes import Changes
 from tests.support.environment import cleared
 from tests.support.workspace import Workspace
 

@@ -4,13 +4,45 @@ import contextlib
 import itertools
 import time
 
-from hermes_codex.changes.measure import measure_changes
-from hermes_codex.copies import Bounds, Copies, _verbs
+from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.vault import tidy_vaults
+from hermes_codex.copies import verbs
+from hermes_codex.copies.bounds import Bounds
+from hermes_codex.copies.verbs import Copies
 from hermes_codex.core.task import OPERATOR
 from hermes_codex.state_dir import StateDir
 from hermes_codex.work_area import WorkArea
 
 DAY = 24 * 3600
+
+
+class Run:
+    """A task in place, in which the agent is busy only inside `acting`."""
+
+    def __init__(self, workspace, *left_out):
+        self.workspace, self.busy, self.left_out = workspace, [], left_out
+        self.measurement = workspace.measurement(*left_out)
+        self.measurement.begin()
+
+    @contextlib.contextmanager
+    def acting(self, *, watched=True):
+        """One command of the agent's. Unless it is `watched`, the bridge looks neither before nor after it."""
+        self._pause(watched)
+        start = time.time()
+        yield self.workspace
+        self.busy.append((start, time.time()))
+        self._pause(watched)
+
+    def restart(self):
+        self.measurement = self.workspace.measurement(*self.left_out)
+
+    def finish(self, **facts):
+        return self.workspace.finish(Activity(self.busy, **facts), self.measurement)
+
+    def _pause(self, watched):
+        if watched:
+            self.measurement.look()
+        time.sleep(0.03)  # a file's time is told only to within a few ticks of the clock
 
 
 def copies_at(folder):
@@ -31,17 +63,23 @@ class Conversation:
         return type(self.workspace)(self.place.root, self.workspace.scratch)
 
     @contextlib.contextmanager
-    def task(self, name="", **options):
-        """One span of a task that runs in place."""
-        work, name = self.workspace, name or f"task {next(self._tasks)}"
-        work.begin()
-        yield work
-        self.save(name, **options)
+    def task(self, name="", left_out=()):
+        """A task in place, whose are all the changes in the block."""
+        measurement = self.workspace.measurement(*left_out)
+        measurement.begin()
+        yield self.workspace
+        self.save(self.workspace.finish(Activity(is_alone=True), measurement), name)
 
-    def save(self, name, **options):
-        work = self.workspace
-        span = self.copies.span(self.key, work.root, **options)
-        self.copies.save(self.key, name, work.root, span, measure_changes(work.root, work.scratch, (), span))
+    @contextlib.contextmanager
+    def run(self, name="", **facts):
+        """A task in place, with a person at work beside it."""
+        yield (run := Run(self.workspace))
+        self.save(run.finish(**facts), name)
+
+    def save(self, measured, name=""):
+        self.measured = measured
+        if measured.layers or measured.unsaved or measured.changes.method == "none":
+            self.copies.save(self.key, name or f"task {next(self._tasks)}", self.workspace.root, measured)
 
     def diff(self, isolated=True, **options):
         return self.copies.diff(self.key, isolated=isolated, **options)
@@ -64,8 +102,9 @@ class Conversation:
     def tidy(self, monkeypatch, days_later, in_use=()):
         clock = type("Clock", (), {"time": staticmethod(lambda: time.time() + days_later * DAY)})
         with monkeypatch.context() as patch:
-            patch.setattr(_verbs, "time", clock)
+            patch.setattr(verbs, "time", clock)
             self.copies.tidy(lambda key: key in in_use)
+        tidy_vaults(StateDir(self.folder.parent), clock.time())
 
 
 def kinds(outcome):

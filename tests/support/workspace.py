@@ -4,7 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
-from hermes_codex.changes.measure import measure_changes, record_before
+from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.measure import Measurement
+from hermes_codex.changes.vault import Vault
+from hermes_codex.changes.walking import Scope
+from hermes_codex.state_dir import StateDir
 
 WORDS = ("alpha", "beta gamma", "数据", "a.b", "[x]", "-dash")
 
@@ -18,11 +22,20 @@ class Workspace:
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_bytes(content.encode() if isinstance(content, str) else content)
 
+    def measurement(self, *left_out):
+        """As a new bridge would make it. The state directory is beside the scratch folder."""
+        vault = Vault.of(StateDir(self.scratch.with_name("state")), self.root)
+        return Measurement(self.scratch, vault, Scope(self.root, left_out))
+
     def begin(self):
-        record_before(self.root, self.scratch)
+        self.measurement().begin()
 
     def end(self, *hints):
-        return measure_changes(self.root, self.scratch, [str(self.root / hint) for hint in hints])
+        """What changed, taking it all for the run's. `hints` are the files that the agent patched."""
+        return self.finish(Activity(patched=[str(self.root / hint) for hint in hints], is_alone=True)).changes
+
+    def finish(self, activity, measurement=None):
+        return (measurement or self.measurement()).finish(activity, self.scratch.with_name("put back"))
 
     def contents(self):
         """Every file outside `.git`, with its type, its executable bit and its bytes."""

@@ -6,36 +6,39 @@ import contextlib
 import json
 import logging
 import threading
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from hermes_codex.bridge.copying.claims import Claim, Claims
+from hermes_codex.changes.vault import tidy_vaults
 from hermes_codex.core.task import OPERATOR
 from hermes_codex.core.workstream import workstream_name
 from hermes_codex.errors import BridgeError
 from hermes_codex.state_dir import StateDir
 
 if TYPE_CHECKING:
-    from hermes_codex.copies import Copies, Listed
+    from hermes_codex.copies.results import Listed
+    from hermes_codex.copies.verbs import Copies
 
 _FIRST_LOOK_PATIENCE = 10.0
 log = logging.getLogger(__name__)
 
 
 def key_of(owner: str, context_id: str) -> str:
-    """The name of a conversation in `Copies`. All generations of a workstream have the same."""
+    """Return the name of a conversation in `Copies`. All generations of a workstream have the same."""
     name, _ = workstream_name(context_id)
     return json.dumps([owner, f"ctx-{name}#01" if name.startswith("ctx-") else name or context_id])
 
 
 def address_of(key: str) -> tuple[str, str]:
-    """The owner and the context id that `key_of` was given. A damaged record has neither."""
+    """Return the owner and the context id that `key_of` was given. A damaged record has neither."""
     owner, context_id = json.loads(key) if key else (OPERATOR, "")
     return owner, context_id
 
 
 def copies_in(state: StateDir) -> Copies:
-    from hermes_codex.copies import Copies
+    from hermes_codex.copies.verbs import Copies
 
     return Copies(state, lambda key: address_of(key)[0])
 
@@ -59,7 +62,8 @@ class Custody:
 
     @property
     def is_empty(self) -> bool:
-        return not self._state.copies.exists()
+        """Return True while no conversation has stored anything, so that `copies` need not be loaded."""
+        return not (self._state.copies / "saved").exists()
 
     def recover(self) -> None:
         """Finish or reverse what a crash interrupted. Call it before any run starts."""
@@ -68,39 +72,45 @@ class Custody:
 
     def tidy_soon(self, is_in_use: Callable[[str], bool]) -> None:
         """Start removing what has expired, in a thread of its own because it looks through every copy."""
-        if self.is_empty:
+        if not self._state.copies.exists():
             self._has_looked.set()
         elif not self._tidying.locked():
             threading.Thread(target=self._tidy, args=(is_in_use,), name="copies", daemon=True).start()
 
     def look_at(self, key: str) -> Listed | None:
-        """The conversation's copy, if it has unkept work. Call it whenever that may have changed."""
-        # One that cannot be read stays as it was last seen.
-        with self.claims.holding(Claim(key)), contextlib.suppress(BridgeError):
-            if found := self.copies.unkept(key):
+        """Return what the conversation's copy holds. Call it whenever that may have changed.
+
+        One that cannot be read raises BridgeError, and stays listed as it was last seen.
+        """
+        with self.claims.holding(Claim(key)):
+            found = self.copies.standing(key)
+            if found and found.unkept:
                 self._unkept[key] = found
             else:
                 self._unkept.pop(key, None)
-        return self._unkept.get(key)
+        return found
 
     def had_unkept(self, key: str) -> bool:
         return key in self._unkept
 
     def unkept_counts(self) -> dict[str, int]:
-        """The number of unkept files in each copy, as far as that is known now."""
+        """Return the number of unkept files in each copy, as far as that is known now."""
         return {key: len(one.unkept) for key, one in self._unkept.copy().items()}
 
     def unkept(self) -> list[Listed]:
-        """The copies that had unkept work when they were last looked at, the last used first."""
+        """Return the copies that had unkept work when they were last looked at, the last used first."""
         self._has_looked.wait(_FIRST_LOOK_PATIENCE)
         return sorted(self._unkept.copy().values(), key=lambda one: -one.used)
 
     def _tidy(self, is_in_use: Callable[[str], bool]) -> None:
         with self._tidying:
             try:
-                for key in {*self.copies.keys_with_copies(), *self._unkept.copy()}:
-                    self.look_at(key)
+                for key in [] if self.is_empty else {*self.copies.keys_with_copies(), *self._unkept.copy()}:
+                    with contextlib.suppress(BridgeError):
+                        self.look_at(key)
                 self._has_looked.set()
-                self.copies.tidy(is_in_use)
+                if not self.is_empty:
+                    self.copies.tidy(is_in_use)
+                tidy_vaults(self._state, time.time())
             except Exception:
                 log.exception("The private copies could not be tidied")

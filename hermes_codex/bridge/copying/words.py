@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hermes_codex.changes.measured import Measured
+from hermes_codex.changes.paths import naming, shown
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import FULL_ACCESS
 from hermes_codex.core.receipt import file_lines
@@ -14,7 +16,7 @@ from hermes_codex.core.task import Task
 from hermes_codex.text import clip, count, one_line
 
 if TYPE_CHECKING:
-    from hermes_codex.copies import Outcome
+    from hermes_codex.copies.results import Outcome
 
 COPY_LEFT_ASIDE, LEFT_THE_COPY = say("left_aside"), say("left_the_copy")
 COPY_NOT_SHOWN, REVIEW_THE_COPY = say("copy_not_shown"), say("review_the_copy")
@@ -47,12 +49,36 @@ def ran_in_place(reason: str) -> str:
     return say("ran_in_place") + reason.partition(". ")[0] + "."
 
 
+def ran_read_only(reason: str, repositories: Sequence[str]) -> str:
+    if repositories:
+        return say("read_only_choose", example=shown(repositories[0]), choices=naming(repositories))
+    return f"{say('read_only_no_copy')} {reason}"
+
+
+def held_read_only(repositories: Sequence[str]) -> str:
+    ask = f"ask which repository it is for ({naming(repositories)})" if repositories else "say so"
+    return f"You cannot change files in this turn, since no private copy could be made. If the task needs that, {ask}."
+
+
+def caveats_on(measured: Measured, aside: Path, *, in_copy: bool) -> tuple[str, ...]:
+    """Return what a receipt must say of the changes besides their list."""
+    named = {
+        "put_back": measured.put_back,
+        "not_put_back": measured.not_put_back,
+        "repository_removed": () if in_copy else measured.removed_repositories,
+        "unsaved": () if in_copy else measured.unsaved,
+    }
+    said = [say(code, paths=naming(paths)) for code, paths in named.items() if paths]
+    said[1:1] = [say("put_back_aside", folder=aside)] if measured.put_back and aside.exists() else []
+    return (*said, *measured.authorship_notes())
+
+
 def since_last_turn(news: Sequence[str]) -> list[str]:
     return ["Since your last turn:", *news] if news else []
 
 
 def after_review(news: Sequence[str], findings: str) -> list[str]:
-    """The news for the next turn, with a review's findings, which the conversation's own thread has not seen."""
+    """Return the news for the next turn, with a review's findings, which the conversation's own thread has not seen."""
     others = [one for one in news if not one.startswith(_FINDINGS)]
     return [*others, _FINDINGS + clip(findings, _FINDINGS_TOLD)] if findings else list(news)
 
@@ -71,16 +97,16 @@ def next_for_copy(unkept: int, cautions: Sequence[str], *, can_commit: bool) -> 
     if not unkept:
         return " ".join(["It ran in a private copy, which has nothing to keep.", *cautions])
     where = f"It ran in a private copy, with {count(unkept, 'changed file')} not yet in the checkout."
-    return " ".join([where, *cautions, f"Next: /diff, /review, /keep{_COMMIT * can_commit} or /discard."])
+    return " ".join([where, *cautions, f"Next: /diff, /review, /keep{_COMMIT if can_commit else ''} or /discard."])
 
 
 def next_in_place(changes: Changes, *, can_commit: bool) -> str:
-    commit = _COMMIT * (can_commit and changes.method == "git")
-    return f"Next: /diff, /review{commit} or /undo." * bool(changes.total)
+    commit = _COMMIT if can_commit and changes.method == "git" else ""
+    return f"Next: /diff, /review{commit} or /undo."
 
 
 def reply(verb: str, outcome: Outcome) -> str:
-    """What a verb answers. The patch of a `diff` is not part of it."""
+    """Return what a verb answers. The patch of a `diff` is not part of it."""
     changes = outcome.changes
     files = file_lines(changes) if changes.total else []
     return "\n".join([_heading(verb, outcome), *files, *outcome.notes, *_next_after(verb, outcome)])
@@ -94,9 +120,9 @@ def _heading(verb: str, outcome: Outcome) -> str:
         made = ", ".join(f"{commit[:10]} in {top}" for top, commit in outcome.commits)
         return say("committed" if made else "nothing_to_commit", branch=outcome.branch, commits=made)
     if verb == "discard":
-        return say("discarded", root=root) + say("copy_had") * has_changes
+        return say("discarded", root=root) + (say("copy_had") if has_changes else "")
     if verb == "restore" and outcome.of == "copy":
-        return say("copy_restored", root=root) + say("copy_has") * has_changes
+        return say("copy_restored", root=root) + (say("copy_has") if has_changes else "")
     of_task, of_copy = ("diff_of_task", "diff_of_copy") if has_changes else ("no_diff_of_task", "no_diff_of_copy")
     codes = {
         "diff": of_task if outcome.task else of_copy,

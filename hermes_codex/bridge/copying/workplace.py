@@ -8,6 +8,8 @@ from pathlib import Path
 
 from hermes_codex.bridge.discretion import path_pattern
 from hermes_codex.core import records
+from hermes_codex.core.asking import NEVER
+from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.task import Task
 from hermes_codex.executors.base import InCopy, Turn
 from hermes_codex.files import read_json, write_json
@@ -17,7 +19,7 @@ _FILE = "workplace.json"
 
 @dataclass(frozen=True)
 class Workplace:
-    """The default is the task's own workspace, with nothing to say."""
+    """Where one run works. The default is the task's own workspace, with nothing to say."""
 
     folder: str = ""  # the copy of the workspace
     root: str = ""  # the top of the copy
@@ -25,6 +27,7 @@ class Workplace:
     for_agent: tuple[str, ...] = ()
     for_sender: tuple[str, ...] = ()
     review: str = ""  # the whole prompt, if the task is a review
+    is_read_only: bool = False  # whatever its options say, since it may edit no checkout and has no copy
 
     @classmethod
     def of(cls, run_folder: Path) -> Workplace:
@@ -38,15 +41,17 @@ class Workplace:
             write_json(run_folder / _FILE, records.dump(self))
 
     def moved(self, turn: Turn) -> Turn:
-        """`turn`, which names the person's workspace, as it runs here."""
+        """Return `turn`, which names the person's workspace, as it runs here."""
         turn = replace(turn, is_review=bool(self.review))
+        if self.is_read_only:
+            return replace(turn, options=replace(turn.options, sandbox=READ_ONLY), approvals=NEVER)
         if not self.folder:
             return turn
         in_copy = InCopy(Path(self.root), Path(self.checkout), Path(turn.options.workspace))
         return replace(turn, options=replace(turn.options, workspace=self.folder), in_copy=in_copy)
 
     def redirected(self, task: Task) -> Task:
-        """The task with the copy's path wherever its prompt or a correction has the checkout's."""
+        """Return the task with the copy's path wherever its prompt or a correction has the checkout's."""
         if not self.folder:
             return task
         checkout, home = Path(self.checkout), Path.home()

@@ -18,6 +18,7 @@ from hermes_codex.executors.codex_home import THREAD_ID, CodexHome
 from hermes_codex.files import Json
 from hermes_codex.redact import redact
 from hermes_codex.settings import Settings, codex_home
+from hermes_codex.state_dir import StateDir
 from hermes_codex.store.index import row_of
 from hermes_codex.system import programs
 from hermes_codex.text import one_line
@@ -91,7 +92,7 @@ class Deletion:
         rows = [row_of(task) for task_id in task_ids for task in self._ledger.find([task_id]) if task.id == task_id]
         known = [task_id for task_id in task_ids if self._ledger.is_live(task_id) or self._ledger.store.raw(task_id)]
         for start in range(0, len(known), BATCH):
-            self._ledger.delete(known[start : start + BATCH])
+            delete_tasks(self._settings.state, self._ledger, known[start : start + BATCH])
 
         deleted, grouped, removable = Deleted(len(rows)), _by_conversation(rows), set()
         for key in (key for key, size in self._conversations.sizes(grouped).items() if not size):
@@ -126,6 +127,14 @@ class Deletion:
             return ""
         said = (answer.stderr.strip().splitlines() or [f"exit code {answer.returncode}"])[-1]
         return say("thread_kept", said=one_line(redact(said), 300))
+
+
+def delete_tasks(state: StateDir, ledger: Ledger, task_ids: Sequence[str]) -> None:
+    """Delete finished tasks, with any late answer from Hermes that is held for one of them."""
+    from hermes_codex.clients.hermes.held import HeldCalls  # the idle bridge's memory counts
+
+    ledger.delete(task_ids)
+    HeldCalls(state).forget(set(task_ids))
 
 
 def _is_among(row: Json, probes: set[int]) -> bool:

@@ -8,11 +8,13 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hermes_codex.bridge.copying.workplaces import Workplaces
+from hermes_codex.bridge.copying.stay import Stay
+from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.running import outcome, receipts
 from hermes_codex.bridge.running.outcome import Outcome
 from hermes_codex.bridge.running.watcher import Reading, Watcher
 from hermes_codex.core.asking import APPROVED, WITHDRAWN, Decision
+from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import State, Task
@@ -35,7 +37,7 @@ class Conclusion:
 
 
 def conclude(
-    settings: Settings, task: Task, watcher: Watcher, cause: str, setback: Failure | None, workplaces: Workplaces
+    settings: Settings, task: Task, watcher: Watcher, cause: str, setback: Failure | None, stay: Stay
 ) -> Conclusion:
     """Work out how a task ends.
 
@@ -59,6 +61,8 @@ def conclude(
         result = replace(result, status=_with_history(result, task, failure, settings))
     first_spec = worked[0].attempt.spec if worked else spec
     first_spec = replace(first_spec, thread_was_gone=first_spec.thread_was_gone or task.run.thread_was_gone)
+    is_read_only = Workplace.of(watcher.folder).is_read_only
+    as_run = replace(task, options=replace(task.options, sandbox=READ_ONLY)) if is_read_only else task
     changes = {
         "at": ending.at,
         "answer": result.answer,
@@ -67,9 +71,9 @@ def conclude(
         "session_id": report.session_id,
         "context_tokens": report.context_tokens,
         "thread_replaced": report.began and outcome.thread_replaced(first_spec, report),
-        "notices": (*outcome.notices_for(task, first_spec, report), *report.notes),
+        "notices": (*outcome.notices_for(as_run, first_spec, report), *report.notes),
         "remarks": tuple({one.id: one for one in (*task.remarks, *report.hindsight.remarks)}.values()),
-        "receipt": _receipt(settings, task, watcher, worked, report, ending.at, workplaces) if worked else None,
+        "receipt": _receipt(settings, task, watcher, worked, report, ending.at, stay) if worked else None,
     }
     own_reasons = (result.reason, "refused")  # a refusal is about this task alone, and must hold no queue
     named = failure if failure and failure.reason in own_reasons else Failure(result.reason, result.status)
@@ -77,7 +81,7 @@ def conclude(
 
 
 def _merged(earlier: list[Report], last: Report) -> Report:
-    """The last attempt's ending, with the work of all."""
+    """Return the last attempt's ending, with the work of all."""
     if not earlier or earlier == [last]:
         return last
     latest = earlier[-1]
@@ -99,7 +103,7 @@ def _merged(earlier: list[Report], last: Report) -> Report:
 
 
 def _with_history(result: Outcome, task: Task, failure: Failure | None, settings: Settings) -> str:
-    """A failure's words, made true for a run that had earlier attempts, and with what the bridge tried."""
+    """Return a failure's words, made true for a run that had earlier attempts, and with what the bridge tried."""
     lines = [result.status]
     if task.run.began and "Nothing was run" in result.status:
         lines = [result.status.replace("Nothing was run", "Its last attempt ran nothing"), _PART_DONE]
@@ -120,14 +124,16 @@ def _receipt(
     worked: list[Reading],
     report: Report,
     ended: float,
-    workplaces: Workplaces,
+    stay: Stay,
 ) -> Receipt:
     tokens: dict[str, int] = {}
     for reading in worked:
         for name, number in _tokens_of(reading, watcher).items():
             tokens[name] = tokens.get(name, 0) + number
     approved = any(one.verdict == APPROVED for one in watcher.decisions)
-    receipt = receipts.write(task, watcher.folder, report, tokens, ended, workplaces, approved=approved)
+    lateness, departure = receipts.lateness(ended), stay.leave(watcher.activity(), report.answer)
+    departure = replace(departure, caveats=(*departure.caveats, *lateness))
+    receipt = receipts.write(task, watcher.folder, report, tokens, ended, departure, approved=approved)
     # The last pause is stored as it was planned, and "try now" or a cancel may have cut it short.
     last_ran = sum(ended - one.attempt.started_at for one in worked if one.attempt.number > task.run.settled)
     if paused := min(task.run.paused, max(receipt.run_seconds - task.run.worked - last_ran, 0)):
@@ -135,17 +141,16 @@ def _receipt(
         receipt = replace(
             receipt, run_seconds=round(receipt.run_seconds - paused, 3), caveats=(*receipt.caveats, caveat)
         )
-    receipt = receipts.with_sandbox(receipt, task, report, settings)
-    return _with_decisions(receipt, task, watcher.decisions, watcher.executor)
+    receipt = receipts.with_sandbox(receipt, task, report, settings, Workplace.of(watcher.folder))
+    return _with_decisions(receipt, watcher.decisions, watcher.executor)
 
 
-def _with_decisions(receipt: Receipt, task: Task, decisions: list[Decision], executor: Executor) -> Receipt:
-    """The receipt with the agent's requests. What was asked for and decided no longer counts as blocked."""
+def _with_decisions(receipt: Receipt, decisions: list[Decision], executor: Executor) -> Receipt:
+    """Return the receipt with the agent's requests. What was asked for and decided no longer counts as blocked."""
     if not decisions:
         return receipt
     blocked = [one for one in receipt.blocked if not any(executor.is_about(d, one) for d in decisions)]
     waited = sum(one.seconds for one in decisions)
-    is_in_doubt = waited > receipts.LATE and receipt.changes.total and not task.isolated
     # An agent announces a command before it asks, and one that was never decided never ran.
     withdrawn = {one_line(one.subject, 500) for one in decisions if one.verdict == WITHDRAWN}
     withdrawn -= {one_line(one.subject, 500) for one in decisions if one.verdict == APPROVED}
@@ -154,7 +159,6 @@ def _with_decisions(receipt: Receipt, task: Task, decisions: list[Decision], exe
         receipt,
         commands=ran,
         command_count=receipt.command_count - len(receipt.commands) + len(ran),
-        caveats=(*receipt.caveats, *[say("edits_while_asking", time=duration(waited))] * bool(is_in_doubt)),
         decisions=tuple(decisions[-MAX_COMMANDS:]),
         blocked=tuple(blocked),
         denied=tuple(one.what for one in blocked),
@@ -163,7 +167,7 @@ def _with_decisions(receipt: Receipt, task: Task, decisions: list[Decision], exe
 
 
 def _tokens_of(reading: Reading, watcher: Watcher) -> dict[str, int]:
-    """One attempt's tokens. An agent that gives only its thread's total has the earlier total taken off."""
+    """Return one attempt's tokens. An agent that gives only its thread's total has the earlier total taken off."""
     report, spec = reading.report, reading.attempt.spec
     if report.hindsight.tokens:
         return report.hindsight.tokens

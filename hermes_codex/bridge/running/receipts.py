@@ -8,10 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.bridge.copying import words
-from hermes_codex.bridge.copying.workplaces import Workplaces, may_commit
-from hermes_codex.changes.measure import measure_changes
+from hermes_codex.bridge.copying.stay import Departure
+from hermes_codex.bridge.copying.workplace import Workplace
+from hermes_codex.bridge.copying.workplaces import may_commit
 from hermes_codex.core import confinement
-from hermes_codex.core.confinement import Leeway
+from hermes_codex.core.confinement import Leeway, Need
+from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Task
@@ -32,31 +34,29 @@ def mark_shared(run_folder: Path) -> None:
         (run_folder / "shared").touch()
 
 
+def lateness(ended: float) -> tuple[str, ...]:
+    """Return a caveat if the bridge was not there when the run ended."""
+    delay = time.time() - ended
+    return (say("measured_afterwards", delay=duration(delay)),) if delay > LATE else ()
+
+
 def write(
     task: Task,
     run_folder: Path,
     report: Report,
     tokens: dict[str, int],
     ended: float,
-    workplaces: Workplaces | None = None,
+    departure: Departure,
     *,
-    approved: bool = False,
+    approved: bool,
 ) -> Receipt:
-    """Measure a run and make its receipt. `approved` says that something was let out of the sandbox."""
-    caveats = []
-    if (delay := time.time() - ended) > LATE:
-        caveats.append(say("measured_late", delay=duration(delay)))
-    if workplaces:
-        changes, next_steps = workplaces.leave(task, run_folder, report, approved=approved)
-    else:  # for a caller that used `begin`
-        workspace, next_steps = Path(task.options.workspace), ""
-        changes = measure_changes(workspace, run_folder / "before", sorted(report.patched))
-    caveats += [words.LEFT_THE_COPY] * (approved and task.isolated)
+    """Make a run's receipt. `approved` says that something was let out of the sandbox."""
+    caveats = [*departure.caveats, *([words.LEFT_THE_COPY] if approved and task.isolated else [])]
     if (run_folder / "shared").exists():
         caveats.append(say("shared_folder"))
     commands, started = tuple(report.commands.values()), task.started or task.created
     return Receipt(
-        changes,
+        departure.changes,
         commands[-MAX_COMMANDS:],
         len(commands),
         tokens,
@@ -64,17 +64,23 @@ def write(
         run_seconds=round(max(ended - started, 0), 3),
         denied=tuple(report.denied),
         caveats=tuple(caveats),
-        next_steps=next_steps,
+        next_steps=departure.next_steps,
         model=report.hindsight.model,
     )
 
 
-def with_sandbox(receipt: Receipt, task: Task, report: Report, settings: Settings) -> Receipt:
-    """The receipt with the sandbox that was in force, and what that blocked."""
+def with_sandbox(receipt: Receipt, task: Task, report: Report, settings: Settings, workplace: Workplace) -> Receipt:
+    """Return the receipt with the sandbox that was in force, and what that blocked."""
     found = report.hindsight.in_force
     leeway = Leeway(task.options, found, settings.policy, settings.approvals, may_commit(settings.policy, task.owner))
+    is_held_back = workplace.is_read_only and task.options.sandbox != READ_ONLY
+
+    def remedy(need: Need) -> str:
+        is_a_write = need in (Need.WRITE, Need.GIT, Need.ESCALATION, Need.PERMISSION)
+        return say("choose_a_repository") if is_held_back and is_a_write else leeway.remedy(need)
+
     blocked = tuple(
-        replace(one, remedy=f"{one.remedy} {leeway.remedy(one.need)}".strip())
+        replace(one, remedy=f"{one.remedy} {remedy(one.need)}".strip())
         for one in report.hindsight.blocked[:MAX_COMMANDS]
     )
     added = confinement.additions(task.options, found.network, found.extra_roots) if found else []

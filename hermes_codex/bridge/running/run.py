@@ -14,8 +14,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from hermes_codex.bridge.copying.stay import Stay
 from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.conclusion import conclude
@@ -61,9 +62,9 @@ class SharedByRuns:
     keepers: Keepers
     closing: threading.Event
     room_made: Callable[[], None]
-    on_ending: Callable[[Task, Failure | None], None] = lambda *_: None
-    on_files_gone: Callable[[], None] = lambda: None
-    workplaces: Workplaces | None = None
+    on_ending: Callable[[Task, Failure | None], None]
+    on_files_gone: Callable[[], None]
+    workplaces: Workplaces
 
 
 class Run:
@@ -76,7 +77,7 @@ class Run:
         self.over = False
         self.thread = self._new_thread()
         self._shared, self._ledger = shared, shared.ledger
-        self._workplaces = shared.workplaces or Workplaces(shared.settings)
+        self._stay = Stay(shared.workplaces, task, folder)
         self._ticket = ticket or shared.ledger.ticket(task.id)
         self._watcher = Watcher(shared.ledger, self._ticket, executor, folder)
         settings = shared.settings
@@ -119,7 +120,7 @@ class Run:
         )
 
     def pause(self) -> Wait | None:
-        """The wait at a usage limit for which this run has given up its slot, if it has."""
+        """Return the wait at a usage limit for which this run has given up its slot, if it has."""
         return None if self._has_slot or self.is_final else self._ticket.task.wait
 
     def wants_slot(self) -> bool:
@@ -216,6 +217,8 @@ class Run:
             self._shared.on_files_gone()
         if self.wants_slot():
             self._shared.room_made()
+        if self._has_slot and self._watcher.has_begun and not (self._preparing or self.is_final):
+            self._stay.watch(self._watcher.actions_ended)
         slowest = SLOWEST_POLL if self._has_slot else PAUSED_POLL
         return 0.0 if self._watcher.has_more else min(max((now - self._news) / 50, FASTEST_POLL), slowest)
 
@@ -232,8 +235,8 @@ class Run:
         task, state = replace(self.task, corrections=latest.corrections, heard=latest.heard), latest.run
         try:
             with storing(self._shared.settings.state):
-                self._setback = self._workplaces.enter(task, self.folder, state)
-                if not self._setback and not self._ticket.cancel_asked and not self._shared.closing.is_set():
+                self._setback = self._stay.enter(state, self._is_unwanted)
+                if not self._setback and not self._is_unwanted():
                     self._watcher.follow(self._shared.planner.next_attempt(task, self.folder, state))
                     self._try_now = False
         except _SHORTAGES as error:
@@ -247,6 +250,9 @@ class Run:
         finally:
             self._preparing = False
             self.wake()
+
+    def _is_unwanted(self) -> bool:
+        return self._ticket.cancel_asked or self._shared.closing.is_set()
 
     def _launch(self, _: Action) -> None:
         self._watcher.launch(self._shared.keepers)
@@ -270,8 +276,8 @@ class Run:
         assert state
         wait = state.waits[-1] if len(state.waits) > len(before.waits) else None
         words = pause_words(wait, self.task.agent_name) if wait else ""
-        if wait and wait.reason == USAGE_LIMIT and state.began:
-            self._workplaces.pause(self.task, self.folder, state.settled, self._watcher.readings[-1].report.patched)
+        if wait and state.began:
+            self._stay.watch(self._watcher.actions_ended + 1)  # one more look, before a person comes to the folder
         self._ledger.amend(self.task.id, run=state, wait=wait, status=words)
         self._setback, self._try_now = None, False
         if wait:
@@ -284,7 +290,7 @@ class Run:
         shared, task = self._shared, self._ticket.task
         if self._setback is _FOLDER_GONE:  # its agent may still be at work
             trees.end_marked(f"{RUN_VARIABLE}={run_mark(task)}")
-        ending = conclude(shared.settings, task, self._watcher, action.cause, self._setback, self._workplaces)
+        ending = conclude(shared.settings, task, self._watcher, action.cause, self._setback, self._stay)
         if ending.state is not State.CANCELED:
             shared.on_ending(task, ending.failure)
         self._ledger.move(task.id, ending.state, **ending.changes)
@@ -325,11 +331,3 @@ def _internal_error(error: Exception) -> Failure:
         f"The bridge lost track of this run ({error!r}) and stopped it. Its log has the details. "
         "Check the workspace, then send a message on the same context to go on.",
     )
-
-
-# Kept for programs written against 1.0.0.
-T = TypeVar("T")
-
-
-class Closing(Exception):
-    """The bridge is stopping."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import math
 import threading
 import time
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,9 @@ from pathlib import Path
 
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.ledger import Ledger, Ticket
+from hermes_codex.bridge.running.actions import Actions, together
 from hermes_codex.bridge.running.exchanges import Exchanges
+from hermes_codex.changes.activity import Activity
 from hermes_codex.core import briefing
 from hermes_codex.core.asking import Decision
 from hermes_codex.core.events import Event
@@ -46,6 +49,8 @@ class Reading:
     looked_for_prompt: float = 0.0  # on the monotonic clock
     corrections_handed: int = 0
     asked_seconds: float = 0.0  # for which its requests stood open
+    actions: Actions = field(default_factory=Actions)
+    read_at: float = math.inf  # when all of its output had last been read, so what comes next was printed later
 
     @property
     def finished_at(self) -> float:
@@ -53,7 +58,7 @@ class Reading:
 
     @property
     def has_said_all(self) -> bool:
-        """True once its records are whole. Subagents that are still at work are stopped only as the agent exits."""
+        """Return True once its records are whole. Subagents still at work are stopped only as the agent exits."""
         is_settled = not self.report.has_subagents or time.monotonic() - self.ended_at > _SUBAGENTS_STOP
         return self.report.ended and is_settled
 
@@ -87,8 +92,24 @@ class Watcher:
 
     @property
     def age(self) -> float:
-        """Seconds since we began to follow the newest attempt."""
+        """Return the seconds since we began to follow the newest attempt."""
         return time.monotonic() - self._followed
+
+    @property
+    def has_begun(self) -> bool:
+        return any(reading.report.began for reading in self.readings)
+
+    @property
+    def actions_ended(self) -> int:
+        return sum(reading.actions.ended for reading in self.readings)
+
+    def activity(self) -> Activity:
+        """Return when the run's agent could have been writing."""
+        agent = self._task.options.agent
+        ends = (one.exit.at if one.exit else time.time() for one in self.readings)
+        return together(
+            [one.actions.activity(one.report, agent, end) for one, end in zip(self.readings, ends, strict=True)]
+        )
 
     def follow(self, attempt: Attempt) -> None:
         """Go on to a new attempt, which ends any wait."""
@@ -101,7 +122,7 @@ class Watcher:
                 self._ledger.note(self._task.id, wait=None, status="")
 
     def look(self) -> SeenAttempt | None:
-        """How the newest attempt stands. A shortage makes it look unchanged, so that a cancel is still heard."""
+        """Say how the newest attempt stands. A shortage makes it look unchanged, so that a cancel is still heard."""
         with self._lock:
             self._load()
             if not self.readings:
@@ -199,16 +220,19 @@ class Watcher:
             offline = (
                 f"{self._task.agent_name} is offline: it cannot reach its model, and keeps trying until its time limit."
             )
-            self.show_status(offline * reading.report.is_offline)
+            self.show_status(offline if reading.report.is_offline else "")
 
     def _read(self, reading: Reading) -> bool:
         attempt, report = reading.attempt, reading.report
-        lines = attempt.read()
+        now, lines = time.time(), attempt.read()
         events: list[Event] = []
         for line, moment in lines:
             if not report.ended:
-                events += (replace(event, at=moment) for event in self._take(line, reading))
+                own = self._take(line, reading)
+                reading.actions.take(line, own, min(moment, reading.read_at), moment)
+                events += (replace(event, at=moment) for event in own)
                 reading.last_line_at, reading.ended_at = moment, time.monotonic()
+        reading.read_at = reading.read_at if attempt.has_more else now
         if (events or (lines and self._exchanges.request != self._ticket.task.request)) and not attempt.spec.compacting:
             if any(other.report.began for other in self.readings[:-1]):  # each attempt numbers its items afresh
                 events = [replace(event, item=event.item and f"{attempt.number}.{event.item}") for event in events]

@@ -7,7 +7,6 @@ its input, its output and its exit code on, so that to the agent it is an ordina
 
 from __future__ import annotations
 
-from typing import BinaryIO
 import contextlib
 import os
 import shlex
@@ -17,6 +16,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from hermes_codex.files import Json
 from hermes_codex.system import processes

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from hermes_codex.copies import Bounds, MergeConflict
+from hermes_codex.copies.bounds import Bounds
+from hermes_codex.copies.results import MergeConflict
 from hermes_codex.errors import Conflict, InvalidParams, SetupError
 from tests.support.checkout import TEN
 from tests.support.conversation import kinds, texts

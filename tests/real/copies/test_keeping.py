@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermes_codex.copies import MergeConflict
+from hermes_codex.copies.results import MergeConflict
 from hermes_codex.errors import Conflict, InvalidParams, NotFound, StorageError
 from tests.support.checkout import TEN
 from tests.support.conversation import Conversation, copies_at, kinds, texts

@@ -8,7 +8,8 @@ import venv
 
 import pytest
 
-from hermes_codex.copies import NoRepository, _limits, _private_copy
+from hermes_codex.copies import limits, private_copy
+from hermes_codex.copies.results import NoRepository
 from hermes_codex.errors import Conflict, InvalidParams, StorageError
 from tests.support.checkout import TEN
 from tests.support.conversation import Conversation, kinds, texts
@@ -223,7 +224,7 @@ def test_an_ignored_file_that_the_person_begins_to_track_reaches_the_next_task(r
 
 
 def test_an_edit_while_the_copy_is_being_made_is_not_taken_for_the_agents(repo, job, monkeypatch):
-    copy_file = _private_copy.copy_file
+    copy_file = private_copy.copy_file
 
     def editing(source, target, path, found):
         if path == "a":
@@ -233,7 +234,7 @@ def test_an_edit_while_the_copy_is_being_made_is_not_taken_for_the_agents(repo, 
             repo.edit("a", "line", "LINE")
         return copied
 
-    monkeypatch.setattr(_private_copy, "copy_file", editing)
+    monkeypatch.setattr(private_copy, "copy_file", editing)
 
     assert texts(job.open())["a"] == TEN and kinds(job.diff()) == {}
 
@@ -252,7 +253,7 @@ def test_refusals_name_the_cause_and_leave_no_copy(repo, job, monkeypatch):
     with pytest.raises(NoRepository, match="ignores"):
         Conversation(repo.at("build"), job.folder).open()
     with monkeypatch.context() as patch, pytest.raises(InvalidParams, match=r"4 files.*limit is 3 files"):
-        patch.setattr(_limits, "COPIED_FILES", 3)
+        patch.setattr(limits, "COPIED_FILES", 3)
         job.open()
     with monkeypatch.context() as patch, pytest.raises(NoRepository, match="needs git"):
         patch.setenv("PATH", "")

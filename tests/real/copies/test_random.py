@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from hermes_codex.copies import MergeConflict
-from hermes_codex.copies._folder import remove
+from hermes_codex.changes.disk import remove
+from hermes_codex.copies.results import MergeConflict
 
 SEEDS = int(os.environ.get("COPIES_SEEDS", "16"))
 

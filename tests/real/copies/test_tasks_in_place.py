@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from hermes_codex.copies import MergeConflict
+from hermes_codex.copies.results import MergeConflict
 from hermes_codex.errors import Conflict, StorageError
 from tests.support.checkout import TEN
 from tests.support.conversation import kinds, texts

@@ -1,0 +1,184 @@
+"""One run's stay in its workplace: it enters, is watched while it works, and is measured when it leaves."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hermes_codex.bridge.copying import words
+from hermes_codex.bridge.copying.claims import Claim
+from hermes_codex.bridge.copying.custody import key_of
+from hermes_codex.bridge.copying.workplace import Workplace
+from hermes_codex.bridge.copying.workplaces import Workplaces, may_commit
+from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.joining import joined
+from hermes_codex.changes.measure import Measurement
+from hermes_codex.changes.measured import Measured, unmeasured
+from hermes_codex.changes.paths import places_in
+from hermes_codex.changes.vault import Vault, put_back_in
+from hermes_codex.changes.walking import Scope
+from hermes_codex.core import records
+from hermes_codex.core.asking import NEVER
+from hermes_codex.core.changes import Changes
+from hermes_codex.core.options import READ_ONLY
+from hermes_codex.core.sentences import say
+from hermes_codex.core.task import Task
+from hermes_codex.core.waiting import Failure, RunState
+from hermes_codex.errors import BridgeError, NotFound
+from hermes_codex.files import matching, read_json
+from hermes_codex.settings import codex_home
+from hermes_codex.work_area import WorkArea
+
+_BEFORE = "before"
+_FORMER_SPANS = "span-*.json"  # what a run of release 1.1 had changed up to each of its pauses
+_LOOK_PAUSE = 0.2
+# The pause between two looks, in lengths of a look: in a silence, and once a command has ended.
+_IDLE_FACTOR, _EAGER_FACTOR = 20, 3
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Departure:
+    """What a receipt says of a run's workplace."""
+
+    changes: Changes
+    caveats: tuple[str, ...]
+    next_steps: str
+
+
+class Stay:
+    """One run's use of its workplace. All that it knows is in the run's folder, so it outlasts a restart."""
+
+    def __init__(self, workplaces: Workplaces, task: Task, run_folder: Path) -> None:
+        self._workplaces, self._task, self._folder = workplaces, task, run_folder
+        self._custody, self._settings = workplaces.custody, workplaces.settings
+        self._key = key_of(task.owner, task.context_id)
+        self._measurement: Measurement | None = None
+        self._looking = threading.Lock()
+        self._looked, self._look_seconds, self._actions = time.monotonic(), 0.0, 0
+
+    def enter(self, state: RunState, should_stop: Callable[[], bool]) -> Failure | None:
+        """Get ready for an attempt. Returns why it cannot be made, if so."""
+        task, folder = self._task, Path(self._task.options.workspace)
+        try:
+            if task.options != self._settings.policy.choose(task.options, {}):
+                return None  # the planner refuses it, and nothing may be copied first
+            read = self._custody.copies.repository_of(folder) if task.isolated else folder
+            with self._custody.claims.holding(Claim(self._key, [read])):
+                workplace = self._resumed() if state.began else self._workplaces.ready(task)
+                workplace.save(self._folder)
+                self._measurement = self._measurement if state.began and not task.isolated else None
+                if not (state.began and (self._folder / _BEFORE).exists()):
+                    saving = task.isolated or self._may_write(workplace)
+                    self._measured_by().begin(saving=saving, should_stop=should_stop)
+                elif not task.isolated:
+                    self._measured_by().look()
+                self._looked = time.monotonic()
+        except BridgeError as error:
+            if not (task.isolated or task.is_review):
+                raise
+            reason = "nothing_to_review" if isinstance(error, NotFound) else "no_copy"
+            has_copy_aside = not task.isolated and self._custody.had_unkept(self._key)
+            advice = f" {words.REVIEW_THE_COPY}" if has_copy_aside else ""
+            return Failure(reason, f"{error}{advice}\nNothing was run.")
+        return None
+
+    def watch(self, actions: int) -> None:
+        """Start a look at the folder if one is due. `actions` counts the commands and edits that are over."""
+        pause = max(_LOOK_PAUSE, _IDLE_FACTOR * self._look_seconds)
+        pause = _EAGER_FACTOR * self._look_seconds if actions != self._actions else pause
+        if self._task.isolated or time.monotonic() - self._looked < pause or not self._looking.acquire(blocking=False):
+            return
+        self._actions = actions
+        try:
+            threading.Thread(target=self._look, name=f"look-{self._task.id[:8]}", daemon=True).start()
+        except RuntimeError:  # no thread to be had
+            self._looking.release()
+
+    def leave(self, activity: Activity, answer: str) -> Departure:
+        """Measure the run, save what it changed, and say what can be done next."""
+        task, aside = self._task, put_back_in(self._settings.state) / self._folder.name
+        spans = [records.load(Changes, read_json(path)) for path in sorted(matching(self._folder, _FORMER_SPANS))]
+        measured = self._finish(replace(activity, is_alone=task.isolated), aside)
+        if spans and not (self._folder / _BEFORE).exists():
+            measured = Measured(spans.pop(), measured.contents)
+        changes, caveats = joined([*spans, measured.changes]), words.caveats_on(measured, aside, in_copy=task.isolated)
+        self._pass_on(answer)
+        can_commit = may_commit(self._settings.policy, task.owner)
+        if task.isolated:
+            return Departure(changes, caveats, self._next_for_copy(can_commit=can_commit))
+        if not self._may_write(Workplace.of(self._folder)):
+            return Departure(changes, caveats, "")
+        if measured.layers or measured.unsaved or measured.changes.method == "none":
+            try:
+                self._custody.copies.save(self._key, task.id, Path(task.options.workspace), measured)
+            except BridgeError as error:
+                log.warning("Task %s cannot be undone. %s", task.id, error)
+                return Departure(changes, (*caveats, say("not_saved")), "")
+        has_changes = bool(changes.total or measured.layers)
+        return Departure(changes, caveats, words.next_in_place(changes, can_commit=can_commit) if has_changes else "")
+
+    def _may_write(self, workplace: Workplace) -> bool:
+        """Return True unless the run is read-only, with no way to ask for more."""
+        options = self._task.options
+        can_ask = not self._task.is_review and (options.approvals or self._settings.approvals) != NEVER
+        return not workplace.is_read_only and (options.sandbox != READ_ONLY or can_ask)
+
+    def _resumed(self) -> Workplace:
+        """Return the workplace of a run that goes on. A copy that is still in the state directory moves now."""
+        workplace = Workplace.of(self._folder)
+        if not (workplace.root and Path(workplace.root).is_relative_to(self._settings.state.copies)):
+            return workplace
+        self._measured_by().take_over()
+        return replace(self._workplaces.in_copy(self._task, refresh=False), review=workplace.review)
+
+    def _measured_by(self) -> Measurement:
+        if not self._measurement:
+            scratch, state = self._folder / _BEFORE, self._settings.state
+            if self._task.isolated:
+                self._measurement = self._custody.copies.measurement(self._key, scratch)
+            else:
+                root = Path(self._task.options.workspace).resolve()
+                ours = [WorkArea(state).root, state.copies, state.runs, codex_home(self._settings.environ)]
+                scope = Scope(root, places_in(root, [*ours, *self._workplaces.hidden(self._task)]))
+                self._measurement = Measurement(scratch, Vault.of(state, root), scope)
+        return self._measurement
+
+    def _look(self) -> None:
+        started = time.monotonic()
+        try:
+            if (self._folder / _BEFORE).exists():
+                self._measured_by().look()
+        finally:
+            self._looked = time.monotonic()
+            self._look_seconds = self._looked - started
+            self._looking.release()
+
+    def _finish(self, activity: Activity, aside: Path) -> Measured:
+        try:
+            return self._measured_by().finish(activity, aside)
+        except BridgeError as error:  # the copy is gone, or cannot be read
+            return unmeasured(error, Vault(self._folder / _BEFORE).contents)
+
+    def _pass_on(self, answer: str) -> None:
+        """Drop the news that the agent has now had, and add a review's findings for the next turn."""
+        with contextlib.suppress(BridgeError):
+            if not self._custody.is_empty:
+                copies = self._custody.copies
+                copies.set_news(
+                    self._key, words.after_review(copies.news(self._key), answer) if self._task.is_review else []
+                )
+
+    def _next_for_copy(self, *, can_commit: bool) -> str:
+        try:
+            found = self._custody.look_at(self._key)
+        except BridgeError as error:  # so it is not known that there is nothing to keep
+            return f"It ran in a private copy. {error}"
+        return words.next_for_copy(
+            len(found.unkept) if found else 0, found.cautions if found else (), can_commit=can_commit
+        )

@@ -1,0 +1,82 @@
+"""When an agent could have been writing, and what it said that it would touch."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import math
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from hermes_codex.changes.paths import name_of
+
+Stretch = tuple[float, float]  # from when to when, in seconds since 1970
+_CLOCK_LAG = 0.02  # files are stamped by a clock that ticks more slowly than the agent's
+_LONG_SECONDS = 10.0  # in a command this long, a person may well save a file
+
+
+class Stretches:
+    """A set of moments."""
+
+    def __init__(self, stretches: Iterable[Stretch]) -> None:
+        self._merged: list[Stretch] = []
+        for start, end in sorted(stretches):
+            if self._merged and start - _CLOCK_LAG <= self._merged[-1][1]:
+                self._merged[-1] = self._merged[-1][0], max(end, self._merged[-1][1])
+            else:
+                self._merged.append((start - _CLOCK_LAG, end))
+
+    def meets(self, start: float, end: float) -> bool:
+        before = bisect.bisect_right(self._merged, (end, math.inf))
+        return before > 0 and self._merged[before - 1][1] >= start
+
+    def seconds_outside(self, start: float, end: float) -> float:
+        return end - start - sum(max(min(end, last) - max(start, first), 0) for first, last in self._merged)
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What is known of a run's commands and edits."""
+
+    busy: Sequence[Stretch] = ()  # one of them was running
+    unsure: Sequence[Stretch] = ()  # a process that one of them left behind may have been
+    approved: Sequence[Stretch] = ()  # a command that a person had approved was running
+    patched: Collection[str] = ()  # the absolute paths of the files that it edited with its own tool
+    commands: Sequence[str] = ()
+    is_alone: bool = False  # nobody else works in the folder, so all that changed is the run's
+
+    @functools.cached_property
+    def active(self) -> Stretches:
+        return Stretches([(-math.inf, math.inf)] if self.is_alone else [*self.busy, *self.unsure])
+
+    @functools.cached_property
+    def long_running(self) -> Stretches:
+        """Return the moments at which a save could as well be a person's."""
+        lasting = [(start, end) for start, end in self.busy if end - start > _LONG_SECONDS]
+        return Stretches([] if self.is_alone else [*lasting, *self.unsure])
+
+    @functools.cached_property
+    def brief(self) -> Stretches:
+        return Stretches((start, end) for start, end in self.busy if end - start <= _LONG_SECONDS)
+
+    @functools.cached_property
+    def let_out(self) -> Stretches:
+        return Stretches(self.approved)
+
+    def says(self, text: str) -> bool:
+        """Return True if a command has this text."""
+        return any(text in command for command in self.commands)
+
+    def names(self, path: str) -> bool:
+        """Return True if a command has the name of this file or folder."""
+        name = name_of(path)
+        return name in self._words or (len(_words_in(name)) > 1 and self.says(name))
+
+    @functools.cached_property
+    def _words(self) -> set[str]:
+        return {word for command in self.commands for word in _words_in(command)}
+
+
+def _words_in(text: str) -> list[str]:
+    return re.findall(r"[\w.@+~-]+", text)

@@ -1,0 +1,103 @@
+"""Decides whose each version of a file is, from when it was written and what the agent was doing then."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.edits import Edit, Entry
+from hermes_codex.changes.paths import folder_of, parents
+from hermes_codex.changes.sightings import Sighting
+from hermes_codex.changes.snapshot import Snapshot
+
+_IDLE_SECONDS = 1.0  # with less than this unwatched, nobody is thought to have saved a file in it
+_EARLY_SECONDS = 1.0  # by which an agent's edit may come before its word of it
+
+
+@dataclass
+class Authorship:
+    """What the agent did to each file, and where that is mixed with a person's work."""
+
+    # The agent's edits to a file, oldest first. Between two of them, somebody else wrote to it.
+    edits: dict[str, list[Edit]] = field(default_factory=dict)
+    unapproved: dict[str, list[Edit]] = field(default_factory=dict)  # the same, without what a person approved
+    others: set[str] = field(default_factory=set)  # the files that somebody else wrote to
+    mixed: set[str] = field(default_factory=set)  # they wrote last, perhaps over an edit of the agent's that nobody saw
+    doubtful: set[str] = field(default_factory=set)  # counted as the agent's, though a person may have had a hand in it
+
+
+def decide(
+    before: Snapshot, sightings: Mapping[str, Sequence[Sighting]], activity: Activity, patched: Collection[str]
+) -> Authorship:
+    """Sort the sightings by author. `patched` are the files that the agent edited with its own tool."""
+    judge, result = _Judge(sightings, activity, patched), Authorship()
+    for path, versions in sightings.items():
+        is_agents = [judge.is_agents(path, one) for one in versions]
+        last, first = versions[-1], before.entry(path)
+        if path in patched and not any(is_agents) and activity.active.meets(last.latest, last.latest + _EARLY_SECONDS):
+            is_agents[-1] = True
+        if edits := _edits_in(first, versions, is_agents):
+            result.edits[path] = edits
+        is_approved = [activity.let_out.meets(one.earliest, one.latest) for one in versions]
+        if edits := _edits_in(
+            first, versions, [own and not ok for own, ok in zip(is_agents, is_approved, strict=True)]
+        ):
+            result.unapproved[path] = edits
+        if not all(is_agents):
+            result.others.add(path)
+        if not any(is_agents) and judge.may_hide_the_agents(path, versions[0]):
+            result.mixed.add(path)
+        if any(own and judge.is_doubtful(path, one) for own, one in zip(is_agents, versions, strict=True)):
+            result.doubtful.add(path)
+    return result
+
+
+def _edits_in(entry: Entry | None, versions: Sequence[Sighting], is_own: Sequence[bool]) -> list[Edit]:
+    """Return one edit for each unbroken series of own versions."""
+    edits, was_own = list[Edit](), False
+    for version, own in zip(versions, is_own, strict=True):
+        if own:
+            edits.append(Edit(edits.pop().old if was_own else entry, version.entry))
+        entry, was_own = version.entry, own
+    return [edit for edit in edits if edit.old != edit.new]
+
+
+class _Judge:
+    def __init__(
+        self, sightings: Mapping[str, Sequence[Sighting]], activity: Activity, patched: Collection[str]
+    ) -> None:
+        self._activity, self._patched = activity, patched
+        # For each folder and look, the names in that folder to which its last change may be due.
+        self._causes: dict[tuple[str, float], set[str]] = {}
+        for path, versions in sightings.items():
+            for one in versions:
+                if one.folder is not None or not activity.active.meets(one.earliest, one.latest):
+                    folder = folder_of(path) if one.folder is None else one.folder
+                    self._causes.setdefault((folder, one.since), set()).add(_step_from(folder, path))
+
+    def is_agents(self, path: str, version: Sighting) -> bool:
+        active = self._activity.active
+        if not active.meets(version.earliest, version.latest):
+            return False
+        if version.folder is None or active.meets(version.latest, version.latest) or self._is_named(path):
+            return True
+        # Its folder last changed while the agent was idle. That settles it only if nothing else there changed.
+        return len(self._causes[version.folder, version.since]) > 1
+
+    def is_doubtful(self, path: str, version: Sighting) -> bool:
+        activity, when = self._activity, (version.earliest, version.latest)
+        if version.is_late and activity.active.seconds_outside(version.since, version.latest) > _IDLE_SECONDS:
+            return True
+        return activity.long_running.meets(*when) and not (activity.brief.meets(*when) or self._is_named(path))
+
+    def may_hide_the_agents(self, path: str, version: Sighting) -> bool:
+        is_named = path in self._patched or self._activity.names(path)
+        return is_named and self._activity.active.meets(version.since, version.latest)
+
+    def _is_named(self, path: str) -> bool:
+        return path in self._patched or any(map(self._activity.names, filter(None, (path, *parents(path)))))
+
+
+def _step_from(folder: str, path: str) -> str:
+    return path.removeprefix(f"{folder}/" if folder else "").partition("/")[0]

@@ -1,0 +1,82 @@
+"""Puts back what `planted` found, and keeps the run's versions where a person can read them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+from hermes_codex.changes.blobs import Source, read
+from hermes_codex.changes.disk import STAGING_PREFIX, Folder, is_folder
+from hermes_codex.changes.edits import LINK, Edit, Entry
+from hermes_codex.changes.limits import PROBLEMS
+from hermes_codex.changes.paths import folder_of, join
+from hermes_codex.changes.planted import Findings
+from hermes_codex.system import host
+
+
+def put_back(root: Path, found: Findings, source: Source, aside: Path) -> list[str]:
+    """Carry the findings out, as far as they are not yet. Returns the files that could not be given their old version.
+
+    It needs no journal, and so works on a full disk: a planted file goes even if the old one cannot be written.
+    """
+    failed = []
+    for path, edit in sorted(found.delta.items(), key=lambda item: bool(item[1].new)):
+        try:
+            _put_back_one(Folder(root), path, edit, source, aside)
+        except PROBLEMS:
+            failed.append(path)
+    for dot_git in found.whole:
+        with contextlib.suppress(OSError):
+            settle_git_dir(Folder(root), dot_git)
+    return failed
+
+
+def settle_git_dir(folder: Folder, dot_git: str) -> None:
+    """Give a `.git` that has come back the empty folders that git needs, or remove those of one that has gone."""
+    if folder.file_status(f"{dot_git}/HEAD"):
+        heads = [path for path, _ in folder.walk(dot_git, skipped={f"{dot_git}/objects"}) if path.endswith("/config")]
+        for own in (one for one in map(folder_of, heads) if folder.file_status(f"{one}/HEAD")):
+            for name in (f"{own}/objects", f"{own}/refs"):
+                if not folder.status(name):
+                    folder.make(name)
+    else:
+        folder.prune(dot_git)
+
+
+def _put_back_one(folder: Folder, path: str, edit: Edit, source: Source, aside: Path) -> None:
+    present = folder.entry(path)
+    if present == edit.new or (present and edit.old and edit.old.is_read and present != edit.old):
+        return  # it is done, or a person has written it since
+    if present and present.mode != LINK:
+        with contextlib.suppress(OSError):
+            (aside / path).parent.mkdir(host.PRIVATE_MODE, parents=True, exist_ok=True)
+            shutil.copyfile(folder.at(path), aside / path)
+    is_written = False
+    try:
+        if edit.new:
+            _write(folder, path, edit.new, source)
+            is_written = True
+    finally:
+        if present and not is_written:
+            with contextlib.suppress(OSError):  # a run may have locked its folder, or on Windows the file
+                os.chmod(folder.at(folder_of(path) if os.name != "nt" else path), 0o755)
+            os.unlink(folder.at(path))
+
+
+def _write(folder: Folder, path: str, entry: Entry, source: Source) -> None:
+    folder.make(folder_of(path))
+    if (found := folder.status(path)) and is_folder(found):
+        folder.prune(path)
+    spare = join(folder_of(path), STAGING_PREFIX + os.urandom(4).hex())
+    try:
+        if entry.mode == LINK:
+            os.symlink(os.fsdecode(read(source, entry.digest)), folder.at(spare))
+        else:
+            folder.create(spare, source.chunks(entry.digest), durable=True)
+            os.chmod(folder.at(spare), entry.permissions or entry.mode & 0o777)
+        host.replace(folder.at(spare), folder.at(path))
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(folder.at(spare))

@@ -1,0 +1,180 @@
+"""Adds a commit to a branch of one repository, without its HEAD, its index or its working tree."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from hermes_codex.changes import git_dir
+from hermes_codex.changes.blobs import Blobs
+from hermes_codex.changes.disk import Folder
+from hermes_codex.changes.edits import LINK, PLAIN, Clash, Delta, Entry, Files, between, fused, news, olds, replay
+from hermes_codex.changes.paths import as_feed, names_in, naming, parents
+from hermes_codex.copies.git_merge import merge_files
+from hermes_codex.copies.git_store import Job, Store
+from hermes_codex.copies.origin import Origin
+from hermes_codex.core.sentences import say
+from hermes_codex.errors import Conflict, SetupError
+from hermes_codex.system import programs
+
+_NAME_BYTES = 100
+_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # Windows has no files of these names
+_IDENTITY = re.compile(r"(.*) <(.*)> ")
+
+
+def branch_for(name: str) -> str:
+    """Return `codex/NAME`, with one dash for each run of characters that git or a file system would refuse."""
+    safe = re.sub(r"([^\w.]|\.{2,})+", "-", name).encode()[:_NAME_BYTES].decode(errors="ignore").strip(".-")
+    safe = re.sub(r"(?i)\.lock$", "-lock", safe) or "work"
+    return f"codex/{'_' if _DEVICES.fullmatch(safe) else ''}{safe}"
+
+
+def checked_out_in(origin: Origin, name: str) -> str:
+    """Return the working tree whose HEAD is that branch, or "" if there is none."""
+    return os.fsdecode(origin.run("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{name}").strip())
+
+
+def move_branch(origin: Origin, name: str, old: str, new: str) -> None:
+    """Move, make or delete a branch. "" is no branch. It fails if the branch is no longer at `old`."""
+    change = (f"refs/heads/{name}", new, old) if new else ("-d", f"refs/heads/{name}", old)
+    origin.run("update-ref", "--no-deref", "-m", "/commit", *change)
+
+
+class Branch:
+    """One repository's branch. A commit is built in scratch directories, and reaches it only at `hand_over`."""
+
+    def __init__(self, origin: Origin, name: str, job: Job, blobs: Blobs) -> None:
+        self.origin, self._job, self._blobs = origin, job, blobs
+        self.tip = origin.commit_at(f"refs/heads/{name}")
+        if place := checked_out_in(origin, name):
+            raise Conflict(
+                f"The branch {name} is checked out in {place}, and a commit would move that HEAD. "
+                "Nothing was committed. Switch to another branch there, and send /commit again."
+            )
+        if origin.commit_at(f"refs/heads/{(folder := name.partition('/')[0])}"):
+            raise Conflict(
+                f"Git cannot make the branch {name} in {origin.root}, which has one named {folder}. Nothing was "
+                f"committed. Rename that with `git branch -m {folder} NEW`, and send /commit again."
+            )
+        self._store = self._new_store({}, {})
+
+    def contains(self, parent: str, commit: str) -> bool:
+        with self._store.start("merge-base", "--is-ancestor", commit, parent) as asking:
+            asking.output(good=(0, 1, 128))  # the last: the commit has been pruned
+            return asking.succeeded()
+
+    def changes_on(self, parent: str, deltas: Sequence[Delta]) -> Delta:
+        """Return what the deltas, which hold bytes as on the disk, change in `parent`. Raises Clash."""
+        store = self._store
+        layers = [
+            between(self._as_stored(parent, olds(one)), self._as_stored(parent, news(one))) for one in fused(deltas)
+        ]
+        paths = {path for layer in layers for path in layer}
+        before = store.files(parent, paths) if parent else {}
+        delta = between(before, replay(before, layers, functools.partial(merge_files, store)))
+        others = set(store.paths(parent) if parent else ()) - paths
+        folders = {folder for path in others for folder in parents(path)}
+        if blocked := [path for path in news(delta) if path in folders or not others.isdisjoint(parents(path))]:
+            raise Clash(blocked)
+        return delta
+
+    def build(self, parent: str, delta: Delta, message: str) -> str:
+        """Make a commit of `delta` on `parent`, and return its id."""
+        tree, feed = self._store.tree_with(parent, delta), message.encode(errors="replace")
+        arguments = ("commit-tree", tree, *(("-p", parent) if parent else ()))
+        with self._store.start(*arguments, feed=feed, variables=self._identity()) as committing:
+            return committing.output().decode().strip()
+
+    def hand_over(self, parent: str, commit: str) -> None:
+        """Give the repository the commit's objects. Nothing there leads to them yet."""
+        pack = self._job.new_folder()
+        wanted = f"{commit}\n^{parent}\n" if parent else f"{commit}\n"
+        self._store.run(
+            "pack-objects", "-q", "--revs", "--local", "--window=0", str(pack / "new"), feed=wanted.encode()
+        )
+        sharing = f"core.sharedRepository={self.origin.settings.get('core.sharedrepository', 'false')}"
+        theirs = {"GIT_OBJECT_DIRECTORY": str(self.origin.common / "objects")}
+        with self._store.start("-c", sharing, "unpack-objects", "-q", variables=theirs, piped=True) as unpacking:
+            unpacking.send(Folder(pack).chunks(next(pack.glob("*.pack")).name))
+            unpacking.output()
+
+    def _new_store(self, settings: dict[str, str], files: dict[str, bytes]) -> Store:
+        store = Store(self._job.new_path(), self._job, self.origin.untrusted, self.origin.algorithm)
+        return store.create(settings=settings, files=self.origin.history() | files)
+
+    @functools.cached_property
+    def _converter(self) -> Store:
+        """Make a directory that converts files as the person's does, but knows no filter except Git LFS."""
+        origin, personal = self.origin, self._job.new_path()
+        personal.write_bytes(git_dir.attribute_rules(origin.root, origin.settings))
+        settings = origin.line_endings() | {"core.attributesfile": str(personal), "core.safecrlf": "false"}
+        if program := self._lfs():
+            storage = origin.common / origin.settings.get("lfs.storage", "lfs")
+            settings |= {"filter.lfs.process": f"{shlex.quote(program.as_posix())} filter-process"}
+            settings |= {"filter.lfs.required": "true", "lfs.storage": str(storage)}
+        return self._new_store(settings, {"info/attributes": origin.own_attributes()})
+
+    def _lfs(self) -> Path | None:
+        if "lfs" not in self._filters():
+            return None
+        found = programs.all_on_path("git-lfs", os.environ)
+        return next((one for one in found if not one.resolve().is_relative_to(self.origin.untrusted)), None)
+
+    def _filters(self) -> set[str]:
+        """Return those that the person's git would run on a file that it adds."""
+        found = (
+            re.fullmatch(r"filter\.(.+)\.(clean|process)", name)
+            for name, value in self.origin.settings.items()
+            if value
+        )
+        return {one[1] for one in found if one}
+
+    def _as_stored(self, parent: str, files: Files) -> Files:
+        """Return the files as git would store them: with its line endings, and with pointers for Git LFS."""
+        converter, work, index = self._converter, Folder(self._job.new_folder()), self._job.new_path()
+        stored = {}
+        if parent:
+            converter.run("read-tree", parent, index=index)
+        for path, entry in files.items():
+            if entry.mode == LINK:
+                target = b"".join(self._blobs.chunks(entry.digest))
+                stored[path] = self._store.run("hash-object", "-w", "--stdin", feed=target).decode().strip()
+            else:
+                work.make(path.rpartition("/")[0])
+                work.create(path, self._blobs.chunks(entry.digest))
+        plain = [path for path in files if path not in stored]
+        self._refuse_filters(
+            converter.run("check-attr", "-z", "--stdin", "filter", work=work.root, index=index, feed=as_feed(plain))
+        )
+        objects = {"GIT_OBJECT_DIRECTORY": str(self._store.git_dir / "objects")}
+        adding = ("update-index", "-z", "--add", "--replace", "--stdin")
+        with converter.start(*adding, work=work.root, index=index, feed=as_feed(plain), variables=objects) as process:
+            process.output()
+        stored |= {path: one.digest for path, one in self._store.files(self._store.write_tree(index), plain).items()}
+        has_modes = self.origin.switches["filemode"]
+        return {
+            path: Entry(one.mode if has_modes or one.mode == LINK else PLAIN, stored[path])
+            for path, one in files.items()
+        }
+
+    def _refuse_filters(self, attributes: bytes) -> None:
+        """Raise Conflict for a file that needs a filter: it might be committed unencrypted, or whole for a pointer."""
+        words, needed = names_in(attributes), self._filters() - ({"lfs"} if self._lfs() else set())
+        if found := {path: name for path, name in zip(words[::3], words[2::3], strict=True) if name in needed}:
+            raise Conflict(
+                f"Git stores {naming(found)} through the filter {naming(set(found.values()))}, which the bridge does "
+                "not run. Nothing was committed. Commit them yourself, after /keep if they are in a private copy."
+            )
+
+    def _identity(self) -> dict[str, str]:
+        variables: dict[str, str] = {}
+        for role in ("AUTHOR", "COMMITTER"):
+            found = _IDENTITY.match(os.fsdecode(self.origin.run("var", f"GIT_{role}_IDENT", good=(0, 128))))
+            if not found:
+                raise SetupError(say("no_identity", root=self.origin.root))
+            variables |= {f"GIT_{role}_NAME": found[1], f"GIT_{role}_EMAIL": found[2]}
+        return variables

@@ -1,0 +1,226 @@
+"""Works out what a branch lacks of a conversation's changes, in each repository that they touch."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hermes_codex.changes.disk import Folder, remove
+from hermes_codex.changes.edits import Clash, Delta, as_changes, inverse
+from hermes_codex.changes.git_dir import find_repository
+from hermes_codex.changes.limits import PROBLEMS
+from hermes_codex.changes.paths import naming
+from hermes_codex.changes.sorting import Sort
+from hermes_codex.copies import keeping, limits, tasks_in_place
+from hermes_codex.copies.bounds import Bounds
+from hermes_codex.copies.branch import Branch, branch_for, checked_out_in, move_branch
+from hermes_codex.copies.git_at_work import refuse_during_operation
+from hermes_codex.copies.holdings import Holdings
+from hermes_codex.copies.opening import live_copy
+from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.private_copy import PrivateCopy
+from hermes_codex.copies.record import Part, PendingCommit, Target
+from hermes_codex.copies.results import MergeConflict, Outcome
+from hermes_codex.core.sentences import say
+from hermes_codex.errors import Conflict, InvalidParams, NotFound
+
+UNDER_WAY = "committing"  # a file that shows a starting bridge which records to read
+_MESSAGE_CHARACTERS = 100_000
+
+
+@dataclass
+class _Share:
+    """One repository's share of the changes, with paths relative to it."""
+
+    around: Path  # the outermost folder in which the agent worked, or the repository if that holds it
+    whole: list[Delta] = field(default_factory=list)
+    since: list[Delta] = field(default_factory=list)  # those that lead from the last commit to the same
+
+
+def commit(holdings: Holdings, name: str, message: str, bounds: Bounds) -> Outcome:
+    if not message.strip() or "\0" in message or len(message) > _MESSAGE_CHARACTERS:
+        raise InvalidParams(f"A commit needs a message, of up to {_MESSAGE_CHARACTERS:,} characters: /commit MESSAGE.")
+    record, private, branch_name = holdings.record, live_copy(holdings), branch_for(name)
+    parts, draft, notes = _live_parts(holdings, private, bounds)
+    shares, loose, ignored = _shares(holdings, parts)
+    notes += [say("ignored_not_committed", paths=naming(ignored))] if ignored else []
+    if not shares:
+        is_all_ignored = bool(ignored or (private and private.work(saving=False).ignored))
+        code = "no_repository" if loose else "only_ignored_to_commit" if is_all_ignored else "no_changes_to_commit"
+        why = say(code, paths=naming(loose))
+        raise NotFound(why + say("only_recent", days=limits.SAVED_DAYS))
+    notes += [f"Left out, since no repository that git can read holds them: {naming(loose)}."] if loose else []
+    root, changed, targets = Path(os.path.commonpath(list(shares))), Delta(), []
+    for top, share in sorted(shares.items()):
+        bounds.check(top, top, {path for delta in share.since for path in delta})
+        refuse_during_operation(top, ["any file"])
+        branch = Branch(_origin(holdings, top, share.around, branch_name), branch_name, holdings.job, holdings.blobs)
+        start = private.copy.head if private and private.checkout == top else ""
+        parent, delta = _plan(branch, share, record.tips.get(str(top), ""), start, branch_name)
+        if delta:
+            branch.hand_over(parent, made := branch.build(parent, delta, message.strip() + "\n"))
+            targets.append(Target(str(top), str(share.around), made, branch.tip))
+            changed |= {(top / path).relative_to(root).as_posix(): edit for path, edit in delta.items()}
+    commits = tuple((Path(one.top), one.commit) for one in targets)
+    outcome = Outcome(as_changes(changed), root, "conversation", "", tuple(dict.fromkeys(notes)), branch_name, commits)
+    _move_branches(holdings, PendingCommit(branch_name, targets, parts, holdings.answer_for(outcome), draft))
+    return outcome
+
+
+def settle(holdings: Holdings) -> str:
+    """Finish the commit that was under way if every branch has it, or else move them all back. Returns a sentence."""
+    if not (pending := holdings.record.pending):
+        return ""
+    holdings.load_history()
+    moved = {target.top: origin for target in pending.targets if (origin := _if_moved(holdings, pending, target))}
+    is_done = len(moved) == len(pending.targets)
+    for target in (one for one in pending.targets if one.top in moved and not is_done):
+        origin = moved[target.top]
+        if origin.commit_at(f"refs/heads/{pending.branch}") != target.commit or checked_out_in(origin, pending.branch):
+            holdings.record.tips[target.top] = target.commit  # the person has built on it
+        else:
+            move_branch(origin, pending.branch, target.commit, target.tip)
+    _conclude(holdings, is_done=is_done)
+    return f"An interrupted commit to {pending.branch} was {'finished' if is_done else 'reversed'}."
+
+
+def _move_branches(holdings: Holdings, pending: PendingCommit) -> None:
+    """Move every repository's branch, or none. The record says so first, in case of a crash."""
+    (holdings.home / UNDER_WAY).touch()
+    holdings.record.pending = pending
+    holdings.save()
+    try:
+        for target in pending.targets:
+            origin = Origin(Path(target.top), holdings.job, Path(target.around))
+            move_branch(origin, pending.branch, target.tip, target.commit)
+    except PROBLEMS:
+        settle(holdings)
+        raise
+    _conclude(holdings, is_done=True)
+
+
+def _if_moved(holdings: Holdings, pending: PendingCommit, target: Target) -> Origin | None:
+    """Return the target's repository if its branch has the commit."""
+    if not find_repository(Path(target.top)):
+        return None
+    origin = Origin(Path(target.top), holdings.job, Path(target.around))
+    containing = ("for-each-ref", f"--contains={target.commit}", f"refs/heads/{pending.branch}")
+    return origin if origin.commit_at(target.commit) and origin.run(*containing) else None
+
+
+def _conclude(holdings: Holdings, *, is_done: bool) -> None:
+    record, pending = holdings.record, holdings.record.pending
+    if pending and is_done:
+        record.tips |= {target.top: target.commit for target in pending.targets}
+        record.committed, record.has_forgotten = pending.parts, False
+        if record.copy:
+            record.copy.draft = pending.draft
+        holdings.announce(pending.answer)
+    record.pending = None
+    with contextlib.suppress(OSError):  # then the stored record still says what is under way, which is enough
+        holdings.save()
+        remove(holdings.home / UNDER_WAY)
+
+
+def _live_parts(
+    holdings: Holdings, private: PrivateCopy | None, bounds: Bounds
+) -> tuple[list[Part], Part | None, list[str]]:
+    """Return the conversation's work that is not undone or discarded, the copy's part of it, and what to say."""
+    record, draft = holdings.record, None
+    steps, committed = [step for step in record.steps if not step.undone], {part.id for part in record.committed}
+    parts = [part for step in steps for part in step.parts if part.sort is not Sort.GIT_OWN]
+    fresh = (step for step in steps if step.task and any(part.id not in committed for part in step.parts))
+    notes = [note for step in fresh for note in tasks_in_place.notes_on(step)]
+    notes += ["Left out: earlier changes, which are no longer stored."] if record.has_forgotten else []
+    if private:
+        keeping.refuse_unresolved(private)
+        work = private.work(saving=True)
+        delta = work.of_sort(Sort.ORDINARY)
+        bounds.check(private.checkout, Path(private.copy.workspace), delta)
+        private.save_contents(delta)
+        parts.append(draft := Part(os.urandom(8).hex(), private.copy.checkout, holdings.put_delta(delta), time.time()))
+        notes += keeping.notes_on(private, work)
+        notes += [say("ignored_not_committed", paths=naming(work.ignored))] if work.ignored else []
+    return parts, draft, notes
+
+
+def _shares(holdings: Holdings, parts: list[Part]) -> tuple[dict[Path, _Share], set[str], set[str]]:
+    """Return the changes by repository, the paths that belong to none, and those that git ignores."""
+    live, committed = {part.id for part in parts}, {part.id for part in holdings.record.committed}
+    shares, loose, ignored, top_of = dict[Path, _Share](), set[str](), set[str](), functools.cache(_top_of)
+    for part in [*(one for one in reversed(holdings.record.committed) if one.id not in live), *parts]:
+        root, by_top = Path(part.root), dict[Path, Delta]()
+        for path, edit in holdings.delta(part.delta).items():
+            if part.sort_of(path) is Sort.ORDINARY and (top := top_of((root / path).parent)):
+                by_top.setdefault(top, {})[(root / path).relative_to(top).as_posix()] = edit
+            elif part.id in live:
+                (ignored if part.sort is Sort.IGNORED else loose).add(path)
+        for top, delta in by_top.items():
+            share = shares.setdefault(top, _Share(top))
+            share.around = root if share.around.is_relative_to(root) else share.around
+            share.whole += [delta] if part.id in live else []
+            if part.id not in live or part.id not in committed:
+                share.since.append(delta if part.id in live else inverse(delta))
+    return shares, loose, ignored
+
+
+def _top_of(folder: Path) -> Path | None:
+    """Return the innermost repository around `folder` that is not reached through a link."""
+    found = find_repository(folder)
+    if found and found[0].resolve() != found[0]:
+        return _top_of(found[0].parent)
+    return found[0] if found else None
+
+
+def _origin(holdings: Holdings, top: Path, around: Path, branch: str) -> Origin:
+    """Open the repository at `top`. Raises Conflict if its git directory leads outside `around`.
+
+    A sandbox guards only the `.git` at the top of a workspace, so the agent may have redirected one further in.
+    """
+    origin = Origin(top, holdings.job, around)
+    if top != around:
+        outer = find_repository(around)
+        homes = [around, *([outer[1].resolve()] if outer else [])]
+        own = Folder(origin.common)
+        written = [path for name in ("objects", "refs", "logs", "lfs", "reftable") for path in _links_in(own, name)]
+        storage = (origin.common / origin.settings.get("lfs.storage", "")).resolve()
+        if written or not all(any(map(place.is_relative_to, homes)) for place in (origin.common, storage)):
+            raise Conflict(
+                f"The git directory of {top} leads outside {around}, so {branch} was not written there. "
+                "Nothing was committed. Commit in that repository yourself, or make it the workspace."
+            )
+    return origin
+
+
+def _links_in(folder: Folder, name: str) -> list[str]:
+    if not folder.is_real(name):
+        return [name] if folder.status(name) else []
+    return [path for path, entry in folder.walk(name) if not entry.is_file(follow_symlinks=False)]
+
+
+def _plan(branch: Branch, share: _Share, last: str, start: str, name: str) -> tuple[str, Delta]:
+    """Return the commit's parent and its changes.
+
+    A new branch starts from HEAD, or failing that from where the copy did. If the last commit is not in the parent's
+    history, it was either thrown away or squashed, so everything is tried first and then only what is new.
+    """
+    origin, clashes = branch.origin, []
+    heads = [origin.commit_at("HEAD"), *filter(None, [start and origin.commit_at(start)])]
+    for parent in dict.fromkeys([branch.tip] if branch.tip else heads):
+        is_continued = bool(last and parent and branch.contains(parent, last))
+        for deltas in [share.since] if is_continued else [share.whole, *([share.since] if last else [])]:
+            try:
+                return parent, branch.changes_on(parent, deltas)
+            except Clash as clash:
+                clashes.append(clash.paths)
+    onto, remedy = (name, f"Bring those edits to {name}, or delete it,") if branch.tip else ("HEAD", "Commit yours,")
+    raise MergeConflict(
+        f"In {origin.root}, the changes to {naming(clashes[0])} build on or collide with edits that are not this "
+        f"conversation's, so they do not apply to {onto} alone. Nothing was committed. "
+        f"{remedy} and send /commit again.",
+        clashes[0],
+    )

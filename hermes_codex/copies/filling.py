@@ -1,0 +1,82 @@
+"""Writes files into a new copy, with their times and permissions."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+from pathlib import Path
+
+from hermes_codex.changes.blobs import Source, read
+from hermes_codex.changes.disk import Folder
+from hermes_codex.changes.limits import MB, Unmeasurable
+from hermes_codex.changes.paths import folder_of, join
+from hermes_codex.changes.snapshot import Content, Row, Slot, Snapshot
+from hermes_codex.changes.walking import slot_of
+from hermes_codex.copies import limits
+from hermes_codex.errors import InvalidParams, StorageError
+
+
+def check_size(checkout: Path, files: int, size: int) -> None:
+    """Raise InvalidParams if a copy of that many files and bytes is past the limit."""
+    if files > limits.COPIED_FILES or size > limits.COPIED_BYTES:
+        raise InvalidParams(
+            f"A copy of {checkout} would take {files:,} files and {size // MB:,} MB, and the limit is "
+            f"{limits.COPIED_FILES:,} files and {limits.COPIED_BYTES // MB:,} MB. Nothing was copied. "
+            "Have git ignore what the agent does not need, or work in place with /isolate off."
+        )
+
+
+def check_room(checkout: Path, size: int, home: Path) -> None:
+    """Raise StorageError if the disk of `home` cannot take that many bytes."""
+    if size > shutil.disk_usage(home).free:
+        raise StorageError(
+            f"A copy of {checkout} needs at least {size // MB:,} MB, which the disk of {home} does not have. "
+            "Nothing was copied. Free some space, or work in place with /isolate off."
+        )
+
+
+def fill(root: Path, files: Snapshot, source: Source) -> Snapshot:
+    """Write a snapshot's files into an empty folder, and return the snapshot that a look at that would give."""
+    target, rows = Folder(root), {}
+    for folder, row in files.rows.items():
+        target.make(folder)
+        slots = {name: _write(target, join(folder, name), slot, source) for name, slot in row.slots().items()}
+        rows[folder] = Row().with_slots(slots)
+    return Snapshot(rows)
+
+
+def _write(target: Folder, path: str, slot: Slot, source: Source) -> Slot:
+    """Write one file with its time, by which git's index and build tools know it."""
+    if slot.content != Content.SAVED:
+        raise Unmeasurable(f"{path} could not be read")
+    name, times = target.at(path), (slot.modified, slot.modified)
+    if stat.S_ISLNK(slot.mode):
+        os.symlink(os.fsdecode(read(source, slot.digest.hex())).replace("/", os.sep), name)
+        if os.utime in os.supports_follow_symlinks:
+            os.utime(name, ns=times, follow_symlinks=False)
+    else:
+        target.create(path, source.chunks(slot.digest.hex()), slot.mode & 0o777)
+        os.utime(name, ns=times)
+    return slot_of(os.lstat(name), slot.digest, Content.SAVED)._replace(mode=slot.mode, size=slot.size)
+
+
+def copy_file(source: Folder, target: Folder, path: str, found: os.stat_result) -> bool:
+    """Copy one file from the disk, with its time. Returns False if it has just been deleted."""
+    target.make(folder_of(path))
+    name = target.at(path)
+    try:
+        if stat.S_ISLNK(found.st_mode):
+            os.symlink(os.readlink(source.at(path)), name)
+            if os.utime in os.supports_follow_symlinks:
+                os.utime(name, ns=(found.st_atime_ns, found.st_mtime_ns), follow_symlinks=False)
+        else:
+            with source.opened(path) as (found, chunks):
+                target.create(path, chunks, found.st_mode & 0o777)
+            os.utime(name, ns=(found.st_atime_ns, found.st_mtime_ns))
+    except FileNotFoundError:
+        if source.file_status(path):
+            raise
+        Path(name).unlink(missing_ok=True)
+        return False
+    return True

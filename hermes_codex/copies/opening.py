@@ -1,0 +1,146 @@
+"""Readies a conversation's copy for a task."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from hermes_codex.changes.disk import Folder
+from hermes_codex.changes.edits import Clash
+from hermes_codex.changes.git_dir import find_repository, git_dir_at
+from hermes_codex.changes.git_process import find_git
+from hermes_codex.changes.ignoring import Repository
+from hermes_codex.changes.limits import Unmeasurable
+from hermes_codex.changes.paths import naming, places_in
+from hermes_codex.changes.sorting import Sort
+from hermes_codex.copies import agents_git, provisions
+from hermes_codex.copies.git_merge import OURS, THEIRS
+from hermes_codex.copies.holdings import Holdings
+from hermes_codex.copies.moving import move_out
+from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.private_copy import PrivateCopy
+from hermes_codex.copies.results import NoRepository, Place
+from hermes_codex.errors import Conflict
+
+_IN_PLACE = "or work in place with /isolate off."
+
+
+def checkout_of(workspace: Path) -> Path:
+    """Return the top of the repository that holds `workspace`. Raises NoRepository."""
+    found = find_repository(workspace)
+    if not found:
+        raise NoRepository(
+            f"{workspace} is not in a git repository, so it cannot have a private copy. "
+            f"Choose one repository with /workspace PATH, {_IN_PLACE}"
+        )
+    try:
+        find_git(found[0])
+    except Unmeasurable:
+        raise NoRepository(f"A private copy needs git, which is not on PATH. Install it, {_IN_PLACE}") from None
+    return found[0]
+
+
+def open_copy(holdings: Holdings, workspace: Path, hidden: Iterable[Path], sandboxed: bool, refresh: bool) -> Place:
+    origin = Origin(checkout_of(workspace), holdings.job)
+    refuse_ignored(origin.root, workspace)
+    unseen = places_in(origin.root, hidden)
+    move_out(holdings)
+    private = live_copy(holdings)
+    if private and private.checkout != origin.root:
+        back = f", or go on there with /workspace {private.copy.workspace}"
+        retire(holdings, private, f"so it cannot move to {origin.root}", back)
+        private = None
+    if private:
+        private.copy.workspace, private.copy.hidden = str(workspace), sorted({*private.copy.hidden, *unseen})
+        if not sandboxed:
+            provisions.unlink_packages(private.copy, private.root)
+        private.take_over()
+        private.sweep()
+        if not agents_git.is_whole(origin, private.root, private.copy.head):
+            private.write_agents_git(origin)
+        notes = _refresh(private, origin, sandboxed) if refresh else []
+    else:
+        holdings.choose_work_folder()
+        private = PrivateCopy.make(holdings, origin, workspace, unseen)
+        notes = provisions.provide(origin, private.base.paths(), private.copy, private.root, sandboxed=sandboxed)
+    copy = holdings.record.copy = private.copy
+    copy.used = time.time()
+    Folder(private.root).make("/".join(workspace.relative_to(origin.root).parts))
+    holdings.save()
+    if copy.packages:
+        notes.append(
+            f"The packages in {naming(copy.packages)} are links to the checkout's. Never write through them, even "
+            "with approval: to add or change a package, delete that folder here and install afresh."
+        )
+    if unresolved := private.unresolved():
+        notes.append(
+            f"The checkout's changes were merged into this copy, and these conflict: {naming(unresolved)}. Resolve "
+            f"each part between `<<<<<<< {OURS}` and `>>>>>>> {THEIRS}`. A file whose name ends in ~{OURS} or "
+            f"~{THEIRS} is that side's version: use what is needed, and delete it."
+        )
+    return Place(private.workspace, private.root, origin.root, tuple(notes))
+
+
+def live_copy(holdings: Holdings) -> PrivateCopy | None:
+    """Return the conversation's copy. One that somebody deleted by hand is forgotten."""
+    private = PrivateCopy(holdings, holdings.record.copy) if holdings.record.copy else None
+    if private and not private.exists():
+        set_aside(holdings, private)
+        return None
+    return private
+
+
+def set_aside(holdings: Holdings, private: PrivateCopy) -> None:
+    """Mark the copy as discarded. What a branch has of it stays there."""
+    holdings.load_history()
+    record = holdings.record
+    record.copy, private.copy.discarded_at = None, time.time()
+    record.committed = [part for part in record.committed if part != private.copy.draft]
+    record.discarded += [private.copy] if private.exists() else []
+
+
+def retire(holdings: Holdings, private: PrivateCopy, consequence: str, other_way: str = "") -> None:
+    """Make way for another copy. Raises Conflict if this one has unkept work."""
+    work = private.work(saving=False)
+    if unkept := [*work.delta, *work.staying, *work.unseen, *([".git"] if private.has_own_history() else [])]:
+        raise Conflict(
+            f"This conversation's copy of {private.checkout} has changes that are not kept ({naming(unkept)}), "
+            f"{consequence}. Nothing was changed. Send /keep or /discard first{other_way}."
+        )
+    set_aside(holdings, private)
+    private.copy.is_retired = True
+
+
+def refuse_ignored(top: Path, workspace: Path) -> None:
+    """Raise NoRepository if the repository at `top` ignores all of `workspace`."""
+    if workspace != top and Repository(workspace, top, git_dir_at(top) or top / ".git").ignored([]) is None:
+        raise NoRepository(
+            f"The repository {top} ignores {workspace}, so a private copy would not hold it. "
+            f"Run `git init` there, {_IN_PLACE}"
+        )
+
+
+def _refresh(private: PrivateCopy, origin: Origin, sandboxed: bool) -> list[str]:
+    """Bring in the checkout's changes if nothing is unkept, or if a keep has met a conflict."""
+    copy, work = private.copy, private.work(saving=True)
+    if work.of_sort(Sort.ORDINARY) and not copy.has_conflict:
+        return []
+    before = copy.common, copy.has_conflict, copy.unresolved
+    try:
+        has_news, unmarked = private.catch_up(origin, work)
+    except Clash as clash:
+        copy.common, copy.has_conflict, copy.unresolved = before
+        return [f"This copy lacks the checkout's latest changes, because these are in the way: {naming(clash.paths)}."]
+    private.write_agents_git(origin)
+    notes = (
+        ["This copy was brought up to date with the checkout, so read a file again before you edit it."]
+        if has_news
+        else []
+    )
+    if unmarked:
+        notes.append(
+            f"These conflict, though they have no markers: {naming(unmarked)}. The user has deleted, moved or replaced "
+            "each, or its folder, and this copy has your version. Delete it unless it is needed, and say which you did."
+        )
+    return notes + provisions.provide(origin, private.base.paths(), copy, private.root, sandboxed=sandboxed)

@@ -1,0 +1,69 @@
+"""The person's repository. These are the only commands that see its own git directory, and none runs a program."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from hermes_codex.changes import git_dir
+from hermes_codex.changes.git_dir import find_repository
+from hermes_codex.changes.git_process import GitProcess, find_git
+from hermes_codex.changes.limits import Unmeasurable
+from hermes_codex.copies.git_store import Job, Store
+
+_NO_FETCH = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}  # a partial clone would go for a missing object
+
+
+class Origin:
+    """One of the person's repositories, with its settings as they were when it was opened."""
+
+    def __init__(self, root: Path, job: Job, untrusted: Path | None = None) -> None:
+        found = find_repository(root)
+        if not found or found[0] != root:
+            raise Unmeasurable(f"{root} is no longer a git repository")
+        self.root, self.git_dir = found
+        self.common = git_dir.common_dir(self.git_dir)
+        self.untrusted, self.job = untrusted or root, job
+        self._program = find_git(self.untrusted)
+        job.scratch.mkdir(exist_ok=True)
+        self.settings: dict[str, str] = {}
+        self.settings = git_dir.parse_settings(self.run("config", "--list", "-z"))
+        self.switches = git_dir.switches_in(self.settings)
+        self.algorithm = git_dir.algorithm_in(self.settings)
+
+    def run(self, *arguments: str, good: Sequence[int] = (0,)) -> bytes:
+        # Newer gits also take hooks from their settings.
+        hooks = {name.rpartition(".")[0] for name in self.settings if name.startswith("hook.") and name.count(".") > 1}
+        variables = _NO_FETCH | {"GIT_CONFIG_COUNT": str(len(hooks))}
+        for number, hook in enumerate(hooks):  # unlike -c, these take a name with any character
+            variables |= {f"GIT_CONFIG_KEY_{number}": f"{hook}.enabled", f"GIT_CONFIG_VALUE_{number}": "false"}
+        quiet = ["-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor="]
+        command = [self._program, "--no-pager", f"--git-dir={self.git_dir}", *quiet, *arguments]
+        with GitProcess(command, variables, self.job.scratch, self.job.deadline) as process:
+            return process.output(good=good)
+
+    def commit_at(self, name: str) -> str:
+        """Return the commit that a name stands for, or "" if there is none."""
+        return self.run("rev-parse", "-q", "--verify", f"{name}^{{commit}}", good=(0, 1)).decode().strip()
+
+    def ignore_rules(self) -> bytes:
+        return git_dir.ignore_rules(self.root, self.common, self.settings)
+
+    def history(self) -> dict[str, bytes]:
+        """Return the files that give another git directory its objects."""
+        shallow = self.common / "shallow"
+        return git_dir.borrowing(self.common) | ({"shallow": shallow.read_bytes()} if shallow.is_file() else {})
+
+    def line_endings(self) -> dict[str, str]:
+        return {name: self.settings[name] for name in ("core.autocrlf", "core.eol") if name in self.settings}
+
+    def own_attributes(self) -> bytes:
+        return git_dir.small_file(self.common / "info/attributes")
+
+    def reader(self) -> tuple[Store, Path]:
+        """Make a scratch directory with its objects and its ignore rules, and a copy of its index."""
+        store = Store(self.job.new_path(), self.job, self.untrusted, self.algorithm)
+        store.create(self.switches, files=self.history() | {"info/exclude": self.ignore_rules()})
+        git_dir.copy_indexes(self.git_dir, store.git_dir)
+        return store, store.git_dir / "index"

@@ -1,0 +1,240 @@
+"""One private copy: making it, seeing what it holds, and bringing it up to date."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import time
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from hermes_codex.changes.disk import Folder, remove
+from hermes_codex.changes.edits import LINK, Delta, Edit, Files, between, digests, news
+from hermes_codex.changes.limits import EVERYTHING, SAVING, Allowance, Unmeasurable
+from hermes_codex.changes.reading import ReadingPlan, read_files
+from hermes_codex.changes.snapshot import SUFFIX, Snapshot
+from hermes_codex.changes.vault import Vault
+from hermes_codex.changes.walking import Scope, walk
+from hermes_codex.copies import agents_git, journal, limits
+from hermes_codex.copies.checkout_files import snapshot_checkout
+from hermes_codex.copies.filling import check_room, check_size, fill
+from hermes_codex.copies.former_store import base_in_former_store
+from hermes_codex.copies.git_merge import is_unresolved
+from hermes_codex.copies.holdings import Holdings
+from hermes_codex.copies.merging import Merger
+from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.record import Copy
+from hermes_codex.copies.work import Work, work_in
+from hermes_codex.files import matching
+
+_ALL = ReadingPlan(EVERYTHING, catches_up=True)
+
+
+class PrivateCopy:
+    """A working tree, and a snapshot of what it last had in common with the checkout, which is its base.
+
+    The contents of the base are in the checkout's vault, and the agent's versions in the copy's own. Nothing of it
+    depends on the person's repository.
+    """
+
+    def __init__(self, holdings: Holdings, copy: Copy) -> None:
+        self.copy, self._holdings = copy, holdings
+        self.checkout = Path(copy.checkout)
+        self.around, self.home = holdings.folders_of(copy.number)
+        self.root = self.around / self.checkout.name
+        self._shared = Vault.of(holdings.storage.state, self.checkout)
+        self.vault = Vault(self.home / "vault", [self._shared.contents])
+
+    @classmethod
+    def make(cls, holdings: Holdings, origin: Origin, workspace: Path, hidden: Sequence[str]) -> PrivateCopy:
+        """Copy the checkout. Tidying removes the result unless the caller puts it in the record."""
+        taken = {one.number for one in holdings.record.copies()}
+        number = next(n for n in itertools.count(1) if n not in taken and holdings.remove_copy(n))
+        copy = Copy(number, str(origin.root), str(workspace), time.time(), hidden=list(hidden))
+        copy.has_modes = origin.switches["filemode"]
+        made = cls(holdings, copy)
+        try:
+            made._fill(origin)
+        except BaseException:
+            holdings.remove_copy(number)
+            raise
+        return made
+
+    @property
+    def workspace(self) -> Path:
+        return self.root / Path(self.copy.workspace).relative_to(self.checkout)
+
+    @functools.cached_property
+    def base(self) -> Snapshot:
+        if not self.copy.common:
+            return base_in_former_store(self._holdings.job, self.home, self.copy)
+        return Snapshot.load(self.home / f"{self.copy.common}{SUFFIX}")
+
+    def exists(self) -> bool:
+        return os.path.lexists(self.root)
+
+    def scope(self) -> Scope:
+        """Return what a look at the copy covers."""
+        left_out = [*self.copy.hidden, *self.copy.packages, ".git/objects"]
+        return Scope(self.root, left_out, self.base.folders_with_files())
+
+    def work(self, *, saving: bool) -> Work:
+        """Return what the copy has that its base does not. With `saving`, the contents can be read from its vault."""
+        if not Folder(self.around.parent).is_real(f"{self.around.name}/{self.root.name}"):
+            raise Unmeasurable(f"{self.root} is no longer a folder")
+        if saving:
+            self.take_over()
+            with self.vault.locked():
+                walked = walk(self.scope(), previous := self.vault.last(), is_first=True)
+                self.vault.save_files(self.root, walked, _ALL)
+                self.vault.remember(walked.snapshot, previous)
+        else:
+            walked = walk(self.scope(), self.vault.last(), is_first=True)
+            read_files(self.root, walked, ReadingPlan(SAVING, catches_up=True), None)
+        delta = self._without_made_up_modes(self.base.delta_to(walked.snapshot))
+        return work_in(self.root, self.copy, self.base, walked.snapshot, delta)
+
+    def unresolved(self) -> list[str]:
+        return [path for path in self.copy.unresolved if is_unresolved(Folder(self.root), path)]
+
+    def has_own_history(self) -> bool:
+        return agents_git.has_own_history(self.root)
+
+    def origin(self) -> Origin:
+        if not os.path.lexists(self.checkout / ".git"):  # or a drive that is not mounted would seem emptied
+            raise Unmeasurable(f"{self.checkout} is no longer a git repository, and the copy is {self.root}")
+        return Origin(self.checkout, self._holdings.job)
+
+    def merged_into_checkout(self, work: Work) -> Delta:
+        """Return what the checkout must change to have the work. Raises Clash."""
+        plan = ReadingPlan(Allowance(limits.MERGED_BYTES, SAVING.total_bytes, SAVING.seconds), always=work.delta)
+        origin, also = self.origin(), {*self.base.paths(), *work.ignored}
+        with self._shared.locked():  # so that what is read now is not swept before it is used
+            ours = snapshot_checkout(origin, self._shared, self.copy.hidden, also, replace(plan, catches_up=True))
+            sides = self._sides(ours, work.delta)
+            delta = between(sides[1], self._merger(ours, work).merge(*sides))
+            self.save_contents(delta)
+        return delta
+
+    def save_contents(self, delta: Delta) -> None:
+        """Put both sides of a delta among the conversation's blobs."""
+        for path, edit in delta.items():
+            if not all(entry.is_read for entry in edit if entry):
+                raise Unmeasurable(f"{path} could not be read")
+        self._holdings.blobs.take(self.vault.contents, {one.digest for edit in delta.values() for one in edit if one})
+
+    def catch_up(self, origin: Origin, work: Work) -> tuple[bool, list[str]]:
+        """Merge the checkout's changes into the copy, with markers where they conflict, and save the record.
+
+        Returns whether there were any, and the conflicts that no marker shows. Raises Clash if an ignored file of the
+        copy's is in the way.
+        """
+        copy, holdings = self.copy, self._holdings
+        with self._shared.locked():
+            ours = snapshot_checkout(origin, self._shared, copy.hidden, [*self.base.paths()], _ALL, self._check_size)
+            ours.ignored = sorted(set(ours.ignored).intersection(self.base.ignored))
+            own = {path: edit for path, edit in work.delta.items() if edit.old or path not in work.ignored}
+            sides = self._sides(ours, own)
+            if sides[0] == sides[1] and not copy.has_conflict:
+                return False, []
+            merged, marked = self._merger(ours, work).merge_with_markers(*sides)
+            delta = journal.checked(self.root, between(sides[2], merged))
+            self._take_from_blobs(news(delta))
+            self._shared.pin(self.home)
+            self.rebase(ours)
+        copy.has_conflict, copy.unresolved = False, sorted({*self.unresolved(), *marked})
+        holdings.apply(self.root, self.workspace, delta, self.vault.contents)
+        return sides[0] != sides[1], [path for path in marked if not is_unresolved(Folder(self.root), path)]
+
+    def rebase(self, base: Snapshot) -> None:
+        """Make `base` the copy's base, as of the record's next save."""
+        self.copy.common, self.copy.base = os.urandom(8).hex(), ""
+        base.save(self.home / f"{self.copy.common}{SUFFIX}", durable=True)
+        self.base = base
+
+    def rebase_on(self, delta: Delta, ignored: Collection[str]) -> None:
+        """Lay the new side of a delta over the base. `ignored` are those of its files that git ignores."""
+        self._take_from_blobs(news(delta))
+        base = self.base.with_files({path: edit.new for path, edit in delta.items()})
+        base.ignored = sorted(filter(base.slot, {*base.ignored, *ignored}))
+        self.rebase(base)
+
+    def take_over(self) -> None:
+        """Convert the base of a copy that release 1.1 made, if this is one."""
+        if not self.copy.common:
+            with self.vault.locked(), self.vault.contents.adding():
+                base = base_in_former_store(self._holdings.job, self.home, self.copy, self.vault.contents)
+                self.vault.pin(self.home)
+            self.rebase(base)
+            self._holdings.save()
+
+    def sweep(self) -> None:
+        """Remove earlier bases, and the versions of files that the agent has since replaced."""
+        if self.copy.common:
+            for path in (*matching(self.home, f"*{SUFFIX}"), self.home / "git"):
+                if path.stem != self.copy.common:
+                    remove(path)
+            if self.vault.has_grown():
+                with self.vault.locked():
+                    self.vault.sweep()
+
+    def write_agents_git(self, origin: Origin) -> None:
+        if not self.has_own_history():
+            self.copy.head = agents_git.write(origin, self.root)
+
+    def _fill(self, origin: Origin) -> None:
+        def check(files: Snapshot) -> None:
+            self._check_size(files)
+            check_room(self.checkout, files.size()[1], self.root)
+
+        self.home.mkdir()
+        self.root.mkdir(parents=True)
+        with self._shared.locked():
+            base = snapshot_checkout(origin, self._shared, self.copy.hidden, (), _ALL, check)
+            self._shared.pin(self.home)
+            self.rebase(base)
+        with ThreadPoolExecutor(1, "copy") as pool:
+            writing = pool.submit(self.write_agents_git, origin)
+            filled = fill(self.root, base, self._shared.contents)
+            writing.result()
+        with self.vault.locked():
+            self.vault.pin(self.home)
+            filled.save(self.vault.path_of())
+
+    def _check_size(self, files: Snapshot) -> None:
+        check_size(self.checkout, *files.size())
+
+    def _sides(self, ours: Snapshot, theirs: Delta) -> tuple[Files, Files, Files]:
+        """Return the base, the checkout and the copy, as far as either has changed."""
+        mine = self._without_made_up_modes(self.base.delta_to(ours))
+        base = self.base.files(mine.keys() | theirs.keys())
+        return base, _laid_over(base, mine), _laid_over(base, theirs)
+
+    def _merger(self, ours: Snapshot, work: Work) -> Merger:
+        folders = ours.folders_with_files(), work.snapshot.folders_with_files()
+        return Merger(self.vault.contents, self._holdings.blobs, self._holdings.job, self.checkout, folders)
+
+    def _take_from_blobs(self, files: Files) -> None:
+        """Give the copy's vault the contents that only the conversation's blobs have, which expire."""
+        own, blobs = self.vault.contents, self._holdings.blobs
+        own.large.take(blobs, [one for one in digests(files) if blobs.size_of(one) is not None and not own.has(one)])
+
+    def _without_made_up_modes(self, delta: Delta) -> Delta:
+        if self.copy.has_modes:
+            return delta
+        plain = {
+            path: edit
+            for path, edit in delta.items()
+            if edit.old and edit.new and LINK not in (edit.old.mode, edit.new.mode)
+        }
+        delta = delta | {
+            path: Edit(old, old and new and replace(new, mode=old.mode)) for path, (old, new) in plain.items()
+        }
+        return {path: edit for path, edit in delta.items() if edit.old != edit.new}
+
+
+def _laid_over(files: Files, delta: Delta) -> Files:
+    return {path: entry for path, entry in files.items() if path not in delta} | news(delta)

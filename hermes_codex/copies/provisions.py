@@ -1,0 +1,120 @@
+"""Gives a copy the ignored files that its work needs: those that `.worktreeinclude` names, and installed packages."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from hermes_codex.changes.disk import Folder, remove
+from hermes_codex.changes.git_dir import small_file
+from hermes_codex.changes.paths import as_feed, is_under, names_in, naming, parents
+from hermes_codex.copies.filling import check_room, check_size, copy_file
+from hermes_codex.copies.git_store import Store
+from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.packages import is_environment, is_packages, mirror
+from hermes_codex.copies.record import Copy
+from hermes_codex.errors import InvalidParams
+
+INCLUDE_FILE = ".worktreeinclude"
+_ANY_ENTRY = f"100644 {'1' * 40}\t"
+_IGNORED = ("ls-files", "-z", "-o", "-i")
+
+
+def provide(origin: Origin, files: Iterable[str], copy: Copy, root: Path, *, sandboxed: bool) -> list[str]:
+    """Bring a copy's ignored files and packages up to date, note them in `copy`, and return notes for the agent.
+
+    `files` are those of the copy's base.
+    """
+    store, index = Store(origin.job.new_path(), origin.job, origin.untrusted), origin.job.new_path()
+    store.create(origin.switches, files={"info/exclude": origin.ignore_rules()})
+    # With their files in the index, git also looks inside submodules and nested repositories.
+    store.run(
+        "update-index", "-z", "--index-info", index=index, feed=as_feed(_ANY_ENTRY + path for path in sorted(files))
+    )
+    checkout, hidden = Folder(Path(copy.checkout)), set(copy.hidden)
+    listing = store.run(*_IGNORED, "--exclude-standard", "--directory", work=checkout.root, index=index)
+    ignored = {path.removesuffix("/") for path in names_in(listing) if not is_under(path, hidden)}
+    found = sorted(path for path in ignored if is_packages(checkout, path))
+    packages = [path for path in found if not is_under(path.rpartition("/")[0], found)]
+    named = [path for path in _codex_settings(checkout, Path(copy.workspace)) if is_under(path, ignored)]
+    if checkout.file_status(INCLUDE_FILE):
+        (rules := origin.job.new_path()).write_bytes(_rules_in(checkout.root / INCLUDE_FILE))
+        listing = store.run(*_IGNORED, f"--exclude-from={rules}", work=checkout.root, index=index)
+        named += (path for path in names_in(listing) if is_under(path, ignored))
+    # A copied environment would go on naming the checkout.
+    left_out = hidden | {path for path in packages if is_environment(checkout, path)}
+    named = [path for path in named if not is_under(path, left_out)]
+    _include(copy, checkout, Folder(root), named)
+    copied = {folder for path in copy.included for folder in parents(path)}
+    packages = [path for path in packages if path not in copied]
+    missing = _link(copy, checkout, Folder(root), packages) if sandboxed else packages
+    notes = [f"These hold installed packages in the checkout, and are not in this copy: {naming(missing)}."]
+    return notes if missing else []
+
+
+def relink_packages(copy: Copy, root: Path) -> None:
+    """Add the links to installed packages that a copy has lost."""
+    target = Folder(root)
+    _link(copy, Folder(Path(copy.checkout)), target, list(filter(target.is_real, copy.packages)))
+
+
+def unlink_packages(copy: Copy, root: Path) -> None:
+    """Remove the links to installed packages. Without a sandbox, a write through one reaches the person's files."""
+    folder = Folder(root)
+    for path in filter(folder.status, copy.packages):
+        if not remove(folder.at(path)):
+            raise PermissionError(f"{root / path} could not be removed")
+    copy.packages = []
+
+
+def _rules_in(file: Path) -> bytes:
+    """Return a file of patterns in UTF-8. PowerShell's `>` writes UTF-16, which git would silently pass over."""
+    rules = small_file(file)
+    if rules.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        rules = rules.decode("utf-16", "replace").encode()
+    if b"\0" in rules:
+        raise InvalidParams(f"{file} is not UTF-8 text, so no copy was made ready. Save it as UTF-8, and ask again.")
+    return rules
+
+
+def _codex_settings(checkout: Folder, workspace: Path) -> Iterator[str]:
+    """Yield a project's own rules for Codex, which a run must not lose because git ignores them."""
+    for above in parents("/".join((*workspace.relative_to(checkout.root).parts, ".codex"))):
+        settings = f"{above}/.codex".lstrip("/")
+        yield f"{settings}/config.toml"
+        if checkout.is_real(f"{settings}/rules"):
+            yield from (path for path, _ in checkout.walk(f"{settings}/rules"))
+
+
+def _include(copy: Copy, checkout: Folder, target: Folder, paths: list[str]) -> None:
+    """Copy these ignored files, or bring them up to date. One that the agent has changed stays as it is."""
+    files = {path: found for path in paths if (found := checkout.file_status(path))}
+    stale = {path: found for path, found in files.items() if copy.included.get(path) != found.st_mtime_ns}
+    size = sum(found.st_size for found in stale.values())
+    check_size(checkout.root, len(stale), size)
+    check_room(checkout.root, size, target.root)
+    for path, found in stale.items():
+        if (present := target.file_status(path)) and present.st_mtime_ns == copy.included.get(path):
+            remove(target.at(path))
+        is_free = not any(target.status(one) and not target.is_real(one) for one in parents(path))
+        if is_free and not target.status(path) and copy_file(checkout, target, path, found):
+            copy.included[path] = os.lstat(target.at(path)).st_mtime_ns
+
+
+def _link(copy: Copy, checkout: Folder, target: Folder, packages: list[str]) -> list[str]:
+    """Link these folders of packages, and return those that failed. One that the agent installed is left alone."""
+    failed = []
+    for path in packages:
+        is_new = not target.status(path)
+        if not is_new and path not in copy.packages:
+            continue
+        try:
+            mirror(checkout, target, path)
+            copy.packages = sorted({*copy.packages, path})
+        except OSError:
+            failed.append(path)
+            if is_new and target.is_real(path):
+                remove(target.at(path))
+    return failed

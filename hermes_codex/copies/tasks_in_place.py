@@ -1,0 +1,38 @@
+"""Saves what a task changed in the person's own folder, for diff, undo and commit."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+from hermes_codex.changes.edits import digests, news, olds
+from hermes_codex.changes.measured import Measured
+from hermes_codex.changes.paths import naming
+from hermes_codex.copies.holdings import Holdings
+from hermes_codex.copies.record import Part, Step
+from hermes_codex.core.sentences import say
+
+
+def save(holdings: Holdings, task: str, workspace: Path, measured: Measured) -> None:
+    """Make the task a step. A task that is measured again, after a restart, replaces its own parts."""
+    record, now, own = holdings.record, time.time(), f"{task} layer"
+    step = next((one for one in record.steps if one.task == task and not one.undone), None)
+    if not step:
+        record.steps.append(step := Step(str(workspace), str(workspace), now, task))
+    step.parts = [part for part in step.parts if not part.id.startswith(own)]
+    for number, (sort, delta) in enumerate(measured.layers):
+        holdings.blobs.take(measured.contents, digests(olds(delta), news(delta)))
+        step.parts.append(Part(f"{own} {number}", str(workspace), holdings.put_delta(delta), now, sort))
+    step.at, step.unsaved, step.shared = now, sorted({*step.unsaved, *measured.unsaved}), list(measured.shared)
+    if measured.changes.method == "none":
+        step.problem = "its changes could not be measured"
+    unchecked = [f"Not checked, and so left out: {measured.changes.unchecked}."] if measured.changes.unchecked else []
+    step.notes = list(dict.fromkeys([*step.notes, *measured.authorship_notes(), *unchecked]))
+    holdings.save(durable=bool(record.copies()))  # only a copy is worth the wait
+
+
+def notes_on(step: Step) -> tuple[str, ...]:
+    """Return what the reader of a task's changes should know."""
+    notes = [say("left_unsaved", paths=naming(step.unsaved))] if step.unsaved else []
+    notes += [f"This is not all that the task did: {step.problem}."] if step.problem else []
+    return (*notes, *step.notes)

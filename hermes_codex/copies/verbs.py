@@ -1,0 +1,273 @@
+"""The verbs, each on one conversation's folder and under its lock."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import logging
+import math
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hermes_codex.changes.disk import remove, size_of
+from hermes_codex.changes.limits import PROBLEMS
+from hermes_codex.changes.measure import Measurement
+from hermes_codex.changes.measured import Measured
+from hermes_codex.changes.paths import inside
+from hermes_codex.copies import committing, diffing, journal, keeping, limits, opening, tasks_in_place, tidying, undoing
+from hermes_codex.copies.bounds import Bounds
+from hermes_codex.copies.holdings import FORMER_WORK, SAVED, Holdings, Storage
+from hermes_codex.copies.moving import move_out
+from hermes_codex.copies.private_copy import PrivateCopy
+from hermes_codex.copies.record import RECORD
+from hermes_codex.copies.results import Listed, Outcome, Place
+from hermes_codex.core.sentences import say
+from hermes_codex.errors import BridgeError, Conflict, NotFound, StorageError
+from hermes_codex.files import KEY_PATTERN, key_for, matching
+from hermes_codex.state_dir import StateDir
+from hermes_codex.system import host
+from hermes_codex.work_area import WorkArea
+
+log = logging.getLogger(__name__)
+
+
+class Copies:
+    """Every conversation's private copy and undo history. A conversation is any string, its `key`.
+
+    It is safe across threads, and serialises the calls for one key itself. The caller must see to the rest:
+
+    - One process uses a state directory, and calls `recover` before any run or verb. Others may call `listing`.
+    - No process of the conversation's agent is alive during `open`, `keep`, `discard`, `undo`, `restore` or `commit`.
+    - During `keep`, `undo` and `restore`, no in-place run is alive in a folder that overlaps `checkouts(key)`, and
+      neither one of these three nor an `open` is under way for another key on that folder.
+
+    Every error is a BridgeError, after which the person's files are as they were, unless its text says otherwise.
+    A verb's `requests` are the ids under which it is asked for. If it has been carried out under one of them, it is
+    not carried out again, and its outcome is given once more.
+    """
+
+    def __init__(self, state: StateDir, owner_of: Callable[[str], str]) -> None:
+        """`owner_of` names the caller to whom a key belongs, in whose part of the work area its copies lie."""
+        self._folder, self._storage = state.copies, Storage(state, WorkArea(state), owner_of)
+        self._guard = threading.Lock()
+        self._locks: weakref.WeakValueDictionary[Path, threading.Condition] = weakref.WeakValueDictionary()
+
+    def repository_of(self, workspace: Path) -> Path:
+        """Return the top of the repository that `open` would copy. Raises NoRepository."""
+        top = opening.checkout_of(workspace := workspace.resolve())
+        with _explained("look at the repository", self._folder):
+            opening.refuse_ignored(top, workspace)
+        return top
+
+    def open(
+        self, key: str, workspace: Path, *, hidden: Iterable[Path] = (), sandboxed: bool = True, refresh: bool = True
+    ) -> Place:
+        """Make or reuse the conversation's copy. Call it before each isolated task, and before its receipt begins.
+
+        With `refresh`, a copy that has nothing unkept is brought up to date with the checkout, and one whose last keep
+        met a conflict gets the checkout's side, with markers. Turn it off for a review, and for a task that goes on
+        after a pause. `hidden` paths are never copied. Unless the run is `sandboxed`, it gets no links to the person's
+        packages. Raises NoRepository, or Conflict if the conversation has unkept work in another repository.
+        """
+        hidden = [*hidden, self._folder, self._storage.work_area.root]
+        with self._holdings(key, "make the private copy", create=True) as holdings:
+            return opening.open_copy(holdings, workspace.resolve(), hidden, sandboxed, refresh)
+
+    def measurement(self, key: str, scratch: Path) -> Measurement:
+        """Return a measurement of the workspace in the conversation's copy."""
+        with self._holdings(key, "look through the copy") as holdings:
+            if not holdings.record.copy:
+                raise NotFound(say("no_copy_to_show"))
+            private = PrivateCopy(holdings, holdings.record.copy)
+            private.take_over()
+            return Measurement(scratch, private.vault, private.scope(), inside(private.root, private.workspace) or "")
+
+    def save(self, key: str, task: str, workspace: Path, measured: Measured) -> None:
+        """Save what a task changed in place, for diff, undo and commit. It starts no process."""
+        with self._holdings(key, "save what the task changed", create=True) as holdings:
+            tasks_in_place.save(holdings, task, workspace.resolve(), measured)
+
+    def checkouts(self, key: str) -> list[Path]:
+        """Return the person's folders that this conversation's verbs may read or write."""
+        with self._holdings(key, "read the conversation's record") as holdings:
+            holdings.load_history()
+            record = holdings.record
+            return sorted(map(Path, {*(one.checkout for one in record.copies()), *(one.root for one in record.steps)}))
+
+    def diff(self, key: str, *, isolated: bool, path: str = "", limit: int = limits.PATCH_BYTES) -> Outcome:
+        """Show the copy's unkept changes if `isolated`, or else those of the last task that changed files in place.
+
+        The patch is cut to `limit` bytes, and is also what a review should be given. It may be called during a run.
+        """
+        with self._holdings(key, "show the changes") as holdings:
+            return diffing.diff(holdings, path, limit, isolated)
+
+    def keep(self, key: str, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
+        """Merge the copy's unkept changes into the checkout. Raises MergeConflict."""
+        return self._once(key, "keep the changes", requests, lambda holdings: keeping.keep(holdings, bounds))
+
+    def discard(self, key: str, requests: Sequence[str] = ()) -> Outcome:
+        """Drop the copy. The next `open` makes a new one, in another folder."""
+        return self._once(key, "discard the copy", requests, keeping.discard)
+
+    def undo(self, key: str, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
+        """Take back the last keep or in-place task that is not undone yet. Raises MergeConflict."""
+        return self._once(key, "undo the changes", requests, lambda holdings: undoing.undo(holdings, bounds))
+
+    def restore(self, key: str, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
+        """Reverse the last undo or discard that is not reversed yet. Raises MergeConflict."""
+        return self._once(key, "restore the changes", requests, lambda holdings: undoing.restore(holdings, bounds))
+
+    def commit(self, key: str, name: str, message: str, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
+        """Commit the conversation's changes to `codex/NAME`. No `commits` means that the branch had them all."""
+        return self._once(
+            key, "commit the changes", requests, lambda one: committing.commit(one, name, message, bounds)
+        )
+
+    def news(self, key: str) -> list[str]:
+        """Return what the agent has yet to be told, such as that its changes were undone."""
+        with self._holdings(key, "read the conversation's record") as holdings:
+            return holdings.record.news
+
+    def set_news(self, key: str, news: Sequence[str]) -> None:
+        """Replace what `news` gives. A conversation that stores nothing is left so."""
+        with self._holdings(key, "save the conversation's record") as holdings:
+            if holdings.record.v and holdings.record.news != list(news):
+                holdings.record.news = list(news)
+                holdings.save()
+
+    def has_copy(self, key: str) -> bool:
+        with self._holdings(key, "read the conversation's record") as holdings:
+            return bool(opening.live_copy(holdings))
+
+    def keys_with_copies(self) -> list[str]:
+        """Return the conversations that have a copy. It reads only their records, however many others there are."""
+        keys = []
+        for home in {own.parent for own in matching(self._folder / SAVED, f"{KEY_PATTERN}/[0-9]*")}:
+            with contextlib.suppress(BridgeError), self._opened(home, "", "list the copy") as holdings:
+                keys += [holdings.record.key] if holdings.record.copy else []
+        return keys
+
+    def standing(self, key: str) -> Listed | None:
+        """Return what the conversation's copy holds, without sizes, or None if it has no copy."""
+        with self._holdings(key, "look through the copy") as holdings:
+            private = opening.live_copy(holdings)
+            return tidying.standing(holdings, private) if private else None
+
+    def listing(self) -> list[Listed]:
+        """Return each conversation that stores anything, the last used first. It looks through every copy."""
+        found = []
+        for home in self._homes():
+            try:
+                with self._opened(home, "", "list the copy", recover=False) as holdings:
+                    found += [tidying.listed(holdings)] if holdings.record.copies() or holdings.record.steps else []
+            except BridgeError as error:
+                found.append(Listed("", home, None, 0.0, size_of(home), held=str(error)))
+        return sorted(found, key=lambda one: -one.used)
+
+    def recover(self) -> list[str]:
+        """Finish or reverse whatever a crash interrupted. Returns a sentence for the log on each, and never raises."""
+        said = []
+        for home in self._homes():
+            try:
+                if (home / journal.JOURNAL).exists() or (home / committing.UNDER_WAY).exists():
+                    with self._opened(home, "", "recover from a crash", recover=False) as holdings:
+                        said += _recover(holdings)
+            except BridgeError as error:
+                said.append(str(error))
+        return said
+
+    def tidy(self, in_use: Callable[[str], bool], *, purge: bool = False) -> None:
+        """Remove what is past its time or size, or with `purge` all that is not unkept work. It never raises.
+
+        `in_use` says whether a key has a task that is running or paused. It looks through every idle copy, so call it
+        every few minutes at most, and off any path on which a task waits.
+        """
+        now, totals = math.inf if purge else time.time(), []
+        for home in self._homes():
+            with contextlib.suppress(BridgeError), self._opened(home, "", "tidy") as holdings:
+                holdings.load_history()
+                totals.append(sum(size for _, size in tidying.undo_sizes(holdings)))
+        for home in self._homes():
+            with contextlib.suppress(BridgeError), self._opened(home, "", "tidy") as holdings:
+                if not in_use(holdings.record.key):
+                    holdings.load_history()
+                    tidying.tidy(holdings, now, tidying.fair_share(totals))
+                    move_out(holdings)
+        for folder in [self._folder / FORMER_WORK, *([self._folder / SAVED] if purge else [])]:
+            with contextlib.suppress(OSError):  # it is absent, or not empty
+                folder.rmdir()
+
+    def _once(self, key: str, aim: str, requests: Sequence[str], verb: Callable[[Holdings], Outcome]) -> Outcome:
+        with self._holdings(key, aim) as holdings:
+            if not set(requests).isdisjoint(holdings.record.requests):
+                raise Conflict(f"This message has come before, and the bridge did {aim} then. It was not done again.")
+            holdings.requests = requests
+            try:
+                holdings.load_history()
+                outcome = _repeated(holdings) or verb(holdings)
+            except BridgeError as error:
+                error.args = (f"{error} {holdings.take_notice()}".strip(),)
+                raise
+            return replace(outcome, notes=(*filter(None, [holdings.take_notice()]), *outcome.notes))
+
+    def _homes(self) -> list[Path]:
+        return sorted(matching(self._folder / SAVED, KEY_PATTERN))
+
+    def _lock(self, home: Path) -> threading.Condition:
+        with self._guard:
+            return self._locks.setdefault(home, threading.Condition())  # a lock that can be taken twice
+
+    def _holdings(self, key: str, aim: str, *, create: bool = False) -> contextlib.AbstractContextManager[Holdings]:
+        return self._opened(self._folder / SAVED / key_for(key), key, aim, create=create)
+
+    @contextlib.contextmanager
+    def _opened(
+        self, home: Path, key: str, aim: str, *, create: bool = False, recover: bool = True
+    ) -> Iterator[Holdings]:
+        with self._lock(home), _explained(aim, home):
+            if create and not (home / RECORD).exists():
+                host.make_private_directory(self._folder)
+                home.mkdir(parents=True, exist_ok=True)
+            holdings = Holdings(self._storage, home, key)
+            try:
+                for said in _recover(holdings) if recover else []:
+                    log.warning("%s", said)
+                yield holdings
+            finally:
+                remove(holdings.job.scratch)
+
+
+def _recover(holdings: Holdings) -> list[str]:
+    return list(filter(None, [holdings.settle(after_crash=True), committing.settle(holdings)]))
+
+
+def _repeated(holdings: Holdings) -> Outcome | None:
+    """Return the outcome of a verb that has been carried out under one of its ids."""
+    answer = next((one for one in holdings.record.answers if not set(one.requests).isdisjoint(holdings.requests)), None)
+    if not answer:
+        return None
+    if is_new := holdings.requests[-1] not in answer.requests:
+        answer.requests.append(holdings.requests[-1])
+        holdings.save()
+    commits = tuple((Path(top), commit) for top, commit in answer.commits.items())
+    notes = (say("asked_again" if is_new else "came_before"), *answer.notes)
+    return Outcome(answer.changes, Path(answer.root), answer.of, answer.task, notes, answer.branch, commits)
+
+
+@contextlib.contextmanager
+def _explained(aim: str, home: Path) -> Iterator[None]:
+    """Turn a failure of the disk or of git into an error that says what to do."""
+    try:
+        yield
+    except PROBLEMS as problem:
+        is_full = getattr(problem, "errno", 0) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(problem)
+        cause = f"a disk is full, yours or that of {home}" if is_full else str(problem).removesuffix(".")
+        remedy = "Free some space" if is_full else "Remove the cause"
+        raise StorageError(
+            f"The bridge could not {aim}: {cause}. Your files are as they were. {remedy}, and ask again."
+        ) from problem
