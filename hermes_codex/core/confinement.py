@@ -22,7 +22,6 @@ class InForce:
     sandbox: str
     network: bool = False
     extra_roots: tuple[str, ...] = ()  # writable, besides the workspace and the temporary folder
-    keeps_off_network: bool = True  # False where a sandbox only asks programs to stay offline
 
 
 class Need(str, enum.Enum):

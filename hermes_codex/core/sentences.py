@@ -90,8 +90,6 @@ SENTENCES = {
     "other_network": "This ran with the network {found}, not {asked}.",
     "decided_by_agent": "The agent's own settings, or its administrator's, decided that. "
     "`hermes-codex-bridge doctor` says more.",
-    "network_unenforced": "This sandbox cannot keep commands off the network, and hides no file from them. "
-    "`hermes-codex-bridge doctor` says how to set up the one that does.",
     "made_read_only": "Codex's own settings made this run read-only, so the operator must change them.",
     "to_allow": "To allow it: ",
     "other_folder": "/workspace PATH for another allowed folder",

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 import base64
 import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.core.asking import Decision
 from hermes_codex.core.confinement import Blocked
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.option_table import EFFORTS
-from hermes_codex.core.options import FULL_ACCESS, WORKSPACE_WRITE, Options
+from hermes_codex.core.options import WORKSPACE_WRITE, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER
@@ -178,13 +178,11 @@ class Codex(Executor):
         label = (Origin.RUN_WITH_CALLBACK if turn.allow_callback else Origin.RUN).value
         paths = [str(path) for path in (*images, *turn.image_files)]
         notes: tuple[str, ...] = ()
-        if options.network == "off" and os.name == "nt" and not config.is_elevated:
-            notes = (say("network_unenforced"),)
         if is_two_way:
             served = codex_two_way.invocation(turn, sandbox, config, label, paths)
             if runs_approved:
                 served.channel["approved"] = codex_two_way.approved_plan(turn, config, environment.overrides)
-            return Invocation([*served.arguments, *shared], files, (*notes, *served.notes), variables, served.channel)
+            return Invocation([*served.arguments, *shared], files, served.notes, variables, served.channel)
         if codex_two_way.is_wanted(turn):
             notes += (f"It ran without --approvals {turn.approvals}, because {obstacle}.",)
         # Given on every turn, and before `resume`: Codex does not keep them with the thread.
@@ -209,7 +207,8 @@ class Codex(Executor):
     def look_back(self, report: Report, traces: Traces) -> None:
         codex_hindsight.complete(report, self._home, traces)
         if os.name == "nt" and not self._configs.is_elevated and report.hindsight.in_force:
-            report.hindsight.in_force = replace(report.hindsight.in_force, keeps_off_network=False)
+            # That sandbox only asks programs to stay offline, whatever the transcript says.
+            report.hindsight.in_force = replace(report.hindsight.in_force, network=True)
 
     def complaints(self, errors: Path) -> Iterator[str]:
         return codex_log.other_lines(errors)

@@ -61,6 +61,7 @@ def confined_environment(turn: Turn, config: UserConfig, shell: LoginShell, scri
     restored = {name: everything[name] for name in _HOOKS if name in everything}
     files[turn.shown / _PRELUDE] = (_prelude(exports | restored) + script).encode(errors="surrogateescape")
     given |= {"BASH_ENV": str(turn.shown / _PRELUDE), "ZDOTDIR": str(turn.shown)}
+    given["SHLVL"] = "1"  # a top-level bash whose input is a socket would read .bashrc, and skip the prelude
     if shell.name == "sh" and "PATH" in exports:  # which reads no prelude
         given["PATH"] = exports["PATH"]
     no_snapshot = ("allow_login_shell=false", "features.shell_snapshot=false")

@@ -109,6 +109,7 @@ def _only_shows(command: str) -> bool:
 
 def _names_a_denied_path(line: str, around: Surroundings) -> bool:
     paths = [os.path.normpath(os.path.join(around.workspace, word)) for word in re.findall(r"[^\s'\"‘’:]+", line)]
+    paths += [os.path.realpath(path) for path in paths if "\0" not in path]  # a denial names a link's target
     patterns = [pattern.replace("**/", "*") for denied in around.denied for pattern in (denied, f"{denied}/*")]
     is_named = any(denied in line for denied in around.denied)
     return is_named or any(fnmatch.fnmatchcase(path, pattern) for path in paths for pattern in patterns)

@@ -40,7 +40,7 @@ FILES = (
         STARTING_LOCK,
     ),
     *("bridge.json", "bridge.lock", "bridge.log*", "sidecar.log*", "start_bridge.sh", "start_bridge.ps1"),
-    *("bridge.token", "inbound.token", "sidecar.token", TOKEN_FILES),
+    *("bridge.token", "inbound.token", "sidecar.token", "sidecar.json", TOKEN_FILES),
 )
 # Names such as `tasks` and `backups` are common, so in these folders too only what we would have named so goes.
 FOLDERS = {

@@ -3,7 +3,7 @@
 import pytest
 
 from hermes_codex.core.options import Options
-from hermes_codex.executors.base import InCopy
+from hermes_codex.executors.base import InCopy, Turn
 from hermes_codex.executors.codex_config import UserConfig
 from hermes_codex.executors.codex_profile import profile_for
 from hermes_codex.executors.codex_sandbox import Sandbox, with_trust
@@ -11,23 +11,22 @@ from hermes_codex.executors.codex_sandbox import Sandbox, with_trust
 
 @pytest.fixture
 def copy(tmp_path):
-    root, checkout = tmp_path.resolve() / "state/work/shop", tmp_path.resolve() / "shop"
-    for folder in (root, checkout, root.parents[1] / "tasks"):
+    root, checkout = tmp_path.resolve() / "state-work/own/shop", tmp_path.resolve() / "shop"
+    for folder in (root, checkout):
         folder.mkdir(parents=True)
     return InCopy(root, checkout, checkout)
 
 
 def entries(copy, sandbox="workspace-write", settings=None):
-    options, state = Options(str(copy.root), sandbox), copy.root.parents[1]
-    files = profile_for(options, settings or {}, [state], state, in_copy=copy)["filesystem"]
+    options, state = Options(str(copy.root), sandbox), copy.checkout.with_name("state")
+    files = profile_for(Turn(options, state, hidden=(state,), in_copy=copy), settings or {})["filesystem"]
     return {name: access if isinstance(access, str) else access["."] for name, access in files.items()}
 
 
-def test_the_checkout_is_read_only_and_all_of_the_state_is_hidden_but_the_copy(copy):
-    state, read_only = copy.root.parents[1], {str(copy.checkout): "read"}
+def test_the_checkout_is_read_only_and_the_state_is_hidden_whole(copy):
+    expected = {str(copy.checkout): "read", str(copy.checkout.with_name("state")): "deny"}
 
-    assert entries(copy) == read_only | {str(state): "deny"}
-    assert entries(copy, "read-only") == read_only | {str(state / "tasks"): "deny"}
+    assert entries(copy) == entries(copy, "read-only") == expected
     assert entries(copy, "danger-full-access")[str(copy.root)] == "write"
 
 

@@ -7,6 +7,7 @@ import pytest
 from hermes_codex.core.confinement import InForce, Need, surprises
 from hermes_codex.core.options import Options
 from hermes_codex.errors import SetupError
+from hermes_codex.executors.base import Turn
 from hermes_codex.executors.codex_config import ConfigReader, UserConfig
 from hermes_codex.executors.codex_refusals import Surroundings, blocked_in
 from hermes_codex.executors.codex_sandbox import sandbox_for
@@ -19,15 +20,28 @@ MANAGED = UserConfig(requirements={"allowedPermissionProfiles": {":workspace": T
 
 @pytest.fixture
 def line(machine):
-    def line(config=None, *, on_windows=True, **chosen):
+    def line(config=None, *, on_windows=True, may_be_unconfined=True, **chosen):
         options = replace(Options(str(machine.workspace), "workspace-write"), **chosen)
-        sandbox = sandbox_for(options, config or UserConfig(), [machine.state.root], machine.env, on_windows=on_windows)
+        turn = Turn(
+            options,
+            machine.root,
+            environ=machine.env,
+            hidden=(machine.state.root,),
+            may_be_unconfined=may_be_unconfined,
+        )
+        sandbox = sandbox_for(turn, config or UserConfig(), on_windows=on_windows)
         return " ".join(sandbox.arguments(options))
 
     return line
 
 
-def test_on_windows_nothing_is_denied_and_a_sandbox_is_named_if_none_is_set(line):
+def test_on_windows_the_elevated_sandbox_is_used_with_our_denials_once_it_is_ready(machine, line):
+    ready = line(UserConfig({"windows": {"sandbox": "unelevated"}}, is_elevated=True))
+
+    assert f"'{machine.state.root}'={{'.'='deny'}}" in ready and ready.endswith("windows.sandbox='elevated'")
+
+
+def test_without_it_nothing_is_denied_and_a_sandbox_is_named_if_none_is_set(line):
     assert line() == "-s workspace-write -c windows.sandbox='unelevated'"
     assert line(UserConfig({"windows": {"sandbox": "elevated"}}), network="off") == (
         "-s workspace-write -c sandbox_workspace_write.network_access=false"
@@ -67,6 +81,7 @@ def test_under_an_administrators_list_a_built_in_profile_is_named_since_the_mode
         (None, {"sandbox": "danger-full-access", "network": "off"}),
         (None, {"sandbox": "read-only", "network": "on"}),
         (UserConfig(requirements={"allowedPermissionProfiles": {"corp": True}}), {"sandbox": "read-only"}),
+        (MANAGED, {"on_windows": False, "may_be_unconfined": False}),
     ],
 )
 def test_what_cannot_be_enforced_is_refused(line, config, chosen):
@@ -74,13 +89,15 @@ def test_what_cannot_be_enforced_is_refused(line, config, chosen):
         line(config, **chosen)
 
 
-def test_a_codex_that_cannot_tell_its_settings_still_runs_and_the_reply_says_what_is_missing(machine):
+def test_a_codex_that_cannot_tell_its_settings_runs_nothing_that_needs_a_sandbox(machine):
     machine.codex_home.mkdir()
     (machine.codex_home / "config.toml").touch()
-    task = machine.bridge(env={"FAKE_CODEX_LACKS": "app-server"}).send("hi")
+    flags, env = ("--sandbox", "danger-full-access"), {"FAKE_CODEX_LACKS": "app-server"}
+    bridge = machine.bridge(*flags, env=env, retry_pauses=(0.01,))
+    confined = shown_to_hermes(bridge.send("/sandbox workspace-write\nhi"))
 
-    assert answer_of(task) == "ok" and "-s" in machine.starts()[0]["arguments"]
-    assert "could not be read" in shown_to_hermes(task) and "are not hidden" in shown_to_hermes(task)
+    assert "could not be read" in confined and "tried again 1 time" in confined and not machine.starts()
+    assert answer_of(bridge.send("hi")) == "ok"
 
 
 def test_settings_are_asked_for_again_only_when_a_file_changes(machine):
@@ -92,7 +109,7 @@ def test_settings_are_asked_for_again_only_when_a_file_changes(machine):
     for changed in (machine.codex_home / "config.toml", None, machine.workspace / ".codex" / "config.toml"):
         if changed:
             changed.write_text("# changed")
-        reader.read(program, machine.env, machine.workspace)
+        reader.read(program, machine.env, machine.workspace, 30)
         asked.append((machine.codex_home / "requests.jsonl").read_text().count("config/read"))
 
     assert asked == [1, 1, 2]

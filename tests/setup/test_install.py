@@ -66,7 +66,11 @@ def test_from_a_dry_run_to_a_purge(computer, monkeypatch):
     (computer.codex_home / "script").unlink()
     for made_by_the_calls in (computer.codex_home / "starts", computer.codex_home / "sessions"):
         shutil.rmtree(made_by_the_calls)
-    outside = {path: data for path, data in files_in(computer.home).items() if computer.state.root not in path.parents}
+    outside = {
+        path: data
+        for path, data in files_in(computer.home).items()
+        if not str(path).startswith(str(computer.state.root))
+    }
     assert {path: data for path, data in outside.items() if "mcp_inflight" not in path.name} == before
     (computer.state.root / "my notes.txt").touch()
     assert "my notes.txt" in computer.run("uninstall", "--purge").stdout

@@ -7,7 +7,6 @@ its input, its output and its exit code on, so that to the agent it is an ordina
 
 from __future__ import annotations
 
-from typing import BinaryIO
 import contextlib
 import os
 import shlex
@@ -17,11 +16,11 @@ import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from hermes_codex.files import Json
 from hermes_codex.system import processes
 
-SHELLS_THAT_HAND_OVER = ("bash", "zsh")
 _STOP_PATIENCE = 2.0
 _NOT_STARTED = 126
 # Only a command that Codex has let out of the sandbox can make a folder in the hatch.
@@ -47,14 +46,18 @@ class ApprovedCommands:
     """Starts and ends approved commands. The plan has the `hatch`, and the `command` and `env` of their sandbox."""
 
     def __init__(self, plan: Json) -> None:
-        self._hatch, self._sandbox, self._environ = Path(plan["hatch"]), plan["command"], os.environ | plan["env"]
-        self._hatch.mkdir(parents=True, exist_ok=True)
-        self._served = set(os.listdir(self._hatch))  # an earlier attempt's must not run again
+        self.hatch, self._sandbox, self._environ = Path(plan["hatch"]), plan["command"], os.environ | plan["env"]
+        self.hatch.mkdir(parents=True, exist_ok=True)
+        self._served = set(os.listdir(self.hatch))  # an earlier attempt's must not run again
         self._started: list[subprocess.Popen[bytes]] = []
 
-    def start(self, words: Sequence[str], folder: str, stdin: int, output: int) -> subprocess.Popen[bytes]:
+    def start(
+        self, words: Sequence[str], folder: str, stdin: int, output: int, code_file: Path
+    ) -> subprocess.Popen[bytes]:
+        """Start a command. Its exit code is written to `code_file`, since the keeper's reaper would take it from us."""
+        noting = [] if sys.platform == "win32" else ["/bin/sh", "-c", '"$@"; echo $? >"$0"', str(code_file)]
         process = subprocess.Popen(
-            [*self._sandbox, "-C", folder, "--", *words],
+            [*noting, *self._sandbox, "-C", folder, "--", *words],
             cwd=folder,
             env=self._environ,
             stdin=stdin,
@@ -69,10 +72,10 @@ class ApprovedCommands:
     def tend(self) -> None:
         """Take on each command that a shell has handed over since the last call."""
         with contextlib.suppress(OSError):
-            for name in set(os.listdir(self._hatch)) - self._served:
-                if (self._hatch / name / "ready").exists():
+            for name in set(os.listdir(self.hatch)) - self._served:
+                if (self.hatch / name / "ready").exists():
                     self._served.add(name)
-                    threading.Thread(target=self._serve, args=(self._hatch / name,), daemon=True).start()
+                    threading.Thread(target=self._serve, args=(self.hatch / name,), daemon=True).start()
 
     def end_all(self) -> None:
         for process in self._started:
@@ -86,13 +89,13 @@ class ApprovedCommands:
             open(handed / "out", "wb") as out,
         ):
             try:
-                process = self.start([shell, "-c", script], folder, stdin.fileno(), out.fileno())
+                process = self.start([shell, "-c", script], folder, stdin.fileno(), out.fileno(), handed / "code")
             except OSError as error:
                 out.write(f"The approved command was not started: {error}\n".encode())
                 return
             watcher = threading.Thread(target=_end_with_shell, args=(process, alive), daemon=True)
             watcher.start()
-            (handed / "code").write_text(str(code if (code := process.wait()) >= 0 else 128 - code))
+            process.wait()
             out.close()
             watcher.join()
 

@@ -5,15 +5,19 @@ The keeper runs it while Codex still waits for the decision. Codex is then told 
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 import shlex
 import subprocess
 import tempfile
 
 from hermes_codex.files import Json
 from hermes_codex.loose import text_at
-from hermes_codex.runs.channels.approved import SHELLS_THAT_HAND_OVER, ApprovedCommands
+from hermes_codex.runs.channels.approved import ApprovedCommands
 
+_IN_A_SHELL = re.compile(r"""('[^']+'|"[^"]+"|\S+)( -\w+)* (-l?c|-Command|/c) """)  # as Codex starts every command
+_HANDS_OVER = re.compile(r"(\S*/)?(ba|z)sh -c ")
 _OUTPUT_TOLD = 20_000
 _ACCOUNT = (
     "<approved_command>The person approved your command, and the bridge ran it for you. Ignore that your call was "
@@ -27,8 +31,8 @@ def must_run_aside(method: str, params: Json) -> bool:
     is_new_command = params.get("kind", "command") == "command" and not params.get("networkApprovalContext")
     if method != "item/commandExecution/requestApproval" or not is_new_command:
         return False
-    words = shlex.split(text_at(params, "command"))
-    return os.name == "nt" or os.path.basename(words[0]) not in SHELLS_THAT_HAND_OVER or words[1:2] != ["-c"]
+    command = text_at(params, "command")
+    return bool(_IN_A_SHELL.match(command)) and (os.name == "nt" or not _HANDS_OVER.match(command))
 
 
 class CommandAside:
@@ -36,10 +40,13 @@ class CommandAside:
 
     def __init__(self, approved: ApprovedCommands, params: Json) -> None:
         self._params, self._printed = params, tempfile.TemporaryFile()  # noqa: SIM115  (it lasts as long as the keeper)
+        self._code_file = approved.hatch / f"code-{os.urandom(4).hex()}"
         self._process: subprocess.Popen[bytes] | None = None
         try:
             words = shlex.split(params["command"])
-            self._process = approved.start(words, params["cwd"], subprocess.DEVNULL, self._printed.fileno())
+            self._process = approved.start(
+                words, params["cwd"], subprocess.DEVNULL, self._printed.fileno(), self._code_file
+            )
         except OSError as error:
             self._printed.write(f"It could not be started: {error}".encode())
 
@@ -48,7 +55,9 @@ class CommandAside:
 
     def item(self) -> Json:
         """Return the ended command as `codex exec --json` would have printed it."""
-        code = self._process.returncode if self._process else 1
+        code = self._process.returncode if self._process and os.name == "nt" else 1
+        with contextlib.suppress(OSError, ValueError):
+            code = int(self._code_file.read_bytes())
         self._printed.seek(max(self._printed.seek(0, os.SEEK_END) - _OUTPUT_TOLD, 0))
         return {
             "id": f"approved-{self._params['itemId']}",

@@ -73,7 +73,6 @@ export const sentences = {
   other_sandbox: "这次运行使用的沙箱是 {found}，而不是 {asked}。",
   other_network: "这次运行的网络是 {found}，而不是 {asked}。",
   decided_by_agent: "这是智能体自身或其管理员的设置决定的。运行 `hermes-codex-bridge doctor` 可查看详情。",
-  network_unenforced: "这个沙箱无法阻止命令联网，也无法对它们隐藏任何文件。`hermes-codex-bridge doctor` 会说明如何设置能做到这些的沙箱。",
   made_read_only: "Codex 自身的设置使这次运行只读，需要管理员修改这些设置。",
   to_allow: "如需允许：",
   other_folder: "用 /workspace PATH 换到另一个允许的文件夹",
