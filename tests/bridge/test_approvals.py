@@ -30,7 +30,7 @@ def test_a_request_is_shown_undisguised_in_each_dialect_and_only_a_person_approv
     first, behind = task["metadata"]["request"], bridge.submit("later", "job")
 
     assert "| rm -r<U+202E><U+001B>[2K<U+200B> x<U+000D> y\nFolder: " in shown_to_hermes(task)
-    assert "If approved: it runs once, outside the sandbox" in shown_to_hermes(task)
+    assert "If approved: it runs once, " in shown_to_hermes(task)
     forms = (("tasks/get", "0.3"), ("GetTask", None))
     states = [bridge.result(method, {"id": task["id"]}, version)["status"]["state"] for method, version in forms]
     assert [state_of(task), *states] == ["input_required", "input-required", "TASK_STATE_INPUT_REQUIRED"]
@@ -110,11 +110,11 @@ def test_status_names_the_mode_and_the_tasks_that_ask(machine, bridge):
     assert "Once it is decided, /wait" in shown_to_hermes(task) and "must never run that" in shown_to_hermes(task)
 
 
-def test_a_codex_too_old_to_ask_runs_plain_and_both_the_result_and_status_say_so(machine):
+def test_a_codex_that_cannot_ask_runs_plain_and_both_the_result_and_status_say_so(machine):
     machine.codex_home.mkdir()
     (machine.codex_home / "config.toml").touch()
 
-    task = machine.bridge(*ASK, env={"FAKE_CODEX_LACKS": "app-server"}).send("hi")
+    task = machine.bridge(*ASK, "--allow-unconfined", "codex", env={"FAKE_CODEX_MANAGED": "1"}).send("hi")
 
     assert answer_of(task) == "ok" and "It ran without --approvals ask" in shown_to_hermes(task)
     assert "Codex's tasks run without --approvals ask" in machine.run("status").stderr

@@ -280,7 +280,9 @@ def serve_settings():
     """`codex app-server`, in a home with no settings that bear on the sandbox."""
     for request in map(json.loads, sys.stdin.buffer):
         if "id" in request:
-            print(json.dumps({"id": request["id"], "result": {}}), flush=True)
+            managed = {"requirements": {"allowedPermissionProfiles": {":workspace": True}}}
+            result = managed if os.environ.get("FAKE_CODEX_MANAGED") else {}
+            print(json.dumps({"id": request["id"], "result": result}), flush=True)
 
 
 def try_sandbox(arguments):
