@@ -65,7 +65,7 @@ class Describer:
         """Return the files whose lines can be compared, the smallest first, so that a huge change hides no other."""
         sizes = []
         for path, edit in delta.items():
-            if self.sort_of(path) in (Sort.ORDINARY, Sort.LOOSE):
+            if self.sort_of(path) is not Sort.IGNORED:
                 sides = [self.source.size_of(entry.digest) for entry in edit if entry]
                 if all(size is not None and size <= limits.COMPARED_FILE_BYTES for size in sides):
                     sizes.append((max(size or 0 for size in sides), path))

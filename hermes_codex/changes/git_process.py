@@ -100,7 +100,8 @@ class GitProcess:
             if not may_be_cut:
                 raise Unmeasurable("git listed too much")
         elif self._process.returncode not in good:
-            complaint = self.complaints().decode("utf-8", "replace").strip().rpartition("\n")[2]
+            lines = self.complaints().decode("utf-8", "replace").strip().split("\n")
+            complaint = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
             raise Unmeasurable(f"git failed: {printable(one_line(complaint)) or self._process.returncode}")
         return self._output
 

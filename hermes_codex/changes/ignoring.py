@@ -103,10 +103,16 @@ class Repository:
             yield work, own
 
 
+def _any_git_dir_at(folder: Path) -> Path | None:
+    """Return a folder's git directory, even a broken one: its rules may be all that keeps a secret out of a diff."""
+    own = folder / ".git"
+    return git_dir.git_dir_at(folder) or (own if git_dir.small_file(own) or os.path.isdir(own / "objects") else None)
+
+
 class Repositories:
     """Finds the innermost repository of each path below one folder."""
 
-    def __init__(self, root: Path, git_dir_at: Callable[[Path], Path | None] = git_dir.git_dir_at) -> None:
+    def __init__(self, root: Path, git_dir_at: Callable[[Path], Path | None] = _any_git_dir_at) -> None:
         self._root, self._git_dir_at = root, git_dir_at
         self._known: dict[str, Repository | None] = {}
 

@@ -71,26 +71,16 @@ def sort_changes(root: Path, changed: Delta, before: Snapshot, everything: Delta
             return git_dir.git_dir_at(folder) or folder / ".git"
         return None
 
-    old = [
-        path
-        for path in changed
-        if not _is_there(path, before, everything) or (have_rules_changed and before.slot(path))
-    ]
+    is_gone = {path: not _is_there(path, before, everything) for path in changed}
+    old = [path for path in changed if is_gone[path] or (have_rules_changed and before.slot(path))]
     then = Sorted()
     then.ask(root, Repositories(root, earlier_git_dir), old, earlier)
     result.unread |= then.unread
-    for path, sort in then.sorts.items():
-        if sort is not Sort.LOOSE or not _is_there(path, before, everything):
-            result.sorts[path] = sort
+    result.sorts |= {path: sort for path, sort in then.sorts.items() if sort is not Sort.LOOSE or is_gone[path]}
     # A secret that was renamed is still one.
-    secrets = {
-        edit.old.digest
-        for path, edit in changed.items()
-        if edit.old and edit.old.size and result.of(path) is Sort.IGNORED
-    }
-    result.sorts |= {
-        path: Sort.IGNORED for path, (old, new) in changed.items() if new and not old and new.digest in secrets
-    }
+    lost = [edit.old for path, edit in changed.items() if is_gone[path] and result.of(path) is Sort.IGNORED]
+    secrets = {entry.digest for entry in lost if entry and entry.size}
+    result.sorts |= {path: Sort.IGNORED for path, (_, new) in changed.items() if new and new.digest in secrets}
     return result
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from hermes_codex.changes.disk import Folder
 from hermes_codex.changes.git_dir import git_dir_at
-from hermes_codex.changes.limits import Unmeasurable
+from hermes_codex.changes.limits import EVERYTHING, Unmeasurable
 from hermes_codex.changes.paths import is_under, names_in
 from hermes_codex.changes.reading import ReadingPlan
-from hermes_codex.changes.snapshot import Snapshot
+from hermes_codex.changes.snapshot import Content, Snapshot
 from hermes_codex.changes.vault import Vault
 from hermes_codex.changes.walking import walk_named
 from hermes_codex.copies.git_at_work import git_state, wait_for_git
@@ -36,7 +36,7 @@ def snapshot_checkout(
     `check` sees their sizes before any is read. The caller holds the vault's lock.
     """
     previous, left_out = vault.last(_LISTED), set(hidden)
-    for _ in range(_TRIES):
+    for tries_left in reversed(range(_TRIES)):
         wait_for_git(origin.root, origin.git_dir)
         state, listed = git_state(origin.git_dir), set(_listing(origin))
         paths = listed.union(also)
@@ -46,7 +46,9 @@ def snapshot_checkout(
         check(walked.snapshot)
         vault.save_files(origin.root, walked, plan)
         vault.remember(walked.snapshot, previous, _LISTED)
-        if git_state(origin.git_dir) == state:
+        unread = (row for row in walked.snapshot.rows.values() if Content.UNSAVED in row.contents)
+        must_read_again = plan.allowance is EVERYTHING and tries_left and any(unread)  # as after an editor's save
+        if git_state(origin.git_dir) == state and not must_read_again:
             walked.snapshot.ignored = sorted(path for path in paths - listed if walked.snapshot.slot(path))
             return walked.snapshot
         previous = walked.snapshot

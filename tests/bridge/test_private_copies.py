@@ -94,7 +94,7 @@ def test_a_job_is_kept_undone_and_committed(machine, shop):
 def test_no_reply_passes_over_work_that_is_in_the_copy(machine, shop):
     bridge = machine.bridge()
     ignored = bridge.send("/isolate on\n@@run mkdir build; echo x > build/report", "job")
-    assert "they stay in the copy: build/." in shown_to_hermes(ignored)
+    assert "Build output stays in the copy: build/." in shown_to_hermes(ignored)
     bridge.send("@@run seq 9000 > long", "job")
     assert "so do not apply it" in machine.run("diff", "--context", "job").stderr
 
@@ -108,7 +108,7 @@ def test_no_reply_passes_over_work_that_is_in_the_copy(machine, shop):
 
 
 def test_a_copy_that_cannot_be_read_is_not_said_to_have_nothing_to_keep(machine, shop):
-    task = machine.bridge("--isolate").send(f"@@write new x\n@@run rm -r {machine.state.copies}/saved/*/1/git/objects")
+    task = machine.bridge("--isolate").send(f"@@write new x\n@@run rm {machine.state.copies}/saved/*/1/*.snapshot")
 
     assert "private copy. The bridge could not look through the copy" in shown_to_hermes(task)
 
@@ -158,9 +158,31 @@ def test_a_copy_that_cannot_be_made_fails_its_task_alone(machine, shop, monkeypa
     shop.write("build/out", "x")
     bridge = machine.bridge("--isolate")
     assert "ignores" in bridge.refusal("/workspace build\n/isolate on\nhi")["message"]
-    assert "ran in place" in shown_to_hermes(bridge.send("/workspace build\nhi"))
+    assert "ran read-only" in shown_to_hermes(bridge.send("/workspace build\nhi"))
     monkeypatch.setattr(limits, "COPIED_FILES", 1)
     failed = bridge.send("@@say never")
 
     assert failed["metadata"]["reason"] == "no_copy" and "/isolate off" in shown_to_hermes(failed)
     assert machine.starts("never") == [] and answer_of(bridge.send("/isolate off\nhi")) == "ok"
+
+
+def test_under_isolate_a_folder_of_repositories_is_only_read_until_one_is_named(machine, code):
+    code.at(machine.workspace / "org/shop").init().commit(a=TEN)
+    bridge = machine.bridge("--isolate")
+    asked = bridge.send("@@blocked touch org/shop/a => touch: Read-only file system\n@@say an answer", "job")
+    named = bridge.send("/workspace org/shop\n@@write new x", "job")
+
+    assert answer_of(asked) == "an answer" and "a line such as /workspace org/shop." in shown_to_hermes(asked)
+    assert "name one repository" in shown_to_hermes(asked) and "was asked for" not in shown_to_hermes(asked)
+    assert [start["sandbox"] for start in machine.starts()] == ["read-only", "workspace-write"]
+    assert "1 changed file not yet in the checkout" in shown_to_hermes(named)
+
+
+def test_a_commit_that_is_sent_twice_commits_once(machine, shop):
+    bridge = machine.bridge()
+    bridge.send("@@write first x", "job")
+    made = answer_of(bridge.send("/commit Work", "job", "same id")).partition("\n")[0]
+    bridge.send("@@write second x", "job")
+
+    assert answer_of(bridge.send("/commit Work", "job", "same id")).startswith(made)
+    assert shop.git("rev-list", "--count", "main..codex/job") == b"1\n"

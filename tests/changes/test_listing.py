@@ -9,7 +9,8 @@ import sys
 
 import pytest
 
-from hermes_codex.changes import limits
+from hermes_codex.changes import limits, snapshot
+from hermes_codex.changes.disk import Folder, size_of
 from hermes_codex.core.changes import Changes, FileChange
 from tests.support.environment import ROOT, cleared
 from tests.support.workspace import Workspace, assert_matches, summary
@@ -79,35 +80,55 @@ def test_a_change_of_case_is_a_rename(folder):
     assert folder.end().files == [FileChange("README", "renamed", 0, 0, old_path="readme")]
 
 
-def test_large_files_are_followed_but_never_copied(folder):
-    for name in ("grown", "moved", "touched"):
+def test_a_file_past_the_limit_is_followed_but_never_read(folder, monkeypatch):
+    monkeypatch.setattr(limits, "SAVING", limits.Allowance(1000, 10**9, 60))
+    for name in ("grown", "touched", "left"):
         folder.write(name, name[0] * 300_000)
     folder.begin()
-    assert sum(path.stat().st_size for path in folder.scratch.iterdir()) < 1000
+    assert size_of(folder.scratch.with_name("state")) < 10_000
     folder.write("grown", "g" * 300_001)
     os.utime(folder.root / "touched", (1e9, 1e9))
-    (folder.root / "moved").rename(folder.root / "there")
     changes = folder.end()
-    unknown = ("changed", None, None)
-    assert summary(changes) == {"grown": unknown, "there": ("renamed", 0, 0), "touched": unknown}
+    assert summary(changes) == dict.fromkeys(["grown", "touched"], ("changed", None, None))
     assert changes.unchecked == "contents of files judged by their timestamps (touched)"
 
 
+def test_contents_are_kept_once_and_a_later_task_reads_only_what_changed(folder, monkeypatch):
+    for name, size in {"small": 10_000, "twin": 10_000, "large": 500_000, "large twin": 500_000}.items():
+        folder.write(name, "x" * size)
+        os.utime(folder.root / name, (1e9, 1e9))
+    folder.begin()
+    folder.end()
+    assert 510_000 < size_of(folder.scratch.with_name("state")) < 515_000
+    folder.write("new", "x")
+    opened, real = [], Folder.opened
+    monkeypatch.setattr(Folder, "opened", lambda self, path: opened.append(path) or real(self, path))
+    folder.begin()
+    assert folder.end().total == 0 and set(opened) == {"new"}
+
+
+def test_packages_and_caches_are_left_out_but_a_folder_named_build_is_not(folder):
+    folder.begin()
+    for path in ("node_modules/x/index.js", "env/pyvenv.cfg", "env/lib/x", "src/__pycache__/x.pyc", "build/notes"):
+        folder.write(path, "x")
+    changes = folder.end("node_modules/x/index.js")
+    assert list(summary(changes)) == ["build/notes"]
+    assert changes.unchecked == "files patched among installed packages or build output (node_modules/x/index.js)"
+
+
 def test_past_the_bound_nothing_is_invented_and_the_rest_is_not_checked(folder, monkeypatch):
-    monkeypatch.setattr(limits, "LISTED_ENTRIES", 6)
+    monkeypatch.setattr(limits, "WALKED_ENTRIES", 6)
     for name in ("a", "b", "c", "d", *(f"deep/er/{n}" for n in range(9))):
         folder.write(name, name)
     folder.begin()
     assert folder.end() == Changes("listing", [], 0, unchecked="files past the listing's limit (deep/er)")
     for name in "abc":
         (folder.root / name).unlink()
-    folder.write("deep/er/4", "patched")
-    changes = folder.end("deep/er/4")
-    assert summary(changes) == dict.fromkeys("abc", ("deleted", 0, 1)) | {"deep/er/4": ("changed", None, None)}
+    assert summary(folder.end()) == dict.fromkeys("abc", ("deleted", 0, 1))
 
 
 def test_files_pushed_past_the_bound_are_not_called_deleted(folder, monkeypatch):
-    monkeypatch.setattr(limits, "LISTED_ENTRIES", 3)
+    monkeypatch.setattr(limits, "WALKED_ENTRIES", 3)
     folder.write("sub/old", "x\n")
     folder.begin()
     for name in "ab":
@@ -153,31 +174,25 @@ def test_a_patch_outside_the_workspace_is_named_and_a_senseless_hint_is_harmless
     assert ";" not in changes.unchecked
 
 
-def test_scratch_inside_the_workspace_is_no_change(tmp_path):
-    folder = Workspace(tmp_path, tmp_path / "state" / "scratch")
-    folder.begin()
-    assert folder.end() == Changes("listing", [], 0)
-
-
 def test_another_process_can_record_and_both_steps_can_be_repeated(folder, tmp_path):
     folder.begin()
     folder.write("a", "one\n")
-    code = "import sys, pathlib; sys.path.insert(0, sys.argv[1]); import hermes_codex.changes.measure as m; "
-    code += "m.record_before(*map(pathlib.Path, sys.argv[2:]))"
+    code = "import sys; sys.path.insert(0, sys.argv[1]); from tests.support.workspace import Workspace; "
+    code += "Workspace(*sys.argv[2:]).begin()"
     subprocess.run([sys.executable, "-c", code, ROOT, folder.root, folder.scratch], env=cleared(tmp_path), check=True)
     folder.write("a", "one\ntwo\n")
     assert summary(folder.end()) == summary(folder.end()) == {"a": ("changed", 1, 0)}
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: b"", lambda data: data[:-2], lambda data: data.replace(b"one", b"two")]
+    "damage", [lambda data: b"", lambda data: data[:-2], lambda data: data.replace(b"taken", b"token")]
 )
 def test_a_damaged_record_is_reported(folder, damage):
     folder.write("a", "one\n")
     folder.begin()
-    (record,) = folder.scratch.iterdir()
+    record = folder.scratch / "before.snapshot"
     record.write_bytes(damage(record.read_bytes()))
-    reason = "the whole workspace (the record of its state before the run is damaged)"
+    reason = "the whole workspace (the record of its earlier state is damaged)"
     assert folder.end() == Changes("none", [], 0, unchecked=reason)
 
 
@@ -186,16 +201,18 @@ def test_a_full_disk_is_reported_and_leaves_no_stale_record(folder, monkeypatch)
         raise OSError(errno.ENOSPC, "No space left on device")
 
     folder.begin()
-    monkeypatch.setattr(baseline, "write_atomic", full)
+    folder.write("new", "x")
+    monkeypatch.setattr(snapshot, "write_atomic", full)
     folder.begin()
     reason = "the whole workspace (its state before the run could not be recorded)"
     assert folder.end() == Changes("none", [], 0, unchecked=reason)
 
 
-def test_a_missing_workspace_is_reported(folder):
+def test_a_removed_workspace_has_its_files_deleted_and_a_missing_one_is_reported(folder):
+    folder.write("a", "x\n")
     folder.begin()
     shutil.rmtree(folder.root)
-    assert folder.end().unchecked == "the whole workspace (the folder is gone)"
+    assert summary(folder.end()) == {"a": ("deleted", 0, 1)}
     folder.begin()
     assert folder.end().method == "none"
 

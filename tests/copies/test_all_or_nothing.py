@@ -8,12 +8,12 @@ import shutil
 
 import pytest
 
-from hermes_codex.copies import journal
+from hermes_codex.copies import exchanging, journal
 from hermes_codex.copies.results import MergeConflict
-from hermes_codex.errors import StorageError
+from hermes_codex.errors import BridgeError, StorageError
 from tests.support.conversation import copies_at, texts
 
-WRITES = ("replace", "write", "mkdir", "rmdir", "unlink", "fsync")
+WRITES = ("replace", "rename", "link", "write", "mkdir", "rmdir", "unlink", "fsync")
 
 
 class Killed(BaseException):
@@ -44,9 +44,11 @@ def everything(work):
     return texts(work), sorted(path for path in work.root.rglob("*") if path.is_dir())
 
 
-@pytest.fixture
-def states(work, job):
-    """Before and after a task that makes every kind of change."""
+@pytest.fixture(params=["exchange", pytest.param("links", marks=pytest.mark.release)])
+def states(request, work, job, monkeypatch):
+    """Before and after a task that makes every kind of change, on a disk that can swap two files or one that cannot."""
+    if request.param == "links":
+        monkeypatch.setattr(exchanging, "exchange", lambda *_: False)
     for path in ("edited", "old/deleted", "to-folder", "to-file/inner"):
         work.write(path, path)
     before = everything(work)
@@ -91,29 +93,95 @@ def test_a_disk_that_fills_at_any_step_changes_nothing(work, job, states, monkey
     assert step > 10 and everything(work) == before
 
 
-def test_an_edit_at_the_last_moment_is_a_conflict(work, job, states, monkeypatch):
-    stage = journal._stage
-    monkeypatch.setattr(journal, "_stage", lambda *given: (stage(*given), work.write("to-file", "just saved")))
-
-    with pytest.raises(MergeConflict, match="to-file"):
-        job.undo()
-    assert texts(work) == states[1][0] | {"to-file": "just saved"}
+def append(work, path, text):
+    with open(work.root / path, "a") as file:
+        file.write(text)
 
 
-def test_an_edit_between_the_crash_and_the_recovery_is_spared(work, job, states, monkeypatch):
-    def die(*_):
-        raise Killed
+@contextlib.contextmanager
+def meanwhile(monkeypatch, step, action):
+    """Do something just before that one of the system calls that write. Gives a list that says whether it came."""
+    calls, done = itertools.count(), []
 
-    with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(journal._record, "save", die)
-        patch.setattr(journal, "recover", lambda home: "")
-        job.undo()
+    def wrap(real):
+        def call(*arguments, **options):
+            if next(calls) == step:
+                done.append(action())
+            return real(*arguments, **options)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        for name in WRITES:
+            patch.setattr(os, name, wrap(getattr(os, name)))
+        patch.setattr(exchanging, "exchange", wrap(exchanging.exchange))
+        yield done
+
+
+def test_a_line_that_is_appended_at_any_step_is_in_a_whole_file(work, job, states, monkeypatch):
+    before, after = states
+    refusals = 0
+    for step in itertools.count():
+        with meanwhile(monkeypatch, step, lambda: append(work, "edited", " and mine")) as done:
+            try:
+                expected = job.undo() and before
+            except MergeConflict:
+                expected, refusals = after, refusals + 1
+        if not done:
+            break
+        assert everything(work) == (expected[0] | {"edited": expected[0]["edited"] + " and mine"}, expected[1])
+        work.write("edited", expected[0]["edited"])
+        if expected is before:
+            job.restore()
+
+    assert 3 < refusals < step - 3
+
+
+@pytest.fixture
+def crash(job, monkeypatch):
+    """Undo, and die with every file changed and the record not."""
+
+    def die(real):
+        def replace(old, new):
+            if str(new).endswith("record.json"):
+                raise Killed
+            return real(old, new)
+
+        return replace
+
+    def undo():
+        with monkeypatch.context() as patch, pytest.raises(Killed):
+            patch.setattr(os, "replace", die(os.replace))
+            patch.setattr(journal, "settle", lambda *_, **__: None)
+            job.undo()
+
+    return undo
+
+
+def test_a_change_that_was_edited_between_the_crash_and_the_recovery_is_finished(work, job, states, crash):
+    crash()
     work.write("edited", "mine")
-    (said,) = copies_at(job.folder).recover()
+
+    assert "was finished" in copies_at(job.folder).recover()[0] and texts(work) == states[0][0] | {"edited": "mine"}
+
+
+def test_a_change_is_reversed_though_git_clean_removed_its_staging_folder(work, job, states, crash):
+    crash()
+    shutil.rmtree(next(work.root.glob(".hermes-codex-*")))
+
+    assert "was reversed" in copies_at(job.folder).recover()[0] and everything(work) == states[1]
+
+
+def test_what_can_be_neither_finished_nor_reversed_loses_nothing_and_the_next_reply_says_so(work, job, states, crash):
+    crash()
+    work.write("edited", "mine")
+    work.write("new/added", "the task's new/added")
+    copies_at(job.folder).recover()
 
     (beside,) = (path for path in texts(work) if path.startswith("edited.before-"))
     assert texts(work) == states[1][0] | {"edited": "mine", beside: "the task's edited"}
-    assert "was reversed" in said and "beside them: edited" in said
+    with pytest.raises(BridgeError, match=f"beside them: {beside}"):
+        job.undo()
 
 
 @pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to move an open file")

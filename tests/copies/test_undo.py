@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from hermes_codex.changes import limits as measuring_limits
+from hermes_codex.changes.activity import Activity
 from hermes_codex.copies import limits
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.results import MergeConflict, NoRepository
@@ -30,7 +32,7 @@ def test_undo_goes_back_a_task_at_a_time_and_restore_forward(work, job):
 
     undone = job.undo()
     assert (undone.task, kinds(undone), texts(work)) == ("second", {"new/deep/c": "deleted"}, states[1])
-    assert "whoever wrote them" in undone.notes[0] and os.listdir(work.root) == ["a"]
+    assert os.listdir(work.root) == ["a"]
     assert (job.undo().task, texts(work)) == ("first", states[0])
     with pytest.raises(NotFound, match="nothing to undo"):
         job.undo()
@@ -40,23 +42,21 @@ def test_undo_goes_back_a_task_at_a_time_and_restore_forward(work, job):
     assert job.copies.checkouts("job") == [work.root]
 
 
-def test_what_changed_in_a_pause_is_left_out_and_a_span_measured_twice_counts_once(work, job):
-    with job.task("paused"):
-        work.write("a", "first span")
-    work.write("mine", "in the pause")
-    with job.task("paused"):
-        work.write("a", "second span")
-        work.write("b", "second span")
-    job.save("paused")
+def test_a_task_that_is_measured_twice_counts_once(work, job):
+    with job.task("one"):
+        work.write("a", "the task's")
+    job.save(work.finish(Activity(is_alone=True)), "one")
 
-    assert kinds(job.undo()) == {"a": "deleted", "b": "deleted"} and texts(work) == {"mine": "in the pause"}
+    assert kinds(job.undo()) == {"a": "deleted"}
+    with pytest.raises(NotFound):
+        job.undo()
 
 
 def test_a_task_that_changes_nothing_stores_nothing(job):
     with job.task():
         pass
 
-    assert not job.folder.exists() and job.copies.listing() == []
+    assert not (job.folder / "saved").exists() and job.copies.listing() == []
 
 
 def test_a_rename_that_only_changes_case_is_undone(work, job):
@@ -81,31 +81,34 @@ def test_a_file_in_a_folder_that_must_become_a_file_again_is_a_conflict(work, jo
     assert refusal.value.paths == ["x/mine"] and texts(work) == {"x/inner": "the task's", "x/mine": "added since"}
 
 
-def test_a_task_whose_earlier_contents_were_not_saved_is_not_half_undone(work, job):
-    work.write("big", b"x" * 300_000)
+def test_past_the_limit_the_rest_is_undone_and_the_only_copy_of_a_moved_file_stays(work, job, monkeypatch):
+    monkeypatch.setattr(measuring_limits, "SAVING", measuring_limits.Allowance(10**6, 1_500_000, 60))
+    for name, size in {"first": 900_000, "moved": 950_000, "huge": 2_000_000, "small": 1}.items():
+        work.write(name, name[0] * size)
     with job.task():
-        os.rename(work.root / "big", work.root / "moved")
-        work.write("small", "s")
+        os.rename(work.root / "moved", work.root / "there")
+        for name in ("first", "huge", "small", "new"):
+            work.write(name, "the task's")
 
-    with pytest.raises(Conflict, match=r"too large to save.*big"):
-        job.undo()
-    assert texts(work).keys() == {"moved", "small"}
+    assert job.measured.unsaved == ("huge", "moved", "there")
+    assert "huge, moved, there could not be saved" in job.undo().notes[0]
+    assert texts(work) == {"first": "f" * 900_000, "there": "m" * 950_000, "huge": "the task's", "small": "s"}
 
 
 def test_a_task_that_could_not_be_measured_is_not_passed_over(work, job):
     with job.task():
         work.write("a", "first")
-    with job.task():
-        shutil.rmtree(work.scratch)
+    work.begin()
+    shutil.rmtree(work.scratch)
+    job.save(work.finish(Activity()))
 
     with pytest.raises(Conflict, match="could not be measured"):
         job.undo()
 
 
-def test_hidden_places_are_never_undone(work):
-    job = Conversation(work, work.root / "state/copies")
-    with job.task(hidden=[work.root / "state"]):
-        for path in ("a", "state/task.json", "state-work/other"):
+def test_places_that_are_left_out_are_never_undone(work, job):
+    with job.task(left_out=["state", "sub/token"]):
+        for path in ("a", "state/task.json", "sub/token"):
             work.write(path, "new")
 
     assert kinds(job.undo()) == {"a": "deleted"}
@@ -201,6 +204,56 @@ def test_past_its_size_the_oldest_goes_first_but_not_in_its_first_hour(work, job
     assert [kinds(job.undo()) for _ in "12"] == [{"c": "deleted"}, {"b": "deleted"}]
     with pytest.raises(NotFound):
         job.undo()
+
+
+def test_one_large_conversation_costs_the_others_nothing_and_an_undone_step_keeps_its_week(work, job, monkeypatch):
+    monkeypatch.setattr(limits, "SAVED_BYTES", 25_000)
+    large, undone = (Conversation(work, job.folder, key) for key in ("large", "undone"))
+    for one, size in ((job, 5_000), (undone, 90_000), (large, 90_000)):
+        with one.task():
+            work.write(one.key, one.key[0] * size)
+    undone.undo()
+    job.tidy(monkeypatch, 6.9)
+
+    assert kinds(job.undo()) == {"job": "deleted"} and kinds(undone.restore()) == {"undone": "added"}
+    with pytest.raises(NotFound):
+        large.undo()
+
+
+def test_a_task_reads_only_the_last_few_steps_and_undo_reaches_them_all(work, job, monkeypatch):
+    for number in range(45):
+        with job.task():
+            work.write("a", str(number))
+    job.tidy(monkeypatch, 1)
+
+    assert len(json.loads(next(job.folder.glob("saved/*/record.json")).read_text())["steps"]) <= 20
+    assert [job.undo() and texts(work).get("a") for _ in range(45)] == [*map(str, range(43, -1, -1)), None]
+
+
+def test_a_vault_drops_old_versions_and_goes_a_week_after_its_last_task(work, job, monkeypatch):
+    for version in ("first secret", "second secret"):
+        work.write(".env", version)
+        work.begin()
+    shutil.rmtree(work.scratch)
+    job.tidy(monkeypatch, 6.9)
+    assert [path.read_bytes() for path in job.folder.glob("vaults/*/*.pack")] == [b"second secret"]
+    job.tidy(monkeypatch, 7.1)
+
+    assert not list(job.folder.glob("vaults/*/*"))
+
+
+def test_contents_that_a_power_cut_lost_are_saved_again(work, job, monkeypatch):
+    work.write("a", "precious")
+    os.utime(work.root / "a", (1e9, 1e9))
+    work.begin()
+    shutil.rmtree(work.scratch)
+    next(job.folder.glob("vaults/*/index")).write_bytes(b"")
+    job.tidy(monkeypatch, 0)
+    with job.task():
+        work.write("a", "overwritten")
+    job.undo()
+
+    assert texts(work) == {"a": "precious"}
 
 
 def test_each_verb_says_why_it_has_nothing_to_do_outside_a_repository(work, job):

@@ -28,10 +28,10 @@ def test_undo_and_restore_work_from_every_surface_once_each_and_the_agent_is_tol
     assert shown_to_hermes(second).endswith("Next: /diff, /review or /undo.")
 
     undone = answer_of(bridge.send("/undo", "job", "same id"))
-    assert second["id"][:8] in undone and "- deleted second.txt" in undone and "whoever wrote them" in undone
+    assert second["id"][:8] in undone and "- deleted second.txt" in undone
     bridge.stop()
     bridge = machine.bridge()
-    assert "not done again" in bridge.refusal("/undo", "job", "same id")["message"]
+    assert "not done again" in answer_of(bridge.send("/undo", "job", "same id"))
     assert names(machine) == ["first.txt", "mine.txt"]
     for _ in range(2):
         bridge.send("go on", "job")
@@ -124,8 +124,8 @@ def test_generations_share_a_copy_and_other_contexts_do_not():
 def test_a_change_that_a_crash_interrupted_is_dealt_with_before_any_run_starts(machine, bridge, monkeypatch):
     bridge.send("@@write a.txt x\n@@write b.txt y", "job")
     with monkeypatch.context() as patch:  # the files are gone, and nothing has recorded or reversed that
-        patch.setattr(journal, "_put_in_place", lambda _: 1 / 0)
-        patch.setattr(journal, "recover", lambda _: "")
+        patch.setattr(journal, "_carry_out", lambda _, under_way: under_way.opened().place() or 1 / 0)
+        patch.setattr(journal, "settle", lambda *_, **__: None)
         bridge.refusal("/undo", "job")
     assert "a.txt" not in names(machine)
     bridge.stop()

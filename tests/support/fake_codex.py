@@ -114,12 +114,26 @@ class Turn:
 
     def command(self, command, run):
         fields = {"command": command, "aggregated_output": "", "exit_code": None, "status": "in_progress"}
+        started = time.time()
         self.item("started", "command_execution", **fields)
         output, code = run()
+        self.log_call("exec_command", f"exec-{self.items + 1}", started)
         ending = {"aggregated_output": output, "exit_code": code, "status": "failed" if code else "completed"}
         self.item("completed", "command_execution", **fields | ending)
         captured = captured_items("refused-slow.transcript")[0]
         self.record_item(captured | ending | {"id": f"exec-{self.items}", "command": ["/bin/bash", "-lc", command]})
+
+    def log_call(self, tool, call, started):
+        """Log a call's end and length, as in the first entry of the capture."""
+        entry = code_mode_capture("refused.stderr.txt").partition(" arguments=")[0]
+        entry = re.sub(r"tool_name=\S+", f"tool_name={tool}", re.sub(r"call_id=\S+", f"call_id={call}", entry))
+        ended = time.time()
+        entry = re.sub(r"duration_ms=\d+", f"duration_ms={int((ended - started) * 1000)}", entry)
+        stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(ended)) + f".{int(ended % 1 * 10**6):06}Z"
+        closing = f"mcp_server= mcp_server_origin= event.timestamp={stamp} conversation.id={self.thread} app.version=0"
+        if "codex_otel.log_only" in os.environ.get("RUST_LOG", ""):
+            sys.stderr.buffer.write(f"{stamp} {entry.partition(' ')[2]} arguments={{}} output= {closing}\n".encode())
+            sys.stderr.buffer.flush()
 
     def do_run(self, command):
         import subprocess
@@ -134,7 +148,9 @@ class Turn:
     def do_write(self, line):
         path, _, text = line.partition(" ")
         changes = [{"path": os.path.abspath(path), "kind": "update" if os.path.exists(path) else "add"}]
+        started = time.time()
         append(path, text.replace("\\n", "\n"))
+        self.log_call("apply_patch", f"patch-{self.items}", started)
         self.item("completed", "file_change", changes=changes, status="completed")
 
     def do_hermes(self, name):

@@ -104,11 +104,8 @@ def together(attempts: Sequence[Activity]) -> Activity:
 
 
 def _is_among(action: _Action, recorded: Sequence[Stretch]) -> bool:
-    """Return True if a record ends when the action was seen to, and so is the action's own."""
-    end = action.end
-    return end is not None and any(
-        abs(last - end) < _LAG and first < action.start + 2 * _LAG for first, last in recorded
-    )
+    """Return True if the action has ended, and a record ended with it."""
+    return action.end is not None and any(action.start <= last <= action.end + _LAG for _, last in recorded)
 
 
 def _without_wait(stretches: list[Stretch], asked: float, decided: float) -> Stretch | None:

@@ -1,6 +1,7 @@
 """Repositories and ignore rules of every shape."""
 
 import os
+import shutil
 
 import pytest
 
@@ -27,7 +28,10 @@ def test_a_subfolder_reports_itself_alone(repo):
     for name in ("top", "new", "sub [1]/a", "sub [1]/b", "sub [1]/c.log"):
         repo.write(name, "x\ny\n")
     changes = inner.end()
-    assert (changes.method, summary(changes)) == ("git", {"a": ("changed", 1, 0), "b": ("added", 2, 0)})
+    assert (changes.method, summary(changes)) == (
+        "git",
+        {"a": ("changed", 1, 0), "b": ("added", 2, 0), "c.log": ("added", None, None)},
+    )
     assert changes.diff.startswith("diff --git a/a b/a\n")
 
 
@@ -107,9 +111,10 @@ def test_each_layout_is_measured_and_left_untouched(repo, layout):
     work.begin()
     work.write("a", TEN + "x\n")
     work.write("copy", TEN)
+    work.write(".gitignore", "a\ncopy\n")
     changes = work.end("a", "b")
-    assert summary(changes) == {"a": ("changed", 1, 0), "copy": ("added", 10, 0)}
-    assert (changes.method, changes.unchecked) == ("listing" if layout == "sparse index" else "git", "")
+    assert summary(changes) == {"a": ("changed", 1, 0), "copy": ("added", None, None), ".gitignore": ("added", 2, 0)}
+    assert (changes.method, changes.unchecked) == ("git", "")
     assert fingerprint(git_dir) == was
 
 
@@ -148,33 +153,60 @@ def test_a_file_that_checkout_rewrites_gets_no_false_line_counts(repo):
     repo.begin()
     repo.write("a", "one\ntwo\n".encode("utf-16-le"))
     changes = repo.end()
-    assert (summary(changes), changes.diff) == ({"a": ("changed", None, None)}, "[changed, not shown: a]\n")
+    assert changes.files == [FileChange("a", "changed", None, None, binary=True)]
 
 
-def test_ignored_files_are_left_out_unless_the_agent_patched_them(repo, tmp_path):
-    repo.commit(**{".gitignore": ".env\n"})
+def test_ignored_files_are_named_with_nothing_of_their_contents_and_litter_is_not(repo, tmp_path):
+    repo.commit(**{".gitignore": ".env\n*.pyc\n"})
     repo.write(".git/info/exclude", "*.log\n")
-    repo.write(tmp_path / "home/.config/git/ignore", "\ufeff*.swp\r\n")
-    repo.write(".env", "one\n")
+    repo.write(tmp_path / "home/.config/git/ignore", "\ufeff*.key\r\n")
+    for name in (".env", "gone.key"):
+        repo.write(name, f"secret of {name}\n")
     repo.begin()
-    for name in (".env", "a.log", "a.swp"):
-        repo.write(name, "two\n")
-    assert repo.end("made and removed") == NOTHING
-    changes = repo.end(".env")
-    assert summary(changes) == {".env": ("changed", None, None)}
-    assert changes.unchecked == "earlier contents of git-ignored files (.env)"
+    for name in (".env", "a.log", "a.pyc"):
+        repo.write(name, "another secret\n")
+    (repo.root / "gone.key").unlink()
+    changes = repo.end(".env", "made and removed")
+    kinds = {".env": "changed", "a.log": "added", "gone.key": "deleted"}
+    assert changes.files == [FileChange(path, kind, None, None, ignored=True) for path, kind in kinds.items()]
+    assert "secret" not in changes.diff and not changes.unchecked
 
 
 @pytest.mark.parametrize("folder", [".", "sub"])
-def test_editing_the_ignore_rules_neither_invents_nor_hides_known_files(repo, folder):
-    work = repo.at(folder)
-    work.commit(**{".gitignore": "build/\n"})
-    work.write("build/old", "secret\n")
-    work.write("notes", "x\n")
+@pytest.mark.parametrize("how", ["rules", "exclude", "renamed", "added by force", "repository removed"])
+def test_a_secret_stays_out_of_the_diff_however_it_stops_being_ignored(repo, folder, how):
+    work, rules = repo.at(folder), repo.root / ".git/info/exclude" if how == "exclude" else ".gitignore"
+    if folder == "sub" and how in ("exclude", "added by force", "repository removed"):
+        pytest.skip("a run cannot write above its workspace")
+    work.write(rules, "keys.json\n")
+    work.commit(a="x\n")
+    work.write("keys.json", "secret\n")
     work.begin()
-    work.write(".gitignore", "notes\n")
-    work.write("notes", "x\ny\n")
-    work.write("new", "x\n")
+    if how == "renamed":
+        (work.root / "keys.json").rename(work.root / "settings.json")
+    else:
+        work.write("keys.json", "secret\nmore\n")
+        if how == "added by force":
+            work.git("add", "-f", "keys.json")
+        elif how == "repository removed":
+            shutil.rmtree(repo.root / ".git")
+        else:
+            work.write(rules, "")
     changes = work.end()
-    assert summary(changes) == {".gitignore": ("changed", 1, 1), "notes": ("changed", 1, 0), "new": ("added", 1, 0)}
-    assert changes.unchecked == "earlier contents of git-ignored files (build/old)"
+    assert [file.ignored for file in changes.files if "json" in file.path] == [True] and "secret" not in changes.diff
+
+
+def test_a_folder_is_rebuildable_only_while_git_ignores_it_and_tracks_nothing_in_it(repo):
+    repo.commit(**{".gitignore": "build/\n/dist\ntarget\n", "src/dist/a": "x\n"})
+    repo.write("target/forced", "x\n")
+    repo.git("add", "-f", "target/forced")
+    paths = ("build/out", "dist/out", "src/dist/a", "target/forced", "target/other")
+    repo.begin()
+    for path in paths:
+        repo.write(path, "first\n")
+    assert [(one.path, one.ignored) for one in repo.end().files] == [(path, "other" in path) for path in paths[2:]]
+    repo.write(".gitignore", "")
+    assert "build/out" in summary(repo.end()), "it is new, and no longer ignored"
+    repo.begin()
+    repo.write("dist/out", "second\n")
+    assert summary(repo.end()) == {"dist/out": ("changed", 1, 1)}

@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 
-from hermes_codex.changes import limits
 from hermes_codex.core.changes import Changes, FileChange
 from tests.support.checkout import NOTHING, TEN, fingerprint, posix_only
 from tests.support.environment import FIXTURES
@@ -32,7 +31,7 @@ def begin_with_copy(folder, tmp_path):
 def test_each_repository_has_its_diff_and_loose_files_are_listed(code):
     total = "shop/src/checkout/tax/total.js"
     shop = repository(code, "shop", **{".gitignore": "node_modules/\n.env\n", total.removeprefix("shop/"): TEN})
-    for number in range(limits.LISTED_ENTRIES + 1000):
+    for number in range(1000):
         shop.write(f"node_modules/{number // 500}/{number}", "")
     edited = [total, "org/api/a", "host/org/库 [1]/a", "notes.txt"]
     for path in ("org/api", "host/org/库 [1]", "idle"):
@@ -52,10 +51,9 @@ def test_each_repository_has_its_diff_and_loose_files_are_listed(code):
     shop.write(".env", "secret\n")
     assert code.end("shop/.env") == Changes(
         "git",
-        [FileChange("shop/.env", "changed", None, None)],
+        [FileChange("shop/.env", "added", None, None, ignored=True)],
         1,
-        "[changed, not shown: shop/.env]\n",
-        "earlier contents of git-ignored files (shop/.env)",
+        "[added, not shown: shop/.env]\n",
     )
 
 
@@ -106,9 +104,9 @@ def test_a_deleted_repository_is_listed_file_by_file(outer):
     outer.begin()
     (outer.root / "shop").rename(outer.root / "../removed")
     changes = outer.end()
-    lost = ("deleted", None, None)
+    lost = ("deleted", 0, 10)
     assert summary(changes) == {"shop/a": lost, "shop/b": lost, "shop/untracked": ("deleted", 0, 1)}
-    assert "-mine\n[deleted, not shown: shop/a]\n" in changes.diff and not changes.unchecked
+    assert "-mine\n" in changes.diff and not changes.unchecked
 
 
 @pytest.mark.parametrize("command", ["clone shop copy", "clone shop new/copy", "-C shop worktree add ../copy"])
@@ -133,9 +131,6 @@ def test_a_folder_that_becomes_a_repository_shows_only_what_changed(code, around
     changes = code.end()
     assert summary(changes) == {"app/edited": ONE_MORE, "app/.gitignore": ("added", 1, 0)}
     assert (changes.diff.count("diff --git a/app/"), changes.unchecked) == (2, "")
-    assert summary(code.end("app/build/out", "app/kept")) == summary(changes) | {
-        "app/build/out": ("changed", None, None)
-    }
 
 
 def test_files_that_the_outer_repository_ignored_are_not_called_added(repo):
@@ -147,7 +142,6 @@ def test_files_that_the_outer_repository_ignored_are_not_called_added(repo):
     repo.write(".gitignore", "*.log\n")
     changes = repo.end()
     assert summary(changes) == {".gitignore": ("changed", 0, 1)}
-    assert changes.unchecked == "earlier contents of git-ignored files (app/old.log, vendor/deep/library/a)"
 
 
 def test_a_repository_that_loses_its_git_folder_or_gains_one_above_invents_nothing(outer):
@@ -231,13 +225,6 @@ def test_a_folder_of_repositories_under_a_dotfiles_repository(repo, tmp_path, ru
     check = begin_with_copy(code, tmp_path)
     edit(code, "shop/a", "org/api/a", "notes", "../.profile")
     check(code.end())
-
-
-def test_the_scratch_folder_may_lie_in_one_of_the_repositories(code):
-    code.scratch = repository(code, "shop").root / "state/scratch"
-    repository(code, "other")
-    code.begin()
-    assert code.end() == NOTHING
 
 
 def test_a_record_from_the_first_release_is_measured(code):

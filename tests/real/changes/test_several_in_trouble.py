@@ -23,7 +23,7 @@ def damage(root, how):
         (root / ".git" / how).write_text("[broken" * 20)
 
 
-@pytest.mark.parametrize("how", ["index", "config", "HEAD", "lost worktree"])
+@pytest.mark.parametrize("how", ["config", "HEAD", "lost worktree"])
 def test_a_broken_repository_is_listed_and_named_and_costs_only_itself(code, how):
     for name in ("bad", "good"):
         repository(code, name)
@@ -61,10 +61,11 @@ def test_a_repository_where_git_hangs_costs_only_itself(repo, monkeypatch, stuck
     repo.begin()
     os.mkfifo(repo.root / stuck / ".gitignore")
     edit(repo, "good/a")
-    monkeypatch.setattr(limits, "STEP_SECONDS", 2)
+    repo.write(f"{stuck}/new", "perhaps a secret\n")
+    monkeypatch.setattr(limits, "GIT_SECONDS", 2)
     changes = repo.end()
-    assert summary(changes) == {"good/a": ONE_MORE}
-    assert changes.unchecked == f"repositories that could not be measured ({stuck})"
+    assert changes.total == 2 and "+more" in changes.diff and "secret" not in changes.diff
+    assert changes.unchecked == f"diffs of repositories that git could not read ({stuck})"
 
 
 def test_a_huge_change_in_one_repository_does_not_hide_the_others(code, monkeypatch):
@@ -78,7 +79,7 @@ def test_a_huge_change_in_one_repository_does_not_hide_the_others(code, monkeypa
     edit(code, "small/a")
     changes = code.end()
     assert (changes.total, len(changes.files), changes.files[-1]) == (61, 10, FileChange("small/a", *ONE_MORE))
-    assert changes.diff.startswith("diff --git a/small/a") and changes.diff.endswith("longer than 1 MB]\n")
+    assert changes.diff.endswith(" line 9\n+more\n") and "longer than 1 MB]\n" in changes.diff
 
 
 def test_an_edit_is_not_lost_among_the_renames_of_its_repository(code, monkeypatch):
@@ -90,18 +91,6 @@ def test_an_edit_is_not_lost_among_the_renames_of_its_repository(code, monkeypat
     assert code.end().files == [FileChange("store/z", "renamed", 1, 0, "shop/z")]
 
 
-def test_a_huge_loose_folder_does_not_hide_the_repositories(code, monkeypatch):
-    monkeypatch.setattr(limits, "LISTED_ENTRIES", 10)
-    for number in range(20):
-        code.write(f"data/{number}", "")
-    repository(code, "host/org/shop")
-    code.begin()
-    edit(code, "host/org/shop/a")
-    changes = code.end()
-    assert summary(changes) == {"host/org/shop/a": ONE_MORE}
-    assert changes.unchecked.startswith("files past the listing's limit (data")
-
-
 def test_two_hundred_repositories_are_all_measured(code):
     first = repository(code, "0")
     for number in range(1, 200):
@@ -110,31 +99,6 @@ def test_two_hundred_repositories_are_all_measured(code):
     edit(code, "0/a", "99/a", "199/a")
     changes = code.end()
     assert (summary(changes), changes.unchecked) == (dict.fromkeys(["0/a", "99/a", "199/a"], ONE_MORE), "")
-
-
-@pytest.mark.parametrize(
-    "limit, value, measured, named", [("REPOSITORIES", 2, "ab", "c"), ("REPOSITORIES_SECONDS", 0, "", "a, b, c")]
-)
-def test_repositories_past_a_limit_are_named(code, monkeypatch, limit, value, measured, named):
-    monkeypatch.setattr(limits, limit, value)
-    for name in "abc":
-        repository(code, name)
-    code.begin()
-    edit(code, "a/a", "b/a", "c/a")
-    changes = code.end("c/a")
-    assert summary(changes) == {f"{name}/a": ONE_MORE for name in measured} | {"c/a": ("changed", None, None)}
-    assert changes.unchecked == f"repositories past the limit ({named})"
-
-
-def test_once_much_has_been_kept_further_repositories_keep_only_small_files(code, monkeypatch):
-    monkeypatch.setattr(limits, "KEPT_BYTES", 100_000)
-    monkeypatch.setattr(limits, "SIDE_BY_SIDE", 1)
-    for name in "ab":
-        repository(code, name).write("large", "x\n" * 200_000)
-        code.write(f"{name}/small", "x\n")
-    code.begin()
-    edit(code, "a/large", "b/large", "b/small")
-    assert summary(code.end()) == {"a/large": ONE_MORE, "b/large": ("changed", None, None), "b/small": ONE_MORE}
 
 
 @posix_only

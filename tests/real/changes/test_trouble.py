@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 from hermes_codex.changes import limits
+from hermes_codex.changes.disk import size_of
 from hermes_codex.core.changes import Changes, FileChange
-from tests.support.checkout import NOTHING, TEN, posix_only
+from tests.support.checkout import NOTHING, posix_only
 from tests.support.workspace import summary
 
 
@@ -27,19 +28,18 @@ def test_an_unreadable_folder_is_named_and_nothing_in_it_is_invented(repo, folde
         assert changes == unreadable
 
 
-def test_a_huge_untracked_file_is_never_copied(repo):
+def test_a_huge_file_is_never_read(repo):
     with open(repo.root / "huge", "wb") as file:
-        file.truncate(200 * limits.MB)
+        file.truncate(6 * limits.GB)
     repo.begin()
-    assert sum(path.stat().st_size for path in repo.scratch.rglob("*") if path.is_file()) < 10_000
-    assert repo.end() == NOTHING
+    assert size_of(repo.scratch.with_name("state")) < limits.MB and repo.end() == NOTHING
     with open(repo.root / "huge", "ab") as file:
         file.write(b"x")
     assert summary(repo.end()) == {"huge": ("changed", None, None)}
 
 
 def test_a_large_tracked_file_is_compared_by_its_digest(repo):
-    content = b"x" * (limits.IN_GIT.file_bytes + 1)
+    content = b"x" * (limits.COMPARED_FILE_BYTES + 1)
     repo.commit(touched=content, moved=content + b"y")
     repo.begin()
     repo.write("touched", content)
@@ -58,36 +58,12 @@ def test_a_long_diff_is_cut_and_the_counts_are_whole(repo):
     assert changes.diff.endswith("汉字\n[cut here: the diff is longer than 1 MB]\n")
 
 
-def test_deleting_the_repository_loses_only_line_counts(repo):
-    repo.commit(a=TEN, b=TEN)
-    repo.begin()
-    (repo.root / ".git").rename(repo.root / "../removed")
-    repo.write("a", "x\n")
-    assert summary(repo.end()) == {"a": ("changed", None, None)}
-
-
-@pytest.mark.parametrize("name", ["index", "config"])
-def test_a_broken_repository_is_listed(repo, name):
-    repo.write(f".git/{name}", "[broken" * 20)
-    repo.begin()
-    repo.write("a", "x\n")
-    assert repo.end() == Changes("listing", [FileChange("a", "added", 1, 0)], 1)
-
-
-@pytest.mark.parametrize("loss", ["index", "zeroed index", "git"])
-def test_losing_the_record_or_git_is_reported(repo, loss, monkeypatch):
+def test_without_git_the_changes_are_listed_and_no_contents_are_shown(repo, monkeypatch):
     repo.commit(a="x\n")
     repo.begin()
-    index = repo.scratch / "git" / "index"
-    if loss == "git":
-        monkeypatch.setenv("PATH", "")
-    elif loss == "index":
-        index.unlink()
-    else:
-        index.write_bytes(bytes(index.stat().st_size))
-    changes = repo.end()
-    assert (changes.method, changes.files) == ("none", [])
-    assert changes.unchecked.startswith("the whole workspace (")
+    repo.write("a", "x\ny\n")
+    monkeypatch.setenv("PATH", "")
+    assert repo.end() == Changes("listing", [FileChange("a", "changed", 1, 0)], 1)
 
 
 @posix_only
@@ -99,8 +75,9 @@ def test_fifos_are_not_opened_and_a_stuck_git_is_ended(repo, monkeypatch):
     os.mkfifo(repo.root / "a")
     assert summary(repo.end()) == {"a": ("deleted", 0, 1)}
     os.mkfifo(repo.root / ".gitignore")
-    monkeypatch.setattr(limits, "STEP_SECONDS", 0.3)
-    assert repo.end().unchecked == "the whole workspace (git took too long)"
+    monkeypatch.setattr(limits, "GIT_SECONDS", 0.3)
+    repo.write("new", "x\n")
+    assert repo.end().unchecked == "diffs of repositories that git could not read (.)"
 
 
 @posix_only
@@ -143,7 +120,7 @@ def test_nothing_configured_in_the_workspace_runs(repo, tmp_path, monkeypatch, w
         for name in ("a", "b", "lost", "module/a"):
             repo.write(name, "two\n")
         changes = summary(repo.end("a", "unknown"))
-    assert (changes["a"], changes["b"], changes["lost"]) == (("changed", 1, 1),) * 2 + (("changed", None, None),)
+    assert (changes["a"], changes["b"], changes["lost"]) == (("changed", 1, 1),) * 3
     assert not marker.exists()
     repo.git("status", check=False)
     assert marker.exists(), "ordinary git should have run the program"

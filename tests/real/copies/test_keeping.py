@@ -198,7 +198,7 @@ def test_three_conversations_work_side_by_side(repo, job):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("fatal", ["old-1", "/b", "record.json"])
+@pytest.mark.parametrize("fatal", ["old-0", "old-2", "record.json"])
 def test_a_keep_that_is_killed_is_reversed_at_the_next_start_and_can_be_repeated(repo, job, fatal):
     copy, before = job.open(), repo.contents()
     for path in ("a", "b", "sub/c"):

@@ -8,7 +8,8 @@ import venv
 
 import pytest
 
-from hermes_codex.copies import limits, private_copy
+from hermes_codex.changes.disk import Folder
+from hermes_codex.copies import limits
 from hermes_codex.copies.results import NoRepository
 from hermes_codex.errors import Conflict, InvalidParams, StorageError
 from tests.support.checkout import TEN
@@ -56,7 +57,6 @@ def test_a_receipt_in_a_copy_shows_that_tasks_changes_alone(repo, job):
     copy.edit("a", "line 3", "LINE 3")
 
     assert summary(copy.end()) == {"a": ("changed", 1, 1)}
-    assert b'"a"' not in (copy.scratch / "baseline").read_bytes()  # a clean file is not taken for an edited one
 
 
 def test_a_copy_survives_the_persons_gc_and_even_a_rewritten_history(repo, job):
@@ -173,7 +173,7 @@ def test_worktreeinclude_copies_ignored_files_which_stay_out_of_every_keep(repo,
     copy.write(".gitignore", "")
     kept = job.keep()
 
-    assert kinds(kept) == {".gitignore": "changed"} and "stay in the copy: .env." in kept.notes[0]
+    assert kinds(kept) == {".gitignore": "changed"} and "has its own: .env." in kept.notes[0]
     assert texts(repo)[".env"] == "private"
 
 
@@ -224,19 +224,18 @@ def test_an_ignored_file_that_the_person_begins_to_track_reaches_the_next_task(r
 
 
 def test_an_edit_while_the_copy_is_being_made_is_not_taken_for_the_agents(repo, job, monkeypatch):
-    copy_file = private_copy.copy_file
+    opened = Folder.opened
 
-    def editing(source, target, path, found):
-        if path == "a":
-            (repo.root / "b").unlink()
-        copied = copy_file(source, target, path, found)
-        if path == "a":
+    def editing(folder, path):
+        if folder.root == repo.root and path == "b" and (repo.root / "sub/c").exists():
+            (repo.root / "sub/c").unlink()
             repo.edit("a", "line", "LINE")
-        return copied
+        return opened(folder, path)
 
-    monkeypatch.setattr(private_copy, "copy_file", editing)
+    monkeypatch.setattr(Folder, "opened", editing)
 
-    assert texts(job.open())["a"] == TEN and kinds(job.diff()) == {}
+    assert texts(job.open()).keys() == {".gitignore", "a", "b"} and kinds(job.diff()) == {}
+    assert job.open().contents() == repo.contents()
 
 
 def test_two_files_of_one_size_and_time_that_change_places_are_seen(repo, job):

@@ -11,7 +11,6 @@ import venv
 
 import pytest
 
-from hermes_codex.changes.measure import record_before
 from hermes_codex.work_area import WorkArea
 from tests.copies.test_all_or_nothing import WRITES, Killed, failing
 from tests.real.test_sample_1_1 import unpack
@@ -98,9 +97,6 @@ def test_a_paused_run_goes_on_in_the_moved_copy_and_its_receipt_has_both_parts(m
     old = new.rename(machine.state.copies / "work" / new.name)
     (note,) = machine.state.runs.glob("*/workplace.json")
     note.write_text(note.read_text().replace(str(new), str(old)))
-    (old / "work space/first").rename(old / "first")
-    record_before(old / "work space", note.parent / "before")
-    (old / "first").rename(old / "work space/first")
     bridge = machine.bridge("--isolate")
     bridge.send("/retry")
 

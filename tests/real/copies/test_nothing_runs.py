@@ -65,8 +65,8 @@ def test_a_commit_does_not_follow_an_inner_repository_out_of_the_workspace(code,
     inner.commit(a=TEN)
     with job.task():
         inner.write("a", "changed")
-        shutil.move(inner.root / place, outside.root / "moved")
-        (inner.root / place).symlink_to(outside.root / "moved")
+    shutil.move(inner.root / place, outside.root / "moved")
+    (inner.root / place).symlink_to(outside.root / "moved")
     before = outside.contents()
 
     with pytest.raises(Conflict, match="leads outside"):

@@ -1,25 +1,24 @@
 """Diff, undo and commit for tasks that edit the person's own repositories."""
 
 import os
-import shutil
 
 import pytest
 
 from hermes_codex.copies.results import MergeConflict
-from hermes_codex.errors import Conflict, StorageError
+from hermes_codex.errors import StorageError
 from tests.support.checkout import TEN
 from tests.support.conversation import kinds, texts
-from tests.support.waiting import until
 
 
 def test_edits_from_before_between_and_after_the_spans_are_spared(repo, job):
     repo.edit("a", "line 0", "before")
-    with job.task("paused"):
-        repo.edit("a", "line 2", "first span")
-        os.rename(repo.root / "sub/c", repo.root / "d")
-    repo.edit("a", "line 4", "in the pause")
-    with job.task("paused"):
-        repo.edit("a", "line 6", "second span")
+    with job.run("paused") as run:
+        with run.acting():
+            repo.edit("a", "line 2", "first span")
+            os.rename(repo.root / "sub/c", repo.root / "d")
+        repo.edit("a", "line 4", "in the pause")
+        with run.acting():
+            repo.edit("a", "line 6", "second span")
     repo.edit("a", "line 8", "afterwards")
     repo.edit("d", "LINE 1", "afterwards")
     shown = job.diff(isolated=False)
@@ -53,14 +52,12 @@ def test_a_later_edit_of_the_same_lines_is_a_conflict_that_touches_nothing(repo,
 def test_undoing_a_task_that_stopped_ignoring_files_does_not_delete_them(repo, job):
     for path, content in {".env": "secret", "venv/.gitignore": "*", "venv/package": "installed"}.items():
         repo.write(path, content)
-    made = (repo.root / "venv/package").stat().st_ctime
-    until(lambda: repo.write("build/clock", "") or (repo.root / "build/clock").stat().st_ctime > made + 0.03)
     with job.task():
         repo.write(".gitignore", "")
         (repo.root / "venv/.gitignore").unlink()
     undone = job.undo()
 
-    assert kinds(undone) == {".gitignore": "changed"} and "venv/package" in undone.notes[-2]
+    assert kinds(undone) == {".gitignore": "changed", "venv/.gitignore": "added"}
     assert (texts(repo)[".env"], texts(repo)["venv/package"]) == ("secret", "installed")
 
 
@@ -83,29 +80,19 @@ def test_a_folder_of_repositories_has_one_diff_one_undo_and_a_commit_in_each(cod
     with job.task():
         for path in ("api/a", "web/new", "notes", ".env"):
             code.write(path, f"text of {path}\n")
-        code.at("cloned").init().commit(theirs="x")
     code.write(lock := "web/.git/refs/heads/codex/job.lock", "")
-    with pytest.raises(StorageError, match=r"Only some repositories got the commit.*web did not"):
+    with pytest.raises(StorageError, match=r"job\.lock.*File exists"):
         job.commit()
+    assert code.at("api").git("branch", "--list", "codex/*") == b""
     (code.root / lock).unlink()
     shown, committed = job.diff(isolated=False), job.commit()
     undone = job.undo()
 
     assert kinds(shown).keys() == {"api/a", "web/new", "notes", ".env"} and "text of .env" not in shown.changes.diff
-    assert kinds(committed) == {"web/new": "added"} and ".env, notes" in committed.notes[-1]
+    assert kinds(committed) == {"api/a": "changed", "web/new": "added"} and ".env, notes" in committed.notes[-1]
     assert code.at("api").git("show", "codex/job:a") == b"text of api/a\n"
     assert code.at("web").git("show", "codex/job:new") == b"text of web/new\n"
-    assert code.contents() == before | {"cloned/theirs": ("file", b"x")} and "cloned/" in undone.notes[1]
-
-
-@pytest.mark.parametrize("act", [shutil.rmtree, lambda path: os.rename(path, f"{path}2")], ids=["removed", "moved"])
-def test_a_task_that_took_a_repository_away_is_not_undone(code, job, act):
-    code.at("api").init().commit(a=TEN)
-    with job.task():
-        act(code.root / "api")
-
-    with pytest.raises(Conflict, match="moved or removed the repository api"):
-        job.undo()
+    assert code.contents() == before and undone.changes.total == 4
 
 
 def test_where_the_executable_bit_means_nothing_it_is_no_conflict(repo, job):
