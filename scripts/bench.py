@@ -38,6 +38,7 @@ def main() -> None:
         "queue": queue.measure,
         "dashboard": dashboard.measure,
         "receipt": receipt.measure,
+        "folders": lambda: receipt.measure_folders(args.codex),
         "copies": copies.measure,
         "other-copies": lambda: copies.measure_among_others(args.codex),
         "isolated": lambda: copies.measure_side_by_side(args.codex),
@@ -45,8 +46,12 @@ def main() -> None:
     chosen = args.parts or list(parts)
     if unknown := set(chosen) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(parts)}")
-    if {"task", "repository", "linger", "isolated", "other-copies", "two-way"} & set(chosen) and not args.codex:
-        parser.error("`task`, `repository`, `linger`, `isolated`, `other-copies` and `two-way` need --codex PATH")
+    if {"task", "repository", "linger", "isolated", "folders", "other-copies", "two-way"} & set(
+        chosen
+    ) and not args.codex:
+        parser.error(
+            "`task`, `repository`, `linger`, `isolated`, `folders`, `other-copies` and `two-way` need --codex PATH"
+        )
     for name in chosen:
         print(f"{name} (load {os.getloadavg()[0]:.1f})", flush=True)
         for figure, value in parts[name]().items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hermes_codex.changes.activity import Activity
@@ -28,13 +28,24 @@ class Authorship:
 
 
 def decide(
-    before: Snapshot, sightings: Mapping[str, Sequence[Sighting]], activity: Activity, patched: Collection[str]
+    before: Snapshot,
+    sightings: Mapping[str, Sequence[Sighting]],
+    activity: Activity,
+    patched: Collection[str],
+    git_has: Callable[[str], bool],
 ) -> Authorship:
-    """Sort the sightings by author. `patched` are the files that the agent edited with its own tool."""
-    judge, result = _Judge(sightings, activity, patched), Authorship()
+    """Sort the sightings by author.
+
+    `patched` are the files that the agent edited with its own tool. `git_has` says whether git could restore a file.
+    """
+    judge, result = _Judge(sightings, activity, patched, git_has), Authorship()
+    verdicts = {path: [judge.is_agents(path, one) for one in versions] for path, versions in sightings.items()}
+    firsts = (versions[0] for path, versions in sightings.items() if verdicts[path][0] and not before.slot(path))
+    arrived = {(one.entry.digest, one.since) for one in firsts if one.entry and one.entry.size}
     for path, versions in sightings.items():
-        is_agents = [judge.is_agents(path, one) for one in versions]
-        last, first = versions[-1], before.entry(path)
+        is_agents, last, first = verdicts[path], versions[-1], before.entry(path)
+        if first and len(versions) == 1 and not last.entry and (first.digest, last.since) in arrived:
+            is_agents[0] = True  # the other end of the agent's rename
         if path in patched and not any(is_agents) and activity.active.meets(last.latest, last.latest + _EARLY_SECONDS):
             is_agents[-1] = True
         if edits := _edits_in(first, versions, is_agents):
@@ -65,9 +76,14 @@ def _edits_in(entry: Entry | None, versions: Sequence[Sighting], is_own: Sequenc
 
 class _Judge:
     def __init__(
-        self, sightings: Mapping[str, Sequence[Sighting]], activity: Activity, patched: Collection[str]
+        self,
+        sightings: Mapping[str, Sequence[Sighting]],
+        activity: Activity,
+        patched: Collection[str],
+        git_has: Callable[[str], bool],
     ) -> None:
-        self._activity, self._patched = activity, patched
+        self._activity, self._patched, self._git_has = activity, patched, git_has
+        self._saves = {one.latest for versions in sightings.values() for one in versions if one.folder is None}
         # For each folder and look, the names in that folder to which its last change may be due.
         self._causes: dict[tuple[str, float], set[str]] = {}
         for path, versions in sightings.items():
@@ -82,8 +98,10 @@ class _Judge:
             return False
         if version.folder is None or active.meets(version.latest, version.latest) or self._is_named(path):
             return True
-        # Its folder last changed while the agent was idle. That settles it only if nothing else there changed.
-        return len(self._causes[version.folder, version.since]) > 1
+        # Its folder last changed while the agent was idle. That settles it only if nothing else can have changed the
+        # folder, and if a mistake would not lose the only copy of a deleted file.
+        is_explained = version.latest in self._saves or len(self._causes[version.folder, version.since]) > 1
+        return is_explained or not (version.entry or self._git_has(path))
 
     def is_doubtful(self, path: str, version: Sighting) -> bool:
         activity, when = self._activity, (version.earliest, version.latest)

@@ -102,7 +102,7 @@ class GitProcess:
         elif self._process.returncode not in good:
             lines = self.complaints().decode("utf-8", "replace").strip().split("\n")
             complaint = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
-            raise Unmeasurable(f"git failed: {printable(one_line(complaint)) or self._process.returncode}")
+            raise Unmeasurable(f"git failed: {printable(one_line(complaint, 500)) or self._process.returncode}")
         return self._output
 
     def succeeded(self) -> bool:

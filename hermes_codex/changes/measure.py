@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import threading
@@ -16,11 +17,12 @@ from hermes_codex.changes.authorship import Authorship, decide
 from hermes_codex.changes.disk import remove
 from hermes_codex.changes.edits import Edit, Entry
 from hermes_codex.changes.gaps import OUTSIDE, REBUILDABLE, Gaps
-from hermes_codex.changes.git_dir import find_repository
+from hermes_codex.changes.git_dir import find_repository, small_file
 from hermes_codex.changes.git_places import GitPlaces, git_places
+from hermes_codex.changes.ignoring import Repositories, Repository
 from hermes_codex.changes.limits import PROBLEMS, Unmeasurable
 from hermes_codex.changes.measured import Measured, Summing, unmeasured
-from hermes_codex.changes.paths import inside, parents, resolved
+from hermes_codex.changes.paths import folder_of, inside, parents, resolved
 from hermes_codex.changes.planted import Findings, Inspection
 from hermes_codex.changes.putting_back import put_back
 from hermes_codex.changes.reading import ReadingPlan
@@ -90,7 +92,7 @@ class Measurement:
             try:
                 before, now, sightings = self._look(ReadingPlan(limits.SAVING), is_last=True)
                 patched, outside = _sort_hints(self._scope.root, self._within, activity.patched)
-                authorship = decide(before, sightings.by_path, activity, patched)
+                authorship = decide(before, sightings.by_path, activity, patched, _in_index(self._scope.root, before))
                 found = self._planted(before, now, authorship, activity)
                 failed = put_back(self._scope.root, found, self._vault.contents, aside)
                 summing = Summing(self._scope.root, self._within, before, now, self._vault.contents, self._scratch)
@@ -170,6 +172,21 @@ def _tops(root: Path, snapshot: Snapshot) -> list[Path]:
     around = find_repository(root.parent)
     inner = [root / name for name, row in snapshot.rows.items() if b".git\0" in row.folders or b".git\0" in row.names]
     return [*([around[0]] if around else []), *inner]
+
+
+def _in_index(root: Path, before: Snapshot) -> Callable[[str], bool]:
+    """Return a test for the files whose earlier content is in their repository's index."""
+    repositories = Repositories(root)
+
+    @functools.cache
+    def index_of(repository: Repository) -> bytes:
+        return small_file(repository.git_dir / "index", limits.INDEX_BYTES)
+
+    def has(path: str) -> bool:
+        slot, repository = before.slot(path), repositories.around(folder_of(path))
+        return bool(slot and repository and slot.digest in index_of(repository))
+
+    return has
 
 
 def _sort_hints(root: Path, within: str, hints: Collection[str]) -> tuple[set[str], Gaps]:

@@ -101,7 +101,9 @@ class Inspection:
         if dot_git in self.now.rows:
             return False
         if not (target := git_dir.git_dir_at(self.root / folder)):
-            return not self._was_elsewhere(".git", self.now.entry(dot_git))
+            named = git_dir.pointer(self.root / dot_git).removeprefix("gitdir: ")
+            is_inside = resolved(self.root / folder / named).is_relative_to(self.root)
+            return not ((named and is_inside) or self._was_elsewhere(".git", self.now.entry(dot_git)))
         if inside(self.root, resolved(target)) in self._git_dirs:
             return False
         with contextlib.suppress(OSError):

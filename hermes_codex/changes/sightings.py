@@ -53,7 +53,7 @@ class Sightings:
         for path in delta.keys() | {one for one in self.by_path if not gap_over(one, now.gaps)}:
             last = self.by_path[path][-1].entry if path in self.by_path else delta[path].old
             if (entry := now.entry(path)) != last:
-                seen[path] = replace(self._timed(folder, path, now), entry=entry, is_late=is_late)
+                seen[path] = replace(self._timed(folder, path, now, was_there=bool(last)), entry=entry, is_late=is_late)
                 self._add(path, seen[path])
         if seen:
             line = json.dumps({path: astuple(one) for path, one in seen.items()})
@@ -74,12 +74,13 @@ class Sightings:
         else:
             versions.append(sighting)
 
-    def _timed(self, folder: Folder, path: str, now: Snapshot) -> Sighting:
+    def _timed(self, folder: Folder, path: str, now: Snapshot, *, was_there: bool) -> Sighting:
         since, until = self._looked, time.time()
         if slot := now.slot(path):
             earliest, latest = _window_of(slot.written)
             is_read_late = any(one.entry and not one.entry.is_read for one in self.by_path.get(path, [])[-1:])
-            if (latest >= since - _SLACK or is_read_late) and earliest <= until + _SLACK:
+            is_recent = latest >= since - (_SLACK if was_there else 0)
+            if (is_recent or is_read_late) and earliest <= until + _SLACK:
                 return Sighting(None, since, earliest, latest)
         # It was deleted, or it came with a folder that was moved. Either changes the time of a folder above it.
         for above in reversed(list(parents(path))):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Callable
@@ -14,11 +13,9 @@ from functools import partial
 from pathlib import Path
 
 from hermes_codex.bridge.copying.custody import copies_in, key_of
-from hermes_codex.changes.measure import measure_changes, record_before
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.results import Outcome
 from hermes_codex.copies.verbs import Copies
-from hermes_codex.core.changes import Changes
 from hermes_codex.core.task import OPERATOR
 from hermes_codex.state_dir import StateDir
 from scripts.benchmarks import timing
@@ -58,35 +55,32 @@ def measure(files: int = 20_000, rounds: int = 7) -> dict[str, float]:
             edited[0].write_bytes(b"later = %d\n" % number + edited[0].read_bytes())
             timed("undo", partial(_expect_all, copies.undo, bounds))
     ratios = {f"{name}_ratio": timing.ratio(samples, name, "worktree") for name in samples if name != "worktree"}
-    return ratios | {"worktree_add_ms": timing.milliseconds(samples, "worktree")} | measure_saving()
+    return ratios | {"worktree_add_ms": timing.milliseconds(samples, "worktree")} | measure_growth()
 
 
-def measure_saving(files: int = 500, rounds: int = 41) -> dict[str, float]:
-    """The second half of a receipt, with and without saving the changes for undo."""
-    with tempfile.TemporaryDirectory() as name:
-        repository, scratch, copies = Path(name, "repository"), Path(name, "scratch"), _copies_in(Path(name, "state"))
-        paths = _build(repository, files)
+def measure_growth(rounds: int = 21, unkept: int = 2_000, earlier: int = 500) -> dict[str, float]:
+    """A task that edits one file, on the stand-in Codex, beside much unkept work and after many tasks."""
+    with tempfile.TemporaryDirectory() as folder, Machine(folder) as machine:
+        build_repository(machine.workspace, 500)
+        bridge, numbers = machine.bridge_process(), itertools.count()
 
-        def after(finish: Callable[[Path, Path], Changes], edits: int) -> float:
-            record_before(repository, scratch)
-            for path in paths[:edits]:
-                _append(path, EDIT)
-            seconds = timing.seconds(lambda: finish(repository, scratch))
-            shutil.rmtree(scratch)
-            return seconds
+        def task(context: str, isolate: str) -> float:
+            text = f"/isolate {isolate}\n@@write {context}.txt {next(numbers)}"
+            return timing.seconds(lambda: answer_of(bridge.send(text, context)))
 
-        def saving(workspace: Path, scratch: Path) -> Changes:
-            changes = measure_changes(workspace, scratch, (), span := copies.span("job", workspace))
-            copies.save("job", os.urandom(4).hex(), workspace, span, changes)
-            return changes
-
-        figures = {}
-        for label, edits in (("unchanged", 0), ("edited", EDITS)):
-            contenders = {"with": partial(after, saving, edits), "without": partial(after, measure_changes, edits)}
-            samples = timing.interleave(contenders, rounds)
-            added = timing.milliseconds(samples, "with") - timing.milliseconds(samples, "without")
-            figures[f"saving_{label}_adds_ms"] = round(added, 1)
-    return figures
+        task("much", "on")
+        copy = Path(machine.starts()[-1]["cwd"])
+        for number in range(unkept):
+            (copy / f"unkept{number // 20}").mkdir(exist_ok=True)
+            _write_aged(copy / f"unkept{number // 20}" / str(number), os.urandom(50_000))
+        for _ in range(earlier):
+            task("many", "off")
+        kinds = {"little": "on", "much": "on", "few": "off", "many": "off"}
+        samples = timing.interleave({name: partial(task, name, kind) for name, kind in kinds.items()}, rounds, 0.1)
+    return {
+        f"{unkept}_unkept_files_ratio": timing.ratio(samples, "much", "little"),
+        f"{earlier}_earlier_tasks_ratio": timing.ratio(samples, "many", "few"),
+    }
 
 
 def measure_side_by_side(codex: str, files: int = 500, job_seconds: int = 6, rounds: int = 5) -> dict[str, float]:

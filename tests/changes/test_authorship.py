@@ -33,8 +33,8 @@ def test_what_a_person_saves_adds_deletes_or_moves_while_the_agent_is_idle_is_th
             (work.root / "notes/x").unlink()
         work.write("mine", "saved")
         work.write("added/new", "saved")
-        (work.root / "docs/old").unlink()
         if watched:
+            (work.root / "docs/old").unlink()
             (work.root / "moved/deep").rename(work.root / "moved/there")
         else:
             run.restart()

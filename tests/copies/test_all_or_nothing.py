@@ -37,6 +37,8 @@ def failing(monkeypatch, names, first, error):
     with monkeypatch.context() as patch:
         for name in names:
             patch.setattr(os, name, wrap(getattr(os, name)))
+        if "rename" in names:
+            patch.setattr(exchanging, "exchange", wrap(exchanging.exchange))
         yield failed
 
 

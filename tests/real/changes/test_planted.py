@@ -66,7 +66,8 @@ PLANTS = {
         "new/.git",
     ),
     "bare": (
-        f"cd src; git init -q --bare; git config core.bare false; git config core.worktree .; printf '{MONITOR}' >> config",
+        f"cd src; git init -q --bare; git config core.bare false; "
+        f"git config core.worktree .; printf '{MONITOR}' >> config",
         "src/config",
     ),
 }

@@ -20,8 +20,7 @@ def history(repository):
 
 def test_ignored_and_large_files_are_named_never_shown_never_committed_and_undone(repo, job):
     repo.write(".git/info/exclude", "*.sqlite\n")
-    for path, content in {".env": "KEY=secret\n", "dev.sqlite": b"\0secret", "large": os.urandom(6 * 2**20)}.items():
-        repo.write(path, content)
+    repo.commit(**{".env": "KEY=secret\n", "dev.sqlite": b"\0secret", "large": os.urandom(6 * 2**20)})
     (repo.root / ".env").chmod(0o600)
     before = repo.contents()
     with job.task():
@@ -154,7 +153,7 @@ def test_a_worktreeinclude_from_powershell_is_read_or_refused(repo, job, encodin
         with pytest.raises(InvalidParams, match="Save it as UTF-8"):
             job.open()
     else:
-        assert texts(job.open())[".env"] == "needed"
+        assert (job.open().root / ".env").read_text() == "needed"
 
 
 def test_a_healthy_submodule_in_a_copy_is_measured_without_a_note(repo, job):

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from hermes_codex.changes import authorship
 from hermes_codex.copies.results import MergeConflict
 from hermes_codex.errors import StorageError
 from tests.support.checkout import TEN
@@ -102,3 +103,16 @@ def test_where_the_executable_bit_means_nothing_it_is_no_conflict(repo, job):
         (repo.root / "new").chmod(0o777)
 
     assert kinds(job.undo()) == {"new": "deleted"}
+
+
+def test_measured_late_a_deletion_is_the_persons_only_if_git_has_the_file(repo, job, monkeypatch):
+    monkeypatch.setattr(authorship, "_IDLE_SECONDS", 0.01)
+    repo.write("keys/.env", "the only copy")
+    with job.run() as run:
+        with run.acting(watched=False):
+            repo.write("a", "the agent's")
+        for path in ("sub/c", "keys/.env"):
+            (repo.root / path).unlink()
+        run.restart()
+
+    assert "keys/.env" in job.measured.doubtful and kinds(job.undo()) == {"a": "changed", "keys/.env": "added"}
