@@ -24,6 +24,7 @@ from hermes_codex.system import host
 
 _PLACE = struct.Struct("<20sQI")  # the digest, the offset and the size
 _NAME_BYTES = _PLACE.size  # the index begins with the name of its pack
+_FLUSHED_BYTES = 4 * limits.MB  # a smaller file that a power cut emptied is noticed, and saved again
 _FEW_LOOKUPS = 64  # up to this many, searching the index is quicker than making a table of it
 
 
@@ -101,7 +102,7 @@ class Contents:
 
     @contextlib.contextmanager
     def adding(self) -> Iterator[None]:
-        """Allow `add` in the block. What was added can be read, and is on the disk, once the block has ended."""
+        """Allow `add` in the block. What was added can be read once the block has ended."""
         self.forget_index()
         try:
             yield
@@ -116,7 +117,7 @@ class Contents:
     def add(self, size: int, chunks: Iterable[bytes]) -> str:
         """Store a content, and return its digest. Raises Unmeasurable if it turns out to have another size."""
         if size > limits.PACKED_BYTES:
-            return self.large.add(size, chunks, durable=True)
+            return self.large.add(size, chunks, durable=size > _FLUSHED_BYTES)
         content = b"".join(chunks)
         if len(content) != size:
             raise Unmeasurable("a file changed while it was being read")

@@ -74,17 +74,9 @@ class Folder:
     def link_target(self, path: str) -> bytes:
         return os.fsencode(os.readlink(self.at(path)).replace(os.sep, "/"))
 
-    @contextlib.contextmanager
-    def opened(self, path: str) -> Iterator[tuple[os.stat_result, Iterator[bytes]]]:
-        """Give a regular file's status, and its content up to the size that this shows."""
-        descriptor = os.open(self.at(path), os.O_RDONLY | _BINARY | _CAREFULLY)
-        try:
-            found = os.fstat(descriptor) if os.name != "nt" else os.lstat(self.at(path))  # its times differ there
-            if not stat.S_ISREG(found.st_mode):
-                raise FileNotFoundError(f"{path} is no longer a file")
-            yield found, _read_up_to(descriptor, found.st_size)
-        finally:
-            os.close(descriptor)
+    def opened(self, path: str) -> _Opened:
+        """Give, in `with`, a regular file's status and its content up to the size that this shows."""
+        return _Opened(self.at(path))
 
     def chunks(self, path: str) -> Iterator[bytes]:
         """Yield a regular file's content."""
@@ -144,6 +136,25 @@ class Folder:
     def _spells(self, path: str) -> bool:
         steps = zip(parents(path), path.split("/"), strict=True)
         return all(name in os.listdir(self.at(folder)) for folder, name in steps)
+
+
+class _Opened:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> tuple[os.stat_result, Iterator[bytes]]:
+        self._descriptor = os.open(self._name, os.O_RDONLY | _BINARY | _CAREFULLY)
+        try:
+            found = os.fstat(self._descriptor) if os.name != "nt" else os.lstat(self._name)  # its times differ there
+            if not stat.S_ISREG(found.st_mode):
+                raise FileNotFoundError(f"{self._name} is no longer a file")
+        except BaseException:
+            os.close(self._descriptor)
+            raise
+        return found, _read_up_to(self._descriptor, found.st_size)
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)
 
 
 def blob_hash(size: int) -> hashlib._Hash:

@@ -132,7 +132,8 @@ class Measurement:
             try:
                 with self._vault.locked(patience):
                     self._room -= self._vault.save_files(root, walked, plan)
-                    if is_last:
+                    is_much = limits.WATCHED_BYTES - self._room > limits.MB or len(now.rows) - len(before.rows) > 10
+                    if is_last and (is_much or len(walked.to_read) > 10):  # or else reading it again is quicker
                         self._vault.remember(now, before)
             except OSError:  # on a full disk, what was read is missing, but all else can be told
                 if not is_last:

@@ -176,7 +176,7 @@ class Summing:
     def _has_git(self, sorts: Sorted, changed: Collection[str]) -> bool:
         """Return True if git is there, and some repository speaks for the workspace or lies in it."""
         with contextlib.suppress(Unmeasurable):
-            if self.now.git_dirs() or self.before.git_dirs():
+            if self.now.git_dirs or self.before.git_dirs:
                 return bool(find_git(self.root))
             is_ignored = bool(changed) and all(sorts.of(path) is Sort.LOOSE for path in changed)
             return bool(not is_ignored and find_repository(self.root) and find_git(self.root))

@@ -76,7 +76,7 @@ def naming(paths: Collection[str]) -> str:
 
 def as_feed(paths: Iterable[str]) -> bytes:
     """Return paths as git reads them under `-z`."""
-    return os.fsencode("".join(f"{path}\0" for path in paths))
+    return os.fsencode("\0".join([*paths, ""]))
 
 
 def names_in(output: bytes) -> list[str]:

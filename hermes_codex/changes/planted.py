@@ -62,14 +62,6 @@ class Inspection:
                 found.delta[path] = Edit(present, wanted)
         return found
 
-    @functools.cached_property
-    def _old_git_dirs(self) -> set[str]:
-        return set(self.before.git_dirs())
-
-    @functools.cached_property
-    def _git_dirs(self) -> set[str]:
-        return set(self.now.git_dirs())
-
     def _is_swapped(self, dot_git: str) -> bool:
         """Return True if the run put something else in the place of a repository's `.git`."""
         if not (self.before.has_repository_at(dot_git) and self.now.has_repository_at(dot_git)):
@@ -104,7 +96,7 @@ class Inspection:
             named = git_dir.pointer(self.root / dot_git).removeprefix("gitdir: ")
             is_inside = resolved(self.root / folder / named).is_relative_to(self.root)
             return not ((named and is_inside) or self._was_elsewhere(".git", self.now.entry(dot_git)))
-        if inside(self.root, resolved(target)) in self._git_dirs:
+        if inside(self.root, resolved(target)) in self.now.git_dirs:
             return False
         with contextlib.suppress(OSError):
             return os.lstat(git_dir.common_dir(target) / "config").st_ctime >= self.before.taken
@@ -119,9 +111,9 @@ class Inspection:
         if self.places.cover(path) or (present and present.mode == LINK and self._leads_to_a_place(path)):
             return earlier if present else present
         own = next((one for one in reversed(list(parents(path))) if self._is_git_dir(one)), None)
-        if own is None or not (present or own in self._git_dirs):  # a repository that is gone is for /undo
+        if own is None or not (present or own in self.now.git_dirs):  # a repository that is gone is for /undo
             return present
-        name, is_new = path.removeprefix(f"{own}/"), own not in self._old_git_dirs
+        name, is_new = path.removeprefix(f"{own}/"), own not in self.before.git_dirs
         if is_new and self._was_elsewhere(name, present):  # it was moved or copied
             return present
         if name in _SETTINGS_FILES:
@@ -134,13 +126,13 @@ class Inspection:
         return earlier if name.partition("/")[0] == "hooks" and not name.endswith(".sample") else present
 
     def _is_git_dir(self, folder: str) -> bool:
-        return name_of(folder) == ".git" or folder in self._git_dirs or folder in self._old_git_dirs
+        return name_of(folder) == ".git" or folder in self.now.git_dirs or folder in self.before.git_dirs
 
     def _leads_to_a_place(self, path: str) -> bool:
         return any(place.startswith(f"{path}/") for place in self.places.hooks + self.places.settings)
 
     def _was_elsewhere(self, name: str, entry: Entry | None) -> bool:
-        folders = self.before.rows if name == ".git" else self._old_git_dirs
+        folders = self.before.rows if name == ".git" else self.before.git_dirs
         return bool(entry) and any(self.before.entry(join(folder, name)) == entry for folder in folders)
 
     def _wanted_settings(self, path: str, present: Entry | None, *, is_new: bool) -> Entry | None:
@@ -150,7 +142,7 @@ class Inspection:
         try:
             added, removed = self._changed_settings(path, edits, present)
             if is_new:
-                added -= {one for gone in self._old_git_dirs - self._git_dirs for one in self._settings_at(gone)}
+                added -= {one for gone in self.before.git_dirs - self.now.git_dirs for one in self._settings_at(gone)}
             if all(map(is_harmless, added)) and all(name.startswith(("branch.", "submodule.")) for name, _ in removed):
                 return present
             if is_the_runs_alone and not is_new:

@@ -17,11 +17,12 @@ from hermes_codex.changes.contents import Contents
 from hermes_codex.changes.disk import Folder, blob_digest
 from hermes_codex.changes.limits import Allowance, Deadline, Unmeasurable
 from hermes_codex.changes.paths import join
-from hermes_codex.changes.snapshot import Content, Row, Slot, Snapshot
+from hermes_codex.changes.snapshot import ENTRY, Content, Row, Slot, Snapshot
 from hermes_codex.changes.walking import Walked, slot_of
 
 # Git and Git LFS name these by their content, and never write to them again.
 _OBJECT = re.compile(r"(?:^|/)\.git/(?:.*/)?objects/((?:[0-9a-f]{2}/){1,2}[0-9a-f]{38,}|pack/pack-[0-9a-f]{40,}\.\w+)$")
+_UNCOUNTED_BYTES = 16 * limits.MB
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ def read_files(root: Path, walked: Walked, plan: ReadingPlan, contents: Contents
 
     Git's own folders come first and large files last, so a limit costs only the largest.
     """
-    snapshot, wanted = walked.snapshot, {Content.PUT_OFF, *([Content.UNSAVED] if plan.catches_up else [])}
-    folders = {name for name, row in snapshot.rows.items() if any(one in row.contents for one in wanted)}
+    snapshot, wanted = walked.snapshot, [Content.PUT_OFF, *([Content.UNSAVED] if plan.catches_up else [])]
+    folders = {name for one in bytes(wanted) for name, row in snapshot.rows.items() if one in row.contents}
     reader, large = _Reader(root, plan, contents, snapshot), []
     for folder in sorted(folders | walked.to_read.keys(), key=lambda name: ("/.git/" not in f"/{name}/", name)):
         slots, changed = snapshot.rows[folder].slots(), set(walked.to_read.get(folder, ()))
@@ -85,7 +86,7 @@ class _Reader:
     def _fits(self, size: int) -> bool:
         if size > self._plan.allowance.file_bytes or not self._deadline.left() or self._plan.should_stop():
             return False
-        if self.bytes_read + size <= min(limits.CHUNK_BYTES, self._plan.allowance.total_bytes):
+        if self.bytes_read + size <= min(_UNCOUNTED_BYTES, self._plan.allowance.total_bytes):
             return True  # without adding up all that is saved, which takes longer than most looks
         if self._room is None:
             self._room = self._plan.allowance.total_bytes - (_saved_bytes(self._rows) if self._plan.catches_up else 0)
@@ -114,4 +115,5 @@ class _Reader:
 
 
 def _saved_bytes(rows: list[Row]) -> int:
-    return sum(slot.size for row in rows for slot in row.slots().values() if slot.content == Content.SAVED)
+    files = (zip(ENTRY.iter_unpack(row.entries), row.contents, strict=True) for row in rows)
+    return sum(entry[1] for pairs in files for entry, content in pairs if content == Content.SAVED)

@@ -24,13 +24,18 @@ _OUTPUT = frozenset(
     .stack-work zig-out .zig-cache""".split()  # noqa: SIM905
 )
 _NAMES = _CACHES | _OUTPUT
-MARKERS = (b"pyvenv.cfg\0", b"CACHEDIR.TAG\0")  # files that say so of their folder, whatever its name
 _LITTER = re.compile(r".*\.(py[co]|o|class|tsbuildinfo|sw[op])|\.DS_Store|Thumbs\.db|\.coverage|\.eslintcache")
 
 
 def has_rebuildable_name(folder: str) -> bool:
     name = name_of(folder)
     return name in _NAMES or name.endswith(".egg-info")
+
+
+def has_marker(names: bytes) -> bool:
+    """Return True if these names, each followed by a NUL, have a file which says that its folder can be rebuilt."""
+    names = b"\0" + names
+    return b"\0pyvenv.cfg\0" in names or b"\0CACHEDIR.TAG\0" in names
 
 
 def is_output(folder: str) -> bool:

@@ -6,10 +6,12 @@ It is stored by folder, in columns of bytes, so that a folder in which nothing c
 from __future__ import annotations
 
 import enum
+import functools
 import json
 import stat
 import struct
 import zlib
+from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,9 +27,8 @@ from hermes_codex.system import host
 
 SUFFIX = ".snapshot"
 ENTRY = struct.Struct("<HQ20s")  # the mode with its permissions, the size and the digest
-STAMP = struct.Struct("=q")
-TIMES = struct.Struct("<qq")  # of the last modification, and of the last write of any kind, in nanoseconds
-_ROW = struct.Struct("<qQIII")
+_NUMBER_BYTES = 8
+_ROW, _CHECKSUM = struct.Struct("<qQIII"), struct.Struct("<I")
 
 
 class Content(enum.IntEnum):
@@ -46,8 +47,8 @@ class Slot(NamedTuple):
     size: int
     digest: bytes
     stamp: int = 0
-    modified: int = 0
-    written: int = 0
+    modified: int = 0  # in nanoseconds, like the next
+    written: int = 0  # when it last changed in any way
     content: int = Content.SAVED
 
     def entry(self) -> Entry:
@@ -56,7 +57,7 @@ class Slot(NamedTuple):
 
 
 class Row(NamedTuple):
-    """One folder. Its last four columns have an item for each of `names`."""
+    """One folder. Its last five columns have an item for each of `names`."""
 
     stamp: int = 0  # 0 unless it vouches for the names
     inode: int = 0
@@ -64,24 +65,25 @@ class Row(NamedTuple):
     names: bytes = b""
     entries: bytes = b""
     stamps: bytes = b""
-    times: bytes = b""
+    modified: bytes = b""
+    written: bytes = b""
     contents: bytes = b""
 
     def slots(self) -> dict[str, Slot]:
-        columns = ENTRY.iter_unpack(self.entries), STAMP.iter_unpack(self.stamps), TIMES.iter_unpack(self.times)
-        items = zip(names_in(self.names), *columns, self.contents, strict=True)
-        return {name: Slot._make((*entry, *stamp, *times, content)) for name, entry, stamp, times, content in items}
+        if not self.names:
+            return {}
+        numbers = (array("q", column) for column in (self.stamps, self.modified, self.written))
+        columns = *zip(*ENTRY.iter_unpack(self.entries), strict=True), *numbers, self.contents
+        return dict(zip(names_in(self.names), map(Slot, *columns), strict=True))
 
     def with_slots(self, slots: Mapping[str, Slot]) -> Row:
-        ordered = [slots[name] for name in sorted(slots)]
-        return Row(
-            *self[:3],
-            as_feed(sorted(slots)),
-            b"".join([ENTRY.pack(*slot[:3]) for slot in ordered]),
-            b"".join([STAMP.pack(slot.stamp) for slot in ordered]),
-            b"".join([TIMES.pack(*slot[4:6]) for slot in ordered]),
-            bytes([slot.content for slot in ordered]),
-        )
+        if not slots:
+            return Row(*self[:3])
+        names = sorted(slots)
+        modes, sizes, digests, stamps, modified, written, contents = zip(*map(slots.__getitem__, names), strict=True)
+        numbers = [array("q", column).tobytes() for column in (stamps, modified, written)]
+        entries = b"".join(map(ENTRY.pack, modes, sizes, digests))
+        return Row(*self[:3], as_feed(names), entries, numbers[0], numbers[1], numbers[2], bytes(contents))
 
     def has(self, name: str) -> bool:
         return b"\0" + as_feed([name]) in b"\0" + self.names
@@ -91,7 +93,7 @@ class Row(NamedTuple):
 
     def is_git_dir(self) -> bool:
         """Return True if git would take this folder for a repository's own, whatever its name."""
-        if b"HEAD\0" not in self.names or not self.has("HEAD"):
+        if not self.has("HEAD"):
             return False
         return self.has("commondir") or all(self.has_folder(one) or self.has(one) for one in ("objects", "refs"))
 
@@ -128,8 +130,9 @@ class Snapshot:
             if not below or f"{folder}/".startswith(f"{below}/"):
                 yield from (join(folder, name) for name in names_in(row.names))
 
-    def git_dirs(self) -> list[str]:
-        return [folder for folder, row in self.rows.items() if row.is_git_dir()]
+    @functools.cached_property
+    def git_dirs(self) -> set[str]:
+        return {folder for folder, row in self.rows.items() if b"HEAD\0" in row.names and row.is_git_dir()}
 
     def has_repository_at(self, dot_git: str) -> bool:
         return self.rows.get(dot_git, _NO_ROW).is_git_dir() or self.rows.get(folder_of(dot_git), _NO_ROW).has(".git")
@@ -172,22 +175,21 @@ class Snapshot:
         for row in self.rows.values():
             parts += _ROW.pack(row.stamp, row.inode, len(row.folders), len(row.names), len(row.contents)), *row[2:]
         body = b"".join(parts)
-        write_atomic(path, b"%d\n%s" % (zlib.crc32(body), body), durable=durable)
+        write_atomic(path, body + _CHECKSUM.pack(zlib.crc32(body)), durable=durable)
 
     @classmethod
     def load(cls, path: Path) -> Snapshot:
         """Read a saved one. Raises FileNotFoundError, or Unmeasurable if it is damaged."""
-        checksum, _, body = host.read_bytes(path).partition(b"\n")
-        if not body or checksum != b"%d" % zlib.crc32(body):
+        data, end = host.read_bytes(path), -_CHECKSUM.size
+        if len(data) <= _CHECKSUM.size or data[end:] != _CHECKSUM.pack(zlib.crc32(memoryview(data)[:end])):
             raise Unmeasurable("the record of its earlier state is damaged")
-        at = body.index(b"\n") + 1
-        head, rows = json.loads(body[:at]), {}
+        at = data.index(b"\n") + 1
+        head, rows = json.loads(data[:at]), {}
         for folder in head.pop("folders"):
-            stamp, inode, folders, names, count = _ROW.unpack_from(body, at)
-            at, columns = at + _ROW.size, []
-            for size in (folders, names, count * ENTRY.size, count * STAMP.size, count * TIMES.size, count):
-                columns.append(body[at : (at := at + size)])
-            rows[folder] = Row(stamp, inode, *columns)
+            stamp, inode, folders, names, count = _ROW.unpack_from(data, at)
+            at, numbers = at + _ROW.size, count * _NUMBER_BYTES
+            sizes = folders, names, count * ENTRY.size, numbers, numbers, numbers, count
+            rows[folder] = Row(stamp, inode, *[data[at : (at := at + size)] for size in sizes])
         return cls(rows, **head)
 
 

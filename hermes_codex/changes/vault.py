@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -75,6 +76,7 @@ class Vault:
         if is_same and self.path_of(name).exists():
             os.utime(self.path_of(name))
         else:
+            self.path_of(name).unlink(missing_ok=True)  # ext4 would flush a file that replaces another
             snapshot.save(self.path_of(name))
 
     def pin(self, holder: Path) -> None:
@@ -124,8 +126,8 @@ class Vault:
 
     def _is_whole(self, snapshot: Snapshot) -> bool:
         slots = (slot for row in snapshot.rows.values() for slot in row.slots().values())
-        saved = (slot.digest.hex() for slot in slots if slot.content in (Content.SAVED, Content.LINKED))
-        return all(self.contents.size_of(digest) is not None for digest in saved)
+        saved = (slot for slot in slots if slot.content in (Content.SAVED, Content.LINKED) and stat.S_ISREG(slot.mode))
+        return all(self.contents.size_of(slot.digest.hex()) == slot.size for slot in saved)
 
 
 def vaults_in(state: StateDir) -> Path:

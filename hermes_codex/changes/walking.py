@@ -18,14 +18,15 @@ from hermes_codex.changes.disk import STAGING_PREFIX, Folder, is_folder, written
 from hermes_codex.changes.edits import unread_digest
 from hermes_codex.changes.gaps import LEFT_OUT, PAST_LIMIT, REBUILDABLE, UNREADABLE
 from hermes_codex.changes.limits import Deadline, Unmeasurable
-from hermes_codex.changes.paths import as_feed, folder_of, join, name_of, names_in
-from hermes_codex.changes.rebuildable import MARKERS, Verdicts, has_rebuildable_name
+from hermes_codex.changes.paths import as_feed, folder_of, join, names_in
+from hermes_codex.changes.rebuildable import Verdicts, has_marker, has_rebuildable_name
 from hermes_codex.changes.snapshot import Content, Row, Slot, Snapshot
 
 _IS_POSIX = os.name != "nt"  # on Windows, a listing has each file's status, but no inode
 _STAMPED = operator.attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", *(["st_ino"] if _IS_POSIX else []))
 _AS_FOLDER = os.O_RDONLY | getattr(os, "O_DIRECTORY", 0) | getattr(os, "O_NOFOLLOW", 0)
 _LOOSE_OBJECTS = re.compile(r"(^|/)\.git/(.*/)?objects/[0-9a-f]{2}$")  # their files never change
+_NO_ROW = Row()
 _FINE_TICK_NS, _COARSE_TICK_NS = 50 * 10**6, 2 * 10**9  # the second is FAT's
 
 
@@ -48,7 +49,7 @@ class Walked:
     def note(self, folder: str, files: Mapping[str, os.stat_result], old: Row, empty: Row) -> Row:
         """Return the row of these files. Those that have not changed keep what `old` knows of them."""
         names = sorted(files)
-        stamps = array("q", [stamp_of(files[name]) for name in names]).tobytes()
+        stamps = array("q", [hash(_STAMPED(files[name])) for name in names]).tobytes()
         if stamps == old.stamps and as_feed(names) == old.names:
             return Row(*empty[:3], *old[3:])
         known, slots = old.slots(), {}
@@ -84,13 +85,21 @@ def walk(
 
 def walk_named(root: Path, paths: Iterable[str], previous: Snapshot) -> Walked:
     """Note exactly those of `paths` that are files."""
-    folder, by_folder, walked = Folder(root), dict[str, dict[str, os.stat_result]](), Walked(Snapshot())
+    folder, names_by_folder, walked = Folder(root), dict[str, list[str]](), Walked(Snapshot())
     for path in paths:
-        if found := folder.file_status(path):
-            above, _, name = path.rpartition("/")
-            by_folder.setdefault(above, {})[name] = found
-    for above, files in by_folder.items():
-        walked.snapshot.rows[above] = walked.note(above, files, previous.rows.get(above, Row()), Row())
+        above, _, name = path.rpartition("/")
+        names_by_folder.setdefault(above, []).append(name)
+    for above in filter(folder.is_real, names_by_folder):
+        prefix, files = folder.at(join(above, "")), {}
+        for name in names_by_folder[above]:
+            try:
+                found = os.lstat(prefix + name)
+            except FileNotFoundError:
+                continue
+            if stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
+                files[name] = found
+        if files:
+            walked.snapshot.rows[above] = walked.note(above, files, previous.rows.get(above, _NO_ROW), _NO_ROW)
     return walked
 
 
@@ -102,6 +111,8 @@ class _Walk:
         self._rows, self._gaps = self._walked.snapshot.rows, self._walked.snapshot.gaps
         was_left_out = {path for path, reason in previous.gaps.items() if reason == LEFT_OUT}
         self._relisted = set(map(folder_of, was_left_out ^ self._left_out))
+        self._prefix = self._folder.at("")
+        self._settled_ns = int(previous.taken * 1e9) - _FINE_TICK_NS  # no later write can have kept an earlier time
         self._verdicts = Verdicts(scope.root, previous.verdicts)
         self._waiting, self._doubtful, self._approved = deque([""]), list[str](), set[str]()
         self._room, self._deadline = limits.WALKED_ENTRIES, Deadline(limits.WALK_SECONDS)
@@ -133,7 +144,7 @@ class _Walk:
         except OSError:
             self._gaps[path] = UNREADABLE
             return
-        if any(marker in row.names and row.has(marker[:-1].decode()) for marker in MARKERS) and self._puts_off(path):
+        if has_marker(row.names) and self._puts_off(path):
             self._walked.to_read.pop(path, None)
             return
         self._rows[path] = row
@@ -150,7 +161,7 @@ class _Walk:
         return True
 
     def _row(self, path: str) -> Row:
-        old = self._previous.rows.get(path, Row())
+        old = self._previous.rows.get(path, _NO_ROW)
         if _IS_POSIX and old.stamp and path not in self._relisted and self._is_unchanged(path, old):
             return old
         own, files, folders = os.lstat(self._folder.at(path)), {}, []
@@ -173,19 +184,22 @@ class _Walk:
         return self._walked.note(path, files, old, Row(stamp, own.st_ino % 2**64, as_feed(sorted(folders))))
 
     def _is_unchanged(self, path: str, old: Row) -> bool:
-        """Check a folder against its row. Nearly all of a look's time is spent here."""
-        descriptor, lstat, stamped = os.open(self._folder.at(path), _AS_FOLDER), os.lstat, _STAMPED
+        """Check a folder against its row. Nearly all of a look's time is spent here.
+
+        While the folder's own stamp holds, its names lead to the same files, so each file's `ctime` is enough.
+        """
+        if path[-3:-2] == "/" and _LOOSE_OBJECTS.search(path):
+            return hash(_STAMPED(os.lstat(self._prefix + path))) == old.stamp
+        descriptor, lstat = os.open(self._prefix + path, _AS_FOLDER), os.lstat
         try:
-            if hash(stamped(os.fstat(descriptor))) != old.stamp:
+            if hash(_STAMPED(os.fstat(descriptor))) != old.stamp:
                 return False
-            if len(name_of(path)) == 2 and _LOOSE_OBJECTS.search(path):
-                return True
-            stamps = [hash(stamped(lstat(name, dir_fd=descriptor))) for name in old.names.split(b"\0")[:-1]]
-            return array("q", stamps).tobytes() == old.stamps
+            times = [lstat(name, dir_fd=descriptor).st_ctime_ns for name in old.names.split(b"\0")[:-1]]
         except FileNotFoundError:
             return False
         finally:
             os.close(descriptor)
+        return not times or (array("q", times).tobytes() == old.written and max(times) < self._settled_ns)
 
 
 def _is_fresh(found: os.stat_result) -> bool:

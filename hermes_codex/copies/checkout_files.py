@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable
+import os
+import re
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from hermes_codex.changes.disk import Folder
-from hermes_codex.changes.git_dir import git_dir_at
-from hermes_codex.changes.limits import EVERYTHING, Unmeasurable
+from hermes_codex.changes.git_dir import git_dir_at, small_file
+from hermes_codex.changes.limits import EVERYTHING, INDEX_BYTES, Unmeasurable
 from hermes_codex.changes.paths import is_under, names_in
 from hermes_codex.changes.reading import ReadingPlan
 from hermes_codex.changes.snapshot import Content, Snapshot
@@ -21,6 +23,8 @@ from hermes_codex.errors import Conflict
 
 _LISTED = "listed"  # the name of its last snapshot in the checkout's vault
 _TRIES = 5
+_SUBMODULE_MODE = re.compile(rb"\xe0\0(?<=\0\0\xe0\0)")  # 0o160000, sought from its rare byte for speed
+_SUBMODULE = re.compile(rb"\x00160000 \w+ \d\t([^\0]+)")
 
 
 def snapshot_checkout(
@@ -55,18 +59,15 @@ def snapshot_checkout(
     raise Conflict(say("git_running", root=origin.root))
 
 
-def _listing(origin: Origin) -> Iterable[str]:
-    """Yield the files of a repository, with those of its submodules and of the repositories nested in it."""
+def _listing(origin: Origin) -> list[str]:
+    """Return the files of a repository, with those of its submodules and of the repositories nested in it."""
     store, index = origin.reader()
-    rows = names_in(
-        store.run("ls-files", "-z", "-c", "-o", "-s", "--exclude-standard", "-t", work=origin.root, index=index)
-    )
-    for row in rows:
-        is_untracked = row.startswith("?")
-        path = row[2:] if is_untracked else row.partition("\t")[2]
-        yield path.removesuffix("/")
-        if path.endswith("/") or (not is_untracked and row.startswith("160000", 2)):
-            yield from _nested(origin, path.removesuffix("/"))
+    paths = names_in(store.run("ls-files", "-z", "-c", "-o", "--exclude-standard", work=origin.root, index=index))
+    inner = [path[:-1] for path in paths if path[-1] == "/"]
+    if any(_SUBMODULE_MODE.search(small_file(file, INDEX_BYTES)) for file in index.parent.glob("*index*")):
+        entries = store.run("ls-files", "-z", "--stage", work=origin.root, index=index)
+        inner += map(os.fsdecode, _SUBMODULE.findall(b"\0" + entries))
+    return [path for path in paths if path[-1] != "/"] + [name for path in inner for name in _nested(origin, path)]
 
 
 def _nested(origin: Origin, path: str) -> list[str]:

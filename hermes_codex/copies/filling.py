@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hermes_codex.changes.blobs import Source, read
@@ -58,7 +59,7 @@ def _write(target: Folder, path: str, slot: Slot, source: Source) -> Slot:
     else:
         target.create(path, source.chunks(slot.digest.hex()), slot.mode & 0o777)
         os.utime(name, ns=times)
-    return slot_of(os.lstat(name), slot.digest, Content.SAVED)._replace(mode=slot.mode, size=slot.size)
+    return Slot(*slot[:3], *slot_of(os.lstat(name), slot.digest, Content.SAVED)[3:])
 
 
 def copy_file(source: Folder, target: Folder, path: str, found: os.stat_result) -> bool:

@@ -34,7 +34,7 @@ def measure(files: int = 20_000, rounds: int = 7) -> dict[str, float]:
         repository, bounds = folder / "repository", Bounds([folder / "repository"])
         paths = _build(repository, files)
         edited = paths[:: files // EDITS][:EDITS]
-        samples: timing.Samples = {name: [] for name in ("worktree", "copy", "keep", "undo", "next_task")}
+        samples: timing.Samples = {name: [] for name in ("worktree", "copy", "second_copy", "keep", "undo", "next_task")}
 
         def timed(name: str, action: Callable[[], object]) -> None:
             os.sync()  # or each step would pay for writing out the last one's files
@@ -46,6 +46,7 @@ def measure(files: int = 20_000, rounds: int = 7) -> dict[str, float]:
             _append(paths[1], EDIT)
             timed("worktree", partial(_git, repository, "worktree", "add", "--detach", str(folder / f"tree{number}")))
             timed("copy", partial(copies.open, "job", repository))
+            timed("second_copy", partial(copies.open, "another job", repository))
             timed("next_task", partial(copies.open, "job", repository))
             copy = copies.open("job", repository, refresh=False).root
             for path in (*edited, repository / "new.py"):
