@@ -82,6 +82,7 @@ def message(params: Json) -> Message:
         attach=texts(metadata, "attach"),
         uploads=texts(metadata, "uploads"),
         from_thread=name_field(metadata, "fromThread").lower(),
+        sent_from=field(metadata, str, "sentFrom") or "",
         client=field(metadata, str, "inbox"),
         sender=one_line(field(metadata, str, "sender") or "", 60),
         blocking=not at_once and field(settings, bool, "blocking") is not False,

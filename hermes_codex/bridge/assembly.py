@@ -23,6 +23,7 @@ from hermes_codex.errors import StorageError
 from hermes_codex.executors.catalog import executors_for
 from hermes_codex.outbox import spool
 from hermes_codex.settings import Settings
+from hermes_codex.system.wakefulness import Vigil, awake_time
 from hermes_codex.version import PROGRAM
 from hermes_codex.work_area import WorkArea
 
@@ -51,13 +52,15 @@ class Bridge:
         self.pusher = Pusher(settings, self.ledger, self.discretion)
         self.tracer = Tracer(PROGRAM, settings.environ, on=settings.tracing)
         self.ledger.on_finish += [self.tracer.task_ended, WorkArea(settings.state).clear]
+        vigil = self._vigil = Vigil()
         self.housekeeping: Housekeeping = Housekeeping(
             [
                 Chore(self.dispatcher.dispatch),
                 Chore(self.ledger.file_finished),
+                Chore(lambda: vigil.keep(self.dispatcher.has_work())),
                 Chore(self.pusher.tend),
                 Chore(self.ingest.sweep),
-                Chore(lambda: self.ingest.fail_silent_calls(time.monotonic())),
+                Chore(lambda: self.ingest.fail_silent_calls(awake_time())),
                 Chore(lambda: self.ledger.tidy(settings.max_tasks)),
                 Chore(self.failures.save_first_mark),
                 Chore(OldRows(self.ledger).complete_a_page),
@@ -77,6 +80,7 @@ class Bridge:
 
     def close(self) -> None:
         self.housekeeping.close()
+        self._vigil.keep(False)
         self.dispatcher.close()
         self.pusher.close()
         self.tracer.close()

@@ -35,6 +35,7 @@ class Placement:
     predecessor: str = ""
     compact_first: bool = False
     notices: tuple[str, ...] = ()
+    is_new: bool = False  # it inherits no options
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Contexts:
         if not name:
             context_id = context_id or f"ctx-{uuid.uuid4().hex}"
             remembered = options_expected(policy, self._ledger, owner, context_id, "")
-            return Placement(context_id, policy.choose(remembered, asked))
+            return Placement(context_id, policy.choose(remembered, asked), is_new=not remembered)
 
         saved = self.workstreams.get(key_for(owner, name))
         new = Workstream(name, owner, last_number=max(number - 1, 0))
@@ -84,7 +85,9 @@ class Contexts:
             stream = stream.rotated(now, due)
         notices = self._notices(stream, {} if self._settings.auto_rotate else health.warnings())
         changed = stream if stream != saved else None
-        return Placement(stream.context_id(), options, changed, _predecessor(stream), compact, notices)
+        return Placement(
+            stream.context_id(), options, changed, _predecessor(stream), compact, notices, ephemeral or not remembered
+        )
 
     def save(self, stream: Workstream) -> None:
         self.workstreams.put(key_for(stream.owner, stream.name), stream)

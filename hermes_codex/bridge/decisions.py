@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.dispatcher import Dispatcher
-from hermes_codex.core.asking import ANSWERED, APPROVED, DENIED, QUESTION, Decision, how_to_approve
+from hermes_codex.bridge.running.run import Run
+from hermes_codex.core.asking import ANSWERED, APPROVED, DENIED, QUESTION, Decision, Request, how_to_approve
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.option_lines import read_request
 from hermes_codex.core.options import Policy
@@ -26,10 +27,25 @@ class Decisions:
 
     def __init__(self, ledger: Ledger, dispatcher: Dispatcher) -> None:
         self._ledger, self._dispatcher = ledger, dispatcher
+        self._answered: dict[str, Request] = {}  # by task, from `answer` until `await_answer_taken`
 
     def decide(self, task_id: str, verdict: str, by: str, text: str = "", request_id: str = "") -> Decision:
         """Decide a task's open request. With `request_id`, only that one. Raises Conflict if it came too late."""
         ticket = self._ledger.ticket(task_id)
+        run, request = self._hand_over(ticket, verdict, by, text, request_id)
+        _await_taken(ticket, run, request)
+        taken = next((one for one in run.watcher.decisions if one.id == request.id), None)
+        if not taken or taken.verdict != verdict:
+            raise Conflict(f"{say('decided_late')} {taken.line() if taken else 'The task has ended.'}")
+        return taken
+
+    def await_answer_taken(self, ticket: Ticket) -> None:
+        """Wait until the keeper has taken the answer that was handed to it, if one is on its way."""
+        request = self._answered.pop(ticket.task.id, None)
+        if request and (run := self._dispatcher.run_of(ticket.task.id)):
+            _await_taken(ticket, run, request)
+
+    def _hand_over(self, ticket: Ticket, verdict: str, by: str, text: str, request_id: str) -> tuple[Run, Request]:
         run, request = self._dispatcher.run_of(ticket.task.id), ticket.task.request
         if not (run and request) or ticket.cancel_asked or request_id not in ("", request.id):
             raise Conflict(_too_late(ticket, request_id))
@@ -37,37 +53,42 @@ class Decisions:
             raise Conflict("That is a question, which cannot be approved. Send the answer as a message on its context.")
         if not run.watcher.decide(request.id, {"verdict": verdict, "by": by, "text": text}):
             raise Conflict(say("decided_already", id=request.id))
-        deadline = time.monotonic() + _KEEPER_PATIENCE
-        while ticket.task.request == request and time.monotonic() < deadline:
-            run.wake()
-            time.sleep(0.004)
-        taken = next((one for one in run.watcher.decisions if one.id == request.id), None)
-        if ticket.task.request == request:
-            raise Unavailable("The decision is stored, but the run has not taken it yet. Watch the task, or cancel it.")
-        if not taken or taken.verdict != verdict:
-            raise Conflict(f"{say('decided_late')} {taken.line() if taken else 'The task has ended.'}")
-        return taken
+        return run, request
 
     def deny(self, ticket: Ticket, message: Message, reason: str) -> Ticket:
         """The message /deny. One that is sent again finds its task, and denies nothing more."""
         if not (message.message_id and message.message_id in ticket.task.replies):
-            self._decide_for(ticket.task, message, DENIED, reason)
+            self.decide(ticket.task.id, DENIED, self._note_sender(ticket.task, message), reason, _open_id(ticket.task))
         return ticket
 
     def answer(self, task: Task, message: Message, alias: str) -> Ticket | None:
         """Give a message to a task that has a question open. None if it no longer has. `alias` is the message's id."""
         try:
-            self._decide_for(task, message, ANSWERED, message.text.strip())
+            ticket, by = self._ledger.ticket(task.id), self._note_sender(task, message)
+            _, self._answered[task.id] = self._hand_over(ticket, ANSWERED, by, message.text.strip(), _open_id(task))
         except Conflict:
             return None
         self._ledger.add_alias(task.id, alias)
-        return self._ledger.ticket(task.id)
+        return ticket
 
-    def _decide_for(self, task: Task, message: Message, verdict: str, text: str) -> None:
-        if task.request:  # first, so that a resend after a crash cannot decide the next request
+    def _note_sender(self, task: Task, message: Message) -> str:
+        """Store the message with its task, so that a resend cannot decide the next request. Returns who decides."""
+        if task.request:
             self._ledger.amend(task.id, replies=task.replies | {message.message_id: message.text})
-        by = task.sender_name(message.sender) + say("by_message")
-        self.decide(task.id, verdict, by, text, task.request.id if task.request else "")
+        return task.sender_name(message.sender) + say("by_message")
+
+
+def _open_id(task: Task) -> str:
+    return task.request.id if task.request else ""
+
+
+def _await_taken(ticket: Ticket, run: Run, request: Request) -> None:
+    deadline = time.monotonic() + _KEEPER_PATIENCE
+    while ticket.task.request == request:
+        if time.monotonic() >= deadline:
+            raise Unavailable("The decision is stored, but the run has not taken it yet. Watch the task, or cancel it.")
+        run.wake()
+        time.sleep(0.004)
 
 
 def could_answer(message: Message, unfinished: Sequence[Task], policy: Policy) -> bool:

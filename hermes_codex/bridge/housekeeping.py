@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.errors import BridgeError
 
 ROUND = 1.0
@@ -55,12 +54,18 @@ class Housekeeping:
 
     def _main(self) -> None:
         while not self._closing.is_set():
-            for chore in self._chores:
-                if time.monotonic() >= chore.due:
-                    chore.due = time.monotonic() + chore.interval
-                    _attempt(chore)
-            self._woken.wait(ROUND)
-            self._woken.clear()
+            try:
+                self._do_a_round()
+            except MemoryError:  # even in reporting a chore's failure
+                time.sleep(ROUND)
+
+    def _do_a_round(self) -> None:
+        for chore in self._chores:
+            if time.monotonic() >= chore.due:
+                chore.due = time.monotonic() + chore.interval
+                _attempt(chore)
+        self._woken.wait(ROUND)
+        self._woken.clear()
 
 
 def _attempt(chore: Chore) -> None:
@@ -73,8 +78,3 @@ def _attempt(chore: Chore) -> None:
                 "Housekeeping will try again. %s", error, exc_info=not isinstance(error, (BridgeError, OSError))
             )
         chore.last_problem = str(error)
-
-
-def tidy_history(ledger: Ledger, keep: int) -> None:
-    """Mend the index if it is damaged, and let the oldest finished tasks go."""
-    ledger.tidy(keep)

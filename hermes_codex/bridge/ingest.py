@@ -17,6 +17,7 @@ from hermes_codex.files import Json
 from hermes_codex.outbox import spool
 from hermes_codex.state_dir import StateDir
 from hermes_codex.store.tasks import Gone
+from hermes_codex.system.wakefulness import awake_time
 from hermes_codex.text import duration
 
 DEFAULT_SILENCE = 900.0  # for a reporter that names no time limit of its own
@@ -40,7 +41,7 @@ class Ingest:
         self._state, self._ledger = state, ledger
         self._lock = threading.Lock()
         self._questions = Questions(ledger)
-        # On the monotonic clock, and from our own start: a sleeping laptop or a stopped bridge hears nothing.
+        # On the clock of `awake_time`, and from our own start: a sleeping laptop or a stopped bridge hears nothing.
         self._last_heard: dict[str, float] = {}
 
     def apply(self, event: Json) -> Ingested:
@@ -81,11 +82,11 @@ class Ingest:
                 return Ingested(task_id, duplicate=True)
             self._ledger.put(task)
             self._questions.hear(task)
-            self._last_heard[task_id] = time.monotonic()
+            self._last_heard[task_id] = awake_time()
             return Ingested(task_id, created=known is None)
 
     def fail_silent_calls(self, now: float) -> None:
-        """Fail the calls that have not been reported for too long. `now` is a reading of the monotonic clock."""
+        """Fail the calls that have not been reported for too long. `now` is a reading of the clock of `awake_time`."""
         with self._lock:
             calls = [task for task in self._ledger.unfinished() if task.direction is Direction.INBOUND]
             self._last_heard = {task.id: self._last_heard.get(task.id, now) for task in calls}

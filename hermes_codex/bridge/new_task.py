@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from dataclasses import asdict
 
@@ -15,11 +14,6 @@ from hermes_codex.core.verbs import VERBS
 from hermes_codex.files import key_for
 
 _REVIEW_LIMITS = {"sandbox": READ_ONLY, "network": "off"}
-_REDACTED = re.compile(r"\[redacted[\w-]{0,20}\]", re.IGNORECASE)
-_REDACTION_NOTE = (
-    "The task arrived with {mark} in it. Hermes's gateway puts that in place of anything like an e-mail address or a "
-    "key, so the agent did not see the original. To pass exact text, write it to a file in the workspace and name it."
-)
 
 
 def new_task(task_id: str, message: Message, request: Request, place: Placement, policy: Policy) -> Task:
@@ -27,8 +21,7 @@ def new_task(task_id: str, message: Message, request: Request, place: Placement,
     # The workspace as it was resolved, and the agent that was found to take the images and be able to read the files.
     settled = {"workspace": options.workspace} if "workspace" in request.asked else {}
     settled |= {"agent": options.agent} if message.images or message.attach or request.attach else {}
-    redacted = None if message.sender else _REDACTED.search(request.prompt)
-    notes = request.notes(asdict(options)) + ([_REDACTION_NOTE.format(mark=redacted[0])] if redacted else [])
+    notes = request.notes(asdict(options))
     is_review = VERBS["review"].argument_in(request.prompt.strip()) is not None
     limits = request.limits | (_REVIEW_LIMITS if is_review else {})
     return Task(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 import threading
 import time
 import uuid
@@ -23,6 +24,7 @@ from hermes_codex.bridge.verbs import Verbs
 from hermes_codex.core import briefing
 from hermes_codex.core.asking import QUESTION
 from hermes_codex.core.message import PERSON, Message, task_id_for
+from hermes_codex.core.misspellings import refuse_if_misspelled
 from hermes_codex.core.option_lines import read_request
 from hermes_codex.core.option_table import EFFORTS
 from hermes_codex.core.options import Options
@@ -35,6 +37,7 @@ from hermes_codex.errors import (
     NotFound,
     SetupError,
     StorageError,
+    Unavailable,
     UnsupportedContent,
 )
 from hermes_codex.executors.base import Executor
@@ -42,6 +45,7 @@ from hermes_codex.executors.turns import turn_for
 from hermes_codex.settings import Settings
 from hermes_codex.text import count, one_line
 
+_REDACTED = re.compile(r"\[redacted[\w-]{0,20}\]", re.IGNORECASE)
 RETRY_WINDOW = 600.0  # after a task has ended uncollected; later, the same text is more likely meant anew
 
 
@@ -75,6 +79,8 @@ class Service:
 
         The caller counts as waiting for the task until it leaves the block, or `still_there` says that it has gone.
         """
+        if message.owner == OPERATOR and not message.sender and (mark := _REDACTED.search(message.text)):
+            raise InvalidParams(say("redacted", mark=mark[0]))
         if self._settings.allow_callback:
             self._dispatcher.catch_up()  # a run may have called Hermes a moment ago
         if verb := read_verb(message.text):
@@ -167,7 +173,12 @@ class Service:
             except StorageError as error:
                 raise StorageError(f"This message was not accepted, so send it again later. {error}") from error
             ticket.callers.append(still_there)
-            return ticket
+        try:
+            self.decisions.await_answer_taken(ticket)  # outside the lock, since a keeper may be stuck
+        except Unavailable:
+            ticket.callers.remove(still_there)
+            raise
+        return ticket
 
     def _accept(self, task_id: str, message: Message) -> Ticket:
         request = read_request(message.text, message.options, message.limits)
@@ -176,9 +187,15 @@ class Service:
             raise InvalidParams(say("no_task"))
         if verb := read_verb(request.prompt):
             raise InvalidParams(f"Send /{verb[0]} alone, with no option lines.")
+        refuse_if_misspelled(request.prompt)
+        if any(name == "workspace" for _, name, _ in request.later_lines) and "workspace" not in request.asked:
+            raise InvalidParams(say("workspace_too_late"))
         if message.from_thread:
             request = forks.in_the_threads_folder(request, message.from_thread, self._settings)
         place = self._contexts.place(message.owner, message.context_id, request.asked)
+        if place.is_new and "workspace" not in request.asked and self._is_allowed(message.sent_from):
+            request = replace(request, asked=request.asked | {"workspace": message.sent_from})
+            place = self._contexts.place(message.owner, message.context_id, request.asked)
         task = new_task(task_id, message, request, place, self._settings.policy)
         task = self._dispatcher.workplaces.placed(task, refusing=True)
         executor = self._executors[task.options.agent]
@@ -197,6 +214,10 @@ class Service:
         finally:
             if not self._ledger.is_live(task.id):
                 self.attachments.remove(task)
+
+    def _is_allowed(self, folder: str) -> bool:
+        roots = self._settings.policy.roots
+        return bool(folder and self._settings.policy.inside(roots[0], folder, roots))
 
     def _check_effort(self, options: Options, executor: Executor) -> None:
         try:

@@ -53,6 +53,7 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     text = terminal.read_stdin() if args.text in ([], ["-"]) else " ".join(args.text)
     workspace = args.workspace and str(Path(args.workspace).expanduser().absolute())
     options = {name: getattr(args, name) for name in OPTION_NAMES} | {"workspace": workspace, "sender": PERSON}
+    options["sentFrom"] = os.getcwd()
     options |= {"fromThread": args.from_thread, "uploads": [_upload(bridge, name) for name in args.attach]}
     task = bridge.submit(text, args.context, {name: value for name, value in options.items() if value})
     if task["metadata"].get("ephemeral"):

@@ -7,7 +7,6 @@ import http.client
 import io
 import socket
 import ssl
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from threading import Event
@@ -16,6 +15,7 @@ from urllib.parse import urlsplit
 
 from hermes_codex import jsonrpc
 from hermes_codex.errors import BridgeError, ParseError, Unavailable
+from hermes_codex.system.wakefulness import awake_time
 
 MAX_RESPONSE = 64 * 1024 * 1024
 CONNECT_TIMEOUT = 10.0
@@ -111,7 +111,7 @@ def open_request(
     permit: Callable[[str], bool] | None = None,
 ) -> OpenReply:
     """`timeout` covers the whole exchange, or with `each_read` each silence. `permit` picks the addresses to try."""
-    deadline = time.monotonic() + timeout
+    deadline = awake_time() + timeout
     connection, target = _connect(url, max(min(timeout, connect_timeout), _GLANCE), permit)
     with contextlib.ExitStack() as on_failure, _after_sending():
         on_failure.callback(connection.close)
@@ -185,7 +185,7 @@ class _Incoming(io.RawIOBase):
     """A socket's incoming bytes, until a deadline or an abort. With `renewal`, each read has that long."""
 
     def __init__(self, source: socket.socket, deadline: float, given_up: Callable[[], bool], renewal: float) -> None:
-        self._slow_from = time.monotonic() + (0 if renewal else _LONG_WAIT)
+        self._slow_from = awake_time() + (0 if renewal else _LONG_WAIT)
         self._source, self._deadline, self._given_up, self._renewal = source, deadline, given_up, renewal
 
     def makefile(self, _mode: str) -> io.BufferedReader:
@@ -197,8 +197,8 @@ class _Incoming(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         if self._renewal:
-            self._deadline = time.monotonic() + self._renewal
-        while not self._given_up() and (now := time.monotonic()) < self._deadline:
+            self._deadline = awake_time() + self._renewal
+        while not self._given_up() and (now := awake_time()) < self._deadline:
             self._source.settimeout(min(_GLANCE if now < self._slow_from else _STREAM_GLANCE, self._deadline - now))
             with contextlib.suppress(TimeoutError):
                 return self._source.recv_into(buffer)

@@ -38,6 +38,7 @@ class Message:
     attach: tuple[str, ...] = ()  # paths
     uploads: tuple[str, ...] = ()  # the ids of uploaded files
     from_thread: str = ""
+    sent_from: str = ""  # the sender's current folder, in which a new conversation works if that is allowed
     task_id: str = ""  # the task that a /steer or a /deny is for, if it names one
 
     @property

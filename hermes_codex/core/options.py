@@ -13,6 +13,7 @@ from hermes_codex.core.option_table import AGENTS as AGENTS
 from hermes_codex.core.option_table import DEFAULT, OPTIONS
 from hermes_codex.core.option_table import SANDBOXES as SANDBOXES
 from hermes_codex.core.sentences import say
+from hermes_codex.core.typing_slips import as_meant
 from hermes_codex.errors import InvalidParams
 from hermes_codex.text import one_line
 
@@ -35,26 +36,23 @@ class Options:
 
 OPTION_NAMES = tuple(name for name, option in OPTIONS.items() if not option.is_list)
 
-_OPTION_LINE = re.compile(rf"[\s\ufeff]*/((?a:{'|'.join(OPTIONS)}))(?:[ \t]+([^\r\n]*))?(?:\r?\n|\Z)", re.IGNORECASE)
+_OPTION_LINE = re.compile(rf"/((?a:{'|'.join(OPTIONS)}))(?:@\w+)?(?:[\s:=：]+(.*))?", re.IGNORECASE)
+_LINE = re.compile(r"[\s\ufeff]*([^\r\n]*)(?:\r?\n|\Z)")
 _MODEL = re.compile(r"\w[\w.:/@+\[\]-]{0,127}", re.ASCII)
 
 
 def opening_lines(text: str) -> tuple[list[tuple[str, str]], str]:
     """The name and value of each option line that opens a message, and the prompt that follows them."""
     lines, position = [], 0
-    while line := _OPTION_LINE.match(text, position):
-        name, value = line[1].lower(), (line[2] or "").strip()
+    while (line := _LINE.match(text, position)) and (option := _OPTION_LINE.fullmatch(as_meant(line[1]))):
+        name, value = option[1].lower(), (option[2] or "").strip()
         if not value:
             raise InvalidParams(f"/{name} needs a value on the same line, and the task on the lines below it.")
-        lines.append((name, value[1:-1] if len(value) > 2 and value[0] == value[-1] and value[0] in "\"'`" else value))
+        value = value.rstrip(".,;!。，") if OPTIONS[name].choices else value
+        is_quoted = len(value) > 2 and value[0] + value[-1] in ('""', "''", "``", "“”", "‘’")
+        lines.append((name, value[1:-1] if is_quoted else value))
         position = line.end()
     return lines, text[position:].lstrip("\r\n") if lines else text
-
-
-def split_options(text: str) -> tuple[dict[str, str], str]:
-    """The options that open a message, by name, and the prompt that follows them."""
-    lines, prompt = opening_lines(text)
-    return dict(lines), prompt
 
 
 @dataclass(frozen=True)

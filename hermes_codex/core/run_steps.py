@@ -5,11 +5,13 @@ from __future__ import annotations
 import enum
 from dataclasses import dataclass, replace
 
-from hermes_codex.core.waiting import PASSING, THREAD_BUSY, THREAD_GONE, USAGE_LIMIT, Failure, RunState, Wait
+from hermes_codex.core.waiting import OUTAGE, PASSING, THREAD_BUSY, THREAD_GONE, USAGE_LIMIT, Failure, RunState, Wait
 from hermes_codex.text import one_line
 
 LONGEST_PROBE = 900.0  # between attempts at a usage limit whose end is unknown or has passed
 FIRST_PROBE = 60.0  # the same, at first, if the agent named no end
+LONGEST_OUTAGE_PROBE = 300.0
+_OF_THE_PROVIDER = ("provider_error", "rate_limited")
 PROGRESS = 300.0  # an attempt that lasted this long got somewhere, so its retries are counted afresh
 
 
@@ -41,7 +43,7 @@ class Limits:
     """The bounds of a run, in seconds."""
 
     timeout: float
-    limit_wait: float  # for usage limits in all; 0 turns off every wait but that for a busy thread
+    limit_wait: float  # for pauses in all; 0 turns off every wait but that for a busy thread
     retry_pauses: tuple[float, ...]
     thread_wait: float
     thread_pause: float
@@ -154,6 +156,8 @@ def _after_failure(before: RunState, state: RunState, failure: Failure, now: flo
     state = replace(state, waits=tuple(waits))
     reason = USAGE_LIMIT if failure.is_usage_limit else failure.reason
     retries = 0 if ran > PROGRESS else state.retries
+    if failure.reason in _OF_THE_PROVIDER and reason != USAGE_LIMIT and 0 < len(limits.retry_pauses) <= retries:
+        reason = OUTAGE
     pause = _pause_for(reason, failure, state, retries, now, limits)
     if pause is None:
         return Action(Do.FINISH)
@@ -172,5 +176,8 @@ def _pause_for(
     if reason == USAGE_LIMIT:
         probe = min((1.0 if failure.resets_at else FIRST_PROBE) * 2 ** min(earlier, 10), LONGEST_PROBE)
         pause = failure.resets_at - now if failure.resets_at > now + 1 else probe
+        return pause if state.paused + pause <= limits.limit_wait else None
+    if reason == OUTAGE:
+        pause = min(limits.retry_pauses[-1] * 2.0 ** min(earlier + 1, 10), LONGEST_OUTAGE_PROBE)
         return pause if state.paused + pause <= limits.limit_wait else None
     return limits.retry_pauses[retries] if reason in PASSING and retries < len(limits.retry_pauses) else None

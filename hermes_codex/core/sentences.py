@@ -66,6 +66,7 @@ SENTENCES = {
     "has finished.",
     # Why it waits.
     "paused": "Paused at {agent}'s usage limit until {until}. It then goes on by itself, in the same thread.",
+    "outage": "Paused until {until}, since the model's provider keeps failing. It then tries again by itself.",
     "waiting": "Waiting until {until} to try again.",
     "held_at_limit": "Held at {agent}'s usage limit until {until}. It then starts by itself.",
     "held": "Held until {until} at the latest, since an earlier task failed as this one would.",
@@ -153,6 +154,11 @@ SENTENCES = {
     "review_not_corrected": "A review cannot be corrected. Nothing was done. /cancel it, and send /review FOCUS.",
     # Why a message is refused.
     "no_task": "The message holds no task. Put the task in a text part, below any option lines.",
+    "redacted": "The message arrived with {mark} in it, so nothing was done. Hermes's gateway puts that in place of "
+    "anything like an e-mail address or a key. To pass exact text, write it to a file in the workspace and name that "
+    "file. If you meant the mark itself, write it without the brackets.",
+    "workspace_too_late": "A /workspace line stands below the task, so nothing was run. Move it to the top, or put it "
+    "in a code fence if it is part of the task.",
     "workspace_outside": "The workspace {name} is outside the allowed folders.",
     "workspace_missing": "The workspace {name} is not an existing folder.",
     "workspaces_allowed": "Allowed: {folders}, and the folders inside. Start the message with a line /workspace PATH "

@@ -14,7 +14,7 @@ from hermes_codex.core.options import AGENTS, Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.remarks import Remark
 from hermes_codex.core.sentences import say
-from hermes_codex.core.waiting import USAGE_LIMIT, RunState, Wait
+from hermes_codex.core.waiting import RunState, Wait
 from hermes_codex.files import Json, key_for
 from hermes_codex.text import one_line, title
 
@@ -188,8 +188,8 @@ class Task:
 
     @property
     def is_paused(self) -> bool:
-        """True if it waits for so long that a waiting sender is told at once: at a usage limit, or in a held queue."""
-        return bool(self.wait and (self.state is State.QUEUED or self.wait.reason == USAGE_LIMIT))
+        """True if it waits for so long that a waiting sender is told at once: in a pause, or in a held queue."""
+        return bool(self.wait and (self.state is State.QUEUED or self.wait.is_pause))
 
     @functools.cached_property
     def conversation(self) -> str:

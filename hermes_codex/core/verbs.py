@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from hermes_codex.core.option_table import OPTIONS
+from hermes_codex.core.typing_slips import as_meant
 
 
 class Verb:
@@ -23,9 +24,8 @@ class Verb:
         self.name, self.meaning, self.placeholder = name, meaning, placeholder
         self.guests = guests  # a sidecar's guest may send it too
         self.is_task = is_task  # the exception: it is queued and run like any task
-        self._pattern = re.compile(
-            rf"/{name}(?:\s+({argument}))?" if argument else f"/{name}()", re.IGNORECASE | re.DOTALL
-        )
+        ending = rf"(?:[\s:：]+({argument}))?" if argument else "()"
+        self._pattern = re.compile(rf"/{name}(?:@\w+)?(?:[.!。！]+|{ending})", re.IGNORECASE | re.DOTALL)
 
     @property
     def usage(self) -> str:
@@ -33,7 +33,7 @@ class Verb:
 
     def argument_in(self, text: str) -> str | None:
         """What follows the verb, or None if `text` is not this message."""
-        found = self._pattern.fullmatch(text)
+        found = self._pattern.fullmatch(as_meant(text))
         return (found[1] or "") if found else None
 
 
@@ -71,8 +71,8 @@ VERBS = {
 
 
 def read_verb(text: str) -> tuple[str, str] | None:
-    """The name and the argument of the verb that this whole message is. None for a task, such as "/wait for it"."""
-    if not (text := text.strip()).startswith("/"):
+    """The name and the argument of the verb that this whole message is. Otherwise None."""
+    if not (text := as_meant(text)).startswith("/"):
         return None
     found = ((name, verb.argument_in(text)) for name, verb in VERBS.items() if not verb.is_task)
     return next(((name, argument) for name, argument in found if argument is not None), None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hermes_codex.core.sentences import say
 from hermes_codex.text import clock_time
 
-USAGE_LIMIT, LAUNCH_FAILED = "usage_limit", "launch_failed"
+USAGE_LIMIT, OUTAGE, LAUNCH_FAILED = "usage_limit", "outage", "launch_failed"
 # Reasons for which an agent certainly did not see the prompt, so that another attempt is safe.
 THREAD_GONE, THREAD_BUSY = "thread_gone", "thread_busy"
 PASSING = ("provider_error", "rate_limited", LAUNCH_FAILED)  # worth a few more attempts
@@ -37,6 +37,11 @@ class Wait:
     after: int = 0  # the number of the attempt that it follows; for a hold, the arrival of the last task then queued
     resets_at: float = 0.0  # for a hold at a usage limit, which may outlast it
 
+    @property
+    def is_pause(self) -> bool:
+        """True if it may be long: the task frees its slot, its queue holds, and it counts against --limit-wait."""
+        return self.reason in (USAGE_LIMIT, OUTAGE)
+
     def is_over(self, now: float) -> bool:
         return now >= self.until or (now < self.since and self.reason != USAGE_LIMIT)  # the clock was set back
 
@@ -56,8 +61,8 @@ class RunState:
 
     @property
     def paused(self) -> float:
-        """The seconds for which it has waited, or is to wait, at usage limits."""
-        return sum(wait.until - wait.since for wait in self.waits if wait.reason == USAGE_LIMIT)
+        """The seconds for which it has waited, or is to wait, in pauses."""
+        return sum(wait.until - wait.since for wait in self.waits if wait.is_pause)
 
 
 def pause_words(wait: Wait, agent: str) -> str:
@@ -65,7 +70,7 @@ def pause_words(wait: Wait, agent: str) -> str:
     until = clock_time(wait.until)
     if wait.reason == USAGE_LIMIT:
         return say("paused", agent=agent, until=until)
-    return f"{say('waiting', until=until)} {wait.cause}"
+    return f"{say('outage' if wait.reason == OUTAGE else 'waiting', until=until)} {wait.cause}"
 
 
 def hold_words(wait: Wait, agent: str) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import time
 import uuid
 from collections.abc import Mapping
 
@@ -28,6 +27,7 @@ from hermes_codex.origin import Origin, origin_of
 from hermes_codex.state_dir import StateDir
 from hermes_codex.store.inbox import Box
 from hermes_codex.system import host
+from hermes_codex.system.wakefulness import awake_time
 from hermes_codex.text import clip, count, one_line
 
 MESSAGES_BUDGET = 40_000  # characters a call; clients cut longer results, and what they cut would be lost
@@ -65,7 +65,7 @@ class AskCodex:
             raise type(error)(as_typed(str(error))) from None
 
     def _ask(self, call: Call) -> Json:
-        arguments, deadline = call.arguments, time.monotonic() + _seconds(call, "wait_ms")
+        arguments, deadline = call.arguments, awake_time() + _seconds(call, "wait_ms")
         context = wording.bridge_context(arguments.get("context_id") or str(uuid.uuid4()))
         options: Json = {name: arguments[name] for name in OPTIONS if name in arguments}
         options |= {"sender": call.client or "an MCP client", "inbox": self._client or call.client}
@@ -118,7 +118,7 @@ class AskCodex:
         return text_result(f"{account} For its answer, call wait_for_codex with task_id {task['id']}.")
 
     def _wait(self, call: Call) -> Json:
-        deadline = time.monotonic() + _seconds(call, "timeout_ms")
+        deadline = awake_time() + _seconds(call, "timeout_ms")
         with showing_progress(call, "Codex"):
             task = self._named_task(call)
             return self._follow(call, task["id"], deadline, [], known=task)
@@ -189,7 +189,7 @@ class AskCodex:
                 call.progress(one_line(f"{event['kind']}: {event['text']}"))
 
         try:
-            task = self._bridge.follow(task_id, show, deadline - time.monotonic(), call.cancelled, has_paused)
+            task = self._bridge.follow(task_id, show, deadline - awake_time(), call.cancelled, has_paused)
         except (NotSent, NoAnswer) as error:
             advice = f"The task is unharmed, so do not ask again. Call wait_for_codex with task_id {task_id}."
             raise Unavailable(f"{error}\n{advice}") from None

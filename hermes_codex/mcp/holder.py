@@ -10,7 +10,6 @@ import os
 import signal
 import sys
 import threading
-import time
 from collections.abc import Iterator
 
 from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
@@ -21,6 +20,7 @@ from hermes_codex.mcp.call_hermes import CallHermes
 from hermes_codex.mcp.catalog import ORPHANED, Call, text_result
 from hermes_codex.mcp.hermes_wording import BUG
 from hermes_codex.mcp.log import log_failure
+from hermes_codex.system.wakefulness import awake_time
 
 _LOG_PATIENCE = 0.1
 
@@ -82,11 +82,11 @@ class _Calls:
 
     def orphan(self) -> None:
         """End them all. A server that stops in good order has cancelled its calls by now."""
-        deadline, running = time.monotonic() + LONGEST_CANCEL, list(self._running.values())
+        deadline, running = awake_time() + LONGEST_CANCEL, list(self._running.values())
         for call, _ in running:
             call.cancel(ORPHANED)
         for _, thread in running:
-            thread.join(deadline - time.monotonic())
+            thread.join(deadline - awake_time())
 
     def _start(self, number: int, arguments: Json, meta: Json) -> None:
         call = Call(arguments, meta, threading.Event(), lambda text: self._link.send(number=number, progress=text))

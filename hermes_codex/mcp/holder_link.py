@@ -11,9 +11,9 @@ import json
 import os
 import socket
 import threading
-import time
 
 from hermes_codex.jsonrpc import encode
+from hermes_codex.system.wakefulness import awake_time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,8 +59,8 @@ def invite(start: Callable[[str], Callable[[], bool]]) -> Link:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(_GLANCE)
         has_ended = start(f"{listener.getsockname()[1]} {ours} {theirs}")
-        deadline = time.monotonic() + _START_PATIENCE
-        while not has_ended() and time.monotonic() < deadline:
+        deadline = awake_time() + _START_PATIENCE
+        while not has_ended() and awake_time() < deadline:
             with contextlib.suppress(TimeoutError, ConnectionError):
                 connection, _ = listener.accept()
                 if _hears(connection, theirs, _GREETING_PATIENCE):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import time
 
 from hermes_codex.clients.hermes.exchange import Outcome
 from hermes_codex.clients.hermes.held import GLANCE, HeldCall, HeldCalls, Mark, cancel
@@ -11,6 +10,7 @@ from hermes_codex.clients.hermes.turns import Turns
 from hermes_codex.files import Json
 from hermes_codex.mcp.catalog import WITHDRAWN, Call
 from hermes_codex.mcp.hermes_wording import name_of, noted, result_of, still_going
+from hermes_codex.system.wakefulness import awake_time
 
 _MAX_LISTED = 5
 
@@ -30,8 +30,8 @@ class LateAnswers:
         held = next(iter(self._uncollected()), None) or max(collected, key=_collected_at, default=None)
         if held is None:
             return self._nothing("No timed-out call is waiting to be collected")
-        deadline = time.monotonic() + timeout
-        while (is_running := held.is_running()) and time.monotonic() < deadline and not call.cancelled.is_set():
+        deadline = awake_time() + timeout
+        while (is_running := held.is_running()) and awake_time() < deadline and not call.cancelled.is_set():
             call.cancelled.wait(GLANCE)
         if is_running and call.cause == WITHDRAWN:
             return self._end([held])

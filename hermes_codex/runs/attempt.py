@@ -21,6 +21,7 @@ from hermes_codex.runs.output import READ_SIZE as READ_SIZE
 from hermes_codex.runs.output import OutputReader
 from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles, cancel_file
 from hermes_codex.system import trees
+from hermes_codex.system.wakefulness import awake_time
 
 MAX_LAUNCHES = 3
 LAUNCH_PATIENCE = 30.0 if os.name == "nt" else 10.0  # for a keeper to take its attempt
@@ -52,6 +53,7 @@ class Exit:
     code: int | None = None
     error: str = ""
     at: float = 0.0
+    seconds: float = 0.0  # for which it ran, less any sleep of the machine
 
 
 class Attempt:
@@ -70,7 +72,7 @@ class Attempt:
         # Once it has started. The lock stays open, so that the keeper's end shows even if the folder is removed.
         self._lock: int | None = None
         self._keeper_id = 0
-        self._deadline = math.inf  # on the monotonic clock, like the next
+        self._deadline = math.inf  # on the clock of `awake_time`, like the next
         self._last_beat: tuple[float | None, float] = (None, 0.0)
         self._ended: Exit | None = None
         self._killed_for = ""
@@ -127,7 +129,7 @@ class Attempt:
         return self._ended
 
     def launch(self, keepers: Keepers) -> None:
-        self._launches, self._launched = self._launches + 1, time.monotonic()
+        self._launches, self._launched = self._launches + 1, awake_time()
         try:
             self._keeper = keepers.assign(self._files.folder)
         except OSError as error:
@@ -144,7 +146,7 @@ class Attempt:
 
         A keeper that lives knows better, since our idea of the deadline may include a sleep of the machine.
         """
-        now = time.monotonic()
+        now = awake_time()
         if now < self._deadline + extension:
             return 0.0
         if (beat := self.heartbeat()) != self._last_beat[0] or not self._last_beat[1]:
@@ -201,6 +203,16 @@ class Attempt:
         """The file of the agent's standard error."""
         return Path(self._files.errors)
 
+    def seconds_until(self, moment: float) -> float:
+        """Return for how long it had run by then, less the time for which the machine slept."""
+        by_the_wall = moment - self.started_at
+        if self._ended and self._ended.seconds:
+            return min(by_the_wall, self._ended.seconds)
+        with contextlib.suppress(OSError, ValueError, IndexError):  # a keeper of 1.1 noted only the wall's time
+            _, noted, elapsed = map(float, Path(self._files.clock).read_bytes().split(b"\n")[-2].split())
+            return min(by_the_wall, elapsed + max(moment - noted, 0))
+        return by_the_wall
+
     def heartbeat(self) -> float | None:
         with contextlib.suppress(OSError):
             return os.path.getmtime(self._files.clock)
@@ -214,7 +226,7 @@ class Attempt:
         keeper = self._keeper if self._keeper and self._keeper.poll() is None else None
         if self.files_are_gone:  # it may have started in the meantime
             return None if keeper else Exit("lost", at=time.time())
-        if keeper and time.monotonic() - self._launched < LAUNCH_PATIENCE:
+        if keeper and awake_time() - self._launched < LAUNCH_PATIENCE:
             return None
         if not keeper and self._launches < MAX_LAUNCHES:
             self.needs_keeper = True
@@ -250,7 +262,7 @@ class Attempt:
         with contextlib.suppress(FileNotFoundError):
             self.started_at = os.path.getmtime(self._files.started)
         age = 0.0 if self._keeper else max(time.time() - self.started_at, 0.0)
-        self._deadline = time.monotonic() + self.spec.timeout - age
+        self._deadline = awake_time() + self.spec.timeout - age
         try:
             self._lock = os.open(self._files.lock, os.O_RDWR)
         except FileNotFoundError:
@@ -273,7 +285,7 @@ class Attempt:
     def _read_clock(self) -> list[tuple[int, float]]:
         try:
             marks = [line.split() for line in Path(self._files.clock).read_bytes().split(b"\n")[:-1]]
-            return [(int(size), float(moment)) for size, moment in marks]
+            return [(int(size), float(moment)) for size, moment, *_ in marks]
         except (FileNotFoundError, ValueError):
             return []
 

@@ -16,6 +16,7 @@ import time
 from hermes_codex.locks import FileLock
 from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles
 from hermes_codex.system import host, trees
+from hermes_codex.system.wakefulness import Vigil, awake_time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 TICK = 0.05
 HEARTBEAT = 2.0
+_VIGIL_AFTER = 30.0  # the bridge keeps the machine awake too, but a long run may outlive it
 MAX_OUTPUT = 512 * 2**20
 EXIT_RECORD_SIZE = 4096
 
@@ -63,17 +65,18 @@ def _keep(files: AttemptFiles, tree: trees.ProcessTree, signals: list[int]) -> d
     except (OSError, ValueError) as error:
         return {"stopped": "launch", "error": str(error)[:300]}
 
-    deadline = time.monotonic() + spec["timeout"]
-    clock = _Clock(files)
+    deadline = awake_time() + spec["timeout"]
+    clock, vigil = _Clock(files), Vigil()
     stopped = ""
     while not stopped and not (relay or tree).wait(TICK):
         reasons = {
             "cancel": os.path.exists(files.cancel),
-            "timeout": time.monotonic() >= deadline + (relay.requests.waited if relay else 0),
+            "timeout": awake_time() >= deadline + (relay.requests.waited if relay else 0),
             "output": clock.tick() > MAX_OUTPUT,
             "signal": bool(signals),
             "correction": os.path.exists(files.interrupt),
         }
+        vigil.keep(clock.elapsed > _VIGIL_AFTER)
         stopped = next((reason for reason, holds in reasons.items() if holds), "")
     if stopped or tree.exit_code != 0:
         tree.end(f"{RUN_VARIABLE}={spec['env'][RUN_VARIABLE]}")
@@ -82,7 +85,7 @@ def _keep(files: AttemptFiles, tree: trees.ProcessTree, signals: list[int]) -> d
     if relay:
         relay.finish()
     clock.tick()
-    return {"stopped": stopped, "code": tree.exit_code}
+    return {"stopped": stopped, "code": tree.exit_code, "seconds": clock.elapsed}
 
 
 def _start(files: AttemptFiles, tree: trees.ProcessTree, spec: Json) -> Relay | None:
@@ -108,7 +111,12 @@ class _Clock:
     def __init__(self, files: AttemptFiles) -> None:
         self._files = files
         self._size = -1
-        self._beat = 0.0
+        self._beat, self._began = 0.0, awake_time()
+
+    @property
+    def elapsed(self) -> float:
+        """The seconds for which the machine has been awake since the agent started."""
+        return awake_time() - self._began
 
     def tick(self) -> int:
         """Returns the size of all output so far."""
@@ -117,9 +125,9 @@ class _Clock:
             if size != self._size:
                 self._size = size
                 with open(self._files.clock, "ab") as clock:
-                    clock.write(b"%d %.3f\n" % (size, time.time()))
-            elif time.monotonic() - self._beat >= HEARTBEAT:
-                self._beat = time.monotonic()
+                    clock.write(b"%d %.3f %.3f\n" % (size, time.time(), self.elapsed))
+            elif awake_time() - self._beat >= HEARTBEAT:
+                self._beat = awake_time()
                 os.utime(self._files.clock)
             return size + os.path.getsize(self._files.errors)
         return 0

@@ -47,7 +47,7 @@ def test_a_conversation_has_one_session_in_each_workspace_and_replaces_a_missing
 
 def test_a_failed_compaction_does_not_block_the_task(machine, starts):
     bridge = machine.bridge("--agent", "claude", env={"WS_AUTO_ROTATE": "1", "FAKE_CLAUDE_CANNOT_COMPACT": "1"})
-    first, second = bridge.send("@@tokens 500000", "job"), bridge.send("/compact", "job")
+    first, second = bridge.send("@@tokens 500000", "job"), bridge.send("/compact the notes file", "job")
 
     assert (answer_of(second), session_of(second)) == ("recall: first", session_of(first))
     assert [start["prompt"].startswith("/") for start in starts()] == [False, True, False]

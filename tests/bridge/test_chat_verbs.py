@@ -52,7 +52,7 @@ def test_a_bare_cancel_names_the_task_that_still_runs_and_an_id_stops_that_one(m
     assert answer_of(bridge.finished(correction)) == "ok"
     assert "nothing was canceled" in shown_to_hermes(bridge.send(f"/cancel {correction['id']}", "shop"))
     assert "/tasks lists" in bridge.refusal("/cancel nonsense", "shop")["message"]
-    assert answer_of(bridge.send("/cancel the old order flow", "shop")) == "ok"
+    assert "Send /cancel [ID|all]" in bridge.refusal("/cancel the old order flow", "shop")["message"]
 
 
 def test_cancel_all_stops_this_conversation_and_no_other(machine, bridge):

@@ -138,6 +138,7 @@ def test_a_blocked_command_leaves_the_answer_exact_and_opens_the_receipt(bridge,
     assert "Blocked" not in shown_to_hermes(bridge.send("@@blocked pytest => 1 failed", "job"))
 
 
-def test_a_prompt_that_hermes_redacted_is_pointed_out(bridge):
-    assert "write it to a file" in shown_to_hermes(bridge.send("Clone [redacted-email]:shop.git"))
+def test_a_message_that_hermes_redacted_is_not_run(machine, bridge):
+    for text in ("Clone [redacted-email]:shop.git", "/steer Write to [redacted-email]"):
+        assert "write it to a file" in bridge.refusal(text, "job")["message"] and not machine.starts()
     assert "gateway" not in shown_to_hermes(bridge.send("Why does the log say [redacted]?", metadata={"sender": "me"}))

@@ -108,13 +108,29 @@ def test_a_limit_past_the_bound_fails_the_task_and_holds_the_rest_and_zero_fails
 
 
 def test_a_passing_fault_is_waited_for_a_bounded_number_of_times_and_a_crash_is_not(machine):
-    bridge = machine.bridge(retry_pauses=QUICK)
+    bridge = machine.bridge("--limit-wait", 0.001, retry_pauses=QUICK)
 
     assert answer_of(bridge.send("@@then @@say mended\n@@fail 500")) == "mended"
     lasting = bridge.send("@@then @@fail 500\n@@fail 500")
     assert lasting["metadata"]["reason"] == "provider_error" and "again 2 times" in shown_to_hermes(lasting)
     assert state_of(bridge.send("@@error We’re experiencing high demand\n@@exit 1")) == "failed"
     assert len(machine.starts()) == 2 + 3 + 1 and len(machine.starts("@@")) == 3
+
+
+def test_an_outage_pauses_the_task_and_holds_the_queue_until_it_is_over(machine):
+    bridge = machine.bridge(retry_pauses=(0.01, 600))
+    first = bridge.submit("@@then @@fail 500\n@@fail 500", "one")
+    behind = bridge.submit("@@say behind", "two")
+
+    def waits_for(reason):
+        return bridge.task(first)["metadata"].get("waiting", {}).get("reason") == reason and len(machine.starts())
+
+    until(lambda: waits_for("provider_error") == 2)
+    bridge.send("/retry")
+    until(lambda: waits_for("outage") and bridge.task(behind)["metadata"].get("waiting"))
+    assert "provider keeps failing" in shown_to_hermes(bridge.task(first)) and not machine.starts("behind")
+    bridge.submit("/steer Go on.\n@@say mended", "one"), bridge.send("/retry")
+    assert [answer_of(bridge.finished(task)) for task in (first, behind)] == ["mended", "behind"]
 
 
 def test_a_thread_that_goes_during_a_pause_fails_the_task_without_running_it_again(machine, bridge):

@@ -157,7 +157,7 @@ def test_every_run_ends_once_and_runs_its_prompt_at_most_once_whatever_happens_a
     assert {do for do, _ in visited} == set(Do) - {Do.RELEASE}
     assert {(Do.KILL, "cancel"), (Do.KILL, "timeout")} <= visited
     assert results == {"answer", "failure", "cancel", "timeout"}
-    assert reasons == {USAGE_LIMIT, "provider_error", "launch_failed", "thread_busy"}
+    assert reasons == {USAGE_LIMIT, "outage", "provider_error", "launch_failed", "thread_busy"}
 
 
 def failed(reason, **more):

@@ -1,5 +1,6 @@
 """What one caller, or very many, can make a server hold. Most run on the bridge and on the sidecar."""
 
+import _thread
 import contextlib
 import http.client
 import itertools
@@ -105,7 +106,7 @@ def test_a_connection_past_the_limit_is_told_to_come_back(start, monkeypatch):
 
 def test_a_connection_that_can_have_no_thread_is_told_the_same(bridge, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(threading.Thread, "start", Mock(side_effect=RuntimeError("can't start new thread")))
+        patch.setattr(_thread, "start_new_thread", Mock(side_effect=RuntimeError("can't start new thread")))
         assert_busy(bridge.http("GET", "/health"))
 
     assert bridge.get("/health")["ok"]

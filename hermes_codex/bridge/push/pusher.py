@@ -9,6 +9,7 @@ There are threads only while a delivery is under way.
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import threading
 import time
@@ -27,6 +28,7 @@ from hermes_codex.errors import InvalidParams, NotFound, StorageError, Unsupport
 from hermes_codex.files import key_for
 from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import Shelf
+from hermes_codex.workers import Worker
 
 MAX_WEBHOOKS = 10  # of one task
 AT_ONCE, AT_ONCE_PER_OWNER = 16, 4  # so that one owner's slow receivers cannot hold up another's
@@ -147,7 +149,7 @@ class Pusher:
         # Least tried first, or a dead receiver's retries would take every turn.
         for task_id, delivery in sorted(due, key=lambda pair: pair[1].attempts):
             if self._has_room(task_id, delivery.hook):
-                threading.Thread(target=self._deliver, args=(task_id, delivery), name="push", daemon=True).start()
+                Worker(functools.partial(self._deliver, task_id, delivery))
                 self._under_way.add((task_id, delivery.hook))
 
     def _tell_of_requests(self) -> None:
@@ -155,7 +157,7 @@ class Pusher:
         asking = {task.request.id: task for task in self._ledger.running() if task.request and task.webhooks}
         for task in (task for key, task in asking.items() if key not in self._requests_told):
             for hook in self._all_webhooks(task):
-                threading.Thread(target=self._attempt, args=(task.id, hook), name="push", daemon=True).start()
+                Worker(functools.partial(self._attempt, task.id, hook))
         self._requests_told = set(asking)
 
     def _has_room(self, task_id: str, hook: Webhook) -> bool:

@@ -22,7 +22,7 @@ from hermes_codex.bridge.running.run import Run, SharedByRuns
 from hermes_codex.core import scheduler
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.task import OPERATOR, Direction, IllegalMove, State, Task, advance
-from hermes_codex.core.waiting import USAGE_LIMIT, Failure, Wait, hold_words
+from hermes_codex.core.waiting import Failure, Wait, hold_words
 from hermes_codex.errors import StorageError
 from hermes_codex.executors.base import Executor
 from hermes_codex.files import KEY_PATTERN, key_for
@@ -123,6 +123,10 @@ class Dispatcher:
                 except StorageError as error:
                     self._ledger.note(task.id, status=str(error))
                     return
+
+    def has_work(self) -> bool:
+        """Return True while any task is running or waiting."""
+        return bool(self._all_runs() or self._ledger.queue_length())
 
     def queue(self) -> list[Task]:
         return self._ledger.queued()
@@ -305,4 +309,4 @@ def _held_status(task: Task, hold: Wait) -> str:
 
 def _tests_the_hold(task: Task, hold: Wait) -> bool:
     """True if a task may start despite a failure, because it was sent later by someone who will see its result."""
-    return hold.reason != USAGE_LIMIT and task.arrival > hold.after and (task.blocking or task.sender == PERSON)
+    return not hold.is_pause and task.arrival > hold.after and (task.blocking or task.sender == PERSON)

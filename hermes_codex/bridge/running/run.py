@@ -24,7 +24,7 @@ from hermes_codex.bridge.running.watcher import Watcher
 from hermes_codex.core.run_steps import Action, Do, Limits, Seen, is_due, step
 from hermes_codex.core.scheduler import Occupant
 from hermes_codex.core.task import State, Task
-from hermes_codex.core.waiting import LAUNCH_FAILED, USAGE_LIMIT, Failure, Wait, pause_words
+from hermes_codex.core.waiting import LAUNCH_FAILED, Failure, Wait, pause_words
 from hermes_codex.errors import BridgeError, ProgramMissing, StorageError
 from hermes_codex.executors.base import Executor
 from hermes_codex.runs.attempt import ask_to_stop
@@ -270,13 +270,13 @@ class Run:
         assert state
         wait = state.waits[-1] if len(state.waits) > len(before.waits) else None
         words = pause_words(wait, self.task.agent_name) if wait else ""
-        if wait and wait.reason == USAGE_LIMIT and state.began:
+        if wait and wait.is_pause and state.began:
             self._workplaces.pause(self.task, self.folder, state.settled, self._watcher.readings[-1].report.patched)
         self._ledger.amend(self.task.id, run=state, wait=wait, status=words)
         self._setback, self._try_now = None, False
         if wait:
             self._watcher.note_wait(wait)
-        if wait and wait.reason == USAGE_LIMIT:
+        if wait and wait.is_pause:
             self._has_slot = False
             self._shared.room_made()
 

@@ -276,7 +276,7 @@ class Watcher:
 
     def _seen(self, reading: Reading) -> SeenAttempt:
         attempt, report, is_known = reading.attempt, reading.report, reading.is_diagnosed
-        worked = reading.finished_at - attempt.started_at - reading.asked_seconds
+        worked = attempt.seconds_until(reading.finished_at) - reading.asked_seconds if is_known else 0.0
         handed = max(reading.corrections_handed, attempt.spec.corrections_before)
         is_ready = not attempt.spec.compacting and (reading.has_prompt or bool(attempt.spec.channel))
         return SeenAttempt(

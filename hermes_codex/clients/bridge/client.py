@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import time
 import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -17,6 +16,7 @@ from hermes_codex.files import Json
 from hermes_codex.locks import is_held
 from hermes_codex.loose import text_at
 from hermes_codex.state_dir import StateDir
+from hermes_codex.system.wakefulness import awake_time
 
 TIMEOUT = 30.0
 _CHANGE_TIMEOUT = 660.0  # a little more than the bridge gives git
@@ -99,10 +99,10 @@ class BridgeClient:
 
         `stop_at` is given each page of the task's events, and may end the wait sooner.
         """
-        deadline, after, abort = time.monotonic() + seconds, 0, abort or Event()
+        deadline, after, abort = awake_time() + seconds, 0, abort or Event()
 
         def news() -> Json:
-            wait = min(max(deadline - time.monotonic(), 0), 5)
+            wait = min(max(deadline - awake_time(), 0), 5)
             return self.get("tasks", task_id, "events", after=after, wait_ms=round(wait * 1000), abort=abort)
 
         while True:
@@ -110,7 +110,7 @@ class BridgeClient:
             for event in page["events"]:
                 on_event(event)
                 after = event["seq"]
-            if page["final"] or time.monotonic() >= deadline or abort.is_set() or stop_at(page):
+            if page["final"] or awake_time() >= deadline or abort.is_set() or stop_at(page):
                 return self._through_restart(lambda: self.get("tasks", task_id), abort, deadline)
 
     def request(
@@ -123,12 +123,12 @@ class BridgeClient:
             raise type(error)(f"The bridge at {address['url']} did not answer: {error}. See its log.") from None
 
     def _through_restart(self, ask: Callable[[], Json], abort: Event, latest: float = float("inf")) -> Json:
-        deadline = min(time.monotonic() + RESTART_PATIENCE, latest)
+        deadline = min(awake_time() + RESTART_PATIENCE, latest)
         while True:
             try:
                 return ask()
             except (NotSent, NoAnswer):
-                if time.monotonic() >= deadline or abort.wait(0.2):
+                if awake_time() >= deadline or abort.wait(0.2):
                     raise
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from threading import Event
@@ -18,6 +17,7 @@ from hermes_codex.executors.codex_home import THREAD_ID
 from hermes_codex.origin import Origin, origin_of, sign_of_run
 from hermes_codex.outbox.writer import OutboxWriter
 from hermes_codex.state_dir import StateDir
+from hermes_codex.system.wakefulness import awake_time
 from hermes_codex.text import one_line
 
 MAX_MESSAGE = 1_000_000  # Codex takes 1,048,576 characters, and we add a line
@@ -54,7 +54,7 @@ def deliver(
     letter: Letter, state: StateDir, environ: Mapping[str, str], codex: str, stop: Event, warn: Callable[[str], None]
 ) -> Result:
     """`codex` is the --codex flag. Setting `stop` ends the wait, and takes the message back if that can be done."""
-    thread_id, deadline = letter.thread_id.lower(), time.monotonic() + letter.timeout
+    thread_id, deadline = letter.thread_id.lower(), awake_time() + letter.timeout
     courier = Courier(state, environ, warn)
     outbox = OutboxWriter(state, DELIVERY, courier.carry, warn)
     report = outbox.start(letter.sender, thread_id, letter.text, letter.timeout + 4 * REQUEST_TIMEOUT)

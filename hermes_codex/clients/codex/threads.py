@@ -20,6 +20,7 @@ from hermes_codex.locks import is_held
 from hermes_codex.loose import number_at, objects_at, text_at
 from hermes_codex.redact import redact
 from hermes_codex.stdio_rpc import Fault
+from hermes_codex.system.wakefulness import awake_time
 from hermes_codex.text import duration, iso_time, one_line, title
 
 POLL_INTERVAL = 0.25
@@ -115,8 +116,8 @@ class Handover:
         self._read_turns()  # a Codex that could give no proof is sent nothing
 
     def _see_through(self, entry: str, deadline: float, stop: Event) -> Result:
-        began, held = time.monotonic(), True
-        while held and time.monotonic() < deadline and not stop.wait(POLL_INTERVAL):
+        began, held = awake_time(), True
+        while held and awake_time() < deadline and not stop.wait(POLL_INTERVAL):
             held = is_open(self._server, self._thread_id)  # first: once it is closed, what we read is all there is
             if not self._is_queued(entry):
                 self._read_turns()
@@ -126,16 +127,16 @@ class Handover:
         if result := self._judge():
             return result
         if removed and not self._turn_is_starting():
-            waited = f"The thread did not take the message in {duration(time.monotonic() - began)}. {_SLOW_TO_TAKE}"
+            waited = f"The thread did not take the message in {duration(awake_time() - began)}. {_SLOW_TO_TAKE}"
             why = waited if held else "The thread was closed before it took the message."
             return not_delivered(f"{why} The message was taken back out of Codex's queue.")
         return unknown("The message has left Codex's queue, but does not show in the thread yet.")
 
     def _take_back(self, entry: str) -> bool:
         removed = self._ask("queue/delete", queuedSubmissionId=entry).get("deleted") is True
-        began = time.monotonic()
+        began = awake_time()
         while True:  # often, since only the newest turns are read, and quick ones could push ours out of sight
-            waited = time.monotonic() - began
+            waited = awake_time() - began
             self._read_turns()
             if _has_ended(self._our_turn()[0]) or waited >= SETTLE * (SLOW_START if self._turn_is_starting() else 1):
                 return removed

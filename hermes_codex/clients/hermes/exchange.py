@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import enum
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from threading import Event
 
 from hermes_codex.clients.hermes.settings import OVERTIME_VARIABLE
+from hermes_codex.system.wakefulness import awake_time
 from hermes_codex.text import duration
 
 MAY_HAVE_RUN = "The work may have run, or may still be running: check before you ask for it again."
@@ -50,11 +50,11 @@ class Question:
     timeout: float
     cancelled: Event
     on_state: Callable[[str, str], None]  # told the task's id and state, when there is one to tell
-    began: float = field(default_factory=time.monotonic)
+    began: float = field(default_factory=awake_time)
     overtime: float = 0.0  # how long the call may go on once its caller has stopped waiting, at `timeout`
 
     def time_left(self) -> float:
-        return self.began + self.timeout + self.overtime - time.monotonic()
+        return self.began + self.timeout + self.overtime - awake_time()
 
     def wait(self, seconds: float) -> bool:
         """Pause. False if the call is cancelled or out of time."""

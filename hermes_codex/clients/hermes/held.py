@@ -22,6 +22,7 @@ from hermes_codex.files import KEY_PATTERN, key_for, matching, read_json, write_
 from hermes_codex.locks import FileLock, is_held
 from hermes_codex.state_dir import StateDir
 from hermes_codex.system.host import PRIVATE_MODE
+from hermes_codex.system.wakefulness import awake_time
 
 GLANCE = 0.05  # how often a caller looks whether a call has ended
 _KEEP = 7 * 86400.0  # from a call's end
@@ -161,8 +162,8 @@ def cancel(calls: Collection[HeldCall]) -> bool:
     """Ask their holders to end these calls. True if all have ended in good time."""
     for call in calls:
         call.mark(Mark.CANCEL)
-    deadline = time.monotonic() + LONGEST_CANCEL
-    while (is_running := any(call.is_running() for call in calls)) and time.monotonic() < deadline:
+    deadline = awake_time() + LONGEST_CANCEL
+    while (is_running := any(call.is_running() for call in calls)) and awake_time() < deadline:
         time.sleep(GLANCE)
     return not is_running
 

@@ -12,6 +12,7 @@ from hermes_codex.clients.hermes.inflight import InFlightEntry
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.errors import BridgeError
 from hermes_codex.redact import redact
+from hermes_codex.system.wakefulness import awake_time
 
 CANCEL_TIMEOUT = 2.0
 LONGEST_CANCEL = 4 * CANCEL_TIMEOUT  # two looks for the task, the cancel, and some slack
@@ -74,9 +75,9 @@ class _Exchange:
             delay = min(delay * 2, LONGEST_RETRY)
 
     def _follow(self, task: RemoteTask) -> Outcome:
-        question, began, penalty = self._question, time.monotonic(), 0.0
+        question, began, penalty = self._question, awake_time(), 0.0
         self._record.note(task.id, task.state)
-        while question.wait(penalty + poll_delay(time.monotonic() - began, self._interval)):
+        while question.wait(penalty + poll_delay(awake_time() - began, self._interval)):
             try:
                 latest = self._gateway.get(task.id, question.time_left(), question.cancelled)
             except BridgeError as error:

@@ -12,6 +12,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.files import Json, read_json
 from hermes_codex.runs.channels.wire import Wire
 from hermes_codex.runs.run_files import AttemptFiles
+from hermes_codex.system.wakefulness import awake_time
 from hermes_codex.text import duration
 
 # Is given whether the request was granted, and the answer to a question or the reason for a denial.
@@ -25,13 +26,13 @@ class Requests:
     def __init__(self, files: AttemptFiles, wire: Wire, patience: float) -> None:
         self._files, self._wire, self._patience = files, wire, patience
         self._waiting: list[tuple[object, Json, Reply]] = []
-        self._shown_at: float | None = None  # of the first in line, on the monotonic clock
+        self._shown_at: float | None = None  # of the first in line, on the clock of `awake_time`
         self._waited = 0.0
 
     @property
     def waited(self) -> float:
         """The seconds for which requests have stood open."""
-        return self._waited + (0.0 if self._shown_at is None else time.monotonic() - self._shown_at)
+        return self._waited + (0.0 if self._shown_at is None else awake_time() - self._shown_at)
 
     def add(self, key: object, request: Json, reply: Reply) -> None:
         """Put a request in line. `key` is the agent's own id for it."""
@@ -52,7 +53,7 @@ class Requests:
             self._close(decision)
             reply(decision["verdict"] in ("approved", "answered"), decision.get("text", ""))
         elif self._shown_at is None:
-            self._shown_at = time.monotonic()
+            self._shown_at = awake_time()
             self._wire.note("asked", **request, since=time.time(), until=time.time() + self._patience)
 
     def _refusal(self, request: Json) -> Json | None:
@@ -67,7 +68,7 @@ class Requests:
             return None
         with contextlib.suppress(OSError, ValueError):
             return read_json(Path(self._files.decision(request["id"])))
-        is_late = time.monotonic() - self._shown_at >= self._patience
+        is_late = awake_time() - self._shown_at >= self._patience
         return _denial(say("nobody_answered", time=duration(self._patience))) if is_late else None
 
     def _close(self, decision: Json) -> None:

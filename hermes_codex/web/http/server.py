@@ -23,6 +23,7 @@ from hermes_codex.web.http.body import read_body
 from hermes_codex.web.http.capacity import connections_that_fit
 from hermes_codex.web.http.head import HeadReader
 from hermes_codex.web.http.messages import Refusal, Request, Response, error_response
+from hermes_codex.workers import Worker
 
 MAX_CONNECTIONS = 1_200
 MAX_WAITERS = 1_000  # blocking sends and streams; fewer than connections, so that cancel and /health get through
@@ -89,7 +90,7 @@ class Server(ThreadingHTTPServer):
             if self._sockets.acquire(timeout=0.25):
                 try:
                     self.process_request(*self.get_request())
-                except OSError:  # out of descriptors, or the caller has left already
+                except (OSError, MemoryError):  # out of descriptors or memory, or the caller has left already
                     self._sockets.release()
                     self.closing.wait(0.05)
 
@@ -100,7 +101,7 @@ class Server(ThreadingHTTPServer):
 
     def process_request(self, request: Any, client_address: Any) -> None:
         try:
-            super().process_request(request, client_address)
+            Worker(lambda: self.process_request_thread(request, client_address))
         except (RuntimeError, MemoryError):  # the system has no thread to give
             self._attend(self._turn_away, request, client_address)
 

@@ -51,6 +51,7 @@ export const sentences = {
 
   // Why it waits
   paused: "已达到 {agent} 的用量上限，暂停到 {until}，之后会在同一线程中自动继续。",
+  outage: "模型提供方持续出错，已暂停到 {until}。之后会自动重试。",
   waiting: "等到 {until} 再重试。",
   held_at_limit: "已达到 {agent} 的用量上限，等到 {until} 后会自动开始。",
   held: "之前的任务失败了，这个任务也会同样失败，因此暂缓，最迟到 {until}。",
@@ -132,6 +133,8 @@ export const sentences = {
 
   // Why a message is refused
   no_task: "消息中没有任务。请把任务写在选项行的下面。",
+  redacted: "消息里出现了 {mark}，因此未做任何事。Hermes 的网关会用它替换类似邮箱地址或密钥的内容。如需传递原文，请写入工作区中的文件并给出文件名。如果你指的就是这个标记，请去掉方括号。",
+  workspace_too_late: "/workspace 一行写在了任务下面，因此未运行任何内容。请把它移到开头；如果它是任务的一部分，请放进代码块。",
   workspace_outside: "工作区 {name} 不在允许的文件夹内。",
   workspace_missing: "工作区 {name} 不是已有的文件夹。",
   workspaces_allowed:

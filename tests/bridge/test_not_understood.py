@@ -1,0 +1,80 @@
+"""Verbs and options as a phone types them are obeyed or refused, and never start an agent."""
+
+import pytest
+
+from hermes_codex.core.misspellings import refuse_if_misspelled
+from hermes_codex.core.option_lines import read_request
+from hermes_codex.core.verbs import read_verb
+from hermes_codex.errors import InvalidParams
+from tests.support.caller import answer_of
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/keep.",
+        "／keep",
+        "`/keep`",
+        "**/Keep**!",
+        "/ keep",
+        "\\keep",
+        "/keep@my_bot",
+        "\u200b/keep。",
+        "```\n/keep\n```",
+    ],
+)
+def test_a_verb_is_obeyed_whatever_the_keyboard_did_to_it(text):
+    assert read_verb(text) == ("keep", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        *((text, "Send /keep as") for text in ("/keep please", "/kep", "ok /keep", "/keep?", "/keep\n/commit It")),
+        ("/status?", "Send /status as"),
+        ("/worksapce shop\nFix it.", "Send /workspace PATH on a line"),
+        ("/frobnicate", "/help lists"),
+    ],
+)
+def test_what_only_resembles_one_is_refused_with_the_right_spelling(text, advice):
+    assert read_verb(text) is None
+    with pytest.raises(InvalidParams, match=advice):
+        refuse_if_misspelled(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/etc/hosts is wrong",
+        "/tmp is full",
+        "/status.html is blank",
+        "/tasks/7 gives 404",
+        "keep",
+        "Fix /users",
+        "/review.",
+    ],
+)
+def test_a_task_that_only_has_a_slash_is_left_alone(text):
+    assert (read_verb(text), refuse_if_misspelled(text)) == (None, None)
+
+
+@pytest.mark.parametrize("line", ["/workspace: shop", "／Workspace=shop", "`/workspace shop`", "- /workspace “shop”"])
+def test_an_option_line_is_obeyed_likewise(line):
+    request = read_request(f"{line}\n/isolate on.\nFix it.", {}, {})
+
+    assert (request.asked, request.prompt) == ({"workspace": "shop", "isolate": "on"}, "Fix it.")
+
+
+def test_none_of_these_starts_an_agent(machine, bridge):
+    for text in ("/keep please", "/status?", "Fix it.\n/workspace shop", "/sandbox read-only\n/discrad"):
+        assert "nothing was run" in bridge.refusal(text, "job")["message"]
+
+    assert "Nothing is running" in answer_of(bridge.send("/tasks.")) and not machine.starts()
+
+
+def test_send_starts_a_new_context_in_the_current_folder_if_that_is_allowed(machine, bridge):
+    (shop := machine.workspace / "shop").mkdir()
+    for context, folder in (("new", shop), ("new", machine.workspace), ("elsewhere", machine.home)):
+        assert machine.run("send", "--context", context, "hi", cwd=folder).returncode == 0
+
+    assert [start["cwd"] for start in machine.starts()] == [str(shop), str(shop), str(machine.workspace)]
