@@ -9,6 +9,8 @@ from tests.support import real_agents
 from tests.support.environment import cleared
 from tests.support.mcp_process import HERMES_MCP_SERVER, McpProcess
 
+pytestmark = pytest.mark.release  # test_install.py has the main path through such a profile
+
 NOISY_PLUGIN = """def register(context):
     context.register_hook("pre_llm_call", lambda **_: print("The plugin is here"))
     context.register_hook("on_session_finalize", lambda **_: print("The plugin is leaving"))
@@ -44,7 +46,6 @@ def test_codex_calls_hermes_and_a_follow_up_from_another_run_remembers(tmp_path,
     assert call("@@recall") == ["recall: 青 teal"]
 
 
-@pytest.mark.release
 def test_a_timed_out_call_outlives_its_server_and_its_session_goes_on(tmp_path, variables):
     job = "@@run while [ ! -e gate ]; do sleep 0.1; done\n@@say late"
     with McpProcess(cleared(tmp_path, **variables, HERMES_TASK_TIMEOUT=1), cwd=tmp_path) as server:
@@ -56,7 +57,6 @@ def test_a_timed_out_call_outlives_its_server_and_its_session_goes_on(tmp_path, 
             assert server.result_of(request, real_agents.AGENT_PATIENCE).text == answer
 
 
-@pytest.mark.release
 def test_approvals_stay_on_and_failures_are_told(tmp_path, variables):
     (kept := tmp_path / "kept").mkdir()
     with McpProcess(cleared(tmp_path, **variables), cwd=tmp_path) as server:
@@ -73,7 +73,6 @@ def test_approvals_stay_on_and_failures_are_told(tmp_path, variables):
         assert "absent" in call("hi", profile="web-dev").text
 
 
-@pytest.mark.release
 def test_only_the_models_words_are_the_answer_and_each_failure_has_its_next_step(tmp_path, model, variables):
     home = real_agents.make_hermes_home(tmp_path, model, agent={"api_max_retries": 1}, plugins={"enabled": ["noisy"]})
     (plugin := home / "plugins" / "noisy").mkdir(parents=True)
