@@ -98,6 +98,7 @@ class Profile:
         for step in steps:
             holder = holder.setdefault(step, {})
         is_literal = value.isdigit() or value in ("true", "false") or is_list
+        value = value.replace("'", '"') if is_list else value
         holder[int(last) if isinstance(holder, list) else last] = json.loads(value) if is_literal else value
         self.save()
 

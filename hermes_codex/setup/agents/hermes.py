@@ -241,7 +241,7 @@ class Hermes:
     def _set_list(self, key: str, items: list[object]) -> None:
         """Before 0.22 a list is stored as text. There a unique word is set, and we put the list in its place."""
         if self._writes_lists:
-            self.run("config", "set", key, json.dumps(items), "--force")
+            self.run("config", "set", key, f"[{', '.join(map(_as_yaml, items))}]", "--force")
             self.forget(key.partition(".")[0])
             self._writes_lists = not isinstance(self.get(key), str)
             if self._writes_lists:
@@ -308,6 +308,11 @@ class Hermes:
         profile = ["-p", self.selector] if self.selector else []
         environ = {name: value for name, value in self._environ.items() if name not in hidden}
         return programs.run_briefly(self.program, [*profile, *arguments], environ, PATIENCE, answers)
+
+
+def _as_yaml(item: object) -> str:
+    """Text is in single quotes, since double ones cannot pass through a batch file."""
+    return "'" + item.replace("'", "''") + "'" if isinstance(item, str) else json.dumps(item)
 
 
 def _profile_of(config: Path) -> str:
