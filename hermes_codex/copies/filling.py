@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 import stat
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hermes_codex.changes.blobs import Source, read

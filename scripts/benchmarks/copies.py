@@ -34,7 +34,9 @@ def measure(files: int = 20_000, rounds: int = 7) -> dict[str, float]:
         repository, bounds = folder / "repository", Bounds([folder / "repository"])
         paths = _build(repository, files)
         edited = paths[:: files // EDITS][:EDITS]
-        samples: timing.Samples = {name: [] for name in ("worktree", "copy", "second_copy", "keep", "undo", "next_task")}
+        samples: timing.Samples = {
+            name: [] for name in ("worktree", "copy", "second_copy", "keep", "undo", "next_task")
+        }
 
         def timed(name: str, action: Callable[[], object]) -> None:
             os.sync()  # or each step would pay for writing out the last one's files

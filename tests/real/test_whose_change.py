@@ -1,8 +1,8 @@
 """A person works in the folder while real Codex or real Claude Code does."""
 
+import json
 import sys
 import time
-import json
 
 import pytest
 
@@ -78,7 +78,12 @@ def test_measured_after_a_restart_it_is_the_same(machine, flags, shop):
 
     assert files_in(bridge.finished(task)) == ["shop/.env", "shop/a"]
     bridge.send("/undo", "job")
-    assert [texts(shop)[path] for path in ("a", ".env", "mine", "later")] == [TEN, "KEY=secret\n", "during the run", "after the run"]
+    assert [texts(shop)[path] for path in ("a", ".env", "mine", "later")] == [
+        TEN,
+        "KEY=secret\n",
+        "during the run",
+        "after the run",
+    ]
 
 
 def test_background_commands_subagents_and_mcp_tools_count(machine, codex, shop):
@@ -87,7 +92,7 @@ def test_background_commands_subagents_and_mcp_tools_count(machine, codex, shop)
     bridge = machine.bridge("--codex", codex)
     background = json.dumps({"cmd": "sleep 1.5; echo x > shop/$(echo by)-background", "yield_time_ms": 300})
     script = f"@@js text(await tools.exec_command({background}))\n@@sleep 2.5\n@@tool write {{}}\n"
-    script += f"@@spawn @@run echo x > shop/by-subagent ;; @@say made\n@@sleep 5\n@@say done"
+    script += "@@spawn @@run echo x > shop/by-subagent ;; @@say made\n@@sleep 5\n@@say done"
     task = bridge.submit(script, "job")
     until((shop.root / "by-subagent").exists, "the subagent's file")
     after_commands(bridge, task, 1)

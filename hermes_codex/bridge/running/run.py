@@ -25,7 +25,7 @@ from hermes_codex.bridge.running.watcher import Watcher
 from hermes_codex.core.run_steps import Action, Do, Limits, Seen, is_due, step
 from hermes_codex.core.scheduler import Occupant
 from hermes_codex.core.task import State, Task
-from hermes_codex.core.waiting import LAUNCH_FAILED, USAGE_LIMIT, Failure, Wait, pause_words
+from hermes_codex.core.waiting import LAUNCH_FAILED, Failure, Wait, pause_words
 from hermes_codex.errors import BridgeError, ProgramMissing, StorageError
 from hermes_codex.executors.base import Executor
 from hermes_codex.runs.attempt import ask_to_stop
@@ -282,7 +282,7 @@ class Run:
         self._setback, self._try_now = None, False
         if wait:
             self._watcher.note_wait(wait)
-        if wait and wait.reason == USAGE_LIMIT:
+        if wait and wait.is_pause:
             self._has_slot = False
             self._shared.room_made()
 
