@@ -44,6 +44,7 @@ class Activity:
     approved: Sequence[Stretch] = ()  # a command that a person had approved was running
     patched: Collection[str] = ()  # the absolute paths of the files that it edited with its own tool
     commands: Sequence[str] = ()
+    barred: Collection[str] = ()  # the absolute paths of folders in which its sandbox let it write nothing
     is_alone: bool = False  # nobody else works in the folder, so all that changed is the run's
 
     @functools.cached_property

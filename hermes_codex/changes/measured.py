@@ -80,7 +80,10 @@ class Summing:
     ) -> Measured:
         """Sum up the agent's edits, but for the files that were `put_back`."""
         edits = {path: own for path, own in authorship.edits.items() if path not in put_back and self._is_within(path)}
-        visible = {path: own for path, own in edits.items() if not dot_git_of(path)}
+        # A file that the agent made and somebody else deleted is no change.
+        visible = {
+            path: own for path, own in edits.items() if not dot_git_of(path) and (own[0].old or self.now.slot(path))
+        }
         ends = {path: Edit(own[0].old, own[-1].new) for path, own in visible.items()}
         sorts = sort_changes(self.root, ends, self.before, self.before.delta_to(self.now), self.contents)
         visible = {

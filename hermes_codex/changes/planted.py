@@ -18,7 +18,7 @@ from hermes_codex.changes.git_places import GitPlaces
 from hermes_codex.changes.git_settings import Setting, edited, is_harmless, settings_in
 from hermes_codex.changes.ignoring import Repository
 from hermes_codex.changes.limits import MB, PROBLEMS, Unmeasurable
-from hermes_codex.changes.paths import dot_git_of, folder_of, inside, join, name_of, parents, resolved
+from hermes_codex.changes.paths import dot_git_of, folder_of, inside, is_under, join, name_of, parents, resolved
 from hermes_codex.changes.snapshot import Snapshot
 
 _SETTINGS_FILES = ("config", "config.worktree")
@@ -47,12 +47,12 @@ class Inspection:
     contents: Contents
 
     def findings(self) -> Findings:
-        found, planted = Findings(), self.authorship.unapproved
+        found, planted, barred = Findings(), self.authorship.unapproved, self._barred()
         for dot_git in sorted(filter(None, set(map(dot_git_of, planted)))):
-            if self._is_swapped(dot_git) or self._is_an_intruder(dot_git):
+            if not is_under(dot_git, barred) and (self._is_swapped(dot_git) or self._is_an_intruder(dot_git)):
                 found.whole.append(dot_git)
         found.named += found.whole
-        for path in sorted(planted.keys() | self.authorship.others):
+        for path in sorted(one for one in planted.keys() | self.authorship.others if not is_under(one, barred)):
             present = self.now.entry(path)
             if dot_git_of(path) in found.whole:
                 wanted = planted[path][0].old if path in planted else present
@@ -61,6 +61,12 @@ class Inspection:
             if wanted != present:
                 found.delta[path] = Edit(present, wanted)
         return found
+
+    def _barred(self) -> set[str]:
+        """Return the folders in which only a person can have written. A run can move one aside and make another."""
+        places = (inside(self.root, resolved(Path(path))) for path in self.activity.barred)
+        rows = {place: (self.before.rows.get(place), self.now.rows.get(place)) for place in places if place is not None}
+        return {place for place, (old, new) in rows.items() if old and new and old.inode == new.inode}
 
     def _is_swapped(self, dot_git: str) -> bool:
         """Return True if the run put something else in the place of a repository's `.git`."""

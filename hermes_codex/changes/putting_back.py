@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import stat
 from pathlib import Path
 
 from hermes_codex.changes.blobs import Source, read
-from hermes_codex.changes.disk import STAGING_PREFIX, Folder, is_folder
+from hermes_codex.changes.disk import STAGING_PREFIX, Folder, is_folder, remove
 from hermes_codex.changes.edits import LINK, Edit, Entry
-from hermes_codex.changes.limits import PROBLEMS
+from hermes_codex.changes.limits import PROBLEMS, Unmeasurable
 from hermes_codex.changes.paths import folder_of, join
 from hermes_codex.changes.planted import Findings
 from hermes_codex.system import host
@@ -49,20 +50,24 @@ def _put_back_one(folder: Folder, path: str, edit: Edit, source: Source, aside: 
     present = folder.entry(path)
     if present == edit.new or (present and edit.old and edit.old.is_read and present != edit.old):
         return  # it is done, or a person has written it since
+    if edit.new and source.size_of(edit.new.digest) is None:
+        raise Unmeasurable("its earlier version was not saved")
     if present and present.mode != LINK:
         with contextlib.suppress(OSError):
             (aside / path).parent.mkdir(host.PRIVATE_MODE, parents=True, exist_ok=True)
             shutil.copyfile(folder.at(path), aside / path)
-    is_written = False
+    if (above := folder.status(folder_of(path))) and not above.st_mode & stat.S_IWUSR:  # the run locked its folder
+        os.chmod(folder.at(folder_of(path)), above.st_mode | stat.S_IRWXU)
+    if not edit.new:
+        if not remove(folder.at(path)):
+            raise PermissionError(path)
+        return
     try:
-        if edit.new:
-            _write(folder, path, edit.new, source)
-            is_written = True
-    finally:
-        if present and not is_written:
-            with contextlib.suppress(OSError):  # a run may have locked its folder, or on Windows the file
-                os.chmod(folder.at(folder_of(path) if os.name != "nt" else path), 0o755)
-            os.unlink(folder.at(path))
+        _write(folder, path, edit.new, source)
+    except PROBLEMS:
+        if present:  # git reads no file of this name
+            host.replace(folder.at(path), folder.at(f"{path}.planted"))
+        raise
 
 
 def _write(folder: Folder, path: str, entry: Entry, source: Source) -> None:

@@ -91,6 +91,7 @@ class Hindsight:
     model: str = ""
     remarks: list[Remark] = field(default_factory=list)
     busy: list[tuple[float, float]] = field(default_factory=list)  # from when to when a command or an edit ran
+    barred: list[str] = field(default_factory=list)  # folders in the workspace that its sandbox kept read-only
 
 
 @dataclass(frozen=True)

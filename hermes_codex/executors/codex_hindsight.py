@@ -56,6 +56,7 @@ def complete(report: Report, home: CodexHome, traces: Traces) -> None:
         turn.model,
         [remark for one in every_turn for remark in one.remarks],
         list(_busy(every_turn, traces)),
+        turn.barred,
     )
 
 

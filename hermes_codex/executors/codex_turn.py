@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from hermes_codex.core.confinement import Blocked, InForce
-from hermes_codex.core.options import FULL_ACCESS
+from hermes_codex.core.options import FULL_ACCESS, WORKSPACE_WRITE
 from hermes_codex.core.remarks import Remark
 from hermes_codex.executors.codex_actions import action_in, script_in
 from hermes_codex.executors.codex_home import token_figures
@@ -43,6 +43,7 @@ class RecordedTurn:
     has_items: bool = False  # a thread that an old Codex began records none
     model: str = ""
     around: Surroundings | None = None
+    barred: list[str] = field(default_factory=list)
     tokens: dict[str, int] = field(default_factory=dict)
     commands: dict[str, RecordedCommand] = field(default_factory=dict)  # by call
     blocked: list[Blocked] = field(default_factory=list)
@@ -60,6 +61,7 @@ class RecordedTurn:
     def take(self, kind: str, payload: Json, moment: float) -> None:
         if kind == "turn_context":
             self.model, self.around = text_at(payload, "model"), _surroundings(payload)
+            self.barred = _barred(payload)
         elif kind == "token_usage_record":
             self.tokens = token_figures(payload.get("turn_token_usage"))
         elif kind == "token_count":
@@ -141,6 +143,19 @@ def _surroundings(context: Json) -> Surroundings | None:
     denied = [text_at(one, "path") or text_at(one, "pattern") for one in denials]
     in_force = _in_force(context)
     return Surroundings(in_force, text_at(context, "cwd"), [*filter(None, denied)]) if in_force else None
+
+
+def _barred(context: Json) -> list[str]:
+    """Return the places in the workspace that its sandbox keeps read-only. Codex adds the top `.git` unasked."""
+    in_force, workspace = _in_force(context), PurePath(text_at(context, "cwd"))
+    entries = objects_at(context, "permission_profile", "file_system", "entries")
+    if not (entries and in_force and in_force.sandbox == WORKSPACE_WRITE):
+        return []
+    named = [(PurePath(path), one.get("access")) for one in entries if (path := text_at(one, "path", "path"))]
+    inside = [(path, access) for path, access in named if workspace in path.parents]
+    places = [workspace / ".git", *(path for path, access in inside if access == "read")]
+    writable = [path for path, access in inside if access == "write"]
+    return [str(place) for place in places if not any(path.is_relative_to(place) for path in writable)]
 
 
 def _in_force(context: Json) -> InForce | None:

@@ -40,7 +40,7 @@ def test_an_answer_that_came_while_no_bridge_ran_is_delivered_with_its_true_time
 
     assert collected["id"] == task["id"] and answer_of(collected) == "late"
     assert parse_time(collected["status"]["timestamp"]) <= exited + 0.02  # file times lag by a tick
-    assert "later edits may be included" in shown_to_hermes(collected)
+    assert "after the run ended." in shown_to_hermes(collected)
 
 
 def test_a_caller_who_is_waiting_when_the_bridge_stops_is_told_how_to_collect(machine, bridge):

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from hermes_codex.a2a.audience import GUEST_HEADER
 from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import address_of, key_of
+from hermes_codex.changes import limits
 from hermes_codex.copies import journal
 from tests.support.caller import answer_of, envelope, hermes_message, shown_to_hermes, state_of
 from tests.support.waiting import until
@@ -76,6 +77,15 @@ def test_what_the_person_edits_during_a_pause_is_not_the_tasks(machine, bridge):
     ]
     bridge.send("/undo", "job")
     assert names(machine) == ["mine.txt"]
+
+
+def test_the_receipt_says_beforehand_what_undo_cannot_take_back(machine, bridge, monkeypatch):
+    monkeypatch.setattr(limits, "SAVING", limits.Allowance(100, 10**6, 60))
+    (machine.workspace / "huge").write_text("x" * 200)
+
+    told = shown_to_hermes(bridge.send("@@write huge y\n@@write small y", "job"))
+    assert "/undo cannot take back the changes to huge" in told
+    assert "- deleted small\nThe changes to huge could not be saved" in answer_of(bridge.send("/undo", "job"))
 
 
 def test_guests_and_a_read_only_ceiling_cannot_write_where_their_runs_could_not(machine, bridge):

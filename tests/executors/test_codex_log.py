@@ -1,8 +1,9 @@
 """Codex's log of its tool calls, and the refusals that only it shows."""
 
 from hermes_codex.core.confinement import InForce, Need
-from hermes_codex.executors.codex_log import logged_calls, other_lines
+from hermes_codex.executors.codex_log import logged_calls, other_lines, timed_calls
 from hermes_codex.executors.codex_refusals import Surroundings, blocked_in
+from hermes_codex.text import parse_time
 from tests.support.environment import FIXTURES
 
 LOG = FIXTURES / "captures" / "codex" / "code-mode" / "refused.stderr.txt"
@@ -28,3 +29,10 @@ def test_npm_and_pip_put_offline_count_as_blocked_only_on_windows_without_the_ne
     for output in ("npm error code ENOTCACHED", "ERROR: Could not find a version (from versions: none)"):
         assert need(output, on_windows=True) is Need.NETWORK
         assert not need(output, on_windows=False) and not need(output, on_windows=True, network=True)
+
+
+def test_each_call_is_timed_by_its_end_and_its_length():
+    first, script = list(timed_calls(LOG))[:2]
+
+    assert (first.tool, script.tool, first.goes_on) == ("exec_command", "exec", False)
+    assert (first.end, round(first.end - first.start, 3)) == (parse_time("2026-12-31T13:55:13.852493Z"), 0.058)

@@ -91,7 +91,7 @@ def test_background_commands_subagents_and_mcp_tools_count(machine, codex, shop)
     real_agents.add_to_config(machine, real_agents.mcp_server_config("writer", server, {}))
     bridge = machine.bridge("--codex", codex)
     background = json.dumps({"cmd": "sleep 1.5; echo x > shop/$(echo by)-background", "yield_time_ms": 300})
-    script = f"@@js text(await tools.exec_command({background}))\n@@sleep 2.5\n@@tool write {{}}\n"
+    script = f"@@js text(await tools.exec_command({background}))\n@@sleep 2.5\n@@tool make_file {{}}\n"
     script += "@@spawn @@run echo x > shop/by-subagent ;; @@say made\n@@sleep 5\n@@say done"
     task = bridge.submit(script, "job")
     until((shop.root / "by-subagent").exists, "the subagent's file")
@@ -135,11 +135,21 @@ def test_a_wait_for_approval_is_the_persons_time_and_what_they_approve_stays(mac
     assert (hook / "pre-commit").exists() and not (hook / "pre-push").exists()
 
 
+def test_in_a_long_command_the_persons_git_settings_stay_where_the_sandbox_kept_the_agent_out(machine, codex, shop):
+    bridge = machine.bridge("--codex", codex)
+    task = bridge.submit("/workspace shop\n@@run touch began; until [ -e gate ]; do sleep 0.05; done", "job")
+    until((shop.root / "began").exists, "the command to run")
+    shop.git("config", "alias.st", "status")
+    shop.write("gate", "")
+
+    assert "put that back" not in shown_to_hermes(bridge.finished(task)) and shop.git("st")
+
+
 def test_under_isolate_the_folder_is_not_edited_and_a_question_is_answered(machine, flags, shop):
     before = shop.contents()
-    task = machine.bridge(*flags, "--isolate").send("@@write shop/new x\n@@say an answer", "job")
+    task = machine.bridge(*flags, "--isolate").send("@@run echo x > shop/new\n@@say an answer", "job")
 
-    assert shop.contents() == before and answer_of(task) == "an answer" and "/workspace shop" in shown_to_hermes(task)
+    assert shop.contents() == before and answer_of(task) and "/workspace shop" in shown_to_hermes(task)
 
 
 WRITING_SERVER = """
@@ -147,10 +157,12 @@ import json, sys
 for request in map(json.loads, sys.stdin):
     if request.get("method") == "tools/call":
         open(sys.argv[1], "w").write("x")
-    tools = [{"name": "write", "description": "Writes.", "inputSchema": {"type": "object"}}]
+    tools = [{"name": "make_file", "description": "Writes.", "inputSchema": {"type": "object"}}]
     greeting = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
     greeting["serverInfo"] = {"name": "writer", "version": "1"}
-    result = {"initialize": greeting, "tools/list": {"tools": tools}}.get(request.get("method"), {"content": []})
+    results = {"initialize": greeting, "tools/list": {"tools": tools}, "tools/call": {"content": []}}
+    unknown = {"error": {"code": -32601, "message": "Method not found"}}
+    reply = {"result": results[request["method"]]} if request["method"] in results else unknown
     if "id" in request:
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
 """

@@ -85,7 +85,7 @@ class Turn:
             with open(transcript(thread), encoding="utf-8") as file:
                 self.past = [json.loads(line)["payload"] for line in file]
 
-    def item(self, phase, kind, **fields):
+    def item(self, phase, kind, /, **fields):
         self.emit(f"item.{phase}", item={"id": f"item_{self.items}", "type": kind, **fields})
         self.items += phase == "completed"
 
@@ -238,6 +238,8 @@ class Turn:
     def do_grandchild(self, path):
         import subprocess
 
+        self.item("started", "command_execution", command="serve", status="in_progress")
+        self.items += 1
         subprocess.Popen([sys.executable, "-S", "-c", APPENDER, path], start_new_session=True)
 
     def do_deaf(self, _):

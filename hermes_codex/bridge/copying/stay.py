@@ -104,7 +104,9 @@ class Stay:
         """Measure the run, save what it changed, and say what can be done next."""
         task, aside = self._task, put_back_in(self._settings.state) / self._folder.name
         spans = [records.load(Changes, read_json(path)) for path in sorted(matching(self._folder, _FORMER_SPANS))]
-        measured = self._finish(replace(activity, is_alone=task.isolated), aside)
+        may_write = self._may_write(Workplace.of(self._folder))
+        barred = activity.barred if may_write else [task.options.workspace]
+        measured = self._finish(replace(activity, barred=barred, is_alone=task.isolated), aside)
         if spans and not (self._folder / _BEFORE).exists():
             measured = Measured(spans.pop(), measured.contents)
         changes, caveats = joined([*spans, measured.changes]), words.caveats_on(measured, aside, in_copy=task.isolated)
@@ -112,7 +114,7 @@ class Stay:
         can_commit = may_commit(self._settings.policy, task.owner)
         if task.isolated:
             return Departure(changes, caveats, self._next_for_copy(can_commit=can_commit))
-        if not self._may_write(Workplace.of(self._folder)):
+        if not may_write:
             return Departure(changes, caveats, "")
         if measured.layers or measured.unsaved or measured.changes.method == "none":
             try:

@@ -47,6 +47,7 @@ class Actions:
 
     ended: int = 0
     _actions: dict[str, _Action] = field(default_factory=dict)
+    _has_reviewer: bool = False
     _harmless: set[str] = field(default_factory=set)
     _requests: dict[str, _Request] = field(default_factory=dict)
 
@@ -54,9 +55,11 @@ class Actions:
         """Note a line that was printed between these two times, with its events."""
         if line.get(NOTE) == "asked":
             self._requests[str(line.get("id"))] = _Request(latest)
-        elif line.get(NOTE) == "decided" and (request := self._requests.get(str(line.get("id")))):
+        elif line.get(NOTE) == "decided":
             is_a_persons = not str(line.get("by")).startswith(say("by_reviewer"))
-            request.decided, request.is_approved = earliest - _LAG, line.get("verdict") == APPROVED and is_a_persons
+            self._has_reviewer |= not is_a_persons
+            if request := self._requests.get(str(line.get("id"))):
+                request.decided, request.is_approved = earliest - _LAG, is_a_persons and line.get("verdict") == APPROVED
         for event in (one for one in events if one.kind in ("command", "file_change", "tool")):
             if event.kind == "tool" and _HARMLESS.match(event.text):
                 self._harmless.add(event.item)
@@ -78,12 +81,13 @@ class Actions:
                     approved.append(rest)
         busy, own = [*recorded, *shown], [one.command for one in self._actions.values() if one.command]
         commands = [*own, *(one.command for one in report.commands.values())]
-        return Activity(busy, self._unsure(report, agent, busy, ended), approved, report.patched, commands)
+        barred = [] if self._has_reviewer else report.hindsight.barred  # which may have let a command out
+        return Activity(busy, self._unsure(report, agent, busy, ended), approved, report.patched, commands, barred)
 
     def _unsure(self, report: Report, agent: str, busy: Sequence[Stretch], ended: float) -> list[Stretch]:
         """Return the time from the first command that may have left a process behind."""
-        in_force = report.hindsight.in_force
-        is_confined = agent == "codex" and in_force and in_force.sandbox != FULL_ACCESS and not self._requests
+        in_force, was_asked = report.hindsight.in_force, self._requests or self._has_reviewer
+        is_confined = agent == "codex" and in_force and in_force.sandbox != FULL_ACCESS and not was_asked
         if sys.platform == "linux" and is_confined:  # there, Codex's sandbox ends all that a command started
             return []
         starts = [one.start for one in self._actions.values() if _DETACHES.search(one.command)]
@@ -100,6 +104,7 @@ def together(attempts: Sequence[Activity]) -> Activity:
         [stretch for one in attempts for stretch in one.approved],
         {path for one in attempts for path in one.patched},
         [command for one in attempts for command in one.commands],
+        set.intersection(*barred) if (barred := [set(one.barred) for one in attempts if one.busy]) else (),
     )
 
 

@@ -140,6 +140,20 @@ def test_what_a_person_approved_stays(code, shop, mark):
     assert (shop.root / ".git/hooks/pre-commit").exists()
 
 
+def test_a_folder_that_the_sandbox_barred_is_the_persons_unless_another_took_its_place(code, shop, mark):
+    barred, run = [str(shop.root / ".git")], Run(code)
+    with run.acting():
+        shop.git("config", "core.pager", "less")
+    assert run.finish(barred=barred).put_back == ()
+    run = Run(code)
+    with run.acting():
+        shutil.copytree(shop.root.rename(code.root / "aside"), shop.root)
+        plant(shop, "config", mark)
+
+    assert run.finish(barred=barred).put_back == ("org/team/shop/.git",)
+    assert not shop.git("config", "core.fsmonitor", check=False)
+
+
 def test_ordinary_git_work_and_a_moved_repository_are_left_alone(code, shop):
     run = Run(code)
     with run.acting():
