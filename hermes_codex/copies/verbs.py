@@ -6,6 +6,7 @@ import contextlib
 import errno
 import logging
 import math
+import shutil
 import threading
 import time
 import weakref
@@ -14,7 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.changes.disk import remove, size_of
-from hermes_codex.changes.limits import PROBLEMS
+from hermes_codex.changes.limits import MB, PROBLEMS
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.measured import Measured
 from hermes_codex.changes.paths import inside
@@ -266,6 +267,8 @@ def _explained(aim: str, home: Path) -> Iterator[None]:
         yield
     except PROBLEMS as problem:
         is_full = getattr(problem, "errno", 0) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(problem)
+        with contextlib.suppress(OSError):  # git cannot even say so, since what it prints goes to that disk
+            is_full = is_full or shutil.disk_usage(home).free < MB
         cause = f"a disk is full, yours or that of {home}" if is_full else str(problem).removesuffix(".")
         remedy = "Free some space" if is_full else "Remove the cause"
         raise StorageError(
