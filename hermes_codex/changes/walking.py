@@ -27,7 +27,7 @@ _STAMPED = operator.attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", *(["st_i
 _AS_FOLDER = os.O_RDONLY | getattr(os, "O_DIRECTORY", 0) | getattr(os, "O_NOFOLLOW", 0)
 _LOOSE_OBJECTS = re.compile(r"(^|/)\.git/(.*/)?objects/[0-9a-f]{2}$")  # their files never change
 _NO_ROW = Row()
-_FINE_TICK_NS, _COARSE_TICK_NS = 50 * 10**6, 2 * 10**9  # the second is FAT's
+_FINE_TICK_NS, _COARSE_TICK_NS = 50 * 10**6, 2 * 10**9  # the second is FAT's, and serves where there is no `ctime`
 
 
 @dataclass(frozen=True)
@@ -203,5 +203,5 @@ class _Walk:
 
 
 def _is_fresh(found: os.stat_result) -> bool:
-    tick = _FINE_TICK_NS if found.st_mtime_ns % 10**9 else _COARSE_TICK_NS
+    tick = _FINE_TICK_NS if _IS_POSIX and found.st_mtime_ns % 10**9 else _COARSE_TICK_NS
     return abs(time.time_ns() - found.st_mtime_ns) < tick

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from hermes_codex.changes.blobs import Blobs, Source, read
 from hermes_codex.changes.disk import blob_digest
-from hermes_codex.changes.edits import PLAIN, Delta, Entry, Files, between, digests, news, overlapping
+from hermes_codex.changes.edits import PLAIN, Clash, Delta, Entry, Files, between, digests, news, overlapping
 from hermes_codex.changes.git_pack import write_trees
+from hermes_codex.changes.limits import Unmeasurable
 from hermes_codex.changes.paths import is_under, join, parents
 from hermes_codex.copies import limits
 from hermes_codex.copies.git_merge import merge_trees, merge_with_markers
@@ -47,7 +48,10 @@ class Merger:
         sides = [{path: side[path] for path in contested & side.keys()} for side in (base, ours, theirs)]
         known = {entry.digest: entry for side in sides for entry in side.values()}
         stand_ins = {blob_digest(41, [b"\0" + one.encode()]): one for one in known if self._is_opaque(one)}
-        store, witnesses = Store(self.job.new_path(), self.job, self.untrusted).create(), self._witnesses(sides[0])
+        try:
+            store, witnesses = Store(self.job.new_path(), self.job, self.untrusted).create(), self._witnesses(sides[0])
+        except Unmeasurable:  # there is no git
+            raise Clash(contested) from None
         trees = write_trees(store.git_dir / "objects", [side | witnesses for side in sides], self._content)
         if with_markers:
             tree, marked = merge_with_markers(store, *trees)

@@ -209,8 +209,9 @@ class Copies:
                 raise Conflict(f"This message has come before, and the bridge did {aim} then. It was not done again.")
             holdings.requests = requests
             try:
-                holdings.load_history()
-                outcome = _repeated(holdings) or verb(holdings)
+                with _explained(aim, holdings.home):
+                    holdings.load_history()
+                    outcome = _repeated(holdings) or verb(holdings)
             except BridgeError as error:
                 error.args = (f"{error} {holdings.take_notice()}".strip(),)
                 raise

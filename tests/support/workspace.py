@@ -40,10 +40,8 @@ class Workspace:
     def contents(self):
         """Every file outside `.git`, with its type, its executable bit and its bytes."""
         found = {}
-        for path in self.root.rglob("*"):
+        for path in _outside_git(self.root):
             name = path.relative_to(self.root)
-            if ".git" in name.parts:
-                continue
             if path.is_symlink():
                 found[name.as_posix()] = ("link", os.fsencode(os.readlink(path)))
             elif path.is_file():
@@ -65,6 +63,12 @@ class Workspace:
                 free.write_bytes(_lines(random, random.randint(0, 12)))
             else:
                 _disturb(random, random.choice(files), self.root, free)
+
+
+def _outside_git(root):
+    for folder, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if name != ".git"]
+        yield from (Path(folder, name) for name in folders + files if name != ".git")
 
 
 def summary(changes):
