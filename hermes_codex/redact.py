@@ -14,6 +14,16 @@ _CREDENTIAL = re.compile(
     | \bsk-[\w-]{16,}
     """
 )
+# A long secret keeps its two ends around three dots, which a range of git's or prose can resemble.
+_GATEWAY_MARK = re.compile(
+    r"""(?x)
+    [\[«]redacted[\w:-]{0,20}[\]»]? | \[REDACTED\ [A-Z ]{1,20}\]
+    | (?:[:=]["' ]{0,2}|Bearer\ )\*\*\*(?![*\w]) | \+\d+\*{4}\d+
+    | (?<![\w./-])[\w-]{6}\.\.\.(?!HEAD|main|[a-z]{4}\b(?<!Bearer\ .{13}))[\w-]{4}(?![\w/-])
+    | \b(?:sk[-_]|gh[pousr]_|xox|AKIA|eyJ)[\w-]{0,3}\.\.\.[\w-]{4}\b
+    """
+)
+_BOLD_ITALIC = re.compile(r"\*\*\*\w[^*\n]{0,200}\*\*\*")
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
@@ -22,3 +32,9 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
         if secret:
             text = text.replace(secret, MASK)
     return _CREDENTIAL.sub(lambda found: (found[1] or found[2] or found[3] or "") + MASK, text)
+
+
+def gateway_mark_in(text: str) -> str:
+    """Return the first mark that Hermes's gateway may have put in place of a secret or an address, or ""."""
+    found = _GATEWAY_MARK.search(_BOLD_ITALIC.sub("", text))
+    return found[0] if found else ""

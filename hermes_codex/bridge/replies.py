@@ -46,7 +46,7 @@ def reply_to(
     earlier = [other for other in owed if other.is_final and other.id != task.id]
     notes += [
         f'An earlier task on this context, "{other.title}", ended as {other.state.value} with nobody waiting for it:\n'
-        + clip(other.answer or other.status, EARLIER_ANSWER)
+        + "\n".join([clip(other.answer or other.status, EARLIER_ANSWER), *_remarks_of(other)])
         for other in earlier[:MAX_UNCLAIMED]
     ]
     if left := len(earlier[MAX_UNCLAIMED:]):
@@ -78,6 +78,10 @@ def claim(ledger: Ledger, owner: str, context_id: str, task_ids: Collection[str]
     inbox = _inbox_of(ledger, owner, context_id)
     for task_id in task_ids:
         inbox.take(task_id)
+
+
+def _remarks_of(task: Task) -> list[str]:
+    return [one.words(task.agent_name) for one in task.remarks]
 
 
 def _inbox_of(ledger: Ledger, owner: str, context_id: str) -> Box:

@@ -26,8 +26,7 @@ from hermes_codex.core.asking import QUESTION
 from hermes_codex.core.message import PERSON, Message, task_id_for
 from hermes_codex.core.misspellings import refuse_if_misspelled
 from hermes_codex.core.option_lines import read_request
-from hermes_codex.core.option_table import EFFORTS
-from hermes_codex.core.options import Options
+from hermes_codex.core.option_table import DEFAULT, EFFORTS
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Direction, State, Task, conversation_key
 from hermes_codex.core.verbs import read_verb
@@ -42,10 +41,10 @@ from hermes_codex.errors import (
 )
 from hermes_codex.executors.base import Executor
 from hermes_codex.executors.turns import turn_for
+from hermes_codex.redact import gateway_mark_in
 from hermes_codex.settings import Settings
 from hermes_codex.text import count, one_line
 
-_REDACTED = re.compile(r"\[redacted[\w-]{0,20}\]", re.IGNORECASE)
 RETRY_WINDOW = 600.0  # after a task has ended uncollected; later, the same text is more likely meant anew
 
 
@@ -79,8 +78,8 @@ class Service:
 
         The caller counts as waiting for the task until it leaves the block, or `still_there` says that it has gone.
         """
-        if message.owner == OPERATOR and not message.sender and (mark := _REDACTED.search(message.text)):
-            raise InvalidParams(say("redacted", mark=mark[0]))
+        if message.owner == OPERATOR and not message.sender and (mark := gateway_mark_in(message.text)):
+            raise InvalidParams(say("redacted", mark=mark))
         if self._settings.allow_callback:
             self._dispatcher.catch_up()  # a run may have called Hermes a moment ago
         if verb := read_verb(message.text):
@@ -165,6 +164,7 @@ class Service:
     def _accept_once(self, message: Message, still_there: Callable[[], bool]) -> Ticket:
         """The task that a message makes, or the one that it has made before."""
         task_id = task_id_for(message)
+        self._check_effort(message)
         with self._contexts.lock:
             try:
                 ticket = (
@@ -188,7 +188,10 @@ class Service:
         if verb := read_verb(request.prompt):
             raise InvalidParams(f"Send /{verb[0]} alone, with no option lines.")
         refuse_if_misspelled(request.prompt)
-        if any(name == "workspace" for _, name, _ in request.later_lines) and "workspace" not in request.asked:
+        if (
+            any(re.fullmatch(r"(?i)/workspace [^\s(]*", line) for line, _, _ in request.later_lines)
+            and "workspace" not in request.asked
+        ):
             raise InvalidParams(say("workspace_too_late"))
         if message.from_thread:
             request = forks.in_the_threads_folder(request, message.from_thread, self._settings)
@@ -200,8 +203,6 @@ class Service:
         task = self._dispatcher.workplaces.placed(task, refusing=True)
         executor = self._executors[task.options.agent]
         executor.check(task.options)
-        if task.options.effort and "effort" in request.asked:
-            self._check_effort(task.options, executor)
         if message.images and not executor.takes_images:
             raise UnsupportedContent(f"{task.agent_name} cannot take images here. Use /agent codex.")
         if task.fork_of:
@@ -219,9 +220,15 @@ class Service:
         roots = self._settings.policy.roots
         return bool(folder and self._settings.policy.inside(roots[0], folder, roots))
 
-    def _check_effort(self, options: Options, executor: Executor) -> None:
+    def _check_effort(self, message: Message) -> None:
+        """Refuse an effort that the model lacks. It holds no lock while it asks the agent, which may be slow."""
+        asked = read_request(message.text, message.options, message.limits).asked
+        if asked.get("effort", "") in ("", DEFAULT):
+            return
+        with self._contexts.lock:
+            options = self._contexts.place(message.owner, message.context_id, asked).options
         try:
-            efforts = executor.efforts(turn_for(self._settings, options))
+            efforts = self._executors[options.agent].efforts(turn_for(self._settings, options))
         except SetupError:  # the task waits for that to pass, or says so itself
             efforts = EFFORTS
         if options.effort not in efforts:
@@ -236,9 +243,10 @@ class Service:
         ticket = self._ledger.ticket((task := unfinished[0]).id)
         if message.message_id and message.message_id in task.replies:
             return ticket
+        refuse_if_misspelled(message.text)
         if task.request and task.request.kind == QUESTION:
             return self.decisions.answer(task, message, alias)
-        if task.open_remarks and message.text not in task.replies.values():
+        if task.open_remarks:
             return self._steering.reply(ticket, message, alias)
         # Hermes resends under a new id.
         is_resent = message.sender != PERSON and message.text in task.replies.values() and ticket.is_abandoned()

@@ -6,36 +6,51 @@ import re
 
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.typing_slips import as_meant
-from hermes_codex.core.verbs import VERBS
+from hermes_codex.core.verbs import CHANGE_VERBS, VERBS
 from hermes_codex.errors import InvalidParams
 from hermes_codex.text import one_line
 
-_SLASH_WORD = re.compile(r"(?<![^\s`*\"'“‘(])[/／]([a-zA-Z]+)(?![\w/-]|\.\w)")  # and no path, such as /etc/hosts
-_FEW_WORDS = 3
+_SLASH_WORD = re.compile(r"(?<![^\s`*\"'“‘(])/([a-zA-Z][a-zA-Z-]*)(?![\w/]|\.\w)")  # and no path, such as /etc/hosts
+_ABOUT_A_ROUTE = re.compile(r"\b(GET|POST|PUT|DELETE|endpoint|route|page|command|handler)\b")
+_OTHER_WORDS = {"stop": "cancel", "abort": "cancel", "revert": "undo", "merge": "keep", "apply": "keep"}
+_OTHER_WORDS |= {"readonly": "sandbox", "read-only": "sandbox", "offline": "network", "isolated": "isolate"}
+_SHORT_REPLY = 6  # words
 _AS_A_TASK = "If it is a task for the agent, reword it so that it does not read as a command."
 
 
 def refuse_if_misspelled(prompt: str) -> None:
     """Raise InvalidParams, with the right spelling, for a prompt that was probably meant for the bridge."""
     text = as_meant(prompt)
-    first_line = as_meant(text.partition("\n")[0][:200])
-    is_short = len(first_line.split()) <= _FEW_WORDS
-    found = _SLASH_WORD.search(first_line) if is_short and text == first_line else _SLASH_WORD.match(first_line)
-    if not found or any(verb.argument_in(text) is not None for verb in VERBS.values()):
+    if any(verb.argument_in(text) is not None for verb in VERBS.values()):
         return
-    usages = {name: verb.usage for name, verb in VERBS.items()}
-    usages |= {name: f"/{name} {option.placeholder}" for name, option in OPTIONS.items()}
-    word = found[1].lower()
-    meant = word if word in usages else _closest(word, list(usages)) if is_short and not found.start() else ""
-    opening = f'"{one_line(first_line, 60)}" was not understood, and nothing was run.'
+    first_line = as_meant(text.partition("\n")[0][:200])
+    opening = _SLASH_WORD.match(first_line)
+    meant = _meant_by(opening[1].lower(), len(first_line.split())) if opening else _verb_within(text)
+    quoted = f'"{one_line(first_line if opening else text, 60)}" was not understood, and nothing was run.'
+    if meant in VERBS:
+        raise InvalidParams(f"{quoted} Send {VERBS[meant].usage} as the whole message. {_AS_A_TASK}")
     if meant:
-        how = "as the whole message" if meant in VERBS else "on a line of its own, above the task"
-        raise InvalidParams(f"{opening} Send {usages[meant]} {how}. {_AS_A_TASK}")
-    if text.rstrip(".!?。！？") == found[0]:
-        raise InvalidParams(f"{opening} /help lists what you can send. {_AS_A_TASK}")
+        line = f"/{meant} {OPTIONS[meant].placeholder}"
+        raise InvalidParams(f"{quoted} Send {line} on a line of its own, above the task. {_AS_A_TASK}")
+    if opening and first_line.rstrip(".!?。！？") == opening[0]:
+        raise InvalidParams(f"{quoted} /help lists what you can send. {_AS_A_TASK}")
 
 
-def _closest(word: str, names: list[str]) -> str:
+def _meant_by(word: str, words_in_line: int) -> str:
+    """Return the verb or option that a line's opening word stands for. A longer line needs a closer likeness."""
     import difflib  # rarely needed, and the idle bridge's memory counts
 
-    return "".join(difflib.get_close_matches(word, names, 1, 0.75))
+    names = [*VERBS, *OPTIONS]
+    if word in names or (word in _OTHER_WORDS and words_in_line <= 3):
+        return _OTHER_WORDS.get(word, word)
+    if words_in_line <= 2:
+        return "".join(difflib.get_close_matches(word, names, 1, 0.75))
+    return "" if word.removesuffix("s") in names else "".join(difflib.get_close_matches(word, list(OPTIONS), 1, 0.85))
+
+
+def _verb_within(text: str) -> str:
+    """Return the verb in a short reply such as "Looks good, /keep it", or on the last line of a longer one."""
+    last_line = as_meant(text[-200:].rpartition("\n")[2])
+    if len(text[:200].split()) <= _SHORT_REPLY and not _ABOUT_A_ROUTE.search(text):
+        return next((word for word in _SLASH_WORD.findall(text.lower()) if word in VERBS), "")
+    return name if (name := last_line[1:].rstrip(".!")) in CHANGE_VERBS and last_line[0] == "/" else ""

@@ -6,6 +6,7 @@ from hermes_codex.core.misspellings import refuse_if_misspelled
 from hermes_codex.core.option_lines import read_request
 from hermes_codex.core.verbs import read_verb
 from hermes_codex.errors import InvalidParams
+from hermes_codex.redact import gateway_mark_in
 from tests.support.caller import answer_of
 
 
@@ -13,6 +14,7 @@ from tests.support.caller import answer_of
     "text",
     [
         "/keep.",
+        "／ｋｅｅｐ",
         "／keep",
         "`/keep`",
         "**/Keep**!",
@@ -31,6 +33,10 @@ def test_a_verb_is_obeyed_whatever_the_keyboard_did_to_it(text):
     ("text", "advice"),
     [
         *((text, "Send /keep as") for text in ("/keep please", "/kep", "ok /keep", "/keep?", "/keep\n/commit It")),
+        *((text, "Send /keep as") for text in ("Looks good, /keep it", "That is all just as I wanted it.\n/keep")),
+        ("/stop now", "Send /cancel"),
+        ("/read-only\nLook at it.", "Send /sandbox MODE"),
+        ("/worksapce shop fix the failing test", "Send /workspace"),
         ("/status?", "Send /status as"),
         ("/worksapce shop\nFix it.", "Send /workspace PATH on a line"),
         ("/frobnicate", "/help lists"),
@@ -51,6 +57,9 @@ def test_what_only_resembles_one_is_refused_with_the_right_spelling(text, advice
         "/tasks/7 gives 404",
         "keep",
         "Fix /users",
+        "Add /help endpoint",
+        "Implement GET /tasks",
+        "/stats is broken",
         "/review.",
     ],
 )
@@ -63,6 +72,27 @@ def test_an_option_line_is_obeyed_likewise(line):
     request = read_request(f"{line}\n/isolate on.\nFix it.", {}, {})
 
     assert (request.asked, request.prompt) == ({"workspace": "shop", "isolate": "on"}, "Fix it.")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_altered"),
+    [
+        (text, True)
+        for text in (
+            "postgres://app:***@h",
+            "DB_PASSWORD=*** x",
+            "+141****0123",
+            "key ghp_ab...wxyz",
+            "Bearer abcdef...tuvw",
+        )
+    ]
+    + [
+        (text, False)
+        for text in ("print [REDACTED]", "git diff master...HEAD", "***Note:*** x", "Note: ***x***", "really...okay")
+    ],
+)
+def test_the_marks_of_hermess_gateway_are_told_from_ordinary_text(text, is_altered):
+    assert bool(gateway_mark_in(text)) == is_altered
 
 
 def test_none_of_these_starts_an_agent(machine, bridge):

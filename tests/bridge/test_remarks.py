@@ -37,6 +37,24 @@ def test_a_reply_reaches_the_turn_once_and_the_next_message_is_a_task(machine):
     assert [text.partition(" ")[0] for text in machine.heard() if text.endswith("Blue.")] == ["Reply"]
 
 
+def test_the_same_reply_to_a_second_question_reaches_the_turn_too(machine):
+    bridge = machine.bridge(*ASK)
+    task = bridge.send("@@wonder First?\n@@hold never\n@@wonder Second?\n@@hold never", "job")
+    bridge.send("yes", "job")
+    assert "not understood" in bridge.refusal("/cancel?", "job")["message"]
+
+    assert bridge.send("yes", "job")["id"] == task["id"] and sum(text.endswith("yes") for text in machine.heard()) == 2
+
+
+def test_an_uncollected_result_is_quoted_with_its_remarks(machine):
+    bridge = machine.bridge("--sync-wait", 0)
+    bridge.send("@@tell The backup is corrupt.", "job")
+    until(lambda: bridge.listed()[0]["state"] == "COMPLETED")
+    bridge.stop()
+
+    assert "| The backup is corrupt." in shown_to_hermes(machine.bridge().send("hi", "job"))
+
+
 def test_a_reply_that_comes_too_late_becomes_the_next_task(machine):
     bridge = machine.bridge(*ASK)
     task = bridge.send("@@wonder Which?\n@@closed end", "job")
