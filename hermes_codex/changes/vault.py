@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -37,6 +38,7 @@ class Vault:
 
     def __init__(self, folder: Path, fallbacks: Sequence[Source] = ()) -> None:
         self.folder, self.contents = folder, Contents(folder, fallbacks)
+        self._read, self._pinned = set[tuple[Path, int]](), set[bytes]()  # pinned snapshots, and their entries
 
     @classmethod
     def of(cls, state: StateDir, workspace: Path) -> Vault:
@@ -86,24 +88,33 @@ class Vault:
             pin.parent.mkdir(exist_ok=True)
             write_atomic(pin, os.fsencode(way), durable=not (holder / IN_PROGRESS).exists())
 
-    def holders(self) -> list[Path]:
-        """Return the pinned folders that still exist, and drop the pins of the others."""
-        pins = {
-            pin: self.folder / os.fsdecode(pin.read_bytes()) for pin in matching(self.folder, f"pins/{KEY_PATTERN}")
-        }
-        for pin, holder in pins.items():
+    def holders(self) -> dict[Path, Path]:
+        """Return each pin, and the folder that it names."""
+        pins = matching(self.folder, f"pins/{KEY_PATTERN}")
+        return {pin: self.folder / os.fsdecode(pin.read_bytes()) for pin in pins}
+
+    def read_pinned(self) -> None:
+        """Read what the pinned folders need. Done first without the lock, it keeps `sweep` from holding up a task."""
+        for holder in self.holders().values():
+            for path in (*matching(holder, f"*{SUFFIX}"), *matching(holder, f"vault/*{SUFFIX}")):
+                with contextlib.suppress(FileNotFoundError):
+                    if (version := (path, path.stat().st_mtime_ns)) not in self._read:
+                        self._pinned.update(row.entries for row in Snapshot.load(path).rows.values())
+                        self._read.add(version)
+
+    def is_pinned(self) -> bool:
+        """Return True if some pinned folder still exists, and drop the pins of the others. Hold the lock."""
+        for pin, holder in self.holders().items():
             if not holder.exists():
                 pin.unlink()
-        return list(filter(Path.exists, pins.values()))
+        return bool(self.holders())
 
     def sweep(self, *, thorough: bool = False) -> None:
         """Remove the contents that no snapshot needs. Hold the lock."""
-        holders = self.holders()
-        if any((holder / IN_PROGRESS).exists() for holder in holders):
+        if self.is_pinned() and any((holder / IN_PROGRESS).exists() for holder in self.holders().values()):
             return
-        columns = set[bytes]()
-        for path in (path for holder in holders for path in matching(holder, f"**/*{SUFFIX}")):
-            columns.update(row.entries for row in Snapshot.load(path).rows.values())
+        self.read_pinned()
+        columns = set(self._pinned)
         for path in matching(self.folder, f"*{SUFFIX}"):
             if self._is_whole(snapshot := self.last(path.stem)):
                 columns.update(row.entries for row in snapshot.rows.values())
@@ -122,7 +133,10 @@ class Vault:
         return self.contents.bytes_used() > 1.25 * swept + _SWEPT_EVERY_BYTES
 
     def used_at(self) -> float:
-        return max((path.stat().st_mtime for path in matching(self.folder, f"*{SUFFIX}")), default=0.0)
+        try:
+            return max((path.stat().st_mtime for path in matching(self.folder, f"*{SUFFIX}")), default=0.0)
+        except FileNotFoundError:  # a look is replacing it just now
+            return time.time()
 
     def _is_whole(self, snapshot: Snapshot) -> bool:
         slots = (slot for row in snapshot.rows.values() for slot in row.slots().values())
@@ -141,15 +155,17 @@ def put_back_in(state: StateDir) -> Path:
 
 def tidy_vaults(state: StateDir, now: float) -> None:
     """Sweep each vault. One that is old, or the least used when all are too large, keeps only what is pinned."""
-    room, vaults = limits.VAULTS_BYTES, [Vault(folder) for folder in matching(vaults_in(state), KEY_PATTERN)]
-    for vault in sorted(vaults, key=Vault.used_at, reverse=True):
+    room, folders = limits.VAULTS_BYTES, matching(vaults_in(state), KEY_PATTERN)
+    for vault in map(Vault, sorted(folders, key=lambda folder: -Vault(folder).used_at())):
+        with contextlib.suppress(*PROBLEMS):
+            vault.read_pinned()
         with contextlib.suppress(*PROBLEMS), vault.locked(patience=0):
             size = vault.contents.bytes_used()
             is_expired = size > room or now - vault.used_at() > limits.VAULT_SECONDS
             room -= 0 if is_expired else size
             for path in matching(vault.folder, f"*{SUFFIX}") if is_expired else []:  # first: they vouch for the rest
                 path.unlink()
-            if is_expired and not vault.holders():
+            if is_expired and not vault.is_pinned():
                 remove(vault.folder)
             else:
                 vault.sweep(thorough=is_expired)

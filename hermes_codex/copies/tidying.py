@@ -79,11 +79,11 @@ def fair_share(totals: Iterable[int]) -> float:
     return math.inf
 
 
-def tidy(holdings: Holdings, now: float, share: float) -> None:
+def tidy(holdings: Holdings, now: float, share: float, *, has_unkept: bool) -> None:
     """Drop a copy that is done with, and what is past its time or past the conversation's `share` of the bytes."""
     record, before = holdings.record, repr(holdings.record)
     private = live_copy(holdings)
-    is_done_with = bool(private and _is_done_with(holdings, private, now))
+    is_done_with = bool(private and not has_unkept and _is_done_with(holdings, private, now))
     if is_done_with:
         record.copy = None
     _forget(record, now, _past(holdings, share, now))

@@ -182,22 +182,25 @@ class Copies:
                 said.append(str(error))
         return said
 
-    def tidy(self, in_use: Callable[[str], bool], *, purge: bool = False) -> None:
+    def tidy(
+        self, in_use: Callable[[str], bool], *, has_unkept: Callable[[str], bool] = lambda _: False, purge: bool = False
+    ) -> None:
         """Remove what is past its time or size, or with `purge` all that is not unkept work. It never raises.
 
-        `in_use` says whether a key has a task that is running or paused. It looks through every idle copy, so call it
-        every few minutes at most, and off any path on which a task waits.
+        `in_use` says whether a key has a task that is running or paused. It looks through every idle copy that is not
+        known to have unkept work, so call it every few minutes at most, and off any path on which a task waits.
         """
         now, totals = math.inf if purge else time.time(), []
         for home in self._homes():
             with contextlib.suppress(BridgeError), self._opened(home, "", "tidy") as holdings:
                 holdings.load_history()
                 totals.append(sum(size for _, size in tidying.undo_sizes(holdings)))
+        share = tidying.fair_share(totals)
         for home in self._homes():
             with contextlib.suppress(BridgeError), self._opened(home, "", "tidy") as holdings:
                 if not in_use(holdings.record.key):
                     holdings.load_history()
-                    tidying.tidy(holdings, now, tidying.fair_share(totals))
+                    tidying.tidy(holdings, now, share, has_unkept=has_unkept(holdings.record.key))
                     move_out(holdings)
         for folder in [self._folder / FORMER_WORK, *([self._folder / SAVED] if purge else [])]:
             with contextlib.suppress(OSError):  # it is absent, or not empty

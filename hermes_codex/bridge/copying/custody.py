@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import logging
+import random
 import threading
 import time
 from collections.abc import Callable
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from hermes_codex.copies.verbs import Copies
 
 _FIRST_LOOK_PATIENCE = 10.0
+_LOOKED_AT_AGAIN = 20
 log = logging.getLogger(__name__)
 
 
@@ -105,12 +107,14 @@ class Custody:
     def _tidy(self, is_in_use: Callable[[str], bool]) -> None:
         with self._tidying:
             try:
-                for key in [] if self.is_empty else {*self.copies.keys_with_copies(), *self._unkept.copy()}:
+                keys = [] if self.is_empty else [*{*self.copies.keys_with_copies(), *self._unkept.copy()}]
+                # A person may edit a copy by hand. After the first round, a few at a time are enough to notice.
+                for key in random.sample(keys, min(len(keys), _LOOKED_AT_AGAIN)) if self._has_looked.is_set() else keys:
                     with contextlib.suppress(BridgeError):
                         self.look_at(key)
                 self._has_looked.set()
                 if not self.is_empty:
-                    self.copies.tidy(is_in_use)
+                    self.copies.tidy(is_in_use, has_unkept=self.had_unkept)
                 tidy_vaults(self._state, time.time())
             except Exception:
                 log.exception("The private copies could not be tidied")

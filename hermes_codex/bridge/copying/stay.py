@@ -59,7 +59,7 @@ class Stay:
         self._custody, self._settings = workplaces.custody, workplaces.settings
         self._key = key_of(task.owner, task.context_id)
         self._measurement: Measurement | None = None
-        self._looking = threading.Lock()
+        self._looking, self._making = threading.Lock(), threading.Lock()
         self._looked, self._look_seconds, self._actions = time.monotonic(), 0.0, 0
 
     def enter(self, state: RunState, should_stop: Callable[[], bool]) -> Failure | None:
@@ -140,16 +140,18 @@ class Stay:
         return replace(self._workplaces.in_copy(self._task, refresh=False), review=workplace.review)
 
     def _measured_by(self) -> Measurement:
-        if not self._measurement:
-            scratch, state = self._folder / _BEFORE, self._settings.state
-            if self._task.isolated:
-                self._measurement = self._custody.copies.measurement(self._key, scratch)
-            else:
-                root = Path(self._task.options.workspace).resolve()
-                ours = [WorkArea(state).root, state.copies, state.runs, codex_home(self._settings.environ)]
-                scope = Scope(root, places_in(root, [*ours, *self._workplaces.hidden(self._task)]))
-                self._measurement = Measurement(scratch, Vault.of(state, root), scope)
-        return self._measurement
+        with self._making:
+            self._measurement = self._measurement or self._new_measurement()
+            return self._measurement
+
+    def _new_measurement(self) -> Measurement:
+        scratch, state = self._folder / _BEFORE, self._settings.state
+        if self._task.isolated:
+            return self._custody.copies.measurement(self._key, scratch)
+        root = Path(self._task.options.workspace).resolve()
+        ours = [WorkArea(state).root, state.copies, state.runs, codex_home(self._settings.environ)]
+        scope = Scope(root, places_in(root, [*ours, *self._workplaces.hidden(self._task)]))
+        return Measurement(scratch, Vault.of(state, root), scope)
 
     def _look(self) -> None:
         started = time.monotonic()

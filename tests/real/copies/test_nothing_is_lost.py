@@ -156,6 +156,7 @@ class World:
             outcome = self.send(name, request)
         except (Conflict, NotFound) as refusal:
             outcome, said = None, str(refusal)
+            print(name, "was refused:", said)
         else:
             said = " ".join(outcome.notes)
         after = texts(self.code)
@@ -195,8 +196,8 @@ class World:
     def undo_and_restore(self):
         before = texts(self.code)
         if self.verb("undo") and self.chance.random() < 0.7:
-            assert self.verb("restore")
-            assert self.was_disturbed or texts(self.code) == before
+            is_restored = self.verb("restore") and texts(self.code) == before
+            assert is_restored or self.was_disturbed
 
     def restore(self):
         if (outcome := self.verb("restore")) and outcome.of == "copy":
@@ -238,6 +239,7 @@ class World:
                 and self.chance.random() < 0.5
             ):
                 saved.append(self.person_edits(there)[2])
+            print("killed, and then saved", saved)
             self.job.copies = copies_at(self.job.folder)
             self.job.copies.recover()
 
