@@ -42,7 +42,7 @@ def mirror(checkout: Folder, copy: Folder, top: str) -> None:
             if not found or _CACHE.fullmatch(inner) or _LAUNCHER.fullmatch(inner):
                 continue
             if is_folder(found) and _ENTERED.fullmatch(inner):
-                waiting += [path] * (copy.is_real(path) or not copy.status(path))
+                waiting += [path] if copy.is_real(path) or not copy.status(path) else []
             elif not copy.status(path):
                 _mirror_one(checkout, copy, path, found)
 

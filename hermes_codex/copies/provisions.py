@@ -76,7 +76,7 @@ def _rules_in(file: Path) -> bytes:
         rules = rules.decode("utf-16", "replace").encode()
     if b"\0" in rules:
         raise InvalidParams(f"{file} is not UTF-8 text, so no copy was made ready. Save it as UTF-8, and ask again.")
-    return rules
+    return b"\n".join(rules.splitlines())
 
 
 def _codex_settings(checkout: Folder, workspace: Path) -> Iterator[str]:
