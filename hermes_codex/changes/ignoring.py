@@ -63,9 +63,14 @@ class Repository:
         return {place for name, place in by_name.items() if name in names}
 
     def _from_top(self, path: str) -> str:
-        if (prefix := inside(self.top, self.root)) is not None:
-            return join(prefix, path).removesuffix("/")
-        return path.removeprefix(f"{inside(self.root, self.top)}/")
+        above, below = self._ways
+        return join(above, path).removesuffix("/") if above else path.removeprefix(below)
+
+    @functools.cached_property
+    def _ways(self) -> tuple[str, str]:
+        """Return the way from its top down to `root`, and the way from `root` down to its top. One is empty."""
+        below = inside(self.root, self.top)
+        return inside(self.top, self.root) or "", f"{below}/" if below else ""
 
     def _git(self) -> list[str]:
         return [find_git(self.top if self.root.is_relative_to(self.top) else self.root), "--no-pager"]
@@ -128,9 +133,12 @@ class Repositories:
         return self._known[folder]
 
     def grouped(self, paths: Iterable[str]) -> dict[Repository | None, list[str]]:
-        groups: dict[Repository | None, list[str]] = {}
+        by_folder: dict[str, list[str]] = {}
         for path in paths:
-            groups.setdefault(self.around(folder_of(path)), []).append(path)
+            by_folder.setdefault(folder_of(path), []).append(path)
+        groups: dict[Repository | None, list[str]] = {}
+        for folder, own in by_folder.items():
+            groups.setdefault(self.around(folder), []).extend(own)
         return groups
 
 

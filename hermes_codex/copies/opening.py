@@ -21,6 +21,7 @@ from hermes_codex.copies.moving import move_out
 from hermes_codex.copies.origin import Origin
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.results import NoRepository, Place
+from hermes_codex.copies.staging import is_alike
 from hermes_codex.errors import Conflict
 
 _IN_PLACE = "or work in place with /isolate off."
@@ -123,8 +124,17 @@ def refuse_ignored(top: Path, workspace: Path) -> None:
 
 def _refresh(private: PrivateCopy, origin: Origin, sandboxed: bool) -> list[str]:
     """Bring in the checkout's changes if nothing is unkept, or if a keep has met a conflict."""
-    copy, work = private.copy, private.work(saving=True)
-    if work.of_sort(Sort.ORDINARY) and not copy.has_conflict:
+    copy, sample = private.copy, private.copy.sample
+    if (
+        sample
+        and not copy.has_conflict
+        and not is_alike(Folder(private.root).entry(sample), private.base.entry(sample))
+    ):
+        return []
+    work = private.work(saving=True)
+    unkept = work.of_sort(Sort.ORDINARY)
+    copy.sample = min(unkept, key=lambda path: new.size if (new := unkept[path].new) else 0, default="")
+    if unkept and not copy.has_conflict:
         return []
     before = copy.common, copy.has_conflict, copy.unresolved
     try:

@@ -64,6 +64,7 @@ class Copy:
     hidden: list[str] = field(default_factory=list)  # never copied or kept
     included: dict[str, int] = field(default_factory=dict)  # ignored files that were copied, and their times
     packages: list[str] = field(default_factory=list)  # folders of links to installed packages
+    sample: str = ""  # one unkept file. While it stays so, a task need not look for others before it starts
     has_conflict: bool = False  # the last keep met one, so the next task gets the checkout's side
     unresolved: list[str] = field(default_factory=list)  # where that left markers
     draft: Part | None = None  # its unkept work, as last committed
