@@ -12,7 +12,7 @@ from hermes_codex.core.asking import NEVER, Decision
 from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.core.events import Event
 from hermes_codex.core.option_table import EFFORTS
-from hermes_codex.core.options import READ_ONLY, Options
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.remarks import Remark
 from hermes_codex.core.task import Image
@@ -157,6 +157,10 @@ class Executor(Protocol):
         if options.sandbox == READ_ONLY or options.network == "off":
             raise InvalidParams(f"The agent {options.agent} cannot keep that limit. Nothing was run. Use /agent codex.")
 
+    def confines(self, options: Options) -> bool:
+        """Return True if the system keeps the commands of such a task from writing outside its workplace."""
+        return options.sandbox != FULL_ACCESS
+
     def may_read(self, turn: Turn, path: Path) -> bool:
         """False if the user's settings for this agent keep its runs from reading that file."""
         return True
@@ -167,6 +171,10 @@ class Executor(Protocol):
 
     def look_back(self, report: Report, traces: Traces) -> None:
         """Complete a report from what the agent recorded besides its output."""
+        return
+
+    def tidy(self, attempt: Path) -> None:
+        """Remove what the agent itself left in the workspace, once the attempt with that folder has ended."""
         return
 
     def complaints(self, errors: Path) -> Iterator[str]:

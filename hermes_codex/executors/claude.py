@@ -1,24 +1,38 @@
-"""`claude -p --output-format stream-json`. Claude Code has permission rules where Codex has a sandbox."""
+"""`claude -p --output-format stream-json`. Its commands run in its own sandbox, and rules bind its other tools."""
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import re
 import sys
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Sequence
 from pathlib import Path
 
 from hermes_codex.code_root import CODE_ROOT
-from hermes_codex.core.asking import ASK
-from hermes_codex.core.confinement import Blocked, Need
+from hermes_codex.core.asking import Decision
+from hermes_codex.core.confinement import Blocked
 from hermes_codex.core.events import MAX_DETAIL, Event
-from hermes_codex.core.options import READ_ONLY, Options
+from hermes_codex.core.options import FULL_ACCESS, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER
-from hermes_codex.errors import InvalidParams
-from hermes_codex.executors import claude_rules
+from hermes_codex.credentials import home_in
+from hermes_codex.errors import InvalidParams, ProgramMissing, SetupError
+from hermes_codex.executors import claude_command, claude_hindsight, claude_leftovers, claude_rules
 from hermes_codex.executors.base import THREAD_GONE, Executor, Failure, Invocation, Report, Traces, Turn, Whereabouts
+from hermes_codex.executors.claude_hindsight import target_of, text_of
+from hermes_codex.executors.claude_sandbox import (
+    EDITORS,
+    Confinement,
+    confinement_for,
+    refusal_of,
+    rules_alone,
+    switches_for,
+    wants_sandbox,
+)
+from hermes_codex.executors.claude_survey import Survey, Surveyor
 from hermes_codex.executors.failures import Sign, failure_of
 from hermes_codex.files import Json, matching
 from hermes_codex.jsonrpc import encode
@@ -30,22 +44,8 @@ from hermes_codex.state_dir import STATE_VARIABLE
 from hermes_codex.text import clip, one_line
 
 WHEREABOUTS = Whereabouts("@anthropic-ai/claude-code", ("@anthropic-ai/claude-code/bin/claude.exe",))
-PERMISSION_MODES = {"read-only": "dontAsk", "workspace-write": "acceptEdits", "danger-full-access": "bypassPermissions"}
 _SHELLS = ("Bash", "PowerShell")
-_EDITORS = ("Edit", "Write", "NotebookEdit")
-_READERS = ("Read", "Glob", "Grep")
-# Work in the background would make the first result a promise, not the answer. Other sessions have other limits.
-_BEYOND_THE_TURN = ("Workflow", "Monitor", "ScheduleWakeup", "CronCreate", "SendMessage", "ListAgents")
-# These make a git branch unasked, or leave the machine, and do the work where the receipt does not look.
-_BEYOND_THE_WORKSPACE = ("EnterWorktree", "Agent(isolation:worktree)", "Agent(isolation:remote)")
-_TARGETS = ("command", "file_path", "notebook_path", "path", "url", "query")
-_SWITCHES = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD")
-_TWO_WAY = (
-    *("--input-format", "stream-json", "--permission-prompt-tool", "stdio"),
-    *("--replay-user-messages", "--include-partial-messages"),
-)
 _TRANSCRIPT_TAIL = 2**22  # room for the longest prompt
-_BELOW_LOW = ("none", "minimal")
 # The first that fits wins. The code is the assistant's error, then the result's api_error and terminal_reason.
 _SIGNS = (
     Sign(THREAD_GONE, "No conversation found"),  # only before it has begun
@@ -53,6 +53,11 @@ _SIGNS = (
         "agent_refused",
         "root/sudo",
         advice="Nothing was run. Use /sandbox workspace-write, or run the bridge as another user.",
+    ),
+    Sign(
+        "sandbox_failed",
+        "sandbox required but unavailable",
+        advice="Nothing was run. Mend that, then send the task again.",
     ),
     Sign("context_full", code=".*prompt_too_long.*"),
     Sign("no_credit", code="billing_error.*"),
@@ -77,52 +82,37 @@ class Claude(Executor):
 
     compaction_prompt = "/compact"
 
-    def __init__(self, hermes_server: Json, home: Path | None = None) -> None:
-        self._hermes_server, self._home = hermes_server, home
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._surveyor = settings, Surveyor()
 
     def check(self, options: Options) -> None:
-        if options.network == "off" and options.sandbox != READ_ONLY:  # which has no tool that could use it
-            raise InvalidParams(
-                "Claude Code has no sandbox, so it cannot keep /network off. Nothing was run. "
-                "Use /sandbox read-only or /agent codex, or lift the limit with /network default."
-            )
+        with contextlib.suppress(ProgramMissing):  # the task waits for that to pass, or says so itself
+            is_allowed = "claude" in self._settings.unconfined
+            if refusal := refusal_of(options, self._glance(options), may_be_unconfined=is_allowed):
+                raise InvalidParams(refusal)
+
+    def confines(self, options: Options) -> bool:
+        if options.sandbox == FULL_ACCESS or "claude" not in self._settings.unconfined:
+            return options.sandbox != FULL_ACCESS
+        with contextlib.suppress(SetupError):
+            return not self._glance(options).obstacle
+        return False
 
     def invocation(self, turn: Turn) -> Invocation:
-        options = turn.options
-        allowed = ["mcp__hermes__call_hermes"] if turn.allow_callback else []
-        rules = {"allow": allowed, "deny": _BEYOND_THE_TURN + _BEYOND_THE_WORKSPACE}
-        # Without `alwaysLoad` the model would have to search for the tool first.
-        servers = {"hermes": self._hermes_server | {"alwaysLoad": True}} if turn.allow_callback else {}
-        settings_file, servers_file = turn.folder / "settings.json", turn.folder / "mcp.json"
-        arguments = ["-p", "--output-format", "stream-json", "--verbose"]
-        arguments += ["--permission-mode", PERMISSION_MODES[options.sandbox], "--settings", str(settings_file)]
-        # A tool that is not there cannot be allowed by one of the user's rules or hooks.
-        arguments += ["--tools", *_READERS] if options.sandbox == "read-only" else []
-        # A workspace's own settings could bring hooks and rules that undo the mode. --add-dir keeps its CLAUDE.md.
-        arguments += ["--setting-sources", "user", "--add-dir", ".", *([str(turn.shown)] if turn.shown else [])]
-        arguments += ["--mcp-config", str(servers_file), "--strict-mcp-config"]
-        arguments += ["--model", options.model] if options.model else []
-        arguments += ["--effort", "low" if options.effort in _BELOW_LOW else options.effort] if options.effort else []
-        arguments += ["--resume", turn.session_id] if turn.session_id else []
-        settings = {"permissions": rules, "env": dict.fromkeys(_SWITCHES, "1")}
-        files = {settings_file: encode(settings), servers_file: encode({"mcpServers": servers})}
-        notes = [f"Claude Code has no effort {options.effort}, so it ran at low."] * (options.effort in _BELOW_LOW)
-        if options.network == "on":
-            notes.append("/network on does nothing for Claude Code: its own permission rules decide what it may reach.")
-        if turn.approvals != ASK:
-            return Invocation(arguments, files, tuple(notes))
-        channel = {"name": "claude", "folder": options.workspace}
-        return Invocation([*arguments, *_TWO_WAY], files, tuple(notes), channel=channel)
+        session_id = turn.session_id or str(uuid.uuid4())
+        servers = {"hermes": self._hermes_server()} if turn.allow_callback else {}
+        return claude_command.invocation(turn, session_id, self._confinement(turn, session_id), servers)
 
     def efforts(self, turn: Turn) -> Sequence[str]:
-        return (*_BELOW_LOW, "low", "medium", "high", "xhigh", "max")
+        return (*claude_command.BELOW_LOW, "low", "medium", "high", "xhigh", "max")
 
     def may_read(self, turn: Turn, path: Path) -> bool:
-        workspace, home = Path(turn.options.workspace), _user_home(turn.environ)
-        return not self._home or claude_rules.may_read(path, workspace, self._home / "settings.json", home)
+        settings_file = claude_rules.claude_home(turn.environ) / "settings.json"
+        return claude_rules.may_read(path, Path(turn.options.workspace), settings_file, home_in(turn.environ))
 
     def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
-        for path in matching(self._home, f"projects/*/{glob.escape(session_id)}.jsonl") if self._home else ():
+        home = claude_rules.claude_home(self._settings.environ)
+        for path in matching(home, f"projects/*/{glob.escape(session_id)}.jsonl"):
             with path.open("rb") as transcript:
                 transcript.seek(max(path.stat().st_size - _TRANSCRIPT_TAIL, 0))
                 return words.encode() in transcript.read()
@@ -159,27 +149,47 @@ class Claude(Executor):
         return failure_of(signs, cause, seen.error_code, agent="Claude Code", log_in=log_in, resets_at=seen.resets_at)
 
     def look_back(self, report: Report, traces: Traces) -> None:
-        report.hindsight.blocked = [Blocked(what, Need.PERMISSION) for what in report.denied]
+        claude_hindsight.complete(report, traces.errors.parent)
+
+    def tidy(self, attempt: Path) -> None:
+        claude_leftovers.remove(attempt)
+
+    def is_about(self, decision: Decision, blocked: Blocked) -> bool:
+        return decision.kind == "command" and one_line(decision.subject, 500) == blocked.what
+
+    def _confinement(self, turn: Turn, session_id: str) -> Confinement:
+        """Return what holds a turn in. Raises SetupError if that is less than it must be."""
+        if not wants_sandbox(turn.options):
+            return Confinement()
+        assert turn.program
+        survey = self._surveyor.survey(turn.program, turn.environ, *switches_for(turn.options), turn.patience)
+        if refusal := refusal_of(turn.options, survey, may_be_unconfined=turn.may_be_unconfined):
+            raise SetupError(refusal)
+        return rules_alone(turn, session_id) if survey.obstacle else confinement_for(turn, survey, session_id)
+
+    def _glance(self, options: Options) -> Survey:
+        """Return the survey, for a caller who is waiting."""
+        from hermes_codex.executors import launcher, turns  # they load each agent's module
+
+        if not wants_sandbox(options):
+            return Survey()
+        environ = self._settings.environ
+        program = launcher.find_program("claude", self._settings.programs.get("claude", ""), environ)
+        return self._surveyor.survey(program, environ, *switches_for(options), turns.GLANCE)
+
+    def _hermes_server(self) -> Json:
+        variables = {STATE_VARIABLE: str(self._settings.state.root), ORIGIN_VARIABLE: Origin.RUN_WITH_CALLBACK.value}
+        server = {"command": sys.executable, "args": [str(CODE_ROOT / "hermes_mcp_server.py")], "env": variables}
+        return server | {"alwaysLoad": True}  # or the model would have to search for the tool first
 
 
 def executor(settings: Settings) -> Claude:
-    variables = {STATE_VARIABLE: str(settings.state.root), ORIGIN_VARIABLE: Origin.RUN_WITH_CALLBACK.value}
-    server = {"command": sys.executable, "args": [str(CODE_ROOT / "hermes_mcp_server.py")], "env": variables}
-    return Claude(server, Path(settings.environ.get("CLAUDE_CONFIG_DIR") or _user_home(settings.environ) / ".claude"))
-
-
-def _user_home(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("USERPROFILE") or environ.get("HOME") or Path.home())
+    return Claude(settings)
 
 
 def _input_tokens(holder: object) -> int:
     kinds = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
     return sum(number_at(holder, "usage", kind) for kind in kinds)
-
-
-def _target(use: Json, key: str) -> str:
-    """What a tool was used on."""
-    return next(filter(None, (text_at(use, key, name) for name in _TARGETS)), "")
 
 
 def _read_result(line: Json, report: Report) -> None:
@@ -202,7 +212,7 @@ def _read_result(line: Json, report: Report) -> None:
     report.tokens = tokens if any(tokens.values()) else {}
     for denial in objects_at(line, "permission_denials"):
         report.commands.pop(text_at(denial, "tool_use_id"), None)  # it never ran
-        target = _target(denial, "tool_input")
+        target = target_of(denial, "tool_input")
         report.patched.discard(target)
         if not denial.get(WAS_ASKED):  # or the request's own line tells it
             report.denied.append(one_line(f"{text_at(denial, 'tool_name')} {target}", 500))
@@ -221,8 +231,8 @@ def _read_block(block: Json, speaker: str, report: Report) -> Event | None:
             command = text_at(block, "input", "command")
             report.commands[item] = Command(one_line(command, 500))
             return Event("command", clip(command, MAX_DETAIL), item=item, status="running")
-        if tool in _EDITORS:
-            report.patched.add(_target(block, "input"))
+        if tool in EDITORS:
+            report.patched.add(target_of(block, "input"))
         text = f"{tool} {encode(block.get('input')).decode()}"
         return Event("tool", clip(text, MAX_DETAIL), item=item, status="running")
     return _read_tool_result(block, report) if kind == "tool_result" else None
@@ -231,7 +241,7 @@ def _read_block(block: Json, speaker: str, report: Report) -> Event | None:
 def _read_tool_result(block: Json, report: Report) -> Event:
     item, status = text_at(block, "tool_use_id"), "failed" if block.get("is_error") else "completed"
     tool = report.open_calls.pop(item, "")
-    text = text_at(block, "content") or "\n".join(text_at(part, "text") for part in objects_at(block, "content"))
+    text = text_of(block)
     output = clip(text, MAX_DETAIL)
     if item not in report.commands:
         return Event("tool", tool, item=item, status=status, output=output)

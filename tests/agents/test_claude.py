@@ -1,21 +1,29 @@
 """Claude Code as the bridge's agent, on a stand-in that replays what the real one printed."""
 
 import json
-from pathlib import Path
+import os
+from pathlib import PureWindowsPath
 
 import pytest
 
+from hermes_codex.core.confinement import InForce, Need
 from hermes_codex.core.options import Options
-from hermes_codex.executors.base import Report, Turn
+from hermes_codex.executors import claude_hindsight, claude_leftovers, claude_rules, claude_survey
+from hermes_codex.executors.base import Report
 from hermes_codex.executors.claude import Claude
 from hermes_codex.files import read_lines
+from hermes_codex.locks import FileLock
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.fake_claude import captured
 from tests.support.machine import install_program
 
+UNCONFINED = ("--allow-unconfined", "claude")  # Windows needs it, and it takes no sandbox away
+with_a_sandbox = pytest.mark.skipif(os.name == "nt", reason="Claude Code has no sandbox there")
+
 
 @pytest.fixture
-def starts(machine):
+def starts(machine, monkeypatch):
+    monkeypatch.setattr(claude_survey, "find_bwrap", lambda _: None)  # this machine's own has no say
     install_program(machine.codex.parent, "claude", "tests.support.fake_claude")
     return lambda: read_lines(machine.home / ".claude" / "starts.jsonl")
 
@@ -33,7 +41,7 @@ def read(lines):
 
 def test_a_conversation_has_one_session_in_each_workspace_and_replaces_a_missing_one(machine, starts):
     (machine.workspace / "inner").mkdir()
-    bridge = machine.bridge()
+    bridge = machine.bridge(*UNCONFINED)
     first = bridge.send("/agent claude\n@@replay new", "job")
     elsewhere = bridge.send("/workspace inner\nhi", "job")
     (machine.home / ".claude" / session_of(first)).unlink()
@@ -46,7 +54,8 @@ def test_a_conversation_has_one_session_in_each_workspace_and_replaces_a_missing
 
 
 def test_a_failed_compaction_does_not_block_the_task(machine, starts):
-    bridge = machine.bridge("--agent", "claude", env={"WS_AUTO_ROTATE": "1", "FAKE_CLAUDE_CANNOT_COMPACT": "1"})
+    variables = {"WS_AUTO_ROTATE": "1", "FAKE_CLAUDE_CANNOT_COMPACT": "1"}
+    bridge = machine.bridge("--agent", "claude", *UNCONFINED, env=variables)
     first, second = bridge.send("@@tokens 500000", "job"), bridge.send("/compact the notes file", "job")
 
     assert (answer_of(second), session_of(second)) == ("recall: first", session_of(first))
@@ -90,17 +99,92 @@ def test_the_result_of_an_interrupt_is_not_an_ending(reason):
     assert (report.ended, report.succeeded, report.answer, report.error) == (False, False, "", "")
 
 
-@pytest.mark.parametrize(
-    ("sandbox", "mode"),
-    [("read-only", "dontAsk"), ("workspace-write", "acceptEdits"), ("danger-full-access", "bypassPermissions")],
-)
-@pytest.mark.parametrize("callback", [False, True])
-def test_each_level_has_its_mode_and_only_call_hermes_is_ever_allowed(sandbox, mode, callback):
-    invocation = Claude({}).invocation(Turn(Options(sandbox=sandbox), Path("run"), allow_callback=callback))
-    line = " ".join(invocation.arguments)
-    files = {path.name: json.loads(content) for path, content in invocation.files.items()}
+@pytest.mark.parametrize("survey", [pytest.param("survey", marks=with_a_sandbox), "survey_no_socat"])
+def test_each_level_has_its_mode_and_read_only_has_a_shell_only_in_a_sandbox(machine, starts, survey):
+    flags = ("--agent", "claude", "--sandbox", "danger-full-access", *UNCONFINED)
+    bridge = machine.bridge(*flags, env={"FAKE_CLAUDE_SURVEY": survey})
+    modes = {"read-only": "dontAsk", "workspace-write": "acceptEdits", "danger-full-access": "bypassPermissions"}
+    notes = ["has no sandbox here" in shown_to_hermes(bridge.send(f"/sandbox {level}\nhi")) for level in modes]
+    lines, has_sandbox = [" ".join(start["arguments"]) for start in starts()], survey == "survey"
 
-    assert f"--permission-mode {mode} " in line and "--strict-mcp-config" in line
-    assert ("--tools Read Glob Grep --" in line) == (sandbox == "read-only")
-    assert files["settings.json"]["permissions"]["allow"] == ["mcp__hermes__call_hermes"] * callback
-    assert list(files["mcp.json"]["mcpServers"]) == ["hermes"] * callback
+    assert all(f"--permission-mode {mode} " in line for mode, line in zip(modes.values(), lines, strict=True))
+    assert f"--tools Read Glob Grep {'Bash --' if has_sandbox else '--'}" in lines[0] and "--tools" not in lines[1]
+    assert notes == [not has_sandbox, not has_sandbox, False]
+    executor = Claude(bridge.inside.settings)
+    assert [executor.confines(Options(sandbox=level)) for level in modes] == [has_sandbox, has_sandbox, False]
+
+
+@pytest.mark.parametrize(
+    ("survey", "why"),
+    [("survey_no_socat", "socat"), ("survey_overruled", "sandbox.enabled"), ("survey_excluded", "docker *")],
+)
+def test_a_sandbox_that_would_not_hold_is_a_refusal_with_the_way_out(machine, starts, survey, why):
+    bridge = machine.bridge("--agent", "claude", env={"FAKE_CLAUDE_SURVEY": survey})
+    refusal = bridge.refusal("hi")["message"]
+
+    assert ("on Windows" if os.name == "nt" else why) in refusal and "--allow-unconfined claude" in refusal
+    assert "failIfUnavailable" not in refusal and not starts()
+
+
+@with_a_sandbox
+def test_a_bubblewrap_that_cannot_start_is_one_too(machine, starts, monkeypatch):
+    (bwrap := machine.root / "bwrap").write_text("#!/bin/sh\necho 'bwrap: setting up uid map: denied' >&2; exit 1")
+    bwrap.chmod(0o755)
+    monkeypatch.setattr(claude_survey, "find_bwrap", lambda _: bwrap)
+    monkeypatch.setattr(claude_survey.sys, "platform", "linux")
+
+    assert "uid map: denied). Allow user namespaces" in machine.bridge("--agent", "claude").refusal("hi")["message"]
+
+
+@with_a_sandbox
+def test_nothing_runs_while_its_settings_are_unknown(machine, starts):
+    task = machine.bridge("--agent", "claude", *UNCONFINED, env={"FAKE_CLAUDE_SURVEY": "resume"}).send("hi")
+    assert "settings could not be read" in shown_to_hermes(task) and not starts()
+
+
+@pytest.mark.parametrize(
+    ("init", "in_force"),
+    [
+        ({}, InForce("workspace-write")),
+        ({"sandbox_enabled": False}, InForce("danger-full-access", network=True)),
+        ({"sandbox_enabled": None}, None),
+        ({"permissionMode": "default"}, None),
+    ],
+)
+def test_refusals_are_recognised_and_the_sandbox_is_reported_only_as_the_run_confirms_it(tmp_path, init, in_force):
+    first, *rest = captured("sandbox_refusals")
+    expected = claude_hindsight.Expected(InForce("workspace-write"), "acceptEdits", "/home/ada", ("/home/ada/state",))
+    for path, content in expected.as_file(tmp_path).items():
+        path.write_bytes(content)
+    (tmp_path / "out.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in (first | init, *rest)))
+    claude_hindsight.complete(report := Report(), tmp_path)
+
+    assert [one.need for one in report.hindsight.blocked] == [Need.READ, Need.WRITE, Need.NETWORK, Need.READ]
+    assert report.hindsight.in_force == in_force
+
+
+def test_the_last_run_in_a_workspace_removes_the_placeholders_and_nothing_else(machine):
+    def begin(name):
+        (attempt := machine.root / "runs" / name / "1").mkdir(parents=True)
+        for path, content in claude_leftovers.note_for(attempt, machine.workspace, []).items():
+            path.write_bytes(content)
+        (attempt / "started").touch()
+        (lock := FileLock(attempt / "alive.lock")).acquire()
+        return attempt, lock
+
+    (machine.workspace / ".profile").touch()
+    first = begin("first")
+    (machine.workspace / ".claude/.cc-writes").mkdir(parents=True)
+    (machine.workspace / ".bashrc").touch()
+    (machine.workspace / ".mcp.json").write_text("{}")
+    second, left = begin("second"), []
+    for attempt, lock in (first, second):
+        claude_leftovers.remove(attempt)
+        lock.release()
+        left.append(sorted(os.listdir(machine.workspace)))
+
+    assert left == [[".bashrc", ".claude", ".mcp.json", ".profile"], [".mcp.json", ".profile"]]
+
+
+def test_a_rule_names_a_path_whatever_its_characters():
+    assert claude_rules.rule_for("Read", PureWindowsPath("C:/Users/a [b]/.ssh")) == r"Read(//c/Users/a \[b\]/.ssh)"

@@ -217,7 +217,7 @@ def test_isolated_runs_that_ask_free_their_slots_up_to_a_bound():
 
 def test_claude_code_asks_and_is_corrected_on_its_control_channel(machine):
     claude = install_program(machine.root / "claude bin", "claude", "tests.support.fake_claude")
-    bridge = machine.bridge(*ASK, "--agent", "claude", "--claude", claude)
+    bridge = machine.bridge(*ASK, "--agent", "claude", "--claude", claude, "--allow-unconfined", "claude")
 
     assert "| touch /tmp/example/outside/a" in shown_to_hermes(bridge.send("@@replay approve", "a"))
     assert '"behavior": "deny", "message": "Your request was denied. No."' in answer_of(bridge.send("/deny No.", "a"))

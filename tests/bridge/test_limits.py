@@ -89,7 +89,8 @@ def test_the_network_is_off_unless_allowed_and_asked_for_and_is_then_remembered(
 
 def test_claude_code_refuses_a_limit_that_it_cannot_keep_and_names_what_it_ignores(machine):
     claude = install_program(machine.root / "bin", "claude", "tests.support.fake_claude")
-    bridge = machine.bridge("--agent", "claude", "--claude", claude, "--allow-network")
+    flags = ("--agent", "claude", "--claude", claude, "--allow-network", "--allow-unconfined", "claude")
+    bridge = machine.bridge(*flags, env={"FAKE_CLAUDE_SURVEY": "survey_no_socat"})
 
     assert "cannot keep /network off" in bridge.refusal("Look.\n/network off")["message"]
     assert state_of(bridge.send("/network off\n/sandbox read-only\nLook.")) == "completed"

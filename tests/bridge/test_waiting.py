@@ -83,7 +83,8 @@ def test_the_send_command_says_when_its_queued_task_comes_to_be_held(machine, br
 
 
 def test_a_paused_task_frees_its_slot_for_another_agent_and_can_be_canceled(machine):
-    bridge = machine.bridge("--claude", install_program(machine.root / "bin", "claude", "tests.support.fake_claude"))
+    claude = install_program(machine.root / "bin", "claude", "tests.support.fake_claude")
+    bridge = machine.bridge("--claude", claude, "--allow-unconfined", "claude")
     paused, held = bridge.send("@@write a.txt x\n@@limit 3600"), bridge.submit("@@say next")
 
     assert state_of(bridge.send("/agent claude\nhi")) == "completed" and waiting_for(bridge, held) == "usage_limit"

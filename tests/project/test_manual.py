@@ -18,7 +18,7 @@ VARIABLE = re.compile(r"(?:HERMES|A2A|INBOUND|WS|OTEL|CODEX|CLAUDE|NO)_[A-Z0-9_]
 EVERYWHERE = {"--help", "--version", "--state-dir"}
 # Settings of Hermes, Codex and Claude Code that we check, set or clear for them.
 THEIRS = re.compile(
-    r"A2A_(BEARER_TOKEN|PEER_TOKENS|PORT|REPLY_TIMEOUT)|HERMES_YOLO_MODE|CODEX_API_KEY|CLAUDE_(CODE|PROJECT)_.*"
+    r"A2A_(BEARER_TOKEN|PEER_TOKENS|PORT|REPLY_TIMEOUT)|HERMES_YOLO_MODE|CODEX_API_KEY|CLAUDE_(BASH|CODE|PROJECT)_.*"
     r"|HERMES_SESSION_"
 )
 

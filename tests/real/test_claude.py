@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from hermes_codex.files import read_lines
+from hermes_codex.locks import is_held
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.fake_gateway import FakeGateway
@@ -76,15 +77,13 @@ def test_a_model_error_is_not_run_again_and_a_missing_session_is_replaced(machin
 
 
 def test_cancel_ends_the_command_and_the_session_goes_on(machine, flags):
-    write_settings(machine.home, ALLOW_ALL)
-    bridge, mark = machine.bridge(*flags), machine.workspace / "pid"
-    task = bridge.submit("@@run sh -c 'echo $$ > pid; exec sleep 60'\n@@say cut short", "job")
-    pid = int(until(lambda: mark.exists() and mark.read_text()))
+    bridge, lock = machine.bridge(*flags), machine.workspace / "lock"
+    task = bridge.submit("@@run flock lock sleep 60\n@@say cut short", "job")
+    until(lambda: is_held(lock))
     canceled = bridge.cancel(task)
 
-    assert state_of(canceled) == "canceled" and "added pid" in shown_to_hermes(canceled)
-    with pytest.raises(ProcessLookupError):
-        until(lambda: os.kill(pid, 0), "the command to go", patience=5)
+    assert state_of(canceled) == "canceled" and [one["path"] for one in receipt_of(canceled)["files"]] == ["lock"]
+    until(lambda: not is_held(lock), "the command to go", patience=5)
     assert answer_of(bridge.send("@@recall", "job")) == "recall: cut short"
 
 
@@ -113,17 +112,16 @@ def test_read_only_can_search_but_not_write_whatever_the_settings_allow(machine,
     write = json.dumps({"file_path": str(machine.workspace / "b.txt"), "content": "x"})
 
     assert "notes.md" in answer_of(bridge.send('@@tool Grep {"pattern": "needle"}', "job"))
-    for script in ("@@run echo x > a.txt", f"@@tool Write {write}"):
-        assert "no such tool" in answer_of(bridge.send(script, "job"))
-    assert tools_offered(machine) == {"Read", "Glob", "Grep"}
+    assert "no such tool" in answer_of(bridge.send(f"@@tool Write {write}", "job"))
+    assert tools_offered(machine) == {"Read", "Glob", "Grep", "Bash"}
     assert list(machine.workspace.glob("*.txt")) == []
 
 
-def test_workspace_write_denies_the_rest_and_the_receipt_says_so(machine, flags):
+def test_what_a_rule_of_the_users_denies_is_in_the_receipt_and_the_workspaces_rules_allow_nothing(machine, flags):
+    write_settings(machine.home, {"permissions": {"deny": ["Bash(python3 *)"]}})
     write_settings(machine.workspace, ALLOW_ALL)
     outside = machine.root / "outside.txt"
-    write = json.dumps({"file_path": str(outside), "content": "x"})
-    task = machine.bridge(*flags).send(f"@@run python3 -m pytest\n@@tool Write {write}\n@@say tried")
+    task = machine.bridge(*flags).send(f"@@run python3 -m pytest\n@@write {outside} x\n@@say tried")
 
     assert receipt_of(task)["denied"] == ["Bash python3 -m pytest", f"Write {outside}"]
     assert "Permission denied: Bash python3 -m pytest" in shown_to_hermes(task)

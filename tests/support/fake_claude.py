@@ -2,6 +2,7 @@
 
 The prompt's line `@@replay NAME` chooses the capture; the default is "resume", a plain answer. `@@tokens N` changes
 the context size that it reports. Sessions are files in HOME/.claude, and each start is logged there in starts.jsonl.
+FAKE_CLAUDE_SURVEY names the capture with which it reports on its sandbox. The default is "survey", which has one.
 """
 
 import json
@@ -36,12 +37,15 @@ def main():
     arguments, home = sys.argv[1:], Path.home() / ".claude"
     if arguments == ["--version"]:
         return print("2.1.358 (Claude Code)")
+    if "--no-session-persistence" in arguments:
+        sys.stdin.buffer.read()
+        return print("\n".join(map(json.dumps, captured(os.environ.get("FAKE_CLAUDE_SURVEY", "survey")))))
     if "--input-format" in arguments:
         return converse()
     prompt = sys.stdin.buffer.read().decode()
     steps = dict(re.findall(r"^@@(\w+) (.*)$", prompt, re.MULTILINE))
     resumed = arguments[arguments.index("--resume") + 1] if "--resume" in arguments else ""
-    session = resumed or os.urandom(8).hex()
+    session = resumed or arguments[arguments.index("--session-id") + 1]
     home.mkdir(exist_ok=True)
     with (home / "starts.jsonl").open("a") as log:
         log.write(json.dumps({"arguments": arguments, "prompt": prompt, "resumed": resumed}) + "\n")

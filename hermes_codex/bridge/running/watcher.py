@@ -260,6 +260,7 @@ class Watcher:
         if self._exchanges.request:  # its keeper is gone
             self._exchanges.request = None
             self._tell([], reading.attempt)
+        self.executor.tidy(reading.attempt.errors.parent)
         if report.began and spec.transcript_from is not None:
             self.executor.look_back(report, _traces_of(reading.attempt, report))
         if not report.succeeded:

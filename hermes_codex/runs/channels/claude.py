@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import shlex
 
 from hermes_codex.core.sentences import say
 from hermes_codex.files import Json
@@ -11,10 +13,17 @@ from hermes_codex.runs.channels.base import Channel
 from hermes_codex.runs.run_files import WAS_ASKED
 
 _KINDS = {"Bash": "command", "PowerShell": "command", "Edit": "patch", "Write": "patch", "NotebookEdit": "patch"}
+_PATHS = ("file_path", "notebook_path")
+_LEAVE = "dangerouslyDisableSandbox"
+_STAYS_IN = "it runs once, in that folder, inside the sandbox"
 
 
 class _ControlChannel(Channel):
-    """A turn with Claude Code. The plan has the `folder` in which it works."""
+    """A turn with Claude Code.
+
+    The plan has the `folder` in which it works, and says if it `is_confined` and `in_copy`. With a `runner`, a command
+    may be approved to leave the sandbox, and is then run by that.
+    """
 
     def open(self, prompt: str) -> None:
         self._unheard: set[str] = set()
@@ -68,7 +77,7 @@ class _ControlChannel(Channel):
 
         def reply(is_granted: bool, reason: str) -> None:
             if is_granted:
-                allow()
+                allow(**self._as_approved(tool, given))
             else:
                 denial = {"behavior": "deny", "message": f"Your request was denied. {reason}".strip()}
                 respond(subtype="success", response=denial)
@@ -80,7 +89,36 @@ class _ControlChannel(Channel):
             texts = [text_at(question, "question") for question in questions]
             self.ask_each(key, questions, lambda answers: allow(answers=dict(zip(texts, answers, strict=True))))
         else:
-            self.requests.add(key, _shown(tool, given) | {"folder": self.plan["folder"]}, reply)
+            self.requests.add(key, self._shown(tool, given), reply)
+
+    def _leaves_sandbox(self, tool: str, given: Json) -> bool:
+        return tool == "Bash" and bool(given.get(_LEAVE) and self.plan.get("runner"))
+
+    def _as_approved(self, tool: str, given: Json) -> Json:
+        """Return the changes to a tool's input by which it does what its request said, and no more."""
+        if not self._leaves_sandbox(tool, given):
+            return {_LEAVE: False} if _LEAVE in given and self.plan.get("is_confined") else {}
+        command = shlex.quote(text_at(given, "command"))
+        return {"command": f'{shlex.join(self.plan["runner"])} "${{BASH:-$ZSH_NAME}}" {command}'}
+
+    def _shown(self, tool: str, given: Json) -> Json:
+        kind, folder = _KINDS.get(tool, "tool"), self.plan["folder"]
+        real = {name: os.path.realpath(os.path.join(folder, path)) for name in _PATHS if (path := text_at(given, name))}
+        whole = f"{tool} {json.dumps(given | real, indent=1, ensure_ascii=False)}"
+        if not self.plan.get("is_confined"):
+            allows = say("allows_claude")
+        elif self._leaves_sandbox(tool, given):
+            allows = say("allows_in_copy" if self.plan["in_copy"] else "allows_but_hidden")
+        else:
+            allows = _STAYS_IN if kind == "command" else say(f"allows_{kind}")
+        subject = text_at(given, "command") if kind == "command" else whole
+        return {
+            "kind": kind,
+            "subject": subject,
+            "reason": text_at(given, "description"),
+            "allows": allows,
+            "folder": folder,
+        }
 
 
 CHANNEL = _ControlChannel
@@ -88,14 +126,3 @@ CHANNEL = _ControlChannel
 
 def _from_user(text: str) -> Json:
     return {"type": "user", "message": {"role": "user", "content": text}}
-
-
-def _shown(tool: str, given: Json) -> Json:
-    kind = _KINDS.get(tool, "tool")
-    whole = f"{tool} {json.dumps(given, indent=1, ensure_ascii=False)}"
-    return {
-        "kind": kind,
-        "subject": text_at(given, "command") if kind == "command" else whole,
-        "reason": text_at(given, "description"),
-        "allows": say("allows_claude"),
-    }
