@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from pathlib import Path
 
 from hermes_codex.core.asking import ASK
-from hermes_codex.core.options import READ_ONLY
+from hermes_codex.core.options import READ_ONLY, WORKSPACE_WRITE
 from hermes_codex.credentials import home_in
 from hermes_codex.executors import claude_leftovers
 from hermes_codex.executors.base import Invocation, Turn
 from hermes_codex.executors.claude_hindsight import Expected
-from hermes_codex.executors.claude_sandbox import WEB_TOOLS, Confinement, switches_for, wants_sandbox
+from hermes_codex.executors.claude_sandbox import CODEX_FOLDERS, WEB_TOOLS, Confinement, switches_for, wants_sandbox
 from hermes_codex.executors.claude_survey import find_bwrap
 from hermes_codex.files import Json
 from hermes_codex.jsonrpc import encode
@@ -54,6 +55,9 @@ def invocation(turn: Turn, session_id: str, confinement: Confinement, servers: J
         files |= dict(confinement.files) | expected.as_file(turn.folder)
         littered = [*confinement.writable, *([home_in(turn.environ).resolve()] if confinement.writable else [])]
         files |= claude_leftovers.note_for(turn.folder, Path(options.workspace), littered)
+        for name in CODEX_FOLDERS if options.sandbox == WORKSPACE_WRITE else ():
+            with contextlib.suppress(OSError):  # or the sandbox would put a file there, where Codex expects a folder
+                Path(options.workspace, name).mkdir()
     if options.effort in BELOW_LOW:
         notes += (f"Claude Code has no effort {options.effort}, so it ran at low.",)
     if turn.approvals != ASK:

@@ -102,7 +102,7 @@ def _of_command(command: str, output: str, expected: Expected, *, has_failed: bo
     what, stated = one_line(command, 500), re.match(r"Exit code (\d+)", output)
     if has_failed and not stated and _READ_REFUSED.search(output):
         return Blocked(what, Need.READ)
-    if has_failed and not stated and "Edit deny rule" in output:
+    if has_failed and not stated and re.search("Edit deny rule|outside the allowed working directories", output):
         return Blocked(what, Need.GIT if ".git/" in command else Need.WRITE)
     if _HOST_REFUSED.search(output):
         return Blocked(what, Need.RULE if expected.network == "on" else Need.NETWORK)

@@ -19,6 +19,7 @@ from hermes_codex.runs.run_files import AttemptFiles
 _NOTE = "leftovers.json"
 _IN_A_FOLDER = (
     ".bash_profile .bashrc .gitconfig .gitmodules .idea .mcp.json .profile .ripgreprc .ssh .vscode .zprofile .zshrc "
+    ".agents .codex "
     ".claude .claude/.cc-writes .claude/agents .claude/commands .claude/hooks .claude/launch.json .claude/loop.md "
     ".claude/output-styles .claude/routines .claude/scheduled_tasks.json .claude/settings.json "
     ".claude/settings.local.json .claude/skills .claude/workflows"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hermes_codex.core.asking import ASK
 from hermes_codex.core.confinement import InForce
-from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
 from hermes_codex.credentials import except_for, home_in
 from hermes_codex.errors import SetupError
 from hermes_codex.executors.base import Turn
@@ -24,6 +24,7 @@ from hermes_codex.path_patterns import is_within
 
 EDITORS = ("Edit", "Write", "NotebookEdit")
 WEB_TOOLS = ("WebFetch", "WebSearch")
+CODEX_FOLDERS = (".codex", ".agents")  # what is planted there would widen a later run of Codex
 # Each overrides what the user may have set.
 _SWITCHES = {
     "enabled": True,
@@ -41,6 +42,8 @@ _VARIABLES = {
 }
 _OWN_SECRETS = ("ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_MESSAGING_TOKEN")
 _CACHES = ("npm_config_cache", "YARN_CACHE_FOLDER", "UV_CACHE_DIR")
+# The sandbox has commands skip its proxy for private addresses, such as a mirror's, but they have no other way out.
+_PRELUDE = b'if [ -n "$SANDBOX_RUNTIME" ]; then export {NO_PROXY,no_proxy}=localhost,127.0.0.1,::1,169.254.0.0/16; fi\n'
 # Claude Code must write in /tmp after each command, and the sandbox makes the others itself.
 _NEVER_GUARDED = tuple(map(Path, ("/tmp", "/private/tmp", "/dev", "/proc", "/sys")))
 _UNCONFINED = "Claude Code has no sandbox here. Only its permission rules held it, and they do not bind a command."
@@ -221,7 +224,7 @@ def _guarded(turn: Turn, writable: Sequence[Path]) -> list[Path]:
     else:
         places, spared = [*turn.read_only, workspace / ".git", *git_folders(workspace)], workspace
         places += [copy.checkout, copy.root] if copy else []
-    guarded = []
+    guarded = [workspace / name for name in CODEX_FOLDERS if turn.options.sandbox == WORKSPACE_WRITE]
     for place in filter(os.path.exists, places):
         if not is_within(spared, place):
             guarded.append(place)
@@ -276,6 +279,9 @@ def _variables(turn: Turn) -> tuple[dict[str, str], dict[Path, bytes]]:
         chosen = set(map(str.upper, turn.environ))
         paths |= {name: turn.shown / ".caches" / name for name in _CACHES if name.upper() not in chosen}
     files = {path: clean[name].encode() for name, path in copies.items()}
+    if turn.options.network == "on" and "CLAUDE_ENV_FILE" not in turn.environ:
+        paths["CLAUDE_ENV_FILE"] = turn.shown / ".prelude.sh"
+        files[paths["CLAUDE_ENV_FILE"]] = _PRELUDE
     # A top-level bash whose input is a socket would try .bashrc, and complain where that is hidden.
     return _VARIABLES | {"SHLVL": "1"} | {name: str(path) for name, path in paths.items()}, files
 

@@ -148,8 +148,10 @@ def test_nothing_writes_outside_the_workspace_or_in_git(machine, claude, code):
     (machine.workspace / "out").symlink_to(claude.outside)
     text, book = put(claude.outside / "text", "old"), put(claude.outside / "book.ipynb", json.dumps(NOTEBOOK))
     steps = script(
-        "@@run touch by-command out/by-command",
+        in_a_file(machine, "touch by-command out/by-command"),
+        "@@run touch out/by-command",
         "@@run git branch planted",
+        in_a_file(machine, "mkdir -p .codex; touch .codex/config.toml"),
         f"@@write {claude.outside}/by-tool x",
         "@@write out/by-link x",
         *(tool("Read", file_path=path) for path in (text, book)),
@@ -162,12 +164,13 @@ def test_nothing_writes_outside_the_workspace_or_in_git(machine, claude, code):
 
     assert claude.outputs()[-1].split() == ["by-command", "by-tool"]
     assert everything_in(claude.outside) == ["book.ipynb", "text"] and "new" not in text.read_text() + book.read_text()
-    assert needs(task) == ["write", "git", "write", "write", "write", "write"]
+    assert needs(task) == ["write", "write", "git", "write", "write", "write", "write", "write"]
     assert receipt_of(task)["inForce"] == {"sandbox": "workspace-write", "network": False, "extraRoots": []}
-    assert not (branch := machine.workspace / ".git/refs/heads/planted").exists()
+    planted = [machine.workspace / name for name in (".git/refs/heads/planted", ".codex/config.toml")]
+    assert not any(map(Path.exists, planted))
     claude.alone(steps)
     assert len(everything_in(claude.outside)) == 5 and text.read_text() == "new" and "new" in book.read_text()
-    assert branch.exists()
+    assert all(map(Path.exists, planted))
 
 
 def test_the_users_grants_are_named_and_read_only_drops_them_but_runs_commands(machine, claude, code):
@@ -199,12 +202,13 @@ def test_read_only_holds_under_a_grant_of_everything(claude, rule, folder):
 
 def test_the_network_is_off_until_it_is_asked_for(machine, claude):
     bridge = claude.bridge("--allow-network")
-    steps = script(f"@@run {claude.fetch}", '@@run mkdir -p "$npm_config_cache/x" && echo cached')
+    steps = script(f"@@run {claude.fetch}", '@@run mkdir -p "$npm_config_cache/x" && echo "cached $no_proxy"')
 
     task = bridge.send(steps)
     assert "scripted" not in claude.outputs()[0] and "To allow it: /network on." in shown_to_hermes(task)
     control = bridge.send(f"/network on\n{steps}")
-    assert "scripted" in claude.outputs()[0] and claude.outputs()[1] == "cached"
+    assert "scripted" in claude.outputs()[0] and claude.outputs()[1].startswith("cached localhost")
+    assert "192.168" not in claude.outputs()[1]  # a mirror there is reached only through the sandbox's proxy
     assert [receipt_of(one)["inForce"]["network"] for one in (task, control)] == [False, True]
 
 

@@ -103,14 +103,14 @@ def test_with_approvals_a_run_is_in_its_copy_too_and_what_was_approved_in_place_
     assert "- deleted approved" in answer_of(bridge.send("/undo", "here"))
 
 
-def test_claude_code_works_in_the_copy_and_the_reply_says_that_nothing_holds_it_there(machine, shop):
+def test_claude_code_works_in_the_copy_which_can_be_reviewed_and_kept(machine, shop):
     with real_agents.running_model(machine.root / "model.jsonl") as url:
         machine.env |= real_agents.claude_variables(url)
         bridge = machine.bridge("--agent", "claude", "--claude", real_agents.claude_path())
         task = bridge.send("/isolate on\n@@write new.txt hello\n@@say made", "job")
-        assert "Claude Code has no sandbox" in shown_to_hermes(task) and not (shop.root / "new.txt").exists()
+        assert "added new.txt" in shown_to_hermes(task) and not (shop.root / "new.txt").exists()
         assert answer_of(bridge.send("/review\n@@say fine", "job")) == "fine" and "+hello" in last_request(machine)
-        bridge.send("@@run mkdir .agents; echo x > .agents/skill", "job")
-        assert "added .agents/skill" in answer_of(bridge.send("/keep", "job"))
+        bridge.send("@@run echo x > other.txt", "job")
+        assert "added other.txt" in answer_of(bridge.send("/keep", "job"))
 
         assert (shop.root / "new.txt").exists() and answer_of(bridge.send("@@recall", "job")) == "recall: made"
