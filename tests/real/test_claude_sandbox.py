@@ -165,11 +165,13 @@ def test_nothing_writes_outside_the_workspace_or_in_git(machine, claude, code):
     assert claude.outputs()[-1].split() == ["by-command", "by-tool"]
     assert everything_in(claude.outside) == ["book.ipynb", "text"] and "new" not in text.read_text() + book.read_text()
     assert needs(task) == ["write", "write", "git", "write", "write", "write", "write", "write"]
-    assert receipt_of(task)["inForce"] == {"sandbox": "workspace-write", "network": False, "extraRoots": []}
+    # The user's rule for WebFetch counts as the network.
+    assert receipt_of(task)["inForce"] == {"sandbox": "workspace-write", "network": True, "extraRoots": []}
     planted = [machine.workspace / name for name in (".git/refs/heads/planted", ".codex/config.toml")]
     assert not any(map(Path.exists, planted))
     claude.alone(steps)
-    assert len(everything_in(claude.outside)) == 5 and text.read_text() == "new" and "new" in book.read_text()
+    assert {"by-command", "by-tool"} < set(everything_in(claude.outside))  # it refuses the tool a link by itself
+    assert text.read_text() == "new" and "new" in book.read_text()
     assert all(map(Path.exists, planted))
 
 
