@@ -165,4 +165,4 @@ def test_a_control_word_with_nothing_to_act_on_says_so_and_within_a_sentence_is_
     assert "has no task" in bridge.refusal("/wait", "unknown")["message"]
     assert "context id" in bridge.refusal("/status")["message"]
     assert bridge.listed() == [] and bridge.get("/workstreams") == {"workstreams": []}
-    assert answer_of(bridge.send("Do /wait for the build")) == "ok"
+    assert answer_of(bridge.send("Have the script /wait for the build to end")) == "ok"
