@@ -42,7 +42,8 @@ class ChangeVerbs:
 
     def __init__(self, settings: Settings, ledger: Ledger, contexts: Contexts, dispatcher: Dispatcher) -> None:
         self._policy, self._ledger, self._contexts, self._dispatcher = settings.policy, ledger, contexts, dispatcher
-        self._custody, self._resends = dispatcher.workplaces.custody, Resends(settings.state)
+        self._workplaces, self._resends = dispatcher.workplaces, Resends(settings.state)
+        self._custody = self._workplaces.custody
 
     def handlers(self) -> dict[str, Handler]:
         return {name: functools.partial(self._answer, name) for name, one in CHANGE_VERBS.items() if not one.is_task}
@@ -115,7 +116,8 @@ class ChangeVerbs:
         if sandboxes == {FULL_ACCESS}:
             return Bounds(folders, sandboxed=False)
         last = self._last_finished(message)
-        return Bounds(self._policy.roots, sandboxed=not last or last.options.agent == "codex")
+        has_no_sandbox = last and last.options.sandbox != FULL_ACCESS and not self._workplaces.is_sandboxed(last)
+        return Bounds(self._policy.roots, sandboxed=not has_no_sandbox)
 
     @contextlib.contextmanager
     def _alone(self, verb: str, claim: Claim, by: str) -> Iterator[None]:

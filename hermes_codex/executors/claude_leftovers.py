@@ -8,8 +8,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hermes_codex.changes._git_dir import common_dir
-from hermes_codex.changes.git_freeze import find_repository
+from hermes_codex.changes.git_dir import common_dir, find_repository
 from hermes_codex.errors import BridgeError
 from hermes_codex.files import Json, matching, read_json
 from hermes_codex.jsonrpc import encode

@@ -114,3 +114,17 @@ def test_claude_code_works_in_the_copy_which_can_be_reviewed_and_kept(machine, s
         assert "added other.txt" in answer_of(bridge.send("/keep", "job"))
 
         assert (shop.root / "new.txt").exists() and answer_of(bridge.send("@@recall", "job")) == "recall: made"
+
+
+def test_claude_code_gets_the_installed_packages_and_cannot_write_through_their_links(machine, shop):
+    shop.commit(**{".gitignore": "node_modules\n"})
+    shop.write("node_modules/pad/index.js", "padded\n")
+    with real_agents.running_model() as url:
+        machine.env |= real_agents.claude_variables(url)
+        bridge = machine.bridge("--agent", "claude", "--claude", real_agents.claude_path(), "--isolate")
+        install = "sh -c 'echo x > node_modules/pad/index.js'; cat node_modules/pad/index.js"
+        task = bridge.send(f"@@write node_modules/pad/new.js x\n@@run {install}", "job")
+
+    assert "padded" in answer_of(task) and "no sandbox" not in shown_to_hermes(task)
+    assert {one.name: one.read_text() for one in (shop.root / "node_modules/pad").iterdir()} == {"index.js": "padded\n"}
+    assert not task["metadata"]["receipt"]["files"] and not bridge.get("/copies")["copies"]

@@ -66,6 +66,14 @@ def test_the_persons_edits_are_in_no_receipt_diff_commit_or_undo(machine, flags,
     assert texts(shop) == {"a": edited, "mine": edited, ".gitignore": ".env\n", ".env": "KEY=secret\n"}
 
 
+def test_what_a_sandbox_puts_in_the_folder_while_a_command_runs_is_nobodys_change(machine, flags, shop):
+    bridge, before = machine.bridge(*flags, "--workspace", shop.root), texts(shop)
+    task = bridge.send("@@run sleep 1; echo x > new\n@@sleep 0.5\n@@run sleep 1\n@@say done", "job")
+
+    assert files_in(task) == ["new"] and not task["metadata"]["receipt"].get("caveats")
+    assert "1 file" in answer_of(bridge.send("/undo", "job")) and texts(shop) == before
+
+
 def test_measured_after_a_restart_it_is_the_same(machine, flags, shop):
     bridge = machine.bridge_process(*flags)
     task = bridge.submit(f"@@run echo theirs >> shop/a\n{THINKING}\n@@run rm shop/.env\n@@say done", "job")

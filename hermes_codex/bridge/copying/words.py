@@ -41,7 +41,7 @@ def not_in_a_copy(workspace: str) -> str:
 
 
 def without_a_sandbox(task: Task) -> str:
-    who = f"A {FULL_ACCESS} run" if task.options.agent == "codex" else task.agent_name
+    who = f"A {FULL_ACCESS} run" if task.options.sandbox == FULL_ACCESS else task.agent_name
     return who + say("copy_unguarded")
 
 

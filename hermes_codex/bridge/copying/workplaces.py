@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.core.verbs import VERBS
 from hermes_codex.errors import BridgeError, InvalidParams, NotFound
+from hermes_codex.executors.base import Executor
 from hermes_codex.private_files import private_files
 from hermes_codex.settings import Settings
 
@@ -25,8 +27,13 @@ REVIEWED_BYTES = 200_000
 class Workplaces:
     """Gives a task its workplace: the workspace itself, or the conversation's private copy."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.custody, self.settings = Custody(settings.state), settings
+    def __init__(self, settings: Settings, executors: Mapping[str, Executor]) -> None:
+        self.custody, self.settings, self._executors = Custody(settings.state), settings, executors
+
+    def is_sandboxed(self, task: Task) -> bool:
+        """Return True if the system keeps the task's commands from writing outside its workplace."""
+        executor = self._executors.get(task.options.agent)
+        return bool(executor and executor.confines(task.options))
 
     def placed(self, task: Task, *, refusing: bool = False) -> Task:
         """Return the task with `isolated` set. With `refusing`, an `/isolate on` that cannot be obeyed raises."""
@@ -48,8 +55,7 @@ class Workplaces:
 
     def in_copy(self, task: Task, *, refresh: bool) -> Workplace:
         key, workspace, options = key_of(task.owner, task.context_id), Path(task.options.workspace), task.options
-        is_sandboxed = options.agent == "codex" and options.sandbox != FULL_ACCESS
-        is_held_in = is_sandboxed or options.sandbox == READ_ONLY
+        is_held_in = self.is_sandboxed(task) or options.sandbox == READ_ONLY
         place = self.custody.copies.open(
             key, workspace, hidden=self.hidden(task), sandboxed=is_held_in, refresh=refresh
         )

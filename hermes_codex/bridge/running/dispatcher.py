@@ -45,7 +45,7 @@ class Dispatcher:
     ) -> None:
         self._settings, self._ledger, self._executors = settings, ledger, executors
         planner, keepers = Planner(settings, ledger, executors), Keepers(settings.environ)
-        self.workplaces = Workplaces(settings)
+        self.workplaces = Workplaces(settings, executors)
         self._shared = SharedByRuns(
             settings,
             ledger,
