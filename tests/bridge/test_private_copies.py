@@ -9,6 +9,7 @@ import pytest
 from hermes_codex.copies import limits
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.checkout import TEN, posix_only
+from tests.support.machine import install_program
 from tests.support.waiting import until
 
 
@@ -186,3 +187,12 @@ def test_a_commit_that_is_sent_twice_commits_once(machine, shop):
 
     assert answer_of(bridge.send("/commit Work", "job", "same id")).startswith(made)
     assert shop.git("rev-list", "--count", "main..codex/job") == b"1\n"
+
+
+def test_claude_code_without_its_sandbox_is_said_not_to_be_held_in_its_copy(machine, shop):
+    install_program(machine.codex.parent, "claude", "tests.support.fake_claude")
+    flags = ("--agent", "claude", "--allow-unconfined", "claude", "--isolate")
+    task = machine.bridge(*flags, env={"FAKE_CLAUDE_SURVEY": "survey_no_socat"}).send("hi", "job")
+
+    assert state_of(task) == "completed"
+    assert "Claude Code has no sandbox. It was started in the private copy" in shown_to_hermes(task)
