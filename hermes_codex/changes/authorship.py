@@ -110,8 +110,9 @@ class _Judge:
         return activity.long_running.meets(*when) and not (activity.brief.meets(*when) or self._is_named(path))
 
     def may_hide_the_agents(self, path: str, version: Sighting) -> bool:
-        is_named = path in self._patched or self._activity.names(path)
-        return is_named and self._activity.active.meets(version.since, version.latest)
+        # A folder's time may also come from a file that nobody saw, such as an editor's temporary one.
+        is_suspect = path in self._patched or self._activity.names(path) or version.folder is not None
+        return is_suspect and self._activity.active.meets(version.since, version.latest)
 
     def _is_named(self, path: str) -> bool:
         return path in self._patched or any(map(self._activity.names, filter(None, (path, *parents(path)))))

@@ -53,6 +53,7 @@ class World:
         self.code, self.job, self.monkeypatch, self.chance = code, job, monkeypatch, random.Random(seed)
         self.numbers = itertools.count()
         self.destroyed = set()  # the person's words that the agent itself removed, as a keep or a restore may again
+        self.carried = set()  # those that it took into a file of its own
         self.was_disturbed = False  # the person saved a file between the last verb's kill and its recovery
         self.unkept = set()  # the agent's words that are only in its copy
         code.init().commit(**{name: blank(name) for name in (*FILES[:4], FILES[5])}, **{".gitignore": "*.env\n"})
@@ -87,6 +88,7 @@ class World:
             (folder.root / path).unlink()
         elif action == "move" and free:
             os.renames(folder.root / path, folder.root / self.chance.choice(free))
+            self.carried |= words({path: files[path]}, "P")
         else:
             text = files.get(path, blank(path)) if action != "rewrite" else blank(path)
             folder.write(path, filled(text, self.chance.choice(slots), self.word("A")))
@@ -119,6 +121,8 @@ class World:
         assert not {file.path for file in measured.changes.files}.intersection(persons)
         assert not re.search(r"(?m)^[-+ ].*\.env \d", measured.changes.diff)
         if measured.layers and self.chance.random() < 0.6 and self.verb("undo"):
+            for path in measured.mixed:  # unwatched, a deletion may be anybody's: it is named, and git has the file
+                assert not watched and self.code.git("show", f":{path}").decode() == alone.pop(path)
             assert texts(self.code) == alone
         shutil.rmtree(self.code.scratch)
 
@@ -213,7 +217,7 @@ class World:
         if (outcome := self.verb("commit")) and outcome.commits:
             made = self.code.git("show", "--format=", "--no-renames", "codex/job").decode()
             assert ".env" not in re.sub(r"(?m)^[-+ ]\*\.env$", "", made)
-            assert words({"": made}, "P") <= words({"": known}, "P")
+            assert words({"": made}, "P") <= words({"": known}, "P") | self.carried
 
     def diff(self):
         with contextlib.suppress(NotFound):

@@ -105,7 +105,7 @@ def test_where_the_executable_bit_means_nothing_it_is_no_conflict(repo, job):
     assert kinds(job.undo()) == {"new": "deleted"}
 
 
-def test_measured_late_a_deletion_is_the_persons_only_if_git_has_the_file(repo, job, monkeypatch):
+def test_measured_late_a_deletion_is_named_and_is_the_persons_only_if_git_has_the_file(repo, job, monkeypatch):
     monkeypatch.setattr(authorship, "_IDLE_SECONDS", 0.01)
     repo.write("keys/.env", "the only copy")
     with job.run() as run:
@@ -116,3 +116,4 @@ def test_measured_late_a_deletion_is_the_persons_only_if_git_has_the_file(repo, 
         run.restart()
 
     assert "keys/.env" in job.measured.doubtful and kinds(job.undo()) == {"a": "changed", "keys/.env": "added"}
+    assert job.measured.mixed == ("sub/c",)
