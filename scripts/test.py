@@ -64,6 +64,10 @@ def main() -> int:
             r"(\d+) (passed|failed|skipped|error)", result.stdout.strip().split("\n")[-1]
         ):
             totals[outcome] += int(number)
+    if died := sum(
+        result.returncode not in (0, 1, ALL_DESELECTED) or "Timeout (" in result.stdout for result in results
+    ):
+        totals["error"] += died  # such a process prints no summary
     print(f"{totals['passed']} passed, {totals['failed'] + totals['error']} failed, {totals['skipped']} skipped")
     return int(not totals["passed"] or any(result.returncode not in (0, ALL_DESELECTED) for result in results))
 

@@ -85,7 +85,7 @@ class Turn:
             with open(transcript(thread), encoding="utf-8") as file:
                 self.past = [json.loads(line)["payload"] for line in file]
 
-    def item(self, phase, kind, **fields):
+    def item(self, phase, kind, /, **fields):
         self.emit(f"item.{phase}", item={"id": f"item_{self.items}", "type": kind, **fields})
         self.items += phase == "completed"
 
