@@ -28,5 +28,12 @@ def is_running(pid: object) -> bool:
     with contextlib.suppress(ProcessLookupError):
         with contextlib.suppress(PermissionError):  # another user's
             os.kill(pid, 0)
-        return True
+        return not _is_zombie(pid)
+    return False
+
+
+def _is_zombie(pid: int) -> bool:
+    """A process that has ended keeps its id until it is reaped, which a container's first process may never do."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()[:1] == [b"Z"]
     return False
