@@ -18,6 +18,7 @@ _PRIVATE_ENTRIES = (
     *("*.token", "inbound.env", "bridge.json", "launch.json", "install.json", "start_bridge.*", "backups"),
     *("live", "tasks", "tasks.json", "index", "runs", "outbox", "held", "holds.json", "attachments", "push", "damaged"),
     *("copies", "seen.json", "chats", "conversations", "workstreams", "inbox", "bridge.log*"),
+    *("restraints", "passphrase.json", "permits"),
 )
 _IN_A_PROFILE = (".env*", "state-snapshots", "backups")  # Hermes copies .env to those folders when it updates
 

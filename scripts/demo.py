@@ -31,6 +31,7 @@ from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, ReportedCall, State, Task
+from hermes_codex.executors import exposure
 from hermes_codex.text import duration
 from tests.support import demo_story as story
 from tests.support.demo_agents import PACE_VARIABLE
@@ -118,6 +119,7 @@ def stage(pace: float) -> Iterator[tuple[Any, McpProcess]]:
         install_program(machine.codex.parent, "codex", "tests.support.demo_agents")
         _make_project(machine)
         flags = ["--approvals", "ask", *["--isolate"] * bool(shutil.which("git"))]
+        exposure.ON_WINDOWS = False  # its agents are stand-ins that run nothing, so approving needs no passphrase
         bridge = machine.bridge(*flags, env={PACE_VARIABLE: str(pace)}, warnings=_notices())
         for task in _earlier_tasks(str(machine.workspace)):
             bridge.inside.ledger.put(task)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
+from hermes_codex.bridge.authority import Authority, Proof
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.running.run import Run
@@ -25,13 +26,18 @@ _SHORT = 30  # characters; a "yes" may well be both a task's prompt and the answ
 class Decisions:
     """Hands each decision to the run's keeper, and reads back what the keeper did."""
 
-    def __init__(self, ledger: Ledger, dispatcher: Dispatcher) -> None:
-        self._ledger, self._dispatcher = ledger, dispatcher
+    def __init__(self, ledger: Ledger, dispatcher: Dispatcher, authority: Authority) -> None:
+        self._ledger, self._dispatcher, self.authority = ledger, dispatcher, authority
         self._answered: dict[str, Request] = {}  # by task, from `answer` until `await_answer_taken`
 
-    def decide(self, task_id: str, verdict: str, by: str, text: str = "", request_id: str = "") -> Decision:
+    def decide(
+        self, task_id: str, verdict: str, by: str, text: str = "", request_id: str = "", proof: Proof | None = None
+    ) -> Decision:
         """Decide a task's open request. With `request_id`, only that one. Raises Conflict if it came too late."""
         ticket = self._ledger.ticket(task_id)
+        if verdict == APPROVED:
+            request_id = self._open_for(ticket, verdict, request_id)[1].id  # the check takes time: it is for this one
+            self.authority.check_approval(proof or Proof(), ticket.task.id, request_id)
         run, request = self._hand_over(ticket, verdict, by, text, request_id)
         _await_taken(ticket, run, request)
         taken = next((one for one in run.watcher.decisions if one.id == request.id), None)
@@ -46,13 +52,20 @@ class Decisions:
             _await_taken(ticket, run, request)
 
     def _hand_over(self, ticket: Ticket, verdict: str, by: str, text: str, request_id: str) -> tuple[Run, Request]:
+        run, request = self._open_for(ticket, verdict, request_id)
+        if not run.watcher.decide(request.id, {"verdict": verdict, "by": by, "text": text}):
+            raise Conflict(say("decided_already", id=request.id))
+        return run, request
+
+    def _open_for(self, ticket: Ticket, verdict: str, request_id: str) -> tuple[Run, Request]:
+        """The request that is open, if this verdict fits it."""
         run, request = self._dispatcher.run_of(ticket.task.id), ticket.task.request
         if not (run and request) or ticket.cancel_asked or request_id not in ("", request.id):
             raise Conflict(_too_late(ticket, request_id))
         if verdict == APPROVED and request.kind == QUESTION:
             raise Conflict("That is a question, which cannot be approved. Send the answer as a message on its context.")
-        if not run.watcher.decide(request.id, {"verdict": verdict, "by": by, "text": text}):
-            raise Conflict(say("decided_already", id=request.id))
+        if verdict == ANSWERED and request.kind != QUESTION:  # the keeper would take it for an approval
+            raise Conflict("That is a request for approval, which cannot be answered. Approve or deny it.")
         return run, request
 
     def deny(self, ticket: Ticket, message: Message, reason: str) -> Ticket:

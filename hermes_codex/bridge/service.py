@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from hermes_codex.bridge import forks, replies
 from hermes_codex.bridge.attachments import Attachments
+from hermes_codex.bridge.authority import Authority
 from hermes_codex.bridge.contexts import Contexts, Placement
 from hermes_codex.bridge.decisions import Decisions, could_answer, refuse_approval
 from hermes_codex.bridge.ledger import Ledger, Ticket
@@ -65,7 +66,7 @@ class Service:
         self.verbs, self.attachments = Verbs(ledger, contexts, dispatcher), Attachments(settings)
         ledger.on_finish.append(self.attachments.task_ended)
         running_task = functools.partial(self.verbs.about, oldest=True)
-        self.decisions = Decisions(ledger, dispatcher)
+        self.decisions = Decisions(ledger, dispatcher, Authority(settings, executors))
         self._steering = Steering(settings.policy, ledger, contexts, dispatcher, running_task, self._accept)
         self.verbs.handlers |= {
             "steer": self._steering.steer,

@@ -18,7 +18,8 @@ from hermes_codex.core.asking import MODE_MEANINGS, NEVER
 from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import Conflict
 from hermes_codex.files import Json
-from hermes_codex.invocation import typed_command
+from hermes_codex.invocation import as_typed, typed_command
+from hermes_codex.passphrase import SET_IT
 from hermes_codex.redact import redact
 from hermes_codex.system import programs
 from hermes_codex.text import count, duration, one_line
@@ -164,5 +165,8 @@ def _print_status(found: Json) -> None:
     if any("until" in wait for wait in found.get("waiting", ())):
         terminal.say(f"  {'':<13}`{typed_command()} retry` tries now.")
     problem = found["agents"][found["agent"]]["problem"]
-    for warning in filter(None, [problem, *found["warnings"], *found.get("approval_warnings", ())]):
+    lack = found.get("passphrase_lacking") and as_typed(f"{found['passphrase_lacking']} {SET_IT}")
+    for warning in filter(
+        None, [problem, *found.get("sandbox_gaps", ()), lack, *found["warnings"], *found.get("approval_warnings", ())]
+    ):
         terminal.remark(warning, "yellow")

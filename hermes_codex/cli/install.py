@@ -16,6 +16,7 @@ from hermes_codex.clients.bridge.background import saved_launch
 from hermes_codex.invocation import as_typed
 from hermes_codex.setup import uninstaller
 from hermes_codex.setup.changes import SetupChanges
+from hermes_codex.setup.doctor.check_sandbox import ELEVATED_CHECK, PASSPHRASE_CHECK
 from hermes_codex.setup.doctor.findings import FAIL, TODO, Finding
 from hermes_codex.setup.installer import Installer
 from hermes_codex.setup.planning import InstallChoices
@@ -86,13 +87,16 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 
 def _noting_what_is_left(findings: Iterable[Finding], changes: SetupChanges) -> Iterator[Finding]:
-    """A failure that waits for a step of the user's is not shown as one. The fix for any other becomes a step."""
+    """A failure that waits for a step of the user's is not shown as one. The fix for any other becomes a step.
+
+    So does that for a sandbox that leaves a run free to read the token.
+    """
     awaited = {check for checks in changes.left.values() for check in checks}
     for finding in findings:
         if finding.status == FAIL and (finding.check in awaited or finding.fix in changes.left):
             yield replace(finding, status=TODO, fix="")
         else:
-            if finding.status == FAIL:
+            if finding.status == FAIL or (finding.fix and finding.check in (ELEVATED_CHECK, PASSPHRASE_CHECK)):
                 changes.leave(f"{finding.check}: {finding.fix}")
             yield finding
 

@@ -34,6 +34,7 @@ COMMANDS = {
     "steer": ("two_way:steer", "Correct a running task"),
     "approve": ("two_way:approve", "Allow what a task asks for"),
     "deny": ("two_way:deny", "Refuse what a task asks for, and let it go on"),
+    "passphrase": ("passphrase:passphrase", "Set what approving needs where a run can read the token"),
     "retry": ("control:retry", "Try now, for the tasks that wait at a limit or after a failure"),
     **{name: ("changes:act", verb.meaning.rstrip(".")) for name, verb in CHANGE_VERBS.items()},
     "copies": ("changes:copies", "List the private copies, with their sizes and what is not kept"),

@@ -18,6 +18,7 @@ from hermes_codex.core.options import AGENTS
 from hermes_codex.errors import BridgeError, SetupError
 from hermes_codex.executors import launcher
 from hermes_codex.invocation import typed_command
+from hermes_codex.private_files import hide_from_runs
 from hermes_codex.settings import Settings
 from hermes_codex.state_dir import START_FAILED, StateDir
 from hermes_codex.store import original
@@ -62,6 +63,7 @@ def serving(settings: Settings, stopping: threading.Event) -> Iterator[tuple[Ser
     state, auth = settings.state, Auth(settings)
     with storing(state):
         bridge = Bridge(settings)
+        hide_from_runs(state, list(filter(None, [settings.token_file, settings.sign_key])))  # for the plugin to find
     # The port first: a bridge that cannot listen must start nothing.
     server = Server(settings.host, settings.port, Router(all_routes(bridge, auth, stopping.set)))
     address = {"url": server.url, "pid": os.getpid(), "version": VERSION, "key": auth.local_key}

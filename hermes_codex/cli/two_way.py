@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import os
 
 from hermes_codex.cli import terminal
-from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.cli.passphrase import read_passphrase
+from hermes_codex.clients.bridge.client import BridgeClient, NeedsPassphrase
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.sentences import say
 from hermes_codex.errors import Conflict
@@ -49,7 +51,16 @@ def _decide(parser: argparse.ArgumentParser, arguments: list[str], decision: str
     args = parser.parse_intermixed_args(arguments)
     bridge, task = _open(args)
     body = {"decision": decision, "request": args.request, "reason": " ".join(getattr(args, "reason", ()))}
-    done = bridge.post("tasks", task["id"], "decision", **body, by=say("by_command_line"))
+    post = functools.partial(bridge.post, "tasks", task["id"], "decision", by=say("by_command_line"))
+    try:
+        done = post(**body)
+    except NeedsPassphrase:
+        if not (asked := task["request"]) or args.request not in ("", asked["id"]):
+            raise Conflict(
+                "The task has only just made that request. Read it with `show`, and approve again."
+            ) from None
+        terminal.remark("\n".join(f"| {line}" for line in asked["subject"].split("\n")), "")
+        done = post(**body | {"request": asked["id"], "passphrase": read_passphrase("Passphrase, to approve that: ")})
     terminal.say(done["message"])
     return 0
 

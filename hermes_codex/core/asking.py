@@ -18,6 +18,7 @@ MODE_MEANINGS = {
 }
 QUESTION = "question"
 APPROVED, DENIED, ANSWERED, WITHDRAWN = "approved", "denied", "answered", "withdrawn"
+PASSPHRASE_WANTED = "passphrase wanted"  # the `error` of a refused approval that may be sent again with it
 # Letters and marks that show as nothing. Control, format and space characters are known by their category.
 _BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import threading
 import time
@@ -11,7 +12,7 @@ from concurrent import futures
 from dataclasses import replace
 
 from hermes_codex.clients.bridge.courier import Courier
-from hermes_codex.clients.hermes import via_cli, via_gateway
+from hermes_codex.clients.hermes import restrained, via_cli, via_gateway
 from hermes_codex.clients.hermes.a2a import A2aClient, gateway_token
 from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question, unsent
 from hermes_codex.clients.hermes.held import HeldCalls, Particulars
@@ -29,6 +30,7 @@ from hermes_codex.mcp.progress import showing_progress
 from hermes_codex.origin import Origin, origin_of
 from hermes_codex.outbox import spool
 from hermes_codex.outbox.writer import CallReport, OutboxWriter
+from hermes_codex.restraint import Restraint, Restraints, restraint_of
 from hermes_codex.state_dir import StateDir
 from hermes_codex.system import host
 from hermes_codex.text import duration, title
@@ -52,6 +54,7 @@ class CallHermes:
         self._state = StateDir.locate(environ)
         self._turns = Turns(self._state, log)
         self._held = HeldCalls(self._state)
+        self._restraints = Restraints(self._state)
         self._overtime = Overtime(self._held, log)
         self._in_flight = InFlight(self._settings.state_file, log)
         self._courier = Courier(self._state, environ, log)
@@ -83,6 +86,7 @@ class CallHermes:
         self._courier.carry_leftovers()
         self._turns.prune()
         self._held.prune()
+        self._restraints.prune()
         self._in_flight.settle(self._gateway, self._conversations_in_use)
 
     def wait_for_held_calls(self, timeout: float | None) -> bool:
@@ -101,7 +105,8 @@ class CallHermes:
         if origin_of(call.meta, self._environ, self._state) is Origin.RUN:
             return hermes_wording.result_of(_callback_refused(), context)
         try:
-            late = LateAnswers(self._held, self._turns, self._identity(call.arguments["profile"]), context)
+            hermes, restraint = self._identity(call.arguments["profile"]), self._restraint_on(call)
+            late = LateAnswers(self._held, self._turns, hermes, context, restraint.prefix if restraint else "")
             return late.wait(call, self._settings.task_timeout) if word == "/wait" else late.cancel()
         except SetupError as error:
             problem = str(error)
@@ -115,9 +120,11 @@ class CallHermes:
         """How the call ended, or its particulars if it goes on. Adds to `notes` what only the caller is to hear."""
         if origin_of(call.meta, self._environ, self._state) is Origin.RUN:
             return _callback_refused()
-        profile, began = call.arguments["profile"], time.time()
-        ask, hermes = self._way_to(profile, question), self._identity(profile)
-        late, turn = LateAnswers(self._held, self._turns, hermes, context), self._turns.take(hermes, context, question)
+        profile, began, restraint = call.arguments["profile"], time.time(), self._restraint_on(call)
+        ask = self._restrained_way_to(profile, question, restraint) if restraint else self._way_to(profile, question)
+        hermes, prefix = self._identity(profile), restraint.prefix if restraint else ""
+        late = LateAnswers(self._held, self._turns, hermes, context, prefix)
+        turn = self._turns.take(hermes, prefix + context, question)
         if turn is None:
             reason = f"An earlier call on this context is still running after {duration(question.timeout / 2)}."
             return question.gave_up("busy", f"{reason} Wait for its answer, or use another context_id.")
@@ -133,7 +140,9 @@ class CallHermes:
                 outcome = pending.result()
             else:
                 name, deadline = title(question.message), time.time() + question.time_left()
-                held = Particulars(profile, context, turn.conversation, turn.id, name, report.task_id, began, deadline)
+                held = Particulars(
+                    profile, context, turn.conversation, turn.id, name, report.task_id, began, deadline, prefix
+                )
                 try:
                     self._hold(hermes, held, pending, question, report)
                     notes.insert(0, notice)
@@ -157,17 +166,46 @@ class CallHermes:
             hermes, held, pending, question.cancelled, lambda outcome: _report_end(report, outcome, held.context)
         )
 
+    def _restraint_on(self, call: Call) -> Restraint | None:
+        if call.arguments["profile"] in self._settings.unguarded:
+            return None
+        return restraint_of(call.meta, self._environ, self._state)
+
     def _way_to(self, profile: str, question: Question) -> Callable[[Turn], Outcome]:
         """What asks this profile, given the turn. Raises SetupError."""
-        if (gateway := self._gateway(profile)) is None:
-            command = via_cli.command_for(self._settings.profiles[profile], self._environ)
-            return lambda turn: via_cli.ask(command, self._environ, question, turn.session)
+        if gateway := self._gateway(profile):
+            return lambda turn: self._ask_gateway(gateway, profile, question, turn.conversation)
+        command = via_cli.command_for(self._settings.profiles[profile], self._environ)
+        return lambda turn: via_cli.ask(
+            command,
+            self._environ,
+            question,
+            turn.session,
+            turn.conversation,
+        )
+
+    def _restrained_way_to(self, profile: str, question: Question, restraint: Restraint) -> Callable[[Turn], Outcome]:
+        """The same, but the message goes only to a Hermes that shows that it will keep the restraint."""
+        gateway = self._gateway(profile)
+        send = self._way_to(profile, replace(question, message=restrained.message_under(restraint, question.message)))
 
         def ask(turn: Turn) -> Outcome:
-            record = self._in_flight.record(profile, turn.conversation)
-            return via_gateway.ask(gateway, question, turn.conversation, record, self._settings.poll_interval)
+            try:
+                self._restraints.put(turn.conversation, restraint)
+                if gateway:
+                    check = functools.partial(self._ask_gateway, gateway, profile)
+                    if failure := restrained.check_gateway(gateway.identity, self._restraints, question, check):
+                        return failure
+                outcome = send(turn)
+            except restrained.Unguarded as why:
+                return restrained.refusal(restraint, profile, why)
+            return outcome.noting(restrained.HELD_TO_READING) if restraint.is_read_only and outcome.reply else outcome
 
         return ask
+
+    def _ask_gateway(self, gateway: A2aClient, profile: str, question: Question, conversation: str) -> Outcome:
+        record = self._in_flight.record(profile, conversation)
+        return via_gateway.ask(gateway, question, conversation, record, self._settings.poll_interval)
 
     def _identity(self, profile: str) -> str:
         url = self._settings.profiles[profile]

@@ -16,9 +16,10 @@ _MAX_LISTED = 5
 
 
 class LateAnswers:
-    """Those of one context on one Hermes."""
+    """Those of one context on one Hermes. A restrained caller, which has a `prefix`, finds only those of its like."""
 
-    def __init__(self, held: HeldCalls, turns: Turns, hermes: str, context: str) -> None:
+    def __init__(self, held: HeldCalls, turns: Turns, hermes: str, context: str, prefix: str) -> None:
+        self._prefix = prefix
         self._held = held
         self._turns = turns
         self._hermes = hermes
@@ -76,21 +77,28 @@ class LateAnswers:
         return f"Ended {name}. {outcome.error}"
 
     def _collect(self, held: HeldCall, outcome: Outcome) -> None:
-        self._turns.end_late(self._hermes, self._context, held.particulars().turn_id, outcome)
+        call = held.particulars()
+        self._turns.end_late(self._hermes, call.prefix + self._context, call.turn_id, outcome)
         with contextlib.suppress(OSError):  # better told twice
             held.mark(Mark.COLLECTED)
 
     def _nothing(self, finding: str) -> Json:
         where = f'on context_id "{self._context}" of this profile' if self._context else "without a context_id"
         lines = [f"[nothing_pending] {finding} {where}. Nothing was sent to Hermes."]
-        waiting = [held.particulars() for held in self._held.everywhere() if not _collected_at(held)]
+        if self._prefix:
+            lines.append("Calls that were made with other rights than yours, such as to write, are not yours to see.")
+        waiting = [held.particulars() for held in self._visible(self._held.everywhere()) if not _collected_at(held)]
         for call in sorted(waiting, key=lambda call: -call.began)[:_MAX_LISTED]:
             place = f'context_id "{call.context}" and profile "{call.profile}"'
             lines += [f'"/wait" with {place} collects {name_of(call)}.'] * bool(call.context)
         return noted("\n".join(lines), failed=True)
 
     def _calls(self) -> list[HeldCall]:
-        return [held for held in self._held.on(self._hermes, self._context) if not held.marked_at(Mark.RETIRED)]
+        calls = self._visible(self._held.on(self._hermes, self._context))
+        return [held for held in calls if not held.marked_at(Mark.RETIRED)]
+
+    def _visible(self, calls: list[HeldCall]) -> list[HeldCall]:
+        return [held for held in calls if not self._prefix or held.particulars().prefix == self._prefix]
 
     def _uncollected(self) -> list[HeldCall]:
         return [held for held in self._calls() if not _collected_at(held)]

@@ -65,13 +65,16 @@ def peers(status: Json, uncollected: int) -> str:
         *(_agent_line(agent, found, status["agent"]) for agent, found in status["agents"].items()),
         f"Workspaces, the default first: {', '.join(status['allowed_workspaces'])}",
         f"Sandbox, the default and the limit: {status['sandbox']}",
-        f"Network: {'allowed, with network on' if status.get('allow_network') else 'not allowed'}",
+        f"The option network on: {'allowed' if status.get('allow_network') else 'not allowed'}",
+        *(f"Codex's own settings add {added}." for added in status.get("sandbox_added", ())),
+        *status.get("sandbox_gaps", ()),
         f"Approvals: {(mode := status.get('approvals', NEVER))}, so {MODE_MEANINGS[mode]}",
         f"Tasks of yours not yet collected: {uncollected}",
     ]
     waits = (f"Waiting, {count(len(one['tasks']), 'task')}: {one['status']}" for one in status.get("waiting", ()))
     asking = (f"Asking, task {one['task']}: {one['status']}" for one in status.get("asking", ()))
-    return "\n".join([*lines, *asking, *waits, *status["warnings"], *status.get("approval_warnings", ())])
+    warnings = [*status["warnings"], *status.get("approval_warnings", ()), status.get("passphrase_lacking")]
+    return "\n".join([*lines, *asking, *waits, *filter(None, warnings)])
 
 
 def _agent_line(agent: str, found: Json, default: str) -> str:

@@ -1,1 +1,1 @@
-"""The plugin that runs inside Hermes. It tells the chat that asked when a long task ends, and teaches the options."""
+"""The plugin that runs inside Hermes. It tells a chat of its tasks, teaches the options, and guards Hermes's tools."""

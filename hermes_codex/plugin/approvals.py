@@ -2,6 +2,9 @@
 
 A command with no code shows the request in the bridge's own words, and a code for it. No model sees that reply, so
 whoever gives the code has been shown the true request, and the code decides no other.
+
+A chat takes no passphrase: Hermes stores a command that comes during a turn, and a bot's token opens the history.
+Where the token proves nothing, the plugin vouches for the person with a permit.
 """
 
 from __future__ import annotations
@@ -14,6 +17,7 @@ from typing import Any
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.news import News
 from hermes_codex.errors import BridgeError
+from hermes_codex.permits import permit_for
 from hermes_codex.plugin.asks import Asks
 from hermes_codex.plugin.follower import Follower
 from hermes_codex.plugin.host import Host, Speaker
@@ -60,10 +64,11 @@ class Approvals:
         code, *reason = words.split(maxsplit=1) or [""]
         chat, task_id, request = self._codes.get(code, ("", "", ""))
         if chat != speaker.chat:
-            return _WRONG_CODE * bool(code) + self._show(speaker.chat)
+            return (_WRONG_CODE if code else "") + self._show(speaker.chat)
         body = {"decision": decision, "request": request, "reason": "".join(reason), "by": speaker.name}
         try:
-            return _verbatim(self._bridge.post("tasks", task_id, "decision", **body)["message"])
+            with permit_for(self._bridge.state, task_id, request) as permit:
+                return _verbatim(self._bridge.post("tasks", task_id, "decision", **body, permit=permit)["message"])
         except BridgeError as error:
             return f"{error}\nSend /{APPROVE} to see what is waiting."
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import argparse
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,10 +17,12 @@ from hermes_codex.plugin.approvals import APPROVE, DENY, Approvals, restore_spac
 from hermes_codex.plugin.asks import Asks
 from hermes_codex.plugin.calls import Calls
 from hermes_codex.plugin.follower import Follower
+from hermes_codex.plugin.guard import Guard
 from hermes_codex.plugin.host import Host
 from hermes_codex.plugin.names import NAME
 from hermes_codex.plugin.pieces import HOOKS, Pieces
 from hermes_codex.plugin.teller import NOTICE, Teller
+from hermes_codex.restraint import CHAT_BEGINS, CHAT_FLAG, CHAT_REFUSED
 from hermes_codex.state_dir import StateDir
 from hermes_codex.version import VERSION
 
@@ -28,7 +32,7 @@ def register(context: Any, profile: Path, settings: Json) -> None:
     state, host = StateDir(Path(settings["state"])), Host(context)
     asks = Asks(state, profile)
     follower = Follower(state, asks)
-    teller, pieces = Teller(host, asks, follower), Pieces()
+    teller, pieces, guard = Teller(host, asks, follower), Pieces(), Guard(host, state, profile)
     approvals = Approvals(host, asks, follower, BridgeClient(state))
 
     def teach(conversation_history: Sequence[Json] = (), **_: object) -> str | None:
@@ -48,21 +52,39 @@ def register(context: Any, profile: Path, settings: Json) -> None:
         if completed and not interrupted:
             teller.complete_turn(host.chat(), turn_id)
 
-    def show(_: object) -> None:
-        print(json.dumps({"version": VERSION, **settings, "asks": len(asks.stored())}))
+    def add_flag(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(CHAT_FLAG, dest="takes_chat", action="store_true", help=argparse.SUPPRESS)
 
+    def command(args: argparse.Namespace) -> None:
+        if args.takes_chat:
+            _chat(host, guard, json.load(sys.stdin.buffer))
+        else:
+            print(json.dumps({"version": VERSION, **settings, "asks": len(asks.stored())}))
+
+    context.register_middleware("tool_execution", guard.wrap)
     context.register_middleware("tool_execution", Calls(host, asks, follower, teller).wrap)
     for hook in (teach, take_news, *[pieces.give_next] * HOOKS):
         context.register_hook("pre_llm_call", hook)
     context.register_hook("on_session_end", end_turn)  # which Hermes calls at the end of each turn
+    context.register_hook("pre_gateway_dispatch", guard.answer_check)
     context.register_hook("pre_gateway_dispatch", host.note_speaker)
     context.register_hook("pre_gateway_dispatch", restore_space)
     context.register_command(APPROVE, approvals.approve, "Show what Codex asks to do, or approve it", "[CODE]")
     context.register_command(DENY, approvals.deny, "Deny what Codex asks to do", "[CODE] [REASON]")
-    context.register_cli_command(NAME, "Show how the plugin of hermes-codex-bridge is set up", lambda _: None, show)
+    context.register_cli_command(NAME, "Show how the plugin of hermes-codex-bridge is set up", add_flag, command)
     if hasattr(context, "on_unload"):  # from 0.20
         context.on_unload(teller.stop)
     teller.resume()
+
+
+def _chat(host: Host, guard: Guard, request: Json) -> None:
+    """Run the MCP server's `hermes chat`, under its restraint if it has one."""
+    if conversation := request["conversation"]:
+        host.hold_process(conversation)
+        if problem := guard.problem(conversation):
+            sys.exit(CHAT_REFUSED + problem)
+    print(CHAT_BEGINS, file=sys.stderr, flush=True)
+    host.run_command(request["arguments"])
 
 
 def _as_sent(message: Json) -> str:

@@ -1,14 +1,16 @@
 """The Hermes that the plugin runs in: which chat is speaking, whether it is busy, and how to start a turn in it.
 
-No other module imports Hermes. A private name of Hermes's that is missing costs a route, and never raises.
+No other module imports Hermes. A private name of Hermes's that is missing costs a route, or has a restrained call
+refused. It never fails a person's turn.
 """
 
 from __future__ import annotations
 
 import asyncio
 import inspect
+import os
 import sys
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +18,8 @@ from hermes_codex.loose import object_at
 from hermes_codex.plugin.names import GRANT, UNATTENDED_PLATFORMS
 
 TERMINAL = "terminal"  # the chat of an interactive `hermes chat`; any other is the gateway's key of a session
+CONVERSATION_VARIABLE = "HERMES_CODEX_CONVERSATION"
+_OUTSIDE_RUNTIMES = ("codex_app_server", "copilot-acp")
 _WAKE_PATIENCE = 10.0
 
 
@@ -44,6 +48,53 @@ class Host:
     def speaker(self) -> Speaker | None:
         """Who sent the command that is being handled. None if it was a program, or a message that Hermes made."""
         return Speaker(TERMINAL, "the user of Hermes's terminal") if self._terminal() else self._speaker.get()
+
+    def conversation(self) -> str:
+        """The name that the caller gave this turn's conversation. Subagents and reviews of the turn have it too."""
+        process, _, name = os.environ.get(CONVERSATION_VARIABLE, "").partition(" ")
+        if process == str(os.getpid()):
+            return name
+        try:
+            return _session("CHAT_ID")
+        except ImportError:  # `try_tool` fails too, so no restrained call is sent here
+            return ""
+
+    def hold_process(self, conversation: str) -> None:
+        """Make all that this process does part of one conversation, even if Hermes loads the plugin afresh."""
+        os.environ[CONVERSATION_VARIABLE] = f"{os.getpid()} {conversation}"
+
+    def run_command(self, arguments: list[str]) -> None:
+        """Do what `hermes ARGUMENTS` does, in this process, whose command line stays as it was."""
+        from hermes_cli.main import main
+
+        sys.argv[1:] = arguments
+        main()
+
+    def try_tool(self, name: str, conversation: str) -> object:
+        """Send a tool that does nothing on the way that all tools take, as a turn in that conversation would."""
+        from gateway.session_context import set_session_vars
+        from hermes_cli.middleware import run_tool_execution_middleware
+
+        def in_turn() -> object:
+            if self.conversation() != conversation:
+                set_session_vars(platform="a2a", chat_id=conversation)
+            return run_tool_execution_middleware(name, {}, lambda _: "")
+
+        return copy_context().run(in_turn)
+
+    def resolve(self, path: str, task_id: str | None) -> str:
+        """The absolute path that Hermes's file tools mean by `path`."""
+        from tools.file_tools import _resolve_path_for_task
+
+        return str(_resolve_path_for_task(path, task_id or "default"))
+
+    def outside_runtime(self) -> str:
+        """The other agent to which Hermes hands its whole turns, if it is set up so."""
+        from hermes_cli.config import load_config
+
+        model = object_at(load_config(), "model")
+        chosen = {str(model.get(key)).strip().lower() for key in ("openai_runtime", "api_mode", "provider")}
+        return next((name for name in _OUTSIDE_RUNTIMES if name in chosen), "")
 
     def is_attended(self) -> bool:
         """True if a person began this turn, and not a program such as a webhook or Codex's `call_hermes`."""

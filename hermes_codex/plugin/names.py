@@ -1,6 +1,8 @@
 """What the plugin and `install` must agree on."""
 
-NAME = "codex_bridge"  # in Hermes: of the plugin, its folder and its command, and of our MCP server
+from hermes_codex.restraint import PLUGIN_COMMAND
+
+NAME = PLUGIN_COMMAND  # in Hermes: of the plugin, its folder and its command, and of our MCP server
 PEER_NAME = "codex"  # the bridge, among Hermes's A2A peers
 GRANT = f"plugins.entries.{NAME}.allow_gateway_injection"
 CLOSED_PLATFORMS = ("webhook", "api_server", "a2a", "msgraph_webhook")  # only programs write to these

@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from hermes_codex.clients.bridge.background import Launch
+from hermes_codex.core.options import AGENTS, Options, Policy
 from hermes_codex.errors import SetupError
-from hermes_codex.state_dir import StateDir, check_token, read_token
+from hermes_codex.files import Json
+from hermes_codex.settings import Settings
+from hermes_codex.state_dir import StateDir, check_token, new_token, read_token
 
 
 class SavedFlagsParser(argparse.ArgumentParser):
@@ -67,3 +70,25 @@ class Plan:
         except OSError:
             return True
         return False
+
+
+def settings_in_force(
+    plan: Plan, status: Json | None, environ: Mapping[str, str], programs: Mapping[str, str]
+) -> Settings:
+    """Return what bears on a run's sandbox: that of the running bridge, or else of the next one. It writes nothing."""
+    flags, environ = plan.flags, plan.environ(environ)
+    saved = {agent: getattr(flags, agent) or environ.get(f"{agent.upper()}_CLI_PATH", "") for agent in AGENTS}
+    chosen = vars(flags) | {"programs": saved, "revealed": flags.reveal, "unconfined": flags.allow_unconfined}
+    chosen |= status or {}
+    options = Options(chosen["workspace"] or "", chosen["sandbox"], agent=chosen["agent"])
+    return Settings(
+        plan.state,
+        Policy(options, allow_network=chosen["allow_network"]),
+        environ,
+        {**chosen["programs"], **programs},
+        token="" if flags.no_auth else plan.token() or new_token(),  # a start would make one
+        token_file=plan.token_file,
+        approvals=chosen["approvals"],
+        revealed=tuple(chosen["revealed"]),
+        unconfined=tuple(chosen["unconfined"]),
+    )

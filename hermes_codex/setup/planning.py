@@ -107,7 +107,9 @@ def like_running_bridge(plan: Plan, status: Json) -> Plan:
     arguments = [word for name in _SHOWN_IN_STATUS for word in (f"--{name.replace('_', '-')}", str(status[name]))]
     arguments += ["--port", status["url"].rpartition(":")[2], *(["--model", status["model"]] * bool(status["model"]))]
     arguments += [word for folder in status["allowed_workspaces"][1:] for word in ("--allow-workspace", folder)]
-    arguments += ["--allow-callback"] * status["allow_callback"]
+    arguments += ["--allow-callback"] if status["allow_callback"] else []
+    arguments += [word for name in status.get("revealed", ()) for word in ("--reveal", name)]
+    arguments += [word for agent in status.get("unconfined", ()) for word in ("--allow-unconfined", agent)]
     return plan.with_launch(replace(plan.launch, arguments=tuple(arguments)))
 
 

@@ -40,13 +40,14 @@ FILES = (
         STARTING_LOCK,
     ),
     *("bridge.json", "bridge.lock", "bridge.log*", "sidecar.log*", "start_bridge.sh", "start_bridge.ps1"),
-    *("bridge.token", "inbound.token", "sidecar.token", "sidecar.json", TOKEN_FILES),
+    *("bridge.token", "inbound.token", "sidecar.token", "sidecar.json", "passphrase.json", TOKEN_FILES),
 )
 # Names such as `tasks` and `backups` are common, so in these folders too only what we would have named so goes.
 FOLDERS = {
     **dict.fromkeys(("live", "push", "runs", "inbox", "held", "damaged", "attachments", ASKS_FOLDER), (_KEYED,)),
     **dict.fromkeys(("tasks", "conversations", "workstreams"), (f"{_HEX * 2}/{_KEYED}",)),
     "index": (f"{_DIGIT * 6}.jsonl*", "stale"),
+    **dict.fromkeys(("restraints", "permits"), (_KEYED,)),
     "turns": (_KEYED, "guard"),
     "outbox": (f"*.{_DIGIT * 20}.jsonl", f"*{_HEX * 8}.lock"),
     BACKUPS: (f"{_DIGIT * 8}-{_DIGIT * 6}-{_HEX * 8}-*",),

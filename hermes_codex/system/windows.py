@@ -33,6 +33,11 @@ def try_lock(descriptor: int, *, shared: bool = False) -> bool:
     return False
 
 
+def is_console(descriptor: int) -> bool:
+    """`isatty` is true of NUL too."""
+    return bool(_library("kernel32").GetConsoleMode(_handle(descriptor), ctypes.byref(ctypes.c_uint32())))
+
+
 def unlock(descriptor: int) -> None:
     """Closing the file would do it too, but only after a while."""
     _library("kernel32").UnlockFileEx(_handle(descriptor), 0, 1, 0, _from_the_start())

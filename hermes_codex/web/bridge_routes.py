@@ -19,6 +19,7 @@ from hermes_codex.executors.codex_sandbox import Sandbox
 from hermes_codex.executors.launcher import find_program
 from hermes_codex.executors.turns import turn_for
 from hermes_codex.files import Json
+from hermes_codex.loose import text_at
 from hermes_codex.outbox import spool
 from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import damaged_files
@@ -78,6 +79,9 @@ class BridgeRoutes:
                 "approvals": settings.approvals,
                 "approval_wait": settings.approval_wait,
                 "approval_warnings": warnings,
+                "passphrase_lacking": self._bridge.service.decisions.authority.lack(),
+                "revealed": settings.revealed,
+                "unconfined": settings.unconfined,
                 "model": defaults.model,
                 "allow_callback": settings.allow_callback,
                 "max_concurrent": settings.max_concurrent,
@@ -116,6 +120,7 @@ class BridgeRoutes:
         return json_response({"ok": True, "tasks": [task.id for task in self._bridge.dispatcher.try_now()]})
 
     def _shutdown(self, request: Request) -> Response:
+        self._bridge.service.decisions.authority.check_stop(text_at(request.json() if request.body else {}, "permit"))
         self._shut_down()
         return json_response({"ok": True})
 

@@ -9,9 +9,10 @@ import itertools
 from hermes_codex.a2a import legacy, reading
 from hermes_codex.a2a.standard import write_receipt, write_remarks, write_request, write_wait
 from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.authority import PassphraseUnset, PassphraseWanted, Proof
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.lookup import full_id
-from hermes_codex.core.asking import APPROVED, DENIED
+from hermes_codex.core.asking import APPROVED, DENIED, PASSPHRASE_WANTED
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Direction, Task
@@ -21,7 +22,7 @@ from hermes_codex.store.index import row_of
 from hermes_codex.store.tasks import DamagedTask, Gone
 from hermes_codex.text import iso_time
 from hermes_codex.web.auth import Auth
-from hermes_codex.web.http.messages import Request, Response, json_response
+from hermes_codex.web.http.messages import Request, Response, error_response, json_response
 from hermes_codex.web.http.router import Route
 
 DEFAULT_ROWS, MAX_ROWS = 500, 5_000
@@ -116,7 +117,14 @@ class TaskRoutes:
         if not verdict:
             raise InvalidParams('"decision" must be "approve" or "deny".')
         by, reason = reading.name_field(body, "by") or say("by_http"), reading.field(body, str, "reason") or ""
-        taken = self._bridge.service.decisions.decide(task_id, verdict, by, reason, reading.name_field(body, "request"))
+        proof = Proof(reading.field(body, str, "passphrase") or "", reading.name_field(body, "permit"))
+        request_id = reading.name_field(body, "request")
+        try:
+            taken = self._bridge.service.decisions.decide(task_id, verdict, by, reason, request_id, proof)
+        except PassphraseWanted as error:
+            return error_response(403, PASSPHRASE_WANTED, str(error))
+        except PassphraseUnset as error:
+            return error_response(412, "no passphrase is set", str(error))
         return json_response({"ok": True, "request": taken.id, "message": taken.line()})
 
     def _upload(self, request: Request) -> Response:

@@ -23,6 +23,8 @@ LAYERS = [
         "private_files",
         "work_area",
         "credentials",
+        "origin",
+        "restraint",
     },
     {"core"},
 ]

@@ -13,9 +13,10 @@ import pytest
 from hermes_codex.cli.doctor import plan_for
 from hermes_codex.clients.bridge.background import stop_bridge
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.core.options import Options
+from hermes_codex.core.options import Options, Policy
 from hermes_codex.errors import SetupError
 from hermes_codex.files import read_lines
+from hermes_codex.settings import Settings
 from hermes_codex.setup.agents import codex_config, hermes_config
 from hermes_codex.setup.agents.codex import Codex
 from hermes_codex.setup.agents.hermes import Hermes
@@ -182,16 +183,17 @@ def test_an_ordinary_codex_shows_its_model_how_to_use_call_hermes_only_with_our_
 @pytest.mark.release
 def test_the_probe_for_windows_works_in_powershell(home, monkeypatch):
     def verdict(sandbox):
-        options = Options(str(workspace), sandbox, agent="codex")
-        return next(check_sandbox.sandbox(plan_for(state, None), Path(real_agents.codex_path()), options, home.env))
+        codex = real_agents.codex_path()
+        settings = Settings(state, Policy(Options(str(workspace), sandbox)), home.env, {"codex": codex})
+        return next(check_sandbox.sandbox(settings, Path(codex)))
 
     powershell = Path(shutil.which("pwsh"))
     monkeypatch.setattr(check_sandbox, "_powershell", lambda _: powershell)
     (workspace := home.path / "work").mkdir()
     (state := StateDir(home.path / "Ada's [state] $x")).create()
     state.inbound_token_file.write_text("secret")
-    unconfined = home.run(*check_sandbox.probe_command(state.inbound_token_file, powershell))
-    assert (unconfined.split(), (home.path / "written").is_dir()) == (["started", "readable"], True)
+    unconfined = home.run(*check_sandbox.probe_command([state.inbound_token_file], powershell))
+    assert (unconfined.split(), (home.path / "written").is_dir()) == (["started", "readable-0"], True)
     assert (
         verdict("workspace-write").detail == "a command wrote in the workspace, and could not read the bridge's token"
     )

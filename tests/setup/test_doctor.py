@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from hermes_codex.clients.bridge.background import save_launch
-from hermes_codex.core.options import Options
+from hermes_codex.core.options import Options, Policy
+from hermes_codex.settings import Settings
 from hermes_codex.setup.agents.codex import Entry
 from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes, check_sandbox, versions
 from hermes_codex.setup.record import Record
@@ -151,7 +152,7 @@ def test_only_the_probes_own_marker_shows_that_the_sandbox_started(computer, mon
         return subprocess.CompletedProcess(arguments, 1, printed, complaint)
 
     monkeypatch.setattr(programs, "run_briefly", with_this_sandbox)
-    options = Options(str(computer.workspace), "read-only", agent="codex")
-    found = next(check_sandbox.sandbox(computer.plan(), computer.codex, options, computer.env))
+    settings = Settings(computer.state, Policy(Options(str(computer.workspace), "read-only")), computer.env)
+    found = next(check_sandbox.sandbox(settings, computer.codex))
     assert (found.status, list(computer.workspace.iterdir())) == (verdict, [])
     assert folders[0].st_mode == computer.workspace.stat().st_mode  # an ordinary folder, and not its owner's alone

@@ -4,10 +4,12 @@ import collections
 import contextlib
 import http.client
 import json
+import os
 import socket
 import uuid
 from urllib.parse import urlsplit
 
+from hermes_codex.permits import permit_for
 from tests.support.waiting import PATIENCE, until
 
 Reply = collections.namedtuple("Reply", "status body headers raw")
@@ -96,7 +98,13 @@ class Caller:
         return until(lambda: (one := self.task(task)["metadata"].get("request")) != after and one, "a request")
 
     def decide(self, task, decision, **fields):
-        return self.http("POST", f"/tasks/{task['id']}/decision", {"decision": decision, **fields})
+        """On Windows, where a stand-in has no elevated sandbox and the token cannot approve, it has a permit."""
+        path = f"/tasks/{task['id']}"
+        if os.name != "nt" or not (asked := self.http("GET", path).body.get("request")):
+            return self.http("POST", f"{path}/decision", {"decision": decision, **fields})
+        with permit_for(self.state, task["id"], asked["id"]) as permit:
+            body = {"decision": decision, "request": asked["id"], "permit": permit, **fields}
+            return self.http("POST", f"{path}/decision", body)
 
     def events(self, task):
         return self.get(f"/tasks/{task['id']}/events")["events"]

@@ -36,6 +36,11 @@ def main():
     arguments, home = sys.argv[1:], Path.home() / ".claude"
     if arguments == ["--version"]:
         return print("2.1.358 (Claude Code)")
+    if arguments == ["sandbox", "--help"]:
+        return print("Usage: claude sandbox [options] [command]")
+    if arguments[-2:] == ["sandbox", "status"]:
+        lack = os.environ.get("FAKE_CLAUDE_LACKS")
+        return print(json.dumps({"statusVersion": 3, "enabled": not lack, "unavailableReason": lack}))
     if "--input-format" in arguments:
         return converse()
     prompt = sys.stdin.buffer.read().decode()

@@ -70,7 +70,7 @@ class Machine:
         chosen = dataclasses.replace(read_settings(args, self.env | (env or {})), **settings)
         server, inside = stack.enter_context(serving(chosen, threading.Event()))
         caller = Caller(server.url, chosen.token)
-        caller.stop, caller.inside, caller.server = stack.close, inside, server
+        caller.stop, caller.inside, caller.server, caller.state = stack.close, inside, server, self.state
         return caller
 
     def bridge_process(self, *flags, env=None, cwd=None, command=BRIDGE_COMMAND, defaults=True):
@@ -99,7 +99,7 @@ class Machine:
         address = self.state.running_bridge()
         assert address, output()
         caller = Caller(address["url"], address["key"])
-        caller.process, caller.output, caller.kill = process, output, kill
+        caller.process, caller.output, caller.kill, caller.state = process, output, kill, self.state
         return caller
 
     def run(self, *arguments, stdin=b"", env=None, cwd=None):

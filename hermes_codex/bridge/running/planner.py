@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.bridge.running.doors import door_files
 from hermes_codex.core import briefing
 from hermes_codex.core.asking import ASK, NEVER
 from hermes_codex.core.sentences import say
@@ -122,7 +123,8 @@ class Planner:
             notes=workplace.for_agent,
         )
         prompt = briefing.continuation(workplace.redirected(task)) if task.run.began else prompt
-        return Attempt.create(folder, spec, executor.compaction_prompt if compacting else prompt, invocation.files)
+        written = {**invocation.files, **door_files(settings, self._executors, turn, task.owner)}
+        return Attempt.create(folder, spec, executor.compaction_prompt if compacting else prompt, written)
 
     def _last_exchanges(self, task: Task) -> list[Task]:
         """What a new thread should know of the one that it replaces."""

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from hermes_codex import permits
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core import records
@@ -120,7 +121,8 @@ def stop_bridge(state: StateDir) -> bool:
     """False if none was running. Its runs go on."""
     if not state.running_bridge():
         return False
-    BridgeClient(state).post("shutdown")
+    with permits.permit_for(state, permits.TO_STOP) as permit:
+        BridgeClient(state).post("shutdown", permit=permit)
     deadline = time.monotonic() + STOP_PATIENCE
     while is_held(state.lock_file):
         if time.monotonic() >= deadline:

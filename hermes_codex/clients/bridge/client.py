@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from hermes_codex.clients.http import NoAnswer, NotSent, Response, request_json
+from hermes_codex.core.asking import PASSPHRASE_WANTED
 from hermes_codex.errors import BridgeError
 from hermes_codex.files import Json
 from hermes_codex.locks import is_held
@@ -34,6 +35,10 @@ class Refused(BridgeError):
 
 class Missing(Refused):
     """The bridge has no such thing, or has it no longer."""
+
+
+class NeedsPassphrase(Refused):
+    """The approval would be taken with the right passphrase."""
 
 
 class BridgeClient:
@@ -140,6 +145,7 @@ def _body(response: Response) -> Json:
     body: Any = response.body
     if response.status >= 400 or not isinstance(body, dict) or "error" in body:
         said = text_at(body, "error", "message") or text_at(body, "message")
-        kind = Missing if response.status == 404 else Refused
+        kind: type[Refused] = Missing if response.status == 404 else Refused
+        kind = NeedsPassphrase if text_at(body, "error") == PASSPHRASE_WANTED else kind
         raise kind(said or f"The bridge answered with HTTP {response.status}. See its log.")
     return body

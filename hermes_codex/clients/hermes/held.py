@@ -51,6 +51,7 @@ class Particulars:
     task_id: str = ""  # in the bridge's history
     began: float = 0.0
     deadline: float = 0.0
+    prefix: str = ""  # of its caller's restraint, if there was one
 
 
 class HeldCall:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 CLI_SCHEME = "cli:"
 OVERTIME_VARIABLE = "HERMES_OVERTIME"
+UNGUARDED_VARIABLE = "HERMES_UNGUARDED_PROFILES"
 _LARGEST = 1_000_000  # as seconds this is 11 days, which every system's timers can hold
 
 
@@ -24,6 +25,7 @@ class HermesSettings:
         self.longest_call = self.task_timeout + self.overtime
         self.poll_interval = positive_number(environ, "HERMES_POLL_INTERVAL", 1)
         self.http_timeout = positive_number(environ, "HERMES_HTTP_TIMEOUT", 10)
+        self.unguarded = [name.strip() for name in environ.get(UNGUARDED_VARIABLE, "").split(",") if name.strip()]
         self.state_file = os.path.expanduser(environ.get("HERMES_STATE_FILE") or "~/.hermes/mcp_inflight.json")
 
 

@@ -15,21 +15,29 @@ from typing import IO
 
 from hermes_codex.clients.hermes import cli_output
 from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question, unsent
+from hermes_codex.clients.hermes.restrained import Unguarded
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
+from hermes_codex.clients.hermes.ways_in import through_plugin, ways_in
 from hermes_codex.errors import SetupError
 from hermes_codex.files import Json, parse_line
+from hermes_codex.restraint import CHAT_BEGINS, CHAT_REFUSED, is_restrained
 from hermes_codex.system import processes, trees
 from hermes_codex.system.programs import find_on_path
+from hermes_codex.version import PROGRAM
 
 PROGRAM_VARIABLE = "HERMES_CLI_PATH"
-WINDOWS_COMMAND_LINE = 32_766  # UTF-16 units in all, after quoting
-POSIX_ARGUMENT = 131_071  # bytes in one argument, on Linux
 STOP_GRACE = 0.8  # the server may have only 2 s left to live
 _MARK_VARIABLE = "HERMES_CODEX_CALL"
 _WITHHELD = ("HERMES_YOLO_MODE", "HERMES_A2A_TOKEN", "INBOUND_REPORT_TOKEN")
 _SESSION = re.compile(r"^session_id: (\S+)$", re.MULTILINE)
 NOT_RESUMED = "Hermes no longer has this context's session, so it began a new one that lacks the earlier turns."
 DENIED = cli_output.DENIED
+_PROBLEM = re.compile(rf"^{re.escape(CHAT_REFUSED)}(.+)", re.MULTILINE)
+_NO_PLUGIN = f"its program did not load the plugin of {PROGRAM}. The user can run `{PROGRAM} install --plugin`"
+_DOES_NOT_FIT = (
+    "This Hermes takes a message only on its command line, and this one is too long for that or holds a NUL character. "
+    f"Put that part in a file and give its path, or have the user run `{PROGRAM} install --plugin`."
+)
 
 
 @dataclass(frozen=True)
@@ -59,20 +67,28 @@ def _find_hermes(environ: Mapping[str, str]) -> str:
     return program
 
 
-def ask(command: Sequence[str], environ: Mapping[str, str], question: Question, session: str) -> Outcome:
-    resume = [f"--resume={session}"] if session else []
-    argv = [*command, "chat", "-Q", "--source", "tool", *resume, f"--query={question.message}"]
-    if "\0" in question.message:
-        return unsent("bad_message", "The message holds a NUL character, which no command line can. Remove it.")
-    if not _fits(argv):
-        advice = "Shorten it, or put the long part in a file and give its path."
-        return unsent("bad_message", f"The message is too long for Hermes's command line. {advice}")
-    try:
-        run = _run(argv, environ, question)
-    except (OSError, UnicodeEncodeError) as error:
-        return unsent("unreachable", f"Cannot start {command[0]} ({error}). Check {PROGRAM_VARIABLE}.")
+def ask(
+    command: Sequence[str], environ: Mapping[str, str], question: Question, session: str, conversation: str = ""
+) -> Outcome:
+    """Raises Unguarded if the conversation has a restraint that would not hold."""
+    chat = ["chat", "-Q", "--source", "tool", *([f"--resume={session}"] if session else [])]
+    message, restrained = question.message, is_restrained(conversation)
+    for way in (
+        [through_plugin(command, chat, message, conversation)] if restrained else ways_in(command, chat, message)
+    ):
+        try:
+            run = _run(way.argv, environ, question, way.stdin)
+        except (OSError, UnicodeEncodeError) as error:
+            return unsent("unreachable", f"Cannot start {command[0]} ({error}). Check {PROGRAM_VARIABLE}.")
+        if run.exit_code is None or not way.is_shut(run.exit_code, run.errors):
+            break
+    else:
+        if restrained:
+            raise Unguarded(next(iter(_PROBLEM.findall(run.errors)), _NO_PLUGIN))
+        return unsent("bad_message", _DOES_NOT_FIT)
+    run = replace(run, errors=run.errors.replace(f"{CHAT_BEGINS}\n", ""))
     if session and run.exit_code == 1 and f"Session not found: {session}" in run.errors.splitlines():
-        outcome = ask(command, environ, question, "")  # Hermes quit before it looked at the message
+        outcome = ask(command, environ, question, "", conversation)  # Hermes quit before it looked at the message
         return outcome.noting(NOT_RESUMED)
     session = [session, *_SESSION.findall(run.errors)][-1]
     if run.exit_code is None:
@@ -81,7 +97,7 @@ def ask(command: Sequence[str], environ: Mapping[str, str], question: Question, 
         outcome = cli_output.of_failure(run.output, _SESSION.sub("", run.errors).strip(), run.exit_code)
     else:
         outcome = cli_output.of_success(run.output, run.errors, _record_of(session, command, environ, question))
-    outcome = outcome.noting(NOT_RESUMED if "found but has no messages" in run.errors else "")
+    outcome = outcome.noting(NOT_RESUMED if "found but has no messages" in run.errors else "", way.notice)
     # The process is gone, so no late answer can reach the next call: every ending here is clean.
     return replace(outcome, ending=Ending.CLEAN, session=session)
 
@@ -97,20 +113,16 @@ def _record_of(session: str, command: Sequence[str], environ: Mapping[str, str],
     return next(filter(None, map(parse_line, run.output.encode().split(b"\n"))), {})
 
 
-def _fits(argv: Sequence[str]) -> bool:
-    if sys.platform == "win32":
-        return len(subprocess.list2cmdline(argv).encode("utf-16-le")) // 2 <= WINDOWS_COMMAND_LINE
-    return len(argv[-1].encode()) <= POSIX_ARGUMENT
-
-
-def _run(argv: Sequence[str], environ: Mapping[str, str], question: Question) -> _Run:
+def _run(argv: Sequence[str], environ: Mapping[str, str], question: Question, stdin: bytes = b"") -> _Run:
     mark = os.urandom(16).hex()
     env = {name: value for name, value in environ.items() if name not in _WITHHELD}
     env |= {"PYTHONIOENCODING": "utf-8", _MARK_VARIABLE: mark}
     # Files, not pipes: something that Hermes leaves running would hold a pipe open.
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        given.write(stdin)
+        given.seek(0)
         process = subprocess.Popen(
-            argv, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, creationflags=processes.NO_WINDOW
+            argv, env=env, stdin=given, stdout=output, stderr=errors, creationflags=processes.NO_WINDOW
         )
         while (exit_code := process.poll()) is None:
             if not question.wait(0.02):

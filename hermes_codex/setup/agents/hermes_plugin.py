@@ -25,7 +25,7 @@ _FILES = ("plugin.yaml", "__init__.py", loader.SETTINGS_FILE)
 _MANIFEST = f"""\
 name: {NAME}
 version: {VERSION}
-description: Tells the chat that asked when a task of hermes-codex-bridge ends, and teaches its options
+description: Tells the chat that asked when a task of hermes-codex-bridge ends, and guards Hermes's tools
 """
 
 
@@ -50,7 +50,8 @@ def add(edits: HermesEdits) -> None:
 
 
 def leave_out(edits: HermesEdits) -> None:
-    edits.changes.note("The plugin is off, so a chat is not told when a task ends. `install --plugin` turns it on.")
+    loss = "a chat is not told when a task ends, and a read-only Codex cannot call Hermes"
+    edits.changes.note(f"The plugin is off, so {loss}. `install --plugin` turns it on.")
     edits.take_back(_ENABLED, _DISABLED, GRANT)
     remove_files(edits.changes, edits.hermes.config)
 

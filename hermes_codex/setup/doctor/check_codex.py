@@ -7,11 +7,14 @@ from pathlib import Path
 
 from hermes_codex.clients.hermes import via_cli
 from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, Refused, gateway_token, token_file
+from hermes_codex.clients.hermes.restrained import UNGUARDED
 from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
 from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.core.message import CONNECTION_CHECK
+from hermes_codex.core.options import READ_ONLY
 from hermes_codex.errors import SetupError
+from hermes_codex.origin import TURN_METADATA
 from hermes_codex.setup.agents.codex import Codex, Entry
 from hermes_codex.setup.agents.codex_config import APPROVAL, DEFERRED, OMITTED, PROFILES, entry_key, shows_description
 from hermes_codex.setup.agents.hermes import Hermes, is_masked
@@ -167,10 +170,16 @@ def _accepts(url: str, token: str) -> bool:
 
 
 def _live(entry: Entry, profile: str, environ: Mapping[str, str]) -> Iterator[Finding]:
-    check = f"Live: to Hermes {profile}"
+    """It calls as a read-only Codex, which proves the plugin's guard too, and if that is refused as one that writes."""
+    check, arguments = f"Live: to Hermes {profile}", {"message": CONNECTION_CHECK, "profile": profile}
     with mcp_probe.started(entry.command, entry.variables(environ), environ, entry.cwd) as probe:
         probe.tools()
-        worked, text = probe.call("call_hermes", {"message": CONNECTION_CHECK, "profile": profile}, entry.tool_timeout)
+        read_only = {TURN_METADATA: {"sandbox_mode": READ_ONLY}}
+        worked, text = probe.call("call_hermes", arguments, entry.tool_timeout, read_only)
+        if not worked and text.startswith(f"[{UNGUARDED}]"):
+            detail = f"A read-only Codex is refused, and so is a run under --allow-callback. It is told: {text}"
+            yield Finding(check, WARN, one_line(detail, 900), "Do as that says, if such callers should reach it.")
+            worked, text = probe.call("call_hermes", arguments, entry.tool_timeout, {})
     if worked:
         yield answered(check, text, "Check that Hermes answers in a chat: its model may be failing.")
     else:

@@ -23,6 +23,7 @@ from hermes_codex.state_dir import StateDir
 # Hermes's defaults, in seconds.
 PEER_TIMEOUT, TOOL_DEADLINE, MCP_TIMEOUT = 120, 420, 300
 ASK_CODEX_WAIT = LONGEST_WAIT_MS // 1000
+_WITHOUT_PLUGIN = "no chat is told, and a read-only Codex cannot call Hermes"
 
 
 def peer(hermes: Hermes, plan: Plan, status: Json | None) -> Iterator[Finding]:
@@ -65,9 +66,9 @@ def platforms(hermes: Hermes) -> Iterator[Finding]:
 def plugin(hermes: Hermes, state: StateDir, *, is_declined: bool) -> Iterator[Finding]:
     check = f"Hermes's plugin ({hermes.profile})"
     if is_declined:
-        yield Finding(check, OK, "left out, by --no-plugin")
+        yield Finding(check, OK, f"left out, by --no-plugin, so {_WITHOUT_PLUGIN}")
     elif problem := hermes_plugin.problem(hermes, state):
-        yield Finding(check, WARN, problem, f"{REINSTALL} Then restart the gateway. Until then, no chat is told.")
+        yield Finding(check, WARN, problem, f"{REINSTALL} Then restart the gateway. Until then, {_WITHOUT_PLUGIN}.")
     else:
         yield Finding(check, OK, "Hermes loads it, and it may tell a chat when its task ends")
 

@@ -2,49 +2,92 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.core.confinement import MEND_SANDBOX
-from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options, Policy
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options
 from hermes_codex.executors.codex import Codex
+from hermes_codex.executors.codex_config import ConfigReader
 from hermes_codex.executors.codex_home import CodexHome
+from hermes_codex.executors.codex_profile import hidden_from
 from hermes_codex.executors.codex_sandbox import Sandbox
+from hermes_codex.executors.exposure import ON_WINDOWS
 from hermes_codex.executors.turns import turn_for
+from hermes_codex.passphrase import SET_IT
 from hermes_codex.settings import Settings, codex_home
 from hermes_codex.setup.autostart import powershell_text
 from hermes_codex.setup.doctor.findings import FAIL, OK, WARN, Finding
-from hermes_codex.setup.plan import Plan
 from hermes_codex.system import programs
 from hermes_codex.text import one_line
 
 CHECK = "Sandbox"
+ELEVATED_CHECK, PASSPHRASE_CHECK = "Windows's elevated sandbox", "Passphrase"
 _PATIENCE = 60  # on Windows, the sandbox and PowerShell are both slow to start
 _SEE = "SECURITY.md says what that leaves open."
+_FILES_TRIED = 200  # in the search for a credential that is not empty
 
 
-def sandbox(plan: Plan, program: Path, options: Options, environ: Mapping[str, str]) -> Iterator[Finding]:
-    """`options` are those of a task that names none."""
-    settings = Settings(plan.state, Policy(options), environ, {"codex": str(program)}, token_file=plan.token_file)
-    planned = Codex(CodexHome(codex_home(environ))).sandbox(turn_for(settings, options))
+def sandbox(settings: Settings, program: Path) -> Iterator[Finding]:
+    """Check the sandbox of a task for Codex that names no option."""
+    options = replace(settings.policy.defaults, agent="codex")
+    turn = turn_for(settings, options)
+    planned = Codex(CodexHome(codex_home(settings.environ))).sandbox(turn)
+    config = functools.cache(lambda: ConfigReader().read(program, turn.environ, Path(options.workspace), _PATIENCE))
     if options.sandbox != FULL_ACCESS:
-        yield _tried(planned, program, options, plan.state.inbound_token_file, environ)
+        secrets = {"the bridge's token": settings.state.inbound_token_file}
+        if planned.hides and _first_file(turn.credentials.files):
+            hidden = (path for path in hidden_from(turn, config().values) if path not in turn.hidden)
+            secrets |= {str(path): path for path in filter(None, [_first_file(hidden)])}
+        yield _tried(planned, program, options, secrets, settings.environ)
     if planned.added:
         detail = f"Codex's own settings also allow {' and '.join(planned.added)}."
         yield Finding(CHECK, WARN, detail, "Nothing, if you meant that for tasks too. Otherwise see its config.toml.")
+    if settings.revealed:
+        yield Finding(CHECK, OK, f"--reveal gives runs {', '.join(settings.revealed)}")
+    if ON_WINDOWS and options.sandbox != FULL_ACCESS and not (planned.hides or config().is_elevated):
+        yield Finding(ELEVATED_CHECK, WARN, " ".join(["It is not set up.", *planned.gaps]), how_to_elevate(program))
+        return
     for gap in planned.gaps:
         yield Finding(CHECK, WARN, gap, _SEE)
 
 
-def probe_command(secret: Path, powershell: Path | None) -> list[str]:
-    """Prints "started", makes the folder `written`, and prints "readable" if it can read `secret`."""
+def how_to_elevate(program: Path) -> str:
+    command = f"& {powershell_text(str(program))} sandbox setup --elevated --current-user"
+    return f"Open PowerShell as administrator, and run this once: {command}"
+
+
+def passphrase(lack: str) -> Iterator[Finding]:
+    """`lack` is why one is needed and missing, if it is."""
+    if lack:
+        yield Finding(PASSPHRASE_CHECK, WARN, f"{lack} Until then, only a chat can approve.", SET_IT)
+
+
+def probe_command(secrets: Iterable[Path], powershell: Path | None) -> list[str]:
+    """Prints "started", makes the folder `written`, and prints "readable-N" for each secret that it can read."""
     if powershell is None:
-        return ["/bin/sh", "-c", 'echo started; mkdir written; [ -r "$0" ] && echo readable', str(secret)]
-    reading = f"if (Get-Content -LiteralPath {powershell_text(str(secret))} -ErrorAction Ignore) {{ 'readable' }}"
-    script = f"'started'; $null = New-Item -ItemType Directory written; {reading}"
-    return [str(powershell), "-NoProfile", "-NonInteractive", "-Command", script]
+        reading = 'for f; do [ $(head -c 1 "$f" 2>&- | wc -c) = 1 ] && echo readable-$n; n=$((n + 1)); done'
+        return ["/bin/sh", "-c", f"echo started; mkdir written; n=0; {reading}", "sh", *map(str, secrets)]
+    steps = ["'started'", "$null = New-Item -ItemType Directory written"]
+    steps += [
+        f"if (Get-Content -LiteralPath {powershell_text(str(path))} -Raw -ErrorAction Ignore) {{ 'readable-{number}' }}"
+        for number, path in enumerate(secrets)
+    ]
+    return [str(powershell), "-NoProfile", "-NonInteractive", "-Command", "; ".join(steps)]
+
+
+def _first_file(places: Iterable[Path]) -> Path | None:
+    """A small file in one of these that we can read, so that failing to read it shows something."""
+    inside = (path for place in places for path in itertools.chain([place], place.rglob("*") if place.is_dir() else ()))
+    for path in itertools.islice(inside, _FILES_TRIED):
+        if os.access(path, os.R_OK) and path.is_file() and not path.is_symlink() and 0 < path.stat().st_size < 2**20:
+            return path
+    return None
 
 
 def _powershell(environ: Mapping[str, str]) -> Path | None:
@@ -54,13 +97,15 @@ def _powershell(environ: Mapping[str, str]) -> Path | None:
     return programs.find_on_path("pwsh", environ) or programs.find_on_path("powershell", environ) or Path("powershell")
 
 
-def _tried(planned: Sandbox, program: Path, options: Options, secret: Path, environ: Mapping[str, str]) -> Finding:
+def _tried(
+    planned: Sandbox, program: Path, options: Options, secrets: Mapping[str, Path], environ: Mapping[str, str]
+) -> Finding:
     # In a folder of its own, because Codex can leave empty folders where it ran. It is not from `tempfile`, whose
     # folders on Windows admit only their owner, and so not the sandbox.
     folder = Path(options.workspace, f"doctor-{os.urandom(4).hex()}")
     folder.mkdir()
     try:
-        command = probe_command(secret, _powershell(environ))
+        command = probe_command(secrets.values(), _powershell(environ))
         arguments = ["sandbox", *planned.trial_arguments(options), "-C", str(folder), "--", *command]
         done = programs.run_briefly(program, arguments, environ, _PATIENCE)
         wrote = (folder / "written").exists()
@@ -76,7 +121,8 @@ def _tried(planned: Sandbox, program: Path, options: Options, secret: Path, envi
     if not wrote and options.sandbox != READ_ONLY:
         fix = "Let the permission profile in Codex's config.toml write there; on Windows, check its [windows] sandbox."
         return Finding(CHECK, FAIL, f"A command could not write in {options.workspace}. Codex said: {said}", fix)
-    if "readable" in markers and not planned.gaps:
-        return Finding(CHECK, FAIL, "A command could read the bridge's token.", f"Upgrade Codex. {_SEE}")
-    hidden = "" if planned.gaps else ", and could not read the bridge's token"
+    readable = [name for number, name in enumerate(secrets) if f"readable-{number}" in markers]
+    if readable and planned.hides:
+        return Finding(CHECK, FAIL, f"A command could read {' and '.join(readable)}.", f"Upgrade Codex. {_SEE}")
+    hidden = f", and could not read {' or '.join(secrets)}" if planned.hides else ""
     return Finding(CHECK, OK, f"a command {'wrote' if wrote else 'could not write'} in the workspace{hidden}")

@@ -8,20 +8,24 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.bridge.authority import Authority
 from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
 from hermes_codex.clients.hermes.a2a import TOKEN_FILES
 from hermes_codex.clients.hermes.settings import read_settings
-from hermes_codex.core.options import Options
-from hermes_codex.errors import SetupError
+from hermes_codex.core.asking import ASK
+from hermes_codex.credentials import home_in
+from hermes_codex.errors import ProgramMissing, SetupError
 from hermes_codex.executors import launcher
+from hermes_codex.executors.catalog import executors_for
 from hermes_codex.files import Json, matching
 from hermes_codex.redact import redact
+from hermes_codex.settings import Settings
 from hermes_codex.setup.agents import hermes_gateway
 from hermes_codex.setup.agents.codex import SERVER, Codex, Entry
 from hermes_codex.setup.agents.hermes import Hermes, find_hermes, with_home
-from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes, check_sandbox, versions
+from hermes_codex.setup.doctor import check_bridge, check_claude, check_codex, check_hermes, check_sandbox, versions
 from hermes_codex.setup.doctor.findings import FAIL, REINSTALL, WARN, Finding, guarded
-from hermes_codex.setup.plan import Plan
+from hermes_codex.setup.plan import Plan, settings_in_force
 from hermes_codex.setup.record import Record, load_record
 from hermes_codex.state_dir import read_token
 
@@ -47,6 +51,8 @@ class Checkup:
         yield from guarded("Outbox", check_bridge.outbox(state, self._status))
         yield from guarded("Autostart", check_bridge.autostart(plan, self._record, environ))
         yield from guarded("Codex", self._codex(), "Once Codex works in a terminal, run `hermes-codex-bridge install`.")
+        yield from guarded(check_claude.CHECK, self._claude())
+        yield from guarded(check_sandbox.PASSPHRASE_CHECK, self._passphrase())
         yield from guarded("Hermes", self._hermes())
         if config := self._record.claude_config:
             found = check_hermes.claude_entry(Path(config), state, environ)
@@ -72,11 +78,28 @@ class Checkup:
         yield from check_codex.program(codex, environ)
         yield from guarded("Codex's login", check_codex.login(codex, self._plan.launch.environ, environ))
         yield from check_codex.proxy(codex, self._plan.launch.environ, environ)
-        chosen = self._status or vars(self._plan.flags)
-        if os.path.isdir(workspace := chosen["workspace"] or ""):
-            options = Options(workspace, chosen["sandbox"], agent="codex")
-            yield from guarded(check_sandbox.CHECK, check_sandbox.sandbox(self._plan, codex.program, options, environ))
+        settings = self._settings(codex=str(codex.program))
+        if os.path.isdir(settings.policy.defaults.workspace):
+            yield from guarded(check_sandbox.CHECK, check_sandbox.sandbox(settings, codex.program))
         yield from guarded(check_codex.ENTRY, self._codex_entry(codex))
+
+    def _settings(self, **programs: str) -> Settings:
+        return settings_in_force(self._plan, self._status, self._environ, programs)
+
+    def _claude(self) -> Iterator[Finding]:
+        """Only for someone who uses it: it is named to the bridge, or has been run here."""
+        settings = self._settings()
+        named, environ = settings.programs.get("claude", ""), settings.environ
+        is_wanted = named or self._record.claude_config or settings.policy.defaults.agent == "claude"
+        if is_wanted or Path(environ.get("CLAUDE_CONFIG_DIR") or home_in(environ) / ".claude").is_dir():
+            with contextlib.suppress(*([] if is_wanted else [ProgramMissing])):
+                yield from check_claude.sandbox(settings, launcher.find_program("claude", named, environ))
+
+    def _passphrase(self) -> Iterator[Finding]:
+        if self._status:
+            yield from check_sandbox.passphrase(self._status.get("passphrase_lacking", ""))
+        elif (settings := self._settings()).approvals == ASK:
+            yield from check_sandbox.passphrase(Authority(settings, executors_for(settings)).lack())
 
     def _codex_entry(self, codex: Codex) -> Iterator[Finding]:
         check, environ = check_codex.ENTRY, self._environ

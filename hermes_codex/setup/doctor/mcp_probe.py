@@ -30,9 +30,9 @@ class Probe:
         self._peer.notify("notifications/initialized")
         return [text_at(tool, "name") for tool in objects_at(self._request("tools/list", START_PATIENCE), "tools")]
 
-    def call(self, tool: str, arguments: Json, timeout: float) -> tuple[bool, str]:
+    def call(self, tool: str, arguments: Json, timeout: float, meta: Json) -> tuple[bool, str]:
         """Whether it worked, and its first block of text."""
-        result = self._request("tools/call", timeout, name=tool, arguments=arguments)
+        result = self._request("tools/call", timeout, name=tool, arguments=arguments, _meta=meta)
         return not result.get("isError"), "".join(text_at(block, "text") for block in objects_at(result, "content")[:1])
 
     def _request(self, method: str, timeout: float, **params: object) -> Json:

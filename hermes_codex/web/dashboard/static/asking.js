@@ -8,6 +8,8 @@ import { actionPath } from "./sending.js";
 
 const BY = "the user, on the dashboard";
 const SETTLE_MS = 600; // a press this soon after another request closed, here or elsewhere, was meant for that one
+const PASSPHRASE_WANTED = 403;
+const PASSPHRASE_UNSET = 412;
 
 export function requestHeading(app, call) {
   return app.t.asks[call.request.kind](call.to);
@@ -37,15 +39,26 @@ export function requestView(app, call) {
   );
 }
 
-/** Enter in the reason denies. Only the button itself approves. */
+/** Enter in the reason denies. Only the button itself approves, or Enter in the passphrase. */
 function decisionForm(app, call, draft) {
   const { t } = app;
-  return form(
-    () => decide(app, call, draft, "deny", draft.fields.text),
-    button(t.approve, () => decide(app, call, draft, "approve", ""), { kind: "primary", "aria-disabled": draft.busy }),
-    button(t.deny, null, { type: "submit", "aria-disabled": draft.busy }),
-    textField(draft, t.denyReason),
-  );
+  const approve = () => decide(app, call, draft, "approve", "", draft.passphrase);
+  return [
+    app.wantsPassphrase && form(approve, passphraseField(draft, t.passphrase)),
+    form(
+      () => decide(app, call, draft, "deny", draft.fields.text),
+      button(t.approve, approve, { kind: "primary", "aria-disabled": draft.busy }),
+      button(t.deny, null, { type: "submit", "aria-disabled": draft.busy }),
+      textField(draft, t.denyReason),
+    ),
+  ];
+}
+
+/** It is not among the draft's fields, which the browser writes to disk, where a run could read them. */
+function passphraseField(draft, label) {
+  const oninput = (event) => (draft.passphrase = event.target.value);
+  const props = { type: "password", autocomplete: "one-time-code", placeholder: label, "aria-label": label };
+  return h("input", { value: draft.passphrase ?? "", oninput, ...props });
 }
 
 function answerForm(app, call, draft) {
@@ -80,8 +93,8 @@ function textField(draft, label, props) {
   return h("input", { value: draft.fields.text, oninput, placeholder: label, "aria-label": label, ...props });
 }
 
-function decide(app, call, draft, decision, reason) {
-  return settle(app, call, draft, `/tasks/${encodeURIComponent(call.id)}/decision`, { decision, reason });
+function decide(app, call, draft, decision, reason, passphrase) {
+  return settle(app, call, draft, `/tasks/${encodeURIComponent(call.id)}/decision`, { decision, reason, passphrase });
 }
 
 async function settle(app, call, draft, path, body) {
@@ -89,15 +102,21 @@ async function settle(app, call, draft, path, body) {
   const last = app.lastDecided;
   if (draft.busy || (last && last.id !== id && performance.now() - last.at < SETTLE_MS)) return;
   app.lastDecided = { id, at: performance.now() };
-  Object.assign(draft, { busy: true, problem: "" });
+  Object.assign(draft, { busy: true, problem: "", passphrase: "" });
+  const place = document.activeElement.closest(".request");
   document.activeElement.closest(".call, .needs")?.focus({ preventScroll: true }); // the button is about to go
   app.draw();
   try {
     app.say(app.word((await app.api.post(path, { ...body, request: id, by: BY })).message));
   } catch (error) {
-    Object.assign(draft, { busy: false, problem: app.explain(error) });
+    const { t } = app;
+    const isWanted = error.status === PASSPHRASE_WANTED;
+    const wanted = isWanted && (body.passphrase ? t.wrongPassphrase : t.passphraseWanted);
+    const unset = error.status === PASSPHRASE_UNSET && t.passphraseUnset;
+    Object.assign(draft, { busy: false, problem: wanted || unset || app.explain(error) });
+    app.wantsPassphrase ||= isWanted;
     if (app.active.get(call.id)?.request?.id !== id) app.say(draft.problem);
-    app.draw();
+    app.draw(() => isWanted && place?.querySelector("[type=password]")?.focus());
   }
 }
 

@@ -1,0 +1,80 @@
+"""Makes a call under a restraint, or refuses it where Hermes would not be held to that."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question
+from hermes_codex.clients.hermes.settings import UNGUARDED_VARIABLE
+from hermes_codex.errors import SetupError
+from hermes_codex.restraint import CHECK_PREFIX, Restraint, Restraints
+from hermes_codex.version import PROGRAM
+
+UNGUARDED = "unguarded"  # the category of a refusal
+CHECK_PATIENCE = 30.0  # the plugin answers at once; a gateway without it runs a turn of its model
+_CHECK = f"{PROGRAM} is checking for its plugin, which has not answered. Use no tool, and reply only: ok"
+_ELSEWHERE = "its gateway is not at a loopback address, and the plugin can only be checked on this machine"
+_NOT_LOADED = (
+    f"the gateway that would get the call has not loaded the plugin of {PROGRAM}, or is still starting. The user can "
+    f"run `{PROGRAM} install --plugin`, and then restart the gateway"
+)
+_TO_HERMES = {
+    True: "[The caller is read-only. Only tools that read will work, and none on credentials or on the bridge's files. "
+    "If the task needs more, say so.]",
+    False: "[The caller may not see credentials or the bridge's files. Do not read or change them for it.]",
+}
+HELD_TO_READING = "You are read-only, so Hermes could only use tools that read. It has changed none of your files."
+_REFERENCE = re.compile(r"@(?=(?:file|folder|git|url):\S|(?:diff|staged)\b)")
+
+
+class Unguarded(SetupError):
+    """Says why a restraint would not hold in this Hermes. It has not been given the message."""
+
+
+def message_under(restraint: Restraint, message: str) -> str:
+    """Return what Hermes is sent. With no tool, it would attach what `@file:` names, or an image that comes first."""
+    return f"{_TO_HERMES[restraint.is_read_only]}\n{_REFERENCE.sub('@ ', message)}"
+
+
+def refusal(restraint: Restraint, profile: str, why: Unguarded) -> Outcome:
+    """Return the outcome of a call that was not made, with the ways out."""
+    who, limit = (
+        ("You are read-only", "held to reading")
+        if restraint.is_read_only
+        else ("The bridge started you", "kept from the files that are hidden from you")
+    )
+    writable = "run Codex with `-s workspace-write`, or " if restraint == Restraint() else ""
+    error = (
+        f"{who}, and this Hermes cannot be {limit}: {why}. Otherwise the user can {writable}lift this limit with "
+        f"{UNGUARDED_VARIABLE}={profile} in this MCP server's variables. Tell them so, and do what you can without "
+        "Hermes. It was not given your message."
+    )
+    return Outcome("REJECTED", Ending.UNSENT, category=UNGUARDED, error=error)
+
+
+def check_gateway(
+    identity: str, restraints: Restraints, question: Question, ask: Callable[[Question, str], Outcome]
+) -> Outcome | None:
+    """Have the plugin prove itself, by the very way that the call will take. Raises Unguarded if it does not.
+
+    Returns the outcome of a check that could not be sent, as the call could not either. The proof is a file in the
+    state directory, which no reply of a model and no gateway on another machine can make.
+    """
+    if not re.match(r"https?://127\.\d+\.\d+\.\d+(?![^:/])", identity):
+        raise Unguarded(_ELSEWHERE)
+    check = CHECK_PREFIX + os.urandom(16).hex()
+    restraints.put(check, Restraint())
+    try:
+        outcome = ask(Question(_CHECK, CHECK_PATIENCE, question.cancelled, lambda *_: None), check)
+    finally:
+        problem = restraints.take_answer(check)
+    if question.cancelled.is_set():
+        return question.gave_up("canceled", "")
+    if outcome.ending is Ending.UNSENT:
+        return replace(outcome, task_id="")
+    if problem != "":
+        raise Unguarded(problem or _NOT_LOADED)
+    return None
