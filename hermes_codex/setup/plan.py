@@ -78,7 +78,7 @@ def settings_in_force(
     """Return what bears on a run's sandbox: that of the running bridge, or else of the next one. It writes nothing."""
     flags, environ = plan.flags, plan.environ(environ)
     saved = {agent: getattr(flags, agent) or environ.get(f"{agent.upper()}_CLI_PATH", "") for agent in AGENTS}
-    chosen = vars(flags) | {"programs": saved, "revealed": flags.reveal, "unconfined": flags.allow_unconfined}
+    chosen: Json = vars(flags) | {"programs": saved, "revealed": flags.reveal, "unconfined": flags.allow_unconfined}
     chosen |= status or {}
     options = Options(chosen["workspace"] or "", chosen["sandbox"], agent=chosen["agent"])
     return Settings(

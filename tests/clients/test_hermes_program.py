@@ -3,13 +3,17 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from hermes_codex.clients.hermes import via_cli
 from hermes_codex.clients.hermes.exchange import Ending, Question
+from hermes_codex.clients.hermes.restrained import Unguarded
+from hermes_codex.clients.hermes.ways_in import IN_THE_OPEN
 from hermes_codex.errors import SetupError
 from hermes_codex.locks import is_held
+from hermes_codex.restraint import Restraint
 from tests.support.environment import ROOT, cleared
 from tests.support.waiting import PATIENCE, until
 
@@ -18,9 +22,9 @@ FAKE = [sys.executable, "-S", str(ROOT / "tests/support/fake_hermes_cli.py")]
 
 @pytest.fixture
 def ask(tmp_path):
-    def ask(message, session="", cancelled=None, command=FAKE, **variables):
+    def ask(message, session="", cancelled=None, command=FAKE, conversation="job", **variables):
         question = Question(message, PATIENCE, cancelled or threading.Event(), print)
-        return via_cli.ask(command, cleared(tmp_path, **variables), question, session)
+        return via_cli.ask(command, cleared(tmp_path, **variables), question, session, conversation)
 
     return ask
 
@@ -38,7 +42,7 @@ def test_the_message_arrives_whole_and_the_answer_without_notices(ask):
 
 def test_a_follow_up_resumes_with_approvals_on_and_no_tokens(ask):
     seen = json.loads(ask("show", "session-7", HERMES_YOLO_MODE=1, HERMES_A2A_TOKEN="secret").reply)
-    assert seen["argv"] == ["chat", "-Q", "--source", "tool", "--resume=session-7", "--query=show"]
+    assert seen["argv"] == ["chat", "-Q", "--source", "tool", "--resume=session-7", "--query-file=-"]
     assert not {"HERMES_YOLO_MODE", "HERMES_A2A_TOKEN"} & set(seen["env"])
 
 
@@ -65,9 +69,37 @@ def test_a_failure_gives_its_reason_and_keeps_the_session(ask):
 
 
 @pytest.mark.parametrize("message", ["目" * 50_000, "a\0b"], ids=["long", "NUL"])
-def test_what_no_command_line_can_hold_is_refused(ask, message):
-    outcome = ask(message)
+def test_what_no_command_line_can_hold_is_refused_only_where_there_is_no_other_way_in(ask, message):
+    outcome = ask(message, FAKE_HERMES_WAYS="none")
     assert (outcome.category, outcome.ending) == ("bad_message", Ending.UNSENT)
+    assert ask(message, FAKE_HERMES_WAYS="plugin").reply == message
+
+
+@pytest.mark.parametrize("ways", ["plugin", "file", "none"])
+def test_the_message_is_on_the_command_line_only_if_hermes_has_no_other_way_in(ask, ways):
+    outcome = ask("show my secret", FAKE_HERMES_WAYS=ways)
+    is_shown = "my secret" in str(json.loads(outcome.reply)["started_as"])
+    assert (is_shown, outcome.notice) == ((True, IN_THE_OPEN) if ways == "none" else (False, ""))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its launchers are not scripts")
+def test_a_plain_python_launcher_needs_no_plugin_and_imports_nothing_from_codexs_folder(ask, tmp_path, monkeypatch):
+    (tmp_path / "python3").symlink_to(os.path.realpath(sys.executable))
+    (launcher := tmp_path / "hermes").write_text(
+        f"#!{tmp_path / 'python3'}\n{Path(FAKE[-1]).read_text('utf-8')}", "utf-8"
+    )
+    (work := tmp_path / "work").mkdir()
+    (work / "json.py").write_text("raise SystemExit('planted')")
+    monkeypatch.chdir(work)
+    seen = json.loads(ask("show my secret", command=[str(launcher), "-p", "work"], FAKE_HERMES_WAYS="none").reply)
+    assert (seen["argv"][:3], "my secret" in str(seen["started_as"])) == (["-p", "work", "chat"], False)
+
+
+def test_a_restrained_conversation_goes_through_the_plugin_or_not_at_all(ask):
+    name = Restraint().prefix + "job"
+    assert ask("hi", "gone", conversation=name, FAKE_HERMES_WAYS="plugin").reply == "hi"
+    with pytest.raises(Unguarded, match="install --plugin"):
+        ask("hi", conversation=name, FAKE_HERMES_WAYS="file")
 
 
 def test_a_program_that_cannot_start_sent_nothing(ask, tmp_path):

@@ -223,7 +223,8 @@ def test_a_run_of_the_bridge_cannot_call_back_unless_allowed(make_tool, tool, ga
     assert "final answer" in result.text
     assert "--allow-callback" in result.text
     assert (gateway.requests, reported()[0][-1]["state"]) == ([], "REJECTED")
-    assert not ask(make_tool(HERMES_CODEX_ORIGIN="hermes-codex-bridge-callback"), "hi").failed
+    allowed = make_tool(HERMES_CODEX_ORIGIN="hermes-codex-bridge-callback", HERMES_UNGUARDED_PROFILES="default")
+    assert not ask(allowed, "hi").failed
 
 
 def test_a_broken_outbox_or_state_file_fails_no_call(tool, state, tmp_path):

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.state_dir import read_token
 from tests.support.codex_configs import WITHOUT_ENTRY
 from tests.support.environment import FIXTURES, ROOT
+from tests.support.fake_hermes_host import FakeHermes
 from tests.support.installation import files_in, path_of
 from tests.support.waiting import PATIENCE
 
@@ -56,10 +58,13 @@ def test_from_a_dry_run_to_a_purge(computer, monkeypatch):
     found = computer.doctor("--live")
     assert 'fail Live: to Hermes default: It was asked for "pong", and answered: Hermes heard' in found
     assert 'fail Live: to Codex: It was asked for "pong", and answered: ok' in found
+    assert "warn Live: to Hermes default: A read-only Codex is refused" in found and "restart the gateway" in found
     computer.heed_the_connection_check(monkeypatch)
-    left = [line.partition(",")[0] for line in computer.doctor("--live").splitlines()]
-    assert left == ["warn Sandbox: On Windows"] * (os.name == "nt")
-    assert (len(computer.starts("connection check")), len(computer.gateway.ran)) == (2, 2)
+    with contextlib.closing(FakeHermes(computer)) as computer.gateway.plugin:
+        left = [line.partition(":")[0] for line in computer.doctor("--live").splitlines()]
+    assert left == (["warn Windows's elevated sandbox"] if os.name == "nt" else [])
+    asked = [message for message in computer.gateway.ran if "connection check" in message]
+    assert (len(computer.starts("connection check")), len(asked)) == (2, 2)
 
     assert computer.run("uninstall").returncode == 0
     assert (computer.state.running_bridge(), bool(computer.files_holding("connection check"))) == (None, True)

@@ -12,6 +12,7 @@ A message is a script, one `@@verb argument` a line. With no final step, the ans
     @@recall              answer with each earlier `@@say` text of the context
     @@fail 402            the model provider fails, which the gateway reports as completed; any name in
                           `server_failure_notices.json` gives that notice
+    @@use TOOL {"a": 1}   answer with that tool's result; it goes through `gateway.plugin`, a FakeHermes, if one is set
     @@empty               complete with no text
     @@end FAILED TEXT     end in that state
     @@drop                close the connection unanswered, and work on
@@ -27,6 +28,7 @@ import threading
 import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from hermes_codex.text import iso_time
 from tests.support.environment import FIXTURES
@@ -47,6 +49,17 @@ def captured(name):
 
 def captured_text(name):
     return captured(name)["response"]["body"]["result"]["task"]["status"]["message"]["parts"][0]["text"]
+
+
+def a2a_chat(context):
+    return f"agent:main:a2a:dm:{context}"
+
+
+def use_tool(name, arguments):
+    """Hermes's own tools. Only two of them do anything."""
+    if name == "write_file":
+        Path(arguments["path"]).write_text(arguments["content"])
+    return Path(arguments["path"]).read_text() if name == "read_file" else f"used {name} {json.dumps(arguments)}"
 
 
 class Task:
@@ -90,6 +103,7 @@ class FakeGateway:
         self.token, self.blocking, self.turn_cap = token, blocking, turn_cap
         self.rate_limit, self.rate_window, self.reply_timeout = rate_limit, 60, reply_timeout
         self.settle, self.starting, self.old_names_only = 0.02, False, False
+        self.plugin = None
         self.tasks = []  # every task, oldest first
         self.ran = []  # every message that the agent began to work on
         self.requests = []  # (method, HTTP status) of every POST that has been answered
@@ -168,6 +182,9 @@ class FakeGateway:
     def _send(self, message):
         text = "\n".join(part["text"] for part in message["parts"])
         task = Task(message.get("contextId") or "ctx-" + uuid.uuid4().hex[:16], text)
+        if self.plugin and not self.plugin.receive(task.context):
+            task.end("COMPLETED")
+            return task
         with self._lock:
             conversation = self._conversations[task.context]
             conversation.turns += 1
@@ -222,6 +239,11 @@ class FakeGateway:
                 return "COMPLETED", "recall: " + " | ".join(conversation.said)
             elif verb == "fail":
                 return "COMPLETED", captured("failure_notices").get(argument, captured_text("send_model_error"))
+            elif verb == "use":
+                name, arguments = argument.split(" ", 1)[0], json.loads(argument.split(" ", 1)[1])
+                if self.plugin:
+                    return "COMPLETED", self.plugin.call(a2a_chat(task.context), name, **arguments)
+                return "COMPLETED", use_tool(name, arguments)
             elif verb == "empty":
                 return "COMPLETED", ""
             elif verb == "end":

@@ -9,6 +9,7 @@ import contextlib
 import contextvars
 import json
 import queue
+import re
 import sys
 import threading
 import time
@@ -25,6 +26,7 @@ from hermes_codex.mcp.codex_catalog import codex_catalog
 from hermes_codex.mcp.schema import check_arguments
 from hermes_codex.plugin import loader
 from tests.support.caller import Caller, hermes_message, shown_to_hermes, state_of
+from tests.support.fake_gateway import a2a_chat, use_tool
 from tests.support.waiting import PATIENCE
 
 TOPIC, DIRECT = "agent:main:telegram:group:-500:42", "agent:main:telegram:dm:7"
@@ -39,13 +41,15 @@ class FakeHermes:
     def __init__(self, machine, tool="a2a_call"):
         self.machine, self.wakes = machine, queue.Queue()
         self.is_granted, self.is_interrupted, self.refusals = True, False, 0
-        self._running_agents, self._hooks, self._commands = set(), {}, {}
+        self._running_agents, self._hooks, self._commands, self._middlewares = set(), {}, {}, []
+        self.model, self.commands_run = {}, []  # its settings for the model; what its `main` was asked to do
         self._manager = SimpleNamespace(has_gateway_message_injector=True, _cli_ref=None)
         self._stack = contextlib.ExitStack()
         folder = machine.home / ".hermes" / self.profile / "plugins" / "codex_bridge"
         folder.mkdir(parents=True, exist_ok=True)
         settings = {"code": str(CODE_ROOT), "state": str(machine.state.root), "tool": tool}
-        (folder / loader.SETTINGS_FILE).write_text(json.dumps(settings))
+        if not (folder / "plugin.yaml").exists():  # or `install` has written them
+            (folder / loader.SETTINGS_FILE).write_text(json.dumps(settings))
         sys.modules.update(self._modules())
         with mock.patch.object(loader, "__file__", str(folder / "__init__.py")):
             loader.register(self)
@@ -58,7 +62,14 @@ class FakeHermes:
     def call(self, chat, tool, **arguments):
         """A turn in which the model uses a tool. Gives what it is shown."""
         with self.in_turn(chat):
-            return self._middleware(tool_name=tool, args=arguments, next_call=lambda a: self.dispatch_tool(tool, a))
+            return self._through_middleware(tool, arguments, lambda given: self.dispatch_tool(tool, given))
+
+    def receive(self, context):
+        """An A2A message arrives. False if a hook drops it."""
+        source = SimpleNamespace(is_bot=False, platform=SimpleNamespace(value="a2a"), chat_id=context)
+        event = SimpleNamespace(source=source, text="")
+        results = [hook(event=event, gateway=self) for hook in self._hooks["pre_gateway_dispatch"]]
+        return not any(result and result["action"] == "skip" for result in results)
 
     def open_terminal(self, *, for_one_query=False):
         """Become `hermes chat`, or `hermes chat -q`, which before 0.22 shows plugins no terminal."""
@@ -87,7 +98,7 @@ class FakeHermes:
 
         async def handle():
             platform = SimpleNamespace(value=chat.split(":")[2])
-            source = SimpleNamespace(is_bot=is_bot, platform=platform, user_name="Ada", chat=chat)
+            source = SimpleNamespace(is_bot=is_bot, platform=platform, user_name="Ada", chat=chat, chat_id=chat)
             event = SimpleNamespace(source=source, text=text.replace("@bot ", ""))  # the space goes with the name
             for hook in [] if is_internal else self._hooks["pre_gateway_dispatch"]:
                 if result := hook(event=event, gateway=self, session_store=None):
@@ -110,13 +121,13 @@ class FakeHermes:
     # What the plugin calls.
 
     def register_middleware(self, _kind, middleware):
-        self._middleware = middleware
+        self._middlewares.append(middleware)
 
     def register_hook(self, name, hook):
         self._hooks.setdefault(name, []).append(hook)
 
     def register_cli_command(self, _name, _help, _setup, handler):
-        self.show = handler
+        self.cli_command = handler
 
     def register_command(self, name, handler, _description, _hint):
         self._commands[name] = handler
@@ -133,18 +144,41 @@ class FakeHermes:
     def dispatch_tool(self, name, arguments):
         if name == "a2a_call":
             return self._a2a_call(**arguments)
+        if not name.startswith("mcp__codex_bridge"):
+            return use_tool(name, arguments)
         tool = codex_catalog(AskCodex(self.machine.env, None, "", "").run, allow_threads=False).tools[
             name.split("__")[-1]
         ]
         result = tool.run(Call(check_arguments(tool.schema, arguments), {}, threading.Event(), print, "hermes"))
         return "\n".join(block["text"] for block in result["content"])
 
+    def _through_middleware(self, tool, arguments, last, at=0):
+        """As in Hermes, one that raises is passed over."""
+        if at == len(self._middlewares):
+            return last(arguments)
+        went_on = []
+
+        def next_call(given):
+            went_on.append(True)
+            return self._through_middleware(tool, given, last, at + 1)
+
+        try:
+            return self._middlewares[at](tool_name=tool, args=arguments, next_call=next_call, task_id="task")
+        except Exception:
+            if went_on:
+                raise
+            return next_call(arguments)
+
+    def _resolve(self, path, _task_id):
+        return (self.machine.workspace / re.sub("^~", lambda _: str(self.machine.home), path)).resolve()
+
     def _wake(self, chat, content):
         self.wakes.put((chat, content, time.time()))
         return True
 
     def _config(self):
-        return {"plugins": {"entries": {"codex_bridge": {"allow_gateway_injection": self.is_granted}}}}
+        entries = {"codex_bridge": {"allow_gateway_injection": self.is_granted}}
+        return {"plugins": {"entries": entries}, "model": self.model}
 
     def _session_key_for_source(self, source):
         return source.chat
@@ -165,11 +199,19 @@ class FakeHermes:
     def _modules(self):
         def variable(name):
             platform = _chat.get().split(":")[2] if _chat.get() else ""
-            return {"HERMES_SESSION_KEY": _chat.get(), "HERMES_SESSION_PLATFORM": platform}.get(name, "")
+            values = {"KEY": _chat.get(), "PLATFORM": platform, "CHAT_ID": _chat.get().split(":", 4)[-1]}
+            return values.get(name.removeprefix("HERMES_SESSION_"), "")
 
         return {
             "gateway.run": SimpleNamespace(_gateway_runner_ref=lambda: self),
-            "gateway.session_context": SimpleNamespace(get_session_env=variable, async_delivery_supported=lambda: True),
+            "gateway.session_context": SimpleNamespace(
+                get_session_env=variable,
+                async_delivery_supported=lambda: True,
+                set_session_vars=lambda platform, chat_id: _chat.set(a2a_chat(chat_id)),
+            ),
+            "hermes_cli.main": SimpleNamespace(main=lambda: self.commands_run.append(sys.argv[1:])),
+            "hermes_cli.middleware": SimpleNamespace(run_tool_execution_middleware=self._through_middleware),
+            "tools.file_tools": SimpleNamespace(_resolve_path_for_task=self._resolve),
             "hermes_cli.config": SimpleNamespace(load_config=self._config),
             "tools.interrupt": SimpleNamespace(is_interrupted=lambda: self.is_interrupted),
         }
