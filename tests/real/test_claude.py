@@ -176,7 +176,9 @@ def test_call_hermes_is_the_only_mcp_tool_and_needs_allow_callback(machine, flag
         path.write_text(json.dumps({"mcpServers": {"codex": server}}))
     with FakeGateway() as gateway:
         more = ["--sandbox", sandbox, *["--allow-callback"] * allowed]
-        bridge = machine.bridge(*flags, *more, env={"HERMES_A2A_URL": gateway.url})
+        bridge = machine.bridge(
+            *flags, *more, env={"HERMES_A2A_URL": gateway.url, "HERMES_UNGUARDED_PROFILES": "default"}
+        )
         task = bridge.send('@@tool call_hermes {"message": "@@say from Hermes"}')
 
     assert ("from Hermes" if allowed else "no such tool") in answer_of(task)

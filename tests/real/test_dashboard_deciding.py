@@ -6,6 +6,7 @@ import subprocess
 from playwright.sync_api import expect
 
 from hermes_codex.core.task import State
+from hermes_codex.passphrase import Passphrase
 from tests.support.browser_steps import PHONE, assert_accessible, commit_workspace, open_item, press
 from tests.support.past_calls import past_call
 from tests.support.waiting import until
@@ -201,3 +202,28 @@ def test_on_real_codex_a_choice_and_an_approval_are_pressed_and_the_output_comes
     (machine.workspace / "go").touch()
     expect(page.locator(".decisions li")).to_contain_text(["Blue", "Approved"])
     assert outside.exists()
+
+
+def test_where_a_run_can_read_the_token_the_page_asks_for_the_passphrase_and_stores_none_of_it(visit, machine):
+    bridge = machine.bridge(*ASK, "--allow-unconfined", "claude")
+    task = bridge.submit("Install\n@@escalate one")
+    page = visit(bridge, failing=True)
+    open_item(page, "Install")
+    request, field = page.locator(".request"), page.get_by_label("Passphrase, to approve")
+    press(page, "Approve")
+    expect(request).to_contain_text("Run “hermes-codex-bridge passphrase” in a terminal, then approve again.")
+
+    Passphrase(machine.state).set("four words and more")
+    press(page, "Approve")
+    expect(field).to_be_focused()
+    assert_accessible(page)
+    field.fill("four words or less")
+    assert "four words" not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+    press(page, "Approve")
+    expect(request).to_contain_text("That is not the passphrase")
+    expect(field).to_have_value("")
+    assert machine.escalated() == []
+    field.fill("four words and more")
+    field.press("Enter")
+    bridge.finished(task)
+    assert machine.escalated() == ["one"]

@@ -38,7 +38,9 @@ def test_codex_calls_hermes_and_a_follow_up_from_another_run_remembers(tmp_path,
 
     def call(message):
         script = f"@@tool call_hermes {json.dumps({'message': message, 'context_id': 'job'})}"
-        events = real_agents.codex_exec(real_agents.codex_path(), tmp_path, tmp_path / "work", script)
+        events = real_agents.codex_exec(
+            real_agents.codex_path(), tmp_path, tmp_path / "work", script, "-s", "workspace-write"
+        )
         return [block["text"] for block in real_agents.completed_items(events, "mcp_tool_call")[0]["result"]["content"]]
 
     answer, note = call("- a leading dash\n@@say 青 teal")

@@ -10,12 +10,13 @@ import pytest
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.fake_gateway import FakeGateway
+from tests.support.fake_hermes_host import FakeHermes
 from tests.support.mcp_process import HERMES_MCP_SERVER
 from tests.support.waiting import until
 
 
 def register_call_hermes(machine, gateway, name="hermes", **variables):
-    variables["HERMES_A2A_URL"] = gateway.url
+    variables["HERMES_A2A_URL"], gateway.plugin = gateway.url, FakeHermes(machine)
     real_agents.add_to_config(machine, real_agents.mcp_server_config(name, HERMES_MCP_SERVER, variables))
 
 

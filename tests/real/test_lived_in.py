@@ -72,7 +72,7 @@ def test_the_ceiling_holds_and_what_the_user_added_is_named(home, codex):
 
 def test_codex_calls_hermes(home, codex):
     script = f"@@tool call_hermes {json.dumps({'message': '@@run echo $HERMES_HOME.', 'profile': 'default'})}"
-    (call,) = real_agents.completed_items(home.plain_codex(codex, script), "mcp_tool_call")
+    (call,) = real_agents.completed_items(home.plain_codex(codex, script, "-s", "workspace-write"), "mcp_tool_call")
     assert f"{home.hermes_homes['default']}." in call["result"]["content"][0]["text"]  # though `work` is active
 
 

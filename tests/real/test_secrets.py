@@ -8,6 +8,7 @@ import pytest
 
 from hermes_codex.executors.base import Turn
 from hermes_codex.files import read_lines
+from hermes_codex.setup.doctor.check_sandbox import probe_command
 from tests.support import real_agents
 from tests.support.caller import Caller, answer_of, shown_to_hermes
 from tests.support.protocol import running_sidecar
@@ -64,6 +65,22 @@ def test_a_flag_or_a_grant_in_the_persons_profile_gives_one_back(machine, codex,
         ".pypirc",
     ]
     assert "GITHUB_TOKEN=s3cret" in answer and "RC_API_KEY=s3cret" in answer and "s3cret-dotenv" not in answer
+
+
+@pytest.mark.release
+def test_doctor_proves_that_a_credential_is_hidden_under_the_running_bridges_flags(machine, codex, home):
+    for name in FILES[2:]:
+        (home / name).unlink()
+    profile = '[permissions.mine]\nextends = ":workspace"\nfilesystem = { "~/.bashrc" = "read" }'
+    real_agents.add_to_config(machine, profile, top='default_permissions = "mine"')
+    machine.bridge("--codex", codex, "--reveal", "aws")
+    checks = json.loads(machine.run("doctor", "--json").stdout)["checks"]
+    tried, revealed = (f"{one['status']} {one['detail']}" for one in checks if one["check"] == "Sandbox")
+
+    assert tried.startswith("ok") and f"could not read the bridge's token or {home}" in tried
+    assert (".aws" in tried, ".bashrc" in tried, revealed) == (False, False, "ok --reveal gives runs aws")
+    unconfined = subprocess.run(probe_command([home / "none", home / FILES[0]], None), cwd=home, capture_output=True)
+    assert unconfined.stdout.split() == [b"started", b"readable-1"]
 
 
 def test_connectors_are_off_unless_the_operator_allows_them(machine, codex):

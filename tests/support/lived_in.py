@@ -89,9 +89,9 @@ class LivedInHome:
         client = BridgeClient(self.state)
         return client.follow(client.submit(text, context, options)["id"], lambda _: None, real_agents.AGENT_PATIENCE)
 
-    def plain_codex(self, codex, prompt):
+    def plain_codex(self, codex, prompt, *options):
         """The events of `codex exec` as the user would run it, without the bridge."""
-        done = self.run(codex, "exec", "--json", "--skip-git-repo-check", prompt)
+        done = self.run(codex, "exec", "--json", "--skip-git-repo-check", *options, prompt)
         assert done.returncode == 0, done.stdout + done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()]
 
