@@ -109,7 +109,7 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
     others = tuple(_named_folder(name, "--allow-workspace", environ, state, say) for name in args.allow_workspace)
     token, token_origin = ("", "") if args.no_auth else _main_token(args, environ, state)
     if args.no_auth and args.approvals == ASK:
-        say("Warning: under --no-auth any local program can approve a request, and so can a run that has the network.")
+        say("Warning: under --no-auth any local program can approve a request, unless you set a passphrase.")
     extra_inbound = check_token(args.inbound_token or environ.get("INBOUND_BRIDGE_TOKEN", ""), "The inbound token")
     inbound_tokens = (ensure_token(state.inbound_token_file), extra_inbound)
     secret = {token, *inbound_tokens} - {""}

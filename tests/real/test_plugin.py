@@ -73,7 +73,8 @@ def test_the_topic_that_asked_is_told_once_across_kills_and_its_person_can_appro
     bridge.kill()
     (machine.workspace / "go").touch()
 
-    machine.bridge("--codex", real_agents.codex_path(), "--approvals", "ask")
+    # With the last flag, the token that the plugin can read does not approve.
+    machine.bridge("--codex", real_agents.codex_path(), "--approvals", "ask", "--allow-unconfined", "claude")
     with gateway(machine, chat):
         chat.wait_for(TOPIC, answer)
         until(lambda: not list(machine.state.root.glob("chats/*")), "the plugin to count it as told")
