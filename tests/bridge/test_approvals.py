@@ -2,11 +2,13 @@
 
 import json
 import subprocess
+import sys
 import time
 
 import pytest
 
 from hermes_codex.core.scheduler import Occupant, free_slots
+from hermes_codex.passphrase import Passphrase
 from tests.support.caller import answer_of, hermes_message, shown_to_hermes, state_of
 from tests.support.machine import BRIDGE_COMMAND, install_program
 from tests.support.protocol import Receiver, running_sidecar, steps, stream, subscribe, with_webhook
@@ -201,9 +203,11 @@ def test_a_webhook_and_a_guest_are_told_of_a_request(machine, bridge):
 
 def test_send_shows_a_request_and_keeps_following(machine, bridge):
     command, pipe = [*BRIDGE_COMMAND, "send", "@@escalate make\n@@draft do\n@@say done"], subprocess.PIPE
+    if sys.platform == "win32":  # where the stand-in has no elevated sandbox
+        Passphrase(machine.state).set("four words and more")
     with subprocess.Popen(command, env=machine.env, stdout=pipe, stderr=pipe, text=True) as sending:
         shown = next(line for line in sending.stderr if "`approve " in line)
-        assert machine.run(*shown.split("`")[1].split()).returncode == 0
+        assert machine.run(*shown.split("`")[1].split(), stdin=b"four words and more").returncode == 0
 
         assert sending.stdout.read() == "done\n" and "decision: Approved by the user" in sending.stderr.read()
 
