@@ -51,7 +51,9 @@ class Authority:
                 "Nothing was approved. Approving needs the passphrase, which only a person may give."
             )
         elif not self._passphrase.matches(proof.passphrase):
-            raise PassphraseWanted(f"That is not the passphrase, so nothing was approved. To set another: {SET_IT}")
+            raise PassphraseWanted(
+                f"That is not the passphrase, so nothing was approved. Have you forgotten it? {SET_IT}"
+            )
 
     def check_stop(self, permit: str) -> None:
         """Raise if a run may be asking. It could have other flags take effect, or pose as the bridge on its port."""

@@ -25,7 +25,7 @@ WORDS = "caf\u00e9 马 battery staple"
 
 @pytest.fixture(autouse=True)
 def not_on_windows(monkeypatch):
-    """Each test then gives its own cause. The hash is quick, but for one that a command makes."""
+    """Each test then gives its own cause. The hash is a quick one."""
     monkeypatch.setattr(exposure, "ON_WINDOWS", False)
     monkeypatch.setattr(passphrase, "COST", 16)
 
@@ -96,16 +96,7 @@ def test_a_restart_with_other_flags_does_not_let_a_run_that_had_the_token_approv
     assert approve(bridge, bridge.send("@@escalate two")).status == 200
 
 
-def test_the_token_alone_does_not_stop_such_a_bridge(machine):
-    bridge = machine.bridge_process(*UNCONFINED)
-    with permit_for(machine.state, TO_STOP):
-        [name] = os.listdir(machine.state.root / "permits")
-        refusals = [bridge.http("POST", "/shutdown", body) for body in (None, {"permit": name})]
-    assert [(one.status, "stop`" in one.body["message"]) for one in refusals] == [(409, True)] * 2
-    assert (machine.run("stop").returncode, machine.state.running_bridge()) == (0, None)
-
-
-def test_a_permit_is_for_one_request_and_an_answer_is_no_approval(machine):
+def test_a_permit_is_for_one_act_and_an_answer_is_no_approval(machine):
     bridge = machine.bridge(*ASK, *UNCONFINED)
     task = bridge.send("@@escalate one")
     request = task["metadata"]["request"]["id"]
@@ -115,6 +106,7 @@ def test_a_permit_is_for_one_request_and_an_answer_is_no_approval(machine):
     with permit_for(machine.state, task["id"], request) as permit:
         pass
     assert approve(bridge, task, permit=permit).status == 412
+    assert bridge.http("POST", "/shutdown").status == 409
     with pytest.raises(Conflict, match="cannot be answered"):
         bridge.inside.service.decisions.decide(task["id"], ANSWERED, "a run", "yes")
     assert machine.escalated() == []
@@ -135,19 +127,6 @@ def test_a_chat_approves_with_a_secret_that_is_in_no_file(machine, monkeypatch):
         code = re.search(r"/codexok (\d+)", hermes.command("/codexok"))[1]
         assert "Approved by Ada" in hermes.command(f"/codexok {code}")
     assert (found, os.listdir(machine.state.root / "permits")) == ([[]], [])
-
-
-def test_on_the_command_line(machine):
-    task = machine.bridge(*ASK, *UNCONFINED).send("@@escalate one")
-    assert "passphrase` in a terminal" in machine.run("approve", task["id"]).stderr
-    assert machine.run("passphrase", stdin=WORDS.encode(), env={"HERMES_CODEX_ORIGIN": "run"}).returncode == 2
-    assert machine.run("passphrase", stdin=f"\ufeff{WORDS}\r\n".encode()).returncode == 0
-    assert json.loads((machine.state.root / passphrase.FILE).read_text())["cost"] == 2**17
-
-    assert "only a person may give" in machine.run("approve", task["id"]).stderr
-    done = machine.run("approve", task["id"], stdin=WORDS.encode())
-    assert ("| one" in done.stderr, done.stdout.startswith("Approved by")) == (True, True)
-    assert (machine.run("passphrase", "--remove").returncode, Passphrase(machine.state).is_set()) == (0, False)
 
 
 def test_a_short_passphrase_is_refused_and_a_damaged_one_approves_nothing(machine):

@@ -1,4 +1,4 @@
-"""What `doctor` and `install` say of each sandbox. tests/real/test_secrets.py tries a real one."""
+"""What `doctor` and `install` say of each sandbox, on stand-ins. test_secrets.py tries a real one."""
 
 import json
 import os
@@ -12,7 +12,11 @@ from hermes_codex.executors.codex_config import UserConfig
 from hermes_codex.passphrase import Passphrase
 from hermes_codex.setup.doctor import check_sandbox
 from hermes_codex.system import programs
+from tests.setup import conftest as installing
 from tests.support.machine import install_program
+
+pytestmark = pytest.mark.release
+computer, stand_ins_in_this_process = installing.computer, installing.stand_ins_in_this_process
 
 QUIETLY = ("--no-start", "--no-autostart")
 
