@@ -1,7 +1,8 @@
-"""What `doctor` and `install` say of each sandbox, on stand-ins. test_secrets.py tries a real one."""
+"""What `doctor` and `install` say of each sandbox. Codex is a stand-in here; test_secrets.py tries the real one."""
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -13,7 +14,7 @@ from hermes_codex.passphrase import Passphrase
 from hermes_codex.setup.doctor import check_sandbox
 from hermes_codex.system import programs
 from tests.setup import conftest as installing
-from tests.support.machine import install_program
+from tests.support import real_agents
 
 pytestmark = pytest.mark.release
 computer, stand_ins_in_this_process = installing.computer, installing.stand_ins_in_this_process
@@ -80,17 +81,19 @@ def test_the_operators_own_flags_are_checked(computer, windows, monkeypatch):
 
 
 def test_claude_codes_sandbox_is_checked_where_it_is_set_up(computer):
-    def verdicts(**env):
-        checks = json.loads(computer.run("doctor", "--json", env=env).stdout)["checks"]
+    def verdicts():
+        checks = json.loads(computer.run("doctor", "--json").stdout)["checks"]
         return [f"{one['status']} {one['detail']}" for one in checks if one["check"] == "Claude Code's sandbox"]
 
     computer.install(*QUIETLY)
-    install_program(computer.bin, "claude", "tests.support.fake_claude")
+    (computer.bin / "claude").symlink_to(os.path.realpath(real_agents.claude_path()))
     assert verdicts() == []
     (computer.home / ".claude").mkdir()
-    assert verdicts()[0].startswith("warn It has none on Windows" if os.name == "nt" else "ok")
     with_flags(computer, "--agent", "claude")
-    [lacking] = verdicts(FAKE_CLAUDE_LACKS="socat not installed")
-    assert (lacking[:4], "socat not installed" in lacking) == ("fail", os.name != "nt")
+    [lacking] = verdicts()  # with neither bwrap nor socat on PATH
+    assert (lacking[:4], "socat" in lacking) == ("fail", True)
     with_flags(computer, "--allow-unconfined", "claude")
-    assert verdicts(FAKE_CLAUDE_LACKS="socat not installed")[0].startswith("warn")
+    assert verdicts()[0].startswith("warn")
+    for name in ("bwrap", "socat"):
+        (computer.bin / name).symlink_to(shutil.which(name))
+    assert verdicts()[0].startswith("ok")

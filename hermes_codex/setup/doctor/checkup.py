@@ -13,10 +13,10 @@ from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
 from hermes_codex.clients.hermes.a2a import TOKEN_FILES
 from hermes_codex.clients.hermes.settings import read_settings
 from hermes_codex.core.asking import ASK
-from hermes_codex.credentials import home_in
-from hermes_codex.errors import ProgramMissing, SetupError
+from hermes_codex.errors import SetupError
 from hermes_codex.executors import launcher
 from hermes_codex.executors.catalog import executors_for
+from hermes_codex.executors.claude_rules import claude_home
 from hermes_codex.files import Json, matching
 from hermes_codex.redact import redact
 from hermes_codex.settings import Settings
@@ -28,6 +28,7 @@ from hermes_codex.setup.doctor.findings import FAIL, REINSTALL, WARN, Finding, g
 from hermes_codex.setup.plan import Plan, settings_in_force
 from hermes_codex.setup.record import Record, load_record
 from hermes_codex.state_dir import read_token
+from hermes_codex.system.programs import find_on_path
 
 
 class Checkup:
@@ -90,10 +91,9 @@ class Checkup:
         """Only for someone who uses it: it is named to the bridge, or has been run here."""
         settings = self._settings()
         named, environ = settings.programs.get("claude", ""), settings.environ
-        is_wanted = named or self._record.claude_config or settings.policy.defaults.agent == "claude"
-        if is_wanted or Path(environ.get("CLAUDE_CONFIG_DIR") or home_in(environ) / ".claude").is_dir():
-            with contextlib.suppress(*([] if is_wanted else [ProgramMissing])):
-                yield from check_claude.sandbox(settings, launcher.find_program("claude", named, environ))
+        is_named = named or self._record.claude_config or settings.policy.defaults.agent == "claude"
+        if is_named or (claude_home(environ).is_dir() and find_on_path("claude", environ)):
+            yield from check_claude.sandbox(settings, launcher.find_program("claude", named, environ))
 
     def _passphrase(self) -> Iterator[Finding]:
         if self._status:
