@@ -98,9 +98,7 @@ def find_credentials(
 ) -> Credentials:
     """Return the credentials on this machine, less those that the operator gave back. `profiles` are Hermes's."""
     home = home_in(environ)
-    folders = {name: str(home / usual) for name, usual in _USUAL_FOLDERS.items()} | {
-        k: v for k, v in environ.items() if v
-    }
+    folders = _folders(home, environ)
     found = [path for name in FILES.keys() - {*revealed, "hermes"} for path in _existing(FILES[name], home, folders)]
     for profile in profiles if "hermes" not in revealed else ():
         found += _existing(FILES["hermes"], home, {"PROFILE": str(profile)})
@@ -138,16 +136,29 @@ def shell_files(home: Path) -> list[Path]:
     return [home / name[2:] for name in _SHELL_FILES.split()]
 
 
+def paths_named(patterns: str, home: Path, environ: Mapping[str, str]) -> list[Path]:
+    """Return the paths that are spelled as in FILES, whether or not they exist."""
+    return [path for pattern in patterns.split() for path in _spelled(pattern, home, _folders(home, environ))]
+
+
+def _folders(home: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    usual = {name: str(home / folder) for name, folder in _USUAL_FOLDERS.items()}
+    return usual | {name: value for name, value in environ.items() if value}
+
+
+def _spelled(pattern: str, home: Path, variables: Mapping[str, str]) -> Iterator[Path]:
+    first, slash, rest = pattern.partition("/")
+    tops = [str(home)] if first == "~" else variables.get(first[1:], "").split(os.pathsep)
+    for top in filter(os.path.isabs, tops):
+        yield from map(Path, glob.glob(glob.escape(top) + slash + rest) if "*" in rest else [top + slash + rest])
+
+
 def _existing(patterns: str, home: Path, variables: Mapping[str, str]) -> Iterator[Path]:
     for pattern in patterns.split():
-        first, slash, rest = pattern.removesuffix("?").partition("/")
-        tops = [str(home)] if first == "~" else variables.get(first[1:], "").split(os.pathsep)
-        for top in filter(os.path.isabs, tops):
-            names = glob.glob(glob.escape(top) + slash + rest) if "*" in rest else [top + slash + rest]
-            for path in map(Path, filter(os.path.exists, names)):
-                is_wanted = not pattern.endswith("?") or _holds_a_secret(_text_of(path))
-                if is_wanted and not path.is_char_device():  # a history is often a link to /dev/null
-                    yield path
+        for path in filter(os.path.exists, _spelled(pattern.removesuffix("?"), home, variables)):
+            is_wanted = not pattern.endswith("?") or _holds_a_secret(_text_of(path))
+            if is_wanted and not path.is_char_device():  # a history is often a link to /dev/null
+                yield path
 
 
 def _text_of(path: Path) -> str:

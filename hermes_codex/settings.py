@@ -52,6 +52,7 @@ class Settings:
     approvals: str = NEVER
     approval_wait: float = 3_600.0
     revealed: tuple[str, ...] = ()  # credentials that runs may have: names from the list, variables and absolute paths
+    domains: tuple[str, ...] = ()  # that /network packages reaches besides the registries
     allow_connectors: bool = False
     unconfined: tuple[str, ...] = ()  # the agents that may run where nothing can be hidden from them
 

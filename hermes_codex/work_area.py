@@ -47,6 +47,14 @@ class WorkArea:
         """Return the folder for what one task's commands need to read, such as its attachments."""
         return self.folder_of(task.owner) / "tasks" / key_for(task.id)[:16]
 
+    def homes_of(self, owner: str) -> Path:
+        """Return the folder for the homes of a caller's conversations."""
+        return self.folder_of(owner) / "homes"
+
+    def all_homes(self) -> list[Path]:
+        """Return what is in those folders, of every caller."""
+        return [*matching(self.root, "own/homes/*"), *matching(self.root, f"guests/{'*/' * _DEPTH}homes/*")]
+
     def clear(self, task: Task) -> None:
         """Remove that folder, once the task has ended."""
         if task.started and not task.call:

@@ -143,5 +143,12 @@ def write_receipt(receipt: Receipt) -> Json:
         "decisions": [vars(one) for one in receipt.decisions],
         "added": list(receipt.added),
         "next": receipt.next_steps,
-        "inForce": found and {"sandbox": found.sandbox, "network": found.network, "extraRoots": [*found.extra_roots]},
+        "inForce": found
+        and {
+            "sandbox": found.sandbox,
+            "network": found.network,
+            "extraRoots": [*found.extra_roots],
+            "reach": found.reach,
+            "hosts": [*found.hosts],
+        },
     }

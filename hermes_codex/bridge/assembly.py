@@ -9,6 +9,7 @@ from hermes_codex.bridge.change_verbs import ChangeVerbs
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.discretion import Discretion
 from hermes_codex.bridge.failures import Failures
+from hermes_codex.bridge.homes import Homes
 from hermes_codex.bridge.housekeeping import Chore, Housekeeping
 from hermes_codex.bridge.ingest import Ingest
 from hermes_codex.bridge.ledger import Ledger
@@ -46,6 +47,7 @@ class Bridge:
         self.service.verbs.handlers["usage"] = lambda message, _: for_a_phone(
             usage_report(settings, self.ledger, message.owner)
         )
+        self.homes = Homes(settings.state, self.ledger)
         self.failures = Failures(settings.state, self.ledger)
         self.ingest = Ingest(settings.state, self.ledger)
         self.discretion = Discretion(settings)
@@ -66,6 +68,7 @@ class Bridge:
                 Chore(OldRows(self.ledger).complete_a_page),
                 Chore(lambda: self.ledger.inboxes.tidy(lambda task_id: bool(self.ledger.find([task_id]))), HOUR),
                 Chore(self.dispatcher.tidy_copies, HOUR / 4),
+                Chore(self.homes.tidy_soon, 60),
                 Chore(self.contexts.clean_up, HOUR),
                 Chore(lambda: self.service.attachments.tidy(self.ledger.unfinished), HOUR),
                 Chore(lambda: spool.discard_idle_locks(settings.state.outbox), HOUR),

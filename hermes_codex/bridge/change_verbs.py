@@ -15,6 +15,7 @@ from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.copying.workplaces import may_commit
+from hermes_codex.bridge.homes import Homes
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.running.run import GRACE, LINGER, Run
@@ -40,7 +41,7 @@ class ChangeVerbs:
 
     def __init__(self, settings: Settings, ledger: Ledger, contexts: Contexts, dispatcher: Dispatcher) -> None:
         self._policy, self._ledger, self._contexts, self._dispatcher = settings.policy, ledger, contexts, dispatcher
-        self._custody = dispatcher.workplaces.custody
+        self._custody, self._homes = dispatcher.workplaces.custody, Homes(settings.state, ledger)
 
     def handlers(self) -> dict[str, Handler]:
         return {name: functools.partial(self._answer, name) for name, one in CHANGE_VERBS.items() if not one.is_task}
@@ -66,6 +67,8 @@ class ChangeVerbs:
         }
         with self._alone(verb, Claim(key, [] if verb in ("discard", "commit") else folders, writes=True), by):
             outcome = actions[verb]()
+            if verb == "discard":
+                self._homes.drop(message.owner, message.context_id)
         self._custody.look_at(key)
         return outcome
 

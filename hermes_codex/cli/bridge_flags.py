@@ -15,6 +15,7 @@ from hermes_codex.core.asking import APPROVAL_MODES, ASK
 from hermes_codex.core.options import AGENTS, SANDBOXES, Options, Policy
 from hermes_codex.credentials import FILES
 from hermes_codex.errors import SetupError
+from hermes_codex.executors.registries import is_host_pattern, is_this_machine
 from hermes_codex.settings import DEFAULT_PORT, Settings, codex_home
 from hermes_codex.state_dir import StateDir, check_token, ensure_token
 
@@ -29,7 +30,10 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
     add("--workspace", metavar="DIR", help="where the agent works; default: the current folder")
     add("--allow-workspace", metavar="DIR", action="append", default=[], help="a folder that a message may choose")
     add("--sandbox", choices=SANDBOXES, default="workspace-write", help="the default, and the most that is allowed")
-    add("--allow-network", action="store_true", help="let a message give its run the network, with /network on")
+    add("--allow-packages", action="store_true", help="let a run download packages, with /network packages")
+    domain = "one more host that /network packages reaches, or *.DOMAIN; implies --allow-packages"
+    add("--allow-domain", metavar="HOST", type=_domain, action="append", default=[], help=domain)
+    add("--allow-network", action="store_true", help="let a run have the whole network, with /network on")
     secret = f"give runs a hidden credential: a variable, a path or one of {', '.join(FILES)}"
     add("--reveal", metavar="NAME", type=_credential, action="append", default=[], help=secret)
     add("--allow-connectors", action="store_true", help="let runs use your ChatGPT connectors, which no sandbox holds")
@@ -87,6 +91,14 @@ def _credential(text: str) -> str:
     raise argparse.ArgumentTypeError(f"give a variable's name, an absolute path, or one of: {', '.join(FILES)}")
 
 
+def _domain(text: str) -> str:
+    if not is_host_pattern(host := text.lower()):
+        raise argparse.ArgumentTypeError("give a host's name alone, such as files.example.com or *.example.com")
+    if is_this_machine(host):
+        raise argparse.ArgumentTypeError("that would open every service on this machine; use --allow-network")
+    return host
+
+
 def _target(text: str) -> str:
     try:
         return targets.check_entry(text)
@@ -117,9 +129,10 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
     inherited = {name: text for name, text in environ.items() if name not in TOKEN_VARIABLES and text not in secret}
     if inherited.get("CODEX_HOME"):  # Codex starts in another folder, where a relative path means something else
         inherited["CODEX_HOME"] = str(codex_home(environ))
+    defaults = Options(str(workspace), args.sandbox, args.model, args.agent)
     return Settings(
         state,
-        Policy(Options(str(workspace), args.sandbox, args.model, args.agent), others, args.allow_network, args.isolate),
+        Policy(defaults, others, args.allow_network, args.isolate, args.allow_packages or bool(args.allow_domain)),
         environ=inherited,
         programs=programs,
         host="127.0.0.1" if args.host == "localhost" else args.host,
@@ -146,6 +159,7 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         approvals=args.approvals,
         approval_wait=args.approval_wait,
         revealed=tuple(args.reveal),
+        domains=tuple(args.allow_domain),
         allow_connectors=args.allow_connectors,
         unconfined=tuple(args.allow_unconfined),
         token_file=Path(args.token_file).expanduser().resolve() if args.token_file else None,

@@ -138,13 +138,25 @@ def _status(bridge: BridgeClient) -> Json | None:
         return None
 
 
+def _network(found: Json) -> str:
+    reach = found.get("sandbox_network", "")
+    allowed = "on" if found.get("allow_network") else "packages" if found.get("allow_packages") else ""
+    facts = (
+        "a loopback for each command" if reach == "loopback" else reach,
+        allowed and f"/network {allowed} is allowed",
+        (domains := ", ".join(found.get("allowed_domains", ()))) and f"packages may also come from {domains}",
+    )
+    return "; ".join(filter(None, facts))
+
+
 def _print_status(found: Json) -> None:
     terminal.say(f"The bridge is running at {found['url']}", "green")
     facts = {
         "Version": f"{found['version']}, process {found['pid']}, up for {duration(found['uptime_seconds'])}",
         "Workspace": found["workspace"],
         "Also allowed": ", ".join(found["allowed_workspaces"][1:]),
-        "Sandbox": found["sandbox"] + "; /network on is allowed" * found.get("allow_network", False),
+        "Sandbox": found["sandbox"],
+        "Network": _network(found),
         "Codex adds": " and ".join(found.get("sandbox_added", ())),
         "Approvals": f"{(mode := found.get('approvals', NEVER))}: {MODE_MEANINGS[mode]}",
         "Tasks": f"{found['running']} running (of {found['max_concurrent']}), {found['queued']} queued",
@@ -164,5 +176,7 @@ def _print_status(found: Json) -> None:
     if any("until" in wait for wait in found.get("waiting", ())):
         terminal.say(f"  {'':<13}`{typed_command()} retry` tries now.")
     problem = found["agents"][found["agent"]]["problem"]
-    for warning in filter(None, [problem, *found["warnings"], *found.get("approval_warnings", ())]):
+    for warning in filter(
+        None, [problem, *found["warnings"], *found.get("approval_warnings", ()), *found.get("sandbox_notes", ())]
+    ):
         terminal.remark(warning, "yellow")

@@ -39,8 +39,28 @@ def full_prompt(
         f"goes back, so say in it what you changed and what you checked. {callback}"
     )
     preface += "".join(f" {' '.join(note.split())}" for note in notes)  # the preface is one paragraph
-    preface += f" Attached, for this task only: {', '.join(map(str, files))}" * bool(files)
+    preface += f" Attached, for this task only: {', '.join(map(str, files))}" if files else ""
     return "\n\n".join(filter(None, [preface, _digest(earlier), task.prompt, *_unheard(task)]))
+
+
+def about_the_network(hosts: Sequence[str], *, has_loopback: bool) -> str:
+    """Return what an agent is told of a network that is neither open nor closed."""
+    outside = (
+        f"commands can download from {', '.join(hosts)} and reach nothing else. An upload, or a request to another "
+        "host, ends the whole command."
+        if hosts
+        else "commands have no network, and cannot reach this machine's services."
+    )
+    loopback = (
+        " Each command has a loopback of its own, so start a server and its client in one command. Unix sockets do "
+        "not work."
+    )
+    return f"Whatever you were told of the network, in this task {outside}{loopback if has_loopback else ''}"
+
+
+def about_the_home(real: Path) -> str:
+    """Return what an agent is told of its conversation's own home."""
+    return f"~ is a scratch home for your tools, with links to the person's real one, {real}. Deliver nothing there."
 
 
 def task_in(full: str) -> str:

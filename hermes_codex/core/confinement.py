@@ -3,25 +3,36 @@
 from __future__ import annotations
 
 import enum
+import re
 from dataclasses import dataclass
 
 from hermes_codex.core.asking import NEVER
-from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options, Policy
+from hermes_codex.core.options import FULL_ACCESS, PACKAGES, READ_ONLY, WORKSPACE_WRITE, Options, Policy
 from hermes_codex.core.sentences import say
 from hermes_codex.text import one_line
 
 ROOTS_NAMED = 5
 _CLAUDE_RULE = "an allow rule in Claude Code's settings.json"
 MEND_SANDBOX = say("mend_sandbox")
+_FETCHES_PACKAGES = re.compile(
+    r"\b(pip3? (install|download|wheel)|(p?npm|yarn|poetry) (i|install|ci|add|update|lock)|npx|uvx?|cargo|go)(?!\S)"
+)
 
 
 @dataclass(frozen=True)
 class InForce:
-    """The sandbox that the agent's own record shows for a turn."""
+    """The sandbox that a turn had."""
 
     sandbox: str
-    network: bool = False
-    extra_roots: tuple[str, ...] = ()  # writable, besides the workspace and the temporary folder
+    network: bool = False  # the whole of it
+    extra_roots: tuple[str, ...] = ()  # writable, besides the workspace, its own home and the temporary folder
+    loopback: bool = False  # each command had one of its own
+    hosts: tuple[str, ...] = ()  # it could download from these alone
+
+    @property
+    def reach(self) -> str:
+        """How far its network went, in a word."""
+        return "on" if self.network else PACKAGES if self.hosts else "loopback" if self.loopback else "off"
 
 
 class Need(str, enum.Enum):
@@ -30,6 +41,7 @@ class Need(str, enum.Enum):
     WRITE = "write"
     GIT = "git"  # to write in `.git`
     NETWORK = "network"
+    HOST = "host"  # under /network packages: another host, or an upload
     READ = "read"
     ESCALATION = "escalation"  # the agent asked to leave the sandbox, and did not say what for
     RULE = "rule"  # a rule forbids it: one of the user's, or one built into Codex
@@ -44,6 +56,7 @@ class Blocked:
     what: str
     need: Need
     remedy: str = ""
+    host: str = ""  # the one that was refused
 
     def line(self, more: int = 0) -> str:
         opening = {Need.PERMISSION: "Permission denied", Need.SANDBOX: "Blocked, since the sandbox cannot start"}
@@ -56,14 +69,14 @@ def additions(asked: Options, network: bool, extra_roots: tuple[str, ...]) -> li
     more = [f"and {len(extra_roots) - ROOTS_NAMED} more"] if len(extra_roots) > ROOTS_NAMED else []
     roots = ", ".join([*(one_line(root, 200) for root in extra_roots[:ROOTS_NAMED]), *more])
     unasked_network = network and asked.network != "on" and asked.sandbox != FULL_ACCESS
-    return [f"writing to {roots}"] * bool(roots) + ["the network"] * unasked_network
+    return [*([f"writing to {roots}"] if roots else []), *(["the network"] if unasked_network else [])]
 
 
 def surprises(asked: Options, found: InForce | None) -> list[str]:
     """Notes on each way in which the sandbox in force was not the one asked for."""
     if found is None:
         return []
-    notes = [say("other_sandbox", found=found.sandbox, asked=asked.sandbox)] * (found.sandbox != asked.sandbox)
+    notes = [say("other_sandbox", found=found.sandbox, asked=asked.sandbox)] if found.sandbox != asked.sandbox else []
     if asked.network and found.network != (asked.network == "on"):
         notes.append(say("other_network", found="on" if found.network else "off", asked=asked.network))
     return [f"{note} {say('decided_by_agent')}" for note in notes]
@@ -79,8 +92,8 @@ class Leeway:
     approvals: str  # the operator's mode
     can_commit: bool
 
-    def remedy(self, need: Need) -> str:
-        """Return the narrowest ways to let an action through that lacked this."""
+    def remedy(self, need: Need, what: str = "") -> str:
+        """Return the narrowest ways to let the action `what` through, which lacked this."""
         is_read_only = (self.found.sandbox if self.found else self.asked.sandbox) == READ_ONLY
         if need in (Need.WRITE, Need.ESCALATION) and is_read_only and self.asked.sandbox != READ_ONLY:
             return say("made_read_only")
@@ -90,9 +103,10 @@ class Leeway:
         sentences = {
             Need.WRITE: [f"{to_allow}{writing}.", approval],
             Need.GIT: [say("git_read_only"), *commit, approval],
-            Need.NETWORK: [f"{to_allow}{self._network()}.", approval],
+            Need.NETWORK: [f"{to_allow}{self._network(what)}.", *self._loopback(), approval],
+            Need.HOST: [f"{to_allow}{say('allow_domain')}{self._network()}.", approval],
             Need.READ: [say("hidden_path")],
-            Need.ESCALATION: [say("escalation", network=self._network(), writing=writing), approval],
+            Need.ESCALATION: [say("escalation", network=self._network(what), writing=writing), approval],
             Need.RULE: [say("forbidden")],
             Need.PERMISSION: [f"{to_allow}{writing if is_read_only else _CLAUDE_RULE}.", approval],
             Need.SANDBOX: [MEND_SANDBOX],
@@ -103,13 +117,20 @@ class Leeway:
         is_allowed = WORKSPACE_WRITE in self.policy.sandboxes
         return f"/sandbox {WORKSPACE_WRITE}" + ("" if is_allowed else say("raise_sandbox"))
 
-    def _network(self) -> str:
-        if self.policy.allow_network:
-            return "/network on"
-        once_allowed = "/network on" + say("allow_network")
+    def _network(self, what: str = "") -> str:
+        may_have_packages = self.asked.network != PACKAGES and _FETCHES_PACKAGES.search(what)
+        value, flag = (PACKAGES, "allow_packages") if may_have_packages else ("on", "allow_network")
+        if value in self.policy.choices("network"):
+            return f"/network {value}"
+        once_allowed = f"/network {value}{say(flag)}"
         if self.asked.network == "off":
             return f"/network default, if Codex's own settings grant the network, or else {once_allowed}"
         return once_allowed
+
+    def _loopback(self) -> list[str]:
+        return (
+            [say("default_has_loopback")] if self.asked.network == "off" and self.asked.sandbox != FULL_ACCESS else []
+        )
 
     def _approval(self) -> str:
         if self.approvals == NEVER:

@@ -55,9 +55,10 @@ OPTIONS = {
         Option("agent", "NAME", "Who does the work.", tuple(AGENTS)),
         Option(
             "network",
-            "on|off",
-            "Whether commands may use the network. Installing a package needs it. Off unless the operator allows it.",
-            ("on", "off", DEFAULT),
+            "packages|on|off",
+            "What commands may reach. By default, nothing outside themselves. Use packages to install dependencies, "
+            "and on for anything else. The operator must allow either.",
+            ("packages", "on", "off", DEFAULT),
             limits=("off",),
         ),
         Option(

@@ -18,6 +18,7 @@ from hermes_codex.errors import InvalidParams
 from hermes_codex.text import one_line
 
 READ_ONLY, WORKSPACE_WRITE, FULL_ACCESS = SANDBOXES
+PACKAGES = "packages"  # the network that reaches only package registries
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Options:
     effort: str = ""
     isolate: str = ""  # blank leaves it to the operator's --isolate
     approvals: str = ""
+
+    @property
+    def has_no_sandbox(self) -> bool:
+        """True if nothing holds a run in. Full access still has a sandbox when its network is limited."""
+        return self.sandbox == FULL_ACCESS and self.network not in ("off", PACKAGES)
 
 
 OPTION_NAMES = tuple(name for name, option in OPTIONS.items() if not option.is_list)
@@ -63,6 +69,7 @@ class Policy:
     other_workspaces: tuple[Path, ...] = ()
     allow_network: bool = False
     isolate: bool = False  # a task in a repository gets a private copy, unless it says otherwise
+    allow_packages: bool = False  # `allow_network` implies it
 
     @property
     def roots(self) -> tuple[Path, ...]:
@@ -74,7 +81,8 @@ class Policy:
 
     def choices(self, name: str) -> tuple[str, ...]:
         """The values of an option that a message may choose here."""
-        refused = {"sandbox": SANDBOXES[len(self.sandboxes) :], "network": () if self.allow_network else ("on",)}
+        networks = () if self.allow_network else ("on",) if self.allow_packages else ("on", PACKAGES)
+        refused = {"sandbox": SANDBOXES[len(self.sandboxes) :], "network": networks}
         return tuple(value for value in OPTIONS[name].choices if value not in refused.get(name, ()))
 
     def inherit(self, remembered: Options | None, asked: Mapping[str, str], limits: Mapping[str, str]) -> Options:
@@ -98,8 +106,8 @@ class Policy:
             raise InvalidParams(
                 say("sandbox_refused", name=one_line(chosen.sandbox), choices=", ".join(self.sandboxes))
             )
-        if chosen.network == "on" and not self.allow_network:
-            raise InvalidParams(say("network_refused"))
+        if chosen.network in ("on", PACKAGES) and chosen.network not in self.choices("network"):
+            raise InvalidParams(say("network_refused" if chosen.network == "on" else "packages_refused"))
         if chosen.approvals in (AUTO, ASK):
             raise InvalidParams("Only the operator can turn approvals on, with --approvals. Leave that line out.")
         for name, value in asdict(chosen).items():

@@ -96,6 +96,28 @@ SENTENCES = {
     "other_folder": "/workspace PATH for another allowed folder",
     "raise_sandbox": " (the operator must first raise --sandbox)",
     "allow_network": " (the operator must first add --allow-network)",
+    "allow_packages": " (the operator must first add --allow-packages)",
+    "allow_domain": "the operator's --allow-domain HOST for a download, or else ",
+    "hosts_refused": "Refused: {hosts}. Only downloads from the package hosts get through.",
+    "default_has_loopback": "On Linux, /network default is enough for a server that the command starts itself.",
+    "no_loopback": "Commands had no loopback, so no test could start a server.",
+    "no_packages": "Commands could not download packages.",
+    "no_package_hosts": "None of pip, uv, npm, Cargo and Go named a registry. The operator can, with --allow-domain.",
+    "fence_on_windows": "On Windows the network cannot be held to some hosts, so that takes /network on.",
+    "fence_managed": "Codex's administrator has settings that could open the network, so it was kept closed.",
+    "fence_missing": "This Codex lacks the feature network_proxy, or has it turned off, so the network was kept "
+    "closed.",
+    "fence_settings": "A [features.network_proxy] table in Codex's settings, or a config.toml that only the private "
+    "copy has, could open the network, so it was kept closed.",
+    "fence_rules": "A network_rule among your saved Codex rules would let its host through, so the network was kept "
+    "closed.",
+    "fence_was_down": "Codex ran without its network proxy, so the bridge stopped the command. Send the task again.",
+    "tool_not_asked": "The registry of {tool} is not among the package hosts, since a run can change that program or "
+    "its settings. The operator can add it with --allow-domain.",
+    "mirror_is_local": "The registry at {host} is on this machine, whose other services would be opened with it. It "
+    "takes /network on.",
+    "left_in_own_home": "It made {names} in this conversation's own home, not in yours. That is {folder}, which is "
+    "removed in time.",
     "git_read_only": "The sandbox keeps .git read-only.",
     "commit_instead": "To commit the changes, send /commit MESSAGE.",
     "could_ask": "If the operator adds --approvals ask, a person can allow one such command at a time.",
@@ -167,6 +189,8 @@ SENTENCES = {
     "Only the operator can raise that limit, with --sandbox.",
     "network_refused": "The network is not allowed. Send the task without /network on, or have the operator start the "
     "bridge with --allow-network.",
+    "packages_refused": "Downloading packages is not allowed. Send the task without /network packages, or have the "
+    "operator start the bridge with --allow-packages.",
     "no_such_choice": 'There is no {option} "{name}". Use one of: {choices}.',
     "no_such_effort": 'The model has no effort "{name}". Nothing was run. Use one of: {choices}.',
     "bad_model": '"{name}" is not a model name. Put the name alone on the /model line.',

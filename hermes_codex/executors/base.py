@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +14,7 @@ from hermes_codex.core.asking import NEVER, Decision
 from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.core.events import Event
 from hermes_codex.core.option_table import EFFORTS
-from hermes_codex.core.options import READ_ONLY, Options
+from hermes_codex.core.options import PACKAGES, READ_ONLY, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.remarks import Remark
 from hermes_codex.core.task import Image
@@ -21,9 +23,12 @@ from hermes_codex.core.waiting import THREAD_GONE as THREAD_GONE
 from hermes_codex.core.waiting import Failure as Failure
 from hermes_codex.credentials import Credentials
 from hermes_codex.errors import InvalidParams
+from hermes_codex.executors.login_shell import LoginShell
+from hermes_codex.executors.own_home import OwnHome
 from hermes_codex.files import Json
 
 _LONGEST_COMPLAINT = 16_000
+STARTED = "hermes-codex-bridge:started"  # a lone command's first line on standard error, once its sandbox is up
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,18 @@ class Turn:
     is_review: bool = False  # the prompt is what to review, for an agent that has a way of its own
     approvals: str = NEVER  # any other mode needs a two-way run
     for_guest: bool = False
+    shell: LoginShell = field(default_factory=LoginShell)  # the person's, if the run has a sandbox
+    home: OwnHome | None = None  # the conversation's own, if the run may write but not in the person's
+    package_hosts: tuple[str, ...] = ()  # all that /network packages reaches; one may open with "*."
+
+
+@dataclass(frozen=True)
+class Grants:
+    """What a turn's commands may do, by its options and the agent's own settings."""
+
+    folders: tuple[Path, ...]  # where they may write, besides the next
+    temporary: tuple[Path, ...]
+    has_network: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,6 +93,7 @@ class Invocation:
     notes: tuple[str, ...] = ()  # for the caller, on what could not be done as asked
     variables: Mapping[str, str] = field(default_factory=dict)  # added to its environment
     channel: Json = field(default_factory=dict)  # for a two-way run: the `name` of a module in `channels`, and its plan
+    for_agent: tuple[str, ...] = ()  # sentences for its prompt, on what its sandbox gives it
 
 
 @dataclass
@@ -154,8 +172,18 @@ class Executor(Protocol):
 
     def check(self, options: Options) -> None:
         """Raise InvalidParams if the options hold a limit that this agent cannot keep."""
-        if options.sandbox == READ_ONLY or options.network == "off":
+        if options.sandbox == READ_ONLY or options.network in ("off", PACKAGES):
             raise InvalidParams(f"The agent {options.agent} cannot keep that limit. Nothing was run. Use /agent codex.")
+
+    def command_invocation(self, turn: Turn, command: str) -> Invocation:
+        """Return how the agent's program runs one shell command in the turn's sandbox, with no model.
+
+        Its exit code is the command's only if STARTED was printed. To end it, signal its whole process group.
+        """
+        raise InvalidParams(f"The agent {turn.options.agent} cannot run a command on its own. Use /agent codex.")
+
+    def grants(self, turn: Turn) -> Grants:
+        return Grants((Path(turn.options.workspace),), (Path(os.path.realpath(tempfile.gettempdir())),))
 
     def may_read(self, turn: Turn, path: Path) -> bool:
         """False if the user's settings for this agent keep its runs from reading that file."""

@@ -4,22 +4,30 @@ from __future__ import annotations
 
 import base64
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.core.asking import Decision
+from hermes_codex.core import briefing
+from hermes_codex.core.asking import NEVER, Decision
 from hermes_codex.core.confinement import Blocked
 from hermes_codex.core.events import Event
 from hermes_codex.core.option_table import EFFORTS
-from hermes_codex.core.options import WORKSPACE_WRITE, Options
+from hermes_codex.core.options import Options
 from hermes_codex.credentials import home_in
 from hermes_codex.errors import SetupError
-from hermes_codex.executors import codex_failures, codex_hindsight, codex_log, codex_output, codex_two_way
+from hermes_codex.executors import (
+    codex_command,
+    codex_failures,
+    codex_hindsight,
+    codex_log,
+    codex_output,
+    codex_two_way,
+)
 from hermes_codex.executors.base import (
     Executor,
     Failure,
+    Grants,
     Invocation,
     Report,
     SessionFacts,
@@ -29,12 +37,12 @@ from hermes_codex.executors.base import (
 )
 from hermes_codex.executors.codex_actions import unwrapped
 from hermes_codex.executors.codex_config import ConfigReader, UserConfig
-from hermes_codex.executors.codex_environment import Environment, confined_environment, unconfined_environment
+from hermes_codex.executors.codex_environment import approved_environment, confined_environment, unconfined_environment
+from hermes_codex.executors.codex_given import Given
 from hermes_codex.executors.codex_home import CodexHome
-from hermes_codex.executors.codex_profile import may_read
-from hermes_codex.executors.codex_sandbox import Sandbox, has_no_sandbox, sandbox_for, with_trust
+from hermes_codex.executors.codex_profile import grants_in, may_read, profile_for
+from hermes_codex.executors.codex_sandbox import Sandbox, sandbox_for, with_trust
 from hermes_codex.executors.codex_toml import as_arguments, toml
-from hermes_codex.executors.login_shell import LoginShellReader
 from hermes_codex.files import Json
 from hermes_codex.origin import Origin
 from hermes_codex.runs.channels.approved import hand_over_script
@@ -47,7 +55,6 @@ WHEREABOUTS = Whereabouts(
     app_copy="OpenAI/Codex/bin/*/codex.exe",
     sealed_folder="windowsapps",
 )
-_CACHES = {"npm": "npm_config_cache", "yarn": "YARN_CACHE_FOLDER", "uv": "UV_CACHE_DIR"}
 
 
 class Codex(Executor):
@@ -56,8 +63,7 @@ class Codex(Executor):
     takes_images = True
 
     def __init__(self, home: CodexHome) -> None:
-        self._home, self._configs, self._shell = home, ConfigReader(), LoginShellReader()
-        self._cache_folder = ""
+        self._home, self._configs = home, ConfigReader()
 
     def check(self, options: Options) -> None:
         """Codex can keep every limit, unless its settings turn out to be in the way."""
@@ -78,19 +84,28 @@ class Codex(Executor):
         }
         obstacle = codex_two_way.obstacle(turn, sandbox, config)
         is_two_way = codex_two_way.is_wanted(turn) and not obstacle
-        runs_approved = is_two_way and sandbox.hides
-        environment = self._environment(turn, config, runs_approved=runs_approved)
-        settings = [*environment.overrides, *_features(turn, config)]
-        shared, files = as_arguments(settings), images | dict(environment.files)
-        variables = self._caches(turn) | {codex_log.LOG_VARIABLE: codex_log.LOG_FILTER}
+        hand_over = hand_over_script(codex_two_way.hatch_of(turn)) if is_two_way and sandbox.hides else ""
+        environment = (
+            unconfined_environment(config, turn.environ)
+            if options.has_no_sandbox
+            else confined_environment(
+                turn if is_two_way else replace(turn, approvals=NEVER), config, sandbox, hand_over
+            )
+        )
+        shared = as_arguments([*environment.overrides, *_features(turn, config)])
+        files = images | dict(environment.files) | _given(turn, sandbox).file_in(turn.folder)
+        variables, notes = {codex_log.LOG_VARIABLE: codex_log.LOG_FILTER}, sandbox.notes
         label = (Origin.RUN_WITH_CALLBACK if turn.allow_callback else Origin.RUN).value
-        paths = [str(path) for path in (*images, *turn.image_files)]
-        notes: tuple[str, ...] = ()
+        paths, for_agent = [str(path) for path in (*images, *turn.image_files)], _for_agent(turn, sandbox)
         if is_two_way:
             served = codex_two_way.invocation(turn, sandbox, config, label, paths)
-            if runs_approved:
-                served.channel["approved"] = codex_two_way.approved_plan(turn, config, environment.overrides)
-            return Invocation([*served.arguments, *shared], files, served.notes, variables, served.channel)
+            if hand_over:
+                approved = approved_environment(turn, config)
+                served.channel["approved"] = codex_two_way.approved_plan(turn, config, approved.overrides)
+                files |= approved.files
+            return Invocation(
+                [*served.arguments, *shared], files, notes + served.notes, variables, served.channel, for_agent
+            )
         if codex_two_way.is_wanted(turn):
             notes += (f"It ran without --approvals {turn.approvals}, because {obstacle}.",)
         # Given on every turn, and before `resume`: Codex does not keep them with the thread.
@@ -101,7 +116,14 @@ class Codex(Executor):
         arguments += ["fork", turn.fork_of] if turn.fork_of else []
         arguments += ["review"] if turn.is_review and not (turn.session_id or paths) else []
         # With "=", or the final "-" would be taken for one more image.
-        return Invocation([*arguments, *(f"--image={path}" for path in paths), "-"], files, notes, variables)
+        arguments += [*(f"--image={path}" for path in paths), "-"]
+        return Invocation(arguments, files, notes, variables, for_agent=for_agent)
+
+    def command_invocation(self, turn: Turn, command: str) -> Invocation:
+        return codex_command.invocation(turn, self._config(turn), self.sandbox(turn), command)
+
+    def grants(self, turn: Turn) -> Grants:
+        return grants_in(profile_for(turn, self._config(turn).values), turn)
 
     def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
         return any(words.encode() in line for line in self._home.lines_from(session_id, transcript_from))
@@ -113,7 +135,11 @@ class Codex(Executor):
         return self._config(turn).efforts_of(turn.options.model) or EFFORTS
 
     def look_back(self, report: Report, traces: Traces) -> None:
-        codex_hindsight.complete(report, self._home, traces)
+        given = Given.to(traces.errors.parent)
+        codex_hindsight.complete(report, self._home, traces, given.corrected)
+        given.complete(report)
+        if given.fence.is_up and report.hindsight.in_force and report.hindsight.in_force.network:
+            self._configs.forget()  # something that no file showed has turned the proxy off
         if os.name == "nt" and not self._configs.is_elevated and report.hindsight.in_force:
             # That sandbox only asks programs to stay offline, whatever the transcript says.
             report.hindsight.in_force = replace(report.hindsight.in_force, network=True)
@@ -133,25 +159,6 @@ class Codex(Executor):
     def session_facts(self, session_id: str) -> SessionFacts:
         return self._home.facts(session_id)
 
-    def _environment(self, turn: Turn, config: UserConfig, *, runs_approved: bool) -> Environment:
-        if has_no_sandbox(turn.options):
-            return unconfined_environment(config, turn.environ)
-        script = hand_over_script(codex_two_way.hatch_of(turn)) if runs_approved else ""
-        return confined_environment(turn, config, self._shell.read(turn.environ), script)
-
-    def _caches(self, turn: Turn) -> dict[str, str]:
-        """Variables that move package caches out of the home, which is read-only, for tools that fail without one."""
-        if (turn.options.network, turn.options.sandbox) != ("on", WORKSPACE_WRITE):
-            return {}
-        if not os.path.isdir(self._cache_folder):
-            self._cache_folder = os.path.join(tempfile.gettempdir(), f"hermes-codex-caches-{os.urandom(8).hex()}")
-            # On Windows, a folder for its owner alone would shut the sandbox out.
-            os.mkdir(self._cache_folder, 0o777 if os.name == "nt" else 0o700)
-        chosen = set(map(str.upper, turn.environ))
-        return {
-            name: os.path.join(self._cache_folder, tool) for tool, name in _CACHES.items() if name.upper() not in chosen
-        }
-
     def _config(self, turn: Turn) -> UserConfig:
         folder = turn.in_copy.workspace if turn.in_copy else Path(turn.options.workspace)
         try:
@@ -159,13 +166,24 @@ class Codex(Executor):
                 self._configs.read(turn.program, turn.environ, folder, turn.patience) if turn.program else UserConfig()
             )
         except SetupError:
-            if has_no_sandbox(turn.options):  # there is nothing to build from them
+            if turn.options.has_no_sandbox:  # there is nothing to build from them
                 return UserConfig()
             raise
 
 
 def executor(settings: Settings) -> Codex:
     return Codex(CodexHome(codex_home(settings.environ)))
+
+
+def _given(turn: Turn, sandbox: Sandbox) -> Given:
+    return Given(sandbox.fence, str(sandbox.home.folder) if sandbox.home else "", str(home_in(turn.environ)))
+
+
+def _for_agent(turn: Turn, sandbox: Sandbox) -> tuple[str, ...]:
+    """Return what the model must be told, since Codex tells it that it has the network."""
+    fence, has_home = sandbox.fence, sandbox.home and "HOME" in sandbox.home.variables
+    network = [briefing.about_the_network(fence.hosts, has_loopback=fence.has_loopback)] if fence.is_up else []
+    return (*network, *([briefing.about_the_home(home_in(turn.environ))] if has_home else []))
 
 
 def _features(turn: Turn, config: UserConfig) -> list[str]:

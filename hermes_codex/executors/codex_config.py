@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -23,6 +24,7 @@ from hermes_codex.version import PROGRAM, VERSION
 
 FRESH_FOR = 600.0  # an administrator's settings can come from the cloud, where no file shows a change
 FOLDERS_KEPT = 64
+PROXY = "network_proxy"  # the feature
 ELEVATED = "windows.sandbox='elevated'"
 _NEEDED = "A run's sandbox is built from Codex's settings, which could not be read."
 _KEPT = (
@@ -40,6 +42,8 @@ class UserConfig:
     requirements: Json = field(default_factory=dict)  # an administrator's
     is_elevated: bool = False  # on Windows: the sandbox with accounts of its own has been set up
     efforts: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by model; under "", those of Codex's default
+    has_proxy: bool = True  # nothing keeps that feature from being turned on
+    proxy_table: Json = field(default_factory=dict)  # its settings, which beat any profile
 
     def efforts_of(self, model: str) -> tuple[str, ...]:
         """Return the efforts that Codex lists for a model, or with "" for the usual one. None if it is not listed."""
@@ -60,8 +64,10 @@ class ConfigReader:
         files = [layer / "config.toml" for layer in config_layers(home, folder)]
         files += [_system_folder() / name for name in ("requirements.toml", "managed_config.toml")]
         files.append(home / ".sandbox" / "setup_marker.json")  # written when the elevated sandbox is set up
+        files.append(home / "cloud-config-bundle-cache.json")  # an administrator's, as Codex last fetched them
         versions = [_version_of(path) for path in files]
-        if not any(versions) and not (home / "auth.json").exists():
+        # On macOS an administrator's settings need no file.
+        if not any(versions) and not (home / "auth.json").exists() and sys.platform != "darwin":
             return UserConfig()
         stamp = (versions, program, _version_of(program))
         with self._lock:
@@ -74,31 +80,40 @@ class ConfigReader:
                 self._known[folder] = (stamp, time.monotonic() + FRESH_FOR, config)
         return config
 
+    def forget(self) -> None:
+        """Have the next run ask again."""
+        with self._lock:
+            self._known = {}
+
 
 def config_layers(home: Path, folder: Path) -> list[Path]:
     """Every folder from which Codex may take settings and rules for a run in `folder`."""
     return [_system_folder(), home, *(place / ".codex" for place in (folder, *folder.parents))]
 
 
-def has_allow_rule(home: Path, folder: Path) -> bool:
-    """True if a saved rule lets a command leave the sandbox. A rule that names no decision allows."""
+def has_rule(home: Path, folder: Path, kind: str, harmless: str) -> bool:
+    """Return True if a saved rule of that kind may allow something: if its decision does not match `harmless`."""
     for path in (path for layer in config_layers(home, folder) for path in matching(layer, "rules/*.rules")):
         try:
             text = re.sub(r"(?m)^\s*#.*", "", path.read_text(encoding="utf-8-sig", errors="replace"))
         except OSError:
             return True
-        rules = re.split(r"\bprefix_rule\s*\(", text)[1:]
-        if not all(re.search(r"""\bdecision\s*=\s*["'](forbidden|prompt)["']""", rule) for rule in rules):
+        rules = re.split(rf"\b{kind}\b", text)[1:]
+        if not all(
+            re.search(rf"""\A\s*\((?s:(?!_rule\b).)*?\bdecision\s*=\s*["']({harmless})["']""", rule) for rule in rules
+        ):
             return True
     return False
 
 
 def _ask(program: Path, environ: Mapping[str, str], folder: Path, patience: float) -> UserConfig:
-    with _asking(program, environ, folder, patience) as ask:
+    with _asking(program, environ, folder, patience, "-c", f"features.{PROXY}=true") as ask:
         config = object_at(ask("config/read", cwd=str(folder)), "config")
         requirements = object_at(ask("configRequirements/read"), "requirements")
         ask("permissionProfile/list", cwd=str(folder))  # an older Codex would ignore our profile
-        efforts = {}
+        efforts, features = {}, []
+        with contextlib.suppress(BridgeError):  # then the network stays closed
+            features = objects_at(ask("experimentalFeature/list"), "data")
         with contextlib.suppress(BridgeError):  # then any effort that we know is passed on
             efforts = _efforts_in(objects_at(ask("model/list", includeHidden=True), "data"))
     is_elevated = False
@@ -106,9 +121,12 @@ def _ask(program: Path, environ: Mapping[str, str], folder: Path, patience: floa
         with _asking(program, environ, folder, patience, "-c", ELEVATED) as ask, contextlib.suppress(SetupError):
             is_elevated = ask("windowsSandbox/readiness").get("status") == "ready"
     values = _without_nulls({name: config.get(name) for name in _KEPT})
-    return UserConfig(
-        values, tuple(object_at(config, "mcp_servers")), _without_nulls(requirements), is_elevated, efforts
+    # The settings show the feature as on even where an administrator forbids it. The list does not.
+    has_proxy = any(
+        one.get("name") == PROXY and one.get("enabled") and one.get("stage") != "removed" for one in features
     )
+    servers, proxy_table = tuple(object_at(config, "mcp_servers")), _without_nulls(object_at(config, "features", PROXY))
+    return UserConfig(values, servers, _without_nulls(requirements), is_elevated, efforts, has_proxy, proxy_table)
 
 
 @contextlib.contextmanager

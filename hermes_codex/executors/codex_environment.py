@@ -11,14 +11,15 @@ import fnmatch
 import re
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hermes_codex.core.asking import ASK, AUTO
 from hermes_codex.executors.base import Turn
 from hermes_codex.executors.codex_config import UserConfig
 from hermes_codex.executors.codex_log import LOG_VARIABLE
+from hermes_codex.executors.codex_sandbox import Sandbox
 from hermes_codex.executors.codex_toml import toml
-from hermes_codex.executors.login_shell import LoginShell
 from hermes_codex.files import Json
 from hermes_codex.loose import object_at, text_at
 from hermes_codex.settings import codex_home
@@ -40,17 +41,41 @@ def unconfined_environment(config: UserConfig, environ: Mapping[str, str]) -> En
     return Environment((_policy(config, environ, [], {}),))
 
 
-def confined_environment(turn: Turn, config: UserConfig, shell: LoginShell, script: str = "") -> Environment:
-    """Return that environment without its secrets. The prelude ends with `script`."""
+def confined_environment(turn: Turn, config: UserConfig, sandbox: Sandbox, hand_over: str = "") -> Environment:
+    """Return the environment of commands in the sandbox. `hand_over` is the script that passes an approved one on."""
+    fence, home, theirs = sandbox.fence, sandbox.home, object_at(config.values, "shell_environment_policy", "set")
+    given, own = fence.variables(), dict(home.variables if home else {})
+    if home:
+        given |= home.caches
+        # Otherwise uv asks its index whether what it has is still fresh.
+        given |= {"UV_OFFLINE": "1"} if sandbox.reach in ("off", "loopback") else {}
+    given, own = ({name: one[name] for name in one if name not in theirs} for one in (given, own))
+    # A command that Codex lets out must not find the run's own home, so the prelude sets that after the hand-over.
+    may_get_out = turn.approvals == AUTO or (turn.approvals == ASK and not hand_over)
+    given |= own if turn.shell.name in ("", "sh") and not may_get_out else {}
+    exports = {name: value for name, value in turn.shell.exports.items() if not fence.sets(name)}
+    turn = replace(turn, shell=replace(turn.shell, exports=exports))
     assert turn.shown
+    return _without_secrets(turn, config, turn.shown, given, hand_over + fence.script() + _exported(own))
+
+
+def approved_environment(turn: Turn, config: UserConfig) -> Environment:
+    """Return the environment of an approved command, which has the person's real home, caches and proxy."""
+    assert turn.shown
+    return _without_secrets(turn, config, turn.shown / ".approved", {}, "")
+
+
+def _without_secrets(turn: Turn, config: UserConfig, folder: Path, more: Mapping[str, str], script: str) -> Environment:
+    """Return the person's environment less their secrets, with `more`. The prelude, in `folder`, ends with `script`."""
+    shell = turn.shell
     theirs, credentials = object_at(config.values, "shell_environment_policy"), turn.credentials
     everything = _dotenv(turn.environ) | dict(turn.environ) | object_at(theirs, "set") | dict(shell.exports)
     keys = {text_at(one, "env_key") for one in object_at(config.values, "model_providers").values()}
     secret = [name for name, value in everything.items() if credentials.keeps_back(name, value) or name in keys]
     secret = [name for name in secret if name not in credentials.revealed]
-    copies = {variable: turn.shown / f"{variable.lower()}.conf" for variable in credentials.clean_settings}
+    copies = {variable: folder / f"{variable.lower()}.conf" for variable in credentials.clean_settings}
     files = {path: credentials.clean_settings[variable].encode() for variable, path in copies.items()}
-    given = {variable: str(path) for variable, path in copies.items()}
+    given = {variable: str(path) for variable, path in copies.items()} | dict(more)
     # What the user's settings set cannot be excluded, only set again.
     given |= {name: "" for name in secret if name in object_at(theirs, "set")}
     if not shell.name:
@@ -59,8 +84,8 @@ def confined_environment(turn: Turn, config: UserConfig, shell: LoginShell, scri
     exports = {name: value for name, value in shell.exports.items() if name not in withheld and _passes(theirs, name)}
     exports = exports if config.values.get("allow_login_shell", True) else {}
     restored = {name: everything[name] for name in _HOOKS if name in everything}
-    files[turn.shown / _PRELUDE] = (_prelude(exports | restored) + script).encode(errors="surrogateescape")
-    given |= {"BASH_ENV": str(turn.shown / _PRELUDE), "ZDOTDIR": str(turn.shown)}
+    files[folder / _PRELUDE] = (_prelude(exports | restored) + script).encode(errors="surrogateescape")
+    given |= {"BASH_ENV": str(folder / _PRELUDE), "ZDOTDIR": str(folder)}
     given["SHLVL"] = "1"  # a top-level bash whose input is a socket would read .bashrc, and skip the prelude
     if shell.name == "sh" and "PATH" in exports:  # which reads no prelude
         given["PATH"] = exports["PATH"]
@@ -69,11 +94,12 @@ def confined_environment(turn: Turn, config: UserConfig, shell: LoginShell, scri
 
 
 def _prelude(exports: Mapping[str, str]) -> str:
-    lines = [f"unset {' '.join(_HOOKS)}"]
-    for name, value in exports.items():
-        own_tools = ':"$PATH"' if name == "PATH" else ""  # Codex adds folders of its own
-        lines.append(f"export {name}={shlex.quote(value)}{own_tools}")
-    return "\n".join(lines) + "\n"
+    return f"unset {' '.join(_HOOKS)}\n{_exported(exports)}"
+
+
+def _exported(variables: Mapping[str, str]) -> str:
+    own_tools = {"PATH": ':"$PATH"'}  # Codex adds folders of its own
+    return "".join(f"export {name}={shlex.quote(text)}{own_tools.get(name, '')}\n" for name, text in variables.items())
 
 
 def _policy(config: UserConfig, environ: Mapping[str, str], dropped: Iterable[str], given: Mapping[str, str]) -> str:

@@ -12,7 +12,7 @@ from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.executors.base import Hindsight, Report, Traces
 from hermes_codex.executors.codex_home import CodexHome
 from hermes_codex.executors.codex_log import LoggedCall, logged_calls
-from hermes_codex.executors.codex_turn import RecordedTurn, read_turns
+from hermes_codex.executors.codex_turn import Correcting, RecordedTurn, read_turns
 from hermes_codex.files import parse_line
 from hermes_codex.loose import text_at
 from hermes_codex.text import clip, one_line
@@ -20,10 +20,10 @@ from hermes_codex.text import clip, one_line
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.MULTILINE)
 
 
-def complete(report: Report, home: CodexHome, traces: Traces) -> None:
+def complete(report: Report, home: CodexHome, traces: Traces, corrected: Correcting) -> None:
     """Add to a turn's report what its output did not show."""
     lines = home.lines_from(report.session_id, traces.transcript_from)
-    if not (turn := next(read_turns(lines, traces.since), None)):
+    if not (turn := next(read_turns(lines, traces.since, corrected), None)):
         return
     threads = {report.session_id: [turn]}
     for thread, name, turns in _subagents(home, turn, {report.session_id}):
@@ -58,7 +58,7 @@ def _subagents(home: CodexHome, turn: RecordedTurn, seen: set[str]) -> Iterator[
         if thread not in seen:
             seen.add(thread)
             # One that was stopped as it began has no turn on record.
-            turns = list(read_turns(home.lines_from(thread, 0), turn.started))
+            turns = list(read_turns(home.lines_from(thread, 0), turn.started, turn.corrected))
             yield thread, name, turns or [RecordedTurn(turn.started, is_complete=thread not in turn.spawned)]
             for own in turns:
                 yield from _subagents(home, own, seen)

@@ -6,11 +6,12 @@ import fnmatch
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
-from hermes_codex.credentials import except_for, home_in
-from hermes_codex.executors.base import InCopy, Turn
+from hermes_codex.credentials import Credentials, except_for, home_in
+from hermes_codex.executors.base import Grants, InCopy, Turn
 from hermes_codex.files import Json
 from hermes_codex.loose import object_at, text_at
 from hermes_codex.path_patterns import fits, is_within
@@ -48,7 +49,28 @@ def profile_for(turn: Turn, settings: Json) -> Json:
     is_narrowing = "extends" in profile and options.sandbox == WORKSPACE_WRITE
     read_only = [*(turn.read_only if is_narrowing else ()), *filter(None, [turn.shown])]
     files = {_Literal(path): {".": "read"} for path in read_only} | _hiding(files, hidden, roots, home)
+    files |= {_Literal(turn.home.folder): {".": "write"}} if turn.home else {}
     return profile | {"filesystem": _plain(files), "network": network}
+
+
+def profile_by_mode(turn: Turn, settings: Json) -> Json:
+    """Return the profile that comes to the same as `-s`: the older table's grants, with nothing hidden."""
+    older = {"sandbox_workspace_write": object_at(settings, "sandbox_workspace_write")}
+    return profile_for(
+        replace(turn, hidden=(), credentials=Credentials(), read_only=(), shown=None, in_copy=None), older
+    )
+
+
+def grants_in(profile: Json, turn: Turn) -> Grants:
+    """Return what a run's profile lets it do, leaving its own home aside."""
+    workspace, files = Path(turn.options.workspace), _scoped(profile["filesystem"])
+    is_usual = profile.get("extends") == ":workspace"
+    can_write = is_usual or any("write" in scope.values() for scope in _tables(files).values())
+    folders = (workspace, *map(Path, writable_besides(profile, turn))) if can_write else ()
+    places = {":slash_tmp": "/tmp", ":tmpdir": turn.environ.get("TMPDIR", "")}
+    usual = {".": "write" if is_usual else "read"}
+    temporary = (place for name, place in places.items() if place and files.get(name, usual).get(".") == "write")
+    return Grants(folders, tuple(Path(os.path.realpath(one)) for one in temporary), profile["network"]["enabled"])
 
 
 def approved_profile(turn: Turn, settings: Json, hatch: Path) -> Json:
@@ -89,12 +111,14 @@ def may_read(path: Path, workspace: Path, settings: Json, home: Path) -> bool:
     return not max(above)[1] if above else not profile or "extends" in profile
 
 
-def writable_besides(profile: Json, workspace: Path, home: Path) -> tuple[str, ...]:
-    """Where a profile lets a run write, outside its workspace and the temporary folder."""
+def writable_besides(profile: Json, turn: Turn) -> tuple[str, ...]:
+    """Return where a profile lets a run write, outside its workspace, its own home and the temporary folder."""
+    workspace, home = Path(turn.options.workspace), home_in(turn.environ)
     files, others = _scoped(object_at(profile, "filesystem")), _other_roots(profile, home)
     places = [path for _, _, path, access in _entries(files, [workspace, *others], home) if access == "write"]
     places += others if profile.get("extends") == ":workspace" else []
-    return tuple(sorted({str(path) for path in places if not path.is_relative_to(workspace)}))
+    own = [workspace, *([turn.home.folder] if turn.home else [])]
+    return tuple(sorted({str(path) for path in places if not any(map(path.is_relative_to, own))}))
 
 
 def _users_profile(settings: Json) -> Json:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
@@ -21,6 +21,7 @@ from hermes_codex.text import parse_time
 
 _WANTED = re.compile(rb'"(session_meta|turn_context|token_usage_record|token_count|task_\w+|item_completed)"')
 _KILLED = -1  # the exit code that Codex records for a command that it stopped
+Correcting = Callable[[Surroundings], Surroundings]  # from what a transcript says to what a turn really had
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class RecordedTurn:
     """What a transcript shows of one turn."""
 
     started: float
+    corrected: Correcting | None = None
     is_complete: bool = False
     has_items: bool = False  # a thread that an old Codex began records none
     model: str = ""
@@ -56,6 +58,7 @@ class RecordedTurn:
     def take(self, kind: str, payload: Json) -> None:
         if kind == "turn_context":
             self.model, self.around = text_at(payload, "model"), _surroundings(payload)
+            self.around = self.corrected(self.around) if self.around and self.corrected else self.around
         elif kind == "token_usage_record":
             self.tokens = token_figures(payload.get("turn_token_usage"))
         elif kind == "token_count":
@@ -98,7 +101,9 @@ class RecordedTurn:
             self.subagents = dict.fromkeys(map(str, item.get("receiver_thread_ids") or ()), "") | self.subagents
 
 
-def read_turns(lines: Iterable[bytes], since: float = 0.0) -> Iterator[RecordedTurn]:
+def read_turns(
+    lines: Iterable[bytes], since: float = 0.0, corrected: Correcting | None = None
+) -> Iterator[RecordedTurn]:
     """Yield the turns in these lines of a transcript that began at `since` or later."""
     turn: RecordedTurn | None = None
     inherited = 0  # a forked subagent's transcript opens with its parent's history
@@ -113,7 +118,7 @@ def read_turns(lines: Iterable[bytes], since: float = 0.0) -> Iterator[RecordedT
         elif kind == "task_started":
             if turn:  # an interrupted turn has no end of its own
                 yield turn
-            turn = RecordedTurn(started) if (started := _time_of(record)) >= since else None
+            turn = RecordedTurn(started, corrected) if (started := _time_of(record)) >= since else None
         elif turn:
             turn.take(kind, payload)
     if turn:

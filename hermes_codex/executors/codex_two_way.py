@@ -44,13 +44,13 @@ def warnings(turn: Turn, sandbox: Sandbox, config: UserConfig) -> list[str]:
     if why := obstacle(turn, sandbox, config):
         return [f"Codex's tasks run without --approvals {turn.approvals}, because {why}."]
     by_rule = f"Under --approvals {turn.approvals}, what your saved Codex rules allow leaves the sandbox unasked."
-    return [by_rule] * sandbox.ignores_rules
+    return [by_rule] if sandbox.ignores_rules else []
 
 
 def invocation(turn: Turn, sandbox: Sandbox, config: UserConfig, label: str, images: list[str]) -> Invocation:
     options, asks = turn.options, turn.approvals == ASK
     # An unfinished goal would start turns by itself.
-    settings = ["features.goals=false", *_QUESTIONS * asks, *sandbox.overrides]
+    settings = ["features.goals=false", *(_QUESTIONS if asks else ()), *sandbox.overrides]
     thread: Json = {"approvalPolicy": "on-request", "approvalsReviewer": "user" if asks else "auto_review"}
     thread |= {"model": options.model} if options.model else {}
     plan: Json = {"name": "codex", "folder": options.workspace, "images": images}
@@ -72,8 +72,8 @@ def invocation(turn: Turn, sandbox: Sandbox, config: UserConfig, label: str, ima
     method = "thread/resume" if turn.session_id else "thread/fork" if turn.fork_of else "thread/start"
     plan |= {"method": method, "thread": thread | ({} if turn.session_id else {"threadSource": label})}
     notes = ("Commands that your saved Codex rules allow left the sandbox without asking, if it ran any.",)
-    arguments = ["app-server", *as_arguments(settings)]
-    return Invocation(arguments, notes=notes * sandbox.ignores_rules, channel=plan)
+    arguments = ["app-server", *sandbox.fence.arguments(), *as_arguments(settings)]
+    return Invocation(arguments, notes=notes if sandbox.ignores_rules else (), channel=plan)
 
 
 def hatch_of(turn: Turn) -> Path:
@@ -97,7 +97,9 @@ def _policy(mode: str, sandbox: Sandbox, config: UserConfig) -> Json:
     """A turn's policy keeps the user's writable roots, and none of their other settings."""
     older = object_at(config.values, "sandbox_workspace_write")
     own = {theirs: bool(older.get(name)) for name, theirs in _EXCLUSIONS.items()}
-    return {"type": _POLICIES[mode]} | (own | {"networkAccess": sandbox.has_network} if mode == WORKSPACE_WRITE else {})
+    return {"type": _POLICIES[mode]} | (
+        own | {"networkAccess": sandbox.reach == "on"} if mode == WORKSPACE_WRITE else {}
+    )
 
 
 def _is_limited(turn: Turn) -> bool:

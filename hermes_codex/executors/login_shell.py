@@ -48,6 +48,12 @@ class LoginShellReader:
             return self._known[2]
 
 
+def shell_command(script: str, *, as_login: bool) -> list[str]:
+    """Return the command line that runs a script in the agent's shell, with `as_login` after the start-up files."""
+    program = _program()
+    return [program, "-lc", f"{_READ_RC[os.path.basename(program)]}; {script}"] if as_login else [program, "-c", script]
+
+
 def _program() -> str:
     """Return the account's shell if Codex can use it, or else the one that Codex falls back to."""
     if sys.platform != "win32":
@@ -61,8 +67,8 @@ def _program() -> str:
 
 
 def _ask(environ: Mapping[str, str]) -> LoginShell:
-    name = os.path.basename(program := _program())
-    command = [program, "-lc", f'{_READ_RC[name]}; exec "$0" -I -S -c "$1"', sys.executable, _PRINT]
+    command = [*shell_command('exec "$0" -I -S -c "$1"', as_login=True), sys.executable, _PRINT]
+    name = os.path.basename(command[0])
     # A file, since a daemon that the start-up files launch would keep a pipe open.
     with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired), tempfile.TemporaryFile() as printed:
         quiet = subprocess.DEVNULL

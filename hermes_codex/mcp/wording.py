@@ -58,6 +58,7 @@ def blocks(task: Json) -> list[str]:
 
 
 def peers(status: Json, uncollected: int) -> str:
+    only_packages = status.get("allow_packages") and not status.get("allow_network")
     lines = [
         f"Bridge: up for {duration(status['uptime_seconds'])} at {status['url']}, version {status['version']}",
         f"Queue: {status['running']} running (of {status['max_concurrent']} at once), {status['queued']} queued",
@@ -65,7 +66,8 @@ def peers(status: Json, uncollected: int) -> str:
         *(_agent_line(agent, found, status["agent"]) for agent, found in status["agents"].items()),
         f"Workspaces, the default first: {', '.join(status['allowed_workspaces'])}",
         f"Sandbox, the default and the limit: {status['sandbox']}",
-        f"Network: {'allowed, with network on' if status.get('allow_network') else 'not allowed'}",
+        f"Network: {'allowed, with network on' if status.get('allow_network') else 'not allowed'}"
+        + (", except to download with network packages" if only_packages else ""),
         f"Approvals: {(mode := status.get('approvals', NEVER))}, so {MODE_MEANINGS[mode]}",
         f"Tasks of yours not yet collected: {uncollected}",
     ]

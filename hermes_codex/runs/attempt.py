@@ -83,6 +83,7 @@ class Attempt:
         folder.mkdir(parents=True, exist_ok=True)
         files = AttemptFiles(str(folder))
         for path, content in {**extra_files, Path(files.prompt): prompt.encode("utf-8", "replace")}.items():
+            path.parent.mkdir(exist_ok=True)
             path.write_bytes(content)
         write_json(Path(files.spec), records.dump(spec), durable=False)
         return cls(folder, spec)

@@ -61,7 +61,12 @@ def command_for(program: Path, arguments: Sequence[str]) -> tuple[list[str], dic
 
 
 def run_briefly(
-    program: Path, arguments: Sequence[str], environ: Mapping[str, str], timeout: float = 20, answers: str = ""
+    program: Path,
+    arguments: Sequence[str],
+    environ: Mapping[str, str],
+    timeout: float = 20,
+    answers: str = "",
+    cwd: str | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """For a short command such as `--version`. Raises SetupError if it cannot run or does not end."""
     command, variables = command_for(program, arguments)
@@ -69,6 +74,7 @@ def run_briefly(
         return subprocess.run(
             command,
             env={**environ, **variables},
+            cwd=cwd,
             input=answers,
             capture_output=True,
             encoding="utf-8",

@@ -11,7 +11,7 @@ from hermes_codex.a2a.standard import write_wait
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.contexts import Standing
 from hermes_codex.code_root import CODE_ROOT
-from hermes_codex.core.options import AGENTS, Options
+from hermes_codex.core.options import AGENTS, PACKAGES, Options
 from hermes_codex.core.task import OPERATOR, Direction, State, Task
 from hermes_codex.errors import SetupError
 from hermes_codex.executors.codex import Codex
@@ -74,7 +74,11 @@ class BridgeRoutes:
                 "sandbox": defaults.sandbox,
                 "sandbox_added": sandbox.added,
                 "sandbox_gaps": sandbox.gaps,
+                "sandbox_network": sandbox.reach,
+                "sandbox_notes": sandbox.notes,
                 "allow_network": settings.policy.allow_network,
+                "allow_packages": PACKAGES in settings.policy.choices("network"),
+                "allowed_domains": settings.domains,
                 "approvals": settings.approvals,
                 "approval_wait": settings.approval_wait,
                 "approval_warnings": warnings,
@@ -110,7 +114,7 @@ class BridgeRoutes:
             turn = turn_for(settings, replace(settings.policy.defaults, agent="codex"))
             return codex.sandbox(turn), codex.approval_warnings(replace(turn, approvals=settings.approvals))
         except (SetupError, OSError):  # `agents` and the tasks themselves say why
-            return Sandbox(), []
+            return Sandbox(reach=""), []
 
     def _retry(self, request: Request) -> Response:
         return json_response({"ok": True, "tasks": [task.id for task in self._bridge.dispatcher.try_now()]})

@@ -126,7 +126,12 @@ def test_every_option_is_on_every_surface(machine):
         (
             "",
             "pip download x => Temporary failure in name resolution",
-            "Blocked: pip download x. To allow it: /network on (the operator must first add --allow-network).",
+            "Blocked: pip download x. To allow it: /network packages (the operator must first add --allow-packages).",
+        ),
+        (
+            "",
+            "curl api.test => curl: (6) Could not resolve host: api.test",
+            "Blocked: curl api.test. To allow it: /network on (the operator must first add --allow-network).",
         ),
     ],
 )

@@ -188,7 +188,7 @@ def test_an_older_grant_does_not_undo_what_the_users_profile_holds_back(machine,
         arguments = line(
             UserConfig(older | {"default_permissions": "mine", "permissions": {"mine": mine}}), on_windows=False
         )
-        return "notes" in arguments, "'enabled'=true" in arguments
+        return "notes" in arguments, "'enabled'=true" in arguments and "network_proxy" not in arguments
 
     assert granted(extends=":workspace") == (True, True) and granted(extends=":read-only") == (False, False)
     assert granted(extends=":workspace", network={"enabled": False}) == (True, False)

@@ -276,12 +276,15 @@ def sandbox_policy(arguments):
     return {"type": mode, "network_access": '"enabled"=true' in line or "network_access=true" in line}
 
 
+FEATURES = {"data": [{"name": "network_proxy", "stage": "beta", "enabled": True}]}
+
+
 def serve_settings():
     """`codex app-server`, in a home with no settings that bear on the sandbox."""
     for request in map(json.loads, sys.stdin.buffer):
         if "id" in request:
             managed = {"requirements": {"allowedPermissionProfiles": {":workspace": True}}}
-            result = managed if os.environ.get("FAKE_CODEX_MANAGED") else {}
+            result = (managed if os.environ.get("FAKE_CODEX_MANAGED") else {}) | FEATURES
             print(json.dumps({"id": request["id"], "result": result}), flush=True)
 
 
@@ -311,7 +314,7 @@ def main():
         sys.exit(2)
     if arguments[0] == "sandbox":
         return try_sandbox(arguments)
-    if arguments == ["app-server"]:
+    if arguments[0] == "app-server" and "features.goals=false" not in arguments:
         return serve_settings()
     signal.signal(signal.SIGINT, lambda *_: os._exit(1))
     if arguments[0] == "app-server":
@@ -332,7 +335,7 @@ def begin(turn, arguments, prompt):
     start = {
         "arguments": arguments,
         "sandbox": policy["type"],
-        "network": policy["network_access"],
+        "network": policy["network_access"] and "network_proxy" not in arguments,
         "prompt": prompt,
         "cwd": os.getcwd(),
         "env": dict(os.environ),

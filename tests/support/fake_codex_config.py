@@ -38,7 +38,8 @@ def settings_in(home):
 def serve(home):
     for request in map(json.loads, sys.stdin.buffer):
         if "id" in request:
-            result = {"config": settings_in(home)} if request["method"] == "config/read" else {}
+            features = {"data": [{"name": "network_proxy", "stage": "beta", "enabled": True}]}
+            result = {"config": settings_in(home)} if request["method"] == "config/read" else features
             print(json.dumps({"id": request["id"], "result": result}), flush=True)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.bridge.running.supplies import Supplies
 from hermes_codex.core import briefing
 from hermes_codex.core.asking import ASK, NEVER
 from hermes_codex.core.sentences import say
@@ -38,6 +39,7 @@ class Planner:
 
     def __init__(self, settings: Settings, ledger: Ledger, executors: Mapping[str, Executor]) -> None:
         self._settings, self._ledger, self._executors = settings, ledger, executors
+        self._supplies = Supplies(settings, ledger)
 
     def next_attempt(self, task: Task, folder: Path, state: RunState) -> Attempt:
         """Write the attempt that follows `state`. The thread is chosen only now, when the last turn has saved it."""
@@ -57,41 +59,44 @@ class Planner:
     def first_attempt(self, task: Task, folder: Path) -> Attempt:
         return self.next_attempt(task, folder, RunState())
 
+    def turn_of(self, task: Task, folder: Path) -> tuple[Turn, tuple[str, ...]]:
+        """Return the place and the sandbox of a task's attempt in `folder`, with notes for the caller.
+
+        Raises a BridgeError if the task may not run, and an OSError if not just now.
+        """
+        settings, executor = self._settings, self._executors[task.options.agent]
+        # The task may have waited through a restart with tighter limits, or its folder may have become a link.
+        if settings.policy.choose(task.options, {}) != task.options:
+            raise SetupError(
+                "The task's sandbox, network or workspace is no longer allowed. Nothing was run. Send it again."
+            )
+        executor.check(task.options)
+        shown = WorkArea(settings.state).shown_to(task)
+        shown.mkdir(parents=True, exist_ok=True)
+        turn = replace(turn_for(settings, task.options, task.owner), folder=folder, shown=shown, patience=Turn.patience)
+        return self._supplies.added_to(Workplace.of(folder.parent).moved(turn), task, executor)
+
     def attempt(
         self, task: Task, folder: Path, session_id: str, *, compacting: bool = False, thread_was_gone: bool = False
     ) -> Attempt:
         """Write one attempt. Raises a BridgeError if it cannot be made, and an OSError if not just now."""
-        settings, executor = self._settings, self._executors[task.options.agent]
-        # The task may have waited through a restart with tighter limits, or its folder may have become a link.
-        options = settings.policy.choose(task.options, {})
-        if options != task.options:
-            raise SetupError(
-                "The task's sandbox, network or workspace is no longer allowed. Nothing was run. Send it again."
-            )
-        executor.check(options)
-        images = () if task.run.began else task.images
-        shown = WorkArea(settings.state).shown_to(task)
-        shown.mkdir(parents=True, exist_ok=True)
+        settings, executor, options = self._settings, self._executors[task.options.agent], task.options
+        (turn, notes), workplace = self.turn_of(task, folder), Workplace.of(folder.parent)
+        assert turn.shown
         for one in task.attachments:
-            shutil.copyfile(settings.state.attachments / key_for(task.id) / one.name, shown / one.name)
-        files = {shown / one.name: one.is_image for one in task.attachments}
+            shutil.copyfile(settings.state.attachments / key_for(task.id) / one.name, turn.shown / one.name)
+        files = {turn.shown / one.name: one.is_image for one in task.attachments}
         turn = replace(
-            turn_for(settings, options, task.owner),
-            folder=folder,
+            turn,
             session_id=session_id,
-            images=images,
+            images=() if task.run.began else task.images,
             image_files=tuple(path for path, is_image in files.items() if is_image and not task.run.began),
-            shown=shown,
-            patience=Turn.patience,
             fork_of="" if session_id else task.fork_of,
             approvals=NEVER if compacting or task.is_review else options.approvals or settings.approvals,
         )
-        workplace = Workplace.of(folder.parent)
-        turn = workplace.moved(turn)
-        notes = []
         if options.effort and options.effort not in executor.efforts(turn):  # it was chosen for another model
             turn = replace(turn, options=replace(turn.options, effort=""))
-            notes.append(say("effort_dropped", name=options.effort))
+            notes += (say("effort_dropped", name=options.effort),)
         invocation = executor.invocation(turn)
         assert turn.program
         argv, variables = programs.command_for(turn.program, invocation.arguments)
@@ -119,7 +124,7 @@ class Planner:
             allow_callback=settings.allow_callback,
             earlier=earlier,
             files=list(files),
-            notes=workplace.for_agent,
+            notes=(*invocation.for_agent, *workplace.for_agent),
         )
         prompt = briefing.continuation(workplace.redirected(task)) if task.run.began else prompt
         return Attempt.create(folder, spec, executor.compaction_prompt if compacting else prompt, invocation.files)

@@ -74,7 +74,7 @@ def with_sandbox(receipt: Receipt, task: Task, report: Report, settings: Setting
     found = report.hindsight.in_force
     leeway = Leeway(task.options, found, settings.policy, settings.approvals, may_commit(settings.policy, task.owner))
     blocked = tuple(
-        replace(one, remedy=f"{one.remedy} {leeway.remedy(one.need)}".strip())
+        replace(one, remedy=f"{one.remedy} {leeway.remedy(one.need, one.what)}".strip())
         for one in report.hindsight.blocked[:MAX_COMMANDS]
     )
     added = confinement.additions(task.options, found.network, found.extra_roots) if found else []

@@ -34,6 +34,8 @@ def sandbox(plan: Plan, program: Path, options: Options, environ: Mapping[str, s
     if planned.added:
         detail = f"Codex's own settings also allow {' and '.join(planned.added)}."
         yield Finding(CHECK, WARN, detail, "Nothing, if you meant that for tasks too. Otherwise see its config.toml.")
+    for note in planned.notes:
+        yield Finding(CHECK, WARN, note, "docs/sandbox.md says what a loopback needs.")
     for gap in planned.gaps:
         yield Finding(CHECK, WARN, gap, _SEE)
 

@@ -24,7 +24,7 @@ export function howItRan(app, call) {
     { class: "ran" },
     fact("workspace", call.workspace, call.isolated && h("span", { class: "tag" }, t.inCopy)),
     fact("sandbox", found?.sandbox ?? call.sandbox, unconfirmed),
-    fact("network", found ? (found.network ? "on" : "off") : call.network, call.network && unconfirmed),
+    fact("network", found?.reach ?? call.network, call.network && unconfirmed),
     fact("model", call.model),
     fact("effort", call.effort),
   );

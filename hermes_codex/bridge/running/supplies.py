@@ -1,0 +1,61 @@
+"""Gives a turn what its commands need, whichever agent runs it: the person's shell, a home and the package hosts."""
+
+from __future__ import annotations
+
+import functools
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from hermes_codex.bridge.homes import Homes
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.core.options import PACKAGES, WORKSPACE_WRITE
+from hermes_codex.core.task import Task
+from hermes_codex.credentials import home_in
+from hermes_codex.executors import own_home
+from hermes_codex.executors.base import Executor, Turn
+from hermes_codex.executors.login_shell import LoginShellReader
+from hermes_codex.executors.registries import Registries
+from hermes_codex.path_patterns import is_within
+from hermes_codex.settings import Settings
+from hermes_codex.work_area import WorkArea
+
+
+class Supplies:
+    """Fills in a turn's `shell`, `home` and `package_hosts`."""
+
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+        self._settings, self._homes = settings, Homes(settings.state, ledger)
+        self._shell, self._registries = LoginShellReader(), Registries(settings.state.root)
+
+    def added_to(self, turn: Turn, task: Task, executor: Executor) -> tuple[Turn, tuple[str, ...]]:
+        """Return the turn with them, and notes for the caller."""
+        options, settings = turn.options, self._settings
+        if options.has_no_sandbox:
+            return turn, ()
+        turn = replace(turn, shell=self._shell.read(turn.environ))
+        environ, grants = {**turn.environ, **turn.shell.exports}, executor.grants(turn)
+        real_home = Path(os.path.realpath(home_in(environ)))
+        # Where the real home is writable, what is written to ~ is meant to land there.
+        if (
+            options.sandbox == WORKSPACE_WRITE
+            and grants.folders
+            and not any(map(real_home.is_relative_to, grants.folders))
+        ):
+            has_network = grants.has_network or options.network in ("on", PACKAGES)
+            may_read = functools.partial(_may_read, turn, executor)
+            folder, workspace = self._homes.folder_for(task), Path(options.workspace)
+            turn = replace(turn, home=own_home.furnish(folder, environ, workspace, may_read, has_network=has_network))
+        if options.network != PACKAGES:
+            return turn, ()
+        widest = executor.grants(replace(turn, options=replace(options, sandbox=WORKSPACE_WRITE)))
+        writable = (*settings.policy.roots, WorkArea(settings.state).root, *widest.folders, *widest.temporary)
+        found = self._registries.hosts(environ, writable)
+        return replace(turn, package_hosts=tuple(dict.fromkeys((*found.hosts, *settings.domains)))), found.notes
+
+
+def _may_read(turn: Turn, executor: Executor, path: Path) -> bool:
+    real = Path(os.path.realpath(path))
+    return not any(is_within(real, one) for one in (*turn.hidden, *turn.credentials.files)) and executor.may_read(
+        turn, real
+    )
