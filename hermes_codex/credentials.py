@@ -81,7 +81,7 @@ _LARGEST_SETTINGS = 2**20
 class Credentials:
     """What is kept from one run."""
 
-    files: tuple[Path, ...] = ()  # they exist, and their links are resolved
+    files: tuple[Path, ...] = ()  # their links are resolved, and all but a database's log exist
     clean_settings: Mapping[str, str] = field(default_factory=dict)  # the text of each copy, by its tool's variable
     revealed: tuple[str, ...] = ()
     has_network: bool = False
@@ -113,6 +113,9 @@ def find_credentials(
         text = "\n".join(map(_text_of, paths if name == "git" else paths[-1:]))
         if (clean := _cleaned(text, keeps_mirror=has_network and name != "git")) != text:
             found, clean_settings[variable] = [*found, *paths], clean
+    # A database's newest rows are in its log, which exists only while it is open. Its index holds none.
+    found = [path for path in found if not path.name.endswith("-shm")]
+    found += [Path(f"{os.path.realpath(path)}-wal") for path in found if path.suffix in (".sqlite", ".db")]
     given_back = [Path(os.path.realpath(name)) for name in revealed if os.path.isabs(name)]
     files = (piece for path in found for piece in except_for(Path(os.path.realpath(path)), given_back))
     return Credentials(tuple(sorted(set(files))), clean_settings, tuple(revealed), has_network)

@@ -176,7 +176,7 @@ class _Links:
                         os.mkdir(name, dir_fd=folder)
                     with _opened(name, folder) as below:
                         self._fill(entry.path, below, layout, inner)
-                elif name not in present:
+                elif name not in present and not (name[0] == "." and self.folder.is_relative_to(entry.path)):  # a loop
                     os.symlink(entry.path, name, dir_fd=folder)
 
     def _enters(self, entry: os.DirEntry[str], layout: _Layout, path: str) -> bool:

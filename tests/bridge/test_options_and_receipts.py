@@ -19,7 +19,7 @@ def test_option_lines_are_taken_off_the_prompt_and_remembered_even_by_a_queued_t
     follow_up = bridge.send("next", "c")
 
     first, second = machine.starts()
-    assert first["prompt"].endswith("final message.\n\n/usr/bin is text\n/model too")
+    assert first["prompt"].partition("\n\n")[2] == "/usr/bin is text\n/model too"
     assert first["cwd"] == second["cwd"] == str(other / "sub") and "gpt-x" in second["arguments"]
     assert follow_up["metadata"]["sandbox"] == "read-only"
     assert bridge.send("hi", "c", metadata={"sandbox": "workspace-write"})["metadata"]["sandbox"] == "workspace-write"

@@ -107,5 +107,5 @@ def test_a_guest_reads_neither_anothers_copy_nor_a_transcript(machine, codex, co
         one.send("@@run echo private words > one.txt", "job")
         own, other = (answer_of(guest.send(search, "job")).splitlines() for guest in (one, two))
 
-    assert [line.rpartition("/")[2] for line in own if line.startswith("/")] == ["one.txt"]
+    assert [line.rpartition("/")[2] for line in own if line.startswith("/")] == ["one.txt"], own
     assert [line for line in other if line.startswith("/")] == []
