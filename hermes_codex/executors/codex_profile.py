@@ -31,6 +31,8 @@ def profile_for(turn: Turn, settings: Json) -> Json:
     grants = older if profile.get("extends") == ":workspace" else {}
     granted_network = object_at(profile, "network").get("enabled", grants.get("network_access"))
     hidden = hidden_from(turn, settings)
+    if _is_writable(home, turn, settings):  # Codex cannot then deny what is missing from its own, read-only, folder
+        hidden = list(filter(Path.exists, hidden))
     if options.sandbox == READ_ONLY:
         for scope in _tables(files).values():
             scope |= {name: "read" for name, access in scope.items() if access == "write"}
@@ -119,6 +121,13 @@ def writable_besides(profile: Json, turn: Turn) -> tuple[str, ...]:
     places += others if profile.get("extends") == ":workspace" else []
     own = [workspace, *([turn.home.folder] if turn.home else [])]
     return tuple(sorted({str(path) for path in places if not any(map(path.is_relative_to, own))}))
+
+
+def _is_writable(folder: Path, turn: Turn, settings: Json) -> bool:
+    """Return True if the workspace, or a folder that the user grants, holds this one."""
+    older = object_at(settings, "sandbox_workspace_write").get("writable_roots", ())
+    roots = [turn.options.workspace, *older, *writable_besides(_users_profile(settings), turn)]
+    return any(folder.is_relative_to(_expanded(root, folder)) for root in roots)
 
 
 def _users_profile(settings: Json) -> Json:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from hermes_codex.core.confinement import Blocked, InForce, Need
-from hermes_codex.core.options import FULL_ACCESS, PACKAGES
+from hermes_codex.core.options import FULL_ACCESS, PACKAGES, READ_ONLY
 from hermes_codex.core.sentences import say
 from hermes_codex.executors.codex_network import NO_FENCE
 from hermes_codex.text import one_line
@@ -38,6 +38,7 @@ _NO_WRITING = re.compile(
     + _OTHER_SYSTEMS.get(sys.platform, ""),
     re.IGNORECASE,
 )
+_IN_A_STORE = re.compile(r"/pkg/mod/|/\.cargo/(registry|git)/")
 _NO_READING = re.compile("Permission denied|Operation not permitted")
 _SHOWS_TEXT = re.compile(
     r"\s*(cat|head|tail|nl|sed|awk|e?grep|rg|find|xargs|sort|uniq|cut|jq|ls|wc|cd|pwd|echo|printf|diff"
@@ -103,6 +104,13 @@ def _need(command: str, output: str, exit_code: int | None, around: Surroundings
             is_offline = not ports.isdisjoint(around.ports_outside()) if ports else is_offline
         if is_offline and not around.in_force.network:
             return Need.NETWORK
+        if (
+            _NO_WRITING.search(line)
+            and around.homes
+            and _IN_A_STORE.search(line)
+            and around.in_force.sandbox != READ_ONLY
+        ):
+            return Need.NETWORK  # a run that may download has a store of its own
         if _NO_WRITING.search(line):
             return Need.GIT if re.search(r"\.git[/\\]", line) else Need.WRITE
     return None

@@ -30,6 +30,11 @@ class LoginShell:
     name: str = ""  # "bash", "zsh" or "sh"; none on Windows
     exports: Mapping[str, str] = field(default_factory=dict)
 
+    def over(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """Return the environment with the exports, as a command has it: its PATH is the shell's, and then ours."""
+        paths = filter(None, (self.exports.get("PATH"), environ.get("PATH")))
+        return {**environ, **self.exports, "PATH": os.pathsep.join(paths)}
+
 
 class LoginShellReader:
     """Keeps the exports until a start-up file changes, because such a shell can take seconds to start."""

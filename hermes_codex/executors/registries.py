@@ -43,11 +43,18 @@ class PackageHosts:
 
 
 def _pip(ask: _Ask, scratch: Path, _: Sequence[Path]) -> list[str]:
-    words = "download -vv --no-deps --only-binary=:all: --no-cache-dir --no-input --retries=1 packaging"
-    said = ask(*words.split(), "-d", scratch, PIP_REQUIRE_VIRTUALENV="0", PIP_DISABLE_PIP_VERSION_CHECK="1")
-    # Through a proxy, a request's line opens with the proxy's address and then has the whole of its own.
-    requests = [own or server for server, own in re.findall(rf'(?m)^{_URL} "GET {_URL}?', said)]
-    return [*re.findall(rf"(?m)^\s*(?:Getting page|Found link) {_URL}", said), *requests]
+    def download(what: str) -> tuple[list[str], list[str]]:
+        words = ["download", "-vv", "--no-deps", "--only-binary=:all:", "--no-cache-dir", "--no-input", "--retries=1"]
+        said = ask(*words, "-d", scratch, what, PIP_REQUIRE_VIRTUALENV="0", PIP_DISABLE_PIP_VERSION_CHECK="1")
+        # Through a proxy, a request's line opens with the proxy's address and then has the whole of its own.
+        requests = [own or server for server, own in re.findall(rf'(?m)^\s*{_URL} "GET {_URL}?', said)]
+        pages = re.findall(rf"(?m)^Getting page {_URL}", said)
+        return [*pages, *requests], re.findall(rf"(?m)^\s*Found link {_URL}", said)
+
+    asked, offered = download("packaging")
+    # It may have taken the file from a folder, and only a download shows where a host redirects.
+    others = {_host_in(link): link for link in offered if _host_in(link) not in map(_host_in, asked)}
+    return [*asked, *offered, *(one for link in others.values() for one in download(link)[0])]
 
 
 def _uv(ask: _Ask, scratch: Path, _: Sequence[Path]) -> list[str]:
@@ -69,8 +76,9 @@ def _cargo(ask: _Ask, scratch: Path, settings: Sequence[Path]) -> list[str]:
     theirs = [
         word for path in settings if path.name.startswith("config") and path.is_file() for word in ("--config", path)
     ]
-    logging = {"CARGO_HTTP_DEBUG": "true", "CARGO_LOG": "network=debug", "CARGO_NET_RETRY": "0"}
-    said = ask("fetch", "--manifest-path", scratch / "Cargo.toml", *theirs, CARGO_HOME=str(scratch), **logging)
+    own = {"CARGO_HTTP_DEBUG": "true", "CARGO_LOG": "network=debug", "CARGO_NET_RETRY": "0"}
+    own["RUSTUP_AUTO_INSTALL"] = "0"
+    said = ask("fetch", "--manifest-path", scratch / "Cargo.toml", *theirs, CARGO_HOME=str(scratch), **own)
     return [f"//{host}" for host in re.findall(r"(?i)http-debug: > host: (\S+)", said)]
 
 

@@ -53,7 +53,9 @@ filesystem = {{ ":workspace_roots" = {{ "**/*.env" = "deny", docs = "read" }} }}
         top='default_permissions = "hermes-codex-bridge"',
     )
     bridge = machine.bridge("--codex", codex)
-    script = "@@run cat ~/diary.txt local.env; touch NAME docs/NAME HOME/NAME ~/notes/NAME".replace("HOME", str(machine.home))
+    script = "@@run cat ~/diary.txt local.env; touch NAME docs/NAME HOME/NAME ~/notes/NAME".replace(
+        "HOME", str(machine.home)
+    )
     writing = bridge.send(script.replace("NAME", "first"), "job")
     reading = bridge.send("/sandbox read-only\n" + script.replace("NAME", "second"), "job")
 
@@ -62,7 +64,13 @@ filesystem = {{ ":workspace_roots" = {{ "**/*.env" = "deny", docs = "read" }} }}
     assert made == {machine.workspace / "first", machine.home / "notes" / "first"}
     assert f"also allowed writing to {machine.home / 'notes'}." in shown_to_hermes(writing)
     assert bridge.get("/status")["sandbox_added"] == receipt_of(writing)["added"]
-    assert receipt_of(reading)["inForce"] == {"sandbox": "read-only", "network": False, "extraRoots": [], "reach": "loopback", "hosts": []}
+    assert receipt_of(reading)["inForce"] == {
+        "sandbox": "read-only",
+        "network": False,
+        "extraRoots": [],
+        "reach": "loopback",
+        "hosts": [],
+    }
 
 
 def test_older_grants_keep_working_and_are_named_and_network_off_overrides_them(machine, codex):

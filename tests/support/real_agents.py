@@ -9,7 +9,9 @@ import threading
 from pathlib import Path
 
 from tests.support import scripted_model
+from tests.support.caller import answer_of, state_of
 from tests.support.environment import cleared
+from tests.support.waiting import until
 
 AGENT_PATIENCE = 180  # Hermes compiles itself on its first run
 
@@ -70,6 +72,35 @@ def add_to_config(machine, tables, top=""):
     """Add to Codex's config.toml: `top` before its first table, and `tables` at its end."""
     config = machine.codex_home / "config.toml"
     config.write_text(f"{top}\n{config.read_text(encoding='utf-8')}\n{tables}", encoding="utf-8")
+
+
+def keep_runs_out_of_the_machine(machine):
+    """Give a machine its own temporary folder. It lies in the system's, where runs could write in all of it."""
+    (machine.root / "tmp").mkdir()
+    machine.env["TMPDIR"] = str(machine.root / "tmp")
+    add_to_config(machine, "[sandbox_workspace_write]\nexclude_slash_tmp = true\n")
+
+
+def to_its_end(command, **more):
+    """A step of a script that runs a command, however long it takes, and answers with all that it printed."""
+    call = json.dumps({"cmd": command, "max_output_tokens": 50_000, **more})
+    waiting = "r = await tools.write_stdin({session_id: r.session_id, chars: '', max_output_tokens: 50000})"
+    return (
+        f"@@js let r = await tools.exec_command({call}), all = r.output; "
+        f"while (r.session_id) {{ {waiting}; all += r.output }} text(all)"
+    )
+
+
+def long_task(bridge, text, context=None):
+    """Send a task that may take minutes, and return it once it has ended."""
+    task = bridge.submit(text, context)
+    until(lambda: bridge.task(task)["metadata"].get("receipt") or state_of(bridge.task(task)) == "failed", patience=280)
+    return bridge.finished(task)
+
+
+def printed_in(task):
+    """What the last command of a task printed."""
+    return answer_of(task).partition("Output:\n")[2].strip()
 
 
 def mcp_server_config(name, command, variables):

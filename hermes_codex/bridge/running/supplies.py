@@ -34,7 +34,7 @@ class Supplies:
         if options.has_no_sandbox:
             return turn, ()
         turn = replace(turn, shell=self._shell.read(turn.environ))
-        environ, grants = {**turn.environ, **turn.shell.exports}, executor.grants(turn)
+        environ, grants = turn.shell.over(turn.environ), executor.grants(turn)
         real_home = Path(os.path.realpath(home_in(environ)))
         # Where the real home is writable, what is written to ~ is meant to land there.
         if (
