@@ -14,7 +14,7 @@ from hermes_codex.core.asking import NEVER, Decision
 from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.core.events import Event
 from hermes_codex.core.option_table import EFFORTS
-from hermes_codex.core.options import PACKAGES, READ_ONLY, Options
+from hermes_codex.core.options import FULL_ACCESS, PACKAGES, READ_ONLY, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.remarks import Remark
 from hermes_codex.core.task import Image
@@ -185,6 +185,10 @@ class Executor(Protocol):
     def grants(self, turn: Turn) -> Grants:
         return Grants((Path(turn.options.workspace),), (Path(os.path.realpath(tempfile.gettempdir())),))
 
+    def confines(self, options: Options) -> bool:
+        """Return True if the system keeps the commands of such a task from writing outside its workplace."""
+        return options.sandbox != FULL_ACCESS
+
     def may_read(self, turn: Turn, path: Path) -> bool:
         """False if the user's settings for this agent keep its runs from reading that file."""
         return True
@@ -195,6 +199,10 @@ class Executor(Protocol):
 
     def look_back(self, report: Report, traces: Traces) -> None:
         """Complete a report from what the agent recorded besides its output."""
+        return
+
+    def tidy(self, attempt: Path) -> None:
+        """Remove what the agent itself left in the workspace, once the attempt with that folder has ended."""
         return
 
     def complaints(self, errors: Path) -> Iterator[str]:
