@@ -28,6 +28,7 @@ def main() -> None:
     parts: dict[str, Callable[[], Mapping[str, object]]] = {
         "task": lambda: tasks.measure(args.codex, args.peer),
         "repository": lambda: tasks.measure(args.codex, None, 50, repository_files=500),
+        "release": lambda: tasks.measure_against_release(args.codex),
         "linger": lambda: tasks.measure_with_mcp_server(args.codex),
         "two-way": lambda: two_way.measure(args.codex),
         "mcp": mcp.measure,
@@ -45,8 +46,10 @@ def main() -> None:
     chosen = args.parts or list(parts)
     if unknown := set(chosen) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(parts)}")
-    if {"task", "repository", "linger", "isolated", "other-copies", "two-way"} & set(chosen) and not args.codex:
-        parser.error("`task`, `repository`, `linger`, `isolated`, `other-copies` and `two-way` need --codex PATH")
+    if {"task", "repository", "release", "linger", "isolated", "other-copies", "two-way"} & set(
+        chosen
+    ) and not args.codex:
+        parser.error("the parts that run tasks on a real Codex need --codex PATH")
     for name in chosen:
         print(f"{name} (load {os.getloadavg()[0]:.1f})", flush=True)
         for figure, value in parts[name]().items():

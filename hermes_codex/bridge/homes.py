@@ -18,6 +18,7 @@ from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import records
 from hermes_codex.core.task import Task
 from hermes_codex.core.workstream import DAY
+from hermes_codex.errors import StorageError
 from hermes_codex.files import key_for, read_json, write_json
 from hermes_codex.state_dir import StateDir
 from hermes_codex.work_area import WorkArea
@@ -67,7 +68,7 @@ class Homes:
 
     def tidy(self) -> None:
         """Remove the homes of conversations that are gone or long idle, and the least recent past the limits."""
-        with _TIDYING:
+        with _TIDYING, contextlib.suppress(OSError, StorageError):  # the next round tries again
             uses = {place: _use_of(place) for place in self._area.all_homes() if place.suffix != _GOING}
             kept = size = 0
             for place, use in sorted(uses.items(), key=lambda item: -item[1].at):

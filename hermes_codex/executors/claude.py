@@ -14,7 +14,7 @@ from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.asking import Decision
 from hermes_codex.core.confinement import Blocked
 from hermes_codex.core.events import MAX_DETAIL, Event
-from hermes_codex.core.options import FULL_ACCESS, Options
+from hermes_codex.core.options import FULL_ACCESS, PACKAGES, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER
@@ -86,6 +86,8 @@ class Claude(Executor):
         self._settings, self._surveyor = settings, Surveyor()
 
     def check(self, options: Options) -> None:
+        if options.network == PACKAGES:
+            raise InvalidParams("Claude Code cannot keep /network packages. Nothing was run. Use /agent codex.")
         with contextlib.suppress(ProgramMissing):  # the task waits for that to pass, or says so itself
             is_allowed = "claude" in self._settings.unconfined
             if refusal := refusal_of(options, self._glance(options), may_be_unconfined=is_allowed):

@@ -25,8 +25,8 @@ class Layout:
 
 def mirror(theirs: Path, own: Path, layout: Layout, path: str = "") -> None:
     """Add to `own` what it lacks, and remove its links to what is gone. `path` is that of `theirs` in the layout."""
-    if os.path.islink(own) or own.is_file():
-        own.unlink()
+    if os.path.islink(own) or not own.is_dir():
+        own.unlink(missing_ok=True)
     own.mkdir(exist_ok=True)
     with contextlib.suppress(OSError), opened(str(own)) as folder:
         _fill(str(theirs), folder, layout, path)

@@ -67,6 +67,7 @@ def furnish(
     if folder.is_symlink():
         folder.unlink()
     folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o777 if os.name == "nt" else 0o700)  # a run may have taken our rights away
     caches = {name: str(folder / tool) for name, tool in _CACHES.items()}
     if "YARN_CACHE_FOLDER" in environ or (os.name == "nt" and has_network):  # otherwise it is in the home
         caches["YARN_CACHE_FOLDER"] = str(folder / "yarn")

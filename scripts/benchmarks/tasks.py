@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
 
 from hermes_codex.core.options import Options, Policy
+from hermes_codex.executors import own_home
 from hermes_codex.executors.codex import Codex
 from hermes_codex.executors.codex_home import CodexHome
+from hermes_codex.executors.login_shell import LoginShellReader
 from hermes_codex.executors.turns import turn_for
 from hermes_codex.settings import Settings
 from scripts.benchmarks.receipt import build_repository
 from scripts.benchmarks.timing import interleave, milliseconds, ratio, ratio_with_interval, resident_megabytes, seconds
 from tests.support import real_agents
 from tests.support.caller import Caller, state_of
+from tests.support.environment import ROOT
 from tests.support.machine import Machine
 from tests.support.mcp_process import HERMES_MCP_SERVER
 from tests.support.scripted_model import MODEL
@@ -26,6 +33,8 @@ from tests.support.waiting import until
 
 PROMPT = "@@say done"
 PAUSE = 0.15
+RELEASE_1_1 = "5ef7aeb"
+_LIVED_IN = ".ssh/id .gnupg/key .aws/config .kube/config .netrc .pypirc .bash_history .docker/config.json .config/gh/a"
 
 
 def measure(codex: str, peer: str | None, rounds: int = 100, *, repository_files: int = 0) -> dict[str, object]:
@@ -59,6 +68,36 @@ def measure(codex: str, peer: str | None, rounds: int = 100, *, repository_files
     return figures | {"nothing_hidden_ms": milliseconds(samples, "nothing_hidden")}
 
 
+def measure_against_release(codex: str, rounds: int = 50) -> dict[str, object]:
+    """A task of one command, here and in release 1.1. The lived-in home has nine credentials and 320 other entries."""
+    figures: dict[str, object] = {}
+    with tempfile.TemporaryDirectory() as old, contextlib.ExitStack() as stack:
+        archive = subprocess.check_output(["git", "archive", RELEASE_1_1], cwd=ROOT)
+        subprocess.run(["tar", "x"], input=archive, cwd=old, check=True)
+        contenders = {}
+        for home, (release, code) in itertools.product(("empty", "lived_in"), {"now": ROOT, "then": old}.items()):
+            machine = stack.enter_context(machine_with_model())
+            real_agents.keep_runs_out_of_the_machine(machine)
+            if home == "lived_in":
+                _live_in(machine.home)
+            command = (sys.executable, os.path.join(code, "codex_a2a_bridge.py"))
+            bridge = machine.bridge_process("--codex", codex, command=command)
+            for kind, context in (("new", None), ("follow_up", "ctx-1")):
+                contenders[f"{home}_{kind}_{release}"] = timed_send(bridge, context, "@@run true\n")
+        samples = interleave(contenders, rounds, PAUSE)
+    for name in (name.removesuffix("_now") for name in contenders if name.endswith("_now")):
+        figures[f"{name}_then_ms"] = milliseconds(samples, f"{name}_then")
+        figures[f"{name}_ratio"] = ratio_with_interval(samples, f"{name}_now", f"{name}_then")
+    return figures
+
+
+def _live_in(home: Path) -> None:
+    others = (f"{top}/tool-{number}/file" for top in (".", ".config", ".cache", ".local/share") for number in range(80))
+    for name in (*_LIVED_IN.split(), *others):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("x\n")
+
+
 def measure_with_mcp_server(codex: str, rounds: int = 7) -> dict[str, float]:
     """The entry is not named `hermes`, which the bridge would turn off."""
     with machine_with_model(real_agents.mcp_server_config("other", HERMES_MCP_SERVER, {})) as machine:
@@ -83,10 +122,15 @@ def machine_with_model(more_config: str = "") -> Iterator[Machine]:
 
 
 def _sandbox_of_a_task(machine: Machine, codex: str) -> list[str]:
-    """The arguments that give bare Codex the sandbox that the bridge gives it, with the same files hidden."""
-    options = Options(str(machine.workspace), "workspace-write", agent="codex")
+    """The arguments that give bare Codex the sandbox that the bridge gives it, with its loopback and its home."""
+    options, folder = Options(str(machine.workspace), "workspace-write", agent="codex"), machine.root / "bare"
     turn = turn_for(Settings(machine.state, Policy(options), machine.env, {"codex": codex}), options)
-    return Codex(CodexHome(machine.codex_home)).sandbox(turn).arguments(options)
+    home = own_home.furnish(folder / "own", machine.env, machine.workspace, lambda _: True, has_network=False)
+    turn = replace(turn, folder=folder, shown=folder, home=home, shell=LoginShellReader().read(machine.env))
+    invocation = Codex(CodexHome(machine.codex_home)).invocation(turn)
+    for path, content in invocation.files.items():
+        path.write_bytes(content)
+    return invocation.arguments[invocation.arguments.index("-c") : invocation.arguments.index("--thread-source")]
 
 
 def _bare(machine: Machine, codex: str, *arguments: str) -> str:
