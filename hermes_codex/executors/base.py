@@ -84,6 +84,7 @@ class Grants:
     folders: tuple[Path, ...]  # where they may write, besides the next
     temporary: tuple[Path, ...]
     has_network: bool = False
+    reads_all: bool = False  # its own settings hide nothing, so `may_read` need not be asked
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,7 @@ class Executor(Protocol):
     """
 
     takes_images: bool = False
+    takes_supplies: bool = False  # it uses a turn's `shell`, `home` and `package_hosts`, which are otherwise left blank
     compaction_prompt: str = ""  # blank if the way to shed context is a new thread
 
     def invocation(self, turn: Turn) -> Invocation:

@@ -40,7 +40,7 @@ from hermes_codex.executors.codex_config import ConfigReader, UserConfig
 from hermes_codex.executors.codex_environment import approved_environment, confined_environment, unconfined_environment
 from hermes_codex.executors.codex_given import Given
 from hermes_codex.executors.codex_home import CodexHome
-from hermes_codex.executors.codex_profile import grants_in, may_read, profile_for
+from hermes_codex.executors.codex_profile import grants_for, may_read
 from hermes_codex.executors.codex_sandbox import Sandbox, sandbox_for, with_trust
 from hermes_codex.executors.codex_toml import as_arguments, toml
 from hermes_codex.files import Json
@@ -60,7 +60,7 @@ WHEREABOUTS = Whereabouts(
 class Codex(Executor):
     """Runs a turn with `codex exec --json`, or on an app-server whose channel records the same lines."""
 
-    takes_images = True
+    takes_images = takes_supplies = True
 
     def __init__(self, home: CodexHome) -> None:
         self._home, self._configs = home, ConfigReader()
@@ -123,7 +123,7 @@ class Codex(Executor):
         return codex_command.invocation(turn, self._config(turn), self.sandbox(turn), command)
 
     def grants(self, turn: Turn) -> Grants:
-        return grants_in(profile_for(turn, self._config(turn).values), turn)
+        return grants_for(turn, self._config(turn).values)
 
     def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
         return any(words.encode() in line for line in self._home.lines_from(session_id, transcript_from))

@@ -63,8 +63,9 @@ def profile_by_mode(turn: Turn, settings: Json) -> Json:
     )
 
 
-def grants_in(profile: Json, turn: Turn) -> Grants:
+def grants_for(turn: Turn, settings: Json) -> Grants:
     """Return what a run's profile lets it do, leaving its own home aside."""
+    profile = profile_for(replace(turn, hidden=(), credentials=Credentials()), settings)
     workspace, files = Path(turn.options.workspace), _scoped(profile["filesystem"])
     is_usual = profile.get("extends") == ":workspace"
     can_write = is_usual or any("write" in scope.values() for scope in _tables(files).values())
@@ -72,7 +73,8 @@ def grants_in(profile: Json, turn: Turn) -> Grants:
     places = {":slash_tmp": "/tmp", ":tmpdir": turn.environ.get("TMPDIR", "")}
     usual = {".": "write" if is_usual else "read"}
     temporary = (place for name, place in places.items() if place and files.get(name, usual).get(".") == "write")
-    return Grants(folders, tuple(Path(os.path.realpath(one)) for one in temporary), profile["network"]["enabled"])
+    resolved = tuple(Path(os.path.realpath(one)) for one in temporary)
+    return Grants(folders, resolved, profile["network"]["enabled"], reads_all=not _users_profile(settings))
 
 
 def approved_profile(turn: Turn, settings: Json, hatch: Path) -> Json:

@@ -29,7 +29,7 @@ _NO_NETWORK = re.compile(
 )
 _REFUSED_HOST = re.compile(r'Network access to \\?"([\w.:-]{1,253})\\?" was blocked')
 _NOBODY_THERE = re.compile(r"Connection refused|ECONNREFUSED|Could(n't| not) connect to server", re.IGNORECASE)
-_LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1\]?)\W{1,4}(?:port[ =])?(\d{2,5})\b")
+_LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1\]?)\W{1,4}(?:port[ =])?(\d{2,5})\b(?!\.\d)")
 # The sandbox for Windows puts npm and pip offline. Elsewhere these words mean that there is no such package.
 _PUT_OFFLINE = re.compile(r"\bENOTCACHED\b|\(from versions: none\)")
 _OTHER_SYSTEMS = {"darwin": "|Operation not permitted", "win32": "|Access (is|to the path .* is) denied"}

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,10 +13,9 @@ from hermes_codex.core.options import PACKAGES, WORKSPACE_WRITE
 from hermes_codex.core.task import Task
 from hermes_codex.credentials import home_in
 from hermes_codex.executors import own_home
-from hermes_codex.executors.base import Executor, Turn
+from hermes_codex.executors.base import Executor, Grants, Turn
 from hermes_codex.executors.login_shell import LoginShellReader
 from hermes_codex.executors.registries import Registries
-from hermes_codex.path_patterns import is_within
 from hermes_codex.settings import Settings
 from hermes_codex.work_area import WorkArea
 
@@ -31,7 +30,7 @@ class Supplies:
     def added_to(self, turn: Turn, task: Task, executor: Executor) -> tuple[Turn, tuple[str, ...]]:
         """Return the turn with them, and notes for the caller."""
         options, settings = turn.options, self._settings
-        if options.has_no_sandbox:
+        if options.has_no_sandbox or not executor.takes_supplies:
             return turn, ()
         turn = replace(turn, shell=self._shell.read(turn.environ))
         environ, grants = turn.shell.over(turn.environ), executor.grants(turn)
@@ -43,7 +42,7 @@ class Supplies:
             and not any(map(real_home.is_relative_to, grants.folders))
         ):
             has_network = grants.has_network or options.network in ("on", PACKAGES)
-            may_read = functools.partial(_may_read, turn, executor)
+            may_read = _reading(turn, executor, grants)
             folder, workspace = self._homes.folder_for(task), Path(options.workspace)
             turn = replace(turn, home=own_home.furnish(folder, environ, workspace, may_read, has_network=has_network))
         if options.network != PACKAGES:
@@ -54,8 +53,13 @@ class Supplies:
         return replace(turn, package_hosts=tuple(dict.fromkeys((*found.hosts, *settings.domains)))), found.notes
 
 
-def _may_read(turn: Turn, executor: Executor, path: Path) -> bool:
-    real = Path(os.path.realpath(path))
-    return not any(is_within(real, one) for one in (*turn.hidden, *turn.credentials.files)) and executor.may_read(
-        turn, real
-    )
+def _reading(turn: Turn, executor: Executor, grants: Grants) -> Callable[[Path], bool]:
+    """Return a test of whether the turn may read a folder. It is asked of every cache in the person's home."""
+    hidden = tuple(os.path.join(path, "").casefold() for path in (*turn.hidden, *turn.credentials.files))
+
+    def may_read(path: Path) -> bool:
+        real = os.path.realpath(path)
+        is_hidden = os.path.join(real, "").casefold().startswith(hidden)
+        return not is_hidden and (grants.reads_all or executor.may_read(turn, Path(real)))
+
+    return may_read
