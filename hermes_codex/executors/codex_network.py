@@ -45,7 +45,9 @@ _NO_SIDE_REQUESTS = {
     "DO_NOT_TRACK": "1",
 }
 _PROXY_VARIABLE = re.compile(r"(?i)(\w+_)?(https?|all|ftp|no|wss?|pip|npm_config)_?proxy")
-_TRUST_VARIABLE = re.compile(r"(?i)\w+_(CA_BUNDLE|CA_CERTS?|CA_CERTIFICATE|CAINFO|CAFILE)|SSL_CERT_FILE|PIP_CERT")
+_TRUST_VARIABLE = re.compile(
+    r"(?i)\w+_(CA_BUNDLE|CA_CERTS?|CA_CERTIFICATE|CAINFO|CAFILE)|SSL_CERT_FILE|(PIP|DENO)_CERT"
+)
 _DATAGRAM = re.compile(rb"(?m)^(?:\S+ +){4}0002 +\S+ +\S+ (/.*)$")
 _LISTENING = re.compile(r"(?m)^ *\d+: \w+:(\w+) \w+:\w+ 0A ")
 
