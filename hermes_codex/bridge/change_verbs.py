@@ -16,6 +16,7 @@ from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.copying.resends import Resends
 from hermes_codex.bridge.copying.workplaces import may_commit
+from hermes_codex.bridge.homes import Homes
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.running.run import GRACE, LINGER, Run
@@ -43,7 +44,7 @@ class ChangeVerbs:
     def __init__(self, settings: Settings, ledger: Ledger, contexts: Contexts, dispatcher: Dispatcher) -> None:
         self._policy, self._ledger, self._contexts, self._dispatcher = settings.policy, ledger, contexts, dispatcher
         self._workplaces, self._resends = dispatcher.workplaces, Resends(settings.state)
-        self._custody = self._workplaces.custody
+        self._custody, self._homes = self._workplaces.custody, Homes(settings.state, ledger)
 
     def handlers(self) -> dict[str, Handler]:
         return {name: functools.partial(self._answer, name) for name, one in CHANGE_VERBS.items() if not one.is_task}
@@ -78,6 +79,8 @@ class ChangeVerbs:
         }
         with self._alone(verb, Claim(key, [] if verb in ("discard", "commit") else folders, writes=True), by):
             outcome = actions[verb]()
+            if verb == "discard":
+                self._homes.drop(message.owner, message.context_id)
         with contextlib.suppress(BridgeError):
             self._custody.look_at(key)
         if still_there and still_there():

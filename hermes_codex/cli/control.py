@@ -139,13 +139,25 @@ def _status(bridge: BridgeClient) -> Json | None:
         return None
 
 
+def _network(found: Json) -> str:
+    reach = found.get("sandbox_network", "")
+    allowed = "on" if found.get("allow_network") else "packages" if found.get("allow_packages") else ""
+    facts = (
+        "a loopback for each command" if reach == "loopback" else reach,
+        allowed and f"/network {allowed} is allowed",
+        (domains := ", ".join(found.get("allowed_domains", ()))) and f"packages may also come from {domains}",
+    )
+    return "; ".join(filter(None, facts))
+
+
 def _print_status(found: Json) -> None:
     terminal.say(f"The bridge is running at {found['url']}", "green")
     facts = {
         "Version": f"{found['version']}, process {found['pid']}, up for {duration(found['uptime_seconds'])}",
         "Workspace": found["workspace"],
         "Also allowed": ", ".join(found["allowed_workspaces"][1:]),
-        "Sandbox": found["sandbox"] + "; /network on is allowed" * found.get("allow_network", False),
+        "Sandbox": found["sandbox"],
+        "Network": _network(found),
         "Codex adds": " and ".join(found.get("sandbox_added", ())),
         "Approvals": f"{(mode := found.get('approvals', NEVER))}: {MODE_MEANINGS[mode]}",
         "Tasks": f"{found['running']} running (of {found['max_concurrent']}), {found['queued']} queued",
@@ -166,7 +178,6 @@ def _print_status(found: Json) -> None:
         terminal.say(f"  {'':<13}`{typed_command()} retry` tries now.")
     problem = found["agents"][found["agent"]]["problem"]
     lack = found.get("passphrase_lacking") and as_typed(f"{found['passphrase_lacking']} {SET_IT}")
-    for warning in filter(
-        None, [problem, *found.get("sandbox_gaps", ()), lack, *found["warnings"], *found.get("approval_warnings", ())]
-    ):
+    sandbox = [*found.get("sandbox_gaps", ()), *found.get("sandbox_notes", ())]
+    for warning in filter(None, [problem, *sandbox, lack, *found["warnings"], *found.get("approval_warnings", ())]):
         terminal.remark(warning, "yellow")

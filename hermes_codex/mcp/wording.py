@@ -66,6 +66,7 @@ def peers(status: Json, uncollected: int) -> str:
         f"Workspaces, the default first: {', '.join(status['allowed_workspaces'])}",
         f"Sandbox, the default and the limit: {status['sandbox']}",
         f"The option network on: {'allowed' if status.get('allow_network') else 'not allowed'}",
+        f"The option network packages: {'allowed' if status.get('allow_packages') else 'not allowed'}",
         *(f"Codex's own settings add {added}." for added in status.get("sandbox_added", ())),
         *status.get("sandbox_gaps", ()),
         f"Approvals: {(mode := status.get('approvals', NEVER))}, so {MODE_MEANINGS[mode]}",

@@ -12,7 +12,7 @@ from hermes_codex.bridge.copying.stay import Departure
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.copying.workplaces import may_commit
 from hermes_codex.core import confinement
-from hermes_codex.core.confinement import Leeway, Need
+from hermes_codex.core.confinement import Blocked, Leeway, Need
 from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.sentences import say
@@ -75,13 +75,12 @@ def with_sandbox(receipt: Receipt, task: Task, report: Report, settings: Setting
     leeway = Leeway(task.options, found, settings.policy, settings.approvals, may_commit(settings.policy, task.owner))
     is_held_back = workplace.is_read_only and task.options.sandbox != READ_ONLY
 
-    def remedy(need: Need) -> str:
-        is_a_write = need in (Need.WRITE, Need.GIT, Need.ESCALATION, Need.PERMISSION)
-        return say("choose_a_repository") if is_held_back and is_a_write else leeway.remedy(need)
+    def remedy(one: Blocked) -> str:
+        is_a_write = one.need in (Need.WRITE, Need.GIT, Need.ESCALATION, Need.PERMISSION)
+        return say("choose_a_repository") if is_held_back and is_a_write else leeway.remedy(one.need, one.what)
 
     blocked = tuple(
-        replace(one, remedy=f"{one.remedy} {remedy(one.need)}".strip())
-        for one in report.hindsight.blocked[:MAX_COMMANDS]
+        replace(one, remedy=f"{one.remedy} {remedy(one)}".strip()) for one in report.hindsight.blocked[:MAX_COMMANDS]
     )
     added = confinement.additions(task.options, found.network, found.extra_roots) if found else []
     denied = tuple(one.what for one in blocked) or receipt.denied

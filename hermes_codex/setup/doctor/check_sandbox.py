@@ -48,6 +48,8 @@ def sandbox(settings: Settings, program: Path) -> Iterator[Finding]:
     if planned.added:
         detail = f"Codex's own settings also allow {' and '.join(planned.added)}."
         yield Finding(CHECK, WARN, detail, "Nothing, if you meant that for tasks too. Otherwise see its config.toml.")
+    for note in planned.notes:
+        yield Finding(CHECK, WARN, note, "docs/sandbox.md says what a loopback needs.")
     if settings.revealed:
         yield Finding(CHECK, OK, f"--reveal gives runs {', '.join(settings.revealed)}")
     if ON_WINDOWS and options.sandbox != FULL_ACCESS and not (planned.hides or config().is_elevated):
