@@ -97,10 +97,10 @@ class Service:
 
     def wait_for(self, ticket: Ticket, message: Message, wait: Callable[[threading.Event], None]) -> None:
         """Have a sender `wait` until its task ends, asks or pauses. One who sent /wait knows of a pause."""
-        news = ticket.news  # before the look, or a pause could be missed
+        news, task = ticket.news, ticket.task  # in this order, or news could be missed
         if message.control_word == "/cancel":
             wait(ticket.done)
-        elif not ticket.task.request and (message.control_word or not ticket.task.is_paused):
+        elif not task.request and (message.control_word or not (task.is_paused or task.open_remarks)):
             wait(news)
 
     def reply(self, message: Message, task: Task, still_there: Callable[[], bool]) -> Task:
