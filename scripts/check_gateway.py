@@ -17,10 +17,10 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from hermes_codex import jsonrpc  # noqa: E402
+from hermes_codex.base import jsonrpc  # noqa: E402
+from hermes_codex.base.text import duration, one_line, printable  # noqa: E402
 from hermes_codex.core.message import CONNECTION_CHECK  # noqa: E402
 from hermes_codex.setup.doctor.findings import OK, answered  # noqa: E402
-from hermes_codex.text import duration, one_line, printable  # noqa: E402
 
 
 def request(server: subprocess.Popen[bytes], method: str, **params: object) -> Any:

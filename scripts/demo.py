@@ -25,6 +25,7 @@ from typing import Any
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from hermes_codex.base.text import duration
 from hermes_codex.cli.foreground import stopped_by_signals
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import Options
@@ -32,7 +33,6 @@ from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, ReportedCall, State, Task
 from hermes_codex.executors import exposure
-from hermes_codex.text import duration
 from tests.support import demo_story as story
 from tests.support.demo_agents import PACE_VARIABLE
 from tests.support.fake_gateway import FakeGateway

@@ -6,9 +6,9 @@ import json
 from dataclasses import dataclass
 
 from hermes_codex.a2a.targets import check_entry
+from hermes_codex.base.errors import InvalidRequest
 from hermes_codex.core import records
 from hermes_codex.core.task import OPERATOR
-from hermes_codex.errors import InvalidRequest
 
 # Guests have paths of their own, so that a header that goes missing cannot turn one into the operator.
 GUEST_PREFIX = "/guest"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from hermes_codex.a2a.methods import REST_PREFIX
 from hermes_codex.a2a.reading import IMAGE_TYPES
+from hermes_codex.base.files import Json
+from hermes_codex.base.version import VERSION
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.verbs import VERBS
-from hermes_codex.files import Json
-from hermes_codex.version import VERSION
 
 DESCRIPTION = (
     "Codex, a coding agent on this machine. Send a task as plain text; the reply holds its answer and a receipt of "

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from hermes_codex import errors, jsonrpc
 from hermes_codex.a2a.legacy import LEGACY, Legacy
 from hermes_codex.a2a.standard import V03, V1, Standard
-from hermes_codex.files import Json
-from hermes_codex.text import one_line
+from hermes_codex.base import errors, jsonrpc
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import one_line
 
 Dialect = Standard | Legacy
 

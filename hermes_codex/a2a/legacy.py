@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from hermes_codex.a2a.standard import V1, metadata
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import iso_time, one_line
 from hermes_codex.core.events import Event
 from hermes_codex.core.task import State, Task
-from hermes_codex.errors import InvalidParams
-from hermes_codex.files import Json
-from hermes_codex.text import iso_time, one_line
 
 _EVENT_TYPES = {"user": "message", "assistant": "message", "tool": "tool", "system": "item"}
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from hermes_codex.a2a import reading
 from hermes_codex.a2a.standard import STATE_NAMES
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import one_line, parse_time
 from hermes_codex.core.task import State
 from hermes_codex.core.workstream import workstream_name
-from hermes_codex.errors import InvalidParams
-from hermes_codex.files import Json
-from hermes_codex.text import one_line, parse_time
 
 DEFAULT_PAGE, MAX_PAGE = 50, 100
 # With their numbers, which protobuf's JSON may give in place of the names.

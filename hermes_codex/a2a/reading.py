@@ -6,14 +6,14 @@ import base64
 import json
 from typing import Any, TypeVar
 
+from hermes_codex.base.errors import InvalidParams, UnsupportedContent
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import text_at
+from hermes_codex.base.text import one_line
 from hermes_codex.core.message import Message
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import OPTION_NAMES
 from hermes_codex.core.task import Image
-from hermes_codex.errors import InvalidParams, UnsupportedContent
-from hermes_codex.files import Json
-from hermes_codex.loose import text_at
-from hermes_codex.text import one_line
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 MAX_NAME = 256

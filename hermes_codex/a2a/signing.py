@@ -11,9 +11,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from hermes_codex.errors import SetupError
-from hermes_codex.files import Json
-from hermes_codex.system import processes, programs
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json
+from hermes_codex.base.system import processes, programs
 
 SHORTEST_KEY_BITS = 2_048  # verifiers refuse less
 # A client checks the card as it has parsed it: without the other version's fields, nor (in 0.3) those at their default.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import iso_time
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import State, Task
-from hermes_codex.files import Json
-from hermes_codex.text import iso_time
 
 STATE_NAMES = {state: state.name for state in State} | {State.QUEUED: "SUBMITTED", State.RUNNING: "WORKING"}
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from hermes_codex.a2a.standard import V1, Standard, context_of, metadata
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import clip, iso_time
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.task import State, Task
-from hermes_codex.files import Json
-from hermes_codex.text import clip, iso_time
 
 
 def standing(dialect: Standard, task: Task, *, last: bool) -> Json:

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 from hermes_codex.a2a import reading
 from hermes_codex.a2a.audience import Audience
 from hermes_codex.a2a.standard import V1, Standard
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.files import Json, key_for
 from hermes_codex.core.task import OPERATOR
-from hermes_codex.errors import InvalidParams
-from hermes_codex.files import Json, key_for
 
 MAX_FIELD = 4_096
 _NESTED = ("pushNotificationConfig", "push_notification_config")

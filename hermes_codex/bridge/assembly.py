@@ -5,6 +5,9 @@ from __future__ import annotations
 import contextlib
 import time
 
+from hermes_codex.base.errors import StorageError
+from hermes_codex.base.system.wakefulness import Vigil, awake_time
+from hermes_codex.base.version import PROGRAM
 from hermes_codex.bridge.change_verbs import ChangeVerbs
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.discretion import Discretion
@@ -13,20 +16,17 @@ from hermes_codex.bridge.homes import Homes
 from hermes_codex.bridge.housekeeping import Chore, Housekeeping
 from hermes_codex.bridge.ingest import Ingest
 from hermes_codex.bridge.ledger import Ledger
-from hermes_codex.bridge.push.pusher import Pusher
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.service import Service
 from hermes_codex.bridge.tracing.tracer import Tracer
 from hermes_codex.bridge.usage.old_rows import OldRows
 from hermes_codex.bridge.usage.report import usage_report
 from hermes_codex.bridge.usage.wording import for_a_phone
-from hermes_codex.errors import StorageError
+from hermes_codex.bridge.webhooks.pusher import Pusher
+from hermes_codex.core.settings import Settings
 from hermes_codex.executors.catalog import executors_for
 from hermes_codex.outbox import spool
-from hermes_codex.settings import Settings
-from hermes_codex.system.wakefulness import Vigil, awake_time
-from hermes_codex.version import PROGRAM
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
 
 HOUR = 3_600
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from hermes_codex import permits
+from hermes_codex.access import permits
+from hermes_codex.access.passphrase import SET_IT, Passphrase
+from hermes_codex.base.errors import BridgeError, Conflict
+from hermes_codex.base.files import matching
+from hermes_codex.base.version import PROGRAM
 from hermes_codex.core.asking import ASK
-from hermes_codex.errors import BridgeError, Conflict
+from hermes_codex.core.settings import Settings
 from hermes_codex.executors.base import Executor
 from hermes_codex.executors.exposure import EXPOSED_FILE, exposure
-from hermes_codex.files import matching
-from hermes_codex.passphrase import SET_IT, Passphrase
-from hermes_codex.settings import Settings
-from hermes_codex.version import PROGRAM
 
 _STILL_RUNNING = "a run that could read the token and reach the bridge has not ended yet"
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hermes_codex.base.errors import BridgeError, Conflict, InvalidParams, NotFound
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.claims import Claim
@@ -25,11 +26,10 @@ from hermes_codex.core.message import PERSON, Message, task_id_for
 from hermes_codex.core.option_lines import limits_in
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY
 from hermes_codex.core.sentences import say
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.core.verbs import CHANGE_VERBS
 from hermes_codex.core.workstream import workstream_name
-from hermes_codex.errors import BridgeError, Conflict, InvalidParams, NotFound
-from hermes_codex.settings import Settings
 
 if TYPE_CHECKING:
     from hermes_codex.copies.bounds import Bounds

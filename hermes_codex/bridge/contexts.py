@@ -8,19 +8,19 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from hermes_codex.base.errors import Conflict, NotFound
+from hermes_codex.base.files import key_for
+from hermes_codex.base.text import one_line
 from hermes_codex.bridge.inheritance import options_expected
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.conversation import Conversation
 from hermes_codex.core.options import Options
 from hermes_codex.core.sentences import say
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import Task, conversation_key
 from hermes_codex.core.workstream import DAY, Generation, Health, Workstream, workstream_name
-from hermes_codex.errors import Conflict, NotFound
 from hermes_codex.executors.base import Executor
-from hermes_codex.files import key_for
-from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import Shelf
-from hermes_codex.text import one_line
 
 GENERATIONS_SEARCHED = 3
 

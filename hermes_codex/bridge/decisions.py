@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
+from hermes_codex.base.errors import Conflict, InvalidParams, Unavailable
+from hermes_codex.base.text import one_line
 from hermes_codex.bridge.authority import Authority, Proof
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.dispatcher import Dispatcher
@@ -16,8 +18,6 @@ from hermes_codex.core.options import Policy
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.core.verbs import VERBS
-from hermes_codex.errors import Conflict, InvalidParams, Unavailable
-from hermes_codex.text import one_line
 
 _KEEPER_PATIENCE = 10.0
 _SHORT = 30  # characters; a "yes" may well be both a task's prompt and the answer to its question

@@ -8,13 +8,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.code_root import CODE_ROOT
+from hermes_codex.base.code_root import CODE_ROOT
 from hermes_codex.core.asking import Request
 from hermes_codex.core.events import Event
 from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.settings import Settings, codex_home
 from hermes_codex.core.task import OPERATOR, Task
-from hermes_codex.settings import Settings, codex_home
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
 
 
 class Discretion:

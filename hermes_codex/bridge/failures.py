@@ -9,11 +9,11 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from hermes_codex.base.files import Json, read_json, write_json
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import records
 from hermes_codex.core.task import State
-from hermes_codex.files import Json, read_json, write_json
-from hermes_codex.state_dir import StateDir
 from hermes_codex.store.index import among
 from hermes_codex.store.shelf import storing
 

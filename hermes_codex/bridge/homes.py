@@ -13,15 +13,15 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hermes_codex.base.errors import StorageError
+from hermes_codex.base.files import key_for, read_json, write_json
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import records
 from hermes_codex.core.task import Task
 from hermes_codex.core.workstream import DAY
-from hermes_codex.errors import StorageError
-from hermes_codex.files import key_for, read_json, write_json
-from hermes_codex.state_dir import StateDir
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
 
 MAX_IDLE, MAX_HOMES, MAX_BYTES = 7 * DAY, 50, 10 * 2**30
 _TASKS_NOTED = 3
@@ -81,7 +81,7 @@ class Homes:
                 kept, size = (kept + 1, size + own_size) if is_wanted else (kept, size)
                 _settle(place, use, replace(use, size=own_size) if is_wanted else None)
             for place in (one for one in self._area.all_homes() if one.suffix == _GOING):
-                from hermes_codex.changes.disk import remove  # not at once: the idle bridge's memory counts
+                from hermes_codex.worktree.disk import remove  # not at once: the idle bridge's memory counts
 
                 remove(place)
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hermes_codex.errors import BridgeError
+from hermes_codex.base.errors import BridgeError
 
 ROUND = 1.0
 log = logging.getLogger(__name__)

@@ -7,18 +7,18 @@ import threading
 import time
 from dataclasses import dataclass
 
+from hermes_codex.base.errors import InvalidParams, NotFound
+from hermes_codex.base.files import Json
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system.wakefulness import awake_time
+from hermes_codex.base.text import duration
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.questions import Questions
 from hermes_codex.core import call_events
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, State, Task
-from hermes_codex.errors import InvalidParams, NotFound
-from hermes_codex.files import Json
 from hermes_codex.outbox import spool
-from hermes_codex.state_dir import StateDir
 from hermes_codex.store.tasks import Gone
-from hermes_codex.system.wakefulness import awake_time
-from hermes_codex.text import duration
 
 DEFAULT_SILENCE = 900.0  # for a reporter that names no time limit of its own
 SILENCE_MARGIN = 60.0

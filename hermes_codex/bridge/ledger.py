@@ -17,6 +17,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from hermes_codex.base.errors import Conflict, NotFound, StorageError
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.text import one_line
 from hermes_codex.bridge.feed import Change, Feed, Subscription
 from hermes_codex.bridge.live_tasks import LiveTasks
 from hermes_codex.bridge.live_tasks import Ticket as Ticket
@@ -24,13 +27,10 @@ from hermes_codex.core.conversation import Conversation, after
 from hermes_codex.core.events import Event, numbered, within_limits
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, State, Task, advance, conversation_key
-from hermes_codex.errors import Conflict, NotFound, StorageError
-from hermes_codex.state_dir import StateDir
 from hermes_codex.store.inbox import Inboxes
 from hermes_codex.store.index import among, row_of
 from hermes_codex.store.shelf import Damaged, Shelf, storing
 from hermes_codex.store.tasks import DamagedTask, Gone, TaskStore
-from hermes_codex.text import one_line
 
 REBUILT_FROM = 100  # how many of its last tasks restore a damaged conversation
 _FILED_ON_DEMAND = 8

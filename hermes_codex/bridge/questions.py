@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.page_facts import mark_of
@@ -14,7 +15,6 @@ from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.call_events import ANSWERED
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import State, Task
-from hermes_codex.files import Json
 
 _REPLIED = (State.COMPLETED, State.INPUT_REQUIRED)  # after any other ending, the answer has to be sent again
 

@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
+from hermes_codex.base.text import clip, count, duration
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import briefing
 from hermes_codex.core.conversation import MAX_UNCLAIMED
 from hermes_codex.core.message import Message
 from hermes_codex.core.task import State, Task, conversation_key
 from hermes_codex.store.inbox import Box
-from hermes_codex.text import clip, count, duration
 
 EARLIER_ANSWER = 20_000
 QUEUED_LISTED = 5

@@ -11,13 +11,25 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from hermes_codex.bridge import forks, replies
-from hermes_codex.bridge.attachments import Attachments
+from hermes_codex.base.errors import (
+    InvalidParams,
+    NotCancelable,
+    NotFound,
+    SetupError,
+    StorageError,
+    Unavailable,
+    UnsupportedContent,
+)
+from hermes_codex.base.redact import gateway_mark_in
+from hermes_codex.base.text import count, one_line
+from hermes_codex.bridge import replies
+from hermes_codex.bridge.accepting import forks
+from hermes_codex.bridge.accepting.attachments import Attachments
+from hermes_codex.bridge.accepting.new_task import new_task
 from hermes_codex.bridge.authority import Authority
 from hermes_codex.bridge.contexts import Contexts, Placement
 from hermes_codex.bridge.decisions import Decisions, could_answer, refuse_approval
 from hermes_codex.bridge.ledger import Ledger, Ticket
-from hermes_codex.bridge.new_task import new_task
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.steering import Steering, with_account
 from hermes_codex.bridge.verbs import CANCEL_WAIT as CANCEL_WAIT
@@ -29,22 +41,11 @@ from hermes_codex.core.misspellings import refuse_if_misspelled
 from hermes_codex.core.option_lines import read_request
 from hermes_codex.core.option_table import DEFAULT, EFFORTS
 from hermes_codex.core.sentences import say
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Direction, State, Task, conversation_key
 from hermes_codex.core.verbs import read_verb
-from hermes_codex.errors import (
-    InvalidParams,
-    NotCancelable,
-    NotFound,
-    SetupError,
-    StorageError,
-    Unavailable,
-    UnsupportedContent,
-)
 from hermes_codex.executors.base import Executor
 from hermes_codex.executors.turns import turn_for
-from hermes_codex.redact import gateway_mark_in
-from hermes_codex.settings import Settings
-from hermes_codex.text import count, one_line
 
 RETRY_WINDOW = 600.0  # after a task has ended uncollected; later, the same text is more likely meant anew
 

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.files import key_for
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.dispatcher import Dispatcher
@@ -17,8 +19,6 @@ from hermes_codex.core.option_lines import read_request
 from hermes_codex.core.options import Policy
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Correction, State, Task
-from hermes_codex.errors import InvalidParams
-from hermes_codex.files import key_for
 
 _MAX_CORRECTIONS = 50
 _HEARING_WAIT = 12.0  # Codex takes a correction when its command ends, or has run for 10 s

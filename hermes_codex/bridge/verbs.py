@@ -10,6 +10,8 @@ import uuid
 from collections.abc import Callable
 from dataclasses import replace
 
+from hermes_codex.base.errors import Conflict, InvalidParams, NotFound, StorageError
+from hermes_codex.base.text import count, one_line
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.copying.resends import Resends
 from hermes_codex.bridge.history.filters import Filter
@@ -21,8 +23,6 @@ from hermes_codex.core import briefing
 from hermes_codex.core.message import PERSON, Message, task_id_for
 from hermes_codex.core.task import OPERATOR, Direction, State, Task, conversation_key
 from hermes_codex.core.verbs import VERBS, help_text
-from hermes_codex.errors import Conflict, InvalidParams, NotFound, StorageError
-from hermes_codex.text import count, one_line
 
 CANCEL_WAIT = 6.0  # a little more than a keeper needs to end a tree
 UNFINISHED_LISTED, RECENT_LISTED = 8, 5

@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from hermes_codex.changes.paths import name_of
+from hermes_codex.worktree.paths import name_of
 
 Stretch = tuple[float, float]  # from when to when, in seconds since 1970
 _CLOCK_LAG = 0.02  # files are stamped by a clock that ticks more slowly than the agent's

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hermes_codex.changes.activity import Activity
-from hermes_codex.changes.edits import Edit, Entry
-from hermes_codex.changes.paths import folder_of, parents
 from hermes_codex.changes.sightings import Sighting
 from hermes_codex.changes.snapshot import Snapshot
+from hermes_codex.worktree.edits import Edit, Entry
+from hermes_codex.worktree.paths import folder_of, parents
 
 _IDLE_SECONDS = 1.0  # with less than this unwatched, nobody is thought to have saved a file in it
 _EARLY_SECONDS = 1.0  # by which an agent's edit may come before its word of it

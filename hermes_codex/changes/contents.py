@@ -14,13 +14,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from hermes_codex.changes import limits
-from hermes_codex.changes.blobs import Blobs, Source
-from hermes_codex.changes.disk import Folder, blob_digest, remove
-from hermes_codex.changes.edits import Entry
-from hermes_codex.changes.limits import Unmeasurable
-from hermes_codex.files import matching, write_atomic
-from hermes_codex.system import host
+from hermes_codex.base.files import matching, write_atomic
+from hermes_codex.base.system import host
+from hermes_codex.worktree import limits
+from hermes_codex.worktree.blobs import Blobs, Source
+from hermes_codex.worktree.disk import Folder, blob_digest, remove
+from hermes_codex.worktree.edits import Entry
+from hermes_codex.worktree.limits import Unmeasurable
 
 _PLACE = struct.Struct("<20sQI")  # the digest, the offset and the size
 _NAME_BYTES = _PLACE.size  # the index begins with the name of its pack

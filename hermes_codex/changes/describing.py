@@ -13,17 +13,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hermes_codex.changes import git_dir, limits, patches
-from hermes_codex.changes.blobs import Source, read
-from hermes_codex.changes.edits import Delta, Edit, Entry, as_file_change, news, olds
-from hermes_codex.changes.git_pack import write_trees
-from hermes_codex.changes.git_process import GitProcess, find_git, private_variables
+from hermes_codex.base.text import printable
 from hermes_codex.changes.joining import joined_file
-from hermes_codex.changes.limits import PROBLEMS, Deadline, Unmeasurable
-from hermes_codex.changes.paths import shown
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.core.changes import Changes, FileChange, Kind
-from hermes_codex.text import printable
+from hermes_codex.worktree import git_dir, limits, patches
+from hermes_codex.worktree.blobs import Source, read
+from hermes_codex.worktree.edits import Delta, Edit, Entry, as_file_change, news, olds
+from hermes_codex.worktree.git_pack import write_trees
+from hermes_codex.worktree.git_process import GitProcess, find_git, private_variables
+from hermes_codex.worktree.limits import PROBLEMS, Deadline, Unmeasurable
+from hermes_codex.worktree.paths import shown
 
 _STATUS = re.compile(rb":[^\0]* (?:R\d+\0([^\0]+)|([A-Z]))\0([^\0]+)\0")
 _COUNTS = re.compile(rb"(\d+|-)\t(\d+|-)\t(?:\0[^\0]+\0)?[^\0]+\0")

@@ -14,14 +14,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.changes import limits
+from hermes_codex.base.files import Json
 from hermes_codex.changes.contents import Contents
-from hermes_codex.changes.edits import Entry, unread_digest
-from hermes_codex.changes.git_process import GitProcess, find_git, private_variables
-from hermes_codex.changes.limits import Deadline, Unmeasurable
-from hermes_codex.changes.paths import as_feed, dot_git_of, is_under, join, names_in
 from hermes_codex.changes.snapshot import Snapshot
-from hermes_codex.files import Json
+from hermes_codex.worktree import limits
+from hermes_codex.worktree.edits import Entry, unread_digest
+from hermes_codex.worktree.git_process import GitProcess, find_git, private_variables
+from hermes_codex.worktree.limits import Deadline, Unmeasurable
+from hermes_codex.worktree.paths import as_feed, dot_git_of, is_under, join, names_in
 
 _INDEXED = re.compile(rb"(1[02]0\d+) (\w+) \d\t([^\0]+)\0(?:  .*\n)*?  size: (\d+)\t.*\n")
 _CLOCK_LAG_NS = 20 * 10**6

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from hermes_codex.changes.paths import parents, shown
+from hermes_codex.base.text import one_line, printable
 from hermes_codex.core.sentences import say
-from hermes_codex.text import one_line, printable
+from hermes_codex.worktree.paths import parents, shown
 
 Gaps = dict[str, str]  # a file or folder, and one of the reasons below
 

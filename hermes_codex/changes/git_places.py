@@ -10,13 +10,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_codex.changes import git_dir, limits
-from hermes_codex.changes.disk import is_folder_entry
-from hermes_codex.changes.git_settings import Setting, settings_in
-from hermes_codex.changes.ignoring import Repository
-from hermes_codex.changes.limits import PROBLEMS
-from hermes_codex.changes.paths import inside, is_under, resolved
 from hermes_codex.changes.rebuildable import has_rebuildable_name
+from hermes_codex.worktree import git_dir, limits
+from hermes_codex.worktree.disk import is_folder_entry
+from hermes_codex.worktree.git_settings import Setting, settings_in
+from hermes_codex.worktree.ignoring import Repository
+from hermes_codex.worktree.limits import PROBLEMS
+from hermes_codex.worktree.paths import inside, is_under, resolved
 
 _LEADS_ELSEWHERE = re.compile(rb"hookspath|\[\s*include", re.IGNORECASE)
 _SUBMODULE = re.compile(rb"^\s*path\s*=\s*\"?(.+?)\"?\s*$", re.MULTILINE)

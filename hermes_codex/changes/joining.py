@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hermes_codex.changes import limits
 from hermes_codex.core.changes import Changes, FileChange
+from hermes_codex.worktree import limits
 
 
 def joined(spans: Sequence[Changes]) -> Changes:

@@ -11,18 +11,13 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
 
-from hermes_codex.changes import limits
+from hermes_codex.base.files import read_json, write_atomic
+from hermes_codex.base.system import host
 from hermes_codex.changes.activity import Activity
 from hermes_codex.changes.authorship import Authorship, decide
-from hermes_codex.changes.disk import remove
-from hermes_codex.changes.edits import Edit, Entry
 from hermes_codex.changes.gaps import OUTSIDE, REBUILDABLE, Gaps
-from hermes_codex.changes.git_dir import find_repository, small_file
 from hermes_codex.changes.git_places import GitPlaces, git_places
-from hermes_codex.changes.ignoring import Repositories, Repository
-from hermes_codex.changes.limits import PROBLEMS, Unmeasurable
 from hermes_codex.changes.measured import Measured, Summing, unmeasured
-from hermes_codex.changes.paths import folder_of, inside, parents, resolved
 from hermes_codex.changes.planted import Findings, Inspection
 from hermes_codex.changes.putting_back import put_back
 from hermes_codex.changes.reading import ReadingPlan
@@ -31,8 +26,13 @@ from hermes_codex.changes.snapshot import SUFFIX, Snapshot
 from hermes_codex.changes.vault import IN_PROGRESS, Vault
 from hermes_codex.changes.walking import Scope, walk
 from hermes_codex.core import records
-from hermes_codex.files import read_json, write_atomic
-from hermes_codex.system import host
+from hermes_codex.worktree import limits
+from hermes_codex.worktree.disk import remove
+from hermes_codex.worktree.edits import Edit, Entry
+from hermes_codex.worktree.git_dir import find_repository, small_file
+from hermes_codex.worktree.ignoring import Repositories, Repository
+from hermes_codex.worktree.limits import PROBLEMS, Unmeasurable
+from hermes_codex.worktree.paths import folder_of, inside, parents, resolved
 
 _BEFORE, _PLACES, _PUT_BACK = f"before{SUFFIX}", "git-places.json", "put-back.json"
 _FORMER = "baseline"  # the record of releases 1.0 and 1.1

@@ -11,7 +11,6 @@ from pathlib import Path
 from hermes_codex.changes.authorship import Authorship
 from hermes_codex.changes.contents import Contents
 from hermes_codex.changes.describing import Describer
-from hermes_codex.changes.edits import Delta, Edit
 from hermes_codex.changes.gaps import (
     ONLY_LISTED,
     PATCHED_OUTPUT,
@@ -21,15 +20,16 @@ from hermes_codex.changes.gaps import (
     describe_gaps,
     gap_over,
 )
-from hermes_codex.changes.git_dir import find_repository
-from hermes_codex.changes.git_process import find_git
-from hermes_codex.changes.limits import Unmeasurable
-from hermes_codex.changes.paths import dot_git_of, folder_of, naming
 from hermes_codex.changes.rebuildable import is_litter
 from hermes_codex.changes.snapshot import Snapshot
 from hermes_codex.changes.sorting import Sort, Sorted, sort_changes
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.sentences import say
+from hermes_codex.worktree.edits import Delta, Edit
+from hermes_codex.worktree.git_dir import find_repository
+from hermes_codex.worktree.git_process import find_git
+from hermes_codex.worktree.limits import Unmeasurable
+from hermes_codex.worktree.paths import dot_git_of, folder_of, naming
 
 
 @dataclass(frozen=True)

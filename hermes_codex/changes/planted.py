@@ -8,18 +8,18 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_codex.changes import git_dir
 from hermes_codex.changes.activity import Activity
 from hermes_codex.changes.authorship import Authorship
-from hermes_codex.changes.blobs import read
 from hermes_codex.changes.contents import Contents
-from hermes_codex.changes.edits import LINK, PLAIN, Delta, Edit, Entry
 from hermes_codex.changes.git_places import GitPlaces
-from hermes_codex.changes.git_settings import Setting, edited, is_harmless, settings_in
-from hermes_codex.changes.ignoring import Repository
-from hermes_codex.changes.limits import MB, PROBLEMS, Unmeasurable
-from hermes_codex.changes.paths import dot_git_of, folder_of, inside, is_under, join, name_of, parents, resolved
 from hermes_codex.changes.snapshot import Snapshot
+from hermes_codex.worktree import git_dir
+from hermes_codex.worktree.blobs import read
+from hermes_codex.worktree.edits import LINK, PLAIN, Delta, Edit, Entry
+from hermes_codex.worktree.git_settings import Setting, edited, is_harmless, settings_in
+from hermes_codex.worktree.ignoring import Repository
+from hermes_codex.worktree.limits import MB, PROBLEMS, Unmeasurable
+from hermes_codex.worktree.paths import dot_git_of, folder_of, inside, is_under, join, name_of, parents, resolved
 
 _SETTINGS_FILES = ("config", "config.worktree")
 _SHORTEST_CLUE = 4  # a shorter value could be in a command by chance

@@ -8,13 +8,13 @@ import shutil
 import stat
 from pathlib import Path
 
-from hermes_codex.changes.blobs import Source, read
-from hermes_codex.changes.disk import STAGING_PREFIX, Folder, is_folder, remove
-from hermes_codex.changes.edits import LINK, Edit, Entry
-from hermes_codex.changes.limits import PROBLEMS, Unmeasurable
-from hermes_codex.changes.paths import folder_of, join
+from hermes_codex.base.system import host
 from hermes_codex.changes.planted import Findings
-from hermes_codex.system import host
+from hermes_codex.worktree.blobs import Source, read
+from hermes_codex.worktree.disk import STAGING_PREFIX, Folder, is_folder, remove
+from hermes_codex.worktree.edits import LINK, Edit, Entry
+from hermes_codex.worktree.limits import PROBLEMS, Unmeasurable
+from hermes_codex.worktree.paths import folder_of, join
 
 
 def put_back(root: Path, found: Findings, source: Source, aside: Path) -> list[str]:

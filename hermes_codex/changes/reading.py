@@ -12,13 +12,13 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermes_codex.changes import limits
 from hermes_codex.changes.contents import Contents
-from hermes_codex.changes.disk import Folder, blob_digest
-from hermes_codex.changes.limits import Allowance, Deadline, Unmeasurable
-from hermes_codex.changes.paths import join
 from hermes_codex.changes.snapshot import ENTRY, Content, Row, Slot, Snapshot
 from hermes_codex.changes.walking import Walked, slot_of
+from hermes_codex.worktree import limits
+from hermes_codex.worktree.disk import Folder, blob_digest
+from hermes_codex.worktree.limits import Allowance, Deadline, Unmeasurable
+from hermes_codex.worktree.paths import join
 
 # Git and Git LFS name these by their content, and never write to them again.
 _OBJECT = re.compile(r"(?:^|/)\.git/(?:.*/)?objects/((?:[0-9a-f]{2}/){1,2}[0-9a-f]{38,}|pack/pack-[0-9a-f]{40,}\.\w+)$")

@@ -11,9 +11,9 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from hermes_codex.changes.ignoring import IGNORE_FILE, Repositories, Repository
-from hermes_codex.changes.limits import PROBLEMS
-from hermes_codex.changes.paths import name_of
+from hermes_codex.worktree.ignoring import IGNORE_FILE, Repositories, Repository
+from hermes_codex.worktree.limits import PROBLEMS
+from hermes_codex.worktree.paths import name_of
 
 _CACHES = frozenset(
     """node_modules bower_components __pycache__ __pypackages__ .pytest_cache .mypy_cache .ruff_cache .hypothesis

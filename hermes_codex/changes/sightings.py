@@ -12,11 +12,11 @@ import time
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-from hermes_codex.changes.disk import Folder, is_folder, written_at
-from hermes_codex.changes.edits import Entry
 from hermes_codex.changes.gaps import gap_over
-from hermes_codex.changes.paths import parents
 from hermes_codex.changes.snapshot import Snapshot
+from hermes_codex.worktree.disk import Folder, is_folder, written_at
+from hermes_codex.worktree.edits import Entry
+from hermes_codex.worktree.paths import parents
 
 _SLACK = 0.05
 _COARSE_SECONDS = 2.0  # by which a disk that keeps whole seconds may be early

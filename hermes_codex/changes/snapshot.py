@@ -17,13 +17,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from hermes_codex.changes.disk import git_mode
-from hermes_codex.changes.edits import Delta, Entry, Files, between
+from hermes_codex.base.files import write_atomic
+from hermes_codex.base.system import host
 from hermes_codex.changes.gaps import Gaps, gap_over
-from hermes_codex.changes.limits import Unmeasurable
-from hermes_codex.changes.paths import as_feed, folder_of, join, name_of, names_in, parents
-from hermes_codex.files import write_atomic
-from hermes_codex.system import host
+from hermes_codex.worktree.disk import git_mode
+from hermes_codex.worktree.edits import Delta, Entry, Files, between
+from hermes_codex.worktree.limits import Unmeasurable
+from hermes_codex.worktree.paths import as_feed, folder_of, join, name_of, names_in, parents
 
 SUFFIX = ".snapshot"
 ENTRY = struct.Struct("<HQ20s")  # the mode with its permissions, the size and the digest

@@ -8,13 +8,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_codex.changes import git_dir
-from hermes_codex.changes.blobs import Source, read
-from hermes_codex.changes.edits import Delta
-from hermes_codex.changes.ignoring import IGNORE_FILE, EarlierFile, Repositories
-from hermes_codex.changes.limits import PROBLEMS
-from hermes_codex.changes.paths import inside, join, name_of
 from hermes_codex.changes.snapshot import Snapshot
+from hermes_codex.worktree import git_dir
+from hermes_codex.worktree.blobs import Source, read
+from hermes_codex.worktree.edits import Delta
+from hermes_codex.worktree.ignoring import IGNORE_FILE, EarlierFile, Repositories
+from hermes_codex.worktree.limits import PROBLEMS
+from hermes_codex.worktree.paths import inside, join, name_of
 
 
 class Sort(str, enum.Enum):

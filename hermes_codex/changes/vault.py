@@ -14,18 +14,18 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hermes_codex.changes import limits
-from hermes_codex.changes.blobs import Source
+from hermes_codex.base.files import KEY_PATTERN, key_for, matching, write_atomic
+from hermes_codex.base.locks import FileLock
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system import host
 from hermes_codex.changes.contents import Contents
-from hermes_codex.changes.disk import remove
-from hermes_codex.changes.limits import PROBLEMS, Unmeasurable
 from hermes_codex.changes.reading import ReadingPlan, read_files
 from hermes_codex.changes.snapshot import ENTRY, SUFFIX, Content, Snapshot
 from hermes_codex.changes.walking import Walked
-from hermes_codex.files import KEY_PATTERN, key_for, matching, write_atomic
-from hermes_codex.locks import FileLock
-from hermes_codex.state_dir import StateDir
-from hermes_codex.system import host
+from hermes_codex.worktree import limits
+from hermes_codex.worktree.blobs import Source
+from hermes_codex.worktree.disk import remove
+from hermes_codex.worktree.limits import PROBLEMS, Unmeasurable
 
 LATEST = "latest"
 IN_PROGRESS = "sightings"  # a pinned folder with this file is a run's, and no content goes while that lasts

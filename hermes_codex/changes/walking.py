@@ -13,14 +13,14 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_codex.changes import limits
-from hermes_codex.changes.disk import STAGING_PREFIX, Folder, is_folder, written_at
-from hermes_codex.changes.edits import unread_digest
 from hermes_codex.changes.gaps import LEFT_OUT, PAST_LIMIT, REBUILDABLE, UNREADABLE
-from hermes_codex.changes.limits import Deadline, Unmeasurable
-from hermes_codex.changes.paths import as_feed, folder_of, join, names_in
 from hermes_codex.changes.rebuildable import Verdicts, has_marker, has_rebuildable_name
 from hermes_codex.changes.snapshot import Content, Row, Slot, Snapshot
+from hermes_codex.worktree import limits
+from hermes_codex.worktree.disk import STAGING_PREFIX, Folder, is_folder, written_at
+from hermes_codex.worktree.edits import unread_digest
+from hermes_codex.worktree.limits import Deadline, Unmeasurable
+from hermes_codex.worktree.paths import as_feed, folder_of, join, names_in
 
 _IS_POSIX = os.name != "nt"  # on Windows, a listing has each file's status, but no inode
 _STAMPED = operator.attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", *(["st_ino"] if _IS_POSIX else []))

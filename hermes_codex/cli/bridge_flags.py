@@ -9,15 +9,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from hermes_codex.a2a import targets
+from hermes_codex.access.credentials import FILES
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.state_dir import StateDir, check_token, ensure_token
 from hermes_codex.cli.flag_types import file_path, number
-from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.asking import APPROVAL_MODES, ASK
 from hermes_codex.core.options import AGENTS, SANDBOXES, Options, Policy
-from hermes_codex.credentials import FILES
-from hermes_codex.errors import SetupError
+from hermes_codex.core.settings import DEFAULT_PORT, Settings, codex_home
 from hermes_codex.executors.registries import is_host_pattern, is_this_machine
-from hermes_codex.settings import DEFAULT_PORT, Settings, codex_home
-from hermes_codex.state_dir import StateDir, check_token, ensure_token
 
 FALLBACK_WORKSPACE = "~/codex-workspace"
 TOKEN_VARIABLES = ("A2A_BRIDGE_TOKEN", "INBOUND_BRIDGE_TOKEN", "INBOUND_REPORT_TOKEN", "CODEX_BRIDGE_TOKEN")

@@ -8,8 +8,8 @@ import logging.handlers
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hermes_codex.redact import redact
-from hermes_codex.text import printable
+from hermes_codex.base.redact import redact
+from hermes_codex.base.text import printable
 
 MAX_BYTES, BACKUPS = 2 * 2**20, 3
 

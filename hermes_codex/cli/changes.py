@@ -8,16 +8,16 @@ import sys
 import uuid
 from dataclasses import asdict
 
+from hermes_codex.access.origin import ORIGIN_VARIABLE
+from hermes_codex.base.errors import Conflict
+from hermes_codex.base.files import Json
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.text import count, iso_time
 from hermes_codex.bridge.copying.custody import address_of, copies_in
 from hermes_codex.cli import terminal
 from hermes_codex.cli.send import follow_task
 from hermes_codex.copies.results import Listed
 from hermes_codex.core.verbs import CHANGE_VERBS
-from hermes_codex.errors import Conflict
-from hermes_codex.files import Json
-from hermes_codex.origin import ORIGIN_VARIABLE
-from hermes_codex.state_dir import StateDir
-from hermes_codex.text import count, iso_time
 
 _NAMED = 3
 

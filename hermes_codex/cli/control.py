@@ -9,6 +9,13 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.access.passphrase import SET_IT
+from hermes_codex.base.errors import Conflict
+from hermes_codex.base.files import Json
+from hermes_codex.base.invocation import as_typed, typed_command
+from hermes_codex.base.redact import redact
+from hermes_codex.base.system import programs
+from hermes_codex.base.text import count, duration, one_line
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import add_bridge_flags
 from hermes_codex.clients.bridge import background
@@ -16,13 +23,6 @@ from hermes_codex.clients.bridge.background import Launch
 from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
 from hermes_codex.core.asking import MODE_MEANINGS, NEVER
 from hermes_codex.core.options import AGENTS
-from hermes_codex.errors import Conflict
-from hermes_codex.files import Json
-from hermes_codex.invocation import as_typed, typed_command
-from hermes_codex.passphrase import SET_IT
-from hermes_codex.redact import redact
-from hermes_codex.system import programs
-from hermes_codex.text import count, duration, one_line
 
 _COMING_BACK = 1.5
 _PATH_FLAGS = ("--workspace", "--allow-workspace", "--token-file", "--sign-key")

@@ -7,15 +7,15 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
+from hermes_codex.base.invocation import as_typed
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.text import count
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import add_bridge_flags
 from hermes_codex.clients.bridge.background import Launch, saved_launch
-from hermes_codex.invocation import as_typed
 from hermes_codex.setup.doctor.checkup import Checkup
 from hermes_codex.setup.doctor.findings import FAIL, OK, TODO, WARN, Finding, guarded
 from hermes_codex.setup.plan import Plan, SavedFlagsParser
-from hermes_codex.state_dir import StateDir
-from hermes_codex.text import count
 
 _LABELS = {OK: ("ok   ", "green"), WARN: ("WARN ", "yellow"), FAIL: ("FAIL ", "red"), TODO: ("todo ", "cyan")}
 

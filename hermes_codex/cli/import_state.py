@@ -6,11 +6,11 @@ import argparse
 import os
 from pathlib import Path
 
-from hermes_codex.state_dir import StateDir
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.text import printable
 from hermes_codex.store.original import import_original
 from hermes_codex.store.ownership import mark_format, owning
 from hermes_codex.store.shelf import storing
-from hermes_codex.text import printable
 
 
 def import_state(parser: argparse.ArgumentParser, arguments: list[str]) -> int:

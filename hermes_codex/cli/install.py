@@ -8,12 +8,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.base.invocation import as_typed
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.text import count
+from hermes_codex.base.version import PROGRAM
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import choose_workspace
 from hermes_codex.cli.doctor import examine, plan_for, report
 from hermes_codex.cli.flag_types import number
 from hermes_codex.clients.bridge.background import saved_launch
-from hermes_codex.invocation import as_typed
 from hermes_codex.setup import uninstaller
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.doctor.check_sandbox import ELEVATED_CHECK, PASSPHRASE_CHECK
@@ -23,9 +26,6 @@ from hermes_codex.setup.planning import InstallChoices
 from hermes_codex.setup.purge import purge
 from hermes_codex.setup.record import record_file
 from hermes_codex.setup.steps import Steps
-from hermes_codex.state_dir import StateDir
-from hermes_codex.text import count
-from hermes_codex.version import PROGRAM
 
 _EXITS = "exit codes: 0 done, 1 a part failed, 2 refused before any change"
 

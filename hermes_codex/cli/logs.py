@@ -7,10 +7,10 @@ import os
 import time
 from pathlib import Path
 
+from hermes_codex.base.errors import NotFound
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.cli import terminal
 from hermes_codex.cli.flag_types import number
-from hermes_codex.errors import NotFound
-from hermes_codex.state_dir import StateDir
 
 
 def logs(parser: argparse.ArgumentParser, arguments: list[str]) -> int:

@@ -9,11 +9,11 @@ import os
 import sys
 from collections.abc import Sequence
 
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.system.pipes import pipe_writer
+from hermes_codex.base.text import printable
+from hermes_codex.base.version import PROGRAM, VERSION
 from hermes_codex.core.verbs import CHANGE_VERBS
-from hermes_codex.errors import BridgeError
-from hermes_codex.system.pipes import pipe_writer
-from hermes_codex.text import printable
-from hermes_codex.version import PROGRAM, VERSION
 
 EXIT_ERROR, EXIT_INTERRUPTED = 2, 130
 # Each is "module:function" in this package. The function gets a parser to add to, and the arguments.
@@ -77,7 +77,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (BridgeError, OSError) as error:
-        from hermes_codex.invocation import as_typed  # `mcp` must start without it
+        from hermes_codex.base.invocation import as_typed  # `mcp` must start without it
 
         print(f"{PROGRAM}: {printable(as_typed(str(error)))}", file=sys.stderr)
         return EXIT_ERROR

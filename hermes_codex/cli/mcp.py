@@ -10,7 +10,7 @@ from hermes_codex.mcp.stdio import serve
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hermes_codex.files import Json
+    from hermes_codex.base.files import Json
     from hermes_codex.mcp.catalog import Call
 
 

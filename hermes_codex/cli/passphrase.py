@@ -7,11 +7,11 @@ import getpass
 import os
 import sys
 
+from hermes_codex.access.origin import ORIGIN_VARIABLE
+from hermes_codex.access.passphrase import SHORTEST, Passphrase
+from hermes_codex.base.errors import Conflict, InvalidParams
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.cli import terminal
-from hermes_codex.errors import Conflict, InvalidParams
-from hermes_codex.origin import ORIGIN_VARIABLE
-from hermes_codex.passphrase import SHORTEST, Passphrase
-from hermes_codex.state_dir import StateDir
 
 _ABOUT = """It is needed where a run can read the token: on Windows without the elevated sandbox, and under
 --allow-unconfined. Once it is set, `approve` and the dashboard always ask for it.
@@ -55,7 +55,7 @@ def _is_typed() -> bool:
     if not (sys.stdin and sys.stdin.isatty()):
         return False
     if sys.platform == "win32":  # where NUL passes for a terminal, and getpass would wait on the console for good
-        from hermes_codex.system.windows import is_console
+        from hermes_codex.base.system.windows import is_console
 
         return is_console(sys.stdin.fileno())
     return True

@@ -7,6 +7,10 @@ import os
 import sys
 from pathlib import Path
 
+from hermes_codex.access.origin import ORIGIN_VARIABLE
+from hermes_codex.base.errors import Conflict, InvalidParams, Unavailable
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import one_line
 from hermes_codex.cli import terminal
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.asking import QUESTION
@@ -15,10 +19,6 @@ from hermes_codex.core.message import PERSON
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import OPTION_NAMES
 from hermes_codex.core.verbs import read_verb
-from hermes_codex.errors import Conflict, InvalidParams, Unavailable
-from hermes_codex.files import Json
-from hermes_codex.origin import ORIGIN_VARIABLE
-from hermes_codex.text import one_line
 
 EXIT_CODES = {"completed": 0, "input_required": 0, "failed": 1, "canceled": 3, "rejected": 4}
 _TOLD = ("file_change", "plan", "warning", "message", "reasoning", "correction", "decision")

@@ -9,23 +9,23 @@ import os
 import threading
 from collections.abc import Iterator
 
+from hermes_codex.access.private_files import hide_from_runs
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.errors import BridgeError, SetupError
+from hermes_codex.base.invocation import typed_command
+from hermes_codex.base.state_dir import START_FAILED, StateDir
+from hermes_codex.base.system import programs
+from hermes_codex.base.version import VERSION
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.cli.bridge_flags import add_bridge_flags, read_settings
 from hermes_codex.cli.bridge_log import logging_to
 from hermes_codex.cli.foreground import announce, stopped_by_signals, wait_until
-from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.options import AGENTS
-from hermes_codex.errors import BridgeError, SetupError
+from hermes_codex.core.settings import Settings
 from hermes_codex.executors import launcher
-from hermes_codex.invocation import typed_command
-from hermes_codex.private_files import hide_from_runs
-from hermes_codex.settings import Settings
-from hermes_codex.state_dir import START_FAILED, StateDir
 from hermes_codex.store import original
 from hermes_codex.store.ownership import Occupancy, mark_format, owning
 from hermes_codex.store.shelf import storing
-from hermes_codex.system import programs
-from hermes_codex.version import VERSION
 from hermes_codex.web.app import all_routes
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.router import Router

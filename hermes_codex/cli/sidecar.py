@@ -6,13 +6,13 @@ import argparse
 import os
 import threading
 
+from hermes_codex.base.invocation import typed_command
+from hermes_codex.base.version import VERSION
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_log import logging_to
 from hermes_codex.cli.foreground import announce, stopped_by_signals, wait_until
 from hermes_codex.cli.sidecar_flags import add_sidecar_flags, read_config, review
 from hermes_codex.clients.http import NotSent
-from hermes_codex.invocation import typed_command
-from hermes_codex.version import VERSION
 from hermes_codex.web.sidecar.app import serving
 from hermes_codex.web.sidecar.config import Config
 from hermes_codex.web.sidecar.relay import locate_bridge

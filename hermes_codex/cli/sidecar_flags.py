@@ -9,13 +9,13 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from hermes_codex.access.private_files import hide_from_runs
+from hermes_codex.base.errors import BridgeError, SetupError
+from hermes_codex.base.loose import text_at
+from hermes_codex.base.state_dir import StateDir, check_token, ensure_token, read_token
 from hermes_codex.cli.bridge_flags import add_protocol_flags, push_allow_list
 from hermes_codex.cli.flag_types import file_path, number
 from hermes_codex.clients.http import is_http_url, request_json
-from hermes_codex.errors import BridgeError, SetupError
-from hermes_codex.loose import text_at
-from hermes_codex.private_files import hide_from_runs
-from hermes_codex.state_dir import StateDir, check_token, ensure_token, read_token
 from hermes_codex.web.sidecar.config import DEFAULT_PORT, DEFAULT_RATE, Config, read_tokens_file
 from hermes_codex.web.sidecar.relay import locate_bridge
 

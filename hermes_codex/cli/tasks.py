@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import sys
 
+from hermes_codex.base.errors import NotFound
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import one_line
 from hermes_codex.cli import terminal
 from hermes_codex.cli.flag_types import number
 from hermes_codex.core.call_events import ANSWERED
 from hermes_codex.core.options import AGENTS, OPTION_NAMES
-from hermes_codex.errors import NotFound
-from hermes_codex.files import Json
-from hermes_codex.text import one_line
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 

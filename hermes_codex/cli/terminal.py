@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TextIO
 
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.text import parse_time, printable
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.errors import InvalidParams
-from hermes_codex.state_dir import StateDir
-from hermes_codex.text import parse_time, printable
 
 _COLOURS = {"dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 STATE_COLOURS = {"completed": "green", "failed": "red", "rejected": "red", "running": "cyan", "queued": "yellow"}

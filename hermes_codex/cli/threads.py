@@ -8,6 +8,10 @@ import os
 import sys
 import threading
 
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.files import Json
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.text import one_line
 from hermes_codex.cli import terminal
 from hermes_codex.cli.flag_types import number
 from hermes_codex.cli.foreground import stopped_by_signals
@@ -15,10 +19,6 @@ from hermes_codex.clients.codex import delivery
 from hermes_codex.clients.codex.app_server import app_server
 from hermes_codex.clients.codex.program import find_codex
 from hermes_codex.clients.codex.threads import Result, Verdict, list_threads, unknown
-from hermes_codex.errors import InvalidParams
-from hermes_codex.files import Json
-from hermes_codex.state_dir import StateDir
-from hermes_codex.text import one_line
 
 EXIT_CODES = {Verdict.RECEIVED: 0, Verdict.NOT_DELIVERED: 3, Verdict.UNKNOWN: 4}
 _EXITS = """exit codes:

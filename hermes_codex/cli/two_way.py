@@ -6,14 +6,14 @@ import argparse
 import functools
 import os
 
+from hermes_codex.access.origin import ORIGIN_VARIABLE
+from hermes_codex.base.errors import Conflict
+from hermes_codex.base.files import Json
 from hermes_codex.cli import terminal
 from hermes_codex.cli.passphrase import read_passphrase
 from hermes_codex.clients.bridge.client import BridgeClient, NeedsPassphrase
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.sentences import say
-from hermes_codex.errors import Conflict
-from hermes_codex.files import Json
-from hermes_codex.origin import ORIGIN_VARIABLE
 
 
 def steer(parser: argparse.ArgumentParser, arguments: list[str]) -> int:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import count, one_line
 from hermes_codex.bridge.usage.wording import conversation_name, model_name, quota_lines
 from hermes_codex.cli import terminal
 from hermes_codex.cli.flag_types import number
-from hermes_codex.files import Json
-from hermes_codex.text import count, one_line
 
 _FIGURES = {"tasks": "TASKS", "tokens": "TOKENS", "input": "INPUT", "cached_input": "OF IT CACHED", "output": "OUTPUT"}
 

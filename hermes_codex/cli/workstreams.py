@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
+from hermes_codex.base.files import Json
 from hermes_codex.cli import terminal
-from hermes_codex.files import Json
 
 
 def workstreams(parser: argparse.ArgumentParser, arguments: list[str]) -> int:

@@ -13,9 +13,9 @@ from threading import Event
 from typing import Any
 from urllib.parse import urlsplit
 
-from hermes_codex import jsonrpc
-from hermes_codex.errors import BridgeError, ParseError, Unavailable
-from hermes_codex.system.wakefulness import awake_time
+from hermes_codex.base import jsonrpc
+from hermes_codex.base.errors import BridgeError, ParseError, Unavailable
+from hermes_codex.base.system.wakefulness import awake_time
 
 MAX_RESPONSE = 64 * 1024 * 1024
 CONNECT_TIMEOUT = 10.0

@@ -7,11 +7,11 @@ import os
 import re
 from pathlib import Path
 
-from hermes_codex.changes import git_dir
-from hermes_codex.changes.disk import Folder, remove
-from hermes_codex.copies.git_store import Store
+from hermes_codex.base.system import host
 from hermes_codex.copies.origin import Origin
-from hermes_codex.system import host
+from hermes_codex.worktree import git_dir
+from hermes_codex.worktree.disk import Folder, remove
+from hermes_codex.worktree.git_store import Store
 
 _STAGED = re.compile(rb":\d+ 1[02]0\d+ \w+ (\w*[1-9a-f]\w*) \w+\0[^\0]+\0")
 _OBJECT_FOLDER, _OBJECT = re.compile(r"[0-9a-f]{2}|pack"), re.compile(r"[0-9a-f]{38,}|pack-[0-9a-f]+\.(pack|idx)")

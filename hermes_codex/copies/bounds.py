@@ -7,8 +7,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermes_codex.changes.paths import naming
-from hermes_codex.errors import InvalidParams
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.worktree.paths import naming
 
 _AGENTS_OWN = (".codex", ".agents")  # a sandbox keeps these read-only at the top of each writable folder
 # What Windows or macOS passes over in a name: a stream, dots and spaces at the end, and invisible characters.

@@ -9,17 +9,17 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from hermes_codex.changes import git_dir
-from hermes_codex.changes.blobs import Blobs
-from hermes_codex.changes.disk import Folder
-from hermes_codex.changes.edits import LINK, PLAIN, Clash, Delta, Entry, Files, between, fused, news, olds, replay
-from hermes_codex.changes.paths import as_feed, names_in, naming, parents
+from hermes_codex.base.errors import Conflict, SetupError
+from hermes_codex.base.system import programs
 from hermes_codex.copies.git_merge import merge_files
-from hermes_codex.copies.git_store import Job, Store
 from hermes_codex.copies.origin import Origin
 from hermes_codex.core.sentences import say
-from hermes_codex.errors import Conflict, SetupError
-from hermes_codex.system import programs
+from hermes_codex.worktree import git_dir
+from hermes_codex.worktree.blobs import Blobs
+from hermes_codex.worktree.disk import Folder
+from hermes_codex.worktree.edits import LINK, PLAIN, Clash, Delta, Entry, Files, between, fused, news, olds, replay
+from hermes_codex.worktree.git_store import Job, Store
+from hermes_codex.worktree.paths import as_feed, names_in, naming, parents
 
 _NAME_BYTES = 100
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # Windows has no files of these names

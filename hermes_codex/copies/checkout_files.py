@@ -8,10 +8,7 @@ import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from hermes_codex.changes.disk import Folder
-from hermes_codex.changes.git_dir import git_dir_at, small_file
-from hermes_codex.changes.limits import EVERYTHING, INDEX_BYTES, Unmeasurable
-from hermes_codex.changes.paths import is_under, names_in
+from hermes_codex.base.errors import Conflict
 from hermes_codex.changes.reading import ReadingPlan
 from hermes_codex.changes.snapshot import Content, Snapshot
 from hermes_codex.changes.vault import Vault
@@ -19,7 +16,10 @@ from hermes_codex.changes.walking import walk_named
 from hermes_codex.copies.git_at_work import git_state, wait_for_git
 from hermes_codex.copies.origin import Origin
 from hermes_codex.core.sentences import say
-from hermes_codex.errors import Conflict
+from hermes_codex.worktree.disk import Folder
+from hermes_codex.worktree.git_dir import git_dir_at, small_file
+from hermes_codex.worktree.limits import EVERYTHING, INDEX_BYTES, Unmeasurable
+from hermes_codex.worktree.paths import is_under, names_in
 
 _LISTED = "listed"  # the name of its last snapshot in the checkout's vault
 _TRIES = 5

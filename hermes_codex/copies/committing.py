@@ -9,11 +9,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_codex.changes.disk import Folder, remove
-from hermes_codex.changes.edits import Clash, Delta, as_changes, inverse
-from hermes_codex.changes.git_dir import find_repository
-from hermes_codex.changes.limits import PROBLEMS
-from hermes_codex.changes.paths import naming
+from hermes_codex.base.errors import Conflict, InvalidParams, NotFound
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import keeping, limits, tasks_in_place
 from hermes_codex.copies.bounds import Bounds
@@ -26,7 +22,11 @@ from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import Part, PendingCommit, Target
 from hermes_codex.copies.results import MergeConflict, Outcome
 from hermes_codex.core.sentences import say
-from hermes_codex.errors import Conflict, InvalidParams, NotFound
+from hermes_codex.worktree.disk import Folder, remove
+from hermes_codex.worktree.edits import Clash, Delta, as_changes, inverse
+from hermes_codex.worktree.git_dir import find_repository
+from hermes_codex.worktree.limits import PROBLEMS
+from hermes_codex.worktree.paths import naming
 
 UNDER_WAY = "committing"  # a file that shows a starting bridge which records to read
 _MESSAGE_CHARACTERS = 100_000

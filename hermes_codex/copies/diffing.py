@@ -6,9 +6,8 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from hermes_codex.base.errors import NotFound
 from hermes_codex.changes.describing import Describer
-from hermes_codex.changes.edits import Delta, fused
-from hermes_codex.changes.paths import naming
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import keeping, limits, tasks_in_place
 from hermes_codex.copies.holdings import Holdings
@@ -16,7 +15,8 @@ from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.results import Outcome
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.sentences import say
-from hermes_codex.errors import NotFound
+from hermes_codex.worktree.edits import Delta, fused
+from hermes_codex.worktree.paths import naming
 
 _CUT = "[cut here: the patch is longer than {:,} bytes]\n"
 

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from hermes_codex.system import host
+from hermes_codex.base.system import host
 
 _AT_FDCWD, _EXCHANGE = -100, 2  # the flag has the same value on Linux and macOS
 

@@ -7,14 +7,14 @@ import shutil
 import stat
 from pathlib import Path
 
-from hermes_codex.changes.blobs import Source, read
-from hermes_codex.changes.disk import Folder
-from hermes_codex.changes.limits import MB, Unmeasurable
-from hermes_codex.changes.paths import folder_of, join
+from hermes_codex.base.errors import InvalidParams, StorageError
 from hermes_codex.changes.snapshot import Content, Row, Slot, Snapshot
 from hermes_codex.changes.walking import slot_of
 from hermes_codex.copies import limits
-from hermes_codex.errors import InvalidParams, StorageError
+from hermes_codex.worktree.blobs import Source, read
+from hermes_codex.worktree.disk import Folder
+from hermes_codex.worktree.limits import MB, Unmeasurable
+from hermes_codex.worktree.paths import folder_of, join
 
 
 def check_size(checkout: Path, files: int, size: int) -> None:

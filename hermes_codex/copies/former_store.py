@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.changes.blobs import Blobs
 from hermes_codex.changes.contents import Contents
-from hermes_codex.changes.edits import digests
 from hermes_codex.changes.snapshot import Snapshot
-from hermes_codex.copies.git_store import Job, Store
 from hermes_codex.copies.record import Copy
+from hermes_codex.worktree.blobs import Blobs
+from hermes_codex.worktree.edits import digests
+from hermes_codex.worktree.git_store import Job, Store
 
 
 def base_in_former_store(job: Job, home: Path, copy: Copy, contents: Contents | None = None) -> Snapshot:

@@ -7,11 +7,11 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from hermes_codex.changes.ignoring import Repositories
-from hermes_codex.changes.paths import dot_git_of
+from hermes_codex.base.errors import Conflict
 from hermes_codex.copies import limits
 from hermes_codex.core.sentences import say
-from hermes_codex.errors import Conflict
+from hermes_codex.worktree.ignoring import Repositories
+from hermes_codex.worktree.paths import dot_git_of
 
 _OPERATIONS = {
     "rebase-apply/applying": "am",

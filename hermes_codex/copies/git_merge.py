@@ -7,11 +7,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermes_codex.changes.disk import Folder
-from hermes_codex.changes.edits import LINK, Clash, Entry, Files, between, news
-from hermes_codex.changes.paths import parents
 from hermes_codex.copies import limits
-from hermes_codex.copies.git_store import Store
+from hermes_codex.worktree.disk import Folder
+from hermes_codex.worktree.edits import LINK, Clash, Entry, Files, between, news
+from hermes_codex.worktree.git_store import Store
+from hermes_codex.worktree.paths import parents
 
 OURS, THEIRS = "checkout", "copy"  # the labels of the two sides
 _UNMERGED = re.compile(rb"(\d+) (\w+) ([123])\t([^\0]+)\0")

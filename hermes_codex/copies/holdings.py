@@ -9,21 +9,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-from hermes_codex.changes.blobs import Blobs, Source, read
-from hermes_codex.changes.disk import Folder, remove
-from hermes_codex.changes.edits import Clash, Delta, Edit, Entry
-from hermes_codex.changes.limits import PROBLEMS, Deadline, Unmeasurable
-from hermes_codex.changes.paths import naming
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.copies import journal, limits
 from hermes_codex.copies.git_at_work import refuse_during_operation
-from hermes_codex.copies.git_store import Job
 from hermes_codex.copies.merging import Merger
 from hermes_codex.copies.record import RECORD, Answer, History, Record, load_record, save_record
 from hermes_codex.copies.results import Outcome
 from hermes_codex.core import records
 from hermes_codex.core.sentences import say
-from hermes_codex.state_dir import StateDir
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
+from hermes_codex.worktree.blobs import Blobs, Source, read
+from hermes_codex.worktree.disk import Folder, remove
+from hermes_codex.worktree.edits import Clash, Delta, Edit, Entry
+from hermes_codex.worktree.git_store import Job
+from hermes_codex.worktree.limits import PROBLEMS, Deadline, Unmeasurable
+from hermes_codex.worktree.paths import naming
 
 BLOBS, SCRATCH, NOTICE = "blobs", "tmp-", "notice"
 SAVED, COPIES = "saved", "copies"

@@ -12,17 +12,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hermes_codex.changes.blobs import Source
-from hermes_codex.changes.disk import STAGING_PREFIX, Folder, is_folder, remove
-from hermes_codex.changes.edits import Clash, Delta, Edit, Entry, olds
-from hermes_codex.changes.paths import dot_git_of, join, parents
+from hermes_codex.base.errors import StorageError
+from hermes_codex.base.files import read_json, write_json
+from hermes_codex.base.system import host
 from hermes_codex.changes.putting_back import settle_git_dir
 from hermes_codex.copies.record import RECORD, Record, load_record, save_record
 from hermes_codex.copies.staging import Move, Staging, is_alike
 from hermes_codex.core import records
-from hermes_codex.errors import StorageError
-from hermes_codex.files import read_json, write_json
-from hermes_codex.system import host
+from hermes_codex.worktree.blobs import Source
+from hermes_codex.worktree.disk import STAGING_PREFIX, Folder, is_folder, remove
+from hermes_codex.worktree.edits import Clash, Delta, Edit, Entry, olds
+from hermes_codex.worktree.paths import dot_git_of, join, parents
 
 JOURNAL, _NEXT_RECORD = "journal.json", "record.next"
 

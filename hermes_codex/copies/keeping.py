@@ -6,11 +6,8 @@ import os
 import time
 from pathlib import Path
 
-from hermes_codex.changes.disk import size_of
-from hermes_codex.changes.edits import Clash, Delta, Edit, as_changes
+from hermes_codex.base.errors import NotFound
 from hermes_codex.changes.git_places import git_places
-from hermes_codex.changes.limits import PROBLEMS
-from hermes_codex.changes.paths import naming
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import journal, limits
 from hermes_codex.copies.bounds import Bounds
@@ -23,7 +20,10 @@ from hermes_codex.copies.record import Copy, Part, Step
 from hermes_codex.copies.results import MergeConflict, Outcome
 from hermes_codex.copies.work import Work
 from hermes_codex.core.sentences import say
-from hermes_codex.errors import NotFound
+from hermes_codex.worktree.disk import size_of
+from hermes_codex.worktree.edits import Clash, Delta, Edit, as_changes
+from hermes_codex.worktree.limits import PROBLEMS
+from hermes_codex.worktree.paths import naming
 
 
 def keep(holdings: Holdings, bounds: Bounds) -> Outcome:

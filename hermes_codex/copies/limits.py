@@ -1,6 +1,6 @@
 """Every bound on the time and bytes that copies, and what undo stores, may take."""
 
-from hermes_codex.changes.limits import DAY, GB, HOUR, MB
+from hermes_codex.worktree.limits import DAY, GB, HOUR, MB
 
 VERB_SECONDS = 600.0  # git is ended when a verb has taken this long
 GIT_PATIENCE = 3.0  # for one of the person's git commands to end

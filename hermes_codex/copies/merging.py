@@ -6,15 +6,15 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hermes_codex.changes.blobs import Blobs, Source, read
-from hermes_codex.changes.disk import blob_digest
-from hermes_codex.changes.edits import PLAIN, Clash, Delta, Entry, Files, between, digests, news, overlapping
-from hermes_codex.changes.git_pack import write_trees
-from hermes_codex.changes.limits import Unmeasurable
-from hermes_codex.changes.paths import is_under, join, parents
 from hermes_codex.copies import limits
 from hermes_codex.copies.git_merge import merge_trees, merge_with_markers
-from hermes_codex.copies.git_store import Job, Store
+from hermes_codex.worktree.blobs import Blobs, Source, read
+from hermes_codex.worktree.disk import blob_digest
+from hermes_codex.worktree.edits import PLAIN, Clash, Delta, Entry, Files, between, digests, news, overlapping
+from hermes_codex.worktree.git_pack import write_trees
+from hermes_codex.worktree.git_store import Job, Store
+from hermes_codex.worktree.limits import Unmeasurable
+from hermes_codex.worktree.paths import is_under, join, parents
 
 _WITNESS = ".hermes-codex-witness"  # stands for the files of a folder that git is not given
 

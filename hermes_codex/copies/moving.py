@@ -7,11 +7,11 @@ import os
 import shutil
 from pathlib import Path
 
-from hermes_codex.changes.disk import remove
+from hermes_codex.base.system import host
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.packages import redirect_all
 from hermes_codex.copies.provisions import relink_packages
-from hermes_codex.system import host
+from hermes_codex.worktree.disk import remove
 
 
 def move_out(holdings: Holdings) -> None:

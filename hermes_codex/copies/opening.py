@@ -6,13 +6,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from hermes_codex.changes.disk import Folder
-from hermes_codex.changes.edits import Clash
-from hermes_codex.changes.git_dir import find_repository, git_dir_at
-from hermes_codex.changes.git_process import find_git
-from hermes_codex.changes.ignoring import Repository
-from hermes_codex.changes.limits import Unmeasurable
-from hermes_codex.changes.paths import naming, places_in
+from hermes_codex.base.errors import Conflict
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import agents_git, provisions
 from hermes_codex.copies.git_merge import OURS, THEIRS
@@ -22,7 +16,13 @@ from hermes_codex.copies.origin import Origin
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.results import NoRepository, Place
 from hermes_codex.copies.staging import is_alike
-from hermes_codex.errors import Conflict
+from hermes_codex.worktree.disk import Folder
+from hermes_codex.worktree.edits import Clash
+from hermes_codex.worktree.git_dir import find_repository, git_dir_at
+from hermes_codex.worktree.git_process import find_git
+from hermes_codex.worktree.ignoring import Repository
+from hermes_codex.worktree.limits import Unmeasurable
+from hermes_codex.worktree.paths import naming, places_in
 
 _IN_PLACE = "or work in place with /isolate off."
 

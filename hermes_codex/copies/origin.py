@@ -6,11 +6,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from hermes_codex.changes import git_dir
-from hermes_codex.changes.git_dir import find_repository
-from hermes_codex.changes.git_process import GitProcess, find_git
-from hermes_codex.changes.limits import Unmeasurable
-from hermes_codex.copies.git_store import Job, Store
+from hermes_codex.worktree import git_dir
+from hermes_codex.worktree.git_dir import find_repository
+from hermes_codex.worktree.git_process import GitProcess, find_git
+from hermes_codex.worktree.git_store import Job, Store
+from hermes_codex.worktree.limits import Unmeasurable
 
 _NO_FETCH = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}  # a partial clone would go for a missing object
 

@@ -11,9 +11,9 @@ import re
 import stat
 from pathlib import Path
 
-from hermes_codex.changes.disk import Folder, is_folder, link_folder, remove
-from hermes_codex.changes.paths import is_under
-from hermes_codex.system import host
+from hermes_codex.base.system import host
+from hermes_codex.worktree.disk import Folder, is_folder, link_folder, remove
+from hermes_codex.worktree.paths import is_under
 
 _NODE = "node_modules"
 _SMALL_BYTES = 256 * 1024  # a larger file is no script or list of paths

@@ -11,9 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.changes.disk import Folder, remove
-from hermes_codex.changes.edits import LINK, Delta, Edit, Files, between, digests, news
-from hermes_codex.changes.limits import EVERYTHING, SAVING, Allowance, Unmeasurable
+from hermes_codex.base.files import matching
 from hermes_codex.changes.reading import ReadingPlan, read_files
 from hermes_codex.changes.snapshot import SUFFIX, Snapshot
 from hermes_codex.changes.vault import Vault
@@ -28,7 +26,9 @@ from hermes_codex.copies.merging import Merger
 from hermes_codex.copies.origin import Origin
 from hermes_codex.copies.record import Copy
 from hermes_codex.copies.work import Work, work_in
-from hermes_codex.files import matching
+from hermes_codex.worktree.disk import Folder, remove
+from hermes_codex.worktree.edits import LINK, Delta, Edit, Files, between, digests, news
+from hermes_codex.worktree.limits import EVERYTHING, SAVING, Allowance, Unmeasurable
 
 _ALL = ReadingPlan(EVERYTHING, catches_up=True)
 

@@ -7,15 +7,15 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hermes_codex.changes.disk import Folder, remove
-from hermes_codex.changes.git_dir import small_file
-from hermes_codex.changes.paths import as_feed, is_under, names_in, naming, parents
+from hermes_codex.base.errors import InvalidParams
 from hermes_codex.copies.filling import check_room, check_size, copy_file
-from hermes_codex.copies.git_store import Store
 from hermes_codex.copies.origin import Origin
 from hermes_codex.copies.packages import is_environment, is_packages, mirror
 from hermes_codex.copies.record import Copy
-from hermes_codex.errors import InvalidParams
+from hermes_codex.worktree.disk import Folder, remove
+from hermes_codex.worktree.git_dir import small_file
+from hermes_codex.worktree.git_store import Store
+from hermes_codex.worktree.paths import as_feed, is_under, names_in, naming, parents
 
 INCLUDE_FILE = ".worktreeinclude"
 _ANY_ENTRY = f"100644 {'1' * 40}\t"

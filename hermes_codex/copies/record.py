@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hermes_codex.base.errors import StorageError
+from hermes_codex.base.files import matching, read_json, write_json
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.core import records
 from hermes_codex.core.changes import Changes
-from hermes_codex.errors import StorageError
-from hermes_codex.files import matching, read_json, write_json
 
 RECORD = "record.json"
 FORMAT = 2

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermes_codex.changes.paths import shown
+from hermes_codex.base.errors import Conflict, InvalidParams
 from hermes_codex.core.changes import Changes
-from hermes_codex.errors import Conflict, InvalidParams
+from hermes_codex.worktree.paths import shown
 
 
 class NoRepository(InvalidParams):

@@ -16,13 +16,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermes_codex.changes.blobs import Source, read
-from hermes_codex.changes.disk import Folder, is_folder, remove
-from hermes_codex.changes.edits import EXECUTABLE, LINK, PLAIN, Clash, Delta, Entry
-from hermes_codex.changes.limits import Unmeasurable
-from hermes_codex.changes.paths import folder_of, join, parents
+from hermes_codex.base.system import host
 from hermes_codex.copies import exchanging
-from hermes_codex.system import host
+from hermes_codex.worktree.blobs import Source, read
+from hermes_codex.worktree.disk import Folder, is_folder, remove
+from hermes_codex.worktree.edits import EXECUTABLE, LINK, PLAIN, Clash, Delta, Entry
+from hermes_codex.worktree.limits import Unmeasurable
+from hermes_codex.worktree.paths import folder_of, join, parents
 
 
 @dataclass(frozen=True)

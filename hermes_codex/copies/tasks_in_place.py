@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from hermes_codex.changes.edits import digests, news, olds
 from hermes_codex.changes.measured import Measured
-from hermes_codex.changes.paths import naming
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.record import Part, Step
 from hermes_codex.core.sentences import say
+from hermes_codex.worktree.edits import digests, news, olds
+from hermes_codex.worktree.paths import naming
 
 
 def save(holdings: Holdings, task: str, workspace: Path, measured: Measured) -> None:

@@ -9,17 +9,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.changes.disk import remove, size_of
-from hermes_codex.changes.edits import digests, news, olds
-from hermes_codex.changes.limits import DAY, HOUR, PROBLEMS, Unmeasurable
-from hermes_codex.changes.paths import naming, shown
+from hermes_codex.base.system import host
 from hermes_codex.copies import keeping, limits
 from hermes_codex.copies.holdings import BLOBS, NOTICE, SCRATCH, Holdings
 from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import RECORD, Copy, Part, Record, Step, load_record
 from hermes_codex.copies.results import Listed
-from hermes_codex.system import host
+from hermes_codex.worktree.disk import remove, size_of
+from hermes_codex.worktree.edits import digests, news, olds
+from hermes_codex.worktree.limits import DAY, HOUR, PROBLEMS, Unmeasurable
+from hermes_codex.worktree.paths import naming, shown
 
 
 def listed(holdings: Holdings) -> Listed:

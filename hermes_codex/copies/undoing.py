@@ -7,23 +7,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.changes.disk import Folder
-from hermes_codex.changes.edits import (
-    LINK,
-    Clash,
-    Delta,
-    Edit,
-    Files,
-    as_changes,
-    between,
-    fused,
-    inverse,
-    news,
-    olds,
-    replay,
-)
+from hermes_codex.base.errors import Conflict, NotFound
 from hermes_codex.changes.measured import is_a_ref
-from hermes_codex.changes.paths import dot_git_of, folder_of, naming
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import journal, limits, tasks_in_place
 from hermes_codex.copies.bounds import Bounds
@@ -37,7 +22,22 @@ from hermes_codex.copies.record import Step
 from hermes_codex.copies.results import MergeConflict, Outcome
 from hermes_codex.copies.staging import is_alike
 from hermes_codex.core.sentences import say
-from hermes_codex.errors import Conflict, NotFound
+from hermes_codex.worktree.disk import Folder
+from hermes_codex.worktree.edits import (
+    LINK,
+    Clash,
+    Delta,
+    Edit,
+    Files,
+    as_changes,
+    between,
+    fused,
+    inverse,
+    news,
+    olds,
+    replay,
+)
+from hermes_codex.worktree.paths import dot_git_of, folder_of, naming
 
 
 def undo(holdings: Holdings, bounds: Bounds) -> Outcome:

@@ -14,11 +14,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.changes.disk import remove, size_of
-from hermes_codex.changes.limits import MB, PROBLEMS
+from hermes_codex.base.errors import BridgeError, Conflict, NotFound, StorageError
+from hermes_codex.base.files import KEY_PATTERN, key_for, matching
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system import host
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.measured import Measured
-from hermes_codex.changes.paths import inside
 from hermes_codex.copies import committing, diffing, journal, keeping, limits, opening, tasks_in_place, tidying, undoing
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.holdings import FORMER_WORK, SAVED, Holdings, Storage
@@ -27,11 +28,10 @@ from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import RECORD
 from hermes_codex.copies.results import Listed, Outcome, Place
 from hermes_codex.core.sentences import say
-from hermes_codex.errors import BridgeError, Conflict, NotFound, StorageError
-from hermes_codex.files import KEY_PATTERN, key_for, matching
-from hermes_codex.state_dir import StateDir
-from hermes_codex.system import host
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
+from hermes_codex.worktree.disk import remove, size_of
+from hermes_codex.worktree.limits import MB, PROBLEMS
+from hermes_codex.worktree.paths import inside
 
 log = logging.getLogger(__name__)
 

@@ -6,17 +6,17 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hermes_codex.changes.disk import Folder
-from hermes_codex.changes.edits import Delta, Entry
 from hermes_codex.changes.gaps import PAST_LIMIT, REBUILDABLE, UNREADABLE
-from hermes_codex.changes.git_dir import git_dir_at
-from hermes_codex.changes.ignoring import Repositories
-from hermes_codex.changes.paths import dot_git_of, parents
 from hermes_codex.changes.rebuildable import is_litter, is_output
 from hermes_codex.changes.snapshot import Snapshot
 from hermes_codex.changes.sorting import Sort, Sorted
 from hermes_codex.copies.record import Copy
 from hermes_codex.copies.staging import is_alike
+from hermes_codex.worktree.disk import Folder
+from hermes_codex.worktree.edits import Delta, Entry
+from hermes_codex.worktree.git_dir import git_dir_at
+from hermes_codex.worktree.ignoring import Repositories
+from hermes_codex.worktree.paths import dot_git_of, parents
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import re
 import unicodedata
 from dataclasses import dataclass, replace
 
+from hermes_codex.base.text import clock_time, one_line
+from hermes_codex.base.version import PROGRAM
 from hermes_codex.core.sentences import say
-from hermes_codex.text import clock_time, one_line
-from hermes_codex.version import PROGRAM
 
 NEVER, AUTO, ASK = APPROVAL_MODES = ("never", "auto", "ask")
 MODE_MEANINGS = {

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from hermes_codex.base.text import count, duration, one_line
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.remarks import with_how_to_reply
 from hermes_codex.core.task import OPERATOR, Correction, State, Task
 from hermes_codex.core.waiting import TRY_NOW
 from hermes_codex.core.workstream import workstream_name
-from hermes_codex.text import count, duration, one_line
 
 DIGEST_PROMPT, DIGEST_ANSWER = 500, 1_000
 HOW_TO_COLLECT = (

@@ -5,11 +5,11 @@ from __future__ import annotations
 import hashlib
 from dataclasses import replace
 
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import clip, parse_time
 from hermes_codex.core.options import Options
 from hermes_codex.core.task import MAX_ANSWER, Direction, ReportedCall, State, Task, advance
-from hermes_codex.errors import InvalidParams
-from hermes_codex.files import Json
-from hermes_codex.text import clip, parse_time
 
 PHASES = ("started", "accepted", "state", "finished", "reconcile")
 ANSWERED = "answered"  # the reason of a call that ended in a question, once a later call has answered it

@@ -6,10 +6,10 @@ import enum
 import re
 from dataclasses import dataclass
 
+from hermes_codex.base.text import one_line
 from hermes_codex.core.asking import NEVER
 from hermes_codex.core.options import FULL_ACCESS, PACKAGES, READ_ONLY, WORKSPACE_WRITE, Options, Policy
 from hermes_codex.core.sentences import say
-from hermes_codex.text import one_line
 
 ROOTS_NAMED = 5
 _CLAUDE_RULE = "an allow rule in Claude Code's settings.json"

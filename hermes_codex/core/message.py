@@ -6,11 +6,11 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from hermes_codex.base.files import Json, key_for
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Image
 from hermes_codex.core.verbs import VERBS, read_verb
 from hermes_codex.core.workstream import workstream_name
-from hermes_codex.files import Json, key_for
 
 PERSON = say("by_person")  # the sender of what comes from the command line or the dashboard
 CONNECTION_CHECK = "This is a connection check. Use no tools, and reply with: pong"  # what `doctor --live` sends

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.text import one_line
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.typing_slips import as_meant
 from hermes_codex.core.verbs import CHANGE_VERBS, VERBS
-from hermes_codex.errors import InvalidParams
-from hermes_codex.text import one_line
 
 _SLASH_WORD = re.compile(r"(?<![^\s`*\"'“‘(])/([a-zA-Z][a-zA-Z-]*)(?![\w/]|\.\w)")  # and no path, such as /etc/hosts
 _ABOUT_A_ROUTE = re.compile(r"\b(GET|POST|PUT|DELETE|endpoint|route|page|command|handler)\b")

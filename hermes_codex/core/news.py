@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hermes_codex.base.files import key_for
+from hermes_codex.base.text import one_line
 from hermes_codex.core.asking import QUESTION, spell_out
 from hermes_codex.core.remarks import with_how_to_reply
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import TRY_NOW, USAGE_LIMIT
-from hermes_codex.files import key_for
-from hermes_codex.text import one_line
 
 END = "end"
 _MENTION = 20  # characters of a status that are enough to know it by

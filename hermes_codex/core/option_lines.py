@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from hermes_codex.base.text import one_line
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import opening_lines
-from hermes_codex.text import one_line
 
 _FENCE = re.compile(r'\s*(`{3,}(?=[^`]*$)|~{3,}|"""(?=\s*$))')
 # Looser than an opening line, so that no way of typing a limit drops it: in a list, in bold, or two on one line.

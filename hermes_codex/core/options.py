@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.text import one_line
 from hermes_codex.core.asking import ASK, AUTO
 from hermes_codex.core.option_table import AGENTS as AGENTS
 from hermes_codex.core.option_table import DEFAULT, OPTIONS
 from hermes_codex.core.option_table import SANDBOXES as SANDBOXES
 from hermes_codex.core.sentences import say
 from hermes_codex.core.typing_slips import as_meant
-from hermes_codex.errors import InvalidParams
-from hermes_codex.text import one_line
 
 READ_ONLY, WORKSPACE_WRITE, FULL_ACCESS = SANDBOXES
 PACKAGES = "packages"  # the network that reaches only package registries

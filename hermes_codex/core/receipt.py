@@ -6,10 +6,10 @@ import itertools
 import json
 from dataclasses import dataclass, field
 
+from hermes_codex.base.text import count, duration, one_line
 from hermes_codex.core.asking import Decision
 from hermes_codex.core.changes import Changes, FileChange
 from hermes_codex.core.confinement import Blocked, InForce
-from hermes_codex.text import count, duration, one_line
 
 MAX_COMMANDS = 200
 FILES_SHOWN, COMMANDS_SHOWN = 10, 3

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hermes_codex.base.text import clip
 from hermes_codex.core.sentences import say
-from hermes_codex.text import clip
 
 _LONGEST = 20_000
 

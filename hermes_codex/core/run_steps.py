@@ -5,8 +5,8 @@ from __future__ import annotations
 import enum
 from dataclasses import dataclass, replace
 
+from hermes_codex.base.text import one_line
 from hermes_codex.core.waiting import OUTAGE, PASSING, THREAD_BUSY, THREAD_GONE, USAGE_LIMIT, Failure, RunState, Wait
-from hermes_codex.text import one_line
 
 LONGEST_PROBE = 900.0  # between attempts at a usage limit whose end is unknown or has passed
 FIRST_PROBE = 60.0  # the same, at first, if the agent named no end

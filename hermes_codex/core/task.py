@@ -8,6 +8,8 @@ import itertools
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from hermes_codex.base.files import Json, key_for
+from hermes_codex.base.text import one_line, title
 from hermes_codex.core.asking import Request
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import AGENTS, Options
@@ -15,8 +17,6 @@ from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.remarks import Remark
 from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import RunState, Wait
-from hermes_codex.files import Json, key_for
-from hermes_codex.text import one_line, title
 
 MAX_ANSWER = 1_000_000
 DELIVERY = "deliver"  # the source of a message that was put into an existing Codex thread

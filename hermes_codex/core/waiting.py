@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hermes_codex.base.text import clock_time
 from hermes_codex.core.sentences import say
-from hermes_codex.text import clock_time
 
 USAGE_LIMIT, OUTAGE, LAUNCH_FAILED = "usage_limit", "outage", "launch_failed"
 # Reasons for which an agent certainly did not see the prompt, so that another attempt is safe.

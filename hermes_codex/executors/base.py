@@ -10,6 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from hermes_codex.access.credentials import Credentials
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.files import Json
 from hermes_codex.core.asking import NEVER, Decision
 from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.core.events import Event
@@ -21,11 +24,8 @@ from hermes_codex.core.task import Image
 from hermes_codex.core.waiting import THREAD_BUSY as THREAD_BUSY
 from hermes_codex.core.waiting import THREAD_GONE as THREAD_GONE
 from hermes_codex.core.waiting import Failure as Failure
-from hermes_codex.credentials import Credentials
-from hermes_codex.errors import InvalidParams
 from hermes_codex.executors.login_shell import LoginShell
 from hermes_codex.executors.own_home import OwnHome
-from hermes_codex.files import Json
 
 _LONGEST_COMPLAINT = 16_000
 STARTED = "hermes-codex-bridge:started"  # a lone command's first line on standard error, once its sandbox is up

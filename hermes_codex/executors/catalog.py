@@ -6,8 +6,8 @@ import importlib
 from types import ModuleType
 
 from hermes_codex.core.options import AGENTS
+from hermes_codex.core.settings import Settings
 from hermes_codex.executors.base import Executor, Whereabouts
-from hermes_codex.settings import Settings
 
 
 def executors_for(settings: Settings) -> dict[str, Executor]:
@@ -20,4 +20,4 @@ def whereabouts_of(agent: str) -> Whereabouts:
 
 
 def _module_of(agent: str) -> ModuleType:
-    return importlib.import_module(f"hermes_codex.executors.{agent}")
+    return importlib.import_module(f"hermes_codex.executors.{agent}.executor")

@@ -6,14 +6,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 
+from hermes_codex.base.errors import SetupError
 from hermes_codex.core.confinement import additions
 from hermes_codex.core.options import FULL_ACCESS, WORKSPACE_WRITE, Options
-from hermes_codex.errors import SetupError
+from hermes_codex.core.settings import Settings
 from hermes_codex.executors.base import Executor
-from hermes_codex.executors.codex import Codex
-from hermes_codex.executors.codex_sandbox import Sandbox
+from hermes_codex.executors.codex.executor import Codex
+from hermes_codex.executors.codex.sandbox import Sandbox
 from hermes_codex.executors.turns import turn_for
-from hermes_codex.settings import Settings
 
 ON_WINDOWS = os.name == "nt"
 EXPOSED_FILE = "exposed"  # in the folder of an attempt that began so, since it may outlast the cause

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from hermes_codex.base.redact import redact
+from hermes_codex.base.text import clip, clock_time
 from hermes_codex.core.confinement import MEND_SANDBOX
 from hermes_codex.core.sentences import SENTENCES, say
 from hermes_codex.core.waiting import THREAD_GONE, Failure
-from hermes_codex.redact import redact
-from hermes_codex.text import clip, clock_time
 
 _ACCOUNT = ("not_logged_in", "rate_limited", "no_credit", "spend_cap", "not_in_plan", "model_unavailable")
 _TURN = ("provider_error", THREAD_GONE, "context_full", "prompt_too_long", "agent_error")

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from hermes_codex.base.errors import ProgramMissing
+from hermes_codex.base.files import matching
+from hermes_codex.base.system.programs import SUFFIXES, all_on_path
 from hermes_codex.core.options import AGENTS
-from hermes_codex.errors import ProgramMissing
 from hermes_codex.executors.base import Whereabouts
 from hermes_codex.executors.catalog import whereabouts_of
-from hermes_codex.files import matching
-from hermes_codex.system.programs import SUFFIXES, all_on_path
 
 PACKAGES = {agent: whereabouts_of(agent).package for agent in AGENTS}
 

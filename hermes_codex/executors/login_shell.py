@@ -14,7 +14,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from hermes_codex.credentials import home_in, shell_files
+from hermes_codex.access.credentials import home_in, shell_files
 
 _PATIENCE, _FRESH_FOR = 10.0, 600.0
 _MARK = b"hermes-codex-exports:"

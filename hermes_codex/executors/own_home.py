@@ -14,9 +14,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hermes_codex.credentials import home_in
+from hermes_codex.access.credentials import home_in
+from hermes_codex.base.files import matching
 from hermes_codex.executors.link_folders import Layout, mirror, opened
-from hermes_codex.files import matching
 
 _CACHE = r"(\.cache|Library/Caches)"
 _REBUILT = "pip|uv|go-build|golangci-lint|staticcheck|gopls|[Yy]arn|pnpm|s?ccache|zig|black|pylint|fontconfig|composer"

@@ -19,11 +19,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from hermes_codex.access.credentials import home_in, paths_named
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.path_patterns import is_within
+from hermes_codex.base.system import programs
 from hermes_codex.core.sentences import say
-from hermes_codex.credentials import home_in, paths_named
-from hermes_codex.errors import SetupError
-from hermes_codex.path_patterns import is_within
-from hermes_codex.system import programs
 
 _PATIENCE = 30.0
 _FRESH_FOR, _AGAIN_AFTER = 6 * 3_600.0, 60.0  # the second is for a fetch that failed

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from hermes_codex.access.private_files import bridge_files, credentials_for
 from hermes_codex.core.options import PACKAGES, Options
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR
 from hermes_codex.executors import launcher
 from hermes_codex.executors.base import Turn
-from hermes_codex.private_files import bridge_files, credentials_for
-from hermes_codex.settings import Settings
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
 
 GLANCE = 10.0  # how long a caller who is waiting gives an agent to report its settings
 

@@ -6,6 +6,15 @@ import contextlib
 import uuid
 from collections.abc import Mapping
 
+from hermes_codex.access.origin import Origin, origin_of
+from hermes_codex.base.errors import BridgeError, Conflict, InvalidParams, StorageError, Unavailable
+from hermes_codex.base.files import Json
+from hermes_codex.base.invocation import as_typed
+from hermes_codex.base.loose import object_at
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system import host
+from hermes_codex.base.system.wakefulness import awake_time
+from hermes_codex.base.text import clip, count, one_line
 from hermes_codex.clients.bridge import on_demand
 from hermes_codex.clients.bridge.client import BridgeClient, Missing, Refused
 from hermes_codex.clients.codex import delivery
@@ -13,22 +22,13 @@ from hermes_codex.clients.codex.threads import Verdict
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.verbs import read_verb
-from hermes_codex.errors import BridgeError, Conflict, InvalidParams, StorageError, Unavailable
-from hermes_codex.files import Json
-from hermes_codex.invocation import as_typed
-from hermes_codex.loose import object_at
 from hermes_codex.mcp import wording
 from hermes_codex.mcp.catalog import MAX_REPLY, Call, text_result
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
 from hermes_codex.mcp.inbox import Inbox
 from hermes_codex.mcp.log import log
 from hermes_codex.mcp.progress import showing_progress
-from hermes_codex.origin import Origin, origin_of
-from hermes_codex.state_dir import StateDir
 from hermes_codex.store.inbox import Box
-from hermes_codex.system import host
-from hermes_codex.system.wakefulness import awake_time
-from hermes_codex.text import clip, count, one_line
 
 MESSAGES_BUDGET = 40_000  # characters a call; clients cut longer results, and what they cut would be lost
 SHORTEST_DELIVERY = 15.0  # an open thread looks at its queue every 10 s

@@ -11,6 +11,13 @@ from collections.abc import Callable, Mapping
 from concurrent import futures
 from dataclasses import replace
 
+from hermes_codex.access.origin import Origin, origin_of
+from hermes_codex.access.restraint import Restraint, Restraints, restraint_of
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system import host
+from hermes_codex.base.text import duration, title
 from hermes_codex.clients.bridge.courier import Courier
 from hermes_codex.clients.hermes import restrained, via_cli, via_gateway
 from hermes_codex.clients.hermes.a2a import A2aClient, gateway_token
@@ -20,20 +27,13 @@ from hermes_codex.clients.hermes.inflight import InFlight
 from hermes_codex.clients.hermes.overtime import Overtime
 from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
 from hermes_codex.clients.hermes.turns import Turn, Turns
-from hermes_codex.errors import SetupError
-from hermes_codex.files import Json
 from hermes_codex.mcp import hermes_wording
 from hermes_codex.mcp.catalog import ORPHANED, Call
 from hermes_codex.mcp.late_answers import LateAnswers
 from hermes_codex.mcp.log import log, log_failure
 from hermes_codex.mcp.progress import showing_progress
-from hermes_codex.origin import Origin, origin_of
 from hermes_codex.outbox import spool
 from hermes_codex.outbox.writer import CallReport, OutboxWriter
-from hermes_codex.restraint import Restraint, Restraints, restraint_of
-from hermes_codex.state_dir import StateDir
-from hermes_codex.system import host
-from hermes_codex.text import duration, title
 
 _OPEN_FILES = 2_048  # for 256 calls at once and as many held ones; macOS starts a process with room for 256 files
 _NEW_SESSION = "No earlier session is known for this context, so Hermes began a new one."

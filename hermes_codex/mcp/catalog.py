@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from threading import Event
 
-    from hermes_codex.files import Json
+    from hermes_codex.base.files import Json
 
 MAX_REPLY = 200_000  # characters of an agent's answer in one result
 # Why a call was cancelled, unless it is that the server is stopping.

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from hermes_codex.base.version import PROGRAM
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.verbs import VERBS
 from hermes_codex.mcp.catalog import Catalog, Prompt, Tool
 from hermes_codex.mcp.schema import object_schema
-from hermes_codex.version import PROGRAM
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from hermes_codex.files import Json
+    from hermes_codex.base.files import Json
     from hermes_codex.mcp.catalog import Call
 
 LONGEST_WAIT_MS = 240_000  # Hermes and Codex give up on a tool after 300 s

@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from hermes_codex.files import Json
+    from hermes_codex.base.files import Json
     from hermes_codex.mcp.catalog import Call
 
 MAX_MESSAGE = 50_000

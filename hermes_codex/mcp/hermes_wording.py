@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import time
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.redact import redact
+from hermes_codex.base.text import clip, clock_time, duration
 from hermes_codex.clients.hermes.exchange import Ending, Outcome
 from hermes_codex.clients.hermes.held import Particulars
-from hermes_codex.files import Json
 from hermes_codex.mcp.catalog import MAX_REPLY, text_result
-from hermes_codex.redact import redact
-from hermes_codex.text import clip, clock_time, duration
 
 WILL_MOVE = " The next call on this context begins a fresh conversation in Hermes, so restate what it needs."
 BUG = "The MCP server hit a bug; its log has the details. The work may have run: check before you retry."

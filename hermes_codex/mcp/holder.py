@@ -12,15 +12,15 @@ import sys
 import threading
 from collections.abc import Iterator
 
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.files import Json
+from hermes_codex.base.system.wakefulness import awake_time
 from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
-from hermes_codex.errors import BridgeError
-from hermes_codex.files import Json
 from hermes_codex.mcp import holder_link
 from hermes_codex.mcp.call_hermes import CallHermes
 from hermes_codex.mcp.catalog import ORPHANED, Call, text_result
 from hermes_codex.mcp.hermes_wording import BUG
 from hermes_codex.mcp.log import log_failure
-from hermes_codex.system.wakefulness import awake_time
 
 _LOG_PATIENCE = 0.1
 

@@ -12,14 +12,14 @@ import os
 import socket
 import threading
 
-from hermes_codex.jsonrpc import encode
-from hermes_codex.system.wakefulness import awake_time
+from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.system.wakefulness import awake_time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from hermes_codex.files import Json
+    from hermes_codex.base.files import Json
 
 INVITATION_VARIABLE = "HERMES_CODEX_HOLDER"
 _START_PATIENCE = 20.0

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from hermes_codex.files import key_for
-from hermes_codex.state_dir import StateDir
+from hermes_codex.base.files import key_for
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.store.inbox import Box
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.system.wakefulness import awake_time
 from hermes_codex.clients.hermes.exchange import Outcome
 from hermes_codex.clients.hermes.held import GLANCE, HeldCall, HeldCalls, Mark, cancel
 from hermes_codex.clients.hermes.turns import Turns
-from hermes_codex.files import Json
 from hermes_codex.mcp.catalog import WITHDRAWN, Call
 from hermes_codex.mcp.hermes_wording import name_of, noted, result_of, still_going
-from hermes_codex.system.wakefulness import awake_time
 
 _MAX_LISTED = 5
 

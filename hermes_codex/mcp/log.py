@@ -6,7 +6,7 @@ import os
 def log(text: str) -> None:
     import contextlib
 
-    from hermes_codex.redact import redact
+    from hermes_codex.base.redact import redact
 
     with contextlib.suppress(OSError):
         os.write(2, f"hermes-codex-bridge: {redact(text)}\n".encode(errors="backslashreplace"))

@@ -6,18 +6,18 @@ import os
 import sys
 import threading
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.version import VERSION
 from hermes_codex.clients.hermes.settings import OVERTIME_VARIABLE, read_settings
-from hermes_codex.errors import SetupError
 from hermes_codex.mcp.hermes_catalog import hermes_catalog
 from hermes_codex.mcp.log import log, log_failure
 from hermes_codex.mcp.stdio import serve
-from hermes_codex.version import VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from hermes_codex.files import Json
+    from hermes_codex.base.files import Json
     from hermes_codex.mcp.call_hermes import CallHermes
     from hermes_codex.mcp.catalog import Call
     from hermes_codex.mcp.relay import Relay

@@ -7,8 +7,8 @@ import threading
 import time
 from collections.abc import Iterator
 
+from hermes_codex.base.text import duration
 from hermes_codex.mcp.catalog import Call
-from hermes_codex.text import duration
 
 PROGRESS_INTERVAL = 5.0
 

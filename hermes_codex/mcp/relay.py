@@ -8,16 +8,16 @@ import os
 import sys
 import threading
 
-from hermes_codex.code_root import CODE_ROOT
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.system import processes
 from hermes_codex.mcp import holder_link
 from hermes_codex.mcp.catalog import text_result
-from hermes_codex.system import processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from hermes_codex.files import Json
+    from hermes_codex.base.files import Json
     from hermes_codex.mcp.catalog import Call
 
 _START = "import sys; sys.path.append(sys.argv[1]); from hermes_codex.mcp.holder import main; main()"

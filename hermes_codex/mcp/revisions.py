@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from hermes_codex.errors import InvalidParams, UnsupportedVersion
+from hermes_codex.base.errors import InvalidParams, UnsupportedVersion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hermes_codex.files import Json
+    from hermes_codex.base.files import Json
 
 HANDSHAKE_REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 REVISIONS = ("2026-07-28", *HANDSHAKE_REVISIONS)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from hermes_codex.errors import InvalidParams
-from hermes_codex.jsonrpc import check_values
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.jsonrpc import check_values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hermes_codex.files import Json
+    from hermes_codex.base.files import Json
 
 
 def object_schema(properties: Json, *required: str) -> Json:

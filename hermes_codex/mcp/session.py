@@ -6,20 +6,20 @@ import itertools
 import threading
 import time
 
-from hermes_codex import jsonrpc
-from hermes_codex.errors import BridgeError, InvalidParams, InvalidRequest, MethodNotFound, ParseError
+from hermes_codex.base import jsonrpc
+from hermes_codex.base.errors import BridgeError, InvalidParams, InvalidRequest, MethodNotFound, ParseError
+from hermes_codex.base.version import VERSION
 from hermes_codex.mcp import framing, revisions
 from hermes_codex.mcp.catalog import WITHDRAWN, Call, text_result
 from hermes_codex.mcp.log import log_failure
 from hermes_codex.mcp.schema import check_arguments
-from hermes_codex.version import VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import TypeVar
 
-    from hermes_codex.files import Json
+    from hermes_codex.base.files import Json
     from hermes_codex.mcp.catalog import Catalog, Tool
 
     T = TypeVar("T")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.invocation import typed_command
+from hermes_codex.base.text import clip, count, duration
 from hermes_codex.core.asking import MODE_MEANINGS, NEVER, QUESTION, how_to_approve
 from hermes_codex.core.options import AGENTS
-from hermes_codex.executors.codex_home import THREAD_ID
-from hermes_codex.files import Json
-from hermes_codex.invocation import typed_command
+from hermes_codex.executors.codex.home import THREAD_ID
 from hermes_codex.mcp.catalog import MAX_REPLY
-from hermes_codex.text import clip, count, duration
 
 HOW_TO_COLLECT = "Do not ask again. Call wait_for_codex with this task_id, or get_messages later."
 _HOW_TO_REPLY = "Show the person that now. To reply, give the reply as the text of ask_codex, with this context_id."

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermes_codex.code_root import CODE_ROOT
-from hermes_codex.files import Json, read_lines
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.files import Json, read_lines
 
 
 @dataclass(frozen=True)

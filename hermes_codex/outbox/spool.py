@@ -11,10 +11,10 @@ import os
 import time
 from pathlib import Path
 
-from hermes_codex.files import Json, read_lines
-from hermes_codex.locks import is_held
-from hermes_codex.system import host
-from hermes_codex.text import iso_time
+from hermes_codex.base.files import Json, read_lines
+from hermes_codex.base.locks import is_held
+from hermes_codex.base.system import host
+from hermes_codex.base.text import iso_time
 
 LAST_PHASE = "finished"
 WRITER_LOST = (

@@ -8,13 +8,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from hermes_codex.base.files import Json, append_line
+from hermes_codex.base.locks import FileLock
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.text import clip, iso_time, one_line
 from hermes_codex.core.call_events import call_task_id
 from hermes_codex.core.task import MAX_ANSWER
-from hermes_codex.files import Json, append_line
-from hermes_codex.locks import FileLock
 from hermes_codex.outbox import spool
-from hermes_codex.state_dir import StateDir
-from hermes_codex.text import clip, iso_time, one_line
 
 SUMMARY_LENGTH = 200
 

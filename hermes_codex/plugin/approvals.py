@@ -14,14 +14,14 @@ import re
 import secrets
 from typing import Any
 
+from hermes_codex.access.permits import permit_for
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.text import count
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.news import News
-from hermes_codex.errors import BridgeError
-from hermes_codex.permits import permit_for
 from hermes_codex.plugin.asks import Asks
 from hermes_codex.plugin.follower import Follower
 from hermes_codex.plugin.host import Host, Speaker
-from hermes_codex.text import count
 
 APPROVE, DENY = "codexok", "codexno"  # one word each: Telegram allows no hyphen, and Hermes rewrites an underscore
 _HOW_TO_DECIDE = (

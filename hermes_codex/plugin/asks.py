@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_codex.errors import StorageError
+from hermes_codex.base.errors import StorageError
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.plugin.host import TERMINAL
 from hermes_codex.plugin.names import ASKS_FOLDER
-from hermes_codex.state_dir import StateDir
 from hermes_codex.store.shelf import Shelf
 
 log = logging.getLogger(__name__)

@@ -9,13 +9,13 @@ import time
 import uuid
 from collections.abc import Callable
 
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import text_at
 from hermes_codex.core import briefing
 from hermes_codex.core.news import END, fingerprint
 from hermes_codex.core.teaching import A2A_CALL, ASK_CODEX
 from hermes_codex.core.verbs import read_verb
-from hermes_codex.errors import BridgeError
-from hermes_codex.files import Json
-from hermes_codex.loose import text_at
 from hermes_codex.mcp import wording
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
 from hermes_codex.plugin.approvals import with_how_to_decide

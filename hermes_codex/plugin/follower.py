@@ -8,14 +8,14 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.files import Json, parse_line
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.bridge.client import TIMEOUT, BridgeClient, Refused
 from hermes_codex.clients.http import open_request
 from hermes_codex.core import records
 from hermes_codex.core.news import END, News
-from hermes_codex.errors import BridgeError
-from hermes_codex.files import Json, parse_line
 from hermes_codex.plugin.asks import Ask, Asks
-from hermes_codex.state_dir import StateDir
 from hermes_codex.store.inbox import GONE_FOR, Box
 
 

@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from hermes_codex.files import Json
+from hermes_codex.access.restraint import CHECK_PREFIX, Restraint, Restraints, is_restrained
+from hermes_codex.base.files import Json
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.plugin.hidden import HiddenPlaces
 from hermes_codex.plugin.host import Host
-from hermes_codex.restraint import CHECK_PREFIX, Restraint, Restraints, is_restrained
-from hermes_codex.state_dir import StateDir
 
 # Not skill_view, which can run a skill's commands and install what it needs. `read_file` opens a skill too.
 READING_TOOLS = (

@@ -6,14 +6,14 @@ import contextlib
 import os
 from pathlib import Path
 
+from hermes_codex.access.private_files import private_files
+from hermes_codex.access.restraint import Restraint
+from hermes_codex.base.path_patterns import is_within
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.bridge.background import saved_launch
 from hermes_codex.core.options import READ_ONLY, Options, Policy
-from hermes_codex.path_patterns import is_within
-from hermes_codex.private_files import private_files
-from hermes_codex.restraint import Restraint
-from hermes_codex.settings import Settings
-from hermes_codex.state_dir import StateDir
-from hermes_codex.work_area import WorkArea
+from hermes_codex.core.settings import Settings
+from hermes_codex.store.work_area import WorkArea
 
 _OF_PROCESSES = () if os.name == "nt" else (Path("/proc"), Path("/dev"))  # Hermes's keys are in its own environment
 

@@ -9,10 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hermes_codex.access.restraint import CHAT_BEGINS, CHAT_FLAG, CHAT_REFUSED
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import text_at
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.version import VERSION
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.errors import BridgeError
-from hermes_codex.files import Json
-from hermes_codex.loose import text_at
 from hermes_codex.plugin.approvals import APPROVE, DENY, Approvals, restore_space
 from hermes_codex.plugin.asks import Asks
 from hermes_codex.plugin.calls import Calls
@@ -22,9 +25,6 @@ from hermes_codex.plugin.host import Host
 from hermes_codex.plugin.names import NAME
 from hermes_codex.plugin.pieces import HOOKS, Pieces
 from hermes_codex.plugin.teller import NOTICE, Teller
-from hermes_codex.restraint import CHAT_BEGINS, CHAT_FLAG, CHAT_REFUSED
-from hermes_codex.state_dir import StateDir
-from hermes_codex.version import VERSION
 
 
 def register(context: Any, profile: Path, settings: Json) -> None:

@@ -14,7 +14,7 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any
 
-from hermes_codex.loose import object_at
+from hermes_codex.base.loose import object_at
 from hermes_codex.plugin.names import GRANT, UNATTENDED_PLATFORMS
 
 TERMINAL = "terminal"  # the chat of an interactive `hermes chat`; any other is the gateway's key of a session

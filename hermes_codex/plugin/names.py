@@ -1,6 +1,6 @@
 """What the plugin and `install` must agree on."""
 
-from hermes_codex.restraint import PLUGIN_COMMAND
+from hermes_codex.access.restraint import PLUGIN_COMMAND
 
 NAME = PLUGIN_COMMAND  # in Hermes: of the plugin, its folder and its command, and of our MCP server
 PEER_NAME = "codex"  # the bridge, among Hermes's A2A peers

@@ -15,8 +15,8 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
+from hermes_codex.base.errors import BridgeError
 from hermes_codex.core.news import END, News
-from hermes_codex.errors import BridgeError
 from hermes_codex.plugin.approvals import with_how_to_decide
 from hermes_codex.plugin.asks import Ask, Asks
 from hermes_codex.plugin.follower import Follower

@@ -13,15 +13,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hermes_codex.base.files import Json, read_json, write_json
+from hermes_codex.base.locks import is_locked
+from hermes_codex.base.system import trees
+from hermes_codex.base.system.wakefulness import awake_time
 from hermes_codex.core import records
-from hermes_codex.files import Json, read_json, write_json
-from hermes_codex.locks import is_locked
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.output import READ_SIZE as READ_SIZE
 from hermes_codex.runs.output import OutputReader
 from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles, cancel_file
-from hermes_codex.system import trees
-from hermes_codex.system.wakefulness import awake_time
 
 MAX_LAUNCHES = 3
 LAUNCH_PATIENCE = 30.0 if os.name == "nt" else 10.0  # for a keeper to take its attempt

@@ -13,14 +13,14 @@ import signal
 import sys
 import time
 
-from hermes_codex.locks import FileLock
+from hermes_codex.base.locks import FileLock
+from hermes_codex.base.system import host, trees
+from hermes_codex.base.system.wakefulness import Vigil, awake_time
 from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles
-from hermes_codex.system import host, trees
-from hermes_codex.system.wakefulness import Vigil, awake_time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hermes_codex.files import Json
+    from hermes_codex.base.files import Json
     from hermes_codex.runs.channels.relay import Relay
 
 TICK = 0.05

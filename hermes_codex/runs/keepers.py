@@ -9,8 +9,8 @@ import sys
 import threading
 from collections.abc import Mapping
 
-from hermes_codex.code_root import CODE_ROOT
-from hermes_codex.system import processes
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.system import processes
 
 # Isolated and without site-packages: nothing in the workspace or the environment decides what the keeper loads.
 _START = "import sys; sys.path.append(sys.argv[1]); from hermes_codex.runs.keeper import main; main()"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 
-from hermes_codex.files import Json, parse_line
+from hermes_codex.base.files import Json, parse_line
 
 READ_SIZE = 2**20
 MAX_LINE = 8 * 2**20  # room for the longest answer, even with every character escaped

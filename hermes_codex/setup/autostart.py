@@ -12,12 +12,12 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from hermes_codex.code_root import CODE_ROOT
-from hermes_codex.errors import SetupError
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.system import programs
 from hermes_codex.setup.changes import SetupChanges, contents, to_bytes
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.takeover import starts_a_bridge
-from hermes_codex.system import programs
 
 NAME = "hermes-codex-bridge"
 _GUARDED_ON_MACOS = (

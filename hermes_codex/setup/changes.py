@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from hermes_codex.base.files import write_atomic, write_json
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.core import records
-from hermes_codex.files import write_atomic, write_json
 from hermes_codex.setup.record import BACKUPS, TouchedFile, load_record, record_file
-from hermes_codex.state_dir import StateDir
 
 
 class SetupChanges:

@@ -7,12 +7,12 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from hermes_codex.invocation import is_on_path, shell_script_for
+from hermes_codex.base.invocation import is_on_path, shell_script_for
+from hermes_codex.base.system import programs
+from hermes_codex.base.version import PROGRAM
 from hermes_codex.setup.autostart import powershell_call
 from hermes_codex.setup.changes import SetupChanges, contents, digest, to_bytes
 from hermes_codex.setup.plan import Plan
-from hermes_codex.system import programs
-from hermes_codex.version import PROGRAM
 
 
 def put_on_path(changes: SetupChanges, plan: Plan, environ: Mapping[str, str]) -> str:

@@ -9,13 +9,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.state_dir import check_token, ensure_token, new_token, read_token
+from hermes_codex.base.version import VERSION
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.clients.hermes.settings import read_settings
-from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core import records
-from hermes_codex.errors import SetupError
-from hermes_codex.jsonrpc import encode
 from hermes_codex.setup import command, planning
 from hermes_codex.setup.agents import claude_config, codex_config, hermes_config
 from hermes_codex.setup.agents.codex import Codex, Entry
@@ -26,11 +28,9 @@ from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.planning import InstallChoices
 from hermes_codex.setup.steps import Steps
 from hermes_codex.setup.takeover import Original, find_original
-from hermes_codex.state_dir import check_token, ensure_token, new_token, read_token
 from hermes_codex.store.original import import_original, was_imported
 from hermes_codex.store.ownership import mark_format, owning
 from hermes_codex.store.shelf import check_format, storing
-from hermes_codex.version import VERSION
 
 
 class Installer:

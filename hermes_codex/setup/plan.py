@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json
+from hermes_codex.base.state_dir import StateDir, check_token, new_token, read_token
 from hermes_codex.clients.bridge.background import Launch
 from hermes_codex.core.options import AGENTS, Options, Policy
-from hermes_codex.errors import SetupError
-from hermes_codex.files import Json
-from hermes_codex.settings import Settings
-from hermes_codex.state_dir import StateDir, check_token, new_token, read_token
+from hermes_codex.core.settings import Settings
 
 
 class SavedFlagsParser(argparse.ArgumentParser):

@@ -10,13 +10,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json
+from hermes_codex.base.system import programs
 from hermes_codex.executors import launcher
-from hermes_codex.files import Json
 from hermes_codex.setup.changes import read_text
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.takeover import Original
-from hermes_codex.system import programs
 
 OLDEST_PYTHON = (3, 10)
 _HOMES = ("CODEX_HOME", "CLAUDE_CONFIG_DIR")

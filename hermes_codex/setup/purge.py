@@ -8,24 +8,24 @@ import shutil
 import time
 from pathlib import Path
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
+from hermes_codex.base.locks import is_held
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.text import count
 from hermes_codex.bridge.copying.custody import copies_in
 from hermes_codex.bridge.copying.resends import UNTOLD
-from hermes_codex.changes.disk import remove
 from hermes_codex.changes.vault import put_back_in, tidy_vaults, vaults_in
 from hermes_codex.clients.bridge.background import STARTING_LOCK
 from hermes_codex.clients.hermes.a2a import TOKEN_FILES
 from hermes_codex.clients.hermes.held import HeldCalls, cancel
 from hermes_codex.copies.holdings import COPIES
-from hermes_codex.errors import SetupError
-from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
-from hermes_codex.locks import is_held
 from hermes_codex.plugin.names import ASKS_FOLDER
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.record import BACKUPS
 from hermes_codex.setup.uninstaller import live_runs, stop
-from hermes_codex.state_dir import StateDir
-from hermes_codex.text import count
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
+from hermes_codex.worktree.disk import remove
 
 GUESTS_FILE = "guests.json"  # it stays for as long as a copy does, which may be a guest's
 _EXIT_PATIENCE = 2.0  # for a holder to exit: Windows cannot delete its lock until then

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import read_json
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.core import records
-from hermes_codex.errors import SetupError
-from hermes_codex.files import read_json
-from hermes_codex.state_dir import StateDir
 
 BACKUPS = "backups"
 

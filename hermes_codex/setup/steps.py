@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator
 
-from hermes_codex.errors import BridgeError
-from hermes_codex.invocation import as_typed
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.invocation import as_typed
 from hermes_codex.setup.changes import SetupChanges
 
 

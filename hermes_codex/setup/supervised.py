@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import sys
 
+from hermes_codex.base.locks import is_held
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.bridge.background import Launch, saved_launch
-from hermes_codex.locks import is_held
-from hermes_codex.state_dir import StateDir
 
 
 def main(folder: str) -> None:

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_codex.code_root import CODE_ROOT
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.state_dir import STATE_VARIABLE, StateDir
 from hermes_codex.setup.agents.codex import Entry
-from hermes_codex.state_dir import STATE_VARIABLE, StateDir
 from hermes_codex.store.original import is_original
 
 _STATE = ".codex-a2a"

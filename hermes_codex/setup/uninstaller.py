@@ -6,12 +6,14 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import matching
+from hermes_codex.base.locks import is_held
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.text import count
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.clients.hermes.a2a import TOKEN_FILES
-from hermes_codex.errors import SetupError
-from hermes_codex.files import matching
-from hermes_codex.locks import is_held
 from hermes_codex.setup.agents import claude_config, codex_config, hermes_config
 from hermes_codex.setup.agents.hermes_edits import undo_secrets
 from hermes_codex.setup.autostart import autostart_for, start_script
@@ -19,8 +21,6 @@ from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.record import record_file
 from hermes_codex.setup.steps import Steps
-from hermes_codex.state_dir import StateDir
-from hermes_codex.text import count
 
 _EXIT_PATIENCE = 4.0  # some versions of Codex exit 2 s after their answer
 _START_AND_CANCEL = "Run `hermes-codex-bridge start`, then wait for it or `cancel` it, and uninstall again."

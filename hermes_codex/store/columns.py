@@ -11,8 +11,8 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from hermes_codex.files import Json
-from hermes_codex.jsonrpc import encode
+from hermes_codex.base.files import Json
+from hermes_codex.base.jsonrpc import encode
 from hermes_codex.store.token_sums import token_sums
 
 # "line" is the row's place in the page. Add a field freely: columns that lack it are made anew.

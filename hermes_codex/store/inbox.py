@@ -12,12 +12,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from hermes_codex.base.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
+from hermes_codex.base.locks import FileLock
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system import host
 from hermes_codex.core.task import Task
-from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
-from hermes_codex.locks import FileLock
-from hermes_codex.state_dir import StateDir
 from hermes_codex.store.shelf import storing
-from hermes_codex.system import host
 
 EMPTY_FOR = 3_600.0  # how long an empty inbox stays
 GONE_FOR = 30 * 86_400.0  # how long a client can still be told that its task no longer exists

@@ -15,13 +15,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from pathlib import Path
 from typing import Any, TypeVar
 
+from hermes_codex.base.files import KEY_PATTERN, Json, append_line, parse_line, write_atomic
+from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.system import host
+from hermes_codex.base.text import one_line
 from hermes_codex.core.message import CONNECTION_CHECK
 from hermes_codex.core.task import DELIVERY, Direction, State, Task
-from hermes_codex.files import KEY_PATTERN, Json, append_line, parse_line, write_atomic
-from hermes_codex.jsonrpc import encode
 from hermes_codex.store import columns
-from hermes_codex.system import host
-from hermes_codex.text import one_line
 
 PAGE_ROWS = 500
 # A whole message from this list only checks that the line works.

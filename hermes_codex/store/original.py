@@ -8,18 +8,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json, key_for, read_json, write_atomic, write_json
+from hermes_codex.base.invocation import typed_command
+from hermes_codex.base.loose import number_at, objects_at, text_at
+from hermes_codex.base.state_dir import StateDir, read_token
+from hermes_codex.base.text import count, parse_time
 from hermes_codex.core.conversation import RECENT_TASKS, Conversation, Session
 from hermes_codex.core.options import Options
 from hermes_codex.core.task import OPERATOR, Direction, ReportedCall, State, Task, conversation_key
 from hermes_codex.core.workstream import Generation, Workstream, workstream_name
-from hermes_codex.errors import SetupError
-from hermes_codex.files import Json, key_for, read_json, write_atomic, write_json
-from hermes_codex.invocation import typed_command
-from hermes_codex.loose import number_at, objects_at, text_at
-from hermes_codex.state_dir import StateDir, read_token
 from hermes_codex.store.shelf import Shelf
 from hermes_codex.store.tasks import TaskStore
-from hermes_codex.text import count, parse_time
 
 _ENDED = {f"TASK_STATE_{state.name}": state for state in State if state not in (State.QUEUED, State.RUNNING)}
 _INTERRUPTED = "This was unfinished when the history was imported, so its result is unknown. It was not run again."

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator
 
-from hermes_codex.errors import SetupError
-from hermes_codex.files import Json, write_json
-from hermes_codex.locks import FileLock, is_held
-from hermes_codex.state_dir import StateDir
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json, write_json
+from hermes_codex.base.locks import FileLock, is_held
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.store.shelf import FORMAT, check_format, storing
 
 

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from hermes_codex.base.errors import SetupError, StorageError
+from hermes_codex.base.files import KEY_PATTERN, read_json, write_json
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system import host
 from hermes_codex.core import records
-from hermes_codex.errors import SetupError, StorageError
-from hermes_codex.files import KEY_PATTERN, read_json, write_json
-from hermes_codex.state_dir import StateDir
-from hermes_codex.system import host
 
 FORMAT = 1
 T = TypeVar("T")

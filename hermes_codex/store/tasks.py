@@ -10,14 +10,14 @@ import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from hermes_codex.base.errors import NotFound, StorageError
+from hermes_codex.base.files import KEY_PATTERN, TEMPORARY_SUFFIX, Json, key_for
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system import host
 from hermes_codex.core.options import AGENTS, SANDBOXES
 from hermes_codex.core.task import Direction, Task
-from hermes_codex.errors import NotFound, StorageError
-from hermes_codex.files import KEY_PATTERN, TEMPORARY_SUFFIX, Json, key_for
-from hermes_codex.state_dir import StateDir
 from hermes_codex.store.index import Index, among, row_of
 from hermes_codex.store.shelf import Damaged, Shelf, storing
-from hermes_codex.system import host
 
 _CANCELED = ".canceled"
 

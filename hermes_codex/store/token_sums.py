@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from hermes_codex.files import Json
+from hermes_codex.base.files import Json
 
 BY_SLOT, BY_CONVERSATION = "tokens_by_slot", "tokens_by_conversation"
 _SLOT = 900  # seconds: every time zone's days are made of whole slots

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Iterable
 
-from hermes_codex.settings import Settings
+from hermes_codex.core.settings import Settings
 from hermes_codex.web.http.messages import Refusal, Request, error_response
 
 TICKET_SECONDS = 60

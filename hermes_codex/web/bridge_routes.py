@@ -8,23 +8,23 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from hermes_codex.a2a.standard import write_wait
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import text_at
+from hermes_codex.base.text import iso_time
+from hermes_codex.base.version import VERSION
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.contexts import Standing
-from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core.options import AGENTS, PACKAGES, Options
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Direction, State, Task
-from hermes_codex.errors import SetupError
-from hermes_codex.executors.codex import Codex
-from hermes_codex.executors.codex_sandbox import Sandbox
+from hermes_codex.executors.codex.executor import Codex
+from hermes_codex.executors.codex.sandbox import Sandbox
 from hermes_codex.executors.launcher import find_program
 from hermes_codex.executors.turns import turn_for
-from hermes_codex.files import Json
-from hermes_codex.loose import text_at
 from hermes_codex.outbox import spool
-from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import damaged_files
-from hermes_codex.text import iso_time
-from hermes_codex.version import VERSION
 from hermes_codex.web import metrics
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import Request, Response, json_response

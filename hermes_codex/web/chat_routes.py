@@ -7,12 +7,12 @@ import time
 from collections.abc import Generator
 
 from hermes_codex.a2a.reading import field, name_field
+from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.contexts import GENERATIONS_SEARCHED
 from hermes_codex.core.news import END, fingerprint, news_key, news_of, news_of_a_lost_task
 from hermes_codex.core.task import OPERATOR, Task, conversation_key
 from hermes_codex.core.teaching import A2A_CALL, ASK_CODEX, teaching
-from hermes_codex.errors import InvalidParams, NotFound
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import EVENT_STREAM, Request, Response, event_frame, json_response
 from hermes_codex.web.http.router import Route

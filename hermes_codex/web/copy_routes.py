@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from hermes_codex.base.errors import InvalidParams, NotFound
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import iso_time, one_line
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.custody import address_of
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.task import OPERATOR, conversation_key
 from hermes_codex.core.verbs import CHANGE_VERBS
-from hermes_codex.errors import InvalidParams, NotFound
-from hermes_codex.files import Json
-from hermes_codex.text import iso_time, one_line
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.dashboard.reading import read_text
 from hermes_codex.web.http.messages import Request, Response, json_response

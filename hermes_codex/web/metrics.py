@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from hermes_codex.base.text import iso_time
+from hermes_codex.base.version import VERSION
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history import overview
 from hermes_codex.core.task import Direction, State
 from hermes_codex.store.shelf import damaged_files
-from hermes_codex.text import iso_time
-from hermes_codex.version import VERSION
 from hermes_codex.web.http.messages import JSON_TYPE, Request, Response, json_response
 
 SERVICE = "codex-a2a-bridge"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import itertools
 
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import iso_time
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.usage import report
-from hermes_codex.errors import InvalidParams
-from hermes_codex.files import Json
-from hermes_codex.text import iso_time
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.dashboard.reading import read_texts
 from hermes_codex.web.http.messages import Request, Response, json_response

@@ -8,6 +8,9 @@ import itertools
 
 from hermes_codex.a2a import legacy, reading
 from hermes_codex.a2a.standard import write_receipt, write_remarks, write_request, write_wait
+from hermes_codex.base.errors import InvalidParams, NotFound
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import iso_time
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.authority import PassphraseUnset, PassphraseWanted, Proof
 from hermes_codex.bridge.history.deletion import delete_tasks
@@ -17,11 +20,8 @@ from hermes_codex.core.asking import APPROVED, DENIED, PASSPHRASE_WANTED
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Direction, Task
-from hermes_codex.errors import InvalidParams, NotFound
-from hermes_codex.files import Json
 from hermes_codex.store.index import row_of
 from hermes_codex.store.tasks import DamagedTask, Gone
-from hermes_codex.text import iso_time
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import Request, Response, error_response, json_response
 from hermes_codex.web.http.router import Route

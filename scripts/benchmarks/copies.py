@@ -12,12 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.bridge.copying.custody import copies_in, key_of
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.results import Outcome
 from hermes_codex.copies.verbs import Copies
 from hermes_codex.core.task import OPERATOR
-from hermes_codex.state_dir import StateDir
 from scripts.benchmarks import timing
 from scripts.benchmarks.receipt import EDIT, EDITS, _git, _write_aged, build_repository
 from tests.support import real_agents

@@ -8,15 +8,15 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import replace
 
+from hermes_codex.base.files import key_for
+from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.core import records
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import Direction, ReportedCall, State, Task
-from hermes_codex.files import key_for
-from hermes_codex.jsonrpc import encode
-from hermes_codex.state_dir import StateDir
 from hermes_codex.store.index import PAGE_ROWS, Index, row_of
 from hermes_codex.store.ownership import mark_format
 from hermes_codex.store.shelf import FORMAT, Shelf

@@ -15,11 +15,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.changes.activity import Activity
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.vault import Vault
 from hermes_codex.changes.walking import Scope
-from hermes_codex.state_dir import StateDir
 from scripts.benchmarks import timing
 from tests.support import real_agents
 from tests.support.caller import Caller, answer_of, shown_to_hermes

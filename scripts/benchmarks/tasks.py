@@ -15,12 +15,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.core.options import Options, Policy
+from hermes_codex.core.settings import Settings
 from hermes_codex.executors import own_home
-from hermes_codex.executors.codex import Codex
-from hermes_codex.executors.codex_home import CodexHome
+from hermes_codex.executors.codex.executor import Codex
+from hermes_codex.executors.codex.home import CodexHome
 from hermes_codex.executors.login_shell import LoginShellReader
 from hermes_codex.executors.turns import turn_for
-from hermes_codex.settings import Settings
 from scripts.benchmarks.receipt import build_repository
 from scripts.benchmarks.timing import interleave, milliseconds, ratio, ratio_with_interval, resident_megabytes, seconds
 from tests.support import real_agents

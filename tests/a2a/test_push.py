@@ -8,8 +8,8 @@ import pytest
 from hermes_codex.a2a.targets import is_allowed
 from hermes_codex.a2a.webhooks import Webhook
 from hermes_codex.bridge import housekeeping
-from hermes_codex.bridge.push import pusher
-from hermes_codex.bridge.push.webhook_post import Posted
+from hermes_codex.bridge.webhooks import pusher
+from hermes_codex.bridge.webhooks.webhook_post import Posted
 from hermes_codex.clients.http import NotPermitted, open_request
 from tests.support.caller import answer_of, hermes_message
 from tests.support.protocol import Receiver, error_of, with_webhook

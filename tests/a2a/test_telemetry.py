@@ -3,8 +3,8 @@ import logging
 
 import pytest
 
+from hermes_codex.base.errors import SetupError
 from hermes_codex.bridge.tracing.tracer import read_traceparent
-from hermes_codex.errors import SetupError
 from tests.support.caller import answer_of, envelope, hermes_message
 from tests.support.waiting import until
 

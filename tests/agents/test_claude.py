@@ -6,13 +6,16 @@ from pathlib import PureWindowsPath
 
 import pytest
 
+from hermes_codex.base.files import read_lines
+from hermes_codex.base.locks import FileLock
 from hermes_codex.core.confinement import InForce, Need
 from hermes_codex.core.options import Options
-from hermes_codex.executors import claude_hindsight, claude_leftovers, claude_rules, claude_survey
 from hermes_codex.executors.base import Report
-from hermes_codex.executors.claude import Claude
-from hermes_codex.files import read_lines
-from hermes_codex.locks import FileLock
+from hermes_codex.executors.claude import hindsight as claude_hindsight
+from hermes_codex.executors.claude import leftovers as claude_leftovers
+from hermes_codex.executors.claude import rules as claude_rules
+from hermes_codex.executors.claude import survey as claude_survey
+from hermes_codex.executors.claude.executor import Claude
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.fake_claude import captured
 from tests.support.machine import install_program

@@ -10,13 +10,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.files import read_lines
+from hermes_codex.base.locks import FileLock
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.codex import app_server, delivery, threads
 from hermes_codex.clients.codex.delivery import Letter
 from hermes_codex.clients.codex.program import find_codex
-from hermes_codex.errors import InvalidParams
-from hermes_codex.files import read_lines
-from hermes_codex.locks import FileLock
 from hermes_codex.outbox import spool
 from tests.support.environment import ROOT
 from tests.support.machine import install_program

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
+from hermes_codex.access.passphrase import Passphrase
 from hermes_codex.core.scheduler import Occupant, free_slots
-from hermes_codex.passphrase import Passphrase
 from tests.support.caller import answer_of, hermes_message, shown_to_hermes, state_of
 from tests.support.machine import BRIDGE_COMMAND, install_program
 from tests.support.protocol import Receiver, running_sidecar, steps, stream, subscribe, with_webhook

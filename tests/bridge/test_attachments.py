@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from hermes_codex.bridge import attachments
-from hermes_codex.executors import claude_rules
-from hermes_codex.executors.codex_profile import may_read
+from hermes_codex.bridge.accepting import attachments
+from hermes_codex.executors.claude import rules as claude_rules
+from hermes_codex.executors.codex.profile import may_read
 from tests.support.caller import answer_of
 from tests.support.waiting import until
 

@@ -7,15 +7,15 @@ import re
 
 import pytest
 
-from hermes_codex import passphrase
+from hermes_codex.access import passphrase
+from hermes_codex.access.passphrase import Passphrase
+from hermes_codex.access.permits import TO_STOP, permit_for
+from hermes_codex.base.errors import Conflict, InvalidParams
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.asking import ANSWERED
-from hermes_codex.errors import Conflict, InvalidParams
 from hermes_codex.executors import exposure
-from hermes_codex.executors.codex import Codex
-from hermes_codex.executors.codex_sandbox import Sandbox
-from hermes_codex.passphrase import Passphrase
-from hermes_codex.permits import TO_STOP, permit_for
+from hermes_codex.executors.codex.executor import Codex
+from hermes_codex.executors.codex.sandbox import Sandbox
 from tests.support.fake_hermes_host import FakeHermes
 from tests.support.waiting import until
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from hermes_codex.base.system import host
+from hermes_codex.base.system.pids import is_running
 from hermes_codex.runs.keepers import Keepers
-from hermes_codex.system import host
-from hermes_codex.system.pids import is_running
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.waiting import until
 

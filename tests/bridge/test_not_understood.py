@@ -2,11 +2,11 @@
 
 import pytest
 
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.redact import gateway_mark_in
 from hermes_codex.core.misspellings import refuse_if_misspelled
 from hermes_codex.core.option_lines import read_request
 from hermes_codex.core.verbs import read_verb
-from hermes_codex.errors import InvalidParams
-from hermes_codex.redact import gateway_mark_in
 from tests.support.caller import answer_of
 
 

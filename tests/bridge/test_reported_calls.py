@@ -4,10 +4,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from hermes_codex.errors import StorageError
-from hermes_codex.files import append_line
+from hermes_codex.base.errors import StorageError
+from hermes_codex.base.files import append_line
+from hermes_codex.base.text import iso_time
 from hermes_codex.outbox import spool
-from hermes_codex.text import iso_time
 from tests.support.fake_gateway import FakeGateway
 from tests.support.mcp_process import McpProcess
 from tests.support.waiting import until

@@ -2,10 +2,10 @@ import errno
 import itertools
 import shutil
 
+from hermes_codex.base.files import matching
+from hermes_codex.base.locks import is_locked
+from hermes_codex.base.text import parse_time
 from hermes_codex.bridge.running.run import Run
-from hermes_codex.files import matching
-from hermes_codex.locks import is_locked
-from hermes_codex.text import parse_time
 from tests.support.caller import answer_of, reply_on, shown_to_hermes, state_of
 from tests.support.waiting import until
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from hermes_codex.locks import FileLock
+from hermes_codex.base.locks import FileLock
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.waiting import leeway, until
 

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from hermes_codex.files import matching
+from hermes_codex.base.files import matching
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.waiting import leeway, until
 

@@ -5,11 +5,11 @@ import shutil
 import time
 from datetime import date, datetime, timedelta
 
+from hermes_codex.base.text import iso_time
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.store import index as index_module
-from hermes_codex.text import iso_time
 from tests.support.caller import answer_of
 from tests.support.environment import FIXTURES
 from tests.support.past_calls import past_call

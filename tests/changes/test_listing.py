@@ -9,9 +9,10 @@ import sys
 
 import pytest
 
-from hermes_codex.changes import limits, snapshot
-from hermes_codex.changes.disk import Folder, size_of
+from hermes_codex.changes import snapshot
 from hermes_codex.core.changes import Changes, FileChange
+from hermes_codex.worktree import limits
+from hermes_codex.worktree.disk import Folder, size_of
 from tests.support.environment import ROOT, cleared
 from tests.support.workspace import Workspace, assert_matches, summary
 

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from hermes_codex.base.version import VERSION
 from hermes_codex.cli.main import COMMANDS, main
 from hermes_codex.clients.bridge.background import Launch, save_launch
-from hermes_codex.version import VERSION
 from tests.support.machine import BRIDGE_COMMAND
 from tests.support.waiting import PATIENCE, until
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from hermes_codex.errors import SetupError
-from hermes_codex.version import VERSION
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.version import VERSION
 from tests.support.caller import answer_of
 from tests.support.environment import ROOT
 from tests.support.machine import BRIDGE_COMMAND

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from hermes_codex.access.restraint import Restraint
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.locks import is_held
 from hermes_codex.clients.hermes import via_cli
 from hermes_codex.clients.hermes.exchange import Ending, Question
 from hermes_codex.clients.hermes.restrained import Unguarded
 from hermes_codex.clients.hermes.ways_in import IN_THE_OPEN
-from hermes_codex.errors import SetupError
-from hermes_codex.locks import is_held
-from hermes_codex.restraint import Restraint
 from tests.support.environment import ROOT, cleared
 from tests.support.waiting import PATIENCE, until
 

@@ -1,9 +1,9 @@
 import pytest
 
+from hermes_codex.base.errors import SetupError
 from hermes_codex.clients.hermes.a2a import A2aClient
 from hermes_codex.clients.hermes.settings import read_settings
 from hermes_codex.clients.hermes.via_gateway import poll_delay
-from hermes_codex.errors import SetupError
 
 
 def test_the_defaults_are_the_originals():

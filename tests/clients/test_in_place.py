@@ -1,5 +1,5 @@
+from hermes_codex.base.files import read_json
 from hermes_codex.clients.hermes.in_place import overwrite
-from hermes_codex.files import read_json
 
 
 def test_a_record_is_replaced_in_the_same_file_and_leaves_nothing_of_a_longer_one(tmp_path):

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.hermes import turns as turns_module
 from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question
 from hermes_codex.clients.hermes.turns import Turns
-from hermes_codex.state_dir import StateDir
 
 DAY = 86400
 

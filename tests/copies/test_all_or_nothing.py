@@ -8,9 +8,9 @@ import shutil
 
 import pytest
 
+from hermes_codex.base.errors import BridgeError, StorageError
 from hermes_codex.copies import exchanging, journal
 from hermes_codex.copies.results import MergeConflict
-from hermes_codex.errors import BridgeError, StorageError
 from tests.support.conversation import copies_at, texts
 
 WRITES = ("replace", "rename", "link", "write", "mkdir", "rmdir", "unlink", "fsync")

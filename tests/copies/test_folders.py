@@ -5,9 +5,9 @@ import stat
 
 import pytest
 
-from hermes_codex.changes.disk import Folder, link_folder, remove
 from hermes_codex.copies import packages
 from hermes_codex.copies.branch import branch_for
+from hermes_codex.worktree.disk import Folder, link_folder, remove
 from tests.support.checkout import posix_only
 from tests.support.conversation import texts
 from tests.support.workspace import Workspace

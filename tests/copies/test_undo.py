@@ -6,12 +6,12 @@ import shutil
 
 import pytest
 
-from hermes_codex.changes import limits as measuring_limits
+from hermes_codex.base.errors import Conflict, InvalidParams, NotFound, StorageError
 from hermes_codex.changes.activity import Activity
 from hermes_codex.copies import limits
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.results import MergeConflict, NoRepository
-from hermes_codex.errors import Conflict, InvalidParams, NotFound, StorageError
+from hermes_codex.worktree import limits as measuring_limits
 from tests.support.checkout import posix_only
 from tests.support.conversation import Conversation, kinds, texts
 

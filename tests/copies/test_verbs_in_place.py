@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from hermes_codex.a2a.audience import GUEST_HEADER
 from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import address_of, key_of
-from hermes_codex.changes import limits
 from hermes_codex.copies import journal
+from hermes_codex.worktree import limits
 from tests.support.caller import answer_of, envelope, hermes_message, shown_to_hermes, state_of
 from tests.support.waiting import until
 

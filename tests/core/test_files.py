@@ -1,6 +1,6 @@
 import os
 
-from hermes_codex.files import matching
+from hermes_codex.base.files import matching
 
 
 def test_a_folder_that_goes_while_it_is_searched_is_passed_over(tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 import os
 
-from hermes_codex.locks import FileLock, is_held
-from hermes_codex.system import host
+from hermes_codex.base.locks import FileLock, is_held
+from hermes_codex.base.system import host
 
 
 def test_a_lock_is_held_from_acquire_to_release(tmp_path):

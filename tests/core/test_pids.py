@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hermes_codex.system.pids import is_running
+from hermes_codex.base.system.pids import is_running
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there can nobody be left to reap a process")

@@ -1,11 +1,11 @@
 import json
 
-from hermes_codex.changes.patches import shortened
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import Image, State
+from hermes_codex.worktree.patches import shortened
 from tests.support.dashboard_api import Api
 from tests.support.waiting import until
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
+from hermes_codex.base.jsonrpc import encode
 from hermes_codex.bridge.history import page_facts
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import Direction, State, Task
-from hermes_codex.jsonrpc import encode
 from hermes_codex.store.index import Index, needle, row_of
 
 THREAD = "01a2accc-63bf-7120-b75c-851fc3714ed1"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hermes_codex.executors.codex_home import CodexHome
+from hermes_codex.executors.codex.home import CodexHome
 
 TIMED = "019b76da-a800-7000-8000-000000000000"  # made on 2026-01-01
 UNTIMED, OTHER = "11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"

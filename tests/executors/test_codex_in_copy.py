@@ -4,9 +4,9 @@ import pytest
 
 from hermes_codex.core.options import Options
 from hermes_codex.executors.base import InCopy, Turn
-from hermes_codex.executors.codex_config import UserConfig
-from hermes_codex.executors.codex_profile import profile_for
-from hermes_codex.executors.codex_sandbox import Sandbox, with_trust
+from hermes_codex.executors.codex.config import UserConfig
+from hermes_codex.executors.codex.profile import profile_for
+from hermes_codex.executors.codex.sandbox import Sandbox, with_trust
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 """Codex's log of its tool calls, and the refusals that only it shows."""
 
+from hermes_codex.base.text import parse_time
 from hermes_codex.core.confinement import InForce, Need
-from hermes_codex.executors.codex_log import logged_calls, other_lines, timed_calls
-from hermes_codex.executors.codex_refusals import Surroundings, blocked_in
-from hermes_codex.text import parse_time
+from hermes_codex.executors.codex.log import logged_calls, other_lines, timed_calls
+from hermes_codex.executors.codex.refusals import Surroundings, blocked_in
 from tests.support.environment import FIXTURES
 
 LOG = FIXTURES / "captures" / "codex" / "code-mode" / "refused.stderr.txt"

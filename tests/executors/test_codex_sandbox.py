@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
+from hermes_codex.access.private_files import private_files
+from hermes_codex.base.errors import SetupError
 from hermes_codex.core.confinement import InForce, Need, surprises
 from hermes_codex.core.options import Options
-from hermes_codex.errors import SetupError
 from hermes_codex.executors.base import Turn
-from hermes_codex.executors.codex_config import ConfigReader, UserConfig
-from hermes_codex.executors.codex_refusals import Surroundings, blocked_in
-from hermes_codex.executors.codex_sandbox import sandbox_for
-from hermes_codex.private_files import private_files
+from hermes_codex.executors.codex.config import ConfigReader, UserConfig
+from hermes_codex.executors.codex.refusals import Surroundings, blocked_in
+from hermes_codex.executors.codex.sandbox import sandbox_for
 from tests.support.caller import answer_of, shown_to_hermes
 from tests.support.machine import install_program
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from hermes_codex.credentials import Credentials, find_credentials
-from hermes_codex.state_dir import StateDir
-from hermes_codex.work_area import WorkArea
+from hermes_codex.access.credentials import Credentials, find_credentials
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.store.work_area import WorkArea
 
 NPMRC = "registry=http://mirror.test/npm/\r\n//mirror.test/npm/:_authToken=one\r\n//other.test/:_authToken=two\r\n"
 

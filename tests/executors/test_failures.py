@@ -3,8 +3,8 @@
 import pytest
 
 from hermes_codex.executors.base import Hindsight, Report
-from hermes_codex.executors.claude import Claude
-from hermes_codex.executors.codex import Codex
+from hermes_codex.executors.claude.executor import Claude
+from hermes_codex.executors.codex.executor import Codex
 
 USAGE = "usage_limit_exceeded"
 CODEX = [

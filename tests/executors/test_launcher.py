@@ -3,9 +3,9 @@ import os
 import pytest
 
 from hermes_codex.a2a.signing import Signer
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.system import programs
 from hermes_codex.executors import launcher
-from hermes_codex.system import programs
 
 
 def make(path):

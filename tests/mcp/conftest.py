@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hermes_codex.base.files import read_lines
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.hermes import turns
-from hermes_codex.files import read_lines
 from hermes_codex.mcp.call_hermes import CallHermes
 from hermes_codex.outbox import spool
-from hermes_codex.state_dir import StateDir
 from tests.support.environment import cleared
 from tests.support.fake_gateway import FakeGateway
 from tests.support.mcp_process import McpProcess

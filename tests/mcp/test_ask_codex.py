@@ -12,9 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hermes_codex.base.errors import BridgeError
 from hermes_codex.clients.bridge import background, on_demand
 from hermes_codex.clients.bridge.client import BridgeClient, Refused
-from hermes_codex.errors import BridgeError
 from hermes_codex.mcp import ask_codex
 from hermes_codex.mcp.catalog import Call
 from hermes_codex.mcp.codex_catalog import codex_catalog

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from hermes_codex.files import read_json
+from hermes_codex.base.files import read_json
 from tests.support.fake_gateway import FakeGateway
 from tests.support.hermes_tool import ask, category
 from tests.support.waiting import leeway, until

@@ -9,9 +9,9 @@ import time
 
 import pytest
 
+from hermes_codex.base.files import read_json
+from hermes_codex.base.locks import is_held
 from hermes_codex.clients.hermes.held import HeldCalls
-from hermes_codex.files import read_json
-from hermes_codex.locks import is_held
 from hermes_codex.mcp import holder_link, main, relay
 from tests.support.environment import ROOT
 from tests.support.hermes_tool import ask, category

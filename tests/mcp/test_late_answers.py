@@ -8,10 +8,10 @@ import time
 
 import pytest
 
+from hermes_codex.base.files import read_json
 from hermes_codex.clients.hermes import held, overtime
 from hermes_codex.clients.hermes.held import HeldCalls
 from hermes_codex.core.call_events import call_task_id
-from hermes_codex.files import read_json
 from hermes_codex.mcp.catalog import WITHDRAWN
 from tests.support.hermes_tool import ask, call_of, category
 from tests.support.waiting import PATIENCE, leeway, until

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from hermes_codex.files import read_json
+from hermes_codex.base.files import read_json
+from hermes_codex.base.version import VERSION
 from hermes_codex.outbox import spool
-from hermes_codex.version import VERSION
 from tests.support.environment import FIXTURES, ROOT
 from tests.support.fake_collector import FakeCollector
 from tests.support.waiting import PATIENCE, until

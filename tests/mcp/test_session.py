@@ -3,7 +3,7 @@ import queue
 
 import pytest
 
-from hermes_codex.errors import Unavailable
+from hermes_codex.base.errors import Unavailable
 from hermes_codex.mcp import session as session_module
 from hermes_codex.mcp.catalog import Catalog, Prompt, Tool, text_result
 from hermes_codex.mcp.framing import Frame

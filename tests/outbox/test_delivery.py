@@ -6,13 +6,13 @@ import shutil
 
 import pytest
 
+from hermes_codex.base.files import write_json
+from hermes_codex.base.locks import FileLock
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.bridge import courier as courier_module
 from hermes_codex.clients.bridge.courier import Courier
-from hermes_codex.files import write_json
-from hermes_codex.locks import FileLock
 from hermes_codex.outbox import spool
 from hermes_codex.outbox.writer import OutboxWriter
-from hermes_codex.state_dir import StateDir
 from tests.support.environment import FIXTURES
 from tests.support.fake_collector import FakeCollector
 from tests.support.waiting import until

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from hermes_codex.errors import StorageError
+from hermes_codex.base.errors import StorageError
 from hermes_codex.plugin.calls import PROMISE
 from tests.support.caller import answer_of
 from tests.support.fake_hermes_host import DIRECT, TOPIC, OldFakeHermes

@@ -11,13 +11,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from hermes_codex.access.restraint import CHAT_BEGINS, CHECK_PREFIX, RUN_FILE, Restraint, Restraints, restraint_of
+from hermes_codex.base.files import read_json
 from hermes_codex.clients.hermes import turns
 from hermes_codex.clients.hermes.a2a import A2aClient
-from hermes_codex.files import read_json
 from hermes_codex.mcp.call_hermes import CallHermes
 from hermes_codex.plugin.host import CONVERSATION_VARIABLE
-from hermes_codex.restraint import CHAT_BEGINS, CHECK_PREFIX, RUN_FILE, Restraint, Restraints, restraint_of
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
 from tests.support.fake_gateway import FakeGateway, a2a_chat
 from tests.support.fake_hermes_host import TOPIC
 from tests.support.hermes_tool import ask, category

@@ -6,27 +6,13 @@ import sys
 
 from tests.support.environment import ROOT
 
-# Top first. Whatever is not named here is the base.
-LAYERS = [
+LAYERS = [  # top first
     {"cli", "setup", "plugin"},
     {"web", "mcp"},
     {"bridge", "clients"},
-    {
-        "a2a",
-        "executors",
-        "runs",
-        "store",
-        "outbox",
-        "changes",
-        "copies",
-        "settings",
-        "private_files",
-        "work_area",
-        "credentials",
-        "origin",
-        "restraint",
-    },
-    {"core"},
+    {"a2a", "executors", "runs", "store", "outbox", "access", "changes", "copies"},
+    {"core", "worktree"},
+    {"base"},
 ]
 
 
@@ -46,7 +32,11 @@ IMPORTS = imports_by_module()
 
 
 def depth(module):
-    return next((number for number, layer in enumerate(LAYERS) if module.split(".")[1] in layer), len(LAYERS))
+    return next(number for number, layer in enumerate(LAYERS) if module.split(".")[1] in layer)
+
+
+def test_every_module_is_in_a_folder_of_a_layer():
+    assert {path.stem for path in (ROOT / "hermes_codex").glob("[a-z]*")} == set().union(*LAYERS)
 
 
 def test_imports_point_down_and_form_no_cycle():

@@ -10,7 +10,7 @@ import httpx
 import pytest
 from a2a.client import A2ACardResolver
 
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
 from hermes_codex.web.http import server
 from tests.real.a2a_clients.openssl import openssl, rsa_key
 from tests.real.a2a_clients.python_v1 import verifies

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from hermes_codex.files import read_lines
+from hermes_codex.base.files import read_lines
 from tests.support import real_agents
 from tests.support.caller import Caller, answer_of
 from tests.support.on_demand import ASK_CODEX_SERVER, startable_bridge

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from hermes_codex.files import read_lines
-from hermes_codex.locks import is_held
+from hermes_codex.base.files import read_lines
+from hermes_codex.base.locks import is_held
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.fake_gateway import FakeGateway

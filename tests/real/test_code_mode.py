@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from hermes_codex.files import read_lines
+from hermes_codex.base.files import read_lines
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.scripted_model import DIRECT_MODEL, MODEL

@@ -5,8 +5,8 @@ import subprocess
 
 from playwright.sync_api import expect
 
+from hermes_codex.access.passphrase import Passphrase
 from hermes_codex.core.task import State
-from hermes_codex.passphrase import Passphrase
 from tests.support.browser_steps import PHONE, assert_accessible, commit_workspace, open_item, press
 from tests.support.past_calls import past_call
 from tests.support.waiting import until

@@ -7,12 +7,15 @@ import subprocess
 
 import pytest
 
+from hermes_codex.access.passphrase import Passphrase
+from hermes_codex.base.system import programs
 from hermes_codex.clients.bridge.background import save_launch, saved_launch
-from hermes_codex.executors import codex, codex_config, codex_sandbox, exposure
-from hermes_codex.executors.codex_config import UserConfig
-from hermes_codex.passphrase import Passphrase
+from hermes_codex.executors import exposure
+from hermes_codex.executors.codex import config as codex_config
+from hermes_codex.executors.codex import executor as codex
+from hermes_codex.executors.codex import sandbox as codex_sandbox
+from hermes_codex.executors.codex.config import UserConfig
 from hermes_codex.setup.doctor import check_sandbox
-from hermes_codex.system import programs
 from tests.setup import conftest as installing
 from tests.support import real_agents
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from hermes_codex.code_root import CODE_ROOT
+from hermes_codex.base.code_root import CODE_ROOT
 from hermes_codex.plugin import loader
 from tests.support import real_agents
 from tests.support.caller import answer_of

@@ -10,20 +10,20 @@ from pathlib import Path
 
 import pytest
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import read_lines
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.cli.doctor import plan_for
 from hermes_codex.clients.bridge.background import stop_bridge
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.options import Options, Policy
-from hermes_codex.errors import SetupError
-from hermes_codex.files import read_lines
-from hermes_codex.settings import Settings
+from hermes_codex.core.settings import Settings
 from hermes_codex.setup.agents import codex_config, hermes_config
 from hermes_codex.setup.agents.codex import Codex
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.doctor import check_codex, check_sandbox
 from hermes_codex.setup.formats import toml_edit
-from hermes_codex.state_dir import StateDir
 from tests.support import real_agents, scripted_model
 from tests.support.codex_configs import OTHERS, WITH_ENTRY, WITHOUT_ENTRY
 from tests.support.environment import ROOT

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hermes_codex.files import read_lines
+from hermes_codex.base.files import read_lines
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes
 from tests.support.checkout import TEN, Checkout

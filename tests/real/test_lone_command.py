@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
+from hermes_codex.base.system import programs
 from hermes_codex.bridge.running.planner import Planner
 from hermes_codex.executors.base import STARTED
-from hermes_codex.system import programs
 from tests.support.mock_registries import MockRegistries
 from tests.support.real_agents import add_to_config, keep_runs_out_of_the_machine, printed_in
 from tests.support.waiting import until

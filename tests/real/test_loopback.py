@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from hermes_codex.executors import codex_network
+from hermes_codex.executors.codex import network as codex_network
 from tests.support.caller import shown_to_hermes
 from tests.support.mock_registries import MockRegistries
 from tests.support.real_agents import add_to_config, printed_in, to_its_end

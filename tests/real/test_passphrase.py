@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from hermes_codex import passphrase
-from hermes_codex.passphrase import Passphrase
-from hermes_codex.permits import TO_STOP, permit_for
+from hermes_codex.access import passphrase
+from hermes_codex.access.passphrase import Passphrase
+from hermes_codex.access.permits import TO_STOP, permit_for
 
 pytestmark = pytest.mark.release
 

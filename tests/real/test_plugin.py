@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from hermes_codex.base.files import read_lines
 from hermes_codex.cli.doctor import plan_for
-from hermes_codex.files import read_lines
 from hermes_codex.setup.agents import hermes_config
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import SetupChanges

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
+from hermes_codex.base.files import read_lines
 from hermes_codex.executors.base import Turn
-from hermes_codex.files import read_lines
 from hermes_codex.setup.doctor.check_sandbox import probe_command
 from tests.support import real_agents
 from tests.support.caller import Caller, answer_of, shown_to_hermes

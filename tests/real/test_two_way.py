@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermes_codex.executors import codex
-from hermes_codex.files import read_lines
-from hermes_codex.locks import is_held
+from hermes_codex.base.files import read_lines
+from hermes_codex.base.locks import is_held
+from hermes_codex.executors.codex import executor as codex
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.scripted_model import MODEL

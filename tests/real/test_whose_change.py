@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from hermes_codex.locks import is_held
+from hermes_codex.base.locks import is_held
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes
 from tests.support.checkout import TEN, Checkout

@@ -9,13 +9,13 @@ from unittest import mock
 
 import pytest
 
+from hermes_codex.base.system import programs
 from hermes_codex.cli import main as command_line
 from hermes_codex.cli.doctor import plan_for
 from hermes_codex.clients.bridge import background
 from hermes_codex.setup.agents.codex import Codex
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import SetupChanges
-from hermes_codex.system import programs
 from tests.support import fake_codex_config, fake_hermes_config, fake_hermes_yaml
 from tests.support.fake_gateway import FakeGateway
 from tests.support.installation import free_port, stand_in_services

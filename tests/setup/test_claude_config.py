@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.system import programs
 from hermes_codex.setup.agents import claude_config
-from hermes_codex.system import programs
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from hermes_codex.changes.git_process import GitProcess
-from hermes_codex.changes.limits import Deadline, Unmeasurable
+from hermes_codex.base.system import pipes
 from hermes_codex.cli import main as command_line
-from hermes_codex.system import pipes
+from hermes_codex.worktree.git_process import GitProcess
+from hermes_codex.worktree.limits import Deadline, Unmeasurable
 from tests.support.environment import ROOT
 from tests.support.waiting import PATIENCE, until
 

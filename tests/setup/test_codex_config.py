@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
 from hermes_codex.setup.agents import codex_config
 from hermes_codex.setup.agents.codex import Codex
 from hermes_codex.setup.doctor import check_codex

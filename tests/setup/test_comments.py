@@ -2,7 +2,7 @@
 
 import pytest
 
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
 from hermes_codex.setup.agents import hermes_comments, hermes_config
 from hermes_codex.setup.formats.yaml_comments import comments_in, with_comments
 

@@ -4,14 +4,14 @@ import subprocess
 
 import pytest
 
+from hermes_codex.base.system import programs
+from hermes_codex.base.version import VERSION
 from hermes_codex.clients.bridge.background import save_launch
 from hermes_codex.core.options import Options, Policy
-from hermes_codex.settings import Settings
+from hermes_codex.core.settings import Settings
 from hermes_codex.setup.agents.codex import Entry
 from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes, check_sandbox, versions
 from hermes_codex.setup.record import Record
-from hermes_codex.system import programs
-from hermes_codex.version import VERSION
 from tests.support.environment import ROOT
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from hermes_codex.base.system import programs
 from hermes_codex.clients.bridge.background import saved_launch, stop_bridge
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.setup import planning, uninstaller
 from hermes_codex.setup.doctor import check_bridge
-from hermes_codex.system import programs
 from tests.support.installation import files_in, free_port, path_of
 from tests.support.machine import install_program
 from tests.support.waiting import PATIENCE

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from hermes_codex.files import write_atomic
+from hermes_codex.base.files import write_atomic
 
 fcntl = pytest.importorskip("fcntl")
 

@@ -1,10 +1,10 @@
 import pytest
 
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.state_dir import read_token
 from hermes_codex.setup.agents import hermes_config, hermes_gateway
 from hermes_codex.setup.agents.hermes import with_home
 from hermes_codex.setup.formats import dotenv
-from hermes_codex.state_dir import read_token
 
 
 def connect(computer, profile=""):

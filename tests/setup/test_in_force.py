@@ -8,11 +8,11 @@ import urllib.request
 
 import pytest
 
+from hermes_codex.base.state_dir import read_token
 from hermes_codex.setup.agents import hermes_config
 from hermes_codex.setup.doctor import check_codex, check_hermes
 from hermes_codex.setup.doctor.findings import answered
 from hermes_codex.setup.formats import dotenv
-from hermes_codex.state_dir import read_token
 from tests.support.installation import files_in, settings_listed_in
 
 QUICKLY = ("--no-start", "--no-autostart")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from hermes_codex.base.state_dir import read_token
 from hermes_codex.clients.bridge.background import Launch, save_launch, saved_launch
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.state_dir import read_token
 from tests.support.codex_configs import WITHOUT_ENTRY
 from tests.support.environment import FIXTURES, ROOT
 from tests.support.fake_hermes_host import FakeHermes

@@ -2,8 +2,8 @@
 
 import pytest
 
+from hermes_codex.base.state_dir import read_token
 from hermes_codex.setup.record import Setting
-from hermes_codex.state_dir import read_token
 from tests.support import fake_hermes_config
 from tests.support.installation import files_in
 

@@ -6,7 +6,7 @@ import pytest
 
 from hermes_codex.mcp.inbox import Inbox
 from hermes_codex.setup.purge import FILES, FOLDERS, purge
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
 from tests.support.environment import FIXTURES, ROOT
 from tests.support.mcp_process import McpProcess
 from tests.support.waiting import leeway, until

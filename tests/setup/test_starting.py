@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hermes_codex.base.errors import Unavailable
+from hermes_codex.base.locks import FileLock
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.errors import Unavailable
-from hermes_codex.locks import FileLock
 from tests.support.environment import ROOT
 from tests.support.mcp_process import McpProcess
 from tests.support.waiting import PATIENCE
@@ -17,7 +17,7 @@ from tests.support.waiting import PATIENCE
 # An MCP client's server, in a job that ends its members with it and lets none leave.
 IN_A_JOB = """
 import ctypes, os, subprocess, sys
-from hermes_codex.system.windows_trees import ProcessTree
+from hermes_codex.base.system.windows_trees import ProcessTree
 tree = ProcessTree()
 tree.start([sys.executable, "-c", sys.argv[1]], os.getcwd(), os.environ, [subprocess.DEVNULL] * 3)
 tree.wait(60)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from hermes_codex.system import host
+from hermes_codex.base.system import host
 
 _DACL = 4
 
@@ -20,7 +20,7 @@ def admitted_by(descriptor):
 
 @pytest.mark.skipif(sys.platform != "win32", reason="access lists are Windows's")
 def test_the_user_has_full_control_and_other_users_have_none(tmp_path, monkeypatch):
-    from hermes_codex.system import windows
+    from hermes_codex.base.system import windows
 
     security, given = windows._library("advapi32"), []
     set_security = security.SetFileSecurityW

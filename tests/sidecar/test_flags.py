@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
 from hermes_codex.web.sidecar.config import read_tokens_file
 from tests.support.caller import Caller
 from tests.support.machine import BRIDGE_COMMAND

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hermes_codex.state_dir import StateDir
+from hermes_codex.base.state_dir import StateDir
 from tests.support import fake_codex
 from tests.support.caller import answer_of, shown_to_hermes
 from tests.support.environment import FIXTURES, ROOT

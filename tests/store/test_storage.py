@@ -3,11 +3,11 @@ import json
 
 import pytest
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import key_for
+from hermes_codex.base.system import host
 from hermes_codex.core.task import Direction, State, Task
-from hermes_codex.errors import SetupError
-from hermes_codex.files import key_for
 from hermes_codex.store import index, tasks
-from hermes_codex.system import host
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.waiting import until
 

@@ -9,7 +9,7 @@ import socket
 import uuid
 from urllib.parse import urlsplit
 
-from hermes_codex.permits import permit_for
+from hermes_codex.access.permits import permit_for
 from tests.support.waiting import PATIENCE, until
 
 Reply = collections.namedtuple("Reply", "status body headers raw")

@@ -4,14 +4,14 @@ import contextlib
 import itertools
 import time
 
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.changes.activity import Activity
 from hermes_codex.changes.vault import tidy_vaults
 from hermes_codex.copies import verbs
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.verbs import Copies
 from hermes_codex.core.task import OPERATOR
-from hermes_codex.state_dir import StateDir
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
 
 DAY = 24 * 3600
 

@@ -29,7 +29,7 @@ import signal
 import sys
 import time
 
-from hermes_codex.locks import FileLock
+from hermes_codex.base.locks import FileLock
 
 HOME = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
 CAPTURES = os.path.join(os.path.dirname(__file__), "..", "fixtures", "captures", "codex")

@@ -30,7 +30,7 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from hermes_codex.text import iso_time
+from hermes_codex.base.text import iso_time
 from tests.support.environment import FIXTURES
 from tests.support.scripted_model import STEP
 

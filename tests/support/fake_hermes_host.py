@@ -17,9 +17,9 @@ import uuid
 from types import SimpleNamespace
 from unittest import mock
 
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.errors import BridgeError
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.code_root import CODE_ROOT
-from hermes_codex.errors import BridgeError
 from hermes_codex.mcp.ask_codex import AskCodex
 from hermes_codex.mcp.catalog import Call
 from hermes_codex.mcp.codex_catalog import codex_catalog

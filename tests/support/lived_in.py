@@ -18,9 +18,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.bridge.background import stop_bridge
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.state_dir import StateDir
 from tests.support import real_agents
 from tests.support.environment import ROOT
 from tests.support.installation import free_port, path_of, stand_in_services

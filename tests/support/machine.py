@@ -10,11 +10,11 @@ import sys
 import threading
 from pathlib import Path
 
+from hermes_codex.base.files import key_for, matching, read_lines
+from hermes_codex.base.locks import is_held
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.cli.bridge_flags import add_bridge_flags, read_settings
 from hermes_codex.cli.serve import serving
-from hermes_codex.files import key_for, matching, read_lines
-from hermes_codex.locks import is_held
-from hermes_codex.state_dir import StateDir
 from hermes_codex.store.ownership import mark_format, owning
 from tests.support.caller import Caller
 from tests.support.environment import ROOT, cleared

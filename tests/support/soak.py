@@ -14,10 +14,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from hermes_codex.files import key_for, matching
-from hermes_codex.locks import is_held
+from hermes_codex.base.files import key_for, matching
+from hermes_codex.base.locks import is_held
+from hermes_codex.base.text import parse_time
 from hermes_codex.outbox import spool
-from hermes_codex.text import parse_time
 from tests.support.caller import answer_of, state_of
 from tests.support.fake_gateway import FakeGateway
 from tests.support.mcp_process import McpProcess

@@ -4,11 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.changes.activity import Activity
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.vault import Vault
 from hermes_codex.changes.walking import Scope
-from hermes_codex.state_dir import StateDir
 
 WORDS = ("alpha", "beta gamma", "数据", "a.b", "[x]", "-dash")
 

@@ -12,8 +12,8 @@ from unittest.mock import Mock
 
 import pytest
 
+from hermes_codex.base.system import host
 from hermes_codex.clients.http import NoAnswer, OpenReply
-from hermes_codex.system import host
 from hermes_codex.web.http import server
 from tests.support.caller import answer_of, envelope, hermes_message, reply_on, state_of
 from tests.support.fake_gateway import FakeGateway

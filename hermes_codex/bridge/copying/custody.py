@@ -11,12 +11,12 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.bridge.copying.claims import Claim, Claims
 from hermes_codex.changes.vault import tidy_vaults
 from hermes_codex.core.task import OPERATOR
 from hermes_codex.core.workstream import workstream_name
-from hermes_codex.errors import BridgeError
-from hermes_codex.state_dir import StateDir
 
 if TYPE_CHECKING:
     from hermes_codex.copies.results import Listed

@@ -10,11 +10,11 @@ import contextlib
 import time
 from pathlib import Path
 
+from hermes_codex.base.files import key_for, matching, read_json, write_json
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system import host
 from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.core.message import Message, task_id_for
-from hermes_codex.files import key_for, matching, read_json, write_json
-from hermes_codex.state_dir import StateDir
-from hermes_codex.system import host
 
 UNTOLD = "untold"
 _WINDOW = 600.0  # later, the same words are more likely meant anew

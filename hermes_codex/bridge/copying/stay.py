@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hermes_codex.base.errors import BridgeError, NotFound
+from hermes_codex.base.files import matching, read_json
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import key_of
@@ -19,7 +21,6 @@ from hermes_codex.changes.activity import Activity
 from hermes_codex.changes.joining import joined
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.measured import Measured, unmeasured
-from hermes_codex.changes.paths import places_in
 from hermes_codex.changes.vault import Vault, put_back_in
 from hermes_codex.changes.walking import Scope
 from hermes_codex.core import records
@@ -27,12 +28,11 @@ from hermes_codex.core.asking import NEVER
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.sentences import say
+from hermes_codex.core.settings import codex_home
 from hermes_codex.core.task import Task
 from hermes_codex.core.waiting import Failure, RunState
-from hermes_codex.errors import BridgeError, NotFound
-from hermes_codex.files import matching, read_json
-from hermes_codex.settings import codex_home
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
+from hermes_codex.worktree.paths import places_in
 
 _BEFORE = "before"
 _FORMER_SPANS = "span-*.json"  # what a run of release 1.1 had changed up to each of its pauses

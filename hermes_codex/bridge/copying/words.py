@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hermes_codex.base.text import clip, count, one_line
 from hermes_codex.changes.measured import Measured
-from hermes_codex.changes.paths import naming, shown
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import FULL_ACCESS
 from hermes_codex.core.receipt import file_lines
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Task
-from hermes_codex.text import clip, count, one_line
+from hermes_codex.worktree.paths import naming, shown
 
 if TYPE_CHECKING:
     from hermes_codex.copies.results import Outcome

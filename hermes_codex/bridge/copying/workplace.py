@@ -6,13 +6,13 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hermes_codex.base.files import read_json, write_json
 from hermes_codex.bridge.discretion import path_pattern
 from hermes_codex.core import records
 from hermes_codex.core.asking import NEVER
 from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.task import Task
 from hermes_codex.executors.base import InCopy, Turn
-from hermes_codex.files import read_json, write_json
 
 _FILE = "workplace.json"
 

@@ -7,19 +7,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.access.private_files import private_files
+from hermes_codex.base.errors import BridgeError, InvalidParams, NotFound
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.custody import Custody, key_of
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.changes.git_places import repositories_in
-from hermes_codex.changes.paths import inside
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Policy
 from hermes_codex.core.sentences import say
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.core.verbs import VERBS
-from hermes_codex.errors import BridgeError, InvalidParams, NotFound
 from hermes_codex.executors.base import Executor
-from hermes_codex.private_files import private_files
-from hermes_codex.settings import Settings
+from hermes_codex.worktree.paths import inside
 
 REVIEWED_BYTES = 200_000
 

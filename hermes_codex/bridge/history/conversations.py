@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.history import page_facts
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.page_facts import Marks, mark_of
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import State
-from hermes_codex.files import Json
 from hermes_codex.store.index import PAGE_ROWS, among, row_of
 
 OPENING_ROWS = 5  # how far into a conversation to look for a prompt that is more than a greeting

@@ -6,22 +6,22 @@ import itertools
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from hermes_codex.base.errors import Conflict, SetupError
+from hermes_codex.base.files import Json
+from hermes_codex.base.redact import redact
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system import programs
+from hermes_codex.base.text import one_line
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.page_facts import mark_of
 from hermes_codex.bridge.history.shown_text import without_escapes
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.sentences import say
+from hermes_codex.core.settings import Settings, codex_home
 from hermes_codex.core.task import Direction
-from hermes_codex.errors import Conflict, SetupError
 from hermes_codex.executors import launcher
-from hermes_codex.executors.codex_home import THREAD_ID, CodexHome
-from hermes_codex.files import Json
-from hermes_codex.redact import redact
-from hermes_codex.settings import Settings, codex_home
-from hermes_codex.state_dir import StateDir
+from hermes_codex.executors.codex.home import THREAD_ID, CodexHome
 from hermes_codex.store.index import row_of
-from hermes_codex.system import programs
-from hermes_codex.text import one_line
 
 MAX_TASKS = 5_000  # in one deletion, so that its ids fit in a request
 BATCH = 200  # deleted in one go, during which no task is filed

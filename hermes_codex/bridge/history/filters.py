@@ -7,11 +7,11 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from hermes_codex.base.files import Json, parse_line
+from hermes_codex.base.jsonrpc import encode
 from hermes_codex.bridge.history import page_facts
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import Task
-from hermes_codex.files import Json, parse_line
-from hermes_codex.jsonrpc import encode
 from hermes_codex.store.index import Condition, Index, among, meets, row_of
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from hermes_codex.base.errors import InvalidParams, NotFound
+from hermes_codex.base.text import one_line
 from hermes_codex.bridge.ledger import Ledger
-from hermes_codex.errors import InvalidParams, NotFound
-from hermes_codex.text import one_line
 
 SHORTEST_PREFIX = 4
 

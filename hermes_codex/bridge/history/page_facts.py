@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from hermes_codex.base.files import parse_line
 from hermes_codex.core.task import State
-from hermes_codex.files import parse_line
 from hermes_codex.store.index import Index
 
 SLOT = 900  # seconds: every time zone's hours and days are made of whole slots

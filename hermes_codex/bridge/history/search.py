@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.text import one_line
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.shown_text import without_escapes, without_markup
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.task import Task
 from hermes_codex.core.workstream import workstream_name
-from hermes_codex.files import Json
-from hermes_codex.jsonrpc import encode
-from hermes_codex.text import one_line
 
 LEAD, EXCERPT = 30, 160  # characters before the match, and in all
 _SHORTEST_ID = 8  # a shorter word, such as 42, is a piece of many ids by chance

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from hermes_codex.a2a.listing import Page, Place, Query, place_of
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import OPERATOR, Direction
-from hermes_codex.files import Json
 from hermes_codex.store.index import Condition, Index, among, meets, row_of
 
 

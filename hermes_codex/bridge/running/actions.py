@@ -7,13 +7,13 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from hermes_codex.base.files import Json
 from hermes_codex.changes.activity import Activity, Stretch
 from hermes_codex.core.asking import APPROVED
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import FULL_ACCESS
 from hermes_codex.core.sentences import say
 from hermes_codex.executors.base import Report
-from hermes_codex.files import Json
 from hermes_codex.runs.run_files import NOTE
 
 _LAG = 0.15  # an agent acts as it prints, and its keeper notes the time of output only every 50 ms

@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hermes_codex.base.text import count, duration, one_line
 from hermes_codex.bridge.copying.stay import Stay
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.running import outcome, receipts
@@ -17,12 +18,11 @@ from hermes_codex.core.asking import APPROVED, WITHDRAWN, Decision
 from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.sentences import say
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, PASSING, Failure
 from hermes_codex.executors.base import Executor, Report
 from hermes_codex.runs.attempt import Exit, Spec
-from hermes_codex.settings import Settings
-from hermes_codex.text import count, duration, one_line
 
 _PART_DONE = say("part_done")
 

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.base.errors import StorageError
+from hermes_codex.base.files import KEY_PATTERN, key_for
 from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.inheritance import options_at_start
@@ -21,13 +23,11 @@ from hermes_codex.bridge.running.planner import Planner
 from hermes_codex.bridge.running.run import Run, SharedByRuns
 from hermes_codex.core import scheduler
 from hermes_codex.core.message import PERSON
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Direction, IllegalMove, State, Task, advance
 from hermes_codex.core.waiting import Failure, Wait, hold_words
-from hermes_codex.errors import StorageError
 from hermes_codex.executors.base import Executor
-from hermes_codex.files import KEY_PATTERN, key_for
 from hermes_codex.runs.keepers import Keepers
-from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import storing
 
 ROOM_TO_RUN = 2 * 2**20  # with less free, an agent would do its work and then fail to write its answer

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
+from hermes_codex.access.restraint import RUN_FILE, Restraint
+from hermes_codex.base.jsonrpc import encode
 from hermes_codex.core import records
 from hermes_codex.core.options import READ_ONLY
+from hermes_codex.core.settings import Settings
 from hermes_codex.executors.base import Executor, Turn
 from hermes_codex.executors.exposure import EXPOSED_FILE, exposure
-from hermes_codex.jsonrpc import encode
-from hermes_codex.restraint import RUN_FILE, Restraint
-from hermes_codex.settings import Settings
 
 
 def door_files(settings: Settings, executors: Mapping[str, Executor], turn: Turn, owner: str) -> dict[Path, bytes]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import clip
 from hermes_codex.core import records
 from hermes_codex.core.asking import Decision, Request
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.remarks import Remark
 from hermes_codex.core.task import Task
-from hermes_codex.files import Json
 from hermes_codex.runs.run_files import NOTE
-from hermes_codex.text import clip
 
 
 class Exchanges:

@@ -8,14 +8,14 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import read_json, write_json
+from hermes_codex.base.text import one_line
 from hermes_codex.core import records
 from hermes_codex.core.run_steps import LONGEST_PROBE
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.waiting import LAUNCH_FAILED, SHARED, USAGE_LIMIT, Failure, Wait
-from hermes_codex.errors import SetupError
 from hermes_codex.executors import launcher
-from hermes_codex.files import read_json, write_json
-from hermes_codex.settings import Settings
-from hermes_codex.text import one_line
 
 
 @dataclass(frozen=True)

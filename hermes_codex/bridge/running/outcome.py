@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hermes_codex.base.redact import redact
+from hermes_codex.base.text import clip, duration, one_line
 from hermes_codex.core.confinement import surprises
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import State, Task
 from hermes_codex.executors.base import Failure, Report
-from hermes_codex.redact import redact
 from hermes_codex.runs.attempt import Exit, Spec
-from hermes_codex.text import clip, duration, one_line
 
 _GO_ON = say("go_on")
 

@@ -7,6 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.access.origin import ORIGIN_VARIABLE, Origin
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import key_for
+from hermes_codex.base.system import programs
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.running.doors import door_files
@@ -14,18 +18,14 @@ from hermes_codex.bridge.running.supplies import Supplies
 from hermes_codex.core import briefing
 from hermes_codex.core.asking import ASK, NEVER
 from hermes_codex.core.sentences import say
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import Task
 from hermes_codex.core.waiting import RunState
-from hermes_codex.errors import SetupError
 from hermes_codex.executors.base import Executor, SessionFacts, Turn
 from hermes_codex.executors.turns import turn_for
-from hermes_codex.files import key_for
-from hermes_codex.origin import ORIGIN_VARIABLE, Origin
 from hermes_codex.runs.attempt import Attempt, Spec
 from hermes_codex.runs.run_files import RUN_VARIABLE
-from hermes_codex.settings import Settings
-from hermes_codex.system import programs
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
 
 COMPACTION_TIMEOUT = 300.0
 

@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.base.text import duration
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.stay import Departure
 from hermes_codex.bridge.copying.workplace import Workplace
@@ -16,10 +17,9 @@ from hermes_codex.core.confinement import Blocked, Leeway, Need
 from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.sentences import say
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import Task
 from hermes_codex.executors.base import Report
-from hermes_codex.settings import Settings
-from hermes_codex.text import duration
 
 LATE = 10.0  # past this, the bridge was not there when the run ended
 

@@ -16,6 +16,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from hermes_codex.base.errors import BridgeError, ProgramMissing, StorageError
+from hermes_codex.base.system import trees
 from hermes_codex.bridge.copying.stay import Stay
 from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.ledger import Ledger, Ticket
@@ -24,16 +26,14 @@ from hermes_codex.bridge.running.planner import Planner, run_mark
 from hermes_codex.bridge.running.watcher import Watcher
 from hermes_codex.core.run_steps import Action, Do, Limits, Seen, is_due, step
 from hermes_codex.core.scheduler import Occupant
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, Failure, Wait, pause_words
-from hermes_codex.errors import BridgeError, ProgramMissing, StorageError
 from hermes_codex.executors.base import Executor
 from hermes_codex.runs.attempt import ask_to_stop
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.run_files import RUN_VARIABLE
-from hermes_codex.settings import Settings
 from hermes_codex.store.shelf import storing
-from hermes_codex.system import trees
 
 FASTEST_POLL = 0.016 if os.name == "nt" else 0.002  # the first is one tick of its timer
 SLOWEST_POLL = 0.04

@@ -7,17 +7,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.access.credentials import home_in
 from hermes_codex.bridge.homes import Homes
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.options import PACKAGES, WORKSPACE_WRITE
+from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import Task
-from hermes_codex.credentials import home_in
 from hermes_codex.executors import own_home
 from hermes_codex.executors.base import Executor, Grants, Turn
 from hermes_codex.executors.login_shell import LoginShellReader
 from hermes_codex.executors.registries import Registries
-from hermes_codex.settings import Settings
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
 
 
 class Supplies:

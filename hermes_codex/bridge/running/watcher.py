@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.actions import Actions, together
@@ -20,7 +21,6 @@ from hermes_codex.core.events import Event
 from hermes_codex.core.run_steps import SeenAttempt
 from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, Failure, Wait, pause_words
 from hermes_codex.executors.base import Executor, Report, Traces
-from hermes_codex.files import Json
 from hermes_codex.runs.attempt import Attempt, Exit
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.output import CUT_KEY

@@ -9,11 +9,11 @@ import threading
 from collections.abc import Mapping
 from urllib.parse import unquote
 
+from hermes_codex.base.errors import BridgeError, SetupError
+from hermes_codex.base.files import Json
+from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.version import VERSION
 from hermes_codex.clients.http import is_http_url, request_json
-from hermes_codex.errors import BridgeError, SetupError
-from hermes_codex.files import Json
-from hermes_codex.jsonrpc import encode
-from hermes_codex.version import VERSION
 
 BACKLOG, BATCH = 10_000, 500  # spans
 TIMEOUT, LAST_WAIT = 10.0, 2.0

@@ -10,9 +10,9 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from hermes_codex.base.files import Json, key_for
 from hermes_codex.bridge.tracing.span_export import SpanExporter
 from hermes_codex.core.task import Direction, State, Task
-from hermes_codex.files import Json, key_for
 
 INTERNAL, SERVER = 1, 2  # kinds of span
 _ERROR = 2

@@ -8,16 +8,16 @@ import time
 from collections import Counter, defaultdict
 from datetime import date, datetime, timedelta
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import iso_time
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.usage.totals import Totals
+from hermes_codex.core.settings import Settings, codex_home
 from hermes_codex.core.task import OPERATOR
 from hermes_codex.core.workstream import workstream_name
-from hermes_codex.executors.codex_home import CodexHome
-from hermes_codex.executors.codex_quota import last_quota
-from hermes_codex.files import Json
-from hermes_codex.settings import Settings, codex_home
+from hermes_codex.executors.codex.home import CodexHome
+from hermes_codex.executors.codex.quota import last_quota
 from hermes_codex.store.index import among
-from hermes_codex.text import iso_time
 
 DAYS, CONVERSATIONS = 30, 10
 _FIGURES = ("tasks", "tokens", "input", "cached_input", "output")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import time
 from datetime import datetime
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import count, duration, one_line, parse_time
 from hermes_codex.core.options import AGENTS
-from hermes_codex.files import Json
-from hermes_codex.text import count, duration, one_line, parse_time
 
 _ROWS, _LABEL = 4, 26  # for a phone
 

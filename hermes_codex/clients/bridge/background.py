@@ -9,15 +9,15 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from hermes_codex import permits
+from hermes_codex.access import permits
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.errors import SetupError, Unavailable
+from hermes_codex.base.files import Json, read_json, write_json
+from hermes_codex.base.locks import FileLock, is_held
+from hermes_codex.base.state_dir import START_FAILED, StateDir
+from hermes_codex.base.system import processes
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.code_root import CODE_ROOT
 from hermes_codex.core import records
-from hermes_codex.errors import SetupError, Unavailable
-from hermes_codex.files import Json, read_json, write_json
-from hermes_codex.locks import FileLock, is_held
-from hermes_codex.state_dir import START_FAILED, StateDir
-from hermes_codex.system import processes
 
 START_PATIENCE = 60.0
 STOP_PATIENCE = 15.0

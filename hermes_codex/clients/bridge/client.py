@@ -10,14 +10,14 @@ from threading import Event
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.files import Json
+from hermes_codex.base.locks import is_held
+from hermes_codex.base.loose import text_at
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system.wakefulness import awake_time
 from hermes_codex.clients.http import NoAnswer, NotSent, Response, request_json
 from hermes_codex.core.asking import PASSPHRASE_WANTED
-from hermes_codex.errors import BridgeError
-from hermes_codex.files import Json
-from hermes_codex.locks import is_held
-from hermes_codex.loose import text_at
-from hermes_codex.state_dir import StateDir
-from hermes_codex.system.wakefulness import awake_time
 
 TIMEOUT = 30.0
 _CHANGE_TIMEOUT = 660.0  # a little more than the bridge gives git

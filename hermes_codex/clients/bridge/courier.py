@@ -7,14 +7,14 @@ import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from hermes_codex.base.errors import BridgeError, SetupError, Unavailable
+from hermes_codex.base.files import Json
+from hermes_codex.base.locks import is_held
+from hermes_codex.base.state_dir import StateDir, check_token, read_token
 from hermes_codex.clients.hermes.settings import positive_number
 from hermes_codex.clients.http import request_json
-from hermes_codex.errors import BridgeError, SetupError, Unavailable
-from hermes_codex.files import Json
-from hermes_codex.locks import is_held
 from hermes_codex.outbox import spool
 from hermes_codex.outbox.legacy import LegacyOutbox
-from hermes_codex.state_dir import StateDir, check_token, read_token
 
 ROUTE = "/inbound/events"
 DEFAULT_MAX_CALLS = 1000

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
+from hermes_codex.access.origin import ORIGIN_VARIABLE
+from hermes_codex.base.errors import Unavailable
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.bridge import background
-from hermes_codex.errors import Unavailable
-from hermes_codex.origin import ORIGIN_VARIABLE
 from hermes_codex.runs.run_files import RUN_VARIABLE
-from hermes_codex.state_dir import StateDir
 
 # What ties a process to one run of ours, or to one session of Claude Code. The bridge outlives both.
 _MARKERS = (

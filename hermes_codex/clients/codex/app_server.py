@@ -6,15 +6,15 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermes_codex import jsonrpc, stdio_rpc
+from hermes_codex.base import jsonrpc, stdio_rpc
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import number_at, text_at
+from hermes_codex.base.system import programs
+from hermes_codex.base.text import one_line
+from hermes_codex.base.version import PROGRAM, VERSION
 from hermes_codex.clients.codex.program import Program
-from hermes_codex.errors import BridgeError
-from hermes_codex.files import Json
-from hermes_codex.loose import number_at, text_at
-from hermes_codex.settings import codex_home
-from hermes_codex.system import programs
-from hermes_codex.text import one_line
-from hermes_codex.version import PROGRAM, VERSION
+from hermes_codex.core.settings import codex_home
 
 REQUEST_TIMEOUT = 15.0
 _BAD_REQUEST = (jsonrpc.INVALID_REQUEST, jsonrpc.METHOD_NOT_FOUND, jsonrpc.INVALID_PARAMS)

@@ -6,19 +6,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from threading import Event
 
+from hermes_codex.access.origin import Origin, origin_of, sign_of_run
+from hermes_codex.base.errors import BridgeError, Conflict, InvalidParams
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system.wakefulness import awake_time
+from hermes_codex.base.text import one_line
 from hermes_codex.clients.bridge.courier import Courier
 from hermes_codex.clients.codex.app_server import REQUEST_TIMEOUT, app_server
 from hermes_codex.clients.codex.program import find_codex
 from hermes_codex.clients.codex.threads import Handover, Result, Verdict, not_delivered
 from hermes_codex.core.option_lines import limits_in
 from hermes_codex.core.task import DELIVERY
-from hermes_codex.errors import BridgeError, Conflict, InvalidParams
-from hermes_codex.executors.codex_home import THREAD_ID
-from hermes_codex.origin import Origin, origin_of, sign_of_run
+from hermes_codex.executors.codex.home import THREAD_ID
 from hermes_codex.outbox.writer import OutboxWriter
-from hermes_codex.state_dir import StateDir
-from hermes_codex.system.wakefulness import awake_time
-from hermes_codex.text import one_line
 
 MAX_MESSAGE = 1_000_000  # Codex takes 1,048,576 characters, and we add a line
 MAX_LABEL = 64

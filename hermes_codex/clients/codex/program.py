@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.loose import text_at
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.bridge.background import Launch, saved_launch
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.errors import BridgeError
 from hermes_codex.executors import launcher
-from hermes_codex.loose import text_at
-from hermes_codex.state_dir import StateDir
 
 
 @dataclass(frozen=True)

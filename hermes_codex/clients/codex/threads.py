@@ -12,16 +12,16 @@ import uuid
 from dataclasses import dataclass
 from threading import Event
 
+from hermes_codex.base.errors import BridgeError, Conflict, NotFound
+from hermes_codex.base.files import Json
+from hermes_codex.base.locks import is_held
+from hermes_codex.base.loose import number_at, objects_at, text_at
+from hermes_codex.base.redact import redact
+from hermes_codex.base.stdio_rpc import Fault
+from hermes_codex.base.system.wakefulness import awake_time
+from hermes_codex.base.text import duration, iso_time, one_line, title
 from hermes_codex.clients.codex.app_server import AppServer, Declined
 from hermes_codex.core.briefing import task_in
-from hermes_codex.errors import BridgeError, Conflict, NotFound
-from hermes_codex.files import Json
-from hermes_codex.locks import is_held
-from hermes_codex.loose import number_at, objects_at, text_at
-from hermes_codex.redact import redact
-from hermes_codex.stdio_rpc import Fault
-from hermes_codex.system.wakefulness import awake_time
-from hermes_codex.text import duration, iso_time, one_line, title
 
 POLL_INTERVAL = 0.25
 SETTLE = 2.0  # Codex starts a turn before it removes the message from the queue, so removing it proves nothing alone

@@ -10,13 +10,13 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+from hermes_codex.base.errors import BridgeError, SetupError
+from hermes_codex.base.files import Json
+from hermes_codex.base.jsonrpc import METHOD_NOT_FOUND
+from hermes_codex.base.loose import objects_at
+from hermes_codex.base.state_dir import StateDir, check_token, read_token
+from hermes_codex.base.text import one_line
 from hermes_codex.clients.http import NoAnswer, request_json
-from hermes_codex.errors import BridgeError, SetupError
-from hermes_codex.files import Json
-from hermes_codex.jsonrpc import METHOD_NOT_FOUND
-from hermes_codex.loose import objects_at
-from hermes_codex.state_dir import StateDir, check_token, read_token
-from hermes_codex.text import one_line
 
 TOKEN_FILE = "hermes.token"
 TOKEN_FILES = "hermes*.token"  # that one, and those of single gateways

@@ -9,11 +9,11 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import objects_at, text_at
+from hermes_codex.base.text import clip
 from hermes_codex.clients.hermes import replies
 from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Outcome
-from hermes_codex.files import Json
-from hermes_codex.loose import objects_at, text_at
-from hermes_codex.text import clip
 
 DENIED = "A command needed approval that nobody could give, so Hermes did not run it."
 _UNFINISHED = "Hermes ran out of steps, so this is its summary of work that may be unfinished. Ask it to continue."

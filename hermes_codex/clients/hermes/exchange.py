@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from threading import Event
 
+from hermes_codex.base.system.wakefulness import awake_time
+from hermes_codex.base.text import duration
 from hermes_codex.clients.hermes.settings import OVERTIME_VARIABLE
-from hermes_codex.system.wakefulness import awake_time
-from hermes_codex.text import duration
 
 MAY_HAVE_RUN = "The work may have run, or may still be running: check before you ask for it again."
 

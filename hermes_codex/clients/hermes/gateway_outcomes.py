@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from hermes_codex.base.jsonrpc import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 from hermes_codex.clients.hermes import replies
 from hermes_codex.clients.hermes.a2a import Refused, RemoteTask
 from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Ending, Outcome, unsent
-from hermes_codex.jsonrpc import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 
 _NEVER_RAN = (PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)
 _EMPTY = (

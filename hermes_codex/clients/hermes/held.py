@@ -15,14 +15,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from hermes_codex.base.files import KEY_PATTERN, key_for, matching, read_json, write_json
+from hermes_codex.base.locks import FileLock, is_held
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.system.host import PRIVATE_MODE
+from hermes_codex.base.system.wakefulness import awake_time
 from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Outcome
 from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
 from hermes_codex.core import records
-from hermes_codex.files import KEY_PATTERN, key_for, matching, read_json, write_json
-from hermes_codex.locks import FileLock, is_held
-from hermes_codex.state_dir import StateDir
-from hermes_codex.system.host import PRIVATE_MODE
-from hermes_codex.system.wakefulness import awake_time
 
 GLANCE = 0.05  # how often a caller looks whether a call has ended
 _KEEP = 7 * 86400.0  # from a call's end

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from hermes_codex.files import Json
-from hermes_codex.jsonrpc import encode
+from hermes_codex.base.files import Json
+from hermes_codex.base.jsonrpc import encode
 
 
 def overwrite(path: Path, record: Json) -> None:

@@ -12,13 +12,13 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.files import Json, read_json
+from hermes_codex.base.locks import FileLock
+from hermes_codex.base.system.host import PRIVATE_MODE
+from hermes_codex.base.system.pids import is_running
 from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, Refused
 from hermes_codex.clients.hermes.in_place import overwrite
-from hermes_codex.errors import BridgeError
-from hermes_codex.files import Json, read_json
-from hermes_codex.locks import FileLock
-from hermes_codex.system.host import PRIVATE_MODE
-from hermes_codex.system.pids import is_running
 
 _UNNAMED = "pending-"  # starts the key of a blocking send, whose task id is not known yet
 

@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from hermes_codex.access.restraint import CHECK_PREFIX, Restraint, Restraints
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.version import PROGRAM
 from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question
 from hermes_codex.clients.hermes.settings import UNGUARDED_VARIABLE
-from hermes_codex.errors import SetupError
-from hermes_codex.restraint import CHECK_PREFIX, Restraint, Restraints
-from hermes_codex.version import PROGRAM
 
 UNGUARDED = "unguarded"  # the category of a refusal
 CHECK_PATIENCE = 30.0  # the plugin answers at once; a gateway without it runs a turn of its model

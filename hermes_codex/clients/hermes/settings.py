@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -12,11 +12,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from hermes_codex.base.files import Json, key_for, read_json
+from hermes_codex.base.locks import FileLock, is_held
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question
 from hermes_codex.clients.hermes.in_place import overwrite
-from hermes_codex.files import Json, key_for, read_json
-from hermes_codex.locks import FileLock, is_held
-from hermes_codex.state_dir import StateDir
 
 PAUSE = 0.25  # Hermes can lose a message that follows its reply within some 50 ms; the rest is for a busy machine
 KEEP_PLAIN = 3600.0  # a record that only times the pause

@@ -13,17 +13,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import IO
 
+from hermes_codex.access.restraint import CHAT_BEGINS, CHAT_REFUSED, is_restrained
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json, parse_line
+from hermes_codex.base.system import processes, trees
+from hermes_codex.base.system.programs import find_on_path
+from hermes_codex.base.version import PROGRAM
 from hermes_codex.clients.hermes import cli_output
 from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question, unsent
 from hermes_codex.clients.hermes.restrained import Unguarded
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.clients.hermes.ways_in import through_plugin, ways_in
-from hermes_codex.errors import SetupError
-from hermes_codex.files import Json, parse_line
-from hermes_codex.restraint import CHAT_BEGINS, CHAT_REFUSED, is_restrained
-from hermes_codex.system import processes, trees
-from hermes_codex.system.programs import find_on_path
-from hermes_codex.version import PROGRAM
 
 PROGRAM_VARIABLE = "HERMES_CLI_PATH"
 STOP_GRACE = 0.8  # the server may have only 2 s left to live

@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.redact import redact
+from hermes_codex.base.system.wakefulness import awake_time
 from hermes_codex.clients.hermes import gateway_outcomes
 from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, Refused, RemoteTask
 from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Outcome, Question
 from hermes_codex.clients.hermes.inflight import InFlightEntry
 from hermes_codex.clients.http import NoAnswer, NotSent
-from hermes_codex.errors import BridgeError
-from hermes_codex.redact import redact
-from hermes_codex.system.wakefulness import awake_time
 
 CANCEL_TIMEOUT = 2.0
 LONGEST_CANCEL = 4 * CANCEL_TIMEOUT  # two looks for the task, the cancel, and some slack

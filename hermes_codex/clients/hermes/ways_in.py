@@ -9,9 +9,9 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from hermes_codex.jsonrpc import encode
-from hermes_codex.restraint import CHAT_BEGINS, CHAT_FLAG, PLUGIN_COMMAND
-from hermes_codex.version import PROGRAM
+from hermes_codex.access.restraint import CHAT_BEGINS, CHAT_FLAG, PLUGIN_COMMAND
+from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.version import PROGRAM
 
 WINDOWS_COMMAND_LINE = 32_766  # UTF-16 units in all, after quoting
 POSIX_ARGUMENT = 131_071  # bytes in one argument, on Linux

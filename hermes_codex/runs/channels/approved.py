@@ -18,8 +18,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from hermes_codex.files import Json
-from hermes_codex.system import processes
+from hermes_codex.base.files import Json
+from hermes_codex.base.system import processes
 
 _STOP_PATIENCE = 2.0
 _NOT_STARTED = 126

@@ -12,8 +12,8 @@ import shlex
 import subprocess
 import tempfile
 
-from hermes_codex.files import Json
-from hermes_codex.loose import text_at
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import text_at
 from hermes_codex.runs.channels.approved import ApprovedCommands
 
 _IN_A_SHELL = re.compile(r"""('[^']+'|"[^"]+"|\S+)( -\w+)* (-l?c|-Command|/c) """)  # as Codex starts every command

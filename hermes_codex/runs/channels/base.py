@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from hermes_codex.files import Json
-from hermes_codex.loose import objects_at, text_at
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import objects_at, text_at
 from hermes_codex.runs.channels.requests import Requests
 from hermes_codex.runs.channels.wire import Wire
 

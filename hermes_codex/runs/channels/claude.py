@@ -6,9 +6,9 @@ import json
 import os
 import shlex
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import number_at, object_at, objects_at, text_at
 from hermes_codex.core.sentences import say
-from hermes_codex.files import Json
-from hermes_codex.loose import number_at, object_at, objects_at, text_at
 from hermes_codex.runs.channels.base import Channel
 from hermes_codex.runs.run_files import WAS_ASKED
 

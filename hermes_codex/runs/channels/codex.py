@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from hermes_codex.files import Json
-from hermes_codex.loose import number_at, object_at, objects_at, text_at
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import number_at, object_at, objects_at, text_at
+from hermes_codex.base.version import PROGRAM, VERSION
 from hermes_codex.runs.channels import codex_requests
 from hermes_codex.runs.channels.approved import ApprovedCommands
 from hermes_codex.runs.channels.aside import CommandAside, must_run_aside
 from hermes_codex.runs.channels.base import Channel
-from hermes_codex.version import PROGRAM, VERSION
 
 _PIECES = {"item/commandExecution/outputDelta": "output", "item/agentMessage/delta": "draft"}
 _ITEM_KINDS = {

@@ -6,9 +6,9 @@ import json
 import os
 from collections.abc import Mapping
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import object_at, text_at
 from hermes_codex.core.sentences import say
-from hermes_codex.files import Json
-from hermes_codex.loose import object_at, text_at
 
 _ONCE = ({"decision": "accept"}, {"decision": "decline"})
 

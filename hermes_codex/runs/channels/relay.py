@@ -9,12 +9,12 @@ import os
 import time
 from pathlib import Path
 
-from hermes_codex.files import Json, read_json
+from hermes_codex.base.files import Json, read_json
+from hermes_codex.base.system import host, trees
 from hermes_codex.runs.channels.base import Channel
 from hermes_codex.runs.channels.requests import Requests
 from hermes_codex.runs.channels.wire import Wire
 from hermes_codex.runs.run_files import AttemptFiles
-from hermes_codex.system import host, trees
 
 _TICK = 0.02
 _LAST_WORDS = 1.0  # for output after the agent's exit, since a process that it left may hold the pipe open

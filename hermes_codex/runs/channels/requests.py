@@ -8,12 +8,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from hermes_codex.base.files import Json, read_json
+from hermes_codex.base.system.wakefulness import awake_time
+from hermes_codex.base.text import duration
 from hermes_codex.core.sentences import say
-from hermes_codex.files import Json, read_json
 from hermes_codex.runs.channels.wire import Wire
 from hermes_codex.runs.run_files import AttemptFiles
-from hermes_codex.system.wakefulness import awake_time
-from hermes_codex.text import duration
 
 # Is given whether the request was granted, and the answer to a question or the reason for a denial.
 Reply = Callable[[bool, str], None]

@@ -8,8 +8,8 @@ import queue
 import threading
 import time
 
-from hermes_codex.files import Json
-from hermes_codex.jsonrpc import encode
+from hermes_codex.base.files import Json
+from hermes_codex.base.jsonrpc import encode
 from hermes_codex.runs.output import LineSplitter
 from hermes_codex.runs.run_files import NOTE, AttemptFiles
 

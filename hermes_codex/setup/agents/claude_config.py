@@ -6,14 +6,14 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json, read_json
+from hermes_codex.base.redact import redact
+from hermes_codex.base.system import programs
+from hermes_codex.base.text import one_line
 from hermes_codex.executors import launcher
-from hermes_codex.files import Json, read_json
-from hermes_codex.redact import redact
 from hermes_codex.setup.agents.hermes_edits import SERVER
 from hermes_codex.setup.changes import SetupChanges
-from hermes_codex.system import programs
-from hermes_codex.text import one_line
 
 
 def registered(config: Path) -> Json:

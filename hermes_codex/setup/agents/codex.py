@@ -8,17 +8,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from hermes_codex.base.errors import BridgeError, SetupError
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import text_at
+from hermes_codex.base.redact import redact
+from hermes_codex.base.system import programs
+from hermes_codex.base.text import one_line
 from hermes_codex.clients.codex.app_server import app_server
 from hermes_codex.clients.codex.program import Program
-from hermes_codex.errors import BridgeError, SetupError
-from hermes_codex.files import Json
-from hermes_codex.loose import text_at
-from hermes_codex.redact import redact
-from hermes_codex.settings import codex_home
+from hermes_codex.core.settings import codex_home
 from hermes_codex.setup.changes import contents, read_text
 from hermes_codex.setup.formats import dotenv
-from hermes_codex.system import programs
-from hermes_codex.text import one_line
 
 SERVER = "hermes"
 

@@ -7,15 +7,15 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.state_dir import STATE_VARIABLE
 from hermes_codex.clients.hermes.settings import read_settings
-from hermes_codex.code_root import CODE_ROOT
-from hermes_codex.errors import SetupError
 from hermes_codex.setup.agents.codex import SERVER, Codex, Entry, names_our_server
 from hermes_codex.setup.changes import SetupChanges, contents, read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import toml_edit
 from hermes_codex.setup.formats.toml_scan import Key
 from hermes_codex.setup.record import CodexRecord, remember
-from hermes_codex.state_dir import STATE_VARIABLE
 
 APPROVAL = "default_tools_approval_mode"
 OMITTED, DEFERRED = "omit_tools_from", "deferred"  # a deferred tool is shown to the model by its name alone

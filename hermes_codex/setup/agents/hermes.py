@@ -12,15 +12,15 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.redact import redact
+from hermes_codex.base.system import programs
+from hermes_codex.base.text import one_line
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.clients.hermes.via_cli import PROGRAM_VARIABLE
-from hermes_codex.errors import SetupError
-from hermes_codex.redact import redact
 from hermes_codex.setup.changes import read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import dotenv
 from hermes_codex.setup.record import Record
-from hermes_codex.system import programs
-from hermes_codex.text import one_line
 
 DEFAULT_PROFILE = "default"
 PATIENCE = 180  # Hermes compiles itself on its first run

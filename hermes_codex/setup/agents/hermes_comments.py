@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import SetupChanges, read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats.yaml_comments import comments_in, with_comments

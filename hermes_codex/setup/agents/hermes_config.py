@@ -6,8 +6,8 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
+from hermes_codex.base.errors import SetupError
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
-from hermes_codex.errors import SetupError
 from hermes_codex.plugin.names import PEER_NAME
 from hermes_codex.setup.agents import hermes_gateway, hermes_platforms, hermes_plugin, hermes_proxy
 from hermes_codex.setup.agents.hermes import DEFAULT_PROFILE, Hermes, find_hermes, with_home

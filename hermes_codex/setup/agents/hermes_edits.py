@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from hermes_codex.errors import SetupError
+from hermes_codex.base.errors import SetupError
 from hermes_codex.plugin.names import NAME
 from hermes_codex.setup.agents.hermes import TOOLSET_LISTS, Hermes, is_masked
 from hermes_codex.setup.changes import SetupChanges, contents, digest, read_text, replace_contents, to_bytes

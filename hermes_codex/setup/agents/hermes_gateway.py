@@ -7,14 +7,14 @@ import itertools
 import math
 from pathlib import Path
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.state_dir import new_token, read_token
 from hermes_codex.clients.hermes.a2a import TOKEN_FILE, own_token_file
-from hermes_codex.errors import SetupError
 from hermes_codex.setup.agents import hermes_platforms
 from hermes_codex.setup.agents.hermes import DEFAULT_PROFILE, Hermes, is_masked, is_true
 from hermes_codex.setup.agents.hermes_edits import HermesEdits
 from hermes_codex.setup.changes import read_text
 from hermes_codex.setup.record import Record
-from hermes_codex.state_dir import new_token, read_token
 
 GATEWAY_TOKEN, GATEWAY_PORT = "A2A_BEARER_TOKEN", 9900
 REPLY_LIMIT, REPLY_TIMEOUT = "A2A_REPLY_TIMEOUT", 300  # and Hermes's default for it

@@ -7,17 +7,17 @@ import json
 import shutil
 from pathlib import Path
 
-from hermes_codex.code_root import CODE_ROOT
-from hermes_codex.errors import SetupError
-from hermes_codex.files import Json, parse_line
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json, parse_line
+from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.version import VERSION
 from hermes_codex.plugin import loader
 from hermes_codex.plugin.names import GRANT, NAME
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.agents.hermes_edits import HermesEdits
 from hermes_codex.setup.agents.hermes_platforms import tool_name
 from hermes_codex.setup.changes import SetupChanges
-from hermes_codex.state_dir import StateDir
-from hermes_codex.version import VERSION
 
 DO_WITHOUT = "To do without it, run `install --no-plugin`."
 _ENABLED, _DISABLED = "plugins.enabled", "plugins.disabled"

@@ -7,20 +7,20 @@ import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.state_dir import StateDir, read_token
+from hermes_codex.base.text import count, one_line
+from hermes_codex.base.version import VERSION
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.clients.http import request_json
 from hermes_codex.core.message import CONNECTION_CHECK
-from hermes_codex.files import Json
 from hermes_codex.outbox import spool
 from hermes_codex.setup.autostart import autostart_for, start_script
 from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding, answered
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.planning import is_hermes_python, python_version
 from hermes_codex.setup.record import Record
-from hermes_codex.state_dir import StateDir, read_token
 from hermes_codex.store.shelf import check_format, damaged_files
-from hermes_codex.text import count, one_line
-from hermes_codex.version import VERSION
 
 LIVE_PATIENCE = 180
 RESTART = "Run `hermes-codex-bridge stop`, then `start`. Running tasks go on."

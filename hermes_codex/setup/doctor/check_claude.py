@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hermes_codex.core.options import WORKSPACE_WRITE, Options
+from hermes_codex.core.settings import Settings
 from hermes_codex.executors.base import Turn
-from hermes_codex.executors.claude_sandbox import switches_for
-from hermes_codex.executors.claude_survey import Surveyor
-from hermes_codex.settings import Settings
+from hermes_codex.executors.claude.sandbox import switches_for
+from hermes_codex.executors.claude.survey import Surveyor
 from hermes_codex.setup.doctor.findings import FAIL, OK, WARN, Finding
 
 CHECK = "Claude Code's sandbox"

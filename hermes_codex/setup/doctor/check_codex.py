@@ -5,6 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+from hermes_codex.access.origin import TURN_METADATA
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.state_dir import STATE_VARIABLE, StateDir
+from hermes_codex.base.system import programs
+from hermes_codex.base.text import one_line
 from hermes_codex.clients.hermes import via_cli
 from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, Refused, gateway_token, token_file
 from hermes_codex.clients.hermes.restrained import UNGUARDED
@@ -13,17 +18,12 @@ from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.core.message import CONNECTION_CHECK
 from hermes_codex.core.options import READ_ONLY
-from hermes_codex.errors import SetupError
-from hermes_codex.origin import TURN_METADATA
 from hermes_codex.setup.agents.codex import Codex, Entry
 from hermes_codex.setup.agents.codex_config import APPROVAL, DEFERRED, OMITTED, PROFILES, entry_key, shows_description
 from hermes_codex.setup.agents.hermes import Hermes, is_masked
 from hermes_codex.setup.doctor import mcp_probe, versions
 from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding, answered, guarded
 from hermes_codex.setup.record import Record
-from hermes_codex.state_dir import STATE_VARIABLE, StateDir
-from hermes_codex.system import programs
-from hermes_codex.text import one_line
 
 CODEX_WAITS = 0.8  # seconds for a server's tools, before its first request to the model
 ENTRY = "Codex's MCP entry"

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.invocation import state_named_in
+from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.hermes.a2a import A2aClient
-from hermes_codex.files import Json
-from hermes_codex.invocation import state_named_in
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
 from hermes_codex.setup.agents import claude_config, hermes_gateway, hermes_platforms, hermes_plugin, hermes_proxy
 from hermes_codex.setup.agents.hermes import Hermes, is_true
@@ -18,7 +19,6 @@ from hermes_codex.setup.doctor import check_bridge, mcp_probe
 from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.record import Record
-from hermes_codex.state_dir import StateDir
 
 # Hermes's defaults, in seconds.
 PEER_TIMEOUT, TOOL_DEADLINE, MCP_TIMEOUT = 120, 420, 300

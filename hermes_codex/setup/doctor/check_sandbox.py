@@ -10,21 +10,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.access.passphrase import SET_IT
+from hermes_codex.base.system import programs
+from hermes_codex.base.text import one_line
 from hermes_codex.core.confinement import MEND_SANDBOX
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options
-from hermes_codex.executors.codex import Codex
-from hermes_codex.executors.codex_config import ConfigReader
-from hermes_codex.executors.codex_home import CodexHome
-from hermes_codex.executors.codex_profile import hidden_from
-from hermes_codex.executors.codex_sandbox import Sandbox
+from hermes_codex.core.settings import Settings, codex_home
+from hermes_codex.executors.codex.config import ConfigReader
+from hermes_codex.executors.codex.executor import Codex
+from hermes_codex.executors.codex.home import CodexHome
+from hermes_codex.executors.codex.profile import hidden_from
+from hermes_codex.executors.codex.sandbox import Sandbox
 from hermes_codex.executors.exposure import ON_WINDOWS
 from hermes_codex.executors.turns import turn_for
-from hermes_codex.passphrase import SET_IT
-from hermes_codex.settings import Settings, codex_home
 from hermes_codex.setup.autostart import powershell_text
 from hermes_codex.setup.doctor.findings import FAIL, OK, WARN, Finding
-from hermes_codex.system import programs
-from hermes_codex.text import one_line
 
 CHECK = "Sandbox"
 ELEVATED_CHECK, PASSPHRASE_CHECK = "Windows's elevated sandbox", "Passphrase"

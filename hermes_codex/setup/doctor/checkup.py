@@ -8,18 +8,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json, matching
+from hermes_codex.base.redact import redact
+from hermes_codex.base.state_dir import read_token
+from hermes_codex.base.system.programs import find_on_path
 from hermes_codex.bridge.authority import Authority
 from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
 from hermes_codex.clients.hermes.a2a import TOKEN_FILES
 from hermes_codex.clients.hermes.settings import read_settings
 from hermes_codex.core.asking import ASK
-from hermes_codex.errors import SetupError
+from hermes_codex.core.settings import Settings
 from hermes_codex.executors import launcher
 from hermes_codex.executors.catalog import executors_for
-from hermes_codex.executors.claude_rules import claude_home
-from hermes_codex.files import Json, matching
-from hermes_codex.redact import redact
-from hermes_codex.settings import Settings
+from hermes_codex.executors.claude.rules import claude_home
 from hermes_codex.setup.agents import hermes_gateway
 from hermes_codex.setup.agents.codex import SERVER, Codex, Entry
 from hermes_codex.setup.agents.hermes import Hermes, find_hermes, with_home
@@ -27,8 +29,6 @@ from hermes_codex.setup.doctor import check_bridge, check_claude, check_codex, c
 from hermes_codex.setup.doctor.findings import FAIL, REINSTALL, WARN, Finding, guarded
 from hermes_codex.setup.plan import Plan, settings_in_force
 from hermes_codex.setup.record import Record, load_record
-from hermes_codex.state_dir import read_token
-from hermes_codex.system.programs import find_on_path
 
 
 class Checkup:

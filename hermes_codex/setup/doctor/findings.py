@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from hermes_codex.errors import BridgeError
-from hermes_codex.text import one_line
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.text import one_line
 
 OK, WARN, FAIL = "ok", "warn", "fail"
 TODO = "todo"  # only after `install`: it fails until the user takes a step that `install` has named

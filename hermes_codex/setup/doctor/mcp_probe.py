@@ -6,11 +6,11 @@ import contextlib
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
-from hermes_codex.clients import stdio_rpc
-from hermes_codex.errors import SetupError
-from hermes_codex.files import Json
-from hermes_codex.loose import objects_at, text_at
-from hermes_codex.version import VERSION
+from hermes_codex.base import stdio_rpc
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import objects_at, text_at
+from hermes_codex.base.version import VERSION
 
 START_PATIENCE = 30.0
 # Agents hide the rest of their environment from MCP servers, so a server that needs more must fail here too.

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 
 from hermes_codex.a2a.reading import texts
+from hermes_codex.base.errors import Conflict, InvalidParams
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.deletion import MAX_TASKS, Deletion
 from hermes_codex.core.asking import ANSWERED, QUESTION
@@ -12,8 +14,6 @@ from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.options import OPTION_NAMES
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, Task
-from hermes_codex.errors import Conflict, InvalidParams
-from hermes_codex.files import Json
 from hermes_codex.web.dashboard.reading import checked_key, read_text, read_texts
 from hermes_codex.web.dashboard.shapes import write_brief
 from hermes_codex.web.http.messages import Request, Response, json_response

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Generator, Iterable
 
+from hermes_codex.base.files import Json
+from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.text import iso_time, printable
 from hermes_codex.bridge.history.shown_text import fenced_lines, without_escapes
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.task import Task
-from hermes_codex.files import Json
-from hermes_codex.jsonrpc import encode
 from hermes_codex.store.index import row_of
-from hermes_codex.text import iso_time, printable
 from hermes_codex.web.dashboard.shapes import write_row
 from hermes_codex.web.task_routes import write_detail
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import itertools
 
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.shown_text import without_escapes
-from hermes_codex.files import Json
 from hermes_codex.web.copy_routes import write_copy
 from hermes_codex.web.dashboard.shapes import write_brief, write_row
 

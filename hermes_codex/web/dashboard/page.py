@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from hermes_codex.code_root import CODE_ROOT
-from hermes_codex.errors import NotFound
+from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.errors import NotFound
 from hermes_codex.web.http.messages import Request, Response
 
 POLICY = (

@@ -8,23 +8,23 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
+from hermes_codex.base.errors import InvalidParams, NotFound
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history import overview
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.search import search
-from hermes_codex.changes.patches import by_file
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import AGENTS
+from hermes_codex.core.settings import codex_home
 from hermes_codex.core.task import OPERATOR
-from hermes_codex.errors import InvalidParams, NotFound
-from hermes_codex.executors.codex_home import CodexHome
-from hermes_codex.files import Json
-from hermes_codex.settings import codex_home
+from hermes_codex.executors.codex.home import CodexHome
 from hermes_codex.web.dashboard import export, stream
 from hermes_codex.web.dashboard.needs import write_needs
 from hermes_codex.web.dashboard.reading import checked_key, read_filter
 from hermes_codex.web.dashboard.shapes import write_activity, write_call, write_group, write_row
 from hermes_codex.web.http.messages import EVENT_STREAM, JSON_TYPE, Request, Response, json_response
+from hermes_codex.worktree.patches import by_file
 
 CONVERSATIONS, MAX_CONVERSATIONS = 40, 200
 CALLS = 10

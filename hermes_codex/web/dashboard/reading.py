@@ -6,11 +6,11 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
+from hermes_codex.base.errors import InvalidParams, NotFound
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import one_line
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.core.task import Direction, State
-from hermes_codex.errors import InvalidParams, NotFound
-from hermes_codex.files import Json
-from hermes_codex.text import one_line
 from hermes_codex.web.http.messages import Request
 
 _KEY = re.compile(r"[0-9a-f]{32}")

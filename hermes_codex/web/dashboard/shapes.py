@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from hermes_codex.a2a.standard import write_receipt, write_remarks
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import one_line
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.conversations import Group
 from hermes_codex.bridge.history.page_facts import Activity
@@ -14,9 +16,7 @@ from hermes_codex.core.message import PERSON
 from hermes_codex.core.options import AGENTS
 from hermes_codex.core.task import DELIVERY, Direction, Task
 from hermes_codex.core.workstream import workstream_name
-from hermes_codex.files import Json
 from hermes_codex.store.index import row_of
-from hermes_codex.text import one_line
 
 
 def write_row(row: Json) -> Json:

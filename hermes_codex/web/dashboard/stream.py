@@ -6,13 +6,13 @@ import contextlib
 import time
 from collections.abc import Generator, Iterator
 
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.feed import Change
 from hermes_codex.bridge.history.search import Examined
 from hermes_codex.core.options import AGENTS
 from hermes_codex.core.sentences import SENTENCES
 from hermes_codex.core.task import State
-from hermes_codex.files import Json
 from hermes_codex.web.dashboard import needs
 from hermes_codex.web.dashboard.shapes import write_brief, write_call, write_event, write_row
 from hermes_codex.web.http.messages import event_frame

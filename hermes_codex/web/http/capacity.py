@@ -7,7 +7,7 @@ import logging
 import os
 import sys
 
-from hermes_codex.system import host
+from hermes_codex.base.system import host
 
 _OTHER_FILES = 64  # kept for the log, the locks and the runs
 _log = logging.getLogger(__name__)

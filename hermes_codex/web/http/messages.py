@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from email.message import Message as Headers
 from typing import Any, Protocol
 
-from hermes_codex import jsonrpc
-from hermes_codex.errors import InvalidParams, InvalidRequest
-from hermes_codex.files import Json
+from hermes_codex.base import jsonrpc
+from hermes_codex.base.errors import InvalidParams, InvalidRequest
+from hermes_codex.base.files import Json
 
 JSON_TYPE, EVENT_STREAM = "application/json", "text/event-stream"
 _WHOLE_BODY = 2**20  # a list of up to this many bytes is sent in one piece, with its length

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from hermes_codex.a2a.dialects import classify
-from hermes_codex.errors import BridgeError
+from hermes_codex.base.errors import BridgeError
 from hermes_codex.web.http.messages import JSON_TYPE, Refusal, Request, Response, error_response, rpc_refusal
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")

@@ -18,12 +18,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl
 
-from hermes_codex.errors import SetupError, Unavailable
+from hermes_codex.base.errors import SetupError, Unavailable
+from hermes_codex.base.workers import Worker
 from hermes_codex.web.http.body import read_body
 from hermes_codex.web.http.capacity import connections_that_fit
 from hermes_codex.web.http.head import HeadReader
 from hermes_codex.web.http.messages import Refusal, Request, Response, error_response
-from hermes_codex.workers import Worker
 
 MAX_CONNECTIONS = 1_200
 MAX_WAITERS = 1_000  # blocking sends and streams; fewer than connections, so that cancel and /health get through

@@ -7,8 +7,8 @@ import logging
 from collections.abc import Callable, Iterator
 
 from hermes_codex.a2a.audience import GUEST_HEADER, Audience, read_guest
+from hermes_codex.base.errors import BridgeError
 from hermes_codex.bridge.assembly import Bridge
-from hermes_codex.errors import BridgeError
 from hermes_codex.web.http.messages import EVENT_STREAM, Request, Response, holding
 from hermes_codex.web.protocol import push_verbs, streams, verbs
 from hermes_codex.web.protocol.bindings import Ask

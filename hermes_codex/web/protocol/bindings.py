@@ -10,14 +10,14 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from hermes_codex import jsonrpc
 from hermes_codex.a2a import dialects
 from hermes_codex.a2a.dialects import Dialect
 from hermes_codex.a2a.methods import METHODS, REST_PREFIX, STANDARD_NAMES, STREAMING
 from hermes_codex.a2a.standard import V03, V1
-from hermes_codex.errors import BridgeError, MethodNotFound, UnsupportedContent, UnsupportedVersion
-from hermes_codex.files import Json
-from hermes_codex.text import one_line
+from hermes_codex.base import jsonrpc
+from hermes_codex.base.errors import BridgeError, MethodNotFound, UnsupportedContent, UnsupportedVersion
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import one_line
 from hermes_codex.web.http.messages import EVENT_STREAM, Request, Response, event_frame, json_response
 from hermes_codex.web.http.router import Route
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from hermes_codex.a2a.audience import Audience
 from hermes_codex.a2a.dialects import Dialect
 from hermes_codex.a2a.standard import V1, Standard
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.core.task import Task
-from hermes_codex.files import Json
 from hermes_codex.web.http.messages import Request
 
 

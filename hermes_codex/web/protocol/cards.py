@@ -9,8 +9,8 @@ from pathlib import Path
 
 from hermes_codex.a2a.card import agent_card
 from hermes_codex.a2a.signing import Signer
-from hermes_codex.errors import SetupError, Unavailable
-from hermes_codex.jsonrpc import encode
+from hermes_codex.base.errors import SetupError, Unavailable
+from hermes_codex.base.jsonrpc import encode
 from hermes_codex.web.http.messages import Request, Response
 from hermes_codex.web.http.router import Route
 from hermes_codex.web.protocol.bindings import Access

@@ -6,10 +6,10 @@ from hermes_codex.a2a import webhooks
 from hermes_codex.a2a.legacy import LEGACY
 from hermes_codex.a2a.standard import V1
 from hermes_codex.a2a.webhooks import Webhook
-from hermes_codex.bridge.push.webhook_post import check_target
-from hermes_codex.errors import InvalidParams, NotFound, PushNotSupported
-from hermes_codex.files import Json
-from hermes_codex.text import one_line
+from hermes_codex.base.errors import InvalidParams, NotFound, PushNotSupported
+from hermes_codex.base.files import Json
+from hermes_codex.base.text import one_line
+from hermes_codex.bridge.webhooks.webhook_post import check_target
 from hermes_codex.web.protocol.call import Call
 
 

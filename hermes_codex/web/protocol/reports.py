@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 
-from hermes_codex import jsonrpc
 from hermes_codex.a2a import dialects
 from hermes_codex.a2a.legacy import LEGACY
+from hermes_codex.base import jsonrpc
+from hermes_codex.base.errors import BridgeError
 from hermes_codex.bridge.assembly import Bridge
-from hermes_codex.errors import BridgeError
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import Request, Response, json_response
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import contextlib
 from functools import partial
 
-from hermes_codex import jsonrpc
 from hermes_codex.a2a import dialects, reading
 from hermes_codex.a2a.dialects import Dialect
 from hermes_codex.a2a.legacy import LEGACY
 from hermes_codex.a2a.methods import STANDARD_NAMES
+from hermes_codex.base import jsonrpc
+from hermes_codex.base.errors import BridgeError, NotCancelable, NotFound
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.core.message import Message
 from hermes_codex.core.task import State
-from hermes_codex.errors import BridgeError, NotCancelable, NotFound
-from hermes_codex.files import Json
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import Request, Response, json_response, rpc_refusal
 from hermes_codex.web.http.router import Route, anyone

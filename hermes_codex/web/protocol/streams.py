@@ -10,11 +10,11 @@ import time
 from collections.abc import Generator, Iterator
 
 from hermes_codex.a2a import reading, updates
+from hermes_codex.base.errors import NotFound, Unavailable, UnsupportedOperation
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.ledger import Ticket
 from hermes_codex.core.message import Message
 from hermes_codex.core.task import OPERATOR, State, Task
-from hermes_codex.errors import NotFound, Unavailable, UnsupportedOperation
-from hermes_codex.files import Json
 from hermes_codex.web.http.server import KEEP_ALIVE
 from hermes_codex.web.protocol import verbs
 from hermes_codex.web.protocol.bindings import Ask

@@ -9,14 +9,14 @@ from dataclasses import replace
 from hermes_codex.a2a import listing, reading
 from hermes_codex.a2a.legacy import LEGACY, states_named
 from hermes_codex.a2a.standard import V03, context_of
+from hermes_codex.base.errors import InvalidParams, NoExtendedCard, NotCancelable, UnsupportedOperation
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.task_pages import find_page
 from hermes_codex.bridge.ledger import Ticket
 from hermes_codex.core import records
 from hermes_codex.core.message import Message, task_id_for
 from hermes_codex.core.task import OPERATOR, Direction, State, Task
-from hermes_codex.errors import InvalidParams, NoExtendedCard, NotCancelable, UnsupportedOperation
-from hermes_codex.files import Json
 from hermes_codex.web.protocol import push_verbs
 from hermes_codex.web.protocol.call import Call
 

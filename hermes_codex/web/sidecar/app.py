@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 from hermes_codex.a2a.audience import GUEST_HEADER, write_guest
 from hermes_codex.a2a.methods import WAITING
+from hermes_codex.base.errors import SetupError
 from hermes_codex.bridge.tracing.tracer import Tracer
-from hermes_codex.errors import SetupError
 from hermes_codex.web.http.messages import Request, Response, json_response
 from hermes_codex.web.http.router import Route, Router, anyone
 from hermes_codex.web.http.server import Server

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_codex.errors import SetupError
-from hermes_codex.state_dir import StateDir, check_token
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.state_dir import StateDir, check_token
 
 DEFAULT_PORT = 10_000
 DEFAULT_RATE = 600

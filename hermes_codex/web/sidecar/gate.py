@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from hermes_codex.a2a import reading
 from hermes_codex.a2a.audience import Audience
-from hermes_codex.errors import InvalidParams
-from hermes_codex.files import Json
+from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.files import Json
 from hermes_codex.web.auth import is_one_of
 from hermes_codex.web.http.messages import Refusal, Request, error_response
 from hermes_codex.web.sidecar.config import TENANT, TENANT_RULE, Config

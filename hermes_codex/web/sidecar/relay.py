@@ -9,13 +9,13 @@ from collections.abc import Generator, Iterator, Mapping
 from urllib.parse import quote, urlencode
 
 from hermes_codex.a2a.audience import GUEST_PREFIX
+from hermes_codex.base.errors import BridgeError, InvalidAgentResponse, Unavailable
+from hermes_codex.base.files import parse_line
+from hermes_codex.base.invocation import typed_command
+from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.loose import text_at
+from hermes_codex.base.state_dir import read_token
 from hermes_codex.clients.http import NoAnswer, NotSent, OpenReply, open_request
-from hermes_codex.errors import BridgeError, InvalidAgentResponse, Unavailable
-from hermes_codex.files import parse_line
-from hermes_codex.invocation import typed_command
-from hermes_codex.jsonrpc import encode
-from hermes_codex.loose import text_at
-from hermes_codex.state_dir import read_token
 from hermes_codex.web.http.messages import EVENT_STREAM, JSON_TYPE, Refusal, Request, Response, error_response, holding
 from hermes_codex.web.protocol.bindings import Ask
 from hermes_codex.web.sidecar.config import Config

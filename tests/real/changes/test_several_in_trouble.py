@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from hermes_codex.changes import limits
 from hermes_codex.core.changes import FileChange
+from hermes_codex.worktree import limits
 from tests.support.checkout import TEN, posix_only
 from tests.support.repositories import ONE_MORE, edit, repository
 from tests.support.workspace import summary

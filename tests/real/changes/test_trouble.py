@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from hermes_codex.changes import limits
-from hermes_codex.changes.disk import size_of
 from hermes_codex.core.changes import Changes, FileChange
+from hermes_codex.worktree import limits
+from hermes_codex.worktree.disk import size_of
 from tests.support.checkout import NOTHING, posix_only
 from tests.support.workspace import summary
 

@@ -6,11 +6,11 @@ import os
 
 import pytest
 
-from hermes_codex.changes.disk import Folder
+from hermes_codex.base.errors import Conflict
 from hermes_codex.copies import limits
 from hermes_codex.copies.origin import Origin
 from hermes_codex.copies.results import MergeConflict
-from hermes_codex.errors import Conflict
+from hermes_codex.worktree.disk import Folder
 from tests.copies.test_all_or_nothing import Killed, failing, meanwhile
 from tests.support.checkout import TEN
 from tests.support.conversation import copies_at, kinds, texts

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
+from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.changes.activity import Activity
-from hermes_codex.changes.disk import Folder
 from hermes_codex.copies.results import MergeConflict
-from hermes_codex.errors import InvalidParams, NotFound
+from hermes_codex.worktree.disk import Folder
 from tests.support.checkout import TEN
 from tests.support.conversation import kinds, texts
 

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
+from hermes_codex.base.errors import Conflict, InvalidParams, SetupError
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.results import MergeConflict
-from hermes_codex.errors import Conflict, InvalidParams, SetupError
 from tests.support.checkout import TEN
 from tests.support.conversation import kinds, texts
 

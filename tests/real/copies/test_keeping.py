@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hermes_codex.base.errors import Conflict, InvalidParams, NotFound, StorageError
 from hermes_codex.copies.results import MergeConflict
-from hermes_codex.errors import Conflict, InvalidParams, NotFound, StorageError
 from tests.support.checkout import TEN
 from tests.support.conversation import Conversation, copies_at, kinds, texts
 

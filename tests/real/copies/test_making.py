@@ -8,10 +8,10 @@ import venv
 
 import pytest
 
-from hermes_codex.changes.disk import Folder
+from hermes_codex.base.errors import Conflict, InvalidParams, StorageError
 from hermes_codex.copies import limits
 from hermes_codex.copies.results import NoRepository
-from hermes_codex.errors import Conflict, InvalidParams, StorageError
+from hermes_codex.worktree.disk import Folder
 from tests.support.checkout import TEN
 from tests.support.conversation import Conversation, kinds, texts
 from tests.support.workspace import summary

@@ -11,7 +11,7 @@ import venv
 
 import pytest
 
-from hermes_codex.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea
 from tests.copies.test_all_or_nothing import WRITES, Killed, failing
 from tests.real.test_sample_1_1 import unpack
 from tests.support.caller import answer_of, shown_to_hermes

@@ -13,8 +13,8 @@ import shutil
 
 import pytest
 
+from hermes_codex.base.errors import BridgeError, Conflict, NotFound
 from hermes_codex.changes.activity import Activity
-from hermes_codex.errors import BridgeError, Conflict, NotFound
 from tests.copies.test_all_or_nothing import WRITES, Killed, failing
 from tests.support.conversation import Run, copies_at, texts
 

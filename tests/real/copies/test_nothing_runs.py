@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from hermes_codex.errors import Conflict
+from hermes_codex.base.errors import Conflict
 from tests.support.checkout import TEN
 from tests.support.conversation import kinds
 

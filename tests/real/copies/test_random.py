@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from hermes_codex.changes.disk import remove
 from hermes_codex.copies.results import MergeConflict
+from hermes_codex.worktree.disk import remove
 
 SEEDS = int(os.environ.get("COPIES_SEEDS", "16"))
 

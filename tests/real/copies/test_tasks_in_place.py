@@ -4,9 +4,9 @@ import os
 
 import pytest
 
+from hermes_codex.base.errors import StorageError
 from hermes_codex.changes import authorship
 from hermes_codex.copies.results import MergeConflict
-from hermes_codex.errors import StorageError
 from tests.support.checkout import TEN
 from tests.support.conversation import kinds, texts
 

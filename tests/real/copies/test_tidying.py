@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
+from hermes_codex.base.errors import NotFound
+from hermes_codex.base.files import key_for
 from hermes_codex.changes.activity import Activity
-from hermes_codex.changes.disk import size_of
 from hermes_codex.copies import limits
-from hermes_codex.errors import NotFound
-from hermes_codex.files import key_for
+from hermes_codex.worktree.disk import size_of
 from tests.copies.test_all_or_nothing import failing
 from tests.support.checkout import TEN
 from tests.support.conversation import Conversation, kinds, texts

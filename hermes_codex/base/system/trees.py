@@ -1,0 +1,12 @@
+"""The running system's way to end a process with all that it started. The keeper loads this, so it imports little."""
+
+import sys
+
+if sys.platform == "win32":
+    from hermes_codex.base.system import windows_trees as _native
+else:
+    from hermes_codex.base.system import posix_trees as _native
+
+ProcessTree = _native.ProcessTree
+end_marked = _native.end_marked
+end_kept = _native.end_kept

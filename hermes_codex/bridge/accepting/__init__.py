@@ -1,0 +1,1 @@
+"""Turns a message that asks for work into a queued task."""

@@ -1,0 +1,298 @@
+"""Builds the settings that confine one run of Claude Code: its sandbox for commands, and rules for its other tools."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hermes_codex.access.credentials import except_for, home_in
+from hermes_codex.base.errors import SetupError
+from hermes_codex.base.files import Json
+from hermes_codex.base.loose import object_at, objects_at, text_at
+from hermes_codex.base.path_patterns import is_within
+from hermes_codex.core.asking import ASK
+from hermes_codex.core.confinement import InForce
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
+from hermes_codex.executors.base import Turn
+from hermes_codex.executors.claude.leftovers import git_folders
+from hermes_codex.executors.claude.rules import claude_home, fixed_part, patterns_for, place_of, places_of, rule_for
+from hermes_codex.executors.claude.survey import Survey, own_variables
+
+EDITORS = ("Edit", "Write", "NotebookEdit")
+WEB_TOOLS = ("WebFetch", "WebSearch")
+CODEX_FOLDERS = (".codex", ".agents")  # what is planted there would widen a later run of Codex
+# Each overrides what the user may have set.
+_SWITCHES = {
+    "enabled": True,
+    "failIfUnavailable": True,
+    "allowUnsandboxedCommands": False,
+    "limits": "all",
+    "enableWeakerNestedSandbox": False,
+    "enableWeakerNetworkIsolation": False,
+    "allowAppleEvents": False,
+    "filesystem": {"disabled": False},
+}
+_VARIABLES = {
+    "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",  # so a request shows the right folder, and no other is littered
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # it is written outside the workspace, and the person's sessions read it
+}
+_OWN_SECRETS = ("ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_MESSAGING_TOKEN")
+_CACHES = ("npm_config_cache", "YARN_CACHE_FOLDER", "UV_CACHE_DIR")
+# The sandbox has commands skip its proxy for private addresses, such as a mirror's, but they have no other way out.
+_PRELUDE = b'if [ -n "$SANDBOX_RUNTIME" ]; then export {NO_PROXY,no_proxy}=localhost,127.0.0.1,::1,169.254.0.0/16; fi\n'
+# Claude Code must write in /tmp after each command, and the sandbox makes the others itself.
+_NEVER_GUARDED = tuple(map(Path, ("/tmp", "/private/tmp", "/dev", "/proc", "/sys")))
+_UNCONFINED = "Claude Code has no sandbox here. Only its permission rules held it, and they do not bind a command."
+_CANNOT_APPROVE = (
+    "No command could be approved to leave Claude Code's sandbox, since hidden files would not have stayed hidden. "
+    "That needs Linux, and no PermissionRequest hook in its settings or plugins."
+)
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """What holds one run in. Without a sandbox it is only rules, which bind the file tools."""
+
+    permissions: Json = field(default_factory=dict)
+    sandbox: Json = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[Path, bytes] = field(default_factory=dict)
+    expected: InForce | None = None  # with the network and the folders that Claude Code reported beforehand
+    unreadable: tuple[Path, ...] = ()  # what we hide, and the patterns that the user does
+    secrets: tuple[str, ...] = ()  # the names of the variables that commands do not get
+    writable: tuple[Path, ...] = ()  # besides the workspace
+    can_approve: bool = False  # a person can let a command out
+    notes: tuple[str, ...] = ()  # for the caller
+
+
+def wants_sandbox(options: Options) -> bool:
+    return options.sandbox != FULL_ACCESS or options.network == "off"
+
+
+def _is_offline(options: Options) -> bool:
+    """Return True if not even the user's own settings may open the network."""
+    return options.network == "off" or (options.sandbox == READ_ONLY and options.network != "on")
+
+
+def switches_for(options: Options) -> tuple[Json, Json]:
+    """Return the settings that name no path, and the locks, which keep lists of the user's from merging with ours."""
+    network: Json = {"strictAllowlist": True, "allowAllUnixSockets": False}
+    locks: Json = {"allowManagedExcludedCommandsOnly": True}
+    if options.network == "on":
+        network |= {"allowedDomains": ["*"], "allowLocalBinding": True}
+    elif _is_offline(options):
+        network |= {"deniedDomains": ["*"], "allowLocalBinding": False}
+        locks["network"] = {"allowManagedDomainsOnly": True}
+    return {"sandbox": _SWITCHES | {"network": network}}, {"sandbox": locks}
+
+
+def refusal_of(options: Options, survey: Survey, *, may_be_unconfined: bool) -> str:
+    """Return why a task with these options must not run, or "" if it may."""
+    if survey.obstacle and not may_be_unconfined:
+        return (
+            f"Claude Code cannot be confined, because {survey.obstacle}.\nNothing was run. To run tasks all the same, "
+            "with your credentials open to their commands, the operator can start the bridge with "
+            "--allow-unconfined claude."
+        )
+    # A read-only run without a sandbox has no tool that could use the network.
+    if survey.obstacle and options.network == "off" and options.sandbox != READ_ONLY:
+        return (
+            "Claude Code has no sandbox here, so it cannot keep /network off. Nothing was run. "
+            "Use /sandbox read-only or /agent codex, or lift the limit with /network default."
+        )
+    if not survey.obstacle and "*" in survey.hosts and _is_offline(options):
+        return (
+            "Claude Code's settings send its commands to a proxy of your own, so it cannot keep them off the "
+            "network. Nothing was run. Take httpProxyPort and socksProxyPort out of them, or use /agent codex."
+        )
+    return ""
+
+
+def rules_alone(turn: Turn, session_id: str) -> Confinement:
+    """Return what can be kept from a run that has no sandbox."""
+    denials = _denials(turn, [*turn.hidden, *turn.credentials.files], _guarded(turn, []), session_id)
+    network = ["/network on does nothing for Claude Code without its sandbox."] if turn.options.network == "on" else []
+    return Confinement({"deny": denials}, notes=(_UNCONFINED, *network))
+
+
+def confinement_for(turn: Turn, survey: Survey, session_id: str) -> Confinement:
+    """Return a run's sandbox and rules. Raises SetupError if the user's settings open what nothing may give back."""
+    assert turn.shown
+    options, workspace, theirs = turn.options, Path(turn.options.workspace), _UserPaths(turn, survey)
+    hidden = _hidden(turn, theirs)
+    writable = [Path("/")] if options.sandbox == FULL_ACCESS else theirs.writable
+    guarded = _guarded(turn, writable)
+    if options.sandbox == READ_ONLY:
+        guarded += [workspace, *(piece for root in writable for piece in except_for(root, _NEVER_GUARDED))]
+        writable = []
+    variables, files = _variables(turn)
+    caches = [turn.shown / ".caches"] if variables.keys() & _CACHES else []
+    guarded = [piece for path in guarded for piece in except_for(path, caches)]
+    for folder in caches:  # a grant of a missing folder is dropped
+        folder.mkdir(exist_ok=True)
+    secrets = _secrets(turn, survey)
+    # Only an identifier can be withheld. Any other name is given an empty value.
+    named = [name for name in secrets if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]
+    can_approve = turn.approvals == ASK and sys.platform == "linux" and not survey.approves_by_hook
+    # Unless the user chose it, Claude Code's own list of credentials is left out: it would defeat --reveal.
+    preset = text_at(survey.settings, "sandbox", "credentials", "preset") or "none"
+    sandbox = switches_for(options)[0]["sandbox"] | {"allowUnsandboxedCommands": can_approve}
+    sandbox["credentials"] = {"preset": preset, "envVars": [{"name": name, "mode": "deny"} for name in named]}
+    sandbox["filesystem"] = sandbox["filesystem"] | {
+        "denyRead": _texts([*hidden, *theirs.twins]),
+        "allowRead": _texts([_own_outputs(turn, session_id)]),
+        "denyWrite": _texts(guarded),
+        "allowWrite": _texts([*caches, *(writable if options.sandbox == FULL_ACCESS else [])]),
+    }
+    may_fetch = patterns_for("WebFetch", survey.listed("permissions", "allow")) and not _is_offline(options)
+    roots = [root for root in writable if not any(is_within(root, place) for place in (workspace, *guarded))]
+    # A read-only run has no edit tools, and such a rule would refuse a command before a person could approve it.
+    denials = _denials(turn, hidden, [] if options.sandbox == READ_ONLY else guarded, session_id)
+    if copy := turn.in_copy:
+        denials += (rule_for("Read", copy.root, f"/{twin.relative_to(copy.root)}") for twin in theirs.twins)
+    return Confinement(
+        _permissions(turn, survey, denials, can_approve=can_approve),
+        sandbox,
+        variables | dict.fromkeys(set(secrets) - set(named), ""),
+        files,
+        InForce(
+            options.sandbox,
+            bool(survey.hosts or may_fetch),
+            () if options.sandbox == FULL_ACCESS else tuple(_texts(roots)),
+        ),
+        (*hidden, *theirs.unreadable, *theirs.twins),
+        tuple(secrets),
+        tuple(writable),
+        can_approve,
+        (_CANNOT_APPROVE,) if turn.approvals == ASK and not can_approve else (),
+    )
+
+
+class _UserPaths:
+    """The places that the user's settings, or the administrator's, open and close."""
+
+    def __init__(self, turn: Turn, survey: Survey) -> None:
+        workspace, folder, home = Path(turn.options.workspace), claude_home(turn.environ), home_in(turn.environ)
+
+        def listed(name: str) -> list[Path]:
+            return [place_of(one, folder, home) for one in survey.listed("sandbox", "filesystem", name)]
+
+        def ruled(tool: str, kind: str) -> list[Path]:
+            patterns = filter(None, patterns_for(tool, survey.listed("permissions", kind)))
+            places = (place for one in patterns for place in places_of(one, workspace, folder, home))
+            return [place_of(str(place), folder, home) for place in places]
+
+        added = [place_of(one, workspace, home) for one in survey.listed("permissions", "additionalDirectories")]
+        self.granted = [*listed("allowWrite"), *ruled("Edit", "allow"), *added]
+        files = objects_at(survey.settings, "sandbox", "credentials", "files")
+        self.writable = sorted({root for root in map(fixed_part, self.granted) if root.exists()})
+        self.readable = listed("allowRead")
+        self.unreadable = [*listed("denyRead"), *ruled("Read", "deny")]
+        self.unreadable += [place_of(text_at(one, "path"), folder, home) for one in files if text_at(one, "path")]
+        self.twins: list[Path] = []  # what they deny in the checkout is denied in its copy too
+        if copy := turn.in_copy:
+            inside = (one for one in self.unreadable if copy.checkout in one.parents and copy.root not in one.parents)
+            self.twins = [copy.root / one.relative_to(copy.checkout) for one in inside]
+
+
+def _hidden(turn: Turn, theirs: _UserPaths) -> list[Path]:
+    """Return all that is hidden, less the credentials that a grant of the user's names."""
+    ours = [*turn.hidden, *turn.credentials.files]
+    grants = [*theirs.granted, *theirs.readable]
+    # Claude Code lets such a grant beat a denial, and a pattern may come to any path below its fixed part.
+    opening = [grant for grant in grants if any(is_within(grant, path) for path in turn.hidden)]
+    patterns = (one for one in theirs.readable if one != fixed_part(one))
+    opening += (one for one in patterns if any(is_within(path, fixed_part(one)) for path in ours))
+    if opening:
+        raise SetupError(
+            f"Claude Code's settings grant {opening[0]}, which would open files that are hidden from runs. Nothing was "
+            "run. Take that entry out of its settings.json, or name only the files that are needed."
+        )
+    named = [grant for grant in grants if grant.exists()]
+    return [*turn.hidden, *(piece for path in turn.credentials.files for piece in except_for(path, named))]
+
+
+def _guarded(turn: Turn, writable: Sequence[Path]) -> list[Path]:
+    """Return what must stay as it is. No denial may hold the workspace, since it would beat the grant of that."""
+    workspace, copy = Path(turn.options.workspace), turn.in_copy
+    if turn.options.sandbox == FULL_ACCESS:
+        places, spared = [copy.checkout] if copy else [], copy.root if copy else workspace
+    else:
+        places, spared = [*turn.read_only, workspace / ".git", *git_folders(workspace)], workspace
+        places += [copy.checkout, copy.root] if copy else []
+    guarded = [workspace / name for name in CODEX_FOLDERS if turn.options.sandbox == WORKSPACE_WRITE]
+    for place in filter(os.path.exists, places):
+        if not is_within(spared, place):
+            guarded.append(place)
+        elif any(is_within(place, root) or is_within(root, place) for root in writable):
+            guarded += except_for(place, [spared])
+    return guarded
+
+
+def _denials(turn: Turn, hidden: Sequence[Path], guarded: Sequence[Path], session_id: str) -> list[str]:
+    """Return the rules for the file tools, which run outside the sandbox and could read Claude Code's own /proc."""
+    sessions = _sessions(turn)
+    rules = [rule_for("Read", path) for path in (*hidden, Path("/proc")) if path != sessions]
+    if sessions in hidden:
+        # A long output is stored there for the agent to read. No rule has exceptions, so these fit every other name.
+        others = (session_id[:at] + _any_but(letter) for at, letter in enumerate(session_id[:8]))
+        rules += [rule_for("Read", sessions, f"/*/{name}") for name in ("*.*", *(f"{one}*" for one in others))]
+    return [*rules, *(rule_for("Edit", path) for path in (*hidden, *guarded))]
+
+
+def _any_but(letter: str) -> str:
+    return f"[{'0123456789abcdefghijklmnopqrstuvwxyz'.replace(letter, '')}]"
+
+
+def _permissions(turn: Turn, survey: Survey, denials: list[str], *, can_approve: bool) -> Json:
+    options, is_full = turn.options, turn.options.sandbox == FULL_ACCESS
+    # Without the rule for Bash it refuses a command that it cannot parse, even in the sandbox.
+    allowed = ["Bash", "Read", *(EDITORS if is_full else ()), *(WEB_TOOLS if options.network == "on" else ())]
+    # The block would deny an edit that a person could approve, but without it a rule of the user's could allow one.
+    may_ask = turn.approvals == ASK and not patterns_for("|".join(EDITORS), survey.listed("permissions", "allow"))
+    return {
+        "allow": allowed,
+        "ask": ["Bash(dangerouslyDisableSandbox:true)"] if can_approve else [],
+        "deny": [*denials, *(WEB_TOOLS if _is_offline(options) else ())],
+    } | ({} if is_full or may_ask else {"blockWritesOutsideWorkingDirectories": True})
+
+
+def _secrets(turn: Turn, survey: Survey) -> list[str]:
+    credentials, variables = turn.credentials, [*turn.environ.items(), *own_variables(survey, turn.environ).items()]
+    names = {name for name, value in variables if credentials.keeps_back(name, value)}
+    names |= set(_OWN_SECRETS) - set(credentials.revealed)
+    theirs = objects_at(object_at(survey.settings, "sandbox", "credentials"), "envVars")
+    return sorted(names | {text_at(one, "name") for one in theirs})
+
+
+def _variables(turn: Turn) -> tuple[dict[str, str], dict[Path, bytes]]:
+    """Return what the run's environment gains, and the clean copies of settings that it points to."""
+    assert turn.shown
+    clean = turn.credentials.clean_settings
+    copies = {name: turn.shown / f"{name.lower()}.conf" for name in clean}
+    paths = copies | {"CLAUDE_CODE_TMPDIR": turn.shown / ".outputs"}  # or every session of this account's shares it
+    if turn.options.network == "on" and turn.options.sandbox != READ_ONLY:
+        chosen = set(map(str.upper, turn.environ))
+        paths |= {name: turn.shown / ".caches" / name for name in _CACHES if name.upper() not in chosen}
+    files = {path: clean[name].encode() for name, path in copies.items()}
+    if turn.options.network == "on" and "CLAUDE_ENV_FILE" not in turn.environ:
+        paths["CLAUDE_ENV_FILE"] = turn.shown / ".prelude.sh"
+        files[paths["CLAUDE_ENV_FILE"]] = _PRELUDE
+    # A top-level bash whose input is a socket would try .bashrc, and complain where that is hidden.
+    return _VARIABLES | {"SHLVL": "1"} | {name: str(path) for name, path in paths.items()}, files
+
+
+def _sessions(turn: Turn) -> Path:
+    return Path(os.path.realpath(claude_home(turn.environ) / "projects"))
+
+
+def _own_outputs(turn: Turn, session_id: str) -> Path:
+    return _sessions(turn) / re.sub(r"[^A-Za-z0-9]", "-", turn.options.workspace) / session_id / "tool-results"
+
+
+def _texts(paths: Iterable[Path]) -> list[str]:
+    return sorted(set(map(str, paths)))

@@ -1,0 +1,66 @@
+"""What the bridge gave an attempt of Codex, where its transcript would mislead: the fence, and a home.
+
+It is a file of the attempt's, so a bridge that adopts the run reads the transcript in the same light.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from hermes_codex.base.files import read_json
+from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.text import one_line
+from hermes_codex.core import records
+from hermes_codex.core.confinement import Need
+from hermes_codex.core.sentences import say
+from hermes_codex.executors import own_home
+from hermes_codex.executors.base import Report
+from hermes_codex.executors.codex.network import Fence, listening_ports
+from hermes_codex.executors.codex.refusals import FENCE_WAS_DOWN, Surroundings
+
+_FILE = "given.json"
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Given:
+    """The default is an attempt whose transcript can be taken at its word."""
+
+    fence: Fence = field(default_factory=Fence)
+    own_folder: str = ""
+    real_home: str = ""
+    at: float = field(default_factory=time.time)
+
+    @classmethod
+    def to(cls, attempt: Path) -> Given:
+        with contextlib.suppress(OSError, ValueError):
+            return records.load(cls, read_json(attempt / _FILE))
+        return cls()
+
+    def file_in(self, attempt: Path) -> dict[Path, bytes]:
+        return {attempt / _FILE: encode(records.dump(self))}
+
+    def corrected(self, around: Surroundings) -> Surroundings:
+        """Return what a turn's commands really ran in."""
+        found = around.in_force
+        found = replace(found, extra_roots=tuple(root for root in found.extra_roots if root != self.own_folder))
+        if self.fence.is_up and found.network:
+            found = replace(found, network=False, loopback=self.fence.has_loopback, hosts=self.fence.hosts)
+        homes = (str(Path(self.own_folder, "home")), self.real_home) if self.own_folder else None
+        return replace(around, in_force=found, homes=homes, ports_outside=listening_ports)
+
+    def complete(self, report: Report) -> None:
+        """Add what only the whole turn shows."""
+        seen = report.hindsight
+        if seen.in_force and any(one.remedy == FENCE_WAS_DOWN for one in seen.blocked):
+            seen.in_force = replace(seen.in_force, network=True, loopback=False, hosts=())
+        # A receipt shows one line for each need, so that line names every host.
+        hosts = ", ".join([*dict.fromkeys(one.host for one in seen.blocked if one.host)][:_NAMED])
+        refused = say("hosts_refused", hosts=hosts)
+        seen.blocked = [replace(one, remedy=refused) if one.need is Need.HOST else one for one in seen.blocked]
+        if names := own_home.left_in(Path(self.own_folder), self.at) if self.own_folder else []:
+            listed = ", ".join(one_line(name, 60) for name in names[:_NAMED])
+            report.notes.append(say("left_in_own_home", names=listed, folder=Path(self.own_folder, "home")))
