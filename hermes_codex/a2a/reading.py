@@ -72,8 +72,8 @@ def message(params: Json) -> Message:
     contents = [_part(part) for part in field(sent, list, "parts") or []]
     metadata, settings = field(sent, dict, "metadata") or {}, configuration(params)
     at_once = field(settings, bool, "returnImmediately", "return_immediately")
-    return Message(
-        text="\n".join(content for content in contents if isinstance(content, str)),
+    return Message.read(
+        "\n".join(content for content in contents if isinstance(content, str)),
         images=tuple(content for content in contents if isinstance(content, Image)),
         context_id=name_field(sent, "contextId", "context_id") or name_field(params, "contextId", "context_id"),
         message_id=name_field(sent, "messageId", "message_id"),

@@ -8,7 +8,6 @@ import time
 from hermes_codex.base.errors import StorageError
 from hermes_codex.base.system.wakefulness import Vigil, awake_time
 from hermes_codex.base.version import PROGRAM
-from hermes_codex.bridge.change_verbs import ChangeVerbs
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.discretion import Discretion
 from hermes_codex.bridge.failures import Failures
@@ -20,8 +19,6 @@ from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.service import Service
 from hermes_codex.bridge.tracing.tracer import Tracer
 from hermes_codex.bridge.usage.old_rows import OldRows
-from hermes_codex.bridge.usage.report import usage_report
-from hermes_codex.bridge.usage.wording import for_a_phone
 from hermes_codex.bridge.webhooks.pusher import Pusher
 from hermes_codex.core.settings import Settings
 from hermes_codex.executors.catalog import executors_for
@@ -42,11 +39,6 @@ class Bridge:
         self.contexts = Contexts(settings, self.ledger, executors)
         self.dispatcher = Dispatcher(settings, self.ledger, executors, lambda: self.housekeeping.wake())
         self.service = Service(settings, self.ledger, self.contexts, self.dispatcher, executors)
-        self.change_verbs = ChangeVerbs(settings, self.ledger, self.contexts, self.dispatcher)
-        self.service.verbs.handlers |= self.change_verbs.handlers()
-        self.service.verbs.handlers["usage"] = lambda message, _: for_a_phone(
-            usage_report(settings, self.ledger, message.owner)
-        )
         self.homes = Homes(settings.state, self.ledger)
         self.failures = Failures(settings.state, self.ledger)
         self.ingest = Ingest(settings.state, self.ledger)

@@ -5,19 +5,18 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from hermes_codex.base.errors import Conflict, InvalidParams, Unavailable
+from hermes_codex.base.errors import Conflict, Unavailable
 from hermes_codex.base.text import one_line
 from hermes_codex.bridge.authority import Authority, Proof
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.running.run import Run
-from hermes_codex.core.asking import ANSWERED, APPROVED, DENIED, QUESTION, Decision, Request, how_to_approve
+from hermes_codex.core.asking import ANSWERED, APPROVED, DENIED, QUESTION, Decision, Request
 from hermes_codex.core.message import PERSON, Message
-from hermes_codex.core.option_lines import read_request
+from hermes_codex.core.option_lines import TaskRequest
 from hermes_codex.core.options import Policy
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import OPERATOR, Task
-from hermes_codex.core.verbs import VERBS
+from hermes_codex.core.task import Task
 
 _KEEPER_PATIENCE = 10.0
 _SHORT = 30  # characters; a "yes" may well be both a task's prompt and the answer to its question
@@ -58,7 +57,7 @@ class Decisions:
         return run, request
 
     def _open_for(self, ticket: Ticket, verdict: str, request_id: str) -> tuple[Run, Request]:
-        """The request that is open, if this verdict fits it."""
+        """Return the request that is open, if this verdict fits it."""
         run, request = self._dispatcher.run_of(ticket.task.id), ticket.task.request
         if not (run and request) or ticket.cancel_asked or request_id not in ("", request.id):
             raise Conflict(_too_late(ticket, request_id))
@@ -69,7 +68,7 @@ class Decisions:
         return run, request
 
     def deny(self, ticket: Ticket, message: Message, reason: str) -> Ticket:
-        """The message /deny. One that is sent again finds its task, and denies nothing more."""
+        """Deny a task's open request. A message that is sent again finds its task, and denies nothing more."""
         if not (message.message_id and message.message_id in ticket.task.replies):
             self.decide(ticket.task.id, DENIED, self._note_sender(ticket.task, message), reason, _open_id(ticket.task))
         return ticket
@@ -104,23 +103,15 @@ def _await_taken(ticket: Ticket, run: Run, request: Request) -> None:
         time.sleep(0.004)
 
 
-def could_answer(message: Message, unfinished: Sequence[Task], policy: Policy) -> bool:
-    """False for what is plainly a task: one with option lines, new options or files, a review, or one sent again."""
-    request, options = read_request(message.text, message.options, message.limits), unfinished[0].options
-    has_files = message.attach or request.attach or message.images or message.uploads
-    if has_files or message.from_thread or message.one_off or (text := request.prompt.strip()) != message.text.strip():
+def could_answer(message: Message, request: TaskRequest, unfinished: Sequence[Task], policy: Policy) -> bool:
+    """Return False for what is plainly a task: one with option lines, new options or files, a verb, or a resend."""
+    text, options = request.prompt.strip(), unfinished[0].options
+    has_files = message.attach or message.images or message.uploads
+    if has_files or message.from_thread or message.one_off or request.has_option_lines or request.call or not text:
         return False
     is_resent = len(text) > _SHORT and message.sender != PERSON and any(text == t.prompt.strip() for t in unfinished)
-    is_verb = any(verb.argument_in(text) is not None for verb in VERBS.values())
     # A tool's caller often gives the same options with every call.
-    return (
-        bool(text) and not (is_resent or is_verb) and policy.inherit(options, request.asked, request.limits) == options
-    )
-
-
-def refuse_approval(message: Message, _: str) -> str:
-    how = how_to_approve(for_guest=message.owner != OPERATOR)
-    raise InvalidParams(f"A message cannot approve anything, since a model could have written it. {how}")
+    return not is_resent and policy.inherit(options, request.asked, request.limits) == options
 
 
 def _too_late(ticket: Ticket, request_id: str) -> str:

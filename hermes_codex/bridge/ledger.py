@@ -50,7 +50,6 @@ class Ledger:
         self.on_finish: list[Callable[[Task], None]] = []
         self._state = state
         self._memory, self._filing = threading.Lock(), threading.RLock()
-        self.lock = self._filing  # its name in 1.0
         self._live, stored = LiveTasks(), self.store.load_live()
         for task in stored:
             self._live.place(Ticket(task))

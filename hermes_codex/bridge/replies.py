@@ -8,30 +8,31 @@ from dataclasses import replace
 
 from hermes_codex.base.text import clip, count, duration
 from hermes_codex.bridge.ledger import Ledger
-from hermes_codex.core import briefing
 from hermes_codex.core.conversation import MAX_UNCLAIMED
 from hermes_codex.core.message import Message
 from hermes_codex.core.task import State, Task, conversation_key
+from hermes_codex.core.verbs import Waits
 from hermes_codex.store.inbox import Box
 
 EARLIER_ANSWER = 20_000
-QUEUED_LISTED = 5
 _STILL_RUNNING = '"{}" is still running. To stop that too, send /cancel {}, or /cancel all.'
 
 
 def reply_to(
     ledger: Ledger, message: Message, task: Task, context_ids: Sequence[str], still_there: Callable[[], bool]
 ) -> Task:
-    """The finished task, with notes on which task it is and on earlier results that nobody has collected.
+    """Return the finished task, with notes on which task it is and on earlier results that nobody has collected.
 
     `context_ids` are the conversations to look in for those, and none if the task is on another context than
     the message. If the caller is still there, it has collected them all.
     """
     which = f'"{task.title}", sent {duration(time.time() - task.created)} ago'
     notes = []
-    if message.control_word:
-        too_late = message.control_word == "/cancel" and task.reason != "canceled"
-        notes.append(f"This is the result of {which}." + " It had ended, so nothing was canceled." * too_late)
+    if message.verb:
+        came_too_late = message.verb.waits is Waits.FOR_END and task.reason != "canceled"
+        notes.append(
+            f"This is the result of {which}." + (" It had ended, so nothing was canceled." if came_too_late else "")
+        )
         if others := ledger.unfinished(task.conversation):
             notes.append(f"This context has {count(len(others), 'unfinished task')} left.")
             notes += [_STILL_RUNNING.format(one.title, one.id[:8]) for one in others if one.state is State.RUNNING]
@@ -57,16 +58,8 @@ def reply_to(
     return replace(task, notices=(*task.notices, *notes))
 
 
-def with_queue(ledger: Ledger, task: Task) -> Task:
-    """An unfinished task, with a note that names it and lists those queued behind it."""
-    behind, now = [other for other in ledger.unfinished(task.conversation) if other.id != task.id], time.time()
-    lines = [f'This is task {task.id[:8]}, "{task.title}". Queued behind it: {len(behind) or "none"}.']
-    lines += [briefing.listed(other, now) for other in behind[:QUEUED_LISTED]]
-    return replace(task, notices=(*task.notices, "\n".join(lines)))
-
-
 def uncollected(ledger: Ledger, owner: str, context_ids: Sequence[str]) -> list[Task]:
-    """The tasks of these conversations whose senders asked to wait, have left, and have not had the result."""
+    """Return these conversations' tasks whose senders asked to wait, have left, and lack the result."""
     inboxes = (_inbox_of(ledger, owner, context_id) for context_id in dict.fromkeys(context_ids))
     found = ledger.find(task_id for inbox in inboxes for task_id in inbox.task_ids())
     left = (task for task in found if not ledger.is_live(task.id) or ledger.ticket(task.id).is_abandoned())

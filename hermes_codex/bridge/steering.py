@@ -15,7 +15,7 @@ from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.core.message import PERSON, Message, task_id_for
-from hermes_codex.core.option_lines import read_request
+from hermes_codex.core.option_lines import TaskRequest, read_request
 from hermes_codex.core.options import Policy
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Correction, State, Task
@@ -25,10 +25,7 @@ _HEARING_WAIT = 12.0  # Codex takes a correction when its command ends, or has r
 
 
 class Steering:
-    """The handler of /steer.
-
-    `about` finds the task that a message means. `accept` makes a task of a message, under the given id.
-    """
+    """Gives corrections and replies to tasks. `accept` makes a task of a message, under the given id."""
 
     def __init__(
         self,
@@ -36,20 +33,19 @@ class Steering:
         ledger: Ledger,
         contexts: Contexts,
         dispatcher: Dispatcher,
-        about: Callable[[Message], Ticket],
-        accept: Callable[[str, Message], Ticket],
+        accept: Callable[[str, Message, TaskRequest], Ticket],
     ) -> None:
         self._policy, self._ledger, self._contexts, self._dispatcher = policy, ledger, contexts, dispatcher
-        self._about, self._accept = about, accept
+        self._accept = accept
         ledger.on_finish.append(self._pass_on_late_ones)
 
-    def steer(self, message: Message, text: str) -> Ticket:
-        """The task that has the correction, or the task that it has become."""
+    def steer(self, message: Message, text: str, about: Callable[[], Ticket]) -> Ticket:
+        """Correct the task that `about` finds. Returns that task, or the one that the correction has become."""
         if not text.strip():
             raise InvalidParams("/steer needs the correction after it, as in: /steer Use the staging database.")
         key = task_id_for(message)
         with self._contexts.lock:
-            ticket = self._find(key, message, text)
+            ticket = self._find(key, message, text, about)
         self._dispatcher.wake(ticket.task.id)
         with contextlib.closing(self._ledger.feed.subscribe(ticket.task.id)) as changes:
             deadline = time.monotonic() + _HEARING_WAIT
@@ -72,10 +68,10 @@ class Steering:
         self._dispatcher.wake(task.id)
         return ticket
 
-    def _find(self, key: str, message: Message, text: str) -> Ticket:
+    def _find(self, key: str, message: Message, text: str, about: Callable[[], Ticket]) -> Ticket:
         if resent := self._ledger.known(key):  # it became a task
             return resent
-        ticket = self._about(message)
+        ticket = about()
         task = ticket.task
         unfinished = self._ledger.unfinished(task.conversation)  # first, since one may end meanwhile
         for other in (
@@ -87,11 +83,12 @@ class Steering:
             is_retry = message.sender != PERSON and not other.is_final and any(text == c.text for c in other.unheard)
             if is_retry or any(one.id == key for one in other.corrections):
                 return self._ledger.ticket(other.id)
+        request = read_request(text, message.options, message.limits)
         if not task.is_final and not ticket.cancel_asked:
-            self._check(task, message, text)
+            self._check(task, message, request)
             if self._store(task, Correction(key, text, message.sender)):
                 return ticket
-        return self._accept(key, replace(message, text=text))
+        return self._accept(key, message, request)
 
     def _store(self, task: Task, correction: Correction, **more: Any) -> bool:
         """Add a correction to a task. Returns False if the task has ended meanwhile."""
@@ -99,12 +96,11 @@ class Steering:
         amended = self._ledger.amend(task.id, corrections=(*task.corrections, correction), **more)
         return correction in amended.corrections
 
-    def _check(self, task: Task, message: Message, text: str) -> None:
-        request = read_request(text, message.options, message.limits)
+    def _check(self, task: Task, message: Message, request: TaskRequest) -> None:
         has_files = message.images or message.attach or message.uploads or request.attach
         if has_files or self._policy.inherit(task.options, request.asked, request.limits) != task.options:
             raise InvalidParams(say("correction_is_text"))
-        if task.is_review:
+        if task.is_aside:
             raise InvalidParams(say("review_not_corrected"))
         if len(task.corrections) >= _MAX_CORRECTIONS:
             raise InvalidParams(f"A task takes {_MAX_CORRECTIONS} corrections. Send this as a message of its own.")
@@ -123,7 +119,7 @@ class Steering:
 
 
 def with_account(task: Task, text: str) -> Task:
-    """The task, with a note for the sender of a correction on what has become of it."""
+    """Return the task, with a note for the sender of a correction on what has become of it."""
     agent, own = task.agent_name, [one for one in task.corrections if one.text == text]
     if not own:
         note = "The task had ended or was being canceled, so your correction became this new task, in the same thread."

@@ -38,7 +38,7 @@ def act(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     done = bridge.change(verb.name, body)
     if verb.is_task:
         return follow_task(bridge, done["task"])
-    if verb.name != "diff":
+    if not verb.shows_patch:
         terminal.say(done["message"])
         return 0
     terminal.remark(done["message"])

@@ -18,7 +18,7 @@ from hermes_codex.core.events import PIECES
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import OPTION_NAMES
-from hermes_codex.core.verbs import read_verb
+from hermes_codex.core.verbs import Waits, read_verb
 
 EXIT_CODES = {"completed": 0, "input_required": 0, "failed": 1, "canceled": 3, "rejected": 4}
 _TOLD = ("file_change", "plan", "warning", "message", "reasoning", "correction", "decision")
@@ -65,13 +65,12 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if args.no_wait:
         print(task["id"])
         return 0
-    verb = (read_verb(text) or ("", ""))[0]
-    only_looks = verb == "status"
-    if verb in ("status", "steer") or task.get("queued"):
+    verb = call.verb if (call := read_verb(text)) and not call.verb.is_task else None
+    if (verb and verb.waits is Waits.NEVER) or task.get("queued"):
         standing = task["status"]["message"]["parts"][0]["text"].partition("\n")[0]
         standing = task["metadata"].get("request", {}).get("text", standing)
-        terminal.remark("\n".join([standing, *task["metadata"].get("notices", []) * bool(verb)]))
-    return 0 if only_looks else follow_task(bridge, task["id"], task["metadata"].get("waiting"))
+        terminal.remark("\n".join([standing, *(task["metadata"].get("notices", []) if verb else [])]))
+    return 0 if verb and verb.only_looks else follow_task(bridge, task["id"], task["metadata"].get("waiting"))
 
 
 def _upload(bridge: BridgeClient, name: str) -> str:
@@ -93,7 +92,7 @@ def watch(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 
 def follow_task(bridge: BridgeClient, task_id: str, told: Json | None = None) -> int:
-    """`told` is the hold that has been shown already, if any."""
+    """Show a task's progress and its result. `told` is the hold that has been shown already, if any."""
     go_on = f"The task is unharmed. `watch {task_id[:8]}` follows it again, and `cancel {task_id[:8]}` stops it."
     progress = _Progress(bridge, task_id, told)
     try:

@@ -53,7 +53,7 @@ def after(conversation: Conversation, task: Task) -> Conversation:
     finished = task.finished or task.updated
     if sets_options(task):
         conversation = replace(conversation, options=task.options, options_chosen=task.created)
-    if task.session_id and not task.is_review:
+    if task.session_id and not task.is_aside:
         earlier = conversation.session_for(task.options)
         turns = earlier.turns if earlier and earlier.id == task.session_id and not task.compact_first else 0
         session = Session(task.session_id, turns + 1, task.context_tokens)

@@ -5,23 +5,28 @@ from __future__ import annotations
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from hermes_codex.base.files import Json, key_for
+from hermes_codex.base.redact import gateway_mark_in
+from hermes_codex.core.option_lines import TaskRequest, limits_in, read_request
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Image
-from hermes_codex.core.verbs import VERBS, read_verb
+from hermes_codex.core.verbs import Verb, VerbCall, read_verb
 from hermes_codex.core.workstream import workstream_name
 
 PERSON = say("by_person")  # the sender of what comes from the command line or the dashboard
 CONNECTION_CHECK = "This is a connection check. Use no tools, and reply with: pong"  # what `doctor --live` sends
-CONTROL_WORDS = tuple(f"/{name}" for name, verb in VERBS.items() if not verb.is_task)
 
 
 @dataclass(frozen=True)
 class Message:
-    """A message from a caller, before it has become a task."""
+    """A message from a caller, before it has become a task. Make one with `read`."""
 
-    text: str
+    text: str  # as it was sent, which gives the message its id; only `read` interprets it
+    intent: VerbCall | TaskRequest
+    sandboxes: frozenset[str] = frozenset()  # each that it names, which bound where a verb may write
+    gateway_mark: str = ""  # what Hermes's gateway put in place of some of its words, if anything
     context_id: str = ""
     message_id: str = ""
     options: Mapping[str, str] = field(default_factory=dict)
@@ -41,14 +46,24 @@ class Message:
     sent_from: str = ""  # the sender's current folder, in which a new conversation works if that is allowed
     task_id: str = ""  # the task that a /steer or a /deny is for, if it names one
 
+    @classmethod
+    def read(cls, text: str, **envelope: Any) -> Message:
+        """Parse a message's text, and return it with its other fields. Raises InvalidParams."""
+        options, limits = envelope.get("options", {}), envelope.get("limits", {})
+        envelope["gateway_mark"] = gateway_mark_in(text)
+        if not (call := read_verb(text)) or call.verb.is_task:
+            return cls(text, read_request(text, options, limits), **envelope)
+        sandboxes = frozenset(one["sandbox"] for one in (options, limits, limits_in(text)) if "sandbox" in one)
+        return cls(text, call, sandboxes, **envelope)
+
     @property
-    def control_word(self) -> str:
-        """The message's verb, such as "/wait", if it is one and not a task. Otherwise ""."""
-        return f"/{verb[0]}" if (verb := read_verb(self.text)) else ""
+    def verb(self) -> Verb | None:
+        """The verb that the bridge answers itself, or None if the message is a task."""
+        return self.intent.verb if isinstance(self.intent, VerbCall) else None
 
 
 def task_id_for(message: Message) -> str:
-    """The id of the task that a message makes.
+    """Return the id of the task that a message makes.
 
     The same message always gets the same id, so a resend needs no table of what has been seen.
     It is a UUID because Hermes blanks out ids of most other shapes.

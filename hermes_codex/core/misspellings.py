@@ -1,10 +1,9 @@
-"""Refuses a message that looks like a verb or an option and is none, before it can start an agent."""
+"""Recognises a prompt that looks like a verb or an option and is none, so that it starts no agent."""
 
 from __future__ import annotations
 
 import re
 
-from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.text import one_line
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.typing_slips import as_meant
@@ -18,22 +17,21 @@ _SHORT_REPLY = 6  # words
 _AS_A_TASK = "If it is a task for the agent, reword it so that it does not read as a command."
 
 
-def refuse_if_misspelled(prompt: str) -> None:
-    """Raise InvalidParams, with the right spelling, for a prompt that was probably meant for the bridge."""
+def misspelling_in(prompt: str) -> str:
+    """Return a refusal with the right spelling if the prompt was probably meant for the bridge, and otherwise ""."""
     text = as_meant(prompt)
-    if any(verb.argument_in(text) is not None for verb in VERBS.values()):
-        return
     first_line = as_meant(text.partition("\n")[0][:200])
     opening = _SLASH_WORD.match(first_line)
     meant = _meant_by(opening[1].lower(), len(first_line.split())) if opening else _verb_within(text)
     quoted = f'"{one_line(first_line if opening else text, 60)}" was not understood, and nothing was run.'
     if meant in VERBS:
-        raise InvalidParams(f"{quoted} Send {VERBS[meant].usage} as the whole message. {_AS_A_TASK}")
+        return f"{quoted} Send {VERBS[meant].usage} as the whole message. {_AS_A_TASK}"
     if meant:
         line = f"/{meant} {OPTIONS[meant].placeholder}"
-        raise InvalidParams(f"{quoted} Send {line} on a line of its own, above the task. {_AS_A_TASK}")
+        return f"{quoted} Send {line} on a line of its own, above the task. {_AS_A_TASK}"
     if opening and first_line.rstrip(".!?。！？") == opening[0]:
-        raise InvalidParams(f"{quoted} /help lists what you can send. {_AS_A_TASK}")
+        return f"{quoted} /help lists what you can send. {_AS_A_TASK}"
+    return ""
 
 
 def _meant_by(word: str, words_in_line: int) -> str:

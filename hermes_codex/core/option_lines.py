@@ -7,8 +7,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from hermes_codex.base.text import one_line
+from hermes_codex.core.misspellings import misspelling_in
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import opening_lines
+from hermes_codex.core.sentences import say
+from hermes_codex.core.verbs import VerbCall, read_verb
 
 _FENCE = re.compile(r'\s*(`{3,}(?=[^`]*$)|~{3,}|"""(?=\s*$))')
 # Looser than an opening line, so that no way of typing a limit drops it: in a list, in bold, or two on one line.
@@ -19,17 +22,20 @@ MAX_POINTED_OUT = 3
 
 
 @dataclass(frozen=True)
-class Request:
-    """What a message asks for: its prompt, its options, and the limits that hold whatever the options come to."""
+class TaskRequest:
+    """The work that a message asks for: its prompt, its options, and the limits that hold whatever those come to."""
 
     prompt: str
     asked: dict[str, str]
     limits: dict[str, str]
     later_lines: tuple[tuple[str, str, str], ...] = ()  # below the opening: each line, its option and its value
     attach: tuple[str, ...] = ()
+    has_option_lines: bool = False
+    call: VerbCall | None = None  # if the prompt is a verb, such as /review
+    fault: str = ""  # why it may neither start an agent nor answer one, if it was probably meant otherwise
 
     def notes(self, chosen: Mapping[str, str]) -> list[str]:
-        """What the sender should know of lines that were out of place, given the options that the task got."""
+        """Return what the sender should know of lines that were out of place, given the options that the task got."""
         notes = [
             f'The line "{line}" is not among the opening option lines. It was obeyed, since it only narrows the run.'
             if OPTIONS[name].narrows(value) and chosen[name] == value
@@ -43,8 +49,8 @@ class Request:
         ]
 
 
-def read_request(text: str, given: Mapping[str, str], limits: Mapping[str, str]) -> Request:
-    """Read a message. A line wins over the options that were `given` beside the text, but never widens a limit."""
+def read_request(text: str, given: Mapping[str, str], limits: Mapping[str, str]) -> TaskRequest:
+    """Read a task's text. A line wins over the options that were `given` beside it, but never widens a limit."""
     opening, prompt = opening_lines(text)
     stated = [(name, OPTIONS[name].spelled(value)) for name, value in (*given.items(), *opening) if name != "attach"]
     later = tuple(dict.fromkeys(_later_lines(prompt)))
@@ -52,11 +58,17 @@ def read_request(text: str, given: Mapping[str, str], limits: Mapping[str, str])
     for name, value in (*limits.items(), *stated, *((name, value) for _, name, value in later)):
         if OPTIONS[name].narrows(value):
             narrowest[name] = OPTIONS[name].narrower(value, narrowest.get(name, value))
-    return Request(prompt, dict(stated), narrowest, later, tuple(value for name, value in opening if name == "attach"))
+    attach, call = tuple(value for name, value in opening if name == "attach"), read_verb(prompt)
+    fault = "" if call else misspelling_in(prompt)
+    if call and not call.verb.is_task:
+        fault = f"Send /{call.verb.name} alone, with no option lines."
+    elif "workspace" not in dict(stated) and any(re.fullmatch(r"(?i)/workspace [^\s(]*", line) for line, _, _ in later):
+        fault = fault or say("workspace_too_late")
+    return TaskRequest(prompt, dict(stated), narrowest, later, attach, bool(opening), call, fault)
 
 
 def limits_in(text: str) -> dict[str, str]:
-    """The limits that any lines of a text state."""
+    """Return the limits that any lines of a text state."""
     return {name: value for _, name, value in _later_lines(text) if value}
 
 
@@ -71,7 +83,7 @@ def _later_lines(prompt: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _limit_meant(word: str, rest: str) -> tuple[str, str] | None:
-    """The option and the value of a limit, even if it is typed as `/sandbx readonly`."""
+    """Return the option and the value of a limit, even if it is typed as `/sandbx readonly`."""
     for option in OPTIONS.values():
         for limit in option.limits:
             spellings = _OTHER_SPELLINGS.get(limit) or limit.replace("-", r"[\W_]?")
@@ -87,7 +99,7 @@ def _is_close(word: str, name: str) -> bool:
 
 
 def _outside_fences(text: str) -> list[str]:
-    """The lines that are in no code fence. A fence that is never closed is none, so it cannot swallow a limit."""
+    """Return the lines that are in no code fence. An unclosed fence is none, so it cannot swallow a limit."""
     outside: list[str] = []
     inside: list[str] = []
     fence = ""

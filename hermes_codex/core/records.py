@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def dump(value: Any) -> Any:
-    """A dataclass as plain JSON values. Fields at their default are left out, which keeps records small."""
+    """Return a dataclass as plain JSON values. Fields at their default are left out, which keeps records small."""
     if isinstance(value, enum.Enum):
         return value.value
     if dataclasses.is_dataclass(value):
@@ -30,7 +30,11 @@ def _default(field: dataclasses.Field[Any]) -> Any:
 
 
 def load(kind: type[T], value: object) -> T:
-    """The `kind` that these JSON values describe. Raises ValueError for another shape, and ignores unknown fields."""
+    """Return the `kind` that these JSON values describe. Raises ValueError for another shape.
+
+    Unknown fields are ignored. A dataclass whose fields have changed gives a static method `migrated`, which turns
+    the object that an earlier release stored into today's.
+    """
     try:
         return cast(T, _load(kind, value))
     except TypeError as error:
@@ -51,7 +55,7 @@ def _load(kind: Any, value: Any) -> Any:
         return value
     if dataclasses.is_dataclass(kind):
         fields = _field_types(cast(Any, kind))
-        given = _expect(value, dict).items()
+        given = getattr(kind, "migrated", dict)(_expect(value, dict)).items()
         return cast(Any, kind)(**{name: _load(fields[name], item) for name, item in given if name in fields})
     if issubclass(kind, enum.Enum):
         return kind(value)

@@ -16,6 +16,7 @@ from hermes_codex.core.options import AGENTS, Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.remarks import Remark
 from hermes_codex.core.sentences import say
+from hermes_codex.core.verbs import VERBS
 from hermes_codex.core.waiting import RunState, Wait
 
 MAX_ANSWER = 1_000_000
@@ -149,13 +150,25 @@ class Task:
     fork_of: str = ""  # the person's own Codex thread, from a copy of which its conversation starts
     is_stored: bool = True  # False for the reply to a verb such as /help, which only has a task's shape
     isolated: bool = False  # it runs in a private copy; while it is queued, a forecast
-    is_review: bool = False  # of the conversation's changes, in a thread of its own
+    verb: str = ""  # the name of the one that its prompt is, such as "review"
+    argument: str = ""  # what follows that verb
     corrections: tuple[Correction, ...] = ()
     heard: tuple[str, ...] = ()  # the ids of those that the agent has
     follows: str = ""  # the task for which this one's prompt came too late as a correction
     request: Request | None = None  # what its agent waits for now
     replies: dict[str, str] = field(default_factory=dict)  # the caller's answers and denials, by message id
     remarks: tuple[Remark, ...] = ()  # in a plain run, known only at its end
+
+    @staticmethod
+    def migrated(stored: Json) -> Json:
+        if not stored.get("is_review"):  # as 1.1 marked one
+            return stored
+        return stored | {"verb": "review", "argument": "".join(str(stored.get("prompt")).split(None, 1)[1:])}
+
+    @property
+    def is_aside(self) -> bool:
+        """True if it only reads, in a thread of its own, and takes no correction."""
+        return self.verb in VERBS and VERBS[self.verb].is_aside
 
     @property
     def shown_state(self) -> State:

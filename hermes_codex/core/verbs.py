@@ -2,86 +2,161 @@
 
 from __future__ import annotations
 
+import enum
 import re
+from typing import NamedTuple
 
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.typing_slips import as_meant
 
 
-class Verb:
-    """One such message. `/help`, the agent card and what Hermes is taught are all made from this."""
+class Waits(enum.Enum):
+    """How long the sender of a verb waits for the task that it is about."""
 
-    def __init__(
-        self,
-        name: str,
-        meaning: str,
-        placeholder: str = "",
-        argument: str = "",
-        *,
-        guests: bool = True,
-        is_task: bool = False,
-    ) -> None:
-        self.name, self.meaning, self.placeholder = name, meaning, placeholder
-        self.guests = guests  # a sidecar's guest may send it too
-        self.is_task = is_task  # the exception: it is queued and run like any task
-        ending = rf"(?:[\s:：]+({argument}))?" if argument else "()"
-        self._pattern = re.compile(rf"/{name}(?:@\w+)?(?:[.!。！]+|{ending})", re.IGNORECASE | re.DOTALL)
+    NEVER = "the reply comes at once"
+    FOR_NEWS = "until the task ends, pauses, or has something for a person"
+    FOR_END = "until the task has ended, which takes a few seconds at most"
+
+
+class Button(NamedTuple):
+    """How the dashboard offers a verb on a conversation's changes."""
+
+    where: str = "unkept copy in-place"  # with unkept work, with a copy that has none, and without a copy
+    asks_first: bool = False
+    kind: str = ""  # "primary" or "danger"
+
+
+class Verb(NamedTuple):
+    """One such message. Its help, and what Hermes is taught, are made from this.
+
+    A verb with a `button` acts on a conversation's changes, and is also a command and a route.
+    """
+
+    name: str
+    meaning: str
+    placeholder: str = ""
+    argument: str = ""  # a pattern for what may follow the name
+    button: Button | None = None
+    waits: Waits | None = None  # if it is about one task; any other verb is answered in words
+    for_guests: bool = True
+    is_task: bool = False  # it has no handler, and is queued like any task: a step of its run takes it up
+    is_aside: bool = False  # as a task it only reads, in a thread of its own, and takes no correction
+    means_oldest: bool = False  # it is about the context's running task, and not its newest
+    is_for_a_run: bool = False  # it tells a running agent something, so a message may name the task
+    carries_prompt: bool = False  # its argument becomes a task if it comes too late
+    shows_patch: bool = False
 
     @property
     def usage(self) -> str:
         return f"/{self.name} {self.placeholder}".strip()
 
+    @property
+    def only_looks(self) -> bool:
+        """True if it shows a task as it stands, so that not even a stream follows that task."""
+        return self.waits is Waits.NEVER and not self.is_for_a_run
+
     def argument_in(self, text: str) -> str | None:
-        """What follows the verb, or None if `text` is not this message."""
-        found = self._pattern.fullmatch(as_meant(text))
+        """Return what follows the verb, or None if `text` is not this message."""
+        ending = rf"(?:[\s:：]+({self.argument}))?" if self.argument else "()"
+        found = re.fullmatch(rf"(?is)/{self.name}(?:@\w+)?(?:[.!。！]+|{ending})", text)
         return (found[1] or "") if found else None
 
 
-# These act on the files that a conversation changed. Each is also a command and a route.
-CHANGE_VERBS = {
-    verb.name: verb
-    for verb in (
-        Verb("diff", "Show the changes that are not kept yet, or in place the last task's.", "[PATH]", r"[^\n]+"),
-        Verb("keep", "Merge the private copy's changes into the checkout, as uncommitted edits."),
-        Verb("discard", "Drop the private copy."),
-        Verb("undo", "Take back the last keep, or the last task that ran in place."),
-        Verb("restore", "Reverse the last undo or discard."),
-        Verb("commit", "Commit this context's changes alone, to the branch codex/NAME.", "MESSAGE", r".+"),
-        Verb("review", "Start the agent, read-only, to review the changes.", "[FOCUS]", r".+", is_task=True),
-    )
-}
-VERBS = {
-    verb.name: verb
-    for verb in (
-        Verb("wait", "Wait for this context's newest task, and return its answer."),
-        Verb("status", "Show this context's running task, and what is queued behind it."),
-        Verb("tasks", "List the running, waiting and recent tasks of all contexts."),
-        Verb(
-            "cancel", "Stop this context's newest task, or one by its id, or all of this context's.", "[ID|all]", r"\S+"
-        ),
-        Verb("steer", "Correct this context's running task, which then goes on.", "TEXT", ".+"),
-        Verb("deny", "Refuse what the running task asks for. It then goes on.", "[REASON]", ".+"),
-        Verb("approve", "Refused, since only a person can approve. The reply says how.", "", ".+"),
-        Verb("retry", "Try now, for tasks that wait at a limit or after a failure.", guests=False),
-        *CHANGE_VERBS.values(),
-        Verb("usage", "Show the tokens used, and the plan's quota."),
-        Verb("help", "List the options and these messages."),
-    )
-}
+class VerbCall(NamedTuple):
+    """A verb as it was sent."""
+
+    verb: Verb
+    argument: str = ""
 
 
-def read_verb(text: str) -> tuple[str, str] | None:
-    """The name and the argument of the verb that this whole message is. Otherwise None."""
+_ALL = (
+    Verb("wait", "Wait for this context's newest task, and return its answer.", waits=Waits.FOR_NEWS),
+    Verb(
+        "status",
+        "Show this context's running task, and what is queued behind it.",
+        waits=Waits.NEVER,
+        means_oldest=True,
+    ),
+    Verb("tasks", "List the running, waiting and recent tasks of all contexts."),
+    Verb(
+        "cancel",
+        "Stop this context's newest task, or one by its id, or all of this context's.",
+        "[ID|all]",
+        r"\S+",
+        waits=Waits.FOR_END,
+    ),
+    Verb(
+        "steer",
+        "Correct this context's running task, which then goes on.",
+        "TEXT",
+        ".+",
+        waits=Waits.NEVER,
+        means_oldest=True,
+        is_for_a_run=True,
+        carries_prompt=True,
+    ),
+    Verb(
+        "deny",
+        "Refuse what the running task asks for. It then goes on.",
+        "[REASON]",
+        ".+",
+        waits=Waits.FOR_NEWS,
+        means_oldest=True,
+        is_for_a_run=True,
+    ),
+    Verb("approve", "Refused, since only a person can approve. The reply says how.", "", ".+"),
+    Verb("retry", "Try now, for tasks that wait at a limit or after a failure.", for_guests=False),
+    Verb(
+        "diff",
+        "Show the changes that are not kept yet, or in place the last task's.",
+        "[PATH]",
+        r"[^\n]+",
+        Button("unkept in-place"),
+        shows_patch=True,
+    ),
+    Verb(
+        "keep",
+        "Merge the private copy's changes into the checkout, as uncommitted edits.",
+        button=Button("unkept", kind="primary"),
+    ),
+    Verb(
+        "review",
+        "Start the agent, read-only, to review the changes.",
+        "[FOCUS]",
+        ".+",
+        Button("unkept in-place", asks_first=True),
+        is_task=True,
+        is_aside=True,
+    ),
+    Verb(
+        "commit",
+        "Commit this context's changes alone, to the branch codex/NAME.",
+        "MESSAGE",
+        ".+",
+        Button(asks_first=True),
+    ),
+    Verb("discard", "Drop the private copy.", button=Button("unkept copy", asks_first=True, kind="danger")),
+    Verb("undo", "Take back the last keep, or the last task that ran in place.", button=Button(asks_first=True)),
+    Verb("restore", "Reverse the last undo or discard.", button=Button()),
+    Verb("usage", "Show the tokens used, and the plan's quota."),
+    Verb("help", "List the options and these messages."),
+)
+VERBS = {verb.name: verb for verb in _ALL}
+CHANGE_VERBS = {verb.name: verb for verb in _ALL if verb.button}
+
+
+def read_verb(text: str) -> VerbCall | None:
+    """Return the verb that this whole text is, or None if it is none."""
     if not (text := as_meant(text)).startswith("/"):
         return None
-    found = ((name, verb.argument_in(text)) for name, verb in VERBS.items() if not verb.is_task)
-    return next(((name, argument) for name, argument in found if argument is not None), None)
+    found = ((verb, verb.argument_in(text)) for verb in _ALL)
+    return next((VerbCall(verb, argument) for verb, argument in found if argument is not None), None)
 
 
 def help_text(*, for_guest: bool = False) -> str:
-    """What `/help` answers: short lines, for a phone."""
+    """Return what `/help` answers: short lines, for a phone."""
     options = (
         f"/{one.name} {one.placeholder}: {one.meaning.partition('. ')[0].rstrip('.')}" for one in OPTIONS.values()
     )
-    verbs = (f"{one.usage}: {one.meaning.rstrip('.')}" for one in VERBS.values() if one.guests or not for_guest)
+    verbs = (f"{one.usage}: {one.meaning.rstrip('.')}" for one in _ALL if one.for_guests or not for_guest)
     return "\n".join(["Lines that may open a task:", *options, "", "Whole messages:", *verbs])

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from hermes_codex.base.files import Json
 from hermes_codex.base.text import clock_time
 from hermes_codex.core.sentences import say
 
@@ -47,17 +48,39 @@ class Wait:
 
 
 @dataclass(frozen=True)
+class StepResult:
+    """What came of one step of a run. The steps that follow are chosen from these alone."""
+
+    step: str
+    was_turn: bool = False  # the agent worked on the task
+    failure: Failure | None = None
+    facts: Json = field(default_factory=dict)  # the step's own
+
+
+@dataclass(frozen=True)
 class RunState:
     """What a run stores between its attempts. A run that needs only one never stores it."""
 
     settled: int = 0  # attempts up to this number have been judged
-    began: bool = False  # the agent has had the prompt, so it may only be told to continue
+    began: bool = False  # the agent has had this step's prompt, so it may only be told to continue
     session_id: str = ""  # the thread in which it began
     thread_was_gone: bool = False
-    worked: float = 0.0  # the seconds that count against the run's time limit
+    worked: float = 0.0  # the seconds that count against this step's time limit
     retries: int = 0  # after passing faults, since it last got somewhere
     waits: tuple[Wait, ...] = ()
     interrupted: bool = False  # its last turn was stopped, to be given a correction
+    done: tuple[StepResult, ...] = ()
+    has_entered: bool = False  # an earlier step has run in its workplace
+
+    @property
+    def has_had_a_turn(self) -> bool:
+        return any(result.was_turn for result in self.done)
+
+    def after(self, result: StepResult, attempt: int, session_id: str) -> RunState:
+        """Return the state in which the next step begins. `attempt` is the newest one's number."""
+        has_entered = self.has_entered or self.began or attempt > self.settled
+        fresh = replace(self, began=False, interrupted=False, worked=0.0, retries=0, has_entered=has_entered)
+        return replace(fresh, settled=attempt, session_id=session_id or self.session_id, done=(*self.done, result))
 
     @property
     def paused(self) -> float:
@@ -66,7 +89,7 @@ class RunState:
 
 
 def pause_words(wait: Wait, agent: str) -> str:
-    """What a running task is waiting for, and until when. `agent` is the name to show."""
+    """Say what a running task is waiting for, and until when. `agent` is the name to show."""
     until = clock_time(wait.until)
     if wait.reason == USAGE_LIMIT:
         return say("paused", agent=agent, until=until)
@@ -74,7 +97,7 @@ def pause_words(wait: Wait, agent: str) -> str:
 
 
 def hold_words(wait: Wait, agent: str) -> str:
-    """Why a queued task does not start."""
+    """Say why a queued task does not start."""
     until = clock_time(wait.until)
     if wait.reason == USAGE_LIMIT and wait.resets_at > wait.until:
         return say("held_past_limit", agent=agent, reset=clock_time(wait.resets_at), until=until)

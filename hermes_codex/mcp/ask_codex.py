@@ -21,7 +21,7 @@ from hermes_codex.clients.codex import delivery
 from hermes_codex.clients.codex.threads import Verdict
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.core.option_table import OPTIONS
-from hermes_codex.core.verbs import read_verb
+from hermes_codex.core.verbs import Verb, Waits, read_verb
 from hermes_codex.mcp import wording
 from hermes_codex.mcp.catalog import MAX_REPLY, Call, text_result
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
@@ -78,30 +78,30 @@ class AskCodex:
             except NoAnswer as error:
                 check = "The task may have been accepted: look at `hermes-codex-bridge tasks` before you ask again."
                 raise NoAnswer(f"{error} {check}") from None
-            if verb := read_verb(arguments["text"]):
-                return self._after_verb(call, verb[0], task, deadline)
+            if (sent := read_verb(arguments["text"])) and not sent.verb.is_task:
+                return self._after_verb(call, sent.verb, task, deadline)
             notes = [] if task["metadata"].get("inbox") else self._remember(call, task["id"])
             deadline = 0 if _is_paused(task["metadata"]) else deadline
             return self._follow(
                 call, task["id"], deadline, notes, known={"remarks": task["metadata"].get("remarks", [])}
             )
 
-    def _after_verb(self, call: Call, verb: str, task: Json, deadline: float) -> Json:
-        """The result of a message that starts no agent. `task` is the bridge's reply to it."""
+    def _after_verb(self, call: Call, verb: Verb, task: Json, deadline: float) -> Json:
+        """Return the result of a message that starts no agent. `task` is the bridge's reply to it."""
         if task["metadata"].get("ephemeral"):
             return text_result(task["artifacts"][0]["parts"][0]["text"])
         state, notes = task["status"]["state"], [f"[note] {note}" for note in task["metadata"].get("notices", [])]
-        if verb == "steer":
+        if verb.carries_prompt:
             return self._after_steer(task)
-        if verb == "deny":
+        if verb.is_for_a_run:
             return self._follow(call, task["id"], deadline, [], known=task["metadata"])
-        if "finished_at" in task and not (verb == "cancel" and state == "TASK_STATE_CANCELED"):
+        if "finished_at" in task and not (verb.waits is Waits.FOR_END and state == "TASK_STATE_CANCELED"):
             # An earlier answer must not pass for the answer to this call.
             raise InvalidParams(
                 f'No task is running there: "{task["summary"]}" has ended. '
                 f"To get its result, call wait_for_codex with task_id {task['id']}."
             )
-        if verb == "wait":
+        if verb.waits is Waits.FOR_NEWS:
             return self._follow(call, task["id"], deadline, [], known=task["metadata"])
         shown = self._bridge.get("tasks", task["id"])
         if shown["final"]:

@@ -15,7 +15,7 @@ from hermes_codex.base.loose import text_at
 from hermes_codex.core import briefing
 from hermes_codex.core.news import END, fingerprint
 from hermes_codex.core.teaching import A2A_CALL, ASK_CODEX
-from hermes_codex.core.verbs import read_verb
+from hermes_codex.core.verbs import VerbCall, Waits, read_verb
 from hermes_codex.mcp import wording
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
 from hermes_codex.plugin.approvals import with_how_to_decide
@@ -63,7 +63,7 @@ class Calls:
         context_id = _first(args, "context_id", "contextId") or f"ctx-{os.urandom(8).hex()}"
         owed = [ask for ask in self._asks.all() if (ask.chat, ask.context_id) == (chat, context_id)]
         text = _first(args, "message", "text", "task")
-        ask = self._begin(chat, context_id, text)
+        ask = self._begin(chat, context_id, text, sent := _verb_in(text))
         reply = proceed(args | {"context_id": context_id})
         if not isinstance(reply, str):
             return reply
@@ -77,15 +77,15 @@ class Calls:
         if state and self._host.is_interrupted() and self._put_back([ask, *owed]):
             return _ABANDONED
         if state and not self._host.is_interrupted():
-            self._note_own_cancel(chat, text)
+            self._note_own_cancel(chat, sent)
         self._follower.forget(ask)
         return reply
 
-    def _note_own_cancel(self, chat: str, text: str) -> None:
+    def _note_own_cancel(self, chat: str, sent: VerbCall | None) -> None:
         """Count the reply to a chat's `/cancel ID` as telling it. On another context, the bridge does not."""
-        verb, prefix = read_verb(text) or ("", "")
-        for ask in self._asks.all() if verb == "cancel" and prefix else ():
-            if ask.chat == chat and ask.task_id.startswith(prefix.lower()):
+        prefix = sent.argument.lower() if sent and sent.verb.waits is Waits.FOR_END else ""
+        for ask in self._asks.all() if prefix else ():
+            if ask.chat == chat and ask.task_id.startswith(prefix):
                 self._follower.inbox(ask).take(ask.task_id)
 
     def _mcp(self, chat: str, tool: str, args: Json, proceed: Proceed) -> object:
@@ -94,13 +94,14 @@ class Calls:
         The server would go on waiting after Hermes has given up the call, and collect an answer that nobody reads.
         """
         wait, text = "wait_ms" if tool == _ASK_TOOL else "timeout_ms", text_at(args, "text")
-        milliseconds, verb = args.get(wait, LONGEST_WAIT_MS), read_verb(text)
+        milliseconds, sent = args.get(wait, LONGEST_WAIT_MS), _verb_in(text)
         if type(milliseconds) is not int or milliseconds < 0:
             return proceed(args)  # for the server to refuse
-        seconds = min(milliseconds, LONGEST_WAIT_MS) / 1000 if verb is None or verb[0] == "wait" else 0
+        may_wait = not sent or (sent.verb.waits is Waits.FOR_NEWS and not sent.verb.is_for_a_run)
+        seconds = min(milliseconds, LONGEST_WAIT_MS) / 1000 if may_wait else 0
         deadline, context_id = time.monotonic() + seconds, text_at(args, "context_id") or str(uuid.uuid4())
-        ask = self._begin(chat, wording.bridge_context(context_id), text)
-        reply = proceed(args | {wait: 0} | ({"context_id": context_id} if ask.sent and not verb else {}))
+        ask = self._begin(chat, wording.bridge_context(context_id), text, sent)
+        reply = proceed(args | {wait: 0} | ({"context_id": context_id} if ask.sent and not sent else {}))
         if not (isinstance(reply, str) and (task_id := _unfinished_task_in(reply))):
             self._leave(ask)
             return reply
@@ -136,9 +137,8 @@ class Calls:
                 return
             time.sleep(_GLANCE)
 
-    def _begin(self, chat: str, context_id: str, text: str) -> Ask:
-        now, verb = time.time(), read_verb(text)
-        prompt = text if verb is None else verb[1] if verb[0] == "steer" else ""  # a late correction becomes a task
+    def _begin(self, chat: str, context_id: str, text: str, sent: VerbCall | None) -> Ask:
+        now, prompt = time.time(), text if sent is None else sent.argument if sent.verb.carries_prompt else ""
         return self._asks.add(Ask(chat, context_id, now, now + _TO_SEND, fingerprint(prompt)))
 
     def _leave(self, ask: Ask) -> None:
@@ -177,6 +177,10 @@ class Calls:
                 self._follower.inbox(ask).add(ask.task_id)
             return bool(taken)
         return False
+
+
+def _verb_in(text: str) -> VerbCall | None:
+    return sent if (sent := read_verb(text)) and not sent.verb.is_task else None
 
 
 def _unfinished_task_in(reply: str) -> str:

@@ -19,9 +19,8 @@ from hermes_codex.base.system import trees
 from hermes_codex.base.system.wakefulness import awake_time
 from hermes_codex.core import records
 from hermes_codex.runs.keepers import Keepers
-from hermes_codex.runs.output import READ_SIZE as READ_SIZE
 from hermes_codex.runs.output import OutputReader
-from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles, cancel_file
+from hermes_codex.runs.run_files import CHORE, COMMAND, RUN_VARIABLE, TURN, AttemptFiles, cancel_file
 
 MAX_LAUNCHES = 3
 LAUNCH_PATIENCE = 30.0 if os.name == "nt" else 10.0  # for a keeper to take its attempt
@@ -29,13 +28,14 @@ LAUNCH_PATIENCE = 30.0 if os.name == "nt" else 10.0  # for a keeper to take its 
 
 @dataclass(frozen=True)
 class Spec:
+    """What a keeper starts, and what a bridge must know to adopt it."""
+
     argv: tuple[str, ...]
     cwd: str
     env: dict[str, str]  # added to the keeper's own
     timeout: float
     # The rest is for a bridge that adopts the run.
     session_id: str = ""  # the thread to resume
-    compacting: bool = False
     thread_was_gone: bool = False
     tokens_before: dict[str, int] = field(default_factory=dict)
     transcript_from: int | None = None  # the size of the thread's transcript before this attempt
@@ -45,10 +45,19 @@ class Spec:
     # For the keeper of a two-way run.
     channel: Json = field(default_factory=dict)  # the `name` of a module in `channels`, and its plan
     approval_wait: float = 0.0
+    step: str = "work"
+    kind: str = TURN
+    command: str = ""  # as the person gave it, if that is its kind
+
+    @staticmethod
+    def migrated(stored: Json) -> Json:
+        return stored | {"step": "compact", "kind": CHORE} if stored.get("compacting") else stored  # as 1.1 wrote it
 
 
 @dataclass(frozen=True)
 class Exit:
+    """How an attempt ended."""
+
     stopped: str = ""  # for a reason in `runs/keeper`; "launch" never began; "lost" has no keeper
     code: int | None = None
     error: str = ""
@@ -90,7 +99,7 @@ class Attempt:
 
     @classmethod
     def all_in(cls, run_folder: Path) -> list[Attempt]:
-        """The attempts that a keeper has taken, or may be about to, oldest first."""
+        """Return the attempts that a keeper has taken, or may be about to, oldest first."""
         try:
             numbers = sorted(map(int, filter(str.isdecimal, os.listdir(run_folder))))
         except FileNotFoundError:
@@ -105,28 +114,18 @@ class Attempt:
                     found.append(cls(folder, Spec((), "", {}, math.inf)))
         return found
 
-    @classmethod
-    def latest(cls, run_folder: Path) -> Attempt | None:
-        return next(reversed(cls.all_in(run_folder)), None)
-
     @property
     def has_more(self) -> bool:
         """True if the last `read` left output unread."""
         return self._output.has_more
 
     def ending(self) -> Exit | None:
-        """How it ended, or None while it goes on or could yet start."""
+        """Return how it ended, or None while it goes on or could yet start."""
         if self._ended is None:
             self.needs_keeper, self.files_are_gone = False, not os.path.isdir(self._files.folder)
             # In this order: a keeper locks before it marks the start, and writes its exit before it lets go.
             has_started = self._lock is not None or os.path.exists(self._files.started)
             self._ended = self._ending_once_started() if has_started else self._ending_before_start()
-        return self._ended
-
-    def check(self, keepers: Keepers) -> Exit | None:
-        """How it ended, or None. Launches a keeper if it needs one."""
-        if self.ending() is None and self.needs_keeper:
-            self.launch(keepers)
         return self._ended
 
     def launch(self, keepers: Keepers) -> None:
@@ -143,7 +142,7 @@ class Attempt:
             self._files.claim()
 
     def overdue(self, extension: float = 0.0) -> float:
-        """Seconds for which it has been past its deadline, plus `extension`, with no sign of life from its keeper.
+        """Return for how long it has been past its deadline, plus `extension`, with no sign of life from its keeper.
 
         A keeper that lives knows better, since our idea of the deadline may include a sleep of the machine.
         """
@@ -188,8 +187,8 @@ class Attempt:
         return is_first
 
     def read(self) -> list[tuple[Json, float]]:
-        """Some of the output that is new since the last call, each object with the time when it was printed."""
-        found = self._output.read()
+        """Return some of the output that is new since the last call, each object with the time of its printing."""
+        found = [] if self.spec.kind == COMMAND else self._output.read()
         return [(value, self._time_at(position)) for value, position in found]
 
     def close(self) -> None:
@@ -203,6 +202,13 @@ class Attempt:
     def errors(self) -> Path:
         """The file of the agent's standard error."""
         return Path(self._files.errors)
+
+    def printed(self, most: int) -> str:
+        """Return the last `most` bytes of its standard output, as text."""
+        with contextlib.suppress(FileNotFoundError), open(self._files.output, "rb") as file:
+            file.seek(max(os.fstat(file.fileno()).st_size - most, 0))
+            return file.read(most).decode("utf-8", "replace")
+        return ""
 
     def seconds_until(self, moment: float) -> float:
         """Return for how long it had run by then, less the time for which the machine slept."""
@@ -278,7 +284,7 @@ class Attempt:
         return True
 
     def _living_keeper(self) -> int:
-        """The keeper's process id, or 0. The lock shows that the id has not gone to another process."""
+        """Return the keeper's process id, or 0. The lock shows that the id has not gone to another process."""
         if self._is_kept() and self._keeper_id:
             return self._keeper_id
         return self._keeper.pid if self._keeper and self._keeper.poll() is None else 0

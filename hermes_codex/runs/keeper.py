@@ -16,7 +16,7 @@ import time
 from hermes_codex.base.locks import FileLock
 from hermes_codex.base.system import host, trees
 from hermes_codex.base.system.wakefulness import Vigil, awake_time
-from hermes_codex.runs.run_files import RUN_VARIABLE, AttemptFiles
+from hermes_codex.runs.run_files import COMMAND, RUN_VARIABLE, AttemptFiles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _keep(files: AttemptFiles, tree: trees.ProcessTree, signals: list[int]) -> d
         }
         vigil.keep(clock.elapsed > _VIGIL_AFTER)
         stopped = next((reason for reason, holds in reasons.items() if holds), "")
-    if stopped or tree.exit_code != 0:
+    if stopped or tree.exit_code != 0 or spec.get("kind") == COMMAND:
         tree.end(f"{RUN_VARIABLE}={spec['env'][RUN_VARIABLE]}")
     else:
         tree.let_go()  # a server that the agent was asked to leave running is not ours to end
@@ -119,7 +119,7 @@ class _Clock:
         return awake_time() - self._began
 
     def tick(self) -> int:
-        """Returns the size of all output so far."""
+        """Note the time, and return the size of all output so far."""
         with contextlib.suppress(OSError):  # a full disk must not stop the deadline
             size = os.path.getsize(self._files.output)
             if size != self._size:

@@ -25,9 +25,13 @@ RUN_VARIABLE = "HERMES_CODEX_RUN"  # marks every process of a run, however it de
 # The key of an output line that the keeper wrote: "asked", "decided", "heard", "piece" or "remark".
 NOTE = "hermes-codex-note"
 WAS_ASKED = "hermes-codex-asked"  # the keeper adds this to a denial that was put to a person
+# The kinds of attempt: the agent on its task, the agent on something else, and one shell command with no model.
+TURN, CHORE, COMMAND = "turn", "chore", "command"
 
 
 class AttemptFiles:
+    """The paths of one attempt's files."""
+
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.spec = os.path.join(folder, "spec.json")

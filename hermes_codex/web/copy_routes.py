@@ -9,11 +9,10 @@ from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import iso_time, one_line
 from hermes_codex.bridge.assembly import Bridge
-from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.custody import address_of
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.task import OPERATOR, conversation_key
-from hermes_codex.core.verbs import CHANGE_VERBS
+from hermes_codex.core.verbs import CHANGE_VERBS, VerbCall
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.dashboard.reading import read_text
 from hermes_codex.web.http.messages import Request, Response, json_response
@@ -43,20 +42,18 @@ class CopyRoutes:
         if name not in CHANGE_VERBS:
             raise NotFound(f'There is no verb "{one_line(name, 40)}". Use one of: {", ".join(CHANGE_VERBS)}.')
         body, verb = request.json(), CHANGE_VERBS[name]
-        text = f"/{name} {read_text(body, 'argument')}".strip()
         context, owner, message_id = (read_text(body, field) for field in ("context", "owner", "message_id"))
-        if not context or (argument := verb.argument_in(text)) is None:
+        envelope = {"context_id": context, "message_id": message_id, "owner": owner, "sender": PERSON}
+        message = Message.read(f"/{name} {read_text(body, 'argument')}".strip(), blocking=False, **envelope)
+        if not (context and (isinstance(message.intent, VerbCall) or message.intent.call)):
             raise InvalidParams(f'Give a "context", and an "argument" only as in {verb.usage}.')
-        message = Message(text, context, message_id, blocking=False, owner=owner, sender=PERSON)
-        if verb.is_task:
-            with self._bridge.service.send(message, lambda: False) as (ticket, _):
-                return json_response({"task": ticket.task.id})
-        outcome = self._bridge.change_verbs.act(
-            name, message, argument, by=OPERATOR, still_there=request.caller.still_there
-        )
+        with self._bridge.service.send(message, request.caller.still_there, by=OPERATOR) as sent:
+            if not (outcome := sent.reply.outcome):
+                return json_response({"task": sent.ticket.task.id})
+            self._bridge.service.reply(sent, sent.ticket.task)
         return json_response(
             {
-                "message": words.reply(name, outcome),
+                "message": sent.reply.words,
                 "of": outcome.of,
                 "root": str(outcome.root),
                 "file_count": outcome.changes.total,

@@ -12,6 +12,7 @@ import pytest
 
 from hermes_codex.base.system import host
 from hermes_codex.base.system.pids import is_running
+from hermes_codex.base.workers import Worker
 from hermes_codex.runs.keepers import Keepers
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.waiting import until
@@ -115,23 +116,23 @@ def test_a_run_whose_files_went_while_no_bridge_ran_is_ended_before_it_is_report
 def test_a_passing_shortage_of_threads_or_processes_costs_no_slot(machine, monkeypatch):
     bridge = machine.bridge(retry_pauses=(0,) * 9)
     bridge.send("uses up the spare keeper")
-    start, assign, refusals = threading.Thread.start, Keepers.assign, {"run": 2, "prepare": 1, "keeper": 4}
+    assign, refusals = Keepers.assign, {"_loop": 2, "_write_attempt": 1, "keeper": 4}
 
     def scarce(kind):
         refusals[kind] = refusals.get(kind, 0) - 1
         return refusals[kind] >= 0
 
-    def start_thread(thread):
-        if scarce(thread.name.partition("-")[0]):
+    def start_thread(work):
+        if scarce(work.__name__):
             raise RuntimeError("can't start new thread")
-        start(thread)
+        return Worker(work)
 
     def assign_keeper(keepers, folder):
         if scarce("keeper"):
             raise OSError(errno.EAGAIN, "Resource temporarily unavailable")
         return assign(keepers, folder)
 
-    monkeypatch.setattr(threading.Thread, "start", start_thread)
+    monkeypatch.setattr("hermes_codex.bridge.running.run.Worker", start_thread)
     monkeypatch.setattr(Keepers, "assign", assign_keeper)
 
     assert [answer_of(bridge.send(f"@@say {word}")) for word in ("one", "two")] == ["one", "two"]

@@ -1,5 +1,6 @@
 """Running the bridge from a chat, with messages that start no agent."""
 
+from hermes_codex.bridge.verbs.scope import HANDLERS
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.verbs import VERBS
 from tests.support.caller import answer_of, shown_to_hermes, state_of
@@ -32,7 +33,7 @@ def test_help_names_every_option_and_verb_and_every_verb_has_a_handler(machine, 
     assert (
         all(f"\n/{name}" in told for name in (*OPTIONS, *VERBS)) and machine.run("send", "/help").stdout == told + "\n"
     )
-    assert bridge.inside.service.verbs.handlers.keys() == VERBS.keys() - {"review"}  # which is a task
+    assert HANDLERS.keys() == {name for name, verb in VERBS.items() if not verb.is_task}
 
 
 def test_status_shows_the_running_task_and_what_is_queued_behind_it(machine, bridge):

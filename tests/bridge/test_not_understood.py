@@ -2,11 +2,11 @@
 
 import pytest
 
-from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.redact import gateway_mark_in
-from hermes_codex.core.misspellings import refuse_if_misspelled
+from hermes_codex.core.message import Message
+from hermes_codex.core.misspellings import misspelling_in
 from hermes_codex.core.option_lines import read_request
-from hermes_codex.core.verbs import read_verb
+from hermes_codex.core.verbs import VERBS, read_verb
 from tests.support.caller import answer_of
 
 
@@ -26,7 +26,7 @@ from tests.support.caller import answer_of
     ],
 )
 def test_a_verb_is_obeyed_whatever_the_keyboard_did_to_it(text):
-    assert read_verb(text) == ("keep", "")
+    assert read_verb(text) == (VERBS["keep"], "")
 
 
 @pytest.mark.parametrize(
@@ -44,8 +44,7 @@ def test_a_verb_is_obeyed_whatever_the_keyboard_did_to_it(text):
 )
 def test_what_only_resembles_one_is_refused_with_the_right_spelling(text, advice):
     assert read_verb(text) is None
-    with pytest.raises(InvalidParams, match=advice):
-        refuse_if_misspelled(text)
+    assert advice in misspelling_in(text)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +63,7 @@ def test_what_only_resembles_one_is_refused_with_the_right_spelling(text, advice
     ],
 )
 def test_a_task_that_only_has_a_slash_is_left_alone(text):
-    assert (read_verb(text), refuse_if_misspelled(text)) == (None, None)
+    assert not Message.read(text).intent.fault
 
 
 @pytest.mark.parametrize("line", ["/workspace: shop", "／Workspace=shop", "`/workspace shop`", "- /workspace “shop”"])

@@ -95,7 +95,7 @@ def test_a_refused_request_for_an_unseen_answer_does_not_collect_it(machine, bri
 
 def test_the_same_text_is_new_once_the_answer_was_fetched_or_has_grown_old(machine, bridge, monkeypatch):
     first = finish_unseen(machine, bridge)
-    monkeypatch.setattr("hermes_codex.bridge.service.RETRY_WINDOW", 0)
+    monkeypatch.setattr("hermes_codex.bridge.accepting.admission.RETRY_WINDOW", 0)
     assert bridge.submit(JOB, "job")["id"] != first["id"]
     bridge.task(first)
 

@@ -30,6 +30,7 @@ def test_a_reply_reaches_the_turn_once_and_the_next_message_is_a_task(machine):
 
     assert [bridge.submit("Blue.", "job", "same")["id"] for _ in range(2)] == [task["id"]] * 2
     following = bridge.submit("Another job.", "job")
+    until(lambda: any(text.endswith("Blue.") for text in machine.heard()))
     machine.open_gate("first"), machine.open_gate("second")
 
     assert following["id"] != task["id"] and answer_of(bridge.finished(following)) == "ok"

@@ -241,10 +241,10 @@ def test_a_sender_whose_wait_ran_out_during_the_final_write_does_not_get_a_secon
     bridge = machine.bridge("--sync-wait", 0.05)
     service, reply = bridge.inside.service, bridge.inside.service.reply
 
-    def reply_once_it_has_ended(message, seen_unfinished, still_there):
+    def reply_once_it_has_ended(sent, seen_unfinished):
         machine.open_gate("gate")
         until(lambda: not bridge.inside.ledger.is_live(seen_unfinished.id))
-        return reply(message, seen_unfinished, still_there)
+        return reply(sent, seen_unfinished)
 
     with monkeypatch.context() as patch:
         patch.setattr(service, "reply", reply_once_it_has_ended)

@@ -62,7 +62,7 @@ def test_a_cancel_that_is_sent_twice_stops_no_other_task(machine, bridge, words)
 
 def test_a_cancel_whose_reply_never_arrived_does_not_go_on_to_the_next_task(machine, bridge):
     running, queued = bridge.submit("@@hold first", "job"), bridge.submit("never", "job")
-    with bridge.inside.service.verbs._canceling:
+    with bridge.inside.service.parts.canceling:
         bridge.begin_send("/cancel", "job").close()
     bridge.finished(queued)
     until(lambda: not bridge.server.busy, "its request to end")

@@ -8,15 +8,15 @@ from hermes_codex.base.errors import Conflict, InvalidParams
 from hermes_codex.base.loose import text_at
 from hermes_codex.base.text import one_line
 from hermes_codex.bridge.ledger import Ledger
-from hermes_codex.core.option_lines import Request
+from hermes_codex.core.option_lines import TaskRequest
 from hermes_codex.core.settings import Settings, codex_home
 from hermes_codex.core.task import Task
 from hermes_codex.executors.codex.home import CodexHome
 from hermes_codex.executors.launcher import find_program
 
 
-def in_the_threads_folder(request: Request, thread_id: str, settings: Settings) -> Request:
-    """The request, for Codex, and in the thread's own folder unless it names another."""
+def in_the_threads_folder(request: TaskRequest, thread_id: str, settings: Settings) -> TaskRequest:
+    """Return the request, for Codex, and in the thread's own folder unless it names another."""
     folder = CodexHome(codex_home(settings.environ)).folder_of(thread_id)
     if folder is None:
         listing = "`hermes-codex-bridge threads` lists those that it has."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 import threading
 import time
@@ -10,8 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hermes_codex.base.errors import BridgeError, NotFound
+from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.files import matching, read_json
+from hermes_codex.base.workers import Worker
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import key_of
@@ -30,7 +30,7 @@ from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import codex_home
 from hermes_codex.core.task import Task
-from hermes_codex.core.waiting import Failure, RunState
+from hermes_codex.core.waiting import RunState
 from hermes_codex.store.work_area import WorkArea
 from hermes_codex.worktree.paths import places_in
 
@@ -40,6 +40,10 @@ _LOOK_PAUSE = 0.2
 # The pause between two looks, in lengths of a look: in a silence, and once a command has ended.
 _IDLE_FACTOR, _EAGER_FACTOR = 20, 3
 log = logging.getLogger(__name__)
+
+
+class NoCopy(BridgeError):
+    """A task's private copy cannot be had."""
 
 
 @dataclass(frozen=True)
@@ -62,31 +66,27 @@ class Stay:
         self._looking, self._making = threading.Lock(), threading.Lock()
         self._looked, self._look_seconds, self._actions = time.monotonic(), 0.0, 0
 
-    def enter(self, state: RunState, should_stop: Callable[[], bool]) -> Failure | None:
-        """Get ready for an attempt. Returns why it cannot be made, if so."""
-        task, folder = self._task, Path(self._task.options.workspace)
+    def enter(self, state: RunState, should_stop: Callable[[], bool]) -> None:
+        """Get ready for an attempt. Raises NoCopy, or another BridgeError for a task in place."""
+        task, folder, is_back = self._task, Path(self._task.options.workspace), state.began or state.has_entered
         try:
             if task.options != self._settings.policy.choose(task.options, {}):
-                return None  # the planner refuses it, and nothing may be copied first
+                return  # the planner refuses it, and nothing may be copied first
             read = self._custody.copies.repository_of(folder) if task.isolated else folder
             with self._custody.claims.holding(Claim(self._key, [read])):
-                workplace = self._resumed() if state.began else self._workplaces.ready(task)
+                workplace = self._resumed() if is_back else self._workplaces.ready(task)
                 workplace.save(self._folder)
-                self._measurement = self._measurement if state.began and not task.isolated else None
-                if not (state.began and (self._folder / _BEFORE).exists()):
+                self._measurement = self._measurement if is_back and not task.isolated else None
+                if not (is_back and (self._folder / _BEFORE).exists()):
                     saving = task.isolated or self._may_write(workplace)
                     self._measured_by().begin(saving=saving, should_stop=should_stop)
                 elif not task.isolated:
                     self._measured_by().look()
                 self._looked = time.monotonic()
         except BridgeError as error:
-            if not (task.isolated or task.is_review):
+            if not task.isolated:
                 raise
-            reason = "nothing_to_review" if isinstance(error, NotFound) else "no_copy"
-            has_copy_aside = not task.isolated and self._custody.had_unkept(self._key)
-            advice = f" {words.REVIEW_THE_COPY}" if has_copy_aside else ""
-            return Failure(reason, f"{error}{advice}\nNothing was run.")
-        return None
+            raise NoCopy(f"{error}\nNothing was run.") from error
 
     def watch(self, actions: int) -> None:
         """Start a look at the folder if one is due. `actions` counts the commands and edits that are over."""
@@ -96,11 +96,11 @@ class Stay:
             return
         self._actions = actions
         try:
-            threading.Thread(target=self._look, name=f"look-{self._task.id[:8]}", daemon=True).start()
-        except RuntimeError:  # no thread to be had
+            Worker(self._look)
+        except (RuntimeError, MemoryError):  # no thread to be had
             self._looking.release()
 
-    def leave(self, activity: Activity, answer: str) -> Departure:
+    def leave(self, activity: Activity) -> Departure:
         """Measure the run, save what it changed, and say what can be done next."""
         task, aside = self._task, put_back_in(self._settings.state) / self._folder.name
         spans = [records.load(Changes, read_json(path)) for path in sorted(matching(self._folder, _FORMER_SPANS))]
@@ -110,7 +110,6 @@ class Stay:
         if spans and not (self._folder / _BEFORE).exists():
             measured = Measured(spans.pop(), measured.contents)
         changes, caveats = joined([*spans, measured.changes]), words.caveats_on(measured, aside, in_copy=task.isolated)
-        self._pass_on(answer)
         can_commit = may_commit(self._settings.policy, task.owner)
         if task.isolated:
             return Departure(changes, caveats, self._next_for_copy(can_commit=can_commit))
@@ -128,7 +127,7 @@ class Stay:
     def _may_write(self, workplace: Workplace) -> bool:
         """Return True unless the run is read-only, with no way to ask for more."""
         options = self._task.options
-        can_ask = not self._task.is_review and (options.approvals or self._settings.approvals) != NEVER
+        can_ask = not self._task.is_aside and (options.approvals or self._settings.approvals) != NEVER
         return not workplace.is_read_only and (options.sandbox != READ_ONLY or can_ask)
 
     def _resumed(self) -> Workplace:
@@ -137,7 +136,7 @@ class Stay:
         if not (workplace.root and Path(workplace.root).is_relative_to(self._settings.state.copies)):
             return workplace
         self._measured_by().take_over()
-        return replace(self._workplaces.in_copy(self._task, refresh=False), review=workplace.review)
+        return self._workplaces.in_copy(self._task, refresh=False)
 
     def _measured_by(self) -> Measurement:
         with self._making:
@@ -168,15 +167,6 @@ class Stay:
             return self._measured_by().finish(activity, aside)
         except BridgeError as error:  # the copy is gone, or cannot be read
             return unmeasured(error, Vault(self._folder / _BEFORE).contents)
-
-    def _pass_on(self, answer: str) -> None:
-        """Drop the news that the agent has now had, and add a review's findings for the next turn."""
-        with contextlib.suppress(BridgeError):
-            if not self._custody.is_empty:
-                copies = self._custody.copies
-                copies.set_news(
-                    self._key, words.after_review(copies.news(self._key), answer) if self._task.is_review else []
-                )
 
     def _next_for_copy(self, *, can_commit: bool) -> str:
         try:

@@ -4,24 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from hermes_codex.base.text import clip, count, one_line
+from hermes_codex.base.text import count
 from hermes_codex.changes.measured import Measured
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import FULL_ACCESS
-from hermes_codex.core.receipt import file_lines
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Task
 from hermes_codex.worktree.paths import naming, shown
 
-if TYPE_CHECKING:
-    from hermes_codex.copies.results import Outcome
-
 COPY_LEFT_ASIDE, LEFT_THE_COPY = say("left_aside"), say("left_the_copy")
-COPY_NOT_SHOWN, REVIEW_THE_COPY = say("copy_not_shown"), say("review_the_copy")
 _COMMIT = ", /commit MESSAGE"
-_FINDINGS, _FINDINGS_TOLD = "A review of the changes said: ", 4_000
 
 
 def about_the_copy(root: Path, checkout: Path) -> str:
@@ -77,22 +70,6 @@ def since_last_turn(news: Sequence[str]) -> list[str]:
     return ["Since your last turn:", *news] if news else []
 
 
-def after_review(news: Sequence[str], findings: str) -> list[str]:
-    """Return the news for the next turn, with a review's findings, which the conversation's own thread has not seen."""
-    others = [one for one in news if not one.startswith(_FINDINGS)]
-    return [*others, _FINDINGS + clip(findings, _FINDINGS_TOLD)] if findings else list(news)
-
-
-def review_prompt(task: Task, focus: str, changes: Changes) -> str:
-    opening = (
-        f"This is task {task.id[:8]}. Review the changes in the patch below, which are already made in this folder. "
-        "Other uncommitted edits here are not part of it. Change nothing. Report each fault that the patch brings "
-        "in, the gravest first, with its file and line."
-    )
-    parts = [opening, focus and f"The user asks you to focus on this:\n{focus}", "\n".join(file_lines(changes))]
-    return "\n\n".join(filter(None, [*parts, changes.diff]))
-
-
 def next_for_copy(unkept: int, cautions: Sequence[str], *, can_commit: bool) -> str:
     if not unkept:
         return " ".join(["It ran in a private copy, which has nothing to keep.", *cautions])
@@ -103,37 +80,3 @@ def next_for_copy(unkept: int, cautions: Sequence[str], *, can_commit: bool) -> 
 def next_in_place(changes: Changes, *, can_commit: bool) -> str:
     commit = _COMMIT if can_commit and changes.method == "git" else ""
     return f"Next: /diff, /review{commit} or /undo."
-
-
-def reply(verb: str, outcome: Outcome) -> str:
-    """Return what a verb answers. The patch of a `diff` is not part of it."""
-    changes = outcome.changes
-    files = file_lines(changes) if changes.total else []
-    return "\n".join([_heading(verb, outcome), *files, *outcome.notes, *_next_after(verb, outcome)])
-
-
-def _heading(verb: str, outcome: Outcome) -> str:
-    root, has_changes = outcome.root, bool(outcome.changes.total)
-    if verb == "diff" and outcome.path and not has_changes:
-        return say("no_diff_at", path=one_line(outcome.path, 80))
-    if verb == "commit":
-        made = ", ".join(f"{commit[:10]} in {top}" for top, commit in outcome.commits)
-        return say("committed" if made else "nothing_to_commit", branch=outcome.branch, commits=made)
-    if verb == "discard":
-        return say("discarded", root=root) + (say("copy_had") if has_changes else "")
-    if verb == "restore" and outcome.of == "copy":
-        return say("copy_restored", root=root) + (say("copy_has") if has_changes else "")
-    of_task, of_copy = ("diff_of_task", "diff_of_copy") if has_changes else ("no_diff_of_task", "no_diff_of_copy")
-    codes = {
-        "diff": of_task if outcome.task else of_copy,
-        "keep": "kept" if has_changes else "nothing_to_keep",
-        "undo": "task_undone" if outcome.task else "keep_undone",
-        "restore": "task_restored" if outcome.task else "keep_restored",
-    }
-    return say(codes[verb], task=outcome.task[:8], root=root)
-
-
-def _next_after(verb: str, outcome: Outcome) -> list[str]:
-    if verb == "keep" and outcome.changes.total:
-        return ["/undo takes this back. The conversation can go on, and be kept again."]
-    return []

@@ -26,7 +26,6 @@ class Workplace:
     checkout: str = ""  # the top of the person's working tree
     for_agent: tuple[str, ...] = ()
     for_sender: tuple[str, ...] = ()
-    review: str = ""  # the whole prompt, if the task is a review
     is_read_only: bool = False  # whatever its options say, since it may edit no checkout and has no copy
 
     @classmethod
@@ -42,7 +41,6 @@ class Workplace:
 
     def moved(self, turn: Turn) -> Turn:
         """Return `turn`, which names the person's workspace, as it runs here."""
-        turn = replace(turn, is_review=bool(self.review))
         if self.is_read_only:
             return replace(turn, options=replace(turn.options, sandbox=READ_ONLY), approvals=NEVER)
         if not self.folder:

@@ -8,20 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.access.private_files import private_files
-from hermes_codex.base.errors import BridgeError, InvalidParams, NotFound
+from hermes_codex.base.errors import BridgeError, InvalidParams
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.custody import Custody, key_of
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.changes.git_places import repositories_in
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Policy
-from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Task
-from hermes_codex.core.verbs import VERBS
 from hermes_codex.executors.base import Executor
 from hermes_codex.worktree.paths import inside
-
-REVIEWED_BYTES = 200_000
 
 
 class Workplaces:
@@ -46,12 +42,11 @@ class Workplaces:
     def ready(self, task: Task) -> Workplace:
         """Get the workplace ready for a task's first attempt."""
         key = key_of(task.owner, task.context_id)
-        review = self._review_prompt(task, key) if task.is_review else ""
-        workplace = self.in_copy(task, refresh=not task.is_review) if task.isolated else self._in_place(task, key)
+        workplace = self.in_copy(task, refresh=not task.is_aside) if task.isolated else self._in_place(task, key)
         news: list[str] = []
         with contextlib.suppress(BridgeError):  # a damaged record must not stop work in place
             news = [] if self.custody.is_empty else self.custody.copies.news(key)
-        return replace(workplace, for_agent=(*words.since_last_turn(news), *workplace.for_agent), review=review)
+        return replace(workplace, for_agent=(*words.since_last_turn(news), *workplace.for_agent))
 
     def in_copy(self, task: Task, *, refresh: bool) -> Workplace:
         key, workspace, options = key_of(task.owner, task.context_id), Path(task.options.workspace), task.options
@@ -97,12 +92,6 @@ class Workplaces:
         choices = [name for top in tops if (name := inside(workspace, top))]
         for_sender = words.ran_read_only(self._why_no_copy(task), choices)
         return Workplace(for_agent=(words.held_read_only(choices),), for_sender=(for_sender,), is_read_only=True)
-
-    def _review_prompt(self, task: Task, key: str) -> str:
-        shown = self.custody.copies.diff(key, isolated=task.isolated, limit=REVIEWED_BYTES)
-        if not shown.changes.total:
-            raise NotFound(say("nothing_to_review"))
-        return words.review_prompt(task, VERBS["review"].argument_in(task.prompt.strip()) or "", shown.changes)
 
 
 def may_commit(policy: Policy, owner: str) -> bool:

@@ -12,72 +12,104 @@ from hermes_codex.base.text import count, duration, one_line
 from hermes_codex.bridge.copying.stay import Stay
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.running import outcome, receipts
-from hermes_codex.bridge.running.outcome import Outcome
+from hermes_codex.bridge.running.outcome import Ending
 from hermes_codex.bridge.running.watcher import Reading, Watcher
 from hermes_codex.core.asking import APPROVED, WITHDRAWN, Decision
 from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
+from hermes_codex.core.remarks import Remark
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, PASSING, Failure
 from hermes_codex.executors.base import Executor, Report
 from hermes_codex.runs.attempt import Exit, Spec
+from hermes_codex.runs.run_files import COMMAND
 
 _PART_DONE = say("part_done")
 
 
 @dataclass(frozen=True)
 class Conclusion:
-    """How a task ends: its last state, the fields that change with it, and the failure if the agent named one."""
+    """How a task ends. All but `state` and `failure` are the task's fields of the same names."""
 
     state: State
-    changes: dict[str, Any]
-    failure: Failure | None
+    failure: Failure | None  # as the agent named it, if it did
+    at: float
+    answer: str
+    reason: str
+    status: str
+    session_id: str
+    context_tokens: int
+    thread_replaced: bool
+    notices: tuple[str, ...]
+    remarks: tuple[Remark, ...]
+    receipt: Receipt | None
+
+    def noting(self, *notices: str) -> Conclusion:
+        return replace(self, notices=(*self.notices, *notices))
+
+    def fields(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("state", "failure")}
 
 
 def conclude(
     settings: Settings, task: Task, watcher: Watcher, cause: str, setback: Failure | None, stay: Stay
 ) -> Conclusion:
-    """Work out how a task ends.
+    """Work out how a task ends, from the agent's turns.
 
-    `cause` is "cancel" or "timeout" if the run ends for that. `setback` is why no further attempt could be made.
+    `cause` is "cancel" or "timeout" if the run ends for that. `setback` is a failure that was no turn's own.
     """
-    readings = [reading for reading in watcher.readings if not reading.attempt.spec.compacting]
-    worked = [reading for reading in readings if reading.report.began]
-    last = readings[-1] if readings and readings[-1].attempt.number > task.run.settled else None
+    turns = [reading for reading in watcher.readings if reading.is_turn]
+    worked = [reading for reading in turns if reading.report.began]
+    answered = [reading for reading in turns if reading.report.succeeded]
+    newest = next((one for one in watcher.readings[-1:] if one.attempt.number > task.run.settled), None)
+    last = (
+        max(answered[::-1], key=lambda one: bool(one.report.answer.strip()))
+        if answered
+        else newest
+        if newest in turns
+        else None
+    )
     report = _merged([reading.report for reading in worked], last.report if last else Report())
-    report = replace(report, ended=False) if cause else report
     spec = replace(last.attempt.spec if last else Spec((), "", {}, 0), timeout=settings.run_timeout)
-    ending = replace(last.exit or Exit(), at=last.finished_at) if last else Exit(at=time.time())
-    ending = replace(ending, stopped=cause or ending.stopped)
+    ended = newest.finished_at if newest else time.time()
     failure = last.failure if last else setback
-    if setback and not cause:
-        result = Outcome(State.FAILED, reason=LAUNCH_FAILED if setback.reason == "refused" else setback.reason)
-        result = replace(result, status=setback.text)
-    else:
+    if answered and cause == "cancel" and newest not in answered:
+        result = outcome.canceled_after(report.answer, task)
+    elif setback and not (cause or answered):
+        reason = LAUNCH_FAILED if setback.reason == "refused" else setback.reason
+        result = Ending(State.FAILED, reason=reason, status=setback.text)
+    elif last or cause:
+        ending = last.exit or Exit() if last else Exit()
+        report = replace(report, ended=False) if cause else report
+        ending = replace(ending, stopped=cause or ending.stopped)
         result = outcome.outcome_of(task, spec, report, ending, failure, last.stderr if last else "")
+    else:  # it needed no agent
+        result = Ending(State.COMPLETED)
     if result.state is State.FAILED:
         result = replace(result, status=_with_history(result, task, failure, settings))
     first_spec = worked[0].attempt.spec if worked else spec
     first_spec = replace(first_spec, thread_was_gone=first_spec.thread_was_gone or task.run.thread_was_gone)
     is_read_only = Workplace.of(watcher.folder).is_read_only
     as_run = replace(task, options=replace(task.options, sandbox=READ_ONLY)) if is_read_only else task
-    changes = {
-        "at": ending.at,
-        "answer": result.answer,
-        "reason": result.reason,
-        "status": result.status,
-        "session_id": report.session_id,
-        "context_tokens": report.context_tokens,
-        "thread_replaced": report.began and outcome.thread_replaced(first_spec, report),
-        "notices": (*outcome.notices_for(as_run, first_spec, report), *report.notes),
-        "remarks": tuple({one.id: one for one in (*task.remarks, *report.hindsight.remarks)}.values()),
-        "receipt": _receipt(settings, task, watcher, worked, report, ending.at, stay) if worked else None,
-    }
+    has_run = worked or any(reading.attempt.spec.kind == COMMAND for reading in watcher.readings)
     own_reasons = (result.reason, "refused")  # a refusal is about this task alone, and must hold no queue
     named = failure if failure and failure.reason in own_reasons else Failure(result.reason, result.status)
-    return Conclusion(result.state, changes, None if result.state is State.COMPLETED else named)
+    return Conclusion(
+        result.state,
+        None if result.state is State.COMPLETED else named,
+        ended,
+        result.answer,
+        result.reason,
+        result.status,
+        report.session_id,
+        report.context_tokens,
+        report.began and outcome.thread_replaced(first_spec, report),
+        (*outcome.notices_for(as_run, first_spec, report), *report.notes),
+        tuple({one.id: one for one in (*task.remarks, *report.hindsight.remarks)}.values()),
+        _receipt(settings, task, watcher, worked, report, ended, stay) if has_run else None,
+    )
 
 
 def _merged(earlier: list[Report], last: Report) -> Report:
@@ -102,7 +134,7 @@ def _merged(earlier: list[Report], last: Report) -> Report:
     )
 
 
-def _with_history(result: Outcome, task: Task, failure: Failure | None, settings: Settings) -> str:
+def _with_history(result: Ending, task: Task, failure: Failure | None, settings: Settings) -> str:
     """Return a failure's words, made true for a run that had earlier attempts, and with what the bridge tried."""
     lines = [result.status]
     if task.run.began and "Nothing was run" in result.status:
@@ -131,12 +163,12 @@ def _receipt(
         for name, number in _tokens_of(reading, watcher).items():
             tokens[name] = tokens.get(name, 0) + number
     approved = any(one.verdict == APPROVED for one in watcher.decisions)
-    lateness, departure = receipts.lateness(ended), stay.leave(watcher.activity(), report.answer)
+    lateness, departure = receipts.lateness(ended), stay.leave(watcher.activity())
     departure = replace(departure, caveats=(*departure.caveats, *lateness))
     receipt = receipts.write(task, watcher.folder, report, tokens, ended, departure, approved=approved)
     # The last pause is stored as it was planned, and "try now" or a cancel may have cut it short.
-    last_ran = sum(ended - one.attempt.started_at for one in worked if one.attempt.number > task.run.settled)
-    if paused := min(task.run.paused, max(receipt.run_seconds - task.run.worked - last_ran, 0)):
+    ran = sum(min(one.finished_at, ended) - one.attempt.started_at for one in watcher.readings if one.finished_at)
+    if paused := min(task.run.paused, max(receipt.run_seconds - ran, 0)):
         caveat = say("edits_in_pause", time=duration(paused))
         receipt = replace(
             receipt, run_seconds=round(receipt.run_seconds - paused, 3), caveats=(*receipt.caveats, caveat)

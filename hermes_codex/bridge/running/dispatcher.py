@@ -41,7 +41,7 @@ class Dispatcher:
         settings: Settings,
         ledger: Ledger,
         executors: Mapping[str, Executor],
-        on_files_gone: Callable[[], None] = lambda: None,
+        on_files_gone: Callable[[], None],
     ) -> None:
         self._settings, self._ledger, self._executors = settings, ledger, executors
         planner, keepers = Planner(settings, ledger, executors), Keepers(settings.environ)
@@ -85,7 +85,7 @@ class Dispatcher:
         for run in self._all_runs():
             run.wake()
         for run in self._all_runs():
-            if run.thread.is_alive():
+            if run.thread:
                 run.thread.join(3)
         self._shared.keepers.close()
 
@@ -132,7 +132,7 @@ class Dispatcher:
         return self._ledger.queued()
 
     def would_wait(self, conversation: str, agent: str = "", *, isolated: bool = False) -> bool:
-        """True if a new task would have to queue. The moment that an agent takes to exit does not count."""
+        """Return True if a new task would have to queue. The moment that an agent takes to exit does not count."""
         with self._lock:
             queue = self.queue()
             holds = self._holding(queue)
@@ -146,7 +146,7 @@ class Dispatcher:
         return scheduler.would_deadlock(conversation, self._occupants(), self._slots(isolated), isolated=isolated)
 
     def runs(self) -> list[Run]:
-        """The runs whose agents may be alive, or are yet to go on."""
+        """Return the runs whose agents may be alive, or are yet to go on."""
         with self._lock:  # so that one that is being started is among them
             return self._all_runs()
 
@@ -157,7 +157,7 @@ class Dispatcher:
         self.workplaces.custody.tidy_soon(is_in_use)
 
     def in_the_way_of(self, queued: Task) -> list[Task]:
-        """The running tasks that keep a queued one from starting: its conversation's, or else those with a slot."""
+        """Return the running tasks that keep a queued one waiting: its conversation's, or else those with a slot."""
         running = [task for task in self._ledger.running() if task.direction is Direction.OUTBOUND]
         own = [task for task in running if task.conversation == queued.conversation]
         return own or [task for task in running if task.isolated == queued.isolated]
@@ -190,7 +190,7 @@ class Dispatcher:
             return waiting
 
     def runs_without_files(self) -> int:
-        """How many runs no later bridge could collect, since their files were removed."""
+        """Return how many runs no later bridge could collect, since their files were removed."""
         return sum(run.has_lost_its_files for run in self._all_runs() if not run.is_final)
 
     def _note_ending(self, task: Task, failure: Failure | None) -> None:
@@ -202,7 +202,7 @@ class Dispatcher:
                 self._holds.after_failure(task.options.agent, failure, queue[-1].arrival)
 
     def _holding(self, queue: list[Task]) -> dict[str, Wait]:
-        """Why each agent's queue holds, for those that do."""
+        """Return why each agent's queue holds, for those that do."""
         paused = {run.task.options.agent: wait for run in self._all_runs() if (wait := run.pause())}
         return (self._holds.current({task.options.agent for task in queue}) if self._holds else {}) | paused
 
@@ -216,7 +216,7 @@ class Dispatcher:
     def _startable(self, queue: list[Task], holds: Mapping[str, Wait]) -> list[Task]:
         free = ((task, task.conversation) for task, hold in _with_holds(queue, holds) if not hold)
         # Without room for a kind that nobody is waiting for, the scheduler need not read a long queue to its end.
-        isolated_slots = self._slots(True) * any(task.isolated for task in queue)
+        isolated_slots = self._slots(True) if any(task.isolated for task in queue) else 0
         return scheduler.startable(
             free, self._occupants(), self._slots(False), isolated_slots, lambda one: one.isolated
         )
@@ -291,7 +291,7 @@ class Dispatcher:
 
 
 def _with_holds(queue: list[Task], holds: Mapping[str, Wait]) -> Iterator[tuple[Task, Wait | None]]:
-    """Each queued task, and the hold that keeps it or an earlier task of its conversation from starting."""
+    """Yield each queued task, and the hold that keeps it or an earlier task of its conversation from starting."""
     by_conversation: dict[str, Wait] = {}
     for task in queue:
         hold = by_conversation.get(task.conversation) or holds.get(task.options.agent)
@@ -303,10 +303,10 @@ def _with_holds(queue: list[Task], holds: Mapping[str, Wait]) -> Iterator[tuple[
 
 
 def _held_status(task: Task, hold: Wait) -> str:
-    """The words for a hold. A guest is not given its cause, which is the failure of what may be another's task."""
+    """Return the words for a hold. A guest is not given its cause, which may be the failure of another's task."""
     return hold_words(hold if task.owner == OPERATOR else replace(hold, cause=""), task.agent_name)
 
 
 def _tests_the_hold(task: Task, hold: Wait) -> bool:
-    """True if a task may start despite a failure, because it was sent later by someone who will see its result."""
+    """Return True if a task may start despite a failure, since its later sender will see the result."""
     return not hold.is_pause and task.arrival > hold.after and (task.blocking or task.sender == PERSON)

@@ -12,7 +12,7 @@ from hermes_codex.base.errors import SetupError
 from hermes_codex.base.files import read_json, write_json
 from hermes_codex.base.text import one_line
 from hermes_codex.core import records
-from hermes_codex.core.run_steps import LONGEST_PROBE
+from hermes_codex.core.run_actions import LONGEST_PROBE
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.waiting import LAUNCH_FAILED, SHARED, USAGE_LIMIT, Failure, Wait
 from hermes_codex.executors import launcher

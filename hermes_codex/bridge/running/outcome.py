@@ -16,7 +16,7 @@ _GO_ON = say("go_on")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Ending:
     """A task's last state, with its answer or with the reason and the words for its failure."""
 
     state: State
@@ -25,35 +25,39 @@ class Outcome:
     status: str = ""
 
 
-def outcome_of(task: Task, spec: Spec, report: Report, ending: Exit, said: Failure | None, stderr: str) -> Outcome:
-    """The outcome of a run's last attempt. `said` is the agent's own account of its failure."""
+def outcome_of(task: Task, spec: Spec, report: Report, ending: Exit, said: Failure | None, stderr: str) -> Ending:
+    """Return the outcome of a run's last attempt. `said` is the agent's own account of its failure."""
     if report.succeeded:  # even if a cancel or the deadline came at the last moment: an answer is never dropped
-        return Outcome(State.COMPLETED, report.answer)
+        return Ending(State.COMPLETED, report.answer)
     if ending.stopped == "cancel" and not report.ended:
         words = say("canceled_running" if report.began else "canceled_unstarted", agent=task.agent_name)
-        return Outcome(State.CANCELED, reason="canceled", status=words)
+        return Ending(State.CANCELED, reason="canceled", status=words)
     failure = (
         said
         if said and (report.ended or ending.stopped in ("", "launch"))
         else _unexplained(task, spec, report, ending, stderr)
     )
     last_words = f"\n{say('last_message')}{clip(report.answer, 2_000)}" if report.answer else ""
-    return Outcome(State.FAILED, reason=failure.reason, status=redact(failure.text) + last_words)
+    return Ending(State.FAILED, reason=failure.reason, status=redact(failure.text) + last_words)
+
+
+def canceled_after(answer: str, task: Task) -> Ending:
+    """Return the ending of a run that was canceled after its agent had answered. An answer is never dropped."""
+    words = f"Canceled on request, after {task.agent_name} had answered.\n{say('last_message')}{clip(answer, 20_000)}"
+    return Ending(State.CANCELED, answer, "canceled", words)
 
 
 def notices_for(task: Task, spec: Spec, report: Report) -> tuple[str, ...]:
     notices = [*task.notices, *spec.notes, *surprises(task.options, report.hindsight.in_force)]
     if thread_replaced(spec, report):
         notices.append(say("thread_replaced", agent=task.agent_name))
-    if task.compact_first:
-        notices.append(say("compacted", agent=task.agent_name))
     if report.succeeded and not report.answer.strip():
         notices.append(say("no_answer", agent=task.agent_name))
     return tuple(notices)
 
 
 def thread_replaced(spec: Spec, report: Report) -> bool:
-    """True if the run had to start a new thread. Codex also does that, silently, for an id that is no UUID."""
+    """Return True if the run had to start a new thread. Codex does so silently for an id that is no UUID."""
     return spec.thread_was_gone or (bool(spec.session_id) and report.session_id not in ("", spec.session_id))
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import shutil
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hermes_codex.access.origin import ORIGIN_VARIABLE, Origin
@@ -20,18 +21,25 @@ from hermes_codex.core.asking import ASK, NEVER
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import Task
-from hermes_codex.core.waiting import RunState
-from hermes_codex.executors.base import Executor, SessionFacts, Turn
+from hermes_codex.executors.base import Executor, Invocation, SessionFacts, Turn
 from hermes_codex.executors.turns import turn_for
 from hermes_codex.runs.attempt import Attempt, Spec
-from hermes_codex.runs.run_files import RUN_VARIABLE
+from hermes_codex.runs.run_files import CHORE, COMMAND, RUN_VARIABLE, TURN
 from hermes_codex.store.work_area import WorkArea
 
-COMPACTION_TIMEOUT = 300.0
+
+@dataclass(frozen=True)
+class Assignment:
+    """What a step has the agent do."""
+
+    session_id: str  # the thread to resume, if any
+    prompt: str = ""  # the whole of it; blank for the task's own, with the bridge's preface
+    is_review: bool = False
+    chore_limit: float = 0.0  # if it is no part of the task's work, the seconds that it may take
 
 
 def run_mark(task: Task) -> str:
-    """The value that marks every process of a task's run. It follows from the task, so it outlasts the run's files."""
+    """Return the mark of every process of a task's run. It follows from the task, so it outlasts the run's files."""
     return key_for(task.id, repr(task.created))
 
 
@@ -42,23 +50,10 @@ class Planner:
         self._settings, self._ledger, self._executors = settings, ledger, executors
         self._supplies = Supplies(settings, ledger)
 
-    def next_attempt(self, task: Task, folder: Path, state: RunState) -> Attempt:
-        """Write the attempt that follows `state`. The thread is chosen only now, when the last turn has saved it."""
+    def session_of(self, task: Task) -> str:
+        """Return the id of the thread that a run goes on in. Ask only now, when the last turn has saved it."""
         session = self._ledger.conversation(task.owner, task.context_id).session_for(task.options)
-        session_id = state.session_id or (
-            session.id if session and not (state.thread_was_gone or task.is_review) else ""
-        )
-        can_compact = bool(session_id and self._executors[task.options.agent].compaction_prompt)
-        return self.attempt(
-            replace(task, run=state),
-            folder / str(state.settled + 1),
-            session_id,
-            compacting=task.compact_first and can_compact and not state.settled,
-            thread_was_gone=state.thread_was_gone,
-        )
-
-    def first_attempt(self, task: Task, folder: Path) -> Attempt:
-        return self.next_attempt(task, folder, RunState())
+        return task.run.session_id or (session.id if session and not task.run.thread_was_gone else "")
 
     def turn_of(self, task: Task, folder: Path) -> tuple[Turn, tuple[str, ...]]:
         """Return the place and the sandbox of a task's attempt in `folder`, with notes for the caller.
@@ -77,62 +72,74 @@ class Planner:
         turn = replace(turn_for(settings, task.options, task.owner), folder=folder, shown=shown, patience=Turn.patience)
         return self._supplies.added_to(Workplace.of(folder.parent).moved(turn), task, executor)
 
-    def attempt(
-        self, task: Task, folder: Path, session_id: str, *, compacting: bool = False, thread_was_gone: bool = False
-    ) -> Attempt:
-        """Write one attempt. Raises a BridgeError if it cannot be made, and an OSError if not just now."""
-        settings, executor, options = self._settings, self._executors[task.options.agent], task.options
+    def agent_attempt(self, task: Task, folder: Path, step: str, assignment: Assignment) -> Attempt:
+        """Write an attempt of the agent's. Raises a BridgeError if that cannot be, or an OSError if not just now."""
+        settings, executor, state = self._settings, self._executors[task.options.agent], task.run
         (turn, notes), workplace = self.turn_of(task, folder), Workplace.of(folder.parent)
-        assert turn.shown
-        for one in task.attachments:
-            shutil.copyfile(settings.state.attachments / key_for(task.id) / one.name, turn.shown / one.name)
-        files = {turn.shown / one.name: one.is_image for one in task.attachments}
+        session_id, is_chore = assignment.session_id, bool(assignment.chore_limit)
+        files, is_first = self._attached(task, turn), not (state.began or state.has_had_a_turn)
         turn = replace(
             turn,
             session_id=session_id,
-            images=() if task.run.began else task.images,
-            image_files=tuple(path for path, is_image in files.items() if is_image and not task.run.began),
+            images=task.images if is_first else (),
+            image_files=tuple(path for path, is_image in files.items() if is_image and is_first),
             fork_of="" if session_id else task.fork_of,
-            approvals=NEVER if compacting or task.is_review else options.approvals or settings.approvals,
+            is_review=assignment.is_review,
+            approvals=NEVER if is_chore or task.is_aside else task.options.approvals or settings.approvals,
         )
-        if options.effort and options.effort not in executor.efforts(turn):  # it was chosen for another model
+        if task.options.effort and task.options.effort not in executor.efforts(turn):  # it was chosen for another model
             turn = replace(turn, options=replace(turn.options, effort=""))
-            notes += (say("effort_dropped", name=options.effort),)
+            notes += (say("effort_dropped", name=task.options.effort),)
         invocation = executor.invocation(turn)
-        assert turn.program
-        argv, variables = programs.command_for(turn.program, invocation.arguments)
         before = executor.session_facts(session_id) if session_id else SessionFacts()
-        origin = Origin.RUN_WITH_CALLBACK if settings.allow_callback else Origin.RUN
-        spec = Spec(
-            tuple(argv),
-            turn.options.workspace,
-            {**invocation.variables, **variables, RUN_VARIABLE: run_mark(task), ORIGIN_VARIABLE: origin.value},
-            min(settings.run_timeout, COMPACTION_TIMEOUT) if compacting else settings.run_timeout - task.run.worked,
-            session_id,
-            compacting,
-            thread_was_gone,
-            before.tokens,
-            before.transcript_bytes,
-            (*notes, *invocation.notes, *workplace.for_sender),
-            () if compacting else tuple(one.id for one in task.unheard),
-            len(task.corrections),
-            invocation.channel,
-            settings.approval_wait if turn.approvals == ASK else 0.0,
+        spec = replace(
+            self._spec(task, turn, invocation, step),
+            kind=CHORE if is_chore else TURN,
+            timeout=min(settings.run_timeout - state.worked, assignment.chore_limit or math.inf),
+            session_id=session_id,
+            thread_was_gone=state.thread_was_gone,
+            tokens_before=before.tokens,
+            transcript_from=before.transcript_bytes,
+            notes=(*notes, *invocation.notes, *workplace.for_sender),
+            corrections=() if is_chore else tuple(one.id for one in task.unheard),
+            corrections_before=len(task.corrections),
+            channel=invocation.channel,
+            approval_wait=settings.approval_wait if turn.approvals == ASK else 0.0,
         )
-        earlier = [] if session_id else self._last_exchanges(task)
-        prompt = workplace.review or briefing.full_prompt(
+        prompt = briefing.continuation(workplace.redirected(task)) if state.began else assignment.prompt
+        prompt = prompt or briefing.full_prompt(
             workplace.redirected(task),
             allow_callback=settings.allow_callback,
-            earlier=earlier,
+            earlier=[] if session_id else self._last_exchanges(task),
             files=list(files),
             notes=(*invocation.for_agent, *workplace.for_agent),
         )
-        prompt = briefing.continuation(workplace.redirected(task)) if task.run.began else prompt
         written = {**invocation.files, **door_files(settings, self._executors, turn, task.owner)}
-        return Attempt.create(folder, spec, executor.compaction_prompt if compacting else prompt, written)
+        return Attempt.create(folder, spec, prompt, written)
+
+    def command_attempt(self, task: Task, turn: Turn, step: str, command: str) -> Attempt:
+        """Write an attempt that runs one shell command in the turn's sandbox, with no model."""
+        invocation = self._executors[task.options.agent].command_invocation(turn, command)
+        spec = replace(self._spec(task, turn, invocation, step), kind=COMMAND, command=command)
+        written = {**invocation.files, **door_files(self._settings, self._executors, turn, task.owner)}
+        return Attempt.create(turn.folder, spec, "", written)
+
+    def _spec(self, task: Task, turn: Turn, invocation: Invocation, step: str) -> Spec:
+        assert turn.program
+        argv, variables = programs.command_for(turn.program, invocation.arguments)
+        origin = Origin.RUN_WITH_CALLBACK if self._settings.allow_callback else Origin.RUN
+        added = {**invocation.variables, **variables, RUN_VARIABLE: run_mark(task), ORIGIN_VARIABLE: origin.value}
+        return Spec(tuple(argv), turn.options.workspace, added, self._settings.run_timeout, step=step)
+
+    def _attached(self, task: Task, turn: Turn) -> dict[Path, bool]:
+        """Copy a task's attachments to where its run can read them. Returns whether each is an image."""
+        assert turn.shown
+        for one in task.attachments:
+            shutil.copyfile(self._settings.state.attachments / key_for(task.id) / one.name, turn.shown / one.name)
+        return {turn.shown / one.name: one.is_image for one in task.attachments}
 
     def _last_exchanges(self, task: Task) -> list[Task]:
-        """What a new thread should know of the one that it replaces."""
+        """Return the tasks that a new thread should know of, from the one that it replaces."""
         recent = self._ledger.conversation(task.owner, task.context_id).recent
         before = self._ledger.conversation(task.owner, task.predecessor).recent if task.predecessor else ()
         return [earlier for earlier in self._ledger.find(before + recent) if earlier.session_id][-3:]

@@ -1,4 +1,4 @@
-"""The loop that sees one task through. On each tick it observes, asks `core/run_steps`, and acts.
+"""The loop that sees one task through. On each tick it observes, asks `core/run_actions`, and acts.
 
 Adopting a run after a restart is the same loop, from its first tick.
 """
@@ -18,17 +18,20 @@ from typing import Any
 
 from hermes_codex.base.errors import BridgeError, ProgramMissing, StorageError
 from hermes_codex.base.system import trees
-from hermes_codex.bridge.copying.stay import Stay
+from hermes_codex.base.workers import Worker
+from hermes_codex.bridge.copying.stay import NoCopy, Stay
 from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.conclusion import conclude
 from hermes_codex.bridge.running.planner import Planner, run_mark
+from hermes_codex.bridge.running.steps.base import Scene, Unwanted
+from hermes_codex.bridge.running.steps.order import ORDER, STEPS, next_step
 from hermes_codex.bridge.running.watcher import Watcher
-from hermes_codex.core.run_steps import Action, Do, Limits, Seen, is_due, step
+from hermes_codex.core.run_actions import Action, Do, Limits, Seen, is_due, next_action
 from hermes_codex.core.scheduler import Occupant
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import State, Task
-from hermes_codex.core.waiting import LAUNCH_FAILED, Failure, Wait, pause_words
+from hermes_codex.core.waiting import LAUNCH_FAILED, Failure, RunState, StepResult, Wait, pause_words
 from hermes_codex.executors.base import Executor
 from hermes_codex.runs.attempt import ask_to_stop
 from hermes_codex.runs.keepers import Keepers
@@ -75,7 +78,7 @@ class Run:
     ) -> None:
         self.task, self.folder = task, folder
         self.over = False
-        self.thread = self._new_thread()
+        self.thread: Worker | None = None
         self._shared, self._ledger = shared, shared.ledger
         self._stay = Stay(shared.workplaces, task, folder)
         self._ticket = ticket or shared.ledger.ticket(task.id)
@@ -93,6 +96,7 @@ class Run:
         self._has_slot = not task.is_paused or (folder / str(task.run.settled + 1)).exists()
         # Without its folder, nobody knows whether the prompt has run.
         self._setback = None if folder.is_dir() else _FOLDER_GONE
+        self._found: StepResult | None = None  # of a step that needed no attempt
         self._preparing = self._try_now = False
         self._stop_asked: float | None = None
         self._news = self._beat_due = time.monotonic()
@@ -149,15 +153,11 @@ class Run:
 
     def keep_going(self) -> None:
         """Start the loop's thread unless it runs. If no thread can be had, the next call tries again."""
-        if not self.over and not self.thread.is_alive():
-            self.thread = self._new_thread()
+        if not self.over and not (self.thread and self.thread.is_alive()):
             try:
-                self.thread.start()
-            except RuntimeError as error:
+                self.thread = Worker(self._loop)
+            except (RuntimeError, MemoryError) as error:
                 self._ledger.note(self.task.id, status=f"The bridge is short of threads ({error}), and keeps trying.")
-
-    def _new_thread(self) -> threading.Thread:
-        return threading.Thread(target=self._loop, name=f"run-{self.task.id[:8]}", daemon=True)
 
     def _loop(self) -> None:
         while not self.over and not self._shared.closing.is_set():
@@ -179,7 +179,7 @@ class Run:
 
     def _tick(self) -> float:
         """Observe, decide and act once. Returns how long to rest."""
-        action = step(self._ticket.task.run, self._observe(), self._limits)
+        action = next_action(self._ticket.task.run, self._observe(), self._limits)
         if action.do is Do.WATCH:
             return self._rest()
         _ACTS[action.do](self, action)
@@ -201,6 +201,7 @@ class Run:
             stopping_for,
             preparing,
             setback,
+            self._found is not None,
             self._has_slot,
             self._try_now,
         )
@@ -226,30 +227,46 @@ class Run:
         """Write the next attempt in another thread: a large workspace is slow, and the loop must hear a cancel."""
         self._preparing = True
         try:
-            threading.Thread(target=self._write_attempt, name=f"prepare-{self.task.id[:8]}", daemon=True).start()
-        except RuntimeError:  # no thread to be had
+            Worker(self._write_attempt)
+        except (RuntimeError, MemoryError):  # no thread to be had
             self._write_attempt()
 
     def _write_attempt(self) -> None:
-        latest = self._ticket.task
-        task, state = replace(self.task, corrections=latest.corrections, heard=latest.heard), latest.run
+        scene = self._scene()
         try:
             with storing(self._shared.settings.state):
-                self._setback = self._stay.enter(state, self._is_unwanted)
-                if not self._setback and not self._is_unwanted():
-                    self._watcher.follow(self._shared.planner.next_attempt(task, self.folder, state))
-                    self._try_now = False
+                made = step.prepare(scene) if (step := next_step(scene.task)) else StepResult("")
+                if isinstance(made, StepResult):
+                    self._found = made
+                else:
+                    self._watcher.follow(made)
+                self._try_now = False
+        except Unwanted:
+            pass
         except _SHORTAGES as error:
             self._watcher.show_status(str(error))
             self._shared.closing.wait(RETRY_PAUSE)
         except BridgeError as error:
-            self._setback = Failure(LAUNCH_FAILED if isinstance(error, ProgramMissing) else "refused", str(error))
+            reason = (
+                LAUNCH_FAILED
+                if isinstance(error, ProgramMissing)
+                else "no_copy"
+                if isinstance(error, NoCopy)
+                else "refused"
+            )
+            self._setback = Failure(reason, str(error))
         except Exception as error:
-            log.exception("Task %s could not be prepared", task.id)
+            log.exception("Task %s could not be prepared", self.task.id)
             self._setback = _internal_error(error)
         finally:
             self._preparing = False
             self.wake()
+
+    def _scene(self) -> Scene:
+        latest, shared = self._ticket.task, self._shared
+        task = replace(self.task, corrections=latest.corrections, heard=latest.heard, run=latest.run)
+        executor = self._watcher.executor
+        return Scene(task, self.folder, executor, shared.planner, shared.workplaces, self._stay, self._is_unwanted)
 
     def _is_unwanted(self) -> bool:
         return self._ticket.cancel_asked or self._shared.closing.is_set()
@@ -287,15 +304,38 @@ class Run:
             self._shared.room_made()
 
     def _finish(self, action: Action) -> None:
-        shared, task = self._shared, self._ticket.task
+        shared, task, scene = self._shared, self._ticket.task, self._scene()
+        state, setback = self._after_step(scene, action.cause)
+        scene = replace(scene, task=replace(scene.task, run=state))
+        if action.cause != "cancel" and next_step(scene.task):
+            self._ledger.amend(task.id, run=state, wait=None, status="")
+            self._setback = self._found = None
+            return
         if self._setback is _FOLDER_GONE:  # its agent may still be at work
             trees.end_marked(f"{RUN_VARIABLE}={run_mark(task)}")
-        ending = conclude(shared.settings, task, self._watcher, action.cause, self._setback, self._stay)
+        ending = conclude(shared.settings, task, self._watcher, action.cause, setback, self._stay)
+        for step in ORDER:
+            ending = step.conclude(scene, ending)
         if ending.state is not State.CANCELED:
             shared.on_ending(task, ending.failure)
-        self._ledger.move(task.id, ending.state, **ending.changes)
+        self._ledger.move(task.id, ending.state, **ending.fields())
         shared.room_made()
         shared.keepers.warm_up()
+
+    def _after_step(self, scene: Scene, cause: str) -> tuple[RunState, Failure | None]:
+        """Return the run's state with the result of the step that is over, and any failure that was no turn's own."""
+        state = scene.task.run
+        reading = next((one for one in self._watcher.readings[-1:] if one.attempt.number > state.settled), None)
+        step = STEPS.get(reading.attempt.spec.step) if reading else next_step(scene.task)
+        if self._setback is _FOLDER_GONE or not step:
+            return state.after(StepResult("", failure=self._setback), state.settled, ""), self._setback
+        is_turn, failure = bool(reading and reading.is_turn), self._setback or (Failure(cause, "") if cause else None)
+        if reading and is_turn:
+            failure = None if reading.report.succeeded else reading.failure or failure or Failure("lost", "")
+        result = self._found or step.result(scene, reading, failure)
+        number = reading.attempt.number if reading else state.settled
+        session_id = reading.report.session_id if reading and is_turn else ""
+        return state.after(result, number, session_id), None if is_turn else result.failure
 
     def _release(self, _: Action) -> None:
         self._watcher.close()
@@ -304,7 +344,7 @@ class Run:
         self._shared.room_made()
 
     def _give_up(self, error: Exception) -> None:
-        """After a fault of our own: end the agent, fail the task and free its place, with as little code as can be."""
+        """End the agent, fail the task and free its place after a fault of our own, with as little code as can be."""
         with contextlib.suppress(Exception):
             self._watcher.kill("lost")
             if not self.is_final:

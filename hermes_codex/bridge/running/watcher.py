@@ -17,14 +17,14 @@ from hermes_codex.bridge.running.exchanges import Exchanges
 from hermes_codex.changes.activity import Activity
 from hermes_codex.core import briefing
 from hermes_codex.core.asking import Decision
-from hermes_codex.core.events import Event
-from hermes_codex.core.run_steps import SeenAttempt
+from hermes_codex.core.events import MAX_DETAIL, Event
+from hermes_codex.core.run_actions import SeenAttempt
 from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, Failure, Wait, pause_words
 from hermes_codex.executors.base import Executor, Report, Traces
 from hermes_codex.runs.attempt import Attempt, Exit
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.output import CUT_KEY
-from hermes_codex.runs.run_files import NOTE
+from hermes_codex.runs.run_files import COMMAND, NOTE, TURN
 
 _NOT_FOUND_CODES = (126, 127)  # of a shell wrapper whose program is missing
 _LOOK_PAUSE = 0.1
@@ -53,12 +53,21 @@ class Reading:
     read_at: float = math.inf  # when all of its output had last been read, so what comes next was printed later
 
     @property
+    def is_turn(self) -> bool:
+        return self.attempt.spec.kind == TURN
+
+    @property
+    def seconds(self) -> float:
+        """For how long it ran, less the time for which its requests stood open."""
+        return min(max(self.attempt.seconds_until(self.finished_at) - self.asked_seconds, 0), self.attempt.spec.timeout)
+
+    @property
     def finished_at(self) -> float:
         return self.last_line_at if self.report.ended or not self.exit else self.exit.at
 
     @property
     def has_said_all(self) -> bool:
-        """Return True once its records are whole. Subagents still at work are stopped only as the agent exits."""
+        """True once its records are whole. Subagents still at work are stopped only as the agent exits."""
         is_settled = not self.report.has_subagents or time.monotonic() - self.ended_at > _SUBAGENTS_STOP
         return self.report.ended and is_settled
 
@@ -92,7 +101,7 @@ class Watcher:
 
     @property
     def age(self) -> float:
-        """Return the seconds since we began to follow the newest attempt."""
+        """The seconds since we began to follow the newest attempt."""
         return time.monotonic() - self._followed
 
     @property
@@ -120,6 +129,7 @@ class Watcher:
             if attempt.number > self._task.run.settled and (self._task.wait or len(self.readings) > 1 or self._status):
                 self._status = ""
                 self._ledger.note(self._task.id, wait=None, status="")
+            self._tell_of_command(self.readings[-1])
 
     def look(self) -> SeenAttempt | None:
         """Say how the newest attempt stands. A shortage makes it look unchanged, so that a cancel is still heard."""
@@ -233,7 +243,7 @@ class Watcher:
                 events += (replace(event, at=moment) for event in own)
                 reading.last_line_at, reading.ended_at = moment, time.monotonic()
         reading.read_at = reading.read_at if attempt.has_more else now
-        if (events or (lines and self._exchanges.request != self._ticket.task.request)) and not attempt.spec.compacting:
+        if (events or (lines and self._exchanges.request != self._ticket.task.request)) and reading.is_turn:
             if any(other.report.began for other in self.readings[:-1]):  # each attempt numbers its items afresh
                 events = [replace(event, item=event.item and f"{attempt.number}.{event.item}") for event in events]
             self._tell(events, attempt, session_id=report.session_id)
@@ -244,6 +254,26 @@ class Watcher:
         request = self._ticket.task.request if attempt.has_more else self._exchanges.request
         heard, remarks = self._exchanges.heard, self._exchanges.remarks
         self._ledger.note(self._task.id, events, heard=heard, remarks=remarks, request=request, **changes)
+
+    def _tell_of_command(self, reading: Reading) -> None:
+        """Put the start or the end of an attempt that is a lone command into the timeline."""
+        attempt, ending = reading.attempt, reading.exit
+        if attempt.spec.kind != COMMAND:
+            return
+        event = Event(
+            "command",
+            attempt.spec.command,
+            attempt.started_at,
+            item=f"{attempt.spec.step}.{attempt.number}",
+            status="running",
+        )
+        if ending:
+            status, code = (
+                "failed" if ending.code or ending.stopped else "completed",
+                None if ending.stopped else ending.code,
+            )
+            event = replace(event, at=ending.at, status=status, exit_code=code, output=attempt.printed(MAX_DETAIL))
+        self._ledger.note(self._task.id, [event])
 
     def _take(self, line: Json, reading: Reading) -> list[Event]:
         if NOTE in line and reading.attempt.spec.channel:
@@ -260,7 +290,7 @@ class Watcher:
     def _look_for_prompt(self, reading: Reading) -> None:
         """See if the agent's transcript has the prompt, since it may think for minutes before it prints anything."""
         report, spec, reading.looked_for_prompt = reading.report, reading.attempt.spec, time.monotonic()
-        if report.session_id and not reading.has_prompt and not spec.compacting:
+        if report.session_id and not reading.has_prompt and reading.is_turn:
             since = (spec.transcript_from or 0) if report.session_id == spec.session_id else 0
             if self.executor.has_stored(report.session_id, since, (self._task.id, *spec.corrections)[-1][:8]):
                 self._tell([replace(one, at=time.time()) for one in self._note_prompt(reading)], reading.attempt)
@@ -285,6 +315,10 @@ class Watcher:
             self._exchanges.request = None
             self._tell([], reading.attempt)
         self.executor.tidy(reading.attempt.errors.parent)
+        if spec.kind == COMMAND:
+            self._tell_of_command(reading)
+            reading.is_diagnosed = True
+            return
         if report.began and spec.transcript_from is not None:
             self.executor.look_back(report, _traces_of(reading.attempt, report))
         if not report.succeeded:
@@ -301,14 +335,13 @@ class Watcher:
 
     def _seen(self, reading: Reading) -> SeenAttempt:
         attempt, report, is_known = reading.attempt, reading.report, reading.is_diagnosed
-        worked = attempt.seconds_until(reading.finished_at) - reading.asked_seconds if is_known else 0.0
         handed = max(reading.corrections_handed, attempt.spec.corrections_before)
-        is_ready = not attempt.spec.compacting and (reading.has_prompt or bool(attempt.spec.channel))
+        is_ready = reading.is_turn and (reading.has_prompt or bool(attempt.spec.channel))
         return SeenAttempt(
             attempt.number,
             is_alive=not (reading.exit and is_known),
             needs_keeper=attempt.needs_keeper,
-            compacting=attempt.spec.compacting,
+            is_turn=reading.is_turn,
             resumed=bool(attempt.spec.session_id),
             began=report.began,
             ended=report.ended and is_known,
@@ -316,9 +349,11 @@ class Watcher:
             stopped=bool(reading.exit and reading.exit.stopped not in ("", "launch")),
             failure=reading.failure,
             session_id=report.session_id,
-            seconds=min(max(worked, 0), attempt.spec.timeout) if is_known else 0,
+            seconds=reading.seconds if is_known else 0,
             since_end=time.monotonic() - reading.ended_at if report.ended else 0,
-            overdue=attempt.overdue(reading.asked_seconds + attempt.spec.approval_wait * bool(self._exchanges.request)),
+            overdue=attempt.overdue(
+                reading.asked_seconds + (attempt.spec.approval_wait if self._exchanges.request else 0)
+            ),
             can_be_corrected=is_ready and len(self._ticket.task.corrections) > handed,
             interrupted=bool(reading.exit and reading.exit.stopped == "correction"),
         )

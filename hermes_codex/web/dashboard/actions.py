@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from typing import Any
 
 from hermes_codex.a2a.reading import texts
 from hermes_codex.base.errors import Conflict, InvalidParams
@@ -26,19 +27,19 @@ class Actions:
     def start(self, request: Request) -> Response:
         body = request.json()
         options = {name: value for name in OPTION_NAMES if (value := read_text(body, name).strip())}
-        return self._send(replace(_message(body), context_id=read_text(body, "context").strip(), options=options))
+        return self._send(body, read_text(body, "text"), context_id=read_text(body, "context").strip(), options=options)
 
     def reply(self, request: Request, task_id: str) -> Response:
-        task = self._run_by_us(task_id)
-        return self._send(replace(_message(request.json()), context_id=task.context_id, owner=task.owner))
+        task, body = self._run_by_us(task_id), request.json()
+        return self._send(body, read_text(body, "text"), context_id=task.context_id, owner=task.owner)
 
     def steer(self, request: Request, task_id: str) -> Response:
-        task, message = self._run_by_us(task_id), _message(request.json())
-        message = replace(message, text=f"/steer {message.text}", task_id=task.id)
-        return self._send(replace(message, context_id=task.context_id, owner=task.owner))
+        task, body = self._run_by_us(task_id), request.json()
+        text = f"/steer {read_text(body, 'text')}"
+        return self._send(body, text, context_id=task.context_id, owner=task.owner, task_id=task.id)
 
     def answer(self, request: Request, task_id: str) -> Response:
-        """Unlike a reply, it names the question, so a late one answers no other and starts no task."""
+        """Answer a question by its id, so that a late answer reaches no other and starts no task."""
         body, asked = request.json(), self._run_by_us(task_id).request
         text, question = read_text(body, "text").strip(), read_text(body, "request")
         if not (text and question) or (asked and asked.id == question and asked.kind != QUESTION):
@@ -53,8 +54,8 @@ class Actions:
         usual = self._bridge.settings.policy.defaults  # an imported task has few options
         options = {name: value for name, value in asdict(task.options).items() if value or not getattr(usual, name)}
         options |= {"model": task.options.model}
-        message = replace(_message(request.json()), text=task.prompt, options=options, images=task.images, one_off=True)
-        return self._send(replace(message, context_id=task.context_id, owner=task.owner))
+        again = {"options": options, "images": task.images, "one_off": True}
+        return self._send(request.json(), task.prompt, context_id=task.context_id, owner=task.owner, **again)
 
     def cancel(self, request: Request, task_id: str) -> Response:
         return json_response(write_brief(self._bridge.service.cancel(task_id)))
@@ -76,13 +77,10 @@ class Actions:
             raise Conflict(f"The bridge only watched call {task_id}. Go on in the program that made it.")
         return task
 
-    def _send(self, message: Message) -> Response:
-        with self._bridge.service.send(message, lambda: False) as (ticket, _):
-            task = ticket.task
+    def _send(self, body: Json, text: str, **envelope: Any) -> Response:
+        """Send a message. The page picks `message_id` when a form opens, so a second click runs nothing twice."""
+        envelope |= {"message_id": read_text(body, "message_id"), "uploads": texts(body, "uploads")}
+        message = Message.read(text, blocking=False, sender=PERSON, **envelope)
+        with self._bridge.service.send(message, lambda: False) as sent:
+            task = sent.ticket.task
             return json_response(write_brief(task) | ({} if task.is_stored else {"said": task.answer}))
-
-
-def _message(body: Json) -> Message:
-    """The page picks `message_id` when a form opens, so a second click or a resend runs nothing twice."""
-    message = Message(read_text(body, "text"), message_id=read_text(body, "message_id"), blocking=False, sender=PERSON)
-    return replace(message, uploads=texts(body, "uploads"))

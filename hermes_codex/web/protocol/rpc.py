@@ -76,7 +76,8 @@ def _is_report(request: Request) -> bool:
 
 def _internal_submit(bridge: Bridge, params: Json) -> Response:
     text, context_id = reading.field(params, str, "prompt"), reading.name_field(params, "context_id", "contextId")
-    with bridge.service.send(Message(text or "", context_id, blocking=False), lambda: False) as (ticket, _):
+    with bridge.service.send(Message.read(text or "", context_id=context_id, blocking=False), lambda: False) as sent:
+        ticket = sent.ticket
         task = ticket.task
     refused = {"ok": False, "error": task.status} if task.state is State.REJECTED else {"ok": True}
     return json_response(refused | {"task_id": task.id, "context_id": task.context_id})

@@ -13,7 +13,7 @@ from hermes_codex.a2a import reading, updates
 from hermes_codex.base.errors import NotFound, Unavailable, UnsupportedOperation
 from hermes_codex.base.files import Json
 from hermes_codex.bridge.ledger import Ticket
-from hermes_codex.core.message import Message
+from hermes_codex.bridge.service import Sent
 from hermes_codex.core.task import OPERATOR, State, Task
 from hermes_codex.web.http.server import KEEP_ALIVE
 from hermes_codex.web.protocol import verbs
@@ -29,9 +29,9 @@ def send(call: Call) -> Payloads:
     history_length = reading.history_length(reading.configuration(call.params))
     call.held.enter_context(call.request.caller.seat())  # first, so that a refusal means that nothing was run
     began = time.time()
-    ticket, _ = verbs.hand_over(call, message)
-    stream = _Stream(call, ticket, message, from_the_start=ticket.task.created >= began)
-    return stream.payloads(history_length, follow=message.control_word != "/status")
+    sent = verbs.hand_over(call, message)
+    stream = _Stream(call, sent.ticket, sent, from_the_start=sent.ticket.task.created >= began)
+    return stream.payloads(history_length, follow=not (message.verb and message.verb.only_looks))
 
 
 def subscribe(call: Call) -> Payloads:
@@ -54,18 +54,16 @@ def frames(ask: Ask, payloads: Payloads) -> Generator[bytes, None, None]:
 
 
 class _Stream:
-    def __init__(
-        self, call: Call, ticket: Ticket, message: Message | None = None, *, from_the_start: bool = False
-    ) -> None:
-        self._call, self._dialect, self._ticket, self._message = call, call.standard, ticket, message
-        self._context_id = message.context_id if message else ""
+    def __init__(self, call: Call, ticket: Ticket, sent: Sent | None = None, *, from_the_start: bool = False) -> None:
+        self._call, self._dialect, self._ticket, self._sent = call, call.standard, ticket, sent
+        self._context_id = sent.message.context_id if sent else ""
         self._seen = self._latest()
         self._last_event = 0 if from_the_start or not self._seen.events else self._seen.events[-1].seq
 
     def payloads(self, history_length: int = 0, *, follow: bool = True) -> Payloads:
         yield self._dialect.sent(self._shown(), history_length)
         # A sender must act on a request, so its stream ends there. A subscriber goes on watching.
-        while follow and not self._seen.is_final and not (self._message and self._seen.request):
+        while follow and not self._seen.is_final and not (self._sent and self._seen.request):
             yield from self._progress()
             before, self._seen = self._seen, self._next_version()
             if self._seen is before:
@@ -74,7 +72,7 @@ class _Stream:
                 yield from self._progress()
                 if self._seen.state is State.COMPLETED:
                     yield updates.result(self._dialect, self._shown())
-            elif self._message and self._seen.request:
+            elif self._sent and self._seen.request:
                 yield from self._progress()
             elif _standing(self._seen) != _standing(before):
                 yield from self._progress()  # first, since each of those says "working"
@@ -98,8 +96,8 @@ class _Stream:
 
     def _latest(self) -> Task:
         service, task = self._call.bridge.service, self._ticket.task
-        if self._message:
-            return service.reply(self._message, task, self._call.request.caller.still_there)
+        if self._sent:
+            return service.reply(self._sent, task)
         if task.is_final:
             with contextlib.suppress(NotFound):  # deleted since, but our ticket still has its result
                 service.collect(task.id, self._call.owner)

@@ -13,10 +13,11 @@ from hermes_codex.base.errors import InvalidParams, NoExtendedCard, NotCancelabl
 from hermes_codex.base.files import Json
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.task_pages import find_page
-from hermes_codex.bridge.ledger import Ticket
+from hermes_codex.bridge.service import Sent
 from hermes_codex.core import records
 from hermes_codex.core.message import Message, task_id_for
 from hermes_codex.core.task import OPERATOR, Direction, State, Task
+from hermes_codex.core.verbs import VerbCall
 from hermes_codex.web.protocol import push_verbs
 from hermes_codex.web.protocol.call import Call
 
@@ -25,9 +26,9 @@ QUERY_LIMIT = 500
 
 def send(call: Call) -> Json:
     message, history_length = read_message(call), reading.history_length(reading.configuration(call.params))
-    ticket, patience = hand_over(call, message)
-    call.bridge.service.wait_for(ticket, message, lambda news: call.request.caller.wait(news, patience))
-    task = call.bridge.service.reply(message, ticket.task, call.request.caller.still_there)
+    sent = hand_over(call, message)
+    sent.wait(call.request.caller.wait)
+    task = call.bridge.service.reply(sent, sent.ticket.task)
     return call.dialect.sent(call.shown(as_addressed(task, message.context_id)), history_length)
 
 
@@ -45,7 +46,7 @@ def cancel(call: Call) -> Json:
 
 
 def list_lazily(call: Call) -> Json:
-    """One page of ListTasks. Its "tasks" is an iterator, which reads each record as the reply is written."""
+    """Return one page of ListTasks. Its "tasks" is an iterator, which reads each record as the reply is written."""
     query = listing.read_query(call.params)
     page = find_page(call.bridge.ledger, call.owner, query)
     tasks = (_listed(call, query, task) for task in _one_at_a_time(call, page.task_ids))
@@ -70,7 +71,7 @@ def extended_card(call: Call) -> Json:
 
 
 def query_lazily(call: Call) -> Json:
-    """The original's own listing. Its "tasks" is an iterator, as in `list_lazily`."""
+    """Return the original's own listing. Its "tasks" is an iterator, as in `list_lazily`."""
     named = call.params.get("states") or call.params.get("state") or []
     names = named if isinstance(named, list) else [named]
     if not all(isinstance(name, str) for name in names):
@@ -88,13 +89,13 @@ def read_message(call: Call) -> Message:
     )
     if call.owner != OPERATOR:  # a guest is known by its token, whatever it calls itself
         message = replace(message, sender="", client=None, uploads=(), from_thread="")
-    is_for_a_run = message.control_word in ("/steer", "/deny")
+    is_for_a_run = bool(message.verb and message.verb.is_for_a_run)
     if (call.dialect is LEGACY and not is_for_a_run) or not (named := reading.continued_task(call.params)):
         return message
     task = call.task(named)
     if message.context_id not in ("", task.context_id, task.caller_context):
         raise InvalidParams(f'Task {task.id} belongs to another context. Leave out "taskId" or "contextId".')
-    message = replace(message, context_id=context_of(task), task_id=task.id * is_for_a_run)
+    message = replace(message, context_id=context_of(task), task_id=task.id if is_for_a_run else "")
     if not call.bridge.ledger.find([task_id_for(message)]):  # a resend gets its task, whatever has happened since
         _check_can_continue(call, message, task)
     return message
@@ -106,37 +107,27 @@ def _check_can_continue(call: Call, message: Message, task: Task) -> None:
     if task.is_final and not message.task_id:
         raise UnsupportedOperation(f'Task {task.id} has ended. For a follow-up, send its "contextId" and no "taskId".')
     unfinished = call.bridge.ledger.unfinished(task.conversation)
-    meant = {"/status": unfinished[:1], "/wait": unfinished[-1:], "/cancel": unfinished[-1:]}.get(
-        message.text.strip().lower()
-    )
-    if meant and meant[0].id != task.id:
+    call_sent = message.intent if isinstance(message.intent, VerbCall) else None
+    if not (unfinished and call_sent and call_sent.verb.waits) or call_sent.argument or message.task_id:
+        return
+    if unfinished[0 if call_sent.verb.means_oldest else -1].id != task.id:
         raise UnsupportedOperation(
-            f"{message.control_word} acts on another of this context's tasks than {task.id}. Nothing was done. "
+            f"/{call_sent.verb.name} acts on another of this context's tasks than {task.id}. Nothing was done. "
             "Get, subscribe to or cancel it by its id."
         )
 
 
-def hand_over(call: Call, message: Message) -> tuple[Ticket, float]:
-    """The task that the message makes or means, and how long to wait for it. The caller counts as waiting."""
+def hand_over(call: Call, message: Message) -> Sent:
+    """Give a message to the service, with its webhook. The caller counts as waiting until its call ends."""
     hook = push_verbs.inline_webhook(call)
     message = replace(message, webhooks=(records.dump(hook),) if hook else ())
-    ticket, patience = call.held.enter_context(call.bridge.service.send(message, call.request.caller.still_there))
+    sent = call.held.enter_context(call.bridge.service.send(message, call.request.caller.still_there))
+    ticket = sent.ticket
     if hook and ticket.task.is_stored and message.webhooks[0] not in ticket.task.webhooks:  # the task was there already
         call.bridge.pusher.add(ticket.task.id, hook)
-    return ticket, patience
+    return sent
 
 
 def as_addressed(task: Task, context_id: str) -> Task:
-    """A workstream has two names, and the task may have been made under the other one."""
+    """Return the task under the context id that the caller used, since a workstream has two."""
     return replace(task, caller_context=context_id or task.caller_context)
-
-
-# Kept for programs written against 1.0.0.
-
-
-def list_tasks(call: Call) -> Json:
-    return (page := list_lazily(call)) | {"tasks": list(page["tasks"])}
-
-
-def query(call: Call) -> Json:
-    return (page := query_lazily(call)) | {"tasks": list(page["tasks"])}

@@ -7,10 +7,19 @@ import { icon } from "./icons.js";
 import { callLink } from "./links.js";
 import { button, field, notice } from "./parts.js";
 
-const IN_COPY = ["keep", "diff", "review", "commit", "discard", "undo", "restore"];
-const NOTHING_UNKEPT = ["commit", "discard", "undo", "restore"];
-const IN_PLACE = ["diff", "review", "commit", "undo", "restore"];
-const ASKED_FIRST = ["review", "commit", "discard", "undo"];
+/** A verb as the bridge defines it, with this language's words for it where it has any. */
+function verbOf({ t, needs }, name) {
+  const defined = needs.verbs[name];
+  const label = t.verbs[name] ?? name[0].toUpperCase() + name.slice(1);
+  const argument = t.verbArguments[name] ?? defined.placeholder;
+  return { ...defined, label, argument, title: t.verbTitles[name] ?? label, lead: t.verbLeads[name] ?? defined.meaning };
+}
+
+/** The names of the verbs that fit a conversation which is "unkept", a "copy" with nothing unkept, or "in-place". */
+function verbsFor({ needs }, standing) {
+  const fitting = Object.entries(needs?.verbs ?? {}).filter(([, verb]) => verb.where.split(" ").includes(standing));
+  return fitting.sort(([, one], [, other]) => (other.kind === "primary") - (one.kind === "primary")).map(([name]) => name);
+}
 
 /** The call under which the buttons stand: the last that left something to act on. */
 export function lastWithChanges(view, calls) {
@@ -22,7 +31,7 @@ export function changesView(app, view, call) {
   const { owner, context_id: context, conversation } = call;
   const copy = app.needs?.copies.find((one) => one.conversation === conversation);
   const hasCopy = call.isolated || copy;
-  const verbs = !hasCopy ? IN_PLACE : copy || !app.needs ? IN_COPY : NOTHING_UNKEPT;
+  const verbs = verbsFor(app, copy ? "unkept" : hasCopy ? "copy" : "in-place");
   const place = { owner, context, conversation, title: view.group.title };
   return h(
     "div",
@@ -31,18 +40,19 @@ export function changesView(app, view, call) {
     h(
       "div",
       { class: "actions" },
-      verbs.map((verb) => verbButton(app, verb, place, verb === "keep" && copy)),
+      verbs.map((verb) => verbButton(app, verb, place)),
     ),
   );
 }
 
 /** `place` has the conversation's `owner`, `context`, `conversation` and `title`. */
-export function verbButton(app, verb, place, isPrimary) {
-  const press = () => (ASKED_FIRST.includes(verb) ? askFirst : carryOutNow)(app, verb, place);
-  return button(app.t.verbs[verb], press, {
+export function verbButton(app, verb, place) {
+  const { label, lead, kind, asks_first } = verbOf(app, verb);
+  const press = () => (asks_first ? askFirst : carryOutNow)(app, verb, place);
+  return button(label, press, {
     key: verb,
-    kind: isPrimary ? "primary small" : "small",
-    title: app.t.verbLeads[verb],
+    kind: kind === "primary" ? "primary small" : "small",
+    title: lead,
     "aria-disabled": app.isChanging,
   });
 }
@@ -54,17 +64,17 @@ function named(place) {
 function askFirst(app, verb, place) {
   const { t } = app;
   const body = { message_id: crypto.randomUUID(), argument: "" };
-  const label = t.verbArguments[verb];
+  const { title, label, lead, kind, argument, placeholder } = verbOf(app, verb);
+  const required = !placeholder.startsWith("[");
   const oninput = (event) => (body.argument = event.target.value);
   openDialog(app, {
-    title: t.verbTitles[verb],
-    confirm: t.verbs[verb],
-    kind: verb === "discard" ? "danger" : "primary",
+    title,
+    confirm: label,
+    kind: kind || "primary",
     body: () => [
       named(place),
-      h("p", null, t.verbLeads[verb]),
-      label &&
-        field(label, h("input", { value: body.argument, oninput, required: verb === "commit", "data-first": true })),
+      h("p", null, lead),
+      argument && field(argument, h("input", { value: body.argument, oninput, required, "data-first": true })),
     ],
     wordings: t.inForm,
     act: () => carryOut(app, verb, place, body),
@@ -78,7 +88,7 @@ async function carryOutNow(app, verb, place) {
     await carryOut(app, verb, place, { message_id: crypto.randomUUID() });
   } catch (error) {
     const refusal = notice("danger", h("p", { class: "plain" }, app.explain(error, app.t.inForm)));
-    openDialog(app, { title: app.t.verbs[verb], dismiss: app.t.close, body: () => [named(place), refusal] });
+    openDialog(app, { title: verbOf(app, verb).label, dismiss: app.t.close, body: () => [named(place), refusal] });
   } finally {
     app.update({ isChanging: false });
   }
@@ -95,16 +105,17 @@ async function carryOut(app, verb, place, body) {
     location.hash = callLink({ conversation: place.conversation, id: reply.task }, {});
     return;
   }
-  const patches = new Map(verb === "diff" && reply.files.length === 1 ? [[reply.files[0].path, reply.patch]] : []);
-  const row = (file) => (verb === "diff" ? foldingFile(app, place, file, patches) : plainFile(app, file));
-  const canKeep = verb === "diff" && reply.of === "copy" && reply.file_count > 0;
+  const { label, shows_patch } = verbOf(app, verb);
+  const patches = new Map(shows_patch && reply.files.length === 1 ? [[reply.files[0].path, reply.patch]] : []);
+  const row = (file) => (shows_patch ? foldingFile(app, place, file, patches) : plainFile(app, file));
+  const canKeep = shows_patch && reply.of === "copy" && reply.file_count > 0;
   openDialog(app, {
-    title: app.t.verbs[verb],
+    title: label,
     dismiss: app.t.close,
     confirm: app.t.verbs.keep,
     act: canKeep && (() => carryOut(app, "keep", place, { message_id: crypto.randomUUID() })),
     wordings: app.t.inForm,
-    isWide: verb === "diff",
+    isWide: shows_patch,
     body: () => [named(place), replyView(app, reply, row)],
   });
 }

@@ -77,7 +77,7 @@ function unkept(app, copy) {
   return row(
     { key: copy.conversation, kind: "copy", tone: "info", symbol: "file", href, title },
     hint(app.t.unkept(copy.file_count), " ", h("code", null, names)),
-    ["diff", "keep", "discard"].map((verb) => verbButton(app, verb, copy, verb === "keep")),
+    ["diff", "keep", "discard"].map((verb) => verbButton(app, verb, copy)),
   );
 }
 

@@ -25,7 +25,7 @@ class Do(enum.Enum):
     STOP = "ask the keeper to end the agent"
     KILL = "end the keeper and the agent by force"
     SETTLE = "store the run's new state"
-    FINISH = "give the task its result"
+    FINISH = "end the step, and give the task its result unless another step is due"
     RELEASE = "remove the run's files and free its conversation"
 
 
@@ -58,7 +58,7 @@ class SeenAttempt:
     number: int
     is_alive: bool  # its agent is running or could yet start, or there is output left to read
     needs_keeper: bool = False
-    compacting: bool = False
+    is_turn: bool = True  # of the agent on its task, and not a chore or a command
     resumed: bool = False
     began: bool = False
     ended: bool = False  # its agent printed a final event
@@ -84,12 +84,13 @@ class Seen:
     stopping_for: float | None = None  # seconds since STOP
     preparing: bool = False
     setback: Failure | None = None  # why PREPARE failed
+    needs_no_attempt: bool = False  # PREPARE found the step's result without one
     has_slot: bool = True
     try_now: bool = False
 
 
-def step(state: RunState, seen: Seen, limits: Limits) -> Action:
-    """The next action of a run."""
+def next_action(state: RunState, seen: Seen, limits: Limits) -> Action:
+    """Return what a run does next."""
     attempt = seen.attempt
     if attempt and not seen.is_final and attempt.number > state.settled and (attempt.ended or not attempt.is_alive):
         return _judge(state, seen, attempt, limits)
@@ -101,6 +102,8 @@ def step(state: RunState, seen: Seen, limits: Limits) -> Action:
         return Action(Do.FINISH, cause="cancel")
     if seen.preparing:
         return Action(Do.WATCH)
+    if seen.needs_no_attempt:
+        return Action(Do.FINISH)
     if seen.setback:
         return _after_failure(state, state, seen.setback, seen.now, limits)
     if state.worked >= limits.timeout:
@@ -109,12 +112,12 @@ def step(state: RunState, seen: Seen, limits: Limits) -> Action:
 
 
 def is_due(state: RunState, now: float, *, try_now: bool) -> bool:
-    """True if no wait stands before the run's next attempt."""
+    """Return True if no wait stands before the run's next attempt."""
     return try_now or not state.waits or state.waits[-1].after < state.settled or state.waits[-1].is_over(now)
 
 
 def _supervise(seen: Seen, attempt: SeenAttempt, limits: Limits) -> Action:
-    """For an attempt that is alive. A keeper gets the first chance to end it, since that leaves the thread in order."""
+    """Decide for an attempt that is alive. Its keeper gets to end it first, which leaves the thread in order."""
     lingers = attempt.ended and attempt.since_end > limits.linger
     if seen.canceled or (seen.is_final and (lingers or not attempt.ended)):
         if seen.stopping_for is None:
@@ -128,13 +131,13 @@ def _supervise(seen: Seen, attempt: SeenAttempt, limits: Limits) -> Action:
 
 
 def _judge(state: RunState, seen: Seen, attempt: SeenAttempt, limits: Limits) -> Action:
-    """For an attempt that has come to its end."""
-    if attempt.succeeded and not attempt.compacting:  # even after a cancel: an answer is never dropped
+    """Decide for an attempt that has come to its end."""
+    if attempt.succeeded and attempt.is_turn:  # even after a cancel: an answer is never dropped
         return Action(Do.FINISH)
     if seen.canceled:
         return Action(Do.FINISH, cause="cancel")
-    if attempt.compacting:  # the task goes ahead however that went
-        return Action(Do.SETTLE, replace(state, settled=attempt.number))
+    if not attempt.is_turn:  # it is never tried again
+        return Action(Do.FINISH)
     settled = replace(state, settled=attempt.number, worked=state.worked + attempt.seconds)
     if attempt.began:
         settled = replace(settled, began=True, session_id=attempt.session_id, interrupted=attempt.interrupted)

@@ -1,4 +1,4 @@
-"""The step function alone, on a simulated keeper and agent, with a cancel, the deadline or a restart at any step."""
+"""A run's next action alone, on a simulated keeper and agent, with a cancel, the deadline or a restart at any step."""
 
 import itertools
 import random
@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from hermes_codex.core import records
-from hermes_codex.core.run_steps import Do, Limits, Seen, SeenAttempt, step
-from hermes_codex.core.waiting import USAGE_LIMIT, Failure, RunState
+from hermes_codex.core.run_actions import Do, Limits, Seen, SeenAttempt, next_action
+from hermes_codex.core.waiting import USAGE_LIMIT, Failure, RunState, StepResult
 
 LIMITS = Limits(timeout=60, limit_wait=100, retry_pauses=(1, 2), thread_wait=1, thread_pause=0.5, linger=5, grace=2)
 BEFORE_START = ["launch_failed", "thread_busy", "thread_gone", "bad_config", "silent"]
@@ -67,9 +67,11 @@ class World:
         elif action.do is Do.SETTLE:
             assert action.state.paused <= LIMITS.limit_wait and action.state.began >= self.state.began
             self.state, self.setback = action.state, None
+        elif action.do is Do.FINISH and attempt and not attempt.is_turn and not (action.cause or self.state.settled):
+            self.state = self.state.after(StepResult("compact"), attempt.number, "")
         elif action.do is Do.FINISH:
             assert self.result is None and (not is_alive or attempt.ended)
-            has_answer = attempt and attempt.succeeded and not attempt.compacting
+            has_answer = attempt and attempt.succeeded and attempt.is_turn
             assert not (has_answer and action.cause)
             self.result = "answer" if has_answer else action.cause or "failure"
 
@@ -78,7 +80,7 @@ class World:
         self.keeper_is_stuck, self.began_at = self.chance.random() < 0.3, self.now
         self.fate = self.chance.choice(BEFORE_START + AFTER_START * 2)
         began = self.fate in AFTER_START
-        self.prompts += began and not self.state.began and not self.attempt.compacting
+        self.prompts += began and not self.state.began and self.attempt.is_turn
         self.attempt = replace(self.attempt, needs_keeper=False, began=began, session_id="thread" * began)
 
     def end(self, **how):
@@ -97,7 +99,7 @@ class World:
             self.setback = Failure(self.chance.choice(["launch_failed", "refused"]), "no")
         else:
             resumed, compacting = not self.state.thread_was_gone, self.compact_first and number == 1
-            self.attempt = SeenAttempt(number, True, needs_keeper=True, resumed=resumed, compacting=compacting)
+            self.attempt = SeenAttempt(number, True, needs_keeper=True, resumed=resumed, is_turn=not compacting)
 
     def work(self, attempt):
         ran = self.now - self.began_at
@@ -106,7 +108,7 @@ class World:
             self.attempt = replace(attempt, since_end=attempt.since_end + 1, is_alive=self.keeper_is_stuck)
         elif overdue:
             self.attempt = replace(attempt, overdue=overdue, is_alive=self.keeper_is_stuck, stopped=True)
-        elif attempt.began and not attempt.compacting and self.chance.random() < 0.05:
+        elif attempt.began and attempt.is_turn and self.chance.random() < 0.05:
             self.attempt = replace(attempt, can_be_corrected=True)
         elif self.fate != "hang" and self.chance.random() < 0.3:
             ended = self.fate in AFTER_START and self.fate != "crash"
@@ -133,7 +135,7 @@ def play(seed, fault=None, at=-1):
             if fault == "restart":
                 world.restart()
         seen = world.seen()
-        action = step(world.state, seen, LIMITS)
+        action = next_action(world.state, seen, LIMITS)
         if action.do is Do.RELEASE:
             assert world.result and not (world.attempt and world.attempt.is_alive) and not world.preparing
             assert world.prompts <= 1, "the prompt ran twice"
@@ -146,7 +148,7 @@ def play(seed, fault=None, at=-1):
 
 def test_every_run_ends_once_and_runs_its_prompt_at_most_once_whatever_happens_at_any_step():
     visited, results, reasons = set(), set(), set()
-    for seed in range(120):
+    for seed in range(160):
         _, ticks = play(seed)
         for fault, at in itertools.product(("cancel", "deadline", "restart"), range(min(ticks, 40))):
             world, _ = play(seed, fault, at)
@@ -166,27 +168,27 @@ def failed(reason, **more):
 
 
 def test_a_limit_waits_until_its_reset_and_only_the_work_counts_against_the_deadline():
-    state = step(RunState(), failed("rate_limited", resets_at=190, is_usage_limit=True), LIMITS).state
+    state = next_action(RunState(), failed("rate_limited", resets_at=190, is_usage_limit=True), LIMITS).state
 
     assert (state.worked, state.paused, state.began, state.session_id) == (7, 90, True, "t")
-    assert [step(state, Seen(now), LIMITS).do for now in (189, 190)] == [Do.WATCH, Do.PREPARE]
-    assert step(state, Seen(101, try_now=True), LIMITS).do is Do.PREPARE
+    assert [next_action(state, Seen(now), LIMITS).do for now in (189, 190)] == [Do.WATCH, Do.PREPARE]
+    assert next_action(state, Seen(101, try_now=True), LIMITS).do is Do.PREPARE
 
 
 def test_a_wait_that_was_cut_short_leaves_the_rest_of_the_allowance():
     limit = failed("rate_limited", resets_at=190, is_usage_limit=True)
-    state = step(RunState(), limit, LIMITS).state
+    state = next_action(RunState(), limit, LIMITS).state
     again = replace(limit, now=110, attempt=replace(limit.attempt, number=2))
 
-    assert step(state, again, LIMITS).state.paused == 3 + 80
+    assert next_action(state, again, LIMITS).state.paused == 3 + 80
 
 
 @pytest.mark.parametrize("reason", ["no_credit", "not_logged_in", "context_full", "agent_error"])
 def test_what_waiting_cannot_mend_fails_at_once(reason):
-    assert step(RunState(), failed(reason), LIMITS).do is Do.FINISH
+    assert next_action(RunState(), failed(reason), LIMITS).do is Do.FINISH
 
 
 def test_a_clock_that_is_set_back_does_not_stretch_a_short_wait():
-    state = step(RunState(), failed("provider_error"), LIMITS).state
+    state = next_action(RunState(), failed("provider_error"), LIMITS).state
 
-    assert [step(state, Seen(now), LIMITS).do for now in (100.5, -7_000)] == [Do.WATCH, Do.PREPARE]
+    assert [next_action(state, Seen(now), LIMITS).do for now in (100.5, -7_000)] == [Do.WATCH, Do.PREPARE]

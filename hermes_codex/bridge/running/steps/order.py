@@ -1,0 +1,20 @@
+"""The order of a run's steps."""
+
+from __future__ import annotations
+
+from hermes_codex.bridge.running.steps import compact, review, work
+from hermes_codex.bridge.running.steps.base import Step
+from hermes_codex.core.task import Task
+
+ORDER = (
+    compact.Compact(),
+    review.Review(),
+    work.Work(),
+)
+STEPS = {step.name: step for step in ORDER}
+
+
+def next_step(task: Task) -> Step | None:
+    """Return the first step that is due, or None if the run is over. A failure ends it."""
+    has_failed = any(result.failure for result in task.run.done)
+    return None if has_failed else next((step for step in ORDER if step.is_due(task)), None)

@@ -1,0 +1,1 @@
+"""The handler of each verb that `core/verbs` defines. Start with `table`."""

@@ -1,0 +1,120 @@
+"""What a verb's handler is given, and what it returns."""
+
+from __future__ import annotations
+
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from hermes_codex.base.errors import NotFound
+from hermes_codex.base.text import one_line
+from hermes_codex.bridge.contexts import Contexts
+from hermes_codex.bridge.copying.resends import Resends
+from hermes_codex.bridge.decisions import Decisions
+from hermes_codex.bridge.ledger import Ledger, Ticket
+from hermes_codex.bridge.running.dispatcher import Dispatcher
+from hermes_codex.bridge.steering import Steering
+from hermes_codex.core.message import PERSON, Message, task_id_for
+from hermes_codex.core.settings import Settings
+from hermes_codex.core.task import Direction, State, Task, conversation_key
+from hermes_codex.core.verbs import VerbCall, Waits
+
+if TYPE_CHECKING:
+    from hermes_codex.copies.results import Outcome
+
+CANCEL_WAIT = 6.0  # a little more than a keeper needs to end a tree
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The parts of the bridge that handlers act on."""
+
+    settings: Settings
+    ledger: Ledger
+    contexts: Contexts
+    dispatcher: Dispatcher
+    decisions: Decisions
+    steering: Steering
+    resends: Resends
+    canceling: threading.Lock = field(default_factory=threading.Lock)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The task that a message made or is about. A reply in words is a completed task that is stored nowhere."""
+
+    ticket: Ticket
+    waits: Waits = Waits.FOR_NEWS
+    annotated: Callable[[Task], Task] = lambda task: task  # adds the verb's own notes, once the wait is over
+    words: str = ""  # without any patch
+    outcome: Outcome | None = None  # of a verb on a conversation's changes
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One verb as it was sent, with the bridge that it was sent to."""
+
+    parts: Parts
+    message: Message
+    call: VerbCall
+    by_route: str | None = None  # who asks, if through the verb's own route
+
+    @property
+    def by(self) -> str:
+        """Who asks. On a guest's conversation, that may be the operator."""
+        return self.message.owner if self.by_route is None else self.by_route
+
+    @property
+    def context_ids(self) -> list[str]:
+        """The generations of the message's context, newest first."""
+        return self.parts.contexts.generations_of(self.message.owner, self.message.context_id)
+
+    def said(self, words: str, outcome: Outcome | None = None) -> Reply:
+        """Return a reply in words. The outcome's patch follows them."""
+        message, now = self.message, time.time()
+        answer = "\n\n".join(filter(None, [words, outcome.changes.diff if outcome else ""]))
+        context_id = message.context_id or f"ctx-{uuid.uuid4().hex}"
+        task = Task(str(uuid.uuid4()), Direction.OUTBOUND, State.COMPLETED, context_id, message.text, now, now)
+        task = replace(task, owner=message.owner, finished=now, answer=answer, is_stored=False)
+        return Reply(Ticket(task), words=words, outcome=outcome)
+
+    def following(self, ticket: Ticket, annotated: Callable[[Task], Task] = lambda task: task) -> Reply:
+        """Return a reply that is a task, for which the sender waits as the verb's definition says."""
+        return Reply(ticket, self.call.verb.waits or Waits.NEVER, annotated)
+
+    def about(self) -> Ticket:
+        """Return the task that the message names, else its context's unfinished one that it means, else the last."""
+        message, ledger, verb = self.message, self.parts.ledger, self.call.verb
+        if message.task_id:
+            return ledger.ticket(message.task_id)
+        for context_id in self.context_ids:
+            if unfinished := ledger.unfinished(conversation_key(message.owner, context_id)):
+                return ledger.ticket(unfinished[0 if verb.means_oldest else -1].id)
+            if recent := ledger.conversation(message.owner, context_id).recent:
+                return ledger.ticket(recent[-1])
+        where = f'The context "{one_line(message.context_id)}" has no task' if message.context_id else "No context id"
+        raise NotFound(
+            f"{where}, so /{verb.name} has nothing to act on. Send it with the context id of the task. "
+            "/tasks lists those."
+        )
+
+    def request_ids(self) -> list[str]:
+        """Return the ids of the unanswered messages that this one repeats, and last its own."""
+        message, ledger, context_id = self.message, self.parts.ledger, self.context_ids[0]
+        if message.sender == PERSON and self.by_route is None:  # the reply box never says whether a reply arrived
+            return [task_id_for(message)]
+        finished = ledger.find(ledger.conversation(message.owner, context_id).recent)
+        tasks = [*finished, *ledger.unfinished(conversation_key(message.owner, context_id))[-1:]]
+        return self.parts.resends.ids_of(message, max(tasks, key=lambda task: task.created).id if tasks else "")
+
+
+Handler = Callable[[Scope], Reply]
+HANDLERS: dict[str, Handler] = {}
+
+
+def handles(name: str) -> Callable[[Handler], Handler]:
+    """Make a function the handler of the verb with that name."""
+    return lambda handler: HANDLERS.setdefault(name, handler)

@@ -1,0 +1,17 @@
+"""Hands each verb to its handler."""
+
+from __future__ import annotations
+
+from hermes_codex.base.errors import InvalidParams, NotFound
+from hermes_codex.bridge.verbs import changes, talking, tasks  # noqa: F401 - they fill HANDLERS
+from hermes_codex.bridge.verbs.scope import HANDLERS, Reply, Scope
+from hermes_codex.core.task import OPERATOR
+
+
+def answer(scope: Scope) -> Reply:
+    verb = scope.call.verb
+    if scope.by != OPERATOR and not verb.for_guests:
+        raise InvalidParams(f"Only the operator can send /{verb.name}. /help lists what you can send.")
+    if verb.button and not scope.message.context_id:
+        raise NotFound(f"No context id, so /{verb.name} has nothing to act on. Send it with the task's context id.")
+    return HANDLERS[verb.name](scope)
