@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 _PIECE = re.compile(r"\*\*/|\*+|\[[^\]/]+\]|\{[^{}]*\}|.", re.DOTALL)
 
 
 def is_within(path: Path, place: Path) -> bool:
-    """True if `path` is `place` or inside it, whatever their case: macOS opens ".env" as ".ENV" too."""
+    """Return True if `path` is `place` or inside it, whatever their case: macOS opens ".env" as ".ENV" too."""
     return Path(str(path).casefold()).is_relative_to(str(place).casefold())
 
 
 def fits(path: Path, pattern: Path) -> bool:
-    """True if `path` matches a glob, in any case. A `*` crosses folders, and `[...]` stands for any character."""
+    """Return True if `path` matches a glob, in any case. A `*` crosses folders, and `[...]` is any character."""
     return bool(re.fullmatch(_regex(pattern.as_posix()), path.as_posix(), re.IGNORECASE | re.DOTALL))
+
+
+def is_denied(path: Path, denials: Iterable[Path]) -> bool:
+    """Return True if one of these paths or globs names `path`, or a folder above it."""
+    return any(fits(path, denial) or fits(path, denial / "**") for denial in denials)
 
 
 def _regex(glob: str) -> str:

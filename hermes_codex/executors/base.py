@@ -95,6 +95,7 @@ class Invocation:
     variables: Mapping[str, str] = field(default_factory=dict)  # added to its environment
     channel: Json = field(default_factory=dict)  # for a two-way run: the `name` of a module in `channels`, and its plan
     for_agent: tuple[str, ...] = ()  # sentences for its prompt, on what its sandbox gives it
+    program: Path | None = None  # the one that takes the arguments, if that is not the agent's
 
 
 @dataclass
@@ -179,9 +180,10 @@ class Executor(Protocol):
             raise InvalidParams(f"The agent {options.agent} cannot keep that limit. Nothing was run. Use /agent codex.")
 
     def command_invocation(self, turn: Turn, command: str) -> Invocation:
-        """Return how the agent's program runs one shell command in the turn's sandbox, with no model.
+        """Return how to run one shell command in the turn's sandbox, with no model. Raises if that cannot be done.
 
-        Its exit code is the command's only if STARTED was printed. To end it, signal its whole process group.
+        `lone_command.refusal` tells whether its exit code is the command's verdict. To end it, signal its whole
+        process group. Afterwards, call `tidy`.
         """
         raise InvalidParams(f"The agent {turn.options.agent} cannot run a command on its own. Use /agent codex.")
 

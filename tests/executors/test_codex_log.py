@@ -3,7 +3,8 @@
 from hermes_codex.base.text import parse_time
 from hermes_codex.core.confinement import InForce, Need
 from hermes_codex.executors.codex.log import logged_calls, other_lines, timed_calls
-from hermes_codex.executors.codex.refusals import Surroundings, blocked_in
+from hermes_codex.executors.codex.refusals import blocked_in
+from hermes_codex.executors.refusals import Surroundings
 from tests.support.environment import FIXTURES
 
 LOG = FIXTURES / "captures" / "codex" / "code-mode" / "refused.stderr.txt"

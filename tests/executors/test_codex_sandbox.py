@@ -10,8 +10,9 @@ from hermes_codex.core.confinement import InForce, Need, surprises
 from hermes_codex.core.options import Options
 from hermes_codex.executors.base import Turn
 from hermes_codex.executors.codex.config import ConfigReader, UserConfig
-from hermes_codex.executors.codex.refusals import Surroundings, blocked_in
+from hermes_codex.executors.codex.refusals import blocked_in
 from hermes_codex.executors.codex.sandbox import sandbox_for
+from hermes_codex.executors.refusals import Surroundings
 from tests.support.caller import answer_of, shown_to_hermes
 from tests.support.machine import install_program
 

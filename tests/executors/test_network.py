@@ -9,7 +9,8 @@ from hermes_codex.core.options import Options
 from hermes_codex.executors.base import InCopy, Turn
 from hermes_codex.executors.codex.config import UserConfig
 from hermes_codex.executors.codex.network import Fence, fence_for
-from hermes_codex.executors.codex.refusals import Surroundings, blocked_in
+from hermes_codex.executors.codex.refusals import blocked_in
+from hermes_codex.executors.refusals import Surroundings
 from hermes_codex.executors.registries import Registries
 from tests.support.checkout import posix_only
 from tests.support.machine import install_program

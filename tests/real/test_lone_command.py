@@ -1,4 +1,4 @@
-"""One command through `codex sandbox`, with no model, has what a turn of real Codex has."""
+"""One command with no model has what a turn of the real agent has."""
 
 import os
 import re
@@ -9,7 +9,9 @@ import pytest
 
 from hermes_codex.base.system import programs
 from hermes_codex.bridge.running.planner import Planner
+from hermes_codex.executors import lone_command
 from hermes_codex.executors.base import STARTED
+from tests.support import real_agents
 from tests.support.mock_registries import MockRegistries
 from tests.support.real_agents import add_to_config, keep_runs_out_of_the_machine, printed_in
 from tests.support.waiting import until
@@ -26,12 +28,18 @@ def run_alone(machine, bridge, task, command):
     until(lambda: not inside.ledger.is_live(task["id"]), "the task to be filed")
     planner = Planner(inside.settings, inside.ledger, inside.executors)
     turn, _ = planner.turn_of(inside.ledger.get(task["id"]), machine.root / "run" / "1")
-    invocation = inside.executors["codex"].command_invocation(turn, command)
+    executor = inside.executors[turn.options.agent]
+    invocation = executor.command_invocation(turn, command)
+    turn.folder.mkdir(parents=True, exist_ok=True)
     for path, content in invocation.files.items():
         path.write_bytes(content)
-    words, variables = programs.command_for(turn.program, invocation.arguments)
+    words, variables = programs.command_for(invocation.program or turn.program, invocation.arguments)
     environ = {**turn.environ, **invocation.variables, **variables}
-    return subprocess.run(words, env=environ, cwd=turn.options.workspace, capture_output=True, text=True, timeout=60)
+    done = subprocess.run(words, env=environ, cwd=turn.options.workspace, capture_output=True, text=True, timeout=60)
+    executor.tidy(turn.folder)
+    blocked = lone_command.refusal(turn.folder, command, done.returncode, done.stdout, done.stderr)
+    done.need = blocked and blocked.need.value
+    return done
 
 
 OTHERS = ("/network packages", "/network on", "/network off", "/sandbox read-only", "/sandbox danger-full-access")
@@ -77,4 +85,25 @@ def test_a_missing_program_has_started_and_a_sandbox_that_fails_has_not(machine,
     broken = run_alone(machine, bridge, task, "true")
 
     assert (missing.returncode, STARTED in missing.stderr.splitlines()) == (127, True)
-    assert broken.returncode and STARTED not in broken.stderr.splitlines()
+    assert (missing.need, broken.need) == (None, "sandbox") and broken.returncode
+
+
+@pytest.mark.parametrize("agent", ["codex", "claude"])
+def test_failing_code_is_told_from_what_the_sandbox_blocked(machine, agent):
+    with real_agents.running_model() as url:
+        real_agents.make_codex_home(machine.home, url)
+        keep_runs_out_of_the_machine(machine)
+        machine.env |= real_agents.claude_variables(url) | {"SHELL": "/bin/bash", "MY_TOKEN": "s3cret"}
+        (machine.home / ".ssh").mkdir()
+        (machine.home / ".ssh/key").write_text("s3cret")
+        (machine.workspace / "a").touch()
+        flags = ("--codex", real_agents.latest_codex_path(), "--claude", real_agents.claude_path())
+        bridge = machine.bridge("--agent", agent, *flags)
+        task = bridge.send("@@say hi")
+        failing = run_alone(machine, bridge, task, "touch made; echo $MY_TOKEN >&2; seq 90000; grep -q nothing a")
+        refused = ("cat ~/.ssh/key", f"touch {machine.root}/outside", f"curl -fsS {url}/models")
+        needs = [run_alone(machine, bridge, task, command).need for command in refused]
+
+    assert (failing.returncode, failing.need, len(failing.stdout.split())) == (1, None, 90000), failing.stderr
+    assert "s3cret" not in failing.stderr and sorted(os.listdir(machine.workspace)) == ["a", "made"]
+    assert needs == ["read", "write", "network"]

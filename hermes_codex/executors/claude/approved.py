@@ -2,7 +2,7 @@
 
 Claude Code would run it with no sandbox at all, so the keeper gives it this script to run instead:
 
-    python -I -S claude_approved.py PLAN SHELL COMMAND
+    python -I -S approved.py PLAN SHELL COMMAND
 """
 
 from __future__ import annotations

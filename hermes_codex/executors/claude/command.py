@@ -7,12 +7,14 @@ import sys
 from pathlib import Path
 
 from hermes_codex.access.credentials import home_in
+from hermes_codex.base.errors import SetupError
 from hermes_codex.base.files import Json
 from hermes_codex.base.jsonrpc import encode
 from hermes_codex.core.asking import ASK
 from hermes_codex.core.options import READ_ONLY, WORKSPACE_WRITE
+from hermes_codex.executors import lone_command
 from hermes_codex.executors.base import Invocation, Turn
-from hermes_codex.executors.claude import leftovers as claude_leftovers
+from hermes_codex.executors.claude import leftovers
 from hermes_codex.executors.claude.hindsight import Expected
 from hermes_codex.executors.claude.sandbox import CODEX_FOLDERS, WEB_TOOLS, Confinement, switches_for, wants_sandbox
 from hermes_codex.executors.claude.survey import find_bwrap
@@ -28,6 +30,7 @@ _TWO_WAY = (
     *("--input-format", "stream-json", "--permission-prompt-tool", "stdio"),
     *("--replay-user-messages", "--include-partial-messages"),
 )
+_LONGEST_COMMAND = 2**31 - 1  # in milliseconds; the keeper has the real limit
 _NO_LASTING_CD = "Each Bash command starts in the primary working directory. A `cd` does not carry over to the next."
 
 
@@ -48,16 +51,8 @@ def invocation(turn: Turn, session_id: str, confinement: Confinement, servers: J
     arguments += ["--resume" if turn.session_id else "--session-id", session_id]
     files = {settings_file: encode(_settings_for(turn, confinement)), servers_file: encode({"mcpServers": servers})}
     if confinement.expected:
-        arguments += ["--managed-settings", encode(switches_for(options)[1]).decode()]
-        arguments += ["--append-system-prompt", _NO_LASTING_CD]
-        unreadable = tuple(map(str, confinement.unreadable))
-        expected = Expected(confinement.expected, mode, options.workspace, unreadable, options.network)
-        files |= dict(confinement.files) | expected.as_file(turn.folder)
-        littered = [*confinement.writable, *([home_in(turn.environ).resolve()] if confinement.writable else [])]
-        files |= claude_leftovers.note_for(turn.folder, Path(options.workspace), littered)
-        for name in CODEX_FOLDERS if options.sandbox == WORKSPACE_WRITE else ():
-            with contextlib.suppress(OSError):  # or the sandbox would put a file there, where Codex expects a folder
-                Path(options.workspace, name).mkdir()
+        arguments += [*_locks(turn), "--append-system-prompt", _NO_LASTING_CD]
+        files |= _prepare_sandbox(turn, confinement) | _expected(turn, confinement).as_file(turn.folder)
     if options.effort in BELOW_LOW:
         notes += (f"Claude Code has no effort {options.effort}, so it ran at low.",)
     if turn.approvals != ASK:
@@ -65,9 +60,58 @@ def invocation(turn: Turn, session_id: str, confinement: Confinement, servers: J
     channel = {"name": "claude", "folder": options.workspace, "is_confined": bool(confinement.sandbox)}
     if confinement.can_approve:
         files[plan := turn.folder / "approved.json"] = encode(_approved_plan(turn, confinement))
-        runner = [sys.executable, "-I", "-S", str(Path(__file__).with_name("approved.py")), str(plan)]
-        channel |= {"runner": runner, "in_copy": bool(turn.in_copy)}
+        channel |= {"runner": _runner("approved.py", plan), "in_copy": bool(turn.in_copy)}
     return Invocation([*arguments, *_TWO_WAY], files, notes, confinement.variables, channel)
+
+
+def command_invocation(turn: Turn, confinement: Confinement, command: str) -> Invocation:
+    """Return how to run one shell command in a turn's sandbox. Raises SetupError if it has none, but should."""
+    shell = lone_command.in_a_shell(turn, command)
+    if not wants_sandbox(turn.options):
+        return Invocation(shell[1:], program=Path(shell[0]))
+    if not confinement.sandbox:
+        raise SetupError(
+            "Claude Code has no sandbox here, so the command would have had more rights than the task. It was not "
+            "run. Use /agent codex."
+        )
+    assert turn.shown
+    settings_file, plan_file, pipes = turn.folder / "settings.json", turn.folder / "lone.json", turn.shown / ".pipes"
+    pipes.mkdir(exist_ok=True)
+    settings = _settings_for(turn, confinement)
+    settings["disableAllHooks"] = True
+    settings["env"]["BASH_MAX_TIMEOUT_MS"] = str(_LONGEST_COMMAND)
+    settings["sandbox"]["filesystem"]["allowWrite"].append(str(pipes))
+    server = [str(turn.program), "--settings", str(settings_file), *_locks(turn), "--setting-sources", "user"]
+    plan = {"server": [*server, "mcp", "serve"], "shell": shell, "pipes": str(pipes), "most": _LONGEST_COMMAND}
+    files = {settings_file: encode(settings), plan_file: encode(plan)} | _prepare_sandbox(turn, confinement)
+    files |= lone_command.note_of(turn.folder, _expected(turn, confinement).surroundings())
+    program, *arguments = _runner("lone_runner.py", plan_file)
+    return Invocation(arguments, files, confinement.notes, confinement.variables, program=Path(program))
+
+
+def _runner(script: str, plan: Path) -> list[str]:
+    return [sys.executable, "-I", "-S", str(Path(__file__).with_name(script)), str(plan)]
+
+
+def _locks(turn: Turn) -> list[str]:
+    return ["--managed-settings", encode(switches_for(turn.options)[1]).decode()]
+
+
+def _expected(turn: Turn, confinement: Confinement) -> Expected:
+    assert confinement.expected
+    mode, unreadable = _permission_mode(turn, confinement), tuple(map(str, confinement.unreadable))
+    return Expected(confinement.expected, mode, turn.options.workspace, unreadable, turn.options.network)
+
+
+def _prepare_sandbox(turn: Turn, confinement: Confinement) -> dict[Path, bytes]:
+    """Make the folders that the sandbox must find, and return the files that it needs."""
+    workspace = Path(turn.options.workspace)
+    littered = [*confinement.writable, *([home_in(turn.environ).resolve()] if confinement.writable else [])]
+    files = dict(confinement.files) | leftovers.note_for(turn.folder, workspace, littered)
+    for name in CODEX_FOLDERS if turn.options.sandbox == WORKSPACE_WRITE else ():
+        with contextlib.suppress(OSError):  # or the sandbox would put a file there, where Codex expects a folder
+            (workspace / name).mkdir()
+    return files
 
 
 def _permission_mode(turn: Turn, confinement: Confinement) -> str:

@@ -8,6 +8,7 @@ import re
 import sys
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.access.credentials import home_in
@@ -19,7 +20,7 @@ from hermes_codex.base.jsonrpc import encode
 from hermes_codex.base.loose import number_at, objects_at, text_at
 from hermes_codex.base.state_dir import STATE_VARIABLE
 from hermes_codex.base.text import clip, one_line
-from hermes_codex.core.asking import Decision
+from hermes_codex.core.asking import NEVER, Decision
 from hermes_codex.core.confinement import Blocked
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.options import FULL_ACCESS, PACKAGES, Options
@@ -107,6 +108,10 @@ class Claude(Executor):
         session_id = turn.session_id or str(uuid.uuid4())
         servers = {"hermes": self._hermes_server()} if turn.allow_callback else {}
         return claude_command.invocation(turn, session_id, self._confinement(turn, session_id), servers)
+
+    def command_invocation(self, turn: Turn, command: str) -> Invocation:
+        turn = replace(turn, approvals=NEVER)
+        return claude_command.command_invocation(turn, self._confinement(turn, str(uuid.uuid4())), command)
 
     def efforts(self, turn: Turn) -> Sequence[str]:
         return (*claude_command.BELOW_LOW, "low", "medium", "high", "xhigh", "max")

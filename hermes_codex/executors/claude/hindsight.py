@@ -17,7 +17,7 @@ from hermes_codex.core.confinement import Blocked, InForce, Need
 from hermes_codex.core.options import FULL_ACCESS
 from hermes_codex.executors.base import Report
 from hermes_codex.executors.claude.sandbox import EDITORS, WEB_TOOLS
-from hermes_codex.executors.codex.refusals import Surroundings, blocked_in
+from hermes_codex.executors.refusals import Surroundings, need_in
 from hermes_codex.runs.output import OutputReader
 from hermes_codex.runs.run_files import WAS_ASKED, AttemptFiles
 
@@ -37,6 +37,9 @@ class Expected:
     workspace: str
     unreadable: tuple[str, ...] = ()
     network: str = ""  # the option
+
+    def surroundings(self) -> Surroundings:
+        return Surroundings(self.in_force, self.workspace, self.unreadable, hidden_looks_missing=True)
 
     def as_file(self, attempt: Path) -> dict[Path, bytes]:
         return {attempt / _FILE: encode(records.dump(self))}
@@ -106,11 +109,8 @@ def _of_command(command: str, output: str, expected: Expected, *, has_failed: bo
         return Blocked(what, Need.GIT if ".git/" in command else Need.WRITE)
     if _HOST_REFUSED.search(output):
         return Blocked(what, Need.RULE if expected.network == "on" else Need.NETWORK)
-    # A hidden folder looks empty. The words count only beside a path that is hidden.
-    output = output.replace("No such file or directory", "Permission denied")
-    around = Surroundings(expected.in_force, expected.workspace, expected.unreadable)
-    found = blocked_in(command, output, int(stated[1]) if stated else 0, around)
-    return None if found and found.need is Need.RULE else found  # those are Codex's own words
+    need = need_in(command, output, int(stated[1]) if stated else 0, expected.surroundings())
+    return Blocked(what, need) if need else None
 
 
 def _denial(denial: Json, expected: Expected) -> Blocked:

@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 from hermes_codex.access.credentials import home_in
 from hermes_codex.base.files import read_json
 from hermes_codex.base.loose import object_at
-from hermes_codex.base.path_patterns import fits
+from hermes_codex.base.path_patterns import is_denied
 
 
 def claude_home(environ: Mapping[str, str]) -> Path:
@@ -20,14 +20,14 @@ def claude_home(environ: Mapping[str, str]) -> Path:
 
 
 def may_read(path: Path, workspace: Path, settings_file: Path, home: Path) -> bool:
-    """False if a `Read` rule under `permissions.deny` names that file, or a folder above it."""
+    """Return False if a `Read` rule under `permissions.deny` names that file, or a folder above it."""
     rules = None
     with contextlib.suppress(OSError, ValueError):  # then Claude Code has no rules either
         rules = object_at(read_json(settings_file), "permissions").get("deny")
     patterns = [one or "//" for one in patterns_for("Read", rules if isinstance(rules, list) else [])]
     places = [one for pattern in patterns for one in places_of(pattern, workspace, settings_file.parent, home)]
     places += [Path(os.path.realpath(place)) for place in places]
-    return not any(fits(path, place) or fits(path, place / "**") for place in places)
+    return not is_denied(path, places)
 
 
 def patterns_for(tools: str, rules: Iterable[object]) -> list[str]:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 
-from hermes_codex.base.system import programs
 from hermes_codex.base.version import PROGRAM
 from hermes_codex.core.asking import NEVER
+from hermes_codex.core.confinement import InForce
 from hermes_codex.core.options import WORKSPACE_WRITE
-from hermes_codex.executors.base import STARTED, Invocation, Turn
+from hermes_codex.executors import lone_command
+from hermes_codex.executors.base import Invocation, Turn
 from hermes_codex.executors.codex.config import UserConfig
 from hermes_codex.executors.codex.environment import Environment, confined_environment
-from hermes_codex.executors.codex.profile import profile_by_mode
+from hermes_codex.executors.codex.given import Given
+from hermes_codex.executors.codex.profile import denied_to, profile_by_mode
 from hermes_codex.executors.codex.sandbox import Sandbox, unused_profile_name
 from hermes_codex.executors.codex.toml import as_arguments, toml
-from hermes_codex.executors.login_shell import shell_command
+from hermes_codex.executors.refusals import Surroundings
 
 # A turn gives these to every command, and `codex sandbox` does not.
 _AS_IN_A_TURN = {
@@ -38,18 +39,12 @@ def invocation(turn: Turn, config: UserConfig, sandbox: Sandbox, command: str) -
         sandbox = replace(sandbox, home=None)
     environment = Environment(()) if options.has_no_sandbox else confined_environment(turn, config, sandbox)
     arguments = ["sandbox", *sandbox.trial_arguments(options), *as_arguments(environment.overrides)]
-    arguments += ["-C", options.workspace, "--", *_in_a_shell(turn, command)]
-    return Invocation(arguments, environment.files, sandbox.notes, _AS_IN_A_TURN)
+    arguments += ["-C", options.workspace, "--", *lone_command.in_a_shell(turn, command)]
+    files = {**environment.files, **lone_command.note_of(turn.folder, _surroundings(turn, config, sandbox))}
+    return Invocation(arguments, files, sandbox.notes, _AS_IN_A_TURN)
 
 
-def _powershell_script(command: str) -> str:
-    """Return a script that prints the mark, and ends with the exit code of the command's last program."""
-    ending = "if (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCODE }; exit 1 }"
-    return f"cmd /d /c 'echo {STARTED}>&2'\n{command}\n{ending}"
-
-
-def _in_a_shell(turn: Turn, command: str) -> list[str]:
-    if os.name != "nt":
-        return shell_command(f"echo {STARTED} >&2\n{command}", as_login=turn.options.has_no_sandbox)
-    shell = programs.find_on_path("pwsh", turn.environ) or "powershell"
-    return [str(shell), "-NoProfile", "-NonInteractive", "-Command", _powershell_script(command)]
+def _surroundings(turn: Turn, config: UserConfig, sandbox: Sandbox) -> Surroundings:
+    in_force = InForce(turn.options.sandbox, network=sandbox.reach != "off")  # as a transcript would have it
+    denied = tuple(map(str, denied_to(turn, config.values))) if sandbox.hides else ()
+    return Given.of(turn, sandbox).corrected(Surroundings(in_force, turn.options.workspace, denied))

@@ -91,7 +91,7 @@ class Codex(Executor):
             )
         )
         shared = as_arguments([*environment.overrides, *_features(turn, config)])
-        files = images | dict(environment.files) | _given(turn, sandbox).file_in(turn.folder)
+        files = images | dict(environment.files) | Given.of(turn, sandbox).file_in(turn.folder)
         variables, notes = {codex_log.LOG_VARIABLE: codex_log.LOG_FILTER}, sandbox.notes
         label = (Origin.RUN_WITH_CALLBACK if turn.allow_callback else Origin.RUN).value
         paths, for_agent = [str(path) for path in (*images, *turn.image_files)], _for_agent(turn, sandbox)
@@ -171,10 +171,6 @@ class Codex(Executor):
 
 def executor(settings: Settings) -> Codex:
     return Codex(CodexHome(codex_home(settings.environ)))
-
-
-def _given(turn: Turn, sandbox: Sandbox) -> Given:
-    return Given(sandbox.fence, str(sandbox.home.folder) if sandbox.home else "", str(home_in(turn.environ)))
 
 
 def _for_agent(turn: Turn, sandbox: Sandbox) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hermes_codex.access.credentials import home_in
 from hermes_codex.base.files import read_json
 from hermes_codex.base.jsonrpc import encode
 from hermes_codex.base.text import one_line
@@ -17,9 +18,11 @@ from hermes_codex.core import records
 from hermes_codex.core.confinement import Need
 from hermes_codex.core.sentences import say
 from hermes_codex.executors import own_home
-from hermes_codex.executors.base import Report
-from hermes_codex.executors.codex.network import Fence, listening_ports
-from hermes_codex.executors.codex.refusals import FENCE_WAS_DOWN, Surroundings
+from hermes_codex.executors.base import Report, Turn
+from hermes_codex.executors.codex.network import Fence
+from hermes_codex.executors.codex.refusals import FENCE_WAS_DOWN
+from hermes_codex.executors.codex.sandbox import Sandbox
+from hermes_codex.executors.refusals import Surroundings
 
 _FILE = "given.json"
 _NAMED = 5
@@ -33,6 +36,10 @@ class Given:
     own_folder: str = ""
     real_home: str = ""
     at: float = field(default_factory=time.time)
+
+    @classmethod
+    def of(cls, turn: Turn, sandbox: Sandbox) -> Given:
+        return cls(sandbox.fence, str(sandbox.home.folder) if sandbox.home else "", str(home_in(turn.environ)))
 
     @classmethod
     def to(cls, attempt: Path) -> Given:
@@ -49,8 +56,8 @@ class Given:
         found = replace(found, extra_roots=tuple(root for root in found.extra_roots if root != self.own_folder))
         if self.fence.is_up and found.network:
             found = replace(found, network=False, loopback=self.fence.has_loopback, hosts=self.fence.hosts)
-        homes = (str(Path(self.own_folder, "home")), self.real_home) if self.own_folder else None
-        return replace(around, in_force=found, homes=homes, ports_outside=listening_ports)
+        own = str(Path(self.own_folder, "home")) if self.own_folder else ""
+        return replace(around, in_force=found, own_home=own, real_home=self.real_home)
 
     def complete(self, report: Report) -> None:
         """Add what only the whole turn shows."""

@@ -49,7 +49,6 @@ _TRUST_VARIABLE = re.compile(
     r"(?i)\w+_(CA_BUNDLE|CA_CERTS?|CA_CERTIFICATE|CAINFO|CAFILE)|SSL_CERT_FILE|(PIP|DENO)_CERT"
 )
 _DATAGRAM = re.compile(rb"(?m)^(?:\S+ +){4}0002 +\S+ +\S+ (/.*)$")
-_LISTENING = re.compile(r"(?m)^ *\d+: \w+:(\w+) \w+:\w+ 0A ")
 
 
 @dataclass(frozen=True)
@@ -112,15 +111,6 @@ def datagram_sockets() -> list[Path]:
                 if stat.S_ISSOCK(path.stat().st_mode) and os.access(path, os.W_OK) and path.parts[1] != "dev":
                     found.add(path)
     return sorted(found)
-
-
-def listening_ports() -> set[int]:
-    """Return the ports of this machine's own services."""
-    ports = set()
-    for table in ("tcp", "tcp6"):
-        with contextlib.suppress(OSError):
-            ports |= {int(port, 16) for port in _LISTENING.findall(Path("/proc/net", table).read_text())}
-    return ports
 
 
 def _doubt(turn: Turn, config: UserConfig) -> str:

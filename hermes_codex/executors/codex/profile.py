@@ -102,6 +102,13 @@ def hidden_from(turn: Turn, settings: Json) -> list[Path]:
     return [*turn.hidden, *(piece for path in turn.credentials.files for piece in except_for(path, granted))]
 
 
+def denied_to(turn: Turn, settings: Json) -> list[Path]:
+    """Return every path and pattern that a run's profile denies, ours and the user's."""
+    own, home = profile_for(turn, settings), home_in(turn.environ)
+    entries = _entries(_scoped(own["filesystem"]), [Path(turn.options.workspace), *_other_roots(own, home)], home)
+    return [path for _, _, path, access in entries if access in _DENIALS]
+
+
 def may_read(path: Path, workspace: Path, settings: Json, home: Path) -> bool:
     """True if the user's own profile lets a command read that file. The most specific entry decides."""
     profile = _users_profile(settings)

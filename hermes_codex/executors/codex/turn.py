@@ -16,8 +16,9 @@ from hermes_codex.core.options import FULL_ACCESS, WORKSPACE_WRITE
 from hermes_codex.core.remarks import Remark
 from hermes_codex.executors.codex.actions import action_in, script_in
 from hermes_codex.executors.codex.home import token_figures
-from hermes_codex.executors.codex.refusals import Surroundings, blocked_in
+from hermes_codex.executors.codex.refusals import blocked_in
 from hermes_codex.executors.codex.reset import reset_time
+from hermes_codex.executors.refusals import Surroundings
 
 _WANTED = re.compile(
     rb'"(session_meta|turn_context|token_usage_record|token_count|task_\w+|item_completed|\w+_call(_output)?)"'
@@ -147,7 +148,7 @@ def _surroundings(context: Json) -> Surroundings | None:
     denials = (object_at(entry, "path") for entry in entries if entry.get("access") in ("deny", "none"))
     denied = [text_at(one, "path") or text_at(one, "pattern") for one in denials]
     in_force = _in_force(context)
-    return Surroundings(in_force, text_at(context, "cwd"), [*filter(None, denied)]) if in_force else None
+    return Surroundings(in_force, text_at(context, "cwd"), tuple(filter(None, denied))) if in_force else None
 
 
 def _barred(context: Json) -> list[str]:
