@@ -92,11 +92,10 @@ def test_the_users_profile_can_only_narrow_it_and_their_exceptions_to_a_proxy_co
         ("cat ~/.ssh/id", "cat: '/my work/home/.ssh/id': Permission denied", Need.READ),
     ],
 )
-def test_a_service_of_the_machine_is_told_from_a_server_that_is_down(command, output, need):
-    in_force, homes = InForce("workspace-write", loopback=True), ("/my work/home", "/home/me")
-    blocked = blocked_in(
-        command, output, 1, Surroundings(in_force, "/w", ["/home/me/.ssh"], False, homes, lambda: [5432])
-    )
+def test_a_service_of_the_machine_is_told_from_a_server_that_is_down(command, output, need, monkeypatch):
+    monkeypatch.setattr("hermes_codex.executors.refusals.listening_ports", lambda: {5432})
+    around = Surroundings(InForce("workspace-write", loopback=True), "/w", ("/home/me/.ssh",), on_windows=False)
+    blocked = blocked_in(command, output, 1, replace(around, own_home="/my work/home", real_home="/home/me"))
 
     assert (blocked and blocked.need) is need
 
