@@ -77,9 +77,10 @@ def message(params: Json) -> Message:
         images=tuple(content for content in contents if isinstance(content, Image)),
         context_id=name_field(sent, "contextId", "context_id") or name_field(params, "contextId", "context_id"),
         message_id=name_field(sent, "messageId", "message_id"),
-        options={name: value for name in OPTION_NAMES if (value := field(metadata, str, name))},
+        options={name: value for name in OPTION_NAMES if (value := _option_in(metadata, name))},
         limits=_limits_in(params.get("metadata")),
         attach=texts(metadata, "attach"),
+        after=texts(metadata, "after"),
         uploads=texts(metadata, "uploads"),
         from_thread=name_field(metadata, "fromThread").lower(),
         sent_from=field(metadata, str, "sentFrom") or "",
@@ -87,6 +88,11 @@ def message(params: Json) -> Message:
         sender=one_line(field(metadata, str, "sender") or "", 60),
         blocking=not at_once and field(settings, bool, "blocking") is not False,
     )
+
+
+def _option_in(metadata: Json, name: str) -> str | None:
+    is_a_count = type(metadata.get(name)) is int and str(metadata[name]) in OPTIONS[name].choices
+    return str(metadata[name]) if is_a_count else field(metadata, str, name)
 
 
 def _limits_in(metadata: object) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from hermes_codex.core.checks import Check
+from hermes_codex.core.workstream import context_name
 from dataclasses import dataclass
 
 from hermes_codex.base.files import Json
@@ -88,6 +90,7 @@ def metadata(task: Task) -> Json:
         "request": write_request(task),
         "remarks": write_remarks(task),
         "follows": task.follows,
+        "after": list(map(context_name, task.after)),
         "inbox": not task.blocking and bool(task.inbox),
         "lastHeartbeat": task.heartbeat and iso_time(task.heartbeat),
         "lastActivity": not task.is_final and iso_time(task.last_activity),
@@ -99,7 +102,8 @@ def metadata(task: Task) -> Json:
 def write_wait(task: Task) -> Json | None:
     """What a task is waiting for besides its turn, if anything. `paused` says that it may be for long."""
     wait = task.wait
-    return {"reason": wait.reason, "until": iso_time(wait.until), "paused": task.is_paused} if wait else None
+    until = iso_time(wait.until) if wait and wait.until else None  # a task that is held for another has no such time
+    return {"reason": wait.reason, "until": until, "paused": task.is_paused} if wait else None
 
 
 def write_request(task: Task) -> Json | None:
@@ -119,10 +123,18 @@ def write_remarks(task: Task) -> list[Json]:
     ]
 
 
+def write_check(check: Check) -> Json:
+    named = ("command", "exit_code", "output", "repairs", "verdict")
+    return {name: getattr(check, name) for name in named} | {"edited": [*check.edited], "summary": check.headline()}
+
+
 def write_receipt(receipt: Receipt) -> Json:
     changes, tokens, found = receipt.changes, receipt.tokens, receipt.in_force
     return {
         "summary": receipt.summary(),
+        "check": receipt.check and write_check(receipt.check),
+        "carried": list(receipt.carried),
+        "conflicts": list(receipt.conflicts),
         "method": changes.method,
         "fileCount": changes.total,
         "files": [

@@ -107,7 +107,9 @@ def could_answer(message: Message, request: TaskRequest, unfinished: Sequence[Ta
     """Return False for what is plainly a task: one with option lines, new options or files, a verb, or a resend."""
     text, options = request.prompt.strip(), unfinished[0].options
     has_files = message.attach or message.images or message.uploads
-    if has_files or message.from_thread or message.one_off or request.has_option_lines or request.call or not text:
+    if has_files or message.from_thread or message.one_off or not text:
+        return False
+    if request.has_option_lines or request.call or request.after:
         return False
     is_resent = len(text) > _SHORT and message.sender != PERSON and any(text == t.prompt.strip() for t in unfinished)
     # A tool's caller often gives the same options with every call.

@@ -73,6 +73,10 @@ class Discretion:
             ),
             in_force=receipt.in_force and replace(receipt.in_force, extra_roots=()),
             added=tuple(re.sub(r"(?<=^writing to ).*", "other folders", what) for what in receipt.added),
+            check=receipt.check
+            and replace(
+                receipt.check, output=self.text(receipt.check.output, reader), cause=self.text(receipt.check.cause, reader)
+            ),
             caveats=tuple(self.text(caveat, reader) for caveat in receipt.caveats),
         )
 

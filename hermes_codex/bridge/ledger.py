@@ -23,7 +23,7 @@ from hermes_codex.base.text import one_line
 from hermes_codex.bridge.feed import Change, Feed, Subscription
 from hermes_codex.bridge.live_tasks import LiveTasks
 from hermes_codex.bridge.live_tasks import Ticket as Ticket
-from hermes_codex.core.conversation import Conversation, after
+from hermes_codex.core.conversation import Conversation, Trouble, after
 from hermes_codex.core.events import Event, numbered, within_limits
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, State, Task, advance, conversation_key
@@ -55,6 +55,8 @@ class Ledger:
             self._live.place(Ticket(task))
         self._arrivals = max((task.arrival for task in stored), default=0)
         self._part_filed = set(self._live.finished)  # tasks whose filing has been begun, so their rows may be there
+        self._troubles: dict[str, Trouble | None] = {}  # by conversation, until one of its tasks ends
+        self._endings = 0
         self._unsaved: set[str] = set()  # tasks whose latest version is only in memory
         for task in stored:
             if task.blocking and task.inbox is None:  # as 1.0 stored it
@@ -64,7 +66,7 @@ class Ledger:
                 self.cancel(task.id)
 
     def live(self) -> list[Task]:
-        """The tasks that are not in the index yet, oldest first. A finished one is among them only in a backlog.
+        """Return the tasks that are not in the index yet, oldest first. Only in a backlog is one of them finished.
 
         It first files a task that has only just ended, so that whoever has its result also finds it in the history.
         """
@@ -74,10 +76,15 @@ class Ledger:
         return self._in_memory()
 
     def unfinished(self, conversation: str | None = None) -> list[Task]:
+        """Return the tasks that are queued or running, oldest first."""
         return [task for task in self._in_memory(conversation) if not task.is_final]
 
+    def in_turn(self, conversation: str) -> list[Task]:
+        """Return a conversation's unfinished tasks, the running one first: it may have passed some that are held."""
+        return sorted(self.unfinished(conversation), key=lambda task: task.state is not State.RUNNING)
+
     def queued(self) -> list[Task]:
-        """The queued tasks, oldest first."""
+        """Return the queued tasks, oldest first."""
         with self._memory:
             return [ticket.task for ticket in self._live.queued.values()]
 
@@ -85,7 +92,7 @@ class Ledger:
         return len(self._live.queued)
 
     def queued_before(self, task: Task) -> int:
-        """How many queued tasks arrived before this one."""
+        """Return how many queued tasks arrived before this one."""
         with self._memory:
             return bisect.bisect_left([*self._live.queued.values()], task.arrival, key=lambda one: one.task.arrival)
 
@@ -94,7 +101,7 @@ class Ledger:
             return [ticket.task for ticket in self._live.running.values()]
 
     def watch(self) -> tuple[Subscription, list[Task]]:
-        """A subscription to every change from now on, and the tasks that are unfinished now."""
+        """Return a subscription to every change from now on, and the tasks that are unfinished now."""
         with self._memory:
             return self.feed.subscribe(), [one.task for one in self._live.by_id.values() if not one.task.is_final]
 
@@ -102,7 +109,7 @@ class Ledger:
         return task_id in self._live.by_id
 
     def ticket(self, task_id: str) -> Ticket:
-        """The handle on a task. Raises NotFound, or its subclass Gone if the task once existed."""
+        """Return the handle on a task. Raises NotFound, or its subclass Gone if the task once existed."""
         if ticket := self._live.by_id.get(task_id):  # no lock needed: it leaves here only after it is in the store
             return ticket
         entry = self.store.entry(task_id)
@@ -117,7 +124,7 @@ class Ledger:
         raise Gone(f"Task {task_id} was deleted. To have the work done again, send it as a new message.")
 
     def known(self, task_id: str) -> Ticket | None:
-        """The handle on a task, or None if there never was one with that id. Raises Gone."""
+        """Return the handle on a task, or None if there never was one with that id. Raises Gone."""
         try:
             return self.ticket(task_id)
         except Gone:
@@ -129,7 +136,7 @@ class Ledger:
         return self.ticket(task_id).task
 
     def find(self, task_ids: Iterable[str]) -> list[Task]:
-        """Those of these tasks that still exist."""
+        """Return those of these tasks that still exist."""
         found = []
         for task_id in task_ids:
             try:
@@ -139,12 +146,23 @@ class Ledger:
         return found
 
     def conversation(self, owner: str, context_id: str) -> Conversation:
-        """A conversation as it is after all of its finished tasks, whether or not they have been filed."""
+        """Return a conversation as it is after all of its finished tasks, whether or not they have been filed."""
         key = conversation_key(owner, context_id)
         unfiled = self._unfiled_in(key)  # first: one that is filed meanwhile is then in both, which does no harm
         stored = self._stored_conversation(key)
         filed = max((place + 1 for place, task in enumerate(unfiled) if task.id in stored.recent), default=0)
         return functools.reduce(after, filter(_is_a_turn, unfiled[filed:]), stored)
+
+    def trouble(self, owner: str, context_id: str) -> Trouble | None:
+        """Return a conversation's `trouble`, from memory if it can, since each round asks for each queued task."""
+        key, endings = conversation_key(owner, context_id), self._endings
+        with contextlib.suppress(KeyError):
+            return self._troubles[key]
+        trouble = self.conversation(owner, context_id).trouble
+        with self._memory:
+            if endings == self._endings and self._live.queued:
+                self._troubles[key] = trouble
+        return trouble
 
     def put(self, task: Task) -> Ticket:
         """Save a new task, or the next version of an unfinished one. One caller at a time may add a given id."""
@@ -269,7 +287,7 @@ class Ledger:
             return [ticket.task for ticket in self._live.of(conversation).values()]
 
     def _save(self, ticket: Ticket, task: Task) -> None:
-        """The caller holds the task's lock."""
+        """Store a task's next version, and tell whoever listens. The caller holds the task's lock."""
         try:
             self.store.save_live(task)
             self._unsaved.discard(task.id)
@@ -282,6 +300,10 @@ class Ledger:
         with self._memory:
             ticket.task = task
             self._live.place(ticket)
+            if task.is_final:
+                self._endings += 1
+                self._troubles.pop(task.conversation, None)
+                self._troubles = self._troubles if self._live.queued else {}
             self.feed.publish(Change(task.id, task))
         if task.is_final:
             ticket.done.set()
@@ -303,7 +325,7 @@ class Ledger:
         return ticket
 
     def _unfiled_in(self, conversation: str | None) -> list[Task]:
-        """The finished tasks that are not filed yet, in the order of their ends."""
+        """Return the finished tasks that are not filed yet, in the order of their ends."""
         with self._memory:
             own = self._live.of(conversation)
             return [ticket.task for task_id, ticket in self._live.finished.items() if task_id in own]
@@ -348,11 +370,11 @@ class Ledger:
 
 
 def _has_news(task: Task, before: Task) -> bool:
-    """True if a sender who waits for the task should be told now: it has paused, or has something for a person."""
+    """Return True if a waiting sender should be told now: the task has paused, or has something for a person."""
     has_new_request = task.request not in (None, before.request)
     return task.is_paused > before.is_paused or has_new_request or len(task.remarks) > len(before.remarks)
 
 
 def _is_a_turn(task: Task) -> bool:
-    """True if a finished task counts as part of its conversation."""
+    """Return True if a finished task counts as part of its conversation."""
     return task.direction is Direction.OUTBOUND and task.state is not State.REJECTED

@@ -92,7 +92,9 @@ def status(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 def retry(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     terminal.examples(parser, "", more="Use it once a limit has lifted early, or after logging in or adding credit.")
-    waiting = terminal.connect(parser.parse_args(arguments)).post("retry")["tasks"]
+    parser.add_argument("--context", default="", metavar="NAME", help="of the tasks that a failure holds; default: all")
+    args = parser.parse_args(arguments)
+    waiting = terminal.connect(args).post("retry", context=args.context)["tasks"]
     terminal.say(f"Trying now, for {count(len(waiting), 'waiting task')}." if waiting else "No task was waiting.")
     return 0
 

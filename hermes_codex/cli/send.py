@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hermes_codex.core.checks import PASSING
 import argparse
 import os
 import sys
@@ -20,10 +21,14 @@ from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import OPTION_NAMES
 from hermes_codex.core.verbs import Waits, read_verb
 
+EXIT_NOT_PASSED = 5
 EXIT_CODES = {"completed": 0, "input_required": 0, "failed": 1, "canceled": 3, "rejected": 4}
 _TOLD = ("file_change", "plan", "warning", "message", "reasoning", "correction", "decision")
-_ATTACH = "a screenshot or a file for this task alone; repeatable"
-_EXITS = "exit codes: 0 completed, 1 failed, 2 could not ask, 3 canceled, 4 rejected"
+_LISTS = {
+    "attach": "a screenshot or a file for this task alone; repeatable",
+    "after": "a context whose work this task waits for and starts from; repeatable",
+}
+_EXITS = "exit codes: 0 completed, 1 failed, 2 could not ask, 3 canceled, 4 rejected, 5 its check did not pass"
 
 
 def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
@@ -33,7 +38,7 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         shape: Json = (
             {"choices": option.choices} if option.choices and not option.is_open else {"metavar": option.placeholder}
         )
-        shape |= {"action": "append", "default": [], "help": _ATTACH} if option.is_list else {"help": option.meaning}
+        shape |= {"action": "append", "default": [], "help": _LISTS[name]} if option.is_list else {"help": option.meaning}
         parser.add_argument(f"--{name}", **shape)
     parser.add_argument("--from-thread", metavar="ID", help="start from a copy of one of your own Codex threads")
     parser.add_argument("--no-wait", action="store_true", help="print the task's id and return")
@@ -48,12 +53,13 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if os.environ.get(ORIGIN_VARIABLE):
         raise Conflict("A task that the bridge started may not send it another. Do the work here, or say what is left.")
     bridge.address()  # before anyone types a long task
-    if not args.text and sys.stdin.isatty():
+    is_typed = not args.text and sys.stdin.isatty()
+    if is_typed and not (args.after or args.check):
         raise InvalidParams("Give the task as an argument, or pipe it in.")
-    text = terminal.read_stdin() if args.text in ([], ["-"]) else " ".join(args.text)
+    text = terminal.read_stdin() if args.text in ([], ["-"]) and not is_typed else " ".join(args.text)
     workspace = args.workspace and str(Path(args.workspace).expanduser().absolute())
     options = {name: getattr(args, name) for name in OPTION_NAMES} | {"workspace": workspace, "sender": PERSON}
-    options["sentFrom"] = os.getcwd()
+    options |= {"sentFrom": os.getcwd(), "after": args.after}
     options |= {"fromThread": args.from_thread, "uploads": [_upload(bridge, name) for name in args.attach]}
     task = bridge.submit(text, args.context, {name: value for name, value in options.items() if value})
     if task["metadata"].get("ephemeral"):
@@ -156,4 +162,5 @@ def _conclude(task: Json) -> int:
         terminal.remark(task["status"], "red")
     for line in [*task["notices"], *([task["receipt"]["summary"]] if task["receipt"] else [])]:
         terminal.remark(line)
-    return EXIT_CODES[task["state"]]
+    check = task["receipt"] and task["receipt"]["check"]
+    return EXIT_CODES[task["state"]] or (EXIT_NOT_PASSED if check and check["verdict"] not in PASSING else 0)

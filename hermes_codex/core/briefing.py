@@ -9,8 +9,8 @@ from hermes_codex.base.text import count, duration, one_line
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.remarks import with_how_to_reply
 from hermes_codex.core.task import OPERATOR, Correction, State, Task
-from hermes_codex.core.waiting import TRY_NOW
-from hermes_codex.core.workstream import workstream_name
+from hermes_codex.core.waiting import DEPENDENCY, TRY_NOW
+from hermes_codex.core.workstream import context_name
 
 DIGEST_PROMPT, DIGEST_ANSWER = 500, 1_000
 HOW_TO_COLLECT = (
@@ -27,20 +27,22 @@ def full_prompt(
     files: Sequence[Path] = (),
     notes: Sequence[str] = (),
 ) -> str:
-    """The prompt that the agent gets. `files` are the copies of the task's attachments."""
+    """Return the prompt that the agent gets. `files` are the copies of the task's attachments."""
     sender = task.sender_name(task.sender)
     callback = (
         "You may ask Hermes for something that only it has, but never hand this task back to it."
         if allow_callback
-        else "Do not call Hermes back: put any question in your final message."
+        else "Do not call Hermes back."
     )
     preface = (
-        f"This task comes from {sender}, through hermes-codex-bridge, as {task.id[:8]}. Only your final message "
-        f"goes back, so say in it what you changed and what you checked. {callback}"
+        f"This task comes from {sender}, through hermes-codex-bridge, as {task.id[:8]}. Say in your final message "
+        f"what you changed and what you checked, and put there any question that is still open. {callback}"
     )
+    if command := task.options.command("check"):
+        notes = (*notes, f"When you have finished, the bridge runs this check itself: {command}")
     preface += "".join(f" {' '.join(note.split())}" for note in notes)  # the preface is one paragraph
     preface += f" Attached, for this task only: {', '.join(map(str, files))}" if files else ""
-    return "\n\n".join(filter(None, [preface, _digest(earlier), task.prompt, *_unheard(task)]))
+    return "\n\n".join(filter(None, [preface, _digest(earlier), task.prompt, *unheard(task)]))
 
 
 def about_the_network(hosts: Sequence[str], *, has_loopback: bool) -> str:
@@ -64,7 +66,7 @@ def about_the_home(real: Path) -> str:
 
 
 def task_in(full: str) -> str:
-    """The task's own text in a prompt that `full_prompt` made. Any other text comes back whole."""
+    """Return the task's own text in a prompt that `full_prompt` made. Any other text comes back whole."""
     if not (full.startswith("This task comes from") and "through hermes-codex-bridge" in full):
         return full
     rest = full.partition("\n\n")[2]
@@ -72,7 +74,7 @@ def task_in(full: str) -> str:
 
 
 def continuation(task: Task) -> str:
-    """What the agent is told after a wait or an interruption, in place of the prompt."""
+    """Return what the agent is told after a wait or an interruption, in place of the prompt."""
     cause = (
         "to bring you a correction, so a command that was running may be only partly done"
         if task.run.interrupted
@@ -84,11 +86,12 @@ def continuation(task: Task) -> str:
     )
     # A turn can fail before the agent has stored its prompt, and it would then continue an older task.
     check = f" If no earlier message here names the task {task.id[:8]}, do nothing, and say that it never reached you."
-    return "\n\n".join([words + check * (task.inbox is not None), *_unheard(task)])  # 1.0 did not name its tasks
+    is_named = task.inbox is not None  # 1.0 did not name its tasks
+    return "\n\n".join([words + (check if is_named else ""), *unheard(task)])
 
 
 def correction(task: Task, one: Correction) -> str:
-    """A correction as the agent gets it."""
+    """Return a correction as the agent gets it."""
     sender = task.sender_name(one.sender)
     how = "Where it differs from the task so far, follow it, and let your final message cover the whole task"
     if one.reply_to:
@@ -96,7 +99,8 @@ def correction(task: Task, one: Correction) -> str:
     return f"Correction {one.id[:8]}, from {sender}. {how}:\n{one.text}"
 
 
-def _unheard(task: Task) -> list[str]:
+def unheard(task: Task) -> list[str]:
+    """Return the corrections that the agent has yet to get, as it gets them."""
     return [correction(task, one) for one in task.unheard]
 
 
@@ -111,7 +115,7 @@ def _digest(earlier: Sequence[Task]) -> str:
 
 
 def progress(task: Task, ahead: int, now: float) -> str:
-    """How an unfinished task stands, and what to do next."""
+    """Say how an unfinished task stands, and what to do next."""
     context, notes = task.caller_context or task.context_id, [f"Note: {notice}" for notice in task.notices]
     if task.open_remarks:
         notes.insert(0, with_how_to_reply(task.open_remarks, task.agent_name, context))
@@ -129,12 +133,13 @@ def progress(task: Task, ahead: int, now: float) -> str:
             standing += f" Latest activity, {duration(now - latest.at)} ago: {what}"
     advice = HOW_TO_COLLECT.format(context=context)
     how = " ".join(filter(None, [standing, task.status and one_line(task.status, 1_000)]))
-    try_now = TRY_NOW * (task.is_paused and task.owner == OPERATOR)
+    can_hurry = task.wait and task.is_paused and task.wait.reason != DEPENDENCY and task.owner == OPERATOR
+    try_now = TRY_NOW if can_hurry else ""
     return "\n".join(filter(None, [how, try_now, advice, *notes]))
 
 
 def behind(task: Task, running: Sequence[Task]) -> str:
-    """What a queued task should know of the running ones that it waits for."""
+    """Return what a queued task should know of the running ones that it waits for."""
     words = [
         f"It waits for task {one.id[:8]}, in which {one.request.heading(one.agent_name)} (request {one.request.id})."
         if one.owner == task.owner or task.owner == OPERATOR
@@ -143,15 +148,18 @@ def behind(task: Task, running: Sequence[Task]) -> str:
         if one.request
     ]
     can_steer = any(one.conversation == task.conversation for one in running)
-    return " ".join(words[:3] + ["To correct the running task instead, /cancel this and send /steer TEXT."] * can_steer)
+    steering = ["To correct the running task instead, /cancel this and send /steer TEXT."] if can_steer else []
+    return " ".join([*words[:3], *steering])
 
 
 def listed(task: Task, now: float) -> str:
-    """One task of a list, in two short lines: its id, state and context, then its title."""
+    """Return one task of a list, in short lines: its id, state and context, its title, and what it waits for."""
     state = (
         "paused" if task.is_paused and task.state is State.RUNNING else "held" if task.is_paused else task.state.value
     )
     state = "asking" if task.request else state
-    age = duration(now - (task.finished or task.started or task.created)) + " ago" * task.is_final
-    context = workstream_name(task.context_id)[0] or task.context_id
-    return f"{task.id[:8]} {state} {age}, on {one_line(context, 40)}\n  {one_line(task.title, 40)}"
+    age = duration(now - (task.finished or task.started or task.created)) + (" ago" if task.is_final else "")
+    lines = [f"{task.id[:8]} {state} {age}, on {one_line(context_name(task.context_id), 40)}", one_line(task.title, 40)]
+    if task.state is State.QUEUED and task.status:
+        lines.append(one_line(task.status.partition(". ")[0], 120))
+    return "\n  ".join(lines)

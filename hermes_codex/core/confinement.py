@@ -91,6 +91,7 @@ class Leeway:
     policy: Policy
     approvals: str  # the operator's mode
     can_commit: bool
+    can_ask: bool = True  # False for a command that the bridge runs itself
 
     def remedy(self, need: Need, what: str = "") -> str:
         """Return the narrowest ways to let the action `what` through, which lacked this."""
@@ -98,7 +99,7 @@ class Leeway:
         if need in (Need.WRITE, Need.ESCALATION) and is_read_only and self.asked.sandbox != READ_ONLY:
             return say("made_read_only")
         writing = self._writable() if is_read_only else say("other_folder")
-        to_allow, approval = say("to_allow"), self._approval()
+        to_allow, approval = say("to_allow"), self._approval() if self.can_ask else ""
         commit = [say("commit_instead")] if self.can_commit else []
         sentences = {
             Need.WRITE: [f"{to_allow}{writing}.", approval],
@@ -111,7 +112,7 @@ class Leeway:
             Need.PERMISSION: [f"{to_allow}{writing if is_read_only else _CLAUDE_RULE}.", approval],
             Need.SANDBOX: [MEND_SANDBOX],
         }
-        return " ".join(sentences[need])
+        return " ".join(filter(None, sentences[need]))
 
     def _writable(self) -> str:
         is_allowed = WORKSPACE_WRITE in self.policy.sandboxes

@@ -1,10 +1,11 @@
-"""What a conversation remembers between its tasks. It holds no message text."""
+"""What a conversation remembers between its tasks. It holds no prompt and no answer."""
 
 from __future__ import annotations
 
+from hermes_codex.core.checks import Check
 from dataclasses import dataclass, field, replace
 
-from hermes_codex.core.options import Options
+from hermes_codex.core.options import READ_ONLY, Options
 from hermes_codex.core.task import State, Task
 
 RECENT_TASKS = 3
@@ -21,6 +22,17 @@ class Session:
 
 
 @dataclass(frozen=True)
+class Trouble:
+    """A task that did not end well, and that no later one has made up for."""
+
+    task: str
+    kind: str  # "failed", "check", "conflicts" or "canceled"
+    at: float
+    had_started: bool = True
+    was_read_only: bool = False
+
+
+@dataclass(frozen=True)
 class Conversation:
     """The stored record of one context: its options, its agents' threads and its last tasks."""
 
@@ -31,6 +43,10 @@ class Conversation:
     unclaimed: tuple[str, ...] = ()  # only in a record of 1.0: the conversation's inbox has these ids now
     last_used: float = 0.0
     last_success: float = 0.0
+    trouble: Trouble | None = None
+    check: Check | None = None  # its last verdict, without the output
+    checked_by: str = ""  # the task that has that verdict whole
+    carried: tuple[str, ...] = ()  # the warnings of the work that it was built on
 
     def session_for(self, options: Options) -> Session | None:
         return self.sessions.get(session_slot(options))
@@ -58,9 +74,33 @@ def after(conversation: Conversation, task: Task) -> Conversation:
         turns = earlier.turns if earlier and earlier.id == task.session_id and not task.compact_first else 0
         session = Session(task.session_id, turns + 1, task.context_tokens)
         conversation = replace(conversation, sessions=conversation.sessions | {session_slot(task.options): session})
+    if task.receipt and task.receipt.check:
+        conversation = replace(conversation, check=replace(task.receipt.check, output=""), checked_by=task.id)
     return replace(
         conversation,
+        trouble=_trouble_after(conversation.trouble, task),
+        carried=tuple(dict.fromkeys((*conversation.carried, *(task.receipt.carried if task.receipt else ())))),
         recent=(*conversation.recent, task.id)[-RECENT_TASKS:],
         last_used=finished,
         last_success=finished if task.state is State.COMPLETED else conversation.last_success,
     )
+
+
+def trouble_kind(task: Task) -> str:
+    """Return the way in which a finished task did not end well, or "" if it did."""
+    if task.state is not State.COMPLETED:
+        return "canceled" if task.state is State.CANCELED else "failed"
+    if task.receipt and task.receipt.conflicts:
+        return "conflicts"
+    return "check" if task.receipt and task.receipt.check and not task.receipt.check.has_passed else ""
+
+
+def _trouble_after(before: Trouble | None, task: Task) -> Trouble | None:
+    kind, is_read_only = trouble_kind(task), task.options.sandbox == READ_ONLY
+    if task.is_aside or (before and kind == "canceled"):
+        return before
+    if kind:
+        return Trouble(task.id, kind, task.finished or task.updated, task.started is not None, is_read_only)
+    # A question mends nothing, and a check alone mends only a check.
+    mends = before and (before.kind == "check" if task.verb == "check" else before.was_read_only or not is_read_only)
+    return None if mends else before

@@ -41,6 +41,7 @@ class Message:
     one_off: bool = False  # the conversation is not to remember its options
     client: str | None = None  # the MCP client whose inbox is owed the result
     attach: tuple[str, ...] = ()  # paths
+    after: tuple[str, ...] = ()  # the contexts that were named beside the text
     uploads: tuple[str, ...] = ()  # the ids of uploaded files
     from_thread: str = ""
     sent_from: str = ""  # the sender's current folder, in which a new conversation works if that is allowed
@@ -52,7 +53,7 @@ class Message:
         options, limits = envelope.get("options", {}), envelope.get("limits", {})
         envelope["gateway_mark"] = gateway_mark_in(text)
         if not (call := read_verb(text)) or call.verb.is_task:
-            return cls(text, read_request(text, options, limits), **envelope)
+            return cls(text, read_request(text, options, limits, envelope.get("after", ())), **envelope)
         sandboxes = frozenset(one["sandbox"] for one in (options, limits, limits_in(text)) if "sandbox" in one)
         return cls(text, call, sandboxes, **envelope)
 
@@ -74,5 +75,5 @@ def task_id_for(message: Message) -> str:
     place = ("workstream", name) if name else ("context", message.context_id)
     content = (message.text, repr(sorted(message.options.items())), *(image.base64 for image in message.images))
     content += tuple(f"{name}<={value}" for name, value in sorted(message.limits.items()))
-    content += (*message.attach, *message.uploads, *filter(None, [message.from_thread, message.task_id]))
+    content += (*message.attach, *message.after, *message.uploads, *filter(None, [message.from_thread, message.task_id]))
     return str(uuid.UUID(key_for(message.owner, *place, message.message_id, *content), version=4))

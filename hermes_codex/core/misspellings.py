@@ -24,7 +24,7 @@ def misspelling_in(prompt: str) -> str:
     opening = _SLASH_WORD.match(first_line)
     meant = _meant_by(opening[1].lower(), len(first_line.split())) if opening else _verb_within(text)
     quoted = f'"{one_line(first_line if opening else text, 60)}" was not understood, and nothing was run.'
-    if meant in VERBS:
+    if meant in VERBS and not (meant in OPTIONS and text != first_line):
         return f"{quoted} Send {VERBS[meant].usage} as the whole message. {_AS_A_TASK}"
     if meant:
         line = f"/{meant} {OPTIONS[meant].placeholder}"

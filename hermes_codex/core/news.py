@@ -9,7 +9,7 @@ from hermes_codex.base.text import one_line
 from hermes_codex.core.asking import QUESTION, spell_out
 from hermes_codex.core.remarks import with_how_to_reply
 from hermes_codex.core.task import State, Task
-from hermes_codex.core.waiting import TRY_NOW, USAGE_LIMIT
+from hermes_codex.core.waiting import DEPENDENCY, TRY_NOW, USAGE_LIMIT
 
 END = "end"
 _MENTION = 20  # characters of a status that are enough to know it by
@@ -31,12 +31,12 @@ class News:
 
 
 def news_key(task: Task) -> str:
-    """What tells one piece of a task's news from the next, or "" if it has none."""
+    """Return what tells one piece of a task's news from the next, or "" if it has none."""
     if task.is_final:
         return END
     if task.request:
         return f"request {task.request.id}"
-    if not (task.wait and task.is_paused):
+    if not (task.wait and task.is_paused) or task.wait.reason == DEPENDENCY:  # the failure's own news tells of that
         return f"remark {task.open_remarks[-1].id}" if task.open_remarks else ""
     has_reset_time = task.wait.reason == USAGE_LIMIT and task.wait.until - task.wait.since > _LONGEST_PROBE
     return f"{task.wait.reason} {task.wait.until:.0f}" if has_reset_time else task.wait.reason
@@ -72,7 +72,7 @@ def news_of_a_lost_task(task_id: str, why: str) -> News:
 
 
 def fingerprint(text: str) -> tuple[str, ...]:
-    """A digest of each of a text's last lines. A task's prompt has none that the message which made it lacks.
+    """Return a digest of each of a text's last lines. A task's prompt has none that its message lacks.
 
     The bridge takes option lines off the top, and Hermes blanks out whatever looks like a secret.
     """

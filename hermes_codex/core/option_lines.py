@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from hermes_codex.base.text import one_line
 from hermes_codex.core.misspellings import misspelling_in
@@ -18,6 +18,7 @@ _FENCE = re.compile(r'\s*(`{3,}(?=[^`]*$)|~{3,}|"""(?=\s*$))')
 _STARTS_WITH_SLASH = re.compile(r"[\s\ufeff\u200b]*([-*+•]\s+|\d+[.)]\s+)?[*_`]*[/／]")
 _SLASH_WORD = re.compile(r"(?<![\w/.~])[/／]([a-zA-Z]+)(?![\w/.-])[\s:=：\"'`“‘*]*([^/／]{0,40})")
 _OTHER_SPELLINGS = {"off": "(off|no|none|false|0|disabled?)", "on": r"(on|yes|true|1|enabled?|\W*$)"}
+_NEEDED_ABOVE = re.compile(r"(?i)/workspace [^\s(]*|/(check|after) .+")
 MAX_POINTED_OUT = 3
 
 
@@ -30,6 +31,7 @@ class TaskRequest:
     limits: dict[str, str]
     later_lines: tuple[tuple[str, str, str], ...] = ()  # below the opening: each line, its option and its value
     attach: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()  # context ids
     has_option_lines: bool = False
     call: VerbCall | None = None  # if the prompt is a verb, such as /review
     fault: str = ""  # why it may neither start an agent nor answer one, if it was probably meant otherwise
@@ -49,22 +51,34 @@ class TaskRequest:
         ]
 
 
-def read_request(text: str, given: Mapping[str, str], limits: Mapping[str, str]) -> TaskRequest:
+def read_request(
+    text: str, given: Mapping[str, str], limits: Mapping[str, str], after: Sequence[str] = ()
+) -> TaskRequest:
     """Read a task's text. A line wins over the options that were `given` beside it, but never widens a limit."""
     opening, prompt = opening_lines(text)
-    stated = [(name, OPTIONS[name].spelled(value)) for name, value in (*given.items(), *opening) if name != "attach"]
+    pairs = (*given.items(), *opening)
+    stated = [(name, OPTIONS[name].spelled(value)) for name, value in pairs if not OPTIONS[name].is_list]
     later = tuple(dict.fromkeys(_later_lines(prompt)))
     narrowest: dict[str, str] = {}
     for name, value in (*limits.items(), *stated, *((name, value) for _, name, value in later)):
         if OPTIONS[name].narrows(value):
             narrowest[name] = OPTIONS[name].narrower(value, narrowest.get(name, value))
-    attach, call = tuple(value for name, value in opening if name == "attach"), read_verb(prompt)
-    fault = "" if call else misspelling_in(prompt)
-    if call and not call.verb.is_task:
-        fault = f"Send /{call.verb.name} alone, with no option lines."
-    elif "workspace" not in dict(stated) and any(re.fullmatch(r"(?i)/workspace [^\s(]*", line) for line, _, _ in later):
-        fault = fault or say("workspace_too_late")
-    return TaskRequest(prompt, dict(stated), narrowest, later, attach, bool(opening), call, fault)
+    attach = tuple(value for name, value in opening if name == "attach")
+    named = (one for name, value in opening if name == "after" for one in re.split(r"[\s,，、]+", value))
+    after, asked = tuple(dict.fromkeys(filter(None, (*after, *named)))), dict(stated)
+    call = read_verb(prompt if prompt.strip() or after or "check" not in asked else "/check")
+    request = TaskRequest(prompt, asked, narrowest, () if call else later, attach, after, bool(opening), call)
+    return replace(request, fault=_fault_in(request))
+
+
+def _fault_in(request: TaskRequest) -> str:
+    if request.call:
+        verb = request.call.verb
+        return "" if verb.is_task else f"Send /{verb.name} alone, with no option lines."
+    # To pass one of these on as text would run the task in the wrong place, too early, or unchecked.
+    stated = {*request.asked, *(["after"] if request.after else [])}
+    late = (name for line, name, _ in request.later_lines if name not in stated and _NEEDED_ABOVE.fullmatch(line))
+    return misspelling_in(request.prompt) or next((say("line_too_late", option=name) for name in late), "")
 
 
 def limits_in(text: str) -> dict[str, str]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 SANDBOXES = ("read-only", "workspace-write", "danger-full-access")  # least power first
-# Each has a module of its name in `executors`, with the `Executor` that runs it.
+# Each has a folder of its name in `executors`, with the `Executor` that runs it.
 AGENTS = {"codex": "Codex", "claude": "Claude Code"}
 DEFAULT = "default"  # the value that takes a choice back
+OFF = "off"
+_UNCURLED = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'", "—": "--"})
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent")  # of all known models
 
 
@@ -22,15 +24,21 @@ class Option:
         *,
         is_list: bool = False,
         is_open: bool = False,
+        is_command: bool = False,
     ) -> None:
         self.name, self.placeholder, self.meaning = name, placeholder, meaning
         self.choices = choices  # none for free text
         self.limits = limits  # the choices that can narrow a run, narrowest first
         self.is_list = is_list  # it may be repeated, is for one task only, and is no field of `Options`
         self.is_open = is_open  # its choices are only the usual ones: the agent knows which it takes
+        self.is_command = is_command  # a shell command, which a repository remembers for its new conversations
 
     def spelled(self, value: str) -> str:
-        """`value` as we spell it, since a phone capitalises words."""
+        """Return `value` as we spell it, since a phone capitalises words and curls quotes."""
+        if self.is_command and value.lower().rstrip(".") in (OFF, DEFAULT):
+            return value.lower().rstrip(".")
+        if self.is_command:
+            return value.translate(_UNCURLED).strip()
         return value.lower() if value.lower() in (*self.choices, DEFAULT) else value
 
     def narrows(self, value: str) -> bool:
@@ -82,6 +90,33 @@ OPTIONS = {
             "Never stop to ask for approval. What the sandbox refuses then stays undone. Only the operator sets more.",
             ("never", DEFAULT),
             limits=("never",),
+        ),
+        Option(
+            "check",
+            "COMMAND",
+            "The project's test command, which the bridge itself runs after the agent. It is remembered for the "
+            f"repository, until /check {OFF}.",
+            is_command=True,
+        ),
+        Option(
+            "repairs",
+            "N",
+            "How often the agent may try again after a failed check. The default is 2.",
+            (*"012345", DEFAULT),
+        ),
+        Option(
+            "setup",
+            "COMMAND",
+            "A command that the bridge runs once in each new private copy, before the agent. It is remembered for the "
+            f"repository, until /setup {OFF}.",
+            is_command=True,
+        ),
+        Option(
+            "after",
+            "CONTEXT...",
+            "Wait until those contexts' tasks have ended well, and start from their combined work, in a private copy. "
+            "With no task below it, it only joins them.",
+            is_list=True,
         ),
         Option(
             "attach",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hermes_codex.core.verbs import VERBS
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,7 @@ from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.text import one_line
 from hermes_codex.core.asking import ASK, AUTO
 from hermes_codex.core.option_table import AGENTS as AGENTS
-from hermes_codex.core.option_table import DEFAULT, OPTIONS
+from hermes_codex.core.option_table import DEFAULT, OFF, OPTIONS
 from hermes_codex.core.option_table import SANDBOXES as SANDBOXES
 from hermes_codex.core.sentences import say
 from hermes_codex.core.typing_slips import as_meant
@@ -33,6 +34,14 @@ class Options:
     effort: str = ""
     isolate: str = ""  # blank leaves it to the operator's --isolate
     approvals: str = ""
+    check: str = ""  # a command, or OFF, like `setup`
+    repairs: str = ""
+    setup: str = ""
+
+    def command(self, name: str) -> str:
+        """Return the command that the option `check` or `setup` gives, or "" if there is none."""
+        value: str = getattr(self, name)
+        return "" if value == OFF else value
 
     @property
     def has_no_sandbox(self) -> bool:
@@ -41,6 +50,8 @@ class Options:
 
 
 OPTION_NAMES = tuple(name for name, option in OPTIONS.items() if not option.is_list)
+COMMAND_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.is_command)
+MAX_COMMAND = 2_000
 
 _OPTION_LINE = re.compile(rf"/((?a:{'|'.join(OPTIONS)}))(?:@\w+)?(?:[\s:=：]+(.*))?", re.IGNORECASE)
 _LINE = re.compile(r"[\s\ufeff]*([^\r\n]*)(?:\r?\n|\Z)")
@@ -48,14 +59,17 @@ _MODEL = re.compile(r"\w[\w.:/@+\[\]-]{0,127}", re.ASCII)
 
 
 def opening_lines(text: str) -> tuple[list[tuple[str, str]], str]:
-    """The name and value of each option line that opens a message, and the prompt that follows them."""
+    """Return the name and value of each option line that opens a message, and the prompt that follows them."""
     lines, position = [], 0
     while (line := _LINE.match(text, position)) and (option := _OPTION_LINE.fullmatch(as_meant(line[1]))):
         name, value = option[1].lower(), (option[2] or "").strip()
+        if not value and name in VERBS:  # alone, it is that verb
+            break
         if not value:
             raise InvalidParams(f"/{name} needs a value on the same line, and the task on the lines below it.")
         value = value.rstrip(".,;!。，") if OPTIONS[name].choices else value
         is_quoted = len(value) > 2 and value[0] + value[-1] in ('""', "''", "``", "“”", "‘’")
+        is_quoted = is_quoted and not (OPTIONS[name].is_command and value[0] in value[1:-1])
         lines.append((name, value[1:-1] if is_quoted else value))
         position = line.end()
     return lines, text[position:].lstrip("\r\n") if lines else text
@@ -80,13 +94,13 @@ class Policy:
         return SANDBOXES[: SANDBOXES.index(self.defaults.sandbox) + 1]
 
     def choices(self, name: str) -> tuple[str, ...]:
-        """The values of an option that a message may choose here."""
+        """Return the values of an option that a message may choose here."""
         networks = () if self.allow_network else ("on",) if self.allow_packages else ("on", PACKAGES)
         refused = {"sandbox": SANDBOXES[len(self.sandboxes) :], "network": networks}
         return tuple(value for value in OPTIONS[name].choices if value not in refused.get(name, ()))
 
     def inherit(self, remembered: Options | None, asked: Mapping[str, str], limits: Mapping[str, str]) -> Options:
-        """The remembered options, lowered to what is allowed today, with `asked` and then `limits` applied."""
+        """Return the remembered options, lowered to what is allowed today, with `asked` and `limits` applied."""
         current = remembered or self.defaults
         if current.sandbox not in self.sandboxes:
             current = replace(current, sandbox=self.defaults.sandbox)
@@ -95,12 +109,15 @@ class Policy:
         agent = asked.get("agent", current.agent)
         if agent != current.agent:  # one agent's model means nothing to another
             current = replace(current, model=self._default_model(agent))
-        usual = {"model": self._default_model(agent), "network": "", "effort": "", "isolate": "", "approvals": ""}
+        if asked.get("workspace", current.workspace) != current.workspace:  # nor one project's commands to another
+            current = replace(current, **dict.fromkeys(COMMAND_OPTIONS, ""))
+        usual = dict.fromkeys(("network", "effort", "isolate", "approvals", "repairs", *COMMAND_OPTIONS), "")
+        usual["model"] = self._default_model(agent)
         chosen = replace(current, **{name: usual.get(name, v) if v == DEFAULT else v for name, v in asked.items()})
         return replace(chosen, **{name: OPTIONS[name].narrower(v, getattr(chosen, name)) for name, v in limits.items()})
 
     def choose(self, remembered: Options | None, asked: Mapping[str, str]) -> Options:
-        """The options for one task, checked and with the workspace resolved. Raises InvalidParams."""
+        """Return the options for one task, checked and with the workspace resolved. Raises InvalidParams."""
         chosen = self.inherit(remembered, asked, {})
         if chosen.sandbox not in self.sandboxes:
             raise InvalidParams(
@@ -116,6 +133,8 @@ class Policy:
                 raise InvalidParams(
                     say("no_such_choice", option=name, name=one_line(value), choices=", ".join(self.choices(name)))
                 )
+            if option.is_command and (len(value) > MAX_COMMAND or "\0" in value):
+                raise InvalidParams(say("bad_command", option=name, most=f"{MAX_COMMAND:,}"))
         if asked.get("model") and not _MODEL.fullmatch(asked["model"]):
             raise InvalidParams(say("bad_model", name=one_line(chosen.model)))
         return replace(chosen, workspace=str(self._workspace(chosen.workspace)))
@@ -134,7 +153,7 @@ class Policy:
 
     @staticmethod
     def inside(start: Path, name: str, roots: Sequence[Path]) -> Path | None:
-        """The path that `name` means from `start`, through any links. None unless that is inside one of `roots`."""
+        """Return the path that `name` means from `start`, through any links, or None if that is in no root."""
         try:
             path = start / Path(name).expanduser()
             # Merely looking at a network share would send the user's credentials to its host.

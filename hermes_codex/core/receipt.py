@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from hermes_codex.core.checks import COULD_NOT_RUN, Check
+from hermes_codex.core.sentences import say
 import itertools
 import json
 from dataclasses import dataclass, field
@@ -41,6 +43,9 @@ class Receipt:
     next_steps: str = ""  # what can be done with the changes
     model: str = ""  # as the agent named it
     decisions: tuple[Decision, ...] = ()  # on the agent's requests
+    check: Check | None = None
+    carried: tuple[str, ...] = ()  # the warnings of the work that it was built on
+    conflicts: tuple[str, ...] = ()  # the files in which it left markers
 
     @property
     def total_tokens(self) -> int:
@@ -51,8 +56,14 @@ class Receipt:
         if self.tokens:
             cost += f"; tokens: {self.tokens.get('input', 0):,} in, {self.tokens.get('output', 0):,} out"
         middle = [*file_lines(self.changes), *self.caveats, *self._command_lines(), *self.added_lines()]
-        opening = [*self.blocked_lines(), *(one.line() for one in self.decisions)]
+        opening = [*self.verdict_lines(), *self.blocked_lines(), *(one.line() for one in self.decisions)]
         return "\n".join([*opening, *middle, cost + ".", *filter(None, [self.next_steps])])
+
+    def verdict_lines(self) -> list[str]:
+        """Return what opens the receipt: the check's verdict, or that there is none, and what else spoils it."""
+        verdict = self.check.lines() if self.check else [say("not_checked")] if self.changes.total else []
+        conflicts = [say("conflicts_left", paths=", ".join(map(_quoted, self.conflicts)))] if self.conflicts else []
+        return [*verdict, *conflicts, *self.carried]
 
     def blocked_lines(self) -> list[str]:
         """Return one line for each thing that was lacking, with what would supply it."""
@@ -67,6 +78,8 @@ class Receipt:
     def _command_lines(self) -> list[str]:
         if not self.command_count:
             return []
+        if self.check and self.check.verdict != COULD_NOT_RUN:  # what failed on the way says nothing of the outcome
+            return [f"{count(self.command_count, 'command')} run."]
         trouble = [command for command in self.commands if command.exit_code != 0]
         if not trouble and self.command_count == len(self.commands):
             return [f"{count(self.command_count, 'command')} run, exit code 0."]
@@ -84,10 +97,10 @@ class Receipt:
 def file_lines(changes: Changes) -> list[str]:
     """Say how many files changed, and the first few."""
     if changes.method == "none":
-        return [f"File changes were not checked: {changes.unchecked}."]
-    unchecked = [f"Not checked: {changes.unchecked}."] if changes.unchecked else []
+        return [f"File changes were not measured: {changes.unchecked}."]
+    unchecked = [f"Not measured: {changes.unchecked}."] if changes.unchecked else []
     if not changes.total:
-        scope = " among those checked" if unchecked else ""
+        scope = " among those measured" if unchecked else ""
         return [f"No files changed{scope}.", *unchecked]
     shown = [f"- {_describe(change)}" for change in _fair_share(changes.files)]
     more = [f"- and {changes.total - len(shown):,} more"] if changes.total > len(shown) else []

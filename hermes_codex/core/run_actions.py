@@ -146,7 +146,7 @@ def _judge(state: RunState, seen: Seen, attempt: SeenAttempt, limits: Limits) ->
     vanished = not attempt.ended and (attempt.began or attempt.stopped)  # nobody knows how far it got
     if vanished or not attempt.failure or (attempt.began and not attempt.session_id):
         return Action(Do.FINISH)
-    if attempt.failure.reason == THREAD_GONE and attempt.resumed and not settled.began:
+    if attempt.failure.reason == THREAD_GONE and attempt.resumed and not (settled.began or state.thread_was_gone):
         return Action(Do.SETTLE, replace(settled, thread_was_gone=True))
     return _after_failure(state, settled, attempt.failure, seen.now, limits)
 

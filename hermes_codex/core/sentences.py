@@ -8,11 +8,13 @@ no value but {agent}. A code that begins with by_ is part of a name, and is only
 from __future__ import annotations
 
 from hermes_codex.core.change_sentences import CHANGE_SENTENCES
+from hermes_codex.core.plan_sentences import PLAN_SENTENCES
 
 _GO_ON = "ask on the same context to go on"
 
 SENTENCES = {
     **CHANGE_SENTENCES,
+    **PLAN_SENTENCES,
     # How a run ended.
     "canceled_running": "Canceled on request. {agent} was stopped.",
     "canceled_unstarted": "Canceled on request. {agent} had not started.",
@@ -179,7 +181,7 @@ SENTENCES = {
     "redacted": "The message arrived with {mark} in it, so nothing was done. Hermes's gateway puts that in place of "
     "anything like an e-mail address or a key. To pass exact text, write it to a file in the workspace and name that "
     "file. If you meant the mark itself, write it without the brackets.",
-    "workspace_too_late": "A /workspace line stands below the task, so nothing was run. Move it to the top, or put it "
+    "line_too_late": "A /{option} line stands below the task, so nothing was run. Move it to the top, or put it "
     "in a code fence if it is part of the task.",
     "workspace_outside": "The workspace {name} is outside the allowed folders.",
     "workspace_missing": "The workspace {name} is not an existing folder.",

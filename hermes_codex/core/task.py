@@ -21,6 +21,7 @@ from hermes_codex.core.waiting import RunState, Wait
 
 MAX_ANSWER = 1_000_000
 DELIVERY = "deliver"  # the source of a message that was put into an existing Codex thread
+JOIN = "after"
 OPERATOR = ""  # the owner of everything that does not come through the sidecar
 
 
@@ -150,8 +151,10 @@ class Task:
     fork_of: str = ""  # the person's own Codex thread, from a copy of which its conversation starts
     is_stored: bool = True  # False for the reply to a verb such as /help, which only has a task's shape
     isolated: bool = False  # it runs in a private copy; while it is queued, a forecast
-    verb: str = ""  # the name of the one that its prompt is, such as "review"
+    verb: str = ""  # the name of the one that its prompt is, such as "review"; JOIN if it has none and only joins
     argument: str = ""  # what follows that verb
+    after: tuple[str, ...] = ()  # the contexts that it waits for, and whose work it starts from
+    overlooks: tuple[str, ...] = ()  # the tasks whose failure no longer holds it, since /retry
     corrections: tuple[Correction, ...] = ()
     heard: tuple[str, ...] = ()  # the ids of those that the agent has
     follows: str = ""  # the task for which this one's prompt came too late as a correction

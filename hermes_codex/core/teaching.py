@@ -15,6 +15,10 @@ the paths, the limits and what to deliver.
 - Name the context. Give each piece of work a short context_id of its own, such as "shop-login-bug", and reuse it \
 for follow-ups: Codex then remembers the work and its options.
 - Name the workspace, unless the work is in {default}. Allowed, with the folders inside: {folders}.
+- For work that changes code, give the project's test command as the check, if you know it or the person said it. \
+Never guess one. Only the receipt's verdict says that tests pass, whatever Codex's answer claims.
+- For a plan, send all its jobs at once, each on its own context and with isolate on. A job that builds on others \
+names their contexts under after. End with one that only joins them.
 - Do not poll, and never send a task twice. If a reply says that this chat will be told when the task ends, tell the \
 person that it is under way, and end your turn. Otherwise do as the reply says.
 - Pass on the answer faithfully, with what the bridge's receipt says has changed.
@@ -24,17 +28,17 @@ person that it is under way, and end your turn. Otherwise do as the reply says.
 
 
 def teaching(tool: str, policy: Policy) -> str:
-    """The lesson for a Hermes that has this tool. It offers only the choices that the operator allows."""
+    """Return the lesson for a Hermes that has this tool. It offers only the choices that the operator allows."""
     by_lines = tool == A2A_CALL
     verbs = [f"{verb.usage}: {verb.meaning}" for verb in VERBS.values()]
-    folders = [*map(str, policy.roots[:_FOLDERS_NAMED]), *["and more"] * (len(policy.roots) > _FOLDERS_NAMED)]
+    folders = [*map(str, policy.roots[:_FOLDERS_NAMED]), *(["and more"] if len(policy.roots) > _FOLDERS_NAMED else [])]
     return _TEXT.format(
         call='a2a_call(agent="codex", message=TASK, context_id=NAME)' if by_lines else "the tool ask_codex",
         default=policy.roots[0],
         folders=", ".join(folders),
         options_heading="Options go on lines of their own that open the message:" if by_lines else "Its options:",
         options="\n".join(
-            f"{'/' * by_lines}{name} {_values(option, policy)}: {option.meaning}" for name, option in OPTIONS.items()
+            f"{'/' if by_lines else ''}{name} {_values(option, policy)}: {option.meaning}" for name, option in OPTIONS.items()
         ),
         verbs="\n".join(["Each of these is sent alone, as the whole text, on the context that it is about:", *verbs]),
     )

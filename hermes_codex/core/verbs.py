@@ -38,7 +38,6 @@ class Verb(NamedTuple):
     argument: str = ""  # a pattern for what may follow the name
     button: Button | None = None
     waits: Waits | None = None  # if it is about one task; any other verb is answered in words
-    for_guests: bool = True
     is_task: bool = False  # it has no handler, and is queued like any task: a step of its run takes it up
     is_aside: bool = False  # as a task it only reads, in a thread of its own, and takes no correction
     means_oldest: bool = False  # it is about the context's running task, and not its newest
@@ -105,7 +104,7 @@ _ALL = (
         is_for_a_run=True,
     ),
     Verb("approve", "Refused, since only a person can approve. The reply says how.", "", ".+"),
-    Verb("retry", "Try now, for tasks that wait at a limit or after a failure.", for_guests=False),
+    Verb("retry", "Try now, for tasks that wait at a limit. Let those go on that a failure on this context holds."),
     Verb(
         "diff",
         "Show the changes that are not kept yet, or in place the last task's.",
@@ -118,6 +117,12 @@ _ALL = (
         "keep",
         "Merge the private copy's changes into the checkout, as uncommitted edits.",
         button=Button("unkept", kind="primary"),
+    ),
+    Verb(
+        "check",
+        "Run this context's check again now, with no agent.",
+        button=Button(),
+        is_task=True,
     ),
     Verb(
         "review",
@@ -153,10 +158,10 @@ def read_verb(text: str) -> VerbCall | None:
     return next((VerbCall(verb, argument) for verb, argument in found if argument is not None), None)
 
 
-def help_text(*, for_guest: bool = False) -> str:
+def help_text() -> str:
     """Return what `/help` answers: short lines, for a phone."""
     options = (
         f"/{one.name} {one.placeholder}: {one.meaning.partition('. ')[0].rstrip('.')}" for one in OPTIONS.values()
     )
-    verbs = (f"{one.usage}: {one.meaning.rstrip('.')}" for one in _ALL if one.for_guests or not for_guest)
+    verbs = (f"{one.usage}: {one.meaning.rstrip('.')}" for one in _ALL)
     return "\n".join(["Lines that may open a task:", *options, "", "Whole messages:", *verbs])

@@ -9,6 +9,7 @@ from hermes_codex.base.text import clock_time
 from hermes_codex.core.sentences import say
 
 USAGE_LIMIT, OUTAGE, LAUNCH_FAILED = "usage_limit", "outage", "launch_failed"
+DEPENDENCY = "dependency"  # a task that it comes after did not end well
 # Reasons for which an agent certainly did not see the prompt, so that another attempt is safe.
 THREAD_GONE, THREAD_BUSY = "thread_gone", "thread_busy"
 PASSING = ("provider_error", "rate_limited", LAUNCH_FAILED)  # worth a few more attempts
@@ -98,6 +99,8 @@ def pause_words(wait: Wait, agent: str) -> str:
 
 def hold_words(wait: Wait, agent: str) -> str:
     """Say why a queued task does not start."""
+    if wait.reason == DEPENDENCY:
+        return wait.cause
     until = clock_time(wait.until)
     if wait.reason == USAGE_LIMIT and wait.resets_at > wait.until:
         return say("held_past_limit", agent=agent, reset=clock_time(wait.resets_at), until=until)

@@ -99,3 +99,8 @@ def workstream_name(context_id: str) -> tuple[str, int]:
     if generation := _GENERATION.fullmatch(context_id):
         return generation[1], int(generation[2])
     return ("" if context_id.startswith("ctx-") else context_id), 0
+
+
+def context_name(context_id: str) -> str:
+    """Return the name by which a person knows a context: its workstream's, or else its id."""
+    return workstream_name(context_id)[0] or context_id

@@ -69,6 +69,7 @@ class AskCodex:
         context = wording.bridge_context(arguments.get("context_id") or str(uuid.uuid4()))
         options: Json = {name: arguments[name] for name in OPTIONS if name in arguments}
         options |= {"sender": call.client or "an MCP client", "inbox": self._client or call.client}
+        options["after"] = list(map(wording.bridge_context, arguments.get("after", ())))
         with showing_progress(call, "Codex"):
             self._need_bridge()
             if call.cancelled.is_set():

@@ -121,7 +121,11 @@ class BridgeRoutes:
             return Sandbox(reach=""), []
 
     def _retry(self, request: Request) -> Response:
-        return json_response({"ok": True, "tasks": [task.id for task in self._bridge.dispatcher.try_now()]})
+        body, dispatcher = request.json() if request.body else {}, self._bridge.dispatcher
+        owner, context = text_at(body, "owner"), text_at(body, "context")
+        context_ids = self._bridge.contexts.generations_of(owner, context) if context else None
+        waiting = [*dispatcher.try_now(), *dispatcher.release(owner, context_ids)]
+        return json_response({"ok": True, "tasks": [task.id for task in waiting]})
 
     def _shutdown(self, request: Request) -> Response:
         self._bridge.service.decisions.authority.check_stop(text_at(request.json() if request.body else {}, "permit"))

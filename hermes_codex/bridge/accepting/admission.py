@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+from hermes_codex.bridge.accepting.usual_commands import UsualCommands
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from hermes_codex.base.errors import InvalidParams, SetupError, StorageError, Unavailable, UnsupportedContent
 from hermes_codex.base.text import count, one_line
 from hermes_codex.bridge import replies
-from hermes_codex.bridge.accepting import forks
+from hermes_codex.bridge.accepting import after, forks
 from hermes_codex.bridge.accepting.attachments import Attachments
 from hermes_codex.bridge.accepting.new_task import new_task
 from hermes_codex.bridge.contexts import Contexts, Placement
@@ -23,7 +25,7 @@ from hermes_codex.core.option_lines import TaskRequest
 from hermes_codex.core.option_table import DEFAULT, EFFORTS
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
-from hermes_codex.core.task import State, Task, conversation_key
+from hermes_codex.core.task import OPERATOR, State, Task, conversation_key
 from hermes_codex.executors.base import Executor
 from hermes_codex.executors.turns import turn_for
 
@@ -44,7 +46,7 @@ class Admission:
     ) -> None:
         self._settings, self._ledger, self._contexts = settings, ledger, contexts
         self._dispatcher, self._executors, self._decisions = dispatcher, executors, decisions
-        self.attachments = Attachments(settings)
+        self.attachments, self._usual = Attachments(settings), UsualCommands(settings.state)
         self.steering = Steering(settings.policy, ledger, contexts, dispatcher, self._accept)
         ledger.on_finish.append(self.attachments.task_ended)
 
@@ -71,18 +73,41 @@ class Admission:
 
     def _accept(self, task_id: str, message: Message, request: TaskRequest) -> Ticket:
         paths = (*message.attach, *request.attach)
-        if not (request.prompt.strip() or message.images or paths or message.uploads):
+        if not (request.prompt.strip() or request.call or request.after or message.images or paths or message.uploads):
             raise InvalidParams(say("no_task"))
         if request.fault:
             raise InvalidParams(request.fault)
         if message.from_thread:
             request = forks.in_the_threads_folder(request, message.from_thread, self._settings)
-        place = self._contexts.place(message.owner, message.context_id, request.asked)
-        if place.is_new and "workspace" not in request.asked and self._is_allowed(message.sent_from):
-            request = replace(request, asked=request.asked | {"workspace": message.sent_from})
-            place = self._contexts.place(message.owner, message.context_id, request.asked)
+        given = request.asked
+        request, place = self._placed(message, request)
         task = new_task(task_id, message, request, place, self._settings.policy)
         task = self._dispatcher.workplaces.placed(task, refusing=True)
+        if task.verb == "check" and not task.options.check:
+            raise InvalidParams(say("no_check"))
+        ticket = self._add_with_files(task, place, message, paths)
+        if message.owner == OPERATOR and not message.one_off and ticket.task.state is not State.REJECTED:
+            with contextlib.suppress(StorageError):  # the task is in, so it must not be sent again
+                self._usual.note(task.options.workspace, given)
+        return ticket
+
+    def _placed(self, message: Message, request: TaskRequest) -> tuple[TaskRequest, Placement]:
+        """Return where a message goes, and its request with the options that follow from its surroundings."""
+        owner, policy, implied = message.owner, self._settings.policy, dict[str, str]()
+        others = after.resolved(self._ledger, self._contexts, message, request.after) if request.after else ()
+        place = self._contexts.place(owner, message.context_id, request.asked)
+        if place.is_new and "workspace" not in request.asked:
+            folders = (*(after.workspace_of(policy, self._ledger, owner, one) for one in others[:1]), message.sent_from)
+            if folder := next(filter(self._is_allowed, folders), ""):
+                implied["workspace"] = folder
+                place = self._contexts.place(owner, message.context_id, request.asked | implied)
+        if others and "isolate" not in request.asked and self._dispatcher.workplaces.can_copy(place.options):
+            implied["isolate"] = "on"
+        implied |= self._usual.lacking_in(place.options) if owner == OPERATOR else {}
+        place = replace(place, options=replace(place.options, **implied | {"workspace": place.options.workspace}))
+        return replace(request, asked=request.asked | implied, after=others), place
+
+    def _add_with_files(self, task: Task, place: Placement, message: Message, paths: Sequence[str]) -> Ticket:
         executor = self._executors[task.options.agent]
         executor.check(task.options)
         if message.images and not executor.takes_images:
@@ -118,7 +143,7 @@ class Admission:
     def _as_answer(self, alias: str, message: Message, request: TaskRequest) -> Ticket | None:
         """Return the running task of the message's context, if the message answers it, or did so before."""
         context_id = self._contexts.generations_of(message.owner, message.context_id)[0]
-        unfinished = self._ledger.unfinished(conversation_key(message.owner, context_id))
+        unfinished = self._ledger.in_turn(conversation_key(message.owner, context_id))
         if not (unfinished and could_answer(message, request, unfinished, self._settings.policy)):
             return None
         ticket = self._ledger.ticket((task := unfinished[0]).id)
@@ -177,12 +202,12 @@ class Admission:
         if self._dispatcher.would_deadlock(task.conversation, isolated=task.isolated):
             return "would_deadlock", say("would_deadlock")
         waiting = self._ledger.queue_length()
-        if waiting >= self._settings.max_queue and self._dispatcher.would_wait(
-            task.conversation, task.options.agent, isolated=task.isolated
+        if waiting >= self._settings.max_queue and (
+            task.after or self._dispatcher.would_wait(task.conversation, task.options.agent, isolated=task.isolated)
         ):
             return "queue_full", say("queue_full", tasks=count(waiting, "task"))
         return None
 
 
 def _content(task: Task) -> tuple[object, ...]:
-    return task.prompt, task.images, task.attachments
+    return task.prompt, task.images, task.attachments, task.after

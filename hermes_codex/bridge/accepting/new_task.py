@@ -10,7 +10,7 @@ from hermes_codex.bridge.contexts import Placement
 from hermes_codex.core.message import Message
 from hermes_codex.core.option_lines import TaskRequest
 from hermes_codex.core.options import READ_ONLY, Policy
-from hermes_codex.core.task import Direction, State, Task, conversation_key
+from hermes_codex.core.task import JOIN, Direction, State, Task, conversation_key
 
 _ASIDE_LIMITS = {"sandbox": READ_ONLY, "network": "off"}
 
@@ -23,12 +23,13 @@ def new_task(task_id: str, message: Message, request: TaskRequest, place: Placem
     notes = request.notes(asdict(options))
     is_aside = bool(request.call and request.call.verb.is_aside)
     limits = request.limits | (_ASIDE_LIMITS if is_aside else {})
+    verb = request.call.verb.name if request.call else JOIN if request.after and not request.prompt.strip() else ""
     return Task(
         task_id,
         Direction.OUTBOUND,
         State.QUEUED,
         place.context_id,
-        request.prompt,
+        request.prompt if request.prompt.strip() or not verb else message.text.strip() or f"/{verb}",
         created=now,
         updated=now,
         owner=message.owner,
@@ -48,7 +49,8 @@ def new_task(task_id: str, message: Message, request: TaskRequest, place: Placem
         limits=limits,
         fork_of=message.from_thread,
         one_off=message.one_off or is_aside,
-        verb=request.call.verb.name if request.call else "",
+        verb=verb,
+        after=request.after,
         argument=request.call.argument if request.call else "",
         inbox=_inbox_for(message, place),
     )

@@ -13,7 +13,7 @@ from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.custody import Custody, key_of
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.changes.git_places import repositories_in
-from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Policy
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options, Policy
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.executors.base import Executor
@@ -36,8 +36,11 @@ class Workplaces:
         chosen = task.options.isolate
         if chosen == "on" and refusing:
             self.custody.copies.repository_of(Path(task.options.workspace))
-        is_isolated = chosen == "on" or (not chosen and self.settings.policy.isolate and not self._why_no_copy(task))
+        is_isolated = chosen == "on" or (not chosen and self.settings.policy.isolate and self.can_copy(task.options))
         return task if task.isolated == is_isolated else replace(task, isolated=is_isolated)
+
+    def can_copy(self, options: Options) -> bool:
+        return not self._why_no_copy(options.workspace)
 
     def ready(self, task: Task) -> Workplace:
         """Get the workplace ready for a task's first attempt."""
@@ -63,9 +66,9 @@ class Workplaces:
         workspace, state = Path(task.options.workspace), self.settings.state.root
         return [*private_files(self.settings, workspace), *([] if workspace.is_relative_to(state) else [state])]
 
-    def _why_no_copy(self, task: Task) -> str:
+    def _why_no_copy(self, workspace: str) -> str:
         try:
-            self.custody.copies.repository_of(Path(task.options.workspace))
+            self.custody.copies.repository_of(Path(workspace))
         except InvalidParams as error:
             return str(error)
         except BridgeError:  # a fault that may pass: the task then fails, and does not edit the checkout unasked
@@ -86,11 +89,11 @@ class Workplaces:
         workspace = Path(task.options.workspace)
         tops, is_complete = repositories_in(workspace)
         if is_complete and not tops:
-            return Workplace(for_sender=(words.ran_in_place(self._why_no_copy(task)),))
+            return Workplace(for_sender=(words.ran_in_place(self._why_no_copy(task.options.workspace)),))
         if task.options.sandbox == READ_ONLY:
             return Workplace(is_read_only=True)
         choices = [name for top in tops if (name := inside(workspace, top))]
-        for_sender = words.ran_read_only(self._why_no_copy(task), choices)
+        for_sender = words.ran_read_only(self._why_no_copy(task.options.workspace), choices)
         return Workplace(for_agent=(words.held_read_only(choices),), for_sender=(for_sender,), is_read_only=True)
 
 

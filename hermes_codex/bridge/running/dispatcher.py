@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from hermes_codex.bridge.running.dependencies import Parked, Round, read_by
 import contextlib
 import errno
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from hermes_codex.core import scheduler
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Direction, IllegalMove, State, Task, advance
-from hermes_codex.core.waiting import Failure, Wait, hold_words
+from hermes_codex.core.waiting import DEPENDENCY, Failure, Wait, hold_words
 from hermes_codex.executors.base import Executor
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.store.shelf import storing
@@ -60,6 +61,7 @@ class Dispatcher:
         self._lock = threading.RLock()
         self._runs: dict[str, Run] = {}
         self._holds = Holds(settings)
+        self._parked: dict[str, Parked] = {}  # by task id, as of the last round
         self._was_holding = True  # so that the first round clears any hold that was saved with a task
 
     def start(self) -> None:
@@ -92,14 +94,16 @@ class Dispatcher:
     def admit(self, task: Task) -> Ticket:
         """Save a new task. One that can start at once is saved as running, which spares a wait for the disk."""
         with self._lock:
-            is_next = not self._shared.closing.is_set() and not self._ledger.queue_length()
-            if is_next and self._startable([task], self._holding([])):
+            is_next = not (self._shared.closing.is_set() or self._ledger.queue_length() or task.after)
+            if is_next and self._startable([task], self._holding([])) and not self._round().parked(task):
                 with contextlib.suppress(StorageError):  # then it may still be queued
                     return self._begin(task)
         ticket = self._ledger.put(task)
         with self._lock:
-            # A round reads the whole queue. With no slot to give and no hold to show, it would change nothing.
-            if self._was_holding or self._free_slots(task.isolated) > 0:
+            # A round reads the whole queue. With no slot to give and nothing to show, it would change nothing.
+            if not self._was_holding and self._ledger.queue_length() == len(self._parked) + 1:
+                self._start_from(self._queued_with(ticket.task))
+            elif self._was_holding or task.after or self._free_slots(task.isolated) > 0:
                 self.dispatch()
         return ticket
 
@@ -115,18 +119,12 @@ class Dispatcher:
                     run.take_slot()
                 run.keep_going()
             queue = self.queue()
-            holds = self._holding(queue)
-            self._show_holds(queue, holds)
-            for task in self._startable(queue, holds):
-                try:
-                    self._begin(task)
-                except StorageError as error:
-                    self._ledger.note(task.id, status=str(error))
-                    return
+            self._parked = {task.id: self._parked[task.id] for task in queue if task.id in self._parked}
+            self._start_from(queue)
 
     def has_work(self) -> bool:
-        """Return True while any task is running or waiting."""
-        return bool(self._all_runs() or self._ledger.queue_length())
+        """Return True while any task is running, or waiting for something other than a person."""
+        return bool(self._all_runs() or self._ledger.queue_length() > len(self._parked))
 
     def queue(self) -> list[Task]:
         return self._ledger.queued()
@@ -134,7 +132,7 @@ class Dispatcher:
     def would_wait(self, conversation: str, agent: str = "", *, isolated: bool = False) -> bool:
         """Return True if a new task would have to queue. The moment that an agent takes to exit does not count."""
         with self._lock:
-            queue = self.queue()
+            queue = [task for task in self.queue() if task.id not in self._parked]
             holds = self._holding(queue)
             working = [run.occupant() for run in self._all_runs() if not run.is_final]
             waiting = [((False, one.isolated), one.conversation) for one in queue if one.options.agent not in holds]
@@ -159,6 +157,8 @@ class Dispatcher:
     def in_the_way_of(self, queued: Task) -> list[Task]:
         """Return the running tasks that keep a queued one waiting: its conversation's, or else those with a slot."""
         running = [task for task in self._ledger.running() if task.direction is Direction.OUTBOUND]
+        if queued.id in self._parked:
+            return [task for task in running if task.conversation in read_by(queued)]
         own = [task for task in running if task.conversation == queued.conversation]
         return own or [task for task in running if task.isolated == queued.isolated]
 
@@ -180,18 +180,64 @@ class Dispatcher:
         return self._runs.get(task_id)
 
     def try_now(self) -> list[Task]:
-        """End every wait and every hold at once. Returns the tasks that were waiting."""
+        """End every wait for a time, and every hold on an agent's queue. Returns the tasks that were waiting."""
         with self._lock:
-            waiting = [task for task in self._outbound() if task.wait]
+            waiting = [task for task in self._outbound() if task.wait and task.id not in self._parked]
             self._holds.lift()
             for run in self._all_runs():
                 run.try_now()
             self.dispatch()
             return waiting
 
+    def release(self, owner: str, context_ids: Collection[str] | None) -> list[Task]:
+        """Let the tasks go on that are held on these contexts or because of them, or with None all. Returns those."""
+        released: dict[str, Task] = {}
+        with self._lock:
+            while held := [pair for pair in self._held(owner, context_ids) if pair[1] not in pair[0].overlooks]:
+                for task, trouble in held:  # one may be held by several
+                    released[task.id] = self._ledger.amend(task.id, overlooks=(*task.overlooks, trouble))
+        return list(released.values())
+
     def runs_without_files(self) -> int:
         """Return how many runs no later bridge could collect, since their files were removed."""
         return sum(run.has_lost_its_files for run in self._all_runs() if not run.is_final)
+
+    def _held(self, owner: str, context_ids: Collection[str] | None) -> Iterator[tuple[Task, str]]:
+        """Yield each of the owner's held tasks that `release` means, and the id of the task that holds it."""
+        self.dispatch()
+        for task in self.queue():
+            parked = self._parked.get(task.id)
+            if parked and parked.trouble and task.owner == owner:
+                if context_ids is None or task.context_id in context_ids or parked.context_id in context_ids:
+                    yield task, parked.trouble.task
+
+    def _queued_with(self, task: Task) -> list[Task]:
+        return [one for one in self._ledger.unfinished(task.conversation) if one.state is State.QUEUED]
+
+    def _round(self) -> Round:
+        runs = self._all_runs()
+        being_read = [key for run in runs if not run.has_taken_over for key in read_by(run.task)]
+        return Round(self._ledger, {run.task.conversation for run in runs}, being_read)
+
+    def _start_from(self, queue: list[Task]) -> None:
+        """Start those of these queued tasks that can start, and show on the others what they wait for."""
+        this_round, ready = self._round(), []
+        for task in queue:
+            before, parked = self._parked.pop(task.id, None), this_round.parked(task)
+            if parked:
+                self._parked[task.id] = parked
+            else:
+                ready.append(task)
+            if parked != before or (not parked and task.wait and task.wait.reason == DEPENDENCY):
+                self._ledger.note(task.id, wait=parked and parked.wait, status=parked.words if parked else "")
+        holds = self._holding(ready)
+        self._show_holds(ready, holds)
+        for task in self._startable(ready, holds):
+            try:
+                self._begin(task)
+            except StorageError as error:
+                self._ledger.note(task.id, status=str(error))
+                return
 
     def _note_ending(self, task: Task, failure: Failure | None) -> None:
         """Hold or release the agent's queue, before the run frees its slot. `failure` is None if it completed."""

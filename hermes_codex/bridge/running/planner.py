@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import math
 import shutil
 from collections.abc import Mapping
@@ -55,7 +56,7 @@ class Planner:
         session = self._ledger.conversation(task.owner, task.context_id).session_for(task.options)
         return task.run.session_id or (session.id if session and not task.run.thread_was_gone else "")
 
-    def turn_of(self, task: Task, folder: Path) -> tuple[Turn, tuple[str, ...]]:
+    def turn_of(self, task: Task, folder: Path, elsewhere: Workplace | None = None) -> tuple[Turn, tuple[str, ...]]:
         """Return the place and the sandbox of a task's attempt in `folder`, with notes for the caller.
 
         Raises a BridgeError if the task may not run, and an OSError if not just now.
@@ -70,7 +71,7 @@ class Planner:
         shown = WorkArea(settings.state).shown_to(task)
         shown.mkdir(parents=True, exist_ok=True)
         turn = replace(turn_for(settings, task.options, task.owner), folder=folder, shown=shown, patience=Turn.patience)
-        return self._supplies.added_to(Workplace.of(folder.parent).moved(turn), task, executor)
+        return self._supplies.added_to((elsewhere or Workplace.of(folder.parent)).moved(turn), task, executor)
 
     def agent_attempt(self, task: Task, folder: Path, step: str, assignment: Assignment) -> Attempt:
         """Write an attempt of the agent's. Raises a BridgeError if that cannot be, or an OSError if not just now."""
@@ -119,14 +120,15 @@ class Planner:
 
     def command_attempt(self, task: Task, turn: Turn, step: str, command: str) -> Attempt:
         """Write an attempt that runs one shell command in the turn's sandbox, with no model."""
-        invocation = self._executors[task.options.agent].command_invocation(turn, command)
+        invocation = self._executors[task.options.agent].command_invocation(turn, _with_joined_streams(command))
         spec = replace(self._spec(task, turn, invocation, step), kind=COMMAND, command=command)
         written = {**invocation.files, **door_files(self._settings, self._executors, turn, task.owner)}
         return Attempt.create(turn.folder, spec, "", written)
 
     def _spec(self, task: Task, turn: Turn, invocation: Invocation, step: str) -> Spec:
-        assert turn.program
-        argv, variables = programs.command_for(turn.program, invocation.arguments)
+        program = invocation.program or turn.program
+        assert program
+        argv, variables = programs.command_for(program, invocation.arguments)
         origin = Origin.RUN_WITH_CALLBACK if self._settings.allow_callback else Origin.RUN
         added = {**invocation.variables, **variables, RUN_VARIABLE: run_mark(task), ORIGIN_VARIABLE: origin.value}
         return Spec(tuple(argv), turn.options.workspace, added, self._settings.run_timeout, step=step)
@@ -143,3 +145,8 @@ class Planner:
         recent = self._ledger.conversation(task.owner, task.context_id).recent
         before = self._ledger.conversation(task.owner, task.predecessor).recent if task.predecessor else ()
         return [earlier for earlier in self._ledger.find(before + recent) if earlier.session_id][-3:]
+
+
+def _with_joined_streams(command: str) -> str:
+    """Return the command with its errors among its output, and with pipes that fail if any of their parts does."""
+    return command if os.name == "nt" else f"exec 2>&1; (set -o pipefail) 2>/dev/null && set -o pipefail\n{command}"

@@ -5,6 +5,7 @@ Adopting a run after a restart is the same loop, from its first tick.
 
 from __future__ import annotations
 
+from hermes_codex.bridge.running.dependencies import holding_note
 import contextlib
 import logging
 import os
@@ -113,6 +114,11 @@ class Run:
     @property
     def has_lost_its_files(self) -> bool:
         return self._watcher.has_lost_its_files
+
+    @property
+    def has_taken_over(self) -> bool:
+        """True once it no longer reads the work of the contexts that it comes after."""
+        return self.is_final or bool(STEPS["join"].results_in(self._ticket.task))
 
     def occupant(self) -> Occupant:
         return Occupant(
@@ -265,8 +271,7 @@ class Run:
     def _scene(self) -> Scene:
         latest, shared = self._ticket.task, self._shared
         task = replace(self.task, corrections=latest.corrections, heard=latest.heard, run=latest.run)
-        executor = self._watcher.executor
-        return Scene(task, self.folder, executor, shared.planner, shared.workplaces, self._stay, self._is_unwanted)
+        return Scene(task, self._ledger, self._watcher, shared.planner, shared.workplaces, self._stay, self._is_unwanted)
 
     def _is_unwanted(self) -> bool:
         return self._ticket.cancel_asked or self._shared.closing.is_set()
@@ -310,12 +315,14 @@ class Run:
         if action.cause != "cancel" and next_step(scene.task):
             self._ledger.amend(task.id, run=state, wait=None, status="")
             self._setback = self._found = None
+            shared.room_made()
             return
         if self._setback is _FOLDER_GONE:  # its agent may still be at work
             trees.end_marked(f"{RUN_VARIABLE}={run_mark(task)}")
         ending = conclude(shared.settings, task, self._watcher, action.cause, setback, self._stay)
         for step in ORDER:
             ending = step.conclude(scene, ending)
+        ending = ending.noting(*holding_note(self._ledger, replace(task, state=ending.state, receipt=ending.receipt)))
         if ending.state is not State.CANCELED:
             shared.on_ending(task, ending.failure)
         self._ledger.move(task.id, ending.state, **ending.fields())

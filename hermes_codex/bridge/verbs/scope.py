@@ -91,8 +91,9 @@ class Scope:
         if message.task_id:
             return ledger.ticket(message.task_id)
         for context_id in self.context_ids:
-            if unfinished := ledger.unfinished(conversation_key(message.owner, context_id)):
-                return ledger.ticket(unfinished[0 if verb.means_oldest else -1].id)
+            key = conversation_key(message.owner, context_id)
+            if unfinished := ledger.in_turn(key)[:1] if verb.means_oldest else ledger.unfinished(key)[-1:]:
+                return ledger.ticket(unfinished[0].id)
             if recent := ledger.conversation(message.owner, context_id).recent:
                 return ledger.ticket(recent[-1])
         where = f'The context "{one_line(message.context_id)}" has no task' if message.context_id else "No context id"

@@ -10,8 +10,6 @@ from hermes_codex.core.task import OPERATOR
 
 def answer(scope: Scope) -> Reply:
     verb = scope.call.verb
-    if scope.by != OPERATOR and not verb.for_guests:
-        raise InvalidParams(f"Only the operator can send /{verb.name}. /help lists what you can send.")
     if verb.button and not scope.message.context_id:
         raise NotFound(f"No context id, so /{verb.name} has nothing to act on. Send it with the task's context id.")
     return HANDLERS[verb.name](scope)

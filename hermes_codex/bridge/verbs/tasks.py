@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hermes_codex.bridge.running.dependencies import named
 import contextlib
 import itertools
 import time
@@ -66,8 +67,14 @@ def cancel(scope: Scope) -> Reply:
 
 @handles("retry")
 def retry(scope: Scope) -> Reply:
-    waiting = scope.parts.dispatcher.try_now()
-    return scope.said(f"Trying now, for {count(len(waiting), 'waiting task')}." if waiting else "No task was waiting.")
+    dispatcher, message = scope.parts.dispatcher, scope.message
+    waiting = dispatcher.try_now() if scope.by == OPERATOR else []  # a limit is everybody's
+    waiting += dispatcher.release(message.owner, scope.context_ids if message.context_id else None)
+    words = f"Trying now, for {count(len(waiting), 'waiting task')}." if waiting else "No task was waiting."
+    still_held = (task for task in dispatcher.queue() if _is_own(task, scope) and task.wait and not task.wait.until)
+    if names := named(dict.fromkeys(task.context_id for task in still_held)):
+        words += f" A failure still holds tasks on {names}. To run one anyway, send /retry on its context."
+    return scope.said(words)
 
 
 @handles("usage")
@@ -77,7 +84,7 @@ def usage(scope: Scope) -> Reply:
 
 @handles("help")
 def list_messages(scope: Scope) -> Reply:
-    return scope.said(help_text(for_guest=scope.by != OPERATOR))
+    return scope.said(help_text())
 
 
 def _to_cancel(scope: Scope) -> Ticket:

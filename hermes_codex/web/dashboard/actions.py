@@ -27,7 +27,8 @@ class Actions:
     def start(self, request: Request) -> Response:
         body = request.json()
         options = {name: value for name in OPTION_NAMES if (value := read_text(body, name).strip())}
-        return self._send(body, read_text(body, "text"), context_id=read_text(body, "context").strip(), options=options)
+        context_id, after = read_text(body, "context").strip(), tuple(read_text(body, "after").replace(",", " ").split())
+        return self._send(body, read_text(body, "text"), context_id=context_id, options=options, after=after)
 
     def reply(self, request: Request, task_id: str) -> Response:
         task, body = self._run_by_us(task_id), request.json()

@@ -41,7 +41,7 @@ class Queries:
         """For the filters, and for a new task."""
         policy = self._bridge.settings.policy
         options = [
-            {"name": name, "meaning": one.meaning, "choices": policy.choices(name), "files": one.is_list}
+            {"name": name, "meaning": one.meaning, "choices": policy.choices(name), "files": name == "attach"}
             for name, one in OPTIONS.items()
         ]
         found = {"workspaces": overview.workspaces(self._ledger), "sandboxes": policy.sandboxes, "agents": AGENTS}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.core.conversation import Conversation
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +13,7 @@ from hermes_codex.bridge.copying.stay import Stay
 from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.running.conclusion import Conclusion
 from hermes_codex.bridge.running.planner import Assignment, Planner
-from hermes_codex.bridge.running.watcher import Reading
+from hermes_codex.bridge.running.watcher import Reading, Watcher
 from hermes_codex.core.task import Task
 from hermes_codex.core.waiting import Failure, StepResult
 from hermes_codex.executors.base import Executor
@@ -27,12 +29,20 @@ class Scene:
     """A run as its steps see it."""
 
     task: Task
-    folder: Path  # the run's
-    executor: Executor
+    ledger: Ledger
+    watcher: Watcher
     planner: Planner
     workplaces: Workplaces
     stay: Stay
     is_unwanted: Callable[[], bool]
+
+    @property
+    def folder(self) -> Path:
+        return self.watcher.folder
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.ledger.conversation(self.task.owner, self.task.context_id)
 
     @property
     def key(self) -> str:

@@ -21,7 +21,7 @@ class Compact(Step):
         return task.compact_first and not (task.run.done or task.run.settled)
 
     def prepare(self, scene: Scene) -> Attempt | StepResult:
-        session_id, prompt = scene.planner.session_of(scene.task), scene.executor.compaction_prompt
+        session_id, prompt = scene.planner.session_of(scene.task), scene.watcher.executor.compaction_prompt
         if not (session_id and prompt):
             return StepResult(self.name)
         return self.agent(scene, Assignment(session_id, prompt, chore_limit=_TIME_LIMIT))

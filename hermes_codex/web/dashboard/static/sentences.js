@@ -18,7 +18,7 @@ export class Sentences {
     const source = (template) =>
       template
         .split(VALUE)
-        .map((piece, position) => (position % 2 ? group(piece) : literally(piece)))
+        .map((piece, position, pieces) => (position % 2 ? (pieces.indexOf(piece) < position ? `\\k<${piece}>` : group(piece)) : literally(piece)))
         .join("");
     const ending = (template) => (/\}[.:]$/.test(template) ? "(?!\\S)" : ""); // not at a dot or colon inside a path
     const pattern = (code, template) => new RegExp(source(template) + (isName(code) ? "(?=$|, )" : ending(template)), "g");

@@ -1,0 +1,48 @@
+"""The sentences about checks, set-up commands and tasks that wait for others. `sentences` has the rules for all."""
+
+PLAN_SENTENCES = {
+    # Verdicts.
+    "check_passed": "Check passed: `{command}`.",
+    "check_failed": "Check FAILED: `{command}`, exit code {status}.",
+    "check_could_not_run": "Check could not run: `{command}`.",
+    "check_passed_with_edited_tests": "Check passed only with edited tests: `{command}`. Look at {paths}.",
+    "check_repairs": "That is after {repairs}.",
+    "check_earlier": "These exact files had that verdict, so it was not run again.",
+    "check_stale": "The last check is stale, since the files differ now: `{command}` ({verdict}). /check runs it again.",
+    "not_checked": "Not checked: the bridge ran no tests. A line /check COMMAND has it run them.",
+    "check_is_off": "The check is off, here and for this repository's new conversations.",
+    "no_check": "This conversation has no check, so nothing was run. Send /check COMMAND, with the project's tests.",
+    "bad_command": "A /{option} command may have {most} characters, and no NUL. Put a longer one in a script.",
+    # Why a command could not run.
+    "program_missing": "A program that it needs is missing. Correct the command, or have that program installed.",
+    "command_timeout": "It was stopped at its time limit of {limit} (--codex-timeout).",
+    "command_output_limit": "It was stopped because it printed without end.",
+    "command_canceled": "It was canceled.",
+    "command_lost": "It was killed, or the machine went down. /check runs it again.",
+    "command_blocked": "The sandbox blocked it.",
+    "command_no_sandbox": "The sandbox did not start.",
+    # Repairs and set-up.
+    "repair_failed": "The agent's turn to repair the check did not end: ",
+    "setup_failed": "The set-up command failed, so no agent was started: `{command}`.",
+    "setup_exited": "Its exit code was {status}.",
+    "setup_next": "Send the task again with another /setup COMMAND, or with /setup off.",
+    # Tasks that wait for others.
+    "after_unknown": 'You have no context "{name}", so nothing was run. Send that task first.',
+    "after_choices": "These would work: {names}.",
+    "after_circle": 'The context "{name}" is this one or waits for it, so neither could ever start. Nothing was run.',
+    "after_too_many": "A task can come after {most} contexts at most. Nothing was run. Join some of them first.",
+    "after_in_place": "This runs in place, so /after only made it wait. It did not get the others' unkept work.",
+    "waits_for": "It waits for {names}.",
+    "waits_behind": "It waits behind task {task} of its context.",
+    "held_failed": 'Held, since task {task} on "{name}" failed.',
+    "held_check": 'Held, since task {task} on "{name}" did not pass its check.',
+    "held_conflicts": 'Held, since task {task} on "{name}" left conflicts unresolved.',
+    "held_canceled": 'Held, since task {task} on "{name}" was canceled.',
+    "held_next": "It goes on by itself once a later task there ends well. On its own context, /retry runs it anyway, and "
+    "/cancel drops it.",
+    "holds_others": "This holds {tasks}, on {names}. They go on once a later task on this context ends well, or at "
+    "/retry here.",
+    "joined": "Joined the work of {names}.",
+    "edited_tests_carried": 'The check of "{name}" passed only with edited tests. Look at {paths}.',
+    "conflicts_left": "Conflicts are left in {paths}. Send this context a task to resolve them.",
+}
