@@ -1,4 +1,4 @@
-"""The agent card. It is public, so it names no folder. Its texts are all that a calling model learns of us."""
+"""Builds the agent card, which is all that a calling model learns of us. It is public, so it names no folder."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ SKILLS = (
 
 
 def agent_card(url: str, *, needs_token: bool, push: bool = False) -> Json:
-    """One card for all: 1.0 clients read `supportedInterfaces`, and 0.3 clients the fields beside it."""
+    """Return the agent card. A2A 1.0 clients read `supportedInterfaces`, and 0.3 clients the fields beside it."""
     card: Json = {
         "name": "Codex CLI",
         "description": DESCRIPTION,

@@ -38,7 +38,7 @@ _RPC_STATUSES = {400: "FAILED_PRECONDITION", 404: "NOT_FOUND", 409: "ABORTED", 5
 
 
 def by_version(version: str) -> Standard | None:
-    """The dialect that an `A2A-Version` names; None if it is blank."""
+    """Return the dialect that an `A2A-Version` header names, or None if the header is blank."""
     wanted = ".".join(version.strip().split(".")[:2])
     found = next((dialect for dialect in (V1, V03) if dialect.name == wanted), None)
     if wanted and not found:
@@ -51,7 +51,7 @@ def by_spelling(method: str) -> Standard:
 
 
 def by_shape(method: str, params: Json) -> Dialect:
-    """The dialect of a request that names no version."""
+    """Return the dialect of a request that names no version."""
     if method not in _ORIGINAL_METHODS:
         return by_spelling(method)
     message = params.get("message")
@@ -69,7 +69,7 @@ def error_details(reason: str) -> list[Json]:
 
 
 def write_rest_error(error: errors.BridgeError) -> tuple[int, Json]:
-    """The HTTP status and a google.rpc.Status."""
+    """Return the HTTP status for an error, and its body as a google.rpc.Status."""
     code, reason, status = classify(error)
     is_malformed = status == 400 and (not reason or isinstance(error, errors.UnsupportedContent))
     name = "INVALID_ARGUMENT" if is_malformed else _RPC_STATUSES[status]
@@ -78,7 +78,7 @@ def write_rest_error(error: errors.BridgeError) -> tuple[int, Json]:
 
 
 def write_error(dialect: Dialect, reply_to: object, error: errors.BridgeError) -> tuple[int, Json]:
-    """The HTTP status and the body. Hermes discards the body of anything but a 200, as the standard lets it."""
+    """Return an error's HTTP status and body. The standard dialects get a 200, as Hermes discards any other body."""
     code, reason, status = classify(error)
     data = error_details(reason) if reason and dialect is V1 else None
     return status if dialect is LEGACY else 200, jsonrpc.error(reply_to, code, str(error), data)

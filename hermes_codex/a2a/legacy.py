@@ -13,12 +13,12 @@ _EVENT_TYPES = {"user": "message", "assistant": "message", "tool": "tool", "syst
 
 
 def state_name(state: str) -> str:
-    """The original had no queue, and its callers poll while a task is WORKING."""
+    """Return the original's name for a state. It had no queue, and its callers poll while a task is WORKING."""
     return "WORKING" if state in (State.QUEUED, State.RUNNING) else State(state).name
 
 
 def states_named(name: str) -> list[str]:
-    """Ours, for a state as any dialect spells it."""
+    """Return our states that match a state's name, as any dialect spells it."""
     bare = name.upper().replace("-", "_").removeprefix("TASK_STATE_").replace("SUBMITTED", "QUEUED")
     states = [state.value for state in State if bare in (state.name, state_name(state))]
     if not states:
@@ -80,7 +80,7 @@ def _call_fields(task: Task) -> Json:
 
 
 def write_row(row: Json) -> Json:
-    """One entry of `GET /tasks`."""
+    """Return an index row as one entry of `GET /tasks`."""
     inbound = row["direction"] == "inbound"
     return {
         "id": row["id"],

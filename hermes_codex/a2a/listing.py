@@ -1,4 +1,4 @@
-"""ListTasks: its filters, its order and its cursor."""
+"""Reads a ListTasks request, and defines its filters, its order and its cursor."""
 
 from __future__ import annotations
 
@@ -60,11 +60,11 @@ class Query:
         return round(place[0] / 1e6, 3) >= self.since  # as precise as the timestamps that callers see
 
     def is_ahead(self, place: Place) -> bool:
-        """The cursor is a place in the order, so new and deleted tasks shift nothing."""
+        """Return True if `place` is past the cursor. A cursor is a place, so new or deleted tasks shift nothing."""
         return self.cursor is None or place < self.cursor
 
     def page(self, ahead: list[Place], total: int) -> Page:
-        """`ahead` is newest first."""
+        """Return the next page, given the places that are past the cursor, newest first."""
         shown = ahead[: self.size]
         token = f"{shown[-1][0]}.{shown[-1][1].encode().hex()}" if len(ahead) > self.size else ""
         return Page([task_id for _, task_id in shown], token, total)

@@ -28,7 +28,7 @@ _DROPPED_BY_V03 = {
 
 
 class Signer:
-    """Making one proves that the key can be used."""
+    """A signer of cards with one RSA key. Creating it checks that the key can be used."""
 
     def __init__(self, key: Path) -> None:
         self._key = key
@@ -37,7 +37,7 @@ class Signer:
             raise self._unusable(f"it has fewer than {SHORTEST_KEY_BITS:,} bits")
 
     def signed(self, card: Json) -> Json:
-        """With one signature for 1.0 clients and one for 0.3 clients."""
+        """Return the card, signed for both A2A 1.0 and 0.3."""
         protected = _base64url(_canonical({"alg": "RS256", "kid": self.key_id, "typ": "JOSE"}))
         signatures = []
         for dropped in (_DROPPED_BY_V1, _DROPPED_BY_V03):
@@ -72,7 +72,7 @@ class Signer:
 
 
 def _without(value: Any, dropped: Collection[str], path: str = "") -> Any:
-    """Also without empty texts, arrays and objects, as the standard asks."""
+    """Return `value` without the dropped fields, and without empty texts, arrays and objects, as A2A requires."""
     if isinstance(value, dict):
         kept = ((name, inner) for name, inner in value.items() if path + name not in dropped)
         pruned = ((name, _without(inner, dropped, f"{path}{name}.")) for name, inner in kept)
@@ -83,7 +83,7 @@ def _without(value: Any, dropped: Collection[str], path: str = "") -> Any:
 
 
 def _canonical(value: Json) -> bytes:
-    """RFC 8785, for values that are all ASCII and hold no fractions."""
+    """Return `value` as canonical JSON (RFC 8785). It must be all ASCII and hold no fractions."""
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
 

@@ -70,7 +70,7 @@ V1, V03 = Standard("1.0"), Standard("0.3")
 
 
 def context_of(task: Task) -> str:
-    """A caller's context id is never replaced."""
+    """Return the context id to show for a task. If the caller gave one, it is never replaced."""
     return task.caller_context or task.context_id
 
 
@@ -97,13 +97,13 @@ def metadata(task: Task) -> Json:
 
 
 def write_wait(task: Task) -> Json | None:
-    """What a task is waiting for besides its turn, if anything. `paused` says that it may be for long."""
+    """Return what a task waits for besides its turn, or None. `paused` says that the wait may be long."""
     wait = task.wait
     return {"reason": wait.reason, "until": iso_time(wait.until), "paused": task.is_paused} if wait else None
 
 
 def write_request(task: Task) -> Json | None:
-    """What a task's agent waits for, if anything. `text` has all of it, ready to show."""
+    """Return the request on which a task's agent waits, or None. `text` has all of it, ready to show."""
     if not (request := task.request):
         return None
     times = {"since": iso_time(request.since), "until": iso_time(request.until)}

@@ -9,7 +9,7 @@ LOOPBACK, PUBLIC = "loopback", "public"
 
 
 def check_entry(entry: str) -> str:
-    """Raises ValueError."""
+    """Return an entry of the allow-list unchanged, or raise ValueError if it is not a valid one."""
     if entry not in (LOOPBACK, PUBLIC):
         try:
             ip_network(entry)

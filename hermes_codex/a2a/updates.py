@@ -1,4 +1,4 @@
-"""Writes the payloads of a stream that follow its first, the task."""
+"""Writes the updates of a stream, which follow its first payload, the task itself."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def standing(dialect: Standard, task: Task, *, last: bool) -> Json:
 
 
 def progress(dialect: Standard, task: Task, event: Event) -> Json:
-    """A step of the run, as the message of a "working" status."""
+    """Return one step of the run as the message of a "working" status update."""
     message = dialect.message(task, "agent", f"{task.id}-event-{event.seq}", clip(event.text, MAX_DETAIL))
     status = {"state": dialect.state(State.RUNNING), "timestamp": iso_time(event.at), "message": message}
     details = {"event": event.kind, "item": event.item, "status": event.status, "output": event.output}

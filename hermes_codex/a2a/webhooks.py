@@ -31,7 +31,7 @@ class Webhook:
 
     @property
     def host(self) -> str:
-        """All of it that may be logged: a path often holds a secret."""
+        """The host and port, which are all of the URL that may be logged: a path often holds a secret."""
         return urlsplit(self.url).netloc
 
     def headers(self) -> dict[str, str]:
@@ -41,18 +41,18 @@ class Webhook:
 
 
 def inline_config(params: Json) -> Json | None:
-    """The one that comes with a message."""
+    """Return the push notification config that came with a message, or None."""
     return reading.field(reading.configuration(params), dict, *_INLINE) or None
 
 
 def config_to_create(params: Json) -> Json:
-    """0.3 nests it; in 1.0 the params are the config."""
+    """Return the config in a request to create one. A2A 0.3 nests it, and in 1.0 the params are the config."""
     nested = reading.field(params, dict, *_NESTED)
     return params if nested is None else nested
 
 
 def ids(params: Json) -> tuple[str, str]:
-    """The task's and the config's. "id" is the config in 1.0, and the task in 0.3."""
+    """Return the task's id and the config's id. The field "id" names the config in 1.0, and the task in 0.3."""
     config_id = reading.name_field(params, "pushNotificationConfigId", "push_notification_config_id")
     if task_id := reading.name_field(params, "taskId", "task_id"):
         return task_id, config_id or reading.name_field(params, "id")

@@ -26,7 +26,7 @@ class NotFound(BridgeError):
 
 
 class Conflict(BridgeError):
-    """The request is fine, but not while things are as they are."""
+    """The request is valid, but cannot be carried out in the present state."""
 
 
 class NotCancelable(BridgeError):
@@ -74,4 +74,4 @@ class ProgramMissing(SetupError):
 
 
 class SettingsUnknown(ProgramMissing):
-    """An agent did not report its settings, without which no sandbox can be built. That may pass too."""
+    """An agent did not report its settings, so no sandbox can be built. This too may last only a moment."""

@@ -1,4 +1,4 @@
-"""Files that are whole or absent after a crash, and readable by their owner alone."""
+"""Reads and writes files so that each is whole or absent after a crash, and readable by its owner alone."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ KEY_PATTERN = "[0-9a-f]" * 32  # a glob for what `key_for` gives; a state direct
 
 
 def key_for(*parts: str) -> str:
-    """A file name that is safe on every system, whatever the parts hold."""
+    """Return a hash of the parts, which is a safe file name on every system whatever they hold."""
     return hashlib.sha256(encode(parts)).hexdigest()[:32]
 
 
@@ -46,7 +46,7 @@ def write_json(path: Path, value: object, *, durable: bool = True) -> None:
 
 
 def read_json(path: Path) -> Json:
-    """The object in a file. Raises OSError, or ValueError if the file holds anything else."""
+    """Return the JSON object in a file. Raises OSError, or ValueError if the file holds anything else."""
     value = json.loads(host.read_bytes(path).decode("utf-8-sig"))
     if not isinstance(value, dict):
         raise ValueError("it does not hold a JSON object")
@@ -54,8 +54,16 @@ def read_json(path: Path) -> Json:
 
 
 def matching(folder: Path, pattern: str) -> list[Path]:
-    """`Path.glob`, which before Python 3.13 raises if a folder is removed while it looks."""
+    """Return the paths that match. Before Python 3.13, `Path.glob` raises if a folder is removed while it looks."""
     return [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True)]
+
+
+def changed_at(path: Path) -> float:
+    """Return when a file last changed, or 0 if it is not there, as when another process has just removed it."""
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0.0
 
 
 def append_line(path: Path, value: object, *, durable: bool = True) -> None:
@@ -65,7 +73,7 @@ def append_line(path: Path, value: object, *, durable: bool = True) -> None:
         file.seek(max(size - 1, 0))
         torn = file.read(1) not in (b"", b"\n")
         file.seek(0, os.SEEK_END)
-        file.write(b"\n" * torn + encode(value) + b"\n")
+        file.write((b"\n" if torn else b"") + encode(value) + b"\n")
         if durable:
             file.flush()
             host.sync_file(file.fileno())
@@ -74,7 +82,7 @@ def append_line(path: Path, value: object, *, durable: bool = True) -> None:
 
 
 def parse_line(line: bytes) -> Json | None:
-    """The object on one JSONL line, or None for a blank, torn or foreign line."""
+    """Return the object on one JSONL line, or None for a blank, torn or foreign line."""
     try:
         value = json.loads(line.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
@@ -83,7 +91,7 @@ def parse_line(line: bytes) -> Json | None:
 
 
 def read_lines(path: Path) -> list[Json]:
-    """Every object in a JSONL file; none if there is no such file."""
+    """Return every object in a JSONL file, or an empty list if there is no such file."""
     try:
         lines = host.read_bytes(path).split(b"\n")
     except FileNotFoundError:

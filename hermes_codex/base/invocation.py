@@ -1,4 +1,4 @@
-"""How this user runs the program, so that advice can be pasted: PATH may have no `hermes-codex-bridge`."""
+"""Works out how this user runs the program, so that advice can be pasted: PATH may lack `hermes-codex-bridge`."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def typed_command() -> str:
 
 
 def as_typed(advice: str) -> str:
-    """Our own advice, with each command in a form that works here."""
+    """Return our own advice, with each command spelled in a form that works on this machine."""
     return advice.replace(f"`{PROGRAM} ", f"`{typed_command()} ")
 
 
@@ -41,12 +41,12 @@ def state_named_in(arguments: Sequence[str], environ: Mapping[str, str]) -> Stat
 
 
 def shell_script_for(python: str) -> str:
-    """The text of the command that `install` writes for a clone."""
+    """Return the text of the command that `install` writes for a clone."""
     return f"#!/bin/sh\nexec {shlex.quote(python)} {_script_ending()}"
 
 
 def is_on_path(environ: Mapping[str, str]) -> bool:
-    """True if the command on PATH runs this copy of the program: it is ours from `install`, or pip's."""
+    """Return True if the command on PATH runs this copy of the program, whether `install` or pip wrote it."""
     if (found := find_on_path(PROGRAM, environ)) is None:
         return False
     if not _is_run_as_script() and found.resolve().parent == Path(sys.argv[0]).resolve().parent:

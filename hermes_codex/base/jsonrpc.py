@@ -24,7 +24,7 @@ def decode(data: bytes) -> Any:
 
 
 def encode(value: object) -> bytes:
-    """Compact UTF-8 on one line. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
+    """Return one line of compact UTF-8 JSON. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "backslashreplace")
 
 
@@ -46,7 +46,7 @@ def check_values(value: object, depth: int = 0) -> None:
 
 
 def request_id(message: object) -> str | int | float | None:
-    """The id to answer with, which is null unless the message has a usable one."""
+    """Return the id to answer with, which is null unless the message has a usable one."""
     found = message.get("id") if isinstance(message, dict) else None
     if isinstance(found, bool) or not isinstance(found, (str, int, float)) or found in (float("inf"), float("-inf")):
         return None
@@ -54,7 +54,7 @@ def request_id(message: object) -> str | int | float | None:
 
 
 def read_request(message: object) -> tuple[str, dict[str, Any]]:
-    """The method and the params of a request. Absent or null params count as empty."""
+    """Return the method and the params of a request. Absent or null params count as empty."""
     if not isinstance(message, dict):
         raise InvalidRequest('A request must be a JSON object with "method" and "params".')
     if message.get("jsonrpc", "2.0") != "2.0":

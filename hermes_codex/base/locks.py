@@ -1,4 +1,4 @@
-"""Liveness is a file lock: the system frees it however its holder dies, and no process id can mislead us."""
+"""File locks, which show that a process is alive. Unlike a process id, a lock is freed however its holder dies."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 
 from hermes_codex.base.system import host
 
-PROBE_PATIENCE = 0.5  # `is_held` takes a lock for an instant, so whoever means to keep it waits that out
+PROBE_PATIENCE = 0.5  # `is_held` takes a lock for an instant, so `acquire` waits this long before it gives up
 
 
 class FileLock:
@@ -16,7 +16,7 @@ class FileLock:
         self._descriptor: int | None = None
 
     def acquire(self, patience: float = PROBE_PATIENCE) -> bool:
-        """Take the lock, creating its file. False if another holder keeps it for `patience` seconds."""
+        """Take the lock, creating its file. Return False if another holder keeps it for `patience` seconds."""
         descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         deadline = time.monotonic() + patience
         while not host.try_lock(descriptor):
@@ -46,7 +46,7 @@ def is_held(path: str | os.PathLike[str]) -> bool:
 
 
 def is_locked(descriptor: int) -> bool:
-    """True if someone else holds the lock on this open file."""
+    """Return True if someone else holds the lock on this open file."""
     if not host.try_lock(descriptor, shared=True):
         return True
     host.unlock(descriptor)

@@ -6,27 +6,27 @@ from hermes_codex.base.files import Json
 
 
 def text_at(value: object, *path: str) -> str:
-    """The text at a path of keys, or ""."""
-    found = _at(value, path)
+    """Return the text at a path of keys, or "" if there is none."""
+    found = value_at(value, *path)
     return found.encode("utf-8", "replace").decode() if isinstance(found, str) else ""
 
 
 def number_at(value: object, *path: str) -> int:
-    found = _at(value, path)
+    found = value_at(value, *path)
     return found if isinstance(found, int) else 0
 
 
 def object_at(value: object, *path: str) -> Json:
-    found = _at(value, path)
+    found = value_at(value, *path)
     return found if isinstance(found, dict) else {}
 
 
 def objects_at(value: object, *path: str) -> list[Json]:
-    found = _at(value, path)
+    found = value_at(value, *path)
     return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
 
 
-def _at(value: object, path: tuple[str, ...]) -> object:
+def value_at(value: object, *path: str) -> object:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value

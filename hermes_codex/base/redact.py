@@ -27,7 +27,7 @@ _BOLD_ITALIC = re.compile(r"\*\*\*\w[^*\n]{0,200}\*\*\*")
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
-    """`text` without the given secrets, and without anything shaped like a credential."""
+    """Return `text` without the given secrets, and without anything shaped like a credential."""
     for secret in secrets:
         if secret:
             text = text.replace(secret, MASK)

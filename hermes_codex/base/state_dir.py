@@ -43,9 +43,9 @@ class StateDir:
         host.make_private_directory(self.root)
 
     def running_bridge(self) -> Json | None:
-        """What the bridge on this directory says of itself (`url`, `pid`, ...), or None if none is up.
+        """Return what the bridge on this directory says of itself (`url`, `pid`, ...), or None if none is up.
 
-        The lock comes first: after a crash, the port in a stale file may belong to anyone.
+        The lock is checked first: after a crash, the port in a stale file may belong to anyone.
         """
         try:
             return read_json(self.address_file) if is_held(self.lock_file) else None
@@ -54,7 +54,7 @@ class StateDir:
 
 
 def read_token(path: Path) -> str:
-    """The token in a file, or "" if the file is missing or blank."""
+    """Return the token in a file, or "" if the file is missing or blank."""
     try:
         return check_token(path.read_text(encoding="utf-8-sig"), f"The token in {path}")
     except FileNotFoundError:
@@ -71,12 +71,12 @@ def check_token(text: str, origin: str) -> str:
 
 
 def new_token() -> str:
-    """The prefix keeps it a string in tools that turn digits into a number or a dash into a flag."""
+    """Return a random token. Its prefix stops other tools from reading it as a number or as a flag."""
     return "hcb_" + os.urandom(24).hex()
 
 
 def ensure_token(path: Path) -> str:
-    """The token in a file, which is made first if need be."""
+    """Return the token in a file, first creating one if the file is missing or blank."""
     token = read_token(path)
     if not token:
         token = new_token()

@@ -1,4 +1,4 @@
-"""JSON-RPC with a program that we start, a message to a line: Codex's app-server, or an MCP server."""
+"""Speaks JSON-RPC, one message to a line, with a program that we start: Codex's app-server, or an MCP server."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Peer:
             threading.Thread(target=work, name=name, daemon=True).start()
 
     def request(self, method: str, params: Json, timeout: float) -> Json:
-        """The reply, whether it holds a result or an error. Raises Fault."""
+        """Send a request and return the reply, whether it holds a result or an error. Raises Fault if none comes."""
         request_id, deadline = next(self._ids), time.monotonic() + timeout
         self.notify(method, id=request_id, params=params)
         try:
@@ -82,7 +82,7 @@ class Peer:
 
 @contextlib.contextmanager
 def started(name: str, command: Sequence[str], environ: Mapping[str, str], cwd: str = "") -> Iterator[Peer]:
-    """`name` opens the sentence of each error."""
+    """Start a program, and yield a peer that talks to it. Error messages call the program `name`."""
     with contextlib.ExitStack() as stack:
         try:
             errors = stack.enter_context(tempfile.TemporaryFile())

@@ -11,7 +11,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def clip(text: str, limit: int) -> str:
-    """`text`, or its first `limit` characters and a marker that says how much is missing."""
+    """Return `text`, or its first `limit` characters and a marker that says how much is missing."""
     if len(text) <= limit:
         return text
     return f"{text[:limit]}\n[cut here: {len(text) - limit:,} more characters]"
@@ -23,13 +23,13 @@ def one_line(text: str, limit: int = 120) -> str:
 
 
 def title(prompt: str) -> str:
-    """A prompt's goal line if it follows the message convention, else its beginning."""
+    """Return a prompt's goal line if it follows the message convention, else its beginning."""
     goal = _GOAL.search(prompt)
     return one_line(goal[1] if goal else prompt)
 
 
 def printable(text: str) -> str:
-    """`text` with anything that could steer a terminal spelled out."""
+    """Return `text` with anything that could steer a terminal spelled out."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -52,12 +52,12 @@ def iso_time(moment: float) -> str:
 
 
 def clock_time(moment: float) -> str:
-    """A moment as this machine's clock shows it, with its date and zone."""
+    """Return a moment as this machine's clock shows it, with its date and zone."""
     return datetime.fromtimestamp(moment).astimezone().strftime("%Y-%m-%d %H:%M:%S %z")
 
 
 def parse_time(stamp: str) -> float:
-    """Seconds since the epoch for an RFC 3339 time; UTC if it names no zone. Raises ValueError."""
+    """Return an RFC 3339 time as seconds since the epoch. One with no zone is read as UTC. Raises ValueError."""
     # Python 3.10 reads neither "Z" nor fractions of any length.
     padded = re.sub(r"\.(\d+)", lambda digits: f".{digits[1][:6]:0<6}", stamp.replace("Z", "+00:00"))
     moment = datetime.fromisoformat(padded)

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    """A daemon thread that has been started. Raises RuntimeError or MemoryError if it has not, and never will be."""
+    """A daemon thread that starts on creation. If that raises RuntimeError or MemoryError, the work never runs."""
 
     def __init__(self, work: Callable[[], object]) -> None:
         self._work = work

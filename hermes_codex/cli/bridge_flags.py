@@ -1,4 +1,4 @@
-"""The bridge's flags and variables, and the Settings that they come to."""
+"""Defines the bridge's flags and variables, and reads them into Settings."""
 
 from __future__ import annotations
 
@@ -55,13 +55,7 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
         ("--sync-wait", float, 0, Settings.sync_wait, 'seconds before a send answers "working"'),
         ("--codex-timeout", float, 0.1, Settings.run_timeout, "seconds that a run may take"),
         ("--limit-wait", float, 0, Settings.limit_wait, "seconds to wait out a usage limit; 0 fails any fault at once"),
-        (
-            "--approval-wait",
-            float,
-            0.1,
-            Settings.approval_wait,
-            "seconds until an undecided request is denied",
-        ),
+        ("--approval-wait", float, 0.1, Settings.approval_wait, "seconds until an undecided request is denied"),
     ):
         add(flag, metavar="N", type=number(kind, least), default=default, help=f"{meaning}; default {default:g}")
     add("--token", help="the callers' token; default: read from --token-file")
@@ -72,7 +66,7 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_protocol_flags(parser: argparse.ArgumentParser, allowed_by_default: str) -> None:
-    """Those that the sidecar has too."""
+    """Add the flags that the bridge and the sidecar share."""
     add = parser.add_argument
     add("--push", action="store_true", help="let callers ask for a webhook when their task ends")
     where = f"an address, a network, loopback or public, where webhooks may go; default: {allowed_by_default}"
@@ -111,7 +105,7 @@ def push_allow_list(args: argparse.Namespace, *by_default: str) -> tuple[str, ..
 
 
 def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Settings:
-    """Makes the token files and the fallback workspace where they are missing."""
+    """Return the Settings for these flags and variables, creating any missing token file or fallback workspace."""
     warnings: list[str] = []
     say = warnings.append
     state = StateDir.locate(environ, args.state_dir)
@@ -167,7 +161,7 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
 
 
 def choose_workspace(flag: str | None, environ: Mapping[str, str], state: StateDir, say: Callable[[str], None]) -> Path:
-    """Writes nothing, so the fallback may not exist yet."""
+    """Return the workspace to use. This writes nothing, so the fallback workspace may not exist yet."""
     if named := flag or environ.get("HERMES_A2A_WORKSPACE") or environ.get("A2A_WORKSPACE"):
         return _named_folder(named, "--workspace", environ, state, say)
     here = Path.cwd().resolve()

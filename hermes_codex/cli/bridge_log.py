@@ -26,7 +26,7 @@ class _Formatter(logging.Formatter):
 
 @contextlib.contextmanager
 def logging_to(path: Path, secrets: Sequence[str], *, verbose: bool) -> Iterator[None]:
-    """Warnings reach the terminal too; with `verbose`, everything does."""
+    """Log to a file while the block runs. Warnings reach the terminal too, and with `verbose` everything does."""
     logging.raiseExceptions = False  # a full disk is reported where it matters
     file = logging.handlers.RotatingFileHandler(path, maxBytes=MAX_BYTES, backupCount=BACKUPS, encoding="utf-8")
     terminal = logging.StreamHandler()

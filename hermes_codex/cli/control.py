@@ -1,4 +1,4 @@
-"""`start`, `stop`, `status`, `retry` and `ui`."""
+"""The commands that control a background bridge: `start`, `stop`, `status`, `retry` and `ui`."""
 
 from __future__ import annotations
 
@@ -116,7 +116,7 @@ def ui(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 
 def _flags_to_save(arguments: list[str]) -> list[str]:
-    """With full paths, since the bridge starts in the folder that was saved, which may not be this one."""
+    """Return the flags with full paths, since the bridge starts in the saved folder, which may not be this one."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--state-dir")
     parser.add_argument("--reset", action="store_true")
@@ -162,7 +162,7 @@ def _print_status(found: Json) -> None:
         "Approvals": f"{(mode := found.get('approvals', NEVER))}: {MODE_MEANINGS[mode]}",
         "Tasks": f"{found['running']} running (of {found['max_concurrent']}), {found['queued']} queued",
         "Copies": f"{found.get('max_isolated', 0)} more may run in private copies"
-        + ", the default" * found.get("isolate", False),
+        + (", the default" if found.get("isolate") else ""),
         "State": found["state_dir"],
         "Damaged": ", ".join(found["damaged_files"]),
     }

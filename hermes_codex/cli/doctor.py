@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""The `doctor` command, which checks an installation and says how to mend it."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def examine(state: StateDir, *, live: bool = False) -> Iterator[Finding]:
 
 
 def report(findings: Iterable[Finding]) -> int:
-    """Print each as it comes, and give the number of failures."""
+    """Print each finding as it comes, and return the number of failures."""
     statuses = []
     for finding in findings:
         statuses.append(finding.status)

@@ -1,4 +1,4 @@
-"""What argparse checks a flag's value with."""
+"""The argparse types that check the values of flags."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def number(kind: Callable[[str], float], least: float, most: float = math.inf) -
         except ValueError:
             pass
         bounds = f"from {least:g} " + ("up" if most == math.inf else f"to {most:g}")
-        raise argparse.ArgumentTypeError(f'"{text}" is not a {"whole " * (kind is int)}number {bounds}')
+        raise argparse.ArgumentTypeError(f'"{text}" is not a {"whole " if kind is int else ""}number {bounds}')
 
     return convert
 

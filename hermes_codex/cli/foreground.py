@@ -1,4 +1,4 @@
-"""For commands that run until they are told to stop."""
+"""Helpers for the commands that run until they are told to stop."""
 
 from __future__ import annotations
 
@@ -32,5 +32,5 @@ def wait_until(stopping: threading.Event) -> None:
 def announce(headline: str, facts: Mapping[str, str], notices: list[str]) -> None:
     text = "\n".join([headline, *(f"  {name:<13}{value}" for name, value in facts.items() if value), *notices])
     log.info("%s", text)
-    with contextlib.suppress(OSError):  # nobody need be reading
+    with contextlib.suppress(OSError):  # the output may be closed
         print(text)

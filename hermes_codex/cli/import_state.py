@@ -1,4 +1,4 @@
-"""`import`."""
+"""The `import` command, which brings over the original's history."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`install` and `uninstall`."""
+"""The `install` and `uninstall` commands."""
 
 from __future__ import annotations
 
@@ -87,9 +87,10 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 
 def _noting_what_is_left(findings: Iterable[Finding], changes: SetupChanges) -> Iterator[Finding]:
-    """A failure that waits for a step of the user's is not shown as one. The fix for any other becomes a step.
+    """Yield the findings, and add the fix for each failure to the steps that are left for the user.
 
-    So does that for a sandbox that leaves a run free to read the token.
+    A failure that already waits for such a step is shown as "todo" instead. The fix for a sandbox that leaves a run
+    free to read the token becomes a step too.
     """
     awaited = {check for checks in changes.left.values() for check in checks}
     for finding in findings:

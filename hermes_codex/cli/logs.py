@@ -1,4 +1,4 @@
-"""`logs`."""
+"""The `logs` command, which prints or follows the bridge's log."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def logs(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 
 def _lines_from(path: Path, offset: int) -> tuple[list[str], int]:
-    """Opens the file anew each time: on Windows, holding it would stop its rotation."""
+    """Return the whole lines from `offset`, and the next offset. On Windows, a file kept open cannot rotate."""
     try:
         with path.open("rb") as file:
             offset = file.seek(offset if file.seek(0, os.SEEK_END) >= offset else 0)

@@ -1,4 +1,4 @@
-"""`mcp`: the server behind `ask_codex`. Clients drop a slow server, so the tools load on their first use."""
+"""The `mcp` command, which serves `ask_codex`. Clients drop a slow server, so the tools load on their first use."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`passphrase`, and reading one from a person."""
+"""The `passphrase` command, and the reading of a passphrase from a person."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def passphrase(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 
 def read_passphrase(prompt: str) -> str:
-    """Unseen at a terminal, and otherwise one line of standard input. Never from a flag or a variable."""
+    """Read a passphrase unseen from a terminal, or else one line of standard input, but never a flag or a variable."""
     try:
         if _is_typed():
             return getpass.getpass(prompt)

@@ -49,7 +49,7 @@ def serve(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
             stack.enter_context(stopped_by_signals(stopping))
             server, _ = stack.enter_context(serving(settings, stopping))
         except BridgeError as error:
-            log.info("%s%s", START_FAILED, error)  # in the background, the log is all that there is
+            log.info("%s%s", START_FAILED, error)  # a background bridge has no terminal to tell
             raise
         _announce(settings, server.url, [*notices, *settings.warnings])
         wait_until(stopping)
@@ -59,7 +59,7 @@ def serve(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 @contextlib.contextmanager
 def serving(settings: Settings, stopping: threading.Event) -> Iterator[tuple[Server, Bridge]]:
-    """The caller owns the state directory. `stopping` is set when a request asks the bridge to stop."""
+    """Run a bridge and its server. The caller must own the state directory. A request to stop sets `stopping`."""
     state, auth = settings.state, Auth(settings)
     with storing(state):
         bridge = Bridge(settings)

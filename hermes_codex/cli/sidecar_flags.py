@@ -1,4 +1,4 @@
-"""The sidecar's flags, and the Config that they come to."""
+"""Defines the sidecar's flags, and reads them into a Config."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def add_sidecar_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def read_config(args: argparse.Namespace, environ: Mapping[str, str]) -> Config:
-    """Makes the token file if it is needed and missing."""
+    """Return the Config for these flags, creating the token file if it is needed and missing."""
     host = "127.0.0.1" if args.host == "localhost" else args.host
     _check_combination(args, host)
     state = StateDir.locate(environ, args.state_dir)
@@ -78,7 +78,7 @@ def read_config(args: argparse.Namespace, environ: Mapping[str, str]) -> Config:
 
 
 def review(args: argparse.Namespace, config: Config) -> list[str]:
-    """What the operator should know about these settings. Raises SetupError if they give the bridge away."""
+    """Return the operator's warnings about these settings. Raises SetupError if they expose the bridge's token."""
     shares_token = not _tokens_of_bridge(config).isdisjoint(config.tokens)
     same = "A token for the sidecar's callers is also the bridge's, which opens every task. Give the sidecar another."
     if shares_token and _is_exposed(args, config.host):
@@ -137,7 +137,7 @@ def _tokens_of_bridge(config: Config) -> set[str]:
 
 
 def _is_exposed(args: argparse.Namespace, host: str) -> bool:
-    """Directly, or through a proxy."""
+    """Return True if other machines can reach the sidecar, directly or through a proxy."""
     return not (_is_loopback(host) and _is_loopback(urlsplit(args.public_url).hostname or host))
 
 

@@ -1,4 +1,4 @@
-"""`tasks`, `show` and `cancel`."""
+"""The `tasks`, `show` and `cancel` commands."""
 
 from __future__ import annotations
 

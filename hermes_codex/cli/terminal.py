@@ -30,7 +30,7 @@ def examples(parser: argparse.ArgumentParser, *tails: str, more: str = "") -> No
 
 
 def paint(text: str, colour: str, stream: TextIO | None = None) -> str:
-    """`text` made safe for a terminal, and coloured if `stream` is one."""
+    """Return `text` made safe for a terminal, and coloured if `stream` is one."""
     # The classic Windows console would print the codes themselves.
     understands = os.name != "nt" or "WT_SESSION" in os.environ or "TERM" in os.environ
     wanted = (stream or sys.stdout).isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -47,12 +47,12 @@ def remark(text: str, colour: str = "dim") -> None:
 
 
 def print_json(value: object) -> None:
-    """As ASCII, which every console and shell passes on unharmed."""
+    """Print `value` as ASCII JSON, which every console and shell passes on unharmed."""
     print(json.dumps(value, indent=2).replace("\x7f", "\\u007f"))
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """The first row is the heading. A cell that names a state gets its colour."""
+    """Print rows in columns, with the first as the heading. A cell that names a state gets its colour."""
     cells = [[printable(" ".join(cell.split())) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):

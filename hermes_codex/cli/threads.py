@@ -1,4 +1,4 @@
-"""`threads` and `deliver`. Neither needs a running bridge."""
+"""The `threads` and `deliver` commands. Neither needs a running bridge."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def _warn(text: str) -> None:
 
 
 def _print(result: Result) -> None:
-    """The exit code is the receipt, so a reader that has gone must not change it."""
+    """Print the delivery's result. Ignore a closed pipe, to preserve the exit code."""
     try:
         terminal.remark(result.account, "green" if result.verdict is Verdict.RECEIVED else "red")
         if result.reply:

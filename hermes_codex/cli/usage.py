@@ -1,4 +1,4 @@
-"""`usage`."""
+"""The `usage` command, which shows the tokens used and the plan's quota."""
 
 from __future__ import annotations
 

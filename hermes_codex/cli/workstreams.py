@@ -1,4 +1,4 @@
-"""`workstreams`."""
+"""The `workstreams` command, which lists, rotates and closes named conversations."""
 
 from __future__ import annotations
 

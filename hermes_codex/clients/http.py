@@ -1,4 +1,4 @@
-"""One request over HTTP. It uses no proxy and follows no redirect, so a token goes only where it was sent."""
+"""Makes one HTTP request. It uses no proxy and follows no redirect, so a token goes only where it was sent."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class NoAnswer(BridgeError):
 
 
 @dataclass(frozen=True)
-class Response:
+class JsonReply:
     status: int
     body: Any  # None unless it was JSON
 
@@ -53,8 +53,8 @@ def request_json(
     headers: Mapping[str, str] | None = None,
     connect_timeout: float = CONNECT_TIMEOUT,
     abort: Event | None = None,
-) -> Response:
-    """The response, whatever its status. `timeout` covers the whole exchange; setting `abort` ends the wait."""
+) -> JsonReply:
+    """Send JSON and return the response, whatever its status. `timeout` covers all of it, and `abort` ends it."""
     data = None if body is None else jsonrpc.encode(body)
     fields = {"Accept": "application/json", **(headers or {})}
     fields |= {"Content-Type": "application/json"} if data else {}
@@ -63,9 +63,9 @@ def request_json(
     reply = open_request(method, url, data, fields, timeout=timeout, connect_timeout=connect_timeout, given_up=given_up)
     with contextlib.closing(reply):
         try:
-            return Response(reply.status, jsonrpc.decode(reply.read_all()))
+            return JsonReply(reply.status, jsonrpc.decode(reply.read_all()))
         except ParseError:
-            return Response(reply.status, None)
+            return JsonReply(reply.status, None)
 
 
 class OpenReply:
@@ -78,7 +78,7 @@ class OpenReply:
         self.is_stream = response.length is None
 
     def pieces(self) -> Iterator[bytes]:
-        """As they come. Raises NoAnswer if the body breaks off."""
+        """Yield the pieces of the body as they come. Raises NoAnswer if the body breaks off."""
         with _after_sending():
             while piece := self._response.read1(1 << 16):
                 yield piece
@@ -110,7 +110,7 @@ def open_request(
     given_up: Callable[[], bool] = lambda: False,
     permit: Callable[[str], bool] | None = None,
 ) -> OpenReply:
-    """`timeout` covers the whole exchange, or with `each_read` each silence. `permit` picks the addresses to try."""
+    """Send a request. `timeout` covers all of it, or with `each_read` each silence. `permit` picks addresses."""
     deadline = awake_time() + timeout
     connection, target = _connect(url, max(min(timeout, connect_timeout), _GLANCE), permit)
     with contextlib.ExitStack() as on_failure, _after_sending():
@@ -189,7 +189,7 @@ class _Incoming(io.RawIOBase):
         self._source, self._deadline, self._given_up, self._renewal = source, deadline, given_up, renewal
 
     def makefile(self, _mode: str) -> io.BufferedReader:
-        """All that HTTPResponse asks of a socket."""
+        """Return a buffered reader, which is all that HTTPResponse asks of a socket."""
         return io.BufferedReader(self)
 
     def readable(self) -> bool:

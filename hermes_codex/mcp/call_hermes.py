@@ -1,4 +1,4 @@
-"""One call to Hermes from end to end: guard against loops, take the turn, ask, report, and word the result."""
+"""Makes one call to Hermes: guards against loops, takes the turn, asks, reports, and words the result."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from hermes_codex.base.text import duration, title
 from hermes_codex.clients.bridge.courier import Courier
 from hermes_codex.clients.hermes import restrained, via_cli, via_gateway
 from hermes_codex.clients.hermes.a2a import A2aClient, gateway_token
-from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question, unsent
+from hermes_codex.clients.hermes.exchange import CallOutcome, Ending, Question, unsent
 from hermes_codex.clients.hermes.held import HeldCalls, Particulars
 from hermes_codex.clients.hermes.inflight import InFlight
 from hermes_codex.clients.hermes.overtime import Overtime
 from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
-from hermes_codex.clients.hermes.turns import Turn, Turns
+from hermes_codex.clients.hermes.turns import ContextTurn, Turns
 from hermes_codex.mcp import hermes_wording
 from hermes_codex.mcp.catalog import ORPHANED, Call
 from hermes_codex.mcp.late_answers import LateAnswers
@@ -37,7 +37,6 @@ from hermes_codex.outbox.writer import CallReport, OutboxWriter
 
 _OPEN_FILES = 2_048  # for 256 calls at once and as many held ones; macOS starts a process with room for 256 files
 _NEW_SESSION = "No earlier session is known for this context, so Hermes began a new one."
-WILL_MOVE = hermes_wording.WILL_MOVE
 CALLBACK_REFUSED = (
     "You are working on a task that came through the bridge, and calling Hermes from it could make the two agents "
     "loop. Do the task yourself, and put any question for Hermes in your final answer. "
@@ -90,7 +89,7 @@ class CallHermes:
         self._in_flight.settle(self._gateway, self._conversations_in_use)
 
     def wait_for_held_calls(self, timeout: float | None) -> bool:
-        """True once none of our calls is going on past its time-out."""
+        """Wait until none of our calls is going on past its time-out. Return False if `timeout` passes first."""
         return self._overtime.wait(timeout)
 
     def close(self) -> None:
@@ -100,7 +99,7 @@ class CallHermes:
         self._courier.close()
 
     def _obey(self, call: Call, word: str) -> Json:
-        """`/wait` or `/cancel`. Neither is a call of its own, so neither is reported."""
+        """Carry out `/wait` or `/cancel`. Neither is a call of its own, so neither is reported."""
         context = call.arguments.get("context_id", "")
         if origin_of(call.meta, self._environ, self._state) is Origin.RUN:
             return hermes_wording.result_of(_callback_refused(), context)
@@ -116,8 +115,8 @@ class CallHermes:
 
     def _ask(
         self, call: Call, question: Question, context: str, report: CallReport, notes: list[str]
-    ) -> Outcome | Particulars:
-        """How the call ended, or its particulars if it goes on. Adds to `notes` what only the caller is to hear."""
+    ) -> CallOutcome | Particulars:
+        """Return how the call ended, or its particulars if it goes on. Add to `notes` what only the caller may hear."""
         if origin_of(call.meta, self._environ, self._state) is Origin.RUN:
             return _callback_refused()
         profile, began, restraint = call.arguments["profile"], time.time(), self._restraint_on(call)
@@ -129,7 +128,7 @@ class CallHermes:
             reason = f"An earlier call on this context is still running after {duration(question.timeout / 2)}."
             return question.gave_up("busy", f"{reason} Wait for its answer, or use another context_id.")
         is_unknown = hermes.startswith(CLI_SCHEME) and not turn.session and "context_id" in call.arguments
-        notice = turn.notice or _NEW_SESSION * is_unknown
+        notice = turn.notice or (_NEW_SESSION if is_unknown else "")
         with contextlib.closing(turn):
             late.follow()
             pending = _in_background(lambda: _noticed(ask(turn), notice))
@@ -153,9 +152,14 @@ class CallHermes:
         return outcome
 
     def _hold(
-        self, hermes: str, held: Particulars, pending: futures.Future[Outcome], question: Question, report: CallReport
+        self,
+        hermes: str,
+        held: Particulars,
+        pending: futures.Future[CallOutcome],
+        question: Question,
+        report: CallReport,
     ) -> None:
-        # Before the end can be reported. The longer limit keeps the bridge from failing the call as silent.
+        # Report this before the end can be reported. The longer limit stops the bridge failing the call as silent.
         status = (
             f"Its caller stopped waiting after {duration(question.timeout)}. The call goes on for up to "
             f"{duration(question.overtime)} more, and /wait on its context collects the answer."
@@ -171,25 +175,21 @@ class CallHermes:
             return None
         return restraint_of(call.meta, self._environ, self._state)
 
-    def _way_to(self, profile: str, question: Question) -> Callable[[Turn], Outcome]:
-        """What asks this profile, given the turn. Raises SetupError."""
+    def _way_to(self, profile: str, question: Question) -> Callable[[ContextTurn], CallOutcome]:
+        """Return a function that asks this profile once it is given the turn. Raises SetupError."""
         if gateway := self._gateway(profile):
             return lambda turn: self._ask_gateway(gateway, profile, question, turn.conversation)
         command = via_cli.command_for(self._settings.profiles[profile], self._environ)
-        return lambda turn: via_cli.ask(
-            command,
-            self._environ,
-            question,
-            turn.session,
-            turn.conversation,
-        )
+        return lambda turn: via_cli.ask(command, self._environ, question, turn.session, turn.conversation)
 
-    def _restrained_way_to(self, profile: str, question: Question, restraint: Restraint) -> Callable[[Turn], Outcome]:
-        """The same, but the message goes only to a Hermes that shows that it will keep the restraint."""
+    def _restrained_way_to(
+        self, profile: str, question: Question, restraint: Restraint
+    ) -> Callable[[ContextTurn], CallOutcome]:
+        """Return a function like `_way_to`'s, which sends only to a Hermes that shows it will keep the restraint."""
         gateway = self._gateway(profile)
         send = self._way_to(profile, replace(question, message=restrained.message_under(restraint, question.message)))
 
-        def ask(turn: Turn) -> Outcome:
+        def ask(turn: ContextTurn) -> CallOutcome:
             try:
                 self._restraints.put(turn.conversation, restraint)
                 if gateway:
@@ -203,7 +203,7 @@ class CallHermes:
 
         return ask
 
-    def _ask_gateway(self, gateway: A2aClient, profile: str, question: Question, conversation: str) -> Outcome:
+    def _ask_gateway(self, gateway: A2aClient, profile: str, question: Question, conversation: str) -> CallOutcome:
         record = self._in_flight.record(profile, conversation)
         return via_gateway.ask(gateway, question, conversation, record, self._settings.poll_interval)
 
@@ -222,8 +222,8 @@ class CallHermes:
         return self._turns.in_use() | {held.particulars().conversation for held in self._held.running()}
 
 
-def _in_background(ask: Callable[[], Outcome]) -> futures.Future[Outcome]:
-    pending: futures.Future[Outcome] = futures.Future()
+def _in_background(ask: Callable[[], CallOutcome]) -> futures.Future[CallOutcome]:
+    pending: futures.Future[CallOutcome] = futures.Future()
 
     def work() -> None:
         try:
@@ -235,12 +235,12 @@ def _in_background(ask: Callable[[], Outcome]) -> futures.Future[Outcome]:
     return pending
 
 
-def _noticed(outcome: Outcome, notice: str) -> Outcome:
-    """The outcome, with a notice of the conversation that its message went to, if it went."""
+def _noticed(outcome: CallOutcome, notice: str) -> CallOutcome:
+    """Return the outcome with a notice about the conversation that its message went to, unless it was never sent."""
     return outcome if outcome.ending is Ending.UNSENT else replace(outcome, notice=notice).noting(outcome.notice)
 
 
-def _give_up(pending: futures.Future[Outcome], question: Question, obstacle: OSError) -> Outcome:
+def _give_up(pending: futures.Future[CallOutcome], question: Question, obstacle: OSError) -> CallOutcome:
     """Cancel a timed-out call whose answer nobody could collect."""
     question.cancelled.set()
     if (outcome := pending.result()).state != "CANCELED":
@@ -249,19 +249,19 @@ def _give_up(pending: futures.Future[Outcome], question: Question, obstacle: OSE
     return replace(outcome, state="FAILED", category="timeout", error=f"{error} {outcome.error}")
 
 
-def _callback_refused() -> Outcome:
+def _callback_refused() -> CallOutcome:
     return unsent("callback_refused", CALLBACK_REFUSED, state="REJECTED")
 
 
-def _of_exception(error: Exception) -> Outcome:
-    """The outcome for the exception that is being handled."""
+def _of_exception(error: Exception) -> CallOutcome:
+    """Return the outcome for the exception that is being handled."""
     if isinstance(error, SetupError):
         return unsent("configuration", str(error))
     log_failure("A call")
-    return Outcome(category="internal_error", error=hermes_wording.BUG)
+    return CallOutcome(category="internal_error", error=hermes_wording.BUG)
 
 
-def _report_end(report: CallReport, outcome: Outcome, context: str) -> None:
+def _report_end(report: CallReport, outcome: CallOutcome, context: str) -> None:
     if outcome.category:
         log(f"A call ended with {outcome.category}" + (f" (task {outcome.task_id})." if outcome.task_id else "."))
     error = hermes_wording.error_of(outcome, context)

@@ -1,4 +1,4 @@
-"""What a server offers. These are plain classes because `dataclasses` would slow the handshake down."""
+"""The tools and prompts that a server offers. They are plain classes, as `dataclasses` would slow the handshake."""
 
 from __future__ import annotations
 
@@ -33,14 +33,14 @@ class Call:
         self.cause = ""
 
     def cancel(self, cause: str = "") -> None:
-        """Set `cancelled`. The first cause stands."""
+        """Cancel the call. If it is cancelled already, the first cause is kept."""
         if not self.cancelled.is_set():
             self.cause = cause
             self.cancelled.set()
 
 
 class Tool:
-    """`run` has a thread to itself and returns a `text_result`. A BridgeError from it becomes a tool error."""
+    """One tool. `run` gets its own thread and returns a `text_result`. A BridgeError from it becomes a tool error."""
 
     def __init__(self, name: str, description: str, schema: Json, run: Callable[[Call], Json], **more: object) -> None:
         self.name = name
@@ -50,7 +50,7 @@ class Tool:
 
 
 class Prompt:
-    """`schema` describes text arguments as a tool's does, and `render` turns them into the user's message."""
+    """One prompt. `schema` describes its text arguments, and `render` turns them into the user's message."""
 
     def __init__(self, name: str, description: str, schema: Json, render: Callable[[Json], str]) -> None:
         self.name = name
@@ -73,5 +73,5 @@ class Catalog:
 
 
 def text_result(*texts: str, failed: bool = False) -> Json:
-    """One content block a text. There is no `structuredContent`: Codex would show its model nothing else."""
+    """Return a result with a block for each text. With `structuredContent`, Codex would show its model nothing else."""
     return {"content": [{"type": "text", "text": text} for text in texts]} | ({"isError": True} if failed else {})

@@ -57,7 +57,7 @@ disagree on. Change nothing yet."""
 
 
 def codex_catalog(run: Callable[[str, Call], Json], *, allow_threads: bool) -> Catalog:
-    """`run` is given the name of the tool, and the call."""
+    """Return the catalog of `ask_codex` and its companions. `run` is given the name of the tool, and the call."""
 
     def tool(name: str, description: str, schema: Json, **more: object) -> Tool:
         return Tool(name, description, schema, lambda call: run(name, call), **more)

@@ -26,7 +26,7 @@ def wrap(body: bytes, *, headed: bool) -> bytes:
 
 
 def read_frames(stream: BinaryIO, limit: int = MAX_FRAME) -> Iterator[Frame]:
-    """Every frame until the input ends. A bad frame costs only itself."""
+    """Yield every frame until the input ends. A bad frame does not affect the next one."""
     room = len(_BOM) + limit + len(b"\r\n")
     while line := stream.readline(room):
         body = line.removeprefix(_BOM).rstrip(b"\r\n")

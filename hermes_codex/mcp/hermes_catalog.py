@@ -41,7 +41,7 @@ An error says whether the work may have run. If it may have, check before you se
 
 
 def hermes_catalog(profiles: Sequence[str], run: Callable[[Call], Json]) -> Catalog:
-    """With no `profiles`, any name passes, so that each call can be told why there are none."""
+    """Return the catalog of `call_hermes`. With no `profiles`, any name passes, so that a call can be told why."""
     profile: Json = {"type": "string", "description": "Which Hermes profile to ask."}
     if profiles:
         profile |= {"enum": list(profiles), "default": "default" if "default" in profiles else profiles[0]}

@@ -7,7 +7,7 @@ import time
 from hermes_codex.base.files import Json
 from hermes_codex.base.redact import redact
 from hermes_codex.base.text import clip, clock_time, duration
-from hermes_codex.clients.hermes.exchange import Ending, Outcome
+from hermes_codex.clients.hermes.exchange import CallOutcome, Ending
 from hermes_codex.clients.hermes.held import Particulars
 from hermes_codex.mcp.catalog import MAX_REPLY, text_result
 
@@ -15,8 +15,8 @@ WILL_MOVE = " The next call on this context begins a fresh conversation in Herme
 BUG = "The MCP server hit a bug; its log has the details. The work may have run: check before you retry."
 
 
-def error_of(outcome: Outcome, context: str) -> str:
-    """The whole text of its error, or "" if it is a reply."""
+def error_of(outcome: CallOutcome, context: str) -> str:
+    """Return the whole text of an outcome's error, or "" if it is a reply."""
     if not outcome.category:
         return ""
     ids = f"context_id: {context}" + (f"; Hermes task: {outcome.task_id}" if outcome.task_id else "")
@@ -24,8 +24,8 @@ def error_of(outcome: Outcome, context: str) -> str:
     return f"[{outcome.category}] {clip(redact(outcome.error), MAX_REPLY)}{warning}\n({ids})"
 
 
-def result_of(outcome: Outcome, context: str, *more_notes: str, is_new: bool = False) -> Json:
-    """The first block is Hermes's reply and nothing else; our notes follow it."""
+def result_of(outcome: CallOutcome, context: str, *more_notes: str, is_new: bool = False) -> Json:
+    """Return an outcome as a tool result. Its first block is Hermes's reply alone, and our notes follow it."""
     error, notes = error_of(outcome, context), [outcome.notice, *more_notes]
     if outcome.state == "INPUT_REQUIRED":
         notes.append(f'Hermes asks this before it goes on. Answer by calling again with context_id "{context}".')
@@ -39,7 +39,7 @@ def noted(text: str, *notes: str, failed: bool = False) -> Json:
 
 
 def still_going(call: Particulars) -> str:
-    """The error for a call that has timed out and goes on."""
+    """Return the error for a call that has timed out and goes on."""
     now = time.time()
     return (
         f"[timeout] Hermes has not answered after {duration(now - call.began)}. The call goes on for up to "

@@ -81,7 +81,7 @@ class _Calls:
             running[0].cancel(message["cancel"])
 
     def orphan(self) -> None:
-        """End them all. A server that stops in good order has cancelled its calls by now."""
+        """Cancel all calls because the server has gone. One that stops in good order has cancelled them by now."""
         deadline, running = awake_time() + LONGEST_CANCEL, list(self._running.values())
         for call, _ in running:
             call.cancel(ORPHANED)

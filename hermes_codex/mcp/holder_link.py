@@ -35,7 +35,7 @@ class Link:
         self._lock = threading.Lock()
 
     def send(self, **message: object) -> None:
-        """If the other end is gone this does nothing, and `messages` ends."""
+        """Send a message. If the other end is gone this does nothing, and `messages` ends."""
         with self._lock, contextlib.suppress(OSError):
             self._connection.sendall(encode(message) + b"\n")
 
@@ -54,7 +54,7 @@ class Link:
 
 
 def invite(start: Callable[[str], Callable[[], bool]]) -> Link:
-    """The server's end. `start` starts a holder with an invitation, and returns a test of whether it has ended."""
+    """Return the server's end of a link. `start` starts a holder, and returns a test of whether it has ended."""
     ours, theirs = os.urandom(16).hex(), os.urandom(16).hex()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(_GLANCE)
@@ -70,7 +70,7 @@ def invite(start: Callable[[str], Callable[[], bool]]) -> Link:
 
 
 def join(invitation: str) -> Link:
-    """The holder's end. Raises OSError if the server is gone."""
+    """Accept an invitation, and return the holder's end of the link. Raises OSError if the server is gone."""
     port, theirs, ours = invitation.split()
     connection = socket.create_connection(("127.0.0.1", int(port)), _START_PATIENCE)
     connection.sendall(ours.encode())
@@ -80,7 +80,7 @@ def join(invitation: str) -> Link:
 
 
 def _hears(connection: socket.socket, secret: str, patience: float) -> bool:
-    """True if the other end says `secret`. If not, the connection is closed."""
+    """Return True if the other end says `secret`. If it does not, close the connection."""
     connection.settimeout(patience)
     with contextlib.suppress(OSError):
         if connection.recv(len(secret)) == secret.encode():

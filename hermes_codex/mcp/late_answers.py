@@ -1,4 +1,4 @@
-"""`/wait` and `/cancel`, for the calls that went on past their time-out. Any process may be holding those."""
+"""Carries out `/wait` and `/cancel` for the calls that went on past their time-out, whichever process holds them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 
 from hermes_codex.base.files import Json
 from hermes_codex.base.system.wakefulness import awake_time
-from hermes_codex.clients.hermes.exchange import Outcome
+from hermes_codex.clients.hermes.exchange import CallOutcome
 from hermes_codex.clients.hermes.held import GLANCE, HeldCall, HeldCalls, Mark, cancel
 from hermes_codex.clients.hermes.turns import Turns
 from hermes_codex.mcp.catalog import WITHDRAWN, Call
@@ -16,7 +16,7 @@ _MAX_LISTED = 5
 
 
 class LateAnswers:
-    """Those of one context on one Hermes. A restrained caller, which has a `prefix`, finds only those of its like."""
+    """The held calls of one context on one Hermes. A restrained caller sees only those with its own `prefix`."""
 
     def __init__(self, held: HeldCalls, turns: Turns, hermes: str, context: str, prefix: str) -> None:
         self._prefix = prefix
@@ -26,7 +26,7 @@ class LateAnswers:
         self._context = context
 
     def wait(self, call: Call, timeout: float) -> Json:
-        """The end of the newest call that nobody has collected, or else the last collected one again."""
+        """Wait for the newest call that nobody has collected and return its end, or else the last collected one."""
         collected = [held for held in self._calls() if _collected_at(held)]
         held = next(iter(self._uncollected()), None) or max(collected, key=_collected_at, default=None)
         if held is None:
@@ -39,8 +39,10 @@ class LateAnswers:
         if is_running or call.cancelled.is_set():  # the result of a cancelled call may reach nobody
             return noted(still_going(held.particulars()), *self.reminders(but=held.name), failed=True)
         note = f"This is the end of {name_of(held.particulars())}, which had timed out."
-        note += " It is not the answer to any later message on this context." * bool(held.marked_at(Mark.FOLLOWED))
-        note += " It has been collected before." * bool(_collected_at(held))
+        if held.marked_at(Mark.FOLLOWED):
+            note += " It is not the answer to any later message on this context."
+        if _collected_at(held):
+            note += " It has been collected before."
         outcome = held.outcome()
         self._collect(held, outcome)
         return result_of(outcome, self._context, note, *self.reminders(but=held.name))
@@ -57,7 +59,7 @@ class LateAnswers:
                 held.mark(Mark.RETIRED if _collected_at(held) else Mark.FOLLOWED)
 
     def reminders(self, but: str = "") -> list[str]:
-        """A note on each call that nobody has collected."""
+        """Return a note on each call that nobody has collected."""
         try:
             return [_reminder(held) for held in self._uncollected() if held.name != but]
         except OSError as error:
@@ -76,10 +78,10 @@ class LateAnswers:
         self._collect(held, outcome)
         return f"Ended {name}. {outcome.error}"
 
-    def _collect(self, held: HeldCall, outcome: Outcome) -> None:
+    def _collect(self, held: HeldCall, outcome: CallOutcome) -> None:
         call = held.particulars()
         self._turns.end_late(self._hermes, call.prefix + self._context, call.turn_id, outcome)
-        with contextlib.suppress(OSError):  # better told twice
+        with contextlib.suppress(OSError):  # without the mark it is told again, which is safe
             held.mark(Mark.COLLECTED)
 
     def _nothing(self, finding: str) -> Json:
@@ -90,7 +92,7 @@ class LateAnswers:
         waiting = [held.particulars() for held in self._visible(self._held.everywhere()) if not _collected_at(held)]
         for call in sorted(waiting, key=lambda call: -call.began)[:_MAX_LISTED]:
             place = f'context_id "{call.context}" and profile "{call.profile}"'
-            lines += [f'"/wait" with {place} collects {name_of(call)}.'] * bool(call.context)
+            lines += [f'"/wait" with {place} collects {name_of(call)}.'] if call.context else []
         return noted("\n".join(lines), failed=True)
 
     def _calls(self) -> list[HeldCall]:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hermes_codex.base.files import Json
     from hermes_codex.mcp.call_hermes import CallHermes
     from hermes_codex.mcp.catalog import Call
-    from hermes_codex.mcp.relay import Relay
+    from hermes_codex.mcp.relay import HolderRelay
 
 HANDSHAKE_HEAD_START = 0.2  # seconds before loading begins, since it would compete with the handshake
 TIDY_INTERVAL = 3600.0
@@ -32,7 +32,7 @@ It takes no arguments: its settings are environment variables, which docs/mcp.md
 class _LazyTool:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
-        self._loaded: Relay | CallHermes | None = None
+        self._loaded: HolderRelay | CallHermes | None = None
         self._is_broken: Callable[[], bool] = lambda: False
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -56,19 +56,19 @@ class _LazyTool:
         if self._loaded:
             self._loaded.close()
 
-    def _load(self) -> Relay | CallHermes:
+    def _load(self) -> HolderRelay | CallHermes:
         with self._lock:
             if self._loaded is None or self._is_broken():
                 self._loaded = self._in_a_holder() or self._here()
             return self._loaded
 
-    def _in_a_holder(self) -> Relay | None:
+    def _in_a_holder(self) -> HolderRelay | None:
         if not read_settings(self._environ).overtime:
             return None
-        from hermes_codex.mcp.relay import Relay
+        from hermes_codex.mcp.relay import HolderRelay
 
         try:
-            relay = Relay(self._environ)
+            relay = HolderRelay(self._environ)
         except OSError as error:
             log(f"Cannot start the process that holds long calls ({error}). A call is cancelled at its time-out.")
             return None
@@ -76,7 +76,7 @@ class _LazyTool:
         return relay
 
     def _here(self) -> CallHermes:
-        """The tool in this process, where no call may go on past its time-out: it would end with us."""
+        """Load the tool in this process. No call may then go on past its time-out, since it would end with us."""
         from hermes_codex.mcp.call_hermes import CallHermes
 
         self._is_broken = lambda: False

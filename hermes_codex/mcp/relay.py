@@ -5,10 +5,8 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import sys
 import threading
 
-from hermes_codex.base.code_root import CODE_ROOT
 from hermes_codex.base.system import processes
 from hermes_codex.mcp import holder_link
 from hermes_codex.mcp.catalog import text_result
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
     from hermes_codex.base.files import Json
     from hermes_codex.mcp.catalog import Call
 
-_START = "import sys; sys.path.append(sys.argv[1]); from hermes_codex.mcp.holder import main; main()"
 _GLANCE = 0.025  # how often a waiting call looks at its cancel flag
 _CLOSE_PATIENCE = 0.4
 _LOST = (
@@ -36,9 +33,9 @@ class _Pending:
         self.done = threading.Event()
 
 
-class Relay:
+class HolderRelay:
     def __init__(self, environ: Mapping[str, str]) -> None:
-        """Raises OSError if no holder can be started."""
+        """Start a holder and connect to it. Raises OSError if none can be started."""
         self._environ = environ
         self._numbers = itertools.count()
         self._pending: dict[int, _Pending] = {}
@@ -71,9 +68,7 @@ class Relay:
         self._listener.join(_CLOSE_PATIENCE)
 
     def _start(self, invitation: str) -> Callable[[], bool]:
-        # Isolated, since its folder is Codex's to write in; and not by a venv's launcher, whose job would hold it.
-        python = getattr(sys, "_base_executable", sys.executable) if os.name == "nt" else sys.executable
-        command = [python, "-I", "-S", "-c", _START, str(CODE_ROOT)]
+        command = processes.command_to_run("hermes_codex.mcp.holder")
         environ = {**self._environ, holder_link.INVITATION_VARIABLE: invitation}
         self._has_ended = processes.start_lasting(command, environ, os.getcwd())
         return self._has_ended

@@ -22,19 +22,19 @@ class UnknownRevision(UnsupportedVersion):
 
 
 def agree(requested: object) -> object:
-    """The revision with which to answer `initialize`."""
+    """Return the revision with which to answer `initialize`."""
     return requested if requested in HANDSHAKE_REVISIONS else HANDSHAKE_REVISIONS[0]
 
 
 def client_name(holder: Json) -> str:
-    """From the params of `initialize`, or the `_meta` of a stateless request."""
+    """Return the client's name, from the params of `initialize` or the `_meta` of a stateless request."""
     info = holder.get("clientInfo") or holder.get(_PREFIX + "clientInfo")
     name = info.get("name") if isinstance(info, dict) else None
     return name if isinstance(name, str) else ""
 
 
 def result_fields(method: str, meta: Json, server_info: Json) -> Json:
-    """What the revision named in a request's `_meta` adds to its result."""
+    """Return the fields that the revision named in a request's `_meta` adds to its result."""
     requested = meta.get(_PREFIX + "protocolVersion")
     if method != "server/discover" and (requested is None or requested in HANDSHAKE_REVISIONS):
         return {}

@@ -1,4 +1,4 @@
-"""Holds arguments to the schema that was published for them, so that each limit is written once."""
+"""Checks arguments against the schema that was published for them, so that each limit is written once."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 
 def object_schema(properties: Json, *required: str) -> Json:
-    """Each property is a string, an integer, a boolean or an array of strings."""
+    """Return the schema of an object. Each property is a string, an integer, a boolean or an array of strings."""
     return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
 
 
 def check_arguments(schema: Json, arguments: Json) -> Json:
-    """The arguments with their defaults. Null counts as absent, since models send it for "not given"."""
+    """Check the arguments and return them with defaults. Null counts as absent: models send it for "not given"."""
     check_values(arguments)
     rules = schema["properties"]
     given = {name: value for name, value in arguments.items() if value is not None}

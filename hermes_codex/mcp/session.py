@@ -36,7 +36,7 @@ _CODES = {
 
 
 class _Replies:
-    """The way back for one frame. A batch is answered in one piece, when the last of its messages is done."""
+    """The replies to one frame. A batch is answered in one piece, when the last of its messages is done."""
 
     def __init__(self, write: Callable[[bytes], None], headed: bool, batch_size: int = 0) -> None:
         self._write = write
@@ -81,9 +81,9 @@ class _Running:
                 self._replies.done(reply)
 
 
-class Session:
+class McpSession:
     def __init__(self, catalog: Catalog, write: Callable[[bytes], None]) -> None:
-        """`write` sends one whole frame, and is called from many threads."""
+        """Begin a session. `write` sends one whole frame, and is called from many threads."""
         self._catalog = catalog
         self._write = write
         self._server_info = {"name": catalog.name, "version": VERSION}
@@ -195,7 +195,7 @@ def _run(tool: Tool, call: Call) -> Json:
 
 
 def _unpack(frame: framing.Frame) -> tuple[list[object], int]:
-    """A frame's messages, and their number if they came as a batch."""
+    """Return a frame's messages, and their number if they came as a batch."""
     if frame.fault:
         raise InvalidRequest(frame.fault)
     value = jsonrpc.decode(frame.body)

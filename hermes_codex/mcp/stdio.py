@@ -7,7 +7,7 @@ import signal
 import threading
 
 from hermes_codex.mcp.framing import read_frames
-from hermes_codex.mcp.session import Session
+from hermes_codex.mcp.session import McpSession
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class _Output:
 
 def serve(catalog: Catalog) -> None:
     incoming, outgoing = _take_standard_streams()
-    session = Session(catalog, _Output(outgoing).write)
+    session = McpSession(catalog, _Output(outgoing).write)
     stopping = False
 
     def interrupt(*_: object) -> None:
@@ -57,7 +57,7 @@ def serve(catalog: Catalog) -> None:
 
 
 def _take_standard_streams() -> tuple[int, int]:
-    """Private copies of descriptors 0 and 1, so that no child process and no stray print can touch the wire."""
+    """Return private copies of descriptors 0 and 1, so that no child process or stray print can corrupt the stream."""
     incoming, outgoing = os.dup(0), os.dup(1)
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)

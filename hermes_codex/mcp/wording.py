@@ -15,7 +15,10 @@ _HOW_TO_REPLY = "Show the person that now. To reply, give the reply as the text 
 
 
 def bridge_context(context_id: str) -> str:
-    """Callers get bare UUIDs, which Hermes never blanks out. To the bridge, a bare one would name a workstream."""
+    """Return the bridge's id for a caller's. Callers get bare UUIDs, which Hermes never blanks out.
+
+    The prefix is put back because, to the bridge, a bare UUID would name a workstream.
+    """
     return f"ctx-{context_id}" if THREAD_ID.fullmatch(context_id) else context_id
 
 
@@ -29,7 +32,7 @@ def has_failed(task: Json) -> bool:
 
 
 def blocks(task: Json) -> list[str]:
-    """For a completed task the first block is the agent's answer and nothing else."""
+    """Return the text blocks that describe a task. For a completed one, the first is the agent's answer alone."""
     if request := task.get("request"):
         how = (
             "Give the answer as the text of ask_codex, with this context_id."
@@ -58,10 +61,11 @@ def blocks(task: Json) -> list[str]:
 
 
 def peers(status: Json, uncollected: int) -> str:
+    by_default = ", by default" if status.get("isolate") else ""
     lines = [
         f"Bridge: up for {duration(status['uptime_seconds'])} at {status['url']}, version {status['version']}",
         f"Queue: {status['running']} running (of {status['max_concurrent']} at once), {status['queued']} queued",
-        f"Private copies: {status.get('max_isolated', 0)} more at once" + ", by default" * status.get("isolate", False),
+        f"Private copies: {status.get('max_isolated', 0)} more at once{by_default}",
         *(_agent_line(agent, found, status["agent"]) for agent, found in status["agents"].items()),
         f"Workspaces, the default first: {', '.join(status['allowed_workspaces'])}",
         f"Sandbox, the default and the limit: {status['sandbox']}",

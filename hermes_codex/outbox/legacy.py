@@ -30,6 +30,6 @@ class LegacyOutbox:
         return [event for event in read_lines(self.events) if str(event.get("event_id")) not in done]
 
     def acknowledge(self, event: Json) -> None:
-        """If this fails the event is sent again one day, which changes nothing."""
+        """Record that an event was delivered. If this fails the event is sent again later, which does no harm."""
         with contextlib.suppress(OSError), self.acknowledged.open("ab") as file:
             file.write(f"\n{event.get('event_id')}\n".encode(errors="replace"))  # the last line may lack its end

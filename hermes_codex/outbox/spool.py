@@ -32,7 +32,7 @@ def call_path(outbox: Path, writer: str, call: str) -> Path:
 
 
 def call_files(outbox: Path) -> list[Path]:
-    """Oldest first, since a writer starts each call's name with the time."""
+    """Return the calls' files, oldest first. Each call's name starts with its time."""
     return sorted(outbox.glob("*.*.jsonl"), key=call_name)
 
 
@@ -45,7 +45,7 @@ def has_writer(path: Path) -> bool:
 
 
 def read_call(path: Path) -> tuple[list[Json], bool]:
-    """A call's events, and whether that is all of them. A call whose writer died gets its ending here."""
+    """Return a call's events, and whether that is all of them. If its writer died, a last event is added."""
     # The lock first: once it is free, the file cannot grow.
     writer_alive = has_writer(path)
     events = read_lines(path)
@@ -68,7 +68,7 @@ def flush(path: Path) -> None:
 
 
 def prune(outbox: Path, keep: int) -> list[Path]:
-    """Discard the calls that have ended and are older than the newest `keep`, and say which."""
+    """Discard the calls that have ended and are older than the newest `keep`, and return their paths."""
     if sum(name.endswith(".jsonl") for name in os.listdir(outbox)) <= keep:
         return []
     ended = [path for path in call_files(outbox)[:-keep] if read_call(path)[1]]

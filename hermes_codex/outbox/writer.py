@@ -20,7 +20,7 @@ SUMMARY_LENGTH = 200
 
 
 class OutboxWriter:
-    """`on_event` is given each file that has grown. It sees to delivery and flushing, off the caller's path."""
+    """A writer of call reports. `on_event` gets each grown file, to deliver and flush it off the caller's path."""
 
     def __init__(
         self, state: StateDir, source: str, on_event: Callable[[Path], None], warn: Callable[[str], None]
@@ -66,7 +66,7 @@ class OutboxWriter:
             self._on_event(path)
 
     def _show_life(self) -> None:
-        """Hold the lock that tells readers we are alive; anew, if someone has cleared the folder."""
+        """Hold the lock that tells readers that we are alive. Take it again if someone has cleared the folder."""
         path = spool.lock_path(self._state.outbox, self._writer)
         with self._mutex:
             if self._life and path.exists():
@@ -93,14 +93,14 @@ class CallReport:
         return call_task_id(self._common)
 
     def gateway_state(self, task_id: str, state: str) -> None:
-        """Report the other side's task, and its new state there. A last state goes out with `finish`."""
+        """Report the gateway's task and its new state. A final state is held back, and reported by `finish`."""
         phase = "state" if self._gateway else "accepted"
         self._gateway = {"gateway_task_id": task_id, "gateway_state": f"TASK_STATE_{state}"}
         if state in ("SUBMITTED", "WORKING"):
             self.emit(phase, state="WORKING")
 
     def finish(self, state: str, *, reply: str = "", error: str = "", category: str = "", notice: str = "") -> None:
-        """`state` is COMPLETED, FAILED, CANCELED, REJECTED or INPUT_REQUIRED."""
+        """Report the call's end. `state` is COMPLETED, FAILED, CANCELED, REJECTED or INPUT_REQUIRED."""
         details = {"error_category": category, "error": error, "notice": notice}
         details |= {"reply": clip(reply, MAX_ANSWER), "reply_summary": _summary(reply)}
         self.emit(spool.LAST_PHASE, state=state, **{name: text for name, text in details.items() if text})

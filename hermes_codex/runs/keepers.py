@@ -5,15 +5,10 @@ from __future__ import annotations
 import contextlib
 import json
 import subprocess
-import sys
 import threading
 from collections.abc import Mapping
 
-from hermes_codex.base.code_root import CODE_ROOT
 from hermes_codex.base.system import processes
-
-# Isolated and without site-packages: nothing in the workspace or the environment decides what the keeper loads.
-_START = "import sys; sys.path.append(sys.argv[1]); from hermes_codex.runs.keeper import main; main()"
 
 
 class Keepers:
@@ -45,7 +40,5 @@ class Keepers:
             spare.communicate()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        # A virtual environment's python.exe is a launcher whose job object would tie the keeper to it.
-        python = getattr(sys, "_base_executable", sys.executable) if sys.platform == "win32" else sys.executable
-        command = [python, "-I", "-S", "-c", _START, str(CODE_ROOT)]
+        command = processes.command_to_run("hermes_codex.runs.keeper")
         return processes.start_detached(command, self._environ, stdin=subprocess.PIPE)

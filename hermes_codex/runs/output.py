@@ -23,7 +23,7 @@ class OutputReader:
         self._lines = LineSplitter()
 
     def read(self) -> list[tuple[Json, int]]:
-        """Some of the objects that are new since the last call, each with the position of its line's end."""
+        """Return some of the objects that are new since the last call, each with the position of its line's end."""
         try:
             self._file = self._file or io.FileIO(self._path)
         except FileNotFoundError:
@@ -49,7 +49,7 @@ class LineSplitter:
         self._line, self._tail, self._line_size = bytearray(), b"", 0
 
     def feed(self, data: bytes) -> list[tuple[Json, int]]:
-        """The objects whose lines end in `data`, each with the position of that end."""
+        """Take more bytes, and return the objects whose lines end in them, each with the position of that end."""
         found = []
         # Bytes, not text: Codex leaves U+2028 and its like unescaped.
         *ended, rest = data.split(b"\n")

@@ -67,7 +67,7 @@ class Autostart:
         changes.withdraw(self.path)
 
     def out_of_reach(self) -> list[Path]:
-        """The folders that the bridge needs, and that the system would deny it when started this way."""
+        """Return the folders that the bridge needs, and that the system would deny it when started this way."""
         return []
 
     def _supervised(self) -> list[str]:
@@ -106,7 +106,7 @@ class Systemd(Autostart):
             self._systemctl("daemon-reload")
 
     def _starts_us(self) -> bool:
-        """Lines that the user has added do not count against it."""
+        """Return True if the unit has our command and folder. Lines that the user has added make no difference."""
         present = (contents(self.path) or b"").splitlines()
         return all(line in present for line in self._unit().splitlines() if line.startswith((b"Exec", b"Working")))
 
@@ -200,7 +200,7 @@ def autostart_for(plan: Plan, environ: Mapping[str, str]) -> Autostart:
 
 
 def start_script(plan: Plan) -> tuple[Path, bytes]:
-    """A file that starts the bridge, with every path spelled out."""
+    """Return the path and contents of a script that starts the bridge, with every path spelled out."""
     command = plan.command("start")
     if sys.platform == "win32":
         return plan.state.root / "start_bridge.ps1", powershell_script(command)
@@ -208,17 +208,17 @@ def start_script(plan: Plan) -> tuple[Path, bytes]:
 
 
 def powershell_script(command: list[str]) -> bytes:
-    """PowerShell 5.1 reads UTF-8 only after a BOM."""
+    """Return a script that runs the command. It opens with a BOM, without which PowerShell 5.1 does not read UTF-8."""
     return to_bytes(f"\ufeff{powershell_call(command)} @args\r\nexit $LASTEXITCODE\r\n")
 
 
 def powershell_call(command: list[str]) -> str:
-    """The command as PowerShell code."""
+    """Return the command as PowerShell code."""
     return "& " + " ".join(map(powershell_text, command))
 
 
 def powershell_text(text: str) -> str:
-    """The text as PowerShell code. It takes curly quotes for quotes too."""
+    """Return the text as a PowerShell string. Curly quotes are escaped too, since PowerShell takes them for quotes."""
     return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", text) + "'"
 
 

@@ -38,7 +38,7 @@ class SetupChanges:
         self.left.setdefault(step, set()).add(until)
 
     def will(self, action: str) -> bool:
-        """Announce a change. False if this is a dry run, and it must not be made."""
+        """Announce a change. Return False if this is a dry run, and the change must not be made."""
         self.count += 1
         self._say(f"  {'would' if self.dry_run else '-'} {action}")
         return not self.dry_run
@@ -51,7 +51,7 @@ class SetupChanges:
 
     @contextlib.contextmanager
     def editing(self, path: Path) -> Iterator[None]:
-        """Around whatever changes `path`. The record is saved first, so an interrupted install can be undone too."""
+        """Back up `path` and record the block's change. The record is saved first, so an interruption can be undone."""
         now = digest(contents(path))
         touched = self.record.files.setdefault(str(path), TouchedFile(self.back_up(path), now))
         touched.shared |= touched.digest != now
@@ -63,7 +63,7 @@ class SetupChanges:
             self.save()
 
     def write(self, path: Path, data: bytes, action: str, mode: int | None = None) -> bool:
-        """False if the file holds that already."""
+        """Write a file and return True, or return False if it holds that data already."""
         if contents(path) == data:
             return False
         if self.will(action):
@@ -72,7 +72,7 @@ class SetupChanges:
         return True
 
     def restore(self, path: Path, *, even_if_changed: bool = False) -> bool:
-        """Put a file back as it was before we came. False if that would lose someone else's change."""
+        """Put a file back as it was before our first change. Return False if that would lose someone else's."""
         touched, now = self.record.files.get(str(path)), contents(path)
         if touched is None or not (even_if_changed or (touched.digest == digest(now) and not touched.shared)):
             return False
@@ -85,13 +85,13 @@ class SetupChanges:
         return True
 
     def withdraw(self, path: Path) -> None:
-        """For a file that is wholly ours. It goes even if the record or the backup of it was lost."""
+        """Undo the writing of a file that is wholly ours. It goes even if its record or its backup was lost."""
         if not self.restore(path, even_if_changed=True) and path.exists() and self.will(f"remove {path}"):
             self.back_up(path)
             replace_contents(path, None)
 
     def back_up(self, path: Path) -> str:
-        """Once in a run. The copies are in the state directory, since these files hold secrets."""
+        """Back up a file once in a run, and return the copy's path. It is in the state directory: it holds secrets."""
         if path not in self._backups:
             self._backups[path] = ""
             if (data := contents(path)) is not None:
@@ -110,7 +110,7 @@ def contents(path: Path) -> bytes | None:
 
 
 def read_text(path: Path) -> str:
-    """With its BOM, its line ends and any stray bytes, so that `to_bytes` gives the same file."""
+    """Return a file's text with its BOM, its line ends and any stray bytes, so that `to_bytes` gives the same file."""
     return (contents(path) or b"").decode(errors="surrogateescape")
 
 
@@ -123,7 +123,7 @@ def digest(data: bytes | None) -> str:
 
 
 def replace_contents(path: Path, data: bytes | None, mode: int | None = None) -> None:
-    """None removes the file. A link stays a link, a file keeps its permissions, and a new one is private."""
+    """Write a file, or remove it for None. A link stays a link, a file keeps its mode, and a new one is private."""
     target = path.resolve()
     if data is None:
         target.unlink(missing_ok=True)

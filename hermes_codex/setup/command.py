@@ -16,7 +16,7 @@ from hermes_codex.setup.plan import Plan
 
 
 def put_on_path(changes: SetupChanges, plan: Plan, environ: Mapping[str, str]) -> str:
-    """Write ~/.local/bin/hermes-codex-bridge if need be. Returns what the user must still do to have it, or ""."""
+    """Write ~/.local/bin/hermes-codex-bridge if need be. Return what the user must still do to have it, or ""."""
     python, script, *_ = plan.command("")
     found = programs.find_on_path(PROGRAM, environ)
     if os.name == "nt":  # a batch file would let cmd.exe act on a prompt's & and %, and scripts are off by default
@@ -41,5 +41,5 @@ def powershell_function(command: list[str]) -> str:
 
 
 def _is_free(path: Path) -> bool:
-    """True if nothing has that name, and we may create it."""
+    """Return True if nothing has that name, and we may create it."""
     return not os.path.lexists(path) and os.access(next(filter(os.path.exists, path.parents)), os.W_OK)

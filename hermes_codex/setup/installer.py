@@ -1,4 +1,4 @@
-"""The order of an install."""
+"""Runs the parts of an install in order."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from hermes_codex.clients.hermes.settings import read_settings
 from hermes_codex.core import records
 from hermes_codex.setup import command, planning
 from hermes_codex.setup.agents import claude_config, codex_config, hermes_config
-from hermes_codex.setup.agents.codex import Codex, Entry
+from hermes_codex.setup.agents.codex import InstalledCodex, McpEntry
 from hermes_codex.setup.agents.hermes import Hermes, command_line_variables, find_hermes, with_home
 from hermes_codex.setup.autostart import autostart_for, start_script
 from hermes_codex.setup.changes import SetupChanges
@@ -34,7 +34,7 @@ from hermes_codex.store.shelf import check_format, storing
 
 
 class Installer:
-    """Making one decides everything and writes nothing, so a wrong flag leaves no half of an installation."""
+    """One install. Creating it decides everything and writes nothing, so a wrong flag leaves nothing half done."""
 
     def __init__(
         self,
@@ -66,11 +66,11 @@ class Installer:
         plan = planning.with_environment(plan, python, codex, environ)
         for name, program in (("codex", codex), ("claude", self._claude)):
             plan = plan.with_flag(name, program) if program else plan
-        self._codex = Codex(codex, plan.environ(environ)) if codex else None
+        self._codex = InstalledCodex(codex, plan.environ(environ)) if codex else None
         self._check_codex_home()
         self._entry = self._present_entry()
         here = Path(choices.workspace or ".").expanduser().resolve()
-        # Until Codex's entry is ours: an earlier install may have been unable to read it.
+        # Look for the original until Codex's entry is ours, since an earlier install may have failed to read it.
         self._original = Original() if changes.record.codex else find_original(state, self._entry, here)
         self.plan = planning.with_place(plan, choices, self._original, choose, new=not (has_flags or self._running))
         self._check_port()
@@ -109,20 +109,20 @@ class Installer:
                 "The running bridge has the old settings. Run `hermes-codex-bridge stop`, then `start`."
             )
 
-    def _present_entry(self) -> Entry | None:
+    def _present_entry(self) -> McpEntry | None:
         with contextlib.suppress(SetupError):  # Codex's own step reports it
             return self._codex.entry() if self._codex else None
         return None
 
     def _check_codex_home(self) -> None:
-        """With another CODEX_HOME, each conversation would lose its thread."""
+        """Refuse a CODEX_HOME other than the installed one, in which each conversation would lose its thread."""
         record = self._changes.record.codex
         if record and self._codex and record.config != str(self._codex.config):
             advice = "Unset CODEX_HOME, or run `uninstall` before you move it. Nothing was changed."
             raise SetupError(f"The bridge is installed in {record.config}, not {self._codex.config}. {advice}")
 
     def _check_port(self) -> None:
-        """Hermes would send its token and its tasks to whoever has the port."""
+        """Refuse a port that another program has, since Hermes would send that program its token and its tasks."""
         port = self.plan.flags.port
         if not (self._running and self._running["url"].endswith(f":{port}")) and self.plan.port_is_taken():
             problem = f"Port {port} is in use. If the original bridge has it, stop that first. Or give another --port."
@@ -143,15 +143,16 @@ class Installer:
         changes.note(f"The original gave Codex full access. The sandbox is now {self.plan.flags.sandbox}.")
 
     def _make_tokens(self) -> str:
-        """Gives the one that Hermes must send. `uninstall` leaves these files with the history."""
+        """Make any missing token, and return the one that Hermes must send. `uninstall` leaves these files alone."""
         changes, plan = self._changes, self.plan
         uses_file = not (plan.flags.no_auth or plan.given_token())
-        # The variable will not be there at log-on.
+        # An exported token is saved in the file, since the variable will not be there at log-on.
         exported = check_token(self._environ.get("A2A_BRIDGE_TOKEN", ""), "A2A_BRIDGE_TOKEN") if uses_file else ""
         if exported and exported != read_token(plan.token_file):
             self._needs_restart = True
             changes.write(plan.token_file, exported.encode() + b"\n", f"save A2A_BRIDGE_TOKEN in {plan.token_file}")
-        for path in [plan.token_file] * (uses_file and not exported) + [changes.state.inbound_token_file]:
+        main_file = [plan.token_file] if uses_file and not exported else []
+        for path in [*main_file, changes.state.inbound_token_file]:
             if not read_token(path) and changes.will(f"make a token in {path}"):
                 self._needs_restart = True
                 changes.state.create()
@@ -196,7 +197,7 @@ class Installer:
             self._lead_runs_to_hermes()
 
     def _lead_runs_to_hermes(self) -> None:
-        """Claude Code's call_hermes has no entry of its own: it gets the bridge's variables."""
+        """Save where Hermes is in the bridge's variables, since Claude Code's call_hermes has no entry of its own."""
         record, launch = self._changes.record, self.plan.launch
         theirs = {name: value for name, value in launch.environ.items() if record.launch_variables.get(name) != value}
         ours = command_line_variables(record)

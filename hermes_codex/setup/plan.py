@@ -40,7 +40,7 @@ class Plan:
         return Path(self.launch.cwd, os.path.expanduser(named)) if named else self.state.token_file
 
     def given_token(self) -> str:
-        """A token that comes before the file's."""
+        """Return the token from the saved flags or variables, which wins over the token file, or ""."""
         return check_token(self.flags.token or self.launch.environ.get("A2A_BRIDGE_TOKEN", ""), "The saved token")
 
     def token(self) -> str:
@@ -53,7 +53,7 @@ class Plan:
         return {**environ, **self.launch.environ}
 
     def with_flag(self, name: str, value: object) -> Plan:
-        """The user's other flags stay as they are."""
+        """Return this plan with one flag changed. The user's other flags stay as they are."""
         if str(getattr(self.flags, name)) == str(value):
             return self
         return self.with_launch(self.launch.with_flags([f"--{name}", str(value)]))
@@ -62,7 +62,7 @@ class Plan:
         return Plan(self.state, launch, self._parser)
 
     def port_is_taken(self) -> bool:
-        """By binding, as the bridge will, so that nothing is sent to whoever has it."""
+        """Return True if the port is in use. This binds it, as the bridge will, so nothing is sent to its owner."""
         is_six = self.flags.host == "::1"
         try:
             family = socket.AF_INET6 if is_six else socket.AF_INET
@@ -75,7 +75,7 @@ class Plan:
 def settings_in_force(
     plan: Plan, status: Json | None, environ: Mapping[str, str], programs: Mapping[str, str]
 ) -> Settings:
-    """Return what bears on a run's sandbox: that of the running bridge, or else of the next one. It writes nothing."""
+    """Return the settings behind a run's sandbox, from the running bridge or else the next one. It writes nothing."""
     flags, environ = plan.flags, plan.environ(environ)
     saved = {agent: getattr(flags, agent) or environ.get(f"{agent.upper()}_CLI_PATH", "") for agent in AGENTS}
     chosen: Json = vars(flags) | {"programs": saved, "revealed": flags.reveal, "unconfined": flags.allow_unconfined}

@@ -39,7 +39,7 @@ class InstallChoices:
 
 
 def python_version(program: Path, environ: Mapping[str, str]) -> str:
-    """Raises SetupError unless it is one that the bridge runs on."""
+    """Return a Python's version. Raises SetupError unless the bridge can run on it."""
     version = programs.version_of(program, environ)
     if tuple(int(part) for part in version.split(".")[:2] if part.isdecimal()) < OLDEST_PYTHON:
         raise SetupError(f"{program} is Python {version}, and 3.10 or newer is needed. Give --python another.")
@@ -47,7 +47,7 @@ def python_version(program: Path, environ: Mapping[str, str]) -> str:
 
 
 def choose_python(given: str, saved: str, environ: Mapping[str, str]) -> str:
-    """Links are not followed, since that would lead out of a virtual environment."""
+    """Return the Python to run the bridge. Links are not followed, as that would lead out of a virtual environment."""
     named = given or (saved if os.path.isfile(saved) else sys.executable)
     found = programs.find_named(named, environ)
     if found is None:
@@ -63,13 +63,13 @@ def choose_python(given: str, saved: str, environ: Mapping[str, str]) -> str:
 
 
 def is_hermes_python(python: Path) -> bool:
-    """True if it is in a virtual environment that holds Hermes."""
+    """Return True if this Python is in a virtual environment that holds Hermes."""
     has_hermes = any(python.with_name(f"hermes{suffix}").is_file() for suffix in programs.SUFFIXES)
     return has_hermes and (python.parent.parent / "pyvenv.cfg").is_file()
 
 
 def _other_python(hermes_python: Path, environ: Mapping[str, str]) -> Path:
-    """A suitable one on PATH, else the one that Hermes's environment was made from, else Hermes's own."""
+    """Return a suitable Python on PATH, else the one that Hermes's environment was made from, else Hermes's own."""
     bases = re.findall(r"(?m)^home *= *(.+?)\s*$", read_text(hermes_python.parent.parent / "pyvenv.cfg"))
     for path in (environ.get("PATH", ""), *bases):
         for python in (one for name in ("python3", "python") for one in programs.all_on_path(name, {"PATH": path})):
@@ -80,7 +80,7 @@ def _other_python(hermes_python: Path, environ: Mapping[str, str]) -> Path:
 
 
 def find_agent(agent: str, given: str, saved: str | None, environ: Mapping[str, str]) -> Path | None:
-    """A program that was asked for by name must exist. One that has moved since the last install is looked for."""
+    """Return an agent's program, or None. One that was named must exist, and one that has moved is looked for."""
     named = given or environ.get(f"{agent.upper()}_CLI_PATH", "")
     for candidate in [named] if named else [saved or "", ""]:
         with contextlib.suppress(SetupError):
@@ -91,7 +91,7 @@ def find_agent(agent: str, given: str, saved: str | None, environ: Mapping[str, 
 
 
 def with_environment(plan: Plan, python: str, codex: Path | None, environ: Mapping[str, str]) -> Plan:
-    """At log-on there is a bare environment, where a Codex from npm would not find node."""
+    """Add the Python and variables that the bridge needs at log-on, when PATH may lack node for a Codex from npm."""
     given = {name: str(Path(environ[name]).expanduser().resolve()) for name in _HOMES if environ.get(name)}
     variables = plan.launch.environ | given | {name: environ[name] for name in _SWITCHES if environ.get(name)}
     if os.name != "nt":
@@ -103,9 +103,10 @@ def with_environment(plan: Plan, python: str, codex: Path | None, environ: Mappi
 
 
 def like_running_bridge(plan: Plan, status: Json) -> Plan:
-    """For a bridge that was started by hand, whose flags were never saved."""
+    """Return the plan with the flags of a running bridge that was started by hand, and so never saved them."""
     arguments = [word for name in _SHOWN_IN_STATUS for word in (f"--{name.replace('_', '-')}", str(status[name]))]
-    arguments += ["--port", status["url"].rpartition(":")[2], *(["--model", status["model"]] * bool(status["model"]))]
+    arguments += ["--port", status["url"].rpartition(":")[2]]
+    arguments += ["--model", status["model"]] if status["model"] else []
     arguments += [word for folder in status["allowed_workspaces"][1:] for word in ("--allow-workspace", folder)]
     arguments += ["--allow-callback"] if status["allow_callback"] else []
     arguments += [word for name in status.get("revealed", ()) for word in ("--reveal", name)]
@@ -116,7 +117,7 @@ def like_running_bridge(plan: Plan, status: Json) -> Plan:
 def with_place(
     plan: Plan, choices: InstallChoices, original: Original, choose: Callable[[str], Path], *, new: bool
 ) -> Plan:
-    """`choose` checks a named workspace, and for a blank gives the bridge's default."""
+    """Add the workspace and the port. `choose` checks a named workspace, and for a blank gives the default."""
     if choices.workspace or new:
         workspace = choose(choices.workspace or original.workspace)
         plan = plan.with_flag("workspace", workspace)

@@ -94,7 +94,7 @@ def _end_held_calls(changes: SetupChanges) -> None:
 
 
 def _delete_copies(changes: SetupChanges) -> bool:
-    """Delete all but unkept work, and name that. Returns True if there is any."""
+    """Delete the private copies, but keep and name those with unkept work. Return True if there are any."""
     copies = copies_in(changes.state)
     copies.tidy(lambda _: False, purge=True)
     spared, state = copies.listing(), changes.state

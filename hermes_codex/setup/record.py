@@ -45,7 +45,7 @@ class HermesRecord:
 
 
 @dataclass
-class Record:
+class InstallRecord:
     files: dict[str, TouchedFile] = field(default_factory=dict)
     codex: CodexRecord | None = None
     hermes_program: str = ""
@@ -68,17 +68,17 @@ def record_file(state: StateDir) -> Path:
     return state.root / "install.json"
 
 
-def load_record(state: StateDir) -> Record:
+def load_record(state: StateDir) -> InstallRecord:
     path = record_file(state)
     try:
-        return records.load(Record, read_json(path))
+        return records.load(InstallRecord, read_json(path))
     except FileNotFoundError:
-        return Record()
+        return InstallRecord()
     except ValueError as error:
         advice = f"Delete it and run `install` again. Your earlier settings are in {state.root / BACKUPS}."
         raise SetupError(f"{path} is damaged ({error}). {advice}") from None
 
 
 def remember(settings: dict[str, Setting], key: str, before: object, written: object) -> None:
-    """A later install changes what we wrote, never what was there at first."""
+    """Record a setting that we changed. A later install updates what we wrote, never what was there at first."""
     settings.setdefault(key, Setting(before, written)).written = written

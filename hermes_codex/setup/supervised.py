@@ -1,4 +1,4 @@
-"""What systemd and launchd run: it becomes the bridge, as launch.json describes it, so that they can watch it."""
+"""The program that systemd and launchd run. It becomes the bridge of launch.json, so that they can watch it."""
 
 from __future__ import annotations
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hermes_codex.base.code_root import CODE_ROOT
 from hermes_codex.base.state_dir import STATE_VARIABLE, StateDir
-from hermes_codex.setup.agents.codex import Entry
+from hermes_codex.setup.agents.codex import McpEntry
 from hermes_codex.store.original import is_original
 
 _STATE = ".codex-a2a"
@@ -25,8 +25,8 @@ class Original:
     variables: dict[str, str] = field(default_factory=dict)  # that lead our MCP server to its undelivered events
 
 
-def find_original(state: StateDir, entry: Entry | None, workspace: Path) -> Original:
-    """Its folder is where Codex's entry points, or ours if we were unpacked over it."""
+def find_original(state: StateDir, entry: McpEntry | None, workspace: Path) -> Original:
+    """Find the original's installation. It is where Codex's entry points, or here if we were unpacked over it."""
     old = entry if entry and entry.is_ours and STATE_VARIABLE not in entry.env else None
     scripts = [Path(word) for word in (old.command if old else ()) if word.endswith("hermes_mcp_server.py")]
     folder = next((script.parent for script in scripts if script.is_absolute()), CODE_ROOT)
@@ -45,7 +45,7 @@ def find_original(state: StateDir, entry: Entry | None, workspace: Path) -> Orig
 
 
 def starts_a_bridge(path: Path) -> bool:
-    """Whether a Startup entry runs the original. A shortcut or a script may hold its paths as UTF-16."""
+    """Return True if a Startup entry runs the original. A shortcut or a script may hold its paths as UTF-16."""
     text = (path.name + _text_of(path)).replace("\0", "").lower()
     return "codex_a2a_bridge" in text or ("start_bridge" in text and ("codex" in text or "hermes" in text))
 

@@ -27,7 +27,7 @@ _START_AND_CANCEL = "Run `hermes-codex-bridge start`, then wait for it or `cance
 
 
 def uninstall(changes: SetupChanges, steps: Steps, plan: Plan, hermes: str, environ: Mapping[str, str]) -> None:
-    """Raises SetupError, before any change, if a task is unfinished."""
+    """Undo the install. Raises SetupError, before any change, if a task is unfinished."""
     record, state = changes.record, changes.state
     _refuse_while_busy(changes)
     with steps.step("Stopping the bridge"):  # first, so that no task starts meanwhile
@@ -70,7 +70,7 @@ def stop(changes: SetupChanges) -> None:
 
 
 def live_runs(state: StateDir) -> int:
-    """How many agents are at work. They need no bridge for that."""
+    """Return how many agents are at work, which they can be with no bridge running."""
     return sum(map(is_held, matching(state.runs, "*/*/alive.lock")))
 
 

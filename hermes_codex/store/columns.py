@@ -25,7 +25,7 @@ _CHECKSUM_DIGITS = 8
 
 
 def pack(rows: Iterable[tuple[int, Json]], version: object) -> bytes:
-    """The columns of these rows, each given with its line, and their `token_sums`, for that version of their page."""
+    """Return the columns and `token_sums` of these rows, each given with its line, for one version of their page."""
     rows = list(rows)
     table = [[line, *(row.get(name) for name in _NAMES[1:])] for line, row in rows]
     arrays = {name: encode([values[place] for values in table]) for place, name in enumerate(_NAMES)}
@@ -35,7 +35,7 @@ def pack(rows: Iterable[tuple[int, Json]], version: object) -> bytes:
 
 
 def unpack(packed: bytes, names: Sequence[str], version: object) -> Iterator[list[Any]]:
-    """The named columns, each parsed as it is taken. Raises ValueError if one is absent, damaged or out of date."""
+    """Yield the named columns, each parsed as it is taken. Raises ValueError if one is absent, damaged or outdated."""
     found = []
     for name in names:
         start = packed.index(label := b"\n%s\t" % name.encode()) + len(label)

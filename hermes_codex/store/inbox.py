@@ -1,6 +1,6 @@
-"""The one record of whether a caller has had a task's result: an empty file, there from acceptance until then.
+"""Records which results are uncollected. Each has an empty file, from the task's acceptance until its collection.
 
-Each is in the inbox of whoever is owed the result: a conversation, or a kind of MCP client.
+Each file is in the inbox of whoever is owed the result: a conversation, or a kind of MCP client.
 """
 
 from __future__ import annotations
@@ -10,9 +10,8 @@ import os
 import shutil
 import time
 from collections.abc import Callable
-from pathlib import Path
 
-from hermes_codex.base.files import KEY_PATTERN, TEMPORARY_SUFFIX, matching
+from hermes_codex.base.files import KEY_PATTERN, TEMPORARY_SUFFIX, changed_at, matching
 from hermes_codex.base.locks import FileLock
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.system import host
@@ -45,12 +44,12 @@ class Box:
         return os.path.exists(self._folder / task_id)
 
     def task_ids(self) -> list[str]:
-        """The tasks whose results have not been collected, oldest first."""
+        """Return the tasks whose results have not been collected, oldest first."""
         paths = (path for path in matching(self._folder, "*") if path.suffix != TEMPORARY_SUFFIX)
-        return [path.name for path in sorted(paths, key=_added)]
+        return [path.name for path in sorted(paths, key=changed_at)]
 
     def take(self, task_id: str) -> bool:
-        """Mark a result as collected. False if it was not there, as when another call has just taken it."""
+        """Mark a result as collected. Return False if it was not there, as when another call has just taken it."""
         if not self.holds(task_id):
             return False
         lock = FileLock(self._folder / ".lock")  # on Windows, two removals at the same moment can both succeed
@@ -66,8 +65,6 @@ class Box:
 
 
 class Inboxes:
-    """Every inbox in a state directory."""
-
     def __init__(self, state: StateDir) -> None:
         self._state = state
 
@@ -75,7 +72,7 @@ class Inboxes:
         return Box(self._state, key)
 
     def of(self, task: Task) -> Box:
-        """The inbox that holds a task until its result is collected."""
+        """Return the inbox that holds a task until its result is collected."""
         return self.named(task.inbox or task.conversation)
 
     def tidy(self, exists: Callable[[str], bool]) -> None:
@@ -83,14 +80,7 @@ class Inboxes:
         for folder in matching(self._state.root / "inbox", KEY_PATTERN):
             box, now = self.named(folder.name), time.time()
             for task_id in box.task_ids():
-                if now - _added(folder / task_id) > GONE_FOR and not exists(task_id):
+                if now - changed_at(folder / task_id) > GONE_FOR and not exists(task_id):
                     box.take(task_id)
-            if not box.task_ids() and now - _added(folder) > EMPTY_FOR:
+            if not box.task_ids() and now - changed_at(folder) > EMPTY_FOR:
                 shutil.rmtree(folder, ignore_errors=True)
-
-
-def _added(path: Path) -> float:
-    try:
-        return path.stat().st_mtime
-    except OSError:
-        return 0.0  # another process has just collected it

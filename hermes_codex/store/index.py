@@ -32,7 +32,7 @@ _Version = tuple[int, int, int] | None  # of a page; None if there is no such pa
 
 
 def row_of(task: Task) -> Json:
-    """The task as lists show it, and as the index stores it."""
+    """Return the task as lists show it, and as the index stores it."""
     call, receipt = task.call, task.receipt
     return {
         "id": task.id,
@@ -62,7 +62,7 @@ def row_of(task: Task) -> Json:
 
 
 def _usage_of(task: Task) -> Json:
-    """The fields that a row of 1.0 lacks."""
+    """Return the fields on usage, which a row from release 1.0 lacks."""
     model, tokens = (task.receipt.model, task.receipt.tokens) if task.receipt else ("", {})
     return {
         "model": model or task.options.model,
@@ -72,12 +72,11 @@ def _usage_of(task: Task) -> Json:
 
 
 def among(name: str, values: Iterable[object]) -> Condition:
-    """The condition that a field has one of these values."""
+    """Return the condition that a field has one of these values."""
     return name, frozenset(values).__contains__
 
 
 def meets(row: Json, conditions: Iterable[Condition]) -> bool:
-    """True if the row meets every condition."""
     return all(test(row[name]) for name, test in conditions)
 
 
@@ -97,7 +96,7 @@ class Index:
             self._next = newest["n"] + 1
 
     def pages(self, before: int | None = None) -> list[int]:
-        """The pages' numbers, newest first. With `before`, those that can hold a row with a lower number."""
+        """Return the pages' numbers, newest first. With `before`, only those that can hold a lower row number."""
         return [page for page in self._pages[::-1] if before is None or page * PAGE_ROWS < before]
 
     def read(self, page: int) -> bytes:
@@ -110,7 +109,7 @@ class Index:
         return self.read(page).split(b"\n")[:-1]  # a line counts once its newline is there
 
     def select(self, conditions: Sequence[Condition], pages: Iterable[int] | None = None) -> Iterator[Json]:
-        """The rows that meet every condition, newest first. Only those rows are parsed, and only as they are taken."""
+        """Yield the rows that meet every condition, newest first. Only those are parsed, as they are taken."""
         for page in self.pages() if pages is None else pages:
             version = self._version(page)
             if (places := self._lines_meeting(conditions, page, version)) is None:
@@ -121,16 +120,20 @@ class Index:
             else:  # it changed meanwhile, so the places may be wrong
                 yield from (row for row in self.rows_in(reversed(lines)) if meets(row, conditions))
 
+    def rows(self) -> Iterator[Json]:
+        """Yield every row, newest first."""
+        return (row for page in self.pages() for row in self.rows_in(reversed(self.lines(page))))
+
     def columns(self, page: int, *names: str) -> list[list[Any]]:
-        """Each named field's values in a page, oldest first, without those of deleted tasks."""
+        """Return each named field's values in a page, oldest first, without those of deleted tasks."""
         return list(self._columns(page, self._version(page), names))
 
     def rows_in(self, lines: Iterable[bytes]) -> Iterator[Json]:
-        """The rows on these lines, without those of deleted tasks. A damaged line gets the index rebuilt."""
+        """Return the rows on these lines, without those of deleted tasks. A damaged line gets the index rebuilt."""
         return (row for row in self._parse(lines) if "state" in row)
 
     def summary(self, page: int, summarise: Callable[[Index, int], T]) -> T:
-        """The result of `summarise(index, page)`, which is worked out again only after the page has changed."""
+        """Return `summarise(index, page)`, which is worked out again only after the page has changed."""
         if (version := self._version(page)) is None:
             return summarise(self, page)
         if self._summaries.get(key := (page, summarise), (None,))[0] != version:
@@ -138,7 +141,7 @@ class Index:
         return self._summaries[key][1]  # type: ignore[return-value]
 
     def count(self) -> int:
-        """The number of tasks. It is asked for every second, so it looks at the pages only after a change."""
+        """Return the number of tasks. This is called every second, so it reads the pages only after a change."""
         if self._counted[0] != (changes := self._changes):
             self._counted = (changes, sum(self.summary(page, _count_tasks) for page in self.pages()))
         return self._counted[1]
@@ -162,7 +165,7 @@ class Index:
         self._change([row["id"]], lambda old: old | row)
 
     def complete(self, page: int, fresh: Mapping[str, Json]) -> None:
-        """Give a page's rows of 1.0 the fields that they lack, from `fresh` rows by id, or else as blanks."""
+        """Give a page's rows from release 1.0 the fields that they lack, from `fresh` rows by id or as blanks."""
         blank = _usage_of(_NO_TASK)
         rows = self.all_rows(page)
         for row in (row for row in rows if "state" in row and "model" not in row):
@@ -170,7 +173,7 @@ class Index:
         self.write_page(page, rows)
 
     def drop_oldest(self, tasks: int, forget: Callable[[str], None]) -> int:
-        """Drop that many tasks' rows, at most a page, once `forget` has had each id. Only those rows are parsed."""
+        """Drop the oldest `tasks` rows, at most a page, giving each id to `forget` first. Only those are parsed."""
         page, dropped = self._pages[0], 0
         lines = self.lines(page)
         while dropped < len(lines) and tasks > 0:
@@ -182,7 +185,7 @@ class Index:
         return dropped
 
     def all_rows(self, page: int) -> list[Json]:
-        """A page's rows, oldest first, with those of deleted tasks."""
+        """Return a page's rows, oldest first, with those of deleted tasks."""
         return list(self._parse(self.lines(page)))
 
     def write_page(self, page: int, rows: list[Json]) -> None:
@@ -213,7 +216,7 @@ class Index:
                 missing -= found
 
     def _lines_meeting(self, conditions: Sequence[Condition], page: int, version: _Version) -> Iterator[int] | None:
-        """The places of a page's lines that meet the conditions, last first; None if there is none."""
+        """Return the places of a page's lines that meet the conditions, last first, or None if there is none."""
         fields = self._columns(page, version, [*(name for name, _ in conditions), "line"])
         places: Iterator[int] | None = None
         for (_, test), values in zip(conditions, fields, strict=False):
@@ -269,16 +272,6 @@ class Index:
             elif line.strip():
                 self.mark_stale()
 
-    # Kept for programs written against 1.0.0. `select` does their work.
-
-    def page_rows(self, page: int, needles: Collection[bytes] = ()) -> Iterator[Json]:
-        """One page's rows that hold every needle, newest first."""
-        return self.rows_in(lines_holding(self.read(page), needles))
-
-    def rows(self, needles: Collection[bytes] = ()) -> Iterator[Json]:
-        """All rows that hold every needle, newest first."""
-        return (row for page in self.pages() for row in self.page_rows(page, needles))
-
 
 _KEY = re.compile(KEY_PATTERN)
 _BLANK_FIELDS = {"n", "id", "updated", "deleted"}
@@ -293,7 +286,7 @@ def _is_whole(row: Json) -> bool:
 
 
 def _passing(places: Iterator[int] | None, test: Callable[[Any], object], values: list[Any]) -> Iterator[int]:
-    """Those of `places`, or else of all places from the last, whose value passes the test."""
+    """Yield those of `places`, or else of all places from the last, whose value passes the test."""
     if places is None:
         return itertools.compress(reversed(range(len(values))), map(test, reversed(values)))
     return (place for place in places if test(values[place]))
@@ -304,21 +297,8 @@ def _blanked(row: Json) -> Json:
 
 
 def _count_tasks(index: Index, page: int) -> int:
-    """The number of tasks in a page. It is not parsed, since this runs after each task; a cut page is noticed."""
+    """Count a page's tasks without parsing it, since this runs after each task. A cut page marks the index stale."""
     data = index.read(page)
     if not data.count(b'{"n":') == data.count(b"}\n") == data.count(b"\n") > 0:
         index.mark_stale()
     return data.count(b'"state":')
-
-
-# Kept for programs written against 1.0.0.
-
-
-def needle(name: str, value: object) -> bytes:
-    """The bytes that a line holds if its row has this value."""
-    return encode({name: value})[1:-1] + b","
-
-
-def lines_holding(data: bytes, needles: Collection[bytes]) -> list[bytes]:
-    """The whole lines of `data` that hold every needle, last first."""
-    return [line for line in data.split(b"\n")[-2::-1] if all(wanted in line for wanted in needles)]

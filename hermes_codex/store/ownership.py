@@ -46,7 +46,7 @@ class Occupancy:
         self._needs_restoring = False
 
     def keep(self) -> None:
-        """Take the directory again if it was removed. Calls `give_up` if another bridge has taken it."""
+        """Take the directory again if it was removed. Call `give_up` if another bridge has taken it."""
         state = self._state
         with storing(state):
             if not is_held(state.lock_file):

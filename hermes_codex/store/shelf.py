@@ -36,7 +36,7 @@ def storing(state: StateDir) -> Iterator[None]:
 
 
 def check_format(state: StateDir) -> None:
-    """Refuse a directory that a newer release wrote. Touches nothing."""
+    """Refuse a directory that a newer release wrote. This changes nothing in it."""
     try:
         version = read_json(state.format_file).get("v")
     except (FileNotFoundError, ValueError):
@@ -64,7 +64,7 @@ class Shelf(Generic[T]):
         return (self.folder / key[:2] if self._fan_out else self.folder) / f"{key}.json"
 
     def keys(self) -> Iterator[str]:
-        return (path.stem for path in self.folder.glob(f"{'*/' * self._fan_out}{KEY_PATTERN}.json"))
+        return (path.stem for path in self.folder.glob(f"{'*/' if self._fan_out else ''}{KEY_PATTERN}.json"))
 
     def read(self, key: str) -> T | None:
         path = self.path(key)
@@ -80,7 +80,7 @@ class Shelf(Generic[T]):
                 raise Damaged(key) from None
 
     def get(self, key: str) -> T | None:
-        """The record, or None if it is absent or damaged. `read` raises Damaged instead."""
+        """Return the record, or None if it is absent or damaged. `read` raises Damaged instead."""
         try:
             return self.read(key)
         except Damaged:

@@ -118,7 +118,7 @@ class TaskStore:
         return entry.task if entry else None
 
     def raw(self, task_id: str) -> bytes:
-        """A finished task's record unparsed, for a search to rule out cheaply."""
+        """Return a finished task's record unparsed, so that a search can rule it out cheaply."""
         try:
             return self._finished.path(key_for(task_id)).read_bytes()
         except OSError:
@@ -133,7 +133,7 @@ class TaskStore:
                 self._remove_damaged_copies(task_id)
 
     def evict(self, keep: int) -> int:
-        """Forget the oldest finished tasks beyond `keep`, at most a page of them. Returns how many."""
+        """Forget the oldest finished tasks beyond `keep`, at most a page of them. Return how many."""
         excess = self.index.count() - keep
         if excess <= 0:
             return 0
@@ -147,7 +147,7 @@ class TaskStore:
             self.save_finished(task)
 
     def unlisted_rows(self) -> list[Json]:
-        """Rows for the records that the index lacks. Slow, and safe beside changes."""
+        """Return rows for the records that the index lacks. This is slow, but safe while changes are made."""
         listed = {key_for(row["id"]) for page in self.index.pages() for row in self.index.all_rows(page)}
         tasks = (self.task_with_key(key) for key in list(self._finished.keys()) if key not in listed)
         return [row_of(task) for task in tasks if task]

@@ -10,21 +10,21 @@ from typing import Any
 from hermes_codex.base.files import Json
 
 BY_SLOT, BY_CONVERSATION = "tokens_by_slot", "tokens_by_conversation"
-_SLOT = 900  # seconds: every time zone's days are made of whole slots
+SLOT = 900  # seconds: every time zone's hours and days are made of whole slots
 
 
 def token_sums(rows: Iterable[Json]) -> dict[str, list[list[Any]]]:
-    """Two tables, of the rows that have tokens. The model is None for a row of 1.0, which has only a total.
+    """Return two tables of sums over the rows that have tokens. A row from release 1.0 has only a total, and no model.
 
-    BY_SLOT: owner, agent, model; then five arrays, so that a day is a slice of each: the starts of the slots in which
-    they ended, in order, and each slot's tasks, tokens, output and cached input.
-    BY_CONVERSATION: its key, owner; tasks, tokens.
+    BY_SLOT has a line for each owner, agent and model, followed by five arrays, so that a day is a slice of each: the
+    starts of the slots in which the tasks ended, in order, and each slot's tasks, tokens, output and cached input.
+    BY_CONVERSATION has each conversation's key, owner, tasks and tokens.
     """
     slots: defaultdict[tuple[Any, ...], dict[int, list[int]]] = defaultdict(dict)
     conversations: dict[tuple[Any, ...], list[int]] = {}
     for row in (row for row in rows if row["tokens"]):
         figures = [1, row["tokens"], row.get("output_tokens", 0), row.get("cached_tokens", 0)]
-        add(slots[row["owner"], row["agent"], row.get("model")], int(row["updated"] // _SLOT * _SLOT), figures)
+        add(slots[row["owner"], row["agent"], row.get("model")], int(row["updated"] // SLOT * SLOT), figures)
         add(conversations, (row["conversation"], row["owner"]), figures[:2])
     series = {key: sorted([start, *sums] for start, sums in own.items()) for key, own in slots.items()}
     return {

@@ -52,11 +52,11 @@ class WorkArea:
         return self.folder_of(owner) / "homes"
 
     def all_homes(self) -> list[Path]:
-        """Return what is in those folders, of every caller."""
+        """Return the homes of all callers' conversations."""
         return [*matching(self.root, "own/homes/*"), *matching(self.root, f"guests/{'*/' * _DEPTH}homes/*")]
 
     def clear(self, task: Task) -> None:
-        """Remove that folder, once the task has ended."""
+        """Remove the folder that was shown to a task, once the task has ended."""
         if task.started and not task.call:
             with contextlib.suppress(OSError, Conflict):
                 shutil.rmtree(self.shown_to(task))
@@ -83,7 +83,7 @@ class WorkArea:
             return numbers[guest]
 
     def _free_number(self, taken: set[int]) -> int:
-        """Return one whose folder is empty, so that a lost list gives nobody another's files."""
+        """Return an unused guest number whose folder is empty, so that a lost list gives nobody another's files."""
         for number in range(MAX_GUESTS):
             if number not in taken and not matching(self.root.joinpath(*_steps_of(number)), "*"):
                 return number

@@ -10,7 +10,7 @@ import pytest
 from hermes_codex.access.restraint import Restraint
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.locks import is_held
-from hermes_codex.clients.hermes import via_cli
+from hermes_codex.clients.hermes import cli_output, via_cli
 from hermes_codex.clients.hermes.exchange import Ending, Question
 from hermes_codex.clients.hermes.restrained import Unguarded
 from hermes_codex.clients.hermes.ways_in import IN_THE_OPEN
@@ -53,7 +53,7 @@ def test_a_lost_session_is_admitted(ask):
 
 def test_a_denied_command_is_not_hidden(ask):
     outcome = ask("deny")
-    assert (outcome.reply, outcome.notice) == ("done", via_cli.DENIED)
+    assert (outcome.reply, outcome.notice) == ("done", cli_output.DENIED)
 
 
 def test_the_sessions_record_tells_the_answer_from_a_diff(ask):

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from hermes_codex.clients import http
-from hermes_codex.clients.http import NoAnswer, NotSent, Response, request_json
+from hermes_codex.clients.http import JsonReply, NoAnswer, NotSent, request_json
 from tests.support.waiting import PATIENCE
 
 
@@ -27,10 +27,10 @@ def answering(reply, then=lambda connection: None):
 @pytest.mark.parametrize(
     ("reply", "expected"),
     [
-        (b'HTTP/1.0 200 OK\r\n\r\n  {"a": 1}', Response(200, {"a": 1})),
-        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n[\r\n1\r\n]\r\n0\r\n\r\n", Response(200, [])),
-        (b"HTTP/1.1 502 Bad\r\nContent-Length: 3\r\n\r\n<p>", Response(502, None)),
-        (b"HTTP/1.1 307 Moved\r\nLocation: /elsewhere\r\nContent-Length: 0\r\n\r\n", Response(307, None)),
+        (b'HTTP/1.0 200 OK\r\n\r\n  {"a": 1}', JsonReply(200, {"a": 1})),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n[\r\n1\r\n]\r\n0\r\n\r\n", JsonReply(200, [])),
+        (b"HTTP/1.1 502 Bad\r\nContent-Length: 3\r\n\r\n<p>", JsonReply(502, None)),
+        (b"HTTP/1.1 307 Moved\r\nLocation: /elsewhere\r\nContent-Length: 0\r\n\r\n", JsonReply(307, None)),
     ],
 )
 def test_any_whole_response_is_returned_as_it_is(reply, expected):

@@ -7,7 +7,7 @@ import pytest
 
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.hermes import turns as turns_module
-from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question
+from hermes_codex.clients.hermes.exchange import CallOutcome, Ending, Question
 from hermes_codex.clients.hermes.turns import Turns
 
 DAY = 86400
@@ -28,7 +28,7 @@ def turns(tmp_path):
 
 def use(turns, context, ending=Ending.CLEAN, flag=None, session=""):
     with contextlib.closing(turns.take("hermes", context, Question("hi", 300, flag or Pauses(), print))) as turn:
-        turn.end(Outcome(ending=ending, session=session))
+        turn.end(CallOutcome(ending=ending, session=session))
     return turn
 
 

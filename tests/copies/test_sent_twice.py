@@ -3,7 +3,7 @@
 import pytest
 
 from hermes_codex.bridge.history.deletion import Deletion
-from hermes_codex.clients.hermes.exchange import Outcome
+from hermes_codex.clients.hermes.exchange import CallOutcome
 from hermes_codex.clients.hermes.held import HeldCalls, Particulars
 from tests.copies.test_verbs_in_place import names
 from tests.support.caller import answer_of, state_of
@@ -76,7 +76,7 @@ def test_deleting_a_call_removes_its_held_answer_and_no_other(machine, bridge, r
     tasks = [bridge.send("hi") for _ in "12"]
     for task in tasks:
         call = HeldCalls(machine.state).add("hermes", Particulars(task_id=task["id"]))
-        call.save(Outcome(error=f"late answer to {task['id']}"))
+        call.save(CallOutcome(error=f"late answer to {task['id']}"))
         call.release()
     if route == "one task":
         bridge.http("DELETE", f"/tasks/{tasks[0]['id']}")

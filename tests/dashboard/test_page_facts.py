@@ -13,7 +13,7 @@ from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import Direction, State, Task
-from hermes_codex.store.index import Index, needle, row_of
+from hermes_codex.store.index import Index, row_of
 
 THREAD = "01a2accc-63bf-7120-b75c-851fc3714ed1"
 RAN = Task("ran", Direction.OUTBOUND, State.COMPLETED, "a", "ping", 1_000.5, 1_012.0, started=1_002.0, finished=1_012.0)
@@ -42,8 +42,8 @@ def test_counts_and_times(index):
 
 
 def test_activity(index):
-    found = page_facts.activity(index, 0)
-    assert (found.calls, +found.failed, +found.tokens) == ({900: 1, 1_800: 1, 4_500: 1}, {1_800: 1}, {900: 7})
+    by_minute = zip(*page_facts.minutes(index, 0), strict=True)
+    assert sorted(by_minute) == [(960, 1, 0, 7), (1_980, 1, 1, 0), (4_980, 1, 0, 0)]
 
 
 def test_conversations_and_workspaces(index):
@@ -66,9 +66,8 @@ def test_conversations_and_workspaces(index):
 )
 def test_filters(index, wanted, ids):
     finished = index.select(wanted.conditions(), wanted.pages(index, None))
-    by_old_names = [index.rows_in(lines) for lines in (wanted.lines(index, None), wanted.lines_in(index.read(0)))]
 
-    assert [[row["id"] for row in rows] for rows in (finished, wanted.live_rows(TASKS), *by_old_names)] == [ids] * 4
+    assert [[row["id"] for row in rows] for rows in (finished, wanted.live_rows(TASKS))] == [ids] * 2
 
 
 def test_the_order_and_the_spacing_of_a_rows_fields_do_not_matter(index):
@@ -80,7 +79,5 @@ def test_the_order_and_the_spacing_of_a_rows_fields_do_not_matter(index):
     assert [row["id"] for row in index.select(Filter(states=["failed"]).conditions())] == ["call"]
 
 
-def test_the_released_helpers_read_a_line(index):
-    line = index.lines(0)[0]
-    assert (page_facts.mark_in(line), page_facts.created_in(line)) == (page_facts.mark_of(RAN.conversation), 1_000)
-    assert [row["id"] for row in index.rows([needle("state", "completed")])] == ["ran"]
+def test_all_rows_come_newest_first(index):
+    assert [row["id"] for row in index.rows()] == ["call", "never ran", "ran"]

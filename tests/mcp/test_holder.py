@@ -117,7 +117,7 @@ def test_the_holders_log_reaches_the_client(start_server):
 
 
 def test_with_no_holder_a_call_works_and_is_cancelled_at_its_time_out(environment, gateway, monkeypatch, capfd):
-    monkeypatch.setattr(relay, "_START", "pass")
+    monkeypatch.setattr(relay.processes, "command_to_run", lambda _: [sys.executable, "-c", "pass"])
     tool = main._LazyTool(environment | HASTY)
     result = ask(tool, LONG_JOB)
     tool.close()

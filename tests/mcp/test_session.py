@@ -8,7 +8,7 @@ from hermes_codex.mcp import session as session_module
 from hermes_codex.mcp.catalog import Catalog, Prompt, Tool, text_result
 from hermes_codex.mcp.framing import Frame
 from hermes_codex.mcp.schema import object_schema
-from hermes_codex.mcp.session import Session
+from hermes_codex.mcp.session import McpSession
 from tests.support.waiting import PATIENCE
 
 AT = "io.modelcontextprotocol/"
@@ -34,7 +34,7 @@ class Client:
     def __init__(self, prompts=()):
         self.output = queue.Queue()
         tool = Tool("echo", "Echoes.", object_schema({"text": TEXT, "times": TIMES}, "text"), echo)
-        self.session = Session(Catalog("test", "Use echo.", [tool], prompts), self.output.put)
+        self.session = McpSession(Catalog("test", "Use echo.", [tool], prompts), self.output.put)
 
     def send(self, message, headed=False):
         self.session.receive(Frame(message if type(message) is bytes else json.dumps(message).encode(), headed=headed))

@@ -19,7 +19,7 @@ from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.options import Options, Policy
 from hermes_codex.core.settings import Settings
 from hermes_codex.setup.agents import codex_config, hermes_config
-from hermes_codex.setup.agents.codex import Codex
+from hermes_codex.setup.agents.codex import InstalledCodex
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.doctor import check_codex, check_sandbox
@@ -167,7 +167,7 @@ def test_an_ordinary_codex_shows_its_model_how_to_use_call_hermes_only_with_our_
         assert "call_hermes" in request
         return json.dumps(opening)[1:-1] in request, next(check_codex.description(codex)).status
 
-    codex, log = Codex(Path(program()), home.env), home.path / "model.jsonl"
+    codex, log = InstalledCodex(Path(program()), home.env), home.path / "model.jsonl"
     with McpProcess(home.env) as server:
         opening = server.request("tools/list")["result"]["tools"][0]["description"].splitlines()[0]
     with real_agents.running_model(log) as url:
@@ -203,7 +203,7 @@ def test_the_probe_for_windows_works_in_powershell(home, monkeypatch):
 @pytest.mark.release
 @pytest.mark.parametrize("program", [real_agents.codex_path, real_agents.latest_codex_path])
 def test_codex_accepts_our_edit_of_each_spelling_and_gets_the_same_bytes_back(home, program):
-    codex = Codex(Path(program()), home.env)
+    codex = InstalledCodex(Path(program()), home.env)
     for name, text in [*WITHOUT_ENTRY.items(), *WITH_ENTRY.items()]:
         home.config.write_bytes(text.encode())
         changes = SetupChanges(home.state, print, dry_run=False)
@@ -220,7 +220,10 @@ def test_a_config_that_does_not_parse_is_left_alone_and_the_error_says_where_wit
     home.config.write_text('a = 1\nkey = "hunter2hunter2" oops\n')
     with pytest.raises(SetupError, match=r"config\.toml:2:\d+") as refusal:
         codex_config.register(
-            SetupChanges(home.state, print, dry_run=False), Codex(Path(real_agents.codex_path()), home.env), "py", {}
+            SetupChanges(home.state, print, dry_run=False),
+            InstalledCodex(Path(real_agents.codex_path()), home.env),
+            "py",
+            {},
         )
     assert ("hunter2" in str(refusal.value), home.state.root.exists()) == (False, False)
 
@@ -244,7 +247,7 @@ def test_a_managed_hermes_is_a_failure_and_the_listed_settings_mend_it(home):
     def connect():
         changes = SetupChanges(home.state, print, dry_run=False)
         hermes = Hermes(Path(real_agents.hermes_path()), "", home.env)
-        hermes_config.connect(changes, hermes, plan_for(home.state, None), "", "")
+        hermes_config.connect(changes, hermes, plan_for(home.state, None), "", "", 0)
         return changes.count
 
     with pytest.raises(SetupError, match="managed by NixOS") as refusal:

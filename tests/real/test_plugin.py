@@ -28,7 +28,7 @@ def chat(machine):
         (home / ".env").write_text(mock_chat.VARIABLES)
         hermes = Hermes(Path(real_agents.hermes_path()), "", real_agents.agent_environment(machine.home))
         changes = SetupChanges(machine.state, print, dry_run=False)
-        hermes_config.connect(changes, hermes, plan_for(machine.state, None), "", "")
+        hermes_config.connect(changes, hermes, plan_for(machine.state, None), "", "", 0)
         yield chat
 
 

@@ -13,7 +13,7 @@ from hermes_codex.base.system import programs
 from hermes_codex.cli import main as command_line
 from hermes_codex.cli.doctor import plan_for
 from hermes_codex.clients.bridge import background
-from hermes_codex.setup.agents.codex import Codex
+from hermes_codex.setup.agents.codex import InstalledCodex
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.changes import SetupChanges
 from tests.support import fake_codex_config, fake_hermes_config, fake_hermes_yaml
@@ -104,7 +104,7 @@ class Computer(Machine):
         return plan_for(self.state, background.Launch(("--port", str(self.port)), str(self.workspace)))
 
     def ask_codex(self):
-        return Codex(self.codex, self.env)
+        return InstalledCodex(self.codex, self.env)
 
     def ask_hermes(self, profile=""):
         return Hermes(self.hermes_program, profile, self.env)
@@ -126,7 +126,7 @@ def stand_ins_in_this_process(monkeypatch):
         return fake_codex_config.settings_in(asked.config.parent)
 
     monkeypatch.setattr(programs, "run_briefly", run_briefly)
-    monkeypatch.setattr(Codex, "_read_settings", codex_settings)
+    monkeypatch.setattr(InstalledCodex, "_read_settings", codex_settings)
 
 
 @pytest.fixture

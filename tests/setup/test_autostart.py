@@ -12,7 +12,7 @@ from hermes_codex.clients.bridge.background import save_launch, stop_bridge
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.setup import autostart
 from hermes_codex.setup.doctor import check_bridge
-from hermes_codex.setup.record import Record
+from hermes_codex.setup.record import InstallRecord
 from tests.support.waiting import PATIENCE, until
 
 posix = pytest.mark.skipif(os.name == "nt", reason="systemd, launchd and sh")
@@ -72,8 +72,8 @@ def test_doctor_names_a_folder_that_macos_denies_to_launchd(computer, plan, monk
     denied = computer.home / "Documents" / "code"
     monkeypatch.setattr(check_bridge, "autostart_for", autostart.Launchd)
     autostart.Launchd(plan, computer.env).set_up(computer.changes())
-    assert len(list(check_bridge.autostart(plan, Record(), computer.env))) == 1
-    _, found = check_bridge.autostart(plan.with_flag("workspace", denied), Record(), computer.env)
+    assert len(list(check_bridge.autostart(plan, InstallRecord(), computer.env))) == 1
+    _, found = check_bridge.autostart(plan.with_flag("workspace", denied), InstallRecord(), computer.env)
     assert (found.status, str(denied) in found.detail, "Full Disk Access" in found.fix) == ("warn", True, True)
 
 

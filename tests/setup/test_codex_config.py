@@ -5,7 +5,7 @@ import pytest
 
 from hermes_codex.base.errors import SetupError
 from hermes_codex.setup.agents import codex_config
-from hermes_codex.setup.agents.codex import Codex
+from hermes_codex.setup.agents.codex import InstalledCodex
 from hermes_codex.setup.doctor import check_codex
 from hermes_codex.setup.record import HermesRecord
 from tests.support.codex_configs import OTHERS, WITH_ENTRY
@@ -89,9 +89,9 @@ def test_an_entry_from_before_gets_the_tools_description_shown_and_doctor_says_s
 
 
 def test_a_codex_that_does_not_know_that_setting_still_gets_its_entry(computer, monkeypatch):
-    setting = Codex.setting
+    setting = InstalledCodex.setting
     monkeypatch.setattr(
-        Codex, "setting", lambda self, *path: None if "omit_tools_from" in path else setting(self, *path)
+        InstalledCodex, "setting", lambda self, *path: None if "omit_tools_from" in path else setting(self, *path)
     )
     register(computer)
     assert computer.entry()["command"] == "python"

@@ -70,7 +70,7 @@ REWRITES = {
 
 
 def connect(computer):
-    hermes_config.connect(changes := computer.changes(), computer.ask_hermes(), computer.plan(), "token", "")
+    hermes_config.connect(changes := computer.changes(), computer.ask_hermes(), computer.plan(), "token", "", 0)
     return changes
 
 

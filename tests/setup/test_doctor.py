@@ -9,9 +9,9 @@ from hermes_codex.base.version import VERSION
 from hermes_codex.clients.bridge.background import save_launch
 from hermes_codex.core.options import Options, Policy
 from hermes_codex.core.settings import Settings
-from hermes_codex.setup.agents.codex import Entry
+from hermes_codex.setup.agents.codex import McpEntry
 from hermes_codex.setup.doctor import check_bridge, check_codex, check_hermes, check_sandbox, versions
-from hermes_codex.setup.record import Record
+from hermes_codex.setup.record import InstallRecord
 from tests.support.environment import ROOT
 
 
@@ -53,8 +53,10 @@ def test_each_broken_link_is_named_with_its_fix(computer):
 def test_a_gateway_that_is_down_fails_and_one_that_is_open_or_spare_only_warns(computer):
     down = f"http://127.0.0.1:{computer.port}"
     urls = f'{{"first": "{down}", "open": "{computer.gateway.url}", "spare": "{down}"}}'
-    entry = Entry(("python",), {"HERMES_PROFILE_URLS": urls}, (), "", 360, True)
-    first, opened, spare = check_codex.profiles(entry, Record(), computer.env, lambda url: f"Start {url}", live=False)
+    entry = McpEntry(("python",), {"HERMES_PROFILE_URLS": urls}, (), "", 360, True)
+    first, opened, spare = check_codex.profiles(
+        entry, InstallRecord(), computer.env, lambda url: f"Start {url}", live=False
+    )
     assert (first.status, opened.status, spare.status) == ("fail", "warn", "warn")
     assert (first.fix == f"Start {down}", "needs no token" in opened.detail, computer.gateway.ran) == (True, True, [])
 
@@ -67,8 +69,8 @@ def test_damaged_saved_flags_are_a_finding_and_not_a_crash(computer):
 
 @pytest.mark.skipif(os.name == "nt", reason="the stand-in is a .cmd there, which a cli: profile refuses")
 def test_a_command_line_profile_that_hermes_lacks_fails(computer):
-    entry = Entry(("python",), {"HERMES_PROFILE_URLS": '{"a": "cli:", "b": "cli:gone"}'}, (), "", 360, True)
-    there, gone = check_codex.profiles(entry, Record(), computer.env, lambda url: f"Start {url}", live=False)
+    entry = McpEntry(("python",), {"HERMES_PROFILE_URLS": '{"a": "cli:", "b": "cli:gone"}'}, (), "", 360, True)
+    there, gone = check_codex.profiles(entry, InstallRecord(), computer.env, lambda url: f"Start {url}", live=False)
     assert (there.status, gone.status, "'gone' does not exist" in gone.detail) == ("ok", "fail", True)
 
 
@@ -88,7 +90,7 @@ def test_a_providers_key_that_only_this_shell_has_is_a_warning(computer):
 
 def test_a_next_start_that_would_differ_is_reported(computer):
     plan = computer.plan()
-    (found,) = check_bridge.autostart(plan, Record(autostart="set up"), computer.env)
+    (found,) = check_bridge.autostart(plan, InstallRecord(autostart="set up"), computer.env)
     assert (found.status, "launch.json is gone" in found.detail) == ("fail", True)
     save_launch(computer.state, plan.launch)
     status = {"url": "http://127.0.0.1:1", "workspace": computer.workspace, "sandbox": "", "version": VERSION}

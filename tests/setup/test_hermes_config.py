@@ -9,7 +9,7 @@ from hermes_codex.setup.formats import dotenv
 
 def connect(computer, profile=""):
     changes = computer.changes()
-    hermes_config.connect(changes, computer.ask_hermes(profile), computer.plan(), "bridge-token", "")
+    hermes_config.connect(changes, computer.ask_hermes(profile), computer.plan(), "bridge-token", "", 0)
     changes.save()
     return changes.record.profiles[profile or "default"]
 

@@ -142,7 +142,7 @@ def test_loopback_is_exempt_from_hermess_proxy(computer, shell, saved, exempt):
 
     computer.env |= shell
     computer.dotenv.write_text(saved)
-    hermes_config.connect(changes := computer.changes(), computer.ask_hermes(), computer.plan(), "token", "")
+    hermes_config.connect(changes := computer.changes(), computer.ask_hermes(), computer.plan(), "token", "", 0)
     assert (exempt in computer.dotenv.read_text().splitlines(), goes_to_proxy()) == (True, b"False")
     hermes_config.disconnect(changes, "default", "", computer.env)
     assert computer.dotenv.read_text() == saved
@@ -151,7 +151,7 @@ def test_loopback_is_exempt_from_hermess_proxy(computer, shell, saved, exempt):
 @pytest.mark.parametrize("saved", ["", f"HTTP_PROXY={PROXY}\nNO_PROXY=*\n", f"HTTPS_PROXY={PROXY}\n"])
 def test_no_exemption_is_added_where_none_is_needed(computer, saved):
     computer.dotenv.write_text(saved)
-    hermes_config.connect(computer.changes(), computer.ask_hermes(), computer.plan(), "token", "")
+    hermes_config.connect(computer.changes(), computer.ask_hermes(), computer.plan(), "token", "", 0)
     assert "127.0.0.1" not in computer.dotenv.read_text().replace(PROXY, "")
 
 

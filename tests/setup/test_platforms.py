@@ -8,7 +8,7 @@ OTHER = {"notes": {"command": "notes"}}
 
 
 def connect(computer):
-    hermes_config.connect(computer.changes(), computer.ask_hermes(), computer.plan(), "token", "")
+    hermes_config.connect(computer.changes(), computer.ask_hermes(), computer.plan(), "token", "", 0)
     return computer.hermes_settings()["platform_toolsets"]
 
 

@@ -7,7 +7,7 @@ GRANTED = {"codex_bridge": {"allow_gateway_injection": True}}
 
 
 def connect(computer):
-    hermes_config.connect(computer.changes(), computer.ask_hermes(), computer.plan(), "token", "")
+    hermes_config.connect(computer.changes(), computer.ask_hermes(), computer.plan(), "token", "", 0)
 
 
 def finding(computer):

@@ -17,8 +17,8 @@ from tests.support.waiting import PATIENCE
 # An MCP client's server, in a job that ends its members with it and lets none leave.
 IN_A_JOB = """
 import ctypes, os, subprocess, sys
-from hermes_codex.base.system.windows_trees import ProcessTree
-tree = ProcessTree()
+from hermes_codex.base.system.windows_trees import WindowsTree
+tree = WindowsTree()
 tree.start([sys.executable, "-c", sys.argv[1]], os.getcwd(), os.environ, [subprocess.DEVNULL] * 3)
 tree.wait(60)
 tree.end("")

@@ -113,7 +113,7 @@ def test_a_caller_past_the_rate_is_told_when_to_return_and_others_go_on(bridge, 
 
 def test_the_allowance_comes_back_with_time():
     now = [0.0]
-    rate = limits.Limits(7, lambda: now[0])
+    rate = limits.CallerLimits(7, lambda: now[0])
     for moment, allowed in ((0, 7), (9, 1), (1_000, 7)):
         now[0] = moment
         for _ in range(allowed):

@@ -1,4 +1,4 @@
-"""The running system's version of each operation."""
+"""Picks this operating system's version of each operation on files and locks."""
 
 import sys
 

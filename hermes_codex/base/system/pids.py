@@ -1,4 +1,4 @@
-"""Process ids, for where no lock or job can stand in for them."""
+"""Checks process ids, for the places where no lock or Job Object can be used instead."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _QUERY_LIMITED_INFORMATION, _ACCESS_DENIED, _STILL_ACTIVE = 0x1000, 5, 259
 
 
 def is_running(pid: object) -> bool:
-    """A reused id counts as running, so only "no" is certain."""
+    """Return True if a process has this id. A reused id counts as running, so only False is certain."""
     if not isinstance(pid, int) or not 0 < pid < 2**31:
         return False
     if sys.platform == "win32":  # where os.kill(pid, 0) is no probe: it sends Ctrl+C
@@ -33,7 +33,7 @@ def is_running(pid: object) -> bool:
 
 
 def _is_zombie(pid: int) -> bool:
-    """A process that has ended keeps its id until it is reaped, which a container's first process may never do."""
+    """Return True if the process has ended but is not reaped, which a container's first process may never do."""
     with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
         return file.read().rpartition(b")")[2].split()[:1] == [b"Z"]
     return False

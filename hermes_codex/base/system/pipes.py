@@ -12,7 +12,7 @@ CLOSED_PIPE = errno.EINVAL if os.name == "nt" else errno.EPIPE
 
 
 def pipe_writer(descriptor: int) -> io.BufferedWriter:
-    """Closing it leaves the descriptor open."""
+    """Return a writer for a pipe's descriptor. Closing the writer leaves the descriptor open."""
     return io.BufferedWriter(_Pipe(descriptor, "w", closefd=False))
 
 

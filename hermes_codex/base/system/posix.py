@@ -69,7 +69,7 @@ def make_private_directory(path: str | os.PathLike[str]) -> None:
 
 
 def allow_many_files(wanted: int) -> None:
-    """Each connection is a descriptor, and macOS starts a process with room for 256."""
+    """Raise the limit on open files to `wanted`. Each connection takes one, and macOS starts with only 256."""
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

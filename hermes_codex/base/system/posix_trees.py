@@ -25,8 +25,8 @@ KILL_PATIENCE = 2.0
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-class ProcessTree:
-    """Only for a process that has no other children, since it reaps them all."""
+class PosixTree:
+    """An agent's process and its descendants. It reaps every child, so our process must have no others."""
 
     def __init__(self) -> None:
         self.exit_code: int | None = None
@@ -38,7 +38,7 @@ class ProcessTree:
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
     def start(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], streams: Sequence[IO[bytes]]) -> None:
-        """Without `subprocess`, which would add a tenth to each keeper's memory."""
+        """Start the agent. This avoids `subprocess`, which would add a tenth to each keeper's memory."""
         redirections = [(os.POSIX_SPAWN_DUP2, stream.fileno(), number) for number, stream in enumerate(streams)]
         ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
         named = {name: value for name, value in env.items() if name}  # a process can inherit a nameless one
@@ -96,7 +96,7 @@ def _members(mark: str, roots: set[int]) -> set[int]:
 
 
 def _process_table(mark: bytes) -> Iterator[tuple[int, int, bool]]:
-    """Each living process: its id, its parent's, and whether it carries the mark."""
+    """Yield each living process as its id, its parent's id, and whether it carries the mark."""
     if sys.platform == "linux":
         for name in filter(str.isdecimal, os.listdir("/proc")):
             fields = _proc_file(name, "stat").rpartition(b")")[2].split()

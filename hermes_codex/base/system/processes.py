@@ -9,9 +9,20 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from hermes_codex.base.code_root import CODE_ROOT
+
 NO_WINDOW = 0  # `creationflags` for any helper program
 if sys.platform == "win32":
     NO_WINDOW = subprocess.CREATE_NO_WINDOW
+
+
+def command_to_run(module: str) -> list[str]:
+    """Return the command that calls `main` in one of our modules, in a Python of its own."""
+    # A virtual environment's python.exe is a launcher, whose Job Object would tie the process to it.
+    python = getattr(sys, "_base_executable", sys.executable) if sys.platform == "win32" else sys.executable
+    script = f"import sys; sys.path.append(sys.argv[1]); from {module} import main; main()"
+    # Isolated and without site-packages: nothing in the workspace or the environment decides what it loads.
+    return [python, "-I", "-S", "-c", script, str(CODE_ROOT)]
 
 
 def start_detached(
@@ -32,7 +43,7 @@ def start_detached(
 
 
 def start_lasting(command: Sequence[str], environ: Mapping[str, str], cwd: str) -> Callable[[], bool]:
-    """Start a process that outlives whoever started us too. Returns a test of whether it has ended."""
+    """Start a process that outlives us and our parent. Return a function that tells whether it has ended."""
     if sys.platform == "win32":
         from hermes_codex.base.system import windows_jobs  # ctypes is slow to load
 

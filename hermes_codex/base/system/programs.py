@@ -1,4 +1,4 @@
-"""Finds other programs and runs them, clear of the current folder and of cmd.exe."""
+"""Finds other programs and runs them, without searching the current folder or letting cmd.exe act on arguments."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _CMD_SPECIAL = re.compile(r'[&|<>^%!"\r\n]')
 
 
 def all_on_path(name: str, environ: Mapping[str, str]) -> Iterator[Path]:
-    """Unlike `shutil.which`, never in the current folder, where an agent may have left a program of that name."""
+    """Yield each match on PATH. Unlike `shutil.which`, skip the current folder, where an agent may have left one."""
     folders = [Path(entry.strip('"')) for entry in environ.get("PATH", "").split(os.pathsep)]
     suffixes = ("",) if name.lower().endswith(SUFFIXES) else SUFFIXES
     candidates = (folder / (name + suffix) for suffix in suffixes for folder in folders if folder.is_absolute())
@@ -28,17 +28,17 @@ def find_on_path(name: str, environ: Mapping[str, str]) -> Path | None:
 
 
 def find_named(named: str, environ: Mapping[str, str]) -> Path | None:
-    """What a user means by a path, which need not exist, or by a name on PATH."""
+    """Return the program that a user named, either by a path, which need not exist, or by a name on PATH."""
     return Path(named).expanduser().absolute() if os.path.dirname(named) else find_on_path(named, environ)
 
 
 def lasting(program: Path, environ: Mapping[str, str]) -> Path:
-    """The path by which a program can still be reached after a reboot. Its own name stays, link or not."""
+    """Return a path that still reaches the program after a reboot. Its file name is kept, even if that is a link."""
     return lasting_folder(program.parent, environ) / program.name
 
 
 def lasting_folder(folder: Path, environ: Mapping[str, str]) -> Path:
-    """The folder, or where it really is if a link made for one shell leads there, as with fnm.
+    """Return the folder, or where it really is if a link made for one shell leads there, as with fnm.
 
     Other links are kept, since they are the ones that survive an upgrade.
     """
@@ -48,7 +48,7 @@ def lasting_folder(folder: Path, environ: Mapping[str, str]) -> Path:
 
 
 def command_for(program: Path, arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-    """The command line, and the variables to add to its environment."""
+    """Return the command line for a program, and the variables to add to its environment."""
     command = [str(program), *arguments]
     if program.suffix.lower() not in (".cmd", ".bat"):
         return command, {}
@@ -68,7 +68,7 @@ def run_briefly(
     answers: str = "",
     cwd: str | None = None,
 ) -> subprocess.CompletedProcess[str]:
-    """For a short command such as `--version`. Raises SetupError if it cannot run or does not end."""
+    """Run a short command such as `--version`. Raises SetupError if it cannot run or does not end."""
     command, variables = command_for(program, arguments)
     try:
         return subprocess.run(

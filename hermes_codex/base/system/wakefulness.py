@@ -1,4 +1,4 @@
-"""The machine's sleep: a clock that leaves it out, and a way to put it off."""
+"""Deals with the machine's sleep: a clock that does not count it, and a way to keep the machine awake."""
 
 from __future__ import annotations
 

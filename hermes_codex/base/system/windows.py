@@ -24,7 +24,7 @@ _THIS_PROCESS, _TOKEN_QUERY, _TOKEN_USER = -1, 8, 1
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
-    """Not `msvcrt.locking`: it has no shared locks, so two probes at once could see a free lock as held."""
+    """Take the lock if it is free. `msvcrt.locking` has no shared locks, so two probes could see a free one as held."""
     flags = _FAIL_AT_ONCE | (0 if shared else _EXCLUSIVE)
     if _library("kernel32").LockFileEx(_handle(descriptor), flags, 0, 1, 0, _from_the_start()):
         return True
@@ -34,12 +34,12 @@ def try_lock(descriptor: int, *, shared: bool = False) -> bool:
 
 
 def is_console(descriptor: int) -> bool:
-    """`isatty` is true of NUL too."""
+    """Return True if the descriptor is a console. `isatty` cannot tell, since it is true of NUL too."""
     return bool(_library("kernel32").GetConsoleMode(_handle(descriptor), ctypes.byref(ctypes.c_uint32())))
 
 
 def unlock(descriptor: int) -> None:
-    """Closing the file would do it too, but only after a while."""
+    """Release the lock now. Closing the file would release it too, but only after a while."""
     _library("kernel32").UnlockFileEx(_handle(descriptor), 0, 1, 0, _from_the_start())
 
 
@@ -48,7 +48,7 @@ def sync_file(descriptor: int) -> None:
 
 
 def sync_directory(path: str | os.PathLike[str]) -> None:
-    """NTFS journals its directories, and offers no way to flush one."""
+    """Do nothing: NTFS journals its directories, and offers no way to flush one."""
 
 
 def replace(source: str | os.PathLike[str], target: str | os.PathLike[str]) -> None:
@@ -65,27 +65,23 @@ def make_private_directory(path: str | os.PathLike[str]) -> None:
     security = _library("advapi32")
     descriptor = ctypes.c_void_p()
     convert = security.ConvertStringSecurityDescriptorToSecurityDescriptorW
-    if not convert(_PRIVATE_ACL.format(user=user_sid()), 1, ctypes.byref(descriptor), None):
-        raise ctypes.WinError(ctypes.get_last_error())
+    checked(convert(_PRIVATE_ACL.format(user=user_sid()), 1, ctypes.byref(descriptor), None))
     try:
-        if not security.SetFileSecurityW(os.fspath(path), ctypes.c_uint32(_PROTECTED_DACL), descriptor):
-            raise ctypes.WinError(ctypes.get_last_error())
+        checked(security.SetFileSecurityW(os.fspath(path), ctypes.c_uint32(_PROTECTED_DACL), descriptor))
     finally:
         _library("kernel32").LocalFree(descriptor)
 
 
 @functools.cache
 def user_sid() -> str:
-    """The account that this process runs as, such as S-1-5-21-...-1001. Elevation does not change it."""
+    """Return the id of this process's account, such as S-1-5-21-...-1001. Elevation does not change it."""
     security, kernel = _library("advapi32"), _library("kernel32")
     token, text, size = ctypes.c_void_p(), ctypes.c_wchar_p(), ctypes.c_uint32()
     user = (ctypes.c_void_p * 32)()  # a TOKEN_USER, which opens with a pointer to the SID, and room for that SID
-    if not security.OpenProcessToken(ctypes.c_void_p(_THIS_PROCESS), _TOKEN_QUERY, ctypes.byref(token)):
-        raise ctypes.WinError(ctypes.get_last_error())
+    checked(security.OpenProcessToken(ctypes.c_void_p(_THIS_PROCESS), _TOKEN_QUERY, ctypes.byref(token)))
     try:
-        is_read = security.GetTokenInformation(token, _TOKEN_USER, user, ctypes.sizeof(user), ctypes.byref(size))
-        if not (is_read and security.ConvertSidToStringSidW(ctypes.c_void_p(user[0]), ctypes.byref(text))):
-            raise ctypes.WinError(ctypes.get_last_error())
+        checked(security.GetTokenInformation(token, _TOKEN_USER, user, ctypes.sizeof(user), ctypes.byref(size)))
+        checked(security.ConvertSidToStringSidW(ctypes.c_void_p(user[0]), ctypes.byref(text)))
         return str(text.value)
     finally:
         kernel.LocalFree(text)
@@ -93,7 +89,14 @@ def user_sid() -> str:
 
 
 def allow_many_files(wanted: int) -> None:
-    """Sockets count against no such limit here."""
+    """Do nothing: on Windows, sockets do not count against a limit on open files."""
+
+
+def checked(result: int | None) -> int:
+    """Return the result of a Windows call, or raise its error if it failed."""
+    if not result:
+        raise ctypes.WinError(ctypes.get_last_error())
+    return result
 
 
 @functools.cache
@@ -106,7 +109,7 @@ def _handle(descriptor: int) -> ctypes.c_void_p:
 
 
 def _from_the_start() -> ctypes.Array[ctypes.c_uint64]:
-    """An OVERLAPPED structure of zeros, which names offset 0."""
+    """Return an OVERLAPPED structure of zeros, which names offset 0."""
     return (ctypes.c_uint64 * 4)()
 
 

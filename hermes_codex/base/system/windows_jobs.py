@@ -10,6 +10,8 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from ctypes import byref, c_size_t, c_uint32, c_void_p
 
+from hermes_codex.base.system import windows
+
 assert sys.platform == "win32"
 
 _CREATE_PROCESS, _QUERY_LIMITED = 0x80, 0x1000
@@ -34,7 +36,7 @@ class _Started(ctypes.Structure):
 
 
 def holds_our_children() -> bool:
-    """True if a child would stay in a job. It is tried, since leaving an inner job says nothing of an outer one."""
+    """Return True if a child would stay in a job. This starts one, since leaving an inner job may not free it."""
     if not _is_in_job(_winapi.GetCurrentProcess()):
         return False
     flags = _SUSPENDED | subprocess.CREATE_NO_WINDOW | subprocess.CREATE_BREAKAWAY_FROM_JOB
@@ -52,7 +54,7 @@ def holds_our_children() -> bool:
 
 
 def start_from_desktop(command: Sequence[str], environ: Mapping[str, str], cwd: str) -> Callable[[], bool]:
-    """Start it as a child of Explorer, and return a test of whether it has ended. Raises OSError with no desktop."""
+    """Start a child of Explorer, and return a test of whether it has ended. Raises OSError if there is no desktop."""
     kernel, user = ctypes.WinDLL("kernel32", use_last_error=True), ctypes.WinDLL("user32")
     user.GetShellWindow.restype = c_void_p
     shell_id, size, started = c_uint32(), c_size_t(), _Started()
@@ -62,27 +64,22 @@ def start_from_desktop(command: Sequence[str], environ: Mapping[str, str], cwd: 
         stack.callback(kernel.CloseHandle, shell)
         kernel.InitializeProcThreadAttributeList(None, 1, 0, byref(size))
         attributes = ctypes.create_string_buffer(size.value)
-        _check(kernel.InitializeProcThreadAttributeList(attributes, 1, 0, byref(size)))
+        windows.checked(kernel.InitializeProcThreadAttributeList(attributes, 1, 0, byref(size)))
         stack.callback(kernel.DeleteProcThreadAttributeList, attributes)
         parent = (c_size_t(_PARENT_PROCESS), byref(shell), c_size_t(ctypes.sizeof(shell)))
-        _check(kernel.UpdateProcThreadAttribute(attributes, 0, *parent, None, None))
+        windows.checked(kernel.UpdateProcThreadAttribute(attributes, 0, *parent, None, None))
         startup = _Startup(size=ctypes.sizeof(_Startup), attributes=ctypes.addressof(attributes))
         line = ctypes.create_unicode_buffer(subprocess.list2cmdline(command))
         variables = {name.upper(): value for name, value in environ.items()}
         block = "".join(f"{name}={value}\0" for name, value in sorted(variables.items())) + "\0\0"
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP | _UNICODE_ENVIRONMENT
         how = (flags | _EXTENDED_STARTUP, block.encode("utf-16-le", "surrogatepass"), cwd, byref(startup))
-        _check(kernel.CreateProcessW(None, line, None, None, False, *how, byref(started)))
+        windows.checked(kernel.CreateProcessW(None, line, None, None, False, *how, byref(started)))
     _winapi.CloseHandle(started.thread)
     return lambda: _winapi.WaitForSingleObject(started.process, 0) == _winapi.WAIT_OBJECT_0
 
 
 def _is_in_job(process: int) -> bool:
-    answer = ctypes.c_int()
-    _check(ctypes.WinDLL("kernel32", use_last_error=True).IsProcessInJob(c_void_p(process), None, byref(answer)))
+    kernel, answer = ctypes.WinDLL("kernel32", use_last_error=True), ctypes.c_int()
+    windows.checked(kernel.IsProcessInJob(c_void_p(process), None, byref(answer)))
     return bool(answer.value)
-
-
-def _check(succeeded: int) -> None:
-    if not succeeded:
-        raise ctypes.WinError(ctypes.get_last_error())

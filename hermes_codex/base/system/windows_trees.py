@@ -12,6 +12,8 @@ import time
 from collections.abc import Mapping, Sequence
 from ctypes import c_size_t, c_uint32, c_uint64, c_void_p
 
+from hermes_codex.base.system import windows
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import IO
@@ -43,17 +45,17 @@ class _ProcessIds(ctypes.Structure):
     _fields_ = (("assigned", c_uint32), ("listed", c_uint32), ("ids", c_size_t * 4096))
 
 
-class ProcessTree:
-    """Only for a process that has no other children. If that process dies, the tree dies with it."""
+class WindowsTree:
+    """An agent's process and its descendants, which all die with our process. Ours must have no other children."""
 
     def __init__(self) -> None:
         self._kernel = ctypes.WinDLL("kernel32", use_last_error=True)
         self._kernel.CreateJobObjectW.restype = self._kernel.OpenProcess.restype = c_void_p
 
     def start(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], streams: Sequence[IO[bytes]]) -> None:
-        self._job = c_void_p(_checked(self._kernel.CreateJobObjectW(None, None)))
+        self._job = c_void_p(windows.checked(self._kernel.CreateJobObjectW(None, None)))
         self._set_limits(_KILL_ON_JOB_CLOSE)
-        _checked(self._kernel.AssignProcessToJobObject(self._job, c_void_p(-1)))  # -1 is this process
+        windows.checked(self._kernel.AssignProcessToJobObject(self._job, c_void_p(-1)))  # -1 is this process
         stdin, stdout, stderr = streams
         self._leader = subprocess.Popen(
             argv, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, creationflags=subprocess.CREATE_NO_WINDOW
@@ -74,7 +76,7 @@ class ProcessTree:
         self._set_limits(0)
 
     def end(self, mark: str) -> None:
-        """One by one, since ending the job would end us before we could record it."""
+        """End the tree's processes one by one. Ending the whole job would end us before we could record it."""
         deadline = time.monotonic() + KILL_PATIENCE
         while (members := self._members()) and time.monotonic() < deadline:
             for pid in members:
@@ -93,11 +95,11 @@ class ProcessTree:
     def _set_limits(self, flags: int) -> None:
         limits = _Limits(flags=flags)
         size = ctypes.sizeof(limits)
-        _checked(self._kernel.SetInformationJobObject(self._job, _EXTENDED_LIMITS, ctypes.byref(limits), size))
+        windows.checked(self._kernel.SetInformationJobObject(self._job, _EXTENDED_LIMITS, ctypes.byref(limits), size))
 
 
 def end_marked(mark: str) -> None:
-    """Nothing to do: a dead keeper's job has already ended its processes."""
+    """Do nothing: a dead keeper's job has already ended its processes."""
 
 
 def end_kept(mark: str, keeper: int) -> None:
@@ -105,9 +107,3 @@ def end_kept(mark: str, keeper: int) -> None:
     with contextlib.suppress(OSError):  # it has just exited
         if keeper:
             os.kill(keeper, signal.SIGTERM)
-
-
-def _checked(result: int | None) -> int:
-    if not result:
-        raise ctypes.WinError(ctypes.get_last_error())
-    return result

@@ -43,7 +43,7 @@ class ConversationList:
         self._ledger, self._index = ledger, ledger.store.index
 
     def page(self, wanted: Filter, before: int | None, limit: int, *, only_noise: bool = False) -> GroupPage:
-        """One page of conversations, the unfinished all first. Each is on one page only."""
+        """Return one page of conversations, with all the unfinished ones first. Each is on one page only."""
         live, pages = self._ledger.live(), self._marks()
         noise = _noise(pages, {mark_of(task.conversation) for task in live}) if only_noise or wanted.is_blank else set()
         latest: dict[int, Json] = {}
@@ -74,12 +74,12 @@ class ConversationList:
         return self._groups({mark_of(latest["conversation"]): latest}, self._marks())[0]
 
     def noise(self) -> set[int]:
-        """The marks of the conversations that only checked that the line works."""
+        """Return the marks of the conversations that only checked that the line works."""
         busy = {mark_of(task.conversation) for task in self._ledger.live()}
         return _noise(self._marks(), busy)
 
     def rows(self, conversation: str, before: int | None = None) -> Iterator[Json]:
-        """One conversation's rows: the unfinished, newest first, then the finished, last to finish first."""
+        """Yield one conversation's rows: the unfinished, newest first, then the finished, last to finish first."""
         live = [row_of(task) for task in reversed(self._ledger.live()) if task.conversation == conversation]
         yield from live if before is None else ()
         seen, mark = {row["id"] for row in live}, mark_of(conversation)  # one of them may finish while we read
@@ -88,12 +88,12 @@ class ConversationList:
         yield from (row for row in rows if row["id"] not in seen)
 
     def finished_rows(self, wanted: set[int]) -> Iterator[Json]:
-        """The finished rows of the conversations that have these marks, in one pass."""
+        """Return the finished rows of the conversations that have these marks, in one pass."""
         pages = (page for page, marks in self._marks().items() if not wanted.isdisjoint(marks.rows))
         return self._index.select([("conversation", lambda conversation: mark_of(conversation) in wanted)], pages)
 
     def sizes(self, conversations: Collection[str]) -> dict[str, int]:
-        """The number of finished tasks in each conversation."""
+        """Return the number of finished tasks in each conversation."""
         counted = _count(self._marks(), set(map(mark_of, conversations)))
         return {conversation: counted[mark_of(conversation)] for conversation in conversations}
 
@@ -101,7 +101,7 @@ class ConversationList:
         return {page: self._index.summary(page, page_facts.marks) for page in self._index.pages()}
 
     def _listed_since(self, wanted: Filter, number: int, pages: dict[int, Marks]) -> set[int]:
-        """The marks of the conversations that have a chosen row with this number or a higher one."""
+        """Return the marks of the conversations that have a chosen row with this number or a higher one."""
         first, keys = number // PAGE_ROWS, set[str]()
         whole = {page for page in pages if page > first} if wanted.is_blank else set()
         rest = (page for page in wanted.pages(self._index, None) if page >= first and page not in whole)
@@ -131,7 +131,7 @@ class ConversationList:
         return groups
 
     def _oldest(self, first_pages: dict[str, int]) -> dict[str, list[Json]]:
-        """The first few rows of each conversation, from the page on which it begins."""
+        """Return the first few rows of each conversation, from the page on which it begins."""
         found: dict[str, list[Json]] = {}
         for page in set(first_pages.values()):
             numbers: dict[str, list[int]] = {key: [] for key, first in first_pages.items() if first == page}
@@ -144,7 +144,7 @@ class ConversationList:
 
 
 def _urgency(row: Json) -> tuple[bool, float]:
-    """The sort key that puts running tasks first, then the queue in its order."""
+    """Return the sort key that puts running tasks first, then the queue in its order."""
     return row["state"] == State.QUEUED, row["created"]
 
 
@@ -153,6 +153,6 @@ def _count(pages: dict[int, Marks], wanted: set[int]) -> Counter[int]:
 
 
 def _noise(pages: dict[int, Marks], busy: set[int]) -> set[int]:
-    """The marks of conversations with one finished task, whose whole message only checks that the line works."""
+    """Return the marks of conversations with one finished task, whose message only checks that the line works."""
     probed = {mark for marks in pages.values() for mark in marks.probes} - busy
     return {mark for mark, calls in _count(pages, probed).items() if calls == 1} if probed else set()

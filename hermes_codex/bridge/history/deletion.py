@@ -116,7 +116,7 @@ class Deletion:
         return set(filter(THREAD_ID.fullmatch, [*current, *(row["session_id"] for row in ours)]))
 
     def _remove_thread(self, thread: str) -> str:
-        """Have Codex delete a thread. Returns what went wrong, or ""."""
+        """Have Codex delete a thread. Return what went wrong, or "" if nothing did."""
         environ = self._settings.environ
         try:
             program = launcher.find_program("codex", self._settings.programs.get("codex", ""), environ)
@@ -131,7 +131,7 @@ class Deletion:
 
 def delete_tasks(state: StateDir, ledger: Ledger, task_ids: Sequence[str]) -> None:
     """Delete finished tasks, with any late answer from Hermes that is held for one of them."""
-    from hermes_codex.clients.hermes.held import HeldCalls  # the idle bridge's memory counts
+    from hermes_codex.clients.hermes.held import HeldCalls  # loaded late, to keep an idle bridge small
 
     ledger.delete(task_ids)
     HeldCalls(state).forget(set(task_ids))

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from hermes_codex.base.files import Json, parse_line
-from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.files import Json
 from hermes_codex.bridge.history import page_facts
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.task import Task
@@ -35,7 +33,7 @@ class Filter:
         return self == Filter()
 
     def conditions(self, before: int | None = None) -> list[Condition]:
-        """What a row must meet. With `before`, it must also be a finished row with a lower number."""
+        """Return the conditions for a row. With `before`, it must also be a finished row with a lower number."""
         conditions = [among(name, [value]) for name, value in self.equal.items()]
         if self.states:
             conditions.append(among("state", self.states))
@@ -49,9 +47,9 @@ class Filter:
         return conditions if before is None else [*conditions, ("n", lambda number: number < before)]
 
     def rows(self, ledger: Ledger, before: int | None = None) -> Iterator[Json]:
-        """The chosen rows: the unfinished, newest first, then the finished, last to finish first.
+        """Yield the chosen rows: the unfinished, newest first, then the finished, last to finish first.
 
-        Only a finished row has an `n`. `before` is the one to go on from.
+        Only a finished row has a number, `n`. With `before`, the list goes on below that number.
         """
         live, index = ledger.live(), ledger.store.index
         yield from self.live_rows(live) if before is None else ()
@@ -60,26 +58,13 @@ class Filter:
         yield from (row for row in finished if row["id"] not in seen)
 
     def pages(self, index: Index, before: int | None) -> Iterator[int]:
-        """The index pages that may hold a chosen row, newest first."""
+        """Yield the index pages that may hold a chosen row, newest first."""
         for page in index.pages(before):
             first, last = index.summary(page, page_facts.span) if self.is_dated else (0.0, math.inf)
             if first < self.until and last >= self.since:
                 yield page
 
     def live_rows(self, tasks: list[Task]) -> list[Json]:
-        """The chosen rows of these tasks, last first."""
+        """Return the chosen rows of these tasks, last first."""
         conditions = self.conditions()
         return [row for row in map(row_of, reversed(tasks)) if meets(row, conditions)]
-
-    # Kept for programs written against 1.0.0.
-
-    def lines_in(self, data: bytes) -> list[bytes]:
-        """The lines of `data` that hold chosen rows, last first."""
-        lines = data.split(b"\n")[-2::-1]
-        return [line for line in lines if "state" in (row := parse_line(line) or {}) and meets(row, self.conditions())]
-
-    def lines(self, index: Index, before: int | None, skip: Callable[[int], bool] = lambda _: False) -> Iterator[bytes]:
-        """The chosen finished rows as lines, from the pages that `skip` does not rule out."""
-        return map(
-            encode, index.select(self.conditions(before), itertools.filterfalse(skip, self.pages(index, before)))
-        )

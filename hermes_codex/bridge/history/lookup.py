@@ -10,7 +10,7 @@ SHORTEST_PREFIX = 4
 
 
 def full_id(ledger: Ledger, prefix: str) -> str:
-    """The id of the one task whose id starts with `prefix`."""
+    """Return the id of the one task whose id starts with `prefix`."""
     if len(prefix) < SHORTEST_PREFIX:
         raise InvalidParams(f"Give at least the first {SHORTEST_PREFIX} characters of a task's id.")
     found = {task.id for task in ledger.live() if task.id.startswith(prefix)}

@@ -7,13 +7,14 @@ from collections import Counter
 from hermes_codex.bridge.history import page_facts
 from hermes_codex.bridge.history.page_facts import Activity
 from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.store.token_sums import SLOT
 
 WINDOW = 15 * 86_400  # two weeks of whole days, wherever the browser is
 MAX_WORKSPACES = 200
 
 
 def tally(ledger: Ledger, *, as_shown: bool = False) -> Counter[tuple[str, ...]]:
-    """The number of tasks for each direction and state. `as_shown` counts one that asks under input_required."""
+    """Count the tasks by direction and state. With `as_shown`, one that is asking counts as input_required."""
     index = ledger.store.index
     counted: Counter[tuple[str, ...]] = Counter(
         (task.direction.value, (task.shown_state if as_shown else task.state).value) for task in ledger.live()
@@ -24,18 +25,18 @@ def tally(ledger: Ledger, *, as_shown: bool = False) -> Counter[tuple[str, ...]]
 
 
 def run_time(ledger: Ledger) -> tuple[int, float]:
-    """How many tasks ran to an end, and their seconds added up."""
+    """Return how many tasks ran to an end, and their seconds added up."""
     parts = [ledger.store.index.summary(page, page_facts.run_time) for page in ledger.store.index.pages()]
     return sum(tasks for tasks, _ in parts), sum(seconds for _, seconds in parts)
 
 
 def activity(ledger: Ledger, now: float) -> Activity:
-    """Calls, failures and tokens over time, for the last WINDOW."""
-    return _added_up(ledger, now - WINDOW, page_facts.SLOT)
+    """Return the calls, failures and tokens in each time slot of the last WINDOW seconds."""
+    return _added_up(ledger, now - WINDOW, SLOT)
 
 
 def last_day(ledger: Ledger, now: float) -> Activity:
-    """Calls, failures and tokens by the minute, for the last 24 hours."""
+    """Return the calls, failures and tokens in each minute of the last 24 hours."""
     return _added_up(ledger, now - 86_400, 60)
 
 
@@ -54,7 +55,7 @@ def _added_up(ledger: Ledger, since: float, width: int) -> Activity:
 
 
 def workspaces(ledger: Ledger) -> list[str]:
-    """The workspaces of the most recent tasks, sorted."""
+    """Return the workspaces of the most recent tasks, sorted."""
     index = ledger.store.index
     found = {task.options.workspace for task in ledger.live()}
     for page in index.pages():

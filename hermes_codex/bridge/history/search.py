@@ -31,9 +31,9 @@ class Examined:
 
 
 def search(ledger: Ledger, text: str, wanted: Filter, before: int | None, after: int = -1) -> Iterator[Examined]:
-    """Yields each task as it is searched for the words of `text`. With the misses too, the caller can show progress.
+    """Search each task for the words of `text`, and yield it even if it misses, so that the caller can show progress.
 
-    It ends at the finished row whose number is `after`.
+    The search ends at the finished row whose number is `after`.
     """
     words = text.split()
     spelled = [_bare(encode(word)[1:-1]) for word in words]  # as a record spells them
@@ -45,7 +45,7 @@ def search(ledger: Ledger, text: str, wanted: Filter, before: int | None, after:
 
 
 def _may_hold(record: bytes, spelled: Sequence[str]) -> bool:
-    """False if a task cannot match, which is told without parsing its record."""
+    """Return False if a task cannot match, without parsing its record."""
     bare = _bare(record)
     return all(word in bare for word in spelled) or bool(_HIDDEN.search(record))
 
@@ -70,11 +70,11 @@ def _excerpt(task: Task, words: Sequence[str]) -> str | None:
     at = found.start() if found else 0
     line_start, line_end = text.rfind("\n", 0, at) + 1, (text + "\n").index("\n", at)
     start = max(at - LEAD, line_start)
-    return "…" * (start > line_start) + one_line(text[start : min(start + 2 * EXCERPT, line_end)], EXCERPT)
+    return ("…" if start > line_start else "") + one_line(text[start : min(start + 2 * EXCERPT, line_end)], EXCERPT)
 
 
 def _names_matching(task: Task, word: str) -> list[str]:
-    """The task's ids that `word` is the whole of, or a long enough piece of."""
+    """Return the task's ids that `word` is the whole of, or a long enough piece of."""
     names = (task.context_id, workstream_name(task.context_id)[0], task.id, task.session_id)
     return [
         name for name in names if word == name.casefold() or (len(word) >= _SHORTEST_ID and word in name.casefold())

@@ -1,4 +1,4 @@
-"""Text as the dashboard shows it. The rules for Markdown follow those of the page's markdown.js."""
+"""Turns text into what the dashboard shows of it. The rules for Markdown follow those of the page's markdown.js."""
 
 from __future__ import annotations
 
@@ -26,18 +26,18 @@ _NESTING = ("strong", "em", "underscored", "struck")
 
 
 def without_escapes(text: str) -> str:
-    """`text` without the codes that colour or steer a terminal."""
+    """Return `text` without the codes that colour or steer a terminal."""
     return _ESCAPE.sub("", text)
 
 
 def without_markup(markdown: str) -> str:
-    """The words that are left to read once `markdown` is rendered."""
+    """Return the words that are left to read once `markdown` is rendered."""
     lines = fenced_lines(without_escapes(markdown))
     return "\n".join(line if within else _inline(_LINE_MARKERS.sub("", line)) for line, within in lines)
 
 
 def fenced_lines(markdown: str) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether it is part of a block of code. A block that is left open gets its closing line."""
+    """Yield each line, and whether it is in a block of code. A block that is left open gets its closing line."""
     fence = ""
     for line in markdown.split("\n"):
         was_within, bare = bool(fence), line.strip()

@@ -42,7 +42,7 @@ class _Found:
 
 
 def find_page(ledger: Ledger, owner: str, query: Query) -> Page:
-    """The page that `query` asks for. The operator sees every task that the bridge runs, anyone else their own."""
+    """Return the page for `query`. The operator sees every task that the bridge runs, and a guest only their own."""
     index, found = ledger.store.index, _Found(query)
     last_page = max(index.pages(), default=0)
     live, conditions = {task.id: task for task in ledger.live()}, _conditions(owner, query)
@@ -59,7 +59,7 @@ def find_page(ledger: Ledger, owner: str, query: Query) -> Page:
 
 
 def _conditions(owner: str, query: Query) -> list[Condition]:
-    """The conditions for the rows that `owner` may see. A context only narrows them: `Query.matches` decides."""
+    """Return the conditions for the rows that `owner` may see. The context test is rough: `Query.matches` decides."""
     conditions = [among("direction", [Direction.OUTBOUND]), *([] if owner == OPERATOR else [among("owner", [owner])])]
     name = query.workstream or query.context_id
     return [("context_id", lambda context_id: name in context_id), *conditions] if name else conditions
@@ -74,7 +74,7 @@ def _span_of(index: Index, page: int, owner: str, query: Query) -> _Span | None:
 
 
 def _summarise(index: Index, page: int) -> dict[tuple[str, str], _Span]:
-    """The spans of a page's outbound tasks, by owner and state."""
+    """Return the spans of a page's outbound tasks, by owner and state."""
     groups: dict[tuple[str, str], list[Place]] = {}
     fields = index.columns(page, "direction", "owner", "state", "id", "updated")
     for direction, owner, state, task_id, updated in zip(*fields, strict=True):

@@ -78,7 +78,7 @@ class Tracer:
 
     @contextlib.contextmanager
     def request(self, method: str, traceparent: str) -> Iterator[tuple[Span, str]]:
-        """A span for one request, and the `traceparent` for whatever the request causes."""
+        """Yield a span for one request, and the `traceparent` for whatever the request causes."""
         parent = read_traceparent(traceparent)
         root = Context(os.urandom(16).hex())
         span = Span(method, parent or root, os.urandom(8).hex(), time.time(), SERVER, {"rpc.method": method})

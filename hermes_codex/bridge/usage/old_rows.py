@@ -6,7 +6,7 @@ from hermes_codex.bridge.ledger import Ledger
 
 
 class OldRows:
-    """A chore that completes one page each round. It goes newest first, so the oldest page shows if any is left."""
+    """A chore that completes one page each round. It goes newest first, so the oldest page shows if it is done."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._index = ledger, ledger.store.index

@@ -27,11 +27,12 @@ _THREADS_READ = 3
 def usage_report(
     settings: Settings, ledger: Ledger, reader: str = OPERATOR, days: int = DAYS, limit: int = CONVERSATIONS
 ) -> Json:
-    """Tokens by day, model and conversation, and the plan's quota. A guest gets only their own tokens, and no quota.
+    """Return tokens by day, model and conversation, and the plan's quota. A guest gets only their own, and no quota.
 
-    It covers today and the days before it, by this machine's clock, and the `limit` largest conversations.
+    The report covers the last `days` days by this machine's clock, today included, and the `limit` largest
+    conversations.
     """
-    ledger.live()  # which files a task that has only just ended
+    ledger.live()  # this puts a task that has only just ended into the index
     dates = [date.today() - timedelta(back) for back in reversed(range(days))]
     midnights = [datetime(day.year, day.month, day.day).timestamp() for day in dates]
     totals = Totals(ledger.store.index, midnights, None if reader == OPERATOR else reader)
@@ -61,7 +62,7 @@ def _written(figures: Counter[str]) -> Json:
 
 
 def _conversation(ledger: Ledger, totals: Totals, key: str) -> Json | None:
-    """One conversation's entry in the report, or None if it was deleted just now."""
+    """Return one conversation's entry in the report, or None if it was deleted just now."""
     tokens, tasks, page = totals.by_conversation[key]
     row = next(ledger.store.index.select([among("conversation", [key])], [page]), None)
     return row and {

@@ -43,7 +43,7 @@ class Totals:
                 self.by_conversation[key] = (later[0] + tokens, later[1] + tasks, later[2])
 
     def _days(self, starts: Sequence[int]) -> Iterator[tuple[int, slice]]:
-        """Each day that has some of these slots, with their places."""
+        """Yield each day that has some of these slots, with the slice of `starts` that falls on it."""
         end = len(starts)
         while end:
             day = bisect.bisect_right(self._midnights, starts[end - 1]) - 1

@@ -13,7 +13,7 @@ _ROWS, _LABEL = 4, 26  # for a phone
 
 
 def for_a_phone(report: Json) -> str:
-    """What `/usage` answers: one screen of short lines."""
+    """Return the answer to `/usage`: one screen of short lines."""
     total = report["total"]
     parts = [] if report["quota"] is None else [quota_lines(report["quota"])]
     if not total["tasks"]:
@@ -54,7 +54,7 @@ def model_name(row: Json) -> str:
 
 
 def conversation_name(row: Json) -> str:
-    """A workstream's name and generation. Any other context id means little, so the last task's title stands in."""
+    """Return a workstream's name and generation, or else the last task's title, since other ids mean little."""
     name = row["context_id"].removeprefix("ctx-") if row["workstream"] else row["title"] or row["context_id"]
     return f"{row['owner']}: {name}" if row["owner"] else str(name)
 

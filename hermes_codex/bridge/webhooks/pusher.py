@@ -129,7 +129,7 @@ class Pusher:
         return [hook for hook in self._all_webhooks(task) if (hook.owner, hook.id) != (owner, hook_id)]
 
     def _set_webhooks(self, task: Task, hooks: Iterable[Webhook]) -> bool:
-        """Replace a task's webhooks. False, with nothing done, if it has ended since `task` was read."""
+        """Replace a task's webhooks. Return False, with nothing done, if it has ended since `task` was read."""
         if task.is_final:
             known = {delivery.hook: delivery for delivery in self._owed.get(task.id, ())}
             self._save(task.id, tuple(known.get(hook) or Delivery(hook) for hook in hooks))
@@ -153,7 +153,7 @@ class Pusher:
                 self._under_way.add((task_id, delivery.hook))
 
     def _tell_of_requests(self) -> None:
-        """Call the webhooks of a task that has begun to wait for input. Once, since the news soon goes stale."""
+        """Call the webhooks of each task that has begun to wait for input. There is no retry: it soon goes stale."""
         asking = {task.request.id: task for task in self._ledger.running() if task.request and task.webhooks}
         for task in (task for key, task in asking.items() if key not in self._requests_told):
             for hook in self._all_webhooks(task):
@@ -201,7 +201,7 @@ class Pusher:
     def _erase_spent(self) -> None:
         """Remove spent webhooks from their tasks' records, because they hold credentials.
 
-        Not under our lock: the ledger calls us while it files a task.
+        Call this without our lock, since the ledger calls us while it files a task.
         """
         for task_id in [one for one in self._spent if not self._ledger.is_live(one)]:
             if any(task.webhooks for task in self._ledger.find([task_id])):

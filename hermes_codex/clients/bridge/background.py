@@ -39,7 +39,7 @@ class Launch:
         return [self.python or sys.executable, script, *self.arguments, "--state-dir", str(state.root)]
 
     def with_flags(self, arguments: Sequence[str]) -> Launch:
-        """Each takes the place of what was saved for its own setting, and all else stays."""
+        """Return this launch with new flags. Each replaces what was saved for its own setting, and all else stays."""
         merged = _by_setting(self.arguments) | _by_setting(arguments)
         return replace(self, arguments=tuple(word for words in merged.values() for word in words))
 
@@ -71,13 +71,13 @@ def save_launch(state: StateDir, launch: Launch) -> None:
 
 
 def start_bridge(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json:
-    """Returns the bridge's address once it answers. If two callers race, both get the one that won."""
+    """Start the bridge, and return its address once it answers. If two callers race, both get the winner's."""
     with _turn_to_start(state) as running:
         return running or _spawn(state, launch, environ)
 
 
 def start_and_save(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json | None:
-    """Start the bridge and remember how. If one is running, nothing is saved, and its address is returned."""
+    """Start the bridge and save how. If one is running already, save nothing and return its address."""
     with _turn_to_start(state) as running:
         if not running:
             _spawn(state, launch, environ)
@@ -88,7 +88,7 @@ def start_and_save(state: StateDir, launch: Launch, environ: Mapping[str, str]) 
 
 @contextlib.contextmanager
 def _turn_to_start(state: StateDir) -> Iterator[Json | None]:
-    """Wait for other starters, and give the address of the bridge that is running then, if any."""
+    """Wait for other starters, and yield the address of the bridge that is running then, if any."""
     state.create()
     was_stopped = state.stopped_file.exists()
     # One at a time: the loser's bridge would wait for the winner's lock, and could come up after a `stop`.
@@ -118,7 +118,7 @@ def _spawn(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json:
 
 
 def stop_bridge(state: StateDir) -> bool:
-    """False if none was running. Its runs go on."""
+    """Stop the bridge, whose runs go on. Return False if none was running."""
     if not state.running_bridge():
         return False
     with permits.permit_for(state, permits.TO_STOP) as permit:

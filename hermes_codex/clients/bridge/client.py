@@ -16,7 +16,7 @@ from hermes_codex.base.locks import is_held
 from hermes_codex.base.loose import text_at
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.system.wakefulness import awake_time
-from hermes_codex.clients.http import NoAnswer, NotSent, Response, request_json
+from hermes_codex.clients.http import JsonReply, NoAnswer, NotSent, request_json
 from hermes_codex.core.asking import PASSPHRASE_WANTED
 
 TIMEOUT = 30.0
@@ -38,11 +38,11 @@ class Missing(Refused):
 
 
 class NeedsPassphrase(Refused):
-    """The approval would be taken with the right passphrase."""
+    """The bridge would accept this approval, but only with the right passphrase."""
 
 
 class BridgeClient:
-    """Looks the bridge up for each request, so it follows one that restarts on another port."""
+    """A client of the bridge. It looks the bridge up for each request, so it follows a restart on another port."""
 
     def __init__(self, state: StateDir) -> None:
         self.state = state
@@ -66,7 +66,7 @@ class BridgeClient:
         return _body(self.request("POST", path_of("changes", verb), body, timeout=_CHANGE_TIMEOUT))
 
     def rpc(self, method: str, params: Json) -> Json:
-        """In the original's dialect, which gives a workstream's resolved id."""
+        """Make a JSON-RPC call in the original's dialect, which gives a workstream's resolved id."""
         body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         return dict(_body(self.request("POST", "/", body))["result"])
 
@@ -100,7 +100,7 @@ class BridgeClient:
         abort: Event | None = None,
         stop_at: Callable[[Json], bool] = lambda _: False,
     ) -> Json:
-        """The task once it has ended or `seconds` have passed. A restart of the bridge is waited out within them.
+        """Return the task once it has ended or `seconds` have passed, waiting out a restart of the bridge meanwhile.
 
         `stop_at` is given each page of the task's events, and may end the wait sooner.
         """
@@ -120,7 +120,7 @@ class BridgeClient:
 
     def request(
         self, method: str, path: str, body: object = None, abort: Event | None = None, timeout: float = TIMEOUT
-    ) -> Response:
+    ) -> JsonReply:
         address = self.address()
         try:
             return request_json(method, address["url"] + path, body, timeout=timeout, token=address["key"], abort=abort)
@@ -141,7 +141,7 @@ def path_of(*segments: str) -> str:
     return "/" + "/".join(quote(segment, safe="", errors="replace") for segment in segments)
 
 
-def _body(response: Response) -> Json:
+def _body(response: JsonReply) -> Json:
     body: Any = response.body
     if response.status >= 400 or not isinstance(body, dict) or "error" in body:
         said = text_at(body, "error", "message") or text_at(body, "message")

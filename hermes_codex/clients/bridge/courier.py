@@ -128,7 +128,7 @@ class Courier:
 
 
 def _post(url: str, token: str, event: Json) -> bool:
-    """True once the bridge has stored the event, and False if it never will. Raises if it may later."""
+    """Post an event. Return True once the bridge has stored it, and False if it never will. Raises if it may later."""
     status = request_json("POST", url, event, token=token, timeout=POST_TIMEOUT).status
     if status // 100 != 2 and status not in (400, 413):
         advice = "; check INBOUND_REPORT_TOKEN" if status in (401, 403) else ""

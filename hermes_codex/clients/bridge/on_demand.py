@@ -31,7 +31,7 @@ STOPPED = (
 
 
 def ensure_bridge(state: StateDir, environ: Mapping[str, str]) -> None:
-    """With the saved flags; where there are none, as `start` would in the current folder."""
+    """Start a bridge if none is running. With no saved flags, start it as `start` would in the current folder."""
     if state.running_bridge():
         return
     if state.stopped_file.exists():

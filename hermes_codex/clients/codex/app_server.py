@@ -29,7 +29,7 @@ class AppServer:
         self._peer, self.home = peer, home
 
     def request(self, method: str, **params: object) -> Json:
-        """Raises Declined or Fault."""
+        """Send a request and return its result. Raises Declined or Fault."""
         reply = self._peer.request(method, params, REQUEST_TIMEOUT)
         if isinstance(result := reply.get("result"), dict):
             return result

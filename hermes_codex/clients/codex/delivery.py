@@ -1,4 +1,4 @@
-"""One delivery from end to end: check it, find Codex, hand the message over, and report how it went."""
+"""Delivers one message: checks it, finds Codex, hands the message over, and reports how it went."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class Letter:
 def deliver(
     letter: Letter, state: StateDir, environ: Mapping[str, str], codex: str, stop: Event, warn: Callable[[str], None]
 ) -> Result:
-    """`codex` is the --codex flag. Setting `stop` ends the wait, and takes the message back if that can be done."""
+    """Deliver a letter. `codex` is the --codex flag. Setting `stop` ends the wait, and withdraws it if possible."""
     thread_id, deadline = letter.thread_id.lower(), awake_time() + letter.timeout
     courier = Courier(state, environ, warn)
     outbox = OutboxWriter(state, DELIVERY, courier.carry, warn)

@@ -24,7 +24,7 @@ class Program:
 
 
 def find_codex(flag: str, state: StateDir, environ: Mapping[str, str]) -> Program:
-    """By the flag, our variable, the running bridge's choice, the saved launch's, then PATH. Raises SetupError."""
+    """Find Codex by the flag, our variable, the running bridge, the saved launch, then PATH. Raises SetupError."""
     launch = saved_launch(state) or Launch((), "")
     given = flag or environ.get("CODEX_CLI_PATH", "")
     if not given:

@@ -53,7 +53,7 @@ def unknown(why: str) -> Result:
 
 
 def list_threads(server: AppServer, limit: int) -> list[Json]:
-    """The last used first. By default Codex would leave out `exec` threads, and those of other model providers."""
+    """Return the threads, last used first, with `exec` threads and other providers', which Codex omits by default."""
     query = {"sourceKinds": ["exec", "cli", "vscode", "appServer"], "modelProviders": [], "sortKey": "updated_at"}
     threads: list[Json] = []
     cursor = None
@@ -75,7 +75,7 @@ def list_threads(server: AppServer, limit: int) -> list[Json]:
 
 
 def is_open(server: AppServer, thread_id: str) -> bool:
-    """Whether some program holds the thread. Codex's own status only speaks of the process that is asked."""
+    """Return True if some program holds the thread. Codex's own status only covers the process that is asked."""
     try:
         return is_held(server.home / "thread-writer-locks" / f"{thread_id}.lock")
     except OSError:
@@ -91,7 +91,7 @@ class Handover:
         self._turns: list[Json] = []  # as last read, newest first
 
     def run(self, text: str, deadline: float, stop: Event) -> Result:
-        """Raises a BridgeError only while the message has certainly not been queued."""
+        """Queue the message and wait for the result. Raises BridgeError only if it was certainly not queued."""
         self._check_thread()
         if stop.is_set():
             raise Conflict("The delivery was interrupted.")
@@ -143,7 +143,7 @@ class Handover:
             time.sleep(POLL_INTERVAL)
 
     def _judge(self) -> Result | None:
-        """What the thread's record says, if the message is in it."""
+        """Return the result that the thread's record shows, or None if the message is not in it."""
         turn, later = self._our_turn()
         if not turn:
             return None
@@ -153,7 +153,8 @@ class Handover:
             if not _has_ended(turn):
                 return unknown("The thread has begun a turn on the message, but its model has not answered yet.")
             ending = "ended" if turn.get("status") == "completed" else ending
-            hint = " A running `codex exec` does that to every queued message." * (turn.get("status") == "interrupted")
+            was_interrupted = turn.get("status") == "interrupted"
+            hint = " A running `codex exec` does that to every queued message." if was_interrupted else ""
             return unknown(f"The message is in the thread's history, but its turn {ending} with no answer.{hint}")
         if turn.get("status") != "completed":
             how = (
@@ -162,11 +163,11 @@ class Handover:
             return Result(Verdict.RECEIVED, f"The thread received the message. {how}")
         replies = [text_at(item, "text") for item in later if item.get("type") == "agentMessage"]
         joined = any(item.get("type") == "userMessage" for item in later)
-        caveat = " Another message joined that turn, so the reply may answer that one." * joined
+        caveat = " Another message joined that turn, so the reply may answer that one." if joined else ""
         return Result(Verdict.RECEIVED, f"The thread received the message.{caveat}", replies[-1] if replies else "")
 
     def _our_turn(self) -> tuple[Json, list[Json]]:
-        """The turn that holds our message, and the items after it. Both are empty if there is none."""
+        """Return the turn that holds our message, and the items after it. Both are empty if there is none."""
         for turn in self._turns:
             items = objects_at(turn, "items")
             for position, item in enumerate(items):
@@ -175,7 +176,7 @@ class Handover:
         return {}, []
 
     def _turn_is_starting(self) -> bool:
-        """A turn shows before the message that began it, which may be ours."""
+        """Return True if the newest turn shows no message yet. A turn shows before its message, which may be ours."""
         return any(
             not _has_ended(turn) and not any(item.get("type") == "userMessage" for item in objects_at(turn, "items"))
             for turn in self._turns[:1]
@@ -192,5 +193,5 @@ class Handover:
 
 
 def _has_ended(turn: Json) -> bool:
-    """Codex calls a turn "interrupted" while another process is running it, but gives it no end time."""
+    """Return True if a turn is over. One that another process is running is "interrupted", but has no end time."""
     return turn.get("status") in ("completed", "failed") or turn.get("completedAt") is not None

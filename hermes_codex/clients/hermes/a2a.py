@@ -8,12 +8,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
-from typing import Any
 
 from hermes_codex.base.errors import BridgeError, SetupError
 from hermes_codex.base.files import Json
 from hermes_codex.base.jsonrpc import METHOD_NOT_FOUND
-from hermes_codex.base.loose import objects_at
+from hermes_codex.base.loose import object_at, objects_at
 from hermes_codex.base.state_dir import StateDir, check_token, read_token
 from hermes_codex.base.text import one_line
 from hermes_codex.clients.http import NoAnswer, request_json
@@ -29,13 +28,13 @@ _OLD_NAMES = {
 }
 
 
-class Refused(BridgeError):
+class GatewayRefused(BridgeError):
     """The gateway answered with an HTTP or JSON-RPC error."""
 
     def __init__(self, status: int, error: object) -> None:
         self.status = status
-        self.code = _object(error).get("code")
-        detail = one_line(str(_object(error).get("message", "")), 500)
+        self.code = object_at(error).get("code")
+        detail = one_line(str(object_at(error).get("message", "")), 500)
         super().__init__(f"HTTP {status}" + (f", error {self.code}: {detail}" if self.code else ""))
 
 
@@ -52,7 +51,7 @@ class RemoteTask:
 
 
 def gateway_token(environ: Mapping[str, str], state: StateDir) -> Callable[[str], str]:
-    """Finds the token for a gateway's URL: HERMES_A2A_TOKEN, or else the one that `install` stored."""
+    """Return a function that finds a gateway's token by its URL: HERMES_A2A_TOKEN, or the one that `install` stored."""
 
     def token_for(url: str) -> str:
         path = token_file(state, url)
@@ -67,19 +66,19 @@ def gateway_token(environ: Mapping[str, str], state: StateDir) -> Callable[[str]
 
 
 def token_file(state: StateDir, url: str) -> Path:
-    """The gateway's own file if it has one, or else the common one."""
+    """Return the gateway's own token file if it has one, or else the common one."""
     own = own_token_file(state, url)
     return own if own and os.path.exists(own) else state.root / TOKEN_FILE
 
 
 def own_token_file(state: StateDir, url: str) -> Path | None:
-    """Where a gateway on this machine may have a token of its own. None for one elsewhere."""
+    """Return where a gateway on this machine may have a token of its own, or None for a gateway elsewhere."""
     local = re.fullmatch(r"http://127\.0\.0\.1:(\d{1,5})(/.*)?", _identity(url))
     return state.root / f"hermes-{local[1]}.token" if local else None
 
 
 class A2aClient:
-    """Each request raises Refused, NotSent or NoAnswer if it fails."""
+    """A client of one Hermes gateway. Each request raises GatewayRefused, NotSent or NoAnswer if it fails."""
 
     def __init__(self, url: str, token: str | Callable[[str], str], timeout: float) -> None:
         if "@" in url.split("/")[2]:
@@ -91,11 +90,11 @@ class A2aClient:
 
     @property
     def identity(self) -> str:
-        """The same for each usual spelling of one gateway's URL."""
+        """The gateway's URL in a form that is the same for each usual spelling of it."""
         return _identity(self.url)
 
     def send(self, text: str, context: str, timeout: float, abort: Event) -> RemoteTask:
-        """Hermes holds this request open until it has answered."""
+        """Send a message and return its task. Hermes holds the request open until it has answered."""
         parts = [{"text": text}]
         message = {"role": "ROLE_USER", "messageId": os.urandom(16).hex(), "contextId": context, "parts": parts}
         return _read_task(self._call("SendMessage", {"message": message}, timeout, abort))
@@ -104,15 +103,15 @@ class A2aClient:
         return _read_task(self._call("GetTask", {"id": task_id}, min(timeout, self.timeout), abort))
 
     def cancel(self, task_id: str, timeout: float) -> None:
-        """A task that has ended, or that the gateway has forgotten, needs no cancelling."""
+        """Cancel a task. It is no error if the task has ended, or if the gateway has forgotten it."""
         try:
             self._call("CancelTask", {"id": task_id}, min(timeout, self.timeout))
-        except Refused as refusal:
+        except GatewayRefused as refusal:
             if refusal.code not in (TASK_NOT_FOUND, TASK_NOT_CANCELABLE):
                 raise
 
     def working_tasks(self, timeout: float, context: str = "") -> list[RemoteTask]:
-        """The unfinished ones among the newest hundred tasks, newest first."""
+        """Return the unfinished ones among the newest hundred tasks, newest first."""
         params = {"pageSize": 100} | ({"contextId": context} if context else {})
         listed = objects_at(self._call("ListTasks", params, min(timeout, self.timeout)), "tasks")
         return [task for task in map(_read_task, listed) if task.working]
@@ -129,10 +128,10 @@ class A2aClient:
             connect_timeout=self.timeout,
             abort=abort,
         )
-        body = _object(response.body)
+        body = object_at(response.body)
         if response.status // 100 == 2 and not body.get("error"):
             return body.get("result")
-        refusal = Refused(response.status, body.get("error"))
+        refusal = GatewayRefused(response.status, body.get("error"))
         if refusal.code != METHOD_NOT_FOUND or self._old_names:
             raise refusal
         self._old_names = True  # an unknown method ran nothing, so even a send may be repeated
@@ -144,23 +143,19 @@ def _identity(url: str) -> str:
 
 
 def _read_task(result: object) -> RemoteTask:
-    outer = _object(result)
-    task = _object(outer.get("task") or outer.get("message") or outer)
+    outer = object_at(result)
+    task = object_at(outer.get("task") or outer.get("message") or outer)
     context = str(task.get("contextId", ""))
     if "parts" in task:  # an agent may answer with a bare message
         return RemoteTask("", context, "COMPLETED", _text_of(task))
-    status = _object(task.get("status"))
+    status = object_at(task, "status")
     if not isinstance(status.get("state"), str) or not task.get("id"):
         raise NoAnswer("what came back is not an A2A task")
     state = status["state"].upper().removeprefix("TASK_STATE_").replace("-", "_")
-    said = _text_of(_object(status.get("message")))
+    said = _text_of(object_at(status, "message"))
     made = "\n".join(filter(None, map(_text_of, objects_at(task, "artifacts"))))
     return RemoteTask(str(task["id"]), context, state, (made or said) if state == "COMPLETED" else (said or made))
 
 
 def _text_of(holder: Json) -> str:
     return "\n".join(part["text"] for part in objects_at(holder, "parts") if isinstance(part.get("text"), str))
-
-
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}

@@ -13,7 +13,7 @@ from hermes_codex.base.files import Json
 from hermes_codex.base.loose import objects_at, text_at
 from hermes_codex.base.text import clip
 from hermes_codex.clients.hermes import replies
-from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Outcome
+from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, CallOutcome
 
 DENIED = "A command needed approval that nobody could give, so Hermes did not run it."
 _UNFINISHED = "Hermes ran out of steps, so this is its summary of work that may be unfinished. Ask it to continue."
@@ -32,8 +32,8 @@ _LONGEST_EXTRA = 2_000
 _NOTICE_LINES = 20
 
 
-def of_success(output: str, errors: str, session: Json) -> Outcome:
-    """The outcome when Hermes exited with 0, which it does after some failures too. `session` may be empty."""
+def of_success(output: str, errors: str, session: Json) -> CallOutcome:
+    """Return the outcome when Hermes exited with 0, which it does after some failures too. `session` may be empty."""
     messages = objects_at(session, "messages")
     if span := _span_of(_last_answer(messages), output):
         start, end = span
@@ -46,12 +46,12 @@ def of_success(output: str, errors: str, session: Json) -> Outcome:
     elif text.strip():
         outcome = replies.outcome_of(text).noting(_UNSEPARATED if has_progress else "")
     else:
-        outcome = Outcome(category="empty_reply", error=f"Hermes finished, but no text came. {MAY_HAVE_RUN}")
+        outcome = CallOutcome(category="empty_reply", error=f"Hermes finished, but no text came. {MAY_HAVE_RUN}")
     return _with_warnings(outcome, output)
 
 
-def of_failure(output: str, errors: str, exit_code: int) -> Outcome:
-    """The outcome when Hermes exited with an error."""
+def of_failure(output: str, errors: str, exit_code: int) -> CallOutcome:
+    """Return the outcome when Hermes exited with an error."""
     text = _DIFF.sub("", output[_preamble_end(output) :]).strip("\n")
     said = _closing_notice(text) or text[text.rfind("\nHTTP ") + 1 :]
     reason = "\n".join(filter(None, [said, errors]))[-_LONGEST_EXTRA:] or "(it gave no reason)"
@@ -59,7 +59,7 @@ def of_failure(output: str, errors: str, exit_code: int) -> Outcome:
     return _with_warnings(replace(outcome, category="task_failed"), output)
 
 
-def _of_recorded(text: str, extra: str, finish_reason: str) -> Outcome:
+def _of_recorded(text: str, extra: str, finish_reason: str) -> CallOutcome:
     if replies.is_failure(extra):
         return replies.failure(f"{text}\n\n{extra}")
     # Hermes records some of its own notices as the model's words, but gives those no finish reason.
@@ -74,7 +74,7 @@ def _preamble_end(output: str) -> int:
 
 
 def _last_answer(messages: list[Json]) -> list[str]:
-    """The parts of the answer that ends a session: several if it hit the output limit and Hermes asked for more."""
+    """Return the parts of a session's last answer: several if it hit the output limit and Hermes asked for more."""
     parts: list[str] = []
     for message in reversed(messages):
         text = text_at(message, "content")
@@ -86,7 +86,7 @@ def _last_answer(messages: list[Json]) -> list[str]:
 
 
 def _span_of(parts: list[str], output: str) -> tuple[int, int] | None:
-    """The start and end of the last whole lines in `output` that spell these parts."""
+    """Return the start and end of the last whole lines in `output` that spell these parts."""
     texts = (part.replace("\r\n", "\n").strip() for part in parts)
     pattern = r"\s*".join(r"\S+".join(map(re.escape, _MASKED_WORD.split(text))) for text in texts if text)
     if not pattern:
@@ -98,11 +98,11 @@ def _span_of(parts: list[str], output: str) -> tuple[int, int] | None:
 
 
 def _closing_notice(text: str) -> str:
-    """The failure notice that ends `text`, or ""."""
+    """Return the failure notice that ends `text`, or ""."""
     lines = _DIFF.sub("", text).split("\n")[-_NOTICE_LINES:]
     return next(filter(replies.is_failure, ("\n".join(lines[start:]) for start in range(len(lines)))), "")
 
 
-def _with_warnings(outcome: Outcome, printed: str) -> Outcome:
+def _with_warnings(outcome: CallOutcome, printed: str) -> CallOutcome:
     told = (note for line, note in _WORTH_TELLING.items() if re.search(rf"^ *{line}", printed, re.MULTILINE))
     return outcome.noting(*told)

@@ -15,7 +15,7 @@ MAY_HAVE_RUN = "The work may have run, or may still be running: check before you
 
 
 class Ending(enum.Enum):
-    """The values are stored with a late answer."""
+    """How far a call got with Hermes. The values are stored with a late answer, so they must not change."""
 
     UNSENT = 1  # Hermes never got the message
     CLEAN = 2  # Hermes is done with it
@@ -23,8 +23,8 @@ class Ending(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """A reply, or an error and its category."""
+class CallOutcome:
+    """What came of a call to Hermes: a reply, or an error and its category."""
 
     state: str = "FAILED"
     ending: Ending = Ending.OPEN
@@ -35,13 +35,13 @@ class Outcome:
     task_id: str = ""
     session: str = ""  # what the command line resumes
 
-    def noting(self, *notes: str) -> Outcome:
-        """This outcome, with those of `notes` that are not blank added to its notice."""
+    def noting(self, *notes: str) -> CallOutcome:
+        """Return this outcome, with those of `notes` that are not blank added to its notice."""
         return replace(self, notice=" ".join(filter(None, [self.notice, *notes])))
 
 
-def unsent(category: str, error: str, state: str = "FAILED") -> Outcome:
-    return Outcome(state, Ending.UNSENT, category=category, error=f"{error} Nothing was sent to Hermes.")
+def unsent(category: str, error: str, state: str = "FAILED") -> CallOutcome:
+    return CallOutcome(state, Ending.UNSENT, category=category, error=f"{error} Nothing was sent to Hermes.")
 
 
 @dataclass(frozen=True)
@@ -57,27 +57,27 @@ class Question:
         return self.began + self.timeout + self.overtime - awake_time()
 
     def wait(self, seconds: float) -> bool:
-        """Pause. False if the call is cancelled or out of time."""
+        """Pause for up to `seconds`. Return False if the call is cancelled or out of time."""
         return not self.cancelled.wait(min(seconds, self.time_left())) and self.time_left() > 0
 
     def wait_to_send(self, seconds: float) -> bool:
-        """As `wait`, but only for half of `timeout`: work begun later than that would likely outlast it."""
+        """Pause as `wait` does, but give up at half of `timeout`: work begun later would likely outlast it."""
         kept = self.timeout / 2 + self.overtime
         return self.wait(min(seconds, self.time_left() - kept)) and self.time_left() > kept
 
-    def gave_up(self, category: str, error: str) -> Outcome:
-        """The outcome when a wait before the send ended early."""
+    def gave_up(self, category: str, error: str) -> CallOutcome:
+        """Return the outcome when a wait before the send ended early."""
         if self.cancelled.is_set():
             return unsent("canceled", "The call was cancelled.", "CANCELED")
         return unsent(category, error)
 
-    def cut_short(self, what_we_did: str) -> Outcome:
-        """The outcome when a wait for the answer ended early."""
+    def cut_short(self, what_we_did: str) -> CallOutcome:
+        """Return the outcome when a wait for the answer ended early."""
         if self.cancelled.is_set():
-            return Outcome("CANCELED", category="canceled", error=f"The call was cancelled. {what_we_did}")
+            return CallOutcome("CANCELED", category="canceled", error=f"The call was cancelled. {what_we_did}")
         error = (
             f"Hermes did not answer within {duration(self.timeout + self.overtime)}. {what_we_did} It may have been "
             "waiting for an approval or on its clarify tool. For a long job, split it up or raise "
             f"{OVERTIME_VARIABLE if self.overtime else 'HERMES_TASK_TIMEOUT'}."
         )
-        return Outcome(category="timeout", error=error)
+        return CallOutcome(category="timeout", error=error)

@@ -1,4 +1,4 @@
-"""What a gateway's last word on a message really means. It calls several kinds of failure "completed"."""
+"""Interprets a gateway's final reply to a message. The gateway calls several kinds of failure "completed"."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from hermes_codex.base.jsonrpc import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 from hermes_codex.clients.hermes import replies
-from hermes_codex.clients.hermes.a2a import Refused, RemoteTask
-from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Ending, Outcome, unsent
+from hermes_codex.clients.hermes.a2a import GatewayRefused, RemoteTask
+from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, CallOutcome, Ending, unsent
 
 _NEVER_RAN = (PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)
 _EMPTY = (
@@ -21,12 +21,12 @@ _TURN_CAP = (
 )
 
 
-def of_task(task: RemoteTask) -> Outcome:
+def of_task(task: RemoteTask) -> CallOutcome:
     outcome = _of_answer(task) if task.state in ("COMPLETED", "INPUT_REQUIRED") else _of_failure(task)
     return replace(outcome, task_id=task.id)
 
 
-def of_refused_send(refusal: Refused, url: str) -> Outcome:
+def of_refused_send(refusal: GatewayRefused, url: str) -> CallOutcome:
     if refusal.status in (401, 403):
         return unsent(
             "unauthorized",
@@ -38,9 +38,9 @@ def of_refused_send(refusal: Refused, url: str) -> Outcome:
     return of_unanswered_send(str(refusal))
 
 
-def of_unanswered_send(reason: str) -> Outcome:
+def of_unanswered_send(reason: str) -> CallOutcome:
     error = f"The message may have reached Hermes, but no answer came back ({reason}). {MAY_HAVE_RUN}"
-    return Outcome(category="submission_unknown", error=error)
+    return CallOutcome(category="submission_unknown", error=error)
 
 
 def how_to_start(url: str, reason: str) -> str:
@@ -51,25 +51,29 @@ def how_to_start(url: str, reason: str) -> str:
     )
 
 
-def _of_answer(task: RemoteTask) -> Outcome:
+def _of_answer(task: RemoteTask) -> CallOutcome:
     if not task.text.strip():
-        return Outcome(category="empty_reply", error=_EMPTY)
+        return CallOutcome(category="empty_reply", error=_EMPTY)
     return replies.outcome_of(task.text) if task.state == "COMPLETED" else replies.answer(task.text, task.state)
 
 
-def _of_failure(task: RemoteTask) -> Outcome:
+def _of_failure(task: RemoteTask) -> CallOutcome:
     reason = task.text.strip() or "(it gave no reason)"
     if task.state == "REJECTED" and reason.startswith("Anti-loop protection"):
-        return Outcome("REJECTED", Ending.CLEAN, category="turn_cap", error=f"Hermes refused: {reason}\n{_TURN_CAP}")
+        return CallOutcome(
+            "REJECTED", Ending.CLEAN, category="turn_cap", error=f"Hermes refused: {reason}\n{_TURN_CAP}"
+        )
     if task.state == "REJECTED":
         error = f"Hermes refused: {reason}\nThe message was not run. Deal with that reason, then call again."
-        return Outcome("REJECTED", Ending.CLEAN, category="rejected", error=error)
+        return CallOutcome("REJECTED", Ending.CLEAN, category="rejected", error=error)
     if task.state == "CANCELED":
-        return Outcome("CANCELED", category="canceled", error=f"Someone cancelled the task in Hermes. {MAY_HAVE_RUN}")
+        return CallOutcome(
+            "CANCELED", category="canceled", error=f"Someone cancelled the task in Hermes. {MAY_HAVE_RUN}"
+        )
     error = f"Hermes ended the task as {task.state}: {reason}\n{MAY_HAVE_RUN}"
     if "did not reply in time" in reason:
-        return Outcome(category="timeout", error=f"{error} The gateway's own limit is A2A_REPLY_TIMEOUT.")
+        return CallOutcome(category="timeout", error=f"{error} The gateway's own limit is A2A_REPLY_TIMEOUT.")
     # A reason in brackets is the gateway giving up on an agent that may well be working still.
     if task.state == "FAILED" and not reason.startswith("["):
         return replace(replies.failure(reason, "Hermes ended the task as FAILED"), category="task_failed")
-    return Outcome(category="task_failed", error=f"{error} `hermes logs` has the cause.")
+    return CallOutcome(category="task_failed", error=f"{error} `hermes logs` has the cause.")

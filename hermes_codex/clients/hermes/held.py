@@ -15,12 +15,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermes_codex.base.files import KEY_PATTERN, key_for, matching, read_json, write_json
+from hermes_codex.base.files import KEY_PATTERN, changed_at, key_for, matching, read_json, write_json
 from hermes_codex.base.locks import FileLock, is_held
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.system.host import PRIVATE_MODE
 from hermes_codex.base.system.wakefulness import awake_time
-from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Outcome
+from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, CallOutcome
 from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
 from hermes_codex.core import records
 
@@ -55,7 +55,7 @@ class Particulars:
 
 
 class HeldCall:
-    """One call's folder."""
+    """The folder of one call that went on past its time-out."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -71,19 +71,19 @@ class HeldCall:
     def is_running(self) -> bool:
         return is_held(self._folder / "alive.lock")
 
-    def outcome(self) -> Outcome:
-        """How it ended. Ask only once it is not running: its holder saves the end before it lets go."""
+    def outcome(self) -> CallOutcome:
+        """Return how the call ended. Ask only once it is not running: its holder saves the end before it lets go."""
         try:
-            return records.load(Outcome, read_json(self._folder / "end.json"))
+            return records.load(CallOutcome, read_json(self._folder / "end.json"))
         except (FileNotFoundError, ValueError):
-            return Outcome(category="writer_lost", error=_LOST)
+            return CallOutcome(category="writer_lost", error=_LOST)
 
     def mark(self, mark: Mark) -> None:
         (self._folder / mark.value).touch(0o600)
 
     def marked_at(self, mark: Mark) -> float:
-        """When it last got this mark, or 0."""
-        return _changed_at(self._folder / mark.value)
+        """Return when the call last got this mark, or 0 if it never did."""
+        return changed_at(self._folder / mark.value)
 
     def begin(self, particulars: Particulars) -> None:
         """Make the folder, and become its holder until `release`."""
@@ -97,14 +97,14 @@ class HeldCall:
             self.remove()
             raise
 
-    def save(self, outcome: Outcome) -> None:
+    def save(self, outcome: CallOutcome) -> None:
         write_json(self._folder / "end.json", records.dump(outcome))
 
     def release(self) -> None:
         self._lock.release()
 
     def is_expired(self) -> bool:
-        ended = _changed_at(self._folder / "end.json") or _changed_at(self._folder)
+        ended = changed_at(self._folder / "end.json") or changed_at(self._folder)
         return time.time() - ended > _KEEP and not self.is_running()
 
     def remove(self) -> None:
@@ -114,7 +114,7 @@ class HeldCall:
 
 
 class HeldCalls:
-    """All of them. `hermes` is a gateway's identity, or a `cli:` address."""
+    """All the held calls in a state directory. In each method, `hermes` is a gateway's identity or a `cli:` address."""
 
     def __init__(self, state: StateDir) -> None:
         self._folder = state.root / "held"
@@ -130,7 +130,7 @@ class HeldCalls:
         return call
 
     def on(self, hermes: str, context: str) -> list[HeldCall]:
-        """Those on one context, newest first."""
+        """Return the held calls on one context, newest first."""
         return self._listed(key_for(hermes, context))
 
     def everywhere(self) -> list[HeldCall]:
@@ -160,17 +160,10 @@ class HeldCalls:
 
 
 def cancel(calls: Collection[HeldCall]) -> bool:
-    """Ask their holders to end these calls. True if all have ended in good time."""
+    """Ask their holders to end these calls. Return True if all have ended in good time."""
     for call in calls:
         call.mark(Mark.CANCEL)
     deadline = awake_time() + LONGEST_CANCEL
     while (is_running := any(call.is_running() for call in calls)) and awake_time() < deadline:
         time.sleep(GLANCE)
     return not is_running
-
-
-def _changed_at(path: Path) -> float:
-    try:
-        return path.stat().st_mtime
-    except OSError:
-        return 0.0

@@ -17,7 +17,7 @@ from hermes_codex.base.files import Json, read_json
 from hermes_codex.base.locks import FileLock
 from hermes_codex.base.system.host import PRIVATE_MODE
 from hermes_codex.base.system.pids import is_running
-from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, Refused
+from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, GatewayRefused
 from hermes_codex.clients.hermes.in_place import overwrite
 
 _UNNAMED = "pending-"  # starts the key of a blocking send, whose task id is not known yet
@@ -37,7 +37,7 @@ class InFlight:
         return InFlightEntry(self, {"profile": profile, "context_id_hash": context_hash(context), **owner})
 
     def settle(self, gateway_of: Callable[[str], A2aClient | None], in_use: Callable[[], set[object]]) -> None:
-        """Of dead servers' tasks: cancel the working, drop the finished, and keep those that cannot be reached."""
+        """Tidy up dead servers' tasks: cancel the working, drop the finished, and keep those that are out of reach."""
         for key, entry in self._read().items():
             if not isinstance(entry, dict):
                 self.change([key], {})
@@ -91,7 +91,7 @@ def _cancel_if_working(gateway: A2aClient, key: str, entry: Json, in_use: Callab
     else:
         try:
             tasks = [gateway.get(key, gateway.timeout)]
-        except Refused as refusal:
+        except GatewayRefused as refusal:
             if refusal.code != TASK_NOT_FOUND:
                 raise
             tasks = []

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent import futures
 
-from hermes_codex.clients.hermes.exchange import Outcome
+from hermes_codex.clients.hermes.exchange import CallOutcome
 from hermes_codex.clients.hermes.held import HeldCall, HeldCalls, Mark, Particulars
 
 _MAX_CALLS = 256  # each has two threads and up to three open files
@@ -26,9 +26,9 @@ class Overtime:
         self,
         hermes: str,
         particulars: Particulars,
-        pending: futures.Future[Outcome],
+        pending: futures.Future[CallOutcome],
         cancel: threading.Event,
-        on_end: Callable[[Outcome], object],
+        on_end: Callable[[CallOutcome], object],
     ) -> None:
         """Take over a call, which `cancel` would end. Raises OSError if it cannot be recorded."""
 
@@ -55,7 +55,7 @@ class Overtime:
         threading.Thread(target=attend, name="overtime", daemon=True).start()
 
     def wait(self, timeout: float | None) -> bool:
-        """True once no call is going on."""
+        """Wait until no call is going on. Return False if `timeout` passes first."""
         with self._changed:
             return self._changed.wait_for(lambda: not self._cancels, timeout)
 
@@ -64,8 +64,8 @@ class Overtime:
             for cancel in self._cancels:
                 cancel.set()
 
-    def _save(self, call: HeldCall, outcome: Outcome) -> bool:
-        """False if it is worth another try, as on a full disk."""
+    def _save(self, call: HeldCall, outcome: CallOutcome) -> bool:
+        """Save a call's outcome. Return False if that failed and is worth another try, as on a full disk."""
         try:
             call.save(outcome)
         except OSError as error:

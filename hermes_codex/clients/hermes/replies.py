@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from hermes_codex.clients.hermes.exchange import Ending, Outcome
+from hermes_codex.clients.hermes.exchange import CallOutcome, Ending
 
 _LONGEST_NOTICE = 2_000
 _OPENING = re.compile(
@@ -96,7 +96,7 @@ _DOUBTFUL = (
 
 
 def is_failure(text: str) -> bool:
-    """True if `text`, a whole reply, is a failure notice."""
+    """Return True if `text`, a whole reply, is a failure notice."""
     text = text.strip().replace("’", "'")
     before, _, last = text.rpartition("\n\n")
     if last.startswith(_CLOSINGS) and not _leads_into_quotation(before):
@@ -110,8 +110,8 @@ def is_failure(text: str) -> bool:
     return bool(_OPENING.match(text) or (sign and _OPENING_AFTER_SIGN.match(text, sign.end())))
 
 
-def failure(notice: str, headline: str = "Hermes could not finish, and said") -> Outcome:
-    """The outcome of a turn that is known to have failed with `notice`, with the next step for its kind."""
+def failure(notice: str, headline: str = "Hermes could not finish, and said") -> CallOutcome:
+    """Return the outcome of a turn that is known to have failed with `notice`, with the next step for its kind."""
     unknown = "provider_error" if re.search(r"(?i)\b(provider|model)\b", notice) else "task_failed"
     kinds = (kind for pattern, *kind in _KINDS if re.search(pattern, notice.replace("’", "'"), re.IGNORECASE))
     category, advice = next(kinds, (unknown, _UNKNOWN))
@@ -120,17 +120,17 @@ def failure(notice: str, headline: str = "Hermes could not finish, and said") ->
     elif category == "context_full":
         advice += " Use a new context_id: this conversation is still as long."
     done = "The message was not run." if _NOT_RUN in notice else "Part of the work may be done, so check that first."
-    return Outcome(ending=Ending.CLEAN, category=category, error=f"{headline}: {notice}\n{advice} {done}")
+    return CallOutcome(ending=Ending.CLEAN, category=category, error=f"{headline}: {notice}\n{advice} {done}")
 
 
-def answer(text: str, state: str = "COMPLETED") -> Outcome:
-    """The outcome of a true answer, with a note if Hermes has blanked out part of it."""
+def answer(text: str, state: str = "COMPLETED") -> CallOutcome:
+    """Return the outcome of a true answer, with a note if Hermes has blanked out part of it."""
     mark = _REDACTION.search(text)
-    return Outcome(state, Ending.CLEAN, reply=text, notice=_REDACTED.format(mark[0]) if mark else "")
+    return CallOutcome(state, Ending.CLEAN, reply=text, notice=_REDACTED.format(mark[0]) if mark else "")
 
 
-def outcome_of(text: str) -> Outcome:
-    """The outcome of a reply that may be either. One that may be a notice in another language gets a note."""
+def outcome_of(text: str) -> CallOutcome:
+    """Return the outcome of an answer or a failure notice. What may be a notice in another language gets a note."""
     if is_failure(text):
         return failure(text)
     doubtful = len(text) <= _LONGEST_NOTICE and _SIGN.match(text) and _OWN_ADVICE.search(text)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from hermes_codex.access.restraint import CHECK_PREFIX, Restraint, Restraints
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.version import PROGRAM
-from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question
+from hermes_codex.clients.hermes.exchange import CallOutcome, Ending, Question
 from hermes_codex.clients.hermes.settings import UNGUARDED_VARIABLE
 
 UNGUARDED = "unguarded"  # the category of a refusal
@@ -35,11 +35,11 @@ class Unguarded(SetupError):
 
 
 def message_under(restraint: Restraint, message: str) -> str:
-    """Return what Hermes is sent. With no tool, it would attach what `@file:` names, or an image that comes first."""
+    """Return what Hermes is sent. Even with no tool, it would attach what `@file:` names or a leading image path."""
     return f"{_TO_HERMES[restraint.is_read_only]}\n{_REFERENCE.sub('@ ', message)}"
 
 
-def refusal(restraint: Restraint, profile: str, why: Unguarded) -> Outcome:
+def refusal(restraint: Restraint, profile: str, why: Unguarded) -> CallOutcome:
     """Return the outcome of a call that was not made, with the ways out."""
     who, limit = (
         ("You are read-only", "held to reading")
@@ -52,15 +52,15 @@ def refusal(restraint: Restraint, profile: str, why: Unguarded) -> Outcome:
         f"{UNGUARDED_VARIABLE}={profile} in this MCP server's variables. Tell them so, and do what you can without "
         "Hermes. It was not given your message."
     )
-    return Outcome("REJECTED", Ending.UNSENT, category=UNGUARDED, error=error)
+    return CallOutcome("REJECTED", Ending.UNSENT, category=UNGUARDED, error=error)
 
 
 def check_gateway(
-    identity: str, restraints: Restraints, question: Question, ask: Callable[[Question, str], Outcome]
-) -> Outcome | None:
-    """Have the plugin prove itself, by the very way that the call will take. Raises Unguarded if it does not.
+    identity: str, restraints: Restraints, question: Question, ask: Callable[[Question, str], CallOutcome]
+) -> CallOutcome | None:
+    """Check that the gateway has loaded the plugin, by the same route as the call. Raises Unguarded if it has not.
 
-    Returns the outcome of a check that could not be sent, as the call could not either. The proof is a file in the
+    If the check could not be sent, the call could not be either, so return that outcome. The proof is a file in the
     state directory, which no reply of a model and no gateway on another machine can make.
     """
     if not re.match(r"https?://127\.\d+\.\d+\.\d+(?![^:/])", identity):

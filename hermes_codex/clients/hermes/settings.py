@@ -30,7 +30,7 @@ class HermesSettings:
 
 
 def read_settings(environ: Mapping[str, str]) -> HermesSettings:
-    """A blank variable counts as unset. Raises SetupError, naming the variable that is wrong."""
+    """Return the settings, taking a blank variable as unset. Raises SetupError, naming the variable that is wrong."""
     return HermesSettings({name: value.strip() for name, value in environ.items()})
 
 

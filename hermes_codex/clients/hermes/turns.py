@@ -15,7 +15,7 @@ from pathlib import Path
 from hermes_codex.base.files import Json, key_for, read_json
 from hermes_codex.base.locks import FileLock, is_held
 from hermes_codex.base.state_dir import StateDir
-from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question
+from hermes_codex.clients.hermes.exchange import CallOutcome, Ending, Question
 from hermes_codex.clients.hermes.in_place import overwrite
 
 PAUSE = 0.25  # Hermes can lose a message that follows its reply within some 50 ms; the rest is for a busy machine
@@ -34,7 +34,7 @@ ISOLATED = (
 )
 
 
-class Turn:
+class ContextTurn:
     """The right to send one message, into `conversation` on a gateway or into `session` on the command line."""
 
     def __init__(self, context: str, before: Json, save: Callable[[Json], None], lock: FileLock | None) -> None:
@@ -48,7 +48,7 @@ class Turn:
         self.session = "" if moved else str(before.get("session", ""))
         self.notice = (MOVED if lock else ISOLATED) if moved else ""
 
-    def end(self, outcome: Outcome) -> None:
+    def end(self, outcome: CallOutcome) -> None:
         with contextlib.suppress(OSError):  # the record stays open, which is the safe way to be wrong
             if outcome.ending is Ending.UNSENT:
                 self._save(self._before)
@@ -66,8 +66,8 @@ class Turns:
         self._folder = state.root / "turns"
         self._warn = warn
 
-    def take(self, hermes: str, context: str, question: Question) -> Turn | None:
-        """Wait for the turn. None if the call is cancelled, or the wait is too long."""
+    def take(self, hermes: str, context: str, question: Question) -> ContextTurn | None:
+        """Wait for the turn on a context. Return None if the call is cancelled, or the wait is too long."""
         path = self._path(hermes, context)
         lock = FileLock(path.with_suffix(".lock"))
         try:
@@ -75,17 +75,17 @@ class Turns:
                 before = _read(path)
                 # The bounds hold even if the clock has been set since.
                 if question.wait(min(max(before.get("ended_at", 0) + PAUSE - time.time(), 0), PAUSE)):
-                    turn = Turn(context, before, lambda record: overwrite(path, record), lock)
+                    turn = ContextTurn(context, before, lambda record: overwrite(path, record), lock)
                     overwrite(path, {"open": turn.conversation, "turn": turn.id})
                     return turn
             lock.release()
         except OSError as error:
             lock.release()
             self._warn(f"Cannot take turns in {self._folder} ({error}). This call gets a conversation of its own.")
-            return Turn(context, {"open": True}, lambda _: None, None)
+            return ContextTurn(context, {"open": True}, lambda _: None, None)
         return None
 
-    def end_late(self, hermes: str, context: str, turn_id: str, outcome: Outcome) -> None:
+    def end_late(self, hermes: str, context: str, turn_id: str, outcome: CallOutcome) -> None:
         """Close the turn of a call that ended cleanly after its time-out, unless the context has moved on."""
         path = self._path(hermes, context)
         lock = FileLock(path.with_suffix(".lock"))
@@ -97,7 +97,7 @@ class Turns:
                 overwrite(path, _closed(record["open"] if record["open"] != context else "", outcome))
 
     def in_use(self) -> set[object]:
-        """The conversations that a living call is waiting on right now."""
+        """Return the conversations that a living call is waiting on right now."""
         return {_read(lock.with_suffix(".json")).get("open") for lock in self._folder.glob("*.lock") if is_held(lock)}
 
     def prune(self) -> None:
@@ -127,7 +127,7 @@ class Turns:
 
     @contextlib.contextmanager
     def _guard(self) -> Iterator[None]:
-        """Held to take or remove a context's lock, so that nobody locks a file that has just been removed."""
+        """Hold the lock for taking or removing a context's lock, so that nobody locks a file that was just removed."""
         guard = FileLock(self._folder / "guard")
         if not guard.acquire(_GUARD_PATIENCE):
             raise TimeoutError("another server holds the folder's lock")
@@ -137,7 +137,7 @@ class Turns:
             guard.release()
 
 
-def _closed(moved_to: str, outcome: Outcome) -> Json:
+def _closed(moved_to: str, outcome: CallOutcome) -> Json:
     return {"ended_at": time.time(), "moved_to": moved_to, "session": outcome.session}
 
 

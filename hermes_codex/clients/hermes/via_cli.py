@@ -20,7 +20,7 @@ from hermes_codex.base.system import processes, trees
 from hermes_codex.base.system.programs import find_on_path
 from hermes_codex.base.version import PROGRAM
 from hermes_codex.clients.hermes import cli_output
-from hermes_codex.clients.hermes.exchange import Ending, Outcome, Question, unsent
+from hermes_codex.clients.hermes.exchange import CallOutcome, Ending, Question, unsent
 from hermes_codex.clients.hermes.restrained import Unguarded
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.clients.hermes.ways_in import through_plugin, ways_in
@@ -31,7 +31,6 @@ _MARK_VARIABLE = "HERMES_CODEX_CALL"
 _WITHHELD = ("HERMES_YOLO_MODE", "HERMES_A2A_TOKEN", "INBOUND_REPORT_TOKEN")
 _SESSION = re.compile(r"^session_id: (\S+)$", re.MULTILINE)
 NOT_RESUMED = "Hermes no longer has this context's session, so it began a new one that lacks the earlier turns."
-DENIED = cli_output.DENIED
 _PROBLEM = re.compile(rf"^{re.escape(CHAT_REFUSED)}(.+)", re.MULTILINE)
 _NO_PLUGIN = f"its program did not load the plugin of {PROGRAM}. The user can run `{PROGRAM} install --plugin`"
 _DOES_NOT_FIT = (
@@ -48,7 +47,7 @@ class _Run:
 
 
 def command_for(url: str, environ: Mapping[str, str]) -> list[str]:
-    """The start of the command line for `cli:` or `cli:PROFILE`."""
+    """Return the start of the command line for `cli:` or `cli:PROFILE`."""
     profile = url.removeprefix(CLI_SCHEME)
     if profile and not re.fullmatch(r"\w[\w.-]*", profile):
         raise SetupError(f"{url!r} does not name a Hermes profile. Use cli: or cli:PROFILE.")
@@ -56,7 +55,7 @@ def command_for(url: str, environ: Mapping[str, str]) -> list[str]:
 
 
 def _find_hermes(environ: Mapping[str, str]) -> str:
-    """Never from the current folder, which is Codex's to write in, although Windows would look there first."""
+    """Return Hermes's full path. Windows would look in the current folder first, but Codex can write there."""
     named = os.path.expanduser(environ.get(PROGRAM_VARIABLE, "").strip())
     program = named or str(find_on_path("hermes", environ) or "")
     if not (os.path.isabs(program) and shutil.which(program)):
@@ -69,8 +68,8 @@ def _find_hermes(environ: Mapping[str, str]) -> str:
 
 def ask(
     command: Sequence[str], environ: Mapping[str, str], question: Question, session: str, conversation: str = ""
-) -> Outcome:
-    """Raises Unguarded if the conversation has a restraint that would not hold."""
+) -> CallOutcome:
+    """Ask Hermes by its command line. Raises Unguarded if the conversation has a restraint that would not hold."""
     chat = ["chat", "-Q", "--source", "tool", *([f"--resume={session}"] if session else [])]
     message, restrained = question.message, is_restrained(conversation)
     for way in (
@@ -103,7 +102,7 @@ def ask(
 
 
 def _record_of(session: str, command: Sequence[str], environ: Mapping[str, str], question: Question) -> Json:
-    """Hermes's record of a session, or {} if it gives none."""
+    """Return Hermes's record of a session, or {} if it gives none."""
     if not session:  # with no id, Hermes would export them all
         return {}
     try:

@@ -9,8 +9,8 @@ from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.redact import redact
 from hermes_codex.base.system.wakefulness import awake_time
 from hermes_codex.clients.hermes import gateway_outcomes
-from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, Refused, RemoteTask
-from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, Outcome, Question
+from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, GatewayRefused, RemoteTask
+from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, CallOutcome, Question
 from hermes_codex.clients.hermes.inflight import InFlightEntry
 from hermes_codex.clients.http import NoAnswer, NotSent
 
@@ -21,8 +21,10 @@ LONGEST_RETRY = 5.0
 TOO_MANY_REQUESTS = 429
 
 
-def ask(gateway: A2aClient, question: Question, context: str, record: InFlightEntry, poll_interval: float) -> Outcome:
-    """The caller holds the turn on `context`, so any unfinished task in it is this one."""
+def ask(
+    gateway: A2aClient, question: Question, context: str, record: InFlightEntry, poll_interval: float
+) -> CallOutcome:
+    """Ask a gateway. The caller holds the turn on `context`, so any unfinished task in it is this one."""
     exchange = _Exchange(gateway, question, context, record, poll_interval)
     record.note("", "SUBMITTED")
     outcome = exchange.run()
@@ -32,7 +34,7 @@ def ask(gateway: A2aClient, question: Question, context: str, record: InFlightEn
 
 
 def poll_delay(elapsed: float, interval: float) -> float:
-    """Quick at first, for short tasks. At the default interval: 25 polls in the first minute, then 12 a minute."""
+    """Return the pause before the next poll. It starts short: by default 25 polls in the first minute, then 12 each."""
     return min(max(FIRST_POLL, elapsed / 3), interval * min(1 + elapsed / 5, 5))
 
 
@@ -47,13 +49,13 @@ class _Exchange:
         self._record = record
         self._interval = interval
 
-    def run(self) -> Outcome:
+    def run(self) -> CallOutcome:
         question, url = self._question, self._gateway.url
         try:
             task = self._send()
         except NotSent as error:
             return question.gave_up("unreachable", gateway_outcomes.how_to_start(url, str(error)))
-        except Refused as refusal:
+        except GatewayRefused as refusal:
             if refusal.status == TOO_MANY_REQUESTS:
                 advice = "The gateway is over its rate limit. Call again in a minute, or raise its A2A_RATE_LIMIT."
                 return question.gave_up("rate_limited", advice)
@@ -68,22 +70,22 @@ class _Exchange:
         while True:
             try:
                 return self._gateway.send(question.message, self._context, question.time_left(), question.cancelled)
-            except Refused as refusal:
+            except GatewayRefused as refusal:
                 # The rate limit turns a request away before anything runs. Nothing else is ever sent twice.
                 if refusal.status != TOO_MANY_REQUESTS or not question.wait_to_send(delay):
                     raise
             delay = min(delay * 2, LONGEST_RETRY)
 
-    def _follow(self, task: RemoteTask) -> Outcome:
+    def _follow(self, task: RemoteTask) -> CallOutcome:
         question, began, penalty = self._question, awake_time(), 0.0
         self._record.note(task.id, task.state)
         while question.wait(penalty + poll_delay(awake_time() - began, self._interval)):
             try:
                 latest = self._gateway.get(task.id, question.time_left(), question.cancelled)
             except BridgeError as error:
-                if isinstance(error, Refused) and (error.code == TASK_NOT_FOUND or error.status in (401, 403)):
+                if isinstance(error, GatewayRefused) and (error.code == TASK_NOT_FOUND or error.status in (401, 403)):
                     text = f"The gateway no longer shows us the task ({error}); it may have restarted. {MAY_HAVE_RUN}"
-                    return Outcome(category="task_lost", error=text, task_id=task.id)
+                    return CallOutcome(category="task_lost", error=text, task_id=task.id)
                 penalty = min(penalty * 2 or self._interval, LONGEST_RETRY)  # busy or out of reach: the task goes on
                 continue
             if latest.state != task.state:
@@ -93,7 +95,7 @@ class _Exchange:
             task, penalty = latest, 0.0
         return self._abandon(task.id)
 
-    def _abandon(self, task_id: str) -> Outcome:
+    def _abandon(self, task_id: str) -> CallOutcome:
         # Some gateways list any task of over 300 s as failed, while the agent works on.
         done = "The gateway listed no task to cancel, which does not mean that Hermes has stopped."
         try:
@@ -107,7 +109,7 @@ class _Exchange:
         return replace(self._question.cut_short(f"{done} {MAY_HAVE_RUN}"), task_id=task_id)
 
     def _find_task(self) -> str:
-        """A blocking send names its task only at the end. One sent just now may not be listed yet."""
+        """Look up our task's id, which a blocking send gives only at its end. A new task may not be listed yet."""
         for pause in (0, 0.1):
             time.sleep(pause)
             if tasks := self._gateway.working_tasks(CANCEL_TIMEOUT, self._context):

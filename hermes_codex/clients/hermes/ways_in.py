@@ -52,7 +52,7 @@ def ways_in(command: Sequence[str], chat: Sequence[str], message: str) -> Iterat
 
 
 def _python_of(program: str) -> str:
-    """The interpreter, if the program is a plain Python script, as pip, pipx and uv write one."""
+    """Return the program's interpreter if it is a plain Python script, as pip, pipx and uv write one, or else ""."""
     with contextlib.suppress(OSError, UnicodeDecodeError), open(program, "rb") as file:
         if found := re.fullmatch(r"#!(/\S*/python[\d.]*)\n", file.readline(4_096).decode()):
             return found[1]

@@ -17,7 +17,7 @@ from hermes_codex.setup.changes import SetupChanges
 
 
 def registered(config: Path) -> Json:
-    """From the file, since `claude mcp get` has no JSON form."""
+    """Return our server's entry, or {}. It is read from the file, since `claude mcp get` has no JSON form."""
     try:
         entry = (read_json(config).get("mcpServers") or {}).get(SERVER)
     except FileNotFoundError:
@@ -28,7 +28,7 @@ def registered(config: Path) -> Json:
 
 
 def command_in(entry: Json) -> list[str]:
-    """Of a server's entry, in Hermes's settings or Claude Code's."""
+    """Return the command line of an MCP server's entry, in Hermes's settings or Claude Code's."""
     return [str(word) for word in (entry.get("command", ""), *(entry.get("args") or ()))]
 
 
@@ -58,7 +58,7 @@ def register(changes: SetupChanges, program: Path, command: list[str], environ: 
 
 
 def unregister(changes: SetupChanges, environ: Mapping[str, str]) -> None:
-    """Never from the backup: Claude Code writes to this file all the time."""
+    """Remove our server by Claude Code's command. The backup is no use, as Claude Code keeps writing to this file."""
     config, known = Path(changes.record.claude_config), changes.record.claude_program
     if registered(config) and changes.will(f"remove the MCP server {SERVER} from {config}"):
         changes.back_up(config)
@@ -68,7 +68,7 @@ def unregister(changes: SetupChanges, environ: Mapping[str, str]) -> None:
 
 
 def _run(program: Path, config: Path, environ: Mapping[str, str], verb: str, *rest: str) -> str:
-    """On `config`, whichever CLAUDE_CONFIG_DIR this shell has."""
+    """Run `claude mcp VERB` on the file `config`, whichever CLAUDE_CONFIG_DIR this shell has."""
     env = {name: value for name, value in environ.items() if name != "CLAUDE_CONFIG_DIR"}
     env |= {} if config.parent == Path.home() else {"CLAUDE_CONFIG_DIR": str(config.parent)}
     scope = [] if verb == "get" else ["--scope", "user"]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hermes_codex.base.errors import BridgeError, SetupError
 from hermes_codex.base.files import Json
-from hermes_codex.base.loose import text_at
+from hermes_codex.base.loose import text_at, value_at
 from hermes_codex.base.redact import redact
 from hermes_codex.base.system import programs
 from hermes_codex.base.text import one_line
@@ -24,7 +24,7 @@ SERVER = "hermes"
 
 
 @dataclass(frozen=True)
-class Entry:
+class McpEntry:
     command: tuple[str, ...]
     env: dict[str, str]
     inherited: tuple[str, ...]  # names that Codex passes on from its own environment
@@ -34,22 +34,22 @@ class Entry:
 
     @property
     def is_ours(self) -> bool:
-        """The original's counts, since its server has the same name."""
+        """Whether the entry runs our server. The original's counts too, since its script has the same name."""
         return names_our_server(" ".join(self.command))
 
     def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
         return {name: environ[name] for name in self.inherited if name in environ} | self.env
 
 
-class Codex:
+class InstalledCodex:
     def __init__(self, program: Path, environ: Mapping[str, str]) -> None:
         self.program = program
         self.config = codex_home(environ) / "config.toml"
         self._environ = environ
         self._settings: dict[bytes | None, Json] = {}  # by the file's contents
 
-    def entry(self) -> Entry | None:
-        """Raises SetupError if Codex cannot load its configuration."""
+    def entry(self) -> McpEntry | None:
+        """Return the `hermes` server's entry, or None. Raises SetupError if Codex cannot load its configuration."""
         if not self.config.exists():
             return None
         answer = programs.run_briefly(self.program, ["mcp", "get", SERVER, "--json"], self._environ)
@@ -63,7 +63,7 @@ class Codex:
             raise SetupError(f"Codex cannot load {self.config}: {_cause(answer.stderr)}. {advice}") from None
         allowed, denied = found.get("enabled_tools"), found.get("disabled_tools") or ()
         listed = (allowed is None or "call_hermes" in allowed) and "call_hermes" not in denied
-        return Entry(
+        return McpEntry(
             (text_at(transport, "command"), *(transport.get("args") or ())),
             transport.get("env") or {},
             tuple(name for name in transport.get("env_vars") or () if isinstance(name, str)),
@@ -73,16 +73,13 @@ class Codex:
         )
 
     def setting(self, *path: str) -> object:
-        """The value in force, through all layers of Codex's settings, or None. Raises SetupError."""
+        """Return the value in force, through all layers of Codex's settings, or None. Raises SetupError."""
         if (version := contents(self.config)) not in self._settings:
             self._settings[version] = self._read_settings()
-        value: object = self._settings[version]
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
-        return value
+        return value_at(self._settings[version], *path)
 
     def saved_variable(self, name: str) -> str:
-        """A variable that Codex loads from the `.env` in its home."""
+        """Return a variable that Codex loads from the `.env` in its home."""
         return dotenv.loaded(read_text(self.config.with_name(".env")), self._environ).get(name, "")
 
     def is_logged_in(self) -> bool:
@@ -104,6 +101,6 @@ def names_our_server(text: str) -> bool:
 
 
 def _cause(errors: str) -> str:
-    """The first cause names the line and column. The rest quotes the file, which may hold a secret."""
+    """Return the first cause of Codex's error, which names the line. The rest quotes the file, secrets included."""
     found = re.search(r"Caused by:\s+(?:0: )?(.+)", errors) or re.search(r"^Error:? (.+)", errors, re.MULTILINE)
     return one_line(redact(found[1] if found else errors), 400) or "`codex mcp get` gave no answer"

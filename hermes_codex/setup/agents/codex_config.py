@@ -11,7 +11,7 @@ from hermes_codex.base.code_root import CODE_ROOT
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.state_dir import STATE_VARIABLE
 from hermes_codex.clients.hermes.settings import read_settings
-from hermes_codex.setup.agents.codex import SERVER, Codex, Entry, names_our_server
+from hermes_codex.setup.agents.codex import SERVER, InstalledCodex, McpEntry, names_our_server
 from hermes_codex.setup.changes import SetupChanges, contents, read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import toml_edit
 from hermes_codex.setup.formats.toml_scan import Key
@@ -32,8 +32,8 @@ def entry_key(dotted: str = "") -> Key:
     return ("mcp_servers", SERVER, *filter(None, dotted.split(".")))
 
 
-def register(changes: SetupChanges, codex: Codex, python: str, variables: Mapping[str, str]) -> None:
-    """`variables` go into the entry's `env`, except where the user has a value of their own."""
+def register(changes: SetupChanges, codex: InstalledCodex, python: str, variables: Mapping[str, str]) -> None:
+    """Write our entry. `variables` go into its `env`, except where the user has a value of their own."""
     entry, record = codex.entry(), changes.record.codex
     if entry and not entry.is_ours:
         advice = "Rename that entry, then run `install` again."
@@ -70,21 +70,21 @@ def unregister(changes: SetupChanges) -> None:
         replace_contents(config, to_bytes(text))
 
 
-def shows_description(codex: Codex) -> bool:
-    """True if Codex shows its model the description and the parameters of call_hermes."""
+def shows_description(codex: InstalledCodex) -> bool:
+    """Return True if Codex shows its model the description and the parameters of call_hermes."""
     omitted = codex.setting(*entry_key(OMITTED))
     return isinstance(omitted, list) and DEFERRED in omitted
 
 
 def _showing_description(text: str) -> dict[str, object]:
-    """The setting for that, with whatever else the user has listed in it."""
+    """Return the setting that shows the tool's description, keeping whatever else the user has listed in it."""
     listed = toml_edit.value_at(text, entry_key(OMITTED))
     theirs = listed if isinstance(listed, list) else []
     return {OMITTED: theirs if DEFERRED in theirs else [*theirs, DEFERRED]}
 
 
 def _wanted(
-    changes: SetupChanges, record: CodexRecord, entry: Entry | None, python: str, variables: Mapping[str, str]
+    changes: SetupChanges, record: CodexRecord, entry: McpEntry | None, python: str, variables: Mapping[str, str]
 ) -> dict[str, object]:
     ours = {key.removeprefix("env."): setting.written for key, setting in record.settings.items()}
     theirs = {name: value for name, value in (entry.env if entry else {}).items() if ours.get(name) != value}
@@ -118,8 +118,8 @@ def _edited(changes: SetupChanges, record: CodexRecord, text: str, wanted: Mappi
     return text
 
 
-def _write_checked(codex: Codex, text: str, wanted: Mapping[str, object]) -> None:
-    """In place, since a copy elsewhere would lack the files that the configuration refers to."""
+def _write_checked(codex: InstalledCodex, text: str, wanted: Mapping[str, object]) -> None:
+    """Write the file, and undo that unless Codex agrees. A trial copy would lack the files that it refers to."""
     before = contents(codex.config)
     replace_contents(codex.config, to_bytes(text))
     try:

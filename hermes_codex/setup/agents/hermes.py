@@ -1,4 +1,4 @@
-"""Hermes's own commands, for one profile. Each takes seconds, so what they answer is remembered."""
+"""Runs Hermes's own commands for one profile. Each takes seconds, so what they answer is remembered."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.clients.hermes.via_cli import PROGRAM_VARIABLE
 from hermes_codex.setup.changes import read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import dotenv
-from hermes_codex.setup.record import Record
+from hermes_codex.setup.record import InstallRecord
 
 DEFAULT_PROFILE = "default"
 PATIENCE = 180  # Hermes compiles itself on its first run
@@ -30,8 +30,8 @@ _MASK = re.compile(r"\*\*\*|.{4}\.\.\..{4}")
 _UNPARSED = re.compile(r"Failed to parse|has a formatting error")  # before 0.22, and since
 
 
-def find_hermes(given: str, record: Record, environ: Mapping[str, str]) -> Path | None:
-    """A program that was asked for by name must exist. One that has moved since the last install is looked for."""
+def find_hermes(given: str, record: InstallRecord, environ: Mapping[str, str]) -> Path | None:
+    """Return Hermes's program, or None. One that was named must exist, and one that has moved is looked for."""
     if named := given or environ.get(PROGRAM_VARIABLE, ""):
         path = programs.find_named(named, environ)
         if path is None or not path.is_file():
@@ -42,32 +42,32 @@ def find_hermes(given: str, record: Record, environ: Mapping[str, str]) -> Path 
     return programs.lasting(found, environ) if (found := programs.find_on_path("hermes", environ)) else None
 
 
-def with_home(environ: Mapping[str, str], record: Record) -> dict[str, str]:
-    """Once a profile is installed, this shell's HERMES_HOME must not lead us to edit another."""
+def with_home(environ: Mapping[str, str], record: InstallRecord) -> dict[str, str]:
+    """Return `environ` with the recorded HERMES_HOME. After an install, this shell's must not lead to another home."""
     kept = {name: value for name, value in environ.items() if name != "HERMES_HOME" or not record.profiles}
     return kept | ({"HERMES_HOME": record.hermes_home} if record.hermes_home else {})
 
 
-def command_line_variables(record: Record) -> dict[str, str]:
-    """What the MCP server needs for a `cli:` profile."""
+def command_line_variables(record: InstallRecord) -> dict[str, str]:
+    """Return the variables that the MCP server needs for a `cli:` profile."""
     if any(url.startswith(CLI_SCHEME) for url in record.urls().values()):
         return with_home({PROGRAM_VARIABLE: record.hermes_program}, record)
     return {}
 
 
 def is_true(value: object) -> bool:
-    """A switch as Hermes reads it, which may be text from a variable."""
+    """Return True if Hermes reads this value as "on". It may be text from a variable."""
     return str(value).strip().lower() in ("true", "1", "yes", "on")
 
 
 def is_masked(value: object) -> bool:
-    """True for what Hermes shows in place of a secret."""
+    """Return True if the value is what Hermes shows in place of a secret."""
     return isinstance(value, str) and bool(_MASK.fullmatch(value))
 
 
 class Hermes:
     def __init__(self, program: Path, profile: str, environ: Mapping[str, str]) -> None:
-        """A blank `profile` is the one that is active now. It is named from then on, since the user may switch."""
+        """Find a profile's settings. A blank `profile` is the active one, which is then pinned: the user may switch."""
         self.program = program
         self.profile = profile
         self.complaint = ""  # the last `run`'s standard error: a managed Hermes refuses there, and exits 0
@@ -91,17 +91,17 @@ class Hermes:
             self.selector = self.profile
 
     def command(self, tail: str) -> str:
-        """As a person would type it."""
+        """Return a command for this profile, as a person would type it."""
         return f"`hermes {f'-p {self.selector} ' if self.selector else ''}{tail}`"
 
     def version(self) -> str:
-        """Blank if it gives none. `--version` would also ask the internet for an update."""
+        """Return Hermes's version, or "". This avoids `--version`, which would ask the internet for an update."""
         with contextlib.suppress(SetupError):
             return "".join(re.findall(r"(?m)^version: +(\d+\.\d\S*)", self.ask("dump"))[:1])
         return ""
 
     def other_profiles(self) -> dict[str, Path]:
-        """The folder of each, by name."""
+        """Return the folder of each other profile, by name."""
         root = self.config.parent if self.profile == DEFAULT_PROFILE else self.config.parents[2]
         folders = {DEFAULT_PROFILE: root} | {path.name: path for path in sorted(root.glob("profiles/*"))}
         return {name: folder for name, folder in folders.items() if name != self.profile and folder.is_dir()}
@@ -112,7 +112,7 @@ class Hermes:
         return self._others[profile]
 
     def gateway_host(self) -> Hermes:
-        """The profile whose gateway serves this one, and whose variables that process has.
+        """Return the profile whose gateway serves this one, and whose variables that process has.
 
         From 0.22 it is the default profile, even if `multiplex_profiles` is off. Only those versions can migrate to it.
         """
@@ -123,7 +123,7 @@ class Hermes:
         return self.for_profile(DEFAULT_PROFILE) if is_shared else self
 
     def get(self, key: str) -> Any:
-        """None if it is not set. References to variables come back expanded, and secrets whole."""
+        """Return a setting, or None if it is not set. References to variables are expanded, and secrets are whole."""
         section, *steps = key.split(".")
         if section not in self._sections:
             self._sections[section] = self._read_section(section)
@@ -134,7 +134,7 @@ class Hermes:
         return self._unmasked(key, value)
 
     def read_apart(self, text: str, key: str = "") -> str:
-        """How Hermes shows one setting of a `config.yaml` with this text, or all of them. No profile is involved."""
+        """Return how Hermes reads one setting, or all, from this text of a `config.yaml`. No profile is involved."""
         lines = [f"  {line}" for line in re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff"))]
         nested = "\n".join(["all:", *(line for line in lines if not re.match(r"  (---|\.\.\.|%)", line))])
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -147,7 +147,7 @@ class Hermes:
         return done.stdout.strip()
 
     def set(self, key: str, value: object) -> None:
-        """None unsets it."""
+        """Change a setting, or unset it if `value` is None."""
         if value is None:
             self.run("config", "unset", key)
         elif isinstance(value, list):
@@ -160,19 +160,19 @@ class Hermes:
         self._sections.pop(section, None)
 
     def secret(self, name: str) -> str:
-        """A variable as the profile's `.env` gives it."""
+        """Return a variable as the profile's `.env` gives it."""
         return dotenv.loaded(read_text(self.env_file), self._environ).get(name, "")
 
     def saved_variable(self, name: str) -> str:
-        """A setting that reaches the gateway as a variable, however it is started."""
+        """Return a variable that the gateway has however it is started, or ""."""
         return self.lookup(name, shell=False) or ""
 
     def variable(self, name: str) -> str:
-        """The same, for a gateway that is started from this shell."""
+        """Return a variable that the gateway has if it is started from this shell, or ""."""
         return self.lookup(name, shell=True) or ""
 
     def lookup(self, name: str, *, shell: bool) -> str | None:
-        """A variable as the gateway has it, or None. The administrator's `.env` wins, then ours, then the shell."""
+        """Return a variable of the gateway, or None. The administrator's `.env` wins, then ours, then the shell."""
         if name.endswith("_TOKEN"):
             return self._token(name, shell)
         values = dict(self._environ) if shell else {}
@@ -184,13 +184,13 @@ class Hermes:
         return values.get(name)
 
     def is_pinned(self, name: str) -> bool:
-        """True if the administrator's `.env` sets this variable, so that nothing of ours can change it."""
+        """Return True if the administrator's `.env` sets this variable, so that nothing of ours can change it."""
         with contextlib.suppress(PermissionError):
             return bool(dotenv.line_of(read_text(self._managed_env_file), name))
         return False
 
     def expand(self, text: str) -> str:
-        """A value of `config.yaml`, with its references to variables filled in."""
+        """Return a value of `config.yaml`, with its references to variables filled in."""
 
         def filled(reference: re.Match[str]) -> str:
             value = self.lookup(reference[1], shell=True)
@@ -199,17 +199,17 @@ class Hermes:
         return re.sub(r"\$\{(?:env:)?(\w+)\}", filled, text)
 
     def toolsets(self, platform: str) -> dict[str, bool]:
-        """Whether each toolset is on. It is empty for a platform that Hermes does not know."""
+        """Return whether each toolset is on. The result is empty for a platform that Hermes does not know."""
         listed = re.findall(r"\b(en|dis)abled +([\w-]+)", self.ask("tools", "list", "--platform", platform))
         return {name: state == "en" for state, name in listed}
 
     def listed_toolsets(self, platform: str) -> list[str]:
-        """The platform's own list in `config.yaml`, which may name MCP servers too."""
+        """Return the platform's own list in `config.yaml`, which may name MCP servers too."""
         listed = self.get(f"{TOOLSET_LISTS}.{platform}")
         return list(map(str, listed)) if isinstance(listed, list) else []
 
     def switch_toolset(self, platform: str, toolset: str, *, on: bool) -> None:
-        """Hermes's command drops `no_mcp`, which would give the platform every MCP server, so that is put back."""
+        """Turn a toolset on or off. Put back `no_mcp` if Hermes drops it, or the platform would get every server."""
         had_no_mcp = NO_MCP in self.listed_toolsets(platform)
         self.run("tools", "enable" if on else "disable", toolset, "--platform", platform)
         self._answers.pop(("tools", "list", "--platform", platform), None)
@@ -221,7 +221,7 @@ class Hermes:
         return "a2a" in self.toolsets("cli")
 
     def ask(self, *arguments: str) -> str:
-        """The output of a command that changes nothing."""
+        """Return the output of a command that changes nothing, running it only once."""
         if arguments not in self._answers:
             self._answers[arguments] = self._succeed(arguments).stdout
         return self._answers[arguments]
@@ -239,7 +239,7 @@ class Hermes:
         return path
 
     def _set_list(self, key: str, items: list[object]) -> None:
-        """Before 0.22 a list is stored as text. There a unique word is set, and we put the list in its place."""
+        """Set a list. Hermes before 0.22 would store it as text, so there we set a unique word and replace that."""
         if self._writes_lists:
             self.run("config", "set", key, f"[{', '.join(map(_as_yaml, items))}]", "--force")
             self.forget(key.partition(".")[0])
@@ -255,7 +255,7 @@ class Hermes:
                 replace_contents(self.config, to_bytes(before + json.dumps(items, ensure_ascii=False) + after))
 
     def _token(self, name: str, shell: bool) -> str | None:
-        """Hermes shows a variable only if it has such a name. Its answer covers a password manager too."""
+        """Ask Hermes for a variable named *_TOKEN, the only kind it shows. Its answer covers password managers too."""
         text = read_text(self.env_file)
         hidden = [] if shell else [name, *re.findall(r"\$\{(\w+)", dotenv.line_of(text, name))]
         hidden = [one for one in hidden if one in self._environ]
@@ -264,7 +264,7 @@ class Hermes:
         return None if (value := self._tokens[question]) is None else str(self._unmasked(name, value)).strip()
 
     def _unmasked(self, key: str, value: object) -> object:
-        """Refuse a mask that Hermes made just now. One that is written in its settings is their true value."""
+        """Return `value`, or raise if Hermes has just masked it. A mask that is written in its settings passes."""
         if is_masked(value) and not self._is_written(str(value)):
             advice = "Look for a newer hermes-codex-bridge, or set HERMES_REDACT_SECRETS=false for this command."
             raise SetupError(f"Hermes shows {key} only in a masked form, which is of no use to us. {advice}")
@@ -276,7 +276,7 @@ class Hermes:
         return value in variables.values() or bool(in_config)
 
     def _raw_flag(self) -> list[str]:
-        """Without it, 0.22 masks secrets."""
+        """Return the flag without which Hermes 0.22 masks secrets, unless this Hermes lacks it."""
         return ["--raw"] if self._has_raw_flag else []
 
     def _read_section(self, section: str, hidden: Collection[str] = ()) -> Any:
@@ -311,7 +311,7 @@ class Hermes:
 
 
 def _as_yaml(item: object) -> str:
-    """Text is in single quotes, since double ones cannot pass through a batch file."""
+    """Return a list item as YAML. Text is in single quotes, since double ones cannot pass through a batch file."""
     return "'" + item.replace("'", "''") + "'" if isinstance(item, str) else json.dumps(item)
 
 

@@ -13,7 +13,7 @@ from hermes_codex.setup.formats.yaml_comments import comments_in, with_comments
 
 @contextlib.contextmanager
 def keeping_comments(changes: SetupChanges, hermes: Hermes) -> Iterator[None]:
-    """Around Hermes's commands, also when one of them fails."""
+    """Put back the comments that Hermes's commands drop within the block, even if one of them fails."""
     earlier = read_text(hermes.config)
     try:
         yield

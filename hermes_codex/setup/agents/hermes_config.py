@@ -23,11 +23,12 @@ PEER_MARGIN = 10  # over the bridge's --sync-wait
 
 
 def connect(
-    changes: SetupChanges, hermes: Hermes, plan: Plan, bridge_token: str, entry_token: str, longest_call: float = 0
+    changes: SetupChanges, hermes: Hermes, plan: Plan, bridge_token: str, entry_token: str, longest_call: float
 ) -> None:
-    """`entry_token` is the HERMES_A2A_TOKEN in Codex's entry, which the MCP server prefers to our file.
+    """Connect one profile to the bridge.
 
-    `longest_call` is how many seconds that server may wait for a reply.
+    `entry_token` is the HERMES_A2A_TOKEN in Codex's entry, which the MCP server prefers to our file. `longest_call` is
+    how many seconds that server may wait for a reply.
     """
     record = changes.record.profiles.setdefault(hermes.profile, HermesRecord(str(hermes.config)))
     edits, before = HermesEdits(changes, hermes, record), changes.count
@@ -108,7 +109,7 @@ def _add_peer(edits: HermesEdits, plan: Plan, token: str) -> None:
 
 
 def _edits_of_host(edits: HermesEdits) -> HermesEdits:
-    """For the default profile, when its gateway serves this one. That does not install it."""
+    """Return the edits for the default profile, whose gateway serves this one. That does not install it."""
     record, host = edits.changes.record, edits.hermes.gateway_host()
     if DEFAULT_PROFILE in record.profiles:
         return HermesEdits(edits.changes, host, record.profiles[DEFAULT_PROFILE])
@@ -126,7 +127,7 @@ def _add_server(edits: HermesEdits, command: list[str]) -> None:
 
 
 def _is_copy_of_ours(edits: HermesEdits, command: list[str]) -> bool:
-    """True if the server's entry came with a clone of a profile that we gave it."""
+    """Return True if the server's entry came with a clone of a profile that we gave it."""
     arguments = edits.hermes.get(f"mcp_servers.{SERVER}.args")
     is_same_bridge = isinstance(arguments, list) and arguments[1:] == command[2:]
     return is_same_bridge and any(one.added_server for one in edits.changes.record.profiles.values())

@@ -38,7 +38,7 @@ class HermesEdits:
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
-        """Around a series of changes. After one that Hermes refuses, the rest are only listed, in one error."""
+        """Group a series of changes. After one that Hermes refuses, the rest are only listed, in one error."""
         self._is_together = True
         try:
             yield
@@ -47,7 +47,7 @@ class HermesEdits:
         self._raise_if_refused()
 
     def set(self, key: str, value: object, means: object = None) -> bool:
-        """`means` is what `value` expands to, if it refers to a variable. False if nothing had to change."""
+        """Change a setting, or return False if it is right. `means` is what a reference in `value` expands to."""
         hermes, now = self.hermes, self.hermes.get(key)
         if now == (value if means is None else means):
             return False
@@ -165,7 +165,7 @@ class HermesEdits:
             raise SetupError("\n".join(lines))
 
     def _as_written(self, value: object) -> object:
-        """Hermes shows `${NAME}` expanded. What is put back must be the reference, not the secret."""
+        """Return a value as the file spells it. Hermes expands `${NAME}`, but the secret must not be written back."""
         text = read_text(self.hermes.config)
         references = (found for found in _WITH_REFERENCE.findall(text) if self.hermes.expand(found) == value)
         return next(references, value) if isinstance(value, str) and value not in text else value
@@ -180,7 +180,7 @@ def _spelled(value: object) -> str:
 
 
 def unmask_record(changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> None:
-    """1.1 recorded a secret's mask as its earlier value. Take the true one from the backup, or else unset it later."""
+    """Mend a record in which release 1.1 saved a secret's mask. Use the backup's value, or else unset it later."""
     for key, setting in record.settings.items():
         if is_masked(setting.before):
             hermes.get(key)  # which learns how to ask this Hermes for a whole secret
@@ -191,7 +191,7 @@ def unmask_record(changes: SetupChanges, hermes: Hermes, record: HermesRecord) -
 
 
 def undo_config(changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> None:
-    """Key by key, for a file that has changed since. A value that the user has changed stays."""
+    """Undo our settings key by key, in a file that has changed since. A value that the user has changed stays."""
     hermes.get(_SERVER_KEY)  # refuses a file that does not parse
     unmask_record(changes, hermes, record)
     undoing = _Undoing(changes, hermes)

@@ -14,7 +14,7 @@ from hermes_codex.setup.agents import hermes_platforms
 from hermes_codex.setup.agents.hermes import DEFAULT_PROFILE, Hermes, is_masked, is_true
 from hermes_codex.setup.agents.hermes_edits import HermesEdits
 from hermes_codex.setup.changes import read_text
-from hermes_codex.setup.record import Record
+from hermes_codex.setup.record import InstallRecord
 
 GATEWAY_TOKEN, GATEWAY_PORT = "A2A_BEARER_TOKEN", 9900
 REPLY_LIMIT, REPLY_TIMEOUT = "A2A_REPLY_TIMEOUT", 300  # and Hermes's default for it
@@ -23,7 +23,7 @@ _PORT_VARIABLE, _SWITCH = "A2A_PORT", "platforms.a2a.enabled"
 
 
 def open_gateway(edits: HermesEdits, entry_token: str) -> None:
-    """`entry_token` is the HERMES_A2A_TOKEN in Codex's entry, which the MCP server sends to every gateway."""
+    """Turn the gateway on. `entry_token` is the HERMES_A2A_TOKEN in Codex's entry, which every gateway is sent."""
     hermes, others = edits.hermes, other_gateways(edits.hermes, edits.changes.record)
     was_on, port = _is_on(hermes), _port_of(hermes)
     twins = [name for name, url in others.items() if url == _url(port)]
@@ -34,21 +34,21 @@ def open_gateway(edits: HermesEdits, entry_token: str) -> None:
         spare = itertools.count(GATEWAY_PORT + (hermes.profile != DEFAULT_PROFILE))
         port = str(next(number for number in spare if _url(number) not in others.values()))
     edits.record.url = _url(port)
-    # Before it can listen. A gateway that we turn on or move has no callers that a new token would shut out.
+    # The token is set before the gateway can listen. One that we turn on or move has no callers to shut out.
     is_ours = is_moved or not was_on or _SWITCH in edits.record.settings
     _share_token(edits, entry_token, _tokens_of(hermes, twins) if is_moved else [], is_ours=is_ours)
     if port != _port_of(hermes):
         _set_port(edits, port)
     if not was_on:
         edits.set(_SWITCH, True)
-        if hermes.get("gateway.a2a.enabled") is not None:  # which wins
+        if hermes.get("gateway.a2a.enabled") is not None:  # this spelling wins over the other
             edits.set("gateway.a2a.enabled", True)
     edits.set(STREAMING, False)  # or most replies come back empty
     edits.switch_toolset("a2a", "clarify", on=False)  # its questions never reach the caller
 
 
-def other_gateways(hermes: Hermes, record: Record) -> dict[str, str]:
-    """The address of each other profile whose gateway is on, installed or not."""
+def other_gateways(hermes: Hermes, record: InstallRecord) -> dict[str, str]:
+    """Return the address of each other profile whose gateway is on, installed or not."""
     found = {name: url for name, url in record.urls().items() if name != hermes.profile and url.startswith("http")}
     for name, folder in hermes.other_profiles().items():
         with contextlib.suppress(SetupError, OSError):  # a profile that cannot be read starts no gateway
@@ -59,7 +59,7 @@ def other_gateways(hermes: Hermes, record: Record) -> dict[str, str]:
 
 
 def raise_reply_limit(edits: HermesEdits, needed: float) -> None:
-    """In `.env`, which wins over both `config.yaml` and the shell that starts the gateway."""
+    """Raise A2A_REPLY_TIMEOUT to `needed`. It goes in `.env`, which wins over both `config.yaml` and the shell."""
     hermes = edits.hermes
     if min(reply_limit(hermes.saved_variable(REPLY_LIMIT)), reply_limit(hermes.variable(REPLY_LIMIT))) >= needed:
         return
@@ -71,7 +71,7 @@ def raise_reply_limit(edits: HermesEdits, needed: float) -> None:
 
 
 def reply_limit(variable: str) -> float:
-    """The seconds for which a gateway waits for its agent, given the text of its A2A_REPLY_TIMEOUT."""
+    """Return the seconds for which a gateway waits for its agent, given the text of its A2A_REPLY_TIMEOUT."""
     try:
         return float(variable)
     except ValueError:
@@ -79,7 +79,7 @@ def reply_limit(variable: str) -> float:
 
 
 def how_to_start(hermes: Hermes) -> str:
-    """The step that makes a profile's gateway run with its present settings."""
+    """Return the advice on how to make a profile's gateway run with its present settings."""
     host = hermes.gateway_host()
     start, restart = host.command("gateway run"), host.command("gateway restart")
     return f"Start Hermes's gateway: {start}. If it is running, it needs a restart: {restart}."
@@ -90,7 +90,7 @@ def _url(port: object) -> str:
 
 
 def _port_variable(hermes: Hermes) -> str:
-    """A profile that another's gateway serves gets nothing from the shell."""
+    """Return the profile's A2A_PORT, or "". A profile that another's gateway serves gets nothing from the shell."""
     return hermes.lookup(_PORT_VARIABLE, shell=hermes.gateway_host() is hermes) or ""
 
 
@@ -114,7 +114,7 @@ def _set_port(edits: HermesEdits, port: str) -> None:
 
 
 def _has_first_claim(edits: HermesEdits, twins: list[str], url: str) -> bool:
-    """Of profiles with one address, the default one keeps it, or else the one that was first installed there."""
+    """Return True if this profile keeps a shared address. The default one does, or else the first installed there."""
     installed = [name for name, theirs in edits.changes.record.urls().items() if theirs == url]
     claims = [name for name in (DEFAULT_PROFILE, *installed) if name in (edits.hermes.profile, *twins)]
     return claims[:1] == [edits.hermes.profile]
@@ -125,7 +125,7 @@ def _tokens_of(hermes: Hermes, profiles: list[str]) -> list[str]:
 
 
 def _share_token(edits: HermesEdits, entry_token: str, copied: list[str], *, is_ours: bool) -> None:
-    """Have the gateway and our file hold one token. It must be none of `copied`, which are other profiles'."""
+    """Give the gateway and our file the same token. It must be none of `copied`, which are other profiles'."""
     hermes, path = edits.hermes, _token_file(edits, is_clone=bool(copied))
     present, stored = hermes.variable(GATEWAY_TOKEN), read_token(path)
     theirs, ours = ("" if is_masked(token) or token in copied else token for token in (present, stored))
@@ -142,7 +142,7 @@ def _share_token(edits: HermesEdits, entry_token: str, copied: list[str], *, is_
 
 
 def _token_file(edits: HermesEdits, *, is_clone: bool) -> Path:
-    """The first gateway's token is in the common file, and each other's in one that is named for its port."""
+    """Return the gateway's token file: the common one for the first gateway, and one named for its port otherwise."""
     state, urls = edits.changes.state, edits.changes.record.urls()
     first = next(name for name, url in urls.items() if url.startswith("http"))
     own = own_token_file(state, edits.record.url)

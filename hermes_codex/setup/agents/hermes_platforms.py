@@ -44,24 +44,24 @@ def withhold_server(edits: HermesEdits) -> None:
 
 
 def attended(hermes: Hermes) -> list[str]:
-    """The terminal, and each chat platform that is on."""
+    """Return the platforms on which a person writes: the terminal, and each chat platform that is on."""
     chats = [name for name in _switched_on(hermes) if name not in _NOT_CHATS]
     return ["cli", *(name for name in chats if not hermes.has_a2a() or hermes.toolsets(name))]
 
 
 def closed(hermes: Hermes) -> list[str]:
-    """The platforms that must not have the tool. The common ones count while they are off, since that may change."""
+    """Return the platforms that must not have the tool. Common ones count while off, since that may change."""
     common = ("webhook", "api_server", *(["a2a"] if hermes.has_a2a() else []))
     return [name for name in CLOSED_PLATFORMS if name in common or name in _switched_on(hermes)]
 
 
 def has_tool(hermes: Hermes, platform: str) -> bool:
-    """True if the platform has the tool that `install` gives this version of Hermes."""
+    """Return True if the platform has the tool that `install` gives this version of Hermes."""
     return hermes.toolsets(platform).get(TOOLSET, False) if hermes.has_a2a() else has_server(hermes, platform)
 
 
 def has_server(hermes: Hermes, platform: str) -> bool:
-    """True if the platform has our MCP server. No command of Hermes shows that, so this follows its rule."""
+    """Return True if the platform has our MCP server. No command of Hermes shows that, so this copies its rule."""
     is_on = SERVER in _servers(hermes) and SERVER not in (hermes.get("agent.disabled_toolsets") or ())
     return is_on and _admits_server(hermes, platform)
 
@@ -71,12 +71,12 @@ def tool_name(hermes: Hermes) -> str:
 
 
 def setting(hermes: Hermes, platform: str, key: str) -> object:
-    """One of a platform's settings, or None."""
+    """Return one of a platform's settings, or None."""
     return hermes.get(key_in_force(hermes, platform, key))
 
 
 def key_in_force(hermes: Hermes, platform: str, key: str) -> str:
-    """The full key of a platform's setting: where it is set, or else its usual place."""
+    """Return the full key of a platform's setting: where it is set, or else its usual place."""
     keys = (f"{place}.{platform}.{key}" for place in _PLACES)
     return next((full for full in keys if hermes.get(full) is not None), f"platforms.{platform}.{key}")
 
@@ -96,7 +96,7 @@ def _other_servers(hermes: Hermes) -> list[str]:
 
 
 def _switched_on(hermes: Hermes) -> list[str]:
-    """The gateway's platforms. Hermes 0.19 lists only those that have run, so `dump` and its settings add to them."""
+    """Return the platforms that are on. Hermes 0.19 lists only those that have run, so `dump` and settings add more."""
     names = {name for place in _PLACES[1:] for name in hermes.get(place) or () if setting(hermes, name, "enabled")}
     listing = hermes.ask("send", "--list", "--json")
     with contextlib.suppress(ValueError, KeyError):

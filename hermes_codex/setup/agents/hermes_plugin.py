@@ -71,7 +71,7 @@ def remove_files(changes: SetupChanges, config: Path) -> None:
 
 
 def problem(hermes: Hermes, state: StateDir) -> str:
-    """Why the plugin is not in force, or "". Hermes has the plugin's command only once it has loaded the plugin."""
+    """Return why the plugin is not in force, or "". Hermes has the plugin's command only once it has loaded it."""
     try:
         loaded = parse_line(hermes.run(NAME).strip().rpartition("\n")[2].encode()) or {}
     except SetupError:

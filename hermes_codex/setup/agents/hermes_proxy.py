@@ -27,7 +27,7 @@ def exempt_loopback(edits: HermesEdits, url: str) -> None:
 
 
 def missing_exemptions(hermes: Hermes, url: str) -> list[str]:
-    """The variables that would have to name `url`, for Hermes started from this shell or as a service."""
+    """Return the NO_PROXY variables that would have to name `url`, for Hermes started from this shell or a service."""
     address, missing = urlsplit(url).netloc, []
     for shell in (True, False):
         name, exempt = _in_force(hermes, _EXEMPT, shell)
@@ -39,14 +39,14 @@ def missing_exemptions(hermes: Hermes, url: str) -> list[str]:
 
 
 def uses_system_proxy(hermes: Hermes, url: str) -> bool:
-    """True if the proxy in the settings of Windows or macOS would get the call. Any proxy variable displaces it."""
+    """Return True if the system proxy of Windows or macOS would get the call. Any proxy variable displaces it."""
     if any(_in_force(hermes, name, True)[1] for name in (_PROXY, _EXEMPT, "https_proxy", "all_proxy")):
         return False
     return "http" in urllib.request.getproxies() and not urllib.request.proxy_bypass(urlsplit(url).netloc)
 
 
 def _in_force(hermes: Hermes, lower: str, shell: bool) -> tuple[str, str]:
-    """The spelling that counts, and its value. Lower case wins, even when blank."""
+    """Return the spelling of a proxy variable that counts, and its value. Lower case wins, even when blank."""
     if (value := hermes.lookup(lower, shell=shell)) is not None:
         return lower, value
     return lower.upper(), hermes.lookup(lower.upper(), shell=shell) or ""

@@ -19,7 +19,7 @@ from hermes_codex.setup.autostart import autostart_for, start_script
 from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding, answered
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.planning import is_hermes_python, python_version
-from hermes_codex.setup.record import Record
+from hermes_codex.setup.record import InstallRecord
 from hermes_codex.store.shelf import check_format, damaged_files
 
 LIVE_PATIENCE = 180
@@ -92,7 +92,7 @@ def bridge(plan: Plan, status: Json | None) -> Iterator[Finding]:
 
 
 def accepts(plan: Plan, status: Json | None, token: str) -> bool:
-    """A running bridge is asked, since its token need not be the one in the file."""
+    """Return True if the bridge takes this token. A running bridge is asked, since its token may not be the file's."""
     if status is None:
         return plan.token() in ("", token)
     return request_json("GET", f"{status['url']}/status", timeout=10, token=token).status == 200
@@ -110,7 +110,7 @@ def outbox(state: StateDir, status: Json | None) -> Iterator[Finding]:
         yield Finding("Outbox", WARN, f"{count(backlog, 'call')} to Hermes running, or not yet collected.", fix)
 
 
-def autostart(plan: Plan, record: Record, environ: Mapping[str, str]) -> Iterator[Finding]:
+def autostart(plan: Plan, record: InstallRecord, environ: Mapping[str, str]) -> Iterator[Finding]:
     check, entry = "Autostart", autostart_for(plan, environ)
     if record.autostart_declined:
         yield Finding(check, OK, "off, as you chose")

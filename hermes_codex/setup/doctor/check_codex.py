@@ -11,30 +11,30 @@ from hermes_codex.base.state_dir import STATE_VARIABLE, StateDir
 from hermes_codex.base.system import programs
 from hermes_codex.base.text import one_line
 from hermes_codex.clients.hermes import via_cli
-from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, Refused, gateway_token, token_file
+from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, GatewayRefused, gateway_token, token_file
 from hermes_codex.clients.hermes.restrained import UNGUARDED
 from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
 from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.core.message import CONNECTION_CHECK
 from hermes_codex.core.options import READ_ONLY
-from hermes_codex.setup.agents.codex import Codex, Entry
+from hermes_codex.setup.agents.codex import InstalledCodex, McpEntry
 from hermes_codex.setup.agents.codex_config import APPROVAL, DEFERRED, OMITTED, PROFILES, entry_key, shows_description
 from hermes_codex.setup.agents.hermes import Hermes, is_masked
 from hermes_codex.setup.doctor import mcp_probe, versions
 from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding, answered, guarded
-from hermes_codex.setup.record import Record
+from hermes_codex.setup.record import InstallRecord
 
 CODEX_WAITS = 0.8  # seconds for a server's tools, before its first request to the model
 ENTRY = "Codex's MCP entry"
 START_GATEWAY = "Start Hermes's gateway with `hermes gateway run`, or restart it."
 
 
-def program(codex: Codex, environ: Mapping[str, str]) -> Iterator[Finding]:
+def program(codex: InstalledCodex, environ: Mapping[str, str]) -> Iterator[Finding]:
     yield versions.judged("Codex", programs.version_of(codex.program, environ), codex.program)
 
 
-def login(codex: Codex, saved: Mapping[str, str], environ: Mapping[str, str]) -> Iterator[Finding]:
+def login(codex: InstalledCodex, saved: Mapping[str, str], environ: Mapping[str, str]) -> Iterator[Finding]:
     check, provider = "Codex's login", codex.setting("model_provider")
     key = codex.setting("model_providers", str(provider), "env_key")
     if key and not (saved.get(str(key)) or codex.saved_variable(str(key))):
@@ -51,8 +51,8 @@ def login(codex: Codex, saved: Mapping[str, str], environ: Mapping[str, str]) ->
         yield Finding(check, FAIL, "Codex is not logged in.", "Run `codex login`.")
 
 
-def proxy(codex: Codex, saved: Mapping[str, str], environ: Mapping[str, str]) -> Iterator[Finding]:
-    """Warns if this shell gives Codex a proxy that a bridge started at log-on would lack."""
+def proxy(codex: InstalledCodex, saved: Mapping[str, str], environ: Mapping[str, str]) -> Iterator[Finding]:
+    """Warn if this shell gives Codex a proxy that a bridge started at log-on would lack."""
     names = [spelling for name in ("https_proxy", "all_proxy") for spelling in (name.upper(), name)]
     here = [name for name in names if environ.get(name)]
     if here and not any(saved.get(name) or codex.saved_variable(name) for name in names):
@@ -60,7 +60,9 @@ def proxy(codex: Codex, saved: Mapping[str, str], environ: Mapping[str, str]) ->
         yield Finding("Codex's proxy", WARN, f"{here[0]} is set here, but may not be set at log-on.", fix)
 
 
-def entry_settings(codex: Codex, entry: Entry, state: StateDir, environ: Mapping[str, str]) -> Iterator[Finding]:
+def entry_settings(
+    codex: InstalledCodex, entry: McpEntry, state: StateDir, environ: Mapping[str, str]
+) -> Iterator[Finding]:
     approval = codex.setting(*entry_key("tools.call_hermes.approval_mode")) or codex.setting(*entry_key(APPROVAL))
     if not entry.offers_tool:
         fix = f"In {codex.config}, remove the entry's `enabled = false`, or what its tool lists say of call_hermes."
@@ -77,7 +79,7 @@ def entry_settings(codex: Codex, entry: Entry, state: StateDir, environ: Mapping
         yield Finding(ENTRY, WARN, f"It reports to {report_url}, which is not this bridge.", fix)
 
 
-def description(codex: Codex) -> Iterator[Finding]:
+def description(codex: InstalledCodex) -> Iterator[Finding]:
     check = "Codex's view of call_hermes"
     if shows_description(codex):
         yield Finding(check, OK, "the model is shown its description and its parameters")
@@ -86,7 +88,7 @@ def description(codex: Codex) -> Iterator[Finding]:
         yield Finding(check, WARN, "The model is shown the tool's name, but not how to use it.", fix)
 
 
-def entry_starts(codex: Codex, entry: Entry, environ: Mapping[str, str]) -> Iterator[Finding]:
+def entry_starts(codex: InstalledCodex, entry: McpEntry, environ: Mapping[str, str]) -> Iterator[Finding]:
     tools, seconds = mcp_probe.timed_tools(entry.command, entry.variables(environ), environ, entry.cwd)
     if "call_hermes" not in tools:
         yield Finding(ENTRY, FAIL, "Its server does not offer call_hermes.", REINSTALL)
@@ -97,7 +99,7 @@ def entry_starts(codex: Codex, entry: Entry, environ: Mapping[str, str]) -> Iter
         yield Finding(ENTRY, OK, "its server starts, and lists call_hermes")
 
 
-def time_outs(entry: Entry, environ: Mapping[str, str]) -> Iterator[Finding]:
+def time_outs(entry: McpEntry, environ: Mapping[str, str]) -> Iterator[Finding]:
     check, ours = "Time-outs, to Hermes", read_settings(entry.variables(environ)).task_timeout
     if entry.tool_timeout > ours + LONGEST_CANCEL:
         yield Finding(check, OK, f"HERMES_TASK_TIMEOUT {ours:g} s < Codex's tool_timeout_sec {entry.tool_timeout:g} s")
@@ -107,9 +109,14 @@ def time_outs(entry: Entry, environ: Mapping[str, str]) -> Iterator[Finding]:
 
 
 def profiles(
-    entry: Entry, record: Record, environ: Mapping[str, str], how_to_start: Callable[[str], str], *, live: bool
+    entry: McpEntry,
+    record: InstallRecord,
+    environ: Mapping[str, str],
+    how_to_start: Callable[[str], str],
+    *,
+    live: bool,
 ) -> Iterator[Finding]:
-    """`how_to_start` gives the advice for a gateway's URL."""
+    """Check each Hermes profile that the entry offers. `how_to_start` gives the advice for a gateway's URL."""
     variables = entry.variables(environ)
     installed = {profile.url for profile in record.profiles.values()}
     for number, (name, url) in enumerate(read_settings(variables).profiles.items()):
@@ -158,10 +165,10 @@ def _gateway(
 
 
 def _accepts(url: str, token: str) -> bool:
-    """Asking for a task that cannot exist starts no work."""
+    """Return True if the gateway takes this token. It asks for a task that cannot exist, which starts no work."""
     try:
         A2aClient(url, token, 10).get("doctor", 10)
-    except Refused as refusal:
+    except GatewayRefused as refusal:
         if refusal.status in (401, 403):
             return False
         if refusal.code != TASK_NOT_FOUND:
@@ -169,8 +176,8 @@ def _accepts(url: str, token: str) -> bool:
     return True
 
 
-def _live(entry: Entry, profile: str, environ: Mapping[str, str]) -> Iterator[Finding]:
-    """It calls as a read-only Codex, which proves the plugin's guard too, and if that is refused as one that writes."""
+def _live(entry: McpEntry, profile: str, environ: Mapping[str, str]) -> Iterator[Finding]:
+    """Call Hermes as a read-only Codex, which tests the plugin's guard too. If refused, call as one that can write."""
     check, arguments = f"Live: to Hermes {profile}", {"message": CONNECTION_CHECK, "profile": profile}
     with mcp_probe.started(entry.command, entry.variables(environ), environ, entry.cwd) as probe:
         probe.tools()

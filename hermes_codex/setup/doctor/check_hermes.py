@@ -18,7 +18,7 @@ from hermes_codex.setup.agents.hermes_gateway import REPLY_LIMIT, STREAMING
 from hermes_codex.setup.doctor import check_bridge, mcp_probe
 from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding
 from hermes_codex.setup.plan import Plan
-from hermes_codex.setup.record import Record
+from hermes_codex.setup.record import InstallRecord
 
 # Hermes's defaults, in seconds.
 PEER_TIMEOUT, TOOL_DEADLINE, MCP_TIMEOUT = 120, 420, 300
@@ -46,7 +46,7 @@ def peer(hermes: Hermes, plan: Plan, status: Json | None) -> Iterator[Finding]:
 
 
 def platforms(hermes: Hermes) -> Iterator[Finding]:
-    """The tool is on the terminal and each chat, and on no platform that only programs write to."""
+    """Check that the tool is on the terminal and each chat, and on no platform that only programs write to."""
     check, tool = f"Hermes's platforms ({hermes.profile})", hermes_platforms.tool_name(hermes)
     attended = hermes_platforms.attended(hermes)
     if lacking := [name for name in attended if not hermes_platforms.has_tool(hermes, name)]:
@@ -74,7 +74,7 @@ def plugin(hermes: Hermes, state: StateDir, *, is_declined: bool) -> Iterator[Fi
 
 
 def gateway_settings(hermes: Hermes, task_timeout: float) -> Iterator[Finding]:
-    """`task_timeout` is the longest that a call may go on, its overtime included."""
+    """Check the settings that replies depend on. `task_timeout` is the longest call, its overtime included."""
     check = f"Hermes's gateway settings ({hermes.profile})"
     is_streaming = hermes.get(STREAMING) is not False and (hermes.get(STREAMING) or hermes.get("streaming.enabled"))
     problems = []
@@ -94,8 +94,8 @@ def gateway_settings(hermes: Hermes, task_timeout: float) -> Iterator[Finding]:
         yield Finding(check, OK, "no streaming, no clarify tool, and time enough for a reply")
 
 
-def own_port(hermes: Hermes, record: Record) -> Iterator[Finding]:
-    """No other profile has this one's port, as a clone of it would."""
+def own_port(hermes: Hermes, record: InstallRecord) -> Iterator[Finding]:
+    """Check that no other profile has this one's port, as a clone of it would."""
     ours = record.urls().get(hermes.profile)
     for name, url in hermes_gateway.other_gateways(hermes, record).items():
         if url == ours:

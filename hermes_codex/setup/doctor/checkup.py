@@ -1,4 +1,4 @@
-"""The order of `doctor`'s checks. No finding holds a secret."""
+"""Runs the checks of `doctor` in order. No finding holds a secret."""
 
 from __future__ import annotations
 
@@ -23,20 +23,20 @@ from hermes_codex.executors import launcher
 from hermes_codex.executors.catalog import executors_for
 from hermes_codex.executors.claude.rules import claude_home
 from hermes_codex.setup.agents import hermes_gateway
-from hermes_codex.setup.agents.codex import SERVER, Codex, Entry
+from hermes_codex.setup.agents.codex import SERVER, InstalledCodex, McpEntry
 from hermes_codex.setup.agents.hermes import Hermes, find_hermes, with_home
 from hermes_codex.setup.doctor import check_bridge, check_claude, check_codex, check_hermes, check_sandbox, versions
 from hermes_codex.setup.doctor.findings import FAIL, REINSTALL, WARN, Finding, guarded
 from hermes_codex.setup.plan import Plan, settings_in_force
-from hermes_codex.setup.record import Record, load_record
+from hermes_codex.setup.record import InstallRecord, load_record
 
 
 class Checkup:
     def __init__(self, plan: Plan, environ: Mapping[str, str], *, live: bool) -> None:
         self._plan, self._environ, self._live = plan, environ, live
-        self._record = Record()
+        self._record = InstallRecord()
         self._status: Json | None = None
-        self._entry: Entry | None = None
+        self._entry: McpEntry | None = None
         self._profiles: dict[str, Hermes] = {}
 
     def findings(self) -> Iterator[Finding]:
@@ -72,10 +72,12 @@ class Checkup:
         yield from check_bridge.bridge(self._plan, self._status)
 
     def _codex(self) -> Iterator[Finding]:
-        """With the program and the environment that a task gets."""
+        """Check Codex, with the program and the environment that a task gets."""
         environ = self._plan.environ(self._environ)
         named = self._status["programs"]["codex"] if self._status else self._plan.flags.codex
-        codex = Codex(launcher.find_program("codex", named or environ.get("CODEX_CLI_PATH", ""), environ), environ)
+        codex = InstalledCodex(
+            launcher.find_program("codex", named or environ.get("CODEX_CLI_PATH", ""), environ), environ
+        )
         yield from check_codex.program(codex, environ)
         yield from guarded("Codex's login", check_codex.login(codex, self._plan.launch.environ, environ))
         yield from check_codex.proxy(codex, self._plan.launch.environ, environ)
@@ -88,7 +90,7 @@ class Checkup:
         return settings_in_force(self._plan, self._status, self._environ, programs)
 
     def _claude(self) -> Iterator[Finding]:
-        """Only for someone who uses it: it is named to the bridge, or has been run here."""
+        """Check Claude Code, but only if it is in use: it is named to the bridge, or has been run here."""
         settings = self._settings()
         named, environ = settings.programs.get("claude", ""), settings.environ
         is_named = named or self._record.claude_config or settings.policy.defaults.agent == "claude"
@@ -101,7 +103,7 @@ class Checkup:
         elif (settings := self._settings()).approvals == ASK:
             yield from check_sandbox.passphrase(Authority(settings, executors_for(settings)).lack())
 
-    def _codex_entry(self, codex: Codex) -> Iterator[Finding]:
+    def _codex_entry(self, codex: InstalledCodex) -> Iterator[Finding]:
         check, environ = check_codex.ENTRY, self._environ
         entry = self._entry = codex.entry()
         if entry is None:
@@ -154,7 +156,7 @@ class Checkup:
         return self._entry.variables(self._environ) if self._entry else {}
 
     def _secrets(self) -> list[str]:
-        """For a failure, which may quote what another program said."""
+        """Return the tokens to redact from a failure, which may quote what another program said."""
         secrets = [value for name, value in self._server_variables().items() if name.endswith("_TOKEN")]
         with contextlib.suppress(SetupError, OSError):
             secrets.append(self._plan.token())

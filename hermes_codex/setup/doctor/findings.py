@@ -1,4 +1,4 @@
-"""What a check of `doctor` comes to."""
+"""The result of one check of `doctor`."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Finding:
 
 
 def answered(check: str, answer: str, fix: str) -> Finding:
-    """The verdict on an answer to the connection check. It must hold the word, and not only by quoting the request."""
+    """Judge an answer to the connection check. It must hold "pong", and not only by quoting the request."""
     if re.search(r"(?<!reply with: )(?<![a-z])pong(?![a-z])", answer.lower()):
         return Finding(check, OK, f"answered: {one_line(answer)}")
     return Finding(check, FAIL, f'It was asked for "pong", and answered: {one_line(answer, 600)}', fix)
@@ -32,7 +32,7 @@ def answered(check: str, answer: str, fix: str) -> Finding:
 def guarded(
     check: str, findings: Iterable[Finding], fix: str = "Mend that, then run `doctor` again."
 ) -> Iterator[Finding]:
-    """An error ends this one check, as its failure."""
+    """Yield a check's findings. An error becomes its failure, and ends only this check."""
     try:
         yield from findings
     except (BridgeError, OSError) as error:

@@ -31,7 +31,7 @@ class Probe:
         return [text_at(tool, "name") for tool in objects_at(self._request("tools/list", START_PATIENCE), "tools")]
 
     def call(self, tool: str, arguments: Json, timeout: float, meta: Json) -> tuple[bool, str]:
-        """Whether it worked, and its first block of text."""
+        """Call a tool, and return whether it worked and its first block of text."""
         result = self._request("tools/call", timeout, name=tool, arguments=arguments, _meta=meta)
         return not result.get("isError"), "".join(text_at(block, "text") for block in objects_at(result, "content")[:1])
 
@@ -57,7 +57,7 @@ def started(
 def timed_tools(
     command: Sequence[str], variables: Mapping[str, str], environ: Mapping[str, str], cwd: str = ""
 ) -> tuple[list[str], float]:
-    """The server's tools, and the seconds that it took to list them."""
+    """Return the server's tools, and the seconds that it took to list them."""
     began = time.monotonic()
     with started(command, variables, environ, cwd) as probe:
         return probe.tools(), time.monotonic() - began

@@ -12,7 +12,7 @@ _TRY_IT = "Run `hermes-codex-bridge doctor --live` to try it, and look for a new
 
 
 def judged(agent: str, version: str, program: object) -> Finding:
-    """Only the first two numbers count, since the third changes every few days."""
+    """Compare a version with those tested. Only its first two numbers count: the third changes every few days."""
     tested, release = TESTED[agent], _release(version)
     others = f"any that the bridge was tested with ({', '.join(tested)})"
     if not release:

@@ -1,4 +1,4 @@
-"""The variables in the text of a `.env` file. Hermes's own command would take a secret as an argument."""
+"""Reads and edits the text of a `.env` file. Hermes's own command would take a secret as an argument."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _LINE = r"(?:^|(?<=[\ufeff\r]))[ \t]*(?:export[ \t]+)?({name})[ \t]*=[^\r\n]*"
 
 
 def loaded(text: str, environ: Mapping[str, str]) -> dict[str, str]:
-    """The file's variables as Hermes loads them: `${NAME}` and `${NAME:-DEFAULT}` see earlier lines, then `environ`."""
+    """Return the variables as Hermes loads them: `${NAME}` and `${NAME:-DEFAULT}` see earlier lines, then `environ`."""
     values: dict[str, str] = {}
 
     def expanded(reference: re.Match[str]) -> str:
@@ -21,7 +21,7 @@ def loaded(text: str, environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def line_of(text: str, name: str) -> str:
-    """The line that counts, which is the last."""
+    """Return the line that sets a variable, or "". If there are several, the last one counts."""
     return found[0] if (found := _last(text, name)) else ""
 
 
@@ -38,13 +38,13 @@ def assignment(name: str, value: str) -> str:
 
 
 def with_line(text: str, name: str, line: str) -> str:
-    """A blank `line` removes the variable."""
+    """Return the text with `line` as the variable's line. A blank `line` removes the variable."""
     newline = "\r\n" if "\r\n" in text else "\n"
     if found := _last(text, name):
         rest = text[found.end() :]
         return text[: found.start()] + (line + rest if line else rest.removeprefix("\r").removeprefix("\n"))
     is_open = text.strip("\ufeff") != "" and not text.endswith("\n")
-    return text + newline * is_open + line + newline if line else text
+    return text + (newline if is_open else "") + line + newline if line else text
 
 
 def _last(text: str, name: str) -> re.Match[str] | None:

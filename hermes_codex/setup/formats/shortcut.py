@@ -28,7 +28,7 @@ def write_shortcut(path: Path, program: str, arguments: str) -> None:
 
 
 def read_shortcut(path: Path) -> tuple[str, str]:
-    """Its program and its arguments. Raises OSError."""
+    """Return a shortcut's program and its arguments. Raises OSError."""
     program, arguments = ctypes.create_unicode_buffer(_LONGEST), ctypes.create_unicode_buffer(_LONGEST)
     with _shell_link() as (link, file):
         _call(file, _LOAD, str(path), 0)

@@ -9,7 +9,7 @@ from hermes_codex.setup.formats.toml_scan import Key, Pair, Table, scan
 
 
 def literal(value: object) -> str:
-    """For text, numbers and lists of them, JSON's spelling is TOML's too."""
+    """Return a value as TOML. For text, numbers and lists of them, JSON's spelling is TOML's too."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
@@ -26,7 +26,7 @@ def spelling_at(text: str, path: Key) -> str:
 
 
 def put(text: str, path: Key, spelling: str) -> str:
-    """The names in `path` must need no quotes."""
+    """Return the text with the value at `path` set to `spelling`. The names in `path` must need no quotes."""
     if pair := find(text, path):
         return text[: pair.value_start] + spelling + text[pair.end :]
     parent, newline = path[:-1], "\r\n" if "\r\n" in text else "\n"
@@ -34,7 +34,8 @@ def put(text: str, path: Key, spelling: str) -> str:
     line = f"{'.'.join(path[len(table.path) :])} = {spelling}"
     if table.inline:
         return _insert(text, table.pairs[-1].end, f", {line}") if table.pairs else _insert(text, table.end, line)
-    ends = [table.end] * (table.path == parent) + [pair.end for pair in table.pairs if _within(pair.path, parent)]
+    ends = [table.end] if table.path == parent else []
+    ends += [pair.end for pair in table.pairs if _within(pair.path, parent)]
     if ends:
         return _insert(text, _line_end(text, ends[-1]), newline + line)
     section = f"[{'.'.join(parent)}]{newline}{path[-1]} = {spelling}"
@@ -44,7 +45,7 @@ def put(text: str, path: Key, spelling: str) -> str:
 
 
 def remove(text: str, path: Key) -> str:
-    """Without the value or table at `path`, and all that is under it."""
+    """Return the text without the value or table at `path`, and without all that is under it."""
     while pair := next((pair for table in scan(text) for pair in table.pairs if _within(pair.path, path)), None):
         text = _without_item(text, pair) if pair.inline else _without_line(text, pair, breaks=1)
     for table in reversed(scan(text)):
@@ -70,7 +71,7 @@ def _line_end(text: str, position: int) -> int:
 
 
 def _without_line(text: str, line: Pair | Table, breaks: int) -> str:
-    """`put` adds line breaks before a line, so they are taken from there."""
+    """Return the text without a line and the line breaks before it, which is where `put` adds them."""
     before, after = text[: line.start].rstrip(" \t"), text[_line_end(text, line.end) :]
     if not before.strip("\ufeff"):
         return before + after.removeprefix("\r").removeprefix("\n")

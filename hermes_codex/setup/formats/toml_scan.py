@@ -40,7 +40,7 @@ class Table:
 
 
 def scan(text: str) -> list[Table]:
-    """The root table and every other one, in order. Raises ValueError, which names the line."""
+    """Return the root table and every other one, in order. Raises ValueError, which names the line."""
     return _Scanner(text).document()
 
 
@@ -55,7 +55,7 @@ class _Scanner:
         while self._skip(_GAP):
             if self._text[self._at] == "[":
                 start, is_array = self._at, self._take(r"\[\[?") == "[["
-                path = self._key() + (_IN_ARRAY,) * is_array
+                path = self._key() + ((_IN_ARRAY,) if is_array else ())
                 self._take(r"\]\]?")
                 section = Table(path, start, self._at)
                 self._tables.append(section)

@@ -14,7 +14,7 @@ def comments_in(text: str) -> Counter[str]:
 
 
 def with_comments(rewritten: str, earlier: str) -> str:
-    """`rewritten`, with the comments and blank lines of `earlier` in place of its own.
+    """Return `rewritten`, with the comments and blank lines of `earlier` in place of its own.
 
     Each stays with its entry. If that is gone, it goes above the nearest entry that held it, or else to the end.
     """
@@ -65,7 +65,7 @@ def _lines_of(entries: list[YamlEntry], ending: list[str]) -> list[str]:
 
 
 def _kept_out_of(previous: YamlEntry | None, comments: list[str], indent: int) -> list[str]:
-    """Comment lines, spelled so that a block of text before them does not take them in."""
+    """Return comment lines, indented so that a block of text before them does not take them in."""
     if previous is None or not previous.is_block:
         return comments
     takes_blank_lines = "+" in previous.lines[0].split()[-1]

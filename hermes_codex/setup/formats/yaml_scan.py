@@ -41,7 +41,7 @@ class _Parent:
 
 
 def scan(text: str) -> tuple[list[YamlEntry], list[str]]:
-    """The entries, and the comment lines after the last."""
+    """Return the entries, and the comment lines after the last."""
     lines = re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff"))
     lines = lines if lines[-1] else lines[:-1]
     entries: list[YamlEntry] = []
@@ -62,7 +62,7 @@ def indent_of(line: str) -> int:
 
 
 def _read_entry(lines: list[str], parents: list[_Parent]) -> YamlEntry:
-    """The entry that opens `lines`. `parents` are those that are still open, and it joins them."""
+    """Read the entry that opens `lines`. `parents` are the entries that are still open, and it joins them."""
     first = lines[0]
     if _DOCUMENT_MARK.match(first):
         code, comment = _without_comment(first, 0)
@@ -86,7 +86,7 @@ def _read_entry(lines: list[str], parents: list[_Parent]) -> YamlEntry:
 
 
 def _read_names(line: str, parents: list[_Parent]) -> int:
-    """Open the list items and the key that begin a line. Gives the column at which its value starts."""
+    """Open the list items and the key that begin a line. Return the column at which its value starts."""
     column = indent_of(line)
     while mark := _MARK.match(line, column):
         # A list may be indented no further than its key.
@@ -135,7 +135,7 @@ def _block_text(lines: list[str], header: str, parent_column: int) -> list[str]:
 
 
 def _bare_text(lines: list[str], parent_column: int) -> list[str]:
-    """The further lines of a value that has no quotes."""
+    """Return the further lines of a value that has no quotes."""
     end = 0
     for number, line in enumerate(lines, 1):
         if line.strip():
@@ -146,7 +146,7 @@ def _bare_text(lines: list[str], parent_column: int) -> list[str]:
 
 
 def _without_comment(line: str, start: int) -> tuple[str, str]:
-    """The line up to a comment at or after `start`, and that comment."""
+    """Return the line up to a comment at or after `start`, and that comment."""
     found = _COMMENT.search(line, len(line[:start].rstrip()))
     return (line[: found.start()], found[0]) if found else (line, "")
 

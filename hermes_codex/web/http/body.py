@@ -21,13 +21,13 @@ def read_body(
     source: io.BufferedIOBase,
     connection: socket.socket,
     patience: float,
-    large_bodies: threading.Semaphore | None = None,
+    large_bodies: threading.Semaphore,
 ) -> bytes:
-    """The request's body. Raises Refusal, after which the connection is out of step and must be closed.
+    """Return the request's body. Raises Refusal, after which the connection is out of step and must be closed.
 
-    A large one is read only with a place from `large_bodies`, since its token has not been checked yet.
+    A large body is read only with a place from `large_bodies`, since its token has not been checked yet.
     """
-    reader = _Reader(source, connection, time.monotonic() + patience, large_bodies or threading.Semaphore())
+    reader = _Reader(source, connection, time.monotonic() + patience, large_bodies)
     encoding, lengths = headers.get("Transfer-Encoding"), set(headers.get_all("Content-Length", ["0"]))
     try:
         if encoding is not None:

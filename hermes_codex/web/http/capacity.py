@@ -14,7 +14,7 @@ _log = logging.getLogger(__name__)
 
 
 def connections_that_fit(wanted: int, refusals: int) -> int:
-    """`wanted`, or fewer if the limit cannot be raised enough. `refusals` more are open only to be turned away."""
+    """Return `wanted`, or fewer if the limit cannot be raised enough. `refusals` more are open only to be refused."""
     ample = wanted * 3 + refusals + _OTHER_FILES
     with contextlib.suppress(OSError, ValueError):  # macOS may refuse even less than its hard limit
         host.allow_many_files(ample)

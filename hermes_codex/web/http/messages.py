@@ -28,7 +28,7 @@ class Caller(Protocol):
         """Wait for `done` on the caller's behalf. Past a moment, this commits the reply to be JSON on HTTP 200."""
 
     def seat(self) -> contextlib.AbstractContextManager[None]:
-        """Room for one stream, taken ahead of its `seated` response. Raises Unavailable if there is none."""
+        """Reserve room for one stream, ahead of its `seated` response. Raises Unavailable if there is none."""
 
     def server_is_closing(self) -> bool: ...
 
@@ -54,7 +54,7 @@ class Request:
         return str(self.headers.get(name, "")).strip()
 
     def json(self) -> Json:
-        """The body as an object; an empty one if there is no body."""
+        """Return the body as an object, or an empty one if there is no body."""
         value = jsonrpc.decode(self.body) if self.body else {}
         if not isinstance(value, dict):
             raise InvalidRequest("The body must be a JSON object.")
@@ -65,7 +65,7 @@ class Request:
         return self.number(name, 0, 0, 2**53) if name in self.query else None
 
     def number(self, name: str, default: int, least: int, most: int) -> int:
-        """A whole number from the query, brought within bounds."""
+        """Return a whole number from the query, brought within bounds."""
         try:
             return min(max(int(self.query.get(name) or default), least), most)
         except ValueError:
@@ -90,7 +90,7 @@ class Refusal(Exception):
 
 
 def holding(held: contextlib.ExitStack, pieces: Generator[bytes, None, None]) -> Generator[bytes, None, None]:
-    """`pieces`, with `held` closed when they end or are abandoned."""
+    """Return a stream of `pieces` that closes `held` when they end or are abandoned."""
 
     def relay() -> Generator[bytes, None, None]:
         with held, contextlib.closing(pieces):
@@ -107,7 +107,7 @@ def event_frame(value: object) -> bytes:
 
 
 def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    """`value` as JSON. An iterator among an object's values becomes an array, of which one item is held at a time."""
+    """Return `value` as a JSON response. An iterator in it becomes an array, of which one item is held at a time."""
     pieces, start, size = _json_pieces(value), list[bytes](), 0
     for piece in pieces:
         start.append(piece)
@@ -120,7 +120,7 @@ def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | No
 def _json_pieces(value: Any) -> Iterator[bytes]:
     if isinstance(value, Iterator):
         yield b"["
-        yield from (b"," * bool(number) + jsonrpc.encode(item) for number, item in enumerate(value))
+        yield from ((b"," if number else b"") + jsonrpc.encode(item) for number, item in enumerate(value))
         yield b"]"
     elif _holds_iterator(value):
         for number, (name, inner) in enumerate(value.items()):
@@ -140,5 +140,5 @@ def error_response(status: int, error: str, message: str = "") -> Response:
 
 
 def rpc_refusal(status: int, message: str, code: int = jsonrpc.INVALID_REQUEST) -> Refusal:
-    """For a body that cannot be read, and so has no id to answer to."""
+    """Return a JSON-RPC refusal for a body that cannot be read, and so has no id to answer to."""
     return Refusal(json_response(jsonrpc.error(None, code, message), status))

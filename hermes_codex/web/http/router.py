@@ -58,7 +58,7 @@ class Router:
             return error_response(500, "internal error", "The bridge hit a fault of its own. Its log has the details.")
 
     def _check_origin(self, request: Request) -> None:
-        """What keeps web pages out, with or without a token."""
+        """Refuse a foreign Host or Origin. This keeps web pages out, with or without a token."""
         host = _HOST.fullmatch(request.header("Host") or "localhost")
         if host is None or (self._loopback_only and host[1].lower() not in self._names):
             raise Refusal(error_response(400, "bad host", "Address this server as 127.0.0.1 or localhost."))
@@ -79,7 +79,7 @@ class Router:
 
 
 def _check_content_type(request: Request, route: Route) -> None:
-    """A page can post a form or plain text anywhere without asking first; JSON it cannot."""
+    """Refuse a body that is not JSON. A page can post a form or plain text anywhere without asking, but not JSON."""
     media_type = request.header("Content-Type").partition(";")[0].strip().lower()
     if request.body and media_type not in (JSON_TYPE, "application/a2a+json"):
         raise Refusal(route.refuse_content(f"Send the body with the header Content-Type: {JSON_TYPE}."))

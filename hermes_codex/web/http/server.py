@@ -64,9 +64,9 @@ class Server(ThreadingHTTPServer):
         try:
             super().__init__((address, port), Handler)
         except OSError as error:
-            taken = error.errno in (errno.EADDRINUSE, errno.EACCES)
             hint = "Another program, perhaps another bridge, has it. Stop that, or choose another --port."
-            raise SetupError(f"Cannot listen on {address} port {port}: {error.strerror}. {hint * taken}") from None
+            advice = hint if error.errno in (errno.EADDRINUSE, errno.EACCES) else ""
+            raise SetupError(f"Cannot listen on {address} port {port}: {error.strerror}. {advice}") from None
         bound, port = self.socket.getsockname()[:2]
         self.url = f"{self.scheme}://{f'[{bound}]' if ':' in bound else bound}:{port}"
 
@@ -74,7 +74,7 @@ class Server(ThreadingHTTPServer):
         self._acceptor.start()
 
     def stop(self) -> None:
-        """Only after `start`. Those who wait for a task are told how it stands."""
+        """Stop a server that was started. Callers who wait for a task are told how it stands."""
         self.closing.set()
         with contextlib.suppress(OSError), socket.socket(self.address_family) as knock:  # wakes the acceptor
             address, port = self.socket.getsockname()[:2]
@@ -229,14 +229,14 @@ class Handler(BaseHTTPRequestHandler):
         return self.server.closing.is_set()
 
     def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
-        """For what the base class cannot parse."""
+        """Refuse, in JSON, a request that the base class cannot parse."""
         self.command = self.command or ""
         self._refuse_unread(
             error_response(code, HTTPStatus(code).phrase.lower(), "Send a well-formed HTTP/1.1 request.")
         )
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The base class would write to stderr, which pythonw lacks."""
+        """Log nothing. The base class would write to stderr, which pythonw lacks."""
 
     def _send(self, response: Response) -> None:
         if not isinstance(response.body, bytes):
@@ -271,7 +271,7 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(_head(response, framing | self._connection_field()))
 
     def _write_piece(self, piece: bytes) -> None:
-        """An empty piece is the end."""
+        """Write one piece of a stream. An empty piece ends the stream."""
         self.wfile.write(piece if self.request_version == "HTTP/1.0" else b"%x\r\n%s\r\n" % (len(piece), piece))
 
     def _connection_field(self) -> dict[str, str]:

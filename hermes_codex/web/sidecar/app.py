@@ -19,7 +19,7 @@ from hermes_codex.web.protocol.bindings import Ask, standard_routes
 from hermes_codex.web.protocol.cards import Cards
 from hermes_codex.web.sidecar.config import Config
 from hermes_codex.web.sidecar.gate import Gate
-from hermes_codex.web.sidecar.limits import Limits
+from hermes_codex.web.sidecar.limits import CallerLimits
 from hermes_codex.web.sidecar.relay import relay
 
 SERVICE = "a2a-sidecar"
@@ -28,7 +28,7 @@ SERVICE = "a2a-sidecar"
 class Sidecar:
     def __init__(self, config: Config, tracer: Tracer) -> None:
         self._config, self._tracer = config, tracer
-        self._limits = Limits(config.rate)
+        self._limits = CallerLimits(config.rate)
         self._gate = Gate(config, self._limits)
 
     def routes(self) -> list[Route]:

@@ -41,7 +41,7 @@ class Config:
 
 
 def read_tokens_file(path: Path) -> dict[str, str]:
-    """Lines of `TENANT TOKEN`. An error names the line but never quotes it."""
+    """Read lines of `TENANT TOKEN`, and return each token's tenant. An error names the line but never quotes it."""
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError:

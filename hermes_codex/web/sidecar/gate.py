@@ -9,14 +9,14 @@ from hermes_codex.base.files import Json
 from hermes_codex.web.auth import is_one_of
 from hermes_codex.web.http.messages import Refusal, Request, error_response
 from hermes_codex.web.sidecar.config import TENANT, TENANT_RULE, Config
-from hermes_codex.web.sidecar.limits import Limits
+from hermes_codex.web.sidecar.limits import CallerLimits
 
 SHARED_OWNER = "sidecar"
 TENANT_HEADER = "X-Tenant-ID"  # 0.3 has no field for it
 
 
 class Gate:
-    def __init__(self, config: Config, limits: Limits) -> None:
+    def __init__(self, config: Config, limits: CallerLimits) -> None:
         self._config, self._limits = config, limits
 
     def anyone(self, request: Request) -> None:
@@ -29,7 +29,7 @@ class Gate:
             raise Refusal(error_response(401, "unauthorized", f"The token is missing or wrong. {advice}"))
 
     def caller(self, request: Request) -> str:
-        """Whose allowance a request uses. A tenant that is only claimed gets none: names cost nothing."""
+        """Return whose allowance a request uses. A tenant that is only claimed gets none, as anyone can invent one."""
         tenant = self._bound_tenant(request)
         if tenant is None and self._config.tokens:
             return f"stranger at {request.peer}"
@@ -53,6 +53,6 @@ class Gate:
         return tenant
 
     def _bound_tenant(self, request: Request) -> str | None:
-        """Blank for a token that is bound to no tenant; None for a wrong one."""
+        """Return the tenant of the request's token: "" if it is bound to none, and None if the token is wrong."""
         tenants = [tenant for token, tenant in self._config.tokens.items() if is_one_of(request.bearer, [token])]
         return tenants[0] if tenants else None

@@ -16,10 +16,11 @@ MAX_OPEN, MAX_OPEN_PER_CALLER = 500, 100
 MINUTE = 60.0
 
 
-class Limits:
+class CallerLimits:
     def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._per_minute, self._clock = per_minute, clock
-        self._paid_until: dict[str, float] = {}  # each request costs its share of a minute, and a minute's is on credit
+        # Each request moves its caller's time on by its share of a minute. That time may be up to a minute ahead.
+        self._paid_until: dict[str, float] = {}
         self._next_sweep = 0.0
         self._open: Counter[str] = Counter()
         self._lock = threading.Lock()

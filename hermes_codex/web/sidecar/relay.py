@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 def locate_bridge(config: Config) -> tuple[str, str]:
-    """Its URL and the credential for it. Asked for each request, so that a restart on another port is followed."""
+    """Return the bridge's URL and credential. Each request asks anew, so a restart on another port is followed."""
     running = config.state.running_bridge()
     url = config.bridge_url or text_at(running, "url")
     if not url:
@@ -46,7 +46,7 @@ def locate_bridge(config: Config) -> tuple[str, str]:
 def relay(
     config: Config, request: Request, ask: Ask, headers: Mapping[str, str], held: contextlib.ExitStack
 ) -> Response:
-    """A streamed response takes `held` over."""
+    """Pass a request to the bridge and return its reply. A streamed reply takes `held` over, and closes it."""
     try:
         reply = held.enter_context(contextlib.closing(_forward(config, request, ask, headers)))
         if reply.is_stream and reply.status == 200 and reply.content_type in (JSON_TYPE, EVENT_STREAM):
@@ -62,14 +62,14 @@ def relay(
 
 
 def _forward(config: Config, request: Request, ask: Ask, headers: Mapping[str, str]) -> OpenReply:
-    """None of the caller's own headers goes along."""
+    """Send the request to the bridge, with none of the caller's own headers."""
     url, token = locate_bridge(config)
     target = GUEST_PREFIX + quote(request.path, safe="/:%") + (f"?{urlencode(request.query)}" if ask.rest else "")
     fields = {"Content-Type": JSON_TYPE, "A2A-Version": ask.dialect.name, "Authorization": f"Bearer {token}", **headers}
     caller, not_before = request.caller, time.monotonic() + GRACE
 
     def given_up() -> bool:
-        """Hanging up when the caller does lets the bridge see that a retry means the same task."""
+        """Return True once the caller has left. Hanging up then lets the bridge see a retry as the same task."""
         return time.monotonic() > not_before and (caller.server_is_closing() or not caller.still_there())
 
     body = request.body or None
@@ -77,7 +77,7 @@ def _forward(config: Config, request: Request, ask: Ask, headers: Mapping[str, s
 
 
 def _check_is_a2a(reply: OpenReply, body: bytes) -> None:
-    """The bridge's own refusals are written for the operator, and may name files."""
+    """Raise unless the reply is A2A. The bridge's own refusals are written for the operator, and may name files."""
     if reply.status == 200 and reply.content_type in (JSON_TYPE, EVENT_STREAM):
         return
     said = parse_line(body)
@@ -95,7 +95,7 @@ def _check_is_a2a(reply: OpenReply, body: bytes) -> None:
 
 
 def _passed_on(reply: OpenReply, ask: Ask) -> Generator[bytes, None, None]:
-    """The reply in whole frames, or as a whole body unless it is long, so that an error can follow a break."""
+    """Yield the reply in whole frames, or as a whole body unless it is long, so that an error can follow a break."""
     is_events = reply.content_type == EVENT_STREAM
     try:
         yield from (_whole_frames if is_events else _blanks_then_body)(reply.pieces())
