@@ -21,7 +21,7 @@ from hermes_codex.base.text import duration, title
 from hermes_codex.clients.bridge.courier import Courier
 from hermes_codex.clients.hermes import restrained, via_cli, via_gateway
 from hermes_codex.clients.hermes.a2a import A2aClient, gateway_token
-from hermes_codex.clients.hermes.exchange import CallOutcome, Ending, Question, unsent
+from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome, Question, unsent
 from hermes_codex.clients.hermes.held import HeldCalls, Particulars
 from hermes_codex.clients.hermes.inflight import InFlight
 from hermes_codex.clients.hermes.overtime import Overtime
@@ -237,7 +237,7 @@ def _in_background(ask: Callable[[], CallOutcome]) -> futures.Future[CallOutcome
 
 def _noticed(outcome: CallOutcome, notice: str) -> CallOutcome:
     """Return the outcome with a notice about the conversation that its message went to, unless it was never sent."""
-    return outcome if outcome.ending is Ending.UNSENT else replace(outcome, notice=notice).noting(outcome.notice)
+    return outcome if outcome.ending is CallEnding.UNSENT else replace(outcome, notice=notice).noting(outcome.notice)
 
 
 def _give_up(pending: futures.Future[CallOutcome], question: Question, obstacle: OSError) -> CallOutcome:

@@ -7,7 +7,7 @@ import time
 from hermes_codex.base.files import Json
 from hermes_codex.base.redact import redact
 from hermes_codex.base.text import clip, clock_time, duration
-from hermes_codex.clients.hermes.exchange import CallOutcome, Ending
+from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome
 from hermes_codex.clients.hermes.held import Particulars
 from hermes_codex.mcp.catalog import MAX_REPLY, text_result
 
@@ -20,7 +20,7 @@ def error_of(outcome: CallOutcome, context: str) -> str:
     if not outcome.category:
         return ""
     ids = f"context_id: {context}" + (f"; Hermes task: {outcome.task_id}" if outcome.task_id else "")
-    warning = WILL_MOVE if outcome.ending is Ending.OPEN else ""
+    warning = WILL_MOVE if outcome.ending is CallEnding.OPEN else ""
     return f"[{outcome.category}] {clip(redact(outcome.error), MAX_REPLY)}{warning}\n({ids})"
 
 

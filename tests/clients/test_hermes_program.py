@@ -11,7 +11,7 @@ from hermes_codex.access.restraint import Restraint
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.locks import is_held
 from hermes_codex.clients.hermes import cli_output, via_cli
-from hermes_codex.clients.hermes.exchange import Ending, Question
+from hermes_codex.clients.hermes.exchange import CallEnding, Question
 from hermes_codex.clients.hermes.restrained import Unguarded
 from hermes_codex.clients.hermes.ways_in import IN_THE_OPEN
 from tests.support.environment import ROOT, cleared
@@ -63,7 +63,7 @@ def test_the_sessions_record_tells_the_answer_from_a_diff(ask):
 
 def test_a_failure_gives_its_reason_and_keeps_the_session(ask):
     outcome = ask("fail")
-    assert (outcome.category, outcome.session, outcome.ending) == ("task_failed", "session-1", Ending.CLEAN)
+    assert (outcome.category, outcome.session, outcome.ending) == ("task_failed", "session-1", CallEnding.CLEAN)
     assert "exited with 1: HTTP 400: scripted failure\n" in outcome.error
     assert ask("nothing").category == "empty_reply"
 
@@ -71,7 +71,7 @@ def test_a_failure_gives_its_reason_and_keeps_the_session(ask):
 @pytest.mark.parametrize("message", ["目" * 50_000, "a\0b"], ids=["long", "NUL"])
 def test_what_no_command_line_can_hold_is_refused_only_where_there_is_no_other_way_in(ask, message):
     outcome = ask(message, FAKE_HERMES_WAYS="none")
-    assert (outcome.category, outcome.ending) == ("bad_message", Ending.UNSENT)
+    assert (outcome.category, outcome.ending) == ("bad_message", CallEnding.UNSENT)
     assert ask(message, FAKE_HERMES_WAYS="plugin").reply == message
 
 
@@ -103,7 +103,7 @@ def test_a_restrained_conversation_goes_through_the_plugin_or_not_at_all(ask):
 
 
 def test_a_program_that_cannot_start_sent_nothing(ask, tmp_path):
-    assert ask("hi", command=[str(tmp_path / "missing")]).ending is Ending.UNSENT
+    assert ask("hi", command=[str(tmp_path / "missing")]).ending is CallEnding.UNSENT
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the grandchild needs a POSIX session and lock")

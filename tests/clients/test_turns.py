@@ -7,7 +7,7 @@ import pytest
 
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.hermes import turns as turns_module
-from hermes_codex.clients.hermes.exchange import CallOutcome, Ending, Question
+from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome, Question
 from hermes_codex.clients.hermes.turns import Turns
 
 DAY = 86400
@@ -26,7 +26,7 @@ def turns(tmp_path):
     return Turns(StateDir(tmp_path), pytest.fail)
 
 
-def use(turns, context, ending=Ending.CLEAN, flag=None, session=""):
+def use(turns, context, ending=CallEnding.CLEAN, flag=None, session=""):
     with contextlib.closing(turns.take("hermes", context, Question("hi", 300, flag or Pauses(), print))) as turn:
         turn.end(CallOutcome(ending=ending, session=session))
     return turn
@@ -48,8 +48,8 @@ def test_only_a_call_that_follows_closely_pauses(turns, monkeypatch):
 
 def test_a_move_is_announced_to_the_first_call_that_is_really_sent(turns):
     context = "c" * 64
-    use(turns, context, Ending.OPEN)
-    use(turns, context, Ending.UNSENT)
+    use(turns, context, CallEnding.OPEN)
+    use(turns, context, CallEnding.UNSENT)
     moved, following = use(turns, context), use(turns, context)
     assert (bool(moved.notice), following.notice) == (True, "")
     assert context != moved.conversation == following.conversation
@@ -66,7 +66,7 @@ def test_a_damaged_record_moves_the_context(turns, tmp_path, damage):
 def test_plain_records_go_soon_and_the_others_late(turns, tmp_path):
     folder = tmp_path / "turns"
     use(turns, "plain")
-    use(turns, "open", Ending.OPEN)
+    use(turns, "open", CallEnding.OPEN)
     use(turns, "session", session="s1")
     held = turns.take("hermes", "held", Question("hi", 300, Pauses(), print))
     for days, left in [(0, 4), (1, 3), (91, 1)]:

@@ -14,7 +14,7 @@ from hermes_codex.clients.hermes.settings import OVERTIME_VARIABLE
 MAY_HAVE_RUN = "The work may have run, or may still be running: check before you ask for it again."
 
 
-class Ending(enum.Enum):
+class CallEnding(enum.Enum):
     """How far a call got with Hermes. The values are stored with a late answer, so they must not change."""
 
     UNSENT = 1  # Hermes never got the message
@@ -27,7 +27,7 @@ class CallOutcome:
     """What came of a call to Hermes: a reply, or an error and its category."""
 
     state: str = "FAILED"
-    ending: Ending = Ending.OPEN
+    ending: CallEnding = CallEnding.OPEN
     reply: str = ""
     category: str = ""
     error: str = ""
@@ -41,7 +41,7 @@ class CallOutcome:
 
 
 def unsent(category: str, error: str, state: str = "FAILED") -> CallOutcome:
-    return CallOutcome(state, Ending.UNSENT, category=category, error=f"{error} Nothing was sent to Hermes.")
+    return CallOutcome(state, CallEnding.UNSENT, category=category, error=f"{error} Nothing was sent to Hermes.")
 
 
 @dataclass(frozen=True)

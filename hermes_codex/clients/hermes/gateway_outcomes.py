@@ -7,7 +7,7 @@ from dataclasses import replace
 from hermes_codex.base.jsonrpc import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 from hermes_codex.clients.hermes import replies
 from hermes_codex.clients.hermes.a2a import GatewayRefused, RemoteTask
-from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, CallOutcome, Ending, unsent
+from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, CallEnding, CallOutcome, unsent
 
 _NEVER_RAN = (PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)
 _EMPTY = (
@@ -61,11 +61,11 @@ def _of_failure(task: RemoteTask) -> CallOutcome:
     reason = task.text.strip() or "(it gave no reason)"
     if task.state == "REJECTED" and reason.startswith("Anti-loop protection"):
         return CallOutcome(
-            "REJECTED", Ending.CLEAN, category="turn_cap", error=f"Hermes refused: {reason}\n{_TURN_CAP}"
+            "REJECTED", CallEnding.CLEAN, category="turn_cap", error=f"Hermes refused: {reason}\n{_TURN_CAP}"
         )
     if task.state == "REJECTED":
         error = f"Hermes refused: {reason}\nThe message was not run. Deal with that reason, then call again."
-        return CallOutcome("REJECTED", Ending.CLEAN, category="rejected", error=error)
+        return CallOutcome("REJECTED", CallEnding.CLEAN, category="rejected", error=error)
     if task.state == "CANCELED":
         return CallOutcome(
             "CANCELED", category="canceled", error=f"Someone cancelled the task in Hermes. {MAY_HAVE_RUN}"

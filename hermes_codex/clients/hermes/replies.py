@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from hermes_codex.clients.hermes.exchange import CallOutcome, Ending
+from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome
 
 _LONGEST_NOTICE = 2_000
 _OPENING = re.compile(
@@ -120,13 +120,13 @@ def failure(notice: str, headline: str = "Hermes could not finish, and said") ->
     elif category == "context_full":
         advice += " Use a new context_id: this conversation is still as long."
     done = "The message was not run." if _NOT_RUN in notice else "Part of the work may be done, so check that first."
-    return CallOutcome(ending=Ending.CLEAN, category=category, error=f"{headline}: {notice}\n{advice} {done}")
+    return CallOutcome(ending=CallEnding.CLEAN, category=category, error=f"{headline}: {notice}\n{advice} {done}")
 
 
 def answer(text: str, state: str = "COMPLETED") -> CallOutcome:
     """Return the outcome of a true answer, with a note if Hermes has blanked out part of it."""
     mark = _REDACTION.search(text)
-    return CallOutcome(state, Ending.CLEAN, reply=text, notice=_REDACTED.format(mark[0]) if mark else "")
+    return CallOutcome(state, CallEnding.CLEAN, reply=text, notice=_REDACTED.format(mark[0]) if mark else "")
 
 
 def outcome_of(text: str) -> CallOutcome:

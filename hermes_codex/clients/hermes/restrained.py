@@ -10,7 +10,7 @@ from dataclasses import replace
 from hermes_codex.access.restraint import CHECK_PREFIX, Restraint, Restraints
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.version import PROGRAM
-from hermes_codex.clients.hermes.exchange import CallOutcome, Ending, Question
+from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome, Question
 from hermes_codex.clients.hermes.settings import UNGUARDED_VARIABLE
 
 UNGUARDED = "unguarded"  # the category of a refusal
@@ -52,7 +52,7 @@ def refusal(restraint: Restraint, profile: str, why: Unguarded) -> CallOutcome:
         f"{UNGUARDED_VARIABLE}={profile} in this MCP server's variables. Tell them so, and do what you can without "
         "Hermes. It was not given your message."
     )
-    return CallOutcome("REJECTED", Ending.UNSENT, category=UNGUARDED, error=error)
+    return CallOutcome("REJECTED", CallEnding.UNSENT, category=UNGUARDED, error=error)
 
 
 def check_gateway(
@@ -73,7 +73,7 @@ def check_gateway(
         problem = restraints.take_answer(check)
     if question.cancelled.is_set():
         return question.gave_up("canceled", "")
-    if outcome.ending is Ending.UNSENT:
+    if outcome.ending is CallEnding.UNSENT:
         return replace(outcome, task_id="")
     if problem != "":
         raise Unguarded(problem or _NOT_LOADED)

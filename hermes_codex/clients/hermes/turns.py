@@ -15,7 +15,7 @@ from pathlib import Path
 from hermes_codex.base.files import Json, key_for, read_json
 from hermes_codex.base.locks import FileLock, is_held
 from hermes_codex.base.state_dir import StateDir
-from hermes_codex.clients.hermes.exchange import CallOutcome, Ending, Question
+from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome, Question
 from hermes_codex.clients.hermes.in_place import overwrite
 
 PAUSE = 0.25  # Hermes can lose a message that follows its reply within some 50 ms; the rest is for a busy machine
@@ -50,9 +50,9 @@ class ContextTurn:
 
     def end(self, outcome: CallOutcome) -> None:
         with contextlib.suppress(OSError):  # the record stays open, which is the safe way to be wrong
-            if outcome.ending is Ending.UNSENT:
+            if outcome.ending is CallEnding.UNSENT:
                 self._save(self._before)
-            elif outcome.ending is Ending.CLEAN:
+            elif outcome.ending is CallEnding.CLEAN:
                 self._save(_closed(self._moved_to, outcome))
 
     def close(self) -> None:
@@ -92,7 +92,7 @@ class Turns:
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
             stack.callback(lock.release)
             with self._guard():
-                is_ours = outcome.ending is Ending.CLEAN and lock.acquire(_RETRY)
+                is_ours = outcome.ending is CallEnding.CLEAN and lock.acquire(_RETRY)
             if is_ours and (record := _read(path)).get("turn") == turn_id:
                 overwrite(path, _closed(record["open"] if record["open"] != context else "", outcome))
 

@@ -20,7 +20,7 @@ from hermes_codex.base.system import processes, trees
 from hermes_codex.base.system.programs import find_on_path
 from hermes_codex.base.version import PROGRAM
 from hermes_codex.clients.hermes import cli_output
-from hermes_codex.clients.hermes.exchange import CallOutcome, Ending, Question, unsent
+from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome, Question, unsent
 from hermes_codex.clients.hermes.restrained import Unguarded
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.clients.hermes.ways_in import through_plugin, ways_in
@@ -98,7 +98,7 @@ def ask(
         outcome = cli_output.of_success(run.output, run.errors, _record_of(session, command, environ, question))
     outcome = outcome.noting(NOT_RESUMED if "found but has no messages" in run.errors else "", way.notice)
     # The process is gone, so no late answer can reach the next call: every ending here is clean.
-    return replace(outcome, ending=Ending.CLEAN, session=session)
+    return replace(outcome, ending=CallEnding.CLEAN, session=session)
 
 
 def _record_of(session: str, command: Sequence[str], environ: Mapping[str, str], question: Question) -> Json:
