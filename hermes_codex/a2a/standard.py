@@ -125,7 +125,7 @@ def write_remarks(task: Task) -> list[Json]:
 
 def write_check(check: Check) -> Json:
     named = ("command", "exit_code", "output", "repairs", "verdict")
-    return {name: getattr(check, name) for name in named} | {"edited": [*check.edited], "summary": check.headline()}
+    return {name: getattr(check, name) for name in named} | {"stale": check.is_stale, "edited": [*check.edited], "summary": check.headline()}
 
 
 def write_receipt(receipt: Receipt) -> Json:

@@ -24,8 +24,11 @@ class Check:
     cause: str = ""  # why it could not run
     edited: tuple[str, ...] = ()  # the files without whose changes it does not pass
     files: tuple[str, ...] = ()  # the fingerprints of the folder for which it holds
-    surroundings: str = ""  # a digest of the folder's name, the sandbox and the network
+    workspace: str = ""
+    in_copy: bool = False
+    limits: str = ""  # its sandbox and network, under others of which it might come out otherwise
     is_earlier: bool = False  # it was not run again, since these exact files had this verdict
+    is_stale: bool = False  # never stored: the files differ by now
 
     @property
     def has_passed(self) -> bool:
@@ -34,23 +37,19 @@ class Check:
     def headline(self) -> str:
         """Return the verdict in one line that a phone can show."""
         command, repairs = one_line(self.command, _COMMAND_WIDTH), count(self.repairs, "repair")
+        if self.is_stale:
+            return say("check_stale", command=command, verdict=self.verdict.replace("_", " "))
         line = say(f"check_{self.verdict}", command=command, status=self.exit_code, paths=self.edited_named())
         more = [self.cause, say("check_repairs", repairs=repairs) if self.repairs else ""]
         return " ".join(filter(None, [line, *more, say("check_earlier") if self.is_earlier else ""]))
 
     def lines(self) -> list[str]:
         """Return the headline, and unless it passed the end of the output, marked so that it cannot pass for ours."""
-        return [self.headline(), *([] if self.has_passed else quoted(self.output))]
+        return [self.headline(), *([] if self.has_passed or self.is_stale else quoted(self.output))]
 
     def edited_named(self) -> str:
         more = [f"and {len(self.edited) - _FILES_NAMED:,} more"] if len(self.edited) > _FILES_NAMED else []
         return ", ".join([*(one_line(path, 80) for path in self.edited[:_FILES_NAMED]), *more])
-
-    def standing(self, fingerprint: str) -> str:
-        """Return the headline for a folder that has this fingerprint now, which may have made the verdict stale."""
-        if fingerprint and fingerprint in self.files:
-            return self.headline()
-        return say("check_stale", command=one_line(self.command, _COMMAND_WIDTH), verdict=self.verdict.replace("_", " "))
 
 
 def quoted(output: str) -> list[str]:

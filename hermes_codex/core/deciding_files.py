@@ -41,37 +41,35 @@ _STARTED = re.compile(
 _DEPTH = 4
 
 
-def deciding_among(changed: Collection[str], command: str, folder: str, text_of: Callable[[str], str]) -> list[str]:
+def deciding_among(changed: Collection[str], command: str, text_of: Callable[[str], str]) -> list[str]:
     """Return those of the changed paths that decide what `command` runs.
 
-    Paths are relative to one top, and the command runs in `folder` below it. `text_of` gives a file's text as it was
-    before any change, or "".
+    Paths are relative to the folder in which it runs. `text_of` gives a file's text from before any change, or "".
     """
-    started = _started_by(command, folder, text_of)
-    return sorted(path for path in changed if path in started or _decides_by_name(path, folder))
+    started = _started_by(command, text_of)
+    return sorted(path for path in changed if path in started or _decides_by_name(path))
 
 
-def _decides_by_name(path: str, folder: str) -> bool:
-    inner = path.removeprefix(f"{folder}/") if folder else path
-    replaces_a_runner = re.split(r"[/.]", inner.removeprefix("src/"))[0] in _RUNNERS
+def _decides_by_name(path: str) -> bool:
+    replaces_a_runner = re.split(r"[/.]", path.removeprefix("src/"))[0] in _RUNNERS
     is_configuration = _CONFIGURATION.fullmatch(posixpath.basename(path)) or _TOOL_FOLDERS.search(path)
-    return bool(_TESTS.search(inner) or is_configuration or replaces_a_runner)
+    return bool(_TESTS.search(path) or is_configuration or replaces_a_runner)
 
 
-def _started_by(command: str, folder: str, text_of: Callable[[str], str]) -> set[str]:
+def _started_by(command: str, text_of: Callable[[str], str]) -> set[str]:
     """Return the files that a command starts, and those that such scripts start in turn."""
     found: set[str] = set()
     texts = [command]
     for _ in range(_DEPTH):
-        new = {path for text in texts for path in _named_in(text, folder)} - found
+        new = {path for text in texts for path in _named_in(text)} - found
         found |= new
         texts = [_without_entry_points(text_of(path)) for path in new if _SCRIPTS.search(path)]
     return found
 
 
-def _named_in(text: str, folder: str) -> Iterable[str]:
+def _named_in(text: str) -> Iterable[str]:
     names = [*_STARTED.findall(text), *(_RUNS_FILES[word] for word in _WORD.findall(text) if word in _RUNS_FILES)]
-    folders = [folder, *(posixpath.join(folder, one) for one in re.findall(r"\bcd +([\w./-]+)", text))]
+    folders = ["", *re.findall(r"\bcd +([\w./-]+)", text)]
     for name in names:
         for spelled in (name, f"{name}.js", f"{name.replace('.', '/')}.py"):
             yield from (posixpath.normpath(posixpath.join(place, spelled)) for place in folders)

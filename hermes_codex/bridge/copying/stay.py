@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,6 +35,9 @@ from hermes_codex.core.waiting import RunState
 from hermes_codex.store.work_area import WorkArea
 from hermes_codex.worktree.paths import places_in
 
+if TYPE_CHECKING:
+    from hermes_codex.copies.results import Joined
+
 _BEFORE = "before"
 _FORMER_SPANS = "span-*.json"  # what a run of release 1.1 had changed up to each of its pauses
 _LOOK_PAUSE = 0.2
@@ -53,6 +57,7 @@ class Departure:
     changes: Changes
     caveats: tuple[str, ...]
     next_steps: str
+    conflicts: tuple[str, ...] = ()  # the files of a copy that still have markers
 
 
 class Stay:
@@ -65,6 +70,10 @@ class Stay:
         self._measurement: Measurement | None = None
         self._looking, self._making = threading.Lock(), threading.Lock()
         self._looked, self._look_seconds, self._actions = time.monotonic(), 0.0, 0
+
+    @property
+    def has_entered(self) -> bool:
+        return (self._folder / _BEFORE).exists()
 
     def enter(self, state: RunState, should_stop: Callable[[], bool]) -> None:
         """Get ready for an attempt. Raises NoCopy, or another BridgeError for a task in place."""
@@ -100,6 +109,32 @@ class Stay:
         except (RuntimeError, MemoryError):  # no thread to be had
             self._looking.release()
 
+    def join(self, others: Sequence[str]) -> Joined:
+        """Bring the work of the conversations with these keys into the private copy. It may be repeated."""
+        task, copies, workspace = self._task, self._custody.copies, Path(self._task.options.workspace)
+        if task.options != self._settings.policy.choose(task.options, {}):
+            raise NoCopy("The task's sandbox, network or workspace is no longer allowed. Nothing was run. Send it again.")
+        try:
+            with self._custody.claims.holding(Claim(self._key, [copies.repository_of(workspace)])):
+                self._workplaces.in_copy(task, refresh=True)
+                return copies.join(self._key, others)
+        except BridgeError as error:
+            raise NoCopy(f"{error}\nNothing was run.") from error
+
+    def before_check(self) -> None:
+        """Begin a stretch whose changes are nobody's."""
+        self._measured_by().before_check()
+
+    def after_check(self) -> bool:
+        """End that stretch. Returns True if files were added in it and are still there, and no other was changed."""
+        with contextlib.suppress(BridgeError):  # the copy is gone, which the receipt will say
+            return self._measured_by().after_check()
+        return False
+
+    def so_far(self, activity: Activity) -> Measured:
+        """Return what a run in place has changed up to now."""
+        return self._measured_by().so_far(activity)
+
     def leave(self, activity: Activity) -> Departure:
         """Measure the run, save what it changed, and say what can be done next."""
         task, aside = self._task, put_back_in(self._settings.state) / self._folder.name
@@ -112,7 +147,7 @@ class Stay:
         changes, caveats = joined([*spans, measured.changes]), words.caveats_on(measured, aside, in_copy=task.isolated)
         can_commit = may_commit(self._settings.policy, task.owner)
         if task.isolated:
-            return Departure(changes, caveats, self._next_for_copy(can_commit=can_commit))
+            return self._from_copy(changes, caveats, can_commit=can_commit)
         if not may_write:
             return Departure(changes, caveats, "")
         if measured.layers or measured.unsaved or measured.changes.method == "none":
@@ -149,7 +184,7 @@ class Stay:
             return self._custody.copies.measurement(self._key, scratch)
         root = Path(self._task.options.workspace).resolve()
         ours = [WorkArea(state).root, state.copies, state.runs, codex_home(self._settings.environ)]
-        scope = Scope(root, places_in(root, [*ours, *self._workplaces.hidden(self._task)]))
+        scope = Scope(root, places_in(root, [*ours, *self._workplaces.hidden(self._task.options.workspace)]))
         return Measurement(scratch, Vault.of(state, root), scope)
 
     def _look(self) -> None:
@@ -168,11 +203,10 @@ class Stay:
         except BridgeError as error:  # the copy is gone, or cannot be read
             return unmeasured(error, Vault(self._folder / _BEFORE).contents)
 
-    def _next_for_copy(self, *, can_commit: bool) -> str:
+    def _from_copy(self, changes: Changes, caveats: tuple[str, ...], *, can_commit: bool) -> Departure:
         try:
             found = self._custody.look_at(self._key)
         except BridgeError as error:  # so it is not known that there is nothing to keep
-            return f"It ran in a private copy. {error}"
-        return words.next_for_copy(
-            len(found.unkept) if found else 0, found.cautions if found else (), can_commit=can_commit
-        )
+            return Departure(changes, caveats, f"It ran in a private copy. {error}")
+        unkept, cautions, conflicts = (found.unkept, found.cautions, found.conflicts) if found else ((), (), ())
+        return Departure(changes, caveats, words.next_for_copy(len(unkept), cautions, can_commit=can_commit), conflicts)

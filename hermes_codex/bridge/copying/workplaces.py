@@ -55,15 +55,19 @@ class Workplaces:
         key, workspace, options = key_of(task.owner, task.context_id), Path(task.options.workspace), task.options
         is_held_in = self.is_sandboxed(task) or options.sandbox == READ_ONLY
         place = self.custody.copies.open(
-            key, workspace, hidden=self.hidden(task), sandboxed=is_held_in, refresh=refresh
+            key, workspace, hidden=self.hidden(options.workspace), sandboxed=is_held_in, refresh=refresh
         )
         for_agent = (words.about_the_copy(place.root, place.checkout), *place.notes)
         for_sender = () if is_held_in else (words.without_a_sandbox(task),)
         return Workplace(str(place.folder), str(place.root), str(place.checkout), for_agent, for_sender)
 
-    def hidden(self, task: Task) -> list[Path]:
+    def fingerprint(self, key: str, workspace: str, *, in_copy: bool) -> str:
+        """Return a digest of a workspace as it is now, or of its private copy, or "" if that cannot be told."""
+        return self.custody.copies.fingerprint(key, Path(workspace), isolated=in_copy, hidden=self.hidden(workspace))
+
+    def hidden(self, folder: str) -> list[Path]:
         """Return what no copy may hold, and no receipt or undo may touch."""
-        workspace, state = Path(task.options.workspace), self.settings.state.root
+        workspace, state = Path(folder), self.settings.state.root
         return [*private_files(self.settings, workspace), *([] if workspace.is_relative_to(state) else [state])]
 
     def _why_no_copy(self, workspace: str) -> str:

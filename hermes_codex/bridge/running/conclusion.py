@@ -94,6 +94,7 @@ def conclude(
     is_read_only = Workplace.of(watcher.folder).is_read_only
     as_run = replace(task, options=replace(task.options, sandbox=READ_ONLY)) if is_read_only else task
     has_run = worked or any(reading.attempt.spec.kind == COMMAND for reading in watcher.readings)
+    has_run = has_run or (result.state is State.COMPLETED and stay.has_entered)
     own_reasons = (result.reason, "refused")  # a refusal is about this task alone, and must hold no queue
     named = failure if failure and failure.reason in own_reasons else Failure(result.reason, result.status)
     return Conclusion(

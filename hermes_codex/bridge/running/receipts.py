@@ -65,6 +65,7 @@ def write(
         denied=tuple(report.denied),
         caveats=tuple(caveats),
         next_steps=departure.next_steps,
+        conflicts=departure.conflicts,
         model=report.hindsight.model,
     )
 

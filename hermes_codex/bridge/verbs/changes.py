@@ -14,7 +14,7 @@ from hermes_codex.bridge.verbs.scope import Reply, Scope, handles
 from hermes_codex.bridge.verbs.turf import Turf
 from hermes_codex.core.receipt import file_lines
 from hermes_codex.core.sentences import say
-from hermes_codex.core.workstream import workstream_name
+from hermes_codex.core.workstream import context_name
 
 if TYPE_CHECKING:
     from hermes_codex.copies.results import Outcome
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def diff(scope: Scope) -> Reply:
     outcome = _shown_changes(Turf(scope), scope.call.argument.strip().strip("\"'`"))
     if outcome.changes.total:
-        return _reply(scope, outcome, "diff_of_task" if outcome.task else "diff_of_copy")
+        return _reply(scope, _with_verdict(scope, outcome), "diff_of_task" if outcome.task else "diff_of_copy")
     if outcome.path:
         return _reply(scope, outcome, "no_diff_at", path=one_line(outcome.path, 80))
     return _reply(scope, outcome, "no_diff_of_task" if outcome.task else "no_diff_of_copy")
@@ -37,7 +37,7 @@ def keep(scope: Scope) -> Reply:
         outcome = turf.copies.keep(turf.key, turf.bounds(), request_ids)
     if not outcome.changes.total:
         return _reply(scope, outcome, "nothing_to_keep")
-    return _reply(scope, outcome, "kept", last="/undo takes this back. The conversation can go on, and be kept again.")
+    return _reply(scope, _with_verdict(scope, outcome, in_checkout=True), "kept", last="/undo takes this back. The conversation can go on, and be kept again.")
 
 
 @handles("discard")
@@ -72,10 +72,11 @@ def commit(scope: Scope) -> Reply:
     if not may_commit(scope.parts.settings.policy, scope.by):
         raise InvalidParams("Only the operator can send /commit, since your runs may not write in .git.")
     turf, context_id = Turf(scope), scope.message.context_id
-    name = workstream_name(context_id)[0] or context_id
+    name = context_name(context_id)
     with turf.alone(edits_checkout=False) as request_ids:
         outcome = turf.copies.commit(turf.key, name, scope.call.argument, turf.bounds(), request_ids)
     made = ", ".join(f"{commit_id[:10]} in {top}" for top, commit_id in outcome.commits)
+    outcome = _with_verdict(scope, outcome) if made else outcome
     return _reply(scope, outcome, "committed" if made else "nothing_to_commit", branch=outcome.branch, commits=made)
 
 
@@ -88,6 +89,11 @@ def _shown_changes(turf: Turf, path: str) -> Outcome:
             aside = [say("copy_not_shown")] if turf.custody.had_unkept(turf.key) else []
             return replace(shown, notes=(*shown.notes, *aside))
     return turf.copies.diff(turf.key, isolated=has_copy or bool(last and last.isolated), path=path)
+
+
+def _with_verdict(scope: Scope, outcome: Outcome, *, in_checkout: bool = False) -> Outcome:
+    check = scope.verdict(in_checkout=in_checkout)
+    return replace(outcome, notes=(check.headline() if check else say("not_checked"), *outcome.notes))
 
 
 def _reply(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from hermes_codex.bridge.verdicts import verdict_of
+from hermes_codex.core.checks import Check
 import threading
 import time
 import uuid
@@ -101,6 +103,11 @@ class Scope:
             f"{where}, so /{verb.name} has nothing to act on. Send it with the context id of the task. "
             "/tasks lists those."
         )
+
+    def verdict(self, *, in_checkout: bool = False) -> Check | None:
+        """Return the conversation's last verdict, as it stands for its own folder or for the checkout."""
+        workplaces, ledger = self.parts.dispatcher.workplaces, self.parts.ledger
+        return verdict_of(workplaces, ledger, self.message.owner, self.context_ids, in_checkout=in_checkout)
 
     def request_ids(self) -> list[str]:
         """Return the ids of the unanswered messages that this one repeats, and last its own."""

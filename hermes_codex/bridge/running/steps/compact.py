@@ -18,7 +18,7 @@ class Compact(Step):
     name = "compact"
 
     def is_due(self, task: Task) -> bool:
-        return task.compact_first and not (task.run.done or task.run.settled)
+        return task.compact_first and not (self.results_in(task) or task.run.settled)
 
     def prepare(self, scene: Scene) -> Attempt | StepResult:
         session_id, prompt = scene.planner.session_of(scene.task), scene.watcher.executor.compaction_prompt

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from hermes_codex.bridge.running.steps import compact, review, work
+from hermes_codex.bridge.running.steps import check, check_unedited, compact, join, repair, review, set_up, work
 from hermes_codex.bridge.running.steps.base import Step
 from hermes_codex.core.task import Task
 
 ORDER = (
+    join.Join(),
     compact.Compact(),
+    set_up.SetUp(),
     review.Review(),
     work.Work(),
+    join.Resolve(),
+    check.RunCheck(),
+    repair.Repair(),
+    check_unedited.CheckUnedited(),
 )
 STEPS = {step.name: step for step in ORDER}
 

@@ -30,7 +30,7 @@ class SetUp(Step):
 
     def is_due(self, task: Task) -> bool:
         may_write = task.isolated and task.options.sandbox != READ_ONLY
-        return bool(task.options.command("setup")) and may_write and not (self.results_in(task) or task.run.began)
+        return bool(task.options.command("setup")) and may_write and not (self.results_in(task) or task.is_aside)
 
     def prepare(self, scene: Scene) -> Attempt | StepResult:
         task, command, folder = scene.task, scene.task.options.setup, scene.enter()

@@ -1,0 +1,84 @@
+"""The steps that start a private copy from other conversations' work, and have its conflicts resolved."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+
+from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.files import read_json, write_json
+from hermes_codex.base.text import one_line
+from hermes_codex.bridge.copying.workplace import Workplace
+from hermes_codex.bridge.copying.custody import key_of
+from hermes_codex.bridge.running.conclusion import Conclusion
+from hermes_codex.bridge.running.dependencies import named
+from hermes_codex.bridge.running.planner import Assignment
+from hermes_codex.bridge.running.steps.base import Scene, Step
+from hermes_codex.bridge.running.steps.commands import ending_of
+from hermes_codex.bridge.running.watcher import Reading
+from hermes_codex.core import briefing, records
+from hermes_codex.core.asking import APPROVED
+from hermes_codex.core.checks import COULD_NOT_RUN, EDITED, FAILED, PASSED, Check, quoted
+from hermes_codex.core.deciding_files import deciding_among
+from hermes_codex.core.options import PACKAGES, READ_ONLY
+from hermes_codex.core.option_table import OFF
+from hermes_codex.core.sentences import say
+from hermes_codex.core.task import JOIN, State, Task
+from hermes_codex.core.waiting import Failure, StepResult
+from hermes_codex.core.workstream import context_name
+from hermes_codex.runs.attempt import Attempt
+from hermes_codex.worktree.limits import PROBLEMS
+
+_RESOLVE = "Several jobs' changes were combined here. Resolve every conflict so that all of their work stays, and do nothing else."
+
+
+class Join(Step):
+    name = "join"
+
+    def is_due(self, task: Task) -> bool:
+        return bool(task.after) and not self.results_in(task)
+
+    def prepare(self, scene: Scene) -> StepResult:
+        task = scene.task
+        carried = [warning for context_id in task.after for warning in _warnings_of(scene, context_id)]
+        if not task.isolated:
+            return StepResult(self.name, facts={"carried": carried})
+        joined = scene.stay.join([key_of(task.owner, context_id) for context_id in task.after])
+        if task.verb == JOIN:
+            scene.enter()  # so that it has a receipt, even if nothing else runs
+        return StepResult(self.name, facts={"carried": carried, "conflicts": bool(joined.conflicts), "notes": [*joined.notes]})
+
+    def conclude(self, scene: Scene, conclusion: Conclusion) -> Conclusion:
+        task, own = scene.task, [one.facts for one in self.results_in(scene.task) if one.facts]
+        if not own:
+            return conclusion
+        if task.verb == JOIN and conclusion.state is State.COMPLETED and not task.run.has_had_a_turn:
+            code = "joined" if task.isolated else "waited_for"
+            conclusion = replace(conclusion, answer=say(code, names=named(task.after)))
+        carried = tuple(dict.fromkeys(own[0]["carried"]))
+        if conclusion.receipt:
+            conclusion = replace(conclusion, receipt=replace(conclusion.receipt, carried=carried))
+        return conclusion.noting(*own[0].get("notes", ()), *(() if conclusion.receipt else carried))
+
+
+class Resolve(Step):
+    """The agent's turn in a task that has no prompt, if the work that it joins conflicts."""
+
+    name = "resolve"
+
+    def is_due(self, task: Task) -> bool:
+        has_conflicts = any(result.facts.get("conflicts") for result in task.run.done)
+        return task.verb == JOIN and has_conflicts and not task.run.has_had_a_turn
+
+    def prepare(self, scene: Scene) -> Attempt:
+        scene = replace(scene, task=replace(scene.task, prompt=_RESOLVE))
+        return self.agent(scene, Assignment(scene.planner.session_of(scene.task)))
+
+
+def _warnings_of(scene: Scene, context_id: str) -> list[str]:
+    conversation = scene.ledger.conversation(scene.task.owner, context_id)
+    if not (check := conversation.check) or check.verdict != EDITED:
+        return [*conversation.carried]
+    name = one_line(context_name(context_id), 40)
+    return [*conversation.carried, say("edited_tests_carried", name=name, paths=check.edited_named())]
