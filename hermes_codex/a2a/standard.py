@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from hermes_codex.core.checks import Check
-from hermes_codex.core.workstream import context_name
 from dataclasses import dataclass
 
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import iso_time
+from hermes_codex.core.checks import Check
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import State, Task
+from hermes_codex.core.workstream import context_name
 
 STATE_NAMES = {state: state.name for state in State} | {State.QUEUED: "SUBMITTED", State.RUNNING: "WORKING"}
 
@@ -125,7 +125,11 @@ def write_remarks(task: Task) -> list[Json]:
 
 def write_check(check: Check) -> Json:
     named = ("command", "exit_code", "output", "repairs", "verdict")
-    return {name: getattr(check, name) for name in named} | {"stale": check.is_stale, "edited": [*check.edited], "summary": check.headline()}
+    return {name: getattr(check, name) for name in named} | {
+        "stale": check.is_stale,
+        "edited": [*check.edited],
+        "summary": check.headline(),
+    }
 
 
 def write_receipt(receipt: Receipt) -> Json:

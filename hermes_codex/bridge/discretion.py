@@ -75,7 +75,9 @@ class Discretion:
             added=tuple(re.sub(r"(?<=^writing to ).*", "other folders", what) for what in receipt.added),
             check=receipt.check
             and replace(
-                receipt.check, output=self.text(receipt.check.output, reader), cause=self.text(receipt.check.cause, reader)
+                receipt.check,
+                output=self.text(receipt.check.output, reader),
+                cause=self.text(receipt.check.cause, reader),
             ),
             caveats=tuple(self.text(caveat, reader) for caveat in receipt.caveats),
         )

@@ -11,7 +11,6 @@ from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.checks import COULD_NOT_RUN, Check
-from hermes_codex.core.options import Options
 from hermes_codex.core.task import Task
 
 

@@ -9,7 +9,7 @@ import uuid
 from dataclasses import asdict
 
 from hermes_codex.access.origin import ORIGIN_VARIABLE
-from hermes_codex.base.errors import Conflict
+from hermes_codex.base.errors import BridgeError, Conflict
 from hermes_codex.base.files import Json
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.text import count, iso_time
@@ -51,18 +51,27 @@ def act(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 def copies(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true")
-    terminal.examples(parser, "", more="It needs no running bridge. `keep` and `discard` act on a copy.")
+    terminal.examples(parser, "", more="Only the verdicts need a running bridge. `keep` and `discard` act on a copy.")
     args = parser.parse_args(arguments)
     listing = copies_in(StateDir.locate(os.environ, args.state_dir)).listing()
-    rows = [_row(one) for one in listing if one.folder]
+    verdicts = _verdicts(args)
+    rows = [_row(one) | {"check": verdicts.get(address_of(one.key))} for one in listing if one.folder]
     if args.json:
         terminal.print_json(rows)
         return 0
     if rows:
-        terminal.print_table([("CONTEXT", "SIZE", "LAST USED", "NOT KEPT", "FOLDER"), *map(_cells, rows)])
+        terminal.print_table([("CONTEXT", "SIZE", "LAST USED", "NOT KEPT", "CHECK", "FOLDER"), *map(_cells, rows)])
     saved = _megabytes(sum(one.saved_size for one in listing))
     terminal.remark(f"{'' if rows else 'No private copies. '}What undo and restore need takes {saved}.")
     return 0
+
+
+def _verdicts(args: argparse.Namespace) -> dict[tuple[str, str], Json | None]:
+    """Return the verdict on each copy with unkept work, by owner and context. Only a running bridge can tell."""
+    try:
+        return {(one["owner"], one["context"]): one["check"] for one in terminal.connect(args).get("copies")["copies"]}
+    except BridgeError:
+        return {}
 
 
 def _row(copy: Listed) -> Json:
@@ -80,8 +89,11 @@ def _cells(row: Json) -> tuple[str, ...]:
         if unkept
         else row["held"] or (f"only build output: {', '.join(ignored[:_NAMED])}" if ignored else "nothing")
     )
+    verdict = (
+        "" if not row["check"] else "stale" if row["check"]["stale"] else row["check"]["verdict"].replace("_", " ")
+    )
     context = f"{row['context']} (--owner {row['owner']})" if row["owner"] else row["context"]
-    return context, _megabytes(row["size"]), terminal.local_time(row["used_at"]), what, row["folder"]
+    return context, _megabytes(row["size"]), terminal.local_time(row["used_at"]), what, verdict, row["folder"]
 
 
 def _megabytes(size: int) -> str:

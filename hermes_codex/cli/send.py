@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from hermes_codex.core.checks import PASSING
 import argparse
 import os
 import sys
@@ -15,6 +14,7 @@ from hermes_codex.base.text import one_line
 from hermes_codex.cli import terminal
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.asking import QUESTION
+from hermes_codex.core.checks import PASSING
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.option_table import OPTIONS
@@ -38,7 +38,9 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         shape: Json = (
             {"choices": option.choices} if option.choices and not option.is_open else {"metavar": option.placeholder}
         )
-        shape |= {"action": "append", "default": [], "help": _LISTS[name]} if option.is_list else {"help": option.meaning}
+        shape |= (
+            {"action": "append", "default": [], "help": _LISTS[name]} if option.is_list else {"help": option.meaning}
+        )
         parser.add_argument(f"--{name}", **shape)
     parser.add_argument("--from-thread", metavar="ID", help="start from a copy of one of your own Codex threads")
     parser.add_argument("--no-wait", action="store_true", help="print the task's id and return")

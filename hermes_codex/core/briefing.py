@@ -157,9 +157,13 @@ def listed(task: Task, now: float) -> str:
     state = (
         "paused" if task.is_paused and task.state is State.RUNNING else "held" if task.is_paused else task.state.value
     )
-    state = "asking" if task.request else state
+    state = "asking" if task.request or task.open_remarks else state
     age = duration(now - (task.finished or task.started or task.created)) + (" ago" if task.is_final else "")
     lines = [f"{task.id[:8]} {state} {age}, on {one_line(context_name(task.context_id), 40)}", one_line(task.title, 40)]
     if task.state is State.QUEUED and task.status:
         lines.append(one_line(task.status.partition(". ")[0], 120))
+    if task.state is State.FAILED:
+        lines.append(one_line(task.status, 120))
+    if task.receipt and (task.receipt.check or task.receipt.conflicts):
+        lines += task.receipt.verdict_lines(with_output=False)
     return "\n  ".join(lines)

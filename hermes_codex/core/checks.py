@@ -43,9 +43,9 @@ class Check:
         more = [self.cause, say("check_repairs", repairs=repairs) if self.repairs else ""]
         return " ".join(filter(None, [line, *more, say("check_earlier") if self.is_earlier else ""]))
 
-    def lines(self) -> list[str]:
-        """Return the headline, and unless it passed the end of the output, marked so that it cannot pass for ours."""
-        return [self.headline(), *([] if self.has_passed or self.is_stale else quoted(self.output))]
+    def last_lines(self) -> list[str]:
+        """Return the end of the output of a check that did not pass, marked so that it cannot pass for our words."""
+        return [] if self.has_passed or self.is_stale else quoted(self.output)
 
     def edited_named(self) -> str:
         more = [f"and {len(self.edited) - _FILES_NAMED:,} more"] if len(self.edited) > _FILES_NAMED else []

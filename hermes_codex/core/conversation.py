@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from hermes_codex.core.checks import Check
 from dataclasses import dataclass, field, replace
 
+from hermes_codex.core.checks import Check
 from hermes_codex.core.options import READ_ONLY, Options
 from hermes_codex.core.task import State, Task
 

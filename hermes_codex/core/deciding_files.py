@@ -15,17 +15,21 @@ _TESTS = re.compile(
 )
 _CONFIGURATION = re.compile(
     r"""(?xi)
-    conftest\.py | \.?pytest\.(ini|toml) | (tox|mypy)\.ini | (pyproject|tox|uv|\.?ruff|nextest|bunfig)\.toml | setup\.cfg
-    | noxfile\.py | \.coveragerc | \.flake8 | (site|user)customize\.py | .*\.pth | entry_points\.txt
-    | package\.json | deno\.jsonc? | \.(npm|yarn|mocha|nyc|tap|c8|babel|eslint)rc(\..*)? | \.eslintignore | mocha\.opts
-    | (jest|vitest|vite|ava|karma|playwright|cypress|babel|eslint|nyc)\.(config|conf|setup|workspace)\..* | setupTests\..*
-    | tsconfig.*\.json | (gnu)?makefile | .*\.mk | \.?justfile | taskfile\.ya?ml | rakefile | \.rspec | phpunit\.xml.*
+    conftest\.py | \.?pytest\.(ini|toml) | (tox|mypy)\.ini | (pyproject|tox|uv|\.?ruff|nextest|bunfig)\.toml
+    | setup\.cfg | noxfile\.py | \.coveragerc | \.flake8 | (site|user)customize\.py | .*\.pth | entry_points\.txt
+    | package\.json | deno\.jsonc? | \.(npm|yarn|mocha|nyc|tap|c8|babel|eslint)rc(\..*)?
+    | \.eslintignore | mocha\.opts
+    | (jest|vitest|vite|ava|karma|playwright|cypress|babel|eslint|nyc)\.(config|conf|setup|workspace)\..*
+    | setupTests\..* | tsconfig.*\.json
+    | (gnu)?makefile | .*\.mk | \.?justfile | taskfile\.ya?ml | rakefile | \.rspec | phpunit\.xml.*
     | cargo\.toml | go\.work | pom\.xml | (build|settings)\.gradle(\.kts)? | cmakelists\.txt
     """
 )
 _TOOL_FOLDERS = re.compile(r"(^|/)(\.cargo|node_modules|site-packages)/")
 _RUNNERS = ("pytest", "_pytest", "unittest", "pluggy")  # a module of the project's by such a name would replace one
-_SCRIPTS = re.compile(r"(?i)(^|/)(package\.json|(gnu)?makefile|\.?justfile|tox\.ini|[^/.]+|[^/]*\.(sh|bash|ps1|cmd|bat|mk))$")
+_SCRIPTS = re.compile(
+    r"(?i)(^|/)(package\.json|(gnu)?makefile|\.?justfile|tox\.ini|[^/.]+|[^/]*\.(sh|bash|ps1|cmd|bat|mk))$"
+)
 _RUNS_FILES = {"npm": "package.json", "pnpm": "package.json", "yarn": "package.json", "bun": "package.json"}
 _RUNS_FILES |= {"make": "Makefile", "just": "justfile", "tox": "tox.ini"}
 _WORD = re.compile(r"[\w./@-]+")

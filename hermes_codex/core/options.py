@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from hermes_codex.core.verbs import VERBS
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -17,6 +16,7 @@ from hermes_codex.core.option_table import DEFAULT, OFF, OPTIONS
 from hermes_codex.core.option_table import SANDBOXES as SANDBOXES
 from hermes_codex.core.sentences import say
 from hermes_codex.core.typing_slips import as_meant
+from hermes_codex.core.verbs import VERBS
 
 READ_ONLY, WORKSPACE_WRITE, FULL_ACCESS = SANDBOXES
 PACKAGES = "packages"  # the network that reaches only package registries

@@ -8,9 +8,10 @@ PLAN_SENTENCES = {
     "check_passed_with_edited_tests": "Check passed only with edited tests: `{command}`. Look at {paths}.",
     "check_repairs": "That is after {repairs}.",
     "check_earlier": "These exact files had that verdict, so it was not run again.",
-    "check_stale": "The last check is stale, since the files differ now: `{command}` ({verdict}). /check runs it again.",
+    "check_stale": "Check is STALE, since the files differ now: `{command}` ({verdict}). /check runs it again.",
     "unedited_could_not_run": "It is not known whether it passes with them as they were.",
     "not_checked": "Not checked: the bridge ran no tests. A line /check COMMAND has it run them.",
+    "not_checked_briefly": "Not checked.",
     "check_is_off": "The check is off, here and for this repository's new conversations.",
     "no_check": "This conversation has no check, so nothing was run. Send /check COMMAND, with the project's tests.",
     "bad_command": "A /{option} command may have {most} characters, and no NUL. Put a longer one in a script.",
@@ -39,11 +40,12 @@ PLAN_SENTENCES = {
     "held_check": 'Held, since task {task} on "{name}" did not pass its check.',
     "held_conflicts": 'Held, since task {task} on "{name}" left conflicts unresolved.',
     "held_canceled": 'Held, since task {task} on "{name}" was canceled.',
-    "held_next": "It goes on by itself once a later task there ends well. On its own context, /retry runs it anyway, and "
-    "/cancel drops it.",
+    "held_next": "It goes on by itself once a later task there ends well. On its own context, /retry runs it "
+    "anyway, and /cancel drops it.",
     "holds_others": "This holds {tasks}, on {names}. They go on once a later task on this context ends well, or at "
     "/retry here.",
     "joined": "Joined the work of {names}.",
     "edited_tests_carried": 'The check of "{name}" passed only with edited tests. Look at {paths}.',
+    "copy_is_gone": "It ran in a private copy, which has since been kept or discarded.",
     "conflicts_left": "Conflicts are left in {paths}. Send this context a task to resolve them.",
 }

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from hermes_codex.core.checks import COULD_NOT_RUN, Check
-from hermes_codex.core.sentences import say
 import itertools
 import json
 from dataclasses import dataclass, field
@@ -11,7 +9,9 @@ from dataclasses import dataclass, field
 from hermes_codex.base.text import count, duration, one_line
 from hermes_codex.core.asking import Decision
 from hermes_codex.core.changes import Changes, FileChange
+from hermes_codex.core.checks import COULD_NOT_RUN, Check
 from hermes_codex.core.confinement import Blocked, InForce
+from hermes_codex.core.sentences import say
 
 MAX_COMMANDS = 200
 FILES_SHOWN, COMMANDS_SHOWN = 10, 3
@@ -59,9 +59,10 @@ class Receipt:
         opening = [*self.verdict_lines(), *self.blocked_lines(), *(one.line() for one in self.decisions)]
         return "\n".join([*opening, *middle, cost + ".", *filter(None, [self.next_steps])])
 
-    def verdict_lines(self) -> list[str]:
+    def verdict_lines(self, *, with_output: bool = True) -> list[str]:
         """Return what opens the receipt: the check's verdict, or that there is none, and what else spoils it."""
-        verdict = self.check.lines() if self.check else [say("not_checked")] if self.changes.total else []
+        verdict = [self.check.headline()] if self.check else [say("not_checked")] if self.changes.total else []
+        verdict += self.check.last_lines() if self.check and with_output else []
         conflicts = [say("conflicts_left", paths=", ".join(map(_quoted, self.conflicts)))] if self.conflicts else []
         return [*verdict, *conflicts, *self.carried]
 

@@ -38,7 +38,8 @@ def teaching(tool: str, policy: Policy) -> str:
         folders=", ".join(folders),
         options_heading="Options go on lines of their own that open the message:" if by_lines else "Its options:",
         options="\n".join(
-            f"{'/' if by_lines else ''}{name} {_values(option, policy)}: {option.meaning}" for name, option in OPTIONS.items()
+            f"{'/' if by_lines else ''}{name} {_values(option, policy)}: {option.meaning}"
+            for name, option in OPTIONS.items()
         ),
         verbs="\n".join(["Each of these is sent alone, as the whole text, on the context that it is about:", *verbs]),
     )

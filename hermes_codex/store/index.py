@@ -34,31 +34,35 @@ _Version = tuple[int, int, int] | None  # of a page; None if there is no such pa
 def row_of(task: Task) -> Json:
     """Return the task as lists show it, and as the index stores it."""
     call, receipt = task.call, task.receipt
-    return {
-        "id": task.id,
-        "direction": task.direction.value,
-        "state": task.shown_state.value,
-        "owner": task.owner,
-        "conversation": task.conversation,
-        "context_id": task.context_id,
-        "title": task.title,
-        "reply": one_line(task.answer or task.status),
-        "probe": task.prompt.strip().lower() in PROBES,
-        "created": task.created,
-        "started": task.started,
-        "updated": task.updated,
-        "finished": task.finished,
-        "agent": task.options.agent,
-        "workspace": task.options.workspace,
-        "session_id": task.session_id,
-        "reason": task.reason,
-        "tokens": receipt.total_tokens if receipt else 0,
-        "files": receipt.changes.total if receipt else 0,
-        "sender": call.profile if call and call.source == DELIVERY else task.sender,
-        "source": call.source if call else "",
-        "gateway_task_id": call.gateway_task_id if call else "",
-        "gateway_state": call.gateway_state if call else "",
-    } | _usage_of(task)
+    return (
+        {
+            "id": task.id,
+            "direction": task.direction.value,
+            "state": task.shown_state.value,
+            "owner": task.owner,
+            "conversation": task.conversation,
+            "context_id": task.context_id,
+            "title": task.title,
+            "reply": one_line(task.answer or task.status),
+            "probe": task.prompt.strip().lower() in PROBES,
+            "created": task.created,
+            "started": task.started,
+            "updated": task.updated,
+            "finished": task.finished,
+            "agent": task.options.agent,
+            "workspace": task.options.workspace,
+            "session_id": task.session_id,
+            "reason": task.reason,
+            "tokens": receipt.total_tokens if receipt else 0,
+            "files": receipt.changes.total if receipt else 0,
+            "sender": call.profile if call and call.source == DELIVERY else task.sender,
+            "source": call.source if call else "",
+            "gateway_task_id": call.gateway_task_id if call else "",
+            "gateway_state": call.gateway_state if call else "",
+        }
+        | ({"verdict": receipt.check.verdict} if receipt and receipt.check else {})
+        | _usage_of(task)
+    )
 
 
 def _usage_of(task: Task) -> Json:

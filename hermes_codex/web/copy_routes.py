@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from hermes_codex.a2a.standard import write_check
 from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import iso_time, one_line
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.copying.custody import address_of
+from hermes_codex.bridge.verdicts import verdict_of
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.task import OPERATOR, conversation_key
 from hermes_codex.core.verbs import CHANGE_VERBS, VerbCall
@@ -68,7 +70,8 @@ class CopyRoutes:
 
 def write_copy(bridge: Bridge, copy: Listed) -> Json:
     owner, context = address_of(copy.key)
-    newest = bridge.contexts.generations_of(owner, context)[0]
+    newest, *_ = generations = bridge.contexts.generations_of(owner, context)
+    check = verdict_of(bridge.dispatcher.workplaces, bridge.ledger, owner, generations)
     return {
         "context": context,
         "owner": owner,
@@ -78,5 +81,6 @@ def write_copy(bridge: Bridge, copy: Listed) -> Json:
         "used_at": iso_time(copy.used),
         "file_count": len(copy.unkept),
         "files": copy.unkept[:_FILES_LISTED],
+        "check": check and write_check(check),
         "busy": bool(bridge.ledger.unfinished(conversation_key(owner, newest))),
     }

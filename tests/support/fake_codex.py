@@ -22,6 +22,7 @@ The prompt is a script, one `@@verb argument` a line. With no final step, the an
 so that a test can tell how often a prompt was run.
 """
 
+import subprocess
 import json
 import os
 import re
@@ -306,6 +307,13 @@ def serve_settings():
             print(json.dumps({"id": request["id"], "result": result}), flush=True)
 
 
+def run_alone(arguments):
+    """`codex sandbox -C FOLDER -- COMMAND`, for a check or a set-up. It confines nothing."""
+    if os.environ.get("FAKE_CODEX_SANDBOX") == "broken":
+        sys.exit("bwrap: No permissions to create new namespace")
+    sys.exit(subprocess.call(arguments[arguments.index("--") + 1 :], cwd=arguments[arguments.index("-C") + 1]))
+
+
 def try_sandbox(arguments):
     """`codex sandbox`, for doctor's one command. FAKE_CODEX_SANDBOX is the sandbox that is really in force."""
     print("started")
@@ -330,6 +338,8 @@ def main():
     if (unknown := os.environ.get("FAKE_CODEX_LACKS")) in arguments:
         print(f"error: unexpected argument '{unknown}' found\n\nUsage: codex exec [OPTIONS]", file=sys.stderr)
         sys.exit(2)
+    if arguments[0] == "sandbox" and any("hermes-codex-bridge:started" in word for word in arguments):
+        return run_alone(arguments)
     if arguments[0] == "sandbox":
         return try_sandbox(arguments)
     if arguments[0] == "app-server" and "features.goals=false" not in arguments:

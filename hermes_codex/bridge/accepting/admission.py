@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from hermes_codex.bridge.accepting.usual_commands import UsualCommands
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ from hermes_codex.bridge import replies
 from hermes_codex.bridge.accepting import after, forks
 from hermes_codex.bridge.accepting.attachments import Attachments
 from hermes_codex.bridge.accepting.new_task import new_task
+from hermes_codex.bridge.accepting.usual_commands import UsualCommands
 from hermes_codex.bridge.contexts import Contexts, Placement
 from hermes_codex.bridge.decisions import Decisions, could_answer
 from hermes_codex.bridge.ledger import Ledger, Ticket

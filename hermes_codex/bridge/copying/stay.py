@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import contextlib
 import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.files import matching, read_json
@@ -113,7 +114,9 @@ class Stay:
         """Bring the work of the conversations with these keys into the private copy. It may be repeated."""
         task, copies, workspace = self._task, self._custody.copies, Path(self._task.options.workspace)
         if task.options != self._settings.policy.choose(task.options, {}):
-            raise NoCopy("The task's sandbox, network or workspace is no longer allowed. Nothing was run. Send it again.")
+            raise NoCopy(
+                "The task's sandbox, network or workspace is no longer allowed. Nothing was run. Send it again."
+            )
         try:
             with self._custody.claims.holding(Claim(self._key, [copies.repository_of(workspace)])):
                 self._workplaces.in_copy(task, refresh=True)

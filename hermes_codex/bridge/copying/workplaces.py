@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.access.private_files import private_files
-from hermes_codex.base.errors import BridgeError, InvalidParams
+from hermes_codex.base.errors import BridgeError, InvalidParams, NotFound
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.custody import Custody, key_of
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.changes.git_places import repositories_in
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options, Policy
+from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.executors.base import Executor
@@ -64,6 +65,23 @@ class Workplaces:
     def fingerprint(self, key: str, workspace: str, *, in_copy: bool) -> str:
         """Return a digest of a workspace as it is now, or of its private copy, or "" if that cannot be told."""
         return self.custody.copies.fingerprint(key, Path(workspace), isolated=in_copy, hidden=self.hidden(workspace))
+
+    def next_steps_now(self, task: Task) -> str:
+        """Return what can be done with a finished task's changes now, which may have been kept or undone since."""
+        key, then = key_of(task.owner, task.context_id), task.receipt.next_steps if task.receipt else ""
+        try:
+            if not task.isolated:
+                return then if self.custody.copies.diff(key, isolated=False, limit=0).task == task.id else ""
+            found = self.custody.look_at(key)
+        except NotFound:
+            return ""
+        except BridgeError:
+            return then
+        if not found:
+            return say("copy_is_gone")
+        return words.next_for_copy(
+            len(found.unkept), found.cautions, can_commit=may_commit(self.settings.policy, task.owner)
+        )
 
     def hidden(self, folder: str) -> list[Path]:
         """Return what no copy may hold, and no receipt or undo may touch."""

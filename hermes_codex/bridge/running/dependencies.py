@@ -67,7 +67,9 @@ class Round:
             # In this order, or a task that ends in between would be missed.
             if self._oldest_in(key) < (task.arrival or float("inf")) or key in self._busy:
                 awaited.append(context_id)
-            elif (trouble := self._ledger.trouble(task.owner, context_id)) and (held := _held(task, trouble, context_id)):
+            elif (trouble := self._ledger.trouble(task.owner, context_id)) and (
+                held := _held(task, trouble, context_id)
+            ):
                 return held
         return Parked(say("waits_for", names=named(awaited))) if awaited else None
 

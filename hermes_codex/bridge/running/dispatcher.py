@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from hermes_codex.bridge.running.dependencies import Parked, Round, read_by
 import contextlib
 import errno
 import shutil
@@ -19,6 +18,7 @@ from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.inheritance import options_at_start
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running import receipts
+from hermes_codex.bridge.running.dependencies import Parked, Round, read_by
 from hermes_codex.bridge.running.holds import Holds
 from hermes_codex.bridge.running.planner import Planner
 from hermes_codex.bridge.running.run import Run, SharedByRuns
@@ -207,9 +207,9 @@ class Dispatcher:
         self.dispatch()
         for task in self.queue():
             parked = self._parked.get(task.id)
-            if parked and parked.trouble and task.owner == owner:
-                if context_ids is None or task.context_id in context_ids or parked.context_id in context_ids:
-                    yield task, parked.trouble.task
+            is_meant = parked and (context_ids is None or {task.context_id, parked.context_id}.intersection(context_ids))
+            if parked and parked.trouble and task.owner == owner and is_meant:
+                yield task, parked.trouble.task
 
     def _queued_with(self, task: Task) -> list[Task]:
         return [one for one in self._ledger.unfinished(task.conversation) if one.state is State.QUEUED]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import math
+import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

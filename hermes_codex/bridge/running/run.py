@@ -5,7 +5,6 @@ Adopting a run after a restart is the same loop, from its first tick.
 
 from __future__ import annotations
 
-from hermes_codex.bridge.running.dependencies import holding_note
 import contextlib
 import logging
 import os
@@ -24,6 +23,7 @@ from hermes_codex.bridge.copying.stay import NoCopy, Stay
 from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.conclusion import conclude
+from hermes_codex.bridge.running.dependencies import holding_note
 from hermes_codex.bridge.running.planner import Planner, run_mark
 from hermes_codex.bridge.running.steps.base import Scene, Unwanted
 from hermes_codex.bridge.running.steps.order import ORDER, STEPS, next_step
@@ -271,7 +271,9 @@ class Run:
     def _scene(self) -> Scene:
         latest, shared = self._ticket.task, self._shared
         task = replace(self.task, corrections=latest.corrections, heard=latest.heard, run=latest.run)
-        return Scene(task, self._ledger, self._watcher, shared.planner, shared.workplaces, self._stay, self._is_unwanted)
+        return Scene(
+            task, self._ledger, self._watcher, shared.planner, shared.workplaces, self._stay, self._is_unwanted
+        )
 
     def _is_unwanted(self) -> bool:
         return self._ticket.cancel_asked or self._shared.closing.is_set()

@@ -37,7 +37,12 @@ def keep(scope: Scope) -> Reply:
         outcome = turf.copies.keep(turf.key, turf.bounds(), request_ids)
     if not outcome.changes.total:
         return _reply(scope, outcome, "nothing_to_keep")
-    return _reply(scope, _with_verdict(scope, outcome, in_checkout=True), "kept", last="/undo takes this back. The conversation can go on, and be kept again.")
+    return _reply(
+        scope,
+        _with_verdict(scope, outcome, in_checkout=True),
+        "kept",
+        last="/undo takes this back. The conversation can go on, and be kept again.",
+    )
 
 
 @handles("discard")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from hermes_codex.bridge.verdicts import verdict_of
-from hermes_codex.core.checks import Check
 import threading
 import time
 import uuid
@@ -19,6 +17,8 @@ from hermes_codex.bridge.decisions import Decisions
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.steering import Steering
+from hermes_codex.bridge.verdicts import verdict_of
+from hermes_codex.core.checks import Check
 from hermes_codex.core.message import PERSON, Message, task_id_for
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import Direction, State, Task, conversation_key
@@ -73,6 +73,10 @@ class Scope:
     def context_ids(self) -> list[str]:
         """The generations of the message's context, newest first."""
         return self.parts.contexts.generations_of(self.message.owner, self.message.context_id)
+
+    def is_own(self, task: Task) -> bool:
+        """Return True if the task was sent to the bridge by the message's owner."""
+        return task.owner == self.message.owner and task.direction is Direction.OUTBOUND
 
     def said(self, words: str, outcome: Outcome | None = None) -> Reply:
         """Return a reply in words. The outcome's patch follows them."""

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from hermes_codex.base.errors import InvalidParams, NotFound
-from hermes_codex.bridge.verbs import changes, talking, tasks  # noqa: F401 - they fill HANDLERS
+from hermes_codex.base.errors import NotFound
+from hermes_codex.bridge.verbs import changes, overview, talking, tasks  # noqa: F401 - they fill HANDLERS
 from hermes_codex.bridge.verbs.scope import HANDLERS, Reply, Scope
-from hermes_codex.core.task import OPERATOR
 
 
 def answer(scope: Scope) -> Reply:

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from hermes_codex.bridge.running.dependencies import named
 import contextlib
-import itertools
 import time
 from dataclasses import replace
 
 from hermes_codex.base.errors import Conflict, InvalidParams, NotFound, StorageError
 from hermes_codex.base.text import count, one_line
-from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.lookup import full_id
 from hermes_codex.bridge.ledger import Ticket
+from hermes_codex.bridge.running.dependencies import named
 from hermes_codex.bridge.usage.report import usage_report
 from hermes_codex.bridge.usage.wording import for_a_phone
 from hermes_codex.bridge.verbs.scope import CANCEL_WAIT, Reply, Scope, handles
+from hermes_codex.bridge.verdicts import as_it_stands
 from hermes_codex.core import briefing
-from hermes_codex.core.task import OPERATOR, Direction, State, Task
+from hermes_codex.core.task import OPERATOR, State, Task
 from hermes_codex.core.verbs import help_text
 
-UNFINISHED_LISTED, RECENT_LISTED, QUEUED_LISTED = 8, 5, 5
+CANCELED_LISTED, QUEUED_LISTED = 8, 5
 
 
 @handles("wait")
 def wait(scope: Scope) -> Reply:
-    return scope.following(scope.about())
+    return scope.following(scope.about(), lambda task: _as_it_is_now(scope, task))
 
 
 @handles("status")
@@ -34,25 +33,9 @@ def status(scope: Scope) -> Reply:
         behind = [other for other in scope.parts.ledger.unfinished(task.conversation) if other.id != task.id]
         lines = [f'This is task {task.id[:8]}, "{task.title}". Queued behind it: {len(behind) or "none"}.']
         lines += [briefing.listed(other, time.time()) for other in behind[:QUEUED_LISTED]]
-        return task if task.is_final else replace(task, notices=(*task.notices, "\n".join(lines)))
+        return _as_it_is_now(scope, task) if task.is_final else replace(task, notices=(*task.notices, "\n".join(lines)))
 
     return scope.following(scope.about(), with_queue)
-
-
-@handles("tasks")
-def tasks(scope: Scope) -> Reply:
-    ledger, now = scope.parts.ledger, time.time()
-    own = sorted(
-        (task for task in ledger.unfinished() if _is_own(task, scope)), key=lambda one: one.state is State.QUEUED
-    )
-    lines = [briefing.listed(task, now) for task in own[:UNFINISHED_LISTED]]
-    lines += [f"and {len(own) - UNFINISHED_LISTED:,} more queued"] if len(own) > UNFINISHED_LISTED else []
-    rows = Filter({"owner": scope.message.owner, "direction": Direction.OUTBOUND.value}).rows(ledger)
-    ids = itertools.islice((row["id"] for row in rows if row["finished"] is not None), RECENT_LISTED)
-    recent = [briefing.listed(task, now) for task in ledger.find(ids)]
-    return scope.said(
-        "\n".join([*(lines or ["Nothing is running or queued."]), *(["", "Recent:", *recent] if recent else [])])
-    )
 
 
 @handles("cancel")
@@ -71,7 +54,7 @@ def retry(scope: Scope) -> Reply:
     waiting = dispatcher.try_now() if scope.by == OPERATOR else []  # a limit is everybody's
     waiting += dispatcher.release(message.owner, scope.context_ids if message.context_id else None)
     words = f"Trying now, for {count(len(waiting), 'waiting task')}." if waiting else "No task was waiting."
-    still_held = (task for task in dispatcher.queue() if _is_own(task, scope) and task.wait and not task.wait.until)
+    still_held = (task for task in dispatcher.queue() if scope.is_own(task) and task.wait and not task.wait.until)
     if names := named(dict.fromkeys(task.context_id for task in still_held)):
         words += f" A failure still holds tasks on {names}. To run one anyway, send /retry on its context."
     return scope.said(words)
@@ -85,6 +68,15 @@ def usage(scope: Scope) -> Reply:
 @handles("help")
 def list_messages(scope: Scope) -> Reply:
     return scope.said(help_text())
+
+
+def _as_it_is_now(scope: Scope, task: Task) -> Task:
+    """Return a finished task whose receipt has no stale verdict, and offers only what can still be done."""
+    workplaces = scope.parts.dispatcher.workplaces
+    task = as_it_stands(workplaces, task)
+    if not (task.receipt and task.receipt.next_steps):
+        return task
+    return replace(task, receipt=replace(task.receipt, next_steps=workplaces.next_steps_now(task)))
 
 
 def _to_cancel(scope: Scope) -> Ticket:
@@ -116,7 +108,7 @@ def _cancel_all(scope: Scope, newest: Task) -> str:
     canceled = [task for task in ended if task.state is State.CANCELED]
     for task in canceled:
         ledger.inboxes.of(task).take(task.id)
-    lines = [briefing.listed(task, time.time()) for task in ended[:UNFINISHED_LISTED]]
+    lines = [briefing.listed(task, time.time()) for task in ended[:CANCELED_LISTED]]
     receipts = [task.receipt.summary() for task in canceled if task.receipt]
     return "\n".join([f"Canceled {count(len(canceled), 'task')}.", *lines, *receipts])
 
@@ -124,15 +116,11 @@ def _cancel_all(scope: Scope, newest: Task) -> str:
 def _named(scope: Scope, prefix: str) -> Ticket:
     """Return the sender's own task whose id begins so."""
     ledger = scope.parts.ledger
-    fitting = [task.id for task in ledger.unfinished() if task.id.startswith(prefix) and _is_own(task, scope)]
+    fitting = [task.id for task in ledger.unfinished() if task.id.startswith(prefix) and scope.is_own(task)]
     if len(fitting) > 1:
         raise Conflict(f'{count(len(fitting), "task")} have an id that begins "{prefix}". Give more of it.')
     with contextlib.suppress(NotFound, InvalidParams, Conflict):
         ticket = ledger.ticket(fitting[0] if fitting and len(prefix) >= 4 else full_id(ledger, prefix))
-        if _is_own(ticket.task, scope):
+        if scope.is_own(ticket.task):
             return ticket
     raise NotFound(f'You have no task "{one_line(prefix, 40)}", so nothing was canceled. /tasks lists the ids.')
-
-
-def _is_own(task: Task, scope: Scope) -> bool:
-    return task.owner == scope.message.owner and task.direction is Direction.OUTBOUND

@@ -27,7 +27,10 @@ class Actions:
     def start(self, request: Request) -> Response:
         body = request.json()
         options = {name: value for name in OPTION_NAMES if (value := read_text(body, name).strip())}
-        context_id, after = read_text(body, "context").strip(), tuple(read_text(body, "after").replace(",", " ").split())
+        context_id, after = (
+            read_text(body, "context").strip(),
+            tuple(read_text(body, "after").replace(",", " ").split()),
+        )
         return self._send(body, read_text(body, "text"), context_id=context_id, options=options, after=after)
 
     def reply(self, request: Request, task_id: str) -> Response:

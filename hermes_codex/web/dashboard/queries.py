@@ -14,10 +14,11 @@ from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history import overview
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.search import search
+from hermes_codex.bridge.verdicts import as_it_stands
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import AGENTS
 from hermes_codex.core.settings import codex_home
-from hermes_codex.core.task import OPERATOR
+from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.executors.codex.home import CodexHome
 from hermes_codex.web.dashboard import export, stream
 from hermes_codex.web.dashboard.needs import write_needs
@@ -96,13 +97,21 @@ class Queries:
             {
                 "conversation": write_group(self._bridge, self._conversations.group(latest), self._threads()),
                 "calls": [
-                    write_call(task) | {"n": row.get("n")} for row in page for task in self._ledger.find([row["id"]])
+                    write_call(self._as_it_stands(task)) | {"n": row.get("n")}
+                    for row in page
+                    for task in self._ledger.find([row["id"]])
                 ],
                 "next": oldest if has_older else None,
                 "newer": later is not None,
                 "later": later,
             }
         )
+
+    def _as_it_stands(self, task: Task) -> Task:
+        """Return the task, with its verdict marked as stale if it is its conversation's last and the files differ."""
+        has_verdict = task.receipt and task.receipt.check
+        is_last = has_verdict and self._ledger.conversation(task.owner, task.context_id).checked_by == task.id
+        return as_it_stands(self._bridge.dispatcher.workplaces, task) if is_last else task
 
     def diff(self, request: Request, task_id: str) -> Response:
         """Pairs of a changed file's path and its part of the diff."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from hermes_codex.bridge.ledger import Ledger
-from hermes_codex.core.conversation import Conversation
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +9,13 @@ from pathlib import Path
 from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.copying.stay import Stay
 from hermes_codex.bridge.copying.workplaces import Workplaces
+from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.running.conclusion import Conclusion
 from hermes_codex.bridge.running.planner import Assignment, Planner
 from hermes_codex.bridge.running.watcher import Reading, Watcher
+from hermes_codex.core.conversation import Conversation
 from hermes_codex.core.task import Task
 from hermes_codex.core.waiting import Failure, StepResult
-from hermes_codex.executors.base import Executor
 from hermes_codex.runs.attempt import Attempt
 
 

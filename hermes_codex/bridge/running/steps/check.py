@@ -2,33 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import replace
-from pathlib import Path
 
-from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.files import read_json, write_json
-from hermes_codex.base.text import one_line
 from hermes_codex.bridge.copying.workplace import Workplace
-from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.running.conclusion import Conclusion
-from hermes_codex.bridge.running.dependencies import named
-from hermes_codex.bridge.running.planner import Assignment
 from hermes_codex.bridge.running.steps.base import Scene, Step
 from hermes_codex.bridge.running.steps.commands import ending_of
 from hermes_codex.bridge.running.watcher import Reading
-from hermes_codex.core import briefing, records
+from hermes_codex.core import records
 from hermes_codex.core.asking import APPROVED
-from hermes_codex.core.checks import COULD_NOT_RUN, EDITED, FAILED, PASSED, Check, quoted
-from hermes_codex.core.deciding_files import deciding_among
-from hermes_codex.core.options import PACKAGES, READ_ONLY
-from hermes_codex.core.option_table import OFF
+from hermes_codex.core.checks import COULD_NOT_RUN, FAILED, PASSED, Check
+from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import JOIN, State, Task
+from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import Failure, StepResult
-from hermes_codex.core.workstream import context_name
 from hermes_codex.runs.attempt import Attempt
-from hermes_codex.worktree.limits import PROBLEMS
 
 _SEEN = "seen.json"  # in the run's folder: the fingerprint of the files as the check found them
 _RUNS_AFTER_A_LOSS = 2

@@ -1,37 +1,25 @@
-"""The step that runs a passing check once more, in a scratch copy with the tests as they were before the conversation."""
+"""The step that runs a passing check once more, in a scratch copy with the tests as they were before."""
 
 from __future__ import annotations
 
 import contextlib
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.files import read_json, write_json
-from hermes_codex.base.text import one_line
 from hermes_codex.bridge.copying.workplace import Workplace
-from hermes_codex.bridge.copying.custody import key_of
-from hermes_codex.bridge.running.conclusion import Conclusion
-from hermes_codex.bridge.running.dependencies import named
-from hermes_codex.bridge.running.planner import Assignment
 from hermes_codex.bridge.running.steps.base import Scene, Step
+from hermes_codex.bridge.running.steps.check import latest_check, with_verdict
 from hermes_codex.bridge.running.steps.commands import ending_of
 from hermes_codex.bridge.running.watcher import Reading
-from hermes_codex.core import briefing, records
-from hermes_codex.core.asking import APPROVED
-from hermes_codex.core.checks import COULD_NOT_RUN, EDITED, FAILED, PASSED, Check, quoted
+from hermes_codex.core.checks import COULD_NOT_RUN, EDITED, PASSED
 from hermes_codex.core.deciding_files import deciding_among
-from hermes_codex.core.options import PACKAGES, READ_ONLY
-from hermes_codex.core.option_table import OFF
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import JOIN, State, Task
+from hermes_codex.core.task import Task
 from hermes_codex.core.waiting import Failure, StepResult
-from hermes_codex.core.workstream import context_name
 from hermes_codex.runs.attempt import Attempt
 from hermes_codex.worktree.limits import PROBLEMS
-from typing import TYPE_CHECKING
-import posixpath
-from hermes_codex.bridge.running.steps.check import latest_check, with_verdict
 
 if TYPE_CHECKING:
     from hermes_codex.copies.earlier import EarlierVersion

@@ -2,35 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import replace
-from pathlib import Path
 
-from hermes_codex.base.errors import BridgeError
-from hermes_codex.base.files import read_json, write_json
 from hermes_codex.base.text import one_line
-from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.running.conclusion import Conclusion
 from hermes_codex.bridge.running.dependencies import named
 from hermes_codex.bridge.running.planner import Assignment
 from hermes_codex.bridge.running.steps.base import Scene, Step
-from hermes_codex.bridge.running.steps.commands import ending_of
-from hermes_codex.bridge.running.watcher import Reading
-from hermes_codex.core import briefing, records
-from hermes_codex.core.asking import APPROVED
-from hermes_codex.core.checks import COULD_NOT_RUN, EDITED, FAILED, PASSED, Check, quoted
-from hermes_codex.core.deciding_files import deciding_among
-from hermes_codex.core.options import PACKAGES, READ_ONLY
-from hermes_codex.core.option_table import OFF
+from hermes_codex.core.checks import EDITED
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import JOIN, State, Task
-from hermes_codex.core.waiting import Failure, StepResult
+from hermes_codex.core.waiting import StepResult
 from hermes_codex.core.workstream import context_name
 from hermes_codex.runs.attempt import Attempt
-from hermes_codex.worktree.limits import PROBLEMS
 
-_RESOLVE = "Several jobs' changes were combined here. Resolve every conflict so that all of their work stays, and do nothing else."
+_RESOLVE = "Several jobs' changes were combined here. Resolve each conflict so that all their work stays. Do no more."
 
 
 class Join(Step):
@@ -47,7 +34,9 @@ class Join(Step):
         joined = scene.stay.join([key_of(task.owner, context_id) for context_id in task.after])
         if task.verb == JOIN:
             scene.enter()  # so that it has a receipt, even if nothing else runs
-        return StepResult(self.name, facts={"carried": carried, "conflicts": bool(joined.conflicts), "notes": [*joined.notes]})
+        return StepResult(
+            self.name, facts={"carried": carried, "conflicts": bool(joined.conflicts), "notes": [*joined.notes]}
+        )
 
     def conclude(self, scene: Scene, conclusion: Conclusion) -> Conclusion:
         task, own = scene.task, [one.facts for one in self.results_in(scene.task) if one.facts]

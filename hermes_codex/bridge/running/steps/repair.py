@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import replace
-from pathlib import Path
 
-from hermes_codex.base.errors import BridgeError
-from hermes_codex.base.files import key_for
 from hermes_codex.base.text import one_line
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.running.conclusion import Conclusion
 from hermes_codex.bridge.running.planner import Assignment
 from hermes_codex.bridge.running.steps.base import Scene, Step
-from hermes_codex.bridge.running.steps.commands import ending_of
+from hermes_codex.bridge.running.steps.check import latest_check
 from hermes_codex.bridge.running.watcher import Reading
-from hermes_codex.core import briefing, records
-from hermes_codex.core.asking import APPROVED
-from hermes_codex.core.checks import COULD_NOT_RUN, EDITED, FAILED, PASSED, Check, quoted
-from hermes_codex.core.options import PACKAGES, READ_ONLY
+from hermes_codex.core import briefing
+from hermes_codex.core.checks import FAILED
+from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import JOIN, State, Task
+from hermes_codex.core.task import Task
 from hermes_codex.core.waiting import Failure, StepResult
 from hermes_codex.runs.attempt import Attempt
-from hermes_codex.bridge.running.steps.check import latest_check
 
 USUAL_REPAIRS = 2
 _PROMPT = """\
@@ -65,7 +59,11 @@ class Repair(Step):
     def result(self, scene: Scene, reading: Reading | None, failure: Failure | None) -> StepResult:
         """Return a result that never fails the task, which has its answer. The check looks again at what is left."""
         is_cut_short = failure and failure.reason != "cancel"
-        why = {"why": one_line(failure.text.partition("\n")[0] or failure.reason, 300)} if failure and is_cut_short else {}
+        why = (
+            {"why": one_line(failure.text.partition("\n")[0] or failure.reason, 300)}
+            if failure and is_cut_short
+            else {}
+        )
         return StepResult(self.name, was_turn=True, facts=why)
 
     def conclude(self, scene: Scene, conclusion: Conclusion) -> Conclusion:

@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import replace
-from pathlib import Path
 
-from hermes_codex.base.errors import BridgeError
-from hermes_codex.base.files import key_for
 from hermes_codex.base.text import one_line
-from hermes_codex.bridge.copying.workplace import Workplace
-from hermes_codex.bridge.running.conclusion import Conclusion
-from hermes_codex.bridge.running.planner import Assignment
 from hermes_codex.bridge.running.steps.base import Scene, Step
 from hermes_codex.bridge.running.steps.commands import ending_of
 from hermes_codex.bridge.running.watcher import Reading
-from hermes_codex.core import briefing, records
-from hermes_codex.core.asking import APPROVED
-from hermes_codex.core.checks import COULD_NOT_RUN, EDITED, FAILED, PASSED, Check, quoted
+from hermes_codex.core.checks import quoted
 from hermes_codex.core.options import PACKAGES, READ_ONLY
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import JOIN, State, Task
+from hermes_codex.core.task import Task
 from hermes_codex.core.waiting import Failure, StepResult
 from hermes_codex.runs.attempt import Attempt
 
@@ -48,6 +39,7 @@ class SetUp(Step):
         if ran.exit_code == 0 and not ran.obstacle:
             scene.workplaces.custody.copies.note_set_up(scene.key, command)
             return StepResult(self.name)
-        heading = f"{say('setup_failed', command=one_line(command, 100))} {ran.obstacle or say('setup_exited', status=ran.exit_code)}"
+        why = ran.obstacle or say("setup_exited", status=ran.exit_code)
+        heading = f"{say('setup_failed', command=one_line(command, 100))} {why}"
         words = "\n".join([heading, *quoted(ran.output), say("setup_next")])
         return StepResult(self.name, failure=Failure("setup_failed", words))
