@@ -24,6 +24,7 @@ class Authorship:
     unapproved: dict[str, list[Edit]] = field(default_factory=dict)  # the same, without what a person approved
     others: set[str] = field(default_factory=set)  # the files that somebody else wrote to
     mixed: set[str] = field(default_factory=set)  # they wrote last, perhaps over an edit of the agent's that nobody saw
+    vanished: set[str] = field(default_factory=set)  # deleted by either, and left so, since git has them
     doubtful: set[str] = field(default_factory=set)  # counted as the agent's, though a person may have had a hand in it
 
 
@@ -40,7 +41,7 @@ def decide(
     """
     judge, result = _Judge(sightings, activity, patched, git_has), Authorship()
     verdicts = {path: [judge.is_agents(path, one) for one in versions] for path, versions in sightings.items()}
-    firsts = (versions[0] for path, versions in sightings.items() if verdicts[path][0] and not before.slot(path))
+    firsts = (versions[0] for path, versions in sightings.items() if verdicts[path][0])
     arrived = {(one.entry.digest, one.since) for one in firsts if one.entry and one.entry.size}
     for path, versions in sightings.items():
         is_agents, last, first = verdicts[path], versions[-1], before.entry(path)
@@ -58,7 +59,7 @@ def decide(
         if not all(is_agents):
             result.others.add(path)
         if not any(is_agents) and judge.may_hide_the_agents(path, versions[0]):
-            result.mixed.add(path)
+            (result.mixed if last.entry or not first else result.vanished).add(path)
         if any(own and judge.is_doubtful(path, one) for own, one in zip(is_agents, versions, strict=True)):
             result.doubtful.add(path)
     return result

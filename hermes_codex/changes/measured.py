@@ -42,6 +42,7 @@ class Measured:
     unsaved: tuple[str, ...] = ()  # changed, and past a limit, so no undo can take it back
     shared: tuple[str, ...] = ()  # somebody else changed these too, and the layers have only the agent's part
     mixed: tuple[str, ...] = ()  # somebody else wrote these last, perhaps over the agent's edit, so no layer has them
+    vanished: tuple[str, ...] = ()  # it cannot be told who deleted these, so no layer has them
     doubtful: tuple[str, ...] = ()  # in the layers, though somebody else may have had a hand in them
     removed_repositories: tuple[str, ...] = ()
     put_back: tuple[str, ...] = ()  # what the run planted for git to execute
@@ -49,7 +50,12 @@ class Measured:
 
     def authorship_notes(self) -> list[str]:
         """Return sentences on the files that are not, or may not be, the agent's work alone."""
-        named = {"shared_files": self.shared, "mixed_files": self.mixed, "doubtful_files": self.doubtful}
+        named = {
+            "shared_files": self.shared,
+            "mixed_files": self.mixed,
+            "vanished_files": self.vanished,
+            "doubtful_files": self.doubtful,
+        }
         return [say(code, paths=naming(paths)) for code, paths in named.items() if paths]
 
 
@@ -103,13 +109,17 @@ class Summing:
             tuple(self._by_sort(saved, sorts)),
             unsaved=self._listed({dot_git_of(path) or path for path in unsaved}),
             shared=self._listed(authorship.others & visible.keys()),
-            mixed=self._listed({path for path in authorship.mixed if not dot_git_of(path) and self._is_within(path)}),
+            mixed=self._listed(self._in_view(authorship.mixed)),
+            vanished=self._listed(self._in_view(authorship.vanished)),
             doubtful=self._listed(authorship.doubtful & visible.keys()),
             removed_repositories=tuple(folder_of(one) or "." for one in self._listed(removed)),
         )
 
     def _is_within(self, path: str) -> bool:
         return not self.within or path.startswith(f"{self.within}/")
+
+    def _in_view(self, paths: Collection[str]) -> list[str]:
+        return [path for path in paths if not dot_git_of(path) and self._is_within(path)]
 
     def _inward(self, path: str) -> str:
         return path[len(self.within) + 1 :] if self.within else path

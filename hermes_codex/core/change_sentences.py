@@ -6,6 +6,8 @@ CHANGE_SENTENCES = {
     "shared_files": "Somebody else also changed {paths} during the run. /undo and /commit take only the agent's part.",
     "mixed_files": "Somebody else was the last to change {paths}. Any edit that the agent made there is not listed, "
     "and /undo and /commit leave it alone.",
+    "vanished_files": "It cannot be told who deleted {paths}, so /undo and /commit leave that alone. If it was not "
+    "you, `git restore` brings back what git has.",
     "doubtful_files": "If you changed {paths} during the run, that cannot be told from the agent's work. /undo takes "
     "back both, and /restore returns them.",
     "unsaved": "/undo cannot take back the changes to {paths}, which could not be saved. The rest can be undone.",

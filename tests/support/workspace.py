@@ -1,5 +1,6 @@
 """A workspace whose changes are measured, and a brute-force account of them to compare with."""
 
+import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -40,13 +41,13 @@ class Workspace:
     def contents(self):
         """Every file outside `.git`, with its type, its executable bit and its bytes."""
         found = {}
-        for path in _outside_git(self.root):
-            name = path.relative_to(self.root)
-            if path.is_symlink():
-                found[name.as_posix()] = ("link", os.fsencode(os.readlink(path)))
-            elif path.is_file():
-                executable = os.name != "nt" and path.stat().st_mode & 0o100
-                found[name.as_posix()] = ("program" if executable else "file", path.read_bytes())
+        for name, entry in _outside_git(self.root):
+            if entry.is_symlink():
+                found[name] = ("link", os.fsencode(os.readlink(entry)))
+            elif entry.is_file():
+                executable = os.name != "nt" and entry.stat().st_mode & 0o100
+                with open(entry, "rb", buffering=0) as file:
+                    found[name] = ("program" if executable else "file", file.read())
         return found
 
     def copy_files_to(self, other):
@@ -65,10 +66,13 @@ class Workspace:
                 _disturb(random, random.choice(files), self.root, free)
 
 
-def _outside_git(root):
-    for folder, folders, files in os.walk(root):
-        folders[:] = [name for name in folders if name != ".git"]
-        yield from (Path(folder, name) for name in folders + files if name != ".git")
+def _outside_git(folder, above=""):
+    with contextlib.suppress(FileNotFoundError, PermissionError), os.scandir(folder) as entries:
+        for entry in (one for one in entries if one.name != ".git"):
+            if entry.is_dir(follow_symlinks=False):
+                yield from _outside_git(entry, f"{above}{entry.name}/")
+            else:
+                yield above + entry.name, entry
 
 
 def summary(changes):

@@ -1,7 +1,8 @@
 """Random sequences of an agent's edits, a person's edits and git commands, every verb, and kills.
 
 The model is simple: each edit writes a word that is used once, P for the person's and A for the agent's. So a set of
-words says whose bytes are where. `NOTHING_LOST_SEEDS=0:10000` runs that range of seeds.
+words says whose bytes are where. `NOTHING_LOST_SEEDS=0:10000` runs that range of seeds. Much of a
+sequence's time is spent on the disk or in a pause, so set TMPDIR to a folder in memory, and run several ranges at once.
 """
 
 import contextlib
@@ -16,9 +17,12 @@ import pytest
 from hermes_codex.base.errors import BridgeError, Conflict, NotFound
 from hermes_codex.changes.activity import Activity
 from tests.copies.test_all_or_nothing import WRITES, Killed, failing
+from tests.support.checkout import Checkout
 from tests.support.conversation import Run, copies_at, texts
 
-SEEDS = range(*map(int, os.environ.get("NOTHING_LOST_SEEDS", "0:24").split(":")))
+CHOSEN = os.environ.get("NOTHING_LOST_SEEDS")
+# The last three have a rename over a file and a deletion that nobody watched, and a rename of the person's work.
+SEEDS = range(*map(int, CHOSEN.split(":"))) if CHOSEN else [*range(21), 1977, 2393, 3068]
 STEPS, SLOTS = 10, 6
 FILES = ("a", "b", "sub/c", "sub/d", "new/e", "secret.env", "sub/data.env")
 GIT = (
@@ -56,8 +60,6 @@ class World:
         self.carried = set()  # those that it took into a file of its own
         self.was_disturbed = False  # the person saved a file between the last verb's kill and its recovery
         self.unkept = set()  # the agent's words that are only in its copy
-        code.init().commit(**{name: blank(name) for name in (*FILES[:4], FILES[5])}, **{".gitignore": "*.env\n"})
-        code.git("branch", "side")
 
     def word(self, author):
         return f"{author}{next(self.numbers)}"
@@ -121,7 +123,7 @@ class World:
         assert not {file.path for file in measured.changes.files}.intersection(persons)
         assert not re.search(r"(?m)^[-+ ].*\.env \d", measured.changes.diff)
         if measured.layers and self.chance.random() < 0.6 and self.verb("undo"):
-            for path in measured.mixed:  # unwatched, a deletion may be anybody's: it is named, and git has the file
+            for path in measured.vanished:  # unwatched, a deletion may be anybody's: it is named, and git has the file
                 assert not watched and self.code.git("show", f":{path}").decode() == alone.pop(path)
             assert texts(self.code) == alone
         shutil.rmtree(self.code.scratch)
@@ -248,8 +250,21 @@ class World:
             self.job.copies.recover()
 
 
+@pytest.fixture(scope="module")
+def start(tmp_path_factory):
+    """The repository from which each sequence starts. It has no sample hooks, which every look would read."""
+    first = Checkout(tmp_path_factory.mktemp("start"), "").init("--template=")
+    first.commit(**{name: blank(name) for name in (*FILES[:4], FILES[5])}, **{".gitignore": "*.env\n"})
+    first.git("branch", "side")
+    return first.root
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_no_byte_of_the_persons_is_lost_and_undo_then_restore_changes_nothing(code, job, monkeypatch, seed, tmp_path):
+def test_no_byte_of_the_persons_is_lost_and_undo_then_restore_changes_nothing(
+    code, job, monkeypatch, seed, tmp_path, start
+):
+    shutil.copytree(start, code.root, dirs_exist_ok=True)
+    code.git("status")  # which brings the index up to date with the copied files
     world = World(code, job, monkeypatch, seed)
     weights = {world.person_edits: 3, world.person_uses_git: 2, world.task_in_place: 3, world.task_in_copy: 3}
     weights |= {world.keep: 3, world.undo_and_restore: 3, world.restore: 1, world.discard: 0.5, world.commit: 1}

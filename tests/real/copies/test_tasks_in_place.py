@@ -116,4 +116,15 @@ def test_measured_late_a_deletion_is_named_and_is_the_persons_only_if_git_has_th
         run.restart()
 
     assert "keys/.env" in job.measured.doubtful and kinds(job.undo()) == {"a": "changed", "keys/.env": "added"}
-    assert job.measured.mixed == ("sub/c",)
+    assert job.measured.vanished == ("sub/c",) and "who deleted sub/c" in " ".join(job.measured.authorship_notes())
+
+
+def test_measured_late_a_rename_over_another_file_is_undone_at_both_ends(repo, job):
+    with job.run() as run:
+        with run.acting(watched=False):
+            (repo.root / "a").replace(repo.root / "b")
+        repo.write("swap", "an editor's")
+        (repo.root / "swap").unlink()
+        run.restart()
+
+    assert kinds(job.undo()) == {"a": "added", "b": "changed"}

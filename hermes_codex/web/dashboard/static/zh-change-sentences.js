@@ -47,6 +47,7 @@ export default {
   measured_afterwards: "改动是在运行结束 {delay} 后测量的。",
   shared_files: "运行期间别人也修改了 {paths}。“撤销”和“提交”只处理智能体的那部分。",
   mixed_files: "{paths} 最后是由别人修改的。智能体在其中的编辑（如果有）没有列出，“撤销”和“提交”也不会处理。",
+  vanished_files: "无法判断是谁删除了 {paths}，因此“撤销”和“提交”不会处理。如果不是你删除的，可用 `git restore` 找回 git 中的版本。",
   doubtful_files: "如果你在运行期间修改过 {paths}，这些修改无法与智能体的区分。“撤销”会一并撤回，“恢复”可以找回。",
   unsaved: "{paths} 未能保存，“撤销”无法撤回对它们的改动。其余改动可以撤销。",
   not_saved: "这些改动未能保存，因此无法撤销。原因见桥接服务的日志。",
