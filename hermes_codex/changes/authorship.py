@@ -47,15 +47,18 @@ def decide(
         is_agents, last, first = verdicts[path], versions[-1], before.entry(path)
         if first and len(versions) == 1 and not last.entry and (first.digest, last.since) in arrived:
             is_agents[0] = True  # the other end of the agent's rename
-        if path in patched and not any(is_agents) and activity.active.meets(last.latest, last.latest + _EARLY_SECONDS):
+        is_early_patch = path in patched and activity.active.meets(last.latest, last.latest + _EARLY_SECONDS)
+        if is_early_patch and not (any(is_agents) or last.is_checks):
             is_agents[-1] = True
+        if edits := _edits_in(first, versions, _unapproved(versions, is_agents, activity)):
+            result.unapproved[path] = edits
+        if not first and versions[0].is_checks:
+            # The agent's own run of the tests may write such a file again. It is the agent's only if that was meant.
+            is_meant = any(is_agents) and (path in patched or activity.names(path))
+            is_agents = [is_meant and (own or one.is_checks) for own, one in zip(is_agents, versions, strict=True)]
+            result.doubtful.update([path] if is_meant else [])
         if edits := _edits_in(first, versions, is_agents):
             result.edits[path] = edits
-        is_approved = [activity.let_out.meets(one.earliest, one.latest) for one in versions]
-        if edits := _edits_in(
-            first, versions, [own and not ok for own, ok in zip(is_agents, is_approved, strict=True)]
-        ):
-            result.unapproved[path] = edits
         if not all(is_agents):
             result.others.add(path)
         if not any(is_agents) and judge.may_hide_the_agents(path, versions[0]):
@@ -63,6 +66,12 @@ def decide(
         if any(own and judge.is_doubtful(path, one) for own, one in zip(is_agents, versions, strict=True)):
             result.doubtful.add(path)
     return result
+
+
+def _unapproved(versions: Sequence[Sighting], is_agents: Sequence[bool], activity: Activity) -> list[bool]:
+    """Return for each version whether it is the run's, and no person approved it. A check runs the agent's code."""
+    pairs = zip(versions, is_agents, strict=True)
+    return [one.is_checks or (own and not activity.let_out.meets(one.earliest, one.latest)) for one, own in pairs]
 
 
 def _edits_in(entry: Entry | None, versions: Sequence[Sighting], is_own: Sequence[bool]) -> list[Edit]:
@@ -95,7 +104,7 @@ class _Judge:
 
     def is_agents(self, path: str, version: Sighting) -> bool:
         active = self._activity.active
-        if not active.meets(version.earliest, version.latest):
+        if version.is_checks or not active.meets(version.earliest, version.latest):
             return False
         if version.folder is None or active.meets(version.latest, version.latest) or self._is_named(path):
             return True
@@ -113,7 +122,7 @@ class _Judge:
     def may_hide_the_agents(self, path: str, version: Sighting) -> bool:
         # A folder's time may also come from a file that nobody saw, such as an editor's temporary one.
         is_suspect = path in self._patched or self._activity.names(path) or version.folder is not None
-        return is_suspect and self._activity.active.meets(version.since, version.latest)
+        return is_suspect and not version.is_checks and self._activity.active.meets(version.since, version.latest)
 
     def _is_named(self, path: str) -> bool:
         return path in self._patched or any(map(self._activity.names, filter(None, (path, *parents(path)))))

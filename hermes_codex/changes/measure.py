@@ -35,6 +35,7 @@ from hermes_codex.worktree.limits import PROBLEMS, Unmeasurable
 from hermes_codex.worktree.paths import folder_of, inside, parents, resolved
 
 _BEFORE, _PLACES, _PUT_BACK = f"before{SUFFIX}", "git-places.json", "put-back.json"
+_CHECKING = f"checking{SUFFIX}"  # the files as they were before the check that is under way
 _FORMER = "baseline"  # the record of releases 1.0 and 1.1
 
 
@@ -84,22 +85,68 @@ class Measurement:
         with self._lock, contextlib.suppress(*PROBLEMS):
             self._look(ReadingPlan(allowance, puts_off=True, should_stop=lambda: self._is_finishing), patience=0)
 
+    def before_check(self) -> None:
+        """Begin a stretch in which a check runs, and whose changes are nobody's.
+
+        Call it after `begin`, once the agent has exited and before the check starts. Call `after_check` once the
+        check's last process has ended, and always before the agent's next turn. After a kill, either may be called
+        again on a new Measurement: this one does nothing while the stretch is open, and that one once it is closed.
+        """
+        self.take_over()
+        with self._lock, contextlib.suppress(*PROBLEMS):
+            if not (self._scratch / _CHECKING).exists():
+                self._look(ReadingPlan(limits.SAVING))[1].save(self._scratch / _CHECKING)
+
+    def after_check(self) -> None:
+        """End the stretch that `before_check` began, if one is open. `finish` calls it too.
+
+        In place, what changed stays on the disk, since a person may have saved it. In a private copy it is taken back.
+        """
+        with self._lock:
+            if (marker := self._scratch / _CHECKING).exists():
+                with contextlib.suppress(*PROBLEMS):
+                    self._settle_check(marker)
+                remove(marker)
+
+    def so_far(self, activity: Activity) -> Measured:
+        """Return what the run has changed up to now. It changes no file, and the run may go on."""
+        self.take_over()
+        with self._lock:
+            try:
+                before, now, sightings = self._look(ReadingPlan(limits.SAVING))
+                return self._summed(before, now, self._authorship(before, sightings, activity), activity, ())
+            except PROBLEMS as problem:
+                return unmeasured(problem, self._vault.contents)
+
     def finish(self, activity: Activity, aside: Path) -> Measured:
         """Take the last look, and put back what the run planted for git, leaving the run's versions in `aside`."""
         self._is_finishing = True
         self.take_over()
+        self.after_check()
         with self._lock:
             try:
                 before, now, sightings = self._look(ReadingPlan(limits.SAVING), is_last=True)
-                patched, outside = _sort_hints(self._scope.root, self._within, activity.patched)
-                authorship = decide(before, sightings.by_path, activity, patched, _in_index(self._scope.root, before))
+                authorship = self._authorship(before, sightings, activity)
                 found = self._planted(before, now, authorship, activity)
                 failed = put_back(self._scope.root, found, self._vault.contents, aside)
-                summing = Summing(self._scope.root, self._within, before, now, self._vault.contents, self._scratch)
-                measured = summing.of(authorship, found.delta.keys(), patched, outside)
+                measured = self._summed(before, now, authorship, activity, found.delta.keys())
                 return replace(measured, put_back=tuple(found.named), not_put_back=tuple(failed))
             except PROBLEMS as problem:
                 return unmeasured(problem, self._vault.contents)
+
+    def _settle_check(self, marker: Path) -> None:
+        """Deal with what a check left behind. `marker` holds the snapshot from before it."""
+        self._look(ReadingPlan(limits.SAVING))
+
+    def _authorship(self, before: Snapshot, sightings: Sightings, activity: Activity) -> Authorship:
+        patched, _ = _sort_hints(self._scope.root, self._within, activity.patched)
+        return decide(before, sightings.by_path, activity, patched, _in_index(self._scope.root, before))
+
+    def _summed(
+        self, before: Snapshot, now: Snapshot, authorship: Authorship, activity: Activity, put_back: Collection[str]
+    ) -> Measured:
+        summing = Summing(self._scope.root, self._within, before, now, self._vault.contents, self._scratch)
+        return summing.of(authorship, put_back, *_sort_hints(self._scope.root, self._within, activity.patched))
 
     def _first_look(self, plan: ReadingPlan) -> Snapshot:
         scope, previous = self._scope, self._vault.last()
@@ -138,7 +185,7 @@ class Measurement:
             except OSError:  # on a full disk, what was read is missing, but all else can be told
                 if not is_last:
                     raise
-            sightings.note(root, now, is_late=is_late)
+            sightings.note(root, now, is_late=is_late, is_checking=(self._scratch / _CHECKING).exists())
         else:
             sightings.note_no_change(now.taken)
         self._seen = before, now, sightings

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hermes_codex.base.files import key_for
 import contextlib
 import os
 import shutil
@@ -63,18 +64,20 @@ def _put_back_one(folder: Folder, path: str, edit: Edit, source: Source, aside: 
             raise PermissionError(path)
         return
     try:
-        _write(folder, path, edit.new, source)
+        write_version(folder, path, edit.new, source)
     except PROBLEMS:
         if present:  # git reads no file of this name
             host.replace(folder.at(path), folder.at(f"{path}.planted"))
         raise
 
 
-def _write(folder: Folder, path: str, entry: Entry, source: Source) -> None:
+def write_version(folder: Folder, path: str, entry: Entry, source: Source) -> None:
+    """Give a file this version, in one step."""
     folder.make(folder_of(path))
     if (found := folder.status(path)) and is_folder(found):
         folder.prune(path)
-    spare = join(folder_of(path), STAGING_PREFIX + os.urandom(4).hex())
+    spare = join(folder_of(path), STAGING_PREFIX + key_for(os.fsencode(path).hex())[:8])
+    remove(folder.at(spare))  # an attempt that was killed has left it
     try:
         if entry.mode == LINK:
             os.symlink(os.fsdecode(read(source, entry.digest)), folder.at(spare))

@@ -21,7 +21,7 @@ from hermes_codex.worktree.git_dir import git_dir_at, small_file
 from hermes_codex.worktree.limits import EVERYTHING, INDEX_BYTES, Unmeasurable
 from hermes_codex.worktree.paths import is_under, names_in
 
-_LISTED = "listed"  # the name of its last snapshot in the checkout's vault
+LISTED = "listed"  # the name of its last snapshot in the checkout's vault
 _TRIES = 5
 _SUBMODULE_MODE = re.compile(rb"\xe0\0(?<=\0\0\xe0\0)")  # 0o160000, sought from its rare byte for speed
 _SUBMODULE = re.compile(rb"\x00160000 \w+ \d\t([^\0]+)")
@@ -39,7 +39,7 @@ def snapshot_checkout(
 
     `check` sees their sizes before any is read. The caller holds the vault's lock.
     """
-    previous, left_out = vault.last(_LISTED), set(hidden)
+    previous, left_out = vault.last(LISTED), set(hidden)
     for tries_left in reversed(range(_TRIES)):
         wait_for_git(origin.root, origin.git_dir)
         state, listed = git_state(origin.git_dir), set(_listing(origin))
@@ -49,7 +49,7 @@ def snapshot_checkout(
         )
         check(walked.snapshot)
         vault.save_files(origin.root, walked, plan)
-        vault.remember(walked.snapshot, previous, _LISTED)
+        vault.remember(walked.snapshot, previous, LISTED)
         unread = (row for row in walked.snapshot.rows.values() if Content.UNSAVED in row.contents)
         must_read_again = plan.allowance is EVERYTHING and tries_left and any(unread)  # as after an editor's save
         if git_state(origin.git_dir) == state and not must_read_again:

@@ -11,6 +11,7 @@ from hermes_codex.base.errors import InvalidParams, StorageError
 from hermes_codex.changes.snapshot import Content, Row, Slot, Snapshot
 from hermes_codex.changes.walking import slot_of
 from hermes_codex.copies import limits
+from hermes_codex.copies.redirecting import link_target, retargeted
 from hermes_codex.worktree.blobs import Source, read
 from hermes_codex.worktree.disk import Folder
 from hermes_codex.worktree.limits import MB, Unmeasurable
@@ -62,12 +63,12 @@ def _write(target: Folder, path: str, slot: Slot, source: Source) -> Slot:
 
 
 def copy_file(source: Folder, target: Folder, path: str, found: os.stat_result) -> bool:
-    """Copy one file from the disk, with its time. Returns False if it has just been deleted."""
+    """Copy one file with its time, or a link with its meaning. Returns False if it has just been deleted."""
     target.make(folder_of(path))
     name = target.at(path)
     try:
         if stat.S_ISLNK(found.st_mode):
-            os.symlink(os.readlink(source.at(path)), name)
+            os.symlink(retargeted(link_target(source.at(path)), path, source.root, target.root), name)
             if os.utime in os.supports_follow_symlinks:
                 os.utime(name, ns=(found.st_atime_ns, found.st_mtime_ns), follow_symlinks=False)
         else:

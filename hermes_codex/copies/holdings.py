@@ -63,6 +63,15 @@ class Holdings:
     def former_folder(self, number: int | str) -> Path:
         return self.storage.state.copies / FORMER_WORK / f"{self.home.name[:10]}-{number}"
 
+    @property
+    def scratch_copy_folder(self) -> Path:
+        """Return the folder around the conversation's one scratch copy."""
+        return self.work_folder("scratch")
+
+    def remove_scratch_copy(self) -> bool:
+        """Remove the scratch copy, and say whether none is left."""
+        return not self.record.work or remove(self.scratch_copy_folder)
+
     def choose_work_folder(self) -> None:
         """Save where in the work area this conversation's copies go, before the first is put there."""
         area = self.storage.work_area

@@ -14,3 +14,4 @@ SAVED_SECONDS = SAVED_DAYS * DAY
 LARGE_COPY_BYTES, LARGE_COPY_DAYS = 2 * GB, 1  # a discarded copy past this size is promised for less time
 SAVED_BYTES = 10 * GB  # of what undo needs, in all conversations together
 SPARED_SECONDS = HOUR  # nothing this young is dropped for its size
+SCRATCH_EXTRA_BYTES = 100 * MB  # of a scratch copy's ignored files, and of each folder of build output in it

@@ -12,6 +12,7 @@ import stat
 from pathlib import Path
 
 from hermes_codex.base.system import host
+from hermes_codex.copies.redirecting import link_target, redirected, retargeted
 from hermes_codex.worktree.disk import Folder, is_folder, link_folder, remove
 from hermes_codex.worktree.paths import is_under
 
@@ -62,11 +63,11 @@ def _redirect_one(folder: Folder, path: str, new: Path) -> None:
     remove(folder.at(spare))
     if stat.S_ISREG(found.st_mode):
         content = b"".join(folder.chunks(path)) if found.st_size <= _SMALL_BYTES else b""
-        if (redirected := _redirected(content, folder.root, new)) != content:
-            folder.create(spare, [redirected], found.st_mode & 0o777)
+        if (changed := redirected(content, folder.root, new)) != content:
+            folder.create(spare, [changed], found.st_mode & 0o777)
             host.replace(folder.at(spare), folder.at(path))
     elif stat.S_ISLNK(found.st_mode) or stat.S_ISDIR(found.st_mode):  # the second is a junction
-        target = _target_of(folder.at(path))
+        target = Path(link_target(folder.at(path)))
         if target.is_relative_to(folder.root):
             moved = new / target.relative_to(folder.root)
             if stat.S_ISDIR(found.st_mode):  # its target must exist, so `mirror` makes it again after the move
@@ -76,32 +77,16 @@ def _redirect_one(folder: Folder, path: str, new: Path) -> None:
                 host.replace(folder.at(spare), folder.at(path))
 
 
-def _target_of(link: str) -> Path:
-    return Path(os.readlink(link).removeprefix("\\\\?\\"))
-
-
 def _mirror_one(checkout: Folder, copy: Folder, path: str, found: os.stat_result) -> None:
     if is_folder(found):
         link_folder(str(checkout.root / path), copy.at(path))
     elif stat.S_ISLNK(found.st_mode) or stat.S_ISDIR(found.st_mode):  # the second is a junction
-        target = _target_of(checkout.at(path))
-        if target.is_relative_to(checkout.root):
-            target = copy.root / target.relative_to(checkout.root)
-        (link_folder if stat.S_ISDIR(found.st_mode) else os.symlink)(str(target), copy.at(path))
+        target = retargeted(link_target(checkout.at(path)), path, checkout.root, copy.root)
+        (link_folder if stat.S_ISDIR(found.st_mode) else os.symlink)(target, copy.at(path))
     elif stat.S_ISREG(found.st_mode) and found.st_size <= _SMALL_BYTES:
         content = b"".join(checkout.chunks(path))
-        copy.create(path, [_redirected(content, checkout.root, copy.root)], found.st_mode & 0o777)
+        copy.create(path, [redirected(content, checkout.root, copy.root)], found.st_mode & 0o777)
     elif stat.S_ISREG(found.st_mode) and os.name == "nt":
         copy.create(path, checkout.chunks(path))
     elif stat.S_ISREG(found.st_mode):
         os.symlink(checkout.at(path), copy.at(path))
-
-
-def _redirected(content: bytes, checkout: Path, copy: Path) -> bytes:
-    """Return text with the copy's path for the checkout's, also where Python source has doubled its backslashes."""
-    if b"\0" in content:
-        return content
-    old, new = os.fsencode(checkout), os.fsencode(copy)
-    spellings = {old.replace(b"\\", b"\\\\"): new.replace(b"\\", b"\\\\"), old: new}
-    pattern = rb"(?<![\w.-])(?:%s)(?![\w.-])" % b"|".join(map(re.escape, spellings))
-    return re.sub(pattern, lambda found: spellings[found[0]], content)

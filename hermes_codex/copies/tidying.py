@@ -82,7 +82,7 @@ def fair_share(totals: Iterable[int]) -> float:
 def tidy(holdings: Holdings, now: float, share: float, *, has_unkept: bool) -> None:
     """Drop a copy that is done with, and what is past its time or past the conversation's `share` of the bytes."""
     record, before = holdings.record, repr(holdings.record)
-    private = live_copy(holdings)
+    private, is_scratch_gone = live_copy(holdings), holdings.remove_scratch_copy()
     is_done_with = bool(private and not has_unkept and _is_done_with(holdings, private, now))
     if is_done_with:
         record.copy = None
@@ -95,9 +95,8 @@ def tidy(holdings: Holdings, now: float, share: float, *, has_unkept: bool) -> N
                 host.replace(private.root, private.around / f"{private.root.name}.going")
             _remove_unneeded(holdings, now, load_record(holdings.home).earlier)
             holdings.save()
-    if not _remove_unneeded(holdings, now, load_record(holdings.home).earlier) and not (
-        record.copies() or record.steps
-    ):
+    is_stuck = _remove_unneeded(holdings, now, load_record(holdings.home).earlier)
+    if is_scratch_gone and not (is_stuck or record.copies() or record.steps):
         remove(holdings.home)
     elif private and not is_done_with:
         private.sweep()

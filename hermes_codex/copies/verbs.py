@@ -10,7 +10,7 @@ import shutil
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,13 +20,28 @@ from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.system import host
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.measured import Measured
-from hermes_codex.copies import committing, diffing, journal, keeping, limits, opening, tasks_in_place, tidying, undoing
+from hermes_codex.copies import (
+    committing,
+    diffing,
+    journal,
+    keeping,
+    limits,
+    opening,
+    present,
+    scratch,
+    tasks_in_place,
+    tidying,
+    undoing,
+)
 from hermes_codex.copies.bounds import Bounds
+from hermes_codex.copies.copy_measurement import CopyMeasurement
+from hermes_codex.copies.earlier import EarlierVersion, earlier_versions
 from hermes_codex.copies.holdings import FORMER_WORK, SAVED, Holdings, Storage
 from hermes_codex.copies.moving import move_out
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import RECORD
-from hermes_codex.copies.results import Listed, Outcome, Place
+from hermes_codex.copies.results import Listed, NoRepository, Outcome, Place
+from hermes_codex.copies.scratch import ScratchCopy
 from hermes_codex.core.sentences import say
 from hermes_codex.store.work_area import WorkArea
 from hermes_codex.worktree.disk import remove, size_of
@@ -74,18 +89,73 @@ class Copies:
         after a pause. `hidden` paths are never copied. Unless the run is `sandboxed`, it gets no links to the person's
         packages. Raises NoRepository, or Conflict if the conversation has unkept work in another repository.
         """
-        hidden = [*hidden, self._folder, self._storage.work_area.root]
         with self._holdings(key, "make the private copy", create=True) as holdings:
-            return opening.open_copy(holdings, workspace.resolve(), hidden, sandboxed, refresh)
+            return opening.open_copy(holdings, workspace.resolve(), self._with_ours(hidden), sandboxed, refresh)
 
-    def measurement(self, key: str, scratch: Path) -> Measurement:
-        """Return a measurement of the workspace in the conversation's copy."""
+    def measurement(self, key: str, folder: Path) -> Measurement:
+        """Return a measurement of the workspace in the conversation's copy, which keeps its files in `folder`."""
         with self._holdings(key, "look through the copy") as holdings:
             if not holdings.record.copy:
                 raise NotFound(say("no_copy_to_show"))
             private = PrivateCopy(holdings, holdings.record.copy)
             private.take_over()
-            return Measurement(scratch, private.vault, private.scope(), inside(private.root, private.workspace) or "")
+            return CopyMeasurement(folder, private)
+
+    def fingerprint(self, key: str, workspace: Path, *, isolated: bool, hidden: Iterable[Path] = ()) -> str:
+        """Return a short digest of the workspace's files that git does not ignore, or "" if they cannot be told.
+
+        If `isolated`, they are those in the conversation's copy. Equal paths, modes and contents give equal digests.
+        `hidden` is as for `open`.
+        """
+        workspace = workspace.resolve()
+        with contextlib.suppress(BridgeError, *PROBLEMS):
+            if not isolated:
+                return present.files_in_place(self._storage.state, workspace, self._with_ours(hidden)).fingerprint()
+            with self._holdings(key, "look through the copy") as holdings:
+                private = _copy_of(holdings, workspace)
+                return present.files_in_copy(private).fingerprint(inside(private.checkout, workspace) or "")
+        return ""
+
+    def conversation_changes(
+        self, key: str, workspace: Path, *, isolated: bool, under_way: Measured | None = None
+    ) -> dict[str, EarlierVersion]:
+        """Return each file that differs from what it was before the conversation changed it, with that version.
+
+        Keeps and tasks in place count unless they are undone. So does the copy's unkept work if `isolated`, or else
+        the run that is `under_way`, as `Measurement.so_far` gives it. Paths are relative to `workspace`, and begin
+        with `../` for the rest of its repository.
+        """
+        workspace = workspace.resolve()
+        with self._holdings(key, "list the conversation's changes") as holdings:
+            private = _copy_of(holdings, workspace) if isolated else None
+            top = private.checkout if private else self._top_of(workspace)
+            return earlier_versions(holdings, top, workspace, private, under_way)
+
+    def scratch_copy(
+        self,
+        key: str,
+        workspace: Path,
+        put_back: Mapping[str, EarlierVersion],
+        *,
+        isolated: bool,
+        hidden: Iterable[Path] = (),
+    ) -> ScratchCopy:
+        """Make a throwaway copy of the conversation's folder, with part of `conversation_changes` put back.
+
+        A conversation has one at most. Tidying removes it once the conversation is not in use.
+        """
+        workspace = workspace.resolve()
+        with self._holdings(key, "make a scratch copy", create=True) as holdings:
+            if private := _copy_of(holdings, workspace) if isolated else None:
+                files = present.files_in_copy(private)
+            else:
+                files = present.files_in_place(self._storage.state, self._top_of(workspace), self._with_ours(hidden))
+            return scratch.make(holdings, files, workspace, private, put_back)
+
+    def remove_scratch_copy(self, key: str) -> None:
+        """Remove the conversation's scratch copy, if it has one. It never raises: what stays is left to tidying."""
+        with contextlib.suppress(BridgeError), self._holdings(key, "remove a scratch copy") as holdings:
+            holdings.remove_scratch_copy()
 
     def save(self, key: str, task: str, workspace: Path, measured: Measured) -> None:
         """Save what a task changed in place, for diff, undo and commit. It starts no process."""
@@ -220,6 +290,16 @@ class Copies:
                 raise
             return replace(outcome, notes=(*filter(None, [holdings.take_notice()]), *outcome.notes))
 
+    def _with_ours(self, hidden: Iterable[Path]) -> list[Path]:
+        return [*hidden, self._folder, self._storage.state.runs, self._storage.work_area.root]
+
+    def _top_of(self, workspace: Path) -> Path:
+        """Return the top of the repository that holds `workspace`, or else that folder itself."""
+        try:
+            return self.repository_of(workspace)
+        except NoRepository:
+            return workspace
+
     def _homes(self) -> list[Path]:
         return sorted(matching(self._folder / SAVED, KEY_PATTERN))
 
@@ -237,7 +317,8 @@ class Copies:
         with self._lock(home), _explained(aim, home):
             if create and not (home / RECORD).exists():
                 host.make_private_directory(self._folder)
-                home.mkdir(parents=True, exist_ok=True)
+                home.parent.mkdir(host.PRIVATE_MODE, exist_ok=True)
+                home.mkdir(host.PRIVATE_MODE, exist_ok=True)
             holdings = Holdings(self._storage, home, key)
             try:
                 for said in _recover(holdings) if recover else []:
@@ -245,6 +326,13 @@ class Copies:
                 yield holdings
             finally:
                 remove(holdings.job.scratch)
+
+
+def _copy_of(holdings: Holdings, workspace: Path) -> PrivateCopy:
+    private = opening.live_copy(holdings)
+    if not (private and workspace.is_relative_to(private.checkout)):
+        raise NotFound(say("no_copy_to_show"))
+    return private
 
 
 def _recover(holdings: Holdings) -> list[str]:

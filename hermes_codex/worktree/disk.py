@@ -111,6 +111,13 @@ class Folder:
                 os.rmdir(self.at(folder))
                 self._real[folder] = False
 
+    def remove_emptied(self, folder: str) -> None:
+        """Remove `folder` and those above it, as far as they are empty."""
+        with contextlib.suppress(OSError):
+            while folder and self.is_real(folder):
+                os.rmdir(self.at(folder))
+                self._real[folder], folder = False, folder.rpartition("/")[0]
+
     def make(self, folder: str) -> None:
         """Make a folder and those above it. Raises FileExistsError if a link or a file is in the way."""
         if not self.is_real(folder):
