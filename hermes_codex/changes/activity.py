@@ -45,6 +45,7 @@ class Activity:
     patched: Collection[str] = ()  # the absolute paths of the files that it edited with its own tool
     commands: Sequence[str] = ()
     barred: Collection[str] = ()  # the absolute paths of folders in which its sandbox let it write nothing
+    failures: Sequence[str] = ()  # what its commands printed when they failed
     is_alone: bool = False  # nobody else works in the folder, so all that changed is the run's
 
     @functools.cached_property

@@ -47,6 +47,7 @@ class Measured:
     removed_repositories: tuple[str, ...] = ()
     put_back: tuple[str, ...] = ()  # what the run planted for git to execute
     not_put_back: tuple[str, ...] = ()
+    lacking: tuple[str, ...] = ()  # ignored files of the checkout's that a failed command in a copy seems to need
 
     def authorship_notes(self) -> list[str]:
         """Return sentences on the files that are not, or may not be, the agent's work alone."""

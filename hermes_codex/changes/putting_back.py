@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from hermes_codex.base.files import key_for
 import contextlib
 import os
 import shutil
 import stat
 from pathlib import Path
 
+from hermes_codex.base.files import key_for
 from hermes_codex.base.system import host
 from hermes_codex.changes.planted import Findings
 from hermes_codex.worktree.blobs import Source, read

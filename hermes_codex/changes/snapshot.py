@@ -130,6 +130,12 @@ class Snapshot:
             if not below or f"{folder}/".startswith(f"{below}/"):
                 yield from (join(folder, name) for name in names_in(row.names))
 
+    def links(self) -> Iterator[str]:
+        """Yield the paths of the symbolic links."""
+        for folder, row in self.rows.items():
+            if any(stat.S_ISLNK(mode) for mode, _, _ in ENTRY.iter_unpack(row.entries)):
+                yield from (join(folder, name) for name, slot in row.slots().items() if stat.S_ISLNK(slot.mode))
+
     @functools.cached_property
     def git_dirs(self) -> set[str]:
         return {folder for folder, row in self.rows.items() if b"HEAD\0" in row.names and row.is_git_dir()}

@@ -85,7 +85,7 @@ class Vault:
         """Keep the contents that the snapshots in `holder` name, for as long as that folder exists. Hold the lock."""
         way = os.path.relpath(holder, self.folder)  # so that the state directory can be moved
         if not (pin := self.folder / "pins" / key_for(way)).exists():
-            pin.parent.mkdir(exist_ok=True)
+            pin.parent.mkdir(host.PRIVATE_MODE, exist_ok=True)
             write_atomic(pin, os.fsencode(way), durable=not (holder / IN_PROGRESS).exists())
 
     def holders(self) -> dict[Path, Path]:

@@ -18,6 +18,7 @@ from hermes_codex.copies.git_at_work import refuse_during_operation
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.own_path import work_without_own_path
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import Part, PendingCommit, Target
 from hermes_codex.copies.results import MergeConflict, Outcome
@@ -138,12 +139,12 @@ def _live_parts(
     notes += ["Left out: earlier changes, which are no longer stored."] if record.has_forgotten else []
     if private:
         keeping.refuse_unresolved(private)
-        work = private.work(saving=True)
+        work, on_own_path = work_without_own_path(holdings, private)
         delta = work.of_sort(Sort.ORDINARY)
         bounds.check(private.checkout, Path(private.copy.workspace), delta)
         private.save_contents(delta)
         parts.append(draft := Part(os.urandom(8).hex(), private.copy.checkout, holdings.put_delta(delta), time.time()))
-        notes += keeping.notes_on(private, work)
+        notes += [*keeping.notes_on(private, work), *on_own_path]
         notes += [say("ignored_not_committed", paths=naming(work.ignored))] if work.ignored else []
     return parts, draft, notes
 

@@ -4,25 +4,34 @@ from __future__ import annotations
 
 import contextlib
 import os
+from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.changes.activity import Activity
 from hermes_codex.changes.measure import Measurement
+from hermes_codex.changes.measured import Measured
 from hermes_codex.changes.putting_back import write_version
 from hermes_codex.changes.reading import ReadingPlan, read_files
 from hermes_codex.changes.snapshot import Snapshot
 from hermes_codex.changes.walking import walk
+from hermes_codex.copies.lacking import lacking_in
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.worktree.disk import Folder, remove
+from hermes_codex.worktree.edits import LINK
 from hermes_codex.worktree.limits import PROBLEMS, SAVING
 from hermes_codex.worktree.paths import dot_git_of, inside
 
 
 class CopyMeasurement(Measurement):
-    """A measurement that takes back what a check leaves behind."""
+    """A measurement that takes back what a check leaves behind, and notices the files that the copy lacks."""
 
     def __init__(self, scratch: Path, private: PrivateCopy) -> None:
         super().__init__(scratch, private.vault, private.scope(), inside(private.root, private.workspace) or "")
         self._copy = private.copy
+
+    def finish(self, activity: Activity, aside: Path) -> Measured:
+        lacking = lacking_in(self._copy, self._scope.root, activity.failures)
+        return replace(super().finish(activity, aside), lacking=tuple(lacking))
 
     def _settle_check(self, marker: Path) -> None:
         root, before = self._scope.root, Snapshot.load(marker)
@@ -34,15 +43,21 @@ class CopyMeasurement(Measurement):
                 remove(Folder(root).at(dot_git))
         for path in sorted((one for one in delta if not dot_git_of(one)), key=lambda one: bool(delta[one].old)):
             with contextlib.suppress(*PROBLEMS):  # it then shows as a change
-                self._restore(Folder(root), path, before)
+                if earlier := delta[path].old:
+                    write_version(Folder(root), path, earlier, self._vault.contents)
+                else:
+                    remove(Folder(root).at(path))
         for folder in sorted(walked.snapshot.rows.keys() - before.rows.keys() - before.gaps.keys()):
             if not dot_git_of(folder):
                 Folder(root).prune(folder)
+        self._restore_times(before, walked.snapshot)
 
-    def _restore(self, folder: Folder, path: str, before: Snapshot) -> None:
-        if not (slot := before.slot(path)):
-            remove(folder.at(path))
-            return
-        write_version(folder, path, slot.entry(), self._vault.contents)
-        if path in self._copy.included and not os.path.islink(folder.at(path)):
-            os.utime(folder.at(path), ns=(slot.modified, slot.modified))  # its time shows that the agent left it alone
+    def _restore_times(self, before: Snapshot, after: Snapshot) -> None:
+        """Give the included files their earlier times, which show that the agent has left them alone."""
+        copy = Folder(self._scope.root)
+        for path in self._copy.included:
+            old, new = before.slot(path), after.slot(path)
+            if old and not (new and new.modified == old.modified) and old.entry().mode != LINK:
+                with contextlib.suppress(OSError):
+                    if copy.entry(path) == old.entry():
+                        os.utime(copy.at(path), ns=(old.modified, old.modified))

@@ -24,7 +24,7 @@ def write_startup(root: Path, originals: Sequence[Path], files: Iterable[str]) -
 def variables_for(root: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """Return what the commands in the copy at `root` need besides `environ`.
 
-    Give them to no program that runs outside the sandbox: it could then import what the agent wrote.
+    Give them to the commands alone. A hook or an MCP server outside the sandbox could then import what the agent wrote.
     """
     if not (folder := _folder_for(root)).is_dir():
         return {}

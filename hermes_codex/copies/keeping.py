@@ -11,10 +11,12 @@ from hermes_codex.changes.git_places import git_places
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import journal, limits
 from hermes_codex.copies.bounds import Bounds
+from hermes_codex.copies.dependencies import notes_on_dependencies
 from hermes_codex.copies.git_at_work import refuse_during_operation
 from hermes_codex.copies.git_merge import OURS, THEIRS
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.opening import live_copy, retire, set_aside
+from hermes_codex.copies.own_path import work_without_own_path
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import Copy, Part, Step
 from hermes_codex.copies.results import MergeConflict, Outcome
@@ -30,13 +32,11 @@ def keep(holdings: Holdings, bounds: Bounds) -> Outcome:
     private = _required(holdings, "keep")
     copy, checkout, workspace = private.copy, private.checkout, Path(private.copy.workspace)
     refuse_unresolved(private)
-    work = private.work(saving=True)
+    work, on_own_path = work_without_own_path(holdings, private)
     places = git_places(checkout, [checkout])
     barred = {*filter(places.cover, work.delta), *bounds.refused_among(checkout, workspace, work.ignored)}
-    work, notes = (
-        work.without(barred),
-        (*notes_on(private, work), *([say("not_kept", paths=naming(barred))] if barred else [])),
-    )
+    work, on_barred = work.without(barred), [say("not_kept", paths=naming(barred))] if barred else []
+    notes = (*notes_on(private, work), *on_own_path, *on_barred)
     if not work.delta:
         holdings.announce(holdings.answer_for(outcome := Outcome(as_changes({}), checkout, "copy", notes=notes)))
         holdings.save()
@@ -52,6 +52,7 @@ def keep(holdings: Holdings, bounds: Bounds) -> Outcome:
     bounds.check(checkout, workspace, applied)  # a rename of the person's may lead elsewhere
     try:
         applied = journal.checked(checkout, applied)
+        notes += tuple(notes_on_dependencies(private, work))
         outcome = Outcome(as_changes(applied, work.ignored), checkout, "copy", notes=notes)
         _record_keep(holdings, private, work, applied)
         news = f"The user kept the changes to {naming(work.delta)}, so their checkout has those now."

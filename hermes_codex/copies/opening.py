@@ -11,6 +11,7 @@ from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import agents_git, provisions
 from hermes_codex.copies.git_merge import OURS, THEIRS
 from hermes_codex.copies.holdings import Holdings
+from hermes_codex.copies.links import repoint
 from hermes_codex.copies.moving import move_out
 from hermes_codex.copies.origin import Origin
 from hermes_codex.copies.private_copy import PrivateCopy
@@ -60,19 +61,22 @@ def open_copy(holdings: Holdings, workspace: Path, hidden: Iterable[Path], sandb
         private.sweep()
         if not agents_git.is_whole(origin, private.root, private.copy.head):
             private.write_agents_git(origin)
+            repoint(origin, private.root, private.base.links())
         notes = _refresh(private, origin, sandboxed) if refresh else []
+        if refresh and provisions.have_rules_changed(private.copy):  # also with unkept work, which may need a file
+            notes += provisions.provide(origin, private.base, private.copy, private.root, sandboxed=sandboxed)
     else:
         holdings.choose_work_folder()
         private = PrivateCopy.make(holdings, origin, workspace, unseen)
-        notes = provisions.provide(origin, private.base.paths(), private.copy, private.root, sandboxed=sandboxed)
+        notes = provisions.provide(origin, private.base, private.copy, private.root, sandboxed=sandboxed)
     copy = holdings.record.copy = private.copy
     copy.used = time.time()
     Folder(private.root).make("/".join(workspace.relative_to(origin.root).parts))
     holdings.save()
     if copy.packages:
         notes.append(
-            f"The packages in {naming(copy.packages)} are links to the checkout's. Never write through them, even "
-            "with approval: to add or change a package, delete that folder here and install afresh."
+            f"The packages in {naming(copy.packages)} are links to the checkout's. Never write through them: "
+            "to add or change a package, delete that folder here and install afresh."
         )
     if unresolved := private.unresolved():
         notes.append(
@@ -153,4 +157,4 @@ def _refresh(private: PrivateCopy, origin: Origin, sandboxed: bool) -> list[str]
             f"These conflict, though they have no markers: {naming(unmarked)}. The user has deleted, moved or replaced "
             "each, or its folder, and this copy has your version. Delete it unless it is needed, and say which you did."
         )
-    return notes + provisions.provide(origin, private.base.paths(), copy, private.root, sandboxed=sandboxed)
+    return notes + provisions.provide(origin, private.base, copy, private.root, sandboxed=sandboxed)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from hermes_codex.base.system import host
 from hermes_codex.worktree import git_dir
 from hermes_codex.worktree.git_dir import find_repository
 from hermes_codex.worktree.git_process import GitProcess, find_git
@@ -26,7 +27,7 @@ class Origin:
         self.common = git_dir.common_dir(self.git_dir)
         self.untrusted, self.job = untrusted or root, job
         self._program = find_git(self.untrusted)
-        job.scratch.mkdir(exist_ok=True)
+        job.scratch.mkdir(host.PRIVATE_MODE, exist_ok=True)
         self.settings: dict[str, str] = {}
         self.settings = git_dir.parse_settings(self.run("config", "--list", "-z"))
         self.switches = git_dir.switches_in(self.settings)

@@ -19,7 +19,7 @@ from hermes_codex.worktree.paths import is_under
 _NODE = "node_modules"
 _SMALL_BYTES = 256 * 1024  # a larger file is no script or list of paths
 # Each is matched with a path inside the packages' folder.
-_ENTERED = re.compile(r"@[^/]+|\.bin|bin|Scripts|[Ll]ib|lib/[^/]+|.*/site-packages")
+_ENTERED = re.compile(r"@[^/]+|\.bin|bin|Scripts|[Ll]ib|lib/[^/]+|.*/site-packages|.*\.dist-info(/.*)?")
 _CACHE = re.compile(r"\.(?!bin$|pnpm$|store$|prisma$|gitignore$)[^/]*|.*__pycache__")
 _LAUNCHER = re.compile(r"Scripts/(?!python)[^/]*\.exe")  # the checkout's Python is compiled into it
 
@@ -33,11 +33,13 @@ def is_environment(checkout: Folder, path: str) -> bool:
 
 
 def mirror(checkout: Folder, copy: Folder, top: str) -> None:
-    """Add what the copy's folder lacks."""
+    """Add what the copy's folder of packages lacks. uv sees a package only if its `.dist-info` is a real folder."""
     waiting = [top]
     while waiting:
         folder = waiting.pop()
         copy.make(folder)
+        if folder.endswith("/site-packages"):
+            _forget_uninstalled(copy, folder)
         for path in (f"{folder}/{name}" for name in os.listdir(checkout.at(folder))):
             found, inner = checkout.status(path), path.removeprefix(f"{top}/")
             if not found or _CACHE.fullmatch(inner) or _LAUNCHER.fullmatch(inner):
@@ -77,12 +79,21 @@ def _redirect_one(folder: Folder, path: str, new: Path) -> None:
                 host.replace(folder.at(spare), folder.at(path))
 
 
+def _forget_uninstalled(copy: Folder, folder: str) -> None:
+    """Remove the description of each package that the checkout no longer has, such as a version that was replaced."""
+    for path in (f"{folder}/{name}" for name in os.listdir(copy.at(folder)) if name.endswith(".dist-info")):
+        if copy.status(f"{path}/METADATA") and not os.path.exists(copy.at(f"{path}/METADATA")):
+            remove(copy.at(path))
+
+
 def _mirror_one(checkout: Folder, copy: Folder, path: str, found: os.stat_result) -> None:
     if is_folder(found):
         link_folder(str(checkout.root / path), copy.at(path))
     elif stat.S_ISLNK(found.st_mode) or stat.S_ISDIR(found.st_mode):  # the second is a junction
         target = retargeted(link_target(checkout.at(path)), path, checkout.root, copy.root)
         (link_folder if stat.S_ISDIR(found.st_mode) else os.symlink)(target, copy.at(path))
+    elif os.name != "nt" and ".dist-info/" in path and not path.endswith(".json"):
+        os.symlink(checkout.at(path), copy.at(path))
     elif stat.S_ISREG(found.st_mode) and found.st_size <= _SMALL_BYTES:
         content = b"".join(checkout.chunks(path))
         copy.create(path, [redirected(content, checkout.root, copy.root)], found.st_mode & 0o777)

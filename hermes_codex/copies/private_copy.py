@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.base.files import matching
+from hermes_codex.base.system import host
 from hermes_codex.changes.reading import ReadingPlan, read_files
 from hermes_codex.changes.snapshot import SUFFIX, Snapshot
 from hermes_codex.changes.vault import Vault
@@ -22,12 +23,13 @@ from hermes_codex.copies.filling import check_room, check_size, fill
 from hermes_codex.copies.former_store import base_in_former_store
 from hermes_codex.copies.git_merge import is_unresolved
 from hermes_codex.copies.holdings import Holdings
+from hermes_codex.copies.links import repointed_in
 from hermes_codex.copies.merging import Merger
 from hermes_codex.copies.origin import Origin
 from hermes_codex.copies.record import Copy
 from hermes_codex.copies.work import Work, work_in
 from hermes_codex.worktree.disk import Folder, remove
-from hermes_codex.worktree.edits import LINK, Delta, Edit, Files, between, digests, news
+from hermes_codex.worktree.edits import LINK, Delta, Edit, Files, between, digests, news, olds
 from hermes_codex.worktree.limits import EVERYTHING, SAVING, Allowance, Unmeasurable
 
 _ALL = ReadingPlan(EVERYTHING, catches_up=True)
@@ -95,7 +97,10 @@ class PrivateCopy:
             walked = walk(self.scope(), self.vault.last(), is_first=True)
             read_files(self.root, walked, ReadingPlan(SAVING, catches_up=True), None)
         delta = self._without_made_up_modes(self.base.delta_to(walked.snapshot))
-        return work_in(self.root, self.copy, self.base, walked.snapshot, delta)
+        repointed = repointed_in(delta, self.vault.contents, self.checkout, self.root)
+        delta = {path: edit for path, edit in delta.items() if path not in repointed}
+        work = work_in(self.root, self.copy, self.base, walked.snapshot.with_files(olds(repointed)), delta)
+        return replace(work, repointed=news(repointed))
 
     def unresolved(self) -> list[str]:
         return [path for path in self.copy.unresolved if is_unresolved(Folder(self.root), path)]
@@ -141,7 +146,9 @@ class PrivateCopy:
             if sides[0] == sides[1] and not copy.has_conflict:
                 return False, []
             merged, marked = self._merger(ours, work).merge_with_markers(*sides)
-            delta = journal.checked(self.root, between(sides[2], merged))
+            delta = between(sides[2], merged)
+            delta |= {path: Edit(link, delta[path].new) for path, link in work.repointed.items() if path in delta}
+            delta = journal.checked(self.root, delta)
             self._take_from_blobs(news(delta))
             self._shared.pin(self.home)
             self.rebase(ours)
@@ -190,7 +197,7 @@ class PrivateCopy:
             self._check_size(files)
             check_room(self.checkout, files.size()[1], self.root)
 
-        self.home.mkdir()
+        self.home.mkdir(host.PRIVATE_MODE)
         self.root.mkdir(parents=True)
         with self._shared.locked():
             base = snapshot_checkout(origin, self._shared, self.copy.hidden, (), _ALL, check)

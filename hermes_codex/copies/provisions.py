@@ -1,57 +1,74 @@
-"""Gives a copy the ignored files that its work needs: those that `.worktreeinclude` names, and installed packages."""
+"""Gives a copy what its work needs besides the checkout's own files: some ignored ones, and installed packages."""
 
 from __future__ import annotations
 
 import codecs
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hermes_codex.base.errors import InvalidParams
+from hermes_codex.changes.rebuildable import has_rebuildable_name, is_litter, is_output
+from hermes_codex.changes.snapshot import Snapshot
+from hermes_codex.changes.walking import stamp_of
+from hermes_codex.copies.editable import write_startup
 from hermes_codex.copies.filling import check_room, check_size, copy_file
+from hermes_codex.copies.links import repoint
 from hermes_codex.copies.origin import Origin
 from hermes_codex.copies.packages import is_environment, is_packages, mirror
 from hermes_codex.copies.record import Copy
 from hermes_codex.worktree.disk import Folder, remove
 from hermes_codex.worktree.git_dir import small_file
 from hermes_codex.worktree.git_store import Store
-from hermes_codex.worktree.paths import as_feed, is_under, names_in, naming, parents
+from hermes_codex.worktree.paths import as_feed, is_under, names_in, naming, parents, resolved
 
 INCLUDE_FILE = ".worktreeinclude"
 _ANY_ENTRY = f"100644 {'1' * 40}\t"
 _IGNORED = ("ls-files", "-z", "-o", "-i")
+_AGENTS_FOLDERS = {".agents", ".claude", ".codex"}
+# Ignored files that come unasked: instructions for an agent, and what a Python project builds beside its source.
+_ALWAYS = re.compile(
+    r"(^|/)(AGENTS(\.override)?\.md|CLAUDE(\.local)?\.md|\.claude/(rules|skills|commands|agents)/.+"
+    r"|\.(agents|codex)/skills/.+|_version\.py|[^/]+\.(pyd|(cpython-[^/]+|abi3)\.so))$"
+)
+_REMEMBERED = 200  # of the ignored files and folders that do not come
 
 
-def provide(origin: Origin, files: Iterable[str], copy: Copy, root: Path, *, sandboxed: bool) -> list[str]:
-    """Bring a copy's ignored files and packages up to date, note them in `copy`, and return notes for the agent.
-
-    `files` are those of the copy's base.
-    """
+def provide(origin: Origin, base: Snapshot, copy: Copy, root: Path, *, sandboxed: bool) -> list[str]:
+    """Bring a copy's ignored files, packages and links up to date in it and in `copy`. Returns the agent's notes."""
     store, index = Store(origin.job.new_path(), origin.job, origin.untrusted), origin.job.new_path()
     store.create(origin.switches, files={"info/exclude": origin.ignore_rules()})
     # With their files in the index, git also looks inside submodules and nested repositories.
-    store.run(
-        "update-index", "-z", "--index-info", index=index, feed=as_feed(_ANY_ENTRY + path for path in sorted(files))
-    )
+    files, stamp = sorted(base.paths()), _rules_stamp(copy)
+    store.run("update-index", "-z", "--index-info", index=index, feed=as_feed(_ANY_ENTRY + path for path in files))
     checkout, hidden = Folder(Path(copy.checkout)), set(copy.hidden)
     listing = store.run(*_IGNORED, "--exclude-standard", "--directory", work=checkout.root, index=index)
     ignored = {path.removesuffix("/") for path in names_in(listing) if not is_under(path, hidden)}
     found = sorted(path for path in ignored if is_packages(checkout, path))
     packages = [path for path in found if not is_under(path.rpartition("/")[0], found)]
     named = [path for path in _codex_settings(checkout, Path(copy.workspace)) if is_under(path, ignored)]
+    named += _always_needed(checkout, ignored)
     if checkout.file_status(INCLUDE_FILE):
         (rules := origin.job.new_path()).write_bytes(_rules_in(checkout.root / INCLUDE_FILE))
         listing = store.run(*_IGNORED, f"--exclude-from={rules}", work=checkout.root, index=index)
         named += (path for path in names_in(listing) if is_under(path, ignored))
     # A copied environment would go on naming the checkout.
     left_out = hidden | {path for path in packages if is_environment(checkout, path)}
-    named = [path for path in named if not is_under(path, left_out)]
-    _include(copy, checkout, Folder(root), named)
+    _include(copy, checkout, Folder(root), [path for path in named if not is_under(path, left_out)])
     copied = {folder for path in copy.included for folder in parents(path)}
+    copy.left_behind, copy.rules_stamp = _worth_naming(checkout, ignored.difference(found, copy.included)), stamp
     packages = [path for path in packages if path not in copied]
     missing = _link(copy, checkout, Folder(root), packages) if sandboxed else packages
+    repoint(origin, root, base.links())
+    write_startup(root, [origin.root], files)
     notes = [f"These hold installed packages in the checkout, and are not in this copy: {naming(missing)}."]
     return notes if missing else []
+
+
+def have_rules_changed(copy: Copy) -> bool:
+    """Return True if `.worktreeinclude` has been written since `provide` last read it."""
+    return copy.rules_stamp != _rules_stamp(copy)
 
 
 def relink_packages(copy: Copy, root: Path) -> None:
@@ -67,6 +84,30 @@ def unlink_packages(copy: Copy, root: Path) -> None:
         if not remove(folder.at(path)):
             raise PermissionError(f"{root / path} could not be removed")
     copy.packages = []
+
+
+def _rules_stamp(copy: Copy) -> int:
+    found = Folder(Path(copy.checkout)).file_status(INCLUDE_FILE)
+    return stamp_of(found) if found else -1
+
+
+def _always_needed(checkout: Folder, ignored: Iterable[str]) -> Iterator[str]:
+    """Yield the ignored files that come unasked, and the ignored links that lead out of the checkout."""
+    for path in ignored:
+        if not checkout.is_real(path):
+            is_link = os.path.islink(checkout.at(path))
+            leads_out = is_link and not resolved(checkout.root / path).is_relative_to(checkout.root)
+            yield from [path] if leads_out or _ALWAYS.search(path) else []
+        elif _AGENTS_FOLDERS.intersection(path.split("/")):
+            folders = checkout.walk(path, skipped={f"{path}/worktrees"})
+            yield from (inner for inner, _ in folders if _ALWAYS.search(inner))
+
+
+def _worth_naming(checkout: Folder, ignored: Iterable[str]) -> list[str]:
+    """Return the shallowest of these that are neither caches nor litter."""
+    wanted = (path for path in ignored if not is_litter(path) and (is_output(path) or not has_rebuildable_name(path)))
+    chosen = sorted(wanted, key=lambda path: (path.count("/"), path))[:_REMEMBERED]
+    return [f"{path}/" if checkout.is_real(path) else path for path in chosen]
 
 
 def _rules_in(file: Path) -> bytes:

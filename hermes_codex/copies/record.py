@@ -63,6 +63,8 @@ class Copy:
     has_modes: bool = True
     hidden: list[str] = field(default_factory=list)  # never copied or kept
     included: dict[str, int] = field(default_factory=dict)  # ignored files that were copied, and their times
+    left_behind: list[str] = field(default_factory=list)  # some of the others. A folder ends in a slash
+    rules_stamp: int = 0  # of the `.worktreeinclude` by which those were chosen
     packages: list[str] = field(default_factory=list)  # folders of links to installed packages
     sample: str = ""  # one unkept file. While it stays so, a task need not look for others before it starts
     has_conflict: bool = False  # the last keep met one, so the next task gets the checkout's side

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hermes_codex.changes.gaps import PAST_LIMIT, REBUILDABLE, UNREADABLE
@@ -13,7 +13,7 @@ from hermes_codex.changes.sorting import Sort, Sorted
 from hermes_codex.copies.record import Copy
 from hermes_codex.copies.staging import is_alike
 from hermes_codex.worktree.disk import Folder
-from hermes_codex.worktree.edits import Delta, Entry
+from hermes_codex.worktree.edits import Delta, Entry, Files
 from hermes_codex.worktree.git_dir import git_dir_at
 from hermes_codex.worktree.ignoring import Repositories
 from hermes_codex.worktree.paths import dot_git_of, parents
@@ -29,6 +29,7 @@ class Work:
     staying: tuple[str, ...]  # ignored files that a keep leaves, since the checkout has others in their place
     output: tuple[str, ...]  # folders of build output
     unseen: tuple[str, ...]  # folders that could not be looked through
+    repointed: Files = field(default_factory=dict)  # links as they are on the disk. `snapshot` has the checkout's
 
     def sort_of(self, path: str) -> Sort:
         return Sort.IGNORED if path in self.ignored else Sort.ORDINARY

@@ -77,6 +77,15 @@ CHANGE_SENTENCES = {
     "copy_unseen": "Nothing in {paths} is included, since that could not be looked through.",
     "own_history": "Commits or stashes made in {root} stay there, until you send /discard.",
     "not_kept": "These stay in the copy, since no run may write them in the checkout: {paths}.",
+    "own_path_replaced": "These named the private copy's folder, and now name the checkout's: {paths}.",
+    "own_path_stays": "These stay in the copy, since they name its folder in a way that cannot be replaced: {paths}. "
+    "Have the agent make them without that path.",
+    "dependencies_changed": "The dependencies changed, and the checkout's installed packages did not. "
+    "Run {commands} before you use it.",
+    "packages_installed": "The copy has packages that the checkout lacks. "
+    "Run `{command}` in the checkout's environment.",
+    "lacking_in_copy": "A failed command seems to need {paths}, which git ignores, so the copy lacks it. Add it as a "
+    "line to .worktreeinclude at the top of the checkout, and send the task again.",
     "ignored_not_committed": "Left out, since git ignores them: {paths}.",
     "only_ignored_to_commit": "There is nothing to commit: git ignores all that this conversation changed.",
     "read_only_choose": "This ran read-only, since --isolate edits no checkout and the folder is not one repository. "

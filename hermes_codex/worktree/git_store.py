@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from hermes_codex.base.system import host
 from hermes_codex.worktree import limits
 from hermes_codex.worktree.blobs import Blobs
 from hermes_codex.worktree.edits import PLAIN, Delta, Edit, Entry, Files, between
@@ -34,7 +35,8 @@ class Job:
         return self.scratch / os.urandom(4).hex()
 
     def new_folder(self) -> Path:
-        (folder := self.new_path()).mkdir(parents=True)
+        self.scratch.mkdir(host.PRIVATE_MODE, parents=True, exist_ok=True)
+        (folder := self.new_path()).mkdir()
         return folder
 
 
@@ -120,7 +122,7 @@ class Store:
         if wanted := {digest: Entry(PLAIN, digest) for digest in digests}:
             index = self.job.new_path()
             self.edit_index(index, between({}, wanted))
-            blobs.root.mkdir(exist_ok=True)
+            blobs.root.mkdir(host.PRIVATE_MODE, exist_ok=True)
             self.run("checkout-index", "-a", "-f", work=blobs.root, index=index)
 
 

@@ -11,8 +11,7 @@ def test_its_own_tests_count_the_same_everywhere(machine, codex, project):
     keep_runs_out_of_the_machine(machine)
     project.check_out(machine)
     bridge, script = machine.bridge("--codex", codex), to_its_end(project.command)
-    places = ("on", "off") if project.runs_in_a_copy else ("off",)
-    tasks = [long_task(bridge, f"/isolate {where}\n{script}", "job") for where in places]
+    tasks = [long_task(bridge, f"/isolate {where}\n{script}", "job") for where in ("on", "off")]
     expected = project.counts(printed := corpus.in_a_shell(machine, project.command))
 
     assert expected.get("passed", 0) > 20 and expected.keys() <= {"passed", "skipped"}, printed

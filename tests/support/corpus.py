@@ -41,7 +41,6 @@ class Project:
     tally: str = _PYTEST  # finds each `outcome` in that command's output, with its `number` if that is not 1
     toolchain: str = ""  # from conda-forge
     is_in_gate: bool = False
-    runs_in_a_copy: bool = True
 
     def counts(self, output):
         """Return the number of tests by outcome: passed, failed, skipped and error."""
@@ -77,7 +76,6 @@ PROJECTS = {
             _SDIST.format("itsdangerous", "2.2.0") + _WHEELS.format(f"{_SIGNING} flit_core==3.12.0 {_ELSEWHERE}"),
             f"uv add -q --dev {_SIGNING}",
             "uv run pytest -q",
-            runs_in_a_copy=False,  # uv does not see a package whose .dist-info folder is a link, as it is there
             is_in_gate=True,
         ),
         Project(
