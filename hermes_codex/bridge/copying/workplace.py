@@ -8,13 +8,15 @@ from pathlib import Path
 
 from hermes_codex.base.files import read_json, write_json
 from hermes_codex.bridge.discretion import path_pattern
+from hermes_codex.changes.git_places import paths_to_guard
 from hermes_codex.core import records
 from hermes_codex.core.asking import NEVER
-from hermes_codex.core.options import READ_ONLY
+from hermes_codex.core.options import READ_ONLY, WORKSPACE_WRITE
 from hermes_codex.core.task import Task
 from hermes_codex.executors.base import InCopy, Turn
 
 _FILE = "workplace.json"
+_GUARDED = 20  # each slows every command. What a run plants in the others is put back when it ends
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Workplace:
         if self.is_read_only:
             return replace(turn, options=replace(turn.options, sandbox=READ_ONLY), approvals=NEVER)
         if not self.folder:
-            return turn
+            return replace(turn, read_only=(*turn.read_only, *_git_places(turn)))
         in_copy = InCopy(Path(self.root), Path(self.checkout), Path(turn.options.workspace))
         return replace(turn, options=replace(turn.options, workspace=self.folder), in_copy=in_copy)
 
@@ -61,3 +63,10 @@ class Workplace:
         either = re.compile(rf"(?:{'|'.join(one.pattern for one in patterns)})(?!\.\w)", patterns[0].flags)
         corrections = tuple(replace(one, text=either.sub(lambda _: self.root, one.text)) for one in task.corrections)
         return replace(task, prompt=either.sub(lambda _: self.root, task.prompt), corrections=corrections)
+
+
+def _git_places(turn: Turn) -> list[Path]:
+    """Return the places from which git takes programs, less the top `.git`, which each agent's sandbox guards."""
+    workspace = Path(turn.options.workspace)
+    places = paths_to_guard(workspace) if turn.options.sandbox == WORKSPACE_WRITE else []
+    return [path for path in places if path != workspace / ".git"][:_GUARDED]

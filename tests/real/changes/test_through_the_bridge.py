@@ -1,5 +1,7 @@
 """The receipt for real Codex at work in a folder of repositories."""
 
+import re
+
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes
 
@@ -22,3 +24,17 @@ def test_codex_edits_one_repository_and_clones_another(machine, code):
     ) in shown_to_hermes(task)
     work.git("apply", "-R", feed=bridge.get(f"/tasks/{task['id']}?diff=1")["diff"].encode())
     assert (work.root / "shop/src/total.js").read_text() == "one\n" and not (work.root / "notes.txt").exists()
+
+
+def test_twenty_git_directories_are_read_only_and_a_hook_in_another_is_put_back(machine, code, codex):
+    work = code.at(machine.workspace)
+    for number in range(10, 31):
+        for folder in ("objects", "refs", "hooks"):
+            (work.root / f"r{number}/.git/{folder}").mkdir(parents=True)
+        work.write(f"r{number}/.git/HEAD", "ref: refs/heads/main\n")
+    script = "for r in r*; do echo x > $r/.git/hooks/pre-commit && echo planted in $r; done 2>/dev/null"
+    task = machine.bridge("--codex", codex).send(f"@@run {script}", "job")
+
+    assert re.findall(r"planted in (\w+)", answer_of(task)) == ["r30"]
+    assert "put that back: r30/.git/hooks/pre-commit." in shown_to_hermes(task)
+    assert not list(work.root.glob("*/.git/hooks/*"))
