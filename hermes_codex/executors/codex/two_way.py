@@ -24,8 +24,12 @@ _EXCLUSIONS = {"exclude_slash_tmp": "excludeSlashTmp", "exclude_tmpdir_env_var":
 
 
 def is_wanted(turn: Turn) -> bool:
-    """True if the turn's requests go to anyone. No model may lift a limit, or widen a guest's run."""
-    return turn.approvals == ASK or (turn.approvals == AUTO and not _is_limited(turn))
+    """Return True if the turn's requests go to anyone. No model may lift a limit, or widen a guest's run.
+
+    Nor may it let a command out of a copy: one whose shell does not hand it over could write in the checkout.
+    """
+    is_held_in_a_copy = turn.in_copy and not turn.options.has_no_sandbox
+    return turn.approvals == ASK or (turn.approvals == AUTO and not (_is_limited(turn) or is_held_in_a_copy))
 
 
 def obstacle(turn: Turn, sandbox: Sandbox, config: UserConfig) -> str:
