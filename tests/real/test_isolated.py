@@ -1,10 +1,13 @@
 """Private copies on real Codex and real Claude Code."""
 
 import json
+import shutil
+import venv
 
 import pytest
 
 from hermes_codex.base.files import read_lines
+from tests.real.test_approved import escalate
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes
 from tests.support.checkout import TEN, Checkout
@@ -128,3 +131,35 @@ def test_claude_code_gets_the_installed_packages_and_cannot_write_through_their_
     assert "padded" in answer_of(task) and "no sandbox" not in shown_to_hermes(task)
     assert {one.name: one.read_text() for one in (shop.root / "node_modules/pad").iterdir()} == {"index.js": "padded\n"}
     assert not task["metadata"]["receipt"]["files"] and not bridge.get("/copies")["copies"]
+
+
+@pytest.mark.parametrize("agent", ["codex", pytest.param("claude", marks=pytest.mark.release)])
+def test_a_copy_is_the_project(machine, shop, agent):
+    shop.commit(**{"src/rates.py": "RATE = 1\n", "pyproject.toml": "", ".gitignore": ".env\n*.*.md\n__pycache__\n"})
+    shop.write(".env", "DATABASE_URL=hush\n")
+    shop.write("AGENTS.override.md", "The house rule is mauve.\n")
+    venv.create(environment := machine.root / "environment", symlinks=True)
+    next(environment.glob("lib/*/site-packages")).joinpath("shop.pth").write_text(f"{shop.root}/src\n")
+    test = "import os, rates; print('rate', rates.RATE, flush=True); os.environ['DATABASE_URL']"
+    with real_agents.running_model(machine.root / "model.jsonl") as url:
+        real_agents.make_codex_home(machine.home, url)
+        machine.env |= real_agents.claude_variables(url)
+        program = real_agents.claude_path() if agent == "claude" else real_agents.latest_codex_path()
+        bridge = machine.bridge("--agent", agent, f"--{agent}", program, "--isolate")
+        task = bridge.send(f'@@run echo RATE = 2 > src/rates.py; {environment}/bin/python -c "{test}"', "job")
+
+    assert "rate 2" in answer_of(task) and "seems to need .env" in shown_to_hermes(task)
+    assert "hush" not in shown_to_hermes(task) and (agent == "claude" or "rule is mauve" in last_request(machine))
+
+
+@pytest.mark.release
+def test_codexs_reviewer_cannot_let_a_command_write_through_a_copys_links(machine, codex, shop):
+    shop.commit(**{".gitignore": "node_modules\n"})
+    shop.write(package := "node_modules/pad/index.js", "theirs")
+    bridge = machine.bridge("--codex", codex, "--approvals", "auto")
+    script = escalate(f"echo x > {package}; touch {machine.home}/ran", shell=shutil.which("sh"))
+    bridge.send(f"/isolate on\n{script}", "copy")
+    assert (shop.root / package).read_text() == "theirs" and not (machine.home / "ran").exists()
+
+    bridge.send(script, "in place")
+    assert (machine.home / "ran").exists()

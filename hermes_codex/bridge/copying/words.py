@@ -67,6 +67,7 @@ def caveats_on(measured: Measured, aside: Path, *, in_copy: bool) -> tuple[str, 
         "not_put_back": measured.not_put_back,
         "repository_removed": () if in_copy else measured.removed_repositories,
         "unsaved": () if in_copy else measured.unsaved,
+        "lacking_in_copy": measured.lacking,
     }
     said = [say(code, paths=naming(paths)) for code, paths in named.items() if paths]
     said[1:1] = [say("put_back_aside", folder=aside)] if measured.put_back and aside.exists() else []

@@ -17,6 +17,7 @@ from hermes_codex.executors.base import Report
 from hermes_codex.runs.run_files import NOTE
 
 _LAG = 0.15  # an agent acts as it prints, and its keeper notes the time of output only every 50 ms
+_FAILURES_KEPT = 10
 # Tools that write no file themselves. A subagent's own tools are reported one by one.
 _HARMLESS = re.compile(
     r"(Read|Glob|Grep|Web(Fetch|Search)|Agent|Task\w*|TodoWrite|AskUserQuestion|ToolSearch"
@@ -47,6 +48,7 @@ class Actions:
 
     ended: int = 0
     _actions: dict[str, _Action] = field(default_factory=dict)
+    _failures: list[str] = field(default_factory=list)  # the output of the last few commands that failed
     _has_reviewer: bool = False
     _harmless: set[str] = field(default_factory=set)
     _requests: dict[str, _Request] = field(default_factory=dict)
@@ -68,6 +70,8 @@ class Actions:
                 action.command = event.text if event.kind == "command" else ""
                 if event.status != "running":
                     action.end, self.ended = latest, self.ended + 1
+                if event.kind == "command" and event.exit_code:
+                    self._failures = [*self._failures[-_FAILURES_KEPT:], event.output]
 
     def activity(self, report: Report, agent: str, ended: float) -> Activity:
         """Return when the attempt could have been writing. `ended` is when the agent exited, or now."""
@@ -82,7 +86,8 @@ class Actions:
         busy, own = [*recorded, *shown], [one.command for one in self._actions.values() if one.command]
         commands = [*own, *(one.command for one in report.commands.values())]
         barred = [] if self._has_reviewer else report.hindsight.barred  # which may have let a command out
-        return Activity(busy, self._unsure(report, agent, busy, ended), approved, report.patched, commands, barred)
+        unsure = self._unsure(report, agent, busy, ended)
+        return Activity(busy, unsure, approved, report.patched, commands, barred, self._failures)
 
     def _unsure(self, report: Report, agent: str, busy: Sequence[Stretch], ended: float) -> list[Stretch]:
         """Return the time from the first command that may have left a process behind."""
@@ -105,6 +110,7 @@ def together(attempts: Sequence[Activity]) -> Activity:
         {path for one in attempts for path in one.patched},
         [command for one in attempts for command in one.commands],
         set.intersection(*barred) if (barred := [set(one.barred) for one in attempts if one.busy]) else (),
+        [output for one in attempts for output in one.failures],
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from hermes_codex.base.errors import SetupError
 from hermes_codex.base.files import Json
 from hermes_codex.base.loose import object_at, objects_at, text_at
 from hermes_codex.base.path_patterns import is_within
+from hermes_codex.copies.editable import variables_for
 from hermes_codex.core.asking import ASK
 from hermes_codex.core.confinement import InForce
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
@@ -116,7 +118,8 @@ def rules_alone(turn: Turn, session_id: str) -> Confinement:
     """Return what can be kept from a run that has no sandbox."""
     denials = _denials(turn, [*turn.hidden, *turn.credentials.files], _guarded(turn, []), session_id)
     network = ["/network on does nothing for Claude Code without its sandbox."] if turn.options.network == "on" else []
-    return Confinement({"deny": denials}, notes=(_UNCONFINED, *network))
+    variables = variables_for(turn.in_copy.root, turn.environ) if turn.in_copy else {}
+    return Confinement({"deny": denials}, variables=variables, notes=(_UNCONFINED, *network))
 
 
 def confinement_for(turn: Turn, survey: Survey, session_id: str) -> Confinement:
@@ -279,9 +282,12 @@ def _variables(turn: Turn) -> tuple[dict[str, str], dict[Path, bytes]]:
         chosen = set(map(str.upper, turn.environ))
         paths |= {name: turn.shown / ".caches" / name for name in _CACHES if name.upper() not in chosen}
     files = {path: clean[name].encode() for name, path in copies.items()}
-    if turn.options.network == "on" and "CLAUDE_ENV_FILE" not in turn.environ:
+    in_copy = variables_for(turn.in_copy.root, turn.environ) if turn.in_copy else {}
+    prelude = os.fsencode("".join(f"export {name}={shlex.quote(value)}\n" for name, value in in_copy.items()))
+    prelude += _PRELUDE if turn.options.network == "on" else b""
+    if prelude and "CLAUDE_ENV_FILE" not in turn.environ:
         paths["CLAUDE_ENV_FILE"] = turn.shown / ".prelude.sh"
-        files[paths["CLAUDE_ENV_FILE"]] = _PRELUDE
+        files[paths["CLAUDE_ENV_FILE"]] = prelude
     # A top-level bash whose input is a socket would try .bashrc, and complain where that is hidden.
     return _VARIABLES | {"SHLVL": "1"} | {name: str(path) for name, path in paths.items()}, files
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from hermes_codex.base.files import Json
 from hermes_codex.base.loose import object_at, text_at
+from hermes_codex.copies.editable import variables_for
 from hermes_codex.core.asking import ASK, AUTO
 from hermes_codex.core.settings import codex_home
 from hermes_codex.executors.base import Turn
@@ -36,9 +37,10 @@ class Environment:
     files: Mapping[Path, bytes] = field(default_factory=dict)
 
 
-def unconfined_environment(config: UserConfig, environ: Mapping[str, str]) -> Environment:
+def unconfined_environment(turn: Turn, config: UserConfig) -> Environment:
     """Return the person's own environment, for a run that has no sandbox."""
-    return Environment((_policy(config, environ, [], {}),))
+    given = variables_for(turn.in_copy.root, turn.environ) if turn.in_copy else {}
+    return Environment((_policy(config, turn.environ, [], given),))
 
 
 def confined_environment(turn: Turn, config: UserConfig, sandbox: Sandbox, hand_over: str = "") -> Environment:
@@ -76,6 +78,7 @@ def _without_secrets(turn: Turn, config: UserConfig, folder: Path, more: Mapping
     copies = {variable: folder / f"{variable.lower()}.conf" for variable in credentials.clean_settings}
     files = {path: credentials.clean_settings[variable].encode() for variable, path in copies.items()}
     given = {variable: str(path) for variable, path in copies.items()} | dict(more)
+    given |= variables_for(turn.in_copy.root, everything) if turn.in_copy else {}
     # What the user's settings set cannot be excluded, only set again.
     given |= {name: "" for name in secret if name in object_at(theirs, "set")}
     if not shell.name:

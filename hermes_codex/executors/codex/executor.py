@@ -84,7 +84,7 @@ class Codex(Executor):
         is_two_way = codex_two_way.is_wanted(turn) and not obstacle
         hand_over = hand_over_script(codex_two_way.hatch_of(turn)) if is_two_way and sandbox.hides else ""
         environment = (
-            unconfined_environment(config, turn.environ)
+            unconfined_environment(turn, config)
             if options.has_no_sandbox
             else confined_environment(
                 turn if is_two_way else replace(turn, approvals=NEVER), config, sandbox, hand_over
