@@ -1,4 +1,4 @@
-"""`start`, `stop`, `status`, `retry` and `ui`."""
+"""The commands that control a background bridge: `start`, `stop`, `status`, `retry` and `ui`."""
 
 from __future__ import annotations
 
@@ -92,7 +92,9 @@ def status(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 def retry(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     terminal.examples(parser, "", more="Use it once a limit has lifted early, or after logging in or adding credit.")
-    waiting = terminal.connect(parser.parse_args(arguments)).post("retry")["tasks"]
+    parser.add_argument("--context", default="", metavar="NAME", help="of the tasks that a failure holds; default: all")
+    args = parser.parse_args(arguments)
+    waiting = terminal.connect(args).post("retry", context=args.context)["tasks"]
     terminal.say(f"Trying now, for {count(len(waiting), 'waiting task')}." if waiting else "No task was waiting.")
     return 0
 
@@ -116,7 +118,7 @@ def ui(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 
 def _flags_to_save(arguments: list[str]) -> list[str]:
-    """With full paths, since the bridge starts in the folder that was saved, which may not be this one."""
+    """Return the flags with full paths, since the bridge starts in the saved folder, which may not be this one."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--state-dir")
     parser.add_argument("--reset", action="store_true")
@@ -162,7 +164,7 @@ def _print_status(found: Json) -> None:
         "Approvals": f"{(mode := found.get('approvals', NEVER))}: {MODE_MEANINGS[mode]}",
         "Tasks": f"{found['running']} running (of {found['max_concurrent']}), {found['queued']} queued",
         "Copies": f"{found.get('max_isolated', 0)} more may run in private copies"
-        + ", the default" * found.get("isolate", False),
+        + (", the default" if found.get("isolate") else ""),
         "State": found["state_dir"],
         "Damaged": ", ".join(found["damaged_files"]),
     }

@@ -8,20 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.access.private_files import private_files
-from hermes_codex.base.errors import BridgeError, InvalidParams, NotFound
+from hermes_codex.base.errors import BridgeError, InvalidParams
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.custody import Custody, key_of
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.changes.git_places import repositories_in
-from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Policy
-from hermes_codex.core.sentences import say
+from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options, Policy
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Task
-from hermes_codex.core.verbs import VERBS
 from hermes_codex.executors.base import Executor
 from hermes_codex.worktree.paths import inside
-
-REVIEWED_BYTES = 200_000
 
 
 class Workplaces:
@@ -40,37 +36,43 @@ class Workplaces:
         chosen = task.options.isolate
         if chosen == "on" and refusing:
             self.custody.copies.repository_of(Path(task.options.workspace))
-        is_isolated = chosen == "on" or (not chosen and self.settings.policy.isolate and not self._why_no_copy(task))
+        is_isolated = chosen == "on" or (not chosen and self.settings.policy.isolate and self.can_copy(task.options))
         return task if task.isolated == is_isolated else replace(task, isolated=is_isolated)
+
+    def can_copy(self, options: Options) -> bool:
+        return not self._why_no_copy(options.workspace)
 
     def ready(self, task: Task) -> Workplace:
         """Get the workplace ready for a task's first attempt."""
         key = key_of(task.owner, task.context_id)
-        review = self._review_prompt(task, key) if task.is_review else ""
-        workplace = self.in_copy(task, refresh=not task.is_review) if task.isolated else self._in_place(task, key)
+        workplace = self.in_copy(task, refresh=not task.is_aside) if task.isolated else self._in_place(task, key)
         news: list[str] = []
         with contextlib.suppress(BridgeError):  # a damaged record must not stop work in place
             news = [] if self.custody.is_empty else self.custody.copies.news(key)
-        return replace(workplace, for_agent=(*words.since_last_turn(news), *workplace.for_agent), review=review)
+        return replace(workplace, for_agent=(*words.since_last_turn(news), *workplace.for_agent))
 
     def in_copy(self, task: Task, *, refresh: bool) -> Workplace:
         key, workspace, options = key_of(task.owner, task.context_id), Path(task.options.workspace), task.options
         is_held_in = self.is_sandboxed(task) or options.sandbox == READ_ONLY
         place = self.custody.copies.open(
-            key, workspace, hidden=self.hidden(task), sandboxed=is_held_in, refresh=refresh
+            key, workspace, hidden=self.hidden(options.workspace), sandboxed=is_held_in, refresh=refresh
         )
         for_agent = (words.about_the_copy(place.root, place.checkout), *place.notes)
         for_sender = () if is_held_in else (words.without_a_sandbox(task),)
         return Workplace(str(place.folder), str(place.root), str(place.checkout), for_agent, for_sender)
 
-    def hidden(self, task: Task) -> list[Path]:
+    def fingerprint(self, key: str, workspace: str, *, in_copy: bool) -> str:
+        """Return a digest of a workspace as it is now, or of its private copy, or "" if that cannot be told."""
+        return self.custody.copies.fingerprint(key, Path(workspace), isolated=in_copy, hidden=self.hidden(workspace))
+
+    def hidden(self, folder: str) -> list[Path]:
         """Return what no copy may hold, and no receipt or undo may touch."""
-        workspace, state = Path(task.options.workspace), self.settings.state.root
+        workspace, state = Path(folder), self.settings.state.root
         return [*private_files(self.settings, workspace), *([] if workspace.is_relative_to(state) else [state])]
 
-    def _why_no_copy(self, task: Task) -> str:
+    def _why_no_copy(self, workspace: str) -> str:
         try:
-            self.custody.copies.repository_of(Path(task.options.workspace))
+            self.custody.copies.repository_of(Path(workspace))
         except InvalidParams as error:
             return str(error)
         except BridgeError:  # a fault that may pass: the task then fails, and does not edit the checkout unasked
@@ -91,18 +93,12 @@ class Workplaces:
         workspace = Path(task.options.workspace)
         tops, is_complete = repositories_in(workspace)
         if is_complete and not tops:
-            return Workplace(for_sender=(words.ran_in_place(self._why_no_copy(task)),))
+            return Workplace(for_sender=(words.ran_in_place(self._why_no_copy(task.options.workspace)),))
         if task.options.sandbox == READ_ONLY:
             return Workplace(is_read_only=True)
         choices = [name for top in tops if (name := inside(workspace, top))]
-        for_sender = words.ran_read_only(self._why_no_copy(task), choices)
+        for_sender = words.ran_read_only(self._why_no_copy(task.options.workspace), choices)
         return Workplace(for_agent=(words.held_read_only(choices),), for_sender=(for_sender,), is_read_only=True)
-
-    def _review_prompt(self, task: Task, key: str) -> str:
-        shown = self.custody.copies.diff(key, isolated=task.isolated, limit=REVIEWED_BYTES)
-        if not shown.changes.total:
-            raise NotFound(say("nothing_to_review"))
-        return words.review_prompt(task, VERBS["review"].argument_in(task.prompt.strip()) or "", shown.changes)
 
 
 def may_commit(policy: Policy, owner: str) -> bool:
