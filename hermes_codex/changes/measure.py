@@ -32,7 +32,7 @@ from hermes_codex.worktree.edits import Edit, Entry
 from hermes_codex.worktree.git_dir import find_repository, small_file
 from hermes_codex.worktree.ignoring import Repositories, Repository
 from hermes_codex.worktree.limits import PROBLEMS, Unmeasurable
-from hermes_codex.worktree.paths import folder_of, inside, parents, resolved
+from hermes_codex.worktree.paths import dot_git_of, folder_of, inside, parents, resolved
 
 _BEFORE, _PLACES, _PUT_BACK = f"before{SUFFIX}", "git-places.json", "put-back.json"
 _CHECKING = f"checking{SUFFIX}"  # the files as they were before the check that is under way
@@ -97,16 +97,19 @@ class Measurement:
             if not (self._scratch / _CHECKING).exists():
                 self._look(ReadingPlan(limits.SAVING))[1].save(self._scratch / _CHECKING)
 
-    def after_check(self) -> None:
+    def after_check(self) -> bool:
         """End the stretch that `before_check` began, if one is open. `finish` calls it too.
 
         In place, what changed stays on the disk, since a person may have saved it. In a private copy it is taken back.
+        Returns True if files were added that stay, and no other was changed that git does not ignore.
         """
+        has_only_added = False
         with self._lock:
             if (marker := self._scratch / _CHECKING).exists():
                 with contextlib.suppress(*PROBLEMS):
-                    self._settle_check(marker)
+                    has_only_added = self._settle_check(marker)
                 remove(marker)
+        return has_only_added
 
     def so_far(self, activity: Activity) -> Measured:
         """Return what the run has changed up to now. It changes no file, and the run may go on."""
@@ -134,9 +137,13 @@ class Measurement:
             except PROBLEMS as problem:
                 return unmeasured(problem, self._vault.contents)
 
-    def _settle_check(self, marker: Path) -> None:
-        """Deal with what a check left behind. `marker` holds the snapshot from before it."""
-        self._look(ReadingPlan(limits.SAVING))
+    def _settle_check(self, marker: Path) -> bool:
+        """Deal with what a check left behind, and answer for `after_check`. `marker` has the snapshot from before."""
+        delta = Snapshot.load(marker).delta_to(self._look(ReadingPlan(limits.SAVING))[1])
+        changed = {path for path, edit in delta.items() if edit.old and not dot_git_of(path)}
+        for repository, own in Repositories(self._scope.root).grouped(changed).items():
+            changed -= (repository and repository.ignored(set(own) - repository.tracked(own))) or set()
+        return bool(delta) and not changed
 
     def _authorship(self, before: Snapshot, sightings: Sightings, activity: Activity) -> Authorship:
         patched, _ = _sort_hints(self._scope.root, self._within, activity.patched)

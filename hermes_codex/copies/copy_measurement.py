@@ -33,7 +33,7 @@ class CopyMeasurement(Measurement):
         lacking = lacking_in(self._copy, self._scope.root, activity.failures)
         return replace(super().finish(activity, aside), lacking=tuple(lacking))
 
-    def _settle_check(self, marker: Path) -> None:
+    def _settle_check(self, marker: Path) -> bool:
         root, before = self._scope.root, Snapshot.load(marker)
         walked = walk(self._scope, before, is_first=False)
         read_files(root, walked, ReadingPlan(SAVING), None)
@@ -51,6 +51,7 @@ class CopyMeasurement(Measurement):
             if not dot_git_of(folder):
                 Folder(root).prune(folder)
         self._restore_times(before, walked.snapshot)
+        return False
 
     def _restore_times(self, before: Snapshot, after: Snapshot) -> None:
         """Give the included files their earlier times, which show that the agent has left them alone."""

@@ -67,6 +67,7 @@ class Copy:
     rules_stamp: int = 0  # of the `.worktreeinclude` by which those were chosen
     packages: list[str] = field(default_factory=list)  # folders of links to installed packages
     sample: str = ""  # one unkept file. While it stays so, a task need not look for others before it starts
+    set_up: str = ""  # the set-up command that has succeeded in it
     has_conflict: bool = False  # the last keep met one, so the next task gets the checkout's side
     unresolved: list[str] = field(default_factory=list)  # where that left markers
     draft: Part | None = None  # its unkept work, as last committed

@@ -34,6 +34,14 @@ class Place:
 
 
 @dataclass(frozen=True)
+class Joined:
+    """What came of bringing other conversations' work into a copy."""
+
+    conflicts: tuple[str, ...] = ()  # the files that the agent must resolve
+    notes: tuple[str, ...] = ()  # for the sender
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What a verb showed or did."""
 
@@ -61,3 +69,4 @@ class Listed:
     ignored: tuple[str, ...] = ()  # the files and folders that the agent made and a keep would not take
     held: str = ""  # any other reason why the copy will not go by itself
     cautions: tuple[str, ...] = ()  # for a receipt: open conflicts, or with nothing unkept, what stays behind
+    conflicts: tuple[str, ...] = ()  # the files that still have markers

@@ -53,9 +53,8 @@ def standing(holdings: Holdings, private: PrivateCopy) -> Listed:
         unkept=tuple(map(shown, work.delta)),
         ignored=tuple(map(shown, (*work.staying, *work.output))),
         held=next((reason for reason, holds in reasons.items() if holds), ""),
-        cautions=(f"Before a keep, another task must resolve the conflicts in {naming(unresolved)}.",)
-        if unresolved
-        else cautions,
+        cautions=() if unresolved else cautions,
+        conflicts=tuple(unresolved),
     )
 
 

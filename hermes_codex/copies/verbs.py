@@ -40,7 +40,7 @@ from hermes_codex.copies.holdings import FORMER_WORK, SAVED, Holdings, Storage
 from hermes_codex.copies.moving import move_out
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import RECORD
-from hermes_codex.copies.results import Listed, NoRepository, Outcome, Place
+from hermes_codex.copies.results import Joined, Listed, NoRepository, Outcome, Place
 from hermes_codex.copies.scratch import ScratchCopy
 from hermes_codex.core.sentences import say
 from hermes_codex.store.work_area import WorkArea
@@ -210,6 +210,20 @@ class Copies:
             if holdings.record.v and holdings.record.news != list(news):
                 holdings.record.news = list(news)
                 holdings.save()
+
+    def is_set_up(self, key: str, command: str) -> bool:
+        """Return True if this set-up command has succeeded in the conversation's copy."""
+        with self._holdings(key, "read the conversation's record") as holdings:
+            return bool(holdings.record.copy and holdings.record.copy.set_up == command)
+
+    def note_set_up(self, key: str, command: str) -> None:
+        with self._holdings(key, "save the conversation's record") as holdings:
+            if holdings.record.copy:
+                holdings.record.copy.set_up = command
+                holdings.save()
+
+    def join(self, key: str, others: Sequence[str]) -> Joined:
+        raise NotImplementedError
 
     def has_copy(self, key: str) -> bool:
         with self._holdings(key, "read the conversation's record") as holdings:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
+import json
+import contextlib
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 _TESTS = re.compile(
     r"""(?x)
@@ -32,16 +35,12 @@ _SCRIPTS = re.compile(
 )
 _RUNS_FILES = {"npm": "package.json", "pnpm": "package.json", "yarn": "package.json", "bun": "package.json"}
 _RUNS_FILES |= {"make": "Makefile", "just": "justfile", "tox": "tox.ini"}
-_WORD = re.compile(r"[\w./@-]+")
-# The file that a command starts, as opposed to one that it only reads, as a linter reads the code.
-_STARTED = re.compile(
-    r"""(?xm)
-    (?: (?:^|[;&|(]|:\ *") [\s@]* (?:\w+=\S*\ +)*
-      | \b(?:(?:ba|z)?sh|source|python[\d.]*|node|tsx|ruby|perl|pwsh|run|exec)\ +(?:-[\w-]+\ +)*
-      | (?<!\S)(?:-c|-p|-r|--config|--require|--import)[\ =] )
-    ([\w./@-]+)
-    """
+# Programs that start what follows them. Any other, such as a linter, only reads the files that it is given.
+_LAUNCHER = re.compile(
+    r"(python|pypy|py|node|ruby|perl)[\d.]*|(ba|z)?sh|source|\.|pwsh|tsx|deno|pytest|tape?|mocha|nyc|c8|coverage"
+    r"|uvx?|npx|poetry|run|exec|env|time(out)?|\w+=.*|\d+"
 )
+_TAKES_A_FILE = ("-c", "-p", "-r", "--config", "--require", "--import")
 _DEPTH = 4
 
 
@@ -65,21 +64,34 @@ def _started_by(command: str, text_of: Callable[[str], str]) -> set[str]:
     found: set[str] = set()
     texts = [command]
     for _ in range(_DEPTH):
-        new = {path for text in texts for path in _named_in(text)} - found
+        new = {path for text in texts for path in _named_in(text, ["", *re.findall(r"\bcd +([\w./-]+)", text)])} - found
         found |= new
         texts = [_without_entry_points(text_of(path)) for path in new if _SCRIPTS.search(path)]
     return found
 
 
-def _named_in(text: str) -> Iterable[str]:
-    names = [*_STARTED.findall(text), *(_RUNS_FILES[word] for word in _WORD.findall(text) if word in _RUNS_FILES)]
-    folders = ["", *re.findall(r"\bcd +([\w./-]+)", text)]
-    for name in names:
-        for spelled in (name, f"{name}.js", f"{name.replace('.', '/')}.py"):
-            yield from (posixpath.normpath(posixpath.join(place, spelled)) for place in folders)
+def _named_in(text: str, folders: Iterable[str]) -> Iterator[str]:
+    for command in re.split(r"[;&|()\n]+", text):
+        for name in _started_in([word.strip("\"'@") for word in re.findall(r'"[^"\s]*[/\\][^"]*"|\S+', command)]):
+            for spelled in (name, f"{name}.js", f"{name.replace('.', '/')}.py", _RUNS_FILES.get(name, name)):
+                yield from (posixpath.normpath(posixpath.join(place, spelled)) for place in folders)
+
+
+def _started_in(words: Sequence[str]) -> Iterator[str]:
+    """Yield the words of one simple command that may name a file which it runs or takes its settings from."""
+    is_started = False
+    for before, word in itertools.pairwise(["", *words]):
+        if before in _TAKES_A_FILE or word.partition("=")[0] in _TAKES_A_FILE:
+            yield word.rpartition("=")[2]
+        elif not (is_started or word.startswith("-")):
+            is_started = not _LAUNCHER.fullmatch(posixpath.basename(word.replace("\\", "/")).removesuffix(".exe"))
+            yield word.replace("\\", "/")
 
 
 def _without_entry_points(text: str) -> str:
     """Return only the scripts of a package.json, whose other fields name the code under test. Other text stays."""
-    scripts = re.search(r'"scripts"\s*:\s*\{((?:[^}"]|"(?:[^"\\]|\\.)*")*)\}', text)
-    return scripts[1] if scripts else "" if text.lstrip().startswith("{") else text
+    if not text.lstrip().startswith("{"):
+        return text
+    with contextlib.suppress(ValueError, AttributeError, TypeError):
+        return "\n".join(json.loads(text).get("scripts", {}).values())
+    return ""

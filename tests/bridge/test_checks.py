@@ -48,7 +48,11 @@ def test_a_failure_is_repaired_in_the_same_thread_and_the_receipt_covers_every_t
 
 @pytest.mark.parametrize(
     ("scripts", "repairs", "checks"),
-    [(["@@say It cannot be done."], 1, 1), (["@@write rate 3", "@@write rate 4"], 2, 3), (["@@write rate 3\n@@exit 3"], 1, 2)],
+    [
+        (["@@say It cannot be done."], 1, 1),
+        (["@@write rate 3", "@@write rate 4"], 2, 3),
+        (["@@write rate 3\n@@exit 3"], 1, 2),
+    ],
 )
 def test_repairs_end_when_a_turn_changes_nothing_or_dies_or_none_is_left(machine, shop, scripts, repairs, checks):
     repair_with(machine, *scripts)
@@ -59,7 +63,7 @@ def test_repairs_end_when_a_turn_changes_nothing_or_dies_or_none_is_left(machine
 
 
 def test_a_repair_waits_at_a_usage_limit_and_takes_a_correction(machine, shop):
-    repair_with(machine, "@@limit 600\n@@then @@write rate 1")
+    repair_with(machine, "@@limit 600 @@write rate 1")
     bridge = machine.bridge()
     task = bridge.send(f"/check {CHECK}\n@@write rate 2", "job")
     assert task["metadata"]["waiting"]["reason"] == "usage_limit"
@@ -105,7 +109,8 @@ def test_a_check_that_could_not_run_starts_no_repair(machine, shop, command, fla
 
 
 def test_a_sandbox_that_does_not_start_and_a_pipe_hide_no_failure(machine, shop):
-    assert check_of((bridge := machine.bridge()).send("/check false | cat"))["verdict"] == "failed"
+    bridge = machine.bridge()
+    assert check_of(bridge.send("/check false | cat"))["verdict"] == "failed"
     bridge.stop()
     task = machine.bridge(env={"FAKE_CODEX_SANDBOX": "broken"}).send("/check true")
 
@@ -122,7 +127,11 @@ def test_the_command_is_remembered_and_becomes_the_repositorys_default_until_it_
 
     assert [check_of(bridge.send("@@write c x", name))["verdict"] for name in ("first", "second")] == ["passed"] * 2
     assert "is off" in answer_of(bridge.send("/check off", "first"))
-    assert [bool(check_of(bridge.send("@@write d x", one))) for one in ("first", "third", "second")] == [False, False, True]
+    assert [bool(check_of(bridge.send("@@write d x", one))) for one in ("first", "third", "second")] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_it_is_skipped_for_the_same_files_and_for_a_question_but_not_when_asked_for(machine, shop):
@@ -140,7 +149,9 @@ def test_it_is_skipped_for_the_same_files_and_for_a_question_but_not_when_asked_
 def test_a_verdict_turns_stale_when_its_files_differ(machine, shop):
     bridge = machine.bridge()
     bridge.send(f"/isolate on\n/check {CHECK}\n@@write feature x", "job")
-    assert "Check passed" in machine.run("check", "--context", "job").stdout and "passed" in machine.run("copies").stdout
+    assert (
+        "Check passed" in machine.run("check", "--context", "job").stdout and "passed" in machine.run("copies").stdout
+    )
     assert all("Check passed" in answer_of(bridge.send(verb, "job")) for verb in ("/commit It", "/keep", "/status"))
     assert "/keep" not in shown_to_hermes(bridge.send("/status", "job"))
 

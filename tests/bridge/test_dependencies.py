@@ -13,6 +13,7 @@ def is_held(bridge, task):
 def test_it_waits_without_a_slot_and_across_a_restart(machine):
     bridge = machine.bridge_process("--max-concurrent", 2)
     first = bridge.submit("@@hold first", "a")
+    machine.await_start("first")
     waiting, behind = bridge.submit("/after a\n@@say second", "b"), bridge.submit("@@say third", "b")
     assert answer_of(bridge.send("@@say aside", "c")) == "aside"
     assert 'It waits for "a"' in answer_of(bridge.send("/tasks")) and state_of(bridge.task(behind)) == "submitted"
@@ -36,7 +37,7 @@ def failed(machine, bridge):
 
 
 def test_a_failure_holds_what_is_behind_it_until_a_later_task_mends_that(machine, bridge, failed):
-    assert f'on "a" failed' in shown_to_hermes(bridge.task(failed[0])) and "held" in answer_of(bridge.send("/tasks"))
+    assert 'on "a" failed' in shown_to_hermes(bridge.task(failed[0])) and "held" in answer_of(bridge.send("/tasks"))
     assert answer_of(bridge.send("@@say unrelated", "c")) and answer_of(bridge.send("/sandbox read-only\nWhy?", "a"))
     bridge.stop()
     bridge = machine.bridge()

@@ -15,7 +15,10 @@ CODE = ["index.js", "lib/code.js", "src/shop/latest.py", "src/contest.py", "READ
 @pytest.mark.parametrize(
     ("command", "deciding"),
     [
-        ("pytest -q", ["tests/data/x.json", "src/test_a.py", "a_test.py", "conftest.py", "pyproject.toml", "pytest.ini"]),
+        (
+            "pytest -q",
+            ["tests/data/x.json", "src/test_a.py", "a_test.py", "conftest.py", "pyproject.toml", "pytest.ini"],
+        ),
         ("python -m pytest", ["pytest.py", "pytest/__main__.py", "sitecustomize.py", "src/pluggy.py"]),
         ("pytest -p helpers.quiet -c ci.cfg", ["helpers/quiet.py", "ci.cfg"]),
         ("npm test", ["package.json", "tools/all.sh", "tools/runner.js", "tools/hook.js", "lib/a.spec.ts", ".npmrc"]),

@@ -78,7 +78,7 @@ class World:
     def launch(self):
         self.launches += 1
         self.keeper_is_stuck, self.began_at = self.chance.random() < 0.3, self.now
-        may_last = self.state.retries and self.chance.random() < 0.6  # as a provider's trouble does
+        may_last = self.state.retries and self.chance.random() < 0.5  # as a provider's trouble does
         self.fate = "provider_error" if may_last else self.chance.choice(BEFORE_START + AFTER_START * 2)
         began = self.fate in AFTER_START
         self.prompts += began and not self.state.began and self.attempt.is_turn
@@ -149,7 +149,7 @@ def play(seed, fault=None, at=-1):
 
 def test_every_run_ends_once_and_runs_its_prompt_at_most_once_whatever_happens_at_any_step():
     visited, results, reasons = set(), set(), set()
-    for seed in range(120):
+    for seed in range(200):
         _, ticks = play(seed)
         for fault, at in itertools.product(("cancel", "deadline", "restart"), range(min(ticks, 40))):
             world, _ = play(seed, fault, at)

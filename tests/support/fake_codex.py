@@ -19,14 +19,14 @@ The prompt is a script, one `@@verb argument` a line. With no final step, the an
     @@limit 8 [STEP]      a usage limit that ends in 8 s   @@then STEP          what to do when told to continue
 
 `fake_two_way` serves the same as an app-server. Each start is logged in CODEX_HOME/starts/,
-so that a test can tell how often a prompt was run.
+so that a test can tell how often a prompt was run. The script of a repair turn is in CODEX_HOME/repair-N.
 """
 
-import subprocess
 import json
 import os
 import re
 import signal
+import subprocess
 import sys
 import time
 
@@ -381,4 +381,7 @@ def begin(turn, arguments, prompt):
     script = prompt
     if prompt.startswith("Your last turn was cut short"):
         script = next((line["then"] for line in reversed(turn.past) if "then" in line), "")
+    if repair := re.match(r"(?s)The bridge has run the check.*This is attempt (\d)", prompt):
+        with open(os.path.join(HOME, f"repair-{int(repair[1]) - 1}"), encoding="utf-8") as file:
+            script = file.read()
     turn.play(steps_in(prompt) or steps_in(script))

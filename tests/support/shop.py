@@ -22,7 +22,7 @@ _TEST = 'assert open("rate").read().split()[-1] == "1", "the rate is wrong"\n'
 
 
 def make_shop(machine, code):
-    """The workspace as a repository. Its check passes while the last line of `rate` is 1, and waits if `slow` exists."""
+    """The workspace as a repository. Its check passes while `rate` ends in 1, and waits if `slow` exists."""
     shop = code.at(machine.workspace).init()
     shop.git("config", "user.name", "The Person")
     shop.git("config", "user.email", "person@example.com")

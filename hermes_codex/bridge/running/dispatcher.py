@@ -207,7 +207,9 @@ class Dispatcher:
         self.dispatch()
         for task in self.queue():
             parked = self._parked.get(task.id)
-            is_meant = parked and (context_ids is None or {task.context_id, parked.context_id}.intersection(context_ids))
+            is_meant = parked and (
+                context_ids is None or {task.context_id, parked.context_id}.intersection(context_ids)
+            )
             if parked and parked.trouble and task.owner == owner and is_meant:
                 yield task, parked.trouble.task
 
