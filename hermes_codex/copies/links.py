@@ -26,7 +26,7 @@ def repoint(origin: Origin, root: Path, links: Iterable[str]) -> None:
     """Make these links of the copy at `root` lead where the checkout's do, unless the agent has changed them."""
     checkout, copy, changed = Folder(origin.root), Folder(root), []
     for path in links:
-        with contextlib.suppress(OSError):  # one of the two is no longer a link
+        with contextlib.suppress(*PROBLEMS):  # one of the two is no longer a link
             theirs, own = (os.fsdecode(one.link_target(path)) for one in (checkout, copy))
             wanted = retargeted(theirs, path, origin.root, root)
             if own == theirs != wanted and copy.status(path) and os.path.exists(wanted):

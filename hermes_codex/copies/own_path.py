@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hermes_codex.changes.rebuildable import is_litter
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -24,18 +25,22 @@ def work_without_own_path(holdings: Holdings, private: PrivateCopy) -> tuple[Wor
 
     The path is replaced in the copy itself, so that the copy and the checkout agree after a keep.
     """
-    work, delta, held = private.work(saving=True), Delta(), []
+    work, delta, litter, held = private.work(saving=True), Delta(), Delta(), []
     marks = [private.around.name.encode(encoding) for encoding in ("utf-8", "utf-16-le")]  # every spelling has this
     for path, entry in news(work.delta).items():
         if entry.is_read and _has_any(private.vault.contents.chunks(entry.digest), marks):
+            if is_litter(path) and not work.delta[path].old:  # such as byte code, which is made again when needed
+                litter[path] = Edit(entry, None)
+                continue
             content = _replaced(holdings, private, path, entry) if entry.size <= limits.MERGED_BYTES else None
             if content is None or _has_any([content], marks):
                 held.append(path)
             else:
                 delta[path] = Edit(entry, replace(entry, digest=holdings.blobs.put(content), size=len(content)))
-    if delta:
+    if delta or litter:
         try:
-            holdings.apply(private.root, private.workspace, journal.checked(private.root, delta), holdings.blobs)
+            checked = journal.checked(private.root, delta | litter)
+            holdings.apply(private.root, private.workspace, checked, holdings.blobs)
         except Clash as clash:
             blocked = say("keep_blocked", root=private.root, paths=naming(clash.paths))
             raise MergeConflict(blocked, clash.paths) from None

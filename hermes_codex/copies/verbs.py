@@ -67,7 +67,7 @@ class Copies:
     """
 
     def __init__(self, state: StateDir, owner_of: Callable[[str], str]) -> None:
-        """`owner_of` names the caller to whom a key belongs, in whose part of the work area its copies lie."""
+        """Open the store. `owner_of` names a key's caller, in whose part of the work area its copies lie."""
         self._folder, self._storage = state.copies, Storage(state, WorkArea(state), owner_of)
         self._guard = threading.Lock()
         self._locks: weakref.WeakValueDictionary[Path, threading.Condition] = weakref.WeakValueDictionary()

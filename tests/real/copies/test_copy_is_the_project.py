@@ -90,7 +90,8 @@ def test_the_copys_own_path_stays_out_of_the_checkout(repo, job, verb):
     copy = job.open()
     copy.write("run.sh", f"cd '{copy.root}/sub'\n# It is in {copy.root}.\n")
     copy.write("paths.json", json.dumps([str(copy.root), copy.root.as_uri()]))
-    copy.write("binary", b"\0" + os.fsencode(copy.root))
+    for path in ("binary", "__pycache__/a.pyc"):
+        copy.write(path, b"\0" + os.fsencode(copy.root))
     (copy.root / "sub/link").symlink_to(copy.root / "a")
     outcome = getattr(job, verb)()
     if verb == "commit":
@@ -98,7 +99,7 @@ def test_the_copys_own_path_stays_out_of_the_checkout(repo, job, verb):
 
     assert texts(repo)["run.sh"] == f"cd '{repo.root}/sub'\n# It is in {repo.root}.\n"
     assert json.loads(texts(repo)["paths.json"]) == [str(repo.root), repo.root.as_uri()]
-    assert os.readlink(repo.root / "sub/link") == "../a" and "binary" not in texts(repo)
+    assert os.readlink(repo.root / "sub/link") == "../a" and not {"binary", "__pycache__/a.pyc"} & texts(repo).keys()
     assert "paths.json, run.sh, sub/link." in outcome.notes[0] and "replaced: binary." in outcome.notes[1]
     assert verb == "commit" or job.copies.standing("job").unkept == ("binary",)
 

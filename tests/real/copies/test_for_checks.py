@@ -60,13 +60,13 @@ def test_a_copy_and_its_checkout_have_one_fingerprint_while_their_files_are_equa
 @pytest.mark.parametrize("is_repository", [True, False])
 def test_a_fingerprint_follows_paths_modes_and_contents_and_nothing_else(code, job, is_repository):
     code.write("a", "one")
-    code.write(".gitignore", "*.pyc\n__pycache__\n")
+    code.write(".gitignore", "x.pyc\n")
     if is_repository:
         code.init().commit()
     with job.task():
         pass
     seen = [digest(job)]
-    for path in ("x.pyc", "__pycache__/y", "secret"):
+    for path in ("x.pyc", "__pycache__/y.pyc", "secret"):
         code.write(path, "litter")
     os.utime(code.root / "a", (10**9, 10**9))
     assert digest(job, hidden=[code.root / "secret"]) == seen[0]
