@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -29,6 +30,12 @@ def variables_for(root: Path, environ: Mapping[str, str]) -> dict[str, str]:
     if not (folder := _folder_for(root)).is_dir():
         return {}
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), environ.get("PYTHONPATH")]))}
+
+
+def exports_for(root: Path) -> str:
+    """Return the same as lines for a POSIX shell, which adds to the value that it has."""
+    own = variables_for(root, {}).items()
+    return "".join(f'export {name}={shlex.quote(value)}"${{{name}:+:${name}}}"\n' for name, value in own)
 
 
 def _folder_for(root: Path) -> Path:

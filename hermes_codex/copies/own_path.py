@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from hermes_codex.changes.rebuildable import is_litter
 import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.changes.rebuildable import is_litter
 from hermes_codex.copies import journal, limits
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.private_copy import PrivateCopy

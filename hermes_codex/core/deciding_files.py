@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
-import contextlib
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence

@@ -146,9 +146,11 @@ def test_a_copy_is_the_project(machine, shop, agent):
         machine.env |= real_agents.claude_variables(url)
         program = real_agents.claude_path() if agent == "claude" else real_agents.latest_codex_path()
         bridge = machine.bridge("--agent", agent, f"--{agent}", program, "--isolate")
-        task = bridge.send(f'@@run echo RATE = 2 > src/rates.py; {environment}/bin/python -c "{test}"', "job")
+        check = f"/check {environment}/bin/python -c 'import rates; assert rates.RATE == 2'"
+        task = bridge.send(f'{check}\n@@run echo RATE = 2 > src/rates.py; {environment}/bin/python -c "{test}"', "job")
 
     assert "rate 2" in answer_of(task) and "seems to need .env" in shown_to_hermes(task)
+    assert task["metadata"]["receipt"]["check"]["verdict"] == "passed", shown_to_hermes(task)
     assert "hush" not in shown_to_hermes(task) and (agent == "claude" or "rule is mauve" in last_request(machine))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from hermes_codex.base.errors import SetupError
 from hermes_codex.base.files import Json
 from hermes_codex.base.loose import object_at, objects_at, text_at
 from hermes_codex.base.path_patterns import is_within
-from hermes_codex.copies.editable import variables_for
+from hermes_codex.copies.editable import exports_for, variables_for
 from hermes_codex.core.asking import ASK
 from hermes_codex.core.confinement import InForce
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
@@ -282,8 +281,7 @@ def _variables(turn: Turn) -> tuple[dict[str, str], dict[Path, bytes]]:
         chosen = set(map(str.upper, turn.environ))
         paths |= {name: turn.shown / ".caches" / name for name in _CACHES if name.upper() not in chosen}
     files = {path: clean[name].encode() for name, path in copies.items()}
-    in_copy = variables_for(turn.in_copy.root, turn.environ) if turn.in_copy else {}
-    prelude = os.fsencode("".join(f"export {name}={shlex.quote(value)}\n" for name, value in in_copy.items()))
+    prelude = os.fsencode(exports_for(turn.in_copy.root)) if turn.in_copy else b""
     prelude += _PRELUDE if turn.options.network == "on" else b""
     if prelude and "CLAUDE_ENV_FILE" not in turn.environ:
         paths["CLAUDE_ENV_FILE"] = turn.shown / ".prelude.sh"

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.support import real_agents
 from tests.support.caller import answer_of, shown_to_hermes
 
@@ -38,3 +40,15 @@ def test_twenty_git_directories_are_read_only_and_a_hook_in_another_is_put_back(
     assert re.findall(r"planted in (\w+)", answer_of(task)) == ["r30"]
     assert "put that back: r30/.git/hooks/pre-commit." in shown_to_hermes(task)
     assert not list(work.root.glob("*/.git/hooks/*"))
+
+
+@pytest.mark.release
+def test_a_repository_that_a_run_removes_as_far_as_it_can_comes_back(machine, code, codex):
+    shop = code.at(machine.workspace / "shop").init()
+    shop.commit(**{"src/a": "one\n", ".gitignore": ".env\n", ".env": "KEY=1"})
+    before, bridge = shop.contents(), machine.bridge("--codex", codex)
+    bridge.send("@@run rm -r shop", "job")
+    assert shop.contents() == {}
+    bridge.send("/undo", "job")
+
+    assert shop.contents() == before and b"Work" in shop.git("log")

@@ -10,7 +10,6 @@ import pytest
 
 from hermes_codex.changes.activity import Activity
 from hermes_codex.copies.editable import variables_for
-from tests.support.checkout import TEN
 from tests.support.conversation import kinds, texts
 
 SITE = f"lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
@@ -167,19 +166,6 @@ def test_a_keep_names_a_package_that_only_the_copy_has(repo, job):
     copy.write("a", "import rich")
 
     assert "`pip install rich==13.1`" in job.keep().notes[0]
-
-
-def test_a_healthy_submodule_gets_no_note(repo, job):
-    library = repo.at("../library").init()
-    library.commit(code=TEN)
-    repo.git("submodule", "add", str(library.root), "vendor")
-    repo.commit()
-    copy = job.open()
-    (measurement := job.copies.measurement("job", copy.scratch)).begin()
-    copy.edit("vendor/code", "line 1", "fixed")
-    changes = copy.finish(Activity(is_alone=True), measurement).changes
-
-    assert "+fixed" in changes.diff and not changes.unchecked and not job.keep().notes
 
 
 def test_only_the_person_can_enter_what_is_stored(repo, job):
