@@ -36,7 +36,7 @@ class Stretches:
 
 
 @dataclass(frozen=True)
-class Activity:
+class RunActivity:
     """What is known of a run's commands and edits."""
 
     busy: Sequence[Stretch] = ()  # one of them was running

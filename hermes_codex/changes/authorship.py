@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.sightings import Sighting
 from hermes_codex.changes.snapshot import Snapshot
-from hermes_codex.worktree.edits import Edit, Entry
+from hermes_codex.worktree.edits import Edit, Version
 from hermes_codex.worktree.paths import folder_of, parents
 
 _IDLE_SECONDS = 1.0  # with less than this unwatched, nobody is thought to have saved a file in it
@@ -31,7 +31,7 @@ class Authorship:
 def decide(
     before: Snapshot,
     sightings: Mapping[str, Sequence[Sighting]],
-    activity: Activity,
+    activity: RunActivity,
     patched: Collection[str],
     git_has: Callable[[str], bool],
 ) -> Authorship:
@@ -68,13 +68,13 @@ def decide(
     return result
 
 
-def _unapproved(versions: Sequence[Sighting], is_agents: Sequence[bool], activity: Activity) -> list[bool]:
+def _unapproved(versions: Sequence[Sighting], is_agents: Sequence[bool], activity: RunActivity) -> list[bool]:
     """Return for each version whether it is the run's, and no person approved it. A check runs the agent's code."""
     pairs = zip(versions, is_agents, strict=True)
     return [one.is_checks or (own and not activity.let_out.meets(one.earliest, one.latest)) for one, own in pairs]
 
 
-def _edits_in(entry: Entry | None, versions: Sequence[Sighting], is_own: Sequence[bool]) -> list[Edit]:
+def _edits_in(entry: Version | None, versions: Sequence[Sighting], is_own: Sequence[bool]) -> list[Edit]:
     """Return one edit for each unbroken series of own versions."""
     edits, was_own = list[Edit](), False
     for version, own in zip(versions, is_own, strict=True):
@@ -88,7 +88,7 @@ class _Judge:
     def __init__(
         self,
         sightings: Mapping[str, Sequence[Sighting]],
-        activity: Activity,
+        activity: RunActivity,
         patched: Collection[str],
         git_has: Callable[[str], bool],
     ) -> None:

@@ -19,7 +19,7 @@ from hermes_codex.base.system import host
 from hermes_codex.worktree import limits
 from hermes_codex.worktree.blobs import Blobs, Source
 from hermes_codex.worktree.disk import Folder, blob_digest, remove
-from hermes_codex.worktree.edits import Entry
+from hermes_codex.worktree.edits import Version
 from hermes_codex.worktree.limits import Unmeasurable
 
 _PLACE = struct.Struct("<20sQI")  # the digest, the offset and the size
@@ -88,7 +88,7 @@ class Contents:
             return iter([content])
         return next((one for one in self._others() if one.size_of(digest) is not None), self.large).chunks(digest)
 
-    def by_digest(self, entry: Entry) -> Entry:
+    def by_digest(self, entry: Version) -> Version:
         """Return `entry` with its true digest. One of git's objects is at first saved unread, under another name."""
         found = Folder(self.large.root).entry(entry.digest)
         if not found or found.digest == entry.digest:

@@ -19,7 +19,7 @@ from hermes_codex.changes.sorting import Sort
 from hermes_codex.core.changes import Changes, FileChange, Kind
 from hermes_codex.worktree import git_dir, limits, patches
 from hermes_codex.worktree.blobs import Source, read
-from hermes_codex.worktree.edits import Delta, Edit, Entry, as_file_change, news, olds
+from hermes_codex.worktree.edits import Delta, Edit, Version, as_file_change, news, olds
 from hermes_codex.worktree.git_pack import write_trees
 from hermes_codex.worktree.git_process import GitProcess, find_git, private_variables
 from hermes_codex.worktree.limits import PROBLEMS, Deadline, Unmeasurable
@@ -115,7 +115,7 @@ class Describer:
         added, removed = _count_lines(io.BytesIO(old).readlines(), io.BytesIO(new).readlines())
         return replace(file, added=added, removed=removed)
 
-    def _content(self, entry: Entry | None) -> bytes:
+    def _content(self, entry: Version | None) -> bytes:
         return read(self.source, entry.digest) if entry else b""
 
 

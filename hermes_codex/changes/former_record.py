@@ -18,7 +18,7 @@ from hermes_codex.base.files import Json
 from hermes_codex.changes.contents import Contents
 from hermes_codex.changes.snapshot import Snapshot
 from hermes_codex.worktree import limits
-from hermes_codex.worktree.edits import Entry, unread_digest
+from hermes_codex.worktree.edits import Version, unread_digest
 from hermes_codex.worktree.git_process import GitProcess, find_git, private_variables
 from hermes_codex.worktree.limits import Deadline, Unmeasurable
 from hermes_codex.worktree.paths import as_feed, dot_git_of, is_under, join, names_in
@@ -49,7 +49,7 @@ class _Area:
         self.head: Json = json.loads(line)
         self._scratch, self._root, self._folder, self._now, self._contents = scratch, root, folder, now, contents
 
-    def differences(self) -> Iterator[tuple[str, Entry | None]]:
+    def differences(self) -> Iterator[tuple[str, Version | None]]:
         """Yield the earlier version of each file that has been written, added or deleted."""
         known, start = set(self.head["files"]), 0
         for name, row in self.head["files"].items():
@@ -78,9 +78,9 @@ class _Area:
         slot = self._now.slot(join(self._folder, name))
         return not slot or slot.written >= self.head["started_ns"] - _CLOCK_LAG_NS
 
-    def _entry(self, mode: int, size: int, content: bytes | None, permissions: int) -> Entry:
+    def _entry(self, mode: int, size: int, content: bytes | None, permissions: int) -> Version:
         digest = unread_digest(size).hex() if content is None else self._contents.large.put(content)
-        return Entry(mode, digest, permissions, size)
+        return Version(mode, digest, permissions, size)
 
     def _as_checked_out(self, name: str, digest: str, size: int) -> bytes | None:
         """Return a tracked file's bytes on the disk, or None where git may store it in another form."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hermes_codex.base.files import read_json, write_atomic
 from hermes_codex.base.system import host
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.authorship import Authorship, decide
 from hermes_codex.changes.gaps import OUTSIDE, REBUILDABLE, Gaps
 from hermes_codex.changes.git_places import GitPlaces, git_places
@@ -24,11 +24,11 @@ from hermes_codex.changes.reading import ReadingPlan
 from hermes_codex.changes.sightings import Sightings
 from hermes_codex.changes.snapshot import SUFFIX, Snapshot
 from hermes_codex.changes.vault import IN_PROGRESS, Vault
-from hermes_codex.changes.walking import Scope, walk
+from hermes_codex.changes.walking import WalkScope, walk
 from hermes_codex.core import records
 from hermes_codex.worktree import limits
 from hermes_codex.worktree.disk import remove
-from hermes_codex.worktree.edits import Edit, Entry
+from hermes_codex.worktree.edits import Edit, Version
 from hermes_codex.worktree.git_dir import find_repository, small_file
 from hermes_codex.worktree.ignoring import Repositories, Repository
 from hermes_codex.worktree.limits import PROBLEMS, Unmeasurable
@@ -45,7 +45,7 @@ class Measurement:
     Changes are reported relative to the folder `within`, which lies below the scope's root.
     """
 
-    def __init__(self, scratch: Path, vault: Vault, scope: Scope, within: str = "") -> None:
+    def __init__(self, scratch: Path, vault: Vault, scope: WalkScope, within: str = "") -> None:
         self._scratch, self._vault, self._scope, self._within = scratch, vault, scope, within
         self._lock, self._is_finishing = threading.Lock(), False
         self._seen: tuple[Snapshot, Snapshot, Sightings] | None = None  # before the run, at the last look, and between
@@ -111,7 +111,7 @@ class Measurement:
                 remove(marker)
         return has_only_added
 
-    def so_far(self, activity: Activity) -> Measured:
+    def so_far(self, activity: RunActivity) -> Measured:
         """Return what the run has changed up to now. It changes no file, and the run may go on."""
         self.take_over()
         with self._lock:
@@ -121,7 +121,7 @@ class Measurement:
             except PROBLEMS as problem:
                 return unmeasured(problem, self._vault.contents)
 
-    def finish(self, activity: Activity, aside: Path) -> Measured:
+    def finish(self, activity: RunActivity, aside: Path) -> Measured:
         """Take the last look, and put back what the run planted for git, leaving the run's versions in `aside`."""
         self._is_finishing = True
         self.take_over()
@@ -145,12 +145,12 @@ class Measurement:
             changed -= (repository and repository.ignored(set(own) - repository.tracked(own))) or set()
         return bool(delta) and not changed
 
-    def _authorship(self, before: Snapshot, sightings: Sightings, activity: Activity) -> Authorship:
+    def _authorship(self, before: Snapshot, sightings: Sightings, activity: RunActivity) -> Authorship:
         patched, _ = _sort_hints(self._scope.root, self._within, activity.patched)
         return decide(before, sightings.by_path, activity, patched, _in_index(self._scope.root, before))
 
     def _summed(
-        self, before: Snapshot, now: Snapshot, authorship: Authorship, activity: Activity, put_back: Collection[str]
+        self, before: Snapshot, now: Snapshot, authorship: Authorship, activity: RunActivity, put_back: Collection[str]
     ) -> Measured:
         summing = Summing(self._scope.root, self._within, before, now, self._vault.contents, self._scratch)
         return summing.of(authorship, put_back, *_sort_hints(self._scope.root, self._within, activity.patched))
@@ -205,11 +205,11 @@ class Measurement:
             raise Unmeasurable("its state before the run could not be recorded") from None
         return before, before, Sightings(self._scratch / IN_PROGRESS, before)
 
-    def _planted(self, before: Snapshot, now: Snapshot, authorship: Authorship, activity: Activity) -> Findings:
+    def _planted(self, before: Snapshot, now: Snapshot, authorship: Authorship, activity: RunActivity) -> Findings:
         """Return what must be put back. It is saved first, since a second measurement would find part of it done."""
         with contextlib.suppress(FileNotFoundError):
             saved = read_json(self._scratch / _PUT_BACK)
-            delta = {path: Edit(*(one and Entry(*one) for one in edit)) for path, edit in saved["delta"].items()}
+            delta = {path: Edit(*(one and Version(*one) for one in edit)) for path, edit in saved["delta"].items()}
             return Findings(delta, saved["named"], saved["whole"])
         places, contents = GitPlaces(), self._vault.contents
         with contextlib.suppress(FileNotFoundError):

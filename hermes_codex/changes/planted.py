@@ -8,14 +8,14 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.authorship import Authorship
 from hermes_codex.changes.contents import Contents
 from hermes_codex.changes.git_places import GitPlaces
 from hermes_codex.changes.snapshot import Snapshot
 from hermes_codex.worktree import git_dir
 from hermes_codex.worktree.blobs import read
-from hermes_codex.worktree.edits import LINK, PLAIN, Delta, Edit, Entry
+from hermes_codex.worktree.edits import LINK, PLAIN, Delta, Edit, Version
 from hermes_codex.worktree.git_settings import Setting, edited, is_harmless, settings_in
 from hermes_codex.worktree.ignoring import Repository
 from hermes_codex.worktree.limits import MB, PROBLEMS, Unmeasurable
@@ -42,7 +42,7 @@ class Inspection:
     before: Snapshot
     now: Snapshot
     authorship: Authorship
-    activity: Activity
+    activity: RunActivity
     places: GitPlaces
     contents: Contents
 
@@ -108,7 +108,7 @@ class Inspection:
             return os.lstat(git_dir.common_dir(target) / "config").st_ctime >= self.before.taken
         return True
 
-    def _wanted(self, path: str, present: Entry | None) -> Entry | None:
+    def _wanted(self, path: str, present: Version | None) -> Version | None:
         """Return the version that `path` should have, which for most files is the present one."""
         edits = self.authorship.unapproved.get(path, [])
         earlier = edits[-1].old if edits and edits[-1].new == present else present
@@ -137,11 +137,11 @@ class Inspection:
     def _leads_to_a_place(self, path: str) -> bool:
         return any(place.startswith(f"{path}/") for place in self.places.hooks + self.places.settings)
 
-    def _was_elsewhere(self, name: str, entry: Entry | None) -> bool:
+    def _was_elsewhere(self, name: str, entry: Version | None) -> bool:
         folders = self.before.rows if name == ".git" else self.before.git_dirs
         return bool(entry) and any(self.before.entry(join(folder, name)) == entry for folder in folders)
 
-    def _wanted_settings(self, path: str, present: Entry | None, *, is_new: bool) -> Entry | None:
+    def _wanted_settings(self, path: str, present: Version | None, *, is_new: bool) -> Version | None:
         """Return the settings without what the run added and with what it removed. The person's changes stay."""
         edits = self.authorship.unapproved.get(path, [])
         is_the_runs_alone = len(edits) == 1 and edits[0].new == present
@@ -156,12 +156,12 @@ class Inspection:
             has = set(self._settings(present))
             dropped = [one for one in sorted(added & has) if not (is_new and is_harmless(one))]
             text = edited(self._text(present), dropped, sorted(removed - has), self.root)
-            return Entry(PLAIN, self.contents.large.put(text), present.permissions if present else 0, len(text))
+            return Version(PLAIN, self.contents.large.put(text), present.permissions if present else 0, len(text))
         except PROBLEMS:
             return edits[0].old if edits else present
 
     def _changed_settings(
-        self, path: str, edits: list[Edit], present: Entry | None
+        self, path: str, edits: list[Edit], present: Version | None
     ) -> tuple[set[Setting], set[Setting]]:
         added, removed = set[Setting](), set[Setting]()
         for edit in edits:
@@ -176,10 +176,10 @@ class Inspection:
     def _settings_at(self, own: str) -> tuple[Setting, ...]:
         return self._settings(self.before.entry(join(own, "config")))
 
-    def _settings(self, entry: Entry | None) -> tuple[Setting, ...]:
+    def _settings(self, entry: Version | None) -> tuple[Setting, ...]:
         if entry and (entry.mode == LINK or entry.size > MB):
             raise Unmeasurable("it is not a file of settings")
         return settings_in(self._text(entry), self.root)
 
-    def _text(self, entry: Entry | None) -> bytes:
+    def _text(self, entry: Version | None) -> bytes:
         return read(self.contents, entry.digest) if entry and entry.size <= MB else b""

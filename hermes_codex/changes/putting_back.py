@@ -13,7 +13,7 @@ from hermes_codex.base.system import host
 from hermes_codex.changes.planted import Findings
 from hermes_codex.worktree.blobs import Source, read
 from hermes_codex.worktree.disk import STAGING_PREFIX, Folder, is_folder, remove
-from hermes_codex.worktree.edits import LINK, Edit, Entry
+from hermes_codex.worktree.edits import LINK, Edit, Version
 from hermes_codex.worktree.limits import PROBLEMS, Unmeasurable
 from hermes_codex.worktree.paths import folder_of, join
 
@@ -71,7 +71,7 @@ def _put_back_one(folder: Folder, path: str, edit: Edit, source: Source, aside: 
         raise
 
 
-def write_version(folder: Folder, path: str, entry: Entry, source: Source) -> None:
+def write_version(folder: Folder, path: str, entry: Version, source: Source) -> None:
     """Give a file this version, in one step."""
     folder.make(folder_of(path))
     if (found := folder.status(path)) and is_folder(found):

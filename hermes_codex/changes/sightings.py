@@ -15,7 +15,7 @@ from pathlib import Path
 from hermes_codex.changes.gaps import gap_over
 from hermes_codex.changes.snapshot import Snapshot
 from hermes_codex.worktree.disk import Folder, is_folder, written_at
-from hermes_codex.worktree.edits import Entry
+from hermes_codex.worktree.edits import Version
 from hermes_codex.worktree.paths import parents
 
 _SLACK = 0.05
@@ -26,7 +26,7 @@ _COARSE_SECONDS = 2.0  # by which a disk that keeps whole seconds may be early
 class Sighting:
     """One version of a file, or its absence, and the time in which it came about."""
 
-    entry: Entry | None
+    entry: Version | None
     since: float  # the look before this one
     earliest: float
     latest: float
@@ -45,7 +45,7 @@ class Sightings:
             for line in file.read_bytes().splitlines():
                 with contextlib.suppress(ValueError):  # a crash tore it
                     for path, (entry, *rest) in json.loads(line).items():
-                        self._add(path, Sighting(entry and Entry(*entry), *rest))
+                        self._add(path, Sighting(entry and Version(*entry), *rest))
             self._looked = max(self._looked, min(file.stat().st_mtime, time.time()))
 
     def note(self, root: Path, now: Snapshot, *, is_late: bool, is_checking: bool) -> None:

@@ -21,7 +21,7 @@ from hermes_codex.base.files import write_atomic
 from hermes_codex.base.system import host
 from hermes_codex.changes.gaps import Gaps, gap_over
 from hermes_codex.worktree.disk import git_mode
-from hermes_codex.worktree.edits import Delta, Entry, Files, between
+from hermes_codex.worktree.edits import Delta, Files, Version, between
 from hermes_codex.worktree.limits import Unmeasurable
 from hermes_codex.worktree.paths import as_feed, folder_of, join, name_of, names_in, parents
 
@@ -51,9 +51,9 @@ class Slot(NamedTuple):
     written: int = 0  # when it last changed in any way
     content: int = Content.SAVED
 
-    def entry(self) -> Entry:
+    def entry(self) -> Version:
         permissions = 0 if stat.S_ISLNK(self.mode) else self.mode & 0o777
-        return Entry(git_mode(self.mode), self.digest.hex(), permissions, self.size)
+        return Version(git_mode(self.mode), self.digest.hex(), permissions, self.size)
 
 
 class Row(NamedTuple):
@@ -119,7 +119,7 @@ class Snapshot:
             self._unpacked[folder] = self.rows.get(folder, _NO_ROW).slots()
         return self._unpacked[folder].get(name_of(path))
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> Version | None:
         return slot.entry() if (slot := self.slot(path)) else None
 
     def files(self, paths: Iterable[str]) -> Files:
@@ -160,7 +160,7 @@ class Snapshot:
                 delta |= between(_files_of(folder, old), _files_of(folder, new))
         return {path: delta[path] for path in sorted(delta) if not gap_over(path, gaps)}
 
-    def with_files(self, files: Mapping[str, Entry | None]) -> Snapshot:
+    def with_files(self, files: Mapping[str, Version | None]) -> Snapshot:
         """Return a snapshot in which these paths have these versions, or none."""
         changed: dict[str, dict[str, Slot]] = {}
         for path, entry in files.items():

@@ -31,7 +31,7 @@ _FINE_TICK_NS, _COARSE_TICK_NS = 50 * 10**6, 2 * 10**9  # the second is FAT's, a
 
 
 @dataclass(frozen=True)
-class Scope:
+class WalkScope:
     """What a walk covers."""
 
     root: Path
@@ -74,7 +74,7 @@ def slot_of(found: os.stat_result, digest: bytes, content: Content) -> Slot:
 
 
 def walk(
-    scope: Scope, previous: Snapshot, *, is_first: bool, should_stop: Callable[[], bool] = lambda: False
+    scope: WalkScope, previous: Snapshot, *, is_first: bool, should_stop: Callable[[], bool] = lambda: False
 ) -> Walked:
     """Walk all that cannot be rebuilt, shallow folders first, so that one huge tree costs only itself.
 
@@ -104,7 +104,7 @@ def walk_named(root: Path, paths: Iterable[str], previous: Snapshot) -> Walked:
 
 
 class _Walk:
-    def __init__(self, scope: Scope, previous: Snapshot, is_first: bool, should_stop: Callable[[], bool]) -> None:
+    def __init__(self, scope: WalkScope, previous: Snapshot, is_first: bool, should_stop: Callable[[], bool]) -> None:
         self._scope, self._previous, self._is_first, self._should_stop = scope, previous, is_first, should_stop
         self._folder, self._left_out = Folder(scope.root), set(scope.left_out)
         self._walked = Walked(Snapshot(gaps=dict.fromkeys(scope.left_out, LEFT_OUT), taken=time.time()))

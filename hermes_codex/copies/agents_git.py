@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from hermes_codex.base.system import host
-from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.worktree import git_dir
 from hermes_codex.worktree.disk import Folder, remove
 from hermes_codex.worktree.git_store import Store
@@ -20,7 +20,7 @@ _CARRIED = ("user.name", "user.email", "core.sparsecheckout", "core.sparsechecko
 _BY_SIZE_AND_TIME = {"core.checkstat": "minimal", "core.trustctime": "false"}
 
 
-def write(origin: Origin, root: Path) -> str:
+def write(origin: GitOrigin, root: Path) -> str:
     """Write it afresh, with no remote and no hook. Returns the person's commit, or "" before their first."""
     new, old, head = root.with_name(".git-new"), root.with_name(".git-old"), origin.commit_at("HEAD")
     branch = origin.run("symbolic-ref", "-q", "HEAD", good=(0, 1))
@@ -55,7 +55,7 @@ def has_own_history(root: Path) -> bool:
     return bool(Folder(root).status(".git/logs"))
 
 
-def is_whole(origin: Origin, root: Path, head: str) -> bool:
+def is_whole(origin: GitOrigin, root: Path, head: str) -> bool:
     """Return False if it is missing, or only borrowed a commit that the person has pruned since."""
     if not all(map(Folder(root).file_status, (".git/HEAD", ".git/objects/info/alternates"))):
         return False

@@ -12,12 +12,12 @@ from pathlib import Path
 from hermes_codex.base.errors import Conflict, SetupError
 from hermes_codex.base.system import programs
 from hermes_codex.copies.git_merge import merge_files
-from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree import git_dir
 from hermes_codex.worktree.blobs import Blobs
 from hermes_codex.worktree.disk import Folder
-from hermes_codex.worktree.edits import LINK, PLAIN, Clash, Delta, Entry, Files, between, fused, news, olds, replay
+from hermes_codex.worktree.edits import LINK, PLAIN, Clash, Delta, Files, Version, between, fused, news, olds, replay
 from hermes_codex.worktree.git_store import Job, Store
 from hermes_codex.worktree.paths import as_feed, names_in, naming, parents
 
@@ -33,12 +33,12 @@ def branch_for(name: str) -> str:
     return f"codex/{'_' if _DEVICES.fullmatch(safe) else ''}{safe}"
 
 
-def checked_out_in(origin: Origin, name: str) -> str:
+def checked_out_in(origin: GitOrigin, name: str) -> str:
     """Return the working tree whose HEAD is that branch, or "" if there is none."""
     return os.fsdecode(origin.run("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{name}").strip())
 
 
-def move_branch(origin: Origin, name: str, old: str, new: str) -> None:
+def move_branch(origin: GitOrigin, name: str, old: str, new: str) -> None:
     """Move, make or delete a branch. "" is no branch. It fails if the branch is no longer at `old`."""
     change = (f"refs/heads/{name}", new, old) if new else ("-d", f"refs/heads/{name}", old)
     origin.run("update-ref", "--no-deref", "-m", "/commit", *change)
@@ -47,7 +47,7 @@ def move_branch(origin: Origin, name: str, old: str, new: str) -> None:
 class Branch:
     """One repository's branch. A commit is built in scratch directories, and reaches it only at `hand_over`."""
 
-    def __init__(self, origin: Origin, name: str, job: Job, blobs: Blobs) -> None:
+    def __init__(self, origin: GitOrigin, name: str, job: Job, blobs: Blobs) -> None:
         self.origin, self._job, self._blobs = origin, job, blobs
         self.tip = origin.commit_at(f"refs/heads/{name}")
         if place := checked_out_in(origin, name):
@@ -157,7 +157,7 @@ class Branch:
         stored |= {path: one.digest for path, one in self._store.files(self._store.write_tree(index), plain).items()}
         has_modes = self.origin.switches["filemode"]
         return {
-            path: Entry(one.mode if has_modes or one.mode == LINK else PLAIN, stored[path])
+            path: Version(one.mode if has_modes or one.mode == LINK else PLAIN, stored[path])
             for path, one in files.items()
         }
 

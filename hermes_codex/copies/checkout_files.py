@@ -14,7 +14,7 @@ from hermes_codex.changes.snapshot import Content, Snapshot
 from hermes_codex.changes.vault import Vault
 from hermes_codex.changes.walking import walk_named
 from hermes_codex.copies.git_at_work import git_state, wait_for_git
-from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.disk import Folder
 from hermes_codex.worktree.git_dir import git_dir_at, small_file
@@ -28,7 +28,7 @@ _SUBMODULE = re.compile(rb"\x00160000 \w+ \d\t([^\0]+)")
 
 
 def snapshot_checkout(
-    origin: Origin,
+    origin: GitOrigin,
     vault: Vault,
     hidden: Collection[str],
     also: Collection[str],
@@ -59,7 +59,7 @@ def snapshot_checkout(
     raise Conflict(say("git_running", root=origin.root))
 
 
-def _listing(origin: Origin) -> list[str]:
+def _listing(origin: GitOrigin) -> list[str]:
     """Return the files of a repository, with those of its submodules and of the repositories nested in it."""
     store, index = origin.reader()
     paths = names_in(store.run("ls-files", "-z", "-c", "-o", "--exclude-standard", work=origin.root, index=index))
@@ -70,9 +70,9 @@ def _listing(origin: Origin) -> list[str]:
     return [path for path in paths if path[-1] != "/"] + [name for path in inner for name in _nested(origin, path)]
 
 
-def _nested(origin: Origin, path: str) -> list[str]:
+def _nested(origin: GitOrigin, path: str) -> list[str]:
     top: Path = origin.root / path
     with contextlib.suppress(Unmeasurable):  # a broken one is copied as an empty folder would be
         if Folder(origin.root).is_real(path) and git_dir_at(top):
-            return [f"{path}/{name}" for name in _listing(Origin(top, origin.job, origin.untrusted))]
+            return [f"{path}/{name}" for name in _listing(GitOrigin(top, origin.job, origin.untrusted))]
     return []

@@ -17,7 +17,7 @@ from hermes_codex.copies.branch import Branch, branch_for, checked_out_in, move_
 from hermes_codex.copies.git_at_work import refuse_during_operation
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.opening import live_copy
-from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.own_path import work_without_own_path
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import Part, PendingCommit, Target
@@ -96,7 +96,7 @@ def _move_branches(holdings: Holdings, pending: PendingCommit) -> None:
     holdings.save()
     try:
         for target in pending.targets:
-            origin = Origin(Path(target.top), holdings.job, Path(target.around))
+            origin = GitOrigin(Path(target.top), holdings.job, Path(target.around))
             move_branch(origin, pending.branch, target.tip, target.commit)
     except PROBLEMS:
         settle(holdings)
@@ -104,11 +104,11 @@ def _move_branches(holdings: Holdings, pending: PendingCommit) -> None:
     _conclude(holdings, is_done=True)
 
 
-def _if_moved(holdings: Holdings, pending: PendingCommit, target: Target) -> Origin | None:
+def _if_moved(holdings: Holdings, pending: PendingCommit, target: Target) -> GitOrigin | None:
     """Return the target's repository if its branch has the commit."""
     if not find_repository(Path(target.top)):
         return None
-    origin = Origin(Path(target.top), holdings.job, Path(target.around))
+    origin = GitOrigin(Path(target.top), holdings.job, Path(target.around))
     containing = ("for-each-ref", f"--contains={target.commit}", f"refs/heads/{pending.branch}")
     return origin if origin.commit_at(target.commit) and origin.run(*containing) else None
 
@@ -177,12 +177,12 @@ def _top_of(folder: Path) -> Path | None:
     return found[0] if found else None
 
 
-def _origin(holdings: Holdings, top: Path, around: Path, branch: str) -> Origin:
+def _origin(holdings: Holdings, top: Path, around: Path, branch: str) -> GitOrigin:
     """Open the repository at `top`. Raises Conflict if its git directory leads outside `around`.
 
     A sandbox guards only the `.git` at the top of a workspace, so the agent may have redirected one further in.
     """
-    origin = Origin(top, holdings.job, around)
+    origin = GitOrigin(top, holdings.job, around)
     if top != around:
         outer = find_repository(around)
         homes = [around, *([outer[1].resolve()] if outer else [])]

@@ -7,7 +7,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.measured import Measured
 from hermes_codex.changes.putting_back import write_version
@@ -29,7 +29,7 @@ class CopyMeasurement(Measurement):
         super().__init__(scratch, private.vault, private.scope(), inside(private.root, private.workspace) or "")
         self._copy = private.copy
 
-    def finish(self, activity: Activity, aside: Path) -> Measured:
+    def finish(self, activity: RunActivity, aside: Path) -> Measured:
         lacking = lacking_in(self._copy, self._scope.root, activity.failures)
         return replace(super().finish(activity, aside), lacking=tuple(lacking))
 

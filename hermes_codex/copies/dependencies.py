@@ -14,7 +14,7 @@ from hermes_codex.base.files import matching
 from hermes_codex.changes.gaps import REBUILDABLE
 from hermes_codex.copies.packages import is_environment
 from hermes_codex.copies.private_copy import PrivateCopy
-from hermes_codex.copies.work import Work
+from hermes_codex.copies.work import CopyWork
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.blobs import read
 from hermes_codex.worktree.disk import Folder
@@ -48,7 +48,7 @@ _INSTALLED = re.compile(r"(?!(?:pip|setuptools|wheel)-)(\w[\w.]*)-(\d[\w.+]*)\.d
 _NAMED_PACKAGES = 20
 
 
-def notes_on_dependencies(private: PrivateCopy, work: Work) -> list[str]:
+def notes_on_dependencies(private: PrivateCopy, work: CopyWork) -> list[str]:
     """Return a sentence with the commands that give the checkout the packages that the work needs, if any."""
     steps = {step for path, edit in work.delta.items() if (step := _step_for(private, work, path, edit))}
     commands = [f"`{command}`" + (f" in {folder}" if folder else "") for folder, command in steps]
@@ -58,7 +58,7 @@ def notes_on_dependencies(private: PrivateCopy, work: Work) -> list[str]:
     return [say("packages_installed", command=f"pip install {' '.join(packages)}")] if packages else []
 
 
-def _step_for(private: PrivateCopy, work: Work, path: str, edit: Edit) -> tuple[str, str] | None:
+def _step_for(private: PrivateCopy, work: CopyWork, path: str, edit: Edit) -> tuple[str, str] | None:
     """Return the folder and the command that an edit calls for."""
     folder, name = folder_of(path), name_of(path)
     if not edit.new:
@@ -86,7 +86,7 @@ def _declared_in(name: str, content: bytes) -> object:
     return {}
 
 
-def _only_installed_in(private: PrivateCopy, work: Work) -> Iterable[str]:
+def _only_installed_in(private: PrivateCopy, work: CopyWork) -> Iterable[str]:
     """Yield each Python package, with its version, that the copy's environments have and the checkout's lack."""
     folders = {*private.copy.packages, *(path for path, why in work.snapshot.gaps.items() if why == REBUILDABLE)}
     for environment in (private.root / one for one in folders if is_environment(Folder(private.root), one)):

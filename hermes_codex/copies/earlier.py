@@ -12,7 +12,7 @@ from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.worktree.blobs import Source, read
 from hermes_codex.worktree.disk import Folder
-from hermes_codex.worktree.edits import Delta, Entry
+from hermes_codex.worktree.edits import Delta, Version
 from hermes_codex.worktree.paths import dot_git_of, inside
 
 
@@ -20,7 +20,7 @@ from hermes_codex.worktree.paths import dot_git_of, inside
 class EarlierVersion:
     """A file as it was before the conversation first changed it."""
 
-    entry: Entry | None  # None if the conversation added it
+    entry: Version | None  # None if the conversation added it
     source: Source
 
     def read(self) -> bytes | None:

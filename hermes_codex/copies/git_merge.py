@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hermes_codex.copies import limits
 from hermes_codex.worktree.disk import Folder
-from hermes_codex.worktree.edits import LINK, Clash, Entry, Files, between, news
+from hermes_codex.worktree.edits import LINK, Clash, Files, Version, between, news
 from hermes_codex.worktree.git_store import Store
 from hermes_codex.worktree.paths import parents
 
@@ -24,7 +24,7 @@ class _Attempt:
     work: Path
     index: Path
     is_clean: bool
-    conflicts: dict[str, dict[int, Entry]]  # each path's stages: 1 is the base, 2 ours and 3 theirs
+    conflicts: dict[str, dict[int, Version]]  # each path's stages: 1 is the base, 2 ours and 3 theirs
 
 
 def merge_trees(store: Store, base: str, ours: str, theirs: str, *, whole: bool = True) -> str:
@@ -54,14 +54,14 @@ def merge_with_markers(store: Store, base: str, ours: str, theirs: str) -> tuple
     if base in (ours, theirs) or ours == theirs:
         return merge_trees(store, base, ours, theirs), []
     attempt = _attempt(store, base, ours, theirs, whole=True)
-    store.edit_index(attempt.index, between(dict.fromkeys(attempt.conflicts, Entry(0, "")), {}))
+    store.edit_index(attempt.index, between(dict.fromkeys(attempt.conflicts, Version(0, "")), {}))
     clean = store.write_tree(attempt.index)
     folders = {folder for path in (*store.paths(clean), *attempt.conflicts) for folder in parents(path)}
     scratch, placed = Folder(attempt.work), Files()
     for path, stages in attempt.conflicts.items():
         if stages.keys() >= {2, 3} and path not in folders and _has_markers(scratch, path):
             marked = store.run("hash-object", "-w", "--no-filters", "--", path, work=attempt.work).decode().strip()
-            placed[path] = Entry(_merged_mode(stages), marked)
+            placed[path] = Version(_merged_mode(stages), marked)
             continue
         if 2 in stages:
             placed[path if _SIDE_FILE.search(path) else f"{path}~{OURS}"] = stages[2]
@@ -86,14 +86,14 @@ def _attempt(store: Store, base: str, ours: str, theirs: str, whole: bool) -> _A
     with store.start(*command, work=work, index=index, variables=labels) as merging:
         merging.output(good=(0, 1))
         is_clean = merging.succeeded()
-    conflicts: dict[str, dict[int, Entry]] = {}
+    conflicts: dict[str, dict[int, Version]] = {}
     if not is_clean:
         for mode, digest, stage, path in _UNMERGED.findall(store.run("ls-files", "-z", "-u", index=index)):
-            conflicts.setdefault(os.fsdecode(path), {})[int(stage)] = Entry(int(mode, 8), digest.decode())
+            conflicts.setdefault(os.fsdecode(path), {})[int(stage)] = Version(int(mode, 8), digest.decode())
     return _Attempt(work, index, is_clean, conflicts)
 
 
-def _merged_mode(stages: dict[int, Entry]) -> int:
+def _merged_mode(stages: dict[int, Version]) -> int:
     kept_by_them = 1 in stages and stages[1].mode == stages[3].mode
     return stages[2 if kept_by_them and stages[2].mode != LINK else 3].mode
 

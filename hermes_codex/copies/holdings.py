@@ -20,7 +20,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.store.work_area import WorkArea
 from hermes_codex.worktree.blobs import Blobs, Source, read
 from hermes_codex.worktree.disk import Folder, remove
-from hermes_codex.worktree.edits import Clash, Delta, Edit, Entry
+from hermes_codex.worktree.edits import Clash, Delta, Edit, Version
 from hermes_codex.worktree.git_store import Job
 from hermes_codex.worktree.limits import PROBLEMS, Deadline, Unmeasurable
 from hermes_codex.worktree.paths import naming
@@ -91,7 +91,7 @@ class Holdings:
 
     def delta(self, name: str) -> Delta:
         rows = json.loads(read(self.blobs, name))
-        return {path: Edit(old and Entry(*old), new and Entry(*new)) for path, (old, new) in rows.items()}
+        return {path: Edit(old and Version(*old), new and Version(*new)) for path, (old, new) in rows.items()}
 
     def load_history(self) -> None:
         """Bring the earlier steps and commits into the record."""
@@ -162,7 +162,7 @@ class Holdings:
             return notice
         return ""
 
-    def save_from(self, folder: Folder, path: str, entry: Entry) -> None:
+    def save_from(self, folder: Folder, path: str, entry: Version) -> None:
         """Save a file that was just found to be `entry`. Raises Clash if it has changed since."""
         if self.blobs.size_of(entry.digest) != entry.size:
             found = folder.file_status(path)
@@ -173,7 +173,7 @@ class Holdings:
             ):
                 raise Clash([path])
 
-    def _disentangle(self, root: Path, path: str, made: Entry | None, beside: str) -> bool:
+    def _disentangle(self, root: Path, path: str, made: Version | None, beside: str) -> bool:
         """Take a reversed change out of a file that was edited on top of it. Returns False if the two collide."""
         with contextlib.suppress(Clash, *PROBLEMS):
             folder = Folder(root)

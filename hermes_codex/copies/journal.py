@@ -21,7 +21,7 @@ from hermes_codex.copies.staging import Move, Staging, is_alike
 from hermes_codex.core import records
 from hermes_codex.worktree.blobs import Source
 from hermes_codex.worktree.disk import STAGING_PREFIX, Folder, is_folder, remove
-from hermes_codex.worktree.edits import Clash, Delta, Edit, Entry, olds
+from hermes_codex.worktree.edits import Clash, Delta, Edit, Version, olds
 from hermes_codex.worktree.paths import dot_git_of, join, parents
 
 JOURNAL, _NEXT_RECORD = "journal.json", "record.next"
@@ -48,7 +48,7 @@ class Settled:
     is_done: bool
     # Files that somebody edited after they were changed and before that was reversed, with what the change had made
     # of each. The version from before the change is beside it, under the name that is given.
-    entangled: dict[str, tuple[Entry | None, str]] = field(default_factory=dict)
+    entangled: dict[str, tuple[Version | None, str]] = field(default_factory=dict)
 
 
 def checked(root: Path, delta: Delta) -> Delta:

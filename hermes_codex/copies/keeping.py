@@ -18,9 +18,9 @@ from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.opening import live_copy, retire, set_aside
 from hermes_codex.copies.own_path import work_without_own_path
 from hermes_codex.copies.private_copy import PrivateCopy
-from hermes_codex.copies.record import Copy, Part, Step
+from hermes_codex.copies.record import Copy, Part, UndoStep
 from hermes_codex.copies.results import MergeConflict, Outcome
-from hermes_codex.copies.work import Work
+from hermes_codex.copies.work import CopyWork
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.disk import size_of
 from hermes_codex.worktree.edits import Clash, Delta, Edit, as_changes
@@ -98,7 +98,7 @@ def refuse_unresolved(private: PrivateCopy) -> None:
         )
 
 
-def notes_on(private: PrivateCopy, work: Work) -> tuple[str, ...]:
+def notes_on(private: PrivateCopy, work: CopyWork) -> tuple[str, ...]:
     """Return sentences on what the copy holds that no keep or commit takes."""
     notes = [say("ignored_stay", paths=naming(work.staying), root=private.root)] if work.staying else []
     if work.output:
@@ -110,7 +110,7 @@ def notes_on(private: PrivateCopy, work: Work) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _record_keep(holdings: Holdings, private: PrivateCopy, work: Work, applied: Delta) -> None:
+def _record_keep(holdings: Holdings, private: PrivateCopy, work: CopyWork, applied: Delta) -> None:
     copy, now = private.copy, time.time()
     private.save_contents(work.delta)
     deltas = {sort: delta for sort in Sort if (delta := work.of_sort(sort))}
@@ -118,7 +118,7 @@ def _record_keep(holdings: Holdings, private: PrivateCopy, work: Work, applied: 
         Part(os.urandom(8).hex(), copy.checkout, holdings.put_delta(one), now, sort) for sort, one in deltas.items()
     ]
     name = holdings.put_delta(applied)
-    holdings.record.steps.append(Step(copy.checkout, copy.workspace, now, "", parts, name, copy.has_modes))
+    holdings.record.steps.append(UndoStep(copy.checkout, copy.workspace, now, "", parts, name, copy.has_modes))
     private.rebase_on(work.delta, work.ignored)
     copy.used, copy.has_conflict, copy.unresolved, copy.draft = now, False, [], None
 

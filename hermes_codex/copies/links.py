@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hermes_codex.base.system import host
-from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.redirecting import retargeted
 from hermes_codex.worktree.blobs import Source, read
 from hermes_codex.worktree.disk import Folder, remove
@@ -22,7 +22,7 @@ from hermes_codex.worktree.limits import PROBLEMS
 from hermes_codex.worktree.paths import as_feed
 
 
-def repoint(origin: Origin, root: Path, links: Iterable[str]) -> None:
+def repoint(origin: GitOrigin, root: Path, links: Iterable[str]) -> None:
     """Make these links of the copy at `root` lead where the checkout's do, unless the agent has changed them."""
     checkout, copy, changed = Folder(origin.root), Folder(root), []
     for path in links:

@@ -10,7 +10,7 @@ from hermes_codex.copies import limits
 from hermes_codex.copies.git_merge import merge_trees, merge_with_markers
 from hermes_codex.worktree.blobs import Blobs, Source, read
 from hermes_codex.worktree.disk import blob_digest
-from hermes_codex.worktree.edits import PLAIN, Clash, Delta, Entry, Files, between, digests, news, overlapping
+from hermes_codex.worktree.edits import PLAIN, Clash, Delta, Files, Version, between, digests, news, overlapping
 from hermes_codex.worktree.git_pack import write_trees
 from hermes_codex.worktree.git_store import Job, Store
 from hermes_codex.worktree.limits import Unmeasurable
@@ -87,7 +87,7 @@ class Merger:
     def _witnesses(self, base: Files) -> Files:
         folders = {folder for path in base for folder in parents(path)} if self.folders else ()
         staying = (one for one in folders if all(one in side for side in self.folders or ()))
-        return {join(folder, _WITNESS): Entry(PLAIN, "0" * 40) for folder in staying}
+        return {join(folder, _WITNESS): Version(PLAIN, "0" * 40) for folder in staying}
 
     def _is_opaque(self, digest: str) -> bool:
         size = self.source.size_of(digest)

@@ -13,7 +13,7 @@ from hermes_codex.copies.git_merge import OURS, THEIRS
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.links import repoint
 from hermes_codex.copies.moving import move_out
-from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.results import NoRepository, Place
 from hermes_codex.copies.staging import is_alike
@@ -44,7 +44,7 @@ def checkout_of(workspace: Path) -> Path:
 
 
 def open_copy(holdings: Holdings, workspace: Path, hidden: Iterable[Path], sandboxed: bool, refresh: bool) -> Place:
-    origin = Origin(checkout_of(workspace), holdings.job)
+    origin = GitOrigin(checkout_of(workspace), holdings.job)
     refuse_ignored(origin.root, workspace)
     unseen = places_in(origin.root, hidden)
     move_out(holdings)
@@ -126,7 +126,7 @@ def refuse_ignored(top: Path, workspace: Path) -> None:
         )
 
 
-def _refresh(private: PrivateCopy, origin: Origin, sandboxed: bool) -> list[str]:
+def _refresh(private: PrivateCopy, origin: GitOrigin, sandboxed: bool) -> list[str]:
     """Bring in the checkout's changes if nothing is unkept, or if a keep has met a conflict."""
     copy, sample = private.copy, private.copy.sample
     if (

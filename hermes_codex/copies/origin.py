@@ -16,7 +16,7 @@ from hermes_codex.worktree.limits import Unmeasurable
 _NO_FETCH = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}  # a partial clone would go for a missing object
 
 
-class Origin:
+class GitOrigin:
     """One of the person's repositories, with its settings as they were when it was opened."""
 
     def __init__(self, root: Path, job: Job, untrusted: Path | None = None) -> None:

@@ -13,14 +13,14 @@ from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.redirecting import redirected
 from hermes_codex.copies.results import MergeConflict
-from hermes_codex.copies.work import Work
+from hermes_codex.copies.work import CopyWork
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.blobs import read
-from hermes_codex.worktree.edits import LINK, Clash, Delta, Edit, Entry, news
+from hermes_codex.worktree.edits import LINK, Clash, Delta, Edit, Version, news
 from hermes_codex.worktree.paths import naming
 
 
-def work_without_own_path(holdings: Holdings, private: PrivateCopy) -> tuple[Work, list[str]]:
+def work_without_own_path(holdings: Holdings, private: PrivateCopy) -> tuple[CopyWork, list[str]]:
     """Return the copy's work, less the files in which its path cannot be replaced, and sentences on both kinds.
 
     The path is replaced in the copy itself, so that the copy and the checkout agree after a keep.
@@ -49,7 +49,7 @@ def work_without_own_path(holdings: Holdings, private: PrivateCopy) -> tuple[Wor
     return work.without(held), [say(code, paths=naming(paths)) for code, paths in named.items() if paths]
 
 
-def _replaced(holdings: Holdings, private: PrivateCopy, path: str, entry: Entry) -> bytes:
+def _replaced(holdings: Holdings, private: PrivateCopy, path: str, entry: Version) -> bytes:
     """Return a file with the checkout's path for the copy's, or a link's target made relative."""
     content = read(private.vault.contents, entry.digest)
     if entry.mode == LINK and (target := Path(os.fsdecode(content))).is_relative_to(private.root):

@@ -14,7 +14,7 @@ from hermes_codex.changes.rebuildable import is_litter
 from hermes_codex.changes.snapshot import Snapshot
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.changes.vault import Vault
-from hermes_codex.changes.walking import Scope, walk
+from hermes_codex.changes.walking import WalkScope, walk
 from hermes_codex.copies.checkout_files import LISTED
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.worktree.disk import Folder
@@ -65,7 +65,7 @@ def files_in_place(state: StateDir, root: Path, hidden: Iterable[Path]) -> Prese
         raise Unmeasurable(f"{root} is no longer a folder")
     vault = Vault.of(state, root)
     last = vault.last() if vault.path_of().exists() else vault.last(LISTED)
-    walked = walk(Scope(root, places_in(root, hidden)), last, is_first=True)
+    walked = walk(WalkScope(root, places_in(root, hidden)), last, is_first=True)
     ordinary = _without_gits_own(walked.snapshot.paths())
     for repository, own in Repositories(root).grouped(ordinary).items():
         ignored = repository.ignored(set(own) - repository.tracked(own)) if repository else None

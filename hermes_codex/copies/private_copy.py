@@ -16,7 +16,7 @@ from hermes_codex.base.system import host
 from hermes_codex.changes.reading import ReadingPlan, read_files
 from hermes_codex.changes.snapshot import SUFFIX, Snapshot
 from hermes_codex.changes.vault import Vault
-from hermes_codex.changes.walking import Scope, walk
+from hermes_codex.changes.walking import WalkScope, walk
 from hermes_codex.copies import agents_git, journal, limits
 from hermes_codex.copies.checkout_files import snapshot_checkout
 from hermes_codex.copies.filling import check_room, check_size, fill
@@ -25,9 +25,9 @@ from hermes_codex.copies.git_merge import is_unresolved
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.links import repointed_in
 from hermes_codex.copies.merging import Merger
-from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.record import Copy
-from hermes_codex.copies.work import Work, work_in
+from hermes_codex.copies.work import CopyWork, work_in
 from hermes_codex.worktree.disk import Folder, remove
 from hermes_codex.worktree.edits import LINK, Delta, Edit, Files, between, digests, news, olds
 from hermes_codex.worktree.limits import EVERYTHING, SAVING, Allowance, Unmeasurable
@@ -51,7 +51,7 @@ class PrivateCopy:
         self.vault = Vault(self.home / "vault", [self._shared.contents])
 
     @classmethod
-    def make(cls, holdings: Holdings, origin: Origin, workspace: Path, hidden: Sequence[str]) -> PrivateCopy:
+    def make(cls, holdings: Holdings, origin: GitOrigin, workspace: Path, hidden: Sequence[str]) -> PrivateCopy:
         """Copy the checkout. Tidying removes the result unless the caller puts it in the record."""
         taken = {one.number for one in holdings.record.copies()}
         number = next(n for n in itertools.count(1) if n not in taken and holdings.remove_copy(n))
@@ -78,12 +78,12 @@ class PrivateCopy:
     def exists(self) -> bool:
         return os.path.lexists(self.root)
 
-    def scope(self) -> Scope:
+    def scope(self) -> WalkScope:
         """Return what a look at the copy covers."""
         left_out = [*self.copy.hidden, *self.copy.packages, ".git/objects"]
-        return Scope(self.root, left_out, self.base.folders_with_files())
+        return WalkScope(self.root, left_out, self.base.folders_with_files())
 
-    def work(self, *, saving: bool) -> Work:
+    def work(self, *, saving: bool) -> CopyWork:
         """Return what the copy has that its base does not. With `saving`, the contents can be read from its vault."""
         if not Folder(self.around.parent).is_real(f"{self.around.name}/{self.root.name}"):
             raise Unmeasurable(f"{self.root} is no longer a folder")
@@ -108,12 +108,12 @@ class PrivateCopy:
     def has_own_history(self) -> bool:
         return agents_git.has_own_history(self.root)
 
-    def origin(self) -> Origin:
+    def origin(self) -> GitOrigin:
         if not os.path.lexists(self.checkout / ".git"):  # or a drive that is not mounted would seem emptied
             raise Unmeasurable(f"{self.checkout} is no longer a git repository, and the copy is {self.root}")
-        return Origin(self.checkout, self._holdings.job)
+        return GitOrigin(self.checkout, self._holdings.job)
 
-    def merged_into_checkout(self, work: Work) -> Delta:
+    def merged_into_checkout(self, work: CopyWork) -> Delta:
         """Return what the checkout must change to have the work. Raises Clash."""
         plan = ReadingPlan(Allowance(limits.MERGED_BYTES, SAVING.total_bytes, SAVING.seconds), always=work.delta)
         origin, also = self.origin(), {*self.base.paths(), *work.ignored}
@@ -131,7 +131,7 @@ class PrivateCopy:
                 raise Unmeasurable(f"{path} could not be read")
         self._holdings.blobs.take(self.vault.contents, {one.digest for edit in delta.values() for one in edit if one})
 
-    def catch_up(self, origin: Origin, work: Work) -> tuple[bool, list[str]]:
+    def catch_up(self, origin: GitOrigin, work: CopyWork) -> tuple[bool, list[str]]:
         """Merge the checkout's changes into the copy, with markers where they conflict, and save the record.
 
         Returns whether there were any, and the conflicts that no marker shows. Raises Clash if an ignored file of the
@@ -188,11 +188,11 @@ class PrivateCopy:
                 with self.vault.locked():
                     self.vault.sweep()
 
-    def write_agents_git(self, origin: Origin) -> None:
+    def write_agents_git(self, origin: GitOrigin) -> None:
         if not self.has_own_history():
             self.copy.head = agents_git.write(origin, self.root)
 
-    def _fill(self, origin: Origin) -> None:
+    def _fill(self, origin: GitOrigin) -> None:
         def check(files: Snapshot) -> None:
             self._check_size(files)
             check_room(self.checkout, files.size()[1], self.root)
@@ -220,7 +220,7 @@ class PrivateCopy:
         base = self.base.files(mine.keys() | theirs.keys())
         return base, _laid_over(base, mine), _laid_over(base, theirs)
 
-    def _merger(self, ours: Snapshot, work: Work) -> Merger:
+    def _merger(self, ours: Snapshot, work: CopyWork) -> Merger:
         folders = ours.folders_with_files(), work.snapshot.folders_with_files()
         return Merger(self.vault.contents, self._holdings.blobs, self._holdings.job, self.checkout, folders)
 

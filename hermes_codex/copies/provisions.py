@@ -15,7 +15,7 @@ from hermes_codex.changes.walking import stamp_of
 from hermes_codex.copies.editable import write_startup
 from hermes_codex.copies.filling import check_room, check_size, copy_file
 from hermes_codex.copies.links import repoint
-from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.packages import is_environment, is_packages, mirror
 from hermes_codex.copies.record import Copy
 from hermes_codex.worktree.disk import Folder, remove
@@ -35,7 +35,7 @@ _ALWAYS = re.compile(
 _REMEMBERED = 200  # of the ignored files and folders that do not come
 
 
-def provide(origin: Origin, base: Snapshot, copy: Copy, root: Path, *, sandboxed: bool) -> list[str]:
+def provide(origin: GitOrigin, base: Snapshot, copy: Copy, root: Path, *, sandboxed: bool) -> list[str]:
     """Bring a copy's ignored files, packages and links up to date in it and in `copy`. Returns the agent's notes."""
     store, index = Store(origin.job.new_path(), origin.job, origin.untrusted), origin.job.new_path()
     store.create(origin.switches, files={"info/exclude": origin.ignore_rules()})

@@ -31,7 +31,7 @@ class Part:
 
 
 @dataclass
-class Step:
+class UndoStep:
     """A keep, or a task that ran in place: what one undo takes back."""
 
     root: str
@@ -115,7 +115,7 @@ class PendingCommit:
 class History:
     """Steps and commits that are stored apart from the record, so that a task need not read them."""
 
-    steps: list[Step] = field(default_factory=list)
+    steps: list[UndoStep] = field(default_factory=list)
     committed: list[Part] = field(default_factory=list)
 
 
@@ -129,7 +129,7 @@ class Record:
     copy: Copy | None = None
     discarded: list[Copy] = field(default_factory=list)
     earlier: list[str] = field(default_factory=list)  # each names a History, which comes before the next two
-    steps: list[Step] = field(default_factory=list)  # the oldest first
+    steps: list[UndoStep] = field(default_factory=list)  # the oldest first
     committed: list[Part] = field(default_factory=list)  # what the branch has of this conversation
     tips: dict[str, str] = field(default_factory=dict)  # its last commit in each repository
     pending: PendingCommit | None = None
@@ -139,7 +139,7 @@ class Record:
     answers: list[Answer] = field(default_factory=list)  # the last few
     requests: list[str] = field(default_factory=list)  # in format 1, the last few that changed something
 
-    def last_step(self) -> Step | None:
+    def last_step(self) -> UndoStep | None:
         return next((step for step in reversed(self.steps) if not step.undone), None)
 
     def copies(self) -> list[Copy]:

@@ -15,7 +15,7 @@ from hermes_codex.copies.earlier import EarlierVersion
 from hermes_codex.copies.editable import write_startup
 from hermes_codex.copies.filling import check_room, check_size, copy_file
 from hermes_codex.copies.holdings import Holdings
-from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.packages import is_packages, mirror
 from hermes_codex.copies.present import PresentFiles
 from hermes_codex.copies.private_copy import PrivateCopy
@@ -59,7 +59,7 @@ def make(
         write_startup(root, originals, present.ordinary)
         if git_dir_at(checkout):
             with contextlib.suppress(*PROBLEMS):  # few checks need it
-                agents_git.write(Origin(checkout, holdings.job), root)
+                agents_git.write(GitOrigin(checkout, holdings.job), root)
     except BaseException:
         holdings.remove_scratch_copy()
         raise

@@ -20,7 +20,7 @@ from hermes_codex.base.system import host
 from hermes_codex.copies import exchanging
 from hermes_codex.worktree.blobs import Source, read
 from hermes_codex.worktree.disk import Folder, is_folder, remove
-from hermes_codex.worktree.edits import EXECUTABLE, LINK, PLAIN, Clash, Delta, Entry
+from hermes_codex.worktree.edits import EXECUTABLE, LINK, PLAIN, Clash, Delta, Version
 from hermes_codex.worktree.limits import Unmeasurable
 from hermes_codex.worktree.paths import folder_of, join, parents
 
@@ -32,10 +32,10 @@ class Move:
     path: str
     replaces: bool  # a file is there now
     digest: str  # of the new content; empty for a deletion
-    old: Entry | None = None
+    old: Version | None = None
     mode: int = 0
 
-    def is_new(self, entry: Entry | None) -> bool:
+    def is_new(self, entry: Version | None) -> bool:
         """Return True if `entry` is what the move puts there."""
         if not (entry and self.digest):
             return not (entry or self.digest)
@@ -98,7 +98,7 @@ class Staging:
             not (one.is_new(present.get(one.path)) or is_alike(present.get(one.path), one.old)) for one in placed
         )
 
-    def reverse(self, new_folders: Sequence[str], token: str) -> dict[str, tuple[Entry | None, str]]:
+    def reverse(self, new_folders: Sequence[str], token: str) -> dict[str, tuple[Version | None, str]]:
         """Put everything back. A file that has been edited meanwhile stays, and gets its old version beside it."""
         self._folder = folder = Folder(self._folder.root)
         if not folder.root.is_dir():
@@ -114,7 +114,7 @@ class Staging:
             for number, move in enumerate(self._moves):
                 aside = f"{self._name}/{kind}-{number}"
                 if folder.status(aside) and (beside := self._bring_back(move, aside, token)):
-                    entangled[move.path] = Entry(move.mode or PLAIN, move.digest) if move.digest else None, beside
+                    entangled[move.path] = Version(move.mode or PLAIN, move.digest) if move.digest else None, beside
         return entangled
 
     def _each(self) -> Iterator[tuple[Move, str, str]]:
@@ -137,8 +137,8 @@ class Staging:
         except FileExistsError:
             raise Clash([move.path]) from None
 
-    def _take_back_new_versions(self) -> dict[str, tuple[Entry | None, str]]:
-        folder, entangled = self._folder, dict[str, tuple[Entry | None, str]]()
+    def _take_back_new_versions(self) -> dict[str, tuple[Version | None, str]]:
+        folder, entangled = self._folder, dict[str, tuple[Version | None, str]]()
         present = folder.entries([move.path for move in self._moves])
         for move, new, old in self._each():
             back = _as(new, "back")
@@ -186,7 +186,7 @@ class Staging:
                     host.replace(folder.at(spare), folder.at(old))
         folder.create(self._mark, [b"*\n"])
 
-    def _write(self, name: str, new: Entry, old: Entry | None, source: Source) -> None:
+    def _write(self, name: str, new: Version, old: Version | None, source: Source) -> None:
         folder = self._folder
         if new.mode == LINK:
             os.symlink(os.fsdecode(read(source, new.digest)).replace("/", os.sep), folder.at(name))
@@ -199,7 +199,7 @@ class Staging:
             os.chmod(folder.at(name), wanted)
 
 
-def is_alike(one: Entry | None, other: Entry | None) -> bool:
+def is_alike(one: Version | None, other: Version | None) -> bool:
     """Compare content and kind. Some file systems make the executable bit up, so it does not count."""
     return (one and (one.digest, one.mode == LINK)) == (other and (other.digest, other.mode == LINK))
 
@@ -210,13 +210,13 @@ def _as(new: str, kind: str) -> str:
     return f"{folder}/{kind}-{number}"
 
 
-def _first_permissions(new: Entry) -> int:
+def _first_permissions(new: Version) -> int:
     """Return the permissions for a file that is not there yet. The umask narrows them."""
     usual = 0o777 if new.mode == EXECUTABLE else 0o666
     return usual & (new.permissions or usual)
 
 
-def _later_permissions(old: Entry, new: Entry) -> int:
+def _later_permissions(old: Version, new: Version) -> int:
     """Return the permissions for a file that is replaced: its own, apart from a change of the executable bit."""
     if old.mode == new.mode:
         return old.permissions

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hermes_codex.changes.measured import Measured
 from hermes_codex.copies.holdings import Holdings
-from hermes_codex.copies.record import Part, Step
+from hermes_codex.copies.record import Part, UndoStep
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.edits import digests, news, olds
 from hermes_codex.worktree.paths import naming
@@ -18,7 +18,7 @@ def save(holdings: Holdings, task: str, workspace: Path, measured: Measured) -> 
     record, now, own = holdings.record, time.time(), f"{task} layer"
     step = next((one for one in record.steps if one.task == task and not one.undone), None)
     if not step:
-        record.steps.append(step := Step(str(workspace), str(workspace), now, task))
+        record.steps.append(step := UndoStep(str(workspace), str(workspace), now, task))
     step.parts = [part for part in step.parts if not part.id.startswith(own)]
     for number, (sort, delta) in enumerate(measured.layers):
         holdings.blobs.take(measured.contents, digests(olds(delta), news(delta)))
@@ -31,7 +31,7 @@ def save(holdings: Holdings, task: str, workspace: Path, measured: Measured) -> 
     holdings.save(durable=bool(record.copies()))  # only a copy is worth the wait
 
 
-def notes_on(step: Step) -> tuple[str, ...]:
+def notes_on(step: UndoStep) -> tuple[str, ...]:
     """Return what the reader of a task's changes should know."""
     notes = [say("left_unsaved", paths=naming(step.unsaved))] if step.unsaved else []
     notes += [f"This is not all that the task did: {step.problem}."] if step.problem else []

@@ -14,7 +14,7 @@ from hermes_codex.copies import keeping, limits
 from hermes_codex.copies.holdings import BLOBS, NOTICE, SCRATCH, Holdings
 from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.private_copy import PrivateCopy
-from hermes_codex.copies.record import RECORD, Copy, Part, Record, Step, load_record
+from hermes_codex.copies.record import RECORD, Copy, Part, Record, UndoStep, load_record
 from hermes_codex.copies.results import Listed
 from hermes_codex.worktree.disk import remove, size_of
 from hermes_codex.worktree.edits import digests, news, olds
@@ -58,7 +58,7 @@ def standing(holdings: Holdings, private: PrivateCopy) -> Listed:
     )
 
 
-def undo_sizes(holdings: Holdings) -> list[tuple[Step, int]]:
+def undo_sizes(holdings: Holdings) -> list[tuple[UndoStep, int]]:
     """Return each step that can be undone, the latest first, with its bytes. Shared contents count as the latest's."""
     counted, sizes = set[str](), []
     for step in reversed([one for one in holdings.record.steps if not one.undone]):
@@ -109,13 +109,13 @@ def _is_done_with(holdings: Holdings, private: PrivateCopy, now: float) -> bool:
     return False
 
 
-def _past(holdings: Holdings, share: float, now: float) -> list[Step]:
+def _past(holdings: Holdings, share: float, now: float) -> list[UndoStep]:
     """Return the oldest steps, which do not fit in the share. An undone one is promised, and never among them."""
     sizes = undo_sizes(holdings) if share < math.inf else []
     return [step for step, size in sizes if (share := share - size) < 0 and now - step.at > limits.SPARED_SECONDS]
 
 
-def _forget(record: Record, now: float, too_large: list[Step]) -> None:
+def _forget(record: Record, now: float, too_large: list[UndoStep]) -> None:
     until, dropped = now - limits.SAVED_SECONDS, set(map(id, too_large))
     old = [step for step in record.steps if _moment(step) <= until or id(step) in dropped]
     committed, gone = {part.id for part in record.committed}, set(map(id, old))
@@ -150,11 +150,11 @@ def _size(holdings: Holdings, copy: Copy) -> int:
     return size_of(own) + size_of(around / Path(copy.checkout).name, skipped={".git/objects"})  # those are links
 
 
-def _moment(step: Step) -> float:
+def _moment(step: UndoStep) -> float:
     return max(step.at, step.undone_at)
 
 
-def _deltas_of(step: Step) -> list[str]:
+def _deltas_of(step: UndoStep) -> list[str]:
     return [name for name in (step.applied, step.undone, *(part.delta for part in step.parts)) if name]
 
 

@@ -18,7 +18,7 @@ from hermes_codex.copies.keeping import bring_back
 from hermes_codex.copies.merging import Merger
 from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.private_copy import PrivateCopy
-from hermes_codex.copies.record import Step
+from hermes_codex.copies.record import UndoStep
 from hermes_codex.copies.results import MergeConflict, Outcome
 from hermes_codex.copies.staging import is_alike
 from hermes_codex.core.sentences import say
@@ -66,7 +66,7 @@ def restore(holdings: Holdings, bounds: Bounds) -> Outcome:
     return _change(holdings, step, bounds, [inverse(holdings.delta(step.undone))])
 
 
-def _change(holdings: Holdings, step: Step, bounds: Bounds, deltas: list[Delta]) -> Outcome:
+def _change(holdings: Holdings, step: UndoStep, bounds: Bounds, deltas: list[Delta]) -> Outcome:
     """Apply the deltas to the folder as it is now, and turn the step from done to undone or back."""
     root, workspace, is_undo = Path(step.root), Path(step.workspace), not step.undone
     layers = fused({path: edit for path, edit in delta.items() if not dot_git_of(path)} for delta in deltas)
@@ -94,7 +94,7 @@ def _change(holdings: Holdings, step: Step, bounds: Bounds, deltas: list[Delta])
     return outcome
 
 
-def _files_delta(holdings: Holdings, step: Step, layers: list[Delta]) -> tuple[Delta, set[str]]:
+def _files_delta(holdings: Holdings, step: UndoStep, layers: list[Delta]) -> tuple[Delta, set[str]]:
     """Return what must change on the disk, and the shared files whose two authors' edits cannot be told apart."""
     present, left = _on_disk(holdings, step, layers), set[str]()
     merger = Merger(holdings.blobs, holdings.blobs, holdings.job, Path(step.root))
@@ -108,7 +108,7 @@ def _files_delta(holdings: Holdings, step: Step, layers: list[Delta]) -> tuple[D
             left |= more
 
 
-def _on_disk(holdings: Holdings, step: Step, layers: list[Delta]) -> Files:
+def _on_disk(holdings: Holdings, step: UndoStep, layers: list[Delta]) -> Files:
     """Return the files that the layers name, as they are now. Their contents are saved."""
     folder = Folder(Path(step.root))
     present = folder.entries({path for layer in layers for path in layer})
@@ -152,7 +152,7 @@ def _notes_on(files: Delta, repositories: Delta, left: Collection[str]) -> list[
     return notes if notes or files else [say("already_so")]
 
 
-def _move_base(holdings: Holdings, step: Step) -> bool:
+def _move_base(holdings: Holdings, step: UndoStep) -> bool:
     """Mark a keep's changes in the copy as unkept, or as kept again. Returns False if the copy no longer has them."""
     private = None if step.task else live_copy(holdings)
     if not private or private.copy.checkout != step.root:

@@ -13,14 +13,14 @@ from hermes_codex.changes.sorting import Sort, Sorted
 from hermes_codex.copies.record import Copy
 from hermes_codex.copies.staging import is_alike
 from hermes_codex.worktree.disk import Folder
-from hermes_codex.worktree.edits import Delta, Entry, Files
+from hermes_codex.worktree.edits import Delta, Files, Version
 from hermes_codex.worktree.git_dir import git_dir_at
 from hermes_codex.worktree.ignoring import Repositories
 from hermes_codex.worktree.paths import dot_git_of, parents
 
 
 @dataclass(frozen=True)
-class Work:
+class CopyWork:
     """A copy's unkept work."""
 
     snapshot: Snapshot  # the copy as it is
@@ -37,12 +37,12 @@ class Work:
     def of_sort(self, sort: Sort) -> Delta:
         return {path: edit for path, edit in self.delta.items() if self.sort_of(path) is sort}
 
-    def without(self, paths: Collection[str]) -> Work:
+    def without(self, paths: Collection[str]) -> CopyWork:
         delta = {path: edit for path, edit in self.delta.items() if path not in paths}
         return replace(self, delta=delta, ignored=self.ignored.difference(paths))
 
 
-def work_in(root: Path, copy: Copy, base: Snapshot, now: Snapshot, delta: Delta) -> Work:
+def work_in(root: Path, copy: Copy, base: Snapshot, now: Snapshot, delta: Delta) -> CopyWork:
     """Sort `delta`, which leads from the base to the copy as it is `now`."""
     delta = {path: edit for path, edit in delta.items() if not dot_git_of(path)}
     included = {path: delta.pop(path).new for path in copy.included if path in delta and not delta[path].old}
@@ -56,7 +56,7 @@ def work_in(root: Path, copy: Copy, base: Snapshot, now: Snapshot, delta: Delta)
     litter = set(filter(is_litter, new))
     staying |= {path for path in new - litter if _is_taken(checkout, path, delta[path].new)}
     delta = {path: edit for path, edit in delta.items() if path not in litter and path not in staying}
-    return Work(
+    return CopyWork(
         now,
         delta,
         frozenset(new.union(base.ignored) & delta.keys()),
@@ -66,12 +66,12 @@ def work_in(root: Path, copy: Copy, base: Snapshot, now: Snapshot, delta: Delta)
     )
 
 
-def _is_taken(checkout: Folder, path: str, entry: Entry | None) -> bool:
+def _is_taken(checkout: Folder, path: str, entry: Version | None) -> bool:
     if any(checkout.status(one) and not checkout.is_real(one) for one in parents(path)):
         return True
     return bool(checkout.status(path)) and not _has_the_same(checkout, path, entry)
 
 
-def _has_the_same(checkout: Folder, path: str, entry: Entry | None) -> bool:
+def _has_the_same(checkout: Folder, path: str, entry: Version | None) -> bool:
     found = checkout.file_status(path)
     return bool(found and entry and found.st_size == entry.size and is_alike(checkout.entry(path), entry))

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from hermes_codex.base.system import host
-from hermes_codex.worktree.edits import EXECUTABLE, LINK, PLAIN, Entry
+from hermes_codex.worktree.edits import EXECUTABLE, LINK, PLAIN, Version
 from hermes_codex.worktree.limits import CHUNK_BYTES
 from hermes_codex.worktree.paths import parents
 
@@ -54,18 +54,18 @@ class Folder:
         found = self.status(path)
         return found if found and (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)) else None
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> Version | None:
         found = self.file_status(path)
         if not found:
             return None
         if stat.S_ISLNK(found.st_mode):
             target = self.link_target(path)
-            return Entry(LINK, blob_digest(len(target), [target]), 0, len(target))
+            return Version(LINK, blob_digest(len(target), [target]), 0, len(target))
         with self.opened(path) as (found, chunks):
             digest = blob_digest(found.st_size, chunks)
-        return Entry(git_mode(found.st_mode), digest, found.st_mode & 0o777, found.st_size)
+        return Version(git_mode(found.st_mode), digest, found.st_mode & 0o777, found.st_size)
 
-    def entries(self, paths: Collection[str]) -> dict[str, Entry]:
+    def entries(self, paths: Collection[str]) -> dict[str, Version]:
         """Read the files among `paths`. Where names ignore case, only the exact spelling finds a file."""
         spellings = Counter(path.casefold() for path in paths)
         found = {path: entry for path in paths if (entry := self.entry(path))}

@@ -15,7 +15,7 @@ _UNREAD = bytes(12)
 
 
 @dataclass(frozen=True)
-class Entry:
+class Version:
     """One version of a file."""
 
     mode: int  # git's
@@ -31,11 +31,11 @@ class Entry:
 class Edit(NamedTuple):
     """A file before and after. None is no file."""
 
-    old: Entry | None
-    new: Entry | None
+    old: Version | None
+    new: Version | None
 
 
-Files = dict[str, Entry]
+Files = dict[str, Version]
 Delta = dict[str, Edit]
 Merger = Callable[[Files, Files, Files], Files]  # base, ours, theirs; raises Clash
 
@@ -47,7 +47,7 @@ class Clash(Exception):
         self.paths = sorted(paths)
 
 
-def between(old: Mapping[str, Entry], new: Mapping[str, Entry]) -> Delta:
+def between(old: Mapping[str, Version], new: Mapping[str, Version]) -> Delta:
     edits = ((path, Edit(old.get(path), new.get(path))) for path in sorted(old.keys() | new.keys()))
     return {path: edit for path, edit in edits if edit.old != edit.new}
 
@@ -73,7 +73,7 @@ def unread_digest(stamp: int) -> bytes:
     return _UNREAD + stamp.to_bytes(8, "big", signed=True)
 
 
-def overlapping(files: Mapping[str, Entry]) -> set[str]:
+def overlapping(files: Mapping[str, Version]) -> set[str]:
     """Return the files that are also the folder of another."""
     return {folder for path in files for folder in parents(path) if folder in files}
 

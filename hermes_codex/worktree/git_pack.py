@@ -11,14 +11,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from hermes_codex.worktree.edits import Entry
+from hermes_codex.worktree.edits import Version
 
 _TYPES = {b"tree": 2, b"blob": 3}
 _FOLDER = 0o40000
 _HEADER_BYTES = 12
 
 
-def write_trees(objects: Path, sides: Sequence[Mapping[str, Entry]], content_of: Callable[[str], bytes]) -> list[str]:
+def write_trees(objects: Path, sides: Sequence[Mapping[str, Version]], content_of: Callable[[str], bytes]) -> list[str]:
     """Store each set of files as a tree in the folder `objects`, and return the ids. One content is held at a time."""
     (objects / "pack").mkdir(parents=True, exist_ok=True)
     path = objects / "pack" / f"{os.urandom(8).hex()}.pack"
@@ -35,9 +35,9 @@ class _Pack:
         self._places: dict[bytes, tuple[int, int]] = {}  # each object's checksum and offset
         file.write(bytes(_HEADER_BYTES))
 
-    def add_tree(self, files: Mapping[bytes, Entry]) -> bytes:
+    def add_tree(self, files: Mapping[bytes, Version]) -> bytes:
         entries: dict[bytes, tuple[int, bytes]] = {}
-        folders: dict[bytes, dict[bytes, Entry]] = {}
+        folders: dict[bytes, dict[bytes, Version]] = {}
         for path, entry in files.items():
             name, nested, rest = path.partition(b"/")
             if nested:

@@ -11,7 +11,7 @@ from pathlib import Path
 from hermes_codex.base.system import host
 from hermes_codex.worktree import limits
 from hermes_codex.worktree.blobs import Blobs
-from hermes_codex.worktree.edits import PLAIN, Delta, Edit, Entry, Files, between
+from hermes_codex.worktree.edits import PLAIN, Delta, Edit, Files, Version, between
 from hermes_codex.worktree.git_dir import git_config, write_git_dir
 from hermes_codex.worktree.git_process import GitProcess, find_git, private_variables
 from hermes_codex.worktree.limits import Deadline
@@ -86,7 +86,7 @@ class Store:
     def edit_index(self, index: Path, delta: Delta) -> None:
         """Give each path its new entry, or none."""
         ordered = sorted(delta.items(), key=lambda item: bool(item[1].new))
-        absent = Entry(0, "0" * (64 if self._algorithm == "sha256" else 40))
+        absent = Version(0, "0" * (64 if self._algorithm == "sha256" else 40))
         rows = ((edit.new or absent, os.fsencode(path)) for path, edit in ordered)
         feed = b"".join(b"%o %s\t%s\0" % (entry.mode, entry.digest.encode(), path) for entry, path in rows)
         self.run("update-index", "-z", "--index-info", index=index, feed=feed)
@@ -107,7 +107,7 @@ class Store:
         rows = _LISTED.findall(self.run("ls-tree", "-r", "-z", tree))
         files = ((os.fsdecode(path), mode, name) for mode, name, path in rows)
         return {
-            path: Entry(int(mode, 8), name.decode()) for path, mode, name in files if among is None or path in among
+            path: Version(int(mode, 8), name.decode()) for path, mode, name in files if among is None or path in among
         }
 
     def paths(self, tree: str) -> list[str]:
@@ -119,12 +119,12 @@ class Store:
 
     def give(self, blobs: Blobs, digests: Iterable[str]) -> None:
         """Write these contents out."""
-        if wanted := {digest: Entry(PLAIN, digest) for digest in digests}:
+        if wanted := {digest: Version(PLAIN, digest) for digest in digests}:
             index = self.job.new_path()
             self.edit_index(index, between({}, wanted))
             blobs.root.mkdir(host.PRIVATE_MODE, exist_ok=True)
             self.run("checkout-index", "-a", "-f", work=blobs.root, index=index)
 
 
-def _entry(mode: bytes, digest: bytes) -> Entry | None:
-    return Entry(int(mode, 8), digest.decode()) if int(mode, 8) else None
+def _entry(mode: bytes, digest: bytes) -> Version | None:
+    return Version(int(mode, 8), digest.decode()) if int(mode, 8) else None

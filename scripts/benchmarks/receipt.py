@@ -16,10 +16,10 @@ from functools import partial
 from pathlib import Path
 
 from hermes_codex.base.state_dir import StateDir
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.vault import Vault
-from hermes_codex.changes.walking import Scope
+from hermes_codex.changes.walking import WalkScope
 from scripts.benchmarks import timing
 from tests.support import real_agents
 from tests.support.caller import Caller, answer_of, shown_to_hermes
@@ -142,13 +142,13 @@ def _write_aged(path: Path, content: bytes) -> None:
 
 def _receipt_seconds(workspace: Path, state: Path, targets: list[Path]) -> float:
     """Time both measurements of a task that appends to `targets`."""
-    measurement = Measurement(state / "run", Vault.of(StateDir(state), workspace), Scope(workspace))
+    measurement = Measurement(state / "run", Vault.of(StateDir(state), workspace), WalkScope(workspace))
     before = timing.seconds(measurement.begin)
     for path in targets:
         with path.open("ab") as file:
             file.write(EDIT)
     start = time.perf_counter()
-    changes = measurement.finish(Activity([(0, time.time())]), state / "put-back").changes
+    changes = measurement.finish(RunActivity([(0, time.time())]), state / "put-back").changes
     after = time.perf_counter() - start
     if (changes.total, changes.unchecked, changes.diff.count("+edited")) != (len(targets), "", len(targets)):
         raise RuntimeError(f"expected {len(targets)} changes, but got {changes}")

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from hermes_codex.base.errors import Conflict, InvalidParams, NotFound, StorageError
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.copies import limits
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.results import MergeConflict, NoRepository
@@ -45,7 +45,7 @@ def test_undo_goes_back_a_task_at_a_time_and_restore_forward(work, job):
 def test_a_task_that_is_measured_twice_counts_once(work, job):
     with job.task("one"):
         work.write("a", "the task's")
-    job.save(work.finish(Activity(is_alone=True)), "one")
+    job.save(work.finish(RunActivity(is_alone=True)), "one")
 
     assert kinds(job.undo()) == {"a": "deleted"}
     with pytest.raises(NotFound):
@@ -100,7 +100,7 @@ def test_a_task_that_could_not_be_measured_is_not_passed_over(work, job):
         work.write("a", "first")
     work.begin()
     shutil.rmtree(work.scratch)
-    job.save(work.finish(Activity()))
+    job.save(work.finish(RunActivity()))
 
     with pytest.raises(Conflict, match="could not be measured"):
         job.undo()

@@ -5,7 +5,7 @@ import itertools
 import time
 
 from hermes_codex.base.state_dir import StateDir
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.vault import tidy_vaults
 from hermes_codex.copies import verbs
 from hermes_codex.copies.bounds import Bounds
@@ -37,7 +37,7 @@ class Run:
         self.measurement = self.workspace.measurement(*self.left_out)
 
     def finish(self, **facts):
-        return self.workspace.finish(Activity(self.busy, **facts), self.measurement)
+        return self.workspace.finish(RunActivity(self.busy, **facts), self.measurement)
 
     def _pause(self, watched):
         if watched:
@@ -68,7 +68,7 @@ class Conversation:
         measurement = self.workspace.measurement(*left_out)
         measurement.begin()
         yield self.workspace
-        self.save(self.workspace.finish(Activity(is_alone=True), measurement), name)
+        self.save(self.workspace.finish(RunActivity(is_alone=True), measurement), name)
 
     @contextlib.contextmanager
     def run(self, name="", **facts):

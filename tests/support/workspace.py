@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 from hermes_codex.base.state_dir import StateDir
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.vault import Vault
-from hermes_codex.changes.walking import Scope
+from hermes_codex.changes.walking import WalkScope
 
 WORDS = ("alpha", "beta gamma", "数据", "a.b", "[x]", "-dash")
 
@@ -26,14 +26,14 @@ class Workspace:
     def measurement(self, *left_out):
         """As a new bridge would make it. The state directory is beside the scratch folder."""
         vault = Vault.of(StateDir(self.scratch.with_name("state")), self.root)
-        return Measurement(self.scratch, vault, Scope(self.root, left_out))
+        return Measurement(self.scratch, vault, WalkScope(self.root, left_out))
 
     def begin(self):
         self.measurement().begin()
 
     def end(self, *hints):
         """What changed, taking it all for the run's. `hints` are the files that the agent patched."""
-        return self.finish(Activity(patched=[str(self.root / hint) for hint in hints], is_alone=True)).changes
+        return self.finish(RunActivity(patched=[str(self.root / hint) for hint in hints], is_alone=True)).changes
 
     def finish(self, activity, measurement=None):
         return (measurement or self.measurement()).finish(activity, self.scratch.with_name("put back"))

@@ -19,12 +19,12 @@ from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.copying.workplaces import Workplaces, may_commit
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.joining import joined
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.measured import Measured, unmeasured
 from hermes_codex.changes.vault import Vault, put_back_in
-from hermes_codex.changes.walking import Scope
+from hermes_codex.changes.walking import WalkScope
 from hermes_codex.core import records
 from hermes_codex.core.asking import NEVER
 from hermes_codex.core.changes import Changes
@@ -134,11 +134,11 @@ class Stay:
             return self._measured_by().after_check()
         return False
 
-    def so_far(self, activity: Activity) -> Measured:
+    def so_far(self, activity: RunActivity) -> Measured:
         """Return what a run in place has changed up to now."""
         return self._measured_by().so_far(activity)
 
-    def leave(self, activity: Activity) -> Departure:
+    def leave(self, activity: RunActivity) -> Departure:
         """Measure the run, save what it changed, and say what can be done next."""
         task, aside = self._task, put_back_in(self._settings.state) / self._folder.name
         spans = [records.load(Changes, read_json(path)) for path in sorted(matching(self._folder, _FORMER_SPANS))]
@@ -187,7 +187,7 @@ class Stay:
             return self._custody.copies.measurement(self._key, scratch)
         root = Path(self._task.options.workspace).resolve()
         ours = [WorkArea(state).root, state.copies, state.runs, codex_home(self._settings.environ)]
-        scope = Scope(root, places_in(root, [*ours, *self._workplaces.hidden(self._task.options.workspace)]))
+        scope = WalkScope(root, places_in(root, [*ours, *self._workplaces.hidden(self._task.options.workspace)]))
         return Measurement(scratch, Vault.of(state, root), scope)
 
     def _look(self) -> None:
@@ -200,7 +200,7 @@ class Stay:
             self._look_seconds = self._looked - started
             self._looking.release()
 
-    def _finish(self, activity: Activity, aside: Path) -> Measured:
+    def _finish(self, activity: RunActivity, aside: Path) -> Measured:
         try:
             return self._measured_by().finish(activity, aside)
         except BridgeError as error:  # the copy is gone, or cannot be read

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hermes_codex.base.files import Json
-from hermes_codex.changes.activity import Activity, Stretch
+from hermes_codex.changes.activity import RunActivity, Stretch
 from hermes_codex.core.asking import APPROVED
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import FULL_ACCESS
@@ -73,7 +73,7 @@ class Actions:
                 if event.kind == "command" and event.exit_code:
                     self._failures = [*self._failures[-_FAILURES_KEPT:], event.output]
 
-    def activity(self, report: Report, agent: str, ended: float) -> Activity:
+    def activity(self, report: Report, agent: str, ended: float) -> RunActivity:
         """Return when the attempt could have been writing. `ended` is when the agent exited, or now."""
         recorded = [(start, min(end, ended)) for start, end in report.hindsight.busy]
         # The agent's own records are exact, but they lack a command that was cut off.
@@ -87,7 +87,7 @@ class Actions:
         commands = [*own, *(one.command for one in report.commands.values())]
         barred = [] if self._has_reviewer else report.hindsight.barred  # which may have let a command out
         unsure = self._unsure(report, agent, busy, ended)
-        return Activity(busy, unsure, approved, report.patched, commands, barred, self._failures)
+        return RunActivity(busy, unsure, approved, report.patched, commands, barred, self._failures)
 
     def _unsure(self, report: Report, agent: str, busy: Sequence[Stretch], ended: float) -> list[Stretch]:
         """Return the time from the first command that may have left a process behind."""
@@ -101,9 +101,9 @@ class Actions:
         return [(min(starts), ended)] if starts else []
 
 
-def together(attempts: Sequence[Activity]) -> Activity:
+def together(attempts: Sequence[RunActivity]) -> RunActivity:
     """Return the activity of a run, from that of its attempts."""
-    return Activity(
+    return RunActivity(
         [stretch for one in attempts for stretch in one.busy],
         [stretch for one in attempts for stretch in one.unsure],
         [stretch for one in attempts for stretch in one.approved],

@@ -14,7 +14,7 @@ from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.actions import Actions, together
 from hermes_codex.bridge.running.exchanges import Exchanges
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.core import briefing
 from hermes_codex.core.asking import Decision
 from hermes_codex.core.events import MAX_DETAIL, Event
@@ -112,7 +112,7 @@ class Watcher:
     def actions_ended(self) -> int:
         return sum(reading.actions.ended for reading in self.readings)
 
-    def activity(self) -> Activity:
+    def activity(self) -> RunActivity:
         """Return when the run's agent could have been writing."""
         agent = self._task.options.agent
         ends = (one.exit.at if one.exit else time.time() for one in self.readings)

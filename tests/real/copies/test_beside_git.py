@@ -8,7 +8,7 @@ import pytest
 
 from hermes_codex.base.errors import Conflict
 from hermes_codex.copies import limits
-from hermes_codex.copies.origin import Origin
+from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.results import MergeConflict
 from hermes_codex.worktree.disk import Folder
 from tests.copies.test_all_or_nothing import Killed, failing, meanwhile
@@ -110,7 +110,7 @@ def test_a_commit_that_is_killed_at_any_step_is_in_every_repository_or_none(code
     repositories = [code.at(name).init() for name in ("api", "web")]
     for one in repositories:
         one.commit(a=TEN)
-    run, outcomes, line = Origin.run, set(), "line 5"
+    run, outcomes, line = GitOrigin.run, set(), "line 5"
 
     def as_a_step(origin, *arguments, **options):
         """Make each move of a branch a step."""
@@ -119,7 +119,7 @@ def test_a_commit_that_is_killed_at_any_step_is_in_every_repository_or_none(code
             os.replace(code.root / "api/a", code.root / "api/a")
         return output
 
-    monkeypatch.setattr(Origin, "run", as_a_step)
+    monkeypatch.setattr(GitOrigin, "run", as_a_step)
     for step in itertools.count():
         with job.task():
             for one in repositories:

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from hermes_codex.base.errors import InvalidParams, NotFound
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.copies.results import MergeConflict
 from hermes_codex.worktree.disk import Folder
 from tests.support.checkout import TEN
@@ -165,6 +165,6 @@ def test_a_healthy_submodule_in_a_copy_is_measured_without_a_note(repo, job):
     measurement = job.copies.measurement("job", copy.scratch)
     measurement.begin()
     copy.edit("vendor/code", "line 1", "fixed")
-    changes = copy.finish(Activity(is_alone=True), measurement).changes
+    changes = copy.finish(RunActivity(is_alone=True), measurement).changes
 
     assert (changes.total, changes.unchecked) == (1, "") and "+fixed" in changes.diff

@@ -8,7 +8,7 @@ import venv
 
 import pytest
 
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.copies.editable import variables_for
 from tests.support.conversation import kinds, texts
 
@@ -28,7 +28,7 @@ sys.meta_path.append(Finder)
 
 def measured(job, copy, *failures):
     (measurement := job.copies.measurement("job", copy.scratch)).begin()
-    return copy.finish(Activity(failures=failures, is_alone=True), measurement)
+    return copy.finish(RunActivity(failures=failures, is_alone=True), measurement)
 
 
 @pytest.mark.parametrize("kind", ["path", "finder"])

@@ -11,7 +11,7 @@ import venv
 import pytest
 
 from hermes_codex.base.errors import StorageError
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.copies import limits
 from hermes_codex.copies.earlier import EarlierVersion
 from hermes_codex.copies.editable import variables_for
@@ -164,7 +164,7 @@ def test_in_a_copy_what_a_check_leaves_is_taken_back_through_a_kill_at_any_step(
     (measurement := job.copies.measurement("job", copy.scratch)).after_check()
 
     assert step > 4 and not (copy.root / "out").exists()
-    assert kinds(copy.finish(Activity(is_alone=True), measurement)) == kinds(job.keep())
+    assert kinds(copy.finish(RunActivity(is_alone=True), measurement)) == kinds(job.keep())
     assert kinds(job.undo()) == {"a": "changed", "repair": "deleted"}
     job.keep()
     repo.write(".env", "two")
@@ -196,7 +196,7 @@ def test_changes_in_place_are_the_tasks_that_are_not_undone_and_the_run_under_wa
         repo.write("sub/new", "this run")
     repo.write("sub/c", "the person's")
 
-    found = changes(job, under_way=run.measurement.so_far(Activity(run.busy)))
+    found = changes(job, under_way=run.measurement.so_far(RunActivity(run.busy)))
     assert contents(found) == {"a": TEN.encode(), "sub/new": None}
     assert list(job.copies.conversation_changes("job", repo.root / "sub", isolated=False)) == ["../a"]
 

@@ -15,7 +15,7 @@ import shutil
 import pytest
 
 from hermes_codex.base.errors import BridgeError, Conflict, NotFound
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from tests.copies.test_all_or_nothing import WRITES, Killed, failing
 from tests.support.checkout import Checkout
 from tests.support.conversation import Run, copies_at, texts
@@ -144,7 +144,7 @@ class World:
                 copy.write(path, re.sub(r"(?m)^[<=>]{7}.*\n", "", text))
         for _ in range(self.chance.randint(1, 3)):
             self.agent_edits(copy, FILES)
-        copy.finish(Activity(is_alone=True), measurement)
+        copy.finish(RunActivity(is_alone=True), measurement)
         shutil.rmtree(copy.scratch)
         self.unkept = (self.unkept | (words(texts(copy), "A") - earlier)) & words(texts(copy), "A")
         assert texts(self.code) == before

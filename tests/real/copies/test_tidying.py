@@ -8,7 +8,7 @@ import pytest
 
 from hermes_codex.base.errors import NotFound
 from hermes_codex.base.files import key_for
-from hermes_codex.changes.activity import Activity
+from hermes_codex.changes.activity import RunActivity
 from hermes_codex.copies import limits
 from hermes_codex.worktree.disk import size_of
 from tests.copies.test_all_or_nothing import failing
@@ -102,7 +102,7 @@ def test_follow_ups_that_rewrite_a_file_store_a_bounded_amount(repo, job):
         measurement = job.copies.measurement("job", copy.scratch)
         measurement.begin()
         copy.write("data", bytes([number]) * 2**20)
-        assert copy.finish(Activity(is_alone=True), measurement).changes.total == 1
+        assert copy.finish(RunActivity(is_alone=True), measurement).changes.total == 1
         shutil.rmtree(copy.scratch)
 
     assert size_of(job.folder) < 8 * 2**20 and kinds(job.keep()) == {"data": "added"}
