@@ -137,6 +137,7 @@ def write_receipt(receipt: Receipt) -> Json:
     return {
         "summary": receipt.summary(),
         "check": receipt.check and write_check(receipt.check),
+        "notChecked": receipt.is_unchecked,
         "carried": list(receipt.carried),
         "conflicts": list(receipt.conflicts),
         "method": changes.method,

@@ -11,7 +11,7 @@ from hermes_codex.bridge.authority import Authority, Proof
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.dispatcher import Dispatcher
 from hermes_codex.bridge.running.run import Run
-from hermes_codex.core.asking import ANSWERED, APPROVED, DENIED, QUESTION, Decision, Request
+from hermes_codex.core.asking import ANSWERED, APPROVED, DENIED, QUESTION, AgentRequest, Decision
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.option_lines import TaskRequest
 from hermes_codex.core.options import Policy
@@ -27,7 +27,7 @@ class Decisions:
 
     def __init__(self, ledger: Ledger, dispatcher: Dispatcher, authority: Authority) -> None:
         self._ledger, self._dispatcher, self.authority = ledger, dispatcher, authority
-        self._answered: dict[str, Request] = {}  # by task, from `answer` until `await_answer_taken`
+        self._answered: dict[str, AgentRequest] = {}  # by task, from `answer` until `await_answer_taken`
 
     def decide(
         self, task_id: str, verdict: str, by: str, text: str = "", request_id: str = "", proof: Proof | None = None
@@ -50,13 +50,13 @@ class Decisions:
         if request and (run := self._dispatcher.run_of(ticket.task.id)):
             _await_taken(ticket, run, request)
 
-    def _hand_over(self, ticket: Ticket, verdict: str, by: str, text: str, request_id: str) -> tuple[Run, Request]:
+    def _hand_over(self, ticket: Ticket, verdict: str, by: str, text: str, request_id: str) -> tuple[Run, AgentRequest]:
         run, request = self._open_for(ticket, verdict, request_id)
         if not run.watcher.decide(request.id, {"verdict": verdict, "by": by, "text": text}):
             raise Conflict(say("decided_already", id=request.id))
         return run, request
 
-    def _open_for(self, ticket: Ticket, verdict: str, request_id: str) -> tuple[Run, Request]:
+    def _open_for(self, ticket: Ticket, verdict: str, request_id: str) -> tuple[Run, AgentRequest]:
         """Return the request that is open, if this verdict fits it."""
         run, request = self._dispatcher.run_of(ticket.task.id), ticket.task.request
         if not (run and request) or ticket.cancel_asked or request_id not in ("", request.id):
@@ -94,7 +94,7 @@ def _open_id(task: Task) -> str:
     return task.request.id if task.request else ""
 
 
-def _await_taken(ticket: Ticket, run: Run, request: Request) -> None:
+def _await_taken(ticket: Ticket, run: Run, request: AgentRequest) -> None:
     deadline = time.monotonic() + _KEEPER_PATIENCE
     while ticket.task.request == request:
         if time.monotonic() >= deadline:

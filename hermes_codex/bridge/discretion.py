@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.base.code_root import CODE_ROOT
-from hermes_codex.core.asking import Request
+from hermes_codex.core.asking import AgentRequest
 from hermes_codex.core.events import Event
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.settings import Settings, codex_home
@@ -53,7 +53,7 @@ class Discretion:
             return event
         return replace(event, text=self.text(event.text, reader), output=self.text(event.output, reader))
 
-    def _request(self, request: Request, reader: str) -> Request:
+    def _request(self, request: AgentRequest, reader: str) -> AgentRequest:
         subject, reason, allows = (
             self.text(text, reader) for text in (request.subject, request.reason, request.allows)
         )

@@ -26,7 +26,7 @@ _BLANKS = re.compile(
 
 
 @dataclass(frozen=True)
-class Request:
+class AgentRequest:
     """Something that a running agent waits for: an approval, or the answer to a question."""
 
     id: str
@@ -39,7 +39,7 @@ class Request:
     since: float = 0.0
     until: float = 0.0  # when it is denied for want of an answer
 
-    def spelled_out(self) -> Request:
+    def spelled_out(self) -> AgentRequest:
         """The request with nothing in it that could disguise it."""
         folder, allows = (spell_out(text).replace("\n", "<U+000A>") for text in (self.folder, self.allows))
         subject, choices = spell_out(self.subject), tuple(map(_flat, self.choices))
@@ -63,7 +63,7 @@ class Request:
         if self.kind == QUESTION:
             how = f'Send the answer as a plain message on the same context ("{context_id}"), or /deny to give none.'
         else:
-            who = "Show the person this request. " * (not for_guest)
+            who = "" if for_guest else "Show the person this request. "
             who += how_to_approve(task_id, self.id, for_guest=for_guest)
             how = (
                 f'{who} To refuse, send /deny REASON on the same context ("{context_id}"). Do not poll or send the '
@@ -90,13 +90,13 @@ class Decision:
     def line(self) -> str:
         is_decided = self.by and self.verdict in (APPROVED, DENIED, ANSWERED)
         opening = say(f"{self.verdict}_by", who=self.by) if is_decided else f"{self.verdict.capitalize()}: "
-        return opening + one_line(self.subject, 200) + f" ({one_line(self.text, 200)})" * bool(self.text)
+        return opening + one_line(self.subject, 200) + (f" ({one_line(self.text, 200)})" if self.text else "")
 
 
 def how_to_approve(task_id: str = "ID", request_id: str = "", *, for_guest: bool = False) -> str:
     if for_guest:
         return "Only the operator of this bridge can approve."
-    command = f"{PROGRAM} approve {task_id[:8]}" + f" --request {request_id}" * bool(request_id)
+    command = f"{PROGRAM} approve {task_id[:8]}" + (f" --request {request_id}" if request_id else "")
     ways = f"in the chat that asked, on the dashboard, or with `{command}`"
     return f"Only a person can approve: {ways}. An agent must never run that command for them."
 

@@ -44,6 +44,7 @@ class Receipt:
     model: str = ""  # as the agent named it
     decisions: tuple[Decision, ...] = ()  # on the agent's requests
     check: Check | None = None
+    is_unchecked: bool = False  # it changed files, and has no verdict
     carried: tuple[str, ...] = ()  # the warnings of the work that it was built on
     conflicts: tuple[str, ...] = ()  # the files in which it left markers
 
@@ -61,7 +62,7 @@ class Receipt:
 
     def verdict_lines(self, *, with_output: bool = True) -> list[str]:
         """Return what opens the receipt: the check's verdict, or that there is none, and what else spoils it."""
-        verdict = [self.check.headline()] if self.check else [say("not_checked")] if self.changes.total else []
+        verdict = [self.check.headline()] if self.check else [say("not_checked")] if self.is_unchecked else []
         verdict += self.check.last_lines() if self.check and with_output else []
         conflicts = [say("conflicts_left", paths=", ".join(map(_quoted, self.conflicts)))] if self.conflicts else []
         return [*verdict, *conflicts, *self.carried]

@@ -10,7 +10,7 @@ from typing import Any
 
 from hermes_codex.base.files import Json, key_for
 from hermes_codex.base.text import one_line, title
-from hermes_codex.core.asking import Request
+from hermes_codex.core.asking import AgentRequest
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import AGENTS, Options
 from hermes_codex.core.receipt import Receipt
@@ -158,7 +158,7 @@ class Task:
     corrections: tuple[Correction, ...] = ()
     heard: tuple[str, ...] = ()  # the ids of those that the agent has
     follows: str = ""  # the task for which this one's prompt came too late as a correction
-    request: Request | None = None  # what its agent waits for now
+    request: AgentRequest | None = None  # what its agent waits for now
     replies: dict[str, str] = field(default_factory=dict)  # the caller's answers and denials, by message id
     remarks: tuple[Remark, ...] = ()  # in a plain run, known only at its end
 

@@ -52,7 +52,7 @@ FOLDERS = {
     ),
     **dict.fromkeys(("tasks", "conversations", "workstreams"), (f"{_HEX * 2}/{_KEYED}",)),
     "index": (f"{_DIGIT * 6}.jsonl*", "stale"),
-    **dict.fromkeys(("restraints", "permits"), (_KEYED,)),
+    **dict.fromkeys(("restraints", "permits", "commands"), (_KEYED,)),
     "turns": (_KEYED, "guard"),
     "outbox": (f"*.{_DIGIT * 20}.jsonl", f"*{_HEX * 8}.lock"),
     BACKUPS: (f"{_DIGIT * 8}-{_DIGIT * 6}-{_HEX * 8}-*",),

@@ -33,7 +33,8 @@ def test_a_toy_agent_gets_its_flag_its_option_and_a_thread_of_its_own(machine):
     package = shutil.copytree(ROOT / "hermes_codex", machine.root / "copy" / "hermes_codex", copy_function=shutil.copy)
     for name in ("codex_a2a_bridge.py", "monitor_ui.html"):
         shutil.copyfile(ROOT / name, package.parent / name)
-    (package / "executors" / "toy.py").write_text(TOY)
+    (package / "executors" / "toy").mkdir()
+    (package / "executors" / "toy" / "executor.py").write_text(TOY)
     table = package / "core" / "option_table.py"
     table.write_bytes(table.read_bytes().replace(b"\nAGENTS = {", b'\nAGENTS = {"toy": "Toy", '))
     bridge = machine.bridge_process(

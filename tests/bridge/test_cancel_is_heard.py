@@ -44,6 +44,7 @@ def test_a_stopped_keeper_keeps_neither_its_agent_nor_the_queue(machine, short_g
     ended = bridge.finished(task) if how == "deadline" else bridge.cancel(task)
 
     assert ended["metadata"]["reason"] == ("timeout" if how == "deadline" else "canceled")
+    bridge.send("/retry", "job")  # a failure holds what is behind it
     assert has_ended(agent) and has_ended(keeper) and answer_of(bridge.finished(behind)) == "next"
 
 

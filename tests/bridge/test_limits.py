@@ -103,6 +103,7 @@ def test_every_option_is_on_every_surface(machine):
     bridge = machine.bridge("--allow-network")
     values = {"workspace": str(machine.workspace / "sub"), "sandbox": "read-only", "model": "m", "agent": "codex"}
     values |= {"network": "on", "effort": "low", "isolate": "off", "approvals": "never"}
+    values |= {"check": "make test", "repairs": "1", "setup": "make"}
     tasks = [
         bridge.send("".join(f"/{name} {value}\n" for name, value in values.items()) + "x"),
         bridge.send("x", metadata=values),
@@ -111,7 +112,11 @@ def test_every_option_is_on_every_surface(machine):
     ]
     ask_codex = codex_catalog(None, allow_threads=False).tools["ask_codex"]
 
-    assert [*values, "attach"] == list(OPTIONS) == [one["name"] for one in bridge.get("/ui/api/choices")["options"]]
+    assert (
+        [*values, "after", "attach"]
+        == list(OPTIONS)
+        == [one["name"] for one in bridge.get("/ui/api/choices")["options"]]
+    )
     assert OPTIONS.keys() <= ask_codex.schema["properties"].keys()
     assert all(values.items() <= bridge.finished(task)["metadata"].items() for task in tasks)
 

@@ -65,7 +65,7 @@ def test_a_conflict_is_resolved_in_the_copy_and_then_kept_undone_and_committed(m
     before = shop.contents()
     assert "resolve the conflicts" in bridge.refusal("/keep", "my shop")["message"] and shop.contents() == before
 
-    assert "another task must resolve the conflicts in a." in shown_to_hermes(bridge.send("@@say later", "my shop"))
+    assert "Conflicts are left in a." in shown_to_hermes(bridge.send("@@say later", "my shop"))
     bridge.send("@@run perl -ni -e 'print unless /^([<=>|]|ours|line 5)/' a", "my shop")
     assert "these conflict: a" in machine.starts()[-1]["prompt"]
     assert "Kept in" in machine.run("keep", "--context", "my shop").stdout

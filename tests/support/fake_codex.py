@@ -19,7 +19,8 @@ The prompt is a script, one `@@verb argument` a line. With no final step, the an
     @@limit 8 [STEP]      a usage limit that ends in 8 s   @@then STEP          what to do when told to continue
 
 `fake_two_way` serves the same as an app-server. Each start is logged in CODEX_HOME/starts/,
-so that a test can tell how often a prompt was run. The script of a repair turn is in CODEX_HOME/repair-N.
+so that a test can tell how often a prompt was run. A repair turn follows the script that the check printed,
+or else the one in CODEX_HOME/repair-N.
 """
 
 import json
@@ -354,6 +355,11 @@ def main():
     return begin(Turn(open_thread(arguments)), arguments, prompt)
 
 
+def read_script(name):
+    with open(os.path.join(HOME, name), encoding="utf-8") as file:
+        return file.read()
+
+
 def steps_in(script):
     return re.findall(r"^@@(\w+) ?(.*)$", script, re.MULTILINE)
 
@@ -382,6 +388,5 @@ def begin(turn, arguments, prompt):
     if prompt.startswith("Your last turn was cut short"):
         script = next((line["then"] for line in reversed(turn.past) if "then" in line), "")
     if repair := re.match(r"(?s)The bridge has run the check.*This is attempt (\d)", prompt):
-        with open(os.path.join(HOME, f"repair-{int(repair[1]) - 1}"), encoding="utf-8") as file:
-            script = file.read()
+        script = "\n".join(re.findall(r"(?m)^\| (@@.*)", prompt)) or read_script(f"repair-{int(repair[1]) - 1}")
     turn.play(steps_in(prompt) or steps_in(script))

@@ -48,20 +48,24 @@ class Soak:
         self.corrected, self.approved = set(), set()  # the names of the tasks
         self.answered_calls, self.call_times = set(), {}
         self.lock, self.enough = threading.Lock(), threading.Event()
+        self.is_over, self.checked = threading.Event(), {}  # the second by name: the task that comes after it
         self.bridge = self.start_bridge()
 
     def run(self):
-        with FakeGateway(rate_limit=10**9) as gateway, ThreadPoolExecutor(SENDERS + self.servers) as pool:
+        with FakeGateway(rate_limit=10**9) as gateway, ThreadPoolExecutor(SENDERS + self.servers + 1) as pool:
+            releasing = pool.submit(self.release_held_tasks)
             workers = [pool.submit(self.send_tasks, number) for number in range(SENDERS)]
             workers += [pool.submit(self.call_hermes, number, gateway) for number in range(self.servers)]
             try:
                 self.kill_bridges(workers)
-            finally:
                 self.enough.set()
-            for worker in workers:
-                worker.result()
-            until(lambda: not spool.call_files(self.machine.state.outbox), "the outbox to empty")
-            until(lambda: self.bridge.get("/metrics")["tasks"]["active"] == 0, "all work to end", patience=300)
+                for worker in workers:
+                    worker.result()
+                until(lambda: not spool.call_files(self.machine.state.outbox), "the outbox to empty")
+                until(lambda: self.bridge.get("/metrics")["tasks"]["active"] == 0, "all work to end", patience=300)
+            finally:
+                self.enough.set(), self.is_over.set()
+            releasing.result()
             rows = self.all_rows()
             self.audit_tasks([row for row in rows if row["direction"] == "outbound"])
             self.audit_calls([row for row in rows if row["direction"] == "inbound"], gateway)
@@ -159,7 +163,34 @@ class Soak:
         for number in range(10**9):
             if not self.keep_pace(lambda: self.figures["tasks"]):
                 return
-            self.send_task(f"<{sender}.{number}>", f"stream-{chance.randrange(12)}", chance)
+            if os.name != "nt" and chance.random() < 0.12:  # the stand-in has no PowerShell to run a check in
+                self.send_plan(f"{sender}.{number}")
+            else:
+                self.send_task(f"<{sender}.{number}>", f"stream-{chance.randrange(12)}", chance)
+
+    def release_held_tasks(self):
+        """Do as a person would for the tasks that a failure holds."""
+        while not self.is_over.wait(0.3):
+            waiting = self.through_kills(lambda bridge: bridge.get("/status"))["waiting"]
+            if any(one.get("reason") == "dependency" for one in waiting):
+                self.through_kills(lambda bridge: bridge.http("POST", "/retry", {}))
+                self.count("holds released")
+
+    def send_plan(self, number):
+        """Send a task whose check fails until one repair, and another that comes after it."""
+        name, later, log = f"<{number}>", f"<{number}.1>", self.machine.root / "checks.log"
+        repair = f"printf '@@write mended-{number} x\\n@@say %s\\n' '{name}'"
+        check = f"echo '{name}' >> '{log}'; sleep 0.1; test -e mended-{number} || {{ {repair}; false; }}"
+        texts = {
+            name: f"/check {check}\n{name}\n@@say unmended",
+            later: f"/check off\n/after {name}\n{later}\n@@say {later}",
+        }
+        for one, text in texts.items():
+            self.acknowledged[one] = self.through_kills(
+                lambda bridge, one=one, text=text: bridge.submit(text, one, one)
+            )["id"]
+            self.count("tasks")
+        self.checked[name] = later
 
     def send_task(self, name, context, chance):
         say = f"@@say {name}"
@@ -168,7 +199,7 @@ class Soak:
         mode = chance.choice(["never", "default"])
         asks = mode == "default" and chance.random() < 0.3
         steps = ["@@think hm", *[f"@@escalate {name}"] * asks, f"@@sleep {chance.random() / 5:.2f}", ending]
-        text = "\n".join([f"/approvals {mode}", name, *steps])
+        text = "\n".join(["/check off", f"/approvals {mode}", name, *steps])
         task = self.through_kills(lambda bridge: bridge.submit(text, context, name))
         self.acknowledged[name] = task["id"]
         self.count("tasks")
@@ -255,7 +286,9 @@ class Soak:
             )
             assert state_of(self.first_endings.get(name, task)) == state, name
             assert state == "canceled" or own_result(self.first_endings.get(name, task)) == own_result(task), task
-            if is_excused:
+            if name in self.checked and state == "completed":
+                self.audit_plan(name, task, by_id)
+            elif is_excused:
                 self.count("tasks cut short by a fault")
             elif state != "canceled" and "@@say" in prompt:
                 assert answer_of(task) == name
@@ -265,6 +298,17 @@ class Soak:
             verdicts = [one["verdict"] for one in task["metadata"].get("receipt", {}).get("decisions", ())]
             assert state != "completed" or verdicts.count("approved") == escalated[name], task
             self.figures.update(f"requests {verdict}" for verdict in verdicts)
+
+    def audit_plan(self, name, task, by_id):
+        """The check ran before and after one repair, and the next task started only then, unless a fault got in."""
+        check, row = task["metadata"]["receipt"]["check"], by_id[task["id"]]
+        runs = (self.machine.root / "checks.log").read_text().split().count(name)
+        repairs = sum("The bridge has run" in start["prompt"] for start in self.machine.starts(name))
+        later = self.bridge.get(f"/tasks/{self.acknowledged[self.checked[name]]}")
+        assert repairs <= check["repairs"] <= 2 and parse_time(later["started_at"]) >= parse_time(row["finished_at"])
+        if not (self.met_a_full_disk(row) or key_for(task["id"]) in self.stopped_runs):
+            assert (answer_of(task), check["verdict"], runs, repairs) == (name, "passed", 2, 1), task
+        self.count(f"checks {check['verdict']}")
 
     def audit_corrections(self, late, rows):
         """Each reached a thread once, or its task says that it did not."""

@@ -86,7 +86,7 @@ class Attachments:
         roots, refused = [*settings.policy.roots, *received], f"{one_line(name, 300)} cannot be attached"
         path = settings.policy.inside(workspace, name, roots)
         if path is None:
-            where = "an allowed workspace" + ", or among the files that Hermes has received" * bool(received)
+            where = "an allowed workspace" + (", or among the files that Hermes has received" if received else "")
             raise InvalidParams(f"{refused}: it must be in {where}. Nothing was run. Copy it there.")
         is_private = any(is_within(path, hidden) for hidden in private_files(settings, workspace))
         if is_private or not agent.may_read(turn_for(settings, task.options), path):

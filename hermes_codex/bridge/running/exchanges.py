@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import clip
 from hermes_codex.core import records
-from hermes_codex.core.asking import Decision, Request
+from hermes_codex.core.asking import AgentRequest, Decision
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.remarks import Remark
 from hermes_codex.core.task import Task
@@ -18,7 +18,7 @@ class Exchanges:
     """One run's open request, decisions, remarks and heard corrections, all read from its files."""
 
     def __init__(self) -> None:
-        self.request: Request | None = None
+        self.request: AgentRequest | None = None
         self.decisions: list[Decision] = []
         self.heard: tuple[str, ...] = ()
         self.remarks: tuple[Remark, ...] = ()
@@ -26,14 +26,14 @@ class Exchanges:
     def take_note(self, line: Json, task: Task) -> list[Event]:
         """Take in a line that the keeper wrote, and return what it adds to the timeline."""
         if line[NOTE] == "piece":
-            return [Event(line["kind"], line["text"], item=line["item"] * (line["kind"] == "output"))]
+            return [Event(line["kind"], line["text"], item=line["item"] if line["kind"] == "output" else "")]
         if line[NOTE] == "heard":
             return self.hear([line["id"]], task)
         if line[NOTE] == "remark":
             self.remarks += (Remark.of(line["id"], line["text"], is_question=line["is_question"]),)
             return [Event("remark", self.remarks[-1].text)]
         if line[NOTE] == "asked":
-            self.request = records.load(Request, line).spelled_out()
+            self.request = records.load(AgentRequest, line).spelled_out()
             return [Event("request", self.request.words(task.agent_name), item=self.request.id)]
         decision = records.load(Decision, line).shortened()
         self.decisions.append(decision)

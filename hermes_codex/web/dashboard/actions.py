@@ -20,7 +20,7 @@ from hermes_codex.web.dashboard.shapes import write_brief
 from hermes_codex.web.http.messages import Request, Response, json_response
 
 
-class Actions:
+class PageActions:
     def __init__(self, bridge: Bridge) -> None:
         self._bridge, self._deletion = bridge, Deletion(bridge.settings, bridge.ledger)
 

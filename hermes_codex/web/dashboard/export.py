@@ -21,7 +21,7 @@ def as_json(opening: Json, tasks: Iterable[Task]) -> Generator[bytes, None, None
     for number, task in enumerate(tasks):
         steps = (event for event in task.timeline() if event.kind not in PIECES)
         events = [vars(event) | {"role": event.role, "at": iso_time(event.at)} for event in steps]
-        yield b",\n" * bool(number) + encode(write_detail(task) | {"events": events, "diff": task.diff})
+        yield (b",\n" if number else b"") + encode(write_detail(task) | {"events": events, "diff": task.diff})
     yield b"\n]}\n"
 
 

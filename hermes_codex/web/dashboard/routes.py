@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.web.auth import Auth
-from hermes_codex.web.dashboard.actions import Actions
+from hermes_codex.web.dashboard.actions import PageActions
 from hermes_codex.web.dashboard.page import page, static_file
 from hermes_codex.web.dashboard.queries import Queries
 from hermes_codex.web.http.messages import Response
@@ -12,7 +12,7 @@ from hermes_codex.web.http.router import Route, anyone
 
 
 def dashboard_routes(bridge: Bridge, auth: Auth) -> list[Route]:
-    queries, actions, operator = Queries(bridge), Actions(bridge), auth.operator
+    queries, actions, operator = Queries(bridge), PageActions(bridge), auth.operator
     return [
         Route("GET", "/", anyone, lambda _: Response(b"", 302, headers={"Location": "/ui"})),
         Route("GET", "/ui", anyone, page),

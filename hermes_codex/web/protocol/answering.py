@@ -12,10 +12,10 @@ from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.web.http.messages import EVENT_STREAM, Request, Response, holding
 from hermes_codex.web.protocol import push_verbs, streams, verbs
 from hermes_codex.web.protocol.bindings import Ask
-from hermes_codex.web.protocol.call import Call
+from hermes_codex.web.protocol.call import A2aCall
 
 QUERY = "QueryTasks"  # the original's; no guest's request is ever read as this
-_VERBS: dict[str, Callable[[Call], object]] = {
+_VERBS: dict[str, Callable[[A2aCall], object]] = {
     "SendMessage": verbs.send,
     "GetTask": verbs.get,
     "ListTasks": verbs.list_lazily,
@@ -48,7 +48,7 @@ def _answer(bridge: Bridge, request: Request, ask: Ask, audience: Audience) -> R
     with _own_faults_reported(ask), contextlib.ExitStack() as held:
         span, traceparent = held.enter_context(bridge.tracer.request(ask.method, request.header("traceparent")))
         span.attributes |= {"a2a.dialect": ask.dialect.name, "a2a.owner": audience.owner}
-        call = Call(bridge, request, ask.dialect, ask.params, audience, traceparent, held)
+        call = A2aCall(bridge, request, ask.dialect, ask.params, audience, traceparent, held)
         if ask.method not in _STREAMS:
             return ask.reply(_VERBS[ask.method](call))
         frames = streams.frames(ask, _STREAMS[ask.method](call))

@@ -48,7 +48,7 @@ class Ask:
 
     def error_frame(self, error: BridgeError) -> bytes:
         # With no envelope, only the event's name tells an error from a payload.
-        return b"event: error\n" * self.rest + event_frame(self.write_error(error)[1])
+        return (b"event: error\n" if self.rest else b"") + event_frame(self.write_error(error)[1])
 
     def write_error(self, error: BridgeError) -> tuple[int, Json]:
         if self.rest:

@@ -15,7 +15,7 @@ from hermes_codex.web.http.messages import Request
 
 
 @dataclass(frozen=True)
-class Call:
+class A2aCall:
     bridge: Bridge
     request: Request
     dialect: Dialect

@@ -10,17 +10,17 @@ from hermes_codex.base.errors import InvalidParams, NotFound, PushNotSupported
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import one_line
 from hermes_codex.bridge.webhooks.webhook_post import check_target
-from hermes_codex.web.protocol.call import Call
+from hermes_codex.web.protocol.call import A2aCall
 
 
-def create(call: Call) -> Json:
+def create(call: A2aCall) -> Json:
     task_id, _ = _ids(call)
     hook = _accepted(call, webhooks.config_to_create(call.params))
     call.bridge.pusher.add(task_id, hook)
     return webhooks.write(hook, task_id, call.standard, secrets=True)
 
 
-def get(call: Call) -> Json:
+def get(call: A2aCall) -> Json:
     """With no config id, which 0.3 allows, the first."""
     task_id, hook_id = _ids(call)
     if not hook_id and call.dialect is V1:
@@ -32,14 +32,14 @@ def get(call: Call) -> Json:
     raise NotFound(f"Task {task_id} has no webhook{which}. List its webhooks to see their ids.")
 
 
-def list_all(call: Call) -> Json | list[Json]:
+def list_all(call: A2aCall) -> Json | list[Json]:
     task_id, _ = _ids(call)
     hooks = call.bridge.pusher.webhooks(task_id, call.owner)
     configs = [webhooks.write(hook, task_id, call.standard, secrets=False) for hook in hooks]
     return {"configs": configs, "nextPageToken": ""} if call.dialect is V1 else configs
 
 
-def delete(call: Call) -> Json | None:
+def delete(call: A2aCall) -> Json | None:
     task_id, hook_id = _ids(call)
     if not hook_id:
         raise InvalidParams('Name the webhook: in "id" beside "taskId", or in 0.3 in "pushNotificationConfigId".')
@@ -47,7 +47,7 @@ def delete(call: Call) -> Json | None:
     return {} if call.dialect is V1 else None
 
 
-def inline_webhook(call: Call) -> Webhook | None:
+def inline_webhook(call: A2aCall) -> Webhook | None:
     """The original ignored one, and so does its dialect."""
     config = None if call.dialect is LEGACY else webhooks.inline_config(call.params)
     if config is None:
@@ -56,18 +56,18 @@ def inline_webhook(call: Call) -> Webhook | None:
     return _accepted(call, config)
 
 
-def _ids(call: Call) -> tuple[str, str]:
+def _ids(call: A2aCall) -> tuple[str, str]:
     _require_push(call)
     task_id, hook_id = webhooks.ids(call.params)
     return call.task(task_id).id, hook_id
 
 
-def _accepted(call: Call, config: Json) -> Webhook:
+def _accepted(call: A2aCall, config: Json) -> Webhook:
     hook = webhooks.read(config, call.standard, call.audience)
     check_target(hook)
     return hook
 
 
-def _require_push(call: Call) -> None:
+def _require_push(call: A2aCall) -> None:
     if call.audience.push_allow is None:
         raise PushNotSupported("Push notifications are off. Stream or poll the task, or have the operator add --push.")

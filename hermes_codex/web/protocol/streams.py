@@ -18,13 +18,13 @@ from hermes_codex.core.task import OPERATOR, State, Task
 from hermes_codex.web.http.server import KEEP_ALIVE
 from hermes_codex.web.protocol import verbs
 from hermes_codex.web.protocol.bindings import Ask
-from hermes_codex.web.protocol.call import Call
+from hermes_codex.web.protocol.call import A2aCall
 
 GLANCE = 0.5  # how soon a silent stream notices that the bridge is stopping
 Payloads = Iterator[Json | None]  # None: nothing new just now
 
 
-def send(call: Call) -> Payloads:
+def send(call: A2aCall) -> Payloads:
     message = verbs.read_message(call)
     history_length = reading.history_length(reading.configuration(call.params))
     call.held.enter_context(call.request.caller.seat())  # first, so that a refusal means that nothing was run
@@ -34,7 +34,7 @@ def send(call: Call) -> Payloads:
     return stream.payloads(history_length, follow=not (message.verb and message.verb.only_looks))
 
 
-def subscribe(call: Call) -> Payloads:
+def subscribe(call: A2aCall) -> Payloads:
     ticket = call.bridge.service.ticket(reading.task_id(call.params), call.owner)
     if ticket.task.is_final:
         raise UnsupportedOperation(f"Task {ticket.task.id} has ended, so there is nothing to follow. Get it instead.")
@@ -54,7 +54,9 @@ def frames(ask: Ask, payloads: Payloads) -> Generator[bytes, None, None]:
 
 
 class _Stream:
-    def __init__(self, call: Call, ticket: Ticket, sent: Sent | None = None, *, from_the_start: bool = False) -> None:
+    def __init__(
+        self, call: A2aCall, ticket: Ticket, sent: Sent | None = None, *, from_the_start: bool = False
+    ) -> None:
         self._call, self._dialect, self._ticket, self._sent = call, call.standard, ticket, sent
         self._context_id = sent.message.context_id if sent else ""
         self._seen = self._latest()

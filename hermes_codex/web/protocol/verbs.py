@@ -19,12 +19,12 @@ from hermes_codex.core.message import Message, task_id_for
 from hermes_codex.core.task import OPERATOR, Direction, State, Task
 from hermes_codex.core.verbs import VerbCall
 from hermes_codex.web.protocol import push_verbs
-from hermes_codex.web.protocol.call import Call
+from hermes_codex.web.protocol.call import A2aCall
 
 QUERY_LIMIT = 500
 
 
-def send(call: Call) -> Json:
+def send(call: A2aCall) -> Json:
     message, history_length = read_message(call), reading.history_length(reading.configuration(call.params))
     sent = hand_over(call, message)
     sent.wait(call.request.caller.wait)
@@ -32,20 +32,20 @@ def send(call: Call) -> Json:
     return call.dialect.sent(call.shown(as_addressed(task, message.context_id)), history_length)
 
 
-def get(call: Call) -> Json:
+def get(call: A2aCall) -> Json:
     history_length = reading.history_length(call.params)  # first: a refused request must not count as collecting
     task = call.bridge.service.collect(reading.task_id(call.params), call.owner)
     return call.dialect.task(call.shown(task), history_length)
 
 
-def cancel(call: Call) -> Json:
+def cancel(call: A2aCall) -> Json:
     task = call.bridge.service.cancel(reading.task_id(call.params), call.owner)
     if task.is_final and task.state is not State.CANCELED and call.dialect is not LEGACY:
         raise NotCancelable(f"Task {task.id} had already ended as {task.state.value}. Get it to see the result.")
     return call.dialect.task(call.discreet(task))
 
 
-def list_lazily(call: Call) -> Json:
+def list_lazily(call: A2aCall) -> Json:
     """Return one page of ListTasks. Its "tasks" is an iterator, which reads each record as the reply is written."""
     query = listing.read_query(call.params)
     page = find_page(call.bridge.ledger, call.owner, query)
@@ -53,7 +53,7 @@ def list_lazily(call: Call) -> Json:
     return {"tasks": tasks, "nextPageToken": page.next_token, "pageSize": query.size, "totalSize": page.total}
 
 
-def _listed(call: Call, query: listing.Query, task: Task) -> Json:
+def _listed(call: A2aCall, query: listing.Query, task: Task) -> Json:
     written = call.standard.task(call.shown(as_addressed(task, query.context_id)), query.history_length)
     if written.get("artifacts") and not query.with_artifacts:
         del written["artifacts"]
@@ -61,16 +61,16 @@ def _listed(call: Call, query: listing.Query, task: Task) -> Json:
     return written
 
 
-def _one_at_a_time(call: Call, task_ids: list[str]) -> Iterator[Task]:
+def _one_at_a_time(call: A2aCall, task_ids: list[str]) -> Iterator[Task]:
     return (task for task_id in task_ids for task in call.bridge.ledger.find([task_id]))
 
 
-def extended_card(call: Call) -> Json:
+def extended_card(call: A2aCall) -> Json:
     kind = NoExtendedCard if call.dialect is V03 else UnsupportedOperation
     raise kind("There is no extended card. The one at /.well-known/agent-card.json says everything.")
 
 
-def query_lazily(call: Call) -> Json:
+def query_lazily(call: A2aCall) -> Json:
     """Return the original's own listing. Its "tasks" is an iterator, as in `list_lazily`."""
     named = call.params.get("states") or call.params.get("state") or []
     names = named if isinstance(named, list) else [named]
@@ -83,7 +83,7 @@ def query_lazily(call: Call) -> Json:
     return {"tasks": tasks, "truncated": len(found) > QUERY_LIMIT}
 
 
-def read_message(call: Call) -> Message:
+def read_message(call: A2aCall) -> Message:
     message = replace(
         reading.message(call.params), dialect=call.dialect.name, owner=call.owner, traceparent=call.traceparent
     )
@@ -101,7 +101,7 @@ def read_message(call: Call) -> Message:
     return message
 
 
-def _check_can_continue(call: Call, message: Message, task: Task) -> None:
+def _check_can_continue(call: A2aCall, message: Message, task: Task) -> None:
     if task.owner != call.owner or task.direction is Direction.INBOUND:
         raise UnsupportedOperation(f'Task {task.id} is in a conversation that you can only watch. Leave out "taskId".')
     if task.is_final and not message.task_id:
@@ -117,7 +117,7 @@ def _check_can_continue(call: Call, message: Message, task: Task) -> None:
         )
 
 
-def hand_over(call: Call, message: Message) -> Sent:
+def hand_over(call: A2aCall, message: Message) -> Sent:
     """Give a message to the service, with its webhook. The caller counts as waiting until its call ends."""
     hook = push_verbs.inline_webhook(call)
     message = replace(message, webhooks=(records.dump(hook),) if hook else ())

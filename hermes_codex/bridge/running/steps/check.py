@@ -66,7 +66,8 @@ class RunCheck(Step):
             check = replace(check, is_earlier=False)
         if task.verb == self.name and conclusion.state is State.COMPLETED:
             conclusion = replace(conclusion, answer=check.headline() if check else say("check_is_off"))
-        return replace(conclusion, receipt=replace(receipt, check=check)) if receipt and check else conclusion
+        receipt = receipt and replace(receipt, check=check, is_unchecked=bool(receipt.changes.total) and not check)
+        return replace(conclusion, receipt=receipt)
 
 
 def with_verdict(step: str, check: Check) -> StepResult:
