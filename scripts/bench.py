@@ -14,7 +14,20 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.benchmarks import copies, dashboard, mcp, memory, plugin, queue, receipt, scale, tasks, two_way
+from scripts.benchmarks import copies, dashboard, mcp, memory, plans, plugin, queue, receipt, scale, tasks, two_way
+
+NEED_CODEX = {
+    "task",
+    "repository",
+    "release",
+    "linger",
+    "isolated",
+    "folders",
+    "other-copies",
+    "two-way",
+    "check",
+    "plan",
+}
 
 
 def main() -> None:
@@ -37,6 +50,9 @@ def main() -> None:
         "connections": scale.measure_connections,
         "memory": memory.measure,
         "queue": queue.measure,
+        "after": queue.measure_after,
+        "check": lambda: plans.measure_check(args.codex),
+        "plan": lambda: plans.measure_plan(args.codex),
         "dashboard": dashboard.measure,
         "receipt": receipt.measure,
         "folders": lambda: receipt.measure_folders(args.codex),
@@ -47,9 +63,7 @@ def main() -> None:
     chosen = args.parts or list(parts)
     if unknown := set(chosen) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(parts)}")
-    if {"task", "repository", "release", "linger", "isolated", "folders", "other-copies", "two-way"} & set(
-        chosen
-    ) and not args.codex:
+    if not args.codex and NEED_CODEX.intersection(chosen):
         parser.error("the parts that run tasks on a real Codex need --codex PATH")
     for name in chosen:
         print(f"{name} (load {os.getloadavg()[0]:.1f})", flush=True)

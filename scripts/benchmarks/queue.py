@@ -34,9 +34,27 @@ def measure(size: int = 1_000, rounds: int = 150, at_once: int = 100) -> dict[st
     return figures | {"slowest_cancel_in_a_burst_s": round(slowest_cancel, 2), "line_of_300_mb_costs_mb": huge_line}
 
 
-def _send_and_take_back(bridge: Caller) -> float:
+def measure_after(size: int = 1_000, rounds: int = 100) -> dict[str, float]:
+    """A send with that many tasks waiting on /after, each on a context of its own, against one with none."""
+    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
+        with Machine(one) as none, Machine(other) as many:
+            flags = ("--max-queue", 2 * size, "--max-concurrent", 2)
+            bridges = {"none": none.bridge_process(*flags), "many": many.bridge_process(*flags)}
+            for bridge in bridges.values():
+                bridge.submit("@@hold never", "first")
+            for number in range(size):
+                bridges["many"].submit("/after first\nlater", f"waiting-{number}")
+            contenders = {
+                name: lambda bridge=bridge: _send_and_take_back(bridge, "/after first\none more")
+                for name, bridge in bridges.items()
+            }
+            sends = interleave(contenders, rounds, 0.02)
+        return {"send_ms": milliseconds(sends, "none"), "send_ratio": ratio(sends, "many", "none")}
+
+
+def _send_and_take_back(bridge: Caller, text: str = "one more") -> float:
     sent = []
-    taken = seconds(lambda: sent.append(bridge.submit("one more", "job-0")))
+    taken = seconds(lambda: sent.append(bridge.submit(text, "job-0")))
     bridge.cancel(sent[0])
     return taken
 
