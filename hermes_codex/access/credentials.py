@@ -7,7 +7,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -30,7 +30,8 @@ FILES = {
     "netrc": "~/.netrc ~/_netrc $NETRC",
     "docker": "~/.docker/config.json $DOCKER_CONFIG/config.json $XDG_CONFIG_HOME/containers/auth.json",
     "npm": "~/.yarnrc? ~/.yarnrc.yml? $XDG_CONFIG_HOME/pnpm/rc? ~/.bunfig.toml?",
-    "pip": "~/.pypirc $XDG_CONFIG_HOME/pypoetry/auth.toml ~/.local/share/uv/credentials",
+    "pip": "~/.pypirc $XDG_CONFIG_HOME/pypoetry/auth.toml ~/.local/share/uv/credentials "
+    "~/.condarc? $CONDARC? $XDG_CONFIG_HOME/conda/*condarc?",
     "packages": "$CARGO_HOME/credentials* ~/.gem/credentials ~/.local/share/gem/credentials ~/.m2/settings*.xml? "
     "~/.gradle/gradle.properties? ~/.nuget/NuGet/NuGet.Config? $XDG_CONFIG_HOME/composer/auth.json",
     "databases": "~/.pgpass ~/.my.cnf ~/.mylogin.cnf",
@@ -39,14 +40,16 @@ FILES = {
     "$XDG_CONFIG_HOME/microsoft-edge ~/Library/Application*Support/Google/Chrome ~/Library/Application*Support/Firefox "
     "$APPDATA/Mozilla",
     "shell": f"~/.*_history ~/.env? ~/.envrc? ~/.secrets* {_SHELL_FILES.replace(' ', '? ')}? "
-    "$XDG_CONFIG_HOME/fish/config.fish?",
-    "codex": "$CODEX_HOME/auth.json $CODEX_HOME/.credentials.json $CODEX_HOME/.env $CODEX_HOME/secrets "
-    "$CODEX_HOME/config.toml? $CODEX_HOME/shell_snapshots $CODEX_HOME/*sessions $CODEX_HOME/*.jsonl "
+    "~/.bash_aliases? ~/.*rc.d/*? ~/.profile.d/*? $ZDOTDIR/.z*? ~/.oh-my-zsh/custom/*.zsh? $ZSH_CUSTOM/*.zsh? "
+    "$XDG_CONFIG_HOME/fish/*.fish? $XDG_CONFIG_HOME/fish/conf.d/*? ~/.local/share/fish/fish_history $HISTFILE "
+    "$XDG_CONFIG_HOME/environment.d/*? ~/.pam_environment?",
+    "codex": "$CODEX_HOME/auth.json* $CODEX_HOME/.credentials.json* $CODEX_HOME/.env* $CODEX_HOME/secrets "
+    "$CODEX_HOME/*config.toml*? $CODEX_HOME/shell_snapshots $CODEX_HOME/*sessions $CODEX_HOME/*.jsonl "
     "$CODEX_HOME/*.sqlite* $CODEX_HOME/log",
-    "claude": "$CLAUDE_CONFIG_DIR/.credentials.json ~/.claude.json* $CLAUDE_CONFIG_DIR/.claude.json* "
-    "$CLAUDE_CONFIG_DIR/settings.json? $CLAUDE_CONFIG_DIR/backups $CLAUDE_CONFIG_DIR/projects "
-    "$CLAUDE_CONFIG_DIR/history.jsonl",
-    "hermes": "$PROFILE/auth* $PROFILE/.*oauth* $PROFILE/*token* $PROFILE/config.yaml? $PROFILE/*.db* "
+    "claude": "$CLAUDE_CONFIG_DIR/.credentials.json* ~/.claude.json* $CLAUDE_CONFIG_DIR/.claude.json* "
+    "$CLAUDE_CONFIG_DIR/settings*.json*? $CLAUDE_CONFIG_DIR/backups $CLAUDE_CONFIG_DIR/projects "
+    "$CLAUDE_CONFIG_DIR/history.jsonl $XDG_CONFIG_HOME/anthropic",
+    "hermes": "$PROFILE/auth* $PROFILE/.*oauth* $PROFILE/*token* $PROFILE/config.yaml*? $PROFILE/*.db* "
     "$PROFILE/sessions $PROFILE/a2a_conversations $PROFILE/memories $PROFILE/logs $PROFILE/pairing "
     "$PROFILE/whatsapp $PROFILE/platforms",
 }
@@ -65,7 +68,8 @@ _USUAL_FOLDERS = {
 }
 _SECRET_WORDS = (
     r"token(?![a-z]|_(limit|count))|secret|passw(or)?d|passphrase|credentials?$|api_?key(?!helper)|webhook"
-    r"|[_.-](key|key_id|key_base|pass|pwd|pat|auth|dsn|cookie)$|^ssh_auth_sock$|private_?key|extraheader|authorization"
+    r"|(?<!^git_config)[_.-](key|key_id|key_base|pass|pwd|pat|auth|dsn|cookie)(_?\d+)?$|^ssh_auth_sock$|^sshpass$"
+    r"|private_?key|extraheader|authorization"
 )
 _SECRET_NAME = re.compile(_SECRET_WORDS, re.IGNORECASE)
 _URL_LOGIN = re.compile(r"(?<=://)(?:[^/\s:@]*:[^/\s@]+|[\w-]{20,})@")
@@ -74,7 +78,10 @@ _SETTING = re.compile(
 )
 _SOURCED = re.compile(r"""(?:^|[\s;&])(?:source|\.) +["']?(?:~|\$HOME|\$\{HOME\})(/[^\s"';]+)""")
 _MIRROR_VARIABLE = re.compile(r"(?i)(https?|all)_proxy|goproxy|(pip|uv)_.*index.*|npm_config_registry")
-_LARGEST_SETTINGS = 2**20
+_ASSIGNED = re.compile(r"""(?m)^\s*(?:export +)?([A-Z_]+)=["']?([~$/][^"'\n;]*)""")
+_INCLUDED = re.compile(r"""(?im)^([ \t]*path[ \t]*=[ \t]*)"?([^"\n;#]*[^"\s;#])"?""")
+_NETRC_ENTRY = re.compile(r"""\bmachine\s+(\S+)(?:\s+(?:login|password|account)\s+(?:"[^"]*"|\S+))+""")
+_LARGEST_SETTINGS, _DEEPEST_INCLUDE = 2**20, 5
 
 
 @dataclass(frozen=True)
@@ -85,6 +92,19 @@ class Credentials:
     clean_settings: Mapping[str, str] = field(default_factory=dict)  # the text of each copy, by its tool's variable
     revealed: tuple[str, ...] = ()
     has_network: bool = False
+    online_settings: Mapping[str, str] = field(default_factory=dict)  # those copies with the mirror's log-in
+    clean_includes: Mapping[str, str] = field(default_factory=dict)  # what git's copy includes, by file name
+
+    def with_network(self) -> Credentials:
+        """Return what is kept from a command that has the network, and so needs its mirror's and proxy's log-in."""
+        return replace(self, clean_settings={**self.clean_settings, **self.online_settings}, has_network=True)
+
+    def copies_in(self, folder: Path) -> tuple[dict[str, str], dict[Path, bytes]]:
+        """Return the variables that lead tools to clean copies of their settings in a folder, and those files."""
+        paths = {variable: folder / f"{variable.lower()}.conf" for variable in self.clean_settings}
+        files = {path: self.clean_settings[variable].encode() for variable, path in paths.items()}
+        files |= {folder / name: text.encode() for name, text in self.clean_includes.items()}
+        return {variable: str(path) for variable, path in paths.items()}, files
 
     def keeps_back(self, name: str, value: str) -> bool:
         """Return True for a variable that the run must not get. With the network, it gets its mirror's log-in."""
@@ -94,31 +114,103 @@ class Credentials:
 
 
 def find_credentials(
-    environ: Mapping[str, str], profiles: Iterable[Path], revealed: Sequence[str], *, has_network: bool
+    environ: Mapping[str, str], profiles: Iterable[Path], revealed: Sequence[str], exports: Mapping[str, str]
 ) -> Credentials:
-    """Return the credentials on this machine, less those that the operator gave back. `profiles` are Hermes's."""
+    """Return the credentials on this machine, less those that the operator gave back.
+
+    `profiles` are Hermes's. `exports` are those of the person's shell, if it has been asked.
+    """
     home = home_in(environ)
-    folders = _folders(home, environ)
-    found = [path for name in FILES.keys() - {*revealed, "hermes"} for path in _existing(FILES[name], home, folders)]
+    start_up = _start_up_files(home)
+    ours = _folders(home, environ)
+    theirs = _folders(home, {**environ, **_assigned_in(start_up.values(), home), **exports})
+    places = " ".join(FILES[name] for name in FILES.keys() - {*revealed, "hermes"})
+    moved = " ".join(one for one in places.split() if ours.get(name := _variable_in(one)) != theirs.get(name))
+    found = [*_existing(places, home, ours), *_existing(moved, home, theirs)]
     for profile in profiles if "hermes" not in revealed else ():
         found += _existing(FILES["hermes"], home, {"PROFILE": str(profile)})
     if "shell" not in revealed:
-        sourced = (home / name[1:] for path in shell_files(home) for name in _SOURCED.findall(_text_of(path)))
-        found += (path for path in sourced if _exports_a_secret(_text_of(path)))
-    clean_settings = {}
-    for name, variable, usual in _SETTINGS:
-        paths = (
-            [] if name in revealed else list(_existing(f"${variable}" if variable in folders else usual, home, folders))
-        )
-        text = "\n".join(map(_text_of, paths if name == "git" else paths[-1:]))
-        if (clean := _cleaned(text, keeps_mirror=has_network and name != "git")) != text:
-            found, clean_settings[variable] = [*found, *paths], clean
+        found += (path for path, text in start_up.items() if _exports_a_secret(text))
+    settings = _ToolSettings(home, theirs, revealed)
+    found += settings.hidden
     # A database's newest rows are in its log, which exists only while it is open. Its index holds none.
     found = [path for path in found if not path.name.endswith("-shm")]
     found += [Path(f"{os.path.realpath(path)}-wal") for path in found if path.suffix in (".sqlite", ".db")]
     given_back = [Path(os.path.realpath(name)) for name in revealed if os.path.isabs(name)]
     files = (piece for path in found for piece in except_for(Path(os.path.realpath(path)), given_back))
-    return Credentials(tuple(sorted(set(files))), clean_settings, tuple(revealed), has_network)
+    hidden = tuple(sorted(set(files)))
+    return Credentials(hidden, settings.clean, tuple(revealed), False, settings.online, settings.includes)
+
+
+class _ToolSettings:
+    """The settings of git, npm, pip and uv that hold a secret, and the text of their clean copies."""
+
+    def __init__(self, home: Path, variables: Mapping[str, str], revealed: Sequence[str]) -> None:
+        self._home, self.hidden = home, list[Path]()
+        self.clean, self.online, self.includes = dict[str, str](), dict[str, str](), dict[str, str]()
+        mirrors = [value for name, value in variables.items() if _MIRROR_VARIABLE.fullmatch(name)]
+        for name, variable, usual in _SETTINGS:
+            paths = list(_existing(f"${variable}" if variable in variables else usual, home, variables))
+            if name != "git" and paths:
+                mirrors.append(text := _text_of(paths[-1]))
+                if name not in revealed and (clean := _cleaned(text, keeps_mirror=False)) != text:
+                    self.hidden += paths
+                    self.clean[variable], self.online[variable] = clean, _cleaned(text, keeps_mirror=True)
+            elif name not in revealed:
+                text = "\n".join(self._git_copy(path) for path in paths)
+                if self.hidden:  # git comes first, so these are its own
+                    self.clean[variable] = text
+        hosts = set(re.findall(r"https?://(?:[^/\s]*@)?([\w.-]+)", "\n".join(mirrors)))
+        netrc = "" if "netrc" in revealed else "\n".join(map(_text_of, _existing(FILES["netrc"], home, variables)))
+        if entries := [entry[0] for entry in _NETRC_ENTRY.finditer(netrc) if entry[1] in hosts]:
+            self.online["NETRC"] = "\n".join(entries) + "\n"
+
+    def _git_copy(self, path: Path, depth: int = 0) -> str:
+        """Return one of git's files without its secrets, and with includes that hold from any folder."""
+
+        def redirected(line: re.Match[str]) -> str:
+            target, before = path.parent / re.sub(r"^~(?=/)", lambda _: str(self._home), line[2]), len(self.hidden)
+            copy = self._git_copy(target, depth + 1) if depth < _DEEPEST_INCLUDE else ""
+            if len(self.hidden) == before:
+                return f'{line[1]}"{target.as_posix()}"'
+            self.includes[name := f"git_include_{len(self.includes)}.conf"] = copy
+            return line[1] + name
+
+        text = _text_of(path)
+        if (clean := _cleaned(text, keeps_mirror=False)) != text:
+            self.hidden.append(path)
+        sections = re.split(r"(?m)^(?=[ \t]*\[)", clean)
+        return "".join(
+            _INCLUDED.sub(redirected, one) if one.lstrip().lower().startswith("[include") else one for one in sections
+        )
+
+
+def moves_a_credential(exports: Iterable[str]) -> bool:
+    """Return True if one of these variables says where a credential is, or names a mirror."""
+    places = " ".join([*FILES.values(), *(f"${variable} {usual}" for _, variable, usual in _SETTINGS)])
+    names = set(map(_variable_in, places.split()))
+    return any(name in names or _MIRROR_VARIABLE.fullmatch(name) for name in exports)
+
+
+def _variable_in(pattern: str) -> str:
+    return pattern.partition("/")[0].strip("$?")
+
+
+def _start_up_files(home: Path) -> dict[Path, str]:
+    """Return the text of the shell's start-up files, and of all that they source from the home, at any depth."""
+    texts, waiting = dict[Path, str](), shell_files(home)
+    while waiting:
+        if (path := Path(os.path.normpath(waiting.pop(0)))) not in texts:
+            texts[path] = _text_of(path)
+            waiting += (home / name[1:] for name in _SOURCED.findall(texts[path]))
+    return texts
+
+
+def _assigned_in(scripts: Iterable[str], home: Path) -> dict[str, str]:
+    """Return the variables that these scripts set to a plain path."""
+    pairs = (pair for text in scripts for pair in _ASSIGNED.findall(text))
+    paths = {name: re.sub(r"(?<![^:])~|\$HOME\b|\$\{HOME\}", lambda _: str(home), value) for name, value in pairs}
+    return {name: path.strip() for name, path in paths.items() if "$" not in path}
 
 
 def except_for(path: Path, given_back: Sequence[Path]) -> list[Path]:
@@ -178,7 +270,7 @@ def _holds_a_secret(text: str) -> bool:
 
 
 def _exports_a_secret(text: str) -> bool:
-    """A tool's own start-up script, such as nvm's, has such words too, but exports no value under them."""
+    """Return True if a script sets a secret. A tool's own, such as nvm's, has such words too, but not as variables."""
     return any(_holds_a_secret(line) for line in text.splitlines() if re.match(r"export |[A-Z_]+=", line))
 
 

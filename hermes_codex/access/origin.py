@@ -28,7 +28,7 @@ class Origin(str, enum.Enum):
 
 
 def origin_of(meta: Json, environ: Mapping[str, str], state: StateDir) -> Origin:
-    """Who is calling, given the `_meta` of a `tools/call` request."""
+    """Return who is calling, given the `_meta` of a `tools/call` request."""
     turn = object_at(meta, TURN_METADATA)
     # A label stays on its thread for good, so it does not count when a person has taken the thread over.
     label = turn.get("thread_source") if turn.get("turn_trigger", "exec") == "exec" else None
@@ -37,12 +37,15 @@ def origin_of(meta: Json, environ: Mapping[str, str], state: StateDir) -> Origin
 
 
 def sign_of_run(state: StateDir, *threads: str) -> str | None:
-    """What ORIGIN_VARIABLE holds in the run that is working on one of these Codex threads, if one is."""
+    """Return what ORIGIN_VARIABLE holds in the run that is working on one of these Codex threads, if one is."""
     return next(filter(None, (_variable(one, ORIGIN_VARIABLE) for one in _attempts_on(state, threads))), None)
 
 
 def attempt_of(meta: Json, environ: Mapping[str, str], state: StateDir) -> Path | None:
-    """The folder of the attempt that is calling. Claude Code passes its run's mark on, and Codex names its thread."""
+    """Return the folder of the attempt that is calling.
+
+    Claude Code passes its run's mark on, and Codex names its thread.
+    """
     if mark := environ.get(RUN_VARIABLE):
         found = [one for one in matching(state.runs, "*/[0-9]*") if _variable(one, RUN_VARIABLE) == mark]
     else:

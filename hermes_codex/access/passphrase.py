@@ -52,7 +52,7 @@ class Passphrase:
 
 
 def _plain(text: str) -> str:
-    """The same, whether it was typed in a browser, a terminal or an input method."""
+    """Return the same, whether it was typed in a browser, a terminal or an input method."""
     return unicodedata.normalize("NFKC", text).strip()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from hermes_codex.access.credentials import Credentials, find_credentials
@@ -28,10 +28,10 @@ def private_files(settings: Settings, workspace: Path) -> tuple[Path, ...]:
     return (*bridge_files(settings, workspace), *credentials_for(settings, workspace).files)
 
 
-def credentials_for(settings: Settings, workspace: Path, *, has_network: bool = False) -> Credentials:
+def credentials_for(settings: Settings, workspace: Path, exports: Mapping[str, str] | None = None) -> Credentials:
     """Return the person's credentials. A workspace among them was chosen on purpose, so it is given back."""
     revealed = (*settings.revealed, str(workspace))
-    return find_credentials(settings.environ, hermes_profiles(settings), revealed, has_network=has_network)
+    return find_credentials(settings.environ, hermes_profiles(settings), revealed, exports or {})
 
 
 def bridge_files(settings: Settings, workspace: Path) -> tuple[Path, ...]:
@@ -62,7 +62,7 @@ def hide_from_runs(state: StateDir, files: Sequence[Path]) -> None:
 
 
 def hermes_profiles(settings: Settings) -> Iterator[Path]:
-    """The folder of each profile, in every Hermes home that we know of."""
+    """Yield the folder of each profile, in every Hermes home that we know of."""
     record = _loose_json(settings.state.root / "install.json")
     profiles = record.get("profiles")
     configs = [text_at(one, "config") for one in profiles.values()] if isinstance(profiles, dict) else []

@@ -46,7 +46,7 @@ class Restraint:
 
     @property
     def prefix(self) -> str:
-        """What goes before a context_id. Callers with different rights thus never share a conversation."""
+        """Return what goes before a context_id. Callers with different rights thus never share a conversation."""
         owner = f"-{key_for(self.owner)[:8]}" if self.workspace else ""
         return f"{_MARK}{'read' if self.is_read_only else 'run'}{owner}+"
 

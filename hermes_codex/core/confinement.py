@@ -46,6 +46,7 @@ class Need(str, enum.Enum):
     ESCALATION = "escalation"  # the agent asked to leave the sandbox, and did not say what for
     RULE = "rule"  # a rule forbids it: one of the user's, or one built into Codex
     PERMISSION = "permission"  # Claude Code's
+    FENCE = "fence"  # Codex's network proxy, without which the bridge lets no command start
     SANDBOX = "sandbox"  # one that starts
 
 
@@ -65,7 +66,7 @@ class Blocked:
 
 
 def additions(asked: Options, network: bool, extra_roots: tuple[str, ...]) -> list[str]:
-    """What a run has that its options do not give it."""
+    """Return what a run has that its options do not give it."""
     more = [f"and {len(extra_roots) - ROOTS_NAMED} more"] if len(extra_roots) > ROOTS_NAMED else []
     roots = ", ".join([*(one_line(root, 200) for root in extra_roots[:ROOTS_NAMED]), *more])
     unasked_network = network and asked.network != "on" and asked.sandbox != FULL_ACCESS
@@ -73,7 +74,7 @@ def additions(asked: Options, network: bool, extra_roots: tuple[str, ...]) -> li
 
 
 def surprises(asked: Options, found: InForce | None) -> list[str]:
-    """Notes on each way in which the sandbox in force was not the one asked for."""
+    """Return notes on each way in which the sandbox in force was not the one asked for."""
     if found is None:
         return []
     notes = [say("other_sandbox", found=found.sandbox, asked=asked.sandbox)] if found.sandbox != asked.sandbox else []
@@ -110,6 +111,7 @@ class Leeway:
             Need.ESCALATION: [say("escalation", network=self._network(what), writing=writing), approval],
             Need.RULE: [say("forbidden")],
             Need.PERMISSION: [f"{to_allow}{writing if is_read_only else _CLAUDE_RULE}.", approval],
+            Need.FENCE: [say("fence_was_down")],
             Need.SANDBOX: [MEND_SANDBOX],
         }
         return " ".join(filter(None, sentences[need]))

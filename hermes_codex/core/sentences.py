@@ -60,9 +60,9 @@ SENTENCES = {
     "bad_config": "Nothing was run. Correct Codex's config.toml and send again.",
     "upgrade_codex": "Upgrade Codex (npm install -g @openai/codex), then send the task again.",
     "sandbox_failed": "The sandbox cannot start, so nothing was run.",
-    "mend_sandbox": "On Linux, Codex's sandbox needs user namespaces: allow them (in a container, or under AppArmor, "
-    "they are often off), and remove any `use_legacy_landlock` from Codex's config. "
-    "`hermes-codex-bridge doctor` tries the sandbox.",
+    "mend_sandbox": "On Linux, a sandbox needs user namespaces: allow them (in a container, or under AppArmor, they "
+    "are often off). For Codex, remove any `use_legacy_landlock` from its config. For Claude Code, install bubblewrap "
+    "and socat. `hermes-codex-bridge doctor` tries the sandbox.",
     "would_deadlock": "Rejected: this task could only start after a run that is itself waiting for Hermes, so each "
     "would wait for the other. Do not hand the task back. Answer that run's question yourself, or send this once it "
     "has finished.",
@@ -103,6 +103,8 @@ SENTENCES = {
     "hosts_refused": "Refused: {hosts}. Only downloads from the package hosts get through.",
     "default_has_loopback": "On Linux, /network default is enough for a server that the command starts itself.",
     "no_loopback": "Commands had no loopback, so no test could start a server.",
+    "claude_no_packages": "Claude Code's sandbox cannot hold a host to downloads, so it cannot keep /network packages. "
+    "Nothing was run. Use /agent codex, or /network on.",
     "no_packages": "Commands could not download packages.",
     "no_package_hosts": "None of pip, uv, npm, Cargo and Go named a registry. The operator can, with --allow-domain.",
     "fence_on_windows": "On Windows the network cannot be held to some hosts, so that takes /network on.",
@@ -126,7 +128,8 @@ SENTENCES = {
     "can_ask": "To allow that command alone, tell the agent to ask for approval of it.",
     "approvals_are_off": "With /approvals default, the agent can ask for approval of that command alone.",
     "hidden_path": "That path is hidden from runs, by the bridge or by the agent's own settings. "
-    "If it is a credential of yours, the operator can give it back with --reveal PATH.",
+    "If it is a credential of yours, the operator can give it back with --reveal PATH. Nothing gives back the "
+    "bridge's own files.",
     "escalation": "It asked to leave the sandbox. For the network: {network}. To write: {writing}.",
     "forbidden": "No option lifts that.",
     # Requests, and how they were decided.
@@ -143,14 +146,15 @@ SENTENCES = {
     "allows_but_hidden": "it runs once, in that folder, with the network, and can write wherever you can; hidden files "
     "stay hidden",
     "allows_in_copy": "it runs once, in that folder, with the network, and can write wherever you can but in your "
-    "checkout; hidden files stay hidden",
+    "checkout and the copy's .git, so it cannot commit; hidden files stay hidden",
     "allows_input": "this is typed into a command that is running, perhaps outside the sandbox",
     "allows_host": "the command may connect to ",
     "allows_patch": "these edits are made, outside the sandbox",
     "allows_more": ", and any more under {root} in this run",
     "allows_permissions": "every command has these permissions until the turn ends",
     "allows_tool": "the tool is called once, with no sandbox",
-    "allows_claude": "it is done once, with your own rights, since Claude Code has no sandbox",
+    "allows_claude": "it is done once, with your own rights, since Claude Code has no sandbox here",
+    "allows_in_sandbox": "it runs once, in that folder, inside the sandbox",
     "approved_by": "Approved by {who}: ",
     "denied_by": "Denied by {who}: ",
     "answered_by": "Answered by {who}: ",
@@ -203,5 +207,5 @@ SENTENCES = {
 
 
 def say(code: str, **values: object) -> str:
-    """The sentence with this code, with its values filled in."""
+    """Return the sentence with this code, with its values filled in."""
     return SENTENCES[code].format(**values)

@@ -63,6 +63,7 @@ class Turn:
     credentials: Credentials = field(default_factory=Credentials)  # the person's, which their own grants can give back
     read_only: tuple[Path, ...] = ()  # what it must not change, even inside a folder where it may write
     shown: Path | None = None  # a folder for files that its commands need; it goes when the task ends
+    logins: Path | None = None  # the same for files with a mirror's log-in; with no network, its parent is hidden
     allow_connectors: bool = False
     may_be_unconfined: bool = False  # the operator lets this agent run where nothing can be hidden from it
     patience: float = 60.0  # for the agent to report its settings
@@ -169,7 +170,7 @@ class Executor(Protocol):
     compaction_prompt: str = ""  # blank if the way to shed context is a new thread
 
     def invocation(self, turn: Turn) -> Invocation:
-        """The command line of a turn, whose prompt comes on standard input."""
+        """Return the command line of a turn, whose prompt comes on standard input."""
 
     def read(self, line: Json, report: Report) -> list[Event]:
         """Note one line of output in `report`, and return what it adds to the timeline."""
@@ -195,7 +196,7 @@ class Executor(Protocol):
         return options.sandbox != FULL_ACCESS
 
     def may_read(self, turn: Turn, path: Path) -> bool:
-        """False if the user's settings for this agent keep its runs from reading that file."""
+        """Return False if the user's settings for this agent keep its runs from reading that file."""
         return True
 
     def efforts(self, turn: Turn) -> Sequence[str]:
@@ -220,11 +221,11 @@ class Executor(Protocol):
         return False
 
     def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
-        """True if the agent's own record of a thread, past that size, is seen to hold these words of a prompt."""
+        """Return True if the agent's own record of a thread, past that size, is seen to hold these words of a prompt."""
         return False
 
     def diagnose(self, report: Report, stderr: str) -> Failure | None:
-        """Why it failed, if the agent said."""
+        """Return why it failed, if the agent said."""
         advice = "Ask on the same context to go on."
         return Failure("agent_error", f"{report.error}\n{advice}") if report.error else None
 

@@ -37,7 +37,7 @@ class Sign:
 def failure_of(
     signs: Iterable[Sign], message: str, code: str, *, agent: str, log_in: str, resets_at: float = 0.0
 ) -> Failure:
-    """The failure that the first fitting sign names. `log_in` tells a person how to log this agent in."""
+    """Return the failure that the first fitting sign names. `log_in` tells a person how to log this agent in."""
     sign = next((sign for sign in signs if sign.fits(message, code)), Sign("agent_error"))
     is_usage_limit = sign.is_usage_limit or (sign.passes_at_reset and resets_at > 0)
     until = f" until {clock_time(resets_at)}" if resets_at else ""

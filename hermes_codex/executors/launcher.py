@@ -50,7 +50,7 @@ def _is_from_app(known: Whereabouts, program: Path) -> bool:
 
 
 def _app_copy(known: Whereabouts, environ: Mapping[str, str]) -> Path | None:
-    """The newest, by its folder: a copied file keeps its old time."""
+    """Return the newest, by its folder: a copied file keeps its old time."""
     folder = environ.get("LOCALAPPDATA")
     copies = matching(Path(folder), known.app_copy) if folder and known.app_copy else []
     return max(copies, key=lambda path: path.parent.stat().st_mtime_ns, default=None)

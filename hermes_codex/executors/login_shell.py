@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -57,6 +58,12 @@ def shell_command(script: str, *, as_login: bool) -> list[str]:
     """Return the command line that runs a script in the agent's shell, with `as_login` after the start-up files."""
     program = _program()
     return [program, "-lc", f"{_READ_RC[os.path.basename(program)]}; {script}"] if as_login else [program, "-c", script]
+
+
+def exported(variables: Mapping[str, str]) -> str:
+    """Return the lines of a script that export these variables."""
+    own_tools = {"PATH": ':"$PATH"'}  # an agent adds folders of its own
+    return "".join(f"export {name}={shlex.quote(text)}{own_tools.get(name, '')}\n" for name, text in variables.items())
 
 
 def _program() -> str:

@@ -16,6 +16,8 @@ from pathlib import Path
 
 from hermes_codex.access.credentials import home_in
 from hermes_codex.base.files import matching
+from hermes_codex.base.text import one_line
+from hermes_codex.core.sentences import say
 from hermes_codex.executors.link_folders import Layout, mirror, opened
 
 _CACHE = r"(\.cache|Library/Caches)"
@@ -25,6 +27,7 @@ _HOME = Layout(
     rf"\.npm|\.local/(state|share/pnpm/store)|{_CACHE}/({_REBUILT}|pypoetry/(cache|artifacts))|.*/\.lock",
 )
 _MOST_IN_A_CACHE = 100  # another tool's cache with more entries is linked whole, or every conversation would pay
+_NAMED = 5
 _XDG = {"CACHE": ".cache", "CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state"}
 _CACHES = {"npm_config_cache": "npm", "PIP_CACHE_DIR": "pip", "GOCACHE": "go-build", "UV_CACHE_DIR": "uv"}
 # What uv needs to build a project again, as it does in a copy. It takes a link for each file, so no more is shown.
@@ -81,13 +84,14 @@ def furnish(
     return OwnHome(folder, caches, furnisher.home() | furnisher.stores(moved))
 
 
-def left_in(folder: Path, since: float) -> list[str]:
-    """Return the names of what a run made at the top of its home, less the hidden ones, which are its tools'."""
+def notes_on(folder: Path, since: float) -> list[str]:
+    """Return a note if a run made something at the top of its home. Hidden names do not count: they are its tools'."""
     found = []
     with contextlib.suppress(OSError), opened(str(folder / "home")) as home, os.scandir(home) as entries:
         made = (one for one in entries if not (one.is_symlink() or one.name.startswith(".") or one.name == "Library"))
         found = sorted(one.name for one in made if one.stat().st_mtime >= since)
-    return found
+    names = ", ".join(one_line(name, 60) for name in found[:_NAMED])
+    return [say("left_in_own_home", names=names, folder=folder / "home")] if found else []
 
 
 class _Furnisher:

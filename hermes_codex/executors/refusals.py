@@ -43,6 +43,7 @@ _SHOWS_TEXT = re.compile(
     r"\s*(cat|head|tail|nl|sed|awk|e?grep|rg|find|xargs|sort|uniq|cut|jq|ls|wc|cd|pwd|echo|printf|diff"
     r"|git( --no-pager)? (diff|grep|log|show|blame|status))\b[^>]*$"
 )
+_START_UP_FILE = re.compile(r"\S*sh: .*/(\.(?:z?profile|bash_profile|bash_login|bashrc|zsh\w+)): Permission denied$")
 _SHELLS = ("sh", "bash", "zsh")
 _ERROR_LINE = re.compile(r"\W*(npm (error|ERR!)|(\w*error|fatal|warning|e|w|err)\b ?[:(\[])", re.IGNORECASE)
 LONGEST_LINE = 2_000
@@ -76,6 +77,8 @@ def need_in(command: str, output: str, exit_code: int | None, around: Surroundin
     if exit_code and _BROKEN.search(output):
         return Need.SANDBOX
     for line in _error_lines(command, output, exit_code):
+        if (start_up := _START_UP_FILE.match(line)) and start_up[1] not in command:
+            continue  # a login shell goes on without it
         is_missing = around.hidden_looks_missing and "No such file or directory" in line
         if (is_missing or _NO_READING.search(line)) and _names_a_denied_path(line, around):
             return Need.READ

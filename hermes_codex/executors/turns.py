@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from hermes_codex.access.private_files import bridge_files, credentials_for
-from hermes_codex.core.options import PACKAGES, Options
+from hermes_codex.core.options import Options
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR
 from hermes_codex.executors import launcher
@@ -25,7 +25,7 @@ def turn_for(settings: Settings, options: Options, owner: str = OPERATOR) -> Tur
         program=launcher.find_program(options.agent, settings.programs.get(options.agent, ""), settings.environ),
         environ=settings.environ,
         hidden=(*bridge_files(settings, workspace), *area.others_than(owner)),
-        credentials=credentials_for(settings, workspace, has_network=options.network in ("on", PACKAGES)),
+        credentials=credentials_for(settings, workspace),
         read_only=(area.folder_of(owner),),
         allow_connectors=settings.allow_connectors,
         may_be_unconfined=options.agent in settings.unconfined,

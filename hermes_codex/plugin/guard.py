@@ -69,7 +69,10 @@ class Guard:
         return {"action": "skip", "reason": "a check of hermes-codex-bridge"}
 
     def problem(self, conversation: str) -> str:
-        """Why this Hermes would not hold a conversation to its restraint, or "". Its own way to a tool is tried."""
+        """Return why this Hermes would not hold a conversation to its restraint, or "".
+
+        Its own way to a tool is tried.
+        """
         try:
             if runtime := self._host.outside_runtime():
                 return f"it runs its turns on {runtime}, whose tools no plugin can stop"

@@ -34,12 +34,12 @@ class HiddenPlaces:
         self._own = [Path(folder).resolve() for folder in restraint.own_folders]
 
     def holds(self, path: Path) -> bool:
-        """True if `path`, whose links are resolved, is hidden."""
+        """Return True if `path`, whose links are resolved, is hidden."""
         is_own = any(map(path.is_relative_to, self._own))
         return _is_in_any(path, self._places if is_own else [*self._places, self._work_area])
 
     def first_below(self, folder: Path) -> Path | None:
-        """A hidden place that a search of this folder would enter."""
+        """Return a hidden place that a search of this folder would enter."""
         return next((place for place in (*self._places, self._work_area) if _is_in_any(place, [folder])), None)
 
 

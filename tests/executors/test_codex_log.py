@@ -37,3 +37,12 @@ def test_each_call_is_timed_by_its_end_and_its_length():
 
     assert (first.tool, script.tool, first.goes_on) == ("exec_command", "exec", False)
     assert (first.end, round(first.end - first.start, 3)) == (parse_time("2026-12-31T13:55:13.852493Z"), 0.058)
+
+
+def test_a_patch_through_a_link_is_blocked_and_a_login_shells_complaint_is_not(tmp_path):
+    around = Surroundings(InForce("workspace-write"), str(tmp_path / "copy"), ("/home/me/.profile",))
+    complaint = "bash: /home/me/.profile: Permission denied"
+
+    assert blocked_in("an edit", "Failed to write file ../checkout/a", 1, around).need.value == "write"
+    assert not blocked_in("an edit", "Failed to write file a", 1, around)
+    assert not blocked_in("bash -lc make", complaint, 2, around) and blocked_in(". ~/.profile", complaint, 1, around)

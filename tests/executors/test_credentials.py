@@ -1,5 +1,7 @@
 """Which of the person's files and variables count as credentials."""
 
+import subprocess
+
 import pytest
 
 from hermes_codex.access.credentials import Credentials, find_credentials
@@ -15,7 +17,8 @@ def found(machine):
         for name, text in files.items():
             (machine.home / name).parent.mkdir(parents=True, exist_ok=True)
             (machine.home / name).write_bytes(text.encode())
-        credentials = find_credentials(machine.env | variables, [], revealed, has_network=has_network)
+        credentials = find_credentials(machine.env | variables, [], revealed, {})
+        credentials = credentials.with_network() if has_network else credentials
         return {path.relative_to(machine.home).as_posix() for path in credentials.files}, credentials.clean_settings
 
     return found
@@ -25,7 +28,15 @@ def found(machine):
     ("name", "value", "is_secret"),
     [
         (name, "x", True)
-        for name in ("GITHUB_TOKEN", "DB_PASSWORD", "OPENAI_API_KEY", "SSH_AUTH_SOCK", "npm_config__auth")
+        for name in (
+            "GITHUB_TOKEN",
+            "DB_PASSWORD",
+            "OPENAI_API_KEY",
+            "SSH_AUTH_SOCK",
+            "npm_config__auth",
+            "SSHPASS",
+            "OPENAI_KEY_2",
+        )
     ]
     + [(name, "x", False) for name in ("TOKENIZERS_PARALLELISM", "GIT_CONFIG_KEY_0", "PWD", "GIT_AUTHOR_NAME", "PATH")]
     + [("DATABASE_URL", "postgres://me:secret@db/x", True), ("DATABASE_URL", "postgres://me@db/x", False)],
@@ -68,3 +79,31 @@ def test_each_callers_denials_cover_every_other_even_one_who_comes_later(tmp_pat
     for caller, denied in denials.items():
         assert [other for other in callers if not any(map(area.folder_of(other).is_relative_to, denied))] == [caller]
     assert max(map(len, denials.values())) == 19
+
+
+def test_what_start_up_files_name_or_source_at_any_depth_is_hidden_and_so_are_backups(found):
+    secret = "export A_TOKEN=1\n"
+    hidden = dict.fromkeys((".two", ".bashrc.d/a", ".oh-my-zsh/custom/a.zsh", ".config/environment.d/a.conf"), secret)
+    hidden |= {".config/fish/conf.d/a.fish": "set -gx A_TOKEN 1", ".condarc": "channels: [https://me:pw@c.test]"}
+    hidden |= dict.fromkeys(("k/one", ".codex/auth.json.bak", ".config/anthropic"), "")
+    harmless = {".bashrc": '. ~/.one\nexport KUBECONFIG="$HOME/k/one"\n', ".one": ". ~/.two\n. ~/.bashrc\n"}
+
+    assert found(hidden | harmless | {".bashrc.d/b": "alias l=ls\n"})[0] == set(hidden)
+
+
+def test_gits_clean_copy_keeps_its_includes_without_their_secrets(machine, found):
+    files = {".gitconfig": "[include]\n\tpath = .name\n\tpath = ~/.private\n", ".name": "[user]\nname = Me\n"}
+    assert found(files | {".private": "[user]\nemail = e\n[github]\ntoken = one\n"})[0] == {".private"}
+    variables, copies = find_credentials(machine.env, [], (), {}).copies_in(machine.workspace)
+    for path, content in copies.items():
+        path.write_bytes(content)
+    listed = subprocess.check_output(["git", "config", "--global", "--includes", "-l"], env=machine.env | variables)
+
+    assert b"user.name=Me" in listed and b"user.email=e" in listed and b"token" not in listed
+
+
+def test_with_the_network_a_run_gets_only_its_mirrors_entry_of_netrc(found):
+    files = {".netrc": "machine git.test login me password two\nmachine mirror.test\n login me\n password one\n"}
+
+    assert "NETRC" not in found(files | {".npmrc": NPMRC})[1]
+    assert found({}, has_network=True)[1]["NETRC"] == "machine mirror.test\n login me\n password one\n"

@@ -84,3 +84,11 @@ def read_or_nothing(path):
     with contextlib.suppress(OSError):
         return path.read_bytes()
     return b""
+
+
+def test_it_has_the_mirrors_log_in_which_a_command_in_the_sandbox_cannot_find(machine, codex):
+    (machine.home / ".npmrc").write_text("registry=http://mirror.test/\n//mirror.test/:_authToken=s3cret\n")
+    bridge, search = machine.bridge("--codex", codex, *ASK), f"grep -rh s3cre[t] {machine.state.root}-work"
+    _, task = approved(bridge, escalate('cat "$NPM_CONFIG_USERCONFIG"'))
+
+    assert "s3cret" in answer_of(task) and "s3cret" not in answer_of(bridge.send(f"@@run {search}"))

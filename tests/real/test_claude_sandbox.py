@@ -396,3 +396,17 @@ def test_a_hook_that_approves_lets_no_command_out(machine, claude):
     assert "Read-only" in answer_of(task) and "PermissionRequest hook" in shown_to_hermes(task)
     claude.alone(steps)
     assert everything_in(claude.outside) == ["made"]
+
+
+def test_commands_have_a_home_of_the_conversations_own_and_the_persons_exports(machine, claude):
+    put(machine.home / ".bashrc", "export MINE=from-rc RC_TOKEN=s3cret KUBECONFIG=$(echo ~)/kube\n")
+    put(machine.home / "kube", "s3cret")
+    bridge = claude.bridge()
+    bridge.send(in_a_file(machine, "echo kept > ~/.tool"), "job")
+    reading = in_a_file(machine, "cat ~/.tool ~/kube 2>&-; echo $MINE $RC_TOKEN")
+
+    assert [answer_of(bridge.send(reading, one)).split() for one in ("job", "other")] == [
+        ["kept", "from-rc"],
+        ["from-rc"],
+    ]
+    assert not (machine.home / ".tool").exists()

@@ -127,6 +127,15 @@ def test_a_subagent_that_was_cut_off_is_named(machine, codex, flags):
     assert [one["exitCode"] for one in receipt_of(task)["commands"] if "sleep 60" in one["command"]] == [None]
 
 
+@pytest.mark.release
+def test_a_subagent_that_was_stopped_on_purpose_is_not_called_cut_off(machine, codex):
+    child = '{"task_name": "kid", "message": "@@sleep 20", "fork_turns": "none"}'
+    script = f'@@tool spawn_agent {child}\n@@run sleep 1\n@@tool interrupt_agent {{"target": "kid"}}\n@@say Stopped.'
+    task = machine.bridge("--codex", codex).send(script)
+
+    assert answer_of(task) == "Stopped." and "cut off" not in shown_to_hermes(task)
+
+
 def test_efforts_are_those_that_the_model_lists(machine, codex):
     bridge = machine.bridge("--codex", codex)
     bridge.send("/effort Ultra\nhi", "job")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.access.credentials import home_in
+from hermes_codex.access.credentials import home_in, moves_a_credential
+from hermes_codex.access.private_files import credentials_for
 from hermes_codex.bridge.homes import Homes
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.options import PACKAGES, WORKSPACE_WRITE
@@ -21,7 +23,7 @@ from hermes_codex.store.work_area import WorkArea
 
 
 class Supplies:
-    """Fills in a turn's `shell`, `home` and `package_hosts`."""
+    """Fills in a turn's `shell`, `logins`, `home` and `package_hosts`."""
 
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._settings, self._homes = settings, Homes(settings.state, ledger)
@@ -32,7 +34,10 @@ class Supplies:
         options, settings = turn.options, self._settings
         if options.has_no_sandbox or not executor.takes_supplies:
             return turn, ()
-        turn = replace(turn, shell=self._shell.read(turn.environ))
+        turn = replace(turn, shell=self._shell.read(turn.environ), logins=_folder_for_logins(turn))
+        if moves_a_credential(turn.shell.exports):
+            theirs = turn.in_copy.workspace if turn.in_copy else Path(options.workspace)
+            turn = replace(turn, credentials=credentials_for(settings, theirs, turn.shell.exports))
         environ, grants = turn.shell.over(turn.environ), executor.grants(turn)
         real_home = Path(os.path.realpath(home_in(environ)))
         # Where the real home is writable, what is written to ~ is meant to land there.
@@ -51,6 +56,17 @@ class Supplies:
         writable = (*settings.policy.roots, WorkArea(settings.state).root, *widest.folders, *widest.temporary)
         found = self._registries.hosts(environ, writable)
         return replace(turn, package_hosts=tuple(dict.fromkeys((*found.hosts, *settings.domains)))), found.notes
+
+
+def _folder_for_logins(turn: Turn) -> Path:
+    """Make the task's folder for them, and remove those of the tasks that have ended."""
+    assert turn.shown
+    folder = turn.shown.parent.with_name("logins") / turn.shown.name
+    folder.mkdir(parents=True, exist_ok=True)
+    for other in folder.parent.iterdir():
+        if not turn.shown.with_name(other.name).exists():
+            shutil.rmtree(other, ignore_errors=True)
+    return folder
 
 
 def _reading(turn: Turn, executor: Executor, grants: Grants) -> Callable[[Path], bool]:

@@ -10,6 +10,7 @@ from hermes_codex.access.credentials import home_in
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.files import Json
 from hermes_codex.base.jsonrpc import encode
+from hermes_codex.core import briefing
 from hermes_codex.core.asking import ASK
 from hermes_codex.core.options import READ_ONLY, WORKSPACE_WRITE
 from hermes_codex.executors import lone_command
@@ -55,16 +56,20 @@ def invocation(turn: Turn, session_id: str, confinement: Confinement, servers: J
         files |= _prepare_sandbox(turn, confinement) | _expected(turn, confinement).as_file(turn.folder)
     if options.effort in BELOW_LOW:
         notes += (f"Claude Code has no effort {options.effort}, so it ran at low.",)
+    for_agent = (briefing.about_the_home(home_in(turn.environ)),) if turn.home else ()
     if turn.approvals != ASK:
-        return Invocation(arguments, files, notes, confinement.variables)
+        return Invocation(arguments, files, notes, confinement.variables, for_agent=for_agent)
     channel = {"name": "claude", "folder": options.workspace, "is_confined": bool(confinement.sandbox)}
     if confinement.can_approve:
-        files[plan := turn.folder / "approved.json"] = encode(_approved_plan(turn, confinement))
+        assert turn.logins
+        variables, copies = turn.credentials.with_network().copies_in(turn.logins / ".approved")
+        plan = turn.folder / "approved.json"
+        files |= copies | {plan: encode(_approved_plan(turn, confinement) | {"variables": variables})}
         channel |= {"runner": _runner("approved.py", plan), "in_copy": bool(turn.in_copy)}
-    return Invocation([*arguments, *_TWO_WAY], files, notes, confinement.variables, channel)
+    return Invocation([*arguments, *_TWO_WAY], files, notes, confinement.variables, channel, for_agent)
 
 
-def command_invocation(turn: Turn, confinement: Confinement, command: str) -> Invocation:
+def command_invocation(turn: Turn, confinement: Confinement, command: str, pipes: Path) -> Invocation:
     """Return how to run one shell command in a turn's sandbox. Raises SetupError if it has none, but should."""
     shell = lone_command.in_a_shell(turn, command)
     if not wants_sandbox(turn.options):
@@ -74,13 +79,10 @@ def command_invocation(turn: Turn, confinement: Confinement, command: str) -> In
             "Claude Code has no sandbox here, so the command would have had more rights than the task. It was not "
             "run. Use /agent codex."
         )
-    assert turn.shown
-    settings_file, plan_file, pipes = turn.folder / "settings.json", turn.folder / "lone.json", turn.shown / ".pipes"
-    pipes.mkdir(exist_ok=True)
+    settings_file, plan_file = turn.folder / "settings.json", turn.folder / "lone.json"
     settings = _settings_for(turn, confinement)
     settings["disableAllHooks"] = True
     settings["env"]["BASH_MAX_TIMEOUT_MS"] = str(_LONGEST_COMMAND)
-    settings["sandbox"]["filesystem"]["allowWrite"].append(str(pipes))
     server = [str(turn.program), "--settings", str(settings_file), *_locks(turn), "--setting-sources", "user"]
     plan = {"server": [*server, "mcp", "serve"], "shell": shell, "pipes": str(pipes), "most": _LONGEST_COMMAND}
     files = {settings_file: encode(settings), plan_file: encode(plan)} | _prepare_sandbox(turn, confinement)
@@ -100,7 +102,8 @@ def _locks(turn: Turn) -> list[str]:
 def _expected(turn: Turn, confinement: Confinement) -> Expected:
     assert confinement.expected
     mode, unreadable = _permission_mode(turn, confinement), tuple(map(str, confinement.unreadable))
-    return Expected(confinement.expected, mode, turn.options.workspace, unreadable, turn.options.network)
+    homes = turn.home.variables.get("HOME", "") if turn.home else "", str(home_in(turn.environ))
+    return Expected(confinement.expected, mode, turn.options.workspace, unreadable, turn.options.network, *homes)
 
 
 def _prepare_sandbox(turn: Turn, confinement: Confinement) -> dict[Path, bytes]:

@@ -28,16 +28,25 @@ from hermes_codex.core.receipt import Command
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import MAX_ANSWER
-from hermes_codex.executors.base import THREAD_GONE, Executor, Failure, Invocation, Report, Traces, Turn, Whereabouts
-from hermes_codex.executors.claude import command as claude_command
-from hermes_codex.executors.claude import hindsight as claude_hindsight
-from hermes_codex.executors.claude import leftovers as claude_leftovers
-from hermes_codex.executors.claude import rules as claude_rules
+from hermes_codex.executors.base import (
+    THREAD_GONE,
+    Executor,
+    Failure,
+    Grants,
+    Invocation,
+    Report,
+    Traces,
+    Turn,
+    Whereabouts,
+)
+from hermes_codex.executors.claude import hindsight, leftovers, rules
+from hermes_codex.executors.claude.command import BELOW_LOW, command_invocation, invocation
 from hermes_codex.executors.claude.hindsight import target_of, text_of
 from hermes_codex.executors.claude.sandbox import (
     EDITORS,
     Confinement,
     confinement_for,
+    grants_for,
     refusal_of,
     rules_alone,
     switches_for,
@@ -84,14 +93,14 @@ _SIGNS = (
 class Claude(Executor):
     """Runs a turn with `claude -p`."""
 
-    compaction_prompt = "/compact"
+    takes_supplies, compaction_prompt = True, "/compact"
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._surveyor = settings, Surveyor()
 
     def check(self, options: Options) -> None:
         if options.network == PACKAGES:
-            raise InvalidParams("Claude Code cannot keep /network packages. Nothing was run. Use /agent codex.")
+            raise InvalidParams(say("claude_no_packages"))
         with contextlib.suppress(ProgramMissing):  # the task waits for that to pass, or says so itself
             is_allowed = "claude" in self._settings.unconfined
             if refusal := refusal_of(options, self._glance(options), may_be_unconfined=is_allowed):
@@ -107,21 +116,26 @@ class Claude(Executor):
     def invocation(self, turn: Turn) -> Invocation:
         session_id = turn.session_id or str(uuid.uuid4())
         servers = {"hermes": self._hermes_server()} if turn.allow_callback else {}
-        return claude_command.invocation(turn, session_id, self._confinement(turn, session_id), servers)
+        return invocation(turn, session_id, self._confinement(turn, session_id), servers)
 
     def command_invocation(self, turn: Turn, command: str) -> Invocation:
         turn = replace(turn, approvals=NEVER)
-        return claude_command.command_invocation(turn, self._confinement(turn, str(uuid.uuid4())), command)
+        assert turn.shown
+        (pipes := turn.shown / ".pipes").mkdir(exist_ok=True)
+        return command_invocation(turn, self._confinement(turn, str(uuid.uuid4()), pipes), command, pipes)
+
+    def grants(self, turn: Turn) -> Grants:
+        return grants_for(turn, self._survey(turn)) if wants_sandbox(turn.options) else super().grants(turn)
 
     def efforts(self, turn: Turn) -> Sequence[str]:
-        return (*claude_command.BELOW_LOW, "low", "medium", "high", "xhigh", "max")
+        return (*BELOW_LOW, "low", "medium", "high", "xhigh", "max")
 
     def may_read(self, turn: Turn, path: Path) -> bool:
-        settings_file = claude_rules.claude_home(turn.environ) / "settings.json"
-        return claude_rules.may_read(path, Path(turn.options.workspace), settings_file, home_in(turn.environ))
+        settings_file = rules.claude_home(turn.environ) / "settings.json"
+        return rules.may_read(path, Path(turn.options.workspace), settings_file, home_in(turn.environ))
 
     def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
-        home = claude_rules.claude_home(self._settings.environ)
+        home = rules.claude_home(self._settings.environ)
         for path in matching(home, f"projects/*/{glob.escape(session_id)}.jsonl"):
             with path.open("rb") as transcript:
                 transcript.seek(max(path.stat().st_size - _TRANSCRIPT_TAIL, 0))
@@ -134,7 +148,7 @@ class Claude(Executor):
         if kind == "system" and subtype == "init":
             is_first, report.began, report.session_id = not report.session_id, True, text_at(line, "session_id")
             report.hindsight.model = text_at(line, "model")
-            return [Event("session", f"Claude Code session {report.session_id}")] * is_first
+            return [Event("session", f"Claude Code session {report.session_id}")] if is_first else []
         if kind == "system" and subtype == "permission_denied":
             return [Event("warning", clip(text_at(line, "message"), MAX_DETAIL))]
         if kind == "assistant":
@@ -144,7 +158,7 @@ class Claude(Executor):
                 report.context_tokens = _input_tokens(line.get("message")) or report.context_tokens
         if kind == "rate_limit_event":
             is_used_up = text_at(line, "rate_limit_info", "status") == "rejected"
-            report.hindsight.resets_at = number_at(line, "rate_limit_info", "resetsAt") * is_used_up
+            report.hindsight.resets_at = number_at(line, "rate_limit_info", "resetsAt") if is_used_up else 0
         if kind == "result":
             _read_result(line, report)
         events = (_read_block(block, kind, report) for block in objects_at(line, "message", "content"))
@@ -159,23 +173,26 @@ class Claude(Executor):
         return failure_of(signs, cause, seen.error_code, agent="Claude Code", log_in=log_in, resets_at=seen.resets_at)
 
     def look_back(self, report: Report, traces: Traces) -> None:
-        claude_hindsight.complete(report, traces.errors.parent)
+        hindsight.complete(report, traces.errors.parent)
 
     def tidy(self, attempt: Path) -> None:
-        claude_leftovers.remove(attempt)
+        leftovers.remove(attempt)
 
     def is_about(self, decision: Decision, blocked: Blocked) -> bool:
         return decision.kind == "command" and one_line(decision.subject, 500) == blocked.what
 
-    def _confinement(self, turn: Turn, session_id: str) -> Confinement:
+    def _confinement(self, turn: Turn, session_id: str, *scratch: Path) -> Confinement:
         """Return what holds a turn in. Raises SetupError if that is less than it must be."""
         if not wants_sandbox(turn.options):
             return Confinement()
-        assert turn.program
-        survey = self._surveyor.survey(turn.program, turn.environ, *switches_for(turn.options), turn.patience)
+        survey = self._survey(turn)
         if refusal := refusal_of(turn.options, survey, may_be_unconfined=turn.may_be_unconfined):
             raise SetupError(refusal)
-        return rules_alone(turn, session_id) if survey.obstacle else confinement_for(turn, survey, session_id)
+        return rules_alone(turn, session_id) if survey.obstacle else confinement_for(turn, survey, session_id, scratch)
+
+    def _survey(self, turn: Turn) -> Survey:
+        assert turn.program
+        return self._surveyor.survey(turn.program, turn.environ, *switches_for(turn.options), turn.patience)
 
     def _glance(self, options: Options) -> Survey:
         """Return the survey, for a caller who is waiting."""

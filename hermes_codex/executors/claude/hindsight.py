@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hermes_codex.base.files import Json, read_json
@@ -15,6 +15,7 @@ from hermes_codex.base.text import one_line
 from hermes_codex.core import records
 from hermes_codex.core.confinement import Blocked, InForce, Need
 from hermes_codex.core.options import FULL_ACCESS
+from hermes_codex.executors import own_home
 from hermes_codex.executors.base import Report
 from hermes_codex.executors.claude.sandbox import EDITORS, WEB_TOOLS
 from hermes_codex.executors.refusals import Surroundings, need_in
@@ -37,9 +38,12 @@ class Expected:
     workspace: str
     unreadable: tuple[str, ...] = ()
     network: str = ""  # the option
+    own_home: str = ""
+    real_home: str = ""
 
     def surroundings(self) -> Surroundings:
-        return Surroundings(self.in_force, self.workspace, self.unreadable, hidden_looks_missing=True)
+        around = Surroundings(self.in_force, self.workspace, self.unreadable, hidden_looks_missing=True)
+        return replace(around, own_home=self.own_home, real_home=self.real_home)
 
     def as_file(self, attempt: Path) -> dict[Path, bytes]:
         return {attempt / _FILE: encode(records.dump(self))}
@@ -61,6 +65,8 @@ def complete(report: Report, attempt: Path) -> None:
     except (OSError, ValueError):  # it had no sandbox
         report.hindsight.blocked = [Blocked(what, Need.PERMISSION) for what in report.denied]
         return
+    if expected.own_home:
+        report.notes += own_home.notes_on(Path(expected.own_home).parent, (attempt / _FILE).stat().st_mtime)
     uses, blocked = dict[str, Json](), dict[str, Blocked | None]()
     for line in _lines(attempt):
         if text_at(line, "subtype") == "init":
@@ -83,7 +89,7 @@ def _lines(attempt: Path) -> Iterator[Json]:
 
 
 def _in_force(init: Json, expected: Expected) -> InForce | None:
-    """A run itself says only whether its sandbox is on, and which permission mode it has."""
+    """Return the sandbox as far as the run confirms it. It says only whether one is on, and its permission mode."""
     if init.get("sandbox_enabled") is False:
         return InForce(FULL_ACCESS, network=True)
     is_as_asked = init.get("sandbox_enabled") and init.get("permissionMode") == expected.permission_mode

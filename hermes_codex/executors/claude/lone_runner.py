@@ -19,7 +19,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-_NOT_RUN = 126
+_NOT_RUN, _PATIENCE = 126, 2.0
 _SCRIPT = """\
 [ -n "$SANDBOX_RUNTIME" ] || {{ echo "Claude Code started no sandbox, so the command was not run."; exit; }}
 {command} </dev/null >{folder}/1 2>{folder}/2
@@ -63,6 +63,10 @@ def _call(command: list[str], arguments: dict[str, object], pipes: dict[int, int
                 if server.stdout.fileno() in ready and (not (reply := server.stdout.readline()) or b'"id"' in reply):
                     break
         server.terminate()
+        try:
+            server.wait(_PATIENCE)
+        except subprocess.TimeoutExpired:
+            server.kill()
     return reply.decode("utf-8", "replace")
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hermes_codex.access.credentials import except_for, home_in
@@ -14,14 +15,15 @@ from hermes_codex.base.errors import SetupError
 from hermes_codex.base.files import Json
 from hermes_codex.base.loose import object_at, objects_at, text_at
 from hermes_codex.base.path_patterns import is_within
-from hermes_codex.copies.editable import exports_for, variables_for
+from hermes_codex.copies.editable import variables_for
 from hermes_codex.core.asking import ASK
 from hermes_codex.core.confinement import InForce
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
-from hermes_codex.executors.base import Turn
+from hermes_codex.executors.base import Grants, Turn
 from hermes_codex.executors.claude.leftovers import git_folders
 from hermes_codex.executors.claude.rules import claude_home, fixed_part, patterns_for, place_of, places_of, rule_for
 from hermes_codex.executors.claude.survey import Survey, own_variables
+from hermes_codex.executors.login_shell import exported
 
 EDITORS = ("Edit", "Write", "NotebookEdit")
 WEB_TOOLS = ("WebFetch", "WebSearch")
@@ -42,9 +44,8 @@ _VARIABLES = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # it is written outside the workspace, and the person's sessions read it
 }
 _OWN_SECRETS = ("ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_MESSAGING_TOKEN")
-_CACHES = ("npm_config_cache", "YARN_CACHE_FOLDER", "UV_CACHE_DIR")
 # The sandbox has commands skip its proxy for private addresses, such as a mirror's, but they have no other way out.
-_PRELUDE = b'if [ -n "$SANDBOX_RUNTIME" ]; then export {NO_PROXY,no_proxy}=localhost,127.0.0.1,::1,169.254.0.0/16; fi\n'
+_USE_THE_PROXY = dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1,169.254.0.0/16")
 # Claude Code must write in /tmp after each command, and the sandbox makes the others itself.
 _NEVER_GUARDED = tuple(map(Path, ("/tmp", "/private/tmp", "/dev", "/proc", "/sys")))
 _UNCONFINED = "Claude Code has no sandbox here. Only its permission rules held it, and they do not bind a command."
@@ -64,7 +65,7 @@ class Confinement:
     files: Mapping[Path, bytes] = field(default_factory=dict)
     expected: InForce | None = None  # with the network and the folders that Claude Code reported beforehand
     unreadable: tuple[Path, ...] = ()  # what we hide, and the patterns that the user does
-    secrets: tuple[str, ...] = ()  # the names of the variables that commands do not get
+    secrets: tuple[str, ...] = ()  # the names of the variables that not even an approved command gets
     writable: tuple[Path, ...] = ()  # besides the workspace
     can_approve: bool = False  # a person can let a command out
     notes: tuple[str, ...] = ()  # for the caller
@@ -121,8 +122,11 @@ def rules_alone(turn: Turn, session_id: str) -> Confinement:
     return Confinement({"deny": denials}, variables=variables, notes=(_UNCONFINED, *network))
 
 
-def confinement_for(turn: Turn, survey: Survey, session_id: str) -> Confinement:
-    """Return a run's sandbox and rules. Raises SetupError if the user's settings open what nothing may give back."""
+def confinement_for(turn: Turn, survey: Survey, session_id: str, scratch: Sequence[Path] = ()) -> Confinement:
+    """Return a run's sandbox and rules. Its commands may write in `scratch` too.
+
+    Raises SetupError if the user's settings open what nothing may give back.
+    """
     assert turn.shown
     options, workspace, theirs = turn.options, Path(turn.options.workspace), _UserPaths(turn, survey)
     hidden = _hidden(turn, theirs)
@@ -131,11 +135,19 @@ def confinement_for(turn: Turn, survey: Survey, session_id: str) -> Confinement:
     if options.sandbox == READ_ONLY:
         guarded += [workspace, *(piece for root in writable for piece in except_for(root, _NEVER_GUARDED))]
         writable = []
-    variables, files = _variables(turn)
-    caches = [turn.shown / ".caches"] if variables.keys() & _CACHES else []
-    guarded = [piece for path in guarded for piece in except_for(path, caches)]
-    for folder in caches:  # a grant of a missing folder is dropped
-        folder.mkdir(exist_ok=True)
+    online = turn.credentials.with_network()
+    if survey.hosts:
+        turn = replace(turn, credentials=online)
+    variables, files = _variables(turn, survey)
+    own = [*([turn.home.folder] if turn.home else []), *scratch]
+    # A denial would beat a grant inside it. Around those grants, only what could otherwise be written needs one.
+    exposed = [
+        path
+        for path in guarded
+        if not any(is_within(one, path) for one in own) or _meets(path, [workspace, *writable, *_NEVER_GUARDED])
+    ]
+    unwritable = [piece for path in exposed for piece in except_for(path, own)]
+    logins = [turn.logins.parent] if turn.logins and not survey.hosts else []
     secrets = _secrets(turn, survey)
     # Only an identifier can be withheld. Any other name is given an empty value.
     named = [name for name in secrets if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]
@@ -145,15 +157,15 @@ def confinement_for(turn: Turn, survey: Survey, session_id: str) -> Confinement:
     sandbox = switches_for(options)[0]["sandbox"] | {"allowUnsandboxedCommands": can_approve}
     sandbox["credentials"] = {"preset": preset, "envVars": [{"name": name, "mode": "deny"} for name in named]}
     sandbox["filesystem"] = sandbox["filesystem"] | {
-        "denyRead": _texts([*hidden, *theirs.twins]),
+        "denyRead": _texts([*hidden, *logins, *theirs.twins]),
         "allowRead": _texts([_own_outputs(turn, session_id)]),
-        "denyWrite": _texts(guarded),
-        "allowWrite": _texts([*caches, *(writable if options.sandbox == FULL_ACCESS else [])]),
+        "denyWrite": _texts(unwritable),
+        "allowWrite": _texts([*own, *(writable if options.sandbox == FULL_ACCESS else [])]),
     }
     may_fetch = patterns_for("WebFetch", survey.listed("permissions", "allow")) and not _is_offline(options)
     roots = [root for root in writable if not any(is_within(root, place) for place in (workspace, *guarded))]
     # A read-only run has no edit tools, and such a rule would refuse a command before a person could approve it.
-    denials = _denials(turn, hidden, [] if options.sandbox == READ_ONLY else guarded, session_id)
+    denials = _denials(turn, [*hidden, *logins], [] if options.sandbox == READ_ONLY else guarded, session_id)
     if copy := turn.in_copy:
         denials += (rule_for("Read", copy.root, f"/{twin.relative_to(copy.root)}") for twin in theirs.twins)
     return Confinement(
@@ -167,11 +179,22 @@ def confinement_for(turn: Turn, survey: Survey, session_id: str) -> Confinement:
             () if options.sandbox == FULL_ACCESS else tuple(_texts(roots)),
         ),
         (*hidden, *theirs.unreadable, *theirs.twins),
-        tuple(secrets),
+        tuple(_secrets(replace(turn, credentials=online), survey)),
         tuple(writable),
         can_approve,
         (_CANNOT_APPROVE,) if turn.approvals == ASK and not can_approve else (),
     )
+
+
+def grants_for(turn: Turn, survey: Survey) -> Grants:
+    """Return what a run's sandbox lets it do, leaving its own home aside. Without a sandbox there is no such home."""
+    theirs = _UserPaths(turn, survey)
+    folders = () if survey.obstacle else (Path(turn.options.workspace), *theirs.writable)
+    return Grants(folders, (Path(os.path.realpath("/tmp")),), bool(survey.hosts), reads_all=not theirs.unreadable)
+
+
+def _meets(path: Path, places: Iterable[Path]) -> bool:
+    return any(is_within(path, place) or is_within(place, path) for place in places)
 
 
 class _UserPaths:
@@ -230,7 +253,7 @@ def _guarded(turn: Turn, writable: Sequence[Path]) -> list[Path]:
     for place in filter(os.path.exists, places):
         if not is_within(spared, place):
             guarded.append(place)
-        elif any(is_within(place, root) or is_within(root, place) for root in writable):
+        elif _meets(place, writable):
             guarded += except_for(place, [spared])
     return guarded
 
@@ -271,23 +294,34 @@ def _secrets(turn: Turn, survey: Survey) -> list[str]:
     return sorted(names | {text_at(one, "name") for one in theirs})
 
 
-def _variables(turn: Turn) -> tuple[dict[str, str], dict[Path, bytes]]:
-    """Return what the run's environment gains, and the clean copies of settings that it points to."""
-    assert turn.shown
-    clean = turn.credentials.clean_settings
-    copies = {name: turn.shown / f"{name.lower()}.conf" for name in clean}
-    paths = copies | {"CLAUDE_CODE_TMPDIR": turn.shown / ".outputs"}  # or every session of this account's shares it
-    if turn.options.network == "on" and turn.options.sandbox != READ_ONLY:
-        chosen = set(map(str.upper, turn.environ))
-        paths |= {name: turn.shown / ".caches" / name for name in _CACHES if name.upper() not in chosen}
-    files = {path: clean[name].encode() for name, path in copies.items()}
-    prelude = os.fsencode(exports_for(turn.in_copy.root)) if turn.in_copy else b""
-    prelude += _PRELUDE if turn.options.network == "on" else b""
-    if prelude and "CLAUDE_ENV_FILE" not in turn.environ:
-        paths["CLAUDE_ENV_FILE"] = turn.shown / ".prelude.sh"
-        files[paths["CLAUDE_ENV_FILE"]] = prelude
+def _variables(turn: Turn, survey: Survey) -> tuple[dict[str, str], dict[Path, bytes]]:
+    """Return what the run's environment gains, and the files that it points to."""
+    folder = turn.logins if turn.logins and survey.hosts else turn.shown
+    assert turn.shown and folder
+    variables, files = turn.credentials.copies_in(folder)
+    # Claude Code puts the text of its own file on each command line, so that only names the prelude.
+    prelude, hook = folder / ".prelude.sh", turn.shown / ".env.sh"
+    theirs = own_variables(survey, turn.environ).get("CLAUDE_ENV_FILE") or turn.environ.get("CLAUDE_ENV_FILE")
+    files[prelude] = os.fsencode(_prelude(turn, survey, set(variables)))
+    files[hook] = os.fsencode("".join(f". {shlex.quote(str(path))}\n" for path in (theirs, prelude) if path))
+    variables["CLAUDE_ENV_FILE"] = str(hook)
+    variables["CLAUDE_CODE_TMPDIR"] = str(turn.shown / ".outputs")  # or every session of this account's shares it
     # A top-level bash whose input is a socket would try .bashrc, and complain where that is hidden.
-    return _VARIABLES | {"SHLVL": "1"} | {name: str(path) for name, path in paths.items()}, files
+    return _VARIABLES | {"SHLVL": "1"} | variables, files
+
+
+def _prelude(turn: Turn, survey: Survey, given: set[str]) -> str:
+    """Return the script that gives a command the person's exports and, only in the sandbox, its own home."""
+    withheld = {*given, *_secrets(turn, survey), *own_variables(survey, turn.environ)}
+    exports = {
+        name: value
+        for name, value in turn.shell.exports.items()
+        if not (name in withheld or name.lower().endswith("_proxy") or turn.credentials.keeps_back(name, value))
+    }
+    inside = dict(_USE_THE_PROXY) if survey.hosts else {}
+    if turn.home:  # uv would ask its index whether what it has is still fresh
+        inside |= {**turn.home.caches, **turn.home.variables, **({} if survey.hosts else {"UV_OFFLINE": "1"})}
+    return f'{exported(exports)}if [ -n "$SANDBOX_RUNTIME" ]; then\n{exported(inside)}:\nfi\n'
 
 
 def _sessions(turn: Turn) -> Path:

@@ -28,7 +28,7 @@ _AS_IN_A_TURN = {
 }
 
 
-def invocation(turn: Turn, config: UserConfig, sandbox: Sandbox, command: str) -> Invocation:
+def command_invocation(turn: Turn, config: UserConfig, sandbox: Sandbox, command: str) -> Invocation:
     """Return the arguments for Codex. The command is given to the shell that a turn would use."""
     turn, options = replace(turn, approvals=NEVER), turn.options
     if not sandbox.profile and options.sandbox == WORKSPACE_WRITE:  # there is no -s here, so a profile stands in

@@ -87,7 +87,7 @@ class ConfigReader:
 
 
 def config_layers(home: Path, folder: Path) -> list[Path]:
-    """Every folder from which Codex may take settings and rules for a run in `folder`."""
+    """Return every folder from which Codex may take settings and rules for a run in `folder`."""
     return [_system_folder(), home, *(place / ".codex" for place in (folder, *folder.parents))]
 
 

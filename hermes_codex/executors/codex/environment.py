@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import re
-import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,12 +17,14 @@ from hermes_codex.base.files import Json
 from hermes_codex.base.loose import object_at, text_at
 from hermes_codex.copies.editable import variables_for
 from hermes_codex.core.asking import ASK, AUTO
+from hermes_codex.core.options import PACKAGES
 from hermes_codex.core.settings import codex_home
 from hermes_codex.executors.base import Turn
 from hermes_codex.executors.codex.config import UserConfig
 from hermes_codex.executors.codex.log import LOG_VARIABLE
 from hermes_codex.executors.codex.sandbox import Sandbox
 from hermes_codex.executors.codex.toml import toml
+from hermes_codex.executors.login_shell import exported
 
 _PRELUDE = ".zshenv"  # zsh looks for this name, and bash takes any
 _HOOKS = ("BASH_ENV", "ZDOTDIR")
@@ -57,14 +58,18 @@ def confined_environment(turn: Turn, config: UserConfig, sandbox: Sandbox, hand_
     given |= own if turn.shell.name in ("", "sh") and not may_get_out else {}
     exports = {name: value for name, value in turn.shell.exports.items() if not fence.sets(name)}
     turn = replace(turn, shell=replace(turn.shell, exports=exports))
-    assert turn.shown
-    return _without_secrets(turn, config, turn.shown, given, hand_over + fence.script() + _exported(own))
+    folder = turn.shown
+    if sandbox.reach in ("on", PACKAGES):
+        turn, folder = replace(turn, credentials=turn.credentials.with_network()), turn.logins or folder
+    assert folder
+    return _without_secrets(turn, config, folder, given, hand_over + fence.script() + exported(own))
 
 
 def approved_environment(turn: Turn, config: UserConfig) -> Environment:
     """Return the environment of an approved command, which has the person's real home, caches and proxy."""
-    assert turn.shown
-    return _without_secrets(turn, config, turn.shown / ".approved", {}, "")
+    assert turn.logins
+    online = replace(turn, credentials=turn.credentials.with_network())
+    return _without_secrets(online, config, turn.logins / ".approved", {}, "")
 
 
 def _without_secrets(turn: Turn, config: UserConfig, folder: Path, more: Mapping[str, str], script: str) -> Environment:
@@ -75,10 +80,8 @@ def _without_secrets(turn: Turn, config: UserConfig, folder: Path, more: Mapping
     keys = {text_at(one, "env_key") for one in object_at(config.values, "model_providers").values()}
     secret = [name for name, value in everything.items() if credentials.keeps_back(name, value) or name in keys]
     secret = [name for name in secret if name not in credentials.revealed]
-    copies = {variable: folder / f"{variable.lower()}.conf" for variable in credentials.clean_settings}
-    files = {path: credentials.clean_settings[variable].encode() for variable, path in copies.items()}
-    given = {variable: str(path) for variable, path in copies.items()} | dict(more)
-    given |= variables_for(turn.in_copy.root, everything) if turn.in_copy else {}
+    given, files = credentials.copies_in(folder)
+    given |= more
     # What the user's settings set cannot be excluded, only set again.
     given |= {name: "" for name in secret if name in object_at(theirs, "set")}
     if not shell.name:
@@ -97,12 +100,7 @@ def _without_secrets(turn: Turn, config: UserConfig, folder: Path, more: Mapping
 
 
 def _prelude(exports: Mapping[str, str]) -> str:
-    return f"unset {' '.join(_HOOKS)}\n{_exported(exports)}"
-
-
-def _exported(variables: Mapping[str, str]) -> str:
-    own_tools = {"PATH": ':"$PATH"'}  # Codex adds folders of its own
-    return "".join(f"export {name}={shlex.quote(text)}{own_tools.get(name, '')}\n" for name, text in variables.items())
+    return f"unset {' '.join(_HOOKS)}\n{exported(exports)}"
 
 
 def _policy(config: UserConfig, environ: Mapping[str, str], dropped: Iterable[str], given: Mapping[str, str]) -> str:

@@ -31,13 +31,9 @@ from hermes_codex.executors.base import (
     Turn,
     Whereabouts,
 )
-from hermes_codex.executors.codex import command as codex_command
-from hermes_codex.executors.codex import failures as codex_failures
-from hermes_codex.executors.codex import hindsight as codex_hindsight
-from hermes_codex.executors.codex import log as codex_log
-from hermes_codex.executors.codex import output as codex_output
-from hermes_codex.executors.codex import two_way as codex_two_way
+from hermes_codex.executors.codex import failures, hindsight, log, output, two_way
 from hermes_codex.executors.codex.actions import unwrapped
+from hermes_codex.executors.codex.command import command_invocation
 from hermes_codex.executors.codex.config import ConfigReader, UserConfig
 from hermes_codex.executors.codex.environment import approved_environment, confined_environment, unconfined_environment
 from hermes_codex.executors.codex.given import Given
@@ -67,12 +63,12 @@ class Codex(Executor):
         """Codex can keep every limit, unless its settings turn out to be in the way."""
 
     def sandbox(self, turn: Turn) -> Sandbox:
-        """The sandbox that this turn would get. Raises SetupError if it has a limit that cannot be enforced."""
+        """Return the sandbox that this turn would get. Raises SetupError if it has a limit that cannot be enforced."""
         sandbox = sandbox_for(turn, self._config(turn), on_windows=os.name == "nt")
         return with_trust(sandbox, self._config(turn), turn.in_copy) if turn.in_copy else sandbox
 
     def approval_warnings(self, turn: Turn) -> list[str]:
-        return codex_two_way.warnings(turn, self.sandbox(turn), self._config(turn))
+        return two_way.warnings(turn, self.sandbox(turn), self._config(turn))
 
     def invocation(self, turn: Turn) -> Invocation:
         options, config, sandbox = turn.options, self._config(turn), self.sandbox(turn)
@@ -80,9 +76,9 @@ class Codex(Executor):
             turn.folder / f"image-{number}.{image.media_type.rpartition('/')[2]}": base64.b64decode(image.base64)
             for number, image in enumerate(turn.images, 1)
         }
-        obstacle = codex_two_way.obstacle(turn, sandbox, config)
-        is_two_way = codex_two_way.is_wanted(turn) and not obstacle
-        hand_over = hand_over_script(codex_two_way.hatch_of(turn)) if is_two_way and sandbox.hides else ""
+        obstacle = two_way.obstacle(turn, sandbox, config)
+        is_two_way = two_way.is_wanted(turn) and not obstacle
+        hand_over = hand_over_script(two_way.hatch_of(turn)) if is_two_way and sandbox.hides else ""
         environment = (
             unconfined_environment(turn, config)
             if options.has_no_sandbox
@@ -92,19 +88,19 @@ class Codex(Executor):
         )
         shared = as_arguments([*environment.overrides, *_features(turn, config)])
         files = images | dict(environment.files) | Given.of(turn, sandbox).file_in(turn.folder)
-        variables, notes = {codex_log.LOG_VARIABLE: codex_log.LOG_FILTER}, sandbox.notes
+        variables, notes = {log.LOG_VARIABLE: log.LOG_FILTER}, sandbox.notes
         label = (Origin.RUN_WITH_CALLBACK if turn.allow_callback else Origin.RUN).value
         paths, for_agent = [str(path) for path in (*images, *turn.image_files)], _for_agent(turn, sandbox)
         if is_two_way:
-            served = codex_two_way.invocation(turn, sandbox, config, label, paths)
+            served = two_way.invocation(turn, sandbox, config, label, paths)
             if hand_over:
                 approved = approved_environment(turn, config)
-                served.channel["approved"] = codex_two_way.approved_plan(turn, config, approved.overrides)
+                served.channel["approved"] = two_way.approved_plan(turn, config, approved.overrides)
                 files |= approved.files
             return Invocation(
                 [*served.arguments, *shared], files, notes + served.notes, variables, served.channel, for_agent
             )
-        if codex_two_way.is_wanted(turn):
+        if two_way.is_wanted(turn):
             notes += (f"It ran without --approvals {turn.approvals}, because {obstacle}.",)
         # Given on every turn, and before `resume`: Codex does not keep them with the thread.
         arguments = ["exec", "--json", "--skip-git-repo-check", *sandbox.arguments(options), "-C", options.workspace]
@@ -118,7 +114,7 @@ class Codex(Executor):
         return Invocation(arguments, files, notes, variables, for_agent=for_agent)
 
     def command_invocation(self, turn: Turn, command: str) -> Invocation:
-        return codex_command.invocation(turn, self._config(turn), self.sandbox(turn), command)
+        return command_invocation(turn, self._config(turn), self.sandbox(turn), command)
 
     def grants(self, turn: Turn) -> Grants:
         return grants_for(turn, self._config(turn).values)
@@ -134,7 +130,7 @@ class Codex(Executor):
 
     def look_back(self, report: Report, traces: Traces) -> None:
         given = Given.to(traces.errors.parent)
-        codex_hindsight.complete(report, self._home, traces, given.corrected)
+        hindsight.complete(report, self._home, traces, given.corrected)
         given.complete(report)
         if given.fence.is_up and report.hindsight.in_force and report.hindsight.in_force.network:
             self._configs.forget()  # something that no file showed has turned the proxy off
@@ -143,16 +139,16 @@ class Codex(Executor):
             report.hindsight.in_force = replace(report.hindsight.in_force, network=True)
 
     def complaints(self, errors: Path) -> Iterator[str]:
-        return codex_log.other_lines(errors)
+        return log.other_lines(errors)
 
     def is_about(self, decision: Decision, blocked: Blocked) -> bool:
         return decision.kind == "command" and one_line(unwrapped(decision.subject), 500) == blocked.what
 
     def read(self, line: Json, report: Report) -> list[Event]:
-        return codex_output.read(line, report)
+        return output.read(line, report)
 
     def diagnose(self, report: Report, stderr: str) -> Failure | None:
-        return codex_failures.diagnose(report, stderr)
+        return failures.diagnose(report, stderr)
 
     def session_facts(self, session_id: str) -> SessionFacts:
         return self._home.facts(session_id)

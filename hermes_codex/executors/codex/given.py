@@ -13,14 +13,12 @@ from pathlib import Path
 from hermes_codex.access.credentials import home_in
 from hermes_codex.base.files import read_json
 from hermes_codex.base.jsonrpc import encode
-from hermes_codex.base.text import one_line
 from hermes_codex.core import records
 from hermes_codex.core.confinement import Need
 from hermes_codex.core.sentences import say
 from hermes_codex.executors import own_home
 from hermes_codex.executors.base import Report, Turn
 from hermes_codex.executors.codex.network import Fence
-from hermes_codex.executors.codex.refusals import FENCE_WAS_DOWN
 from hermes_codex.executors.codex.sandbox import Sandbox
 from hermes_codex.executors.refusals import Surroundings
 
@@ -62,12 +60,11 @@ class Given:
     def complete(self, report: Report) -> None:
         """Add what only the whole turn shows."""
         seen = report.hindsight
-        if seen.in_force and any(one.remedy == FENCE_WAS_DOWN for one in seen.blocked):
+        if seen.in_force and any(one.need is Need.FENCE for one in seen.blocked):
             seen.in_force = replace(seen.in_force, network=True, loopback=False, hosts=())
         # A receipt shows one line for each need, so that line names every host.
         hosts = ", ".join([*dict.fromkeys(one.host for one in seen.blocked if one.host)][:_NAMED])
         refused = say("hosts_refused", hosts=hosts)
         seen.blocked = [replace(one, remedy=refused) if one.need is Need.HOST else one for one in seen.blocked]
-        if names := own_home.left_in(Path(self.own_folder), self.at) if self.own_folder else []:
-            listed = ", ".join(one_line(name, 60) for name in names[:_NAMED])
-            report.notes.append(say("left_in_own_home", names=listed, folder=Path(self.own_folder, "home")))
+        if self.own_folder:
+            report.notes += own_home.notes_on(Path(self.own_folder), self.at)

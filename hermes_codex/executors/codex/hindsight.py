@@ -38,7 +38,7 @@ def complete(report: Report, home: CodexHome, traces: Traces, corrected: Correct
             report.patched |= own.patched
             for call, command in own.commands.items():
                 report.commands[call] = Command(one_line(shlex.join(command.words), 500), command.exit_code)
-        if not turns[-1].is_complete:
+        if not (turns[-1].is_complete or any(thread in one.stopped for own in threads.values() for one in own)):
             report.notes.append(say("subagent_cut_off", name=one_line(name or thread, 60)))
     for logged in logged_calls(traces.errors):
         if not any(logged.id in one.commands for one in threads.get(logged.thread, ())):

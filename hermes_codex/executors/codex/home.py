@@ -40,7 +40,10 @@ class CodexHome:
         return None
 
     def lines_from(self, thread_id: str, offset: int) -> Iterator[bytes]:
-        """The transcript's lines after its first `offset` bytes. One that is too long to be of use comes in pieces."""
+        """Yield the transcript's lines after its first `offset` bytes.
+
+        One that is too long to be of use comes in pieces.
+        """
         if path := self._readable(thread_id):
             with contextlib.suppress(OSError), path.open("rb") as file:
                 file.seek(offset)
@@ -52,7 +55,7 @@ class CodexHome:
         return text_at(parse_line(first), "payload", "cwd") if self.transcript(thread_id) else None
 
     def thread_ids(self) -> set[str]:
-        """Every thread that still has a transcript."""
+        """Return every thread that still has a transcript."""
         folders = (self.root / "sessions", self.root / "archived_sessions")
         names = (name for folder in folders for _, _, files in os.walk(folder) for name in files)
         return {found[0] for found in map(THREAD_ID.search, names) if found}
@@ -86,7 +89,7 @@ class CodexHome:
         ]
 
     def _days_after(self, day: str) -> Iterator[str]:
-        """The folders of the days after that one, oldest first."""
+        """Return the folders of the days after that one, oldest first."""
         years = (f"sessions/{year}" for year in sorted(self._names("sessions")))
         months = (f"{year}/{month}" for year in years for month in sorted(self._names(year)))
         days = (f"{month}/{name}" for month in months if month >= day[:-3] for name in sorted(self._names(month)))

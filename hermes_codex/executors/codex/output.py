@@ -33,7 +33,7 @@ def read(line: Json, report: Report) -> list[Event]:
 
 
 def _plain(message: str) -> str:
-    """The sentence inside a provider's JSON error, when Codex passes on the raw body."""
+    """Return the sentence inside a provider's JSON error, when Codex passes on the raw body."""
     body = parse_line(message.encode())
     return text_at(body, "error", "message") or text_at(body, "detail") or message
 
@@ -62,7 +62,7 @@ def _read_item(item: Json, completed: bool, report: Report) -> list[Event]:
         return [Event("message", report.answer)] if report.answer else []
     if kind == "file_change":
         changes = objects_at(item, "changes")
-        report.patched.update(text_at(change, "path") for change in changes)
+        report.patched.update(text_at(change, "path") for change in changes if status == "completed")
         listing = "\n".join(f"{text_at(change, 'kind')} {text_at(change, 'path')}" for change in changes)
         return [Event("file_change", clip(listing, MAX_DETAIL), item=name, status=status)]
     if kind in ("reasoning", "error"):

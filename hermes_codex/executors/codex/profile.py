@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ from hermes_codex.access.credentials import Credentials, except_for, home_in
 from hermes_codex.base.files import Json
 from hermes_codex.base.loose import object_at, text_at
 from hermes_codex.base.path_patterns import fits, is_within
-from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
+from hermes_codex.core.options import FULL_ACCESS, PACKAGES, READ_ONLY, WORKSPACE_WRITE, Options
 from hermes_codex.executors.base import Grants, InCopy, Turn
 
 _TEMPORARY = {"exclude_slash_tmp": ":slash_tmp", "exclude_tmpdir_env_var": ":tmpdir"}
@@ -43,13 +42,15 @@ def profile_for(turn: Turn, settings: Json) -> Json:
         files = {_Literal(root): {".": "write"} for root in grants.get("writable_roots", [])} | files
         files |= {name: {".": "read"} for key, name in _TEMPORARY.items() if older.get(key)}
     is_on = options.network == "on" or (not options.network and options.sandbox != READ_ONLY and granted_network)
+    logins = turn.logins if is_on or options.network == PACKAGES else None
+    hidden += [turn.logins.parent] if turn.logins and not logins else []
     roots = [Path(options.workspace), *_other_roots(profile, home)]
     network = object_at(profile, "network") | {"enabled": bool(is_on)}
     if turn.in_copy:
         files = _in_copy(files, options, turn.in_copy, profile, home)
     # A profile that extends none can read only what it lists, so there an entry would be a grant.
     is_narrowing = "extends" in profile and options.sandbox == WORKSPACE_WRITE
-    read_only = [*(turn.read_only if is_narrowing else ()), *filter(None, [turn.shown])]
+    read_only = [*(turn.read_only if is_narrowing else ()), *filter(None, [turn.shown, logins])]
     files = {_Literal(path): {".": "read"} for path in read_only} | _hiding(files, hidden, roots, home)
     files |= {_Literal(turn.home.folder): {".": "write"}} if turn.home else {}
     return profile | {"filesystem": _plain(files), "network": network}
@@ -59,7 +60,7 @@ def profile_by_mode(turn: Turn, settings: Json) -> Json:
     """Return the profile that comes to the same as `-s`: the older table's grants, with nothing hidden."""
     older = {"sandbox_workspace_write": object_at(settings, "sandbox_workspace_write")}
     return profile_for(
-        replace(turn, hidden=(), credentials=Credentials(), read_only=(), shown=None, in_copy=None), older
+        replace(turn, hidden=(), credentials=Credentials(), read_only=(), shown=None, logins=None, in_copy=None), older
     )
 
 
@@ -79,11 +80,12 @@ def grants_for(turn: Turn, settings: Json) -> Grants:
 
 def approved_profile(turn: Turn, settings: Json, hatch: Path) -> Json:
     """Return the profile of a command that was approved: the network and every folder, but for what is hidden."""
-    own, home = profile_for(turn, settings), home_in(turn.environ)
+    own, home = profile_for(replace(turn, logins=None), settings), home_in(turn.environ)
     roots = [Path(turn.options.workspace), *_other_roots(own, home)]
     files: Json = {":root": "write", _Literal(hatch): {".": "read"}}
     if turn.in_copy:  # the copy may lie inside the checkout
         files |= {_Literal(turn.in_copy.checkout): {".": "read"}, _Literal(turn.in_copy.root): {".": "write"}}
+        files[_Literal(turn.in_copy.root / ".git")] = {".": "read"}  # its objects are hard links to the person's
     for name, inner, path, access in _entries(_scoped(own["filesystem"]), roots, home):
         if access in _DENIALS:  # by its whole path, since the command may run in any folder
             files[type(name)(path) if inner == "." else str(path)] = {".": access}
@@ -110,7 +112,7 @@ def denied_to(turn: Turn, settings: Json) -> list[Path]:
 
 
 def may_read(path: Path, workspace: Path, settings: Json, home: Path) -> bool:
-    """True if the user's own profile lets a command read that file. The most specific entry decides."""
+    """Return True if the user's own profile lets a command read that file. The most specific entry decides."""
     profile = _users_profile(settings)
     entries = list(_entries(object_at(profile, "filesystem"), [workspace, *_other_roots(profile, home)], home))
     denied = [place for _, _, place, access in entries if access in _DENIALS]
@@ -140,7 +142,7 @@ def _is_writable(folder: Path, turn: Turn, settings: Json) -> bool:
 
 
 def _users_profile(settings: Json) -> Json:
-    """The profile that the user chose, merged with those that it extends. A built-in one is only a default mode."""
+    """Return the user's chosen profile, merged with those that it extends. A built-in one is only a mode."""
     profiles, name, merged = dict(object_at(settings, "permissions")), text_at(settings, "default_permissions"), Json()
     while name in profiles:
         own = dict(profiles.pop(name))
@@ -158,7 +160,7 @@ def _merged(under: Json, over: Json) -> Json:
 
 
 def _scoped(files: Json) -> Json:
-    """A copy with each entry as a table of paths, in which "." is the entry's own."""
+    """Return a copy with each entry as a table of paths, in which "." is the entry's own."""
     return {
         name: {".": value} if isinstance(value, str) else dict(value) if isinstance(value, dict) else value
         for name, value in files.items()
@@ -166,7 +168,7 @@ def _scoped(files: Json) -> Json:
 
 
 def _plain(files: Json) -> Json:
-    """The reverse of `_scoped`. Codex reads a plain entry as a pattern, and a table's name as a path."""
+    """Return the reverse of `_scoped`. Codex reads a plain entry as a pattern, and a table's name as a path."""
     return {
         name: value["."] if isinstance(value, dict) and [*value] == ["."] and not isinstance(name, _Literal) else value
         for name, value in files.items()
@@ -187,7 +189,7 @@ def _other_roots(profile: Json, home: Path) -> list[Path]:
 
 
 def _entries(files: Json, roots: Sequence[Path], home: Path) -> Iterator[tuple[str, str, Path, str]]:
-    """Each entry's two keys, the path or pattern that they come to, and its access."""
+    """Yield each entry's two keys, the path or pattern that they come to, and its access."""
     for name, scope in _tables(files).items():
         special = roots if name in _WORKSPACE else [Path("/")] if name == ":root" else []
         for base in special if name.startswith(":") else [_expanded(name, home)]:
@@ -199,7 +201,7 @@ def _expanded(name: str, home: Path) -> Path:
 
 
 def _in_copy(files: Json, options: Options, in_copy: InCopy, profile: Json, home: Path) -> Json:
-    """`files` with what they say of paths in the checkout said of the copy too, and the checkout not writable."""
+    """Return `files` with what they say of the checkout said of the copy too, and the checkout not writable."""
     root, checkout = in_copy.root, in_copy.checkout
     entries = list(_entries(files, _other_roots(profile, home), home))
     # Either may lie in a folder that every run may write to, such as /tmp.
@@ -217,7 +219,7 @@ def _in_copy(files: Json, options: Options, in_copy: InCopy, profile: Json, home
 
 
 def _hiding(files: Json, hidden: Sequence[Path], roots: Sequence[Path], home: Path) -> Json:
-    """`files` with `hidden` denied. Codex cannot start with a denial inside a denied folder, so none is nested."""
+    """Return `files` with `hidden` denied. None is nested, since Codex could not start with that."""
     denied = []
     for name, inner, path, access in list(_entries(files, roots, home)):
         is_ours = any(path.is_relative_to(one) for one in hidden)
@@ -233,10 +235,9 @@ def _hiding(files: Json, hidden: Sequence[Path], roots: Sequence[Path], home: Pa
 
 
 def _around(path: Path, patterns: Sequence[Path], depth: int = 2) -> list[Path]:
-    """`path`, or its parts if one of the user's patterns denies a file inside it."""
-    wild = [str(pattern).replace("**/", "*") for pattern in patterns]
-    inside = [*path.glob("*"), *path.glob("*/*")] if wild and depth else []
-    if any(fnmatch.fnmatchcase(str(entry), pattern) for entry in inside for pattern in wild):
+    """Return `path`, or its parts if one of the user's patterns denies a file inside it."""
+    inside = [*path.glob("*"), *path.glob("*/*")] if patterns and depth else []
+    if any(fits(entry, pattern) for entry in inside for pattern in patterns):
         return [
             piece for entry in path.iterdir() if not entry.is_symlink() for piece in _around(entry, patterns, depth - 1)
         ]

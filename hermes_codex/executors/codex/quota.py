@@ -30,7 +30,7 @@ class Window:
 
 
 def last_quota(home: CodexHome, thread_ids: Iterable[str]) -> list[Window]:
-    """Each quota as it was last reported, in these threads or in the newest that anyone began on this machine."""
+    """Return each quota as it was last reported, in these threads or in the newest that anyone began on this machine."""
     newest_day = sorted(matching(home.root, "sessions/*/*/*"))[-1:]
     paths = {*filter(None, map(home.transcript, thread_ids))}
     paths.update(path for day in newest_day for path in matching(day, "rollout-*.jsonl"))
@@ -47,7 +47,7 @@ def _changed(path: Path) -> float:
 
 
 def _reports_in(path: Path) -> Iterator[list[Window]]:
-    """The reports near a transcript's end, oldest first."""
+    """Yield the reports near a transcript's end, oldest first."""
     lines: list[bytes] = []
     with contextlib.suppress(OSError), path.open("rb") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - _TAIL, 0))

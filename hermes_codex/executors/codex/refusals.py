@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
+from pathlib import Path
 
 from hermes_codex.base.text import one_line
 from hermes_codex.core.confinement import Blocked, Need
 from hermes_codex.core.options import PACKAGES
-from hermes_codex.core.sentences import say
 from hermes_codex.executors.codex.network import NO_FENCE
 from hermes_codex.executors.refusals import Surroundings, both_ends, need_in, only_shows
 
@@ -16,7 +17,7 @@ _RULE = re.compile(r"""\A.{0,60}Rejected\(\\?"(?:.* rejected: )?(.*?)\\?"\)|(Net
 _REFUSED_HOST = re.compile(r'Network access to \\?"([\w.:-]{1,253})\\?" was blocked')
 _DECLINED = re.compile(r'.{0,60}(Rejected\(\\?"|patch )rejected by user')
 _WRITES_IN_GIT = re.compile(r"\s*git( -[cC] \S+)* (add|commit|checkout|switch|branch|stash|merge|rebase|reset|tag)\b")
-FENCE_WAS_DOWN = say("fence_was_down")
+_UNWRITTEN = re.compile(r"(?m)^Failed to (?:write file|create parent directories for|delete file) (.+)")
 
 
 def blocked_in(command: str, output: str, exit_code: int | None, around: Surroundings) -> Blocked | None:
@@ -25,7 +26,7 @@ def blocked_in(command: str, output: str, exit_code: int | None, around: Surroun
     if _DECLINED.match(output):  # the request's own line tells that
         return None
     if exit_code and output.startswith(NO_FENCE):
-        return Blocked(what, Need.RULE, FENCE_WAS_DOWN)
+        return Blocked(what, Need.FENCE)
     is_fenced = around.in_force.reach in ("loopback", PACKAGES)
     if is_fenced and (host := _REFUSED_HOST.search(output)) and not only_shows(command):
         return Blocked(what, Need.HOST, host=host[1]) if around.in_force.hosts else Blocked(what, Need.NETWORK)
@@ -33,5 +34,12 @@ def blocked_in(command: str, output: str, exit_code: int | None, around: Surroun
         return Blocked(what, Need.RULE, f"Codex says: {one_line(rule[1] or rule[2], 200).removesuffix('.')}.")
     if output.startswith(_ESCALATION):
         return Blocked(what, Need.GIT if _WRITES_IN_GIT.match(command) else Need.ESCALATION)
+    # A patch says no more than that it failed, where a link leads it out of the workspace.
+    if exit_code and (file := _UNWRITTEN.match(output)) and not _stays_in(file[1], around.workspace):
+        return Blocked(what, Need.WRITE)
     need = Need.WRITE if re.match(_PATCH, output) else need_in(command, output, exit_code, around)
     return Blocked(what, need) if need else None
+
+
+def _stays_in(file: str, workspace: str) -> bool:
+    return Path(os.path.realpath(Path(workspace, file.replace("\0", "")))).is_relative_to(os.path.realpath(workspace))

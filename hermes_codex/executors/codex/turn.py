@@ -55,6 +55,7 @@ class RecordedTurn:
     last_message: str | None = None  # of those that are no remarks
     subagents: dict[str, str] = field(default_factory=dict)  # names, by thread
     spawned: set[str] = field(default_factory=set)  # those of them that it started
+    stopped: set[str] = field(default_factory=set)  # those that it stopped on purpose, and left at that
     limits: Json = field(default_factory=dict)
     error_code: str = ""
     http_status: int = 0
@@ -107,6 +108,7 @@ class RecordedTurn:
         elif kind == "SubAgentActivity":
             thread = text_at(item, "agent_thread_id")
             self.subagents[thread] = text_at(item, "agent_path").rpartition("/")[2]
+            self.stopped = self.stopped | {thread} if item.get("kind") == "interrupted" else self.stopped - {thread}
             if item.get("kind") == "started":
                 self.spawned.add(thread)
         elif kind == "CollabAgentToolCall":

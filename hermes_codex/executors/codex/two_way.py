@@ -33,7 +33,7 @@ def is_wanted(turn: Turn) -> bool:
 
 
 def obstacle(turn: Turn, sandbox: Sandbox, config: UserConfig) -> str:
-    """Why an app-server could not keep this turn's sandbox, or ""."""
+    """Return why an app-server could not keep this turn's sandbox, or ""."""
     if "allowedPermissionProfiles" in config.requirements:
         return "under an administrator's permission profiles, Codex would mark the workspace as trusted"
     if sandbox.ignores_rules and _is_limited(turn):
@@ -42,7 +42,7 @@ def obstacle(turn: Turn, sandbox: Sandbox, config: UserConfig) -> str:
 
 
 def warnings(turn: Turn, sandbox: Sandbox, config: UserConfig) -> list[str]:
-    """What the operator should know of how --approvals works out for turns like this one."""
+    """Return what the operator should know of how --approvals works out for turns like this one."""
     if not is_wanted(turn):
         return []
     if why := obstacle(turn, sandbox, config):

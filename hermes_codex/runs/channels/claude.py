@@ -15,7 +15,6 @@ from hermes_codex.runs.run_files import WAS_ASKED
 _KINDS = {"Bash": "command", "PowerShell": "command", "Edit": "patch", "Write": "patch", "NotebookEdit": "patch"}
 _PATHS = ("file_path", "notebook_path")
 _LEAVE = "dangerouslyDisableSandbox"
-_STAYS_IN = "it runs once, in that folder, inside the sandbox"
 
 
 class _ControlChannel(Channel):
@@ -42,8 +41,8 @@ class _ControlChannel(Channel):
         elif kind == "control_cancel_request":
             self.requests.withdraw(text_at(message, "request_id"))
         elif kind == "stream_event":
-            is_its_own = not message.get("parent_tool_use_id")
-            self.wire.add_piece("draft", "", text_at(message, "event", "delta", "text") * is_its_own)
+            if not message.get("parent_tool_use_id"):  # a subagent's words are no draft of the answer
+                self.wire.add_piece("draft", "", text_at(message, "event", "delta", "text"))
         elif message.get("isReplay"):
             self.takes_corrections = True  # the first is the prompt, with which an earlier one would be merged
             if (heard := text_at(message, "uuid")) in self._unheard:
@@ -110,7 +109,7 @@ class _ControlChannel(Channel):
         elif self._leaves_sandbox(tool, given):
             allows = say("allows_in_copy" if self.plan["in_copy"] else "allows_but_hidden")
         else:
-            allows = _STAYS_IN if kind == "command" else say(f"allows_{kind}")
+            allows = say("allows_in_sandbox") if kind == "command" else say(f"allows_{kind}")
         subject = text_at(given, "command") if kind == "command" else whole
         return {
             "kind": kind,

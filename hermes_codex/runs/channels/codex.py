@@ -68,7 +68,7 @@ class _AppServer(Channel):
             self.wire.note("decided", **codex_requests.verdict_in(params))
         else:
             if text_at(item := object_at(params, "item"), "type") == "fileChange":
-                self._patches[text_at(item, "id")] = objects_at(item, "changes") * (method == "item/started")
+                self._patches[text_at(item, "id")] = objects_at(item, "changes") if method == "item/started" else []
             if item.get("delivery") == "async":  # a subagent's too
                 self._take_remark(method, item)
             elif self._thread and params.get("threadId") == self._thread:

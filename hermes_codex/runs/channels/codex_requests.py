@@ -14,13 +14,13 @@ _ONCE = ({"decision": "accept"}, {"decision": "decline"})
 
 
 def read(method: str, params: Json, patches: Mapping[str, list[Json]], plan: Json) -> tuple[Json, Json, Json] | None:
-    """The request as a person sees it, the reply that grants it and the one that denies it. None for no approval."""
+    """Return the request as a person sees it, and the replies that grant and deny it. None if it is no approval."""
     about = {"folder": text_at(params, "cwd") or plan["folder"], "reason": text_at(params, "reason")}
     if method == "item/commandExecution/requestApproval":
         return about | _command(params, plan), *_ONCE
     if method == "item/fileChange/requestApproval" and (changes := patches.get(text_at(params, "itemId"))):
         root = text_at(params, "grantRoot")
-        allows = say("allows_patch") + say("allows_more", root=root) * bool(root)
+        allows = say("allows_patch") + (say("allows_more", root=root) if root else "")
         return about | {"kind": "patch", "subject": "\n".join(map(_change, changes)), "allows": allows}, *_ONCE
     if method == "item/permissions/requestApproval":
         wanted, allows = object_at(params, "permissions"), say("allows_permissions")
@@ -34,7 +34,7 @@ def read(method: str, params: Json, patches: Mapping[str, list[Json]], plan: Jso
 
 
 def verdict_in(params: Json) -> Json:
-    """The decision of Codex's own reviewer, with the fields of `core.asking.Decision`."""
+    """Return the decision of Codex's own reviewer, with the fields of `core.asking.Decision`."""
     action, review = object_at(params, "action"), object_at(params, "review")
     risk = text_at(review, "riskLevel")
     return {
@@ -42,7 +42,7 @@ def verdict_in(params: Json) -> Json:
         "kind": "command" if "command" in action else "tool",
         "subject": text_at(action, "command") or json.dumps(action, ensure_ascii=False),
         "verdict": "approved" if review.get("status") == "approved" else "denied",
-        "by": say("by_reviewer") + f", which rated the risk {risk}" * bool(risk),
+        "by": say("by_reviewer") + (f", which rated the risk {risk}" if risk else ""),
         "text": text_at(review, "rationale"),
     }
 

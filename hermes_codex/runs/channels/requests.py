@@ -31,7 +31,7 @@ class Requests:
 
     @property
     def waited(self) -> float:
-        """The seconds for which requests have stood open."""
+        """Return the seconds for which requests have stood open."""
         return self._waited + (0.0 if self._shown_at is None else awake_time() - self._shown_at)
 
     def add(self, key: object, request: Json, reply: Reply) -> None:

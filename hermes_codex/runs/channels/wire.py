@@ -42,7 +42,7 @@ class Wire:
         self._outgoing.put(b"")
 
     def receive(self, timeout: float) -> Json | None:
-        """The agent's next message, if one comes in time."""
+        """Return the agent's next message, if one comes in time."""
         try:
             message = self._incoming.get(timeout=timeout)
         except queue.Empty:

@@ -84,7 +84,7 @@ def probe_command(secrets: Iterable[Path], powershell: Path | None) -> list[str]
 
 
 def _first_file(places: Iterable[Path]) -> Path | None:
-    """A small file in one of these that we can read, so that failing to read it shows something."""
+    """Return a small file in one of these that we can read, so that failing to read it shows something."""
     inside = (path for place in places for path in itertools.chain([place], place.rglob("*") if place.is_dir() else ()))
     for path in itertools.islice(inside, _FILES_TRIED):
         if os.access(path, os.R_OK) and path.is_file() and not path.is_symlink() and 0 < path.stat().st_size < 2**20:
@@ -93,7 +93,7 @@ def _first_file(places: Iterable[Path]) -> Path | None:
 
 
 def _powershell(environ: Mapping[str, str]) -> Path | None:
-    """The shell of a task on Windows. It may fail to start in the sandbox where cmd.exe would not."""
+    """Return the shell of a task on Windows. It may fail to start in the sandbox where cmd.exe would not."""
     if os.name != "nt":
         return None
     return programs.find_on_path("pwsh", environ) or programs.find_on_path("powershell", environ) or Path("powershell")

@@ -7,7 +7,10 @@ import { notice } from "./parts.js";
 
 const BLOCKED_SHOWN = 5;
 
-/** The sandbox and the network are those that were read back from the agent, or else those that were asked for. */
+/**
+ * Return where and how a call ran: as it was read back from the agent, or else as it was asked for and marked so.
+ * On Windows only the elevated sandbox enforces a closed network, so without it the network is read back as on.
+ */
 export function howItRan(app, call) {
   const { t } = app;
   const found = call.receipt?.inForce;
