@@ -221,7 +221,7 @@ class Executor(Protocol):
         return False
 
     def has_stored(self, session_id: str, transcript_from: int, words: str) -> bool:
-        """Return True if the agent's own record of a thread, past that size, is seen to hold these words of a prompt."""
+        """Return True if the agent's own record of a thread, past that size, holds these words of a prompt."""
         return False
 
     def diagnose(self, report: Report, stderr: str) -> Failure | None:

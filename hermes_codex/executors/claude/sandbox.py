@@ -140,7 +140,7 @@ def confinement_for(turn: Turn, survey: Survey, session_id: str, scratch: Sequen
         turn = replace(turn, credentials=online)
     variables, files = _variables(turn, survey)
     own = [*([turn.home.folder] if turn.home else []), *scratch]
-    # A denial would beat a grant inside it. Around those grants, only what could otherwise be written needs one.
+    # A denial or a rule would beat a grant inside it. Around those, only what is otherwise writable needs one.
     exposed = [
         path
         for path in guarded
@@ -165,7 +165,7 @@ def confinement_for(turn: Turn, survey: Survey, session_id: str, scratch: Sequen
     may_fetch = patterns_for("WebFetch", survey.listed("permissions", "allow")) and not _is_offline(options)
     roots = [root for root in writable if not any(is_within(root, place) for place in (workspace, *guarded))]
     # A read-only run has no edit tools, and such a rule would refuse a command before a person could approve it.
-    denials = _denials(turn, [*hidden, *logins], [] if options.sandbox == READ_ONLY else guarded, session_id)
+    denials = _denials(turn, [*hidden, *logins], [] if options.sandbox == READ_ONLY else unwritable, session_id)
     if copy := turn.in_copy:
         denials += (rule_for("Read", copy.root, f"/{twin.relative_to(copy.root)}") for twin in theirs.twins)
     return Confinement(

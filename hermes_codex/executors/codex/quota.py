@@ -30,7 +30,7 @@ class Window:
 
 
 def last_quota(home: CodexHome, thread_ids: Iterable[str]) -> list[Window]:
-    """Return each quota as it was last reported, in these threads or in the newest that anyone began on this machine."""
+    """Return each quota as it was last reported, in these threads or in the newest that began on this machine."""
     newest_day = sorted(matching(home.root, "sessions/*/*/*"))[-1:]
     paths = {*filter(None, map(home.transcript, thread_ids))}
     paths.update(path for day in newest_day for path in matching(day, "rollout-*.jsonl"))
