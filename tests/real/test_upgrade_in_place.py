@@ -59,6 +59,7 @@ def test_what_its_install_wrote_goes_on_working(tmp_path, folder):
             return subprocess.run(command, env=computer.env, cwd=computer.workspace, capture_output=True, text=True)
 
         try:
+            computer.use_hermes("0.20.0")  # the newest on which that release installs
             assert run("install", "--port", computer.port).returncode == 0
             written = files_in(computer.hermes_home), computer.config.read_bytes()
             upgrade(folder)
