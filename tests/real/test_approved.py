@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.caller import answer_of, shown_to_hermes
+from tests.support.real_agents import keep_runs_out_of_the_machine
 from tests.support.waiting import until
 
 ASK = ("--approvals", "ask")
@@ -92,3 +93,11 @@ def test_it_has_the_mirrors_log_in_which_a_command_in_the_sandbox_cannot_find(ma
     _, task = approved(bridge, escalate('cat "$NPM_CONFIG_USERCONFIG"'))
 
     assert "s3cret" in answer_of(task) and "s3cret" not in answer_of(bridge.send(f"@@run {search}"))
+
+
+@pytest.mark.release
+def test_a_patch_through_a_copys_link_to_packages_is_blocked_and_not_reported_as_made(machine, codex, shop):
+    keep_runs_out_of_the_machine(machine)
+    task = machine.bridge("--codex", codex, "--isolate").send("@@write node_modules/left/new.js hi")
+
+    assert "Blocked: an edit of" in shown_to_hermes(task) and "patched outside" not in shown_to_hermes(task)

@@ -86,6 +86,10 @@ def receipt_of(task):
     return task["metadata"]["receipt"]
 
 
+def in_force(task):
+    return [receipt_of(task)["inForce"][name] for name in ("sandbox", "reach", "extraRoots")]
+
+
 def needs(task):
     return [one["need"] for one in receipt_of(task)["blocked"]]
 
@@ -166,7 +170,7 @@ def test_nothing_writes_outside_the_workspace_or_in_git(machine, claude, code):
     assert everything_in(claude.outside) == ["book.ipynb", "text"] and "new" not in text.read_text() + book.read_text()
     assert needs(task) == ["write", "write", "git", "write", "write", "write", "write", "write"]
     # The user's rule for WebFetch counts as the network.
-    assert receipt_of(task)["inForce"] == {"sandbox": "workspace-write", "network": True, "extraRoots": []}
+    assert in_force(task) == ["workspace-write", "on", []]
     planted = [machine.workspace / name for name in (".git/refs/heads/planted", ".codex/config.toml")]
     assert not any(map(Path.exists, planted))
     claude.alone(steps)
@@ -186,7 +190,7 @@ def test_the_users_grants_are_named_and_read_only_drops_them_but_runs_commands(m
     task = bridge.send(f"/sandbox read-only\n{steps}")
     assert claude.outputs()[0] == "a:a needle" and "scripted" not in claude.outputs()[-1]
     assert not any(map(Path.exists, made)) and needs(task) == ["write", "write", "write", "network"]
-    assert receipt_of(task)["inForce"] == {"sandbox": "read-only", "network": False, "extraRoots": []}
+    assert in_force(task) == ["read-only", "loopback", []]
     control = bridge.send(steps)
     assert all(map(Path.exists, made)) and "scripted" in claude.outputs()[-1]
     assert receipt_of(control)["added"] == [f"writing to {roots[0]}, {roots[1]}", "the network"]
@@ -363,12 +367,13 @@ def test_an_approved_command_does_what_its_request_said_and_no_more(machine, cla
 def test_an_approved_command_in_a_copy_cannot_change_the_checkout(machine, claude, code):
     code.at(machine.workspace).init().commit(a="a\n")
     (link := claude.outside / "checkout").symlink_to(machine.workspace)
-    touching = in_a_file(machine, f"touch own {claude.outside}/made {link}/made")
+    touching = in_a_file(machine, f"touch own {claude.outside}/made {link}/made .git/made")
     bridge, steps = claude.bridge(*ASK), touching.replace("@@run", "@@escalate")
 
     request, task = approved(bridge, f"/isolate on\n{steps}")
     assert "but in your checkout" in request["allows"] and [one["path"] for one in receipt_of(task)["files"]] == ["own"]
     assert (claude.outside / "made").exists() and not (machine.workspace / "made").exists()
+    assert "'.git/made': Read-only" in answer_of(task)
     approved(bridge, f"/sandbox read-only\n{steps}")
     assert (machine.workspace / "made").exists()
 

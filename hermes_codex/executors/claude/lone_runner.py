@@ -42,7 +42,8 @@ def main() -> int:
 
 
 def _named_pipe(path: Path) -> int:
-    assert sys.platform != "win32"
+    if sys.platform == "win32":
+        raise NotImplementedError("Claude Code has no sandbox on Windows.")
     os.mkfifo(path, 0o600)
     return os.open(path, os.O_RDWR | os.O_NONBLOCK)  # for writing too, so that it never reads as ended
 

@@ -177,6 +177,7 @@ def confinement_for(turn: Turn, survey: Survey, session_id: str, scratch: Sequen
             options.sandbox,
             bool(survey.hosts or may_fetch),
             () if options.sandbox == FULL_ACCESS else tuple(_texts(roots)),
+            loopback=sys.platform == "linux",
         ),
         (*hidden, *theirs.unreadable, *theirs.twins),
         tuple(_secrets(replace(turn, credentials=online), survey)),
