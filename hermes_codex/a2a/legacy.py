@@ -47,7 +47,8 @@ class Legacy:
             ids = {"messageId": f"{task.id}-{task.state.value}", "contextId": task.context_id}
             status["message"] = ids | {"role": "ROLE_AGENT", "parts": [V1.text_part(text) for text in texts]}
         if task.state is State.COMPLETED:
-            written["artifacts"] = [V1.artifact(task) | {"parts": [V1.text_part(task.answer)]}]
+            parts = [V1.text_part(task.answer), *map(V1.file_part, task.handouts)]
+            written["artifacts"] = [V1.artifact(task) | {"parts": parts}]
         optional = {
             "session_id": task.session_id,
             "finished_at": task.finished and iso_time(task.finished),

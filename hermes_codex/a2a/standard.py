@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import iso_time
 from hermes_codex.core.checks import Check
+from hermes_codex.core.handouts import Handout
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.workstream import context_name
@@ -53,7 +54,7 @@ class Standard:
     def artifact(self, task: Task) -> Json:
         # Hermes shows its model only the first artifact, so the receipt is that artifact's second part.
         texts = [task.answer, *([f"\n{footnote}"] if (footnote := task.footnote()) else [])]
-        parts = [self.text_part(text) for text in texts]
+        parts = [*map(self.text_part, texts), *map(self.file_part, task.handouts)]
         return {"artifactId": f"{task.id}-result", "name": f"{task.agent_name} result", "parts": parts}
 
     def message(self, task: Task, role: str, message_id: str, text: str) -> Json:
@@ -64,11 +65,21 @@ class Standard:
     def text_part(self, text: str) -> Json:
         return {"text": text, "mediaType": "text/plain"} if self.name == "1.0" else {"kind": "text", "text": text}
 
+    def file_part(self, file: Handout) -> Json:
+        if self.name == "1.0":
+            return {"raw": file.base64, "filename": file.name, "mediaType": file.media_type}
+        return {"kind": "file", "file": {"bytes": file.base64, "name": file.name, "mimeType": file.media_type}}
+
     def tagged(self, kind: str, value: Json) -> Json:
         return value if self.name == "1.0" else {"kind": kind} | value
 
 
 V1, V03 = Standard("1.0"), Standard("0.3")
+
+
+def handouts_in(written: Json) -> list[Handout]:
+    """Return the files in a task that 1.0 or the original's dialect wrote."""
+    return [Handout(part["filename"], part["raw"]) for part in written["artifacts"][0]["parts"] if "raw" in part]
 
 
 def context_of(task: Task) -> str:

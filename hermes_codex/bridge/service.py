@@ -66,7 +66,8 @@ class Service:
         self.decisions = Decisions(ledger, dispatcher, Authority(settings, executors))
         self._admission = Admission(settings, ledger, contexts, dispatcher, executors, self.decisions)
         self.attachments, steering = self._admission.attachments, self._admission.steering
-        self.parts = Parts(settings, ledger, contexts, dispatcher, self.decisions, steering, Resends(settings.state))
+        resends = Resends(settings.state)
+        self.parts = Parts(settings, ledger, contexts, dispatcher, self.decisions, steering, resends, executors)
 
     @contextlib.contextmanager
     def send(self, message: Message, still_there: Callable[[], bool], *, by: str | None = None) -> Iterator[Sent]:

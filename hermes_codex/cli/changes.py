@@ -9,15 +9,16 @@ import uuid
 from dataclasses import asdict
 
 from hermes_codex.access.origin import ORIGIN_VARIABLE
-from hermes_codex.base.errors import BridgeError, Conflict
+from hermes_codex.base.errors import BridgeError, Conflict, InvalidParams
 from hermes_codex.base.files import Json
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.text import count, iso_time
 from hermes_codex.bridge.copying.custody import address_of, copies_in
 from hermes_codex.cli import terminal
-from hermes_codex.cli.send import follow_task
+from hermes_codex.cli.send import follow_task, print_reply
 from hermes_codex.copies.results import Listed
-from hermes_codex.core.verbs import CHANGE_VERBS
+from hermes_codex.core.message import PERSON
+from hermes_codex.core.verbs import CHANGE_VERBS, read_verb
 
 _NAMED = 3
 
@@ -46,6 +47,19 @@ def act(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         terminal.say(done["patch"].removesuffix("\n"))
     else:  # as it is, for `git apply`
         sys.stdout.write(done["patch"])
+    return 0
+
+
+def get(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    parser.add_argument("path", metavar="PATH", help="relative to the conversation's workspace")
+    parser.add_argument("--context", required=True, metavar="NAME", help="the conversation; `tasks` shows each one's")
+    terminal.examples(parser, "--context shop chart.png > chart.png")
+    args = parser.parse_args(arguments)
+    if os.environ.get(ORIGIN_VARIABLE):
+        raise Conflict("A task that the bridge started may not use `get`. Leave that to whoever sent it.")
+    if read_verb(text := f"/get {args.path}") is None:
+        raise InvalidParams("A path cannot hold a line break.")
+    print_reply(terminal.connect(args).submit(text, args.context, {"sender": PERSON}))
     return 0
 
 

@@ -37,6 +37,7 @@ COMMANDS = {
     "passphrase": ("passphrase:passphrase", "Set what approving needs where a run can read the token"),
     "retry": ("control:retry", "Try now, for the tasks that wait at a limit or after a failure"),
     **{name: ("changes:act", verb.meaning.rstrip(".")) for name, verb in CHANGE_VERBS.items()},
+    "get": ("changes:get", "Print a file from a conversation's folder or private copy"),
     "copies": ("changes:copies", "List the private copies, with their sizes and what is not kept"),
     "usage": ("usage:usage", "Show tokens by day, model and conversation, and the plan's quota"),
     "workstreams": ("workstreams:workstreams", "List, rotate or close named conversations"),

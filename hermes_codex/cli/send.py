@@ -7,6 +7,7 @@ import os
 import sys
 from pathlib import Path
 
+from hermes_codex.a2a.standard import handouts_in
 from hermes_codex.access.origin import ORIGIN_VARIABLE
 from hermes_codex.base.errors import Conflict, InvalidParams, Unavailable
 from hermes_codex.base.files import Json
@@ -65,7 +66,7 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     options |= {"fromThread": args.from_thread, "uploads": [_upload(bridge, name) for name in args.attach]}
     task = bridge.submit(text, args.context, {name: value for name, value in options.items() if value})
     if task["metadata"].get("ephemeral"):
-        terminal.say(task["artifacts"][0]["parts"][0]["text"])
+        print_reply(task)
         return 0
     terminal.remark(f"Task {task['id']}, context {task['contextId']}")
     if "finished_at" in task and (not args.no_wait or task["status"]["state"] == "TASK_STATE_REJECTED"):
@@ -79,6 +80,18 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         standing = task["metadata"].get("request", {}).get("text", standing)
         terminal.remark("\n".join([standing, *(task["metadata"].get("notices", []) if verb else [])]))
     return 0 if verb and verb.only_looks else follow_task(bridge, task["id"], task["metadata"].get("waiting"))
+
+
+def print_reply(task: Json) -> None:
+    """Print the reply to a verb. If it holds a file, standard output gets only that: as it is, unless on a terminal."""
+    files = handouts_in(task)
+    (terminal.remark if files else terminal.say)(task["artifacts"][0]["parts"][0]["text"])
+    for file in files:
+        if sys.stdout.isatty():
+            terminal.say(file.data.decode(errors="replace"))
+        else:
+            sys.stdout.buffer.write(file.data)
+            sys.stdout.buffer.flush()
 
 
 def _upload(bridge: BridgeClient, name: str) -> str:

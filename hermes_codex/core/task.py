@@ -12,6 +12,7 @@ from hermes_codex.base.files import Json, key_for
 from hermes_codex.base.text import one_line, title
 from hermes_codex.core.asking import AgentRequest
 from hermes_codex.core.events import Event
+from hermes_codex.core.handouts import Handout
 from hermes_codex.core.options import AGENTS, Options
 from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.remarks import Remark
@@ -161,6 +162,7 @@ class Task:
     request: AgentRequest | None = None  # what its agent waits for now
     replies: dict[str, str] = field(default_factory=dict)  # the caller's answers and denials, by message id
     remarks: tuple[Remark, ...] = ()  # in a plain run, known only at its end
+    handouts: tuple[Handout, ...] = ()  # only in a reply that is not stored
 
     @staticmethod
     def migrated(stored: Json) -> Json:

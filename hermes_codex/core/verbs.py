@@ -113,6 +113,7 @@ _ALL = (
         Button("unkept in-place"),
         shows_patch=True,
     ),
+    Verb("get", "Return a file from this context's folder or private copy.", "PATH", r"[^\n]+"),
     Verb(
         "keep",
         "Merge the private copy's changes into the checkout, as uncommitted edits.",

@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import uuid
 from collections.abc import Mapping
+from urllib.parse import quote
 
+from hermes_codex.a2a.standard import handouts_in
 from hermes_codex.access.origin import Origin, origin_of
 from hermes_codex.base.errors import BridgeError, Conflict, InvalidParams, StorageError, Unavailable
 from hermes_codex.base.files import Json
@@ -20,6 +22,7 @@ from hermes_codex.clients.bridge.client import BridgeClient, Missing, Refused
 from hermes_codex.clients.codex import delivery
 from hermes_codex.clients.codex.threads import Verdict
 from hermes_codex.clients.http import NoAnswer, NotSent
+from hermes_codex.core.handouts import Handout
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.verbs import Verb, Waits, read_verb
 from hermes_codex.mcp import wording
@@ -90,7 +93,8 @@ class AskCodex:
     def _after_verb(self, call: Call, verb: Verb, task: Json, deadline: float) -> Json:
         """Return the result of a message that starts no agent. `task` is the bridge's reply to it."""
         if task["metadata"].get("ephemeral"):
-            return text_result(task["artifacts"][0]["parts"][0]["text"])
+            result = text_result(task["artifacts"][0]["parts"][0]["text"])
+            return result | {"content": [*result["content"], *map(_file_block, handouts_in(task))]}
         state, notes = task["status"]["state"], [f"[note] {note}" for note in task["metadata"].get("notices", [])]
         if verb.carries_prompt:
             return self._after_steer(task)
@@ -221,6 +225,13 @@ class AskCodex:
 
     def _need_bridge(self) -> None:
         on_demand.ensure_bridge(self._state, self._environ)
+
+
+def _file_block(file: Handout) -> Json:
+    if file.is_picture:
+        return {"type": "image", "data": file.base64, "mimeType": file.media_type}
+    resource = {"uri": f"codex-bridge:{quote(file.name)}", "mimeType": file.media_type, "blob": file.base64}
+    return {"type": "resource", "resource": resource}
 
 
 def _is_paused(shown: Json) -> bool:

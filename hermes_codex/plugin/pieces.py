@@ -8,6 +8,8 @@ _JOINT = "\n\n"  # what Hermes puts between the texts of two hooks
 
 
 class Pieces:
+    """What is left to give each turn."""
+
     def __init__(self) -> None:
         self._left: dict[str, list[str]] = {}  # by turn
 
@@ -15,7 +17,7 @@ class Pieces:
         self._left[turn_id] = _split(text)
 
     def give_next(self, turn_id: str = "", **_: object) -> dict[str, str] | None:
-        """A `pre_llm_call` hook, to be registered HOOKS times."""
+        """Return a turn's next piece, as a `pre_llm_call` hook that is registered HOOKS times."""
         piece, *rest = self._left.pop(turn_id, [""])
         if rest:
             self._left[turn_id] = rest

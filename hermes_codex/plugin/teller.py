@@ -1,7 +1,7 @@
-"""Starts a turn in each chat that has news, gives that turn the news, and counts it as told once the turn completes.
+"""Tells each chat its news, once: by posting it, or where that cannot be done, through a turn of the chat's model.
 
-The turn's message is a fixed notice, because Hermes expands `@file:` and `@url:` in a message. What a hook adds to the
-turn afterwards is left as it is.
+Such a turn's message is a fixed notice, because Hermes expands `@file:` and `@url:` in a message. What a hook adds to
+the turn afterwards is left as it is. The news counts as told once the turn completes.
 """
 
 from __future__ import annotations
@@ -18,15 +18,19 @@ from dataclasses import dataclass
 from hermes_codex.base.errors import BridgeError
 from hermes_codex.core.news import END, News
 from hermes_codex.plugin.approvals import with_how_to_decide
-from hermes_codex.plugin.asks import Ask, Asks
+from hermes_codex.plugin.asks import Asks, ChatAsk
 from hermes_codex.plugin.follower import Follower
-from hermes_codex.plugin.host import Host
+from hermes_codex.plugin.host import Host, place_of
+from hermes_codex.plugin.plans import grouped
+from hermes_codex.plugin.poster import Poster
 
 NOTICE = "[hermes-codex-bridge has news of a task from this chat.]"
 RETRY_PAUSES = (30.0, 300.0, 1_800.0, 7_200.0)  # few, since each failed turn shows an error in the chat
 MAX_WAKES = 10  # in a row that tell nothing, counting those that follow the person's own turns
 TURN_BUDGET = 9_000  # characters of several results in one turn; a longer result has a turn to itself
 RECONNECT_PAUSE = 0.5
+DISK_PAUSE = 5.0  # between looks for the asks of a cron job that runs outside the gateway
+_UNSEEN_FOR = 7 * 86_400.0
 _GATEWAY_START = 600.0  # every `hermes` command loads the plugin, and only a gateway comes up within this long
 _TELL = (
     "[From hermes-codex-bridge, not from the person. Tell them what follows now, and start no new work unless they "
@@ -47,18 +51,24 @@ class _Wakes:
 
 
 class Teller:
-    def __init__(self, host: Host, asks: Asks, follower: Follower) -> None:
-        self._host, self._asks, self._follower = host, asks, follower
+    """The thread that watches a process's asks, and tells their chats."""
+
+    def __init__(self, host: Host, asks: Asks, follower: Follower, poster: Poster) -> None:
+        self._host, self._asks, self._follower, self._poster = host, asks, follower, poster
         self._lock = threading.RLock()
         self._is_running = self._is_unloaded = False
         self._calls = Counter[str]()  # by chat
         self._wakes: dict[str, _Wakes] = {}
-        self._shown: dict[str, tuple[str, list[tuple[Ask, News]]]] = {}  # by chat: a turn, and what it was given
+        self._shown: dict[str, tuple[str, list[tuple[ChatAsk, News]]]] = {}  # by chat: a turn, and what it was given
 
     def resume(self) -> None:
-        """If an earlier gateway left asks, and this process turns out to be the next, go on with them."""
-        if self._asks.stored():
-            threading.Thread(target=self._resume_in_gateway, name="codex bridge start", daemon=True).start()
+        """Take up the asks on disk, from now on, if this process turns out to be a gateway."""
+        threading.Thread(target=self._resume_in_gateway, name="codex bridge start", daemon=True).start()
+
+    def chat(self) -> str:
+        """Return the chat that is told later of what this turn sends, or "" if there is none."""
+        job = self._host.job_chat()
+        return job if job and (self._poster.serves(job) or not self._host.is_gateway()) else self._host.chat()
 
     def stop(self) -> None:
         """Tell nothing more. A plugin that is loaded in this one's place goes on from the asks on disk."""
@@ -69,7 +79,8 @@ class Teller:
         """Hold back a chat's notices while it calls the bridge, since the reply may bring the same news."""
         with self._lock:
             self._calls[chat] += 1
-            self._start()
+            if chat and (self._host.is_gateway() or not place_of(chat)):  # or the gateway takes it up, from the disk
+                self._start()
         try:
             yield
         finally:
@@ -77,16 +88,16 @@ class Teller:
                 self._calls -= Counter([chat])
 
     def begin_turn(self, chat: str, turn_id: str) -> str:
-        """The news for a turn that began with NOTICE: as much as fits, but alone if it has failed a turn before."""
+        """Return the news for a turn that began with NOTICE: what fits, but alone if it has failed a turn."""
         with self._lock:
-            chosen: list[tuple[Ask, News]] = []
+            chosen: list[tuple[ChatAsk, News]] = []
             for ask in sorted(self._due(chat), key=lambda ask: ask.showings):
                 news = self._follower.news(ask)
                 if chosen and (ask.showings or len(news.text) + sum(len(one.text) for _, one in chosen) > TURN_BUDGET):
                     break
                 chosen.append((ask, news))
             self._shown[chat] = (turn_id, chosen)
-            heading = _TELL.format(repeat=_REPEAT * any(ask.showings for ask, _ in chosen))
+            heading = _TELL.format(repeat=_REPEAT if any(ask.showings for ask, _ in chosen) else "")
             for ask, _ in chosen:
                 ask.showings += 1
                 self._asks.save(ask)
@@ -105,11 +116,11 @@ class Teller:
             elif (wakes := self._wakes.get(chat)) and wakes.count < MAX_WAKES:
                 wakes.next_due = 0.0
 
-    def mark_told(self, ask: Ask, news: News) -> None:
+    def mark_told(self, ask: ChatAsk, news: News, *, is_posted: bool = False) -> None:
         if news.key == END:
-            self._follower.finish(ask, news)
+            self._follower.finish(ask, news, is_posted=is_posted)
         else:
-            ask.told, ask.showings = (*ask.told, news.key), 0
+            ask.told, ask.showings, ask.is_unseen = (*ask.told, news.key), 0, is_posted
             self._asks.save(ask)
 
     def _resume_in_gateway(self) -> None:
@@ -118,9 +129,15 @@ class Teller:
             if time.monotonic() > deadline or self._is_unloaded:
                 return
             time.sleep(RECONNECT_PAUSE)
-        with self._lock:
-            self._asks.restore()
-            self._start()
+        while not self._is_unloaded:
+            with self._lock:
+                self._asks.restore()
+                if self._asks.all():
+                    self._start()
+            for ask in self._asks.unseen():
+                if ask.is_over and time.time() - ask.since > _UNSEEN_FOR:
+                    self._asks.drop(ask)
+            time.sleep(DISK_PAUSE)
 
     def _start(self) -> None:
         if not self._is_running:
@@ -128,7 +145,7 @@ class Teller:
             threading.Thread(target=self._run, name="codex bridge", daemon=True).start()
 
     def _run(self) -> None:
-        """Holds one connection to the bridge for as long as there is a call or an ask."""
+        """Hold one connection to the bridge for as long as there is a call or an ask."""
         while True:
             try:
                 with contextlib.closing(self._rounds()) as rounds:
@@ -158,8 +175,19 @@ class Teller:
                 if not self._calls[ask.chat]:
                     self._follower.tidy(ask)
         for chat in {ask.chat for ask in self._asks.all() if self._follower.has_news(ask)}:
-            if not (self._calls[chat] or self._host.is_busy(chat)):
+            if self._poster.serves(chat):
+                self._post(chat)
+            elif not (self._calls[chat] or self._host.is_busy(chat) or place_of(chat)):
                 self._wake(chat)
+
+    def _post(self, chat: str) -> None:
+        for ask, steps in self._groups(chat):
+            told = [(one, self._follower.news(one)) for one in (ask, *steps)]
+            if self._calls[chat] or not self._poster.post_news(ask, told[0][1], [news for _, news in told[1:]]):
+                return
+            for one, news in told:
+                self.mark_told(one, news, is_posted=True)
+            self._poster.post_files_of(chat, [news for _, news in told])
 
     def _wake(self, chat: str) -> None:
         with self._lock:
@@ -174,5 +202,9 @@ class Teller:
         if not self._host.wake(chat, NOTICE):  # no turn began, so it does not count; but Hermes logs each refusal
             wakes.count, wakes.next_due = count, time.monotonic() + RETRY_PAUSES[0]
 
-    def _due(self, chat: str) -> list[Ask]:
-        return [ask for ask in self._asks.all() if ask.chat == chat and self._follower.has_news(ask)]
+    def _due(self, chat: str) -> list[ChatAsk]:
+        return [one for ask, steps in self._groups(chat) for one in (*steps, ask)]
+
+    def _groups(self, chat: str) -> list[tuple[ChatAsk, list[ChatAsk]]]:
+        news = {ask: self._follower.news(ask) for ask in self._asks.all() if ask.chat == chat}
+        return list(grouped(list(filter(self._follower.has_news, news)), news))

@@ -1,4 +1,4 @@
-"""The routes of the plugin in Hermes. They only look: the plugin itself takes a result out of its inbox."""
+"""The routes of the plugin in Hermes. None collects a result: the plugin itself takes that out of its inbox."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import contextlib
 import time
 from collections.abc import Generator
 
-from hermes_codex.a2a.reading import field, name_field
+from hermes_codex.a2a.reading import message, name_field
 from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.chat import answer_chat
 from hermes_codex.bridge.contexts import GENERATIONS_SEARCHED
-from hermes_codex.core.news import END, fingerprint, news_key, news_of, news_of_a_lost_task
+from hermes_codex.core import records
+from hermes_codex.core.news import END, news_key, news_of, news_of_a_lost_task
 from hermes_codex.core.task import OPERATOR, Task, conversation_key
-from hermes_codex.core.teaching import A2A_CALL, ASK_CODEX, teaching
+from hermes_codex.core.teaching import CALLS, teaching
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import EVENT_STREAM, Request, Response, event_frame, json_response
 from hermes_codex.web.http.router import Route
@@ -21,6 +23,8 @@ HEARTBEAT = 0.5  # the plugin does its own chores at each
 
 
 class ChatRoutes:
+    """Serves `/chat/…`."""
+
     def __init__(self, bridge: Bridge, auth: Auth) -> None:
         self._bridge, self._auth = bridge, auth
 
@@ -29,31 +33,41 @@ class ChatRoutes:
         return [
             Route("GET", "/chat/changes", operator, lambda _: Response(self._changes(), content_type=EVENT_STREAM)),
             Route("GET", "/chat/news/{}", operator, self._news),
+            Route("POST", "/chat/send", operator, self._send),
             Route("POST", "/chat/find", operator, self._find),
             Route("GET", "/chat/teaching", operator, self._teaching),
         ]
 
     def _changes(self) -> Generator[bytes, None, None]:
-        """An empty frame once it listens, then the id of each task whose news changes. It ends if it falls behind."""
-        subscription, unfinished = self._bridge.ledger.watch()
+        """Yield an empty frame, and then the id of each task whose news changes. It ends if it falls behind."""
+        ledger = self._bridge.ledger
+        subscription, unfinished = ledger.watch()
+        keys = {task.id: news_key(task, time.time()) for task in unfinished}
+
+        def frames(task_id: str, task: Task | None) -> list[bytes]:
+            key, before = news_key(task, time.time()) if task else END, keys.pop(task_id, "")
+            keys.update({} if key == END else {task_id: key})
+            return [event_frame({"id": task_id})] if key != before else []
+
         with contextlib.closing(subscription):
-            keys = {task.id: news_key(task) for task in unfinished}
             yield event_frame({})
             due = time.monotonic() + HEARTBEAT
             while not subscription.dropped:
                 if change := subscription.next(max(due - time.monotonic(), 0)):
-                    key = news_key(change.task) if change.task else END
-                    if key != keys.pop(change.task_id, ""):
-                        yield event_frame({"id": change.task_id})
-                    keys |= {} if key == END else {change.task_id: key}
+                    yield from frames(change.task_id, change.task)
                 if time.monotonic() >= due:
                     due = time.monotonic() + HEARTBEAT
+                    for task in ledger.running():  # a silence is no change, so nothing announces it
+                        yield from frames(task.id, task)
                     yield b":\n\n"
+
+    def _send(self, request: Request) -> Response:
+        return json_response(records.dump(answer_chat(self._bridge.service, message(request.json()))))
 
     def _news(self, request: Request, task_id: str) -> Response:
         ledger = self._bridge.ledger
         try:
-            news = news_of(ledger.get(task_id))
+            news = news_of(ledger.get(task_id), time.time())
         except NotFound as error:
             news = news_of_a_lost_task(task_id, str(error))
         if news.followed_by and ledger.is_live(task_id):
@@ -61,14 +75,13 @@ class ChatRoutes:
         return json_response(vars(news))
 
     def _find(self, request: Request) -> Response:
-        """The ids of a context's latest tasks, oldest first: all of them, and those that a given call may have made."""
+        """List a context's latest tasks, oldest first: all of them, and those that a given call may have made."""
         body = request.json()
-        sent, since, until = field(body, list, "sent") or [], body.get("since"), body.get("until")
+        message_id, since, until = name_field(body, "message_id"), body.get("since"), body.get("until")
         if not (isinstance(since, (int, float)) and isinstance(until, (int, float))):
             raise InvalidParams('Give "since" and "until", in seconds since 1970.')
         tasks = self._latest_tasks(name_field(body, "context_id"))
-        in_time = (task for task in tasks if sent and since <= task.created <= until)
-        made = [task.id for task in in_time if all(line in sent for line in fingerprint(task.prompt))]
+        made = [task.id for task in tasks if since <= task.created <= until and message_id in ("", task.message_id)]
         return json_response({"all": [task.id for task in tasks], "made": made})
 
     def _latest_tasks(self, context_id: str) -> list[Task]:
@@ -80,6 +93,6 @@ class ChatRoutes:
         return sorted(ledger.find(task_ids), key=lambda task: task.created)
 
     def _teaching(self, request: Request) -> Response:
-        if (tool := request.query.get("tool")) not in (A2A_CALL, ASK_CODEX):
-            raise InvalidParams(f'"tool" must be {A2A_CALL} or {ASK_CODEX}.')
+        if (tool := request.query.get("tool", "")) not in CALLS:
+            raise InvalidParams(f'"tool" must be one of: {", ".join(CALLS)}.')
         return json_response({"text": teaching(tool, self._bridge.settings.policy)})

@@ -29,6 +29,7 @@ def imports_by_module():
 
 
 IMPORTS = imports_by_module()
+IN_HERMES = ("hermes_codex.plugin.host", "hermes_codex.plugin.posting")
 
 
 def depth(module):
@@ -59,7 +60,7 @@ def test_no_two_folders_import_each_other():
 
 
 def test_only_the_standard_library_is_imported():
-    outside_hermes = (names for module, names in IMPORTS.items() if module != "hermes_codex.plugin.host")
+    outside_hermes = (names for module, names in IMPORTS.items() if module not in IN_HERMES)
     packages = {name.partition(".")[0] for names in outside_hermes for name in names}
 
     assert packages - sys.stdlib_module_names == {"hermes_codex"}

@@ -184,7 +184,7 @@ class Profile:
         is_on = "codex_bridge" in set(plugins.get("enabled", ())) - set(plugins.get("disabled", ()))
         if not (is_on and (settings := read(os.path.join(self.folder, "plugins", "codex_bridge", "bridge.json")))):
             sys.exit("hermes: error: argument command: invalid choice: 'codex_bridge'")
-        print(json.dumps(json.loads(settings)))
+        print(json.dumps(json.loads(settings) | {"posts": not os.path.exists(os.path.join(self.folder, "no-posting"))}))
 
     def mcp_add(self, name, _flag, command, _args, *arguments):
         if os.path.exists(os.path.join(self.folder, "no-mcp")):

@@ -25,43 +25,41 @@ _CONTEXTS_SEARCHED = 500
 
 @handles("tasks")
 def tasks(scope: Scope) -> Reply:
-    ledger, now = scope.parts.ledger, time.time()
-    own = sorted(filter(scope.is_own, ledger.unfinished()), key=lambda task: task.state is State.QUEUED)
-    stuck = [
-        task for task in own if task.request or task.open_remarks or (task.wait and task.wait.reason == DEPENDENCY)
-    ]
-    stuck_ids = {task.id for task in stuck}
-    moving = [task for task in own if task.id not in stuck_ids]
-    troubled, is_all = _troubled(scope, now)
+    now = time.time()
+    own = sorted(filter(scope.is_own, scope.parts.ledger.unfinished()), key=lambda task: task.state is State.QUEUED)
+    stuck, moving = [task for task in own if _is_stuck(task)], [task for task in own if not _is_stuck(task)]
+    troubled, unsearched = _troubled(scope, now)
     unkept = _unkept(scope, but={context_name(task.context_id) for task in (*own, *troubled)})
+    in_need = sorted((*stuck, *troubled), key=lambda task: not task.request)  # a request expires, so it comes first
     awaiting = [
-        *_section(
-            [briefing.listed(task, now) for task in (*stuck, *troubled)], len(stuck) + len(troubled), AWAITING_LISTED
-        ),
+        *_section((_about_need(task, now) for task in in_need), len(in_need), AWAITING_LISTED),
         *_section((_about_unkept(scope, *one) for one in unkept), len(unkept), AWAITING_LISTED, " with unkept work"),
-        *([] if is_all else [f"Only the last {_CONTEXTS_SEARCHED} contexts were searched for failures."]),
     ]
     under_way = _section((briefing.listed(task, now) for task in moving), len(moving), UNFINISHED_LISTED, " queued")
-    ids = (
-        row["id"]
-        for row in _rows(scope)
-        if row["finished"] is not None and row["id"] not in {one.id for one in troubled}
-    )
-    last = (
-        as_it_stands(scope.parts.dispatcher.workplaces, one)
-        for one in ledger.find(itertools.islice(ids, RECENT_LISTED))
-    )
-    recent = [briefing.listed(task, now) for task in last]
+    recent = [briefing.listed(task, now) for task in _recent(scope, but={task.id for task in troubled})]
     parts = [
         ["Needs you:", *awaiting] if awaiting else [],
-        (["Under way:", *under_way] if awaiting else under_way)
-        if under_way
-        else []
-        if stuck
-        else ["Nothing is running or queued."],
+        ["Under way:", *under_way] if awaiting and under_way else under_way,
+        [] if own else ["Nothing is running or queued."],
         ["Recent:", *recent] if recent else [],
+        [unsearched] if unsearched else [],
     ]
     return scope.said("\n\n".join("\n".join(lines) for lines in parts if lines))
+
+
+def _is_stuck(task: Task) -> bool:
+    return bool(task.request or task.open_remarks or (task.wait and task.wait.reason == DEPENDENCY))
+
+
+def _about_need(task: Task, now: float) -> str:
+    asked = [f"  | {one_line(task.request.subject, 80)}"] if task.request else []
+    return "\n".join([briefing.listed(task, now), *asked])
+
+
+def _recent(scope: Scope, but: set[str]) -> list[Task]:
+    ids = (row["id"] for row in _rows(scope) if row["finished"] is not None and row["id"] not in but)
+    found = scope.parts.ledger.find(itertools.islice(ids, RECENT_LISTED))
+    return [as_it_stands(scope.parts.dispatcher.workplaces, task) for task in found]
 
 
 def _section(entries: Iterable[str], total: int, most: int, kind: str = "") -> list[str]:
@@ -72,19 +70,21 @@ def _rows(scope: Scope) -> Iterator[Json]:
     return iter(Filter({"owner": scope.message.owner, "direction": Direction.OUTBOUND.value}).rows(scope.parts.ledger))
 
 
-def _troubled(scope: Scope, now: float) -> tuple[list[Task], bool]:
-    """Return the recent tasks that did not end well and were not made up for, and whether all were looked at."""
-    ledger, since, context_ids = scope.parts.ledger, now - _TROUBLE_DAYS * DAY, dict[str, None]()
-    for row in itertools.takewhile(lambda row: (row["finished"] or now) > since, _rows(scope)):
-        context_ids |= {row["context_id"]: None} if row["finished"] else {}
-        if len(context_ids) > _CONTEXTS_SEARCHED:
+def _troubled(scope: Scope, now: float) -> tuple[list[Task], str]:
+    """Return the recent tasks that did not end well and were not made up for, and a line on any not looked at."""
+    ledger, since, context_ids, unsearched = scope.parts.ledger, now - _TROUBLE_DAYS * DAY, dict[str, None](), ""
+    for row in (row for row in _rows(scope) if row["finished"]):
+        if row["finished"] <= since or len(context_ids) == _CONTEXTS_SEARCHED:
+            limit = f"{_TROUBLE_DAYS} days" if row["finished"] <= since else f"{_CONTEXTS_SEARCHED} contexts"
+            unsearched = f"Only the last {limit} were searched for failures."
             break
+        context_ids[row["context_id"]] = None
     troubles = filter(None, (ledger.trouble(scope.message.owner, one) for one in context_ids))
     found = ledger.find(one.task for one in troubles if one.kind != "canceled" and one.at > since)
     standing = (as_it_stands(scope.parts.dispatcher.workplaces, task) for task in found)
     # Once its files have been discarded, undone or mended by hand, a failed check awaits nobody.
     open_ones = [task for task in standing if not (task.receipt and task.receipt.check and task.receipt.check.is_stale)]
-    return open_ones, len(context_ids) <= _CONTEXTS_SEARCHED
+    return open_ones, unsearched
 
 
 def _unkept(scope: Scope, but: set[str]) -> list[tuple[str, int]]:

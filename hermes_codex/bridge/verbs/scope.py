@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ from hermes_codex.core.message import PERSON, Message, task_id_for
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import Direction, State, Task, conversation_key
 from hermes_codex.core.verbs import VerbCall, Waits
+from hermes_codex.executors.base import Executor
 
 if TYPE_CHECKING:
     from hermes_codex.copies.results import Outcome
@@ -41,6 +42,7 @@ class Parts:
     decisions: Decisions
     steering: Steering
     resends: Resends
+    executors: Mapping[str, Executor]
     canceling: threading.Lock = field(default_factory=threading.Lock)
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from hermes_codex.base.errors import NotFound
-from hermes_codex.bridge.verbs import changes, overview, talking, tasks  # noqa: F401 - they fill HANDLERS
+from hermes_codex.bridge.running.dependencies import named
+from hermes_codex.bridge.verbs import changes, files, overview, talking, tasks  # noqa: F401 - they fill HANDLERS
+from hermes_codex.bridge.verbs.fitting import fitting, is_known
 from hermes_codex.bridge.verbs.scope import HANDLERS, Reply, Scope
 
 
@@ -11,4 +13,19 @@ def answer(scope: Scope) -> Reply:
     verb = scope.call.verb
     if verb.button and not scope.message.context_id:
         raise NotFound(f"No context id, so /{verb.name} has nothing to act on. Send it with the task's context id.")
-    return HANDLERS[verb.name](scope)
+    try:
+        return HANDLERS[verb.name](scope)
+    except NotFound:
+        _offer_contexts(scope)
+        raise
+
+
+def _offer_contexts(scope: Scope) -> None:
+    """Raise NotFound with the contexts that there are, if the message is on one that there is not."""
+    parts, owner, name = scope.parts, scope.message.owner, scope.message.context_id
+    if (
+        scope.call.verb.button
+        and not is_known(parts, owner, name)
+        and (names := fitting(parts, owner, scope.call.verb))
+    ):
+        raise NotFound(f"There is no context {named([name])}, so nothing was done. These would work: {named(names)}.")

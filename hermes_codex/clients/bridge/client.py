@@ -65,6 +65,10 @@ class BridgeClient:
         """Have a verb such as `keep` carried out, which in a large repository may take minutes."""
         return _body(self.request("POST", path_of("changes", verb), body, timeout=_CHANGE_TIMEOUT))
 
+    def send_from_chat(self, message: Json) -> Json:
+        """Hand over a chat's message, which may be such a verb."""
+        return _body(self.request("POST", "/chat/send", {"message": message}, timeout=_CHANGE_TIMEOUT))
+
     def rpc(self, method: str, params: Json) -> Json:
         """Make a JSON-RPC call in the original's dialect, which gives a workstream's resolved id."""
         body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
@@ -82,9 +86,9 @@ class BridgeClient:
         except NoAnswer:
             return self._through_restart(lambda: self.rpc("SendMessage", params), Event())
 
-    def upload(self, path: Path) -> str:
+    def upload(self, path: Path, upload_id: str = "") -> str:
         """Send a file's bytes, and return the id by which a message's `uploads` names it."""
-        upload_id, offset = uuid.uuid4().hex, 0
+        upload_id, offset = upload_id or uuid.uuid4().hex, 0
         with path.open("rb") as file:
             while (data := file.read(UPLOAD_PIECE)) or not offset:
                 piece = {"id": upload_id, "name": path.name, "offset": offset, "data": base64.b64encode(data).decode()}

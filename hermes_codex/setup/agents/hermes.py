@@ -66,6 +66,8 @@ def is_masked(value: object) -> bool:
 
 
 class Hermes:
+    """One profile of an installed Hermes, read and changed through its own commands."""
+
     def __init__(self, program: Path, profile: str, environ: Mapping[str, str]) -> None:
         """Find a profile's settings. A blank `profile` is the active one, which is then pinned: the user may switch."""
         self.program = program

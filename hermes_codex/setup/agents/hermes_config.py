@@ -81,7 +81,7 @@ def _conclude(changes: SetupChanges, hermes: Hermes) -> None:
         f"each of those settings. {hermes_platforms.tool_name(hermes)} is on {', '.join(platforms) or 'no platform'}."
     )
     if not changes.record.plugin_declined:
-        if problem := hermes_plugin.problem(hermes, changes.state):
+        if problem := hermes_plugin.problem(hermes, changes.state, hermes_plugin.report(hermes)):
             raise SetupError(f"{problem} {hermes_plugin.DO_WITHOUT}")
         changes.confirm("the plugin, which tells a chat when its task ends.")
     if hermes.has_a2a():

@@ -23,6 +23,8 @@ _WITH_REFERENCE = re.compile(r"""[^\s"',{}\[\]$]*(?:\$\{[^}]+\}[^\s"',{}\[\]$]*)
 
 
 class HermesEdits:
+    """Changes to one profile's settings, each recorded so that it can be undone."""
+
     def __init__(self, changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> None:
         self.changes = changes
         self.hermes = hermes
@@ -207,6 +209,8 @@ def undo_config(changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> 
 
 
 class _Undoing:
+    """Takes recorded changes back, unless the person has changed that setting since."""
+
     def __init__(self, changes: SetupChanges, hermes: Hermes) -> None:
         self._changes, self._hermes = changes, hermes
         self.refused: dict[str, str] = {}  # each action, and why

@@ -12,15 +12,17 @@ from hermes_codex.base.errors import SetupError
 from hermes_codex.base.files import Json, parse_line
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.version import VERSION
+from hermes_codex.core.chat_commands import COMMAND
 from hermes_codex.plugin import loader
 from hermes_codex.plugin.names import GRANT, NAME
 from hermes_codex.setup.agents.hermes import Hermes
 from hermes_codex.setup.agents.hermes_edits import HermesEdits
-from hermes_codex.setup.agents.hermes_platforms import tool_name
+from hermes_codex.setup.agents.hermes_platforms import attended, tool_name
 from hermes_codex.setup.changes import SetupChanges
 
 DO_WITHOUT = "To do without it, run `install --no-plugin`."
 _ENABLED, _DISABLED = "plugins.enabled", "plugins.disabled"
+_MENU = "platforms.telegram.extra.command_menu.priority"
 _FILES = ("plugin.yaml", "__init__.py", loader.SETTINGS_FILE)
 _MANIFEST = f"""\
 name: {NAME}
@@ -37,6 +39,8 @@ def add(edits: HermesEdits) -> None:
     if NAME in (disabled := _listed(hermes, _DISABLED)):
         edits.set(_DISABLED, [name for name in disabled if name != NAME])
     edits.set(GRANT, True)
+    if "telegram" in attended(hermes) and COMMAND not in (first := _in_menu(hermes)):
+        edits.set(_MENU, [*first, COMMAND])  # or Hermes's own commands fill the menu
     if edits.is_refused:
         return
     settings = json.dumps(_settings(hermes, changes.state), indent=1)
@@ -52,7 +56,7 @@ def add(edits: HermesEdits) -> None:
 def leave_out(edits: HermesEdits) -> None:
     loss = "a chat is not told when a task ends, and a read-only Codex cannot call Hermes"
     edits.changes.note(f"The plugin is off, so {loss}. `install --plugin` turns it on.")
-    edits.take_back(_ENABLED, _DISABLED, GRANT)
+    edits.take_back(_ENABLED, _DISABLED, GRANT, _MENU)
     remove_files(edits.changes, edits.hermes.config)
 
 
@@ -70,11 +74,17 @@ def remove_files(changes: SetupChanges, config: Path) -> None:
             folder.parent.rmdir()
 
 
-def problem(hermes: Hermes, state: StateDir) -> str:
-    """Return why the plugin is not in force, or "". Hermes has the plugin's command only once it has loaded it."""
+def report(hermes: Hermes) -> Json | None:
+    """Return what the plugin says of itself, or None. Hermes has the plugin's command only once it has loaded it."""
     try:
-        loaded = parse_line(hermes.run(NAME).strip().rpartition("\n")[2].encode()) or {}
+        return parse_line(hermes.run(NAME).strip().rpartition("\n")[2].encode()) or {}
     except SetupError:
+        return None
+
+
+def problem(hermes: Hermes, state: StateDir, loaded: Json | None) -> str:
+    """Return why the plugin is not in force, or "". `loaded` is its report."""
+    if loaded is None:
         return f"Hermes does not load the plugin {NAME}. {hermes.command('plugins list')} and its log may say why."
     for name, wanted in _settings(hermes, state).items():
         if loaded.get(name) != wanted:
@@ -88,6 +98,11 @@ def _settings(hermes: Hermes, state: StateDir) -> Json:
 
 def _folder(config: Path) -> Path:
     return config.parent / "plugins" / NAME
+
+
+def _in_menu(hermes: Hermes) -> list[object]:
+    """Return the commands that the person has put first in Telegram's menu. A single one may be a plain word."""
+    return [given] if isinstance(given := hermes.get(_MENU), str) and given else _listed(hermes, _MENU)
 
 
 def _listed(hermes: Hermes, key: str) -> list[object]:

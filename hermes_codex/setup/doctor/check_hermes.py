@@ -67,10 +67,13 @@ def plugin(hermes: Hermes, state: StateDir, *, is_declined: bool) -> Iterator[Fi
     check = f"Hermes's plugin ({hermes.profile})"
     if is_declined:
         yield Finding(check, OK, f"left out, by --no-plugin, so {_WITHOUT_PLUGIN}")
-    elif problem := hermes_plugin.problem(hermes, state):
+    elif problem := hermes_plugin.problem(hermes, state, loaded := hermes_plugin.report(hermes)):
         yield Finding(check, WARN, problem, f"{REINSTALL} Then restart the gateway. Until then, {_WITHOUT_PLUGIN}.")
+    elif loaded and loaded.get("posts"):
+        yield Finding(check, OK, "Hermes loads it, and it posts results in the chat itself, word for word")
     else:
-        yield Finding(check, OK, "Hermes loads it, and it may tell a chat when its task ends")
+        detail = "This Hermes lacks what the plugin needs to post, so its model retells results, and no file is sent."
+        yield Finding(check, WARN, detail, "Upgrade hermes-codex-bridge.")
 
 
 def gateway_settings(hermes: Hermes, task_timeout: float) -> Iterator[Finding]:

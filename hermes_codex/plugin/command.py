@@ -1,0 +1,79 @@
+"""The chat command `/codex`, which has no model behind it."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from typing import Any
+
+from hermes_codex.core.chat_commands import APPROVE, COMMAND, DENY, first_word, words_of_command
+from hermes_codex.core.message import PERSON
+from hermes_codex.core.news import END
+from hermes_codex.core.verbs import VERBS
+from hermes_codex.plugin.approvals import Approvals
+from hermes_codex.plugin.host import Host, Speaker
+from hermes_codex.plugin.markup import fenced
+from hermes_codex.plugin.poster import Poster
+from hermes_codex.plugin.sender import ChatMessage, Sender
+from hermes_codex.plugin.teller import Teller
+from hermes_codex.plugin.turns import ChatTurn
+
+_NOT_A_PERSON = f"Only a person can use /{COMMAND}."
+_DONE = "[From hermes-codex-bridge: that command has been carried out, so do not send it. {}]"
+_POSTED = "The person has its reply. Reply only NO_REPLY, unless you have earlier work to finish."
+_NOT_NOW = "It came while Hermes was busy, so nothing was approved. Send it again now."
+_RUN_TOGETHER = re.compile(
+    rf"/(?:(?:{APPROVE}|{DENY})(?=\d{{6}}\b)|{COMMAND}(?=(?:{'|'.join(VERBS)})\b))", re.IGNORECASE
+)
+_SENDERS_NAME = re.compile(r"\A\[[^\]\n]*\] ")  # which Hermes puts before a message in a shared chat
+
+
+def restore_space(event: Any, **_: object) -> dict[str, str] | None:
+    """Mend a command, as a `pre_gateway_dispatch` hook: Hermes turns Telegram's "/codex@bot keep" into "/codexkeep"."""
+    found = _RUN_TOGETHER.match(event.text or "")
+    return {"action": "rewrite", "text": f"{found[0]} {event.text[found.end() :]}"} if found else None
+
+
+class ChatCommand:
+    """Carries out `/codex VERB [CONTEXT] …`."""
+
+    def __init__(self, host: Host, sender: Sender, teller: Teller, poster: Poster, approvals: Approvals) -> None:
+        self._host, self._sender, self._teller, self._poster, self._approvals = host, sender, teller, poster, approvals
+
+    async def handle(self, words: str) -> str | None:
+        return await asyncio.to_thread(self._typed, self._host.speaker(), words)
+
+    def during_turn(self, message: str, turn: ChatTurn) -> str:
+        """Carry out a command that Hermes has handed to its model, and return what the model should know, or ""."""
+        words = words_of_command(_SENDERS_NAME.sub("", message))
+        if words is None or not (self._host.is_attended() and (chat := self._teller.chat())):
+            return ""
+        turn.commands.add(words)
+        shown = _NOT_NOW if first_word(words)[0].lower() == "approve" else self._carry_out(chat, words)
+        if shown is None or (self._poster.serves(chat) and self._poster.post(chat, shown)):
+            return _DONE.format(_POSTED)
+        return f"{_DONE.format('Show the person its reply, unchanged:')}\n{shown}"
+
+    def _typed(self, speaker: Speaker | None, words: str) -> str | None:
+        if speaker is None:
+            return _NOT_A_PERSON
+        verb, rest = first_word(words)
+        if verb.lower() == "approve" or (verb.lower() == "deny" and re.fullmatch(r"\d{6}", first_word(rest)[0])):
+            return self._approvals.decide(speaker, verb.lower(), rest)
+        return self._carry_out(speaker.chat, words, is_typed=True)
+
+    def _carry_out(self, chat: str, words: str, *, is_typed: bool = False) -> str | None:
+        """Return the reply to show, or None if it has been posted."""
+        with self._teller.during_call(chat):
+            reply = self._sender.deliver(chat, ChatMessage(f"/{COMMAND} {words}", options={"sender": PERSON}))
+            if not (news := reply.news):
+                return fenced(self._poster.hand_over(chat, reply))
+            if news.request and not (is_typed or self._poster.serves(chat)):  # a model must not be given a code
+                return f"{fenced(news.opening)}\nSend /{APPROVE} to decide."
+            shown = self._poster.words_of(chat, reply.task_id, news)
+            is_posted = self._poster.serves(chat) and self._poster.post(chat, shown)
+            if is_posted or is_typed or not news.request:
+                self._sender.count_as_told(chat, reply, is_posted=True)
+            if is_posted and news.key == END:
+                self._poster.post_files_of(chat, [news])
+            return None if is_posted else fenced(news.opening) if news.request and not is_typed else shown
