@@ -71,6 +71,7 @@ class SeenAttempt:
     overdue: float = 0.0  # seconds past its deadline, with no sign of life from its keeper
     can_be_corrected: bool = False  # there is a correction that it has not been handed, and it is safe to do that now
     interrupted: bool = False  # its keeper stopped it for a correction
+    offline_for: float = 0.0  # if it met its deadline while it could not reach its model, for how long it had not
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,10 @@ def _judge(state: RunState, seen: Seen, attempt: SeenAttempt, limits: Limits) ->
         settled = replace(settled, began=True, session_id=attempt.session_id, interrupted=attempt.interrupted)
     if attempt.interrupted and attempt.began and attempt.session_id:
         return Action(Do.SETTLE, settled)
+    if attempt.offline_for and attempt.session_id and state.paused + attempt.offline_for < limits.limit_wait:
+        wait = Wait(OUTAGE, seen.now - attempt.offline_for, seen.now, after=attempt.number)
+        worked = state.worked + max(attempt.seconds - attempt.offline_for, 0)
+        return Action(Do.SETTLE, replace(settled, worked=worked, waits=(*state.waits, wait)))
     vanished = not attempt.ended and (attempt.began or attempt.stopped)  # nobody knows how far it got
     if vanished or not attempt.failure or (attempt.began and not attempt.session_id):
         return Action(Do.FINISH)

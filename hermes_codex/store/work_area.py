@@ -56,10 +56,12 @@ class WorkArea:
         return [*matching(self.root, "own/homes/*"), *matching(self.root, f"guests/{'*/' * _DEPTH}homes/*")]
 
     def clear(self, task: Task) -> None:
-        """Remove the folder that was shown to a task, once the task has ended."""
+        """Remove the folders that were shown to a task, once the task has ended."""
         if task.started and not task.call:
             with contextlib.suppress(OSError, Conflict):
-                shutil.rmtree(self.shown_to(task))
+                shown = self.shown_to(task)
+                for folder in (shown, logins_beside(shown)):
+                    shutil.rmtree(folder, ignore_errors=True)
 
     def others_than(self, owner: str) -> list[Path]:
         """Return the folders that hold all that is not this caller's. Each exists, so that it can be denied."""
@@ -92,3 +94,8 @@ class WorkArea:
 
 def _steps_of(number: int) -> list[str]:
     return ["guests", *(str(number // _BRANCHES**level % _BRANCHES) for level in range(_DEPTH))]
+
+
+def logins_beside(shown: Path) -> Path:
+    """Return the folder for a task's copy of a mirror's log-in, which runs that have no network cannot read."""
+    return shown.parent.with_name("logins") / shown.name

@@ -229,6 +229,14 @@ def test_an_agent_that_cannot_reach_its_model_is_shown_as_offline_until_it_can(m
     until(lambda: "offline" not in shown_to_hermes(bridge.task(task)))
 
 
+@pytest.mark.parametrize(("limit_wait", "state"), [(600, "completed"), (0, "failed")])
+def test_time_without_a_model_counts_as_a_pause_and_not_against_the_run(machine, limit_wait, state):
+    bridge = machine.bridge("--codex-timeout", leeway(1), "--limit-wait", limit_wait)
+    task = bridge.submit("@@then @@say back\n@@error Reconnecting... waiting for network\n@@hold never")
+
+    assert state_of(bridge.finished(task)) == state and len(machine.starts("@@hold")) == 1
+
+
 def test_ask_codex_is_told_of_a_pause_at_once(machine, bridge):
     with McpProcess(machine.env, [*BRIDGE_COMMAND, "mcp"]) as server:
         server.initialize()

@@ -150,7 +150,7 @@ def test_retention_keeps_the_newest_finished_tasks_and_every_unfinished_one(mach
     monkeypatch.setattr(index, "PAGE_ROWS", 4)
     bridge = machine.bridge("--max-tasks", 3)
     running = bridge.submit("@@hold never")
-    with bridge.inside.ledger.lock:
+    with bridge.inside.ledger._filing:
         add_history(bridge, 11)
         bridge.inside.ledger.delete(["t1", "t9"])
 

@@ -19,7 +19,7 @@ from hermes_codex.executors import own_home
 from hermes_codex.executors.base import Executor, Grants, Turn
 from hermes_codex.executors.login_shell import LoginShellReader
 from hermes_codex.executors.registries import Registries
-from hermes_codex.store.work_area import WorkArea
+from hermes_codex.store.work_area import WorkArea, logins_beside
 
 
 class Supplies:
@@ -61,7 +61,7 @@ class Supplies:
 def _folder_for_logins(turn: Turn) -> Path:
     """Make the task's folder for them, and remove those of the tasks that have ended."""
     assert turn.shown
-    folder = turn.shown.parent.with_name("logins") / turn.shown.name
+    folder = logins_beside(turn.shown)
     folder.mkdir(parents=True, exist_ok=True)
     for other in folder.parent.iterdir():
         if not turn.shown.with_name(other.name).exists():

@@ -49,6 +49,7 @@ class Reading:
     looked_for_prompt: float = 0.0  # on the monotonic clock
     corrections_handed: int = 0
     asked_seconds: float = 0.0  # for which its requests stood open
+    offline_since: float = 0.0  # if all that it has printed since then is that it cannot reach its model
     actions: Actions = field(default_factory=Actions)
     read_at: float = math.inf  # when all of its output had last been read, so what comes next was printed later
 
@@ -227,9 +228,7 @@ class Watcher:
         elif reading.attempt.files_are_gone:
             self.show_status(_FILES_GONE)
         elif self.has_news:
-            offline = (
-                f"{self._task.agent_name} is offline: it cannot reach its model, and keeps trying until its time limit."
-            )
+            offline = f"{self._task.agent_name} is offline: it cannot reach its model, and keeps trying."
             self.show_status(offline if reading.report.is_offline else "")
 
     def _read(self, reading: Reading) -> bool:
@@ -242,6 +241,7 @@ class Watcher:
                 reading.actions.take(line, own, min(moment, reading.read_at), moment)
                 events += (replace(event, at=moment) for event in own)
                 reading.last_line_at, reading.ended_at = moment, time.monotonic()
+                reading.offline_since = reading.offline_since or moment if report.is_offline else 0.0
         reading.read_at = reading.read_at if attempt.has_more else now
         if (events or (lines and self._exchanges.request != self._ticket.task.request)) and reading.is_turn:
             if any(other.report.began for other in self.readings[:-1]):  # each attempt numbers its items afresh
@@ -336,6 +336,7 @@ class Watcher:
     def _seen(self, reading: Reading) -> SeenAttempt:
         attempt, report, is_known = reading.attempt, reading.report, reading.is_diagnosed
         handed = max(reading.corrections_handed, attempt.spec.corrections_before)
+        timed_out = reading.exit and reading.exit.stopped == "timeout"
         is_ready = reading.is_turn and (reading.has_prompt or bool(attempt.spec.channel))
         return SeenAttempt(
             attempt.number,
@@ -356,6 +357,7 @@ class Watcher:
             ),
             can_be_corrected=is_ready and len(self._ticket.task.corrections) > handed,
             interrupted=bool(reading.exit and reading.exit.stopped == "correction"),
+            offline_for=reading.finished_at - reading.offline_since if timed_out and reading.offline_since else 0.0,
         )
 
 

@@ -68,6 +68,9 @@ def _busy(turns: list[RecordedTurn], traces: Traces) -> Iterator[tuple[float, fl
             ended = commands.pop(call.id, (0.0, math.inf if call.goes_on else call.end))[1]
             yield call.start, max(call.end, ended)
     yield from ((start - _START_NOTED_AFTER, end) for start, end in commands.values())
+    for turn in turns:  # a command that is interrupted as it starts leaves no record but its script's
+        if turn.last_call and turn.last_call[0] == _SCRIPT and not turn.is_complete:
+            yield turn.last_call[1], turn.last_call_ended
     for tool, since in (one for turn in turns for one in turn.open_calls.values()):
         if tool == _SCRIPT or not _WAITS.fullmatch(tool):
             yield since, math.inf

@@ -61,6 +61,10 @@ class RecordedTurn:
     http_status: int = 0
     resets_at: float = 0.0
     open_calls: dict[str, tuple[str, float]] = field(default_factory=dict)  # with no output: the tool, and since when
+    last_call: tuple[str, float] | None = None  # the same for the last that got one, which an interruption also gives
+    last_call_ended: float = 0.0
+    cut_off: str = ""  # the command of a script that was interrupted, of which Codex may keep no record
+    _last_script: str = ""
 
     def take(self, kind: str, payload: Json, moment: float) -> None:
         if kind == "turn_context":
@@ -76,8 +80,12 @@ class RecordedTurn:
             self._take_item(object_at(payload, "item"), ran)
         elif kind in ("function_call", "custom_tool_call"):
             self.open_calls[text_at(payload, "call_id")] = text_at(payload, "name"), moment
+            self._last_script = text_at(payload, "input")
         elif kind.endswith("_call_output"):
-            self.open_calls.pop(text_at(payload, "call_id"), None)
+            self.last_call = self.open_calls.pop(text_at(payload, "call_id"), None) or self.last_call
+            self.last_call_ended = moment
+            if text_at(payload, "output").startswith("aborted by user"):
+                self.cut_off = _only_command_in(self._last_script)
         elif kind == "task_complete":
             code = object_at(payload, "error").get("codex_error_info")
             self.is_complete = True
@@ -174,3 +182,10 @@ def _in_force(context: Json) -> InForce | None:
         return InForce(FULL_ACCESS, has_network)
     extra = tuple(str(root) for root in roots if not PurePath(str(root)).is_relative_to(workspace))
     return InForce(sandbox, has_network, extra) if sandbox else None
+
+
+def _only_command_in(script: str) -> str:
+    """Return the command that a script runs, if it runs exactly one and spells that out."""
+    found = re.findall(r"""exec_command\(\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\.)*")\s*[,}]""", script)
+    is_only = len(found) == script.count("exec_command") == 1
+    return text_at(parse_line(f'{{"cmd": {found[0]}}}'.encode()), "cmd") if is_only else ""
