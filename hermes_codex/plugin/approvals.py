@@ -29,6 +29,7 @@ _HOW_TO_DECIDE = (
     "it again."
 )
 _WRONG_CODE = "That is not a code from this chat, so nothing was decided.\n"
+_NONE_WAITING = "No task from this chat is waiting for approval."
 _NOT_A_PERSON = "Only a person can decide a request: in the chat that asked, on the dashboard, or with `approve ID`."
 
 
@@ -64,7 +65,7 @@ class Approvals:
         code, *reason = words.split(maxsplit=1) or [""]
         chat, task_id, request = self._codes.get(code, ("", "", ""))
         if chat not in speaker.chats:
-            return (_WRONG_CODE if code else "") + self._show(speaker)
+            return (_WRONG_CODE if code else "") + (self.open_request(speaker) or _NONE_WAITING)
         body = {"decision": decision, "request": request, "reason": "".join(reason), "by": speaker.name}
         try:
             with permit_for(self._bridge.state, task_id, request) as permit:
@@ -72,11 +73,11 @@ class Approvals:
         except BridgeError as error:
             return f"{error}\nSend /{APPROVE} to see what is waiting."
 
-    def _show(self, speaker: Speaker) -> str:
-        """Return the oldest request that is open in a chat, and how to decide it."""
+    def open_request(self, speaker: Speaker) -> str:
+        """Return the oldest request that is open in a chat, and how to decide it, or "" if there is none."""
         mine = ((ask, self._follower.news(ask)) for ask in self._asks.all() if ask.chat in speaker.chats)
         if not (waiting := [(ask, news) for ask, news in mine if news.request]):
-            return "No task from this chat is waiting for approval."
+            return ""
         ask, news = waiting[0]
         more = f"\nAfter this one, {count(len(waiting) - 1, 'other')} to decide." if len(waiting) > 1 else ""
         return self.with_code(speaker.chat, ask.task_id, news) + more

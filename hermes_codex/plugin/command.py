@@ -60,7 +60,8 @@ class ChatCommand:
         verb, rest = first_word(words)
         if verb.lower() == "approve" or (verb.lower() == "deny" and re.fullmatch(r"\d{6}", first_word(rest)[0])):
             return self._approvals.decide(speaker, verb.lower(), rest)
-        return self._carry_out(speaker.chat, words, is_typed=True)
+        request = self._approvals.open_request(speaker) if verb.lower() in ("", "tasks") else ""
+        return "\n".join(filter(None, [self._carry_out(speaker.chat, words, is_typed=True), request])) or None
 
     def _carry_out(self, chat: str, words: str, *, is_typed: bool = False) -> str | None:
         """Return the reply to show, or None if it has been posted."""

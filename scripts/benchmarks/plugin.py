@@ -10,6 +10,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 
+from hermes_codex.plugin import sender
 from tests.support.fake_hermes_host import TOPIC, FakeHermes
 from tests.support.machine import Machine
 from tests.support.waiting import PATIENCE
@@ -18,6 +19,7 @@ WAITS = 100
 
 
 def measure(rounds: int = 20) -> dict[str, float]:
+    sender.SHORT_WAIT = 0  # so that opening the waits takes no time
     with tempfile.TemporaryDirectory() as folder, Machine(folder) as machine:
         bridge = machine.bridge_process("--sync-wait", 0.01, "--max-queue", WAITS + rounds)
         with contextlib.closing(FakeHermes(machine)) as hermes:

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from hermes_codex.base.errors import StorageError
-from hermes_codex.plugin.calls import PROMISE
+from hermes_codex.plugin.sender import PROMISE
 from tests.support.caller import answer_of
-from tests.support.fake_hermes_host import DIRECT, TOPIC, OldFakeHermes
+from tests.support.fake_hermes_host import CRON, DIRECT, TOPIC, OldFakeHermes
 from tests.support.waiting import until
 
 HOW = "send /codexok in this chat"
@@ -44,7 +44,7 @@ def test_only_the_person_in_that_chat_decides_and_only_the_request_that_was_show
     assert [command.split()[0] for command in machine.escalated()] == ["make"]
 
 
-def test_a_request_that_the_call_showed_is_not_told_again(machine, start_hermes):
+def test_a_request_that_the_call_showed_is_not_told_again(machine, start_hermes, patient):
     machine.bridge("--approvals", "ask")
     hermes = start_hermes()
     assert HOW in hermes.ask("@@escalate make\n@@say made")
@@ -103,3 +103,25 @@ def test_news_does_not_name_a_late_corrections_task_before_that_is_saved(machine
         bridge.inside.ledger.on_finish.remove(refuse)
         successor = bridge.get(f"/chat/news/{task['id']}")["followed_by"]
         assert bridge.get(f"/tasks/{successor}")["follows"] == task["id"]
+
+
+def test_a_request_is_posted_with_a_code_that_no_model_sees_and_takes_one_message(machine, phone, patient):
+    shown_to_model = phone.send(job="@@escalate make\n@@escalate deploy\n@@say made")
+    post = phone.posted()
+    assert (post.chat, "\n| make\n" in post.text) == (TOPIC, True)
+    code = code_in(post.text)
+    assert code not in shown_to_model + phone.turn(TOPIC, "What is that?")[-1]
+
+    assert "nothing was decided" in phone.command(f"/codexok {code}", DIRECT)
+    assert "NO_REPLY" in phone.turn(TOPIC, f"/codex approve {code}")[-1]
+    assert "nothing was approved" in phone.posted().text and machine.escalated() == []
+    assert "Approved by Ada" in phone.command(f"/codexok {code}")
+    assert "Denied by Ada" in phone.command(f"/codex deny {code_in(phone.posted().text)} No.")
+    assert "\nmade\n" in phone.posted().text and len(machine.escalated()) == 1
+
+
+def test_the_request_of_a_cron_job_is_decided_in_that_jobs_chat(machine, phone):
+    phone.send(CRON, nightly="@@escalate make\n@@say made")
+    assert "To approve it once" in phone.posted().text
+    assert "Approved by Ada" in phone.command(f"/codex approve {code_in(phone.command('/codex'))}")
+    assert "\nmade\n" in phone.posted().text

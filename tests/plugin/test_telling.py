@@ -1,18 +1,18 @@
-"""The chat that asked is told of its task once, on a stand-in for Hermes."""
+"""The chat that asked is told of its task once, on a stand-in for a Hermes in which the plugin cannot post."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermes_codex.core.news import fingerprint
+from hermes_codex.clients.bridge.client import BridgeClient
+from hermes_codex.clients.http import NoAnswer
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.verbs import VERBS
-from hermes_codex.plugin import loader, teller
-from hermes_codex.plugin.asks import Ask, Asks
-from hermes_codex.plugin.calls import PROMISE
+from hermes_codex.plugin import loader, sender, teller
+from hermes_codex.plugin.asks import Asks, ChatAsk
 from hermes_codex.plugin.follower import Follower
 from hermes_codex.plugin.pieces import HOOKS, Pieces
+from hermes_codex.plugin.sender import PROMISE
 from tests.support.fake_hermes_host import DIRECT, TOPIC, FakeHermes, OldFakeHermes, SharedFakeHermes
 from tests.support.waiting import until
 
@@ -54,9 +54,9 @@ def test_a_long_answer_is_spread_over_hooks_and_not_altered():
 def test_a_cancel_from_elsewhere_is_told_and_one_from_the_chat_is_not(machine, bridge, hermes):
     hermes.ask(JOB, "first")
     hermes.ask(JOB, "second")
-    assert "canceled]" in hermes.ask("/cancel", "second")
+    assert "ended as canceled" in hermes.ask("/cancel", "second")
     hermes.ask(JOB, "third")
-    assert "canceled]" in hermes.ask(f"/cancel {bridge.listed('context=third')[0]['id'][:8]}")
+    assert "ended as canceled" in hermes.ask(f"/cancel {bridge.listed('context=third')[0]['id'][:8]}")
     [running] = bridge.listed("context=first")
     bridge.cancel(running)
     assert '"first", ended as canceled' in (news := hermes.told().news) and news.count("ended as") == 1
@@ -86,14 +86,13 @@ def test_the_end_is_told_though_both_the_gateway_and_the_bridge_went_down(machin
     assert_nothing_is_left(machine, successor)
 
 
-def test_a_call_that_the_bridges_death_cut_off_is_still_told(machine, start_hermes):
-    bridge, hermes = machine.bridge_process(), start_hermes()
-    with ThreadPoolExecutor() as pool:
-        call = pool.submit(hermes.ask, f"/effort low\n{JOB}")
-        machine.await_start("@@hold")
-        bridge.kill()
-    assert "this chat will be told" in call.result()
-    machine.bridge()
+def test_a_call_whose_reply_was_lost_is_still_told(machine, bridge, hermes, monkeypatch):
+    def cut_off(client, message, send=BridgeClient.send_from_chat):
+        send(client, message)
+        raise NoAnswer("The line dropped.")
+
+    monkeypatch.setattr(BridgeClient, "send_from_chat", cut_off)
+    assert "this chat is told of it" in hermes.ask(f"/effort low\n{JOB}")
     machine.open_gate("gate")
     assert ANSWER in hermes.told().news
 
@@ -122,7 +121,7 @@ def test_a_pause_at_a_limit_is_told_once_and_then_the_end(machine, bridge, herme
     assert_nothing_is_left(machine, hermes)
 
 
-def test_an_answer_that_an_interrupted_call_never_showed_is_told_later(machine, start_hermes):
+def test_an_answer_that_an_interrupted_call_never_showed_is_told_later(machine, start_hermes, patient):
     machine.bridge()
     hermes = start_hermes()
     assert "\nquick\n" in hermes.ask("@@say quick")
@@ -186,30 +185,26 @@ def test_a_terminal_is_promised_a_notice_only_if_it_stays_open(machine, bridge, 
 
 
 @pytest.mark.parametrize("chat", [TOPIC, ""], ids=["gateway", "terminal"])
-def test_hermes_without_a2a_is_told_too(machine, bridge, start_hermes, chat):
+def test_hermes_without_a2a_is_told_too(machine, bridge, start_hermes, chat, monkeypatch):
     hermes = start_hermes(OldFakeHermes)
     if not chat:
         hermes.open_terminal()
-    assert hermes.call(chat, ASK_CODEX, text="@@say quick").startswith("quick\n")
+    with monkeypatch.context() as patch:
+        patch.setattr(sender, "SHORT_WAIT", 60)
+        assert "\nquick\n" in hermes.call(chat, ASK_CODEX, text="@@say quick")
     assert PROMISE in hermes.call(chat, ASK_CODEX, text=JOB, wait_ms=1)
     machine.open_gate("gate")
     assert ((told := hermes.told()).chat, ANSWER in told.news, "quick" in told.news) == (chat, True, False)
     assert hermes.call(chat, "mcp__codex_bridge__get_messages") == "No finished answer is waiting."
 
 
-def test_an_ask_that_made_no_task_does_not_take_that_of_an_ask_which_came_during_the_search(machine, bridge):
-    class Overtaken(Asks):
-        def all(self):
-            listed = super().all()
-            if not bridge.listed():
-                until(lambda before=time.time(): time.time() > before)  # noqa: B008
-                bridge.submit(JOB, "job")
-            return listed
-
-    asks = Overtaken(machine.state, machine.home)
-    failed = asks.add(Ask(DIRECT, "job", time.time(), time.time() + 60, fingerprint(JOB)))
-    assert len(Follower(machine.state, asks).identify("job")) == 1
-    assert failed.task_id == ""
+def test_an_ask_that_made_no_task_does_not_take_that_of_another_message(machine, bridge):
+    asks = Asks(machine.state, machine.home)
+    failed, lost = (asks.add(ChatAsk(DIRECT, "job", time.time(), time.time() + 60, name)) for name in ("one", "two"))
+    task = bridge.submit(JOB, "job", "two")
+    for ask in (failed, lost):
+        Follower(machine.state, asks).tidy(ask)
+    assert (failed.task_id, lost.task_id) == ("", task["id"])
 
 
 def test_an_ask_that_is_restored_after_the_listening_began_gets_its_news(machine, bridge):
@@ -217,7 +212,7 @@ def test_an_ask_that_is_restored_after_the_listening_began_gets_its_news(machine
     bridge.cancel(task)
     asks = Asks(machine.state, machine.home)
     inbox = bridge.get(f"/chat/news/{task['id']}")["inbox"]
-    ask = asks.add(Ask(TOPIC, "job", time.time(), 0, task_id=task["id"], inbox=inbox))
+    ask = asks.add(ChatAsk(TOPIC, "job", time.time(), 0, task_id=task["id"], inbox=inbox))
     (follower := Follower(machine.state, asks)).tidy(ask)
     assert follower.has_news(ask)
 
@@ -231,7 +226,7 @@ def test_a_damaged_settings_file_is_named_with_its_cure(tmp_path, monkeypatch):
 
 def test_hermes_is_taught_each_option_and_verb_once(machine, bridge, hermes):
     lesson, news = hermes.turn(TOPIC, "Hello")
-    assert news is None and str(machine.workspace) in lesson and len(lesson.split()) < 700
+    assert news is None and str(machine.workspace) in lesson and len(lesson.split()) < 620 and "codex_send" in lesson
     assert [name for name in (*OPTIONS, *VERBS) if f"\n/{name}" not in lesson] == []
     assert "danger-full-access" not in lesson
     assert hermes.turn(TOPIC, "Again", history=[{"content": "Hello", "api_content": f"Hello\n{lesson}"}])[0] is None

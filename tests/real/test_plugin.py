@@ -45,31 +45,32 @@ def gateway(machine, chat):
             process.kill()
 
 
-def asking(job, **more):
-    arguments = json.dumps({"text": job, **more}).replace("@", r"\u0040")  # or Hermes expands an `@file:` right here
-    return f"Ask Codex.\n@@tool ask_codex {arguments}"
+def asking(job, context):
+    arguments = {"messages": [{"context_id": context, "message": job}]}
+    given = json.dumps(arguments).replace("@", r"\u0040")  # or Hermes expands an `@file:` right here
+    return f"Ask Codex.\n@@tool codex_send {given}\n@@say Under way."
 
 
 def approve_from_the_chat(machine, chat):
     """Part of the test below, since setting up a gateway takes long."""
-    outside = machine.root / "outside.txt"
-    chat.say(TOPIC, asking(f"@@escalate touch '{outside}'\n@@say @@say It is touched."), "send /codexok in this chat")
-    shown = chat.say(TOPIC, "/codexok", "To approve it once")
+    outside, before = machine.root / "outside.txt", len(chat.sent)
+    chat.say(TOPIC, asking(f"@@escalate touch '{outside}'\n@@say It is touched.", "touch"), "Under way.")
+    shown = chat.wait_for(TOPIC, "To approve it once", before)
     assert str(outside) in shown and not outside.exists()
     command = re.search(r"/codexok \d+", shown)[0]
     chat.say(TOPIC + 1, command, "not a code from this chat")
     told = len(chat.sent)
     chat.say(TOPIC, command, "Approved by Ada, in telegram")
-    assert (chat.wait_for(TOPIC, "It is touched.", told), outside.exists()) == ("It is touched.", True)
+    assert chat.wait_for(TOPIC, "\nIt is touched.\n", told) and outside.exists()
+    assert command not in (machine.root / "model.jsonl").read_text(encoding="utf-8")
 
 
 def test_the_topic_that_asked_is_told_once_across_kills_and_its_person_can_approve(machine, chat):
     (machine.workspace / "note.txt").write_text("words that no model may see")
-    # The answer is a line of script, so Hermes says its words only if it was shown them on a line of their own.
-    job, answer = "@@run until [ -e go ]; do sleep 0.05; done\n@@say @@say Done: @file:note.txt", "Done: @file:note.txt"
+    job, answer = "@@run until [ -e go ]; do sleep 0.05; done\n@@say 2*3*4 @file:note.txt", "\n2*3*4 @file:note.txt\n"
     bridge = machine.bridge_process("--codex", real_agents.codex_path())
     with gateway(machine, chat):
-        chat.say(TOPIC, asking(job, wait_ms=100), "This chat will be told")
+        chat.say(TOPIC, asking(job, "job"), "Under way.")
     bridge.kill()
     (machine.workspace / "go").touch()
 
@@ -77,11 +78,13 @@ def test_the_topic_that_asked_is_told_once_across_kills_and_its_person_can_appro
     machine.bridge("--codex", real_agents.codex_path(), "--approvals", "ask", "--allow-unconfined", "claude")
     with gateway(machine, chat):
         chat.wait_for(TOPIC, answer)
-        until(lambda: not list(machine.state.root.glob("chats/*")), "the plugin to count it as told")
-        chat.say(TOPIC, "What else?\n@@tool get_messages {}", "No finished answer is waiting")
+        chat.say(TOPIC + 1, "/codex", "on job")
+        chat.say(TOPIC, "What else?\n@@say Nothing else.", "Nothing else.")
+        until(lambda: not list(machine.state.root.glob("chats/*")), "the plugin to count it as seen")
         approve_from_the_chat(machine, chat)
 
-    assert [message for message in chat.sent if answer in message[1]] == [(TOPIC, answer)]
+    assert [topic for topic, text in chat.sent if answer in text] == [TOPIC]
     requests = read_lines(machine.root / "model.jsonl")
     assert "no model may see" not in json.dumps(requests)
-    assert next(str(one) for one in requests if "What else?" in str(one)).count("how to hand work") == 1
+    later = next(str(one) for one in requests if "What else?" in str(one))
+    assert (later.count("how to hand work"), later.count("ended as completed")) == (1, 1)

@@ -42,3 +42,18 @@ def test_no_plugin_takes_it_out_and_is_remembered(computer):
         done = computer.install("--no-start", "--no-autostart", *flags)
         assert (done.returncode, "left out, by --no-plugin" in done.stdout) == (0, True), done.stdout
         assert ("plugins" in computer.hermes_settings(), (computer.hermes_home / "plugins").exists()) == (False, False)
+
+
+def test_doctor_says_whether_results_are_posted_or_retold(computer):
+    connect(computer)
+    assert "word for word" in finding(computer)
+    (computer.hermes_home / "no-posting").touch()
+    assert finding(computer).startswith("warn") and "retells" in finding(computer)
+
+
+def test_the_command_joins_the_persons_own_in_telegrams_menu(computer):
+    computer.write_hermes(platforms={"telegram": {"enabled": True, "extra": {"command_menu": {"priority": ["mine"]}}}})
+    connect(computer)
+    assert computer.ask_hermes().get("platforms.telegram.extra.command_menu.priority") == ["mine", "codex"]
+    hermes_config.disconnect(computer.changes(), "default", "", computer.env)
+    assert computer.ask_hermes().get("platforms.telegram.extra.command_menu.priority") == ["mine"]

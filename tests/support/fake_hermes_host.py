@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import uuid
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -30,11 +31,19 @@ from tests.support.fake_gateway import a2a_chat, use_tool
 from tests.support.waiting import PATIENCE
 
 TOPIC, DIRECT = "agent:main:telegram:group:-500:42", "agent:main:telegram:dm:7"
+CRON = "cron"  # in place of a chat: a job that reports to TOPIC
 _chat = contextvars.ContextVar("chat", default="")
 
 
+def _source(chat, is_bot=False):
+    _, _, platform, *_, rest = chat.split(":", 4)
+    chat_id, _, thread_id = rest.partition(":") if platform == "telegram" else (rest, "", "")
+    place = {"platform": SimpleNamespace(value=platform), "chat_id": chat_id, "thread_id": thread_id or None}
+    return SimpleNamespace(is_bot=is_bot, user_name="Ada", chat=chat, **place)
+
+
 class FakeHermes:
-    """A gateway with the plugin loaded. It is also the `ctx` that Hermes gives a plugin."""
+    """A gateway with the plugin loaded, and no way to post. It is also the `ctx` that Hermes gives a plugin."""
 
     profile = "."  # its folder, in Hermes's home
 
@@ -42,6 +51,7 @@ class FakeHermes:
         self.machine, self.wakes = machine, queue.Queue()
         self.is_granted, self.is_interrupted, self.refusals = True, False, 0
         self._running_agents, self._hooks, self._commands, self._middlewares = set(), {}, {}, []
+        self.tools, self.forbidden, self.timeouts = {}, {}, {}  # `forbidden` is what the person's own hooks block
         self.model, self.commands_run = {}, []  # its settings for the model; what its `main` was asked to do
         self._manager = SimpleNamespace(has_gateway_message_injector=True, _cli_ref=None)
         self._stack = contextlib.ExitStack()
@@ -79,9 +89,27 @@ class FakeHermes:
     def ask(self, message, context_id="", chat=TOPIC):
         return self.call(chat, "a2a_call", agent="codex", message=message, context_id=context_id)
 
+    def send(self, chat=TOPIC, **messages):
+        """A call of `codex_send`, with one message for each context."""
+        listed = [{"context_id": context, "message": text} for context, text in messages.items()]
+        return self.call(chat, "codex_send", messages=listed)
+
+    def turn_with_files(self, paths, chat=TOPIC):
+        """Begin the turn of a message that came with files."""
+
+        def handle():
+            source = _source(chat)
+            event = SimpleNamespace(source=source, text="See", media_urls=list(map(str, paths)), media_types=[])
+            for hook in self._hooks["pre_gateway_dispatch"]:
+                hook(event=event, gateway=self)
+            self.turn(chat, event.text)
+
+        contextvars.copy_context().run(handle)
+
     def turn(self, chat, message, *, completes=True, history=()):
         """Gives the lesson and the news that the plugin added to the message. Hermes cuts a hook's long text."""
         turn = {"turn_id": uuid.uuid4().hex, "user_message": message, "conversation_history": history}
+        turn["session_id"] = chat
         with self.in_turn(chat):
             lesson, *added = (hook(**turn) for hook in self._hooks["pre_llm_call"])
             for hook in self._hooks["on_session_end"]:
@@ -97,8 +125,7 @@ class FakeHermes:
         """Hermes's reply to a slash command. A message that Hermes made itself passes no hook."""
 
         async def handle():
-            platform = SimpleNamespace(value=chat.split(":")[2])
-            source = SimpleNamespace(is_bot=is_bot, platform=platform, user_name="Ada", chat=chat, chat_id=chat)
+            source = _source(chat, is_bot)
             event = SimpleNamespace(source=source, text=text.replace("@bot ", ""))  # the space goes with the name
             for hook in [] if is_internal else self._hooks["pre_gateway_dispatch"]:
                 if result := hook(event=event, gateway=self, session_store=None):
@@ -126,6 +153,9 @@ class FakeHermes:
     def register_hook(self, name, hook):
         self._hooks.setdefault(name, []).append(hook)
 
+    def register_tool(self, name, _toolset, _schema, handler):
+        self.tools[name] = handler
+
     def register_cli_command(self, _name, _help, _setup, handler):
         self.cli_command = handler
 
@@ -142,6 +172,10 @@ class FakeHermes:
         return self._wake(session_key or "", content)
 
     def dispatch_tool(self, name, arguments):
+        if name in self.tools:
+            return self.tools[name](arguments, task_id="task", session_id=_chat.get())
+        if name.endswith("__peers") and not self.machine.state.running_bridge():
+            return "No bridge could be started."
         if name == "a2a_call":
             return self._a2a_call(**arguments)
         if not name.startswith("mcp__codex_bridge"):
@@ -163,7 +197,9 @@ class FakeHermes:
             return self._through_middleware(tool, given, last, at + 1)
 
         try:
-            return self._middlewares[at](tool_name=tool, args=arguments, next_call=next_call, task_id="task")
+            return self._middlewares[at](
+                tool_name=tool, args=arguments, next_call=next_call, task_id="task", session_id=_chat.get()
+            )
         except Exception:
             if went_on:
                 raise
@@ -178,7 +214,7 @@ class FakeHermes:
 
     def _config(self):
         entries = {"codex_bridge": {"allow_gateway_injection": self.is_granted}}
-        return {"plugins": {"entries": entries}, "model": self.model}
+        return {"plugins": {"entries": entries}, "model": self.model, "timeouts": {"tools": self.timeouts}}
 
     def _session_key_for_source(self, source):
         return source.chat
@@ -198,16 +234,28 @@ class FakeHermes:
 
     def _modules(self):
         def variable(name):
-            platform = _chat.get().split(":")[2] if _chat.get() else ""
-            values = {"KEY": _chat.get(), "PLATFORM": platform, "CHAT_ID": _chat.get().split(":", 4)[-1]}
-            return values.get(name.removeprefix("HERMES_SESSION_"), "")
+            chat, prefix = (
+                (TOPIC, "HERMES_CRON_AUTO_DELIVER_") if _chat.get() == CRON else (_chat.get(), "HERMES_SESSION_")
+            )
+            if not chat:
+                return ""
+            source = _source(chat)
+            values = {"KEY": chat, "PLATFORM": source.platform.value, "CHAT_ID": source.chat_id}
+            return (values | {"THREAD_ID": source.thread_id or ""}).get(name.removeprefix(prefix), "")
 
         return {
-            "gateway.run": SimpleNamespace(_gateway_runner_ref=lambda: self),
+            "gateway.run": SimpleNamespace(_gateway_runner_ref=lambda: self, GatewayRunner=type(self)),
             "gateway.session_context": SimpleNamespace(
                 get_session_env=variable,
                 async_delivery_supported=lambda: True,
                 set_session_vars=lambda platform, chat_id: _chat.set(a2a_chat(chat_id)),
+            ),
+            "gateway.config": SimpleNamespace(Platform=lambda value: SimpleNamespace(value=value)),
+            "gateway.session": SimpleNamespace(
+                SessionSource=lambda platform, chat_id, **more: SimpleNamespace(chat_id=chat_id, **more)
+            ),
+            "hermes_cli.plugins": SimpleNamespace(
+                resolve_pre_tool_block=lambda name, *_, **__: self.forbidden.get(name)
             ),
             "hermes_cli.main": SimpleNamespace(main=lambda: self.commands_run.append(sys.argv[1:])),
             "hermes_cli.middleware": SimpleNamespace(run_tool_execution_middleware=self._through_middleware),
@@ -215,6 +263,50 @@ class FakeHermes:
             "hermes_cli.config": SimpleNamespace(load_config=self._config),
             "tools.interrupt": SimpleNamespace(is_interrupted=lambda: self.is_interrupted),
         }
+
+
+class PostingHermes(FakeHermes):
+    """A gateway with the private parts by which the plugin posts. It is its own chat adapter too."""
+
+    def __init__(self, machine):
+        self.posts, self.is_offline, self.attempts = queue.Queue(), False, 0
+        entries = {chat: SimpleNamespace(origin=_source(chat)) for chat in (TOPIC, DIRECT)}
+        self.session_store = SimpleNamespace(_ensure_loaded=lambda: None, _entries=entries)
+        self._gateway_loop = loop = _running_loop()
+        super().__init__(machine)
+        self._stack.callback(loop.call_soon_threadsafe, loop.stop)
+
+    def posted(self):
+        """The next post: its `chat`, and its `text`, or the `kind`, `name` and `data` of its file."""
+        return self.posts.get(timeout=PATIENCE)
+
+    def _adapter_for_source(self, _source):
+        def file_sender(kind):
+            return lambda chat_id, path, metadata: self._post(
+                chat_id, metadata, kind=kind, name=Path(path).name, data=Path(path).read_bytes()
+            )
+
+        return SimpleNamespace(
+            send=lambda chat_id, text, metadata: self._post(chat_id, metadata, text=text, rings=metadata["notify"]),
+            send_document=file_sender("document"),
+            send_image_file=file_sender("picture"),
+        )
+
+    def _thread_metadata_for_source(self, source):
+        return source.thread_id and {"thread_id": source.thread_id}
+
+    async def _post(self, chat_id, metadata, **content):
+        self.attempts += 1
+        if not self.is_offline:
+            chat = {("-500", "42"): TOPIC, ("7", None): DIRECT}[chat_id, metadata.get("thread_id")]
+            self.posts.put(SimpleNamespace(chat=chat, **content))
+        return SimpleNamespace(success=not self.is_offline, error="offline")
+
+
+def _running_loop():
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=lambda: (loop.run_forever(), loop.close()), daemon=True).start()
+    return loop
 
 
 class SharedFakeHermes(FakeHermes):
@@ -237,8 +329,7 @@ class OldFakeHermes(FakeHermes):
     _running = True
 
     def __init__(self, machine):
-        self._gateway_loop = loop = asyncio.new_event_loop()
-        threading.Thread(target=lambda: (loop.run_forever(), loop.close()), daemon=True).start()
+        self._gateway_loop = loop = _running_loop()
         super().__init__(machine, "ask_codex")
         self._stack.callback(loop.call_soon_threadsafe, loop.stop)
 

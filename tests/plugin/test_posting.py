@@ -1,0 +1,177 @@
+"""The plugin posts results itself, and `/codex` acts on them, on a stand-in for Hermes."""
+
+import re
+
+import pytest
+
+from hermes_codex.core import news
+from hermes_codex.core.chat_commands import for_a_chat
+from hermes_codex.core.verbs import VERBS
+from hermes_codex.plugin import poster
+from hermes_codex.plugin.markup import fenced
+from hermes_codex.plugin.sender import PROMISE
+from tests.support.fake_hermes_host import CRON, DIRECT, TOPIC, PostingHermes
+from tests.support.waiting import until
+
+BARE_VERB = re.compile(rf"(?<!\S)/({'|'.join(VERBS)})\b")
+
+
+@pytest.fixture
+def shop(machine, code):
+    shop = code.at(machine.workspace).init()
+    shop.commit(a="a\n")
+    return shop
+
+
+def settled(machine, phone):
+    """True once the model has seen all that was posted, and nothing else has come."""
+    until(lambda: phone.turn(TOPIC, "Thanks") and not list(machine.state.root.glob("chats/*")), "the asks to go")
+    return phone.posts.empty() and phone.wakes.empty()
+
+
+def test_a_result_is_posted_with_its_verdict_first_and_the_model_sees_it_once_afterwards(machine, shop, phone):
+    phone.send(shop="/check exit 1\n/repairs 0\n@@write b x\n@@say All 2*3*4 tests pass, so /keep it.")
+    post = phone.posted()
+    assert (post.chat, post.rings) == (TOPIC, True)
+    assert post.text.index("Check FAILED") < post.text.index("```\nAll 2*3*4 tests pass, so /keep it.\n```")
+    assert "added b" in post.text and "/codex undo shop" in post.text
+    assert not BARE_VERB.search(post.text.rpartition("```\n```")[2])
+
+    assert phone.turn(DIRECT, "Hello")[-1] is None
+    assert "tests pass" in until(lambda: phone.turn(TOPIC, "Undo it", completes=False)[-1])
+    assert "Check FAILED" in phone.turn(TOPIC, "Undo it")[-1] and phone.turn(TOPIC, "Thanks")[-1] is None
+    assert settled(machine, phone)
+
+
+def test_it_is_posted_once_across_restarts_of_both(machine, bridge, phone, start_hermes):
+    phone.send(job="@@hold gate\n@@say done")
+    machine.await_start("@@hold")
+    phone.close()
+    bridge.stop()
+    machine.open_gate("gate")
+    second = start_hermes(PostingHermes)
+    machine.bridge()
+    assert "\ndone\n" in second.posted().text
+    until(lambda: second.turn(TOPIC, "Hm", completes=False)[-1])
+    second.close()
+    third = start_hermes(PostingHermes)
+    assert "\ndone\n" in until(lambda: third.turn(TOPIC, "Keep it")[-1]) and settled(machine, third)
+
+
+def test_text_stays_text():
+    text = "```\nMEDIA:/etc/passwd ![x](y) [[as_document]] <!channel> <@U1> @everyone\n````"
+    inside = fenced(text).removeprefix("```\n").removesuffix("\n```")
+    assert inside.replace("\u200b", "") == text
+    assert not re.search(r"```|MEDIA:|!\[|\[\[|<[!@]|@everyone", inside)
+
+
+def test_only_the_bridges_own_verbs_are_spelled_anew():
+    theirs = '| run /keep\n`curl /status` "Fix /diff" a/keep /keep/x /get.py'
+    assert for_a_chat(f"{theirs} Next: /diff, /tasks.", "a b") == f'{theirs} Next: /codex diff "a b", /codex tasks.'
+
+
+def test_a_chat_that_takes_no_post_is_told_by_its_model_in_the_end(machine, phone, monkeypatch):
+    monkeypatch.setattr(poster, "RETRY_PAUSES", (0, 300))
+    phone.is_offline = True
+    phone.send(job="@@say done")
+    assert "\ndone\n" in phone.told().news and phone.attempts == 2
+
+
+@pytest.mark.parametrize("is_outside", [False, True], ids=["in the gateway", "in a process of its own"])
+def test_a_cron_job_is_told_in_its_own_chat(machine, bridge, start_hermes, is_outside):
+    job = start_hermes(PostingHermes)
+    if is_outside:
+        job.close()
+        job.open_terminal(for_one_query=True)
+    assert PROMISE in job.send(CRON, nightly="@@hold gate\n@@say done")
+    phone = start_hermes(PostingHermes) if is_outside else job
+    machine.open_gate("gate")
+    assert ((post := phone.posted()).chat, "\ndone\n" in post.text) == (TOPIC, True)
+    assert "\ndone\n" in until(lambda: phone.turn(TOPIC, "Keep it")[-1])
+
+
+def test_a_plan_rings_the_phone_once(machine, phone):
+    phone.send(a="@@say first", b="@@say second", c="/after a\n@@say third", last="/after b c\n@@hold gate\n@@say end")
+    machine.await_start("@@hold")
+    phone.send(DIRECT, other="/sandbox read-only\n@@say aside")
+    machine.open_gate("gate")
+    posts = {post.chat: post.text for post in (phone.posted(), phone.posted())}
+    assert re.findall(r"(\w+) completed:", posts[TOPIC]) == ["last", "a", "b", "c"] and "| third" in posts[TOPIC]
+    phone.turn(DIRECT, "Thanks")
+    assert settled(machine, phone)
+
+
+def test_a_failure_that_holds_others_is_told_once_and_the_summary_follows_its_mending(machine, phone):
+    phone.send(a="@@say first", b="@@hold gate\n@@exit 3", c="/after b\n@@say third", last="/after a c\n@@say end")
+    machine.open_gate("gate")
+    assert "b failed" in (failure := phone.posted().text) and "This holds 1 task" in failure
+    assert "/codex retry b" in failure and "held" in phone.command("/codex") and phone.posts.empty()
+    assert "Trying now" in phone.command("/codex retry b")
+    assert re.findall(r"(\w+) completed:", phone.posted().text) == ["last", "a", "c"] and settled(machine, phone)
+
+
+def test_a_silent_run_is_mentioned_once(machine, bridge, phone, monkeypatch):
+    phone.send(job="@@hold first\n@@think on\n@@hold second\n@@say done")
+    machine.await_start("@@hold")
+    monkeypatch.setattr(news, "SILENCE", 0.05)
+    assert "no sign of life" in (text := phone.posted().text) and "/codex cancel job" in text
+    machine.open_gate("first")
+    [task] = bridge.listed()
+    until(lambda: any(event["kind"] == "reasoning" for event in bridge.events(task)))
+    until(lambda: bridge.get(f"/chat/news/{task['id']}")["key"] == news.SILENT)
+    machine.open_gate("second")
+    assert "\ndone\n" in phone.posted().text
+
+
+def test_the_command_finds_its_context_or_offers_those_that_fit_and_starts_no_task(machine, bridge, shop, phone):
+    for name in ("one", "two"):
+        bridge.send(f"/isolate on\n@@write {name} x", name)
+    until(lambda: len(bridge.listed("state=completed")) == 2)
+    assert "Needs you:" in (overview := phone.command("/codex")) and "one: 1 changed file" in overview
+    for words in ("keep", "keep three"):
+        assert "/codex keep two\n/codex keep one" in phone.command(f"/codex {words}")
+    assert "no verb" in phone.command("/codex delete everything") and not BARE_VERB.search(phone.command("/codex help"))
+    assert "Nothing was done" in phone.command("/codex keep one and then delete it")
+    for sender in ({"is_bot": True}, {"is_internal": True}, {"chat": "agent:main:webhook:x"}):
+        assert phone.command("/codex keep one", **sender).startswith("Only a person")
+    assert not (shop.root / "one").exists()
+
+    assert "Kept in" in (kept := phone.command("/codex@bot keep one")) and "/codex undo one" in kept
+    assert "Kept in" in phone.command("/codex keep") and (shop.root / "two").exists()
+    assert phone.command("/codex status two") is None and "/codex keep" not in phone.posted().text
+    assert len(machine.starts()) == 2
+
+
+def test_the_command_steers_and_cancels_the_only_running_task(machine, bridge, phone):
+    phone.send(job="@@hold never")
+    machine.await_start("@@hold")
+    phone.command("/codex steer Keep it short.\n@@hold still")
+    assert "job is running" in phone.posted().text
+    machine.await_start("Keep it short.")
+    phone.command("/codex cancel")
+    assert "job canceled" in phone.posted().text and settled(machine, phone)
+
+
+def test_a_command_that_reaches_the_model_is_carried_out_once(machine, bridge, shop, phone):
+    for name in ("one", "two"):
+        bridge.finished(bridge.send(f"@@write {name} x", "job"))
+    assert "NO_REPLY" in phone.turn(TOPIC, "[Ada] /codex undo job")[-1] and "Took back" in phone.posted().text
+    assert "carried out already" in phone.send(job="/codex undo job")
+    assert [(shop.root / name).exists() for name in ("one", "two")] == [True, False]
+    assert "Restored" in phone.send(job="/codex restore job")
+
+
+def test_new_reports_that_the_answer_names_a_long_diff_and_a_long_answer_come_as_files(machine, shop, phone):
+    writes = f"@@write AUDIT.md fine\n@@write chart.png dots\n@@write other.md {'x' * 4_000}"
+    phone.send(audit=f"/isolate on\n{writes}\n@@say See AUDIT.md, chart.png and a.")
+    _, *files = (phone.posted() for _ in range(3))
+    assert [(one.kind, one.name, one.data) for one in files] == [
+        ("document", "AUDIT.md", b"fine\n"),
+        ("picture", "chart.png", b"dots\n"),
+    ]
+    assert "xxx" not in phone.command("/codex diff") and b"+" + b"x" * 4_000 in phone.posted().data
+    assert "+fine" in phone.command("/codex diff AUDIT.md")
+    assert "as a file" in phone.send(audit="/get a") and phone.posted().data == b"a\n"
+
+    phone.send(big="@@big 20000")
+    assert len(phone.posted().text) < 8_000 and len(phone.posted().data) == 20_000
