@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import re
+from collections.abc import Sequence
 from typing import Any
 
+from hermes_codex.base.files import Json
 from hermes_codex.core.chat_commands import APPROVE, COMMAND, DENY, first_word, words_of_command
 from hermes_codex.core.message import PERSON
-from hermes_codex.core.news import END
+from hermes_codex.core.news import END, ChatReply, News
 from hermes_codex.core.verbs import VERBS
 from hermes_codex.plugin.approvals import Approvals
 from hermes_codex.plugin.host import Host, Speaker
@@ -46,13 +48,24 @@ class ChatCommand:
     def during_turn(self, message: str, turn: ChatTurn) -> str:
         """Carry out a command that Hermes has handed to its model, and return what the model should know, or ""."""
         words = words_of_command(_SENDERS_NAME.sub("", message))
-        if words is None or not (self._host.is_attended() and (chat := self._teller.chat())):
+        if words is None or not (chat := self._host.chat()):
             return ""
-        turn.commands.add(words)
-        shown = _NOT_NOW if first_word(words)[0].lower() == "approve" else self._carry_out(chat, words)
+        is_approval = first_word(words)[0].lower() == "approve"
+        shown, turn.commands[words] = (_NOT_NOW, "") if is_approval else self._carry_out(chat, words)
         if shown is None or (self._poster.serves(chat) and self._poster.post(chat, shown)):
             return _DONE.format(_POSTED)
         return f"{_DONE.format('Show the person its reply, unchanged:')}\n{shown}"
+
+    def breaking_in(self, history: Sequence[Json], opening: object, turn: ChatTurn) -> None:
+        """Carry out a command with which Hermes has redirected a running turn. `opening` is the turn's own message.
+
+        Such a message has `api_content`, and may have lines of Hermes's above it. A tool's output is never looked at.
+        """
+        last = history[-1] if history else {}
+        is_redirect = last.get("role") == "user" and "api_content" in last and last.get("content") != opening
+        if is_redirect and turn.heard and len(history) not in turn.heard and self._poster.serves(self._host.chat()):
+            self.during_turn(str(last.get("content")).rpartition("\n\n")[2], turn)
+        turn.heard.add(len(history))
 
     def _typed(self, speaker: Speaker | None, words: str) -> str | None:
         if speaker is None:
@@ -61,20 +74,22 @@ class ChatCommand:
         if verb.lower() == "approve" or (verb.lower() == "deny" and re.fullmatch(r"\d{6}", first_word(rest)[0])):
             return self._approvals.decide(speaker, verb.lower(), rest)
         request = self._approvals.open_request(speaker) if verb.lower() in ("", "tasks") else ""
-        return "\n".join(filter(None, [self._carry_out(speaker.chat, words, is_typed=True), request])) or None
+        return "\n".join(filter(None, [self._carry_out(speaker.chat, words, is_typed=True)[0], request])) or None
 
-    def _carry_out(self, chat: str, words: str, *, is_typed: bool = False) -> str | None:
-        """Return the reply to show, or None if it has been posted."""
+    def _carry_out(self, chat: str, words: str, *, is_typed: bool = False) -> tuple[str | None, str]:
+        """Return the reply to show, or None if it has been posted, and the context that the command acted on."""
         with self._teller.during_call(chat):
             reply = self._sender.deliver(chat, ChatMessage(f"/{COMMAND} {words}", options={"sender": PERSON}))
-            if not (news := reply.news):
-                return fenced(self._poster.hand_over(chat, reply))
-            if news.request and not (is_typed or self._poster.serves(chat)):  # a model must not be given a code
-                return f"{fenced(news.opening)}\nSend /{APPROVE} to decide."
-            shown = self._poster.words_of(chat, reply.task_id, news)
-            is_posted = self._poster.serves(chat) and self._poster.post(chat, shown)
-            if is_posted or is_typed or not news.request:
-                self._sender.count_as_told(chat, reply, is_posted=True)
-            if is_posted and news.key == END:
-                self._poster.post_files_of(chat, [news])
-            return None if is_posted else fenced(news.opening) if news.request and not is_typed else shown
+            if not reply.news:
+                return fenced(self._poster.hand_over(chat, reply)), reply.context
+            return self._show(chat, reply, reply.news, is_typed=is_typed), reply.context
+
+    def _show(self, chat: str, reply: ChatReply, news: News, *, is_typed: bool) -> str | None:
+        shown = self._poster.words_of(chat, reply.task_id, news)
+        is_posted = self._poster.serves(chat) and self._poster.post(chat, shown)
+        if news.request and not (is_posted or is_typed):  # a model would pass it on, and must not be given a code
+            return f"{fenced(news.opening)}\nSend /{APPROVE} to decide."
+        self._sender.count_as_told(chat, reply, is_posted=True)
+        if is_posted and news.key == END:
+            self._poster.post_files_of(chat, [news])
+        return None if is_posted else shown

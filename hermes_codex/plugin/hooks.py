@@ -64,6 +64,7 @@ def register(context: Any, profile: Path, settings: Json) -> None:
     context.register_tool(CODEX_SEND, TOOLSET, SCHEMA, calls.send)
     for hook in (turn_hooks.teach, turn_hooks.begin, *[turn_hooks.pieces.give_next] * HOOKS):
         context.register_hook("pre_llm_call", hook)
+    context.register_hook("pre_api_request", turn_hooks.before_request)
     context.register_hook("on_session_end", turn_hooks.end)  # which Hermes calls at the end of each turn
     for on_message in (guard.answer_check, host.note_speaker, turns.note_files, restore_space):
         context.register_hook("pre_gateway_dispatch", on_message)
@@ -106,6 +107,9 @@ class _TurnHooks:
         texts += [self.teller.begin_turn(chat, turn_id)] if NOTICE in message else []
         if any(texts):
             self.pieces.put(turn_id, "\n\n".join(filter(None, texts)))
+
+    def before_request(self, session_id: str = "", user_message: object = "", **about: Any) -> None:
+        self.command.breaking_in(about.get("conversation_history") or (), user_message, self.turns.of(session_id))
 
     def end(self, turn_id: str = "", completed: bool = False, interrupted: bool = False, **_: object) -> None:
         if completed and not interrupted:

@@ -14,7 +14,7 @@ from hermes_codex.base.files import Json, key_for
 from hermes_codex.clients.bridge.client import BridgeClient, Missing
 from hermes_codex.clients.http import NoAnswer
 from hermes_codex.core import records
-from hermes_codex.core.chat_commands import words_of_command
+from hermes_codex.core.chat_commands import first_word, words_of_command
 from hermes_codex.core.news import END, ChatReply, News
 from hermes_codex.core.verbs import read_verb
 from hermes_codex.plugin.approvals import with_how_to_decide
@@ -109,7 +109,7 @@ class Sender:
             self._inbox(reply).take(reply.task_id)
 
     def _from_model(self, chat: str, message: ChatMessage, turn: ChatTurn) -> ChatReply:
-        if words_of_command(message.text) in turn.commands:
+        if _repeats_a_command(message, turn):
             return ChatReply(words="That command has been carried out already, and the person has its reply.")
         # A task, or a correction, that one turn sends twice is one. Any other verb is meant anew.
         call = read_verb(message.text)
@@ -153,3 +153,12 @@ class Sender:
 
     def _inbox(self, reply: ChatReply) -> Box:
         return Box(self._bridge.state, (reply.news or News()).inbox or reply.task_id)
+
+
+def _repeats_a_command(message: ChatMessage, turn: ChatTurn) -> bool:
+    """Return True if the model passes on a `/codex` that has been carried out, however it spells that."""
+    call = read_verb(message.text)
+    done = {(first_word(words)[0].lower(), context) for words, context in turn.commands.items()}
+    return words_of_command(message.text) in turn.commands or bool(
+        call and (call.verb.name, message.context_id) in done
+    )

@@ -17,7 +17,8 @@ class ChatTurn:
 
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     files: tuple[Path, ...] = ()
-    commands: set[str] = field(default_factory=set)  # the `/codex` that began it, which has been carried out
+    commands: dict[str, str] = field(default_factory=dict)  # each `/codex` that reached it, and the context that it met
+    heard: set[int] = field(default_factory=set)  # the length of the history at each of its requests
 
 
 class ChatTurns:

@@ -161,6 +161,22 @@ def test_a_command_that_reaches_the_model_is_carried_out_once(machine, bridge, s
     assert "Restored" in phone.send(job="/codex restore job")
 
 
+def test_a_command_that_redirects_a_turn_is_carried_out_once_and_one_in_a_tools_output_is_not(bridge, shop, phone):
+    for name in ("one", "two"):
+        bridge.finished(bridge.send(f"@@write {name} x", "job"))
+    pasted = {"role": "user", "content": "Is this right?\n\n/codex undo job", "api_content": ""}
+    output = {"role": "tool", "content": "/codex undo job"}
+    redirect = {"role": "user", "content": "Gateway message origin:\n{}\n\n/codex undo", "api_content": ""}
+    phone.turn(TOPIC, pasted["content"])
+    for history in ([pasted], [pasted, output]):
+        phone.request(history)
+    assert (shop.root / "two").exists()
+    for _ in range(2):  # a request may be tried again
+        phone.request([pasted, output, redirect])
+    assert "Took back" in phone.posted().text and "carried out already" in phone.send(job="/undo")
+    assert [(shop.root / name).exists() for name in ("one", "two")] == [True, False]
+
+
 def test_new_reports_that_the_answer_names_a_long_diff_and_a_long_answer_come_as_files(machine, shop, phone):
     writes = f"@@write AUDIT.md fine\n@@write chart.png dots\n@@write other.md {'x' * 4_000}"
     phone.send(audit=f"/isolate on\n{writes}\n@@say See AUDIT.md, chart.png and a.")

@@ -116,6 +116,12 @@ class FakeHermes:
                 hook(completed=completes, **turn)
         return lesson, "\n\n".join(piece["context"][:10_000] for piece in added if piece) or None
 
+    def request(self, history, chat=TOPIC):
+        """A turn is about to ask its model. A message that redirects the turn is last in `history`."""
+        with self.in_turn(chat):
+            for hook in self._hooks["pre_api_request"]:
+                hook(session_id=chat, user_message=history[0]["content"], conversation_history=history)
+
     def told(self, *, completes=True):
         """Run the turn of the next wake. Gives its chat, its message, and its news."""
         chat, message, _ = self.wakes.get(timeout=PATIENCE)
