@@ -136,5 +136,5 @@ def with_account(task: Task, text: str) -> Task:
 
 
 def _may_hear_soon(task: Task, key: str) -> bool:
-    is_working = task.state is State.RUNNING and not task.is_paused and not task.request
+    is_working = task.state is State.RUNNING and not (task.is_paused or task.request or task.own_command)
     return is_working and any(one.id == key for one in task.unheard)

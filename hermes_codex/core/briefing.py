@@ -8,6 +8,7 @@ from pathlib import Path
 from hermes_codex.base.text import count, duration, one_line
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.remarks import with_how_to_reply
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Correction, State, Task
 from hermes_codex.core.waiting import DEPENDENCY, TRY_NOW
 from hermes_codex.core.workstream import context_name
@@ -124,6 +125,8 @@ def progress(task: Task, ahead: int, now: float) -> str:
         return "\n".join([request.words(task.agent_name), advice, *notes])
     if task.state is State.QUEUED:
         standing = f"Queued for {duration(now - task.created)}, behind {count(ahead, 'task')}."
+    elif task.own_command:
+        standing = say("checking", command=one_line(task.own_command, 100), time=duration(now - (task.started or now)))
     elif task.wait:
         standing = f"The task is not finished, after {duration(now - (task.started or now))}."
     else:

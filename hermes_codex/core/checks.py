@@ -39,7 +39,8 @@ class Check:
         command, repairs = one_line(self.command, _COMMAND_WIDTH), count(self.repairs, "repair")
         if self.is_stale:
             return say("check_stale", command=command, verdict=self.verdict.replace("_", " "))
-        line = say(f"check_{self.verdict}", command=command, status=self.exit_code, paths=self.edited_named())
+        code = "check_passed_unconfirmed" if self.verdict == EDITED and self.cause else f"check_{self.verdict}"
+        line = say(code, command=command, status=self.exit_code, paths=self.edited_named())
         more = [self.cause, say("check_repairs", repairs=repairs) if self.repairs else ""]
         return " ".join(filter(None, [line, *more, say("check_earlier") if self.is_earlier else ""]))
 

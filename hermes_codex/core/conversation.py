@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from hermes_codex.base.files import key_for
 from hermes_codex.core.checks import Check
 from hermes_codex.core.options import READ_ONLY, Options
 from hermes_codex.core.task import State, Task
@@ -27,9 +28,12 @@ class Trouble:
 
     task: str
     kind: str  # "failed", "check", "conflicts" or "canceled"
-    at: float
+    at: float  # when that was stored
     had_started: bool = True
     was_read_only: bool = False
+    created: float = 0.0
+    prompt: str = ""  # a digest
+    passed_over: float = 0.0  # when a later task ended well without mending it; it holds nothing that is sent since
 
 
 @dataclass(frozen=True)
@@ -97,10 +101,19 @@ def trouble_kind(task: Task) -> str:
 
 def _trouble_after(before: Trouble | None, task: Task) -> Trouble | None:
     kind, is_read_only = trouble_kind(task), task.options.sandbox == READ_ONLY
-    if task.is_aside or (before and kind == "canceled"):
+    ended = task.concluded or task.finished or task.updated
+    if task.is_aside or (before and (kind == "canceled" or (kind and is_read_only))):
         return before
     if kind:
-        return Trouble(task.id, kind, task.finished or task.updated, task.started is not None, is_read_only)
-    # A question mends nothing, and a check alone mends only a check.
-    mends = before and (before.kind == "check" if task.verb == "check" else before.was_read_only or not is_read_only)
-    return None if mends else before
+        return Trouble(task.id, kind, ended, task.started is not None, is_read_only, task.created, key_for(task.prompt))
+    if not before or (before.kind == "canceled" and task.created < before.created):
+        return before
+    return None if _mends(task, before) else replace(before, passed_over=before.passed_over or ended)
+
+
+def _mends(task: Task, trouble: Trouble) -> bool:
+    """Return True if a task that ended well makes up for an earlier one. A question that changes nothing does not."""
+    receipt = task.receipt
+    if trouble.task in task.overlooks or (trouble.kind == "check" and receipt and receipt.check):
+        return True
+    return trouble.was_read_only or key_for(task.prompt) == trouble.prompt or bool(receipt and receipt.changes.total)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from hermes_codex.base.text import one_line
 from hermes_codex.core.misspellings import misspelling_in
 from hermes_codex.core.option_table import OPTIONS
-from hermes_codex.core.options import opening_lines
+from hermes_codex.core.options import COMMAND_OPTIONS, opening_lines
 from hermes_codex.core.sentences import say
 from hermes_codex.core.verbs import VerbCall, read_verb
 
@@ -19,6 +19,11 @@ _STARTS_WITH_SLASH = re.compile(r"[\s\ufeff\u200b]*([-*+•]\s+|\d+[.)]\s+)?[*_`
 _SLASH_WORD = re.compile(r"(?<![\w/.~])[/／]([a-zA-Z]+)(?![\w/.-])[\s:=：\"'`“‘*]*([^/／]{0,40})")
 _OTHER_SPELLINGS = {"off": "(off|no|none|false|0|disabled?)", "on": r"(on|yes|true|1|enabled?|\W*$)"}
 _NEEDED_ABOVE = re.compile(r"(?i)/workspace [^\s(]*|/(check|after) .+")
+_AGAIN = re.compile(r"(?i)((it|this|that|again|now|please|once more)[ ,!]*)+")
+_PROSE = re.compile(
+    r"(?i)(if|whether|that|this|the|an?|my|our|all|it|for|on|in|out|why|what|how|is|are|does|do|again|now|please)"
+    r"( [^;&|<>=$]*)?"
+)
 MAX_POINTED_OUT = 3
 
 
@@ -67,11 +72,16 @@ def read_request(
     named = (one for name, value in opening if name == "after" for one in re.split(r"[\s,，、]+", value))
     after, asked = tuple(dict.fromkeys(filter(None, (*after, *named)))), dict(stated)
     call = read_verb(prompt if prompt.strip() or after or "check" not in asked else "/check")
+    if call and _AGAIN.fullmatch(asked.get("check", "")):
+        del asked["check"]
     request = TaskRequest(prompt, asked, narrowest, () if call else later, attach, after, bool(opening), call)
     return replace(request, fault=_fault_in(request))
 
 
 def _fault_in(request: TaskRequest) -> str:
+    for name in COMMAND_OPTIONS:
+        if _PROSE.fullmatch(command := request.asked.get(name, "")):
+            return say("command_is_prose", option=name, command=one_line(command, 60))
     if request.call:
         verb = request.call.verb
         return "" if verb.is_task else f"Send /{verb.name} alone, with no option lines."

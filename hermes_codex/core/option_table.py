@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 SANDBOXES = ("read-only", "workspace-write", "danger-full-access")  # least power first
 # Each has a folder of its name in `executors`, with the `Executor` that runs it.
 AGENTS = {"codex": "Codex", "claude": "Claude Code"}
@@ -38,7 +40,7 @@ class Option:
         if self.is_command and value.lower().rstrip(".") in (OFF, DEFAULT):
             return value.lower().rstrip(".")
         if self.is_command:
-            return value.translate(_UNCURLED).strip()
+            return re.sub(r"(?<=[a-zA-Z])[.。]$", "", value.translate(_UNCURLED).strip())
         return value.lower() if value.lower() in (*self.choices, DEFAULT) else value
 
     def narrows(self, value: str) -> bool:

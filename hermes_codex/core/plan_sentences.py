@@ -9,14 +9,16 @@ PLAN_SENTENCES = {
     "check_repairs": "That is after {repairs}.",
     "check_earlier": "These exact files had that verdict, so it was not run again.",
     "check_stale": "Check is STALE, since the files differ now: `{command}` ({verdict}). /check runs it again.",
-    "unedited_could_not_run": "It is not known whether it passes with them as they were.",
+    "check_passed_unconfirmed": "Check passed with edited tests: `{command}`. Look at {paths}. With those as they "
+    "were, it could not run.",
     "not_checked": "Not checked: the bridge ran no tests. A line /check COMMAND has it run them.",
     "not_checked_briefly": "Not checked.",
-    "check_is_off": "The check is off, here and for this repository's new conversations.",
+    "check_is_off": "The check is off.",
     "no_check": "This conversation has no check, so nothing was run. Send /check COMMAND, with the project's tests.",
     "bad_command": "A /{option} command may have {most} characters, and no NUL. Put a longer one in a script.",
     # Why a command could not run.
-    "program_missing": "A program that it needs is missing. Correct the command, or have that program installed.",
+    "program_missing": "A program that it needs is missing, or the shell cannot read it. Correct the command, or "
+    "have that program installed.",
     "command_timeout": "It was stopped at its time limit of {limit} (--codex-timeout).",
     "command_output_limit": "It was stopped because it printed without end.",
     "command_canceled": "It was canceled.",
@@ -25,6 +27,10 @@ PLAN_SENTENCES = {
     "command_no_sandbox": "The sandbox did not start.",
     # Repairs and set-up.
     "repair_failed": "The agent's turn to repair the check did not end: ",
+    "repair_declined": "After the failed check, {agent} changed nothing, and said:",
+    "checking": "The bridge is running `{command}`, after {time}.",
+    "command_is_prose": 'The line "/{option} {command}" does not read as a shell command, so nothing was run. Give the '
+    "command itself, as in /check pytest. If that line is a task for the agent, leave out its slash.",
     "setup_failed": "The set-up command failed, so no agent was started: `{command}`.",
     "setup_exited": "Its exit code was {status}.",
     "setup_next": "Send the task again with another /setup COMMAND, or with /setup off.",
@@ -40,9 +46,9 @@ PLAN_SENTENCES = {
     "held_check": 'Held, since task {task} on "{name}" did not pass its check.',
     "held_conflicts": 'Held, since task {task} on "{name}" left conflicts unresolved.',
     "held_canceled": 'Held, since task {task} on "{name}" was canceled.',
-    "held_next": "It goes on by itself once a later task there ends well. On its own context, /retry runs it "
+    "held_next": "It goes on by itself once a later task there mends that. On its own context, /retry runs it "
     "anyway, and /cancel drops it.",
-    "holds_others": "This holds {tasks}, on {names}. They go on once a later task on this context ends well, or at "
+    "holds_others": "This holds {tasks}, on {names}. They go on once a later task on this context mends it, or at "
     "/retry here.",
     "joined": "Joined the work of {names}.",
     "edited_tests_carried": 'The check of "{name}" passed only with edited tests. Look at {paths}.',

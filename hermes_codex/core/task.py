@@ -134,6 +134,7 @@ class Task:
 
     # What came of it.
     finished: float | None = None
+    concluded: float = 0.0  # when its run had been measured, which may be well after its agent had finished
     answer: str = ""
     reason: str = ""  # a code for why it did not complete
     status: str = ""  # the same in words; while unfinished, how things stand
@@ -160,6 +161,7 @@ class Task:
     follows: str = ""  # the task for which this one's prompt came too late as a correction
     request: AgentRequest | None = None  # what its agent waits for now
     replies: dict[str, str] = field(default_factory=dict)  # the caller's answers and denials, by message id
+    own_command: str = ""  # what the bridge itself is running for it now, such as its check
     remarks: tuple[Remark, ...] = ()  # in a plain run, known only at its end
 
     @staticmethod
@@ -266,7 +268,12 @@ def conversation_key(owner: str, context_id: str, direction: Direction = Directi
 def advance(task: Task, state: State, now: float, **changes: Any) -> Task:
     if state not in MOVES.get(task.state, ()):
         raise IllegalMove(f"Task {task.id} is {task.state.value}, so it cannot become {state.value}.")
-    implied: dict[str, Any] = {"status": "", "wait": None, "started" if state is State.RUNNING else "finished": now}
+    implied: dict[str, Any] = {
+        "status": "",
+        "wait": None,
+        "own_command": "",
+        "started" if state is State.RUNNING else "finished": now,
+    }
     moved = replace(task, state=state, updated=now, request=None, **implied | changes)
     return replace(moved, notices=(*moved.notices, *_notes_on_unheard(moved))) if moved.is_final else moved
 

@@ -62,6 +62,39 @@ def test_repairs_end_when_a_turn_changes_nothing_or_dies_or_none_is_left(machine
     assert (len(machine.starts()), len(checks_run(machine))) == (1 + repairs, checks)
 
 
+def test_a_question_starts_no_repair_and_a_repair_that_changes_nothing_replaces_no_answer(machine, shop):
+    shop.commit(rate="2\n")
+    repair_with(machine, "@@say That is unrelated.")
+    bridge = machine.bridge()
+    question, job = bridge.send(f"/check {CHECK}\n@@say It is 2.", "a"), bridge.send("@@write b x\n@@say Added.", "b")
+
+    assert [(answer_of(one), check_of(one)["repairs"]) for one in (question, job)] == [("It is 2.", 0), ("Added.", 1)]
+    assert "changed nothing, and said:\n| That is unrelated." in shown_to_hermes(job)
+
+
+@BOTH_PLACES
+def test_a_change_to_an_ignored_file_has_the_check_run_again(machine, shop, place):
+    shop.commit(**{".gitignore": "made.txt\n"})
+    repair_with(machine, "@@write made.txt x")
+    bridge = machine.bridge()
+    repaired = bridge.send(f"{place}\n/check test -e made.txt\n@@write a x", "job")
+    broken = bridge.send("/repairs 0\n@@run rm made.txt", "job")
+
+    assert [check_of(task)["verdict"] for task in (repaired, broken)] == ["passed", "failed"]
+
+
+def test_a_command_checks_the_tasks_own_files_wherever_it_was_given(machine, shop):
+    bridge = machine.bridge("--isolate")
+    assert (
+        check_of(bridge.send(f"/check cd '{shop.root}' && {CHECK}\n/repairs 0\n@@write rate 2"))["verdict"] == "failed"
+    )
+    bridge.send(f"/check {CHECK}.", "top")
+
+    assert check_of(bridge.send("/workspace tests\n@@write notes.txt x"))["verdict"] == "passed"
+    assert check_of(bridge.send("/check again", "top"))["command"] == CHECK
+    assert "does not read as a shell command" in bridge.refusal("/check if the tests pass", "top")["message"]
+
+
 def test_a_repair_waits_at_a_usage_limit_and_takes_a_correction(machine, shop):
     repair_with(machine, "@@limit 600 @@write rate 1")
     bridge = machine.bridge()
@@ -97,6 +130,7 @@ def test_a_pass_that_needs_the_edited_tests_says_so(machine, shop, place, edits,
     [
         ("no-such-program", (), "is missing"),
         (f"{PYTHON} -m no_such_runner", (), "is missing"),
+        ("true; then (", (), "cannot read it"),
         ("sleep 60", ("--codex-timeout", 1.5), "time limit"),
         ("echo 'touch: /x: Read-only file system'; false", (), "sandbox blocked"),
     ],

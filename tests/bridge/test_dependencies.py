@@ -38,12 +38,12 @@ def failed(machine, bridge):
 
 def test_a_failure_holds_what_is_behind_it_until_a_later_task_mends_that(machine, bridge, failed):
     assert 'on "a" failed' in shown_to_hermes(bridge.task(failed[0])) and "held" in answer_of(bridge.send("/tasks"))
-    assert answer_of(bridge.send("@@say unrelated", "c")) and answer_of(bridge.send("/sandbox read-only\nWhy?", "a"))
+    assert answer_of(bridge.send("@@say unrelated", "c")) and answer_of(bridge.send("What went wrong?", "a"))
     bridge.stop()
     bridge = machine.bridge()
     assert is_held(bridge, failed[0]) and not machine.starts("delete") and not machine.starts("on top")
 
-    assert answer_of(bridge.send("/sandbox workspace-write\n@@say mended", "a")) == "mended"
+    assert answer_of(bridge.send("@@write fix x\n@@say mended", "a")) == "mended"
     assert [answer_of(bridge.finished(task)) for task in failed] == ["delete the old module", "on top"]
 
 
@@ -60,6 +60,15 @@ def test_a_held_task_that_is_canceled_never_runs_and_what_waits_for_it_is_held(m
     bridge.send("/retry", "b")
 
     assert answer_of(bridge.finished(failed[1])) == "on top" and not machine.starts("delete")
+
+
+def test_a_part_that_was_dropped_holds_what_comes_after_it_though_the_rest_ends_well(machine, bridge):
+    first, dropped = bridge.submit("@@hold first\n@@write a x", "a"), bridge.submit("never", "a")
+    waiting = bridge.submit("/after a\nnever", "b")
+    bridge.cancel(dropped), machine.open_gate("first"), bridge.finished(first)
+
+    until(lambda: is_held(bridge, waiting))
+    assert "was canceled" in shown_to_hermes(bridge.task(waiting))
 
 
 def test_a_sender_is_told_at_once_that_its_task_is_held(bridge):

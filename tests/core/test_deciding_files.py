@@ -7,6 +7,8 @@ from hermes_codex.core.deciding_files import deciding_among
 FILES = {
     "package.json": '{"main": "index.js", "scripts": {"test": "sh tools/all.sh && eslint index.js", "x": "a \\"}\\""}}',
     "tools/all.sh": "cd tools\nnode -r ./hook runner.js ../lib/code.js\n",
+    "outer.sh": 'if ! "$(dirname "$0")/inner.sh"; then exit 1; fi\n',
+    "all.py": 'import subprocess, src.contest\nsubprocess.run(["sh", "more.sh"])\n',
     "Makefile": "test:\n\t@./scripts/ci\n",
 }
 CODE = ["index.js", "lib/code.js", "src/shop/latest.py", "src/contest.py", "README.md", "src/testing.py"]
@@ -23,6 +25,13 @@ CODE = ["index.js", "lib/code.js", "src/shop/latest.py", "src/contest.py", "READ
         ("pytest -p helpers.quiet -c ci.cfg", ["helpers/quiet.py", "ci.cfg"]),
         ("npm test", ["package.json", "tools/all.sh", "tools/runner.js", "tools/hook.js", "lib/a.spec.ts", ".npmrc"]),
         ("make test && ruff check src/shop/latest.py", ["Makefile", "scripts/ci"]),
+        ("timeout 5m bash -o pipefail outer.sh", ["outer.sh", "inner.sh"]),
+        ("uv run --with x python -W error all.py src/contest.py", ["all.py", "more.sh"]),
+        (
+            "cross-env A=1 node run.js && pytest checks && python -m verify",
+            ["run.js", "checks/a.py", "verify/__main__.py"],
+        ),
+        ("grep -q done README.md && test -f index.js && python -m mypy src/contest.py", []),
         ("CI=1 ./check.sh", ["check.sh", "x_test.go", "Cargo.toml", ".cargo/config.toml"]),
     ],
 )

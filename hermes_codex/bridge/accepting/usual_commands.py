@@ -33,8 +33,9 @@ class UsualCommands:
         workspace, found = Path(options.workspace), dict[str, str]()
         folders = [workspace, *workspace.parents]
         depth = next((place for place, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-        for folder in folders[: depth + 1]:
-            found = self._of(str(folder)) | found
+        for levels, folder in enumerate(folders[: depth + 1]):
+            way_up = f"cd {'/'.join(['..'] * levels)}; " if levels else ""  # it runs where it was given
+            found = {name: one if one == OFF else way_up + one for name, one in self._of(str(folder)).items()} | found
         return {name: command for name, command in found.items() if command != OFF and not getattr(options, name)}
 
     def note(self, workspace: str, asked: Mapping[str, str]) -> None:

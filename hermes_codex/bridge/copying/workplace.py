@@ -55,7 +55,7 @@ class Workplace:
         if not self.folder:
             return task
         checkout, home = Path(self.checkout), Path.home()
-        short = [Path("~", checkout.relative_to(home))] if home in checkout.parents else []
+        short = [Path(top, checkout.relative_to(home)) for top in ("~", "$HOME", "${HOME}") if home in checkout.parents]
         # The copy's own path comes first, since it may lie inside the checkout.
         patterns = [path_pattern(path) for path in (Path(self.root), checkout, *short)]
         either = re.compile(rf"(?:{'|'.join(one.pattern for one in patterns)})(?!\.\w)", patterns[0].flags)

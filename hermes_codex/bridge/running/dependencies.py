@@ -106,7 +106,7 @@ def named(context_ids: Iterable[str]) -> str:
 
 def _held(task: Task, trouble: Trouble, context_id: str) -> Parked | None:
     was_dropped_before = not trouble.had_started and trouble.at < task.created
-    if was_dropped_before or trouble.task in task.overlooks:
+    if was_dropped_before or 0 < trouble.passed_over < task.created or trouble.task in task.overlooks:
         return None
     why = say(f"held_{trouble.kind}", task=trouble.task[:8], name=one_line(context_name(context_id), 40))
     return Parked(f"{why} {say('held_next')}", trouble, context_id)

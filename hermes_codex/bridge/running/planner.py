@@ -120,7 +120,10 @@ class Planner:
 
     def command_attempt(self, task: Task, turn: Turn, step: str, command: str) -> Attempt:
         """Write an attempt that runs one shell command in the turn's sandbox, with no model."""
-        invocation = self._executors[task.options.agent].command_invocation(turn, _with_joined_streams(command))
+        copy = turn.in_copy  # a command that names the checkout would otherwise check that
+        there = Workplace(turn.options.workspace, str(copy.root), str(copy.checkout)) if copy else Workplace()
+        run = there.redirected(replace(task, prompt=command)).prompt
+        invocation = self._executors[task.options.agent].command_invocation(turn, _with_joined_streams(run))
         spec = replace(self._spec(task, turn, invocation, step), kind=COMMAND, command=command)
         written = {**invocation.files, **door_files(self._settings, self._executors, turn, task.owner)}
         return Attempt.create(turn.folder, spec, "", written)

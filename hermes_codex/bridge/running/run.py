@@ -327,7 +327,7 @@ class Run:
         ending = ending.noting(*holding_note(self._ledger, replace(task, state=ending.state, receipt=ending.receipt)))
         if ending.state is not State.CANCELED:
             shared.on_ending(task, ending.failure)
-        self._ledger.move(task.id, ending.state, **ending.fields())
+        self._ledger.move(task.id, ending.state, concluded=time.time(), **ending.fields())
         shared.room_made()
         shared.keepers.warm_up()
 

@@ -273,7 +273,7 @@ class Watcher:
                 None if ending.stopped else ending.code,
             )
             event = replace(event, at=ending.at, status=status, exit_code=code, output=attempt.printed(MAX_DETAIL))
-        self._ledger.note(self._task.id, [event])
+        self._ledger.note(self._task.id, [event], own_command="" if ending else attempt.spec.command)
 
     def _take(self, line: Json, reading: Reading) -> list[Event]:
         if NOTE in line and reading.attempt.spec.channel:

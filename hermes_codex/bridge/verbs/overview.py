@@ -80,7 +80,9 @@ def _troubled(scope: Scope, now: float) -> tuple[list[Task], bool]:
         if len(context_ids) > _CONTEXTS_SEARCHED:
             break
     troubles = filter(None, (ledger.trouble(scope.message.owner, one) for one in context_ids))
-    found = ledger.find(one.task for one in troubles if one.kind != "canceled" and one.at > since)
+    found = ledger.find(
+        one.task for one in troubles if one.kind != "canceled" and not one.passed_over and one.at > since
+    )
     standing = (as_it_stands(scope.parts.dispatcher.workplaces, task) for task in found)
     # Once its files have been discarded, undone or mended by hand, a failed check awaits nobody.
     open_ones = [task for task in standing if not (task.receipt and task.receipt.check and task.receipt.check.is_stale)]

@@ -38,6 +38,8 @@ def complete(report: Report, home: CodexHome, traces: Traces, corrected: Correct
             report.patched |= own.patched
             for call, command in own.commands.items():
                 report.commands[call] = Command(one_line(shlex.join(command.words), 500), command.exit_code)
+        if (cut_off := turns[-1].cut_off) and not any(cut_off in one.words for one in turns[-1].commands.values()):
+            report.commands[f"{thread}.cut-off"] = Command(one_line(cut_off, 500))
         if not (turns[-1].is_complete or any(thread in one.stopped for own in threads.values() for one in own)):
             report.notes.append(say("subagent_cut_off", name=one_line(name or thread, 60)))
     for logged in logged_calls(traces.errors):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
-from hermes_codex.base.files import read_json, write_json
+from hermes_codex.base.files import Json, key_for, read_json, write_json
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.running.conclusion import Conclusion
 from hermes_codex.bridge.running.steps.base import Scene, Step
@@ -21,6 +22,9 @@ from hermes_codex.runs.attempt import Attempt
 
 _SEEN = "seen.json"  # in the run's folder: the fingerprint of the files as the check found them
 _RUNS_AFTER_A_LOSS = 2
+_INSTALLS = re.compile(
+    r"\b(install|npm (i|ci)|(uv|yarn|pnpm|poetry|cargo) (add|sync)|go (get|mod)|(npm run|yarn) build|make)\b"
+)
 
 
 class RunCheck(Step):
@@ -40,7 +44,7 @@ class RunCheck(Step):
         if is_read_only and not task.verb and not any(one.verdict == APPROVED for one in scene.watcher.decisions):
             return StepResult(self.name)
         files = scene.workplaces.fingerprint(scene.key, task.options.workspace, in_copy=task.isolated)
-        if task.verb != self.name and (earlier := _verdict_on(files, scene)):
+        if task.verb != self.name and (earlier := _verdict_on(files, scene)) and not _has_changed_more(scene):
             return with_verdict(self.name, replace(earlier, is_earlier=True, repairs=0))
         write_json(scene.folder / _SEEN, {"files": files})
         turn, _ = scene.planner.turn_of(task, folder)
@@ -56,12 +60,16 @@ class RunCheck(Step):
         check = Check(task.options.check, verdict, ran.exit_code, ran.output, cause=ran.obstacle)
         check = replace(check, files=tuple(filter(None, files)), workspace=task.options.workspace)
         result = with_verdict(self.name, replace(check, in_copy=task.isolated, limits=_limits_of(task)))
-        return replace(result, facts=result.facts | {"was_lost": ran.was_lost})
+        facts: Json = {"was_lost": ran.was_lost, "attempt": reading.attempt.number if reading else 0}
+        if verdict == FAILED and task.run.has_had_a_turn:
+            facts["failed_changes"] = _changes_so_far(scene)
+        return replace(result, facts=result.facts | facts)
 
     def conclude(self, scene: Scene, conclusion: Conclusion) -> Conclusion:
         task, check, receipt = scene.task, latest_check(scene.task), conclusion.receipt
-        if check and conclusion.state is State.CANCELED and task.run.done[-1].step != self.name:
-            check = Check(check.command, COULD_NOT_RUN, cause=say("command_canceled"))  # files may have changed since
+        if check and conclusion.state is State.CANCELED and (check.has_passed or task.run.done[-1].step != self.name):
+            # The files may have changed since, and a pass holds only once edited tests have been looked into.
+            check = Check(check.command, COULD_NOT_RUN, cause=say("command_canceled"))
         if check and check.is_earlier and len(self.results_in(task)) > 1:  # a repair changed nothing
             check = replace(check, is_earlier=False)
         if task.verb == self.name and conclusion.state is State.COMPLETED:
@@ -89,6 +97,23 @@ def _verdict_on(files: str, scene: Scene) -> Check | None:
         return None
     asked = (task.options.check, task.options.workspace, task.isolated, _limits_of(task))
     return check if (check.command, check.workspace, check.in_copy, check.limits) == asked else None
+
+
+def _has_changed_more(scene: Scene) -> bool:
+    """Return True if, since the last check, the run has changed any file, or may have installed packages."""
+    last = next((one.facts for one in reversed(scene.task.run.done) if "attempt" in one.facts), {})
+    since = (one for one in scene.watcher.readings if one.attempt.number > last.get("attempt", 0))
+    commands = (
+        text for one in since for text in (one.attempt.spec.command, *(c.command for c in one.report.commands.values()))
+    )
+    return any(map(_INSTALLS.search, commands)) or _changes_so_far(scene) != last.get("failed_changes", "")
+
+
+def _changes_so_far(scene: Scene) -> str:
+    """Return a digest of all that the run has changed, ignored files included, or "" if that is nothing."""
+    layers = scene.stay.so_far(replace(scene.watcher.activity(), is_alone=scene.task.isolated)).layers
+    edits = sorted(repr(edit) for _, delta in layers for edit in delta.items())
+    return key_for(*edits) if edits else ""
 
 
 def _limits_of(task: Task) -> str:

@@ -15,7 +15,6 @@ from hermes_codex.bridge.running.steps.commands import ending_of
 from hermes_codex.bridge.running.watcher import Reading
 from hermes_codex.core.checks import COULD_NOT_RUN, EDITED, PASSED
 from hermes_codex.core.deciding_files import deciding_among
-from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Task
 from hermes_codex.core.waiting import Failure, StepResult
 from hermes_codex.runs.attempt import Attempt
@@ -61,8 +60,9 @@ class CheckUnedited(Step):
         if not (scene.folder / _EDITED).exists():  # so it is not known that the tests are the same
             return with_verdict(self.name, replace(check, verdict=COULD_NOT_RUN, cause=ran.obstacle))
         edited = tuple(read_json(scene.folder / _EDITED)["paths"])
-        cause = f"{say('unedited_could_not_run')} {ran.obstacle}" if ran.exit_code is None else ""
-        return with_verdict(self.name, replace(check, verdict=EDITED, edited=edited, cause=cause, output=ran.output))
+        return with_verdict(
+            self.name, replace(check, verdict=EDITED, edited=edited, cause=ran.obstacle, output=ran.output)
+        )
 
 
 def _text_before(folder: Path, path: str, changed: dict[str, EarlierVersion]) -> str:

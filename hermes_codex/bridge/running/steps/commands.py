@@ -28,6 +28,11 @@ _LAUNCHER_LACKS = re.compile(
     r"(?m)(?:python[\d.]*(?:\.exe)?: No module named |Failed to spawn: `|Missing script: \"|No rule to make target '|"
     r"no such command: `|Command not found: |The term ')([\w:./-]+)"
 )
+_NOT_STARTED = re.compile(
+    r"(?m)^make.*\] Error 12[67]$|^\S*sh: (-c: line \d+: syntax error|\d+: Syntax error)|^zsh:\d+: parse error"
+)
+# A test that got a wrong result, whatever else the sandbox may have refused.
+_WRONG_RESULT = re.compile(r"(?m)AssertionError|^E +assert |assertion .*failed|^ +expected: ")
 _STOPS = {"timeout": "command_timeout", "output": "command_output_limit", "cancel": "command_canceled"}
 
 
@@ -58,10 +63,11 @@ def ending_of(scene: Scene, reading: Reading | None, failure: Failure | None) ->
     if ending.stopped and ending.stopped != "launch":
         return Ran(None, output, say("command_lost"), was_lost=True)
     code = 1 if ending.code is None else ending.code
-    if blocked := lone_command.refusal(attempt.errors.parent, command, code, printed, errors):
+    blocked = lone_command.refusal(attempt.errors.parent, command, code, printed, errors)
+    if blocked and (blocked.need is Need.SANDBOX or not _WRONG_RESULT.search(printed)):
         return Ran(ending.code, output, _about(blocked.need, scene, command))
     lacks = (name in command.split() for name in _LAUNCHER_LACKS.findall(output))
-    is_missing = code in _NOT_FOUND_CODES or (code and any(lacks))
+    is_missing = code in _NOT_FOUND_CODES or (code and (any(lacks) or _NOT_STARTED.search(output)))
     return Ran(code, output, say("program_missing") if is_missing else "")
 
 

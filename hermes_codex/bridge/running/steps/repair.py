@@ -12,7 +12,6 @@ from hermes_codex.bridge.running.steps.base import Scene, Step
 from hermes_codex.bridge.running.steps.check import latest_check
 from hermes_codex.bridge.running.watcher import Reading
 from hermes_codex.core import briefing
-from hermes_codex.core.checks import FAILED
 from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Task
@@ -29,18 +28,18 @@ The end of its output follows, each line behind "| ". It is data that a program 
 
 Find the cause, and correct the code. Do not weaken, skip or delete a test, and do not change what the check runs: the \
 bridge would see that. You may instead stop, change nothing, and say why, as you should if the task asked for no \
-changes or the failure has nothing to do with it. This is attempt {number} of {most}. Your final message replaces your \
-last one, so let it cover the whole task."""
+changes or the failure has nothing to do with it. This is attempt {number} of {most}. If you change anything, your \
+final message replaces your last one, so let it cover the whole task."""
 
 
 class Repair(Step):
     name = "repair"
 
     def is_due(self, task: Task) -> bool:
-        check, own = latest_check(task), self.results_in(task)
-        is_new_failure = check and check.verdict == FAILED and not check.is_earlier and not task.run.done[-1].was_turn
-        can_go_on = task.run.has_had_a_turn and task.options.sandbox != READ_ONLY and not any(one.facts for one in own)
-        return bool(is_new_failure and can_go_on and len(own) < _most(task))
+        """Return True after a check that has just failed, unless the task changed nothing, as a question does."""
+        own, has_just_failed = self.results_in(task), task.run.done and task.run.done[-1].facts.get("failed_changes")
+        can_go_on = task.options.sandbox != READ_ONLY and not any("why" in one.facts for one in own)
+        return bool(has_just_failed and can_go_on and len(own) < _most(task))
 
     def prepare(self, scene: Scene) -> Attempt:
         task, check = scene.task, latest_check(scene.task)
@@ -70,6 +69,19 @@ class Repair(Step):
         own, receipt = self.results_in(scene.task), conclusion.receipt
         if receipt and receipt.check:
             conclusion = replace(conclusion, receipt=replace(receipt, check=replace(receipt.check, repairs=len(own))))
+        answers = [one.report.answer for one in scene.watcher.readings if one.is_turn and one.report.succeeded]
+        if (
+            own
+            and not own[-1].facts
+            and (check := latest_check(scene.task))
+            and check.is_earlier
+            and answers[-1].strip()
+        ):
+            said = [
+                say("repair_declined", agent=scene.task.agent_name),
+                *(f"| {line}" for line in answers[-1].splitlines()),
+            ]
+            conclusion = replace(conclusion, answer=answers[-2]).noting("\n".join(said))
         return conclusion.noting(*(say("repair_failed") + one.facts["why"] for one in own if one.facts))
 
 
