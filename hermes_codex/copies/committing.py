@@ -133,7 +133,7 @@ def _live_parts(
     """Return the conversation's work that is not undone or discarded, the copy's part of it, and what to say."""
     record, draft = holdings.record, None
     steps, committed = [step for step in record.steps if not step.undone], {part.id for part in record.committed}
-    parts = [part for step in steps for part in step.parts if part.sort is not Sort.GIT_OWN]
+    parts = [part for part in record.live_parts() if part.sort is not Sort.GIT_OWN]
     fresh = (step for step in steps if step.task and any(part.id not in committed for part in step.parts))
     notes = [note for step in fresh for note in tasks_in_place.notes_on(step)]
     notes += ["Left out: earlier changes, which are no longer stored."] if record.has_forgotten else []

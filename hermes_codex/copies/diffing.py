@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from hermes_codex.base.errors import NotFound
+from hermes_codex.changes.contents import Contents
 from hermes_codex.changes.describing import Describer
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import keeping, limits, tasks_in_place
@@ -26,8 +27,15 @@ def diff(holdings: Holdings, path: str, limit: int, isolated: bool) -> Outcome:
     if private:
         work = private.work(saving=True)
         is_wanted = _selecting(path, Path(private.copy.workspace), [private.checkout, private.root])
-        describer = Describer(private.vault.contents, work.sort_of, holdings.job.new_folder(), private.checkout)
-        changes, notes = _describe(describer, [work.delta], is_wanted, limit)
+        inherited = sorted(holdings.record.inherited, key=lambda part: part.at) if private.copy.has_joined else []
+        joined = [holdings.delta(part.delta) for part in inherited if part.root == private.copy.checkout]
+        source = Contents(holdings.job.new_path(), [private.vault.contents, holdings.blobs])
+        describer = Describer(source, work.sort_of, holdings.job.new_folder(), private.checkout)
+        changes, notes = _describe(
+            describer, fused([*joined, work.delta]) if joined else [work.delta], is_wanted, limit
+        )
+        if in_checkout := {name for delta in joined for name in delta if is_wanted(name)}:
+            notes.append(say("joined_and_kept", paths=naming(in_checkout)))
         return Outcome(changes, private.checkout, "copy", notes=(*keeping.notes_on(private, work), *notes), path=path)
     holdings.load_history()
     step = next((one for one in reversed(holdings.record.steps) if one.task and not one.undone), None)

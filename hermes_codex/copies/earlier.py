@@ -47,8 +47,7 @@ def _deltas(
 ) -> Iterator[tuple[Path, Delta, Source]]:
     """Yield the conversation's changes, oldest first, each with the person's folder to which it is relative."""
     holdings.load_history()
-    for step in (one for one in holdings.record.steps if not one.undone):
-        yield from ((Path(part.root), holdings.delta(part.delta), holdings.blobs) for part in step.parts)
+    yield from ((Path(part.root), holdings.delta(part.delta), holdings.blobs) for part in holdings.record.live_parts())
     if private:
         yield private.checkout, private.work(saving=True).delta, private.vault.contents
     elif under_way:

@@ -14,9 +14,12 @@ from hermes_codex.worktree.git_store import Store
 from hermes_codex.worktree.paths import parents
 
 OURS, THEIRS = "checkout", "copy"  # the labels of the two sides
+JOINED_SIDES = "one-job", "other-job"  # the same, where two conversations' work is joined
+SIDE_ENDINGS = ", ".join(f"~{label}" for label in (OURS, THEIRS, JOINED_SIDES[0])) + f" or ~{JOINED_SIDES[1]}"
 _UNMERGED = re.compile(rb"(\d+) (\w+) ([123])\t([^\0]+)\0")
-_MARKER = re.compile(rb"^(<{7,} %s|>{7,} %s)\b" % (OURS.encode(), THEIRS.encode()), re.MULTILINE)
-_SIDE_FILE = re.compile(rf"~({OURS}|{THEIRS})(_\d+)?$")
+_LABELS = "|".join((OURS, THEIRS, *JOINED_SIDES))
+_MARKER = re.compile(rb"^(<{7,}|>{7,}) (%s)\b" % _LABELS.encode(), re.MULTILINE)
+_SIDE_FILE = re.compile(rf"~({_LABELS})(_\d+)?$")
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,16 @@ def merge_files(store: Store, base: Files, ours: Files, theirs: Files) -> Files:
     return {path: entry for path, entry in ours.items() if path not in delta} | news(delta)
 
 
-def merge_with_markers(store: Store, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+def merge_with_markers(
+    store: Store, base: str, ours: str, theirs: str, labels: tuple[str, str]
+) -> tuple[str, list[str]]:
     """Return the merged tree, and the paths in it that await a decision.
 
     Text gets markers. Otherwise their version keeps the path, and ours is put beside it under another name.
     """
     if base in (ours, theirs) or ours == theirs:
         return merge_trees(store, base, ours, theirs), []
-    attempt = _attempt(store, base, ours, theirs, whole=True)
+    attempt = _attempt(store, base, ours, theirs, True, labels)
     store.edit_index(attempt.index, between(dict.fromkeys(attempt.conflicts, Version(0, "")), {}))
     clean = store.write_tree(attempt.index)
     folders = {folder for path in (*store.paths(clean), *attempt.conflicts) for folder in parents(path)}
@@ -64,9 +69,9 @@ def merge_with_markers(store: Store, base: str, ours: str, theirs: str) -> tuple
             placed[path] = Version(_merged_mode(stages), marked)
             continue
         if 2 in stages:
-            placed[path if _SIDE_FILE.search(path) else f"{path}~{OURS}"] = stages[2]
+            placed[path if _SIDE_FILE.search(path) else f"{path}~{labels[0]}"] = stages[2]
         if 3 in stages:
-            placed[f"{path}~{THEIRS}" if path in folders else path] = stages[3]
+            placed[f"{path}~{labels[1]}" if path in folders else path] = stages[3]
     return store.tree_with(clean, between({}, placed)), sorted(placed)
 
 
@@ -75,15 +80,25 @@ def is_unresolved(folder: Folder, path: str) -> bool:
     return bool(folder.status(path)) if _SIDE_FILE.search(path) else _has_markers(folder, path)
 
 
-def _attempt(store: Store, base: str, ours: str, theirs: str, whole: bool) -> _Attempt:
+def is_side_file(path: str) -> bool:
+    return bool(_SIDE_FILE.search(path))
+
+
+def has_markers(content: bytes) -> bool:
+    return bool(_MARKER.search(content))
+
+
+def _attempt(
+    store: Store, base: str, ours: str, theirs: str, whole: bool, labels: tuple[str, str] = (OURS, THEIRS)
+) -> _Attempt:
     """Have git merge the trees. `merge-tree --write-tree` would do the same, but only from git 2.38."""
     work, index = store.job.new_folder(), store.job.new_path()
     store.run("read-tree", ours, index=index)
     # Links are written as files, so that nothing can lead out of the scratch folder.
     settings = ["-c", "core.symlinks=false", "-c", f"merge.directoryRenames={'conflict' if whole else 'false'}"]
-    labels = {f"GITHEAD_{ours}": OURS, f"GITHEAD_{theirs}": THEIRS}
+    names = {f"GITHEAD_{ours}": labels[0], f"GITHEAD_{theirs}": labels[1]}
     command = (*settings, "merge-recursive", base, "--", ours, theirs)
-    with store.start(*command, work=work, index=index, variables=labels) as merging:
+    with store.start(*command, work=work, index=index, variables=names) as merging:
         merging.output(good=(0, 1))
         is_clean = merging.succeeded()
     conflicts: dict[str, dict[int, Version]] = {}
@@ -100,4 +115,4 @@ def _merged_mode(stages: dict[int, Version]) -> int:
 
 def _has_markers(folder: Folder, path: str) -> bool:
     found = folder.file_status(path)
-    return bool(found and found.st_size <= 3 * limits.MERGED_BYTES and _MARKER.search(b"".join(folder.content(path))))
+    return bool(found and found.st_size <= 3 * limits.MERGED_BYTES and has_markers(b"".join(folder.content(path))))

@@ -9,11 +9,10 @@ from pathlib import Path
 from hermes_codex.base.errors import NotFound
 from hermes_codex.changes.git_places import git_places
 from hermes_codex.changes.sorting import Sort
-from hermes_codex.copies import journal, limits
+from hermes_codex.copies import journal, landing, limits
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.dependencies import notes_on_dependencies
 from hermes_codex.copies.git_at_work import refuse_during_operation
-from hermes_codex.copies.git_merge import OURS, THEIRS
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.opening import live_copy, retire, set_aside
 from hermes_codex.copies.own_path import work_without_own_path
@@ -58,6 +57,7 @@ def keep(holdings: Holdings, bounds: Bounds) -> Outcome:
         news = f"The user kept the changes to {naming(work.delta)}, so their checkout has those now."
         holdings.announce(holdings.answer_for(outcome), news)
         holdings.apply(checkout, workspace, applied)
+        landing.publish(holdings)
     except Clash as clash:
         raise MergeConflict(say("keep_blocked", root=checkout, paths=naming(clash.paths)), clash.paths) from None
     return outcome
@@ -70,6 +70,9 @@ def discard(holdings: Holdings) -> Outcome:
     promise = say("large_copy_comes_back") if is_large else say("copy_comes_back", days=limits.SAVED_DAYS)
     outcome = _unkept(private, promise)
     set_aside(holdings, private)
+    if not (record := holdings.record).last_step():  # so nothing of the conversation's rests on the joined work
+        private.copy.inherited, record.inherited = record.inherited, []
+        record.committed = [part for part in record.committed if part not in private.copy.inherited]
     news = "The user discarded your copy. All of your changes that they had not kept are gone."
     holdings.announce(holdings.answer_for(outcome), news)
     holdings.save()
@@ -83,7 +86,8 @@ def bring_back(holdings: Holdings, copy: Copy) -> Outcome:
     record, outcome = holdings.record, _unkept(PrivateCopy(holdings, copy))
     record.discarded.remove(copy)
     record.copy, copy.discarded_at, copy.used = copy, 0.0, time.time()
-    record.committed += filter(None, [copy.draft])
+    record.committed += [*copy.inherited, copy.draft] if copy.draft else []
+    record.inherited, copy.inherited = landing.without_repeats([*record.inherited, *copy.inherited], ()), []
     holdings.announce(holdings.answer_for(outcome), "The user restored the discarded copy, with your changes in it.")
     holdings.save()
     return outcome
@@ -91,11 +95,7 @@ def bring_back(holdings: Holdings, copy: Copy) -> Outcome:
 
 def refuse_unresolved(private: PrivateCopy) -> None:
     if paths := private.unresolved():
-        raise MergeConflict(
-            f"The copy still has conflicts to resolve: {naming(paths)}. Nothing was changed. Have the agent remove "
-            f"the markers, and each file that ends in ~{OURS} or ~{THEIRS}, and ask again.",
-            paths,
-        )
+        raise MergeConflict(say("still_conflicts", paths=naming(paths)), paths)
 
 
 def notes_on(private: PrivateCopy, work: CopyWork) -> tuple[str, ...]:
@@ -114,13 +114,18 @@ def _record_keep(holdings: Holdings, private: PrivateCopy, work: CopyWork, appli
     copy, now = private.copy, time.time()
     private.save_contents(work.delta)
     deltas = {sort: delta for sort in Sort if (delta := work.of_sort(sort))}
+    pieces = [piece.id for piece in copy.pieces if not piece.is_kept]
     parts = [
-        Part(os.urandom(8).hex(), copy.checkout, holdings.put_delta(one), now, sort) for sort, one in deltas.items()
+        Part(os.urandom(8).hex(), copy.checkout, holdings.put_delta(one), now, sort, pieces=pieces)
+        for sort, one in deltas.items()
     ]
     name = holdings.put_delta(applied)
     holdings.record.steps.append(UndoStep(copy.checkout, copy.workspace, now, "", parts, name, copy.has_modes))
     private.rebase_on(work.delta, work.ignored)
     copy.used, copy.has_conflict, copy.unresolved, copy.draft = now, False, [], None
+    copy.has_joined = False
+    copy.count_pieces(pieces, is_kept=True)
+    landing.note(holdings, copy.checkout, pieces, is_kept=True)
 
 
 def _required(holdings: Holdings, verb: str) -> PrivateCopy:

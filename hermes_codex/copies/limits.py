@@ -15,3 +15,5 @@ LARGE_COPY_BYTES, LARGE_COPY_DAYS = 2 * GB, 1  # a discarded copy past this size
 SAVED_BYTES = 10 * GB  # of what undo needs, in all conversations together
 SPARED_SECONDS = HOUR  # nothing this young is dropped for its size
 SCRATCH_EXTRA_BYTES = 100 * MB  # of a scratch copy's ignored files, and of each folder of build output in it
+LANDED_SECONDS = 90 * DAY  # for which it is remembered that work which several copies hold was kept
+LOCK_PATIENCE = 2.0  # for another conversation's verb to end, before its copy is passed over in a search for collisions

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hermes_codex.copies import limits
-from hermes_codex.copies.git_merge import merge_trees, merge_with_markers
+from hermes_codex.copies.git_merge import OURS, THEIRS, is_side_file, merge_trees, merge_with_markers
 from hermes_codex.worktree.blobs import Blobs, Source, read
 from hermes_codex.worktree.disk import blob_digest
 from hermes_codex.worktree.edits import PLAIN, Clash, Delta, Files, Version, between, digests, news, overlapping
@@ -31,6 +32,7 @@ class Merger:
     job: Job
     untrusted: Path
     folders: tuple[Container[str], Container[str]] | None = None
+    labels: tuple[str, str] = (OURS, THEIRS)
 
     def merge(self, base: Files, ours: Files, theirs: Files) -> Files:
         """Return the merged files. Raises Clash."""
@@ -54,13 +56,16 @@ class Merger:
             raise Clash(contested) from None
         trees = write_trees(store.git_dir / "objects", [side | witnesses for side in sides], self._content)
         if with_markers:
-            tree, marked = merge_with_markers(store, *trees)
+            tree, marked = merge_with_markers(store, trees[0], trees[1], trees[2], self.labels)
         else:
             tree, marked = merge_trees(store, trees[0], trees[1], trees[2], whole=bool(self.folders)), []
         result = {path: one for path, one in store.files(tree).items() if path not in witnesses}
         result = {path: replace(one, digest=stand_ins.get(one.digest, one.digest)) for path, one in result.items()}
         store.give(self.blobs, digests(result) - known.keys())
         merged = {path: entry for path, entry in plain.items() if path not in contested}
+        for path in [one for one in marked if one in merged and is_side_file(one)]:  # an earlier merge put it aside
+            marked.append(free := next(name for n in itertools.count(2) if (name := f"{path}_{n}") not in merged))
+            merged[free] = merged[path]
         for path, one in result.items():
             model = theirs.get(path) or ours.get(path) or known.get(one.digest, one)
             size = known[one.digest].size if one.digest in known else self.blobs.size_of(one.digest) or 0

@@ -9,7 +9,7 @@ from pathlib import Path
 from hermes_codex.base.errors import Conflict
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import agents_git, provisions
-from hermes_codex.copies.git_merge import OURS, THEIRS
+from hermes_codex.copies.git_merge import SIDE_ENDINGS
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.links import repoint
 from hermes_codex.copies.moving import move_out
@@ -17,6 +17,7 @@ from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.results import NoRepository, Place
 from hermes_codex.copies.staging import is_alike
+from hermes_codex.copies.work import CopyWork
 from hermes_codex.worktree.disk import Folder
 from hermes_codex.worktree.edits import Clash
 from hermes_codex.worktree.git_dir import find_repository, git_dir_at
@@ -71,6 +72,8 @@ def open_copy(holdings: Holdings, workspace: Path, hidden: Iterable[Path], sandb
         notes = provisions.provide(origin, private.base, private.copy, private.root, sandboxed=sandboxed)
     copy = holdings.record.copy = private.copy
     copy.used = time.time()
+    if refresh:
+        notes, copy.to_tell, copy.undecided = [*dict.fromkeys([*copy.to_tell, *notes])], [], []
     Folder(private.root).make("/".join(workspace.relative_to(origin.root).parts))
     holdings.save()
     if copy.packages:
@@ -80,9 +83,9 @@ def open_copy(holdings: Holdings, workspace: Path, hidden: Iterable[Path], sandb
         )
     if unresolved := private.unresolved():
         notes.append(
-            f"The checkout's changes were merged into this copy, and these conflict: {naming(unresolved)}. Resolve "
-            f"each part between `<<<<<<< {OURS}` and `>>>>>>> {THEIRS}`. A file whose name ends in ~{OURS} or "
-            f"~{THEIRS} is that side's version: use what is needed, and delete it."
+            f"Other changes were merged into this copy, and these conflict: {naming(unresolved)}. Resolve each part "
+            f"between `<<<<<<<` and `>>>>>>>`. A file whose name ends in {SIDE_ENDINGS}, perhaps with a number, is one "
+            "side's version of a file that the other side changed, moved or deleted: use what is needed, and delete it."
         )
     return Place(private.workspace, private.root, origin.root, tuple(notes))
 
@@ -142,10 +145,16 @@ def _refresh(private: PrivateCopy, origin: GitOrigin, sandboxed: bool) -> list[s
         return []
     before = copy.common, copy.has_conflict, copy.unresolved
     try:
-        has_news, unmarked = private.catch_up(origin, work)
+        return catch_up(private, origin, work, sandboxed=sandboxed)
     except Clash as clash:
         copy.common, copy.has_conflict, copy.unresolved = before
         return [f"This copy lacks the checkout's latest changes, because these are in the way: {naming(clash.paths)}."]
+
+
+def catch_up(private: PrivateCopy, origin: GitOrigin, work: CopyWork, *, sandboxed: bool) -> list[str]:
+    """Merge the checkout's changes into the copy, and return what its agent must know of that. Raises Clash."""
+    copy, (has_news, unmarked) = private.copy, private.catch_up(origin, work)
+    copy.undecided = sorted({*copy.undecided, *unmarked})
     private.write_agents_git(origin)
     notes = (
         ["This copy was brought up to date with the checkout, so read a file again before you edit it."]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import heapq
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -25,9 +27,30 @@ class Part:
     at: float
     sort: Sort = Sort.ORDINARY
     loose: list[str] = field(default_factory=list)  # in format 1, the paths that no repository speaks for
+    pieces: list[str] = field(default_factory=list)  # the ids of those that reached the checkout with it
 
     def sort_of(self, path: str) -> Sort:
         return Sort.LOOSE if path in self.loose else self.sort
+
+
+@dataclass
+class Piece:
+    """All of a copy's unkept work, as another conversation took it over. Every copy that holds it knows its id."""
+
+    id: str
+    delta: str  # its name among the blobs. It also has the files whose change by an earlier piece was taken back
+    holds: list[str] = field(default_factory=list)  # the earlier pieces that are part of it
+    is_kept: bool = False  # so this copy's base has it
+
+
+@dataclass
+class Landing:
+    """A keep or an undo of pieces, of which their other holders have yet to be told."""
+
+    checkout: str
+    pieces: list[str]
+    is_kept: bool
+    at: float
 
 
 @dataclass
@@ -74,6 +97,14 @@ class Copy:
     discarded_at: float = 0.0
     promised_days: int = 7  # for which it can be restored then
     is_retired: bool = False  # it made way for another with nothing unkept, so a restore passes it over
+    pieces: list[Piece] = field(default_factory=list)  # its own that others took, and theirs. The oldest first
+    has_joined: bool = False  # other conversations' work, since it was last kept
+    inherited: list[Part] = field(default_factory=list)  # the record's, while it is discarded
+    undecided: list[str] = field(default_factory=list)  # conflicts that no marker shows, until the agent is told
+    to_tell: list[str] = field(default_factory=list)  # for the agent's next prompt
+
+    def count_pieces(self, ids: Container[str], *, is_kept: bool) -> None:
+        self.pieces = [replace(one, is_kept=is_kept) if one.id in ids else one for one in self.pieces]
 
 
 @dataclass
@@ -138,6 +169,15 @@ class Record:
     news: list[str] = field(default_factory=list)  # what the agent has yet to be told
     answers: list[Answer] = field(default_factory=list)  # the last few
     requests: list[str] = field(default_factory=list)  # in format 1, the last few that changed something
+    inherited: list[Part] = field(
+        default_factory=list
+    )  # its work that reached the checkout through other conversations
+    landing: Landing | None = None
+
+    def live_parts(self) -> list[Part]:
+        """Return its work that the checkout has, the oldest first. The history must have been loaded."""
+        own = (part for step in self.steps if not step.undone for part in step.parts)
+        return list(heapq.merge(own, sorted(self.inherited, key=lambda part: part.at), key=lambda part: part.at))
 
     def last_step(self) -> UndoStep | None:
         return next((step for step in reversed(self.steps) if not step.undone), None)

@@ -14,7 +14,7 @@ from hermes_codex.copies import keeping, limits
 from hermes_codex.copies.holdings import BLOBS, NOTICE, SCRATCH, Holdings
 from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.private_copy import PrivateCopy
-from hermes_codex.copies.record import RECORD, Copy, Part, Record, UndoStep, load_record
+from hermes_codex.copies.record import RECORD, Copy, Part, Piece, Record, UndoStep, load_record
 from hermes_codex.copies.results import Listed
 from hermes_codex.worktree.disk import remove, size_of
 from hermes_codex.worktree.edits import digests, news, olds
@@ -55,6 +55,7 @@ def standing(holdings: Holdings, private: PrivateCopy) -> Listed:
         held=next((reason for reason, holds in reasons.items() if holds), ""),
         cautions=() if unresolved else cautions,
         conflicts=tuple(unresolved),
+        pieces=frozenset(piece.id for piece in private.copy.pieces),
     )
 
 
@@ -95,7 +96,7 @@ def tidy(holdings: Holdings, now: float, share: float, *, has_unkept: bool) -> N
             _remove_unneeded(holdings, now, load_record(holdings.home).earlier)
             holdings.save()
     is_stuck = _remove_unneeded(holdings, now, load_record(holdings.home).earlier)
-    if is_scratch_gone and not (is_stuck or record.copies() or record.steps):
+    if is_scratch_gone and not (is_stuck or record.copies() or record.steps or record.inherited):
         remove(holdings.home)
     elif private and not is_done_with:
         private.sweep()
@@ -120,11 +121,14 @@ def _forget(record: Record, now: float, too_large: list[UndoStep]) -> None:
     old = [step for step in record.steps if _moment(step) <= until or id(step) in dropped]
     committed, gone = {part.id for part in record.committed}, set(map(id, old))
     forgotten = {part.id for step in old if not step.undone for part in step.parts}
+    if not record.copies():
+        forgotten |= {part.id for part in record.inherited if part.at <= until}
+        record.inherited = [part for part in record.inherited if part.at > until]
     record.has_forgotten |= not forgotten <= committed
     record.steps = [step for step in record.steps if id(step) not in gone]
     record.discarded = [copy for copy in record.discarded if now - copy.discarded_at < copy.promised_days * DAY]
     # A part that the branch has and the record has not would be taken back by the next commit.
-    known: list[Part | None] = [part for step in record.steps for part in step.parts]
+    known: list[Part | None] = [*record.inherited, *(part for step in record.steps for part in step.parts)]
     ids = {part.id for part in (*known, *(copy.draft for copy in record.copies())) if part}
     record.committed = [
         one for one in record.committed if one.id in ids or (one.at > until and one.id not in forgotten)
@@ -134,7 +138,9 @@ def _forget(record: Record, now: float, too_large: list[UndoStep]) -> None:
 def _remove_unneeded(holdings: Holdings, now: float, histories: list[str]) -> bool:
     """Remove what the record does not name. Returns True if some of it stays, such as an open file."""
     record = holdings.record
-    parts = [*record.committed, *(copy.draft for copy in record.copies() if copy.draft)]
+    parts: list[Part | Piece] = [*record.committed, *record.inherited]
+    for copy in record.copies():
+        parts += [*copy.pieces, *copy.inherited, *filter(None, [copy.draft])]
     deltas = [*(name for step in record.steps for name in _deltas_of(step)), *(part.delta for part in parts)]
     _remove_all_but(holdings.blobs.root, _blobs_of(holdings, deltas).union(histories))
     # Another process may be listing the copies.

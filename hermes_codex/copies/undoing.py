@@ -10,7 +10,7 @@ from pathlib import Path
 from hermes_codex.base.errors import Conflict, NotFound
 from hermes_codex.changes.measured import is_a_ref
 from hermes_codex.changes.sorting import Sort
-from hermes_codex.copies import journal, limits, tasks_in_place
+from hermes_codex.copies import journal, landing, limits, tasks_in_place
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.git_at_work import refuse_during_operation
 from hermes_codex.copies.holdings import Holdings
@@ -74,6 +74,9 @@ def _change(holdings: Holdings, step: UndoStep, bounds: Bounds, deltas: list[Del
     paths = {path for layer in layers for path in layer}
     bounds.check(root, workspace, paths | {folder_of(dot_git_of(path)) for path in git_own})
     journal.checked(root, {})
+    pieces = {name for part in step.parts for name in part.pieces}
+    if not is_undo and landing.kept_among(holdings, step.root, pieces):
+        raise Conflict(say("kept_by_another"))
     refuse_during_operation(root, paths)
     try:
         files, left = _files_delta(holdings, step, layers)
@@ -87,7 +90,9 @@ def _change(holdings: Holdings, step: UndoStep, bounds: Bounds, deltas: list[Del
         what = f"{'undid' if is_undo else 'restored'} {'a task' if step.task else 'a keep'}"
         news_for_agent = f"The user {what}, which changed these in their own folder: {naming(paths)}."
         holdings.announce(holdings.answer_for(outcome), news_for_agent)
+        landing.note(holdings, step.root, pieces, is_kept=not is_undo)
         holdings.apply(root, workspace, delta)
+        landing.publish(holdings)
     except Clash as clash:
         places = {dot_git_of(path) or path for path in clash.paths}
         raise MergeConflict(say("undo_conflict", root=root, paths=naming(places)), places) from None
@@ -168,4 +173,5 @@ def _move_base(holdings: Holdings, step: UndoStep) -> bool:
     except Clash:
         return False
     private.rebase_on(moved, ignored)
+    private.copy.count_pieces({name for part in step.parts for name in part.pieces}, is_kept=bool(step.undone))
     return bool(moved)

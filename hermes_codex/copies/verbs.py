@@ -21,10 +21,12 @@ from hermes_codex.base.system import host
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.measured import Measured
 from hermes_codex.copies import (
+    combining,
     committing,
     diffing,
     journal,
     keeping,
+    landing,
     limits,
     opening,
     present,
@@ -36,7 +38,7 @@ from hermes_codex.copies import (
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.copy_measurement import CopyMeasurement
 from hermes_codex.copies.earlier import EarlierVersion, earlier_versions
-from hermes_codex.copies.holdings import FORMER_WORK, SAVED, Holdings, Storage
+from hermes_codex.copies.holdings import BLOBS, FORMER_WORK, SAVED, Holdings, Storage
 from hermes_codex.copies.moving import move_out
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import RECORD
@@ -44,6 +46,7 @@ from hermes_codex.copies.results import Joined, Listed, NoRepository, Outcome, P
 from hermes_codex.copies.scratch import ScratchCopy
 from hermes_codex.core.sentences import say
 from hermes_codex.store.work_area import WorkArea
+from hermes_codex.worktree.blobs import Blobs
 from hermes_codex.worktree.disk import remove, size_of
 from hermes_codex.worktree.limits import MB, PROBLEMS
 from hermes_codex.worktree.paths import inside
@@ -222,8 +225,39 @@ class Copies:
                 holdings.record.copy.set_up = command
                 holdings.save()
 
-    def join(self, key: str, others: Sequence[str]) -> Joined:
-        raise NotImplementedError
+    def join(self, key: str, others: Mapping[str, str], *, sandboxed: bool = True) -> Joined:
+        """Bring the checkout's changes and the work of `others`, each a key with its name, into the open copy.
+
+        It counts as an `open`, and may be repeated. No agent of those conversations may be alive.
+        """
+        with self._holdings(key, "join the work") as holdings:
+            checkout, offers = _required_copy(holdings).checkout, []
+        for other, name in others.items():  # one lock at a time
+            with self._holdings(other, "read the work to join") as theirs:
+                offers.append(combining.offer(theirs, name, checkout, holdings.blobs))
+        with self._holdings(key, "join the work") as holdings:
+            conflicts = combining.join(holdings, _required_copy(holdings), offers, sandboxed=sandboxed)
+        return Joined(tuple(conflicts), tuple(note for offer in offers for note in offer.notes))
+
+    def collisions(self, key: str, others: Iterable[str]) -> dict[str, list[str]]:
+        """Return the files in which the unkept work of each of `others` conflicts with the conversation's, if any."""
+        blobs, previews = Blobs(self._home_of(key) / BLOBS), {}
+        for other in others:
+            if (lock := self._lock(self._home_of(other))).acquire(timeout=limits.LOCK_PATIENCE):
+                try:
+                    with contextlib.suppress(BridgeError), self._holdings(other, "look through the copy") as theirs:
+                        previews[other] = combining.preview(theirs, blobs)
+                finally:
+                    lock.release()
+        with self._holdings(key, "look for collisions") as holdings:
+            work = (private := _required_copy(holdings)).work(saving=True)
+            found = {other: combining.collisions(holdings, private, work, one) for other, one in previews.items()}
+        return {other: paths for other, paths in found.items() if paths}
+
+    def pieces(self, key: str) -> frozenset[str]:
+        """Return what `standing` gives as `pieces`, without a look through the copy."""
+        with self._holdings(key, "read the conversation's record") as holdings:
+            return frozenset(piece.id for piece in holdings.record.copy.pieces) if holdings.record.copy else frozenset()
 
     def has_copy(self, key: str) -> bool:
         with self._holdings(key, "read the conversation's record") as holdings:
@@ -259,7 +293,7 @@ class Copies:
         said = []
         for home in self._homes():
             try:
-                if (home / journal.JOURNAL).exists() or (home / committing.UNDER_WAY).exists():
+                if any((home / name).exists() for name in (journal.JOURNAL, committing.UNDER_WAY, landing.UNDER_WAY)):
                     with self._opened(home, "", "recover from a crash", recover=False) as holdings:
                         said += _recover(holdings)
             except BridgeError as error:
@@ -322,7 +356,10 @@ class Copies:
             return self._locks.setdefault(home, threading.Condition())  # a lock that can be taken twice
 
     def _holdings(self, key: str, aim: str, *, create: bool = False) -> contextlib.AbstractContextManager[Holdings]:
-        return self._opened(self._folder / SAVED / key_for(key), key, aim, create=create)
+        return self._opened(self._home_of(key), key, aim, create=create)
+
+    def _home_of(self, key: str) -> Path:
+        return self._folder / SAVED / key_for(key)
 
     @contextlib.contextmanager
     def _opened(
@@ -342,15 +379,24 @@ class Copies:
                 remove(holdings.job.scratch)
 
 
+def _required_copy(holdings: Holdings) -> PrivateCopy:
+    if not (private := opening.live_copy(holdings)):
+        raise NotFound(say("no_copy_to_show"))
+    return private
+
+
 def _copy_of(holdings: Holdings, workspace: Path) -> PrivateCopy:
-    private = opening.live_copy(holdings)
-    if not (private and workspace.is_relative_to(private.checkout)):
+    private = _required_copy(holdings)
+    if not (workspace.is_relative_to(private.checkout)):
         raise NotFound(say("no_copy_to_show"))
     return private
 
 
 def _recover(holdings: Holdings) -> list[str]:
-    return list(filter(None, [holdings.settle(after_crash=True), committing.settle(holdings)]))
+    said = [holdings.settle(after_crash=True), committing.settle(holdings)]
+    landing.publish(holdings)
+    landing.follow(holdings)
+    return list(filter(None, said))
 
 
 def _repeated(holdings: Holdings) -> Outcome | None:

@@ -93,8 +93,7 @@ CHANGE_SENTENCES = {
     "read_only_no_copy": "This ran read-only, since --isolate edits no checkout.",
     "choose_a_repository": "To allow it, name one repository with /workspace, or edit in place with /isolate off.",
     "keep_conflict": "These were changed both in the copy and in {root}: {paths}. Nothing was changed there. "
-    'Send this conversation a task such as "resolve the conflicts", below the line /isolate on: its copy then '
-    "gets the checkout's side, with markers. Then send /keep again.",
+    "Send /resolve, which has the agent resolve the conflicts in the copy and runs the check. Then send /keep again.",
     "keep_blocked": "These are in the way in {root}, being ignored by git or changed just now: {paths}. Nothing was "
     "changed. Move them, or have the agent use other names, and send /keep again.",
     "undo_conflict": "These have changed since, or are in the way, in {root}: {paths}. Nothing was changed. Take "

@@ -7,12 +7,14 @@ no value but {agent}. A code that begins with by_ is part of a name, and is only
 
 from __future__ import annotations
 
+from hermes_codex.core.branch_sentences import BRANCH_SENTENCES
 from hermes_codex.core.change_sentences import CHANGE_SENTENCES
 from hermes_codex.core.plan_sentences import PLAN_SENTENCES
 
 _GO_ON = "ask on the same context to go on"
 
 SENTENCES = {
+    **BRANCH_SENTENCES,
     **CHANGE_SENTENCES,
     **PLAN_SENTENCES,
     # How a run ended.

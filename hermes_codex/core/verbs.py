@@ -9,6 +9,8 @@ from typing import NamedTuple
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.typing_slips import as_meant
 
+RESOLVE = "resolve"
+
 
 class Waits(enum.Enum):
     """How long the sender of a verb waits for the task that it is about."""
@@ -117,6 +119,12 @@ _ALL = (
         "keep",
         "Merge the private copy's changes into the checkout, as uncommitted edits.",
         button=Button("unkept", kind="primary"),
+    ),
+    Verb(
+        RESOLVE,
+        "After a conflict at /keep, have the agent resolve it in the private copy, and run the check.",
+        button=Button(where=""),
+        is_task=True,
     ),
     Verb(
         "check",

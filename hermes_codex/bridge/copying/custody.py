@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import heapq
 import json
 import logging
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.text import one_line
 from hermes_codex.bridge.copying.claims import Claim, Claims
 from hermes_codex.changes.vault import tidy_vaults
 from hermes_codex.core.task import OPERATOR
-from hermes_codex.core.workstream import workstream_name
+from hermes_codex.core.workstream import context_name, workstream_name
 
 if TYPE_CHECKING:
     from hermes_codex.copies.results import Listed
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 
 _FIRST_LOOK_PATIENCE = 10.0
 _LOOKED_AT_AGAIN = 20
+_COMPARED = 10  # of the other copies that change the same files, the last used
 log = logging.getLogger(__name__)
 
 
@@ -37,6 +41,11 @@ def address_of(key: str) -> tuple[str, str]:
     """Return the owner and the context id that `key_of` was given. A damaged record has neither."""
     owner, context_id = json.loads(key) if key else (OPERATOR, "")
     return owner, context_id
+
+
+def name_of(key: str) -> str:
+    """Return what a reply calls that conversation."""
+    return one_line(context_name(address_of(key)[1]), 40)
 
 
 def copies_in(state: StateDir) -> Copies:
@@ -53,6 +62,9 @@ class Custody:
         self._state, self._loading = state, threading.Lock()
         self._copies: Copies | None = None
         self._unkept: dict[str, Listed] = {}
+        self._pieces: dict[str, frozenset[str]] = {}  # of each copy that shares work with others
+        self._by_file: dict[tuple[str, Path | None, str], set[str]] = {}  # keys, by owner, checkout and unkept file
+        self._noting = threading.Lock()
         self._has_looked, self._tidying = threading.Event(), threading.Lock()
 
     @property
@@ -85,12 +97,30 @@ class Custody:
         One that cannot be read raises BridgeError, and stays listed as it was last seen.
         """
         with self.claims.holding(Claim(key)):
-            found = self.copies.standing(key)
-            if found and found.unkept:
-                self._unkept[key] = found
-            else:
-                self._unkept.pop(key, None)
+            self._note(key, found := self.copies.standing(key))
         return found
+
+    def look_at_all_with(self, key: str) -> None:
+        """Look at a conversation's copy, and at those that share work with it, which its keep or undo changes too."""
+        own = self._pieces.get(key, frozenset())
+        for other in {key, *(other for other, theirs in self._pieces.copy().items() if own & theirs)}:
+            with contextlib.suppress(BridgeError):
+                self.look_at(other)
+
+    def note_shared(self, keys: Iterable[str]) -> None:
+        """Note that these copies may now share work, after a join."""
+        for key in keys:
+            with contextlib.suppress(BridgeError):
+                self._pieces[key] = self.copies.pieces(key)
+
+    def collisions(self, found: Listed) -> dict[str, list[str]]:
+        """Return the owner's other copies whose unkept work conflicts with this one's, each with those files."""
+        with self._noting:
+            others = {other for place in _places_of(found) for other in self._by_file.get(place, ())} - {found.key}
+            latest = heapq.nlargest(_COMPARED, others, key=lambda other: self._unkept[other].used)
+        with contextlib.suppress(BridgeError):
+            return self.copies.collisions(found.key, latest) if latest else {}
+        return {}
 
     def had_unkept(self, key: str) -> bool:
         return key in self._unkept
@@ -103,6 +133,23 @@ class Custody:
         """Return the copies that had unkept work when they were last looked at, the last used first."""
         self._has_looked.wait(_FIRST_LOOK_PATIENCE)
         return sorted(self._unkept.copy().values(), key=lambda one: -one.used)
+
+    def _note(self, key: str, found: Listed | None) -> None:
+        with self._noting:
+            for place in _places_of(before) if (before := self._unkept.get(key)) else ():
+                self._by_file[place].discard(key)
+                if not self._by_file[place]:
+                    del self._by_file[place]
+            if found and found.unkept:
+                self._unkept[key] = found
+                for place in _places_of(found):
+                    self._by_file.setdefault(place, set()).add(key)
+            else:
+                self._unkept.pop(key, None)
+            if found and found.pieces:
+                self._pieces[key] = found.pieces
+            else:
+                self._pieces.pop(key, None)
 
     def _tidy(self, is_in_use: Callable[[str], bool]) -> None:
         with self._tidying:
@@ -118,3 +165,8 @@ class Custody:
                 tidy_vaults(self._state, time.time())
             except Exception:
                 log.exception("The private copies could not be tidied")
+
+
+def _places_of(copy: Listed) -> set[tuple[str, Path | None, str]]:
+    owner, _ = address_of(copy.key)
+    return {(owner, copy.checkout, path) for path in copy.unkept}

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hermes_codex.base.errors import BridgeError
+from hermes_codex.base.errors import BridgeError, NotFound
 from hermes_codex.base.files import matching, read_json
 from hermes_codex.base.workers import Worker
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.claims import Claim
-from hermes_codex.bridge.copying.custody import key_of
+from hermes_codex.bridge.copying.custody import key_of, name_of
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.copying.workplaces import Workplaces, may_commit
 from hermes_codex.changes.activity import RunActivity
@@ -34,7 +34,7 @@ from hermes_codex.core.settings import codex_home
 from hermes_codex.core.task import Task
 from hermes_codex.core.waiting import RunState
 from hermes_codex.store.work_area import WorkArea
-from hermes_codex.worktree.paths import places_in
+from hermes_codex.worktree.paths import naming, places_in
 
 if TYPE_CHECKING:
     from hermes_codex.copies.results import Joined
@@ -111,7 +111,7 @@ class Stay:
             self._looking.release()
 
     def join(self, others: Sequence[str]) -> Joined:
-        """Bring the work of the conversations with these keys into the private copy. It may be repeated."""
+        """Bring the checkout's changes, and the work of the conversations with these keys, into the private copy."""
         task, copies, workspace = self._task, self._custody.copies, Path(self._task.options.workspace)
         if task.options != self._settings.policy.choose(task.options, {}):
             raise NoCopy(
@@ -119,10 +119,15 @@ class Stay:
             )
         try:
             with self._custody.claims.holding(Claim(self._key, [copies.repository_of(workspace)])):
-                self._workplaces.in_copy(task, refresh=True)
-                return copies.join(self._key, others)
+                if not (others or copies.has_copy(self._key)):
+                    raise NotFound(say("no_copy", verb=task.verb))
+                self._workplaces.in_copy(task, refresh=False)
+                named = {other: name_of(other) for other in others}
+                return copies.join(self._key, named, sandboxed=self._workplaces.is_held_in(task))
         except BridgeError as error:
             raise NoCopy(f"{error}\nNothing was run.") from error
+        finally:
+            self._custody.note_shared([self._key, *others])
 
     def before_check(self) -> None:
         """Begin a stretch whose changes are nobody's."""
@@ -212,4 +217,6 @@ class Stay:
         except BridgeError as error:  # so it is not known that there is nothing to keep
             return Departure(changes, caveats, f"It ran in a private copy. {error}")
         unkept, cautions, conflicts = (found.unkept, found.cautions, found.conflicts) if found else ((), (), ())
+        for other, paths in (self._custody.collisions(found) if found and changes.total else {}).items():
+            caveats += (say("collides", name=name_of(other), paths=naming(paths)),)
         return Departure(changes, caveats, words.next_for_copy(len(unkept), cautions, can_commit=can_commit), conflicts)

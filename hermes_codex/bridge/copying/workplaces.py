@@ -17,6 +17,7 @@ from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options, Policy
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Task
+from hermes_codex.core.verbs import RESOLVE
 from hermes_codex.executors.base import Executor
 from hermes_codex.worktree.paths import inside
 
@@ -32,9 +33,12 @@ class Workplaces:
         executor = self._executors.get(task.options.agent)
         return bool(executor and executor.confines(task.options))
 
+    def is_held_in(self, task: Task) -> bool:
+        return self.is_sandboxed(task) or task.options.sandbox == READ_ONLY
+
     def placed(self, task: Task, *, refusing: bool = False) -> Task:
         """Return the task with `isolated` set. With `refusing`, an `/isolate on` that cannot be obeyed raises."""
-        chosen = task.options.isolate
+        chosen = "on" if task.verb == RESOLVE else task.options.isolate
         if chosen == "on" and refusing:
             self.custody.copies.repository_of(Path(task.options.workspace))
         is_isolated = chosen == "on" or (not chosen and self.settings.policy.isolate and self.can_copy(task.options))
@@ -54,7 +58,7 @@ class Workplaces:
 
     def in_copy(self, task: Task, *, refresh: bool) -> Workplace:
         key, workspace, options = key_of(task.owner, task.context_id), Path(task.options.workspace), task.options
-        is_held_in = self.is_sandboxed(task) or options.sandbox == READ_ONLY
+        is_held_in = self.is_held_in(task)
         place = self.custody.copies.open(
             key, workspace, hidden=self.hidden(options.workspace), sandboxed=is_held_in, refresh=refresh
         )

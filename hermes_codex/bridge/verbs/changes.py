@@ -6,15 +6,13 @@ import contextlib
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from hermes_codex.base.errors import InvalidParams, NotFound
+from hermes_codex.base.errors import NotFound
 from hermes_codex.base.text import one_line
-from hermes_codex.bridge.copying.workplaces import may_commit
 from hermes_codex.bridge.homes import Homes
 from hermes_codex.bridge.verbs.scope import Reply, Scope, handles
 from hermes_codex.bridge.verbs.turf import Turf
 from hermes_codex.core.receipt import file_lines
 from hermes_codex.core.sentences import say
-from hermes_codex.core.workstream import context_name
 
 if TYPE_CHECKING:
     from hermes_codex.copies.results import Outcome
@@ -24,10 +22,10 @@ if TYPE_CHECKING:
 def diff(scope: Scope) -> Reply:
     outcome = _shown_changes(Turf(scope), scope.call.argument.strip().strip("\"'`"))
     if outcome.changes.total:
-        return _reply(scope, _with_verdict(scope, outcome), "diff_of_task" if outcome.task else "diff_of_copy")
+        return reply_on(scope, with_verdict(scope, outcome), "diff_of_task" if outcome.task else "diff_of_copy")
     if outcome.path:
-        return _reply(scope, outcome, "no_diff_at", path=one_line(outcome.path, 80))
-    return _reply(scope, outcome, "no_diff_of_task" if outcome.task else "no_diff_of_copy")
+        return reply_on(scope, outcome, "no_diff_at", path=one_line(outcome.path, 80))
+    return reply_on(scope, outcome, "no_diff_of_task" if outcome.task else "no_diff_of_copy")
 
 
 @handles("keep")
@@ -36,10 +34,10 @@ def keep(scope: Scope) -> Reply:
     with turf.alone(edits_checkout=True) as request_ids:
         outcome = turf.copies.keep(turf.key, turf.bounds(), request_ids)
     if not outcome.changes.total:
-        return _reply(scope, outcome, "nothing_to_keep")
-    return _reply(
+        return reply_on(scope, outcome, "nothing_to_keep")
+    return reply_on(
         scope,
-        _with_verdict(scope, outcome, in_checkout=True),
+        with_verdict(scope, outcome, in_checkout=True),
         "kept",
         last="/undo takes this back. The conversation can go on, and be kept again.",
     )
@@ -51,7 +49,7 @@ def discard(scope: Scope) -> Reply:
     with turf.alone(edits_checkout=False) as request_ids:
         outcome = turf.copies.discard(turf.key, request_ids)
         Homes(scope.parts.settings.state, scope.parts.ledger).drop(message.owner, message.context_id)
-    return _reply(scope, outcome, "discarded", before_files="copy_had")
+    return reply_on(scope, outcome, "discarded", before_files="copy_had")
 
 
 @handles("undo")
@@ -59,7 +57,7 @@ def undo(scope: Scope) -> Reply:
     turf = Turf(scope)
     with turf.alone(edits_checkout=True) as request_ids:
         outcome = turf.copies.undo(turf.key, turf.bounds(), request_ids)
-    return _reply(scope, outcome, "task_undone" if outcome.task else "keep_undone")
+    return reply_on(scope, outcome, "task_undone" if outcome.task else "keep_undone")
 
 
 @handles("restore")
@@ -68,21 +66,8 @@ def restore(scope: Scope) -> Reply:
     with turf.alone(edits_checkout=True) as request_ids:
         outcome = turf.copies.restore(turf.key, turf.bounds(), request_ids)
     if outcome.of == "copy":
-        return _reply(scope, outcome, "copy_restored", before_files="copy_has")
-    return _reply(scope, outcome, "task_restored" if outcome.task else "keep_restored")
-
-
-@handles("commit")
-def commit(scope: Scope) -> Reply:
-    if not may_commit(scope.parts.settings.policy, scope.by):
-        raise InvalidParams("Only the operator can send /commit, since your runs may not write in .git.")
-    turf, context_id = Turf(scope), scope.message.context_id
-    name = context_name(context_id)
-    with turf.alone(edits_checkout=False) as request_ids:
-        outcome = turf.copies.commit(turf.key, name, scope.call.argument, turf.bounds(), request_ids)
-    made = ", ".join(f"{commit_id[:10]} in {top}" for top, commit_id in outcome.commits)
-    outcome = _with_verdict(scope, outcome) if made else outcome
-    return _reply(scope, outcome, "committed" if made else "nothing_to_commit", branch=outcome.branch, commits=made)
+        return reply_on(scope, outcome, "copy_restored", before_files="copy_has")
+    return reply_on(scope, outcome, "task_restored" if outcome.task else "keep_restored")
 
 
 def _shown_changes(turf: Turf, path: str) -> Outcome:
@@ -96,12 +81,12 @@ def _shown_changes(turf: Turf, path: str) -> Outcome:
     return turf.copies.diff(turf.key, isolated=has_copy or bool(last and last.isolated), path=path)
 
 
-def _with_verdict(scope: Scope, outcome: Outcome, *, in_checkout: bool = False) -> Outcome:
+def with_verdict(scope: Scope, outcome: Outcome, *, in_checkout: bool = False) -> Outcome:
     check = scope.verdict(in_checkout=in_checkout)
     return replace(outcome, notes=(check.headline() if check else say("not_checked"), *outcome.notes))
 
 
-def _reply(
+def reply_on(
     scope: Scope, outcome: Outcome, code: str, *, before_files: str = "", last: str = "", **values: str
 ) -> Reply:
     """Return a reply that opens with the sentence `code`, and lists the outcome's files and notes."""

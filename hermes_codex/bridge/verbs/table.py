@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hermes_codex.base.errors import NotFound
-from hermes_codex.bridge.verbs import changes, overview, talking, tasks  # noqa: F401 - they fill HANDLERS
+from hermes_codex.bridge.verbs import branch, changes, overview, talking, tasks  # noqa: F401 - they fill HANDLERS
 from hermes_codex.bridge.verbs.scope import HANDLERS, Reply, Scope
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hermes_codex.base.errors import BridgeError, Conflict
+from hermes_codex.base.errors import Conflict
 from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.running.run import GRACE, LINGER, Run
@@ -69,8 +69,7 @@ class Turf:
                     raise Conflict(f"An agent has yet to exit, so nothing was changed. Send /{name} again.")
                 time.sleep(0.01)
             yield request_ids
-        with contextlib.suppress(BridgeError):
-            self.custody.look_at(self.key)
+        self.custody.look_at_all_with(self.key)
 
     @functools.cached_property
     def _checkouts(self) -> list[Path]:

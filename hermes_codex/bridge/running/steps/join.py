@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 
+from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.text import one_line
 from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.running.conclusion import Conclusion
@@ -13,18 +15,21 @@ from hermes_codex.bridge.running.steps.base import Scene, Step
 from hermes_codex.core.checks import EDITED
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import JOIN, State, Task
+from hermes_codex.core.verbs import RESOLVE
 from hermes_codex.core.waiting import StepResult
 from hermes_codex.core.workstream import context_name
 from hermes_codex.runs.attempt import Attempt
+from hermes_codex.worktree.limits import DIFF_BYTES
 
-_RESOLVE = "Several jobs' changes were combined here. Resolve each conflict so that all their work stays. Do no more."
+_WITHOUT_A_PROMPT = (JOIN, RESOLVE)
+_RESOLVE = "Several sets of changes were combined here. Resolve each conflict so that all their work stays. Do no more."
 
 
 class Join(Step):
     name = "join"
 
     def is_due(self, task: Task) -> bool:
-        return bool(task.after) and not self.results_in(task)
+        return bool(task.after or task.verb == RESOLVE) and not self.results_in(task)
 
     def prepare(self, scene: Scene) -> StepResult:
         task = scene.task
@@ -32,7 +37,7 @@ class Join(Step):
         if not task.isolated:
             return StepResult(self.name, facts={"carried": carried})
         joined = scene.stay.join([key_of(task.owner, context_id) for context_id in task.after])
-        if task.verb == JOIN:
+        if task.verb in _WITHOUT_A_PROMPT and not joined.conflicts:
             scene.enter()  # so that it has a receipt, even if nothing else runs
         return StepResult(
             self.name, facts={"carried": carried, "conflicts": bool(joined.conflicts), "notes": [*joined.notes]}
@@ -42,12 +47,17 @@ class Join(Step):
         task, own = scene.task, [one.facts for one in self.results_in(scene.task) if one.facts]
         if not own:
             return conclusion
-        if task.verb == JOIN and conclusion.state is State.COMPLETED and not task.run.has_had_a_turn:
-            code = "joined" if task.isolated else "waited_for"
+        if task.verb in _WITHOUT_A_PROMPT and conclusion.state is State.COMPLETED and not task.run.has_had_a_turn:
+            code = "nothing_to_resolve" if not task.after else "joined" if task.isolated else "waited_for"
             conclusion = replace(conclusion, answer=say(code, names=named(task.after)))
         carried = tuple(dict.fromkeys(own[0]["carried"]))
         if conclusion.receipt:
-            conclusion = replace(conclusion, receipt=replace(conclusion.receipt, carried=carried))
+            receipt = replace(conclusion.receipt, carried=carried)
+            if task.verb == JOIN and task.isolated:
+                with contextlib.suppress(BridgeError):  # the receipt already says that the copy cannot be read
+                    whole = scene.workplaces.custody.copies.diff(scene.key, isolated=True, limit=DIFF_BYTES)
+                    receipt = replace(receipt, changes=whole.changes)
+            conclusion = replace(conclusion, receipt=receipt)
         return conclusion.noting(*own[0].get("notes", ()), *(() if conclusion.receipt else carried))
 
 
@@ -58,7 +68,7 @@ class Resolve(Step):
 
     def is_due(self, task: Task) -> bool:
         has_conflicts = any(result.facts.get("conflicts") for result in task.run.done)
-        return task.verb == JOIN and has_conflicts and not task.run.has_had_a_turn
+        return task.verb in _WITHOUT_A_PROMPT and has_conflicts and not task.run.has_had_a_turn
 
     def prepare(self, scene: Scene) -> Attempt:
         scene = replace(scene, task=replace(scene.task, prompt=_RESOLVE))

@@ -83,7 +83,7 @@ export default {
   read_only_choose: "--isolate 不会修改工作目录，而此文件夹不是单个仓库，因此这次以只读方式运行。要修改文件，请在消息开头加一行，例如 /workspace {example}。可选的仓库：{choices}。",
   read_only_no_copy: "--isolate 不会修改工作目录，因此这次以只读方式运行。",
   choose_a_repository: "要允许此操作，请用 /workspace 指定一个仓库，或用 /isolate off 就地修改。",
-  keep_conflict: "这些文件在副本和 {root} 中都被修改过：{paths}。那里没有任何改动。请给此会话发一个“解决冲突”之类的任务（开头加一行 /isolate on），副本会得到带冲突标记的另一方内容，之后再点“保留”。",
+  keep_conflict: "这些文件在副本和 {root} 中都被修改过：{paths}。那里没有任何改动。请发送 /resolve，让智能体在副本中解决冲突并运行检查，之后再点“保留”。",
   keep_blocked: "{root} 中的这些文件被 git 忽略或刚被修改，造成了阻碍：{paths}。没有任何改动。请移走它们，或让智能体换用其他名称，再次保留。",
   undo_conflict: "{root} 中的这些文件此后又被修改，或造成了阻碍：{paths}。没有任何改动。请撤回那些编辑或移走文件后再试。",
   no_copy: "此会话没有私有副本，因此没有可保留或丢弃的内容。带 /isolate on 的任务才在副本中运行；其他任务直接修改工作目录，可用“撤销”撤回。",

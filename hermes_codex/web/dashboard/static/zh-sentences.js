@@ -1,8 +1,10 @@
 // The bridge's own sentences in Simplified Chinese, by the codes in core/sentences.py.
 
+import branches from "./zh-branch-sentences.js";
 import changes from "./zh-change-sentences.js";
 
 export const sentences = {
+  ...branches,
   ...changes,
   // How a run ended
   canceled_running: "已按要求取消，{agent} 已停止。",
