@@ -39,6 +39,7 @@ def add_bridge_flags(parser: argparse.ArgumentParser) -> None:
     add("--allow-connectors", action="store_true", help="let runs use your ChatGPT connectors, which no sandbox holds")
     unconfined = "let this agent run where it has no sandbox that hides your credentials"
     add("--allow-unconfined", choices=tuple(AGENTS), action="append", default=[], help=unconfined)
+    add("--allow-push", action="store_true", help="let /push send a codex/ branch to its remote, as you")
     add("--isolate", action="store_true", help="give each conversation a private copy of its repository by default")
     who = "who may let a command leave the sandbox: nobody, Codex's own reviewer, or a person; default %(default)s"
     add("--approvals", choices=APPROVAL_MODES, default=Settings.approvals, help=who)
@@ -155,6 +156,7 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         revealed=tuple(args.reveal),
         domains=tuple(args.allow_domain),
         allow_connectors=args.allow_connectors,
+        allow_push=args.allow_push,
         unconfined=tuple(args.allow_unconfined),
         token_file=Path(args.token_file).expanduser().resolve() if args.token_file else None,
     )

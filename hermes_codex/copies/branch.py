@@ -6,18 +6,32 @@ import functools
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from hermes_codex.base.errors import Conflict, SetupError
 from hermes_codex.base.system import programs
 from hermes_codex.copies.git_merge import merge_files
 from hermes_codex.copies.origin import GitOrigin
+from hermes_codex.copies.own_lines import with_own_lines
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree import git_dir
 from hermes_codex.worktree.blobs import Blobs
 from hermes_codex.worktree.disk import Folder
-from hermes_codex.worktree.edits import LINK, PLAIN, Clash, Delta, Files, Version, between, fused, news, olds, replay
+from hermes_codex.worktree.edits import (
+    LINK,
+    PLAIN,
+    Clash,
+    Delta,
+    Files,
+    Merger,
+    Version,
+    between,
+    fused,
+    news,
+    olds,
+    replay,
+)
 from hermes_codex.worktree.git_store import Job, Store
 from hermes_codex.worktree.paths import as_feed, names_in, naming, parents
 
@@ -48,7 +62,7 @@ class Branch:
     """One repository's branch. A commit is built in scratch directories, and reaches it only at `hand_over`."""
 
     def __init__(self, origin: GitOrigin, name: str, job: Job, blobs: Blobs) -> None:
-        self.origin, self._job, self._blobs = origin, job, blobs
+        self.origin, self.name, self._job, self._blobs = origin, name, job, blobs
         self.tip = origin.commit_at(f"refs/heads/{name}")
         if place := checked_out_in(origin, name):
             raise Conflict(
@@ -60,47 +74,78 @@ class Branch:
                 f"Git cannot make the branch {name} in {origin.root}, which has one named {folder}. Nothing was "
                 f"committed. Rename that with `git branch -m {folder} NEW`, and send /commit again."
             )
-        self._store = self._new_store({}, {})
+        self.store = self._new_store({}, {})
 
     def contains(self, parent: str, commit: str) -> bool:
-        with self._store.start("merge-base", "--is-ancestor", commit, parent) as asking:
+        with self.store.start("merge-base", "--is-ancestor", commit, parent) as asking:
             asking.output(good=(0, 1, 128))  # the last: the commit has been pruned
             return asking.succeeded()
 
-    def changes_on(self, parent: str, deltas: Sequence[Delta]) -> Delta:
+    def changes_on(self, parent: str, deltas: Sequence[Delta], merge: Merger) -> Delta:
         """Return what the deltas, which hold bytes as on the disk, change in `parent`. Raises Clash."""
-        store = self._store
+        store = self.store
         layers = [
             between(self._as_stored(parent, olds(one)), self._as_stored(parent, news(one))) for one in fused(deltas)
         ]
         paths = {path for layer in layers for path in layer}
         before = store.files(parent, paths) if parent else {}
-        delta = between(before, replay(before, layers, functools.partial(merge_files, store)))
+        delta = between(before, replay(before, layers, merge))
         others = set(store.paths(parent) if parent else ()) - paths
         folders = {folder for path in others for folder in parents(path)}
         if blocked := [path for path in news(delta) if path in folders or not others.isdisjoint(parents(path))]:
             raise Clash(blocked)
         return delta
 
-    def build(self, parent: str, delta: Delta, message: str) -> str:
-        """Make a commit of `delta` on `parent`, and return its id."""
-        tree, feed = self._store.tree_with(parent, delta), message.encode(errors="replace")
-        arguments = ("commit-tree", tree, *(("-p", parent) if parent else ()))
-        with self._store.start(*arguments, feed=feed, variables=self._identity()) as committing:
-            return committing.output().decode().strip()
+    def merge(self, base: Files, ours: Files, theirs: Files) -> Files:
+        """Merge as git does."""
+        return merge_files(self.store, base, ours, theirs)
+
+    def merge_own_lines(self, base: Files, ours: Files, theirs: Files) -> Files:
+        """Merge so that their lines need not be apart from those in which our side differs."""
+        try:
+            return self.merge(base, ours, theirs)
+        except Clash as clash:
+            settled = Files()
+            for path in set(clash.paths) & base.keys() & ours.keys() & theirs.keys():
+                texts = (self.store.run("cat-file", "blob", side[path].digest) for side in (base, theirs, ours))
+                if theirs[path].mode != LINK and (merged := with_own_lines(*texts)) is not None:
+                    settled[path] = Version(theirs[path].mode, self._stored("blob", merged))
+            return self.merge(base | settled, ours | settled, theirs | settled)
+
+    def merge_whole_files(self, base: Files, ours: Files, theirs: Files) -> Files:
+        """Merge so too, but take their version of a file whose lines cannot be told apart."""
+        try:
+            return self.merge_own_lines(base, ours, theirs)
+        except Clash as clash:
+            rest = (
+                {path: one for path, one in side.items() if path not in clash.paths} for side in (base, ours, theirs)
+            )
+            return self.merge_own_lines(*rest) | {path: theirs[path] for path in clash.paths if path in theirs}
+
+    def same_as_in(self, parent: str, paths: Collection[str], files: Files) -> set[str]:
+        """Return those of `paths` that `parent` has as `files` does, or lacks as that does."""
+        return set(paths) - between(self.store.files(parent, paths), self._as_stored(parent, files)).keys()
+
+    def build(self, parent: str, tree: str, message: str, sign: Callable[[bytes], bytes] | None) -> str:
+        """Make a commit of `tree` on `parent`, and return its id."""
+        arguments, feed = ("commit-tree", tree, *(("-p", parent) if parent else ())), message.encode(errors="replace")
+        with self.store.start(*arguments, feed=feed, variables=self._identity()) as committing:
+            commit = committing.output().decode().strip()
+        return self._stored("commit", sign(self.store.run("cat-file", "commit", commit))) if sign else commit
 
     def hand_over(self, parent: str, commit: str) -> None:
         """Give the repository the commit's objects. Nothing there leads to them yet."""
         pack = self._job.new_folder()
         wanted = f"{commit}\n^{parent}\n" if parent else f"{commit}\n"
-        self._store.run(
-            "pack-objects", "-q", "--revs", "--local", "--window=0", str(pack / "new"), feed=wanted.encode()
-        )
+        self.store.run("pack-objects", "-q", "--revs", "--local", "--window=0", str(pack / "new"), feed=wanted.encode())
         sharing = f"core.sharedRepository={self.origin.settings.get('core.sharedrepository', 'false')}"
         theirs = {"GIT_OBJECT_DIRECTORY": str(self.origin.common / "objects")}
-        with self._store.start("-c", sharing, "unpack-objects", "-q", variables=theirs, piped=True) as unpacking:
+        with self.store.start("-c", sharing, "unpack-objects", "-q", variables=theirs, piped=True) as unpacking:
             unpacking.send(Folder(pack).chunks(next(pack.glob("*.pack")).name))
             unpacking.output()
+
+    def _stored(self, kind: str, content: bytes) -> str:
+        return self.store.run("hash-object", "-t", kind, "-w", "--stdin", feed=content).decode().strip()
 
     def _new_store(self, settings: dict[str, str], files: dict[str, bytes]) -> Store:
         store = Store(self._job.new_path(), self._job, self.origin.untrusted, self.origin.algorithm)
@@ -142,7 +187,7 @@ class Branch:
         for path, entry in files.items():
             if entry.mode == LINK:
                 target = b"".join(self._blobs.chunks(entry.digest))
-                stored[path] = self._store.run("hash-object", "-w", "--stdin", feed=target).decode().strip()
+                stored[path] = self._stored("blob", target)
             else:
                 work.make(path.rpartition("/")[0])
                 work.create(path, self._blobs.chunks(entry.digest))
@@ -150,11 +195,11 @@ class Branch:
         self._refuse_filters(
             converter.run("check-attr", "-z", "--stdin", "filter", work=work.root, index=index, feed=as_feed(plain))
         )
-        objects = {"GIT_OBJECT_DIRECTORY": str(self._store.git_dir / "objects")}
+        objects = {"GIT_OBJECT_DIRECTORY": str(self.store.git_dir / "objects")}
         adding = ("update-index", "-z", "--add", "--replace", "--stdin")
         with converter.start(*adding, work=work.root, index=index, feed=as_feed(plain), variables=objects) as process:
             process.output()
-        stored |= {path: one.digest for path, one in self._store.files(self._store.write_tree(index), plain).items()}
+        stored |= {path: one.digest for path, one in self.store.files(self.store.write_tree(index), plain).items()}
         has_modes = self.origin.switches["filemode"]
         return {
             path: Version(one.mode if has_modes or one.mode == LINK else PLAIN, stored[path])

@@ -4,28 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import os
 import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_codex.base.errors import Conflict, InvalidParams, NotFound
+from hermes_codex.base.errors import BridgeError, Conflict, InvalidParams, NotFound
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import keeping, limits, tasks_in_place
+from hermes_codex.copies.as_the_person import AsThePerson
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.branch import Branch, branch_for, checked_out_in, move_branch
 from hermes_codex.copies.git_at_work import refuse_during_operation
 from hermes_codex.copies.holdings import Holdings
+from hermes_codex.copies.hooks import HookSandbox, Proposal, judged
 from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.own_path import work_without_own_path
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import Part, PendingCommit, Target
 from hermes_codex.copies.results import MergeConflict, Outcome
+from hermes_codex.copies.signing import signed
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.disk import Folder, remove
-from hermes_codex.worktree.edits import Clash, Delta, as_changes, inverse
-from hermes_codex.worktree.git_dir import find_repository
+from hermes_codex.worktree.edits import Clash, Delta, as_changes, fused, inverse
+from hermes_codex.worktree.git_dir import find_repository, is_on
 from hermes_codex.worktree.limits import PROBLEMS
 from hermes_codex.worktree.paths import naming
 
@@ -33,19 +38,30 @@ UNDER_WAY = "committing"  # a file that shows a starting bridge which records to
 _MESSAGE_CHARACTERS = 100_000
 
 
+@dataclass(frozen=True)
+class CommitRequest:
+    """What a commit is asked to be."""
+
+    name: str  # the conversation's
+    message: str
+    environ: Mapping[str, str]  # for the program that signs it
+    hooks: HookSandbox | None = None  # None skips them
+    with_edits: bool = False  # it may take a file whole, with the uncommitted edits on which the work builds
+
+
 @dataclass
 class _Share:
     """One repository's share of the changes, with paths relative to it."""
 
     around: Path  # the outermost folder in which the agent worked, or the repository if that holds it
-    whole: list[Delta] = field(default_factory=list)
+    whole: list[tuple[Delta, bool]] = field(default_factory=list)  # each with whether it is inherited
     since: list[Delta] = field(default_factory=list)  # those that lead from the last commit to the same
 
 
-def commit(holdings: Holdings, name: str, message: str, bounds: Bounds) -> Outcome:
+def commit(holdings: Holdings, request: CommitRequest, bounds: Bounds) -> Outcome:
+    message, private, name = request.message, live_copy(holdings), branch_for(request.name)
     if not message.strip() or "\0" in message or len(message) > _MESSAGE_CHARACTERS:
         raise InvalidParams(f"A commit needs a message, of up to {_MESSAGE_CHARACTERS:,} characters: /commit MESSAGE.")
-    record, private, branch_name = holdings.record, live_copy(holdings), branch_for(name)
     parts, draft, notes = _live_parts(holdings, private, bounds)
     shares, loose, ignored = _shares(holdings, parts)
     notes += [say("ignored_not_committed", paths=naming(ignored))] if ignored else []
@@ -55,21 +71,49 @@ def commit(holdings: Holdings, name: str, message: str, bounds: Bounds) -> Outco
         why = say(code, paths=naming(loose))
         raise NotFound(why + say("only_recent", days=limits.SAVED_DAYS))
     notes += [f"Left out, since no repository that git can read holds them: {naming(loose)}."] if loose else []
-    root, changed, targets = Path(os.path.commonpath(list(shares))), Delta(), []
+    root, changed, made = Path(os.path.commonpath(list(shares))), Delta(), []
     for top, share in sorted(shares.items()):
         bounds.check(top, top, {path for delta in share.since for path in delta})
         refuse_during_operation(top, ["any file"])
-        branch = Branch(_origin(holdings, top, share.around, branch_name), branch_name, holdings.job, holdings.blobs)
-        start = private.copy.head if private and private.checkout == top else ""
-        parent, delta = _plan(branch, share, record.tips.get(str(top), ""), start, branch_name)
+        branch = Branch(_origin(holdings, top, share.around, name), name, holdings.job, holdings.blobs)
+        parent, delta = _plan(holdings, private, branch, share, with_edits=request.with_edits)
         if delta:
-            branch.hand_over(parent, made := branch.build(parent, delta, message.strip() + "\n"))
-            targets.append(Target(str(top), str(share.around), made, branch.tip))
+            proposal = Proposal(branch, parent, branch.store.tree_with(parent, delta), message.strip() + "\n")
+            text, more = judged(holdings, private, proposal, request.hooks) if request.hooks else (proposal.message, [])
+            commit_id = branch.build(parent, proposal.tree, text, _signer(holdings, branch.origin, request, bounds))
+            made.append((proposal, Target(str(top), str(share.around), commit_id, branch.tip)))
             changed |= {(top / path).relative_to(root).as_posix(): edit for path, edit in delta.items()}
+            notes += more
+    for proposal, target in made:
+        if place := checked_out_in(proposal.branch.origin, name):  # a hook may have taken minutes
+            raise Conflict(say("checked_out_meanwhile", branch=name, root=place))
+        proposal.branch.hand_over(proposal.parent, target.commit)
+    targets = [target for _, target in made]
     commits = tuple((Path(one.top), one.commit) for one in targets)
-    outcome = Outcome(as_changes(changed), root, "conversation", "", tuple(dict.fromkeys(notes)), branch_name, commits)
-    _move_branches(holdings, PendingCommit(branch_name, targets, parts, holdings.answer_for(outcome), draft))
+    outcome = Outcome(as_changes(changed), root, "conversation", "", tuple(dict.fromkeys(notes)), name, commits)
+    _move_branches(holdings, PendingCommit(name, targets, parts, holdings.answer_for(outcome), draft))
     return outcome
+
+
+def has_uncommitted(holdings: Holdings, name: str, bounds: Bounds) -> bool:
+    """Return False if it is certain that a commit would add nothing to the conversation's branch."""
+    private = live_copy(holdings)
+    with contextlib.suppress(BridgeError):
+        for top, share in _shares(holdings, _live_parts(holdings, private, bounds)[0])[0].items():
+            if fused(share.since):
+                origin = _origin(holdings, top, share.around, branch_for(name))
+                branch = Branch(origin, branch_for(name), holdings.job, holdings.blobs)
+                if _plan(holdings, private, branch, share, with_edits=False)[1]:
+                    return True
+        return False
+    return True
+
+
+def _signer(
+    holdings: Holdings, origin: GitOrigin, request: CommitRequest, bounds: Bounds
+) -> Callable[[bytes], bytes] | None:
+    person = AsThePerson(origin, request.environ, [*bounds.roots, holdings.storage.work_area.root])
+    return functools.partial(signed, person) if is_on(origin.settings, "commit.gpgsign") else None
 
 
 def settle(holdings: Holdings) -> str:
@@ -109,8 +153,7 @@ def _if_moved(holdings: Holdings, pending: PendingCommit, target: Target) -> Git
     if not find_repository(Path(target.top)):
         return None
     origin = GitOrigin(Path(target.top), holdings.job, Path(target.around))
-    containing = ("for-each-ref", f"--contains={target.commit}", f"refs/heads/{pending.branch}")
-    return origin if origin.commit_at(target.commit) and origin.run(*containing) else None
+    return origin if origin.branch_has(pending.branch, target.commit) else None
 
 
 def _conclude(holdings: Holdings, *, is_done: bool) -> None:
@@ -152,6 +195,7 @@ def _live_parts(
 def _shares(holdings: Holdings, parts: list[Part]) -> tuple[dict[Path, _Share], set[str], set[str]]:
     """Return the changes by repository, the paths that belong to none, and those that git ignores."""
     live, committed = {part.id for part in parts}, {part.id for part in holdings.record.committed}
+    inherited = {part.id for part in holdings.record.inherited}
     shares, loose, ignored, top_of = dict[Path, _Share](), set[str](), set[str](), functools.cache(_top_of)
     for part in [*(one for one in reversed(holdings.record.committed) if one.id not in live), *parts]:
         root, by_top = Path(part.root), dict[Path, Delta]()
@@ -163,7 +207,7 @@ def _shares(holdings: Holdings, parts: list[Part]) -> tuple[dict[Path, _Share], 
         for top, delta in by_top.items():
             share = shares.setdefault(top, _Share(top))
             share.around = root if share.around.is_relative_to(root) else share.around
-            share.whole += [delta] if part.id in live else []
+            share.whole += [(delta, part.id in inherited)] if part.id in live else []
             if part.id not in live or part.id not in committed:
                 share.since.append(delta if part.id in live else inverse(delta))
     return shares, loose, ignored
@@ -203,25 +247,46 @@ def _links_in(folder: Folder, name: str) -> list[str]:
     return [path for path, entry in folder.walk(name) if not entry.is_file(follow_symlinks=False)]
 
 
-def _plan(branch: Branch, share: _Share, last: str, start: str, name: str) -> tuple[str, Delta]:
+def _plan(
+    holdings: Holdings, private: PrivateCopy | None, branch: Branch, share: _Share, *, with_edits: bool
+) -> tuple[str, Delta]:
     """Return the commit's parent and its changes.
 
     A new branch starts from HEAD, or failing that from where the copy did. If the last commit is not in the parent's
     history, it was either thrown away or squashed, so everything is tried first and then only what is new.
     """
     origin, clashes = branch.origin, []
+    private = private if private and private.checkout == origin.root else None
+    start, last = private.copy.head if private else "", holdings.record.tips.get(str(origin.root), "")
     heads = [origin.commit_at("HEAD"), *filter(None, [start and origin.commit_at(start)])]
-    for parent in dict.fromkeys([branch.tip] if branch.tip else heads):
+    merges = [branch.merge, branch.merge_own_lines, *([branch.merge_whole_files] if with_edits else [])]
+    for merge, parent in itertools.product(merges, dict.fromkeys([branch.tip] if branch.tip else heads)):
         is_continued = bool(last and parent and branch.contains(parent, last))
-        for deltas in [share.since] if is_continued else [share.whole, *([share.since] if last else [])]:
+        whole = [] if is_continued else [_whole_for(holdings, private, branch, share, parent)]
+        for deltas in [*whole, *([share.since] if last else [])]:
             try:
-                return parent, branch.changes_on(parent, deltas)
+                return parent, branch.changes_on(parent, deltas, merge)
             except Clash as clash:
                 clashes.append(clash.paths)
-    onto, remedy = (name, f"Bring those edits to {name}, or delete it,") if branch.tip else ("HEAD", "Commit yours,")
-    raise MergeConflict(
-        f"In {origin.root}, the changes to {naming(clashes[0])} build on or collide with edits that are not this "
-        f"conversation's, so they do not apply to {onto} alone. Nothing was committed. "
-        f"{remedy} and send /commit again.",
-        clashes[0],
-    )
+    onto, code = branch.name if branch.tip else "HEAD", "commit_blocked" if with_edits else "commit_entangled"
+    raise MergeConflict(say(code, root=origin.root, paths=naming(clashes[-1]), onto=onto), clashes[-1])
+
+
+def _whole_for(
+    holdings: Holdings, private: PrivateCopy | None, branch: Branch, share: _Share, parent: str
+) -> list[Delta]:
+    """Return all of the share, less the inherited changes to files that have since been committed or put back."""
+    paths, settled = {path for delta, is_inherited in share.whole if is_inherited for path in delta}, set[str]()
+    if paths and parent:
+        checkout = Folder(branch.origin.root)
+        files = private.base.files(paths) if private else checkout.entries(paths)
+        for path, version in files.items():
+            if private:
+                holdings.blobs.take(private.vault.contents, [version.digest])
+            else:
+                holdings.save_from(checkout, path, version)
+        settled = branch.same_as_in(parent, paths, files)
+    return [
+        {path: edit for path, edit in delta.items() if not (is_inherited and path in settled)}
+        for delta, is_inherited in share.whole
+    ]

@@ -17,3 +17,4 @@ SPARED_SECONDS = HOUR  # nothing this young is dropped for its size
 SCRATCH_EXTRA_BYTES = 100 * MB  # of a scratch copy's ignored files, and of each folder of build output in it
 LANDED_SECONDS = 90 * DAY  # for which it is remembered that work which several copies hold was kept
 LOCK_PATIENCE = 2.0  # for another conversation's verb to end, before its copy is passed over in a search for collisions
+SIGNING_SECONDS, PUSH_SECONDS, GH_SECONDS = 30.0, 240.0, 30.0  # after which the person's own programs are ended

@@ -26,7 +26,7 @@ class GitOrigin:
         self.root, self.git_dir = found
         self.common = git_dir.common_dir(self.git_dir)
         self.untrusted, self.job = untrusted or root, job
-        self._program = find_git(self.untrusted)
+        self.program = Path(find_git(self.untrusted))
         job.scratch.mkdir(host.PRIVATE_MODE, exist_ok=True)
         self.settings: dict[str, str] = {}
         self.settings = git_dir.parse_settings(self.run("config", "--list", "-z"))
@@ -34,15 +34,31 @@ class GitOrigin:
         self.algorithm = git_dir.algorithm_in(self.settings)
 
     def run(self, *arguments: str, good: Sequence[int] = (0,)) -> bytes:
-        # Newer gits also take hooks from their settings.
-        hooks = {name.rpartition(".")[0] for name in self.settings if name.startswith("hook.") and name.count(".") > 1}
-        variables = _NO_FETCH | {"GIT_CONFIG_COUNT": str(len(hooks))}
-        for number, hook in enumerate(hooks):  # unlike -c, these take a name with any character
-            variables |= {f"GIT_CONFIG_KEY_{number}": f"{hook}.enabled", f"GIT_CONFIG_VALUE_{number}": "false"}
-        quiet = ["-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor="]
-        command = [self._program, "--no-pager", f"--git-dir={self.git_dir}", *quiet, *arguments]
+        command, variables = [str(self.program), *self.options(), *arguments], _NO_FETCH | self.without_hooks()
         with GitProcess(command, variables, self.job.scratch, self.job.deadline) as process:
             return process.output(good=good)
+
+    def options(self) -> list[str]:
+        """Return git's options for this repository, with no pager, no folder of hooks and no monitor."""
+        return [
+            "--no-pager",
+            f"--git-dir={self.git_dir}",
+            "-c",
+            f"core.hooksPath={os.devnull}",
+            "-c",
+            "core.fsmonitor=",
+        ]
+
+    def without_hooks(self) -> dict[str, str]:
+        """Return the variables that turn off the hooks which newer gits take from their settings."""
+        hooks = {name.rpartition(".")[0] for name in self.settings if name.startswith("hook.") and name.count(".") > 1}
+        variables = {"GIT_CONFIG_COUNT": str(len(hooks))}
+        for number, hook in enumerate(hooks):  # unlike -c, these take a name with any character
+            variables |= {f"GIT_CONFIG_KEY_{number}": f"{hook}.enabled", f"GIT_CONFIG_VALUE_{number}": "false"}
+        return variables
+
+    def branch_has(self, branch: str, commit: str) -> bool:
+        return bool(self.commit_at(commit) and self.run("for-each-ref", f"--contains={commit}", f"refs/heads/{branch}"))
 
     def commit_at(self, name: str) -> str:
         """Return the commit that a name stands for, or "" if there is none."""

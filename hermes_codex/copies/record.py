@@ -173,6 +173,7 @@ class Record:
         default_factory=list
     )  # its work that reached the checkout through other conversations
     landing: Landing | None = None
+    pulls: dict[str, str] = field(default_factory=dict)  # the link to its pull request in each repository
 
     def live_parts(self) -> list[Part]:
         """Return its work that the checkout has, the oldest first. The history must have been loaded."""

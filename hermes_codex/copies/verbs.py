@@ -30,17 +30,20 @@ from hermes_codex.copies import (
     limits,
     opening,
     present,
+    pushing,
     scratch,
     tasks_in_place,
     tidying,
     undoing,
 )
 from hermes_codex.copies.bounds import Bounds
+from hermes_codex.copies.committing import CommitRequest
 from hermes_codex.copies.copy_measurement import CopyMeasurement
 from hermes_codex.copies.earlier import EarlierVersion, earlier_versions
 from hermes_codex.copies.holdings import BLOBS, FORMER_WORK, SAVED, Holdings, Storage
 from hermes_codex.copies.moving import move_out
 from hermes_codex.copies.private_copy import PrivateCopy
+from hermes_codex.copies.pushing import PushRequest
 from hermes_codex.copies.record import RECORD
 from hermes_codex.copies.results import Joined, Listed, NoRepository, Outcome, Place
 from hermes_codex.copies.scratch import ScratchCopy
@@ -196,11 +199,15 @@ class Copies:
         """Reverse the last undo or discard that is not reversed yet. Raises MergeConflict."""
         return self._once(key, "restore the changes", requests, lambda holdings: undoing.restore(holdings, bounds))
 
-    def commit(self, key: str, name: str, message: str, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
+    def commit(self, key: str, request: CommitRequest, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
         """Commit the conversation's changes to `codex/NAME`. No `commits` means that the branch had them all."""
-        return self._once(
-            key, "commit the changes", requests, lambda one: committing.commit(one, name, message, bounds)
-        )
+        if hooks := request.hooks:
+            request = replace(request, hooks=replace(hooks, hidden=self._with_ours(hooks.hidden)))
+        return self._once(key, "commit the changes", requests, lambda one: committing.commit(one, request, bounds))
+
+    def push(self, key: str, request: PushRequest, bounds: Bounds) -> Outcome:
+        """Push `codex/NAME`. It may be repeated, and then pushes only what is new and opens no second pull request."""
+        return self._once(key, "push the branch", (), lambda holdings: pushing.push(holdings, request, bounds))
 
     def news(self, key: str) -> list[str]:
         """Return what the agent has yet to be told, such as that its changes were undone."""

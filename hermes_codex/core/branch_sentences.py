@@ -13,4 +13,42 @@ BRANCH_SENTENCES = {
     "still_conflicts": "The copy still has conflicts to resolve: {paths}. Nothing was changed. Send /resolve, and then "
     "ask again.",
     "nothing_to_resolve": "Nothing conflicts. The private copy is up to date with the checkout.",
+    # Committing.
+    "commit_entangled": "In {root}, the changes to {paths} build on or collide with edits that are not this "
+    "conversation's, so they do not apply to {onto} alone. Nothing was committed. Send /commit --with-edits to commit"
+    " those files whole, with those edits. If they are another context's, a task with /after for both joins them, and"
+    " can be committed.",
+    "commit_blocked": "In {root}, {onto} has a file or a folder in the way of {paths}. Nothing was committed. Have "
+    "the agent use other names, and send /commit again.",
+    "checked_out_meanwhile": "The branch {branch} has just been checked out in {root}, so nothing was committed.",
+    "hook_refused": "Your {name} hook refused this, so nothing was committed.",
+    "hook_stopped": "Your {name} hook could not run, or was stopped at its time limit, so nothing was committed.",
+    "hook_next": "Mend that and send /commit again, or skip the hooks with /commit --no-verify.",
+    "hook_edited": "A hook changed {paths}. The commit has them as they were checked, without those changes.",
+    "not_signed": "Your git signs its commits, and this one could not be signed without a prompt: {why}. Nothing was "
+    "committed. Have gpg-agent or ssh-agent hold the key, and send /commit again.",
+    "setting_untrusted": "Git's setting {name} depends on {file}, which an agent could have written, so nothing was "
+    "done. Move that out of the workspace, and ask again.",
+    # Pushing.
+    "next_push": "Next: /push sends the branch to its remote.",
+    "push_is_off": "Pushing is not allowed, so nothing was pushed. The operator can start the bridge with "
+    "--allow-push.",
+    "push_by_guest": "Only the operator can send /push, since it uses their credentials.",
+    "nothing_to_push": "This conversation has no commit on {branch}, so nothing was pushed. Send /commit first.",
+    "no_remote": "The repository {root} has no remote named origin, so nothing was pushed. Add one, or set "
+    "remote.pushDefault.",
+    "remote_untrusted": "The remote {remote} is a folder in which an agent could have written hooks, so nothing was "
+    "pushed. Move it out of the workspace.",
+    "pushed": "Pushed {branch} of {root} to {remote}, at {commit}.",
+    "pushed_behind": "The conversation may have changes that the branch lacks. Send /commit, and then /push again.",
+    "push_rejected": "The branch {branch} on {remote} has commits that yours lacks, and a push never forces. Nothing "
+    "was pushed. Join this work on a context of another name with /after, and push that.",
+    "push_failed": "Git could not push {branch} to {remote}. It may not ask for a password, so your credentials must "
+    "be stored.",
+    "push_stopped": "The push of {branch} to {remote} took too long, and was stopped. Send /push again.",
+    "remote_link": "The remote gives this link: {link} (no pull request was opened).",
+    "pull_opened": "Opened {link} as a draft pull request.",
+    "pull_known": "Its pull request is {link} as before.",
+    "pull_failed": "The pull request could not be opened: {why}. /push tries again.",
+    "pull_unchecked": "Not checked: the branch differs from the files that the bridge last saw.",
 }

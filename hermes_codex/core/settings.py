@@ -54,6 +54,7 @@ class Settings:
     revealed: tuple[str, ...] = ()  # credentials that runs may have: names from the list, variables and absolute paths
     domains: tuple[str, ...] = ()  # that /network packages reaches besides the registries
     allow_connectors: bool = False
+    allow_push: bool = False
     unconfined: tuple[str, ...] = ()  # the agents that may run where nothing can be hidden from them
 
 

@@ -143,10 +143,15 @@ _ALL = (
     ),
     Verb(
         "commit",
-        "Commit this context's changes alone, to the branch codex/NAME.",
-        "MESSAGE",
+        "Commit this context's changes alone, to the branch codex/NAME. To skip hooks, begin with --no-verify.",
+        "[MESSAGE]",
         ".+",
         Button(asks_first=True),
+    ),
+    Verb(
+        "push",
+        "Push that branch, and open a draft pull request. The operator must allow it.",
+        button=Button(asks_first=True),
     ),
     Verb("discard", "Drop the private copy.", button=Button("unkept copy", asks_first=True, kind="danger")),
     Verb("undo", "Take back the last keep, or the last task that ran in place.", button=Button(asks_first=True)),

@@ -118,9 +118,9 @@ def test_with_nothing_to_act_on_each_verb_says_so(machine, bridge):
     review = bridge.send("/review the locking", "new")
 
     assert state_of(review) == "failed" and "no changes to show" in shown_to_hermes(review) and machine.starts() == []
-    assert "needs a message" in bridge.refusal("/commit", "new")["message"]
+    assert "nothing to commit" in bridge.refusal("/commit", "new")["message"]
     assert "No context id" in bridge.refusal("/keep")["message"]
-    bad = [("push", {"context": "new"}), ("keep", {}), ("keep", {"context": "new", "argument": "it"})]
+    bad = [("merge", {"context": "new"}), ("keep", {}), ("keep", {"context": "new", "argument": "it"})]
     assert [bridge.http("POST", f"/changes/{verb}", body).status for verb, body in bad] == [404, 400, 400]
     assert bridge.http("GET", "/copies", token="").status == 401 and bridge.get("/copies") == {"copies": []}
 

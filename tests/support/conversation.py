@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import time
 
 from hermes_codex.base.state_dir import StateDir
@@ -9,6 +10,7 @@ from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.vault import tidy_vaults
 from hermes_codex.copies import verbs
 from hermes_codex.copies.bounds import Bounds
+from hermes_codex.copies.committing import CommitRequest
 from hermes_codex.copies.verbs import Copies
 from hermes_codex.core.task import OPERATOR
 from hermes_codex.store.work_area import WorkArea
@@ -96,8 +98,8 @@ class Conversation:
     def restore(self):
         return self.copies.restore(self.key, self.bounds)
 
-    def commit(self, message="Work"):
-        return self.copies.commit(self.key, self.key, message, self.bounds)
+    def commit(self, message="Work", **more):
+        return self.copies.commit(self.key, CommitRequest(self.key, message, os.environ, **more), self.bounds)
 
     def tidy(self, monkeypatch, days_later, in_use=()):
         clock = type("Clock", (), {"time": staticmethod(lambda: time.time() + days_later * DAY)})

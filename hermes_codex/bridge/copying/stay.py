@@ -18,7 +18,7 @@ from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.claims import Claim
 from hermes_codex.bridge.copying.custody import key_of, name_of
 from hermes_codex.bridge.copying.workplace import Workplace
-from hermes_codex.bridge.copying.workplaces import Workplaces, may_commit
+from hermes_codex.bridge.copying.workplaces import Workplaces
 from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.joining import joined
 from hermes_codex.changes.measure import Measurement
@@ -153,9 +153,9 @@ class Stay:
         if spans and not (self._folder / _BEFORE).exists():
             measured = Measured(spans.pop(), measured.contents)
         changes, caveats = joined([*spans, measured.changes]), words.caveats_on(measured, aside, in_copy=task.isolated)
-        can_commit = may_commit(self._settings.policy, task.owner)
+        offered = self._workplaces.branch_verbs(task.owner)
         if task.isolated:
-            return self._from_copy(changes, caveats, can_commit=can_commit)
+            return self._from_copy(changes, caveats, offered)
         if not may_write:
             return Departure(changes, caveats, "")
         if measured.layers or measured.unsaved or measured.changes.method == "none":
@@ -165,7 +165,7 @@ class Stay:
                 log.warning("Task %s cannot be undone. %s", task.id, error)
                 return Departure(changes, (*caveats, say("not_saved")), "")
         has_changes = bool(changes.total or measured.layers)
-        return Departure(changes, caveats, words.next_in_place(changes, can_commit=can_commit) if has_changes else "")
+        return Departure(changes, caveats, words.next_in_place(changes, offered) if has_changes else "")
 
     def _may_write(self, workplace: Workplace) -> bool:
         """Return True unless the run is read-only, with no way to ask for more."""
@@ -211,7 +211,7 @@ class Stay:
         except BridgeError as error:  # the copy is gone, or cannot be read
             return unmeasured(error, Vault(self._folder / _BEFORE).contents)
 
-    def _from_copy(self, changes: Changes, caveats: tuple[str, ...], *, can_commit: bool) -> Departure:
+    def _from_copy(self, changes: Changes, caveats: tuple[str, ...], offered: str) -> Departure:
         try:
             found = self._custody.look_at(self._key)
         except BridgeError as error:  # so it is not known that there is nothing to keep
@@ -219,4 +219,4 @@ class Stay:
         unkept, cautions, conflicts = (found.unkept, found.cautions, found.conflicts) if found else ((), (), ())
         for other, paths in (self._custody.collisions(found) if found and changes.total else {}).items():
             caveats += (say("collides", name=name_of(other), paths=naming(paths)),)
-        return Departure(changes, caveats, words.next_for_copy(len(unkept), cautions, can_commit=can_commit), conflicts)
+        return Departure(changes, caveats, words.next_for_copy(len(unkept), cautions, offered), conflicts)

@@ -14,7 +14,6 @@ from hermes_codex.core.task import Task
 from hermes_codex.worktree.paths import naming, shown
 
 COPY_LEFT_ASIDE, LEFT_THE_COPY = say("left_aside"), say("left_the_copy")
-_COMMIT = ", /commit MESSAGE"
 
 
 def about_the_copy(root: Path, checkout: Path) -> str:
@@ -71,13 +70,13 @@ def since_last_turn(news: Sequence[str]) -> list[str]:
     return ["Since your last turn:", *news] if news else []
 
 
-def next_for_copy(unkept: int, cautions: Sequence[str], *, can_commit: bool) -> str:
+def next_for_copy(unkept: int, cautions: Sequence[str], branch_verbs: str) -> str:
     if not unkept:
         return " ".join(["It ran in a private copy, which has nothing to keep.", *cautions])
     where = f"It ran in a private copy, with {count(unkept, 'changed file')} not yet in the checkout."
-    return " ".join([where, *cautions, f"Next: /diff, /review, /keep{_COMMIT if can_commit else ''} or /discard."])
+    return " ".join([where, *cautions, f"Next: /diff, /review, /keep{branch_verbs} or /discard."])
 
 
-def next_in_place(changes: Changes, *, can_commit: bool) -> str:
-    commit = _COMMIT if can_commit and changes.method == "git" else ""
+def next_in_place(changes: Changes, branch_verbs: str) -> str:
+    commit = branch_verbs if changes.method == "git" else ""
     return f"Next: /diff, /review{commit} or /undo."

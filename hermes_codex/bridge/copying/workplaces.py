@@ -26,11 +26,11 @@ class Workplaces:
     """Gives a task its workplace: the workspace itself, or the conversation's private copy."""
 
     def __init__(self, settings: Settings, executors: Mapping[str, Executor]) -> None:
-        self.custody, self.settings, self._executors = Custody(settings.state), settings, executors
+        self.custody, self.settings, self.executors = Custody(settings.state), settings, executors
 
     def is_sandboxed(self, task: Task) -> bool:
         """Return True if the system keeps the task's commands from writing outside its workplace."""
-        executor = self._executors.get(task.options.agent)
+        executor = self.executors.get(task.options.agent)
         return bool(executor and executor.confines(task.options))
 
     def is_held_in(self, task: Task) -> bool:
@@ -83,9 +83,12 @@ class Workplaces:
             return then
         if not found:
             return say("copy_is_gone")
-        return words.next_for_copy(
-            len(found.unkept), found.cautions, can_commit=may_commit(self.settings.policy, task.owner)
-        )
+        return words.next_for_copy(len(found.unkept), found.cautions, self.branch_verbs(task.owner))
+
+    def branch_verbs(self, owner: str) -> str:
+        """Return what a receipt offers that owner of /commit and /push."""
+        commit = ", /commit MESSAGE" if may_commit(self.settings.policy, owner) else ""
+        return f"{commit} and then /push," if may_push(self.settings, owner) else commit
 
     def hidden(self, folder: str) -> list[Path]:
         """Return what no copy may hold, and no receipt or undo may touch."""
@@ -126,3 +129,8 @@ class Workplaces:
 def may_commit(policy: Policy, owner: str) -> bool:
     """Return True if `owner` may send /commit. It writes in `.git`, and a guest may do only what its runs could."""
     return owner == OPERATOR or policy.defaults.sandbox == FULL_ACCESS
+
+
+def may_push(settings: Settings, owner: str) -> bool:
+    """Return True if `owner` may send /push, which uses the operator's own credentials."""
+    return settings.allow_push and owner == OPERATOR

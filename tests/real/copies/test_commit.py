@@ -6,6 +6,7 @@ import pytest
 
 from hermes_codex.base.errors import Conflict, InvalidParams, SetupError
 from hermes_codex.copies.bounds import Bounds
+from hermes_codex.copies.committing import CommitRequest
 from hermes_codex.copies.results import MergeConflict
 from tests.support.checkout import TEN
 from tests.support.conversation import kinds, texts
@@ -83,7 +84,7 @@ def test_work_that_builds_on_uncommitted_edits_waits_for_them(repo, job):
     repo.write("draft", "mine\n")
     job.open().write("draft", "mine\ntheirs\n")
 
-    with pytest.raises(MergeConflict, match=r"draft.*Commit yours"):
+    with pytest.raises(MergeConflict, match=r"draft.*--with-edits"):
         job.commit()
     repo.commit()
     assert kinds(job.commit()) == {"draft": "changed"}
@@ -127,9 +128,21 @@ def test_a_commit_is_refused_when_it_would_move_a_head_or_has_no_author_or_no_ri
         job.commit()
     repo.git("branch", "-m", "codex", "codex/job")
     with pytest.raises(InvalidParams, match="read-only"):
-        job.copies.commit("job", "job", "Work", Bounds([]))
+        job.copies.commit("job", CommitRequest("job", "Work", {}), Bounds([]))
     repo.write("../home/.gitconfig", "[user]\nuseConfigOnly = true\n")
     with pytest.raises(SetupError, match=r"user\.name"):
         job.commit()
 
     assert on_branch(repo, "new") == ""
+
+
+def test_a_line_beside_an_uncommitted_one_is_committed_alone_and_an_edit_of_it_only_when_asked(repo, job):
+    repo.edit("a", "line 5\n", "line 5\nmine\nprivate\n")
+    job.open().edit("a", "mine\n", "mine\ntheirs\n")
+    job.commit()
+    assert on_branch(repo, "a") == TEN.replace("line 5\n", "line 5\ntheirs\n")
+    job.open().edit("a", "private", "reworded")
+
+    with pytest.raises(MergeConflict, match="--with-edits"):
+        job.commit()
+    assert job.commit(with_edits=True) and on_branch(repo, "a") == texts(job.open())["a"]

@@ -16,6 +16,7 @@ import pytest
 
 from hermes_codex.base.errors import BridgeError, Conflict, NotFound
 from hermes_codex.changes.activity import RunActivity
+from hermes_codex.copies.committing import CommitRequest
 from tests.copies.test_all_or_nothing import WRITES, Killed, failing
 from tests.support.checkout import Checkout
 from tests.support.conversation import Run, copies_at, texts
@@ -185,7 +186,7 @@ class World:
     def send(self, name, request):
         copies, bounds = self.job.copies, self.job.bounds
         if name == "commit":
-            return copies.commit("job", "job", "Work", bounds, request)
+            return copies.commit("job", CommitRequest("job", "Work", {}), bounds, request)
         return copies.discard("job", request) if name == "discard" else getattr(copies, name)("job", bounds, request)
 
     def keep(self):

@@ -25,7 +25,7 @@ def rig(checkout, ran):
         (checkout.root / ".git/hooks" / name).chmod(0o755)
     shutil.copy(checkout.root / ".git/hooks/pre-commit", program := ran.with_name("program"))
     settings = dict.fromkeys((*PROGRAMS, "hook.a=b.command"), str(program))
-    settings |= {"hook.a=b.event": "reference-transaction", "filter.x.required": "true", "commit.gpgsign": "true"}
+    settings |= {"hook.a=b.event": "reference-transaction", "filter.x.required": "true"}
     for name, value in settings.items():
         checkout.git("config", name, value)
 

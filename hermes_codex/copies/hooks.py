@@ -1,0 +1,144 @@
+"""Lays out a commit in a scratch copy, and has the person's hooks judge it there. The caller supplies the sandbox."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hermes_codex.base.errors import Conflict
+from hermes_codex.copies import present, scratch
+from hermes_codex.copies.branch import Branch
+from hermes_codex.copies.filling import copy_file
+from hermes_codex.copies.holdings import Holdings
+from hermes_codex.copies.origin import GitOrigin
+from hermes_codex.copies.private_copy import PrivateCopy
+from hermes_codex.copies.scratch import ScratchCopy
+from hermes_codex.core.checks import quoted
+from hermes_codex.core.sentences import say
+from hermes_codex.worktree import git_dir
+from hermes_codex.worktree.disk import Folder, remove
+from hermes_codex.worktree.paths import folder_of, inside, is_under, names_in, naming
+
+_HOOKS = ("pre-commit", "commit-msg")
+_GIT_DIR = ".git-of-hooks"  # a sandbox keeps `.git` read-only, and hooks such as lint-staged write in theirs
+_MESSAGE, _INDEX = f"{_GIT_DIR}/COMMIT_EDITMSG", f"{_GIT_DIR}/index"
+_SUBMODULE = 0o160000
+
+
+@dataclass(frozen=True)
+class HookSandbox:
+    """Where hooks run."""
+
+    # Runs a command in a scratch copy, with its own files in a folder. Gives the exit code, if any, and the output.
+    run: Callable[[ScratchCopy, Path, str], tuple[int | None, str]]
+    hidden: Sequence[Path]  # what no copy may hold
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A commit that is yet to be made."""
+
+    branch: Branch
+    parent: str
+    tree: str
+    message: str
+
+
+def judged(
+    holdings: Holdings, private: PrivateCopy | None, proposal: Proposal, sandbox: HookSandbox
+) -> tuple[str, list[str]]:
+    """Return the message as the hooks left it, and notes. Raises Conflict if one refuses."""
+    origin = proposal.branch.origin
+    folder = _folder_of_hooks(origin)
+    if not (names := [name for name in _HOOKS if (folder / name).is_file() and os.access(folder / name, os.X_OK)]):
+        return proposal.message, []
+    try:
+        place = _laid_out(holdings, private if private and private.checkout == origin.root else None, proposal, sandbox)
+        _stage(place.root, proposal, _reachable(folder, origin, place.root))
+        for name in names:
+            code, output = sandbox.run(place, holdings.job.new_folder(), f"git --git-dir={_GIT_DIR} run-{name}")
+            if code != 0:
+                heading = say("hook_stopped" if code is None else "hook_refused", name=name)
+                raise Conflict("\n".join([heading, *quoted(output), say("hook_next")]))
+        left = Folder(place.root)
+        message = b"".join(left.chunks(_MESSAGE)) if left.file_status(_MESSAGE) else b""
+        return message.decode(errors="replace").replace("\0", "") or proposal.message, _notes_on_edits(left, proposal)
+    finally:
+        holdings.remove_scratch_copy()
+
+
+def _folder_of_hooks(origin: GitOrigin) -> Path:
+    named = origin.run("config", "--null", "--get-all", "core.hooksPath", good=(0, 1))
+    chosen = names_in(named)[:-1]  # the last is the one with which `run` turns them off
+    return origin.root / os.path.expanduser(chosen[-1]) if chosen else origin.common / "hooks"
+
+
+def _laid_out(holdings: Holdings, private: PrivateCopy | None, proposal: Proposal, sandbox: HookSandbox) -> ScratchCopy:
+    """Make a scratch copy that has the commit's files, with the ignored ones and the packages that hooks may need."""
+    top, store = proposal.branch.origin.root, proposal.branch.store
+    files = (
+        present.files_in_copy(private)
+        if private
+        else present.files_in_place(holdings.storage.state, top, sandbox.hidden)
+    )
+    place, wanted = scratch.make(holdings, files, top, private, {}), store.files(proposal.tree)
+    submodules, folder = {path for path, one in wanted.items() if one.mode == _SUBMODULE}, Folder(place.root)
+    for path in files.ordinary - wanted.keys():
+        if not is_under(path, submodules) and folder.file_status(path):
+            remove(folder.at(path))
+            folder.remove_emptied(folder_of(path))
+    remove(folder.at(_GIT_DIR))
+    return place
+
+
+def _reachable(hooks: Path, origin: GitOrigin, root: Path) -> Path:
+    """Return where the hooks are for the copy at `root`. Those of the working tree are copied, if it lacks them."""
+    within = inside(origin.root, Path(os.path.normpath(hooks)))
+    if not within or hooks.is_relative_to(origin.common) or not (source := Folder(origin.root)).is_real(within):
+        return hooks
+    target = Folder(root)
+    for path, entry in source.walk(within):
+        if not target.status(path):
+            copy_file(source, target, path, entry.stat(follow_symlinks=False))
+    return root / within
+
+
+def _stage(root: Path, proposal: Proposal, hooks: Path) -> None:
+    """Give the copy a git directory in which the commit is staged. It borrows the person's objects, and links none."""
+    origin, store, own = proposal.branch.origin, proposal.branch.store, root / _GIT_DIR
+    carried = {
+        name: value
+        for name, value in origin.settings.items()
+        if name.startswith(("user.", "hooks.")) and name.count(".") == 1
+    }
+    variables = {"GIT_DIR": own, "GIT_WORK_TREE": root, "GIT_INDEX_FILE": root / _INDEX, "GIT_EDITOR": Path(":")}
+    # As aliases, since git then runs them in its own shell, on every system.
+    start = "!export " + " ".join(f"{name}={shlex.quote(value.as_posix())}" for name, value in variables.items())
+    for name, arguments in zip(_HOOKS, ([], [root / _MESSAGE]), strict=True):
+        carried[f"alias.run-{name}"] = f"{start}; {shlex.join(one.as_posix() for one in (hooks / name, *arguments))}"
+    branch = f"refs/heads/{proposal.branch.name}"
+    files = origin.history() | {
+        "HEAD": os.fsencode(f"ref: {branch}\n"),
+        "packed-refs": os.fsencode(f"{proposal.parent} {branch}\n") if proposal.parent else b"",
+        "info/exclude": origin.ignore_rules() + f"\n/{_GIT_DIR}\n".encode(),
+        "COMMIT_EDITMSG": proposal.message.encode(errors="replace"),
+    }
+    index = origin.job.new_path()
+    store.run("read-tree", proposal.tree, index=index)
+    store.run("checkout-index", "-a", "-f", "-u", work=root, index=index)
+    shutil.copytree(store.git_dir / "objects", own / "objects")
+    git_dir.write_git_dir(own, git_dir.git_config(origin.algorithm, origin.switches, carried), files)
+    shutil.copy2(index, root / _INDEX)
+
+
+def _notes_on_edits(left: Folder, proposal: Proposal) -> list[str]:
+    """Return a note if a hook has staged other contents. They were not checked, and so are not committed."""
+    store = proposal.branch.store
+    with open(index := store.job.new_path(), "wb") as file:
+        file.writelines(left.chunks(_INDEX))
+    edited = names_in(store.run("diff-index", "--cached", "--name-only", "-z", proposal.tree, index=index))
+    return [say("hook_edited", paths=naming(edited))] if edited else []
