@@ -7,7 +7,7 @@ import functools
 import itertools
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,14 +19,16 @@ from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.branch import Branch, branch_for, checked_out_in, move_branch
 from hermes_codex.copies.git_at_work import refuse_during_operation
 from hermes_codex.copies.holdings import Holdings
-from hermes_codex.copies.hooks import HookSandbox, Proposal, judged
+from hermes_codex.copies.hooks import HookRunner, Proposal, judged
 from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.own_path import work_without_own_path
+from hermes_codex.copies.present import PresentFiles, files_in_copy, files_in_place
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import Part, PendingCommit, Target
 from hermes_codex.copies.results import MergeConflict, Outcome
 from hermes_codex.copies.signing import signed
+from hermes_codex.copies.unchecked import differing
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.disk import Folder, remove
 from hermes_codex.worktree.edits import Clash, Delta, as_changes, fused, inverse
@@ -45,8 +47,10 @@ class CommitRequest:
     name: str  # the conversation's
     message: str
     environ: Mapping[str, str]  # for the program that signs it
-    hooks: HookSandbox | None = None  # None skips them
+    hooks: HookRunner | None = None  # None skips them
     with_edits: bool = False  # it may take a file whole, with the uncommitted edits on which the work builds
+    hidden: Sequence[Path] = ()  # what no copy may hold
+    is_checked: bool = False  # the reply has a verdict, and so must say where that does not hold
 
 
 @dataclass
@@ -78,12 +82,18 @@ def commit(holdings: Holdings, request: CommitRequest, bounds: Bounds) -> Outcom
         branch = Branch(_origin(holdings, top, share.around, name), name, holdings.job, holdings.blobs)
         parent, delta = _plan(holdings, private, branch, share, with_edits=request.with_edits)
         if delta:
-            proposal = Proposal(branch, parent, branch.store.tree_with(parent, delta), message.strip() + "\n")
-            text, more = judged(holdings, private, proposal, request.hooks) if request.hooks else (proposal.message, [])
+            own = private if private and private.checkout == top else None
+            files = functools.partial(_files_of, holdings, own, top, request.hidden)
+            proposal = Proposal(
+                branch, parent, branch.store.tree_with(parent, delta), message.strip() + "\n", own, files
+            )
+            text, more = judged(holdings, proposal, request.hooks) if request.hooks else (proposal.message, [])
+            others = differing(holdings, files(), branch, proposal.tree) if request.is_checked else []
+            caveat = say("commit_differs", paths=naming(others)) if others else ""
             commit_id = branch.build(parent, proposal.tree, text, _signer(holdings, branch.origin, request, bounds))
-            made.append((proposal, Target(str(top), str(share.around), commit_id, branch.tip)))
+            made.append((proposal, Target(str(top), str(share.around), commit_id, branch.tip, caveat)))
             changed |= {(top / path).relative_to(root).as_posix(): edit for path, edit in delta.items()}
-            notes += more
+            notes += filter(None, [caveat, *more])
     for proposal, target in made:
         if place := checked_out_in(proposal.branch.origin, name):  # a hook may have taken minutes
             raise Conflict(say("checked_out_meanwhile", branch=name, root=place))
@@ -107,6 +117,10 @@ def has_uncommitted(holdings: Holdings, name: str, bounds: Bounds) -> bool:
                     return True
         return False
     return True
+
+
+def _files_of(holdings: Holdings, private: PrivateCopy | None, top: Path, hidden: Sequence[Path]) -> PresentFiles:
+    return files_in_copy(private) if private else files_in_place(holdings.storage.state, top, hidden)
 
 
 def _signer(
@@ -160,6 +174,7 @@ def _conclude(holdings: Holdings, *, is_done: bool) -> None:
     record, pending = holdings.record, holdings.record.pending
     if pending and is_done:
         record.tips |= {target.top: target.commit for target in pending.targets}
+        record.caveats |= {target.top: target.caveat for target in pending.targets}
         record.committed, record.has_forgotten = pending.parts, False
         if record.copy:
             record.copy.draft = pending.draft

@@ -5,37 +5,31 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from hermes_codex.base.errors import Conflict
-from hermes_codex.copies import present, scratch
+from hermes_codex.copies import scratch
 from hermes_codex.copies.branch import Branch
 from hermes_codex.copies.filling import copy_file
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.origin import GitOrigin
+from hermes_codex.copies.present import PresentFiles
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.scratch import ScratchCopy
 from hermes_codex.core.checks import quoted
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree import git_dir
 from hermes_codex.worktree.disk import Folder, remove
+from hermes_codex.worktree.edits import SUBMODULE
 from hermes_codex.worktree.paths import folder_of, inside, is_under, names_in, naming
 
 _HOOKS = ("pre-commit", "commit-msg")
 _GIT_DIR = ".git-of-hooks"  # a sandbox keeps `.git` read-only, and hooks such as lint-staged write in theirs
 _MESSAGE, _INDEX = f"{_GIT_DIR}/COMMIT_EDITMSG", f"{_GIT_DIR}/index"
-_SUBMODULE = 0o160000
-
-
-@dataclass(frozen=True)
-class HookSandbox:
-    """Where hooks run."""
-
-    # Runs a command in a scratch copy, with its own files in a folder. Gives the exit code, if any, and the output.
-    run: Callable[[ScratchCopy, Path, str], tuple[int | None, str]]
-    hidden: Sequence[Path]  # what no copy may hold
+# Runs a command in a sandbox in a scratch copy, with its own files in a folder. Gives any exit code, and the output.
+HookRunner = Callable[[ScratchCopy, Path, str], tuple[int | None, str]]
 
 
 @dataclass(frozen=True)
@@ -46,21 +40,21 @@ class Proposal:
     parent: str
     tree: str
     message: str
+    private: PrivateCopy | None  # the conversation's copy, if it is of that repository
+    present: Callable[[], PresentFiles]  # the files of that, or else of the checkout
 
 
-def judged(
-    holdings: Holdings, private: PrivateCopy | None, proposal: Proposal, sandbox: HookSandbox
-) -> tuple[str, list[str]]:
+def judged(holdings: Holdings, proposal: Proposal, run: HookRunner) -> tuple[str, list[str]]:
     """Return the message as the hooks left it, and notes. Raises Conflict if one refuses."""
     origin = proposal.branch.origin
     folder = _folder_of_hooks(origin)
     if not (names := [name for name in _HOOKS if (folder / name).is_file() and os.access(folder / name, os.X_OK)]):
         return proposal.message, []
     try:
-        place = _laid_out(holdings, private if private and private.checkout == origin.root else None, proposal, sandbox)
+        place = _laid_out(holdings, proposal)
         _stage(place.root, proposal, _reachable(folder, origin, place.root))
         for name in names:
-            code, output = sandbox.run(place, holdings.job.new_folder(), f"git --git-dir={_GIT_DIR} run-{name}")
+            code, output = run(place, holdings.job.new_folder(), f"git --git-dir={_GIT_DIR} run-{name}")
             if code != 0:
                 heading = say("hook_stopped" if code is None else "hook_refused", name=name)
                 raise Conflict("\n".join([heading, *quoted(output), say("hook_next")]))
@@ -77,16 +71,11 @@ def _folder_of_hooks(origin: GitOrigin) -> Path:
     return origin.root / os.path.expanduser(chosen[-1]) if chosen else origin.common / "hooks"
 
 
-def _laid_out(holdings: Holdings, private: PrivateCopy | None, proposal: Proposal, sandbox: HookSandbox) -> ScratchCopy:
+def _laid_out(holdings: Holdings, proposal: Proposal) -> ScratchCopy:
     """Make a scratch copy that has the commit's files, with the ignored ones and the packages that hooks may need."""
-    top, store = proposal.branch.origin.root, proposal.branch.store
-    files = (
-        present.files_in_copy(private)
-        if private
-        else present.files_in_place(holdings.storage.state, top, sandbox.hidden)
-    )
-    place, wanted = scratch.make(holdings, files, top, private, {}), store.files(proposal.tree)
-    submodules, folder = {path for path, one in wanted.items() if one.mode == _SUBMODULE}, Folder(place.root)
+    files, wanted = proposal.present(), proposal.branch.store.files(proposal.tree)
+    place = scratch.make(holdings, files, proposal.branch.origin.root, proposal.private, {})
+    submodules, folder = {path for path, one in wanted.items() if one.mode == SUBMODULE}, Folder(place.root)
     for path in files.ordinary - wanted.keys():
         if not is_under(path, submodules) and folder.file_status(path):
             remove(folder.at(path))

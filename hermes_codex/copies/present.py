@@ -43,7 +43,7 @@ class PresentFiles:
         if any(is_under(path, [within]) or is_under(within, [path]) for path in unseen):
             raise Unmeasurable("some of its files could not be seen")
         folder, digest, prefix = Folder(self.root), hashlib.sha256(), join(within, "")
-        for path in sorted(one for one in self.ordinary if one.startswith(prefix) and not _is_byte_code(one)):
+        for path in sorted(one for one in self.ordinary if one.startswith(prefix) and not is_byte_code(one)):
             entry = self.snapshot.entry(path)
             if entry and (path in self.unread or not entry.is_read):
                 entry = folder.entry(path)
@@ -78,6 +78,6 @@ def _without_gits_own(paths: Iterable[str]) -> set[str]:
     return {path for path in paths if not dot_git_of(path)}
 
 
-def _is_byte_code(path: str) -> bool:
+def is_byte_code(path: str) -> bool:
     """Return True for what any run of Python rewrites, even in a repository that forgot to ignore it."""
     return path.endswith(".pyc") and "/__pycache__/" in f"/{path}"

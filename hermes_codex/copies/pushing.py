@@ -61,12 +61,14 @@ def push(holdings: Holdings, request: PushRequest, bounds: Bounds) -> Outcome:
         except Conflict as error:
             raise Conflict("\n".join([*notes, str(error)])) from None
         verdict = say("pull_unchecked") if is_behind or tip != last else request.verdict
+        verdict += f" {say('pull_differs')}" if record.caveats.get(str(top)) else ""  # it names no file of the person's
         notes.append(say("pushed", branch=branch, commit=tip[:10], remote=remote.name, root=top))
         notes += _pull_request(holdings, remote, f"{redact(request.answer)}\n\n---\n{verdict}\n", printed)
         pushed.append((top, tip))
     if not pushed:
         raise NotFound(say("nothing_to_push", branch=branch))
     notes.append(say("pushed_behind") if is_behind else request.verdict)
+    notes += filter(None, record.caveats.values())
     return Outcome(as_changes({}), pushed[0][0], "conversation", "", tuple(notes), branch, tuple(pushed))
 
 

@@ -129,6 +129,7 @@ class Target:
     around: str  # no program is run from here
     commit: str
     tip: str  # where the branch was before
+    caveat: str = ""  # on where the check's verdict does not hold for it
 
 
 @dataclass
@@ -173,6 +174,7 @@ class Record:
         default_factory=list
     )  # its work that reached the checkout through other conversations
     landing: Landing | None = None
+    caveats: dict[str, str] = field(default_factory=dict)  # that of its last commit in each repository
     pulls: dict[str, str] = field(default_factory=dict)  # the link to its pull request in each repository
 
     def live_parts(self) -> list[Part]:

@@ -201,8 +201,7 @@ class Copies:
 
     def commit(self, key: str, request: CommitRequest, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
         """Commit the conversation's changes to `codex/NAME`. No `commits` means that the branch had them all."""
-        if hooks := request.hooks:
-            request = replace(request, hooks=replace(hooks, hidden=self._with_ours(hooks.hidden)))
+        request = replace(request, hidden=self._with_ours(request.hidden))
         return self._once(key, "commit the changes", requests, lambda one: committing.commit(one, request, bounds))
 
     def push(self, key: str, request: PushRequest, bounds: Bounds) -> Outcome:

@@ -29,7 +29,10 @@ BRANCH_SENTENCES = {
     "committed. Have gpg-agent or ssh-agent hold the key, and send /commit again.",
     "setting_untrusted": "Git's setting {name} depends on {file}, which an agent could have written, so nothing was "
     "done. Move that out of the workspace, and ask again.",
+    "commit_differs": "The commit differs from the folder that was checked, in {paths}. That is not this "
+    "conversation's work.",
     # Pushing.
+    "pull_differs": "The folder that was checked differs from this branch in files that are not part of this work.",
     "next_push": "Next: /push sends the branch to its remote.",
     "push_is_off": "Pushing is not allowed, so nothing was pushed. The operator can start the bridge with "
     "--allow-push.",

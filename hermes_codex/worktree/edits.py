@@ -10,7 +10,7 @@ from hermes_codex.core.changes import Changes, FileChange, Kind
 from hermes_codex.worktree import limits
 from hermes_codex.worktree.paths import parents, shown
 
-PLAIN, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000  # git's modes
+PLAIN, EXECUTABLE, LINK, SUBMODULE = 0o100644, 0o100755, 0o120000, 0o160000  # git's modes
 _UNREAD = bytes(12)
 
 

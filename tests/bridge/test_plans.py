@@ -74,8 +74,18 @@ def test_hooks_see_what_is_committed_and_can_refuse_it_or_be_skipped(machine, sh
     assert messages == [b"Anyway", b"Fine\nOn: codex/good"]
 
 
+@pytest.mark.parametrize("place", ["on", "off"])
+def test_a_verdict_says_where_the_commit_differs_from_what_was_checked(machine, shop, place):
+    shop.commit(**{".gitattributes": "* text=auto\n", "windows": "one\r\n", ".gitignore": "left-behind\n"})
+    shop.write("rate", "mine 1\n"), shop.write("draft", "x")
+    bridge = machine.bridge()
+    bridge.send(f"/isolate {place}\n/check {CHECK}\n@@write new x", "job")
+
+    assert "folder that was checked, in draft, rate." in answer_of(bridge.send("/commit", "job"))
+
+
 def test_a_hook_is_stopped_at_its_time_limit(machine, shop, monkeypatch):
-    monkeypatch.setattr("hermes_codex.bridge.copying.hook_runs.HOOK_SECONDS", 0.3)
+    monkeypatch.setattr("hermes_codex.bridge.verbs.hook_runs.HOOK_SECONDS", 0.3)
     write_program(shop.root / ".git/hooks/pre-commit", "#!/bin/sh\nsleep 60\n")
     bridge = machine.bridge()
     bridge.send("@@write new x", "job")

@@ -46,7 +46,8 @@ def test_five_jobs_a_limit_and_a_kill_end_as_one_checked_branch(machine, codex, 
     assert files_of(tasks["night"]) == ["CHANGES.rst"] and "Check passed" in answer_of(
         bridge.send("/commit Night", "night")
     )
-    assert "Opened https://" in answer_of(bridge.send("/push", "night")) and not outside.exists()
+    assert "Opened https://" in (reply := answer_of(bridge.send("/push", "night"))) and "differs" not in reply
+    assert not outside.exists()
     assert refs_of(remote) == ["refs/heads/codex/night"] and "All in.\n\n---\nCheck passed" in remote.pulls.read_text()
     assert fingerprint(checkout.root / "src") == before and checkout.git("status", "--porcelain") == b""
 

@@ -6,11 +6,12 @@ import re
 from dataclasses import replace
 
 from hermes_codex.base.errors import InvalidParams
-from hermes_codex.bridge.copying.hook_runs import HookRuns
 from hermes_codex.bridge.copying.workplaces import may_commit, may_push
-from hermes_codex.bridge.verbs.changes import reply_on, with_verdict
+from hermes_codex.bridge.verbs.changes import reply_on
+from hermes_codex.bridge.verbs.hook_runs import HookRuns
 from hermes_codex.bridge.verbs.scope import Reply, Scope, handles
 from hermes_codex.bridge.verbs.turf import Turf
+from hermes_codex.core.checks import Check
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import JOIN, OPERATOR, Task
 from hermes_codex.core.workstream import context_name
@@ -21,7 +22,6 @@ _FLAG = re.compile(r"(?i)\s*[-–—]{1,2}(no-verify|with-edits)(?:\s+|$)")  # a
 @handles("commit")
 def commit(scope: Scope) -> Reply:
     from hermes_codex.copies.committing import CommitRequest  # not at once: the idle bridge's memory counts
-    from hermes_codex.copies.hooks import HookSandbox
 
     settings, workplaces = scope.parts.settings, scope.parts.dispatcher.workplaces
     if not may_commit(settings.policy, scope.by):
@@ -29,12 +29,13 @@ def commit(scope: Scope) -> Reply:
     turf, name, (flags, message) = Turf(scope), context_name(scope.message.context_id), _flags_in(scope.call.argument)
     runs = HookRuns(workplaces, scope.parts.ledger, scope.message.owner, scope.context_ids[0])
     hidden = [path for folder in settings.policy.roots for path in workplaces.hidden(str(folder))]
-    hooks = None if "no-verify" in flags else HookSandbox(runs.run, hidden)
+    hooks = None if "no-verify" in flags else runs.run
     request = CommitRequest(name, message or _title(scope) or name, settings.environ, hooks, "with-edits" in flags)
     with turf.alone(edits_checkout=False) as request_ids:
+        request = replace(request, hidden=hidden, is_checked=bool(check := scope.verdict()))
         outcome = turf.copies.commit(turf.key, request, turf.bounds(), request_ids)
     made = ", ".join(f"{commit_id[:10]} in {top}" for top, commit_id in outcome.commits)
-    outcome = with_verdict(scope, outcome) if made else outcome
+    outcome = replace(outcome, notes=(_headline(check), *outcome.notes)) if made else outcome
     code, last = "committed" if made else "nothing_to_commit", say("next_push") if may_push(settings, scope.by) else ""
     return reply_on(scope, outcome, code, last=last, branch=outcome.branch, commits=made)
 
@@ -52,12 +53,16 @@ def push(scope: Scope) -> Reply:
             scope.verdict(),
             scope.parts.ledger.conversation(scope.message.owner, scope.context_ids[0]).carried,
         )
-        verdict = "\n".join([check.headline() if check else say("not_checked"), *carried])
+        verdict = "\n".join([_headline(check), *carried])
         request = PushRequest(
             context_name(scope.message.context_id), settings.environ, work.answer if work else "", verdict
         )
         outcome = turf.copies.push(turf.key, request, turf.bounds())
     return scope.said("\n".join(outcome.notes), replace(outcome, notes=outcome.notes[1:]))
+
+
+def _headline(check: Check | None) -> str:
+    return check.headline() if check else say("not_checked")
 
 
 def _flags_in(argument: str) -> tuple[set[str], str]:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def diff(scope: Scope) -> Reply:
     outcome = _shown_changes(Turf(scope), scope.call.argument.strip().strip("\"'`"))
     if outcome.changes.total:
-        return reply_on(scope, with_verdict(scope, outcome), "diff_of_task" if outcome.task else "diff_of_copy")
+        return reply_on(scope, _with_verdict(scope, outcome), "diff_of_task" if outcome.task else "diff_of_copy")
     if outcome.path:
         return reply_on(scope, outcome, "no_diff_at", path=one_line(outcome.path, 80))
     return reply_on(scope, outcome, "no_diff_of_task" if outcome.task else "no_diff_of_copy")
@@ -37,7 +37,7 @@ def keep(scope: Scope) -> Reply:
         return reply_on(scope, outcome, "nothing_to_keep")
     return reply_on(
         scope,
-        with_verdict(scope, outcome, in_checkout=True),
+        _with_verdict(scope, outcome, in_checkout=True),
         "kept",
         last="/undo takes this back. The conversation can go on, and be kept again.",
     )
@@ -81,7 +81,7 @@ def _shown_changes(turf: Turf, path: str) -> Outcome:
     return turf.copies.diff(turf.key, isolated=has_copy or bool(last and last.isolated), path=path)
 
 
-def with_verdict(scope: Scope, outcome: Outcome, *, in_checkout: bool = False) -> Outcome:
+def _with_verdict(scope: Scope, outcome: Outcome, *, in_checkout: bool = False) -> Outcome:
     check = scope.verdict(in_checkout=in_checkout)
     return replace(outcome, notes=(check.headline() if check else say("not_checked"), *outcome.notes))
 

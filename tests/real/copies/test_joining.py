@@ -1,6 +1,8 @@
 """One conversation starts from the work of others, and nothing is applied twice or lost."""
 
 import itertools
+import os
+import random
 
 import pytest
 
@@ -137,3 +139,32 @@ def test_only_the_same_lines_collide_and_shared_work_does_not(jobs, diamond):
     c.open().edit("a", "by a", "otherwise")
 
     assert c.copies.collisions("c", [a.key, b.key]) == {"b": ["a"]}
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("JOIN_SEEDS", 2))))
+def test_in_any_order_each_jobs_last_edit_reaches_the_checkout_once_and_nothing_conflicts(repo, jobs, seed):
+    chance, edits = random.Random(seed), dict.fromkeys("abcd", 0)
+    repo.commit(log="".join(f"{name} 0\n\n\n\n" for name in edits))
+
+    def edit(job):
+        edits[job.key] += 1
+        job.open().edit("log", f"{job.key} {edits[job.key] - 1}\n", f"{job.key} {edits[job.key]}\n")
+
+    for job in jobs:
+        edit(job)
+    for _ in range(14):
+        job, *others = chance.sample(jobs, 3)
+        verb = chance.choice(["edit", "join", "join", "keep", "keep and undo", "discard and restore"])
+        if verb == "edit":
+            edit(job)
+        elif verb == "join":
+            assert join(job, *others) and not job.joined.conflicts
+        elif verb == "discard and restore":
+            job.discard(), others[0].keep(), job.restore()
+        elif job.keep().changes.total and verb == "keep and undo":
+            assert all(one.diff() for one in others) and job.undo()
+    whole = "".join(f"{name} {number}\n\n\n\n" for name, number in edits.items())
+
+    assert texts(join(jobs[0], *jobs[1:]))["log"] == whole and jobs[0].commit()
+    assert repo.git("show", "codex/a:log").decode() == whole and jobs[0].keep()
+    assert texts(repo)["log"] == whole and not any(map(unkept, jobs))

@@ -35,4 +35,6 @@ export default {
   pull_known: "它的拉取请求仍是 {link}。",
   pull_failed: "无法创建拉取请求：{why}。再次推送会重试。",
   pull_unchecked: "未检查：分支与桥接服务上次看到的文件不同。",
+  commit_differs: "此提交与被检查的文件夹在 {paths} 上不同。那不是此会话的工作。",
+  pull_differs: "被检查的文件夹与此分支在一些不属于这项工作的文件上不同。",
 };
