@@ -183,7 +183,7 @@ class Branch:
         converter, work, index = self._converter, Folder(self._job.new_folder()), self._job.new_path()
         stored = {}
         if parent:
-            converter.run("read-tree", parent, index=index)
+            self.store.run("read-tree", parent, index=index)
         for path, entry in files.items():
             if entry.mode == LINK:
                 target = b"".join(self._blobs.chunks(entry.digest))
