@@ -122,7 +122,7 @@ _ALL = (
     ),
     Verb(
         RESOLVE,
-        "After a conflict at /keep, have the agent resolve it in the private copy, and run the check.",
+        "Resolve a conflict that /keep met, and check.",
         button=Button(where=""),
         is_task=True,
     ),
@@ -143,14 +143,14 @@ _ALL = (
     ),
     Verb(
         "commit",
-        "Commit this context's changes alone, to the branch codex/NAME. To skip hooks, begin with --no-verify.",
+        "Commit this context's changes alone, to the branch codex/NAME.",
         "[MESSAGE]",
         ".+",
         Button(asks_first=True),
     ),
     Verb(
         "push",
-        "Push that branch, and open a draft pull request. The operator must allow it.",
+        "Push that branch, if the operator allows it.",
         button=Button(asks_first=True),
     ),
     Verb("discard", "Drop the private copy.", button=Button("unkept copy", asks_first=True, kind="danger")),
