@@ -9,6 +9,8 @@ from typing import NamedTuple
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.typing_slips import as_meant
 
+RESOLVE = "resolve"
+
 
 class Waits(enum.Enum):
     """How long the sender of a verb waits for the task that it is about."""
@@ -120,6 +122,12 @@ _ALL = (
         button=Button("unkept", kind="primary"),
     ),
     Verb(
+        RESOLVE,
+        "Resolve a conflict that /keep met, and check.",
+        button=Button(where=""),
+        is_task=True,
+    ),
+    Verb(
         "check",
         "Run this context's check again now, with no agent.",
         button=Button(),
@@ -137,9 +145,14 @@ _ALL = (
     Verb(
         "commit",
         "Commit this context's changes alone, to the branch codex/NAME.",
-        "MESSAGE",
+        "[MESSAGE]",
         ".+",
         Button(asks_first=True),
+    ),
+    Verb(
+        "push",
+        "Push that branch, if the operator allows it.",
+        button=Button(asks_first=True),
     ),
     Verb("discard", "Drop the private copy.", button=Button("unkept copy", asks_first=True, kind="danger")),
     Verb("undo", "Take back the last keep, or the last task that ran in place.", button=Button(asks_first=True)),

@@ -17,6 +17,7 @@ from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options, Policy
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Task
+from hermes_codex.core.verbs import RESOLVE
 from hermes_codex.executors.base import Executor
 from hermes_codex.worktree.paths import inside
 
@@ -25,16 +26,19 @@ class Workplaces:
     """Gives a task its workplace: the workspace itself, or the conversation's private copy."""
 
     def __init__(self, settings: Settings, executors: Mapping[str, Executor]) -> None:
-        self.custody, self.settings, self._executors = Custody(settings.state), settings, executors
+        self.custody, self.settings, self.executors = Custody(settings.state), settings, executors
 
     def is_sandboxed(self, task: Task) -> bool:
         """Return True if the system keeps the task's commands from writing outside its workplace."""
-        executor = self._executors.get(task.options.agent)
+        executor = self.executors.get(task.options.agent)
         return bool(executor and executor.confines(task.options))
+
+    def is_held_in(self, task: Task) -> bool:
+        return self.is_sandboxed(task) or task.options.sandbox == READ_ONLY
 
     def placed(self, task: Task, *, refusing: bool = False) -> Task:
         """Return the task with `isolated` set. With `refusing`, an `/isolate on` that cannot be obeyed raises."""
-        chosen = task.options.isolate
+        chosen = "on" if task.verb == RESOLVE else task.options.isolate
         if chosen == "on" and refusing:
             self.custody.copies.repository_of(Path(task.options.workspace))
         is_isolated = chosen == "on" or (not chosen and self.settings.policy.isolate and self.can_copy(task.options))
@@ -54,7 +58,7 @@ class Workplaces:
 
     def in_copy(self, task: Task, *, refresh: bool) -> Workplace:
         key, workspace, options = key_of(task.owner, task.context_id), Path(task.options.workspace), task.options
-        is_held_in = self.is_sandboxed(task) or options.sandbox == READ_ONLY
+        is_held_in = self.is_held_in(task)
         place = self.custody.copies.open(
             key, workspace, hidden=self.hidden(options.workspace), sandboxed=is_held_in, refresh=refresh
         )
@@ -79,9 +83,12 @@ class Workplaces:
             return then
         if not found:
             return say("copy_is_gone")
-        return words.next_for_copy(
-            len(found.unkept), found.cautions, can_commit=may_commit(self.settings.policy, task.owner)
-        )
+        return words.next_for_copy(len(found.unkept), found.cautions, self.branch_verbs(task.owner))
+
+    def branch_verbs(self, owner: str) -> str:
+        """Return what a receipt offers that owner of /commit and /push."""
+        commit = ", /commit MESSAGE" if may_commit(self.settings.policy, owner) else ""
+        return f"{commit} and then /push," if may_push(self.settings, owner) else commit
 
     def hidden(self, folder: str) -> list[Path]:
         """Return what no copy may hold, and no receipt or undo may touch."""
@@ -122,3 +129,8 @@ class Workplaces:
 def may_commit(policy: Policy, owner: str) -> bool:
     """Return True if `owner` may send /commit. It writes in `.git`, and a guest may do only what its runs could."""
     return owner == OPERATOR or policy.defaults.sandbox == FULL_ACCESS
+
+
+def may_push(settings: Settings, owner: str) -> bool:
+    """Return True if `owner` may send /push, which uses the operator's own credentials."""
+    return settings.allow_push and owner == OPERATOR
