@@ -260,6 +260,11 @@ class Copies:
             found = {other: combining.collisions(holdings, private, work, one) for other, one in previews.items()}
         return {other: paths for other, paths in found.items() if paths}
 
+    def is_committed(self, key: str, name: str, bounds: Bounds) -> bool:
+        """Return True if the branch `codex/NAME` has all of the conversation's changes."""
+        with self._holdings(key, "compare the changes with their branch") as holdings:
+            return bool(holdings.record.tips) and not committing.has_uncommitted(holdings, name, bounds)
+
     def pieces(self, key: str) -> frozenset[str]:
         """Return what `standing` gives as `pieces`, without a look through the copy."""
         with self._holdings(key, "read the conversation's record") as holdings:

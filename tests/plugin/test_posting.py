@@ -105,7 +105,7 @@ def test_a_failure_that_holds_others_is_told_once_and_the_summary_follows_its_me
     phone.send(a="@@say first", b="@@hold gate\n@@exit 3", c="/after b\n@@say third", last="/after a c\n@@say end")
     machine.open_gate("gate")
     assert "b failed" in (failure := phone.posted().text) and "This holds 1 task" in failure
-    assert "/codex retry b" in failure and "held" in phone.command("/codex") and phone.posts.empty()
+    assert "/codex retry b" in failure and until(lambda: "held" in phone.command("/codex")) and phone.posts.empty()
     assert "Trying now" in phone.command("/codex retry b")
     assert re.findall(r"(\w+) completed:", phone.posted().text) == ["last", "a", "c"] and settled(machine, phone)
 
@@ -191,3 +191,18 @@ def test_new_reports_that_the_answer_names_a_long_diff_and_a_long_answer_come_as
 
     phone.send(big="@@big 20000")
     assert len(phone.posted().text) < 8_000 and len(phone.posted().data) == 20_000
+
+
+def test_a_plan_is_on_its_branch_with_one_more_message_and_then_needs_nobody(machine, bridge, shop, phone):
+    shop.git("config", "user.name", "Ada")
+    shop.git("config", "user.email", "ada@example.com")
+    phone.send(a="/isolate on\n@@write one x", b="/isolate on\n@@write two x", last="/after a b")
+    assert "2 steps ended well" in (summary := phone.posted().text) and "/codex commit last" in summary
+    awaiting, _, rest = phone.command("/codex").partition("Not kept, but safe:")
+    assert "last: 2 changed files" in awaiting and "\na: " not in awaiting and "a: part of last" in rest
+
+    assert "Committed to codex/last" in phone.command("/codex commit Add both")
+    assert "Needs you" not in (overview := phone.command("/codex")) and "last: committed" in overview
+    for name in ("a", "last"):
+        bridge.finished(bridge.send("@@write more x", name))
+    assert {"a", "last"} == set(re.findall(r"(\w+): \d changed file", phone.command("/codex")))

@@ -19,7 +19,7 @@ EVERYWHERE = {"--help", "--version", "--state-dir"}
 # Settings of Hermes, Codex and Claude Code that we check, set or clear for them.
 THEIRS = re.compile(
     r"A2A_(BEARER_TOKEN|PEER_TOKENS|PORT|REPLY_TIMEOUT)|HERMES_YOLO_MODE|CODEX_API_KEY|CLAUDE_(CODE|PROJECT)_.*"
-    r"|HERMES_SESSION_|CLAUDE_ENV_FILE|CLAUDE_BASH_.*|CODEX_CI|NO_PROXY"
+    r"|HERMES_(SESSION|CRON_AUTO_DELIVER)_|CLAUDE_ENV_FILE|CLAUDE_BASH_.*|CODEX_CI|NO_PROXY"
 )
 
 

@@ -38,7 +38,21 @@ def fitting(parts: Parts, owner: str, verb: Verb) -> list[str]:
         if name not in situations:
             has_copy = not custody.is_empty and custody.copies.has_copy(key_of(owner, name))
             situations[name] = "copy" if has_copy else "in-place"
-    return [name for name, situation in situations.items() if not verb.button or situation in verb.button.where.split()]
+    steps, where = joined(parts, owner), verb.button.where.split() if verb.button else situations.values()
+    return [name for name, situation in situations.items() if situation in where and name not in steps]
+
+
+def joined(parts: Parts, owner: str) -> dict[str, str]:
+    """Return each context whose unkept work another's copy holds too, with the name of that other."""
+    addresses = ((address_of(one.key), one.pieces) for one in parts.dispatcher.workplaces.custody.unkept())
+    pieces = {name: held for (whose, name), held in addresses if whose == owner and held}
+    ledger, found = parts.ledger, dict[str, str]()
+    for name, held in pieces.items():
+        recent = ledger.conversation(owner, parts.contexts.generations_of(owner, name)[0]).recent
+        for task in (task for task in ledger.find(recent) if task.state is State.COMPLETED):
+            unchanged = (one for one in task.after if ledger.conversation(owner, one).last_used <= (task.started or 0))
+            found |= {step: name for step in map(context_name, unchanged) if step in pieces and pieces[step] <= held}
+    return found
 
 
 def _recent(parts: Parts, owner: str) -> list[str]:

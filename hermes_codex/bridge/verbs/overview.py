@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
+from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import count, one_line
 from hermes_codex.bridge.copying.custody import address_of
 from hermes_codex.bridge.history.filters import Filter
+from hermes_codex.bridge.verbs.fitting import joined
 from hermes_codex.bridge.verbs.scope import Reply, Scope, handles
+from hermes_codex.bridge.verbs.turf import Turf
 from hermes_codex.bridge.verdicts import as_it_stands, verdict_of
 from hermes_codex.core import briefing
 from hermes_codex.core.sentences import say
@@ -30,6 +35,8 @@ def tasks(scope: Scope) -> Reply:
     stuck, moving = [task for task in own if _is_stuck(task)], [task for task in own if not _is_stuck(task)]
     troubled, unsearched = _troubled(scope, now)
     unkept = _unkept(scope, but={context_name(task.context_id) for task in (*own, *troubled)})
+    settled = _settled(scope, [name for name, _ in unkept])
+    unkept = [(name, files) for name, files in unkept if name not in settled]
     in_need = sorted((*stuck, *troubled), key=lambda task: not task.request)  # a request expires, so it comes first
     awaiting = [
         *_section((_about_need(task, now) for task in in_need), len(in_need), AWAITING_LISTED),
@@ -41,6 +48,7 @@ def tasks(scope: Scope) -> Reply:
         ["Needs you:", *awaiting] if awaiting else [],
         ["Under way:", *under_way] if awaiting and under_way else under_way,
         [] if own else ["Nothing is running or queued."],
+        ["Not kept, but safe:", *_section(settled.values(), len(settled), UNFINISHED_LISTED)] if settled else [],
         ["Recent:", *recent] if recent else [],
         [unsearched] if unsearched else [],
     ]
@@ -93,6 +101,19 @@ def _unkept(scope: Scope, but: set[str]) -> list[tuple[str, int]]:
     """Return the sender's contexts that have unkept work, apart from these names, each with its number of files."""
     copies = ((*address_of(one.key), len(one.unkept)) for one in scope.parts.dispatcher.workplaces.custody.unkept())
     return [(name, files) for owner, name, files in copies if owner == scope.message.owner and name not in but]
+
+
+def _settled(scope: Scope, names: list[str]) -> dict[str, str]:
+    """Return those of these contexts whose unkept work is on their branch or in a later copy, each with a line."""
+    steps, settled = joined(scope.parts, scope.message.owner), {}
+    for name in names:
+        turf = Turf(replace(scope, message=replace(scope.message, context_id=name)))
+        with contextlib.suppress(BridgeError):
+            if name in steps:
+                settled[name] = f"{one_line(name, 40)}: part of {one_line(steps[name], 40)}"
+            elif turf.copies.is_committed(turf.key, name, turf.bounds()):
+                settled[name] = f"{one_line(name, 40)}: committed to its branch"
+    return settled
 
 
 def _about_unkept(scope: Scope, name: str, files: int) -> str:

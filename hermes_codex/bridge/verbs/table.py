@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from hermes_codex.base.errors import NotFound
 from hermes_codex.bridge.running.dependencies import named
-from hermes_codex.bridge.verbs.fitting import fitting, is_known
 from hermes_codex.bridge.verbs import branch, changes, files, overview, talking, tasks  # noqa: F401 - they fill HANDLERS
+from hermes_codex.bridge.verbs.fitting import fitting, is_known
 from hermes_codex.bridge.verbs.scope import HANDLERS, Reply, Scope
 
 
