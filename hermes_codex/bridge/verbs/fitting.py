@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import time
 
+from hermes_codex.base.errors import BridgeError
 from hermes_codex.bridge.copying.custody import address_of, key_of
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.verbs.scope import Parts
@@ -44,14 +46,19 @@ def fitting(parts: Parts, owner: str, verb: Verb) -> list[str]:
 
 def joined(parts: Parts, owner: str) -> dict[str, str]:
     """Return each context whose unkept work another's copy holds too, with the name of that other."""
-    addresses = ((address_of(one.key), one.pieces) for one in parts.dispatcher.workplaces.custody.unkept())
-    pieces = {name: held for (whose, name), held in addresses if whose == owner and held}
-    ledger, found = parts.ledger, dict[str, str]()
-    for name, held in pieces.items():
+    custody, ledger, found = parts.dispatcher.workplaces.custody, parts.ledger, dict[str, str]()
+
+    def is_part_of(step: str, name: str) -> bool:
+        with contextlib.suppress(BridgeError):
+            own = custody.copies.pieces(key_of(owner, step))
+            return bool(own) and own <= custody.copies.pieces(key_of(owner, name))
+        return False
+
+    for name in (name for whose, name in map(address_of, custody.unkept_counts()) if whose == owner):
         recent = ledger.conversation(owner, parts.contexts.generations_of(owner, name)[0]).recent
         for task in (task for task in ledger.find(recent) if task.state is State.COMPLETED):
             unchanged = (one for one in task.after if ledger.conversation(owner, one).last_used <= (task.started or 0))
-            found |= {step: name for step in map(context_name, unchanged) if step in pieces and pieces[step] <= held}
+            found |= {context_name(step): name for step in unchanged if is_part_of(step, name)}
     return found
 
 
