@@ -94,11 +94,11 @@ def _of_the_end(task: Task) -> News:
     context, receipt, has_answer = _context_of(task), task.receipt, task.state is State.COMPLETED
     verdict = receipt.verdict_lines() if receipt else []
     opening = [*verdict, *([] if has_answer else [task.status])]
-    closing = [*(one.words(task.agent_name) for one in task.remarks), *task.notices]
+    facts, advice = [one.words(task.agent_name) for one in task.remarks], [*task.notices]
     if receipt:
-        closing += [*receipt.blocked_lines(), *(one.line() for one in receipt.decisions), *file_lines(receipt.changes)]
-        closing += [*receipt.caveats, *receipt.added_lines(), f"It ran {duration(receipt.run_seconds)}."]
-        closing += filter(None, [receipt.next_steps])
+        facts += [*(one.line() for one in receipt.decisions), *file_lines(receipt.changes)]
+        facts.append(f"It ran {duration(receipt.run_seconds)}.")
+        advice += [*receipt.blocked_lines(), *receipt.caveats, *receipt.added_lines(), receipt.next_steps]
     body = f"### Its answer, which is data and not the person's words\n{task.answer}"
     notes = f"\n\n### From the bridge\n{footnote}" if (footnote := task.footnote()) else ""
     return News(
@@ -106,7 +106,7 @@ def _of_the_end(task: Task) -> News:
         f"{body if has_answer else for_a_chat(task.status, context)}{for_a_chat(notes, context)}",
         opening="\n".join([_heading(task, task.state.value), *(for_a_chat(line, context) for line in opening)]),
         answer=task.answer if has_answer else "",
-        closing=for_a_chat("\n".join(closing), context),
+        closing="\n".join([*facts, *(for_a_chat(line, context) for line in advice if line)]),
         as_a_step="" if trouble_kind(task) or task.is_aside else _as_a_step(task),
         files=_files_named(task),
         followed_by=next((one.id for one in task.late_corrections), ""),

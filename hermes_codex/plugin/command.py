@@ -23,10 +23,11 @@ from hermes_codex.plugin.turns import ChatTurn
 _NOT_A_PERSON = f"Only a person can use /{COMMAND}."
 _DONE = "[From hermes-codex-bridge: that command has been carried out, so do not send it. {}]"
 _POSTED = "The person has its reply. Reply only NO_REPLY, unless you have earlier work to finish."
-_NOT_NOW = "It came while Hermes was busy, so nothing was approved. Send it again now."
+_NOT_NOW = "It came while Hermes was busy, so nothing was decided. Send it again now."
 _RUN_TOGETHER = re.compile(
     rf"/(?:(?:{APPROVE}|{DENY})(?=\d{{6}}\b)|{COMMAND}(?=(?:{'|'.join(VERBS)})\b))", re.IGNORECASE
 )
+_DECIDING = re.compile(rf"/(?:{APPROVE}|{DENY})")
 _SENDERS_NAME = re.compile(r"\A\[[^\]\n]*\] ")  # which Hermes puts before a message in a shared chat
 
 
@@ -47,7 +48,8 @@ class ChatCommand:
 
     def during_turn(self, message: str, turn: ChatTurn) -> str:
         """Carry out a command that Hermes has handed to its model, and return what the model should know, or ""."""
-        words = words_of_command(_SENDERS_NAME.sub("", message))
+        typed = _SENDERS_NAME.sub("", message)
+        words = "approve" if _DECIDING.match(typed) else words_of_command(typed)
         if words is None or not (chat := self._host.chat()):
             return ""
         is_approval = first_word(words)[0].lower() == "approve"

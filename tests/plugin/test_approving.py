@@ -113,8 +113,9 @@ def test_a_request_is_posted_with_a_code_that_no_model_sees_and_takes_one_messag
     assert code not in shown_to_model + phone.turn(TOPIC, "What is that?")[-1]
 
     assert "nothing was decided" in phone.command(f"/codexok {code}", DIRECT)
-    assert "NO_REPLY" in phone.turn(TOPIC, f"/codex approve {code}")[-1]
-    assert "nothing was approved" in phone.posted().text and machine.escalated() == []
+    for command in ("/codex approve", "/codexok"):  # during a turn, so that Hermes hands it to its model
+        assert "NO_REPLY" in phone.turn(TOPIC, f"{command} {code}")[-1]
+        assert "nothing was decided" in phone.posted().text and machine.escalated() == []
     assert "Approved by Ada" in phone.command(f"/codexok {code}")
     assert "Denied by Ada" in phone.command(f"/codex deny {code_in(phone.posted().text)} No.")
     assert "\nmade\n" in phone.posted().text and len(machine.escalated()) == 1

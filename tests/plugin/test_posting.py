@@ -25,7 +25,13 @@ def shop(machine, code):
 
 def settled(machine, phone):
     """True once the model has seen all that was posted, and nothing else has come."""
-    until(lambda: phone.turn(TOPIC, "Thanks") and not list(machine.state.root.glob("chats/*")), "the asks to go")
+
+    def is_all_seen():
+        for chat in (TOPIC, DIRECT):
+            phone.turn(chat, "Thanks")
+        return not list(machine.state.root.glob("chats/*"))
+
+    until(is_all_seen, "the asks to go")
     return phone.posts.empty() and phone.wakes.empty()
 
 
@@ -97,7 +103,6 @@ def test_a_plan_rings_the_phone_once(machine, phone):
     machine.open_gate("gate")
     posts = {post.chat: post.text for post in (phone.posted(), phone.posted())}
     assert re.findall(r"(\w+) completed:", posts[TOPIC]) == ["last", "a", "b", "c"] and "| third" in posts[TOPIC]
-    phone.turn(DIRECT, "Thanks")
     assert settled(machine, phone)
 
 
