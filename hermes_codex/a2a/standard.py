@@ -83,6 +83,7 @@ def metadata(task: Task) -> Json:
         "resumedFromNew": task.thread_replaced,
         "reason": task.reason,
         **vars(task.options),
+        "standing": task.standing,
         "notices": list(task.notices),
         "ephemeral": not task.is_stored,
         "attachments": [one.name for one in task.attachments],

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from hermes_codex.base.words import edited
+
 MASK = "[redacted]"
 _CREDENTIAL = re.compile(
     r"""(?ix)
@@ -28,10 +30,14 @@ _BOLD_ITALIC = re.compile(r"\*\*\*\w[^*\n]{0,200}\*\*\*")
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """Return `text` without the given secrets, and without anything shaped like a credential."""
-    for secret in secrets:
-        if secret:
-            text = text.replace(secret, MASK)
-    return _CREDENTIAL.sub(lambda found: (found[1] or found[2] or found[3] or "") + MASK, text)
+    known = list(filter(None, secrets))
+
+    def masked(part: str) -> str:
+        for secret in known:
+            part = part.replace(secret, MASK)
+        return _CREDENTIAL.sub(lambda found: (found[1] or found[2] or found[3] or "") + MASK, part)
+
+    return edited(text, masked)
 
 
 def gateway_mark_in(text: str) -> str:

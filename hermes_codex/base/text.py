@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from datetime import datetime, timezone
 
+from hermes_codex.base.words import Words, edited, with_notes_of
+
 _GOAL = re.compile(r"【(?:本轮)?目标】[:：\s]*([^\n【]+)")
 # Control characters other than tab and newline, and the marks that reorder text.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -14,12 +16,17 @@ def clip(text: str, limit: int) -> str:
     """Return `text`, or its first `limit` characters and a marker that says how much is missing."""
     if len(text) <= limit:
         return text
-    return f"{text[:limit]}\n[cut here: {len(text) - limit:,} more characters]"
+    return with_notes_of(text, f"{text[:limit]}\n[cut here: {len(text) - limit:,} more characters]")
 
 
 def one_line(text: str, limit: int = 120) -> str:
     line = " ".join(text.split(maxsplit=limit)[:limit])
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    line = line if len(line) <= limit else line[: limit - 1] + "…"
+    return with_notes_of(edited(text, lambda part: re.sub(r"\s+", " ", part)), line) if type(text) is Words else line
+
+
+def first_line(text: str) -> str:
+    return with_notes_of(text, text.partition("\n")[0])
 
 
 def title(prompt: str) -> str:

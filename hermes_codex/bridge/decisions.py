@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from hermes_codex.base.errors import Conflict, Unavailable
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import spaced, with_parts
 from hermes_codex.bridge.authority import Authority, Proof
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.dispatcher import Dispatcher
@@ -41,7 +42,7 @@ class Decisions:
         _await_taken(ticket, run, request)
         taken = next((one for one in run.watcher.decisions if one.id == request.id), None)
         if not taken or taken.verdict != verdict:
-            raise Conflict(f"{say('decided_late')} {taken.line() if taken else 'The task has ended.'}")
+            raise Conflict(spaced(say("decided_late"), taken.line() if taken else say("task_ended")))
         return taken
 
     def await_answer_taken(self, ticket: Ticket) -> None:
@@ -52,7 +53,7 @@ class Decisions:
 
     def _hand_over(self, ticket: Ticket, verdict: str, by: str, text: str, request_id: str) -> tuple[Run, AgentRequest]:
         run, request = self._open_for(ticket, verdict, request_id)
-        if not run.watcher.decide(request.id, {"verdict": verdict, "by": by, "text": text}):
+        if not run.watcher.decide(request.id, with_parts({"verdict": verdict, "by": by, "text": text})):
             raise Conflict(say("decided_already", id=request.id))
         return run, request
 
@@ -87,7 +88,7 @@ class Decisions:
         """Store the message with its task, so that a resend cannot decide the next request. Returns who decides."""
         if task.request:
             self._ledger.amend(task.id, replies=task.replies | {message.message_id: message.text})
-        return task.sender_name(message.sender) + say("by_message")
+        return (say("by_person") if message.sender == PERSON else task.sender_name(message.sender)) + say("by_message")
 
 
 def _open_id(task: Task) -> str:
@@ -98,7 +99,7 @@ def _await_taken(ticket: Ticket, run: Run, request: AgentRequest) -> None:
     deadline = time.monotonic() + _KEEPER_PATIENCE
     while ticket.task.request == request:
         if time.monotonic() >= deadline:
-            raise Unavailable("The decision is stored, but the run has not taken it yet. Watch the task, or cancel it.")
+            raise Unavailable(say("decision_not_taken"))
         run.wake()
         time.sleep(0.004)
 

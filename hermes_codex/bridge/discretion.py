@@ -9,9 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.base.code_root import CODE_ROOT
+from hermes_codex.base.words import edited
+from hermes_codex.core import briefing
 from hermes_codex.core.asking import AgentRequest
 from hermes_codex.core.events import Event
 from hermes_codex.core.receipt import Receipt
+from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings, codex_home
 from hermes_codex.core.task import OPERATOR, Task
 from hermes_codex.store.work_area import WorkArea
@@ -26,25 +29,25 @@ class Discretion:
     def text(self, text: str, reader: str) -> str:
         if reader == OPERATOR:
             return text
-        for pattern, label in self._labels:
-            text = pattern.sub(label, text)
-        return text
+        return edited(text, self._without_paths)
 
     def task(self, task: Task, reader: str) -> Task:
         if reader == OPERATOR:
             return task
-        status = task.status.replace(task.session_id, "<thread>") if task.session_id else task.status
-        request = task.request and self._request(task.request, reader)
-        if task.request and request:
-            status = status.replace(task.request.words(task.agent_name), request.words(task.agent_name))
+        task = replace(task, request=task.request and self._request(task.request, reader))
+        task = briefing.asking(task) if task.request and task.standing else task
+
+        def without_thread(text: str) -> str:
+            return text.replace(task.session_id, "<thread>") if task.session_id else text
+
         return replace(
             task,
             options=replace(task.options, workspace=""),
             session_id="",
             answer=task.answer if task.is_stored else self.text(task.answer, reader),
-            status=self.text(status, reader),
+            status=self.text(edited(task.status, without_thread), reader),
+            standing=self.text(edited(task.standing, without_thread), reader),
             notices=tuple(self.text(notice, reader) for notice in task.notices),
-            request=request,
             receipt=task.receipt and self._receipt(task.receipt, reader),
         )
 
@@ -52,6 +55,11 @@ class Discretion:
         if event.kind in ("message", "remark"):
             return event
         return replace(event, text=self.text(event.text, reader), output=self.text(event.output, reader))
+
+    def _without_paths(self, text: str) -> str:
+        for pattern, label in self._labels:
+            text = pattern.sub(label, text)
+        return text
 
     def _request(self, request: AgentRequest, reader: str) -> AgentRequest:
         subject, reason, allows = (
@@ -61,6 +69,7 @@ class Discretion:
         return replace(request, subject=subject, folder="", reason=reason, allows=allows, choices=choices)
 
     def _receipt(self, receipt: Receipt, reader: str) -> Receipt:
+        names_roots = receipt.added and receipt.in_force and receipt.in_force.extra_roots
         return replace(
             receipt,
             changes=replace(receipt.changes, unchecked=self.text(receipt.changes.unchecked, reader)),
@@ -72,7 +81,7 @@ class Discretion:
                 for one in receipt.decisions
             ),
             in_force=receipt.in_force and replace(receipt.in_force, extra_roots=()),
-            added=tuple(re.sub(r"(?<=^writing to ).*", "other folders", what) for what in receipt.added),
+            added=(say("added_roots", roots="other folders"), *receipt.added[1:]) if names_roots else receipt.added,
             check=receipt.check
             and replace(
                 receipt.check,

@@ -114,14 +114,14 @@ class Ledger:
             return ticket
         entry = self.store.entry(task_id)
         if entry is None:
-            raise NotFound(f'There is no task "{one_line(task_id)}". Check the id; old tasks leave at --max-tasks.')
+            raise NotFound(say("no_such_task", task=one_line(task_id)))
         if entry.joined:
             return self.ticket(entry.joined)
         if entry.task:
             return Ticket(entry.task)
         if entry.gone == "damaged":
             raise DamagedTask(f"The record of task {task_id} was damaged. Its remains are in {self._state.damaged}.")
-        raise Gone(f"Task {task_id} was deleted. To have the work done again, send it as a new message.")
+        raise Gone(say("task_deleted", task=task_id))
 
     def known(self, task_id: str) -> Ticket | None:
         """Return the handle on a task, or None if there never was one with that id. Raises Gone."""

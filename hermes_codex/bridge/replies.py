@@ -7,15 +7,16 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from hermes_codex.base.text import clip, count, duration
+from hermes_codex.base.words import spaced
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.conversation import MAX_UNCLAIMED
 from hermes_codex.core.message import Message
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import State, Task, conversation_key
 from hermes_codex.core.verbs import Waits
 from hermes_codex.store.inbox import Box
 
 EARLIER_ANSWER = 20_000
-_STILL_RUNNING = '"{}" is still running. To stop that too, send /cancel {}, or /cancel all.'
 
 
 def reply_to(
@@ -26,32 +27,30 @@ def reply_to(
     `context_ids` are the conversations to look in for those, and none if the task is on another context than
     the message. If the caller is still there, it has collected them all.
     """
-    which = f'"{task.title}", sent {duration(time.time() - task.created)} ago'
+    which = say("which_task", title=task.title, time=duration(time.time() - task.created))
     notes = []
     if message.verb:
         came_too_late = message.verb.waits is Waits.FOR_END and task.reason != "canceled"
-        notes.append(
-            f"This is the result of {which}." + (" It had ended, so nothing was canceled." if came_too_late else "")
-        )
+        notes.append(spaced(say("result_of", which=which), say("ended_before_cancel") if came_too_late else ""))
         if others := ledger.unfinished(task.conversation):
-            notes.append(f"This context has {count(len(others), 'unfinished task')} left.")
-            notes += [_STILL_RUNNING.format(one.title, one.id[:8]) for one in others if one.state is State.RUNNING]
+            notes.append(say("tasks_left", tasks=count(len(others), "unfinished task")))
+            notes += [
+                say("still_running", title=one.title, task=one.id[:8]) for one in others if one.state is State.RUNNING
+            ]
     elif message.text in task.replies.values():
-        notes.append(f"Your message was taken as the answer to a question in {which}. This is that task's result.")
+        notes.append(say("taken_as_answer", which=which))
     elif message.message_id != task.message_id:
-        notes.append(
-            f"This message repeats {which}, whose caller was cut off. This is that run's result, and it was not run "
-            "again. If you do want a second run, send it once more."
-        )
+        notes.append(say("repeats", which=which))
     owed = uncollected(ledger, task.owner, context_ids)
     earlier = [other for other in owed if other.is_final and other.id != task.id]
     notes += [
-        f'An earlier task on this context, "{other.title}", ended as {other.state.value} with nobody waiting for it:\n'
+        say("earlier_result", title=other.title, state=other.state.value)
+        + "\n"
         + "\n".join([clip(other.answer or other.status, EARLIER_ANSWER), *_remarks_of(other)])
         for other in earlier[:MAX_UNCLAIMED]
     ]
     if left := len(earlier[MAX_UNCLAIMED:]):
-        notes.append(f"This context has {count(left, 'more such result')}. Send /wait for the next.")
+        notes.append(say("more_results", results=count(left, "more such result")))
     if context_ids and still_there():
         for told in (task, *earlier[:MAX_UNCLAIMED]):
             claim(ledger, told.owner, told.context_id, [told.id])

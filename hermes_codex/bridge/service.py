@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from hermes_codex.base.errors import InvalidParams, NotCancelable, NotFound, StorageError
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import spaced
 from hermes_codex.bridge import replies
 from hermes_codex.bridge.accepting.admission import Admission
 from hermes_codex.bridge.authority import Authority
@@ -133,8 +134,8 @@ class Service:
             return task
         if task.state is State.QUEUED:
             before = briefing.behind(task, self._dispatcher.in_the_way_of(task))
-            task = replace(task, status=f"{task.status} {before}".strip())
-        return replace(task, status=briefing.progress(task, self.tasks_ahead(task), time.time()))
+            task = replace(task, status=spaced(task.status, before))
+        return briefing.described(task, self.tasks_ahead(task), time.time())
 
     def tasks_ahead(self, task: Task) -> int:
         running = sum(other.direction is Direction.OUTBOUND for other in self._ledger.running())

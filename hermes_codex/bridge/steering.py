@@ -42,7 +42,7 @@ class Steering:
     def steer(self, message: Message, text: str, about: Callable[[], Ticket]) -> Ticket:
         """Correct the task that `about` finds. Returns that task, or the one that the correction has become."""
         if not text.strip():
-            raise InvalidParams("/steer needs the correction after it, as in: /steer Use the staging database.")
+            raise InvalidParams(say("steer_needs_text"))
         key = task_id_for(message)
         with self._contexts.lock:
             ticket = self._find(key, message, text, about)
@@ -103,7 +103,7 @@ class Steering:
         if task.is_aside:
             raise InvalidParams(say("review_not_corrected"))
         if len(task.corrections) >= _MAX_CORRECTIONS:
-            raise InvalidParams(f"A task takes {_MAX_CORRECTIONS} corrections. Send this as a message of its own.")
+            raise InvalidParams(say("too_many_corrections", most=_MAX_CORRECTIONS))
 
     def _pass_on_late_ones(self, ended: Task) -> None:
         """Queue the corrections that a task ended without. The ledger calls this, so it takes no lock of ours."""
@@ -122,16 +122,16 @@ def with_account(task: Task, text: str) -> Task:
     """Return the task, with a note for the sender of a correction on what has become of it."""
     agent, own = task.agent_name, [one for one in task.corrections if one.text == text]
     if not own:
-        note = "The task had ended or was being canceled, so your correction became this new task, in the same thread."
+        note = say("correction_became_task")
     elif own[-1].id in task.heard:
-        note = f"{agent} has seen your correction."
+        note = say("correction_seen", agent=agent)
     elif task.is_final:
         return task  # its own notes say what happened
     elif task.state is State.QUEUED:
-        note = f"{agent} has not seen your correction yet. The task has not started, so it joins its prompt."
+        note = say("correction_in_prompt", agent=agent)
     else:
-        when = "once its request is decided" if task.request else "as soon as it can take it"
-        note = f"{agent} has not seen your correction yet, and gets it {when}. Do not send it again."
+        when = say("after_decision") if task.request else say("when_it_can")
+        note = say("correction_waits", agent=agent, when=when)
     return replace(task, notices=(note, *task.notices))
 
 

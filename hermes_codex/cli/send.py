@@ -75,8 +75,7 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         return 0
     verb = call.verb if (call := read_verb(text)) and not call.verb.is_task else None
     if (verb and verb.waits is Waits.NEVER) or task.get("queued"):
-        standing = task["status"]["message"]["parts"][0]["text"].partition("\n")[0]
-        standing = task["metadata"].get("request", {}).get("text", standing)
+        standing = task["metadata"].get("standing") or task["status"]["message"]["parts"][0]["text"]
         terminal.remark("\n".join([standing, *(task["metadata"].get("notices", []) if verb else [])]))
     return 0 if verb and verb.only_looks else follow_task(bridge, task["id"], task["metadata"].get("waiting"))
 
@@ -144,7 +143,8 @@ class _Progress:
     def page(self, page: Json) -> bool:
         """Show a hold or an open request, once. Returns False, to keep following."""
         if page["state"] == "queued" and page.get("waiting") not in (None, self._hold_shown):
-            terminal.remark(self._bridge.get("tasks", self._task_id)["status"].partition("\n")[0], "yellow")
+            task = self._bridge.get("tasks", self._task_id)
+            terminal.remark(task.get("standing") or task["status"], "yellow")
             self._hold_shown = page["waiting"]
         if (request := page.get("request")) and request["id"] != self._request_shown:
             self._request_shown, named = request["id"], f"{self._task_id[:8]} --request {request['id']}"

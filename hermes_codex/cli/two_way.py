@@ -9,6 +9,7 @@ import os
 from hermes_codex.access.origin import ORIGIN_VARIABLE
 from hermes_codex.base.errors import Conflict
 from hermes_codex.base.files import Json
+from hermes_codex.base.words import with_parts
 from hermes_codex.cli import terminal
 from hermes_codex.cli.passphrase import read_passphrase
 from hermes_codex.clients.bridge.client import BridgeClient, NeedsPassphrase
@@ -51,7 +52,7 @@ def _decide(parser: argparse.ArgumentParser, arguments: list[str], decision: str
     args = parser.parse_intermixed_args(arguments)
     bridge, task = _open(args)
     body = {"decision": decision, "request": args.request, "reason": " ".join(getattr(args, "reason", ()))}
-    post = functools.partial(bridge.post, "tasks", task["id"], "decision", by=say("by_command_line"))
+    post = functools.partial(bridge.post, "tasks", task["id"], "decision", **with_parts({"by": say("by_command_line")}))
     try:
         done = post(**body)
     except NeedsPassphrase:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from hermes_codex.base.text import clock_time, one_line
 from hermes_codex.base.version import PROGRAM
+from hermes_codex.base.words import stacked, with_notes_of
 from hermes_codex.core.sentences import say
 
 NEVER, AUTO, ASK = APPROVAL_MODES = ("never", "auto", "ask")
@@ -42,6 +43,7 @@ class AgentRequest:
     def spelled_out(self) -> AgentRequest:
         """The request with nothing in it that could disguise it."""
         folder, allows = (spell_out(text).replace("\n", "<U+000A>") for text in (self.folder, self.allows))
+        allows = with_notes_of(self.allows, allows)
         subject, choices = spell_out(self.subject), tuple(map(_flat, self.choices))
         return replace(self, subject=subject, folder=folder, reason=_flat(self.reason), allows=allows, choices=choices)
 
@@ -56,7 +58,7 @@ class AgentRequest:
         ]
         facts = {"request_folder": self.folder, "request_reason": self.reason, "request_allows": self.allows}
         lines += [f"- {choice}" for choice in self.choices]
-        return "\n".join([*lines, *(say(name) + value for name, value in facts.items() if value)])
+        return stacked(*lines, *(say(name) + value for name, value in facts.items() if value))
 
     def advice(self, task_id: str, context_id: str, *, for_guest: bool = False) -> str:
         """What the task's caller can do about it."""
@@ -89,8 +91,9 @@ class Decision:
 
     def line(self) -> str:
         is_decided = self.by and self.verdict in (APPROVED, DENIED, ANSWERED)
-        opening = say(f"{self.verdict}_by", who=self.by) if is_decided else f"{self.verdict.capitalize()}: "
-        return opening + one_line(self.subject, 200) + (f" ({one_line(self.text, 200)})" if self.text else "")
+        bare = say("withdrawn") if self.verdict == WITHDRAWN else f"{self.verdict.capitalize()}: "
+        opening = say(f"{self.verdict}_by", who=self.by) if is_decided else bare
+        return opening + one_line(self.subject, 200) + (" (" + one_line(self.text, 200) + ")" if self.text else "")
 
 
 def how_to_approve(task_id: str = "ID", request_id: str = "", *, for_guest: bool = False) -> str:
@@ -111,4 +114,4 @@ def _is_hidden(character: str) -> bool:
 
 
 def _flat(text: str) -> str:
-    return one_line(spell_out(text[:2_000]), 1_000)
+    return with_notes_of(text, one_line(spell_out(text[:2_000]), 1_000))

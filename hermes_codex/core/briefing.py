@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.base.text import count, duration, one_line
+from hermes_codex.base.words import parts_of, spaced, stacked
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.remarks import with_how_to_reply
 from hermes_codex.core.task import OPERATOR, Correction, State, Task
@@ -114,14 +116,10 @@ def _digest(earlier: Sequence[Task]) -> str:
     return "\n".join([heading, *lines]) if lines else ""
 
 
-def progress(task: Task, ahead: int, now: float) -> str:
-    """Say how an unfinished task stands, and what to do next."""
-    context, notes = task.caller_context or task.context_id, [f"Note: {notice}" for notice in task.notices]
-    if task.open_remarks:
-        notes.insert(0, with_how_to_reply(task.open_remarks, task.agent_name, context))
-    if request := task.request:
-        advice = request.advice(task.id, context, for_guest=task.owner != OPERATOR)
-        return "\n".join([request.words(task.agent_name), advice, *notes])
+def described(task: Task, ahead: int, now: float) -> Task:
+    """Return an unfinished task with how it stands as its `standing`, and with what to do next too as its `status`."""
+    if task.request:
+        return asking(task)
     if task.state is State.QUEUED:
         standing = f"Queued for {duration(now - task.created)}, behind {count(ahead, 'task')}."
     elif task.wait:
@@ -131,11 +129,24 @@ def progress(task: Task, ahead: int, now: float) -> str:
         if latest := next((event for event in reversed(task.events) if event.kind not in PIECES), None):
             what = f"{latest.kind}: {one_line(latest.text, 200)}" if latest.kind != "reasoning" else "thinking"
             standing += f" Latest activity, {duration(now - latest.at)} ago: {what}"
-    advice = HOW_TO_COLLECT.format(context=context)
-    how = " ".join(filter(None, [standing, task.status and one_line(task.status, 1_000)]))
+    standing = spaced(standing, one_line(task.status, 1_000))
     can_hurry = task.wait and task.is_paused and task.wait.reason != DEPENDENCY and task.owner == OPERATOR
-    try_now = TRY_NOW if can_hurry else ""
-    return "\n".join(filter(None, [how, try_now, advice, *notes]))
+    advice = HOW_TO_COLLECT.format(context=task.caller_context or task.context_id)
+    return _standing_so(task, standing, stacked(TRY_NOW if can_hurry else "", advice))
+
+
+def asking(task: Task) -> Task:
+    """Return what `described` does for a task that has a request open. It follows from the task alone."""
+    assert task.request
+    advice = task.request.advice(task.id, task.caller_context or task.context_id, for_guest=task.owner != OPERATOR)
+    return _standing_so(task, task.request.words(task.agent_name), advice)
+
+
+def _standing_so(task: Task, standing: str, advice: str) -> Task:
+    context = task.caller_context or task.context_id
+    remarks = with_how_to_reply(task.open_remarks, task.agent_name, context) if task.open_remarks else ""
+    notes = (f"Note: {notice}" for notice in task.notices)
+    return replace(task, standing=standing, status=stacked(standing, advice, remarks, *notes))
 
 
 def behind(task: Task, running: Sequence[Task]) -> str:
@@ -161,7 +172,8 @@ def listed(task: Task, now: float) -> str:
     age = duration(now - (task.finished or task.started or task.created)) + (" ago" if task.is_final else "")
     lines = [f"{task.id[:8]} {state} {age}, on {one_line(context_name(task.context_id), 40)}", one_line(task.title, 40)]
     if task.state is State.QUEUED and task.status:
-        lines.append(one_line(task.status.partition(". ")[0], 120))
+        opening, *more = parts_of(task.status)
+        lines.append(one_line(opening.removesuffix(".") if more else opening, 120))
     if task.state is State.FAILED:
         lines.append(one_line(task.status, 120))
     if task.receipt and (task.receipt.check or task.receipt.conflicts):

@@ -8,7 +8,9 @@ from dataclasses import replace
 from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import clip, parse_time
+from hermes_codex.base.words import from_parts
 from hermes_codex.core.options import Options
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER, Direction, ReportedCall, State, Task, advance
 
 PHASES = ("started", "accepted", "state", "finished", "reconcile")
@@ -28,6 +30,7 @@ _ENDINGS = {
 
 def checked(event: Json) -> Json:
     """The event with every text field present. Raises InvalidParams."""
+    event = dict(from_parts(event))
     if event.get("schema_version", 1) != 1:
         raise InvalidParams('"schema_version" must be 1. Use the MCP server that came with this bridge.')
     if event.get("phase") not in PHASES:
@@ -75,7 +78,7 @@ def apply(task: Task | None, event: Json, now: float) -> Task:
         task.updated,
         answer=clip(event["reply"] or event["reply_summary"], MAX_ANSWER),
         reason=reason,
-        status=event["error"] or ("" if answered else f"The call ended as {reason or ending.value}."),
+        status=event["error"] or ("" if answered else say("call_ended", reason=reason or ending.value)),
         notices=(event["notice"],) if event["notice"] else (),
     )
 

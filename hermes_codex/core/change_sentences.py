@@ -114,12 +114,4 @@ CHANGE_SENTENCES = {
     "Wait for it{cancel}, and ask again.",
     "folder_busy": "Task {task} is working in that folder, so nothing was changed. Wait for it{cancel}, and ask again.",
     "folder_taken": "Another task is working in that folder, so nothing was changed. Wait for it, and ask again.",
-    # Only stored receipts have these.
-    "measured_late": "Measured {delay} after the run ended, so later edits may be included.",
-    "edits_while_asking": "It waited {time} for decisions, and edits by others in that time are included.",
-    "gap_nested": "submodules and nested repositories",
-    "gap_unmeasured": "repositories that could not be measured",
-    "gap_too_many": "repositories past the limit",
-    "gap_ignored": "earlier contents of git-ignored files",
-    "gap_git_own": "git's own files",
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hermes_codex.base.text import count, one_line
+from hermes_codex.base.words import spaced
 from hermes_codex.core.sentences import say
 
 PASSED, FAILED, COULD_NOT_RUN, EDITED = "passed", "failed", "could_not_run", "passed_with_edited_tests"
@@ -41,7 +42,7 @@ class Check:
             return say("check_stale", command=command, verdict=self.verdict.replace("_", " "))
         line = say(f"check_{self.verdict}", command=command, status=self.exit_code, paths=self.edited_named())
         more = [self.cause, say("check_repairs", repairs=repairs) if self.repairs else ""]
-        return " ".join(filter(None, [line, *more, say("check_earlier") if self.is_earlier else ""]))
+        return spaced(line, *more, say("check_earlier") if self.is_earlier else "")
 
     def last_lines(self) -> list[str]:
         """Return the end of the output of a check that did not pass, marked so that it cannot pass for our words."""

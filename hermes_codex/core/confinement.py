@@ -7,12 +7,13 @@ import re
 from dataclasses import dataclass
 
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import spaced
 from hermes_codex.core.asking import NEVER
 from hermes_codex.core.options import FULL_ACCESS, PACKAGES, READ_ONLY, WORKSPACE_WRITE, Options, Policy
 from hermes_codex.core.sentences import say
 
 ROOTS_NAMED = 5
-_CLAUDE_RULE = "an allow rule in Claude Code's settings.json"
+_CLAUDE_RULE = say("claude_rule")
 MEND_SANDBOX = say("mend_sandbox")
 _FETCHES_PACKAGES = re.compile(
     r"\b(pip3? (install|download|wheel)|(p?npm|yarn|poetry) (i|install|ci|add|update|lock)|npx|uvx?|cargo|go)(?!\S)"
@@ -66,11 +67,11 @@ class Blocked:
 
 
 def additions(asked: Options, network: bool, extra_roots: tuple[str, ...]) -> list[str]:
-    """Return what a run has that its options do not give it."""
+    """Return what a run has that its options do not give it. Folders, if there are any, come first."""
     more = [f"and {len(extra_roots) - ROOTS_NAMED} more"] if len(extra_roots) > ROOTS_NAMED else []
     roots = ", ".join([*(one_line(root, 200) for root in extra_roots[:ROOTS_NAMED]), *more])
     unasked_network = network and asked.network != "on" and asked.sandbox != FULL_ACCESS
-    return [*([f"writing to {roots}"] if roots else []), *(["the network"] if unasked_network else [])]
+    return [*([say("added_roots", roots=roots)] if roots else []), *([say("added_network")] if unasked_network else [])]
 
 
 def surprises(asked: Options, found: InForce | None) -> list[str]:
@@ -80,7 +81,7 @@ def surprises(asked: Options, found: InForce | None) -> list[str]:
     notes = [say("other_sandbox", found=found.sandbox, asked=asked.sandbox)] if found.sandbox != asked.sandbox else []
     if asked.network and found.network != (asked.network == "on"):
         notes.append(say("other_network", found="on" if found.network else "off", asked=asked.network))
-    return [f"{note} {say('decided_by_agent')}" for note in notes]
+    return [spaced(note, say("decided_by_agent")) for note in notes]
 
 
 @dataclass(frozen=True)
@@ -103,18 +104,18 @@ class Leeway:
         to_allow, approval = say("to_allow"), self._approval() if self.can_ask else ""
         commit = [say("commit_instead")] if self.can_commit else []
         sentences = {
-            Need.WRITE: [f"{to_allow}{writing}.", approval],
+            Need.WRITE: [to_allow + writing + ".", approval],
             Need.GIT: [say("git_read_only"), *commit, approval],
-            Need.NETWORK: [f"{to_allow}{self._network(what)}.", *self._loopback(), approval],
-            Need.HOST: [f"{to_allow}{say('allow_domain')}{self._network()}.", approval],
+            Need.NETWORK: [to_allow + self._network(what) + ".", *self._loopback(), approval],
+            Need.HOST: [to_allow + say("allow_domain") + self._network() + ".", approval],
             Need.READ: [say("hidden_path")],
             Need.ESCALATION: [say("escalation", network=self._network(what), writing=writing), approval],
             Need.RULE: [say("forbidden")],
-            Need.PERMISSION: [f"{to_allow}{writing if is_read_only else _CLAUDE_RULE}.", approval],
+            Need.PERMISSION: [to_allow + (writing if is_read_only else _CLAUDE_RULE) + ".", approval],
             Need.FENCE: [say("fence_was_down")],
             Need.SANDBOX: [MEND_SANDBOX],
         }
-        return " ".join(filter(None, sentences[need]))
+        return spaced(*sentences[need])
 
     def _writable(self) -> str:
         is_allowed = WORKSPACE_WRITE in self.policy.sandboxes
@@ -125,9 +126,9 @@ class Leeway:
         value, flag = (PACKAGES, "allow_packages") if may_have_packages else ("on", "allow_network")
         if value in self.policy.choices("network"):
             return f"/network {value}"
-        once_allowed = f"/network {value}{say(flag)}"
+        once_allowed = f"/network {value}" + say(flag)
         if self.asked.network == "off":
-            return f"/network default, if Codex's own settings grant the network, or else {once_allowed}"
+            return say("network_default", otherwise=once_allowed)
         return once_allowed
 
     def _loopback(self) -> list[str]:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import spaced
 from hermes_codex.core.option_table import OPTIONS
+from hermes_codex.core.sentences import say
 from hermes_codex.core.typing_slips import as_meant
 from hermes_codex.core.verbs import CHANGE_VERBS, VERBS
 
@@ -14,7 +16,7 @@ _ABOUT_A_ROUTE = re.compile(r"\b(GET|POST|PUT|DELETE|endpoint|route|page|command
 _OTHER_WORDS = {"stop": "cancel", "abort": "cancel", "revert": "undo", "merge": "keep", "apply": "keep"}
 _OTHER_WORDS |= {"readonly": "sandbox", "read-only": "sandbox", "offline": "network", "isolated": "isolate"}
 _SHORT_REPLY = 6  # words
-_AS_A_TASK = "If it is a task for the agent, reword it so that it does not read as a command."
+_AS_A_TASK = say("reword_as_task")
 
 
 def misspelling_in(prompt: str) -> str:
@@ -23,14 +25,14 @@ def misspelling_in(prompt: str) -> str:
     first_line = as_meant(text.partition("\n")[0][:200])
     opening = _SLASH_WORD.match(first_line)
     meant = _meant_by(opening[1].lower(), len(first_line.split())) if opening else _verb_within(text)
-    quoted = f'"{one_line(first_line if opening else text, 60)}" was not understood, and nothing was run.'
+    quoted = say("not_understood", text=one_line(first_line if opening else text, 60))
     if meant in VERBS and not (meant in OPTIONS and text != first_line):
-        return f"{quoted} Send {VERBS[meant].usage} as the whole message. {_AS_A_TASK}"
+        return spaced(quoted, say("send_verb", verb=VERBS[meant].usage), _AS_A_TASK)
     if meant:
         line = f"/{meant} {OPTIONS[meant].placeholder}"
-        return f"{quoted} Send {line} on a line of its own, above the task. {_AS_A_TASK}"
+        return spaced(quoted, say("send_line", line=line), _AS_A_TASK)
     if opening and first_line.rstrip(".!?。！？") == opening[0]:
-        return f"{quoted} /help lists what you can send. {_AS_A_TASK}"
+        return spaced(quoted, say("see_help"), _AS_A_TASK)
     return ""
 
 

@@ -39,13 +39,13 @@ class TaskRequest:
     def notes(self, chosen: Mapping[str, str]) -> list[str]:
         """Return what the sender should know of lines that were out of place, given the options that the task got."""
         notes = [
-            f'The line "{line}" is not among the opening option lines. It was obeyed, since it only narrows the run.'
+            say("late_line_obeyed", line=line)
             if OPTIONS[name].narrows(value) and chosen[name] == value
-            else f'The line "{line}" looks like an option, but was passed on as text. Option lines must open a message.'
+            else say("late_line_as_text", line=line)
             for line, name, value in self.later_lines[:MAX_POINTED_OUT]
         ]
         return notes + [
-            f"This message gave {name} as both {self.asked[name]} and {limit}, so the narrower one holds."
+            say("narrower_holds", option=name, asked=self.asked[name], limit=limit)
             for name, limit in self.limits.items()
             if self.asked.get(name, limit) != limit == chosen[name]
         ]
@@ -74,7 +74,7 @@ def read_request(
 def _fault_in(request: TaskRequest) -> str:
     if request.call:
         verb = request.call.verb
-        return "" if verb.is_task else f"Send /{verb.name} alone, with no option lines."
+        return "" if verb.is_task else say("verb_alone", verb=verb.name)
     # To pass one of these on as text would run the task in the wrong place, too early, or unchecked.
     stated = {*request.asked, *(["after"] if request.after else [])}
     late = (name for line, name, _ in request.later_lines if name not in stated and _NEEDED_ABOVE.fullmatch(line))

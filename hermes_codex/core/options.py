@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import spaced
 from hermes_codex.core.asking import ASK, AUTO
 from hermes_codex.core.option_table import AGENTS as AGENTS
 from hermes_codex.core.option_table import DEFAULT, OFF, OPTIONS
@@ -66,7 +67,7 @@ def opening_lines(text: str) -> tuple[list[tuple[str, str]], str]:
         if not value and name in VERBS:  # alone, it is that verb
             break
         if not value:
-            raise InvalidParams(f"/{name} needs a value on the same line, and the task on the lines below it.")
+            raise InvalidParams(say("option_needs_value", option=name))
         value = value.rstrip(".,;!。，") if OPTIONS[name].choices else value
         is_quoted = len(value) > 2 and value[0] + value[-1] in ('""', "''", "``", "“”", "‘’")
         is_quoted = is_quoted and not (OPTIONS[name].is_command and value[0] in value[1:-1])
@@ -126,7 +127,7 @@ class Policy:
         if chosen.network in ("on", PACKAGES) and chosen.network not in self.choices("network"):
             raise InvalidParams(say("network_refused" if chosen.network == "on" else "packages_refused"))
         if chosen.approvals in (AUTO, ASK):
-            raise InvalidParams("Only the operator can turn approvals on, with --approvals. Leave that line out.")
+            raise InvalidParams(say("approvals_refused"))
         for name, value in asdict(chosen).items():
             option = OPTIONS[name]
             if option.choices and value and value not in option.choices and not option.is_open:
@@ -146,9 +147,9 @@ class Policy:
         allowed = say("workspaces_allowed", folders=", ".join(map(str, self.roots)))
         path = self.inside(self.roots[0], name, self.roots)
         if path is None:
-            raise InvalidParams(f"{say('workspace_outside', name=one_line(name, 300))} {allowed}")
+            raise InvalidParams(spaced(say("workspace_outside", name=one_line(name, 300)), allowed))
         if not os.path.isdir(path):
-            raise InvalidParams(f"{say('workspace_missing', name=one_line(name, 300))} {allowed}")
+            raise InvalidParams(spaced(say("workspace_missing", name=one_line(name, 300)), allowed))
         return path
 
     @staticmethod

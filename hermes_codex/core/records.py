@@ -8,20 +8,29 @@ import functools
 import types
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
+from hermes_codex.base.words import from_parts, with_parts
+
 T = TypeVar("T")
 
 
 def dump(value: Any) -> Any:
-    """Return a dataclass as plain JSON values. Fields at their default are left out, which keeps records small."""
+    """Return a dataclass as JSON values, with the parts of the bridge's own texts beside them.
+
+    Fields at their default are left out, which keeps records small.
+    """
+    return with_parts(_dump(value))
+
+
+def _dump(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return value.value
     if dataclasses.is_dataclass(value):
         fields = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
-        return {field.name: dump(content) for field, content in fields if content != _default(field)}
+        return {field.name: _dump(content) for field, content in fields if content != _default(field)}
     if isinstance(value, (tuple, list)):
-        return [dump(item) for item in value]
+        return [_dump(item) for item in value]
     if isinstance(value, dict):
-        return {name: dump(item) for name, item in value.items()}
+        return {name: _dump(item) for name, item in value.items()}
     return value
 
 
@@ -36,7 +45,7 @@ def load(kind: type[T], value: object) -> T:
     the object that an earlier release stored into today's.
     """
     try:
-        return cast(T, _load(kind, value))
+        return cast(T, _load(kind, from_parts(value)))
     except TypeError as error:
         raise ValueError(f"not a {kind.__name__} record: {error}") from None
 

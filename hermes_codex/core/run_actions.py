@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from dataclasses import dataclass, replace
 
-from hermes_codex.base.text import one_line
+from hermes_codex.base.text import first_line, one_line
 from hermes_codex.core.waiting import OUTAGE, PASSING, THREAD_BUSY, THREAD_GONE, USAGE_LIMIT, Failure, RunState, Wait
 
 LONGEST_PROBE = 900.0  # between attempts at a usage limit whose end is unknown or has passed
@@ -164,7 +164,7 @@ def _after_failure(before: RunState, state: RunState, failure: Failure, now: flo
     pause = _pause_for(reason, failure, state, retries, now, limits)
     if pause is None:
         return Action(Do.FINISH)
-    wait = Wait(reason, now, now + pause, one_line(failure.text.partition("\n")[0], 300), state.settled)
+    wait = Wait(reason, now, now + pause, one_line(first_line(failure.text), 300), state.settled)
     return Action(Do.SETTLE, replace(state, waits=(*waits, wait), retries=retries + (reason in PASSING)))
 
 

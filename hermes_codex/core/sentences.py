@@ -1,20 +1,24 @@
 """The sentences that the bridge says about a task, each under a code.
 
-A record stores only the English. The dashboard gets this table, finds each sentence by its template, and words it
-again by its code: in Chinese, or in the terms of a form. So a template must end with fixed text, and may begin with
-no value but {agent}. A code that begins with by_ is part of a name, and is only looked for in who decided a request.
+`say` gives the English, which remembers its code and fields (see `base/words`). The dashboard words it again from
+those: in Chinese, or in the terms of a form. Records store codes, so a code must keep its meaning and its fields.
 """
 
 from __future__ import annotations
 
+from hermes_codex.base.words import Note, has_note, join, parts_of
+from hermes_codex.core.call_sentences import CALL_SENTENCES
 from hermes_codex.core.change_sentences import CHANGE_SENTENCES
 from hermes_codex.core.plan_sentences import PLAN_SENTENCES
+from hermes_codex.core.run_sentences import RUN_SENTENCES
 
 _GO_ON = "ask on the same context to go on"
 
 SENTENCES = {
+    **CALL_SENTENCES,
     **CHANGE_SENTENCES,
     **PLAN_SENTENCES,
+    **RUN_SENTENCES,
     # How a run ended.
     "canceled_running": "Canceled on request. {agent} was stopped.",
     "canceled_unstarted": "Canceled on request. {agent} had not started.",
@@ -54,10 +58,10 @@ SENTENCES = {
     f"{_GO_ON}, and if it comes again run `hermes-codex-bridge doctor --live`.",
     "log_in_codex": "Run `codex login` on this machine",
     "log_in_claude": "Run `claude` on this machine and log in",
-    "thread_busy": "Another program, such as the Codex app, has this thread open. Nothing was run. "
+    "thread_busy": "Another program, such as the Codex app, has this thread open. {nothing_run} "
     "Close the thread there and send the task again, or use a new context.",
-    "thread_archived": "Nothing was run. Restore it with `codex unarchive`, or use a new context.",
-    "bad_config": "Nothing was run. Correct Codex's config.toml and send again.",
+    "thread_archived": "{nothing_run} Restore it with `codex unarchive`, or use a new context.",
+    "bad_config": "{nothing_run} Correct Codex's config.toml and send again.",
     "upgrade_codex": "Upgrade Codex (npm install -g @openai/codex), then send the task again.",
     "sandbox_failed": "The sandbox cannot start, so nothing was run.",
     "mend_sandbox": "On Linux, a sandbox needs user namespaces: allow them (in a container, or under AppArmor, they "
@@ -70,10 +74,11 @@ SENTENCES = {
     "paused": "Paused at {agent}'s usage limit until {until}. It then goes on by itself, in the same thread.",
     "outage": "Paused until {until}, since the model's provider keeps failing. It then tries again by itself.",
     "waiting": "Waiting until {until} to try again.",
-    "held_at_limit": "Held at {agent}'s usage limit until {until}. It then starts by itself.",
+    "held_at_limit": "Held at {agent}'s usage limit until {until}.",
+    "starts_by_itself": "It then starts by itself.",
     "held": "Held until {until} at the latest, since an earlier task failed as this one would.",
-    "held_past_limit": "Held at {agent}'s usage limit, which lasts until {reset}. "
-    "That is past --limit-wait, so the queue is tried again at {until}.",
+    "held_past_limit": "Held at {agent}'s usage limit, which lasts until {reset}.",
+    "tried_again_at": "That is past --limit-wait, so the queue is tried again at {until}.",
     # Notes on a result.
     "thread_replaced": "The earlier {agent} thread of this conversation is gone or damaged, so this ran in a new one, "
     "which knows at most a short digest of the last exchanges.",
@@ -104,7 +109,7 @@ SENTENCES = {
     "default_has_loopback": "On Linux, /network default is enough for a server that the command starts itself.",
     "no_loopback": "Commands had no loopback, so no test could start a server.",
     "claude_no_packages": "Claude Code's sandbox cannot hold a host to downloads, so it cannot keep /network packages. "
-    "Nothing was run. Use /agent codex, or /network on.",
+    "{nothing_run} Use /agent codex, or /network on.",
     "no_packages": "Commands could not download packages.",
     "no_package_hosts": "None of pip, uv, npm, Cargo and Go named a registry. The operator can, with --allow-domain.",
     "fence_on_windows": "On Windows the network cannot be held to some hosts, so that takes /network on.",
@@ -207,5 +212,21 @@ SENTENCES = {
 
 
 def say(code: str, **values: object) -> str:
-    """Return the sentence with this code, with its values filled in."""
-    return SENTENCES[code].format(**values)
+    """Return the sentence with this code, with its fields filled in. {nothing_run} is filled in unasked."""
+    template = SENTENCES[code]
+    if "{nothing_run}" in template:
+        values.setdefault("nothing_run", say("nothing_run"))
+    fields = {name: str(value) for name, value in values.items() if f"{{{name}}}" in template}
+    return join("", [Note.of(template.format(**fields), code, fields)])
+
+
+def swapped(text: str, code: str, other: str) -> str:
+    """Return `text` with `other` wherever the bridge said the sentence with this code."""
+
+    def swap(part: str) -> str:
+        if not (isinstance(part, Note) and has_note(part, code)):
+            return part
+        fields = {name: swapped(value, code, other) for name, value in part.fields.items()}
+        return other if part.code == code else say(part.code, **fields)
+
+    return join("", map(swap, parts_of(text)))

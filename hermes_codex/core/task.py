@@ -137,6 +137,7 @@ class Task:
     answer: str = ""
     reason: str = ""  # a code for why it did not complete
     status: str = ""  # the same in words; while unfinished, how things stand
+    standing: str = ""  # never stored: an unfinished task's status as a caller is told it, less the advice
     notices: tuple[str, ...] = ()
     receipt: Receipt | None = None
 
@@ -247,7 +248,7 @@ class Task:
         """The prompt, the stored events, and the ending where they do not hold it."""
         timeline = [Event("prompt", self.prompt, self.created), *self.events]
         if self.events and (missing := self.events[0].seq - 1):
-            text = f"{missing:,} earlier events were dropped to keep this record small."
+            text = say("events_dropped", number=f"{missing:,}")
             timeline.insert(1, Event("notice", text, self.events[0].at, seq=missing))
         ending = [("notice", notice) for notice in self.notices]
         if self.answer and not any(event.kind == "message" and event.text == self.answer for event in self.events):

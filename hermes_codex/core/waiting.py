@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import clock_time
+from hermes_codex.base.words import spaced
 from hermes_codex.core.sentences import say
 
 USAGE_LIMIT, OUTAGE, LAUNCH_FAILED = "usage_limit", "outage", "launch_failed"
@@ -94,7 +95,7 @@ def pause_words(wait: Wait, agent: str) -> str:
     until = clock_time(wait.until)
     if wait.reason == USAGE_LIMIT:
         return say("paused", agent=agent, until=until)
-    return f"{say('outage' if wait.reason == OUTAGE else 'waiting', until=until)} {wait.cause}"
+    return spaced(say("outage" if wait.reason == OUTAGE else "waiting", until=until), wait.cause)
 
 
 def hold_words(wait: Wait, agent: str) -> str:
@@ -103,7 +104,9 @@ def hold_words(wait: Wait, agent: str) -> str:
         return wait.cause
     until = clock_time(wait.until)
     if wait.reason == USAGE_LIMIT and wait.resets_at > wait.until:
-        return say("held_past_limit", agent=agent, reset=clock_time(wait.resets_at), until=until)
+        return spaced(
+            say("held_past_limit", agent=agent, reset=clock_time(wait.resets_at)), say("tried_again_at", until=until)
+        )
     if wait.reason == USAGE_LIMIT:
-        return say("held_at_limit", agent=agent, until=until)
-    return f"{say('held', until=until)} {wait.cause}".strip()
+        return spaced(say("held_at_limit", agent=agent, until=until), say("starts_by_itself"))
+    return spaced(say("held", until=until), wait.cause)

@@ -20,6 +20,7 @@ from hermes_codex.core.option_table import EFFORTS
 from hermes_codex.core.options import FULL_ACCESS, PACKAGES, READ_ONLY, Options
 from hermes_codex.core.receipt import Command
 from hermes_codex.core.remarks import Remark
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Image
 from hermes_codex.core.waiting import THREAD_BUSY as THREAD_BUSY
 from hermes_codex.core.waiting import THREAD_GONE as THREAD_GONE
@@ -178,7 +179,7 @@ class Executor(Protocol):
     def check(self, options: Options) -> None:
         """Raise InvalidParams if the options hold a limit that this agent cannot keep."""
         if options.sandbox == READ_ONLY or options.network in ("off", PACKAGES):
-            raise InvalidParams(f"The agent {options.agent} cannot keep that limit. Nothing was run. Use /agent codex.")
+            raise InvalidParams(say("limit_not_kept", agent=options.agent))
 
     def command_invocation(self, turn: Turn, command: str) -> Invocation:
         """Return how to run one shell command in the turn's sandbox, with no model. Raises if that cannot be done.

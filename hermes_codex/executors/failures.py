@@ -8,15 +8,9 @@ from dataclasses import dataclass
 
 from hermes_codex.base.redact import redact
 from hermes_codex.base.text import clip, clock_time
-from hermes_codex.core.confinement import MEND_SANDBOX
-from hermes_codex.core.sentences import SENTENCES, say
-from hermes_codex.core.waiting import THREAD_GONE, Failure
-
-_ACCOUNT = ("not_logged_in", "rate_limited", "no_credit", "spend_cap", "not_in_plan", "model_unavailable")
-_TURN = ("provider_error", THREAD_GONE, "context_full", "prompt_too_long", "agent_error")
-ADVICE = {reason: SENTENCES[reason] for reason in (*_ACCOUNT, *_TURN)} | {
-    "sandbox_failed": f"{say('sandbox_failed')} {MEND_SANDBOX}"
-}
+from hermes_codex.base.words import stacked
+from hermes_codex.core.sentences import say
+from hermes_codex.core.waiting import Failure
 
 
 @dataclass(frozen=True)
@@ -26,7 +20,7 @@ class Sign:
     reason: str
     words: str = ""  # a pattern
     code: str = ""  # a pattern for the whole code
-    advice: str = ""  # where the reason's usual advice does not fit
+    advice: str = ""  # unless that is the sentence whose code is the reason
     is_usage_limit: bool = False
     passes_at_reset: bool = False  # it counts as a usage limit if a window is used up, whose reset will mend it
 
@@ -40,7 +34,7 @@ def failure_of(
     """Return the failure that the first fitting sign names. `log_in` tells a person how to log this agent in."""
     sign = next((sign for sign in signs if sign.fits(message, code)), Sign("agent_error"))
     is_usage_limit = sign.is_usage_limit or (sign.passes_at_reset and resets_at > 0)
-    until = f" until {clock_time(resets_at)}" if resets_at else ""
-    advice = sign.advice or ADVICE.get(sign.reason, "").format(agent=agent, log_in=log_in, until=until)
+    until = say("until", time=clock_time(resets_at)) if resets_at else ""
+    advice = sign.advice or say(sign.reason, agent=agent, log_in=log_in, until=until)
     said = say("failed", agent=agent) + redact(clip(message.strip(), 2_000))  # waits and holds repeat it too
-    return Failure(sign.reason, f"{said}\n{advice}".strip(), resets_at, is_usage_limit)
+    return Failure(sign.reason, stacked(said, advice), resets_at, is_usage_limit)

@@ -9,7 +9,9 @@ from pathlib import Path
 from hermes_codex.base.errors import ProgramMissing
 from hermes_codex.base.files import matching
 from hermes_codex.base.system.programs import SUFFIXES, all_on_path
+from hermes_codex.base.words import spaced
 from hermes_codex.core.options import AGENTS
+from hermes_codex.core.sentences import say
 from hermes_codex.executors.base import Whereabouts
 from hermes_codex.executors.catalog import whereabouts_of
 
@@ -19,26 +21,26 @@ PACKAGES = {agent: whereabouts_of(agent).package for agent in AGENTS}
 def find_program(agent: str, given: str, environ: Mapping[str, str]) -> Path:
     """`given` is what the operator set: a path, a name on PATH, or nothing."""
     known, name = whereabouts_of(agent), AGENTS[agent]
-    fix = f"Install it (npm install -g {known.package}), or start the bridge with --{agent} PATH."
+    fix = say("install_agent", package=known.package, option=agent)
     if os.path.dirname(given):
         paths = [Path(given + suffix).expanduser().absolute() for suffix in (*SUFFIXES, "")]
         candidates: Iterable[Path] = (path for path in paths if os.path.isfile(path) or _is_from_app(known, path))
-        problem = f"{name} is not at {given}; it may have moved."
+        problem = say("agent_moved", agent=name, path=given)
     else:
         candidates = all_on_path(given or agent, environ)
-        problem = f'{name} was not found: there is no "{given or agent}" on the bridge\'s PATH.'
+        problem = say("agent_not_found", agent=name, name=given or agent)
     wants_app = given in ("", agent)
     for program in candidates:
         wants_app |= _is_from_app(known, program)
         if _is_sealed(known, program):
-            problem = f"{program} belongs to the Store app, and no other program may start it."
+            problem = say("agent_sealed", program=program)
         elif _is_from_app(known, program) and (newest := _app_copy(known, environ)):
             return newest
         elif os.path.isfile(program):
             return _native(known, program)
     if wants_app and (newest := _app_copy(known, environ)):
         return newest
-    raise ProgramMissing(f"{problem} {fix}")
+    raise ProgramMissing(spaced(problem, fix))
 
 
 def _is_sealed(known: Whereabouts, program: Path) -> bool:

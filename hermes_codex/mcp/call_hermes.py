@@ -18,6 +18,7 @@ from hermes_codex.base.files import Json
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.system import host
 from hermes_codex.base.text import duration, title
+from hermes_codex.base.words import spaced
 from hermes_codex.clients.bridge.courier import Courier
 from hermes_codex.clients.hermes import restrained, via_cli, via_gateway
 from hermes_codex.clients.hermes.a2a import A2aClient, gateway_token
@@ -27,6 +28,7 @@ from hermes_codex.clients.hermes.inflight import InFlight
 from hermes_codex.clients.hermes.overtime import Overtime
 from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
 from hermes_codex.clients.hermes.turns import ContextTurn, Turns
+from hermes_codex.core.sentences import say
 from hermes_codex.mcp import hermes_wording
 from hermes_codex.mcp.catalog import ORPHANED, Call
 from hermes_codex.mcp.late_answers import LateAnswers
@@ -36,12 +38,8 @@ from hermes_codex.outbox import spool
 from hermes_codex.outbox.writer import CallReport, OutboxWriter
 
 _OPEN_FILES = 2_048  # for 256 calls at once and as many held ones; macOS starts a process with room for 256 files
-_NEW_SESSION = "No earlier session is known for this context, so Hermes began a new one."
-CALLBACK_REFUSED = (
-    "You are working on a task that came through the bridge, and calling Hermes from it could make the two agents "
-    "loop. Do the task yourself, and put any question for Hermes in your final answer. "
-    "The operator can allow such calls by starting the bridge with --allow-callback."
-)
+_NEW_SESSION = say("new_session")
+CALLBACK_REFUSED = say("callback_refused")
 
 
 class CallHermes:
@@ -125,8 +123,7 @@ class CallHermes:
         late = LateAnswers(self._held, self._turns, hermes, context, prefix)
         turn = self._turns.take(hermes, prefix + context, question)
         if turn is None:
-            reason = f"An earlier call on this context is still running after {duration(question.timeout / 2)}."
-            return question.gave_up("busy", f"{reason} Wait for its answer, or use another context_id.")
+            return question.gave_up("busy", say("call_busy", time=duration(question.timeout / 2)))
         is_unknown = hermes.startswith(CLI_SCHEME) and not turn.session and "context_id" in call.arguments
         notice = turn.notice or (_NEW_SESSION if is_unknown else "")
         with contextlib.closing(turn):
@@ -160,10 +157,7 @@ class CallHermes:
         report: CallReport,
     ) -> None:
         # Report this before the end can be reported. The longer limit stops the bridge failing the call as silent.
-        status = (
-            f"Its caller stopped waiting after {duration(question.timeout)}. The call goes on for up to "
-            f"{duration(question.overtime)} more, and /wait on its context collects the answer."
-        )
+        status = say("call_goes_on", time=duration(question.timeout), more=duration(question.overtime))
         limit = question.overtime + via_gateway.LONGEST_CANCEL
         report.emit("state", state="WORKING", notice=status, timeout_seconds=limit)
         self._overtime.keep(
@@ -245,8 +239,8 @@ def _give_up(pending: futures.Future[CallOutcome], question: Question, obstacle:
     question.cancelled.set()
     if (outcome := pending.result()).state != "CANCELED":
         return outcome
-    error = f"Hermes did not answer within {duration(question.timeout)}, and the call cannot go on ({obstacle})."
-    return replace(outcome, state="FAILED", category="timeout", error=f"{error} {outcome.error}")
+    error = say("call_cannot_go_on", time=duration(question.timeout), why=obstacle)
+    return replace(outcome, state="FAILED", category="timeout", error=spaced(error, outcome.error))
 
 
 def _callback_refused() -> CallOutcome:

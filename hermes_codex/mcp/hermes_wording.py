@@ -7,12 +7,14 @@ import time
 from hermes_codex.base.files import Json
 from hermes_codex.base.redact import redact
 from hermes_codex.base.text import clip, clock_time, duration
+from hermes_codex.base.words import stacked
 from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome
 from hermes_codex.clients.hermes.held import Particulars
+from hermes_codex.core.sentences import say
 from hermes_codex.mcp.catalog import MAX_REPLY, text_result
 
-WILL_MOVE = " The next call on this context begins a fresh conversation in Hermes, so restate what it needs."
-BUG = "The MCP server hit a bug; its log has the details. The work may have run: check before you retry."
+WILL_MOVE = say("will_move")
+BUG = say("mcp_bug")
 
 
 def error_of(outcome: CallOutcome, context: str) -> str:
@@ -21,7 +23,7 @@ def error_of(outcome: CallOutcome, context: str) -> str:
         return ""
     ids = f"context_id: {context}" + (f"; Hermes task: {outcome.task_id}" if outcome.task_id else "")
     warning = WILL_MOVE if outcome.ending is CallEnding.OPEN else ""
-    return f"[{outcome.category}] {clip(redact(outcome.error), MAX_REPLY)}{warning}\n({ids})"
+    return stacked(f"[{outcome.category}] " + clip(redact(outcome.error), MAX_REPLY) + warning, f"({ids})")
 
 
 def result_of(outcome: CallOutcome, context: str, *more_notes: str, is_new: bool = False) -> Json:

@@ -43,7 +43,7 @@ def blocks(task: Json) -> list[str]:
         return [f"[{task['state']}] {request['text']}\n{how}\n({ids(task)})"]
     remarks = [f"[remark] {one['words']}" for one in task["remarks"] if task["final"] or one["open"]]
     if not task["final"]:
-        standing = task["status"].partition("\n")[0]  # the rest is advice for A2A callers
+        standing = task.get("standing", task["status"])  # the status adds advice for A2A callers
         reply = [_HOW_TO_REPLY] if remarks else []
         return [*remarks, *reply, f"[{task['state']}] {standing}\n{HOW_TO_COLLECT}\n({ids(task)})"]
     notes = list(task["notices"])

@@ -15,12 +15,10 @@ from hermes_codex.base.files import Json, read_lines
 from hermes_codex.base.locks import is_held
 from hermes_codex.base.system import host
 from hermes_codex.base.text import iso_time
+from hermes_codex.core.sentences import say
 
 LAST_PHASE = "finished"
-WRITER_LOST = (
-    "The program that made this call ended before the answer came. The work may have been done: "
-    "check before you ask again."
-)
+WRITER_LOST = say("writer_lost")
 
 
 def lock_path(outbox: Path, writer: str) -> Path:

@@ -12,6 +12,7 @@ from hermes_codex.base.files import Json, append_line
 from hermes_codex.base.locks import FileLock
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.text import clip, iso_time, one_line
+from hermes_codex.base.words import with_parts
 from hermes_codex.core.call_events import call_task_id
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.outbox import spool
@@ -107,7 +108,7 @@ class CallReport:
 
     def emit(self, phase: str, **fields: object) -> None:
         head = {"event_id": f"evt-{os.urandom(8).hex()}", "phase": phase, "observed_at": iso_time(time.time())}
-        self._append(self._common | head | self._gateway | fields)
+        self._append(with_parts(self._common | head | self._gateway | fields))
 
 
 def _summary(text: str) -> str:

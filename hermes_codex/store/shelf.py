@@ -16,6 +16,7 @@ from hermes_codex.base.files import KEY_PATTERN, read_json, write_json
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.system import host
 from hermes_codex.core import records
+from hermes_codex.core.sentences import say
 
 FORMAT = 1
 T = TypeVar("T")
@@ -29,10 +30,8 @@ def storing(state: StateDir) -> Iterator[None]:
         yield
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        problem = "the disk is full. Free some space" if full else f"{error}. Check that disk and its permissions"
-        raise StorageError(
-            f"The bridge cannot use its state directory {state.root}: {problem}; the bridge then goes on by itself."
-        ) from error
+        problem = say("free_space") if full else say("check_disk", error=error)
+        raise StorageError(say("state_unusable", folder=state.root, problem=problem)) from error
 
 
 def check_format(state: StateDir) -> None:

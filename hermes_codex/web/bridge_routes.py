@@ -27,7 +27,7 @@ from hermes_codex.outbox import spool
 from hermes_codex.store.shelf import damaged_files
 from hermes_codex.web import metrics
 from hermes_codex.web.auth import Auth
-from hermes_codex.web.http.messages import Request, Response, json_response
+from hermes_codex.web.http.messages import Request, Response, json_response, worded_response
 from hermes_codex.web.http.router import Route, anyone
 
 
@@ -58,7 +58,7 @@ class BridgeRoutes:
         settings = self._bridge.settings
         ours = [task for task in self._bridge.ledger.unfinished() if task.direction is Direction.OUTBOUND]
         defaults, (sandbox, warnings) = settings.policy.defaults, self._default_run()
-        return json_response(
+        return worded_response(
             {
                 "version": VERSION,
                 "url": request.base_url,

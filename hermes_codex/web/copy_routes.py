@@ -17,7 +17,7 @@ from hermes_codex.core.task import OPERATOR, conversation_key
 from hermes_codex.core.verbs import CHANGE_VERBS, VerbCall
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.dashboard.reading import read_text
-from hermes_codex.web.http.messages import Request, Response, json_response
+from hermes_codex.web.http.messages import Request, Response, json_response, worded_response
 from hermes_codex.web.http.router import Route
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class CopyRoutes:
 
     def _list(self, _: Request) -> Response:
         unkept = self._bridge.dispatcher.workplaces.custody.unkept()
-        return json_response({"copies": [write_copy(self._bridge, copy) for copy in unkept]})
+        return worded_response({"copies": [write_copy(self._bridge, copy) for copy in unkept]})
 
     def _act(self, request: Request, name: str) -> Response:
         if name not in CHANGE_VERBS:
@@ -53,9 +53,10 @@ class CopyRoutes:
             if not (outcome := sent.reply.outcome):
                 return json_response({"task": sent.ticket.task.id})
             self._bridge.service.reply(sent, sent.ticket.task)
-        return json_response(
+        return worded_response(
             {
                 "message": sent.reply.words,
+                "heading": sent.reply.heading,
                 "of": outcome.of,
                 "root": str(outcome.root),
                 "file_count": outcome.changes.total,

@@ -11,6 +11,7 @@ from hermes_codex.a2a.standard import write_receipt, write_remarks, write_reques
 from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import iso_time
+from hermes_codex.base.words import from_parts
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.authority import PassphraseUnset, PassphraseWanted, Proof
 from hermes_codex.bridge.history.deletion import delete_tasks
@@ -23,7 +24,7 @@ from hermes_codex.core.task import OPERATOR, Direction, Task
 from hermes_codex.store.index import row_of
 from hermes_codex.store.tasks import DamagedTask, Gone
 from hermes_codex.web.auth import Auth
-from hermes_codex.web.http.messages import Request, Response, error_response, json_response
+from hermes_codex.web.http.messages import Request, Response, error_response, json_response, worded_response
 from hermes_codex.web.http.router import Route
 
 DEFAULT_ROWS, MAX_ROWS = 500, 5_000
@@ -113,7 +114,7 @@ class TaskRoutes:
         return Response(task.diff.encode("utf-8", "replace"), content_type="text/plain; charset=utf-8")
 
     def _decide(self, request: Request, task_id: str) -> Response:
-        body = request.json()
+        body = from_parts(request.json())
         verdict = {"approve": APPROVED, "deny": DENIED}.get(reading.name_field(body, "decision"))
         if not verdict:
             raise InvalidParams('"decision" must be "approve" or "deny".')
@@ -126,7 +127,7 @@ class TaskRoutes:
             return error_response(403, PASSPHRASE_WANTED, str(error))
         except PassphraseUnset as error:
             return error_response(412, "no passphrase is set", str(error))
-        return json_response({"ok": True, "request": taken.id, "message": taken.line()})
+        return worded_response({"ok": True, "request": taken.id, "message": taken.line()})
 
     def _upload(self, request: Request) -> Response:
         """Take one piece of a file, since a whole one may be larger than a request."""
@@ -169,6 +170,7 @@ def write_detail(task: Task) -> Json:
         "answer": task.answer,
         "reason": task.reason,
         "status": task.status,
+        "standing": task.standing or task.status,
         "notices": list(task.notices),
         "waiting": write_wait(task),
         "request": write_request(task),

@@ -62,7 +62,7 @@ class Admission:
                     or self._accept(task_id, message, request)
                 )
             except StorageError as error:
-                raise StorageError(f"This message was not accepted, so send it again later. {error}") from error
+                raise StorageError(say("not_accepted", why=error)) from error
             ticket.callers.append(still_there)
         try:
             self._decisions.await_answer_taken(ticket)  # outside the lock, since a keeper may be stuck
@@ -111,7 +111,7 @@ class Admission:
         executor = self._executors[task.options.agent]
         executor.check(task.options)
         if message.images and not executor.takes_images:
-            raise UnsupportedContent(f"{task.agent_name} cannot take images here. Use /agent codex.")
+            raise UnsupportedContent(say("no_images", agent=task.agent_name))
         if task.fork_of:
             forks.check_is_first(self._ledger, task)
         if not (paths or message.uploads):

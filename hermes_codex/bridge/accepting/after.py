@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import spaced
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.inheritance import options_expected
@@ -33,7 +34,7 @@ def resolved(ledger: Ledger, contexts: Contexts, message: Message, names: Sequen
         is_circle = context_name(name) == context_name(own[0]) or _waits_for(ledger, owner, context_id, own)
         if is_circle or not context_id:
             refusal = say("after_circle" if is_circle else "after_unknown", name=one_line(name, 60))
-            raise InvalidParams(f"{refusal} {_choices(ledger, owner, own)}".strip())
+            raise InvalidParams(spaced(refusal, _choices(ledger, owner, own)))
         found.append(context_id)
     return tuple(dict.fromkeys(found))
 

@@ -78,7 +78,7 @@ class Attachments:
     def _uploaded(self, upload_id: str) -> Path:
         if found := matching(self._folder / key_for("upload", upload_id), "*"):
             return found[0]
-        raise InvalidParams("An uploaded file is gone. Nothing was run. Attach it again.")
+        raise InvalidParams(say("upload_gone"))
 
     def _allowed(self, task: Task, name: str, agent: Executor) -> Path:
         settings, workspace = self._settings, Path(task.options.workspace)
@@ -96,7 +96,7 @@ class Attachments:
     def _copy(self, task: Task, number: int, source: Path) -> Attachment:
         data = _read(source)
         if any(token.encode() in data for token in (self._settings.token, *self._settings.inbound_tokens) if token):
-            raise InvalidParams(f"{one_line(source.name)} holds one of the bridge's tokens, so it cannot be attached.")
+            raise InvalidParams(say("holds_token", name=one_line(source.name)))
         name, folder = f"{number}-{_safe_name(source.name)}", self._folder / key_for(task.id)
         with storing(self._settings.state):
             folder.mkdir(parents=True, exist_ok=True)
@@ -120,10 +120,7 @@ def _read(path: Path) -> bytes:
 
 def _check_size(name: str, size: int) -> None:
     if size > MAX_SIZE:
-        raise InvalidParams(
-            f"{one_line(name)} is over {MAX_SIZE // 2**20} MB, so it cannot be attached. Nothing was run. "
-            "Put it in the workspace, and name its path in the task."
-        )
+        raise InvalidParams(say("file_too_large", name=one_line(name), most=MAX_SIZE // 2**20))
 
 
 def _safe_name(name: str) -> str:

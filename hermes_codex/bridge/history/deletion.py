@@ -88,7 +88,7 @@ class Deletion:
     def delete(self, task_ids: Sequence[str], threads: Collection[str]) -> Deleted:
         """Delete these tasks and threads. A thread goes only if the bridge made it, for a conversation now empty."""
         if busy := [task.id for task in self._ledger.unfinished() if task.id in task_ids]:
-            raise Conflict(f"Task {busy[0]} has not finished, so nothing was deleted. Cancel it or wait for it.")
+            raise Conflict(say("not_deleted", task=busy[0]))
         rows = [row_of(task) for task_id in task_ids for task in self._ledger.find([task_id]) if task.id == task_id]
         known = [task_id for task_id in task_ids if self._ledger.is_live(task_id) or self._ledger.store.raw(task_id)]
         for start in range(0, len(known), BATCH):

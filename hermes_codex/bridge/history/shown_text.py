@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from hermes_codex.base.words import edited
+
 # A terminal's codes, even if cut short: colours and moves, titles and links, and the two-character kind.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)")
 _FENCE = re.compile(r" *(?:`{3,}(?=[^`]*$)|~{3,})")
@@ -27,7 +29,7 @@ _NESTING = ("strong", "em", "underscored", "struck")
 
 def without_escapes(text: str) -> str:
     """Return `text` without the codes that colour or steer a terminal."""
-    return _ESCAPE.sub("", text)
+    return edited(text, lambda part: _ESCAPE.sub("", part))
 
 
 def without_markup(markdown: str) -> str:

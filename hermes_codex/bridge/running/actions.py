@@ -12,7 +12,6 @@ from hermes_codex.changes.activity import RunActivity, Stretch
 from hermes_codex.core.asking import APPROVED
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import FULL_ACCESS
-from hermes_codex.core.sentences import say
 from hermes_codex.executors.base import Report
 from hermes_codex.runs.run_files import NOTE
 
@@ -58,7 +57,7 @@ class Actions:
         if line.get(NOTE) == "asked":
             self._requests[str(line.get("id"))] = _Request(latest)
         elif line.get(NOTE) == "decided":
-            is_a_persons = not str(line.get("by")).startswith(say("by_reviewer"))
+            is_a_persons = "seconds" in line  # Codex's reviewer decides without a request ever standing open
             self._has_reviewer |= not is_a_persons
             if request := self._requests.get(str(line.get("id"))):
                 request.decided, request.is_approved = earliest - _LAG, is_a_persons and line.get("verdict") == APPROVED

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hermes_codex.base.text import count, duration, one_line
+from hermes_codex.base.words import has_note, stacked
 from hermes_codex.bridge.copying.stay import Stay
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.running import outcome, receipts
@@ -18,7 +19,7 @@ from hermes_codex.core.asking import APPROVED, WITHDRAWN, Decision
 from hermes_codex.core.options import READ_ONLY
 from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
 from hermes_codex.core.remarks import Remark
-from hermes_codex.core.sentences import say
+from hermes_codex.core.sentences import say, swapped
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, PASSING, Failure
@@ -138,16 +139,16 @@ def _merged(earlier: list[Report], last: Report) -> Report:
 def _with_history(result: Ending, task: Task, failure: Failure | None, settings: Settings) -> str:
     """Return a failure's words, made true for a run that had earlier attempts, and with what the bridge tried."""
     lines = [result.status]
-    if task.run.began and "Nothing was run" in result.status:
-        lines = [result.status.replace("Nothing was run", "Its last attempt ran nothing"), _PART_DONE]
+    if task.run.began and has_note(result.status, "nothing_run"):
+        lines = [swapped(result.status, "nothing_run", say("last_ran_nothing")), _PART_DONE]
     if failure and failure.is_usage_limit and settings.limit_wait:
         lines.append(say("past_limit_wait", limit=duration(settings.limit_wait)))
     elif result.reason in PASSING and task.run.retries:
         lines.append(say("retried", times=count(task.run.retries, "time")))
     with contextlib.suppress(OSError):
         if result.reason in ("crashed", "lost") and shutil.disk_usage(settings.state.runs).free < 2**20:
-            lines.append(f"The likely cause: the disk of {settings.state.runs} is full.")
-    return "\n".join(lines)
+            lines.append(say("disk_full", folder=settings.state.runs))
+    return stacked(*lines)
 
 
 def _receipt(

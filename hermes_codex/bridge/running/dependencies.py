@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from hermes_codex.base.text import count, one_line
+from hermes_codex.base.words import spaced
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.conversation import Trouble, trouble_kind
 from hermes_codex.core.sentences import say
@@ -109,4 +110,4 @@ def _held(task: Task, trouble: Trouble, context_id: str) -> Parked | None:
     if was_dropped_before or trouble.task in task.overlooks:
         return None
     why = say(f"held_{trouble.kind}", task=trouble.task[:8], name=one_line(context_name(context_id), 40))
-    return Parked(f"{why} {say('held_next')}", trouble, context_id)
+    return Parked(spaced(why, say("held_next")), trouble, context_id)

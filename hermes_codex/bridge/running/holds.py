@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.files import read_json, write_json
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import edited
 from hermes_codex.core import records
 from hermes_codex.core.run_actions import LONGEST_PROBE
 from hermes_codex.core.settings import Settings
@@ -43,7 +44,7 @@ class Holds:
                 longest = min(longest, LONGEST_PROBE)
         reason = USAGE_LIMIT if failure.is_usage_limit else failure.reason
         until = min(failure.resets_at, now + longest) if failure.resets_at > now else now + longest
-        cause = one_line(re.sub(r"(?<=\w)\n", ". ", failure.text), 600)
+        cause = one_line(edited(failure.text, _with_full_stops), 600)
         self._keep(self._by_agent | {agent: Wait(reason, now, until, cause, last_arrival, failure.resets_at)})
 
     def lift(self, agent: str | None = None) -> None:
@@ -79,3 +80,8 @@ class Holds:
             self._by_agent = holds
             with contextlib.suppress(OSError):  # at worst, one more task fails after a restart
                 write_json(self._file, records.dump(_Stored(holds)), durable=False)
+
+
+def _with_full_stops(text: str) -> str:
+    """Return `text` with a full stop for each line break that follows a word, as an agent's message may end."""
+    return re.sub(r"(?<=\w)\n", ". ", text)

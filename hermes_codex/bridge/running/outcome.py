@@ -37,13 +37,13 @@ def outcome_of(task: Task, spec: Spec, report: Report, ending: Exit, said: Failu
         if said and (report.ended or ending.stopped in ("", "launch"))
         else _unexplained(task, spec, report, ending, stderr)
     )
-    last_words = f"\n{say('last_message')}{clip(report.answer, 2_000)}" if report.answer else ""
+    last_words = "\n" + say("last_message") + clip(report.answer, 2000) if report.answer else ""
     return Ending(State.FAILED, reason=failure.reason, status=redact(failure.text) + last_words)
 
 
 def canceled_after(answer: str, task: Task) -> Ending:
     """Return the ending of a run that was canceled after its agent had answered. An answer is never dropped."""
-    words = f"Canceled on request, after {task.agent_name} had answered.\n{say('last_message')}{clip(answer, 20_000)}"
+    words = say("canceled_answered", agent=task.agent_name) + "\n" + say("last_message") + clip(answer, 20000)
     return Ending(State.CANCELED, answer, "canceled", words)
 
 
@@ -63,19 +63,19 @@ def thread_replaced(spec: Spec, report: Report) -> bool:
 
 def _unexplained(task: Task, spec: Spec, report: Report, ending: Exit, stderr: str) -> Failure:
     agent = task.agent_name
-    last_error = f" {say('last_error')}{one_line(report.error, 1_000)}" if report.error else ""
+    last_error = " " + say("last_error") + one_line(report.error, 1000) if report.error else ""
     if ending.stopped == "timeout":
         limit = say("timeout", agent=agent, limit=duration(spec.timeout))
-        return Failure("timeout", f"{limit}{last_error}\n{_GO_ON}")
+        return Failure("timeout", limit + last_error + "\n" + _GO_ON)
     if ending.stopped == "output":
-        return Failure("output_limit", f"{say('output_limit', agent=agent)}\n{_GO_ON}")
+        return Failure("output_limit", say("output_limit", agent=agent) + "\n" + _GO_ON)
     if ending.stopped:
         died = say("lost", agent=agent)
-        return Failure("lost", f"{died}{last_error}\n{_GO_ON}")
+        return Failure("lost", died + last_error + "\n" + _GO_ON)
     was_killed = ending.code and ending.code < 0
     how = say("killed" if was_killed else "exited", agent=agent, status=ending.code, signal=-(ending.code or 0))
     # Once it has begun, stderr is mostly warnings that have nothing to do with its end.
     lines = [line for line in stderr.splitlines() if line.strip() and not line.startswith(("WARNING", "- "))]
-    printed = f" {say('last_printed')}{one_line(' '.join(lines[-3:]), 600)}" if lines else ""
+    printed = " " + say("last_printed") + one_line(" ".join(lines[-3:]), 600) if lines else ""
     next_step = _GO_ON if report.began else say("check_agent", agent=agent)
-    return Failure("crashed", f"{how}{last_error or printed}\n{next_step}")
+    return Failure("crashed", how + (last_error or printed) + "\n" + next_step)

@@ -64,9 +64,7 @@ class Planner:
         settings, executor = self._settings, self._executors[task.options.agent]
         # The task may have waited through a restart with tighter limits, or its folder may have become a link.
         if settings.policy.choose(task.options, {}) != task.options:
-            raise SetupError(
-                "The task's sandbox, network or workspace is no longer allowed. Nothing was run. Send it again."
-            )
+            raise SetupError(say("no_longer_allowed"))
         executor.check(task.options)
         shown = WorkArea(settings.state).shown_to(task)
         shown.mkdir(parents=True, exist_ok=True)

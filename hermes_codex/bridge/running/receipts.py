@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.base.text import duration
+from hermes_codex.base.words import spaced
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.stay import Departure
 from hermes_codex.bridge.copying.workplace import Workplace
@@ -81,7 +82,7 @@ def with_sandbox(receipt: Receipt, task: Task, report: Report, settings: Setting
         return say("choose_a_repository") if is_held_back and is_a_write else leeway.remedy(one.need, one.what)
 
     blocked = tuple(
-        replace(one, remedy=f"{one.remedy} {remedy(one)}".strip()) for one in report.hindsight.blocked[:MAX_COMMANDS]
+        replace(one, remedy=spaced(one.remedy, remedy(one))) for one in report.hindsight.blocked[:MAX_COMMANDS]
     )
     added = confinement.additions(task.options, found.network, found.extra_roots) if found else []
     denied = tuple(one.what for one in blocked) or receipt.denied

@@ -30,6 +30,7 @@ from hermes_codex.bridge.running.steps.order import ORDER, STEPS, next_step
 from hermes_codex.bridge.running.watcher import Watcher
 from hermes_codex.core.run_actions import Action, Do, Limits, Seen, is_due, next_action
 from hermes_codex.core.scheduler import Occupant
+from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, Failure, RunState, StepResult, Wait, pause_words
@@ -50,8 +51,7 @@ RETRY_PAUSE = 0.5
 _SHORTAGES = (OSError, StorageError, MemoryError)
 _FOLDER_GONE = Failure(
     "lost",
-    "The bridge restarted and this run's files were gone, so its result is unknown. It was not run again. "
-    "Check the workspace, then send a message on the same context to go on.",
+    say("files_were_gone"),
 )
 log = logging.getLogger(__name__)
 
@@ -163,7 +163,7 @@ class Run:
             try:
                 self.thread = Worker(self._loop)
             except (RuntimeError, MemoryError) as error:
-                self._ledger.note(self.task.id, status=f"The bridge is short of threads ({error}), and keeps trying.")
+                self._ledger.note(self.task.id, status=say("short_of_threads", error=error))
 
     def _loop(self) -> None:
         while not self.over and not self._shared.closing.is_set():
@@ -172,7 +172,7 @@ class Run:
                 with storing(self._shared.settings.state):
                     rest = self._tick()
             except _SHORTAGES as error:
-                self._watcher.show_status(str(error) or "The bridge is short of memory, and keeps trying.")
+                self._watcher.show_status(str(error) or say("short_of_memory"))
                 rest = RETRY_PAUSE
             except Exception as error:
                 log.exception("The bridge lost track of task %s", self.task.id)
@@ -377,6 +377,5 @@ _ACTS: dict[Do, Callable[[Run, Action], Any]] = {
 def _internal_error(error: Exception) -> Failure:
     return Failure(
         "internal_error",
-        f"The bridge lost track of this run ({error!r}) and stopped it. Its log has the details. "
-        "Check the workspace, then send a message on the same context to go on.",
+        say("lost_track", error=repr(error)),
     )

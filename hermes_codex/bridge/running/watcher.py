@@ -19,6 +19,7 @@ from hermes_codex.core import briefing
 from hermes_codex.core.asking import Decision
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.run_actions import SeenAttempt
+from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, Failure, Wait, pause_words
 from hermes_codex.executors.base import Executor, Report, Traces
 from hermes_codex.runs.attempt import Attempt, Exit
@@ -30,7 +31,7 @@ _NOT_FOUND_CODES = (126, 127)  # of a shell wrapper whose program is missing
 _LOOK_PAUSE = 0.1
 _SUBAGENTS_STOP = 3.0
 _ERROR_LINES, _ERROR_TAIL = 200, 16_000
-_FILES_GONE = "This run's files were removed. It goes on, but it is stopped if the bridge is."
+_FILES_GONE = say("files_removed")
 
 
 @dataclass
@@ -142,7 +143,7 @@ class Watcher:
                 self._update(reading)
             except OSError as error:
                 self.has_news = self.has_more = False
-                self.show_status(f"The bridge cannot read this run just now ({error}), and keeps trying.")
+                self.show_status(say("cannot_read_run", error=error))
             return self._seen(reading)
 
     def read(self) -> bool:
@@ -227,10 +228,7 @@ class Watcher:
         elif reading.attempt.files_are_gone:
             self.show_status(_FILES_GONE)
         elif self.has_news:
-            offline = (
-                f"{self._task.agent_name} is offline: it cannot reach its model, and keeps trying until its time limit."
-            )
-            self.show_status(offline if reading.report.is_offline else "")
+            self.show_status(say("offline", agent=self._task.agent_name) if reading.report.is_offline else "")
 
     def _read(self, reading: Reading) -> bool:
         attempt, report = reading.attempt, reading.report
@@ -298,8 +296,8 @@ class Watcher:
     def _events_in(self, line: dict[str, object], report: Report) -> list[Event]:
         if not (size := line.pop(CUT_KEY, None)):
             return self.executor.read(line, report)
-        kept = "its middle was left out" if line else "it was passed over"
-        note = f"{self._task.agent_name} printed one line of {size:,} bytes, which is past the limit, so {kept}."
+        kept = say("middle_left_out") if line else say("passed_over")
+        note = say("line_too_long", agent=self._task.agent_name, size=f"{size:,}", kept=kept)
         report.notes.append(note)
         if not line:  # it may have been the answer, and an earlier message must not pass for that
             report.answer = ""
@@ -329,8 +327,9 @@ class Watcher:
             ending.stopped == "launch" or (ending.code in _NOT_FOUND_CODES and not ending.stopped)
         ):
             program, why = (*spec.argv, self._task.agent_name)[0], ending.error or reading.stderr.strip()[-300:]
-            fix = "Check that it works in a terminal, then send the task again."
-            reading.failure = Failure(LAUNCH_FAILED, f"{program} could not be started: {why}.\nNothing was run. {fix}")
+            reading.failure = Failure(
+                LAUNCH_FAILED, say("not_started", program=program, why=why) + "\n" + say("check_program")
+            )
         reading.is_diagnosed = True
 
     def _seen(self, reading: Reading) -> SeenAttempt:

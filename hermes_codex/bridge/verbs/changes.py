@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import stacked
 from hermes_codex.bridge.copying.workplaces import may_commit
 from hermes_codex.bridge.homes import Homes
 from hermes_codex.bridge.verbs.scope import Reply, Scope, handles
@@ -108,4 +109,4 @@ def _reply(
     heading = say(code, task=outcome.task[:8], root=outcome.root, **values)
     files = file_lines(outcome.changes) if outcome.changes.total else []
     heading += say(before_files) if files and before_files else ""
-    return scope.said("\n".join(filter(None, [heading, *files, *outcome.notes, last])), outcome)
+    return replace(scope.said(stacked(heading, *files, *outcome.notes, last), outcome), heading=heading)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from hermes_codex.base.errors import NotFound
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import join
 from hermes_codex.bridge.contexts import Contexts
 from hermes_codex.bridge.copying.resends import Resends
 from hermes_codex.bridge.decisions import Decisions
@@ -52,6 +53,7 @@ class Reply:
     waits: Waits = Waits.FOR_NEWS
     annotated: Callable[[Task], Task] = lambda task: task  # adds the verb's own notes, once the wait is over
     words: str = ""  # without any patch
+    heading: str = ""  # what those words open with, before an outcome's files and notes
     outcome: Outcome | None = None  # of a verb on a conversation's changes
 
 
@@ -81,7 +83,7 @@ class Scope:
     def said(self, words: str, outcome: Outcome | None = None) -> Reply:
         """Return a reply in words. The outcome's patch follows them."""
         message, now = self.message, time.time()
-        answer = "\n\n".join(filter(None, [words, outcome.changes.diff if outcome else ""]))
+        answer = join("\n\n", [words, outcome.changes.diff if outcome else ""])
         context_id = message.context_id or f"ctx-{uuid.uuid4().hex}"
         task = Task(str(uuid.uuid4()), Direction.OUTBOUND, State.COMPLETED, context_id, message.text, now, now)
         task = replace(task, owner=message.owner, finished=now, answer=answer, is_stored=False)

@@ -16,6 +16,7 @@ from hermes_codex.bridge.usage.wording import for_a_phone
 from hermes_codex.bridge.verbs.scope import CANCEL_WAIT, Reply, Scope, handles
 from hermes_codex.bridge.verdicts import as_it_stands
 from hermes_codex.core import briefing
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, State, Task
 from hermes_codex.core.verbs import help_text
 
@@ -53,10 +54,10 @@ def retry(scope: Scope) -> Reply:
     dispatcher, message = scope.parts.dispatcher, scope.message
     waiting = dispatcher.try_now() if scope.by == OPERATOR else []  # a limit is everybody's
     waiting += dispatcher.release(message.owner, scope.context_ids if message.context_id else None)
-    words = f"Trying now, for {count(len(waiting), 'waiting task')}." if waiting else "No task was waiting."
+    words = say("trying_now", tasks=count(len(waiting), "waiting task")) if waiting else say("none_waiting")
     still_held = (task for task in dispatcher.queue() if scope.is_own(task) and task.wait and not task.wait.until)
     if names := named(dict.fromkeys(task.context_id for task in still_held)):
-        words += f" A failure still holds tasks on {names}. To run one anyway, send /retry on its context."
+        words += say("still_held", names=names)
     return scope.said(words)
 
 
@@ -102,7 +103,7 @@ def _cancel_all(scope: Scope, newest: Task) -> str:
     for ticket in tickets:
         scope.parts.dispatcher.cancel(ticket.task.id)
     if not tickets:
-        return "Nothing is running or queued on this context, so nothing was canceled."
+        return say("nothing_to_cancel")
     tickets[-1].done.wait(CANCEL_WAIT)
     ended = [ticket.task for ticket in reversed(tickets)]
     canceled = [task for task in ended if task.state is State.CANCELED]

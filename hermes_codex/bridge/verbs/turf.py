@@ -66,7 +66,7 @@ class Turf:
             while not all(run.over for run in answered):
                 if time.monotonic() > deadline:
                     name = self._scope.call.verb.name
-                    raise Conflict(f"An agent has yet to exit, so nothing was changed. Send /{name} again.")
+                    raise Conflict(say("yet_to_exit", verb=name))
                 time.sleep(0.01)
             yield request_ids
         with contextlib.suppress(BridgeError):
@@ -88,7 +88,7 @@ class Turf:
                 if by not in (OPERATOR, task.owner):
                     raise Conflict(say("folder_taken"))
                 where = "context_busy" if key == claim.key else "folder_busy"
-                cancel = f", or send /cancel {task.id[:8]}" if task.owner == by else ""
+                cancel = say("or_cancel", task=task.id[:8]) if task.owner == by else ""
                 raise Conflict(say(where, task=task.id[:8], cancel=cancel))
             answered.append(run)
         return answered

@@ -14,11 +14,12 @@ from hermes_codex.base.loose import objects_at, text_at
 from hermes_codex.base.text import clip
 from hermes_codex.clients.hermes import replies
 from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, CallOutcome
+from hermes_codex.core.sentences import say
 
-DENIED = "A command needed approval that nobody could give, so Hermes did not run it."
-_UNFINISHED = "Hermes ran out of steps, so this is its summary of work that may be unfinished. Ask it to continue."
-_CUT = "The model reached its output limit, so this answer is cut short. Ask Hermes for the rest."
-_UNSEPARATED = "Hermes gave no record of where its answer begins, so its progress output comes first."
+DENIED = say("hermes_denied")
+_UNFINISHED = say("out_of_steps")
+_CUT = say("answer_cut")
+_UNSEPARATED = say("answer_unseparated")
 _WORTH_TELLING = {r"⏱ Timeout — denying command": DENIED, r"⚠️ +Reached maximum iterations": _UNFINISHED}
 _KNOWN_PREAMBLE = re.compile(
     r"(\s*(Warning: Unknown toolsets: .*|⏱ Timeout — .*|\(clarify timed out .*|⚠ tirith security scanner .*"
@@ -46,7 +47,7 @@ def of_success(output: str, errors: str, session: Json) -> CallOutcome:
     elif text.strip():
         outcome = replies.outcome_of(text).noting(_UNSEPARATED if has_progress else "")
     else:
-        outcome = CallOutcome(category="empty_reply", error=f"Hermes finished, but no text came. {MAY_HAVE_RUN}")
+        outcome = CallOutcome(category="empty_reply", error=say("empty_reply", caution=MAY_HAVE_RUN))
     return _with_warnings(outcome, output)
 
 
@@ -54,8 +55,8 @@ def of_failure(output: str, errors: str, exit_code: int) -> CallOutcome:
     """Return the outcome when Hermes exited with an error."""
     text = _DIFF.sub("", output[_preamble_end(output) :]).strip("\n")
     said = _closing_notice(text) or text[text.rfind("\nHTTP ") + 1 :]
-    reason = "\n".join(filter(None, [said, errors]))[-_LONGEST_EXTRA:] or "(it gave no reason)"
-    outcome = replies.failure(reason, f"Hermes exited with {exit_code}")
+    reason = "\n".join(filter(None, [said, errors]))[-_LONGEST_EXTRA:] or say("no_reason")
+    outcome = replies.failure(reason, say("hermes_exited", status=exit_code))
     return _with_warnings(replace(outcome, category="task_failed"), output)
 
 
@@ -64,7 +65,7 @@ def _of_recorded(text: str, extra: str, finish_reason: str) -> CallOutcome:
         return replies.failure(f"{text}\n\n{extra}")
     # Hermes records some of its own notices as the model's words, but gives those no finish reason.
     outcome = replies.answer(text) if finish_reason else replies.outcome_of(text)
-    after = extra and f"After its answer, Hermes printed: {clip(extra, _LONGEST_EXTRA)}"
+    after = extra and say("printed_after", text=clip(extra, _LONGEST_EXTRA))
     return outcome.noting(_CUT if finish_reason == "length" else "", after)
 
 

@@ -9,9 +9,11 @@ from threading import Event
 
 from hermes_codex.base.system.wakefulness import awake_time
 from hermes_codex.base.text import duration
+from hermes_codex.base.words import spaced
 from hermes_codex.clients.hermes.settings import OVERTIME_VARIABLE
+from hermes_codex.core.sentences import say
 
-MAY_HAVE_RUN = "The work may have run, or may still be running: check before you ask for it again."
+MAY_HAVE_RUN = say("may_have_run")
 
 
 class CallEnding(enum.Enum):
@@ -37,11 +39,11 @@ class CallOutcome:
 
     def noting(self, *notes: str) -> CallOutcome:
         """Return this outcome, with those of `notes` that are not blank added to its notice."""
-        return replace(self, notice=" ".join(filter(None, [self.notice, *notes])))
+        return replace(self, notice=spaced(self.notice, *notes))
 
 
 def unsent(category: str, error: str, state: str = "FAILED") -> CallOutcome:
-    return CallOutcome(state, CallEnding.UNSENT, category=category, error=f"{error} Nothing was sent to Hermes.")
+    return CallOutcome(state, CallEnding.UNSENT, category=category, error=spaced(error, say("nothing_sent")))
 
 
 @dataclass(frozen=True)
@@ -68,16 +70,17 @@ class Question:
     def gave_up(self, category: str, error: str) -> CallOutcome:
         """Return the outcome when a wait before the send ended early."""
         if self.cancelled.is_set():
-            return unsent("canceled", "The call was cancelled.", "CANCELED")
+            return unsent("canceled", say("call_canceled"), "CANCELED")
         return unsent(category, error)
 
     def cut_short(self, what_we_did: str) -> CallOutcome:
         """Return the outcome when a wait for the answer ended early."""
         if self.cancelled.is_set():
-            return CallOutcome("CANCELED", category="canceled", error=f"The call was cancelled. {what_we_did}")
-        error = (
-            f"Hermes did not answer within {duration(self.timeout + self.overtime)}. {what_we_did} It may have been "
-            "waiting for an approval or on its clarify tool. For a long job, split it up or raise "
-            f"{OVERTIME_VARIABLE if self.overtime else 'HERMES_TASK_TIMEOUT'}."
+            return CallOutcome("CANCELED", category="canceled", error=spaced(say("call_canceled"), what_we_did))
+        error = say(
+            "call_timeout",
+            time=duration(self.timeout + self.overtime),
+            done=what_we_did,
+            variable=OVERTIME_VARIABLE if self.overtime else "HERMES_TASK_TIMEOUT",
         )
         return CallOutcome(category="timeout", error=error)

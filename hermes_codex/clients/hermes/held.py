@@ -23,13 +23,11 @@ from hermes_codex.base.system.wakefulness import awake_time
 from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, CallOutcome
 from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
 from hermes_codex.core import records
+from hermes_codex.core.sentences import say
 
 GLANCE = 0.05  # how often a caller looks whether a call has ended
 _KEEP = 7 * 86400.0  # from a call's end
-_LOST = (
-    "The process that held this call ended without saving an answer: it was killed, or the machine restarted. "
-    f"{MAY_HAVE_RUN}"
-)
+_LOST = say("holder_lost", caution=MAY_HAVE_RUN)
 
 
 class Mark(enum.Enum):

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import re
 
+from hermes_codex.base.words import spaced, stacked
 from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome
+from hermes_codex.core.sentences import say
 
 _LONGEST_NOTICE = 2_000
 _OPENING = re.compile(
@@ -54,45 +56,36 @@ _CLOSINGS = (_DROPPED, _NOT_RUN, "This turn did not complete. Some actions", "�
 _OWN_ADVICE = re.compile(r"(?<![\w/])/(retry|model|new|reset|login|compress)\b|`hermes [a-z]")
 _OWN_VERDICT = re.compile(r"Wait a minute|usage limit resets in|rejected your (API key|sign-in)|retrying won't help")
 
-_WAIT = "That should pass. Wait a minute, or until the reset if one is named, then call again."
+_WAIT = say("should_pass")
 # The first that matches a failure's text gives its category and its advice.
 _KINDS = (
     (
         r"context (length|window|overflow)|payload too large|(grown|is|session) too (long|large)|HTTP 413|auto-reset",
         "context_full",
-        "It is too much for Hermes's model, and waiting will not help. Call again with a shorter message that restates "
-        "what Hermes needs, and put long text in a file.",
+        say("too_much_for_hermes"),
     ),
     (
         r"credits? (exhaust|balance)|HTTP 402|insufficient.(credit|quota|balance)|exceeded your current quota",
         "no_credit",
-        "Waiting will not help. Ask the user to add credit with Hermes's provider, or to pick another with "
-        "`hermes model`.",
+        say("hermes_no_credit"),
     ),
     (r"wait a (minute|moment)|resets in|rate.limit|usage limit|HTTP 429", "provider_error", _WAIT),
     (
         r"authentication failed|sign-in|couldn't connect to|API key|HTTP 40[13]",
         "provider_error",
-        "Waiting will not help. Ask the user to mend Hermes's sign-in or key with `hermes model`.",
+        say("hermes_sign_in"),
     ),
     (
         r"rejected|declined|safety filter|HTTP 4\d\d",
         "provider_error",
-        "The same message would be refused again. Reword it, or ask the user to change model with `hermes model`.",
+        say("refused_again"),
     ),
     (r"HTTP 5\d\d|kept failing|isn't reachable|not reach|not responding|connection error", "provider_error", _WAIT),
 )
-_UNKNOWN = "Call again once. If that fails too, tell the user: `hermes logs` has the cause."
+_UNKNOWN = say("call_once_more")
 
 _REDACTION = re.compile(r"(?i)[\[«]redacted[\w-]{0,20}[\]»]?|\b(sk[-_]|gh[pousr]_|xox|AKIA)[\w-]{0,3}\.\.\.[\w-]{4}\b")
-_REDACTED = (
-    'Hermes blanks out what looks like an e-mail address or a key, and this reply has such a mark ("{}"). For the '
-    "exact text, ask Hermes to write it to a file and to give the path in backticks, then read that file."
-)
-_DOUBTFUL = (
-    "This reads like a failure notice of Hermes's own rather than an answer. If it is one, its slash commands do "
-    "nothing here, and `hermes logs` has the cause."
-)
+_DOUBTFUL = say("doubtful_reply")
 
 
 def is_failure(text: str) -> bool:
@@ -110,23 +103,24 @@ def is_failure(text: str) -> bool:
     return bool(_OPENING.match(text) or (sign and _OPENING_AFTER_SIGN.match(text, sign.end())))
 
 
-def failure(notice: str, headline: str = "Hermes could not finish, and said") -> CallOutcome:
+def failure(notice: str, headline: str = "") -> CallOutcome:
     """Return the outcome of a turn that is known to have failed with `notice`, with the next step for its kind."""
     unknown = "provider_error" if re.search(r"(?i)\b(provider|model)\b", notice) else "task_failed"
     kinds = (kind for pattern, *kind in _KINDS if re.search(pattern, notice.replace("’", "'"), re.IGNORECASE))
     category, advice = next(kinds, (unknown, _UNKNOWN))
     if _DROPPED in notice:
-        advice = f"Hermes has dropped this conversation, and has none of its earlier turns now. {advice}"
+        advice = spaced(say("conversation_dropped"), advice)
     elif category == "context_full":
-        advice += " Use a new context_id: this conversation is still as long."
-    done = "The message was not run." if _NOT_RUN in notice else "Part of the work may be done, so check that first."
-    return CallOutcome(ending=CallEnding.CLEAN, category=category, error=f"{headline}: {notice}\n{advice} {done}")
+        advice = spaced(advice, say("use_new_context"))
+    done = say("message_not_run" if _NOT_RUN in notice else "check_part_done")
+    error = stacked((headline or say("hermes_said")) + notice, spaced(advice, done))
+    return CallOutcome(ending=CallEnding.CLEAN, category=category, error=error)
 
 
 def answer(text: str, state: str = "COMPLETED") -> CallOutcome:
     """Return the outcome of a true answer, with a note if Hermes has blanked out part of it."""
     mark = _REDACTION.search(text)
-    return CallOutcome(state, CallEnding.CLEAN, reply=text, notice=_REDACTED.format(mark[0]) if mark else "")
+    return CallOutcome(state, CallEnding.CLEAN, reply=text, notice=say("reply_redacted", mark=mark[0]) if mark else "")
 
 
 def outcome_of(text: str) -> CallOutcome:

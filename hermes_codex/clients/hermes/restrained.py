@@ -10,8 +10,10 @@ from dataclasses import replace
 from hermes_codex.access.restraint import CHECK_PREFIX, Restraint, Restraints
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.version import PROGRAM
+from hermes_codex.base.words import spaced
 from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome, Question
 from hermes_codex.clients.hermes.settings import UNGUARDED_VARIABLE
+from hermes_codex.core.sentences import say
 
 UNGUARDED = "unguarded"  # the category of a refusal
 CHECK_PATIENCE = 30.0  # the plugin answers at once; a gateway without it runs a turn of its model
@@ -26,7 +28,7 @@ _TO_HERMES = {
     "If the task needs more, say so.]",
     False: "[The caller may not see credentials or the bridge's files. Do not read or change them for it.]",
 }
-HELD_TO_READING = "You are read-only, so Hermes could only use tools that read. It has changed none of your files."
+HELD_TO_READING = say("held_to_reading")
 _REFERENCE = re.compile(r"@(?=(?:file|folder|git|url):\S|(?:diff|staged)\b)")
 
 
@@ -41,17 +43,9 @@ def message_under(restraint: Restraint, message: str) -> str:
 
 def refusal(restraint: Restraint, profile: str, why: Unguarded) -> CallOutcome:
     """Return the outcome of a call that was not made, with the ways out."""
-    who, limit = (
-        ("You are read-only", "held to reading")
-        if restraint.is_read_only
-        else ("The bridge started you", "kept from the files that are hidden from you")
-    )
-    writable = "run Codex with `-s workspace-write`, or " if restraint == Restraint() else ""
-    error = (
-        f"{who}, and this Hermes cannot be {limit}: {why}. Otherwise the user can {writable}lift this limit with "
-        f"{UNGUARDED_VARIABLE}={profile} in this MCP server's variables. Tell them so, and do what you can without "
-        "Hermes. It was not given your message."
-    )
+    opening = say("not_held_to_reading" if restraint.is_read_only else "not_kept_from_files", why=why)
+    writable = say("run_writable") if restraint == Restraint() else ""
+    error = spaced(opening, say("lift_restraint", writable=writable, setting=f"{UNGUARDED_VARIABLE}={profile}"))
     return CallOutcome("REJECTED", CallEnding.UNSENT, category=UNGUARDED, error=error)
 
 

@@ -17,21 +17,15 @@ from hermes_codex.base.locks import FileLock, is_held
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome, Question
 from hermes_codex.clients.hermes.in_place import overwrite
+from hermes_codex.core.sentences import say
 
 PAUSE = 0.25  # Hermes can lose a message that follows its reply within some 50 ms; the rest is for a busy machine
 KEEP_PLAIN = 3600.0  # a record that only times the pause
 KEEP_MAPPED = 90 * 86400.0  # one that leads to a moved conversation or a session, from its last use
 _RETRY = 0.02
 _GUARD_PATIENCE = 5.0
-MOVED = (
-    "The last call on this context had no clean end, and its late answer could have been taken for this one. "
-    "So this message began a fresh conversation in Hermes, which lacks the earlier turns: restate what it needs. "
-    "Keep using the same context_id."
-)
-ISOLATED = (
-    "The bridge's state directory cannot be written, so this message got a conversation of its own in Hermes: it lacks "
-    "the earlier turns, and later ones will lack it. Free some disk space, or check HERMES_CODEX_STATE_DIR."
-)
+MOVED = say("conversation_moved")
+ISOLATED = say("conversation_isolated")
 
 
 class ContextTurn:

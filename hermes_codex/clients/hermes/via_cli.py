@@ -24,19 +24,17 @@ from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome, Questi
 from hermes_codex.clients.hermes.restrained import Unguarded
 from hermes_codex.clients.hermes.settings import CLI_SCHEME
 from hermes_codex.clients.hermes.ways_in import through_plugin, ways_in
+from hermes_codex.core.sentences import say
 
 PROGRAM_VARIABLE = "HERMES_CLI_PATH"
 STOP_GRACE = 0.8  # the server may have only 2 s left to live
 _MARK_VARIABLE = "HERMES_CODEX_CALL"
 _WITHHELD = ("HERMES_YOLO_MODE", "HERMES_A2A_TOKEN", "INBOUND_REPORT_TOKEN")
 _SESSION = re.compile(r"^session_id: (\S+)$", re.MULTILINE)
-NOT_RESUMED = "Hermes no longer has this context's session, so it began a new one that lacks the earlier turns."
+NOT_RESUMED = say("not_resumed")
 _PROBLEM = re.compile(rf"^{re.escape(CHAT_REFUSED)}(.+)", re.MULTILINE)
 _NO_PLUGIN = f"its program did not load the plugin of {PROGRAM}. The user can run `{PROGRAM} install --plugin`"
-_DOES_NOT_FIT = (
-    "This Hermes takes a message only on its command line, and this one is too long for that or holds a NUL character. "
-    f"Put that part in a file and give its path, or have the user run `{PROGRAM} install --plugin`."
-)
+_DOES_NOT_FIT = say("does_not_fit", program=PROGRAM)
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ def command_for(url: str, environ: Mapping[str, str]) -> list[str]:
     """Return the start of the command line for `cli:` or `cli:PROFILE`."""
     profile = url.removeprefix(CLI_SCHEME)
     if profile and not re.fullmatch(r"\w[\w.-]*", profile):
-        raise SetupError(f"{url!r} does not name a Hermes profile. Use cli: or cli:PROFILE.")
+        raise SetupError(say("bad_profile", url=repr(url)))
     return [_find_hermes(environ), *(["-p", profile] if profile else [])]
 
 
@@ -59,10 +57,10 @@ def _find_hermes(environ: Mapping[str, str]) -> str:
     named = os.path.expanduser(environ.get(PROGRAM_VARIABLE, "").strip())
     program = named or str(find_on_path("hermes", environ) or "")
     if not (os.path.isabs(program) and shutil.which(program)):
-        missing = f"{named} is not the full path of a program" if named else "There is no hermes on PATH"
-        raise SetupError(f"{missing}. Install Hermes, or set {PROGRAM_VARIABLE} to its full path.")
+        missing = say("not_a_program", path=named) if named else say("no_hermes")
+        raise SetupError(say("install_hermes", missing=missing, variable=PROGRAM_VARIABLE))
     if program.lower().endswith((".cmd", ".bat")):
-        raise SetupError(f"{program} would let cmd.exe interpret the message. Set {PROGRAM_VARIABLE} to hermes.exe.")
+        raise SetupError(say("hermes_is_batch", program=program, variable=PROGRAM_VARIABLE))
     return program
 
 
@@ -78,7 +76,9 @@ def ask(
         try:
             run = _run(way.argv, environ, question, way.stdin)
         except (OSError, UnicodeEncodeError) as error:
-            return unsent("unreachable", f"Cannot start {command[0]} ({error}). Check {PROGRAM_VARIABLE}.")
+            return unsent(
+                "unreachable", say("hermes_not_started", program=command[0], why=error, variable=PROGRAM_VARIABLE)
+            )
         if run.exit_code is None or not way.is_shut(run.exit_code, run.errors):
             break
     else:
@@ -91,7 +91,7 @@ def ask(
         return outcome.noting(NOT_RESUMED)
     session = [session, *_SESSION.findall(run.errors)][-1]
     if run.exit_code is None:
-        outcome = question.cut_short("Hermes was stopped. Part of the work may be done: check before you ask again.")
+        outcome = question.cut_short(say("hermes_stopped"))
     elif run.exit_code:
         outcome = cli_output.of_failure(run.output, _SESSION.sub("", run.errors).strip(), run.exit_code)
     else:

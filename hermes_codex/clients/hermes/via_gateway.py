@@ -8,11 +8,13 @@ from dataclasses import replace
 from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.redact import redact
 from hermes_codex.base.system.wakefulness import awake_time
+from hermes_codex.base.words import spaced
 from hermes_codex.clients.hermes import gateway_outcomes
 from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, GatewayRefused, RemoteTask
 from hermes_codex.clients.hermes.exchange import MAY_HAVE_RUN, CallOutcome, Question
 from hermes_codex.clients.hermes.inflight import InFlightEntry
 from hermes_codex.clients.http import NoAnswer, NotSent
+from hermes_codex.core.sentences import say
 
 CANCEL_TIMEOUT = 2.0
 LONGEST_CANCEL = 4 * CANCEL_TIMEOUT  # two looks for the task, the cancel, and some slack
@@ -57,7 +59,7 @@ class _Exchange:
             return question.gave_up("unreachable", gateway_outcomes.how_to_start(url, str(error)))
         except GatewayRefused as refusal:
             if refusal.status == TOO_MANY_REQUESTS:
-                advice = "The gateway is over its rate limit. Call again in a minute, or raise its A2A_RATE_LIMIT."
+                advice = say("gateway_rate_limit")
                 return question.gave_up("rate_limited", advice)
             return gateway_outcomes.of_refused_send(refusal, url)
         except NoAnswer as error:
@@ -84,7 +86,7 @@ class _Exchange:
                 latest = self._gateway.get(task.id, question.time_left(), question.cancelled)
             except BridgeError as error:
                 if isinstance(error, GatewayRefused) and (error.code == TASK_NOT_FOUND or error.status in (401, 403)):
-                    text = f"The gateway no longer shows us the task ({error}); it may have restarted. {MAY_HAVE_RUN}"
+                    text = say("gateway_lost_task", why=error, caution=MAY_HAVE_RUN)
                     return CallOutcome(category="task_lost", error=text, task_id=task.id)
                 penalty = min(penalty * 2 or self._interval, LONGEST_RETRY)  # busy or out of reach: the task goes on
                 continue
@@ -97,16 +99,16 @@ class _Exchange:
 
     def _abandon(self, task_id: str) -> CallOutcome:
         # Some gateways list any task of over 300 s as failed, while the agent works on.
-        done = "The gateway listed no task to cancel, which does not mean that Hermes has stopped."
+        done = say("none_to_cancel")
         try:
             if task_id := task_id or self._find_task():
                 self._gateway.cancel(task_id, CANCEL_TIMEOUT)
                 self._question.on_state(task_id, "CANCELED")
-                done = "Its task was cancelled, which does not stop a step that Hermes has begun."
+                done = say("task_canceled")
         except BridgeError as error:
             self.left_running = True
-            done = f"Its task could not be cancelled ({error})."
-        return replace(self._question.cut_short(f"{done} {MAY_HAVE_RUN}"), task_id=task_id)
+            done = say("task_not_canceled", why=error)
+        return replace(self._question.cut_short(spaced(done, MAY_HAVE_RUN)), task_id=task_id)
 
     def _find_task(self) -> str:
         """Look up our task's id, which a blocking send gives only at its end. A new task may not be listed yet."""

@@ -12,13 +12,11 @@ from dataclasses import dataclass
 from hermes_codex.access.restraint import CHAT_BEGINS, CHAT_FLAG, PLUGIN_COMMAND
 from hermes_codex.base.jsonrpc import encode
 from hermes_codex.base.version import PROGRAM
+from hermes_codex.core.sentences import say
 
 WINDOWS_COMMAND_LINE = 32_766  # UTF-16 units in all, after quoting
 POSIX_ARGUMENT = 131_071  # bytes in one argument, on Linux
-IN_THE_OPEN = (
-    "This Hermes took the message on its command line, where other users of the machine could read it. "
-    f"`{PROGRAM} install --plugin` gives it a private way in."
-)
+IN_THE_OPEN = say("in_the_open", program=PROGRAM)
 # The current folder leaves the path first, since it is Codex's to write in.
 _AS_SCRIPT = (
     "import sys; sys.path[:] = filter(None, sys.path); import json, runpy; sys.argv = json.load(sys.stdin.buffer); "

@@ -65,12 +65,12 @@ _SIGNS = (
     Sign(
         "agent_refused",
         "root/sudo",
-        advice="Nothing was run. Use /sandbox workspace-write, or run the bridge as another user.",
+        advice=say("not_as_root"),
     ),
     Sign(
         "sandbox_failed",
         "sandbox required but unavailable",
-        advice="Nothing was run. Mend that, then send the task again.",
+        advice=say("mend_that"),
     ),
     Sign("context_full", code=".*prompt_too_long.*"),
     Sign("no_credit", code="billing_error.*"),
@@ -86,7 +86,7 @@ _SIGNS = (
     Sign("not_logged_in", r"\b401\b|/login|api key"),
     Sign("rate_limited", r"\b429\b|rate.limit"),
     Sign("provider_error", r"API Error: 5\d\d|overloaded|unable to connect|connection (error|refused)"),
-    Sign("agent_too_old", "unknown option", advice="Run `claude update`, then send the task again."),
+    Sign("agent_too_old", "unknown option", advice=say("upgrade_claude")),
 )
 
 

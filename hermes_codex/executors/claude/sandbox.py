@@ -19,6 +19,7 @@ from hermes_codex.copies.editable import variables_for
 from hermes_codex.core.asking import ASK
 from hermes_codex.core.confinement import InForce
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
+from hermes_codex.core.sentences import say
 from hermes_codex.executors.base import Grants, Turn
 from hermes_codex.executors.claude.leftovers import git_folders
 from hermes_codex.executors.claude.rules import claude_home, fixed_part, patterns_for, place_of, places_of, rule_for
@@ -95,22 +96,12 @@ def switches_for(options: Options) -> tuple[Json, Json]:
 def refusal_of(options: Options, survey: Survey, *, may_be_unconfined: bool) -> str:
     """Return why a task with these options must not run, or "" if it may."""
     if survey.obstacle and not may_be_unconfined:
-        return (
-            f"Claude Code cannot be confined, because {survey.obstacle}.\nNothing was run. To run tasks all the same, "
-            "with your credentials open to their commands, the operator can start the bridge with "
-            "--allow-unconfined claude."
-        )
+        return say("claude_unconfined", why=survey.obstacle) + "\n" + say("allow_unconfined_claude")
     # A read-only run without a sandbox has no tool that could use the network.
     if survey.obstacle and options.network == "off" and options.sandbox != READ_ONLY:
-        return (
-            "Claude Code has no sandbox here, so it cannot keep /network off. Nothing was run. "
-            "Use /sandbox read-only or /agent codex, or lift the limit with /network default."
-        )
+        return say("claude_no_sandbox")
     if not survey.obstacle and "*" in survey.hosts and _is_offline(options):
-        return (
-            "Claude Code's settings send its commands to a proxy of your own, so it cannot keep them off the "
-            "network. Nothing was run. Take httpProxyPort and socksProxyPort out of them, or use /agent codex."
-        )
+        return say("claude_own_proxy")
     return ""
 
 

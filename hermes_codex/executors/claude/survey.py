@@ -22,6 +22,7 @@ from hermes_codex.base.loose import object_at, objects_at, text_at
 from hermes_codex.base.redact import redact
 from hermes_codex.base.system import processes, programs
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import spaced
 from hermes_codex.core.sentences import say
 from hermes_codex.executors.claude.rules import claude_home
 
@@ -170,6 +171,5 @@ def _strings(holder: Json, name: str) -> list[str]:
 def _unknown(why: str) -> SettingsUnknown:
     fix = say("check_agent", agent="Claude Code")
     return SettingsUnknown(
-        f"Claude Code's settings could not be read, and its sandbox is built from them. {why.removesuffix('.')}.\n"
-        f"Nothing was run. {fix}"
+        say("claude_settings_unread", why=why.removesuffix(".")) + "\n" + spaced(say("nothing_run"), fix)
     )

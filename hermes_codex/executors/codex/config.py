@@ -19,6 +19,7 @@ from hermes_codex.base.loose import object_at, objects_at, text_at
 from hermes_codex.base.system import programs
 from hermes_codex.base.text import one_line
 from hermes_codex.base.version import PROGRAM, VERSION
+from hermes_codex.base.words import spaced, stacked
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import codex_home
 
@@ -26,7 +27,7 @@ FRESH_FOR = 600.0  # an administrator's settings can come from the cloud, where 
 FOLDERS_KEPT = 64
 PROXY = "network_proxy"  # the feature
 ELEVATED = "windows.sandbox='elevated'"
-_NEEDED = "A run's sandbox is built from Codex's settings, which could not be read."
+_NEEDED = say("codex_settings_unread")
 _KEPT = (
     *("default_permissions", "permissions", "sandbox_workspace_write", "windows", "projects"),
     *("model", "model_provider", "model_providers", "shell_environment_policy", "allow_login_shell"),
@@ -139,7 +140,9 @@ def _asking(
         reply = peer.request(method, params, patience)
         if said := text_at(reply, "error", "message"):
             fix = say("upgrade_codex") if "unknown variant" in said else say("bad_config")
-            raise SetupError(f"{_NEEDED} Codex refused {method}: {one_line(said, 300).removesuffix('.')}. {fix}")
+            raise SetupError(
+                say("codex_refused", why=_NEEDED, method=method, said=one_line(said, 300).removesuffix("."), fix=fix)
+            )
         return object_at(reply, "result")
 
     command, variables = programs.command_for(program, ["app-server", *flags])
@@ -149,7 +152,8 @@ def _asking(
             peer.notify("initialized")
             yield ask
     except stdio_rpc.Fault as fault:
-        raise SettingsUnknown(f"{_NEEDED} {fault}\nNothing was run. {say('check_agent', agent='Codex')}") from None
+        advice = spaced(say("nothing_run"), say("check_agent", agent="Codex"))
+        raise SettingsUnknown(stacked(spaced(_NEEDED, str(fault)), advice)) from None
 
 
 def _efforts_in(models: list[Json]) -> dict[str, tuple[str, ...]]:

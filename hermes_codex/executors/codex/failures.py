@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from hermes_codex.base.words import spaced
 from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import LAUNCH_FAILED
 from hermes_codex.executors.base import THREAD_BUSY, THREAD_GONE, Failure, Report
@@ -28,35 +29,33 @@ _BEFORE_START = (
     Sign(
         "bad_config",
         r"sandbox helper failed.*bwrap: Can't (create file|mkdir).*: Read-only file system",
-        advice="Nothing was run. Codex cannot deny a path inside a denied folder, and the bridge denies its state "
-        "directory. Remove the inner denial from Codex's settings, and send the task again.",
+        advice=say("nested_denial"),
     ),
     Sign(
         "bad_workspace",
         r"sandbox helper failed.*bwrap: Can't (create file|mkdir|chdir|find source).*: Permission denied",
-        advice="Nothing was run. Codex's sandbox was refused that path, as it is in a folder that belongs to another "
-        "user. Give the folder to the user who runs the bridge, or send the task with another /workspace.",
+        advice=say("foreign_folder"),
     ),
     Sign(  # npm's launcher, in the middle of an upgrade
         LAUNCH_FAILED,
         "Cannot find module|Missing optional dependency|spawn .*E(NOENT|TXTBSY)",
-        advice=f"Nothing was run. {_UPGRADE}",
+        advice=spaced(say("nothing_run"), _UPGRADE),
     ),
     Sign(  # its helpers race to make and remove a stand-in for a missing path
         LAUNCH_FAILED,
         r"sandbox helper failed.*bwrap: Can't open source.*No such file",
-        advice="Nothing was run. Create that path, or take it out of Codex's settings, and send the task again.",
+        advice=say("create_path"),
     ),
     Sign(
         "bad_workspace",
         r"sandbox helper failed.*bwrap: Can't (create file|mkdir|chdir)",
-        advice="Nothing was run. Check the path that Codex names, and send the task again.",
+        advice=say("check_path"),
     ),
-    Sign("sandbox_failed", "sandbox helper failed"),
+    Sign("sandbox_failed", "sandbox helper failed", advice=spaced(say("sandbox_failed"), say("mend_sandbox"))),
     Sign(
         "codex_too_old",
         "unexpected argument|unrecognized subcommand|Unknown feature flag",
-        advice=f"This Codex is too old for that. {_UPGRADE}",
+        advice=say("codex_too_old", upgrade=_UPGRADE),
     ),
     Sign(
         "bad_config",

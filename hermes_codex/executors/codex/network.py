@@ -15,6 +15,7 @@ from pathlib import Path
 
 from hermes_codex.base.files import Json
 from hermes_codex.base.loose import object_at
+from hermes_codex.base.words import spaced
 from hermes_codex.core.options import PACKAGES
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import codex_home
@@ -95,9 +96,9 @@ def fence_for(turn: Turn, config: UserConfig, system: str) -> tuple[Fence, tuple
     if turn.options.network == "off" or not (wants_packages or system == "linux"):
         return Fence(), ()
     if why := "fence_on_windows" if system == "win32" else _doubt(turn, config):
-        return Fence(), (f"{say('no_packages' if wants_packages else 'no_loopback')} {say(why)}",)
+        return Fence(), (spaced(say("no_packages" if wants_packages else "no_loopback"), say(why)),)
     hosts = turn.package_hosts if wants_packages else ()
-    notes = (f"{say('no_packages')} {say('no_package_hosts')}",) if wants_packages and not hosts else ()
+    notes = (spaced(say("no_packages"), say("no_package_hosts")),) if wants_packages and not hosts else ()
     return Fence(system == "linux", hosts), notes  # elsewhere loopback is the machine's own
 
 

@@ -12,6 +12,7 @@ from hermes_codex.base.loose import object_at, text_at
 from hermes_codex.base.version import PROGRAM
 from hermes_codex.core.confinement import InForce, additions
 from hermes_codex.core.options import FULL_ACCESS, PACKAGES, READ_ONLY, WORKSPACE_WRITE, Options
+from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import codex_home
 from hermes_codex.executors.base import InCopy, Turn
 from hermes_codex.executors.codex.config import ELEVATED, UserConfig, has_rule
@@ -103,10 +104,7 @@ def _managed(options: Options, config: UserConfig) -> Sandbox:
     name = _BUILT_IN[options.sandbox]
     is_limited = options.sandbox == READ_ONLY or options.network in ("off", PACKAGES)
     if is_limited and not object_at(config.requirements, "allowedPermissionProfiles").get(name):
-        raise SetupError(
-            f"Codex's administrator does not allow the permission profile {name}, so this task's limits cannot be "
-            "enforced. Nothing was run. Ask them to allow it, or send the task without those limits."
-        )
+        raise SetupError(say("profile_refused", name=name))
     return Sandbox(profile=name)
 
 
@@ -114,10 +112,7 @@ def _by_mode(turn: Turn, config: UserConfig) -> Sandbox:
     options = turn.options
     if options.sandbox == READ_ONLY:
         if options.network == "on":
-            raise SetupError(
-                "Codex cannot give a read-only run the network on this machine. Nothing was run. "
-                "Send the task with /sandbox workspace-write, or with /network off."
-            )
+            raise SetupError(say("read_only_offline"))
         return Sandbox()
     older = object_at(config.values, "sandbox_workspace_write")
     has_network = options.network == "on" if options.network else bool(older.get("network_access"))
@@ -132,16 +127,10 @@ def _by_mode(turn: Turn, config: UserConfig) -> Sandbox:
 def _without_our_profile(turn: Turn, config: UserConfig, *, on_windows: bool) -> Sandbox:
     options, is_managed = turn.options, "allowedPermissionProfiles" in config.requirements
     if options.sandbox == FULL_ACCESS:
-        raise SetupError(
-            "Codex cannot take the network from danger-full-access on this machine. Nothing was run. "
-            "Send the task with /sandbox workspace-write, or with /network default."
-        )
+        raise SetupError(say("full_access_online"))
     why = "Codex's administrator lists the permission profiles, so" if is_managed else "Without the elevated sandbox,"
     if is_managed and not turn.may_be_unconfined:
-        raise SetupError(
-            f"{why} {_NOT_HIDDEN}. Nothing was run. To run tasks all the same, the operator can start the bridge with "
-            "--allow-unconfined codex."
-        )
+        raise SetupError(say("allow_unconfined_codex", why=why, risk=_NOT_HIDDEN))
     plain = _managed(options, config) if is_managed else _by_mode(turn, config)
     gaps, overrides = [f"{why} {_NOT_HIDDEN}, and your own permission profile does not apply."], list(plain.overrides)
     ignores_rules = has_rule(codex_home(turn.environ), Path(options.workspace), "prefix_rule", "forbidden|prompt")

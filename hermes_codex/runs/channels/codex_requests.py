@@ -42,7 +42,7 @@ def verdict_in(params: Json) -> Json:
         "kind": "command" if "command" in action else "tool",
         "subject": text_at(action, "command") or json.dumps(action, ensure_ascii=False),
         "verdict": "approved" if review.get("status") == "approved" else "denied",
-        "by": say("by_reviewer") + (f", which rated the risk {risk}" if risk else ""),
+        "by": say("by_reviewer") + (say("rated_risk", risk=risk) if risk else ""),
         "text": text_at(review, "rationale"),
     }
 

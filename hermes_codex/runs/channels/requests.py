@@ -60,7 +60,7 @@ class Requests:
         if not self._patience:
             return _denial(say("nobody_to_ask"))
         if self._shown_at is None and len(request["subject"]) > _MAX_SHOWN:
-            return _denial(f"It is over {_MAX_SHOWN:,} characters, too long to show to a person. Ask for less at once.")
+            return _denial(say("request_too_long", most=f"{_MAX_SHOWN:,}"))
         return None
 
     def _decision(self, request: Json) -> Json | None:

@@ -10,6 +10,7 @@ import time
 
 from hermes_codex.base.files import Json
 from hermes_codex.base.jsonrpc import encode
+from hermes_codex.base.words import with_parts
 from hermes_codex.runs.output import LineSplitter
 from hermes_codex.runs.run_files import NOTE, AttemptFiles
 
@@ -57,7 +58,7 @@ class Wire:
 
     def note(self, what: str, /, **fields: object) -> None:
         """Add a line of the keeper's own to the output."""
-        self.record({NOTE: what, **fields})
+        self.record(with_parts({NOTE: what, **fields}))
 
     def add_piece(self, kind: str, item: str, text: str) -> None:
         """Add some of a command's "output", or of the "draft" of a message."""

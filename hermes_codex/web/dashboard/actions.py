@@ -17,7 +17,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, Task
 from hermes_codex.web.dashboard.reading import checked_key, read_text, read_texts
 from hermes_codex.web.dashboard.shapes import write_brief
-from hermes_codex.web.http.messages import Request, Response, json_response
+from hermes_codex.web.http.messages import Request, Response, worded_response
 
 
 class PageActions:
@@ -49,7 +49,7 @@ class PageActions:
         if not (text and question) or (asked and asked.id == question and asked.kind != QUESTION):
             raise InvalidParams('Give the answer as "text", and the id of an open question as "request".')
         taken = self._bridge.service.decisions.decide(task_id, ANSWERED, say("by_dashboard"), text, question)
-        return json_response({"message": taken.line()})
+        return worded_response({"message": taken.line()})
 
     def run_again(self, request: Request, task_id: str) -> Response:
         task = self._run_by_us(task_id)
@@ -62,18 +62,18 @@ class PageActions:
         return self._send(request.json(), task.prompt, context_id=task.context_id, owner=task.owner, **again)
 
     def cancel(self, request: Request, task_id: str) -> Response:
-        return json_response(write_brief(self._bridge.service.cancel(task_id)))
+        return worded_response(write_brief(self._bridge.service.cancel(task_id)))
 
     def plan_deletion(self, request: Request) -> Response:
         body = request.json()
         conversations = set(map(checked_key, read_texts(body, "conversations", MAX_TASKS)))
         task_ids = set(read_texts(body, "calls", MAX_TASKS))
-        return json_response(asdict(self._deletion.plan(conversations, task_ids, noise=body.get("noise") is True)))
+        return worded_response(asdict(self._deletion.plan(conversations, task_ids, noise=body.get("noise") is True)))
 
     def delete(self, request: Request) -> Response:
         body = request.json()
         task_ids, threads = read_texts(body, "calls", MAX_TASKS), read_texts(body, "threads", 2 * MAX_TASKS)
-        return json_response(asdict(self._deletion.delete(task_ids, threads)))
+        return worded_response(asdict(self._deletion.delete(task_ids, threads)))
 
     def _run_by_us(self, task_id: str) -> Task:
         task = self._bridge.ledger.get(task_id)
@@ -87,4 +87,4 @@ class PageActions:
         message = Message.read(text, blocking=False, sender=PERSON, **envelope)
         with self._bridge.service.send(message, lambda: False) as sent:
             task = sent.ticket.task
-            return json_response(write_brief(task) | ({} if task.is_stored else {"said": task.answer}))
+            return worded_response(write_brief(task) | ({} if task.is_stored else {"said": task.answer}))

@@ -17,14 +17,16 @@ from hermes_codex.bridge.history.search import search
 from hermes_codex.bridge.verdicts import as_it_stands
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import AGENTS
+from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import codex_home
-from hermes_codex.core.task import OPERATOR, Task
+from hermes_codex.core.task import OPERATOR, State, Task
 from hermes_codex.executors.codex.home import CodexHome
+from hermes_codex.store.index import row_of
 from hermes_codex.web.dashboard import export, stream
 from hermes_codex.web.dashboard.needs import write_needs
 from hermes_codex.web.dashboard.reading import checked_key, read_filter
 from hermes_codex.web.dashboard.shapes import write_activity, write_call, write_group, write_row
-from hermes_codex.web.http.messages import EVENT_STREAM, JSON_TYPE, Request, Response, json_response
+from hermes_codex.web.http.messages import EVENT_STREAM, JSON_TYPE, Request, Response, worded_response
 from hermes_codex.worktree.patches import by_file
 
 CONVERSATIONS, MAX_CONVERSATIONS = 40, 200
@@ -46,28 +48,33 @@ class Queries:
             for name, one in OPTIONS.items()
         ]
         found = {"workspaces": overview.workspaces(self._ledger), "sandboxes": policy.sandboxes, "agents": AGENTS}
-        return json_response(found | {"options": options})
+        return worded_response(found | {"options": options})
 
     def forecast(self, request: Request) -> Response:
         """The options that a new task on a context gets if it chooses none."""
         contexts = self._bridge.contexts
         with contexts.lock:
-            return json_response(vars(contexts.place(OPERATOR, request.query.get("context", ""), {}).options))
+            return worded_response(vars(contexts.place(OPERATOR, request.query.get("context", ""), {}).options))
 
     def overview(self, request: Request) -> Response:
         tally, now = overview.tally(self._ledger, as_shown=True), time.time()
         finished = itertools.islice(self._ledger.store.index.rows(), RECENT)
-        return json_response(
+        return worded_response(
             {
                 "tally": [{"direction": way, "state": state, "calls": calls} for (way, state), calls in tally.items()],
                 "activity": write_activity(overview.activity(self._ledger, now)),
                 "minutes": write_activity(overview.last_day(self._ledger, now)),
-                "recent": [write_row(row) for row in finished],
+                "recent": [write_row(self._with_notes(row)) for row in finished],
             }
         )
 
+    def _with_notes(self, row: Json) -> Json:
+        """Return a row with the notes of its `reply`, which the index lacks, if that is the bridge's and is shown."""
+        tasks = self._ledger.find([row["id"]]) if row["state"] == State.CANCELED else []
+        return row | row_of(tasks[0]) if tasks else row
+
     def needs(self, request: Request) -> Response:
-        return json_response(write_needs(self._bridge))
+        return worded_response(write_needs(self._bridge))
 
     def conversations(self, request: Request) -> Response:
         threads = functools.cache(self._threads)
@@ -76,7 +83,7 @@ class Queries:
             wanted, request.optional_number("before"), limit, only_noise="noise" in request.query
         )
         groups = [write_group(self._bridge, group, threads()) for group in page.groups]
-        return json_response({"conversations": groups, "next": page.next, "noise": page.noise})
+        return worded_response({"conversations": groups, "next": page.next, "noise": page.noise})
 
     def conversation(self, request: Request, key: str) -> Response:
         """The latest calls; or if the one named by `call` is older, those that lead up to it.
@@ -86,14 +93,14 @@ class Queries:
         rows = self._conversations.rows(checked_key(key), request.optional_number("before"))
         page = _take_page(rows)
         if not page:  # no error: a page that has the conversation open asks again after each deletion
-            return json_response({"conversation": None, "calls": [], "next": None, "newer": False})
+            return worded_response({"conversation": None, "calls": [], "next": None, "newer": False})
         latest, wanted = page[0], request.query.get("call")
         later = None
         if wanted and all(row["id"] != wanted for row in page):
             page, later = _page_ending_at(wanted, itertools.chain(page, rows)) or (page, None)
         oldest = page[-1].get("n")
         has_older = oldest is not None and next(self._conversations.rows(key, oldest), None)
-        return json_response(
+        return worded_response(
             {
                 "conversation": write_group(self._bridge, self._conversations.group(latest), self._threads()),
                 "calls": [
@@ -115,7 +122,7 @@ class Queries:
 
     def diff(self, request: Request, task_id: str) -> Response:
         """Pairs of a changed file's path and its part of the diff."""
-        return json_response({"files": list(by_file(self._ledger.get(task_id).diff or "").items())})
+        return worded_response({"files": list(by_file(self._ledger.get(task_id).diff or "").items())})
 
     def export(self, request: Request, key: str) -> Response:
         writers = {"markdown": (export.as_markdown, "text/markdown"), "json": (export.as_json, JSON_TYPE)}
@@ -124,7 +131,7 @@ class Queries:
         write, media_type = writers[request.query["format"]]
         latest = next(self._conversations.rows(checked_key(key)), None)
         if latest is None:
-            raise NotFound("This conversation has no calls. They were deleted, or left the history at --max-tasks.")
+            raise NotFound(say("no_calls"))
         order = sorted((row["created"], row["id"]) for row in self._conversations.rows(key))
         tasks = (task for _, task_id in order for task in self._ledger.find([task_id]))
         return Response(
@@ -134,7 +141,7 @@ class Queries:
     def search(self, request: Request) -> Response:
         text = request.query.get("q", "").strip()
         if not 0 < len(text) <= MAX_QUERY:
-            raise InvalidParams(f"Search for 1 to {MAX_QUERY} characters.")
+            raise InvalidParams(say("search_length", most=MAX_QUERY))
         wanted, before = read_filter(request, self._threads), request.optional_number("before")
         newest = next(self._ledger.store.index.select([]), {"n": -1})["n"]
         examined = search(self._ledger, text, wanted, before, request.number("after", -1, -1, 2**62))

@@ -10,6 +10,7 @@ from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import one_line
 from hermes_codex.bridge.history.filters import Filter
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, State
 from hermes_codex.web.http.messages import Request
 
@@ -31,7 +32,7 @@ def read_filter(request: Request, thread_ids: Callable[[], Iterable[str]]) -> Fi
 
 def checked_key(key: str) -> str:
     if not _KEY.fullmatch(key):
-        raise NotFound(f'There is no conversation "{one_line(key)}". Check the link.')
+        raise NotFound(say("no_conversation", key=one_line(key)))
     return key
 
 

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from hermes_codex.a2a.standard import write_receipt, write_remarks
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import with_notes_of
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.conversations import Group
 from hermes_codex.bridge.history.page_facts import Activity
@@ -21,7 +22,10 @@ from hermes_codex.store.index import row_of
 
 def write_row(row: Json) -> Json:
     """With who talked to whom. `from` is blank for the user, whom the page names in its own language."""
-    row = row | {"title": without_escapes(row["title"]), "reply": without_markup(row["reply"])}
+    row = row | {
+        "title": without_escapes(row["title"]),
+        "reply": with_notes_of(row["reply"], without_markup(row["reply"])),
+    }
     if row["direction"] == Direction.INBOUND and row["source"] != DELIVERY:
         return row | {"from": "Codex", "to": "Hermes"}
     sender = row["sender"] or row["owner"] or "Hermes"

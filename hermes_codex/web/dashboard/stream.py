@@ -7,11 +7,10 @@ import time
 from collections.abc import Generator, Iterator
 
 from hermes_codex.base.files import Json
+from hermes_codex.base.words import with_parts
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.feed import Change
 from hermes_codex.bridge.history.search import Examined
-from hermes_codex.core.options import AGENTS
-from hermes_codex.core.sentences import SENTENCES
 from hermes_codex.core.task import State
 from hermes_codex.web.dashboard import needs
 from hermes_codex.web.dashboard.shapes import write_brief, write_call, write_event, write_row
@@ -27,11 +26,10 @@ def changes(bridge: Bridge) -> Generator[bytes, None, None]:
     subscription, active = bridge.ledger.watch()
     with contextlib.closing(subscription):
         states, told = {task.id: task.state for task in active}, needs.revision(bridge)
-        wording = {"sentences": SENTENCES, "agents": list(AGENTS.values())}
-        yield event_frame({"type": "hello", "active": list(map(write_brief, active))} | wording)
+        yield event_frame(with_parts({"type": "hello", "active": list(map(write_brief, active))}))
         while not subscription.dropped:
             change = subscription.next(HEARTBEAT)
-            yield event_frame(_message(change, states)) if change else b":\n\n"
+            yield event_frame(with_parts(_message(change, states))) if change else b":\n\n"
             if (latest := needs.revision(bridge)) != told:
                 told = latest
                 yield event_frame({"type": "needs"})

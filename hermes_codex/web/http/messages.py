@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from hermes_codex.base import jsonrpc
 from hermes_codex.base.errors import InvalidParams, InvalidRequest
 from hermes_codex.base.files import Json
+from hermes_codex.base.words import with_parts
 
 JSON_TYPE, EVENT_STREAM = "application/json", "text/event-stream"
 _WHOLE_BODY = 2**20  # a list of up to this many bytes is sent in one piece, with its length
@@ -117,6 +118,11 @@ def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | No
     return Response(b"".join(start), status, headers=headers or {})
 
 
+def worded_response(value: Json) -> Response:
+    """Return a JSON response with the parts of the bridge's own texts beside them, for the dashboard to word."""
+    return json_response(with_parts(value))
+
+
 def _json_pieces(value: Any) -> Iterator[bytes]:
     if isinstance(value, Iterator):
         yield b"["
@@ -136,7 +142,7 @@ def _holds_iterator(value: object) -> bool:
 
 
 def error_response(status: int, error: str, message: str = "") -> Response:
-    return json_response({"error": error, "message": message or error}, status, _ERROR_HEADERS.get(status))
+    return json_response(with_parts({"error": error, "message": message or error}), status, _ERROR_HEADERS.get(status))
 
 
 def rpc_refusal(status: int, message: str, code: int = jsonrpc.INVALID_REQUEST) -> Refusal:

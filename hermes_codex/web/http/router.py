@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from hermes_codex.a2a.dialects import classify
 from hermes_codex.base.errors import BridgeError
+from hermes_codex.core.sentences import say
 from hermes_codex.web.http.messages import JSON_TYPE, Refusal, Request, Response, error_response, rpc_refusal
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
@@ -55,7 +56,7 @@ class Router:
             raise
         except Exception:
             log.exception("%s %s failed", request.method, request.path[:200])
-            return error_response(500, "internal error", "The bridge hit a fault of its own. Its log has the details.")
+            return error_response(500, "internal error", say("own_fault"))
 
     def _check_origin(self, request: Request) -> None:
         """Refuse a foreign Host or Origin. This keeps web pages out, with or without a token."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hermes_codex.base.files import read_json, write_json
+from hermes_codex.base.words import spaced
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.running.steps.base import Scene, Step
 from hermes_codex.bridge.running.steps.check import latest_check, with_verdict
@@ -61,7 +62,7 @@ class CheckUnedited(Step):
         if not (scene.folder / _EDITED).exists():  # so it is not known that the tests are the same
             return with_verdict(self.name, replace(check, verdict=COULD_NOT_RUN, cause=ran.obstacle))
         edited = tuple(read_json(scene.folder / _EDITED)["paths"])
-        cause = f"{say('unedited_could_not_run')} {ran.obstacle}" if ran.exit_code is None else ""
+        cause = spaced(say("unedited_could_not_run"), ran.obstacle) if ran.exit_code is None else ""
         return with_verdict(self.name, replace(check, verdict=EDITED, edited=edited, cause=cause, output=ran.output))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from hermes_codex.base.redact import redact
 from hermes_codex.base.text import duration, one_line
+from hermes_codex.base.words import spaced
 from hermes_codex.bridge.copying.workplaces import may_commit
 from hermes_codex.bridge.history.shown_text import without_escapes
 from hermes_codex.bridge.running.steps.base import Scene
@@ -68,4 +69,6 @@ def ending_of(scene: Scene, reading: Reading | None, failure: Failure | None) ->
 def _about(need: Need, scene: Scene, command: str) -> str:
     task, policy = scene.task, scene.workplaces.settings.policy
     leeway = Leeway(task.options, None, policy, NEVER, may_commit(policy, task.owner), can_ask=False)
-    return f"{say('command_no_sandbox' if need is Need.SANDBOX else 'command_blocked')} {leeway.remedy(need, command)}"
+    return spaced(
+        say("command_no_sandbox" if need is Need.SANDBOX else "command_blocked"), leeway.remedy(need, command)
+    )

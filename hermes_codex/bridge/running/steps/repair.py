@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from hermes_codex.base.text import one_line
+from hermes_codex.base.text import first_line, one_line
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.running.conclusion import Conclusion
 from hermes_codex.bridge.running.planner import Assignment
@@ -59,11 +59,7 @@ class Repair(Step):
     def result(self, scene: Scene, reading: Reading | None, failure: Failure | None) -> StepResult:
         """Return a result that never fails the task, which has its answer. The check looks again at what is left."""
         is_cut_short = failure and failure.reason != "cancel"
-        why = (
-            {"why": one_line(failure.text.partition("\n")[0] or failure.reason, 300)}
-            if failure and is_cut_short
-            else {}
-        )
+        why = {"why": one_line(first_line(failure.text) or failure.reason, 300)} if failure and is_cut_short else {}
         return StepResult(self.name, was_turn=True, facts=why)
 
     def conclude(self, scene: Scene, conclusion: Conclusion) -> Conclusion:

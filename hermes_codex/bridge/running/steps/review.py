@@ -6,6 +6,7 @@ import contextlib
 
 from hermes_codex.base.errors import BridgeError, NotFound
 from hermes_codex.base.text import clip
+from hermes_codex.base.words import has_note, spaced, stacked
 from hermes_codex.bridge.running.conclusion import Conclusion
 from hermes_codex.bridge.running.planner import Assignment
 from hermes_codex.bridge.running.steps.base import Scene, Step
@@ -17,7 +18,7 @@ from hermes_codex.core.waiting import Failure, StepResult
 from hermes_codex.runs.attempt import Attempt
 
 REVIEWED_BYTES = 200_000
-_FINDINGS, _FINDINGS_TOLD = "A review of the changes said: ", 4_000
+_FINDINGS_TOLD = 4_000
 
 
 class Review(Step):
@@ -33,8 +34,9 @@ class Review(Step):
             if not changes.total:
                 raise NotFound(say("nothing_to_review"))
         except NotFound as error:
-            advice = f" {say('review_the_copy')}" if not task.isolated and custody.had_unkept(scene.key) else ""
-            return StepResult(self.name, failure=Failure("nothing_to_review", f"{error}{advice}\nNothing was run."))
+            advice = say("review_the_copy") if not task.isolated and custody.had_unkept(scene.key) else ""
+            words = stacked(spaced(str(error), advice), say("nothing_run"))
+            return StepResult(self.name, failure=Failure("nothing_to_review", words))
         return self.agent(scene, Assignment(task.run.session_id, _prompt(task, changes), is_review=True))
 
     def conclude(self, scene: Scene, conclusion: Conclusion) -> Conclusion:
@@ -42,8 +44,8 @@ class Review(Step):
         if scene.task.verb == self.name and conclusion.answer:
             with contextlib.suppress(BridgeError):
                 copies = scene.workplaces.custody.copies
-                others = [one for one in copies.news(scene.key) if not one.startswith(_FINDINGS)]
-                copies.set_news(scene.key, [*others, _FINDINGS + clip(conclusion.answer, _FINDINGS_TOLD)])
+                others = [one for one in copies.news(scene.key) if not has_note(one, "review_said")]
+                copies.set_news(scene.key, [*others, say("review_said") + clip(conclusion.answer, _FINDINGS_TOLD)])
         return conclusion
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import spaced, stacked
 from hermes_codex.bridge.running.steps.base import Scene, Step
 from hermes_codex.bridge.running.steps.commands import ending_of
 from hermes_codex.bridge.running.watcher import Reading
@@ -40,6 +41,6 @@ class SetUp(Step):
             scene.workplaces.custody.copies.note_set_up(scene.key, command)
             return StepResult(self.name)
         why = ran.obstacle or say("setup_exited", status=ran.exit_code)
-        heading = f"{say('setup_failed', command=one_line(command, 100))} {why}"
-        words = "\n".join([heading, *quoted(ran.output), say("setup_next")])
+        heading = spaced(say("setup_failed", command=one_line(command, 100)), why)
+        words = stacked(heading, *quoted(ran.output), say("setup_next"))
         return StepResult(self.name, failure=Failure("setup_failed", words))

@@ -1,12 +1,14 @@
 // Talks to the bridge.
 
+import { PARTS, withParts } from "./sentences.js";
 import { recall, remember } from "./storage.js";
 
 /** `status` is 0 if the bridge could not be reached. */
 export class ApiError extends Error {
-  constructor(status, message) {
+  constructor(status, message, parts) {
     super(message);
     this.status = status;
+    this[PARTS] = parts;
   }
 }
 
@@ -32,11 +34,11 @@ export class Api {
   }
 
   async get(path) {
-    return whole((await this.request(path)).json());
+    return withParts(await whole((await this.request(path)).json()));
   }
 
   async post(path, body = {}) {
-    return whole((await this.request(path, { method: "POST", body: JSON.stringify(body) })).json());
+    return withParts(await whole((await this.request(path, { method: "POST", body: JSON.stringify(body) })).json()));
   }
 
   async blob(path) {
@@ -51,7 +53,7 @@ export class Api {
       const lines = piece.value.split("\n");
       lines[0] = rest + lines[0];
       rest = lines.pop();
-      for (const line of lines.filter(Boolean)) yield line.startsWith("data:") ? JSON.parse(line.slice(5)) : null;
+      for (const line of lines.filter(Boolean)) yield line.startsWith("data:") ? withParts(JSON.parse(line.slice(5))) : null;
     }
   }
 
@@ -60,7 +62,7 @@ export class Api {
     if (response.ok) return response;
     if (response.status === 401) this.onRefused();
     const problem = await whole(response.json());
-    throw new ApiError(response.status, problem.message ?? problem.error.message);
+    throw new ApiError(response.status, problem.message ?? problem.error.message, withParts(problem)[PARTS]);
   }
 }
 

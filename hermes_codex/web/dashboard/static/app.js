@@ -4,7 +4,7 @@ import { Api, ApiError } from "./api.js";
 import { patch } from "./dom.js";
 import { en } from "./en.js";
 import { Formats } from "./format.js";
-import { Sentences } from "./sentences.js";
+import { reword } from "./sentences.js";
 import { recall, remember } from "./storage.js";
 import { zh } from "./zh.js";
 
@@ -27,7 +27,6 @@ export class App {
   route = { name: "overview" };
   status = null; // the bridge's settings and warnings
   choices = null;
-  sentences = new Sentences();
   overview = null;
   reloadOverview = null;
   needs = null; // what waits for a person
@@ -106,16 +105,20 @@ export class App {
     this.draw();
   }
 
-  /** A text that may hold the bridge's own sentences, in the page's words. `wordings` go before the usual ones. */
-  word(text, wordings = {}) {
-    return this.sentences.reword(text, { ...this.t.sentences, ...wordings });
+  /** Return `holder[key]`, with the bridge's own sentences in the page's words. `wordings` go before the usual ones. */
+  word(holder, key, wordings = {}) {
+    return reword(holder, key, { ...this.t.sentences, ...wordings });
+  }
+
+  wordEach(texts, wordings) {
+    return texts.map((_, place) => this.word(texts, place, wordings));
   }
 
   /** Words for a failed request. Anything else is a fault of the page, and goes on to the console. */
   explain(error, wordings) {
     if (!(error instanceof ApiError)) throw error;
     if (error.mayHaveArrived) return this.t.mayHaveArrived;
-    return error.status ? this.word(error.message, wordings) : this.t.unreachable;
+    return error.status ? this.word(error, "message", wordings) : this.t.unreachable;
   }
 
   /** For work that no form is waiting on. A lost connection and a refused key already show. */

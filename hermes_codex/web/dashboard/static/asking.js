@@ -6,7 +6,8 @@ import { icon } from "./icons.js";
 import { button, notice, time } from "./parts.js";
 import { actionPath } from "./sending.js";
 
-const BY = "the user, on the dashboard";
+const WHO = { code: "by_dashboard", text: "the user, on the dashboard", fields: {} };
+const BY = { by: WHO.text, worded: { by: [WHO] } };
 const SETTLE_MS = 600; // a press this soon after another request closed, here or elsewhere, was meant for that one
 const PASSPHRASE_WANTED = 403;
 const PASSPHRASE_UNSET = 412;
@@ -31,7 +32,7 @@ export function requestView(app, call) {
       null,
       fact(t.folder, request.folder && h("code", null, request.folder)),
       fact(t.itsReason, request.reason),
-      fact(t.ifApproved, app.word(request.allows)),
+      fact(t.ifApproved, app.word(request, "allows")),
       fact(t.openUntil, [time(app, request.until, app.format.moment(request.until)), " ", t.thenGoesOn]),
     ),
     request.kind === "question" ? answerForm(app, call, draft) : decisionForm(app, call, draft),
@@ -107,7 +108,7 @@ async function settle(app, call, draft, path, body) {
   document.activeElement.closest(".call, .needs")?.focus({ preventScroll: true }); // the button is about to go
   app.draw();
   try {
-    app.say(app.word((await app.api.post(path, { ...body, request: id, by: BY })).message));
+    app.say(app.word(await app.api.post(path, { ...body, request: id, ...BY }), "message"));
   } catch (error) {
     const { t } = app;
     const isWanted = error.status === PASSPHRASE_WANTED;
@@ -133,14 +134,14 @@ export function unseenCorrections(app, call) {
 
 export function decisionsView(app, { decisions }) {
   const { t } = app;
-  const who = (by) => app.sentences.reword(by, t.sentences, { asName: true });
-  const row = ({ verdict, by, subject, text }) =>
+  const account = (one) => [app.word(one, "by"), one.text && `“${app.word(one, "text")}”`].filter(Boolean).join(" · ");
+  const row = ({ verdict, subject, ...decision }) =>
     h(
       "li",
       { class: "file" },
       h("span", { class: verdict === "approved" ? "badge is-warning" : "hint" }, t.verdicts[verdict] ?? verdict),
       h("code", null, subject),
-      h("span", { class: "hint" }, [who(by), text && `“${app.word(text)}”`].filter(Boolean).join(" · ")),
+      h("span", { class: "hint" }, account(decision)),
     );
   return h(
     "div",

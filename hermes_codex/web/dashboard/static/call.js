@@ -62,7 +62,7 @@ function failure(app, call, cause) {
   return notice(
     "danger",
     h("strong", null, cause),
-    h("p", { class: "plain" }, marked(app.word(call.status), soughtIn(app, call))),
+    h("p", { class: "plain" }, marked(app.word(call, "status"), soughtIn(app, call))),
     lacksAdvice && h("p", null, app.t.nextStep),
   );
 }

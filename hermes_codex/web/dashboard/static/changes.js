@@ -123,7 +123,7 @@ async function carryOut(app, verb, place, body) {
 function replyView(app, reply, row) {
   const more = reply.file_count - reply.files.length;
   return [
-    h("p", { class: "plain" }, app.word(reply.message.split("\n")[0])),
+    h("p", { class: "plain" }, app.word(reply, "heading")),
     reply.files.length > 0 &&
       h(
         "ul",
@@ -131,7 +131,7 @@ function replyView(app, reply, row) {
         reply.files.map((file) => h("li", { key: file.path }, row({ ...file, oldPath: file.old_path }))),
         more > 0 && h("li", { class: "hint more-files" }, app.t.moreFiles(more)),
       ),
-    reply.notes.map((note) => h("p", { class: "plain" }, app.word(note, app.t.inForm))),
+    app.wordEach(reply.notes, app.t.inForm).map((note) => h("p", { class: "plain" }, note)),
   ];
 }
 

@@ -68,7 +68,7 @@ function report(app, calls, deleted) {
     route.call = null;
   }
   app.selection = null;
-  const kept = Object.entries(deleted.kept_threads).filter(([thread]) => !deleted.in_use.includes(thread));
+  const kept = Object.keys(deleted.kept_threads).filter((thread) => !deleted.in_use.includes(thread));
   const told = t.deleted(deleted.tasks, deleted.threads.length) + (deleted.in_use.length ? t.threadsInUse : "");
   if (!kept.length) {
     app.say(told);
@@ -79,8 +79,8 @@ function report(app, calls, deleted) {
     dismiss: t.close,
     body: () => [
       h("p", null, told),
-      kept.map(([thread, why]) =>
-        notice("warning", h("p", null, app.word(why)), h("code", null, `codex delete --force ${thread}`)),
+      kept.map((thread) =>
+        notice("warning", h("p", null, app.word(deleted.kept_threads, thread)), h("code", null, `codex delete --force ${thread}`)),
       ),
     ],
   });

@@ -5,7 +5,6 @@ import { nameTab } from "./needs.js";
 import { announceEnd, announceRemark, announceRequest } from "./notify.js";
 import { coalesced } from "./paging.js";
 import { followEnd } from "./scrolling.js";
-import { Sentences } from "./sentences.js";
 
 const SILENCE_MS = 7000; // three missed heartbeats
 const GLANCE_MS = 30_000; // for the count in the title of a hidden tab, which has no stream
@@ -69,9 +68,8 @@ export class Live {
   }
 
   /** Anything may have happened since we last listened. */
-  #begin({ active, sentences, agents }) {
+  #begin({ active }) {
     const { app } = this;
-    app.sentences = new Sentences(sentences, agents);
     app.update({ connection: "live", active: new Map(active.map((call) => [call.id, call])) });
     app.quietly(async () => (app.status = await app.api.get("/status")));
     this.#reloadLists();

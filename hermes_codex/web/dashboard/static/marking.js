@@ -6,7 +6,7 @@ const WITHIN_A_LINE = new Set(["a", "code", "em", "s", "strong"]);
 const MOST = 500; // in one text
 
 /** A pattern's source that matches just `text`. */
-export function literally(text) {
+function literally(text) {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 

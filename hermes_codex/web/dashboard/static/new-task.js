@@ -8,6 +8,7 @@ import { loadChoices } from "./list-data.js";
 import { coalesced } from "./paging.js";
 import { field, select } from "./parts.js";
 import { send, showSaid, textBox } from "./sending.js";
+import { partsOf } from "./sentences.js";
 
 const UPLOAD_PIECE = 2 ** 19;
 // The field that each of the bridge's refusals is about, by the code of its sentence.
@@ -98,7 +99,7 @@ async function start(app, form) {
     draft.accepted(message.text);
     setTimeout(() => showSaid(app, call, message.text.trim())); // once this dialog has closed
   } catch (error) {
-    form.refused = FIELD_OF[Object.keys(FIELD_OF).find((code) => app.sentences.has(error.message, code))];
+    form.refused = partsOf(error, "message").map(({ code }) => FIELD_OF[code]).find(Boolean);
     throw error;
   }
 }

@@ -7,7 +7,7 @@ import { remember } from "./storage.js";
 const LONG_SECONDS = 60;
 
 export function announceEnd(app, call) {
-  announce(app, call, app.t.states[call.state], app.word(call.reply), call.finished - call.created >= LONG_SECONDS);
+  announce(app, call, app.t.states[call.state], app.word(call, "reply"), call.finished - call.created >= LONG_SECONDS);
 }
 
 export function announceRequest(app, call) {

@@ -20,8 +20,8 @@ export function overviewView(app) {
       "calls",
     );
   const warnings = [
-    status?.agents[status.agent].problem,
-    ...(status?.warnings ?? []),
+    status && app.word(status.agents[status.agent], "problem"),
+    ...app.wordEach(status?.warnings ?? []),
     status?.damaged_files.length > 0 && t.damaged(status.damaged_files.length),
   ];
   return h(
@@ -111,7 +111,7 @@ function activity(app, recent) {
 function activityRow(app, row) {
   const live = app.active.has(row.id);
   const warning = live && stall(app, row);
-  const detail = live ? warning || doing(app, row) : causeOf(app, row) || app.word(row.reply);
+  const detail = live ? warning || doing(app, row) : causeOf(app, row) || app.word(row, "reply");
   return h(
     "li",
     { key: row.id },

@@ -14,7 +14,7 @@ export function standing(app, call) {
 export function doing(app, call) {
   if (call.request) return app.t.asks[call.request.kind](call.to);
   if (call.wait?.reason === "usage_limit") return app.t.pausedUntil(app.format.moment(call.wait.until));
-  if (call.status) return app.word(call.status);
+  if (call.status) return app.word(call, "status");
   if (call.state === "queued") return app.t.waitingForTurn;
   if (call.direction === "inbound") return app.t.waitingFor(call.to);
   if (call.doing?.status !== "running") return app.t.thinking;

@@ -42,7 +42,7 @@ export function blockedView(app, { blocked }) {
       "warning",
       h("strong", null, app.t.blocked(alike.length)),
       alike.slice(0, BLOCKED_SHOWN).map(({ what }) => h("p", { class: "plain" }, h("code", null, what))),
-      h("p", { class: "plain" }, app.word(remedy)),
+      h("p", { class: "plain" }, app.word(alike[0], "remedy")),
     );
   });
 }
@@ -53,10 +53,10 @@ export function receiptView(app, call, changes) {
   const notes = [
     !receipt.fileCount && receipt.method !== "none" && t.noChanges,
     receipt.fileCount && receipt.method === "listing" && t.noDiff,
-    ...receipt.caveats.map((caveat) => app.word(caveat)),
+    ...app.wordEach(receipt.caveats),
     ...(receipt.blocked.length ? [] : receipt.denied.map(t.denied)),
-    receipt.added.length && t.alsoAllowed(receipt.added),
-    receipt.unchecked && t.unchecked(app.word(receipt.unchecked)),
+    receipt.added.length && t.alsoAllowed(app.wordEach(receipt.added)),
+    receipt.unchecked && t.unchecked(app.word(receipt, "unchecked")),
   ];
   return [
     receipt.decisions.length > 0 && decisionsView(app, receipt),

@@ -20,7 +20,7 @@ export async function send(app, path, message) {
 /** The reply to a message such as /tasks, which makes no call. */
 export function showSaid(app, call, title) {
   if (call.said !== undefined)
-    openDialog(app, { title, dismiss: app.t.close, body: () => h("pre", { class: "plain" }, call.said) });
+    openDialog(app, { title, dismiss: app.t.close, body: () => h("pre", { class: "plain" }, app.word(call, "said")) });
 }
 
 export function actionPath(call, action) {

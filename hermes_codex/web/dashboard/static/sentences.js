@@ -1,43 +1,35 @@
-// Words the bridge's own sentences again, by their codes. The bridge sends the English template of each.
+// Words the bridge's own sentences again, by their codes. Verbatim text, such as an agent's, is never touched.
 
-import { literally } from "./marking.js";
+export const PARTS = Symbol("parts");
+const FIELD = /\{(\w+)\}/g;
 
-const VALUE = /\{(\w+)\}/g;
-const LONGEST = 1000; // of a value
-
-/** Such a code is part of who decided a request. Its words are too common to look for anywhere else. */
-function isName(code) {
-  return code.startsWith("by_");
+/** Return a reply with its tree of parts handed out: whatever holds a text gets that text's parts, under PARTS. */
+export function withParts(reply) {
+  const handOut = (holder, tree) => {
+    for (const [key, inner] of Object.entries(tree)) {
+      if (Array.isArray(inner)) (holder[PARTS] ??= {})[key] = inner;
+      else handOut(holder[key], inner);
+    }
+  };
+  const { worded = {}, ...plain } = reply;
+  handOut(plain, worded);
+  return plain;
 }
 
-export class Sentences {
-  #patterns;
+/** Return the parts of `holder[key]`. Any that an earlier version of that text left behind do not count. */
+export function partsOf(holder, key) {
+  const parts = holder[PARTS]?.[key];
+  return parts && parts.map((part) => part.text ?? part).join("") === holder[key] ? parts : [holder[key]];
+}
 
-  constructor(templates = {}, agents = []) {
-    const group = (name) => `(?<${name}>${name === "agent" ? agents.join("|") : `.{0,${LONGEST}}?`})`;
-    const source = (template) =>
-      template
-        .split(VALUE)
-        .map((piece, position, pieces) => (position % 2 ? (pieces.indexOf(piece) < position ? `\\k<${piece}>` : group(piece)) : literally(piece)))
-        .join("");
-    const ending = (template) => (/\}[.:]$/.test(template) ? "(?!\\S)" : ""); // not at a dot or colon inside a path
-    const pattern = (code, template) => new RegExp(source(template) + (isName(code) ? "(?=$|, )" : ending(template)), "g");
-    this.#patterns = new Map(Object.entries(templates).map(([code, template]) => [code, pattern(code, template)]));
-  }
-
-  /** `text`, with each sentence that `wordings` has a template for. All else, such as an agent's words, stays. */
-  reword(text, wordings, { asName = false } = {}) {
-    const value = (values, name) => (name === "who" ? this.reword(values.who, wordings, { asName: true }) : values[name]);
-    let reworded = text;
-    for (const [code, pattern] of this.#patterns) {
-      if (!Object.hasOwn(wordings, code) || isName(code) !== asName) continue;
-      const filled = (...found) => wordings[code].replace(VALUE, (_, name) => value(found.at(-1), name));
-      reworded = reworded.replace(pattern, filled);
-    }
-    return reworded;
-  }
-
-  has(text, code) {
-    return this.#patterns.has(code) && text.search(this.#patterns.get(code)) >= 0;
-  }
+/** Return `holder[key]`, with each note that `wordings` can word. Any other stays in English. */
+export function reword(holder, key, wordings) {
+  const word = (part) => {
+    if (!part?.code) return part;
+    if (!Object.hasOwn(wordings, part.code)) return part.text;
+    const { fields } = withParts(part);
+    const fits = [...wordings[part.code].matchAll(FIELD)].every(([, name]) => Object.hasOwn(fields, name));
+    return fits ? wordings[part.code].replace(FIELD, (_, name) => reword(fields, name, wordings)) : part.text;
+  };
+  return partsOf(holder, key).map(word).join("");
 }

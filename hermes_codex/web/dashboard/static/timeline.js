@@ -73,16 +73,10 @@ export function timelineView(app, view, call, separator, cause) {
     shown.length < steps.length &&
       h("li", { class: "earlier" }, moreButton(app.t.earlierSteps(steps.length - shown.length), showAll, "link")),
     shown.map((step) => {
-      const own = step.role === "system" ? worded(app, step.text) : step.text;
-      const told = { ...step, text: step.kind === "error" && cause ? cause : own }; // in full, it is in a notice
+      const told = { ...step, text: step.kind === "error" && cause ? cause : app.word(step, "text") }; // in full, it is in a notice
       return [separator(step.at, "li"), entry(app, call, told)];
     }),
   );
-}
-
-/** A line that begins with "| " is the agent's, and stays exactly as it is. */
-function worded(app, text) {
-  return text.replace(/^(?!\| ).+/gm, (line) => app.word(line));
 }
 
 /** Fixed when the call is first seen, so that new steps never push old ones out from under the reader. */

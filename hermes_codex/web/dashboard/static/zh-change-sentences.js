@@ -1,19 +1,12 @@
 // The sentences about changed files and private copies in Chinese, by their codes.
 
 export default {
-  measured_late: "改动是在运行结束 {delay} 后测量的，可能包含之后的编辑。",
   shared_folder: "另一个任务同时使用了此文件夹，部分改动可能是它做的。",
-  edits_while_asking: "它等待决定用了 {time}，其间别人做的编辑也计算在内。",
   edits_in_pause: "它因用量上限暂停了 {time}，其间别人做的编辑不计在内。",
   gap_past_limit: "超出列举上限的文件",
   gap_unreadable: "无法读取的文件和文件夹",
-  gap_nested: "子模块和嵌套的仓库",
-  gap_unmeasured: "无法测量的仓库",
   gap_only_listed: "git 无法读取的仓库的差异",
-  gap_too_many: "超出数量上限的仓库",
-  gap_ignored: "被 git 忽略的文件原先的内容",
   gap_outside: "在工作区之外修改的文件",
-  gap_git_own: "git 自己的文件",
   gap_uncompared: "仅凭时间戳判断的文件的内容",
   left_aside: "这次是就地运行的。此会话的私有副本中仍有改动等待保留或丢弃。",
   left_the_copy: "获批的操作在沙箱之外运行。如果它改动了工作目录，这里不会显示。",

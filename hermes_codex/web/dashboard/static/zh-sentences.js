@@ -1,9 +1,15 @@
 // The bridge's own sentences in Simplified Chinese, by the codes in core/sentences.py.
 
+import calls from "./zh-call-sentences.js";
 import changes from "./zh-change-sentences.js";
+import plans from "./zh-plan-sentences.js";
+import runs from "./zh-run-sentences.js";
 
 export const sentences = {
+  ...calls,
   ...changes,
+  ...plans,
+  ...runs,
   // How a run ended
   canceled_running: "已按要求取消，{agent} 已停止。",
   canceled_unstarted: "已按要求取消，{agent} 尚未开始。",
@@ -41,9 +47,9 @@ export const sentences = {
     "桥接服务不认识这个错误。如果其中提到某项设置，请改正它；否则在下方回复以继续。若再次出现，请运行 `hermes-codex-bridge doctor --live`。",
   log_in_codex: "在这台机器上运行 `codex login`",
   log_in_claude: "在这台机器上运行 `claude` 并登录",
-  thread_busy: "其他程序（例如 Codex 应用）正打开着这个线程，因此没有运行。请在那里关闭线程后重发，或新开会话。",
-  thread_archived: "没有运行任何内容。请用 `codex unarchive` 恢复它，或新开会话。",
-  bad_config: "没有运行任何内容。请改正 Codex 的 config.toml 后重发。",
+  thread_busy: "其他程序（例如 Codex 应用）正打开着这个线程。{nothing_run}请在那里关闭线程后重发，或新开会话。",
+  thread_archived: "{nothing_run}请用 `codex unarchive` 恢复它，或新开会话。",
+  bad_config: "{nothing_run}请改正 Codex 的 config.toml 后重发。",
   upgrade_codex: "请升级 Codex（npm install -g @openai/codex），然后重新发送任务。",
   sandbox_failed: "沙箱无法启动，因此没有运行任何内容。",
   mend_sandbox: "在 Linux 上，沙箱需要用户命名空间：请启用它（在容器中或 AppArmor 下常被关闭）。使用 Codex 时，请从其配置中删除 `use_legacy_landlock`；使用 Claude Code 时，请安装 bubblewrap 和 socat。`hermes-codex-bridge doctor` 会试运行沙箱。",
@@ -53,9 +59,11 @@ export const sentences = {
   paused: "已达到 {agent} 的用量上限，暂停到 {until}，之后会在同一线程中自动继续。",
   outage: "模型提供方持续出错，已暂停到 {until}。之后会自动重试。",
   waiting: "等到 {until} 再重试。",
-  held_at_limit: "已达到 {agent} 的用量上限，等到 {until} 后会自动开始。",
+  held_at_limit: "已达到 {agent} 的用量上限，暂缓至 {until}。",
+  starts_by_itself: "届时会自动开始。",
   held: "之前的任务失败了，这个任务也会同样失败，因此暂缓，最迟到 {until}。",
-  held_past_limit: "{agent} 的用量上限要到 {reset} 才重置，超出了 --limit-wait，因此队列将在 {until} 重试。",
+  held_past_limit: "{agent} 的用量上限要到 {reset} 才重置。",
+  tried_again_at: "这超出了 --limit-wait，因此队列将在 {until} 重试。",
 
   // Notes on a result
   thread_replaced: "此会话原来的 {agent} 线程已丢失或损坏，因此这次在新线程中运行，它最多只知道最近几轮对话的摘要。",
@@ -84,7 +92,7 @@ export const sentences = {
   hosts_refused: "已拒绝：{hosts}。只有从软件包主机下载的请求才能通过。",
   default_has_loopback: "在 Linux 上，如果服务器由这条命令自己启动，用 /network default 就够了。",
   no_loopback: "命令没有回环网络，所以测试无法启动服务器。",
-  claude_no_packages: "Claude Code 的沙箱无法把主机限制为只能下载，因此无法遵守 /network packages。没有运行任何内容。请使用 /agent codex 或 /network on。",
+  claude_no_packages: "Claude Code 的沙箱无法把主机限制为只能下载，因此无法遵守 /network packages。{nothing_run}请使用 /agent codex 或 /network on。",
   no_packages: "命令无法下载软件包。",
   no_package_hosts: "pip、uv、npm、Cargo 和 Go 都没有给出软件源。管理员可以用 --allow-domain 指定。",
   fence_on_windows: "在 Windows 上无法把网络限制在部分主机，所以需要 /network on。",
@@ -153,7 +161,7 @@ export const sentences = {
   // Why a message is refused
   no_task: "消息中没有任务。请把任务写在选项行的下面。",
   redacted: "消息里出现了 {mark}，因此未做任何事。Hermes 的网关会用它替换类似邮箱地址或密钥的内容。如需传递原文，请写入工作区中的文件并给出文件名。如果你指的就是这个标记，请去掉方括号。",
-  workspace_too_late: "/workspace 一行写在了任务下面，因此未运行任何内容。请把它移到开头；如果它是任务的一部分，请放进代码块。",
+  line_too_late: "/{option} 一行写在了任务下面，因此未运行任何内容。请把它移到开头；如果它是任务的一部分，请放进代码块。",
   workspace_outside: "工作区 {name} 不在允许的文件夹内。",
   workspace_missing: "工作区 {name} 不是已有的文件夹。",
   workspaces_allowed:
