@@ -65,7 +65,7 @@ RUN_SENTENCES = {
     "review_said": "A review of the changes said: ",
     "files_removed": "This run's files were removed. It goes on, but it is stopped if the bridge is.",
     "cannot_read_run": "The bridge cannot read this run just now ({error}), and keeps trying.",
-    "offline": "{agent} is offline: it cannot reach its model, and keeps trying until its time limit.",
+    "offline": "{agent} is offline: it cannot reach its model, and keeps trying.",
     "middle_left_out": "its middle was left out",
     "passed_over": "it was passed over",
     "line_too_long": "{agent} printed one line of {size} bytes, which is past the limit, so {kept}.",

@@ -57,7 +57,7 @@ export default {
   review_said: "对这些改动的审查意见：",
   files_removed: "这次运行的文件已被删除。它会继续，但桥接服务停止时它也会被停止。",
   cannot_read_run: "桥接服务暂时无法读取这次运行（{error}），正在不断重试。",
-  offline: "{agent} 已离线：它连接不上模型，会一直重试到时间限制为止。",
+  offline: "{agent} 已离线：它连接不上模型，正在不断重试。",
   middle_left_out: "省略了中间部分",
   passed_over: "跳过了这一行",
   line_too_long: "{agent} 输出的一行有 {size} 字节，超出上限，因此{kept}。",
