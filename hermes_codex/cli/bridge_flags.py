@@ -16,6 +16,7 @@ from hermes_codex.base.state_dir import StateDir, check_token, ensure_token
 from hermes_codex.cli.flag_types import file_path, number
 from hermes_codex.core.asking import APPROVAL_MODES, ASK
 from hermes_codex.core.options import AGENTS, SANDBOXES, Options, Policy
+from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import DEFAULT_PORT, Settings, codex_home
 from hermes_codex.executors.registries import is_host_pattern, is_this_machine
 
@@ -107,15 +108,15 @@ def push_allow_list(args: argparse.Namespace, *by_default: str) -> tuple[str, ..
 def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Settings:
     """Return the Settings for these flags and variables, creating any missing token file or fallback workspace."""
     warnings: list[str] = []
-    say = warnings.append
+    warn = warnings.append
     state = StateDir.locate(environ, args.state_dir)
-    workspace = choose_workspace(args.workspace, environ, state, say)
+    workspace = choose_workspace(args.workspace, environ, state, warn)
     if workspace == Path(FALLBACK_WORKSPACE).expanduser().resolve():
         workspace.mkdir(parents=True, exist_ok=True)
-    others = tuple(_named_folder(name, "--allow-workspace", environ, state, say) for name in args.allow_workspace)
+    others = tuple(_named_folder(name, "--allow-workspace", environ, state, warn) for name in args.allow_workspace)
     token, token_origin = ("", "") if args.no_auth else _main_token(args, environ, state)
     if args.no_auth and args.approvals == ASK:
-        say("Warning: under --no-auth any local program can approve a request, unless you set a passphrase.")
+        warn(say("anyone_approves"))
     extra_inbound = check_token(args.inbound_token or environ.get("INBOUND_BRIDGE_TOKEN", ""), "The inbound token")
     inbound_tokens = (ensure_token(state.inbound_token_file), extra_inbound)
     secret = {token, *inbound_tokens} - {""}
@@ -160,36 +161,38 @@ def read_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
     )
 
 
-def choose_workspace(flag: str | None, environ: Mapping[str, str], state: StateDir, say: Callable[[str], None]) -> Path:
+def choose_workspace(
+    flag: str | None, environ: Mapping[str, str], state: StateDir, warn: Callable[[str], None]
+) -> Path:
     """Return the workspace to use. This writes nothing, so the fallback workspace may not exist yet."""
     if named := flag or environ.get("HERMES_A2A_WORKSPACE") or environ.get("A2A_WORKSPACE"):
-        return _named_folder(named, "--workspace", environ, state, say)
+        return _named_folder(named, "--workspace", environ, state, warn)
     here = Path.cwd().resolve()
     if not (exposed := _exposed_by(here, environ, state)):
         return here
     fallback = Path(FALLBACK_WORKSPACE).expanduser().resolve()
     if also := _exposed_by(fallback, environ, state):
         raise SetupError(f"The current folder holds {exposed}, and {fallback} holds {also}. Name a --workspace.")
-    say(f"The current folder holds {exposed}, so the workspace is {fallback}. Choose another with --workspace.")
+    warn(say("fallback_workspace", what=exposed, folder=fallback))
     return fallback
 
 
 def _named_folder(
-    name: str, flag: str, environ: Mapping[str, str], state: StateDir, say: Callable[[str], None]
+    name: str, flag: str, environ: Mapping[str, str], state: StateDir, warn: Callable[[str], None]
 ) -> Path:
     folder = Path(name).expanduser().resolve()
     if not folder.is_dir():
         raise SetupError(f"The workspace {folder} is not a folder. Create it, or give {flag} another.")
     if exposed := _exposed_by(folder, environ, state):
-        say(f"Warning: the workspace {folder} holds {exposed}. An agent that can write there can leave its sandbox.")
+        warn(say("exposed_workspace", folder=folder, what=exposed))
     return folder
 
 
 def _exposed_by(folder: Path, environ: Mapping[str, str], state: StateDir) -> str:
     guarded = {
-        "the bridge's own code": CODE_ROOT / "hermes_codex",
-        "the bridge's state": state.root,
-        "Codex's home": codex_home(environ),
+        say("own_code"): CODE_ROOT / "hermes_codex",
+        say("own_state"): state.root,
+        say("codex_home"): codex_home(environ),
     }
     overlapping = (what for what, path in guarded.items() if path.is_relative_to(folder) or folder.is_relative_to(path))
     return next(overlapping, "")

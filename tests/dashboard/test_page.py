@@ -37,10 +37,9 @@ def test_every_route_with_data_needs_a_credential(bridge):
     assert {path for path, status in statuses.items() if status != 401} == {"/", "/ui", "/ui/static/{}"}
 
 
-def test_each_of_the_bridges_sentences_can_be_recognised_and_has_chinese():
+def test_each_of_the_bridges_sentences_has_chinese():
     tables = "".join(path.read_text("utf-8") for path in STATIC.glob("zh-*sentences.js"))
     entries = re.findall(r'^  (\w+):\s+"(.*)",$', tables, re.MULTILINE)
     assert {code for code, _ in entries} == SENTENCES.keys()
     for code, chinese in entries:
         assert set(re.findall(r"{\w+}", chinese)) <= set(re.findall(r"{\w+}", SENTENCES[code])), code
-        assert not re.search(r"^{(?!agent})|}$", SENTENCES[code]), code

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from hermes_codex.core.events import Event
+from hermes_codex.core.sentences import SENTENCES
 from hermes_codex.core.task import State
 from tests.support.browser_steps import PHONE, assert_accessible, commit_workspace, open_call, open_item, press
 from tests.support.past_calls import past_call
@@ -105,6 +106,18 @@ def test_what_could_not_be_loaded_says_so_and_can_be_tried_again(visit, bridge):
         expect(page.locator("main h1")).to_be_visible()
         banner = page.locator(".offline").bounding_box()
         assert banner["y"] + banner["height"] <= page.locator("main h1").bounding_box()["y"]
+
+
+def test_an_agents_words_that_equal_a_sentence_of_ours_are_not_translated(visit, machine):
+    bridge, ours = machine.bridge(), SENTENCES["canceled_queued"]
+    bridge.send(f"Answers\n@@say {ours}")
+    bridge.send(f"Fails\n@@fail {ours}")
+    page = visit(bridge, locale="zh-CN")
+    expect(page.locator("main")).to_contain_text(ours)
+    open_item(page, "Fails")
+    expect(page.locator(".call .notice.is-danger")).to_contain_text(f"Codex 失败：{ours}")
+    open_item(page, "Answers")
+    expect(page.locator(".kind-message")).to_contain_text(ours)
 
 
 def test_the_bridges_own_sentences_are_in_chinese(visit, machine):

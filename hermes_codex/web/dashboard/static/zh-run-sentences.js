@@ -103,4 +103,10 @@ export default {
   search_length: "搜索内容应为 1 到 {most} 个字符。",
   no_conversation: "没有会话“{key}”。请检查链接。",
   own_fault: "桥接服务内部出错，详情见其日志。",
+  anyone_approves: "警告：在 --no-auth 下，除非设置口令，否则本机的任何程序都能批准请求。",
+  fallback_workspace: "当前文件夹包含{what}，因此工作区改为 {folder}。可用 --workspace 另选。",
+  exposed_workspace: "警告：工作区 {folder} 包含{what}。能在那里写入的智能体可以脱离沙箱。",
+  own_code: "桥接服务自身的代码",
+  own_state: "桥接服务的状态",
+  codex_home: "Codex 的主目录",
 };
