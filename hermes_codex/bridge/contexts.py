@@ -57,7 +57,7 @@ class Contexts:
         self.workstreams = Shelf(settings.state, "workstreams", Workstream)
 
     def place(self, owner: str, context_id: str, asked: Mapping[str, str]) -> Placement:
-        """Where a message goes, and with which options. The caller holds `lock`."""
+        """Return where a message goes, and with which options. The caller holds `lock`."""
         policy, now = self._settings.policy, time.time()
         name, number = workstream_name(context_id)
         ephemeral = not context_id and self._settings.auto_ephemeral
@@ -93,7 +93,7 @@ class Contexts:
         self.workstreams.put(key_for(stream.owner, stream.name), stream)
 
     def generations_of(self, owner: str, context_id: str) -> list[str]:
-        """The context ids that `context_id` stands for, newest first."""
+        """Return the context ids that `context_id` stands for, newest first."""
         name, _ = workstream_name(context_id)
         stream = self._load(owner, name) if name else None
         if stream is None:
@@ -101,7 +101,7 @@ class Contexts:
         return [stream.context_id(one.number) for one in reversed(stream.generations)] or [stream.context_id()]
 
     def latest_generations(self, task: Task) -> list[str]:
-        """The context ids of the last few generations of a task's workstream, where an uncollected result may be."""
+        """Return the context ids of the last few generations of a task's workstream, which may hold a result."""
         return self.generations_of(task.owner, task.context_id)[:GENERATIONS_SEARCHED]
 
     def end_generation(self, owner: str, context_id: str, *, rotate: bool) -> Workstream:
@@ -126,7 +126,7 @@ class Contexts:
         return sorted(standings, key=lambda one: -(one.conversation.last_used or one.generation.opened))
 
     def standing_of(self, owner: str, context_id: str) -> Standing | None:
-        """The standing of the generation with this context id, or None for a plain context."""
+        """Return the standing of the generation with this context id, or None for a plain context."""
         name, number = workstream_name(context_id)
         stream = self._load(owner, name) if name else None
         generations = stream.generations if stream else ()
@@ -175,7 +175,7 @@ class Contexts:
         return self.workstreams.get(key_for(owner, name)) or self._recovered(owner, name)
 
     def _recovered(self, owner: str, name: str) -> Workstream | None:
-        """A workstream whose record was damaged, rebuilt from its generations' conversations if it has any."""
+        """Return a workstream whose record was damaged, rebuilt from its generations' conversations if it has any."""
         stream, last = Workstream(name, owner), 0
 
         def was_used(number: int) -> bool:

@@ -105,6 +105,6 @@ class Discretion:
 
 
 def path_pattern(path: Path) -> re.Pattern[str]:
-    """A pattern for a path with either slash, or with the doubled ones of a quoted Windows path."""
+    """Return a pattern for a path with either slash, or with the doubled ones of a quoted Windows path."""
     spelled = r"[\\/]{1,2}".join(map(re.escape, re.split(r"[\\/]", str(path))))
     return re.compile(rf"(?<![\w>~]){spelled}(?![\w-])", re.IGNORECASE if os.name == "nt" else 0)

@@ -47,7 +47,7 @@ class Failures:
                 self._save(self._mark, durable=False)
 
     def unseen(self) -> dict[str, float]:
-        """The time of each unseen failure, by its task's id, last to be filed first."""
+        """Return the time of each unseen failure, by its task's id, last to be filed first."""
         self._ledger.live()  # which files a task that has only just ended
         index, mark = self._ledger.store.index, self._mark
         found: dict[str, float] = {}
@@ -63,7 +63,7 @@ class Failures:
         return found
 
     def rows(self, task_ids: Collection[str]) -> list[Json]:
-        """The index rows of these tasks, last to be filed first."""
+        """Return the index rows of these tasks, last to be filed first."""
         return list(itertools.islice(self._ledger.store.index.select([among("id", task_ids)]), len(task_ids)))
 
     def mark_seen(self, task_ids: Collection[str] = (), through: float = 0.0) -> int:

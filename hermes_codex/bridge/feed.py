@@ -53,7 +53,7 @@ class Feed:
         self._subscriptions: set[Subscription] = set()
 
     def subscribe(self, task_id: str | None = None) -> Subscription:
-        """A new subscription to one task's changes, or with no id to all."""
+        """Return a new subscription to one task's changes, or with no id to all."""
         subscription = Subscription(self, task_id)
         with self._lock:
             self._subscriptions.add(subscription)

@@ -11,14 +11,14 @@ from hermes_codex.core.task import State, Task, conversation_key
 
 
 def options_at_start(policy: Policy, ledger: Ledger, task: Task) -> Task:
-    """The task with the options that it gets if it starts now."""
+    """Return the task with the options that it gets if it starts now."""
     return replace(
         task, options=_inherited(policy, task, _last_started(ledger, task.owner, task.context_id, task.predecessor))
     )
 
 
 def options_expected(policy: Policy, ledger: Ledger, owner: str, context_id: str, predecessor: str) -> Options | None:
-    """What a new task will inherit, if all those queued before it start."""
+    """Return what a new task will inherit, if all those queued before it start."""
     options = _last_started(ledger, owner, context_id, predecessor)
     for task in ledger.unfinished(conversation_key(owner, context_id)):
         if task.state is State.QUEUED and not task.one_off and (task.asked != {} or task.limits):
@@ -31,7 +31,7 @@ def _inherited(policy: Policy, task: Task, remembered: Options | None) -> Option
 
 
 def _last_started(ledger: Ledger, owner: str, *context_ids: str) -> Options | None:
-    """The options of the last task that started. A conversation runs its tasks in order, so no clock is needed."""
+    """Return the options of the last task that started. A conversation runs its tasks in order, so needs no clock."""
     for context_id in filter(None, context_ids):
         running = list(filter(sets_options, ledger.unfinished(conversation_key(owner, context_id))))
         if options := running[-1].options if running else ledger.conversation(owner, context_id).options:

@@ -26,7 +26,7 @@ class Ticket:
             self.news.set()
 
     def is_abandoned(self) -> bool:
-        """True if the sender asked to wait and has disconnected."""
+        """Return True if the sender asked to wait and has disconnected."""
         return self.task.blocking and not any(still_there() for still_there in self.callers.copy())
 
 
@@ -56,5 +56,5 @@ class LiveTasks:
             del self._by_conversation[task.conversation]
 
     def of(self, conversation: str | None) -> dict[str, Ticket]:
-        """One conversation's tickets, or with None all."""
+        """Return one conversation's tickets, or with None all."""
         return self.by_id if conversation is None else self._by_conversation.get(conversation, {})

@@ -69,10 +69,10 @@ class Questions:
 
 
 def _is_after(row: Json, question: Task) -> bool:
-    """True if the row's call began once the question had come. One that began sooner cannot be its answer."""
+    """Return True if the row's call began once the question had come. One that began sooner cannot be its answer."""
     return bool(row["id"] != question.id and row["created"] >= question.updated)
 
 
 def _line_of(task: Task) -> tuple[str, str] | None:
-    """Who called, and which Hermes. One context id can be in use with several."""
+    """Return who called, and which Hermes. One context id can be in use with several."""
     return (task.call.source, task.call.profile) if task.call else None

@@ -41,7 +41,7 @@ class AgentRequest:
     until: float = 0.0  # when it is denied for want of an answer
 
     def spelled_out(self) -> AgentRequest:
-        """The request with nothing in it that could disguise it."""
+        """Return the request with nothing in it that could disguise it."""
         folder, allows = (spell_out(text).replace("\n", "<U+000A>") for text in (self.folder, self.allows))
         allows = with_notes_of(self.allows, allows)
         subject, choices = spell_out(self.subject), tuple(map(_flat, self.choices))
@@ -51,7 +51,7 @@ class AgentRequest:
         return say(f"asks_{self.kind}", agent=agent)
 
     def words(self, agent: str) -> str:
-        """All that a person needs to decide. The agent's lines are marked, so that none can pass for ours."""
+        """Return all that a person needs to decide. The agent's lines are marked, so that none can pass for ours."""
         lines = [
             self.heading(agent) + say("request_id", id=self.id),
             *(f"| {line}" for line in self.subject.split("\n")),
@@ -61,7 +61,7 @@ class AgentRequest:
         return stacked(*lines, *(say(name) + value for name, value in facts.items() if value))
 
     def advice(self, task_id: str, context_id: str, *, for_guest: bool = False) -> str:
-        """What the task's caller can do about it."""
+        """Return what the task's caller can do about it."""
         if self.kind == QUESTION:
             how = f'Send the answer as a plain message on the same context ("{context_id}"), or /deny to give none.'
         else:
@@ -105,7 +105,7 @@ def how_to_approve(task_id: str = "ID", request_id: str = "", *, for_guest: bool
 
 
 def spell_out(text: str) -> str:
-    """`text` with each character that hides, reorders or imitates a space written as <U+202E>."""
+    """Return `text` with each character that hides, reorders or imitates a space written as <U+202E>."""
     return "".join(f"<U+{ord(one):04X}>" if _is_hidden(one) else one for one in text)
 
 

@@ -29,7 +29,7 @@ _ENDINGS = {
 
 
 def checked(event: Json) -> Json:
-    """The event with every text field present. Raises InvalidParams."""
+    """Return the event with every text field present. Raises InvalidParams."""
     event = dict(from_parts(event))
     if event.get("schema_version", 1) != 1:
         raise InvalidParams('"schema_version" must be 1. Use the MCP server that came with this bridge.')
@@ -50,7 +50,7 @@ def call_task_id(event: Json) -> str:
 
 
 def apply(task: Task | None, event: Json, now: float) -> Task:
-    """The unfinished task, or a new one, after a checked event."""
+    """Return the unfinished task, or a new one, after a checked event."""
     moment = _observed(event, now)
     task = task or _new_task(event, moment)
     call = task.call or ReportedCall(event["source"], event["operation_id"])

@@ -32,7 +32,7 @@ class InForce:
 
     @property
     def reach(self) -> str:
-        """How far its network went, in a word."""
+        """Return how far its network went, in a word."""
         return "on" if self.network else PACKAGES if self.hosts else "loopback" if self.loopback else "off"
 
 

@@ -66,7 +66,7 @@ def within_limits(events: tuple[Event, ...]) -> tuple[Event, ...]:
 
 
 def _without_spent_pieces(events: tuple[Event, ...]) -> tuple[Event, ...]:
-    """Live output is kept only until an event has the whole of it, so that it crowds out no step."""
+    """Return the events without the live output that a later one has whole, so that it crowds out no step."""
     kept, pieces, whole = [], 0, set()
     for event in reversed(events):
         if event.kind in ("message", "correction"):  # a correction makes the agent drop what it was writing

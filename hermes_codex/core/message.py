@@ -59,7 +59,7 @@ class Message:
 
     @property
     def verb(self) -> Verb | None:
-        """The verb that the bridge answers itself, or None if the message is a task."""
+        """Return the verb that the bridge answers itself, or None if the message is a task."""
         return self.intent.verb if isinstance(self.intent, VerbCall) else None
 
 

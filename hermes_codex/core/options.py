@@ -46,7 +46,7 @@ class Options:
 
     @property
     def has_no_sandbox(self) -> bool:
-        """True if nothing holds a run in. Full access still has a sandbox when its network is limited."""
+        """Return True if nothing holds a run in. Full access still has a sandbox when its network is limited."""
         return self.sandbox == FULL_ACCESS and self.network not in ("off", PACKAGES)
 
 

@@ -22,7 +22,7 @@ class Occupant:
 
 
 def free_slots(occupants: Collection[Occupant], slots: int, *, isolated: bool = False) -> int:
-    """How many of one kind's `slots` are free."""
+    """Return how many of one kind's `slots` are free."""
     holders = [occupant for occupant in occupants if occupant.holds_slot and occupant.isolated == isolated]
     # A run in place keeps its slot while it asks, since it is in the middle of its work on a shared folder.
     return slots - len(holders) + min(sum(isolated and occupant.asks for occupant in holders), _MAX_SET_ASIDE)
@@ -35,7 +35,7 @@ def startable(
     isolated_slots: int = 0,
     is_isolated: Callable[[T], bool] = lambda _: False,
 ) -> list[T]:
-    """The tasks to start now, from a queue of (task, conversation), oldest first."""
+    """Return the tasks to start now, from a queue of (task, conversation), oldest first."""
     busy = {occupant.conversation for occupant in occupants}
     free = {False: free_slots(occupants, slots), True: free_slots(occupants, isolated_slots, isolated=True)}
     chosen: list[T] = []
@@ -50,7 +50,7 @@ def startable(
 
 
 def would_deadlock(conversation: str, occupants: Collection[Occupant], slots: int, *, isolated: bool = False) -> bool:
-    """True if a new task could only start after a run that is itself waiting for Hermes. `slots` are its kind's."""
+    """Return True if a new task could only start after a run that waits for Hermes. `slots` are its kind's."""
     stuck = [occupant for occupant in occupants if occupant.holds_slot and occupant.waits_on_hermes]
     is_behind_one = any(occupant.conversation == conversation for occupant in stuck)
     return is_behind_one or free_slots(stuck, slots, isolated=isolated) <= 0

@@ -171,12 +171,12 @@ class Task:
 
     @property
     def is_aside(self) -> bool:
-        """True if it only reads, in a thread of its own, and takes no correction."""
+        """Return True if it only reads, in a thread of its own, and takes no correction."""
         return self.verb in VERBS and VERBS[self.verb].is_aside
 
     @property
     def shown_state(self) -> State:
-        """The state as callers see it: a running task whose agent has asked for something needs input."""
+        """Return the state as callers see it: a running task whose agent has asked for something needs input."""
         return State.INPUT_REQUIRED if self.request else self.state
 
     @property
@@ -185,18 +185,18 @@ class Task:
 
     @property
     def open_remarks(self) -> list[Remark]:
-        """The remarks that a running agent has made since it last got a reply."""
+        """Return the remarks that a running agent has made since it last got a reply."""
         replied = {one.reply_to for one in self.corrections}
         latest = itertools.takewhile(lambda one: one.id not in replied, reversed(self.remarks))
         return [] if self.is_final else list(latest)[::-1]
 
     @property
     def late_corrections(self) -> list[Correction]:
-        """The corrections that become the next task, because the agent worked on this one to its end without them."""
+        """Return the corrections that become the next task, because the agent finished this one without them."""
         return self.unheard if self.state in (State.COMPLETED, State.FAILED) and self.receipt else []
 
     def sender_name(self, sender: str) -> str:
-        """What to call the sender of a message to this task. Most messages name none."""
+        """Return what to call the sender of a message to this task. Most messages name none."""
         return sender or ("Hermes" if self.owner == OPERATOR else "an outside agent")
 
     @property
@@ -205,7 +205,7 @@ class Task:
 
     @property
     def is_paused(self) -> bool:
-        """True if it waits for so long that a waiting sender is told at once: in a pause, or in a held queue."""
+        """Return True if it waits for so long that a waiting sender is told at once: in a pause, or in a held queue."""
         return bool(self.wait and (self.state is State.QUEUED or self.wait.is_pause))
 
     @functools.cached_property
@@ -222,7 +222,7 @@ class Task:
 
     @property
     def open_command(self) -> str:
-        """The command with which a person goes on in this task's Codex thread, or "" if there is none.
+        """Return the command with which a person goes on in this task's Codex thread, or "" if there is none.
 
         It names the sandbox, since Codex 0.177 will not open a thread whose permission profile it does not know.
         """
@@ -235,17 +235,17 @@ class Task:
 
     @property
     def diff(self) -> str | None:
-        """The run's patch, or None if it was not measured with git."""
+        """Return the run's patch, or None if it was not measured with git."""
         return self.receipt.changes.diff if self.receipt and self.receipt.changes.method == "git" else None
 
     def footnote(self) -> str:
-        """What the caller should know besides the answer or the failure."""
+        """Return what the caller should know besides the answer or the failure."""
         receipt = [f"Receipt, measured by the bridge:\n{self.receipt.summary()}"] if self.receipt else []
         remarks = [one.words(self.agent_name) for one in self.remarks]
         return "\n".join([*remarks, *(f"Note: {notice}" for notice in self.notices), *receipt])
 
     def timeline(self) -> list[Event]:
-        """The prompt, the stored events, and the ending where they do not hold it."""
+        """Return the prompt, the stored events, and the ending where they do not hold it."""
         timeline = [Event("prompt", self.prompt, self.created), *self.events]
         if self.events and (missing := self.events[0].seq - 1):
             text = say("events_dropped", number=f"{missing:,}")

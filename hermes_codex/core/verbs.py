@@ -51,7 +51,7 @@ class Verb(NamedTuple):
 
     @property
     def only_looks(self) -> bool:
-        """True if it shows a task as it stands, so that not even a stream follows that task."""
+        """Return True if it shows a task as it stands, so that not even a stream follows that task."""
         return self.waits is Waits.NEVER and not self.is_for_a_run
 
     def argument_in(self, text: str) -> str | None:

@@ -42,7 +42,7 @@ class Wait:
 
     @property
     def is_pause(self) -> bool:
-        """True if it may be long: the task frees its slot, its queue holds, and it counts against --limit-wait."""
+        """Return True if it may be long: the task frees its slot, its queue holds, and --limit-wait counts it."""
         return self.reason in (USAGE_LIMIT, OUTAGE)
 
     def is_over(self, now: float) -> bool:
@@ -86,7 +86,7 @@ class RunState:
 
     @property
     def paused(self) -> float:
-        """The seconds for which it has waited, or is to wait, in pauses."""
+        """Return the seconds for which it has waited, or is to wait, in pauses."""
         return sum(wait.until - wait.since for wait in self.waits if wait.is_pause)
 
 

@@ -95,7 +95,7 @@ class Workstream:
 
 
 def workstream_name(context_id: str) -> tuple[str, int]:
-    """The workstream that a context id names ("" for a plain context), and the generation if it gives one."""
+    """Return the workstream that a context id names ("" for a plain context), and the generation if it gives one."""
     if generation := _GENERATION.fullmatch(context_id):
         return generation[1], int(generation[2])
     return ("" if context_id.startswith("ctx-") else context_id), 0

@@ -16,7 +16,7 @@ KEY_SECONDS = 30 * 86_400
 
 
 def is_one_of(given: str, accepted: Iterable[str]) -> bool:
-    """In constant time."""
+    """Return True if `given` is one of the accepted tokens. Each comparison takes constant time."""
     matches = [hmac.compare_digest(given.encode("utf-8", "replace"), token.encode()) for token in accepted if token]
     return any(matches)
 
@@ -35,7 +35,7 @@ class Auth:
             raise Refusal(error_response(401, "unauthorized", f"The token is missing or wrong. {where}"))
 
     def operator(self, request: Request) -> None:
-        """The token, or a dashboard's key."""
+        """Refuse a request that has neither the token nor a dashboard's key."""
         expiry = request.bearer.partition(".")[0]
         current = expiry.isascii() and expiry.isdecimal() and len(expiry) < 12 and int(expiry) > time.time()
         if not (current and is_one_of(request.bearer, [self._key(int(expiry))])):
@@ -45,7 +45,7 @@ class Auth:
         return not self._settings.token or is_one_of(request.bearer, self._settings.inbound_tokens)
 
     def ticket_holder(self, request: Request) -> None:
-        """A ticket, which this uses up, or whatever `operator` takes."""
+        """Use up the request's ticket. Without one, refuse it unless `operator` takes it."""
         with self._lock:
             ticket = next((ticket for ticket in self._tickets if is_one_of(request.bearer, [ticket])), "")
             expiry = self._tickets.pop(ticket, 0)
@@ -60,7 +60,7 @@ class Auth:
         return ticket
 
     def new_key(self) -> str:
-        """What a browser keeps in place of the token. It outlives a restart, but not a change of token."""
+        """Return what a browser keeps in place of the token. It outlives a restart, but not a change of token."""
         return self._key(int(time.time()) + KEY_SECONDS)
 
     def _key(self, expiry: int) -> str:

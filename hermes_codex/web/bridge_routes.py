@@ -111,7 +111,7 @@ class BridgeRoutes:
         )
 
     def _default_run(self) -> tuple[Sandbox, list[str]]:
-        """The sandbox that a task for Codex gets if it names no option, and any warnings about its approvals."""
+        """Return the sandbox that a task for Codex gets if it names no option, and any warnings about its approvals."""
         settings, codex = self._bridge.settings, self._bridge.executors["codex"]
         assert isinstance(codex, Codex)
         try:
@@ -141,7 +141,7 @@ class BridgeRoutes:
 
 
 def _waiting(tasks: list[Task]) -> list[Json]:
-    """Each reason for which unfinished tasks are not getting on, with those tasks' ids."""
+    """Return each reason for which unfinished tasks are not getting on, with those tasks' ids."""
     by_status: dict[str, list[Task]] = {}
     for task in filter(lambda task: task.status, tasks):
         by_status.setdefault(task.status, []).append(task)
@@ -152,7 +152,7 @@ def _waiting(tasks: list[Task]) -> list[Json]:
 
 
 def _whereabouts(agent: str, settings: Settings) -> Json:
-    """The program that a task would start now, or why there is none."""
+    """Return the program that a task would start now, or why there is none."""
     try:
         return {"program": str(find_program(agent, settings.programs.get(agent, ""), settings.environ)), "problem": ""}
     except (SetupError, OSError) as error:

@@ -49,14 +49,14 @@ def _as_json(figures: _Figures) -> Response:
 
 
 def _wants_prometheus(request: Request) -> bool:
-    """Some JSON clients accept plain text as well, and they must go on getting JSON."""
+    """Return True if the caller asks for Prometheus's format. One that accepts JSON as well gets JSON."""
     accepted = request.header("Accept").lower()
     by_header = ("text/plain" in accepted or "openmetrics" in accepted) and JSON_TYPE not in accepted
     return request.query.get("format", "prometheus" if by_header else "") == "prometheus"
 
 
 def _as_prometheus(figures: _Figures) -> Response:
-    """All are gauges: deleting tasks, and retention, bring the totals down."""
+    """Return the figures in Prometheus's format. All are gauges, since deletion brings the totals down."""
     tasks = {
         f'{{direction="{direction.value}",state="{state.value}"}}': figures.tasks[direction.value, state.value]
         for direction in Direction

@@ -85,7 +85,7 @@ class TaskRoutes:
         return json_response({"ok": True, "message": "deleted", "deleted": task_id})
 
     def _events(self, request: Request, task_id: str) -> Response:
-        """With `wait_ms`, holds the reply that long while there is nothing new."""
+        """Return a task's events past `after`. With `wait_ms`, hold the reply that long while there is nothing new."""
         after, wait = request.number("after", -1, -1, 2**62), request.number("wait_ms", 0, 0, MAX_EVENT_WAIT_MS)
         ticket = self._bridge.service.ticket(task_id)
         with contextlib.closing(self._bridge.ledger.feed.subscribe(ticket.task.id)) as changes:

@@ -59,9 +59,9 @@ def test_no_field_keeps_what_was_redacted():
 
 def test_the_page_gets_no_code_for_an_agents_words_that_equal_ours(bridge):
     ours = SENTENCES["canceled_queued"]
-    bridge.send(f"@@fail {ours}")
-    [group] = bridge.http("GET", "/ui/api/conversations").json["conversations"]
-    [call] = from_parts(bridge.http("GET", f"/ui/api/conversations/{group['key']}").json)["calls"]
+    bridge.send(f"@@failed other {ours}")
+    [group] = bridge.get("/ui/api/conversations")["conversations"]
+    [call] = from_parts(bridge.get(f"/ui/api/conversations/{group['key']}"))["calls"]
 
     assert parts_of(call["status"])[1] == f"{ours}\n"
     assert codes(call["status"]) == ["failed", None, "agent_error"]

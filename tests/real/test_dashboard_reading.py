@@ -111,7 +111,7 @@ def test_what_could_not_be_loaded_says_so_and_can_be_tried_again(visit, bridge):
 def test_an_agents_words_that_equal_a_sentence_of_ours_are_not_translated(visit, machine):
     bridge, ours = machine.bridge(), SENTENCES["canceled_queued"]
     bridge.send(f"Answers\n@@say {ours}")
-    bridge.send(f"Fails\n@@fail {ours}")
+    bridge.send(f"Fails\n@@failed other {ours}")
     page = visit(bridge, locale="zh-CN")
     expect(page.locator("main")).to_contain_text(ours)
     open_item(page, "Fails")

@@ -105,7 +105,7 @@ class Attachments:
 
 
 def _read(path: Path) -> bytes:
-    """The bytes of a plain file, which must still be the one that was checked: a run may be at work in its folder."""
+    """Return the bytes of a plain file. It must still be the one that was checked, as a run may work in its folder."""
     try:
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))) as file:
             opened = os.fstat(file.fileno())
@@ -124,5 +124,5 @@ def _check_size(name: str, size: int) -> None:
 
 
 def _safe_name(name: str) -> str:
-    """A name that every system takes, and that Codex does not split at a comma."""
+    """Return a name that every system takes, and that Codex does not split at a comma."""
     return re.sub(r"[^\w.-]+", "_", name.replace("\\", "/").rpartition("/")[2])[-60:].strip(".") or "file"

@@ -52,7 +52,7 @@ class Holds:
         self._keep({name: hold for name, hold in self._by_agent.items() if agent not in (None, name)})
 
     def current(self, queued_for: Collection[str]) -> dict[str, Wait]:
-        """The holds that still stand. One ends by itself once nothing is queued for its agent."""
+        """Return the holds that still stand. One ends by itself once nothing is queued for its agent."""
         standing = {name: hold for name, hold in self._by_agent.items() if name in queued_for}
         self._keep({name: hold for name, hold in standing.items() if not self._has_passed(name, hold)})
         return self._by_agent
@@ -67,7 +67,7 @@ class Holds:
         return replace(hold, until=min(hold.until, hold.since + self._settings.limit_wait)).is_over(time.time())
 
     def _program_version(self, agent: str) -> object:
-        """A value that changes when the agent's program is installed again, or None if it is missing."""
+        """Return a value that changes when the agent's program is installed again, or None if it is missing."""
         try:
             program = launcher.find_program(agent, self._settings.programs.get(agent, ""), self._settings.environ)
             status = program.stat()

@@ -117,7 +117,7 @@ class Run:
 
     @property
     def has_taken_over(self) -> bool:
-        """True once it no longer reads the work of the contexts that it comes after."""
+        """Return True once it no longer reads the work of the contexts that it comes after."""
         return self.is_final or bool(STEPS["join"].results_in(self._ticket.task))
 
     def occupant(self) -> Occupant:

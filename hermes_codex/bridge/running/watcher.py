@@ -60,7 +60,7 @@ class Reading:
 
     @property
     def seconds(self) -> float:
-        """For how long it ran, less the time for which its requests stood open."""
+        """Return the seconds for which it ran, less those for which its requests stood open."""
         return min(max(self.attempt.seconds_until(self.finished_at) - self.asked_seconds, 0), self.attempt.spec.timeout)
 
     @property
@@ -69,7 +69,7 @@ class Reading:
 
     @property
     def has_said_all(self) -> bool:
-        """True once its records are whole. Subagents still at work are stopped only as the agent exits."""
+        """Return True once its records are whole. Subagents still at work are stopped only as the agent exits."""
         is_settled = not self.report.has_subagents or time.monotonic() - self.ended_at > _SUBAGENTS_STOP
         return self.report.ended and is_settled
 
@@ -103,7 +103,7 @@ class Watcher:
 
     @property
     def age(self) -> float:
-        """The seconds since we began to follow the newest attempt."""
+        """Return the seconds since we began to follow the newest attempt."""
         return time.monotonic() - self._followed
 
     @property

@@ -68,12 +68,12 @@ class Scope:
 
     @property
     def by(self) -> str:
-        """Who asks. On a guest's conversation, that may be the operator."""
+        """Return who asks. On a guest's conversation, that may be the operator."""
         return self.message.owner if self.by_route is None else self.by_route
 
     @property
     def context_ids(self) -> list[str]:
-        """The generations of the message's context, newest first."""
+        """Return the generations of the message's context, newest first."""
         return self.parts.contexts.generations_of(self.message.owner, self.message.context_id)
 
     def is_own(self, task: Task) -> bool:

@@ -60,7 +60,7 @@ def _blocks(task: Task) -> list[str]:
 
 
 def _contained(markdown: str) -> str:
-    """An agent's Markdown, made to end where it ends: an open block of code or of HTML would swallow what follows."""
+    """Return an agent's Markdown with no open block of code or of HTML, which would swallow what follows."""
     lines = fenced_lines(_clean(markdown).rstrip())
     return "\n".join(line if within else re.sub(r"^( {0,3})<(?!https?:)", r"\1\\<", line) for line, within in lines)
 

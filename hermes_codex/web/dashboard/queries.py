@@ -41,7 +41,7 @@ class Queries:
         self._threads = CodexHome(codex_home(bridge.settings.environ)).thread_ids
 
     def choices(self, request: Request) -> Response:
-        """For the filters, and for a new task."""
+        """Return the choices for the filters, and for a new task."""
         policy = self._bridge.settings.policy
         options = [
             {"name": name, "meaning": one.meaning, "choices": policy.choices(name), "files": name == "attach"}
@@ -51,7 +51,7 @@ class Queries:
         return worded_response(found | {"options": options})
 
     def forecast(self, request: Request) -> Response:
-        """The options that a new task on a context gets if it chooses none."""
+        """Return the options that a new task on a context gets if it chooses none."""
         contexts = self._bridge.contexts
         with contexts.lock:
             return worded_response(vars(contexts.place(OPERATOR, request.query.get("context", ""), {}).options))
@@ -86,7 +86,7 @@ class Queries:
         return worded_response({"conversations": groups, "next": page.next, "noise": page.noise})
 
     def conversation(self, request: Request, key: str) -> Response:
-        """The latest calls; or if the one named by `call` is older, those that lead up to it.
+        """Return the latest calls; or if the one named by `call` is older, those that lead up to it.
 
         `later` is then the call to name for the next few.
         """
@@ -121,7 +121,7 @@ class Queries:
         return as_it_stands(self._bridge.dispatcher.workplaces, task) if is_last else task
 
     def diff(self, request: Request, task_id: str) -> Response:
-        """Pairs of a changed file's path and its part of the diff."""
+        """Return pairs of a changed file's path and its part of the diff."""
         return worded_response({"files": list(by_file(self._ledger.get(task_id).diff or "").items())})
 
     def export(self, request: Request, key: str) -> Response:
@@ -152,7 +152,7 @@ class Queries:
 
 
 def _page_ending_at(task_id: str, rows: Iterator[Json]) -> tuple[list[Json], str] | None:
-    """The page that ends at this task, which is not the first of `rows`, and the id that ends the next page."""
+    """Return the page that ends at this task, which is not the first of `rows`, and the id that ends the next page."""
     passed: deque[str] = deque(maxlen=CALLS)
     for row in rows:
         if row["id"] == task_id:
@@ -162,7 +162,7 @@ def _page_ending_at(task_id: str, rows: Iterator[Json]) -> tuple[list[Json], str
 
 
 def _take_page(rows: Iterator[Json]) -> list[Json]:
-    """It ends on a finished row if there is one, since only those have a place to go on from."""
+    """Take one page of rows. It ends on a finished one if it can, since only those have a place to go on from."""
     page = []
     for row in rows:
         page.append(row)

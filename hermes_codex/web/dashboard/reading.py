@@ -44,7 +44,7 @@ def read_text(body: Json, name: str) -> str:
 
 
 def read_texts(body: Json, name: str, most: int) -> list[str]:
-    """Without repeats."""
+    """Return a field's list of strings, without repeats."""
     values = body.get(name, [])
     if not isinstance(values, list) or not all(isinstance(value, str) for value in values) or len(values) > most:
         raise InvalidParams(f'"{name}" must be a list of at most {most:,} strings.')

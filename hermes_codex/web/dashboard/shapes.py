@@ -21,7 +21,7 @@ from hermes_codex.store.index import row_of
 
 
 def write_row(row: Json) -> Json:
-    """With who talked to whom. `from` is blank for the user, whom the page names in its own language."""
+    """Return a row with who talked to whom. `from` is blank for the user, whom the page names itself."""
     row = row | {
         "title": without_escapes(row["title"]),
         "reply": with_notes_of(row["reply"], without_markup(row["reply"])),
@@ -33,7 +33,7 @@ def write_row(row: Json) -> Json:
 
 
 def write_brief(task: Task) -> Json:
-    """The row, and what changes while the task runs."""
+    """Return the row, and what changes while the task runs."""
     last = next((event for event in reversed(task.events) if event.kind not in ("session", *PIECES)), None)
     return write_row(row_of(task)) | {
         "final": task.is_final,
@@ -81,7 +81,7 @@ def write_activity(activity: Activity) -> list[Json]:
 
 
 def write_group(bridge: Bridge, group: Group, threads: Collection[str]) -> Json:
-    """`threads` are those that still have a transcript."""
+    """Return a conversation as the list shows it. `threads` are those that still have a transcript."""
     latest = group.latest
     name, generation = workstream_name(latest["context_id"]) if latest["direction"] == Direction.OUTBOUND else ("", 0)
     gone = latest["agent"] == "codex" and bool(latest["session_id"]) and latest["session_id"] not in threads

@@ -22,7 +22,7 @@ MAX_HITS = 50
 
 
 def changes(bridge: Bridge) -> Generator[bytes, None, None]:
-    """The unfinished tasks, then each change. It ends if the page falls behind, and the page starts again."""
+    """Yield the unfinished tasks, then each change. It ends if the page falls behind, and the page starts again."""
     subscription, active = bridge.ledger.watch()
     with contextlib.closing(subscription):
         states, told = {task.id: task.state for task in active}, needs.revision(bridge)
@@ -36,7 +36,7 @@ def changes(bridge: Bridge) -> Generator[bytes, None, None]:
 
 
 def results(examined: Iterator[Examined], newest: int = -1) -> Generator[bytes, None, None]:
-    """`next` in any message is where a search that was stopped there goes on. `newest` is for a later `after`."""
+    """Yield a search's hits and progress. A stopped search goes on from `next`, and `newest` is for a later `after`."""
     place: Json = {"scanned": 0, "next": None, "newest": newest, "unfinished": 0}
     hits, due = 0, time.monotonic() + PROGRESS
     for one in examined:
@@ -55,7 +55,7 @@ def results(examined: Iterator[Examined], newest: int = -1) -> Generator[bytes, 
 
 
 def _message(change: Change, states: dict[str, State]) -> Json:
-    """A move carries the whole call; progress only what is new."""
+    """Return the message for a change: the whole call if it has moved, and otherwise only what is new."""
     task, before = change.task, states.pop(change.task_id, None)
     if task is None:
         return {"type": "deleted", "id": change.task_id}

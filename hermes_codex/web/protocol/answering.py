@@ -57,7 +57,7 @@ def _answer(bridge: Bridge, request: Request, ask: Ask, audience: Audience) -> R
 
 @contextlib.contextmanager
 def _own_faults_reported(ask: Ask) -> Iterator[None]:
-    """As the protocol's internal error, which a client can read, in place of the router's plain 500."""
+    """Report a fault of our own as the protocol's internal error, which a client can read, and not as a 500."""
     try:
         yield
     except (BridgeError, ConnectionError):

@@ -68,7 +68,7 @@ def a2a_version_of(request: Request) -> str:
 
 
 def standard_routes(prefix: str, access: Access, answer: Answer) -> list[Route]:
-    """Both bindings, with nothing of the original's dialect."""
+    """Return the routes of both bindings, with nothing of the original's dialect."""
     rpc = Route("POST", prefix or "/", access, functools.partial(answer_rpc, answer))
     return [rpc, *rest_routes(prefix, access, answer)]
 
@@ -90,7 +90,7 @@ def answer_rpc(
     names: Mapping[str, str] = STANDARD_NAMES,
     guess_dialect: Callable[[str, Json], Dialect] = lambda method, _: dialects.by_spelling(method),
 ) -> Response:
-    """`names` leads from each spelling of a method to its 1.0 name. A request that names no version is guessed at."""
+    """Answer a JSON-RPC request, guessing its version if need be. `names` gives each method's name in 1.0."""
     version = a2a_version_of(request)
     ask = Ask("", {}, V1 if version else guess_dialect("", {}))
     try:
@@ -118,7 +118,7 @@ def _answer_rest(answer: Answer, method: str, names: list[str], request: Request
 
 
 def _typed(name: str, text: str) -> object:
-    """What does not convert stays text, for the reader of that parameter to refuse."""
+    """Convert a query's text to its parameter's type. What does not convert stays text, for its reader to refuse."""
     if name in _NUMBERS and re.fullmatch(r"-?[0-9]{1,10}", text):
         return int(text)
     return {"true": True, "false": False}.get(text.lower(), text) if name in _SWITCHES else text

@@ -30,15 +30,15 @@ class A2aCall:
 
     @property
     def standard(self) -> Standard:
-        """For the methods that the original lacked, which never come in its dialect."""
+        """Return the call's standard dialect, for a method that the original lacked."""
         return self.dialect if isinstance(self.dialect, Standard) else V1
 
     def task(self, task_id: str) -> Task:
-        """Raises NotFound unless the caller may see it."""
+        """Return the task that the call names. Raises NotFound unless the caller may see it."""
         return self.bridge.service.ticket(task_id, self.owner).task
 
     def shown(self, task: Task) -> Task:
-        """With words for how it stands, and without what is not the caller's to know."""
+        """Return the task with words for how it stands, and without what is not the caller's to know."""
         return self.discreet(self.bridge.service.describe(task))
 
     def discreet(self, task: Task) -> Task:

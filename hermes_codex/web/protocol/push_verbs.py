@@ -21,7 +21,7 @@ def create(call: A2aCall) -> Json:
 
 
 def get(call: A2aCall) -> Json:
-    """With no config id, which 0.3 allows, the first."""
+    """Return the named webhook. A2A 0.3 may omit the id, and gets the first."""
     task_id, hook_id = _ids(call)
     if not hook_id and call.dialect is V1:
         raise InvalidParams('Name the webhook in "id", beside "taskId". List the task\'s webhooks to see their ids.')
@@ -48,7 +48,7 @@ def delete(call: A2aCall) -> Json | None:
 
 
 def inline_webhook(call: A2aCall) -> Webhook | None:
-    """The original ignored one, and so does its dialect."""
+    """Return the webhook that came with a message, if any. The original's dialect ignores one."""
     config = None if call.dialect is LEGACY else webhooks.inline_config(call.params)
     if config is None:
         return None

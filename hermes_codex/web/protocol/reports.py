@@ -16,7 +16,7 @@ INBOUND = "inbound/events"
 
 
 def take_report(bridge: Bridge, auth: Auth, request: Request) -> Response:
-    """An event, bare or as a JSON-RPC request."""
+    """Take in one event, which comes bare or as a JSON-RPC request."""
     reply_to = None
     try:
         with contextlib.suppress(BridgeError):

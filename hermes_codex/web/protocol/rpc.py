@@ -42,7 +42,7 @@ class Rpc:
         ]
 
     def _operator_or_reporter(self, request: Request) -> None:
-        """A report is let through to have its own token checked."""
+        """Refuse all but the operator. A report is let through, to have its own token checked."""
         if not _is_report(request):
             self._auth.operator(request)
 

@@ -45,7 +45,7 @@ class Scene:
 
     @property
     def key(self) -> str:
-        """The conversation's name among the copies."""
+        """Return the conversation's name among the copies."""
         return key_of(self.task.owner, self.task.context_id)
 
     def enter(self) -> Path:
