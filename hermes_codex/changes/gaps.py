@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from hermes_codex.base.text import one_line, printable
+from hermes_codex.base.words import join
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.paths import parents, shown
 
@@ -34,5 +35,5 @@ def describe_gaps(gaps: Mapping[str, str]) -> str:
     for reason, paths in places.items():
         names = ", ".join(printable(one_line(shown(path or "."), 80)) for path in paths[:_NAMED])
         more = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
-        phrases.append(f"{say(reason)} ({names}{more})")
-    return "; ".join(phrases)
+        phrases.append(say(reason) + f" ({names}{more})")
+    return join("; ", phrases)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hermes_codex.base.words import join
 from hermes_codex.core.changes import Changes, FileChange
 from hermes_codex.worktree import limits
 
@@ -18,7 +19,7 @@ def joined(spans: Sequence[Changes]) -> Changes:
     for span in measured:
         files |= {file.path: joined_file(files.get(file.path), file) for file in span.files}
     total = len(files) + sum(span.total - len(span.files) for span in measured)
-    unchecked = "; ".join(dict.fromkeys(span.unchecked for span in spans if span.unchecked))
+    unchecked = join("; ", dict.fromkeys(span.unchecked for span in spans))
     listed = [files[path] for path in sorted(files)[: limits.REPORTED_FILES]]
     return Changes(measured[-1].method, listed, total, "".join(span.diff for span in measured), unchecked)
 

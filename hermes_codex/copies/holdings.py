@@ -148,7 +148,7 @@ class Holdings:
         if left:
             besides = [beside for _, beside in left.values() if beside]
             notice = say("entangled", root=settled.root, paths=naming(left))
-            notice += f" {say('entangled_besides', paths=naming(besides))}" if besides else ""
+            notice += " " + say("entangled_besides", paths=naming(besides)) if besides else ""
             with contextlib.suppress(OSError):
                 (self.home / NOTICE).write_bytes(notice.encode())
             return f"{said} {notice}"

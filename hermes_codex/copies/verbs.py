@@ -18,6 +18,7 @@ from hermes_codex.base.errors import BridgeError, Conflict, NotFound, StorageErr
 from hermes_codex.base.files import KEY_PATTERN, key_for, matching
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.system import host
+from hermes_codex.base.words import spaced
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.measured import Measured
 from hermes_codex.copies import (
@@ -300,7 +301,7 @@ class Copies:
                     holdings.load_history()
                     outcome = _repeated(holdings) or verb(holdings)
             except BridgeError as error:
-                error.args = (f"{error} {holdings.take_notice()}".strip(),)
+                error.args = (spaced(str(error), holdings.take_notice()),)
                 raise
             return replace(outcome, notes=(*filter(None, [holdings.take_notice()]), *outcome.notes))
 

@@ -96,7 +96,7 @@ class Stay:
         except BridgeError as error:
             if not task.isolated:
                 raise
-            raise NoCopy(f"{error}\nNothing was run.") from error
+            raise NoCopy(str(error) + "\n" + say("nothing_run")) from error
 
     def watch(self, actions: int) -> None:
         """Start a look at the folder if one is due. `actions` counts the commands and edits that are over."""
@@ -114,15 +114,13 @@ class Stay:
         """Bring the work of the conversations with these keys into the private copy. It may be repeated."""
         task, copies, workspace = self._task, self._custody.copies, Path(self._task.options.workspace)
         if task.options != self._settings.policy.choose(task.options, {}):
-            raise NoCopy(
-                "The task's sandbox, network or workspace is no longer allowed. Nothing was run. Send it again."
-            )
+            raise NoCopy(say("no_longer_allowed"))
         try:
             with self._custody.claims.holding(Claim(self._key, [copies.repository_of(workspace)])):
                 self._workplaces.in_copy(task, refresh=True)
                 return copies.join(self._key, others)
         except BridgeError as error:
-            raise NoCopy(f"{error}\nNothing was run.") from error
+            raise NoCopy(str(error) + "\n" + say("nothing_run")) from error
 
     def before_check(self) -> None:
         """Begin a stretch whose changes are nobody's."""

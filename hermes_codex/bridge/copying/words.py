@@ -45,7 +45,7 @@ def ran_in_place(reason: str) -> str:
 def ran_read_only(reason: str, repositories: Sequence[str]) -> str:
     if repositories:
         return say("read_only_choose", example=shown(repositories[0]), choices=naming(repositories))
-    return f"{say('read_only_no_copy')} {reason}"
+    return say("read_only_no_copy") + " " + reason
 
 
 def held_read_only(repositories: Sequence[str]) -> str:
