@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hermes_codex.base.text import first_line, one_line
+from hermes_codex.base.words import stacked
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.running.conclusion import Conclusion
 from hermes_codex.bridge.running.planner import Assignment
@@ -77,7 +78,7 @@ class Repair(Step):
                 say("repair_declined", agent=scene.task.agent_name),
                 *(f"| {line}" for line in answers[-1].splitlines()),
             ]
-            conclusion = replace(conclusion, answer=answers[-2]).noting("\n".join(said))
+            conclusion = replace(conclusion, answer=answers[-2]).noting(stacked(*said))
         return conclusion.noting(*(say("repair_failed") + one.facts["why"] for one in own if one.facts))
 
 
