@@ -7,6 +7,7 @@ those: in Chinese, or in the terms of a form. Records store codes, so a code mus
 from __future__ import annotations
 
 from hermes_codex.base.words import Note, has_note, join, parts_of
+from hermes_codex.core.branch_sentences import BRANCH_SENTENCES
 from hermes_codex.core.call_sentences import CALL_SENTENCES
 from hermes_codex.core.change_sentences import CHANGE_SENTENCES
 from hermes_codex.core.plan_sentences import PLAN_SENTENCES
@@ -15,6 +16,7 @@ from hermes_codex.core.run_sentences import RUN_SENTENCES
 _GO_ON = "ask on the same context to go on"
 
 SENTENCES = {
+    **BRANCH_SENTENCES,
     **CALL_SENTENCES,
     **CHANGE_SENTENCES,
     **PLAN_SENTENCES,

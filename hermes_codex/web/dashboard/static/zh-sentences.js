@@ -1,10 +1,12 @@
 // The bridge's own sentences in Simplified Chinese, by the codes in core/sentences.py.
 
+import branches from "./zh-branch-sentences.js";
 import calls from "./zh-call-sentences.js";
 import changes from "./zh-change-sentences.js";
 import runs from "./zh-run-sentences.js";
 
 export const sentences = {
+  ...branches,
   ...calls,
   ...changes,
   ...runs,
