@@ -62,7 +62,7 @@ class Measured:
 
 def unmeasured(problem: Exception, contents: Contents) -> Measured:
     reason = (getattr(problem, "strerror", None) or str(problem)).encode("utf-8", "replace").decode()
-    return Measured(Changes("none", [], 0, unchecked=f"the whole workspace ({reason})"), contents)
+    return Measured(Changes("none", [], 0, unchecked=say("gap_whole", why=reason)), contents)
 
 
 def is_a_ref(path: str) -> bool:

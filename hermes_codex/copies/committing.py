@@ -74,7 +74,7 @@ def commit(holdings: Holdings, request: CommitRequest, bounds: Bounds) -> Outcom
         code = "no_repository" if loose else "only_ignored_to_commit" if is_all_ignored else "no_changes_to_commit"
         why = say(code, paths=naming(loose))
         raise NotFound(why + say("only_recent", days=limits.SAVED_DAYS))
-    notes += [f"Left out, since no repository that git can read holds them: {naming(loose)}."] if loose else []
+    notes += [say("loose_not_committed", paths=naming(loose))] if loose else []
     root, changed, made = Path(os.path.commonpath(list(shares))), Delta(), []
     for top, share in sorted(shares.items()):
         bounds.check(top, top, {path for delta in share.since for path in delta})

@@ -10,6 +10,7 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.words import spaced
 from hermes_codex.copies import journal, limits
 from hermes_codex.copies.git_at_work import refuse_during_operation
 from hermes_codex.copies.merging import Merger
@@ -151,7 +152,7 @@ class Holdings:
             notice += " " + say("entangled_besides", paths=naming(besides)) if besides else ""
             with contextlib.suppress(OSError):
                 (self.home / NOTICE).write_bytes(notice.encode())
-            return f"{said} {notice}"
+            return spaced(said, notice)
         return said
 
     def take_notice(self) -> str:

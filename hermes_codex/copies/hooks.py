@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermes_codex.base.errors import Conflict
+from hermes_codex.base.words import stacked
 from hermes_codex.copies import scratch
 from hermes_codex.copies.branch import Branch
 from hermes_codex.copies.filling import copy_file
@@ -57,7 +58,7 @@ def judged(holdings: Holdings, proposal: Proposal, run: HookRunner) -> tuple[str
             code, output = run(place, holdings.job.new_folder(), f"git --git-dir={_GIT_DIR} run-{name}")
             if code != 0:
                 heading = say("hook_stopped" if code is None else "hook_refused", name=name)
-                raise Conflict("\n".join([heading, *quoted(output), say("hook_next")]))
+                raise Conflict(stacked(heading, *quoted(output), say("hook_next")))
         left = Folder(place.root)
         message = b"".join(left.chunks(_MESSAGE)) if left.file_status(_MESSAGE) else b""
         return message.decode(errors="replace").replace("\0", "") or proposal.message, _notes_on_edits(left, proposal)

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from hermes_codex.base.errors import Conflict, NotFound, SetupError
 from hermes_codex.base.redact import MASK, redact
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import stacked
 from hermes_codex.copies import committing, limits
 from hermes_codex.copies.as_the_person import AsThePerson, Said
 from hermes_codex.copies.bounds import Bounds
@@ -59,9 +60,9 @@ def push(holdings: Holdings, request: PushRequest, bounds: Bounds) -> Outcome:
         try:
             printed = remote.push(tip)
         except Conflict as error:
-            raise Conflict("\n".join([*notes, str(error)])) from None
+            raise Conflict(stacked(*notes, str(error))) from None
         verdict = say("pull_unchecked") if is_behind or tip != last else request.verdict
-        verdict += f" {say('pull_differs')}" if record.caveats.get(str(top)) else ""  # it names no file of the person's
+        verdict += " " + say("pull_differs") if record.caveats.get(str(top)) else ""  # it names no file of the person's
         notes.append(say("pushed", branch=branch, commit=tip[:10], remote=remote.name, root=top))
         notes += _pull_request(holdings, remote, f"{redact(request.answer)}\n\n---\n{verdict}\n", printed)
         pushed.append((top, tip))

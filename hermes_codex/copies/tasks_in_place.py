@@ -34,5 +34,5 @@ def save(holdings: Holdings, task: str, workspace: Path, measured: Measured) -> 
 def notes_on(step: UndoStep) -> tuple[str, ...]:
     """Return what the reader of a task's changes should know."""
     notes = [say("left_unsaved", paths=naming(step.unsaved))] if step.unsaved else []
-    notes += [f"This is not all that the task did: {step.problem}."] if step.problem else []
+    notes += [say("not_all", why=step.problem)] if step.problem else []
     return (*notes, *step.notes)

@@ -113,4 +113,12 @@ CHANGE_SENTENCES = {
     "Wait for it{cancel}, and ask again.",
     "folder_busy": "Task {task} is working in that folder, so nothing was changed. Wait for it{cancel}, and ask again.",
     "folder_taken": "Another task is working in that folder, so nothing was changed. Wait for it, and ask again.",
+    "copy_has_nothing": "It ran in a private copy, which has nothing to keep.",
+    "next_for_copy": "Next: /diff, /review, /keep{more} or /discard.",
+    "copy_has_unkept": "It ran in a private copy, with {files} not yet in the checkout.",
+    "next_in_place": "Next: /diff, /review{more} or /undo.",
+    "copy_unread": "It ran in a private copy. {why}",
+    "gap_whole": "the whole workspace ({why})",
+    "loose_not_committed": "Left out, since no repository that git can read holds them: {paths}.",
+    "not_all": "This is not all that the task did: {why}.",
 }

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from hermes_codex.base.errors import BridgeError, NotFound
 from hermes_codex.base.files import matching, read_json
+from hermes_codex.base.words import stacked
 from hermes_codex.base.workers import Worker
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.claims import Claim
@@ -96,7 +97,7 @@ class Stay:
         except BridgeError as error:
             if not task.isolated:
                 raise
-            raise NoCopy(str(error) + "\n" + say("nothing_run")) from error
+            raise NoCopy(stacked(str(error), say("nothing_run"))) from error
 
     def watch(self, actions: int) -> None:
         """Start a look at the folder if one is due. `actions` counts the commands and edits that are over."""
@@ -123,7 +124,7 @@ class Stay:
                 named = {other: name_of(other) for other in others}
                 return copies.join(self._key, named, sandboxed=self._workplaces.is_held_in(task))
         except BridgeError as error:
-            raise NoCopy(str(error) + "\n" + say("nothing_run")) from error
+            raise NoCopy(stacked(str(error), say("nothing_run"))) from error
         finally:
             self._custody.note_shared([self._key, *others])
 
@@ -213,7 +214,7 @@ class Stay:
         try:
             found = self._custody.look_at(self._key)
         except BridgeError as error:  # so it is not known that there is nothing to keep
-            return Departure(changes, caveats, f"It ran in a private copy. {error}")
+            return Departure(changes, caveats, say("copy_unread", why=error))
         unkept, cautions, conflicts = (found.unkept, found.cautions, found.conflicts) if found else ((), (), ())
         for other, paths in (self._custody.collisions(found) if found and changes.total else {}).items():
             caveats += (say("collides", name=name_of(other), paths=naming(paths)),)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hermes_codex.base.text import count
+from hermes_codex.base.words import spaced
 from hermes_codex.changes.measured import Measured
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import FULL_ACCESS
@@ -44,7 +45,7 @@ def ran_in_place(reason: str) -> str:
 def ran_read_only(reason: str, repositories: Sequence[str]) -> str:
     if repositories:
         return say("read_only_choose", example=shown(repositories[0]), choices=naming(repositories))
-    return say("read_only_no_copy") + " " + reason
+    return spaced(say("read_only_no_copy"), reason)
 
 
 def held_read_only(repositories: Sequence[str]) -> str:
@@ -72,11 +73,11 @@ def since_last_turn(news: Sequence[str]) -> list[str]:
 
 def next_for_copy(unkept: int, cautions: Sequence[str], branch_verbs: str) -> str:
     if not unkept:
-        return " ".join(["It ran in a private copy, which has nothing to keep.", *cautions])
-    where = f"It ran in a private copy, with {count(unkept, 'changed file')} not yet in the checkout."
-    return " ".join([where, *cautions, f"Next: /diff, /review, /keep{branch_verbs} or /discard."])
+        return spaced(say("copy_has_nothing"), *cautions)
+    where = say("copy_has_unkept", files=count(unkept, "changed file"))
+    return spaced(where, *cautions, say("next_for_copy", more=branch_verbs))
 
 
 def next_in_place(changes: Changes, branch_verbs: str) -> str:
     commit = branch_verbs if changes.method == "git" else ""
-    return f"Next: /diff, /review{commit} or /undo."
+    return say("next_in_place", more=commit)

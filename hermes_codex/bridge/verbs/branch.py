@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.words import stacked
 from hermes_codex.bridge.copying.workplaces import may_commit, may_push
 from hermes_codex.bridge.verbs.changes import reply_on
 from hermes_codex.bridge.verbs.hook_runs import HookRuns
@@ -58,7 +59,8 @@ def push(scope: Scope) -> Reply:
             context_name(scope.message.context_id), settings.environ, work.answer if work else "", verdict
         )
         outcome = turf.copies.push(turf.key, request, turf.bounds())
-    return scope.said("\n".join(outcome.notes), replace(outcome, notes=outcome.notes[1:]))
+    reply = scope.said(stacked(*outcome.notes), replace(outcome, notes=outcome.notes[1:]))
+    return replace(reply, heading=outcome.notes[0])
 
 
 def _headline(check: Check | None) -> str:

@@ -89,4 +89,12 @@ export default {
   context_busy: "此会话的任务 {task} 还没有结束，因此没有任何改动。请等它结束或取消它，然后再试。",
   folder_busy: "任务 {task} 正在那个文件夹中工作，因此没有任何改动。请等它结束或取消它，然后再试。",
   folder_taken: "另一个任务正在那个文件夹中工作，因此没有任何改动。请等它结束后再试。",
+  copy_has_nothing: "它在私有副本中运行，副本中没有可保留的内容。",
+  next_for_copy: "下一步：/diff, /review, /keep{more} 或 /discard。",
+  copy_has_unkept: "它在私有副本中运行，有改动尚未进入检出目录（{files}）。",
+  next_in_place: "下一步：/diff, /review{more} 或 /undo。",
+  copy_unread: "它在私有副本中运行。{why}",
+  gap_whole: "整个工作区（{why}）",
+  loose_not_committed: "未包含这些文件，因为它们不在 git 能读取的任何仓库中：{paths}。",
+  not_all: "这不是该任务所做的全部：{why}。",
 };
