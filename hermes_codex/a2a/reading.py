@@ -25,7 +25,7 @@ def field(holder: Json, kind: type[T], *names: str) -> T | None:
     """The first of these fields that is there and not null."""
     for name in names:
         if (value := holder.get(name)) is not None:
-            if type(value) is not kind:
+            if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
                 raise InvalidParams(f'"{name}" must be {_KINDS[kind]}.')
             return value
     return None
