@@ -36,6 +36,7 @@ from hermes_codex.worktree.paths import dot_git_of, folder_of, inside, parents, 
 
 _BEFORE, _PLACES, _PUT_BACK = f"before{SUFFIX}", "git-places.json", "put-back.json"
 _CHECKING = f"checking{SUFFIX}"  # the files as they were before the check that is under way
+_TAKEN_BACK = "taken-back.json"
 _FORMER = "baseline"  # the record of releases 1.0 and 1.1
 
 
@@ -95,6 +96,7 @@ class Measurement:
         self.take_over()
         with self._lock, contextlib.suppress(*PROBLEMS):
             if not (self._scratch / _CHECKING).exists():
+                remove(self._scratch / _TAKEN_BACK)
                 self._look(ReadingPlan(limits.SAVING))[1].save(self._scratch / _CHECKING)
 
     def after_check(self) -> bool:
@@ -110,6 +112,16 @@ class Measurement:
                     has_only_added = self._settle_check(marker)
                 remove(marker)
         return has_only_added
+
+    def taken_back(self) -> list[str]:
+        """Return the files that the last check rewrote, and that `after_check` has put back as they were."""
+        with contextlib.suppress(FileNotFoundError):
+            return list(read_json(self._scratch / _TAKEN_BACK)["paths"])
+        return []
+
+    def _note_taken_back(self, paths: Collection[str]) -> None:
+        if paths:
+            write_json(self._scratch / _TAKEN_BACK, {"paths": sorted({*paths, *self.taken_back()})}, durable=False)
 
     def so_far(self, activity: RunActivity) -> Measured:
         """Return what the run has changed up to now. It changes no file, and the run may go on."""

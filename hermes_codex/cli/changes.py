@@ -27,13 +27,16 @@ def act(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if verb.placeholder:
         is_optional, word = verb.placeholder.startswith("["), verb.placeholder.strip("[]")
         parser.add_argument("words", nargs="*" if is_optional else "+", metavar=word)
+    for switch, meaning in verb.switches:
+        parser.add_argument(f"--{switch}", action="append_const", const=f"--{switch}", dest="switches", help=meaning)
     parser.add_argument("--context", required=True, metavar="NAME", help="the conversation; `tasks` shows each one's")
     parser.add_argument("--owner", default="", metavar="NAME", help="for a guest's conversation, as `copies` shows it")
     terminal.examples(parser, f"--context shop {verb.placeholder}")
     args = parser.parse_intermixed_args(arguments)
     if os.environ.get(ORIGIN_VARIABLE):
         raise Conflict(f"A task that the bridge started may not use `{verb.name}`. Leave that to whoever sent it.")
-    bridge, argument = terminal.connect(args), " ".join(getattr(args, "words", ()))
+    bridge = terminal.connect(args)
+    argument = " ".join([*(vars(args).get("switches") or ()), *vars(args).get("words", ())])
     body = {"context": args.context, "owner": args.owner, "argument": argument, "message_id": uuid.uuid4().hex}
     done = bridge.change(verb.name, body)
     if verb.is_task:

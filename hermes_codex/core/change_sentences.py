@@ -27,7 +27,7 @@ CHANGE_SENTENCES = {
     "gap_uncompared": "contents of files judged by their timestamps",
     # Private copies, and the verbs on a conversation's changes.
     "left_aside": "This ran in place. The conversation's private copy still has changes to /keep or /discard.",
-    "left_the_copy": "What was approved ran outside the sandbox. If it changed the checkout, that is not shown here.",
+    "left_the_copy": "What was approved could write outside the private copy. Any change there is not shown here.",
     "copy_not_shown": "The conversation's private copy has other changes, which /keep would merge. "
     "They are not shown here.",
     "review_the_copy": "To review its private copy, send the line /isolate on above /review.",

@@ -19,6 +19,8 @@ PLAN_SENTENCES = {
     # Why a command could not run.
     "program_missing": "A program that it needs is missing, or the shell cannot read it. Correct the command, or "
     "have that program installed.",
+    "check_rewrote": "It rewrote {paths} as it ran, so its pass says nothing of those files as they are. Give a "
+    "command that only looks.",
     "command_timeout": "It was stopped at its time limit of {limit} (--codex-timeout).",
     "command_output_limit": "It was stopped because it printed without end.",
     "command_canceled": "It was canceled.",
@@ -53,5 +55,5 @@ PLAN_SENTENCES = {
     "joined": "Joined the work of {names}.",
     "edited_tests_carried": 'The check of "{name}" passed only with edited tests. Look at {paths}.',
     "copy_is_gone": "It ran in a private copy, which has since been kept or discarded.",
-    "conflicts_left": "Conflicts are left in {paths}. Send this context a task to resolve them.",
+    "conflicts_left": "Conflicts are left in {paths}. Send /resolve.",
 }

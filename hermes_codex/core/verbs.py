@@ -46,6 +46,9 @@ class Verb(NamedTuple):
     is_for_a_run: bool = False  # it tells a running agent something, so a message may name the task
     carries_prompt: bool = False  # its argument becomes a task if it comes too late
     shows_patch: bool = False
+    switches: tuple[
+        tuple[str, str], ...
+    ] = ()  # words such as --no-verify that may open its argument, and their meanings
 
     @property
     def usage(self) -> str:
@@ -147,6 +150,7 @@ _ALL = (
         "[MESSAGE]",
         ".+",
         Button(asks_first=True),
+        switches=(("no-verify", "skip your hooks"), ("with-edits", "take whole the files that you have edited too")),
     ),
     Verb(
         "push",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 
 _BEFORE = "before"
 _FORMER_SPANS = "span-*.json"  # what a run of release 1.1 had changed up to each of its pauses
+_LOCK_FILE = re.compile(r"[.-]lock(\.\w+)?$|go\.sum$")  # a test runner brings it up to date as it starts
 _LOOK_PAUSE = 0.2
 # The pause between two looks, in lengths of a look: in a silence, and once a command has ended.
 _IDLE_FACTOR, _EAGER_FACTOR = 20, 3
@@ -137,6 +139,15 @@ class Stay:
         with contextlib.suppress(BridgeError):  # the copy is gone, which the receipt will say
             return self._measured_by().after_check()
         return False
+
+    def rewritten_by_check(self) -> list[str]:
+        """Return the conversation's changed files that the last check rewrote in its copy, to no lasting effect."""
+        with contextlib.suppress(BridgeError):
+            if taken_back := [path for path in self._measured_by().taken_back() if not _LOCK_FILE.search(path)]:
+                workspace = Path(self._task.options.workspace)
+                changed = self._custody.copies.conversation_changes(self._key, workspace, isolated=True)
+                return [path for path in taken_back if path in changed]
+        return []
 
     def so_far(self, activity: RunActivity) -> Measured:
         """Return what a run in place has changed up to now."""

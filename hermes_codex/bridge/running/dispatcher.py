@@ -150,7 +150,8 @@ class Dispatcher:
 
     def tidy_copies(self) -> None:
         def is_in_use(key: str) -> bool:
-            return any(key_of(run.task.owner, run.task.context_id) == key for run in self._all_runs())
+            is_running = any(key_of(run.task.owner, run.task.context_id) == key for run in self._all_runs())
+            return is_running or any(key_of(task.owner, one) == key for task in self._outbound() for one in task.after)
 
         self.workplaces.custody.tidy_soon(is_in_use)
 

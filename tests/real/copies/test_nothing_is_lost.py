@@ -23,7 +23,7 @@ from tests.support.conversation import Run, copies_at, texts
 
 CHOSEN = os.environ.get("NOTHING_LOST_SEEDS")
 # The last three have a rename over a file and a deletion that nobody watched, and a rename of the person's work.
-SEEDS = range(*map(int, CHOSEN.split(":"))) if CHOSEN else [*range(21), 1977, 2393, 3068]
+SEEDS = range(*map(int, CHOSEN.split(":"))) if CHOSEN else [*range(21), 1802, 1977, 2393, 3068]
 STEPS, SLOTS = 10, 6
 FILES = ("a", "b", "sub/c", "sub/d", "new/e", "secret.env", "sub/data.env")
 GIT = (
@@ -173,7 +173,12 @@ class World:
             if "has come before" in said:
                 assert after == between
             else:
-                assert between == before or (saved and words(between, "A") == words(before, "A"))
+                # A file that the person has saved is theirs, even if it had only just arrived.
+                arrived = {
+                    path for path in between.keys() - before.keys() if words({path: between[path]}, "P") & set(saved)
+                }
+                rest = {path: text for path, text in between.items() if path not in arrived}
+                assert between == before or (saved and words(rest, "A") == words(before, "A"))
         assert self.git_state() == git_before and (outcome or after == between)
         assert name in ("keep", "undo", "restore") or after == before
         self.was_disturbed = bool(saved)

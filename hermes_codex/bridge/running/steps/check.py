@@ -19,6 +19,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import Failure, StepResult
 from hermes_codex.runs.attempt import Attempt
+from hermes_codex.worktree.paths import naming
 
 _SEEN = "seen.json"  # in the run's folder: the fingerprint of the files as the check found them
 _RUNS_AFTER_A_LOSS = 2
@@ -56,6 +57,8 @@ class RunCheck(Step):
         files = [read_json(scene.folder / _SEEN)["files"]] if reading else []
         if scene.stay.after_check() and reading:  # what it left behind must not make its own verdict stale
             files.append(scene.workplaces.fingerprint(scene.key, task.options.workspace, in_copy=task.isolated))
+        if ran.exit_code == 0 and (rewritten := scene.stay.rewritten_by_check()):
+            ran = replace(ran, obstacle=say("check_rewrote", paths=naming(rewritten)))
         verdict = COULD_NOT_RUN if ran.obstacle else FAILED if ran.exit_code else PASSED
         check = Check(task.options.check, verdict, ran.exit_code, ran.output, cause=ran.obstacle)
         check = replace(check, files=tuple(filter(None, files)), workspace=task.options.workspace)

@@ -9,7 +9,7 @@ export default {
   gap_outside: "在工作区之外修改的文件",
   gap_uncompared: "仅凭时间戳判断的文件的内容",
   left_aside: "这次是就地运行的。此会话的私有副本中仍有改动等待保留或丢弃。",
-  left_the_copy: "获批的操作在沙箱之外运行。如果它改动了工作目录，这里不会显示。",
+  left_the_copy: "获批的操作可以写入私有副本之外的位置。那里的改动不会在此显示。",
   copy_not_shown: "此会话的私有副本中还有其他改动，“保留”会合并它们。这里没有显示。",
   review_the_copy: "要审查私有副本，请在 /review 上方加一行 /isolate on 再发送。",
   no_diff_at: "“{path}”处没有改动过的文件。",

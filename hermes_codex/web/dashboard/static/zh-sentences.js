@@ -205,7 +205,8 @@ export const sentences = {
   joined: "已合并 {names} 的工作。",
   edited_tests_carried: "“{name}”的检查只在测试被改动后才通过。请查看 {paths}。",
   copy_is_gone: "它在私有副本中运行，该副本此后已被保留或丢弃。",
-  conflicts_left: "{paths} 中仍有冲突。请向本上下文发送一个任务来解决。",
+  conflicts_left: "{paths} 中仍有冲突。请发送 /resolve。",
+  check_rewrote: "它在运行时改写了 {paths}，因此它的通过说明不了这些文件本来的样子。请改用只做检查的命令。",
   workspace_outside: "工作区 {name} 不在允许的文件夹内。",
   workspace_missing: "工作区 {name} 不是已有的文件夹。",
   workspaces_allowed:
