@@ -27,7 +27,7 @@ CHANGE_SENTENCES = {
     "gap_uncompared": "contents of files judged by their timestamps",
     # Private copies, and the verbs on a conversation's changes.
     "left_aside": "This ran in place. The conversation's private copy still has changes to /keep or /discard.",
-    "left_the_copy": "What was approved ran outside the sandbox. If it changed the checkout, that is not shown here.",
+    "left_the_copy": "What was approved could write outside the private copy. Any change there is not shown here.",
     "copy_not_shown": "The conversation's private copy has other changes, which /keep would merge. "
     "They are not shown here.",
     "review_the_copy": "To review its private copy, send the line /isolate on above /review.",
@@ -113,12 +113,12 @@ CHANGE_SENTENCES = {
     "Wait for it{cancel}, and ask again.",
     "folder_busy": "Task {task} is working in that folder, so nothing was changed. Wait for it{cancel}, and ask again.",
     "folder_taken": "Another task is working in that folder, so nothing was changed. Wait for it, and ask again.",
-    # Only stored receipts have these.
-    "measured_late": "Measured {delay} after the run ended, so later edits may be included.",
-    "edits_while_asking": "It waited {time} for decisions, and edits by others in that time are included.",
-    "gap_nested": "submodules and nested repositories",
-    "gap_unmeasured": "repositories that could not be measured",
-    "gap_too_many": "repositories past the limit",
-    "gap_ignored": "earlier contents of git-ignored files",
-    "gap_git_own": "git's own files",
+    "copy_has_nothing": "It ran in a private copy, which has nothing to keep.",
+    "next_for_copy": "Next: /diff, /review, /keep{more} or /discard.",
+    "copy_has_unkept": "It ran in a private copy, with {files} not yet in the checkout.",
+    "next_in_place": "Next: /diff, /review{more} or /undo.",
+    "copy_unread": "It ran in a private copy. {why}",
+    "gap_whole": "the whole workspace ({why})",
+    "loose_not_committed": "Left out, since no repository that git can read holds them: {paths}.",
+    "not_all": "This is not all that the task did: {why}.",
 }

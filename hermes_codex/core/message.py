@@ -10,12 +10,12 @@ from typing import Any
 from hermes_codex.base.files import Json, key_for
 from hermes_codex.base.redact import gateway_mark_in
 from hermes_codex.core.option_lines import TaskRequest, limits_in, read_request
-from hermes_codex.core.sentences import say
+from hermes_codex.core.sentences import SENTENCES
 from hermes_codex.core.task import OPERATOR, Image
 from hermes_codex.core.verbs import Verb, VerbCall, read_verb
 from hermes_codex.core.workstream import workstream_name
 
-PERSON = say("by_person")  # the sender of what comes from the command line or the dashboard
+PERSON = SENTENCES["by_person"]  # the sender of what comes from the command line or the dashboard
 CONNECTION_CHECK = "This is a connection check. Use no tools, and reply with: pong"  # what `doctor --live` sends
 
 
@@ -59,7 +59,7 @@ class Message:
 
     @property
     def verb(self) -> Verb | None:
-        """The verb that the bridge answers itself, or None if the message is a task."""
+        """Return the verb that the bridge answers itself, or None if the message is a task."""
         return self.intent.verb if isinstance(self.intent, VerbCall) else None
 
 

@@ -46,6 +46,9 @@ class Verb(NamedTuple):
     is_for_a_run: bool = False  # it tells a running agent something, so a message may name the task
     carries_prompt: bool = False  # its argument becomes a task if it comes too late
     shows_patch: bool = False
+    switches: tuple[
+        tuple[str, str], ...
+    ] = ()  # words such as --no-verify that may open its argument, and their meanings
 
     @property
     def usage(self) -> str:
@@ -53,7 +56,7 @@ class Verb(NamedTuple):
 
     @property
     def only_looks(self) -> bool:
-        """True if it shows a task as it stands, so that not even a stream follows that task."""
+        """Return True if it shows a task as it stands, so that not even a stream follows that task."""
         return self.waits is Waits.NEVER and not self.is_for_a_run
 
     def argument_in(self, text: str) -> str | None:
@@ -148,6 +151,7 @@ _ALL = (
         "[MESSAGE]",
         ".+",
         Button(asks_first=True),
+        switches=(("no-verify", "skip your hooks"), ("with-edits", "take whole the files that you have edited too")),
     ),
     Verb(
         "push",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from hermes_codex.base.errors import BridgeError, NotFound
 from hermes_codex.base.files import matching, read_json
+from hermes_codex.base.words import stacked
 from hermes_codex.base.workers import Worker
 from hermes_codex.bridge.copying import words
 from hermes_codex.bridge.copying.claims import Claim
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 
 _BEFORE = "before"
 _FORMER_SPANS = "span-*.json"  # what a run of release 1.1 had changed up to each of its pauses
+_LOCK_FILE = re.compile(r"[.-]lock(\.\w+)?$|go\.sum$")  # a test runner brings it up to date as it starts
 _LOOK_PAUSE = 0.2
 # The pause between two looks, in lengths of a look: in a silence, and once a command has ended.
 _IDLE_FACTOR, _EAGER_FACTOR = 20, 3
@@ -96,7 +99,7 @@ class Stay:
         except BridgeError as error:
             if not task.isolated:
                 raise
-            raise NoCopy(f"{error}\nNothing was run.") from error
+            raise NoCopy(stacked(str(error), say("nothing_run"))) from error
 
     def watch(self, actions: int) -> None:
         """Start a look at the folder if one is due. `actions` counts the commands and edits that are over."""
@@ -114,9 +117,7 @@ class Stay:
         """Bring the checkout's changes, and the work of the conversations with these keys, into the private copy."""
         task, copies, workspace = self._task, self._custody.copies, Path(self._task.options.workspace)
         if task.options != self._settings.policy.choose(task.options, {}):
-            raise NoCopy(
-                "The task's sandbox, network or workspace is no longer allowed. Nothing was run. Send it again."
-            )
+            raise NoCopy(say("no_longer_allowed"))
         try:
             with self._custody.claims.holding(Claim(self._key, [copies.repository_of(workspace)])):
                 if not (others or copies.has_copy(self._key)):
@@ -125,7 +126,7 @@ class Stay:
                 named = {other: name_of(other) for other in others}
                 return copies.join(self._key, named, sandboxed=self._workplaces.is_held_in(task))
         except BridgeError as error:
-            raise NoCopy(f"{error}\nNothing was run.") from error
+            raise NoCopy(stacked(str(error), say("nothing_run"))) from error
         finally:
             self._custody.note_shared([self._key, *others])
 
@@ -138,6 +139,15 @@ class Stay:
         with contextlib.suppress(BridgeError):  # the copy is gone, which the receipt will say
             return self._measured_by().after_check()
         return False
+
+    def rewritten_by_check(self) -> list[str]:
+        """Return the conversation's changed files that the last check rewrote in its copy, to no lasting effect."""
+        with contextlib.suppress(BridgeError):
+            if taken_back := [path for path in self._measured_by().taken_back() if not _LOCK_FILE.search(path)]:
+                workspace = Path(self._task.options.workspace)
+                changed = self._custody.copies.conversation_changes(self._key, workspace, isolated=True)
+                return [path for path in taken_back if path in changed]
+        return []
 
     def so_far(self, activity: RunActivity) -> Measured:
         """Return what a run in place has changed up to now."""
@@ -215,7 +225,7 @@ class Stay:
         try:
             found = self._custody.look_at(self._key)
         except BridgeError as error:  # so it is not known that there is nothing to keep
-            return Departure(changes, caveats, f"It ran in a private copy. {error}")
+            return Departure(changes, caveats, say("copy_unread", why=error))
         unkept, cautions, conflicts = (found.unkept, found.cautions, found.conflicts) if found else ((), (), ())
         for other, paths in (self._custody.collisions(found) if found and changes.total else {}).items():
             caveats += (say("collides", name=name_of(other), paths=naming(paths)),)

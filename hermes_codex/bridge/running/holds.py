@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.files import read_json, write_json
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import edited
 from hermes_codex.core import records
 from hermes_codex.core.run_actions import LONGEST_PROBE
 from hermes_codex.core.settings import Settings
@@ -43,7 +44,7 @@ class Holds:
                 longest = min(longest, LONGEST_PROBE)
         reason = USAGE_LIMIT if failure.is_usage_limit else failure.reason
         until = min(failure.resets_at, now + longest) if failure.resets_at > now else now + longest
-        cause = one_line(re.sub(r"(?<=\w)\n", ". ", failure.text), 600)
+        cause = one_line(edited(failure.text, _with_full_stops), 600)
         self._keep(self._by_agent | {agent: Wait(reason, now, until, cause, last_arrival, failure.resets_at)})
 
     def lift(self, agent: str | None = None) -> None:
@@ -51,7 +52,7 @@ class Holds:
         self._keep({name: hold for name, hold in self._by_agent.items() if agent not in (None, name)})
 
     def current(self, queued_for: Collection[str]) -> dict[str, Wait]:
-        """The holds that still stand. One ends by itself once nothing is queued for its agent."""
+        """Return the holds that still stand. One ends by itself once nothing is queued for its agent."""
         standing = {name: hold for name, hold in self._by_agent.items() if name in queued_for}
         self._keep({name: hold for name, hold in standing.items() if not self._has_passed(name, hold)})
         return self._by_agent
@@ -66,7 +67,7 @@ class Holds:
         return replace(hold, until=min(hold.until, hold.since + self._settings.limit_wait)).is_over(time.time())
 
     def _program_version(self, agent: str) -> object:
-        """A value that changes when the agent's program is installed again, or None if it is missing."""
+        """Return a value that changes when the agent's program is installed again, or None if it is missing."""
         try:
             program = launcher.find_program(agent, self._settings.programs.get(agent, ""), self._settings.environ)
             status = program.stat()
@@ -79,3 +80,8 @@ class Holds:
             self._by_agent = holds
             with contextlib.suppress(OSError):  # at worst, one more task fails after a restart
                 write_json(self._file, records.dump(_Stored(holds)), durable=False)
+
+
+def _with_full_stops(text: str) -> str:
+    """Return `text` with a full stop for each line break that follows a word, as an agent's message may end."""
+    return re.sub(r"(?<=\w)\n", ". ", text)

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from hermes_codex.a2a.standard import write_receipt, write_remarks
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import one_line
+from hermes_codex.base.words import with_notes_of
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.conversations import Group
 from hermes_codex.bridge.history.page_facts import Activity
@@ -20,8 +21,11 @@ from hermes_codex.store.index import row_of
 
 
 def write_row(row: Json) -> Json:
-    """With who talked to whom. `from` is blank for the user, whom the page names in its own language."""
-    row = row | {"title": without_escapes(row["title"]), "reply": without_markup(row["reply"])}
+    """Return a row with who talked to whom. `from` is blank for the user, whom the page names itself."""
+    row = row | {
+        "title": without_escapes(row["title"]),
+        "reply": with_notes_of(row["reply"], without_markup(row["reply"])),
+    }
     if row["direction"] == Direction.INBOUND and row["source"] != DELIVERY:
         return row | {"from": "Codex", "to": "Hermes"}
     sender = row["sender"] or row["owner"] or "Hermes"
@@ -29,7 +33,7 @@ def write_row(row: Json) -> Json:
 
 
 def write_brief(task: Task) -> Json:
-    """The row, and what changes while the task runs."""
+    """Return the row, and what changes while the task runs."""
     last = next((event for event in reversed(task.events) if event.kind not in ("session", *PIECES)), None)
     return write_row(row_of(task)) | {
         "final": task.is_final,
@@ -77,7 +81,7 @@ def write_activity(activity: Activity) -> list[Json]:
 
 
 def write_group(bridge: Bridge, group: Group, threads: Collection[str]) -> Json:
-    """`threads` are those that still have a transcript."""
+    """Return a conversation as the list shows it. `threads` are those that still have a transcript."""
     latest = group.latest
     name, generation = workstream_name(latest["context_id"]) if latest["direction"] == Direction.OUTBOUND else ("", 0)
     gone = latest["agent"] == "codex" and bool(latest["session_id"]) and latest["session_id"] not in threads

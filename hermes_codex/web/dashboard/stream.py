@@ -7,11 +7,10 @@ import time
 from collections.abc import Generator, Iterator
 
 from hermes_codex.base.files import Json
+from hermes_codex.base.words import with_parts
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.feed import Change
 from hermes_codex.bridge.history.search import Examined
-from hermes_codex.core.options import AGENTS
-from hermes_codex.core.sentences import SENTENCES
 from hermes_codex.core.task import State
 from hermes_codex.web.dashboard import needs
 from hermes_codex.web.dashboard.shapes import write_brief, write_call, write_event, write_row
@@ -23,22 +22,21 @@ MAX_HITS = 50
 
 
 def changes(bridge: Bridge) -> Generator[bytes, None, None]:
-    """The unfinished tasks, then each change. It ends if the page falls behind, and the page starts again."""
+    """Yield the unfinished tasks, then each change. It ends if the page falls behind, and the page starts again."""
     subscription, active = bridge.ledger.watch()
     with contextlib.closing(subscription):
         states, told = {task.id: task.state for task in active}, needs.revision(bridge)
-        wording = {"sentences": SENTENCES, "agents": list(AGENTS.values())}
-        yield event_frame({"type": "hello", "active": list(map(write_brief, active))} | wording)
+        yield event_frame(with_parts({"type": "hello", "active": list(map(write_brief, active))}))
         while not subscription.dropped:
             change = subscription.next(HEARTBEAT)
-            yield event_frame(_message(change, states)) if change else b":\n\n"
+            yield event_frame(with_parts(_message(change, states))) if change else b":\n\n"
             if (latest := needs.revision(bridge)) != told:
                 told = latest
                 yield event_frame({"type": "needs"})
 
 
 def results(examined: Iterator[Examined], newest: int = -1) -> Generator[bytes, None, None]:
-    """`next` in any message is where a search that was stopped there goes on. `newest` is for a later `after`."""
+    """Yield a search's hits and progress. A stopped search goes on from `next`, and `newest` is for a later `after`."""
     place: Json = {"scanned": 0, "next": None, "newest": newest, "unfinished": 0}
     hits, due = 0, time.monotonic() + PROGRESS
     for one in examined:
@@ -57,7 +55,7 @@ def results(examined: Iterator[Examined], newest: int = -1) -> Generator[bytes, 
 
 
 def _message(change: Change, states: dict[str, State]) -> Json:
-    """A move carries the whole call; progress only what is new."""
+    """Return the message for a change: the whole call if it has moved, and otherwise only what is new."""
     task, before = change.task, states.pop(change.task_id, None)
     if task is None:
         return {"type": "deleted", "id": change.task_id}

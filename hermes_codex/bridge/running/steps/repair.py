@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from hermes_codex.base.text import one_line
+from hermes_codex.base.text import first_line, one_line
+from hermes_codex.base.words import stacked
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.running.conclusion import Conclusion
 from hermes_codex.bridge.running.planner import Assignment
@@ -58,11 +59,7 @@ class Repair(Step):
     def result(self, scene: Scene, reading: Reading | None, failure: Failure | None) -> StepResult:
         """Return a result that never fails the task, which has its answer. The check looks again at what is left."""
         is_cut_short = failure and failure.reason != "cancel"
-        why = (
-            {"why": one_line(failure.text.partition("\n")[0] or failure.reason, 300)}
-            if failure and is_cut_short
-            else {}
-        )
+        why = {"why": one_line(first_line(failure.text) or failure.reason, 300)} if failure and is_cut_short else {}
         return StepResult(self.name, was_turn=True, facts=why)
 
     def conclude(self, scene: Scene, conclusion: Conclusion) -> Conclusion:
@@ -81,7 +78,7 @@ class Repair(Step):
                 say("repair_declined", agent=scene.task.agent_name),
                 *(f"| {line}" for line in answers[-1].splitlines()),
             ]
-            conclusion = replace(conclusion, answer=answers[-2]).noting("\n".join(said))
+            conclusion = replace(conclusion, answer=answers[-2]).noting(stacked(*said))
         return conclusion.noting(*(say("repair_failed") + one.facts["why"] for one in own if one.facts))
 
 

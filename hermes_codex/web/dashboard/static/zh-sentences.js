@@ -1,11 +1,15 @@
 // The bridge's own sentences in Simplified Chinese, by the codes in core/sentences.py.
 
 import branches from "./zh-branch-sentences.js";
+import calls from "./zh-call-sentences.js";
 import changes from "./zh-change-sentences.js";
+import runs from "./zh-run-sentences.js";
 
 export const sentences = {
   ...branches,
+  ...calls,
   ...changes,
+  ...runs,
   // How a run ended
   canceled_running: "已按要求取消，{agent} 已停止。",
   canceled_unstarted: "已按要求取消，{agent} 尚未开始。",
@@ -43,9 +47,9 @@ export const sentences = {
     "桥接服务不认识这个错误。如果其中提到某项设置，请改正它；否则在下方回复以继续。若再次出现，请运行 `hermes-codex-bridge doctor --live`。",
   log_in_codex: "在这台机器上运行 `codex login`",
   log_in_claude: "在这台机器上运行 `claude` 并登录",
-  thread_busy: "其他程序（例如 Codex 应用）正打开着这个线程，因此没有运行。请在那里关闭线程后重发，或新开会话。",
-  thread_archived: "没有运行任何内容。请用 `codex unarchive` 恢复它，或新开会话。",
-  bad_config: "没有运行任何内容。请改正 Codex 的 config.toml 后重发。",
+  thread_busy: "其他程序（例如 Codex 应用）正打开着这个线程。{nothing_run}请在那里关闭线程后重发，或新开会话。",
+  thread_archived: "{nothing_run}请用 `codex unarchive` 恢复它，或新开会话。",
+  bad_config: "{nothing_run}请改正 Codex 的 config.toml 后重发。",
   upgrade_codex: "请升级 Codex（npm install -g @openai/codex），然后重新发送任务。",
   sandbox_failed: "沙箱无法启动，因此没有运行任何内容。",
   mend_sandbox: "在 Linux 上，沙箱需要用户命名空间：请启用它（在容器中或 AppArmor 下常被关闭）。使用 Codex 时，请从其配置中删除 `use_legacy_landlock`；使用 Claude Code 时，请安装 bubblewrap 和 socat。`hermes-codex-bridge doctor` 会试运行沙箱。",
@@ -55,9 +59,11 @@ export const sentences = {
   paused: "已达到 {agent} 的用量上限，暂停到 {until}，之后会在同一线程中自动继续。",
   outage: "模型提供方持续出错，已暂停到 {until}。之后会自动重试。",
   waiting: "等到 {until} 再重试。",
-  held_at_limit: "已达到 {agent} 的用量上限，等到 {until} 后会自动开始。",
+  held_at_limit: "已达到 {agent} 的用量上限，暂缓至 {until}。",
+  starts_by_itself: "届时会自动开始。",
   held: "之前的任务失败了，这个任务也会同样失败，因此暂缓，最迟到 {until}。",
-  held_past_limit: "{agent} 的用量上限要到 {reset} 才重置，超出了 --limit-wait，因此队列将在 {until} 重试。",
+  held_past_limit: "{agent} 的用量上限要到 {reset} 才重置。",
+  tried_again_at: "这超出了 --limit-wait，因此队列将在 {until} 重试。",
 
   // Notes on a result
   thread_replaced: "此会话原来的 {agent} 线程已丢失或损坏，因此这次在新线程中运行，它最多只知道最近几轮对话的摘要。",
@@ -86,7 +92,7 @@ export const sentences = {
   hosts_refused: "已拒绝：{hosts}。只有从软件包主机下载的请求才能通过。",
   default_has_loopback: "在 Linux 上，如果服务器由这条命令自己启动，用 /network default 就够了。",
   no_loopback: "命令没有回环网络，所以测试无法启动服务器。",
-  claude_no_packages: "Claude Code 的沙箱无法把主机限制为只能下载，因此无法遵守 /network packages。没有运行任何内容。请使用 /agent codex 或 /network on。",
+  claude_no_packages: "Claude Code 的沙箱无法把主机限制为只能下载，因此无法遵守 /network packages。{nothing_run}请使用 /agent codex 或 /network on。",
   no_packages: "命令无法下载软件包。",
   no_package_hosts: "pip、uv、npm、Cargo 和 Go 都没有给出软件源。管理员可以用 --allow-domain 指定。",
   fence_on_windows: "在 Windows 上无法把网络限制在部分主机，所以需要 /network on。",
@@ -163,13 +169,16 @@ export const sentences = {
   check_repairs: "这是修复之后的结果（{repairs}）。",
   check_earlier: "完全相同的文件已有该结论，因此没有再次运行。",
   check_stale: "文件已经变化，检查结果已过期：`{command}`（{verdict}）。/check 可以重新运行。",
-  unedited_could_not_run: "尚不清楚它们保持原样时能否通过。",
+  check_passed_unconfirmed: "检查在测试被改动后通过：`{command}`。请查看 {paths}。它们保持原样时，检查无法运行。",
+  repair_declined: "检查失败后，{agent} 没有做任何改动，并说：",
+  checking: "桥接服务正在运行 `{command}`，任务已进行 {time}。",
+  command_is_prose: "“/{option} {command}”这一行不像 shell 命令，因此未运行任何内容。请给出命令本身，例如 /check pytest。如果那是给智能体的任务，请去掉斜杠。",
   not_checked: "未检查：桥接服务没有运行测试。加一行 /check COMMAND 即可让它运行。",
   not_checked_briefly: "未检查。",
-  check_is_off: "检查已关闭，对本对话和该仓库的新对话都生效。",
+  check_is_off: "检查已关闭。",
   no_check: "本对话没有检查，因此未运行任何内容。请发送 /check COMMAND，写上项目的测试命令。",
   bad_command: "/{option} 命令最多 {most} 个字符，且不能含 NUL。更长的请写成脚本。",
-  program_missing: "缺少它需要的程序。请更正命令，或安装该程序。",
+  program_missing: "缺少它需要的程序，或 shell 无法读懂该命令。请更正命令，或安装该程序。",
   command_timeout: "它达到 {limit} 的时限（--codex-timeout），已被停止。",
   command_output_limit: "它不停地输出，已被停止。",
   command_canceled: "它已被取消。",
@@ -196,7 +205,8 @@ export const sentences = {
   joined: "已合并 {names} 的工作。",
   edited_tests_carried: "“{name}”的检查只在测试被改动后才通过。请查看 {paths}。",
   copy_is_gone: "它在私有副本中运行，该副本此后已被保留或丢弃。",
-  conflicts_left: "{paths} 中仍有冲突。请向本上下文发送一个任务来解决。",
+  conflicts_left: "{paths} 中仍有冲突。请发送 /resolve。",
+  check_rewrote: "它在运行时改写了 {paths}，因此它的通过说明不了这些文件本来的样子。请改用只做检查的命令。",
   workspace_outside: "工作区 {name} 不在允许的文件夹内。",
   workspace_missing: "工作区 {name} 不是已有的文件夹。",
   workspaces_allowed:
