@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
 
-from hermes_codex.base.files import read_json, write_atomic
+from hermes_codex.base.files import read_json, write_atomic, write_json
 from hermes_codex.base.system import host
 from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.authorship import Authorship, decide

@@ -62,7 +62,7 @@ def test_a_failure_shows_its_real_cause_and_has_no_artifact(bridge, script, reas
 
 
 def test_an_error_and_then_silence_fails_at_the_deadline_quoting_the_error(machine):
-    task = machine.bridge("--codex-timeout", leeway(3)).send(
+    task = machine.bridge("--limit-wait", 0, "--codex-timeout", leeway(3)).send(
         "@@error Reconnecting... waiting for network\n@@hold never"
     )
 

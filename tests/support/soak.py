@@ -182,7 +182,7 @@ class Soak:
         repair = f"printf '@@write mended-{number} x\\n@@say %s\\n' '{name}'"
         check = f"echo '{name}' >> '{log}'; sleep 0.1; test -e mended-{number} || {{ {repair}; false; }}"
         texts = {
-            name: f"/check {check}\n{name}\n@@say unmended",
+            name: f"/check {check}\n{name}\n@@write begun-{number} x\n@@say unmended",
             later: f"/check off\n/after {name}\n{later}\n@@say {later}",
         }
         for one, text in texts.items():
