@@ -33,7 +33,8 @@ class Trouble:
     was_read_only: bool = False
     created: float = 0.0
     prompt: str = ""  # a digest
-    passed_over: float = 0.0  # when a later task ended well without mending it; it holds nothing that is sent since
+    passed_over: float = 0.0  # when a later task ended well without mending it
+    was_to_join: bool = False  # it never brought in the work that it came after, so what is behind it would lack that
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,10 @@ def _trouble_after(before: Trouble | None, task: Task) -> Trouble | None:
     if task.is_aside or (before and (kind == "canceled" or (kind and is_read_only))):
         return before
     if kind:
-        return Trouble(task.id, kind, ended, task.started is not None, is_read_only, task.created, key_for(task.prompt))
+        trouble = Trouble(
+            task.id, kind, ended, task.started is not None, is_read_only, task.created, key_for(task.prompt)
+        )
+        return replace(trouble, was_to_join=bool(task.after) and not task.run.done)
     if not before or (before.kind == "canceled" and task.created < before.created):
         return before
     return None if _mends(task, before) else replace(before, passed_over=before.passed_over or ended)

@@ -15,6 +15,7 @@ _SLASH_WORD = re.compile(r"(?<![^\s`*\"'“‘(])/([a-zA-Z][a-zA-Z-]*)(?![\w/]|\
 _ABOUT_A_ROUTE = re.compile(r"\b(GET|POST|PUT|DELETE|endpoint|route|page|command|handler)\b")
 _OTHER_WORDS = {"stop": "cancel", "abort": "cancel", "revert": "undo", "merge": "keep", "apply": "keep"}
 _OTHER_WORDS |= {"readonly": "sandbox", "read-only": "sandbox", "offline": "network", "isolated": "isolate"}
+_USUAL_ROUTES = ("stats", "task", "reviews", "preview", "store", "checkout")  # as in "/stats is broken"
 _SHORT_REPLY = 6  # words
 _AS_A_TASK = say("reword_as_task")
 
@@ -41,11 +42,14 @@ def _meant_by(word: str, words_in_line: int) -> str:
     import difflib  # rarely needed, and the idle bridge's memory counts
 
     names = [*VERBS, *OPTIONS]
-    if word in names or (word in _OTHER_WORDS and words_in_line <= 3):
+    if word in names or word in _OTHER_WORDS:
         return _OTHER_WORDS.get(word, word)
     if words_in_line <= 2:
         return "".join(difflib.get_close_matches(word, names, 1, 0.75))
-    return "" if word.removesuffix("s") in names else "".join(difflib.get_close_matches(word, list(OPTIONS), 1, 0.85))
+    if word.removesuffix("s") in names or word in _USUAL_ROUTES:
+        return ""
+    with_letters_swapped = [name for name in names if sorted(name) == sorted(word)]
+    return "".join(with_letters_swapped[:1] or difflib.get_close_matches(word, names, 1, 0.85))
 
 
 def _verb_within(text: str) -> str:

@@ -69,13 +69,18 @@ def read_request(
         if OPTIONS[name].narrows(value):
             narrowest[name] = OPTIONS[name].narrower(value, narrowest.get(name, value))
     attach = tuple(value for name, value in opening if name == "attach")
-    named = (one for name, value in opening if name == "after" for one in re.split(r"[\s,，、]+", value))
+    named = (one for name, value in opening if name == "after" for one in _names_in(value))
     after, asked = tuple(dict.fromkeys(filter(None, (*after, *named)))), dict(stated)
     call = read_verb(prompt if prompt.strip() or after or "check" not in asked else "/check")
     if call and _AGAIN.fullmatch(asked.get("check", "")):
         del asked["check"]
     request = TaskRequest(prompt, asked, narrowest, () if call else later, attach, after, bool(opening), call)
     return replace(request, fault=_fault_in(request))
+
+
+def _names_in(value: str) -> list[str]:
+    """Return the contexts that an /after line names. A name that has a space is in quotes."""
+    return ["".join(found) for found in re.findall(r"""["“]([^"”]+)["”]|([^\s,，、]+)""", value)]
 
 
 def _fault_in(request: TaskRequest) -> str:

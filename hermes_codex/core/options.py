@@ -71,6 +71,7 @@ def opening_lines(text: str) -> tuple[list[tuple[str, str]], str]:
         value = value.rstrip(".,;!。，") if OPTIONS[name].choices else value
         is_quoted = len(value) > 2 and value[0] + value[-1] in ('""', "''", "``", "“”", "‘’")
         is_quoted = is_quoted and not (OPTIONS[name].is_command and value[0] in value[1:-1])
+        is_quoted = is_quoted and (name != "after" or value[0] in "'`‘")  # its double quotes mark single names
         lines.append((name, value[1:-1] if is_quoted else value))
         position = line.end()
     return lines, text[position:].lstrip("\r\n") if lines else text

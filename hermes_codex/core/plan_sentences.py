@@ -54,6 +54,7 @@ PLAN_SENTENCES = {
     "/retry here.",
     "joined": "Joined the work of {names}.",
     "edited_tests_carried": 'The check of "{name}" passed only with edited tests. Look at {paths}.',
+    "trouble_carried": 'This builds on "{name}", whose task {task} did not end well.',
     "copy_is_gone": "It ran in a private copy, which has since been kept or discarded.",
     "conflicts_left": "Conflicts are left in {paths}. Send /resolve.",
 }

@@ -59,7 +59,17 @@ def test_a_held_task_that_is_canceled_never_runs_and_what_waits_for_it_is_held(m
     until(lambda: is_held(bridge, failed[1]))
     bridge.send("/retry", "b")
 
-    assert answer_of(bridge.finished(failed[1])) == "on top" and not machine.starts("delete")
+    task = bridge.finished(failed[1])
+    assert answer_of(task) == "on top" and not machine.starts("delete")
+    assert 'builds on "a", whose task' in shown_to_hermes(task)
+
+
+def test_what_is_queued_behind_a_dropped_join_is_held(bridge):
+    bridge.submit("@@hold never", "my job")
+    joining, behind = bridge.submit('/after "my job"\nnever', "b"), bridge.submit("never", "b")
+    bridge.cancel(joining)
+
+    until(lambda: is_held(bridge, behind))
 
 
 def test_a_part_that_was_dropped_holds_what_comes_after_it_though_the_rest_ends_well(machine, bridge):
@@ -72,7 +82,7 @@ def test_a_part_that_was_dropped_holds_what_comes_after_it_though_the_rest_ends_
 
 
 def test_a_sender_is_told_at_once_that_its_task_is_held(bridge):
-    bridge.send("@@exit 3", "a")
+    bridge.send("@@exit 3", "a"), bridge.send("Why did it fail?", "a")
     task = bridge.send("/after a\nnever", "b")
 
     assert state_of(task) == "submitted" and "/retry runs it anyway" in shown_to_hermes(task)

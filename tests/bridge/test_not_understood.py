@@ -34,7 +34,9 @@ def test_a_verb_is_obeyed_whatever_the_keyboard_did_to_it(text):
     [
         *((text, "Send /keep as") for text in ("/keep please", "/kep", "ok /keep", "/keep?", "/keep\n/commit It")),
         *((text, "Send /keep as") for text in ("Looks good, /keep it", "That is all just as I wanted it.\n/keep")),
-        ("/stop now", "Send /cancel"),
+        ("/stop that task right now", "Send /cancel"),
+        ("/comit Add the cart", "Send /commit"),
+        ("/psuh it now", "Send /push"),
         ("/read-only\nLook at it.", "Send /sandbox MODE"),
         ("/worksapce shop fix the failing test", "Send /workspace"),
         ("/status?", "Send /status as"),

@@ -67,4 +67,5 @@ def _choices(ledger: Ledger, owner: str, own: Sequence[str]) -> str:
     context_ids = dict.fromkeys(row["context_id"] for row in itertools.islice(rows, _ROWS_SEARCHED))
     fitting = (one_line(context_name(one), 40) for one in context_ids if not _waits_for(ledger, owner, one, own))
     names = list(dict.fromkeys(itertools.islice(fitting, _CHOICES)))
+    names = [f'"{name}"' if " " in name or "," in name else name for name in names]
     return say("after_choices", names=", ".join(names)) if names else ""

@@ -58,7 +58,9 @@ class Round:
 
     def _held_by_its_own(self, task: Task) -> Parked | None:
         trouble = self._ledger.trouble(task.owner, task.context_id) if task.arrival else None
-        if not trouble or trouble.kind == "canceled" or task.created > trouble.at or task.follows == trouble.task:
+        if not trouble or task.created > trouble.at or task.follows == trouble.task:
+            return None
+        if trouble.kind == "canceled" and not trouble.was_to_join:
             return None
         return _held(task, trouble, task.context_id)
 
@@ -107,7 +109,7 @@ def named(context_ids: Iterable[str]) -> str:
 
 def _held(task: Task, trouble: Trouble, context_id: str) -> Parked | None:
     was_dropped_before = not trouble.had_started and trouble.at < task.created
-    if was_dropped_before or 0 < trouble.passed_over < task.created or trouble.task in task.overlooks:
+    if was_dropped_before or trouble.task in task.overlooks:
         return None
     why = say(f"held_{trouble.kind}", task=trouble.task[:8], name=one_line(context_name(context_id), 40))
     return Parked(spaced(why, say("held_next")), trouble, context_id)

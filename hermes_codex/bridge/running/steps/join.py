@@ -77,7 +77,9 @@ class Resolve(Step):
 
 def _warnings_of(scene: Scene, context_id: str) -> list[str]:
     conversation = scene.ledger.conversation(scene.task.owner, context_id)
-    if not (check := conversation.check) or check.verdict != EDITED:
-        return [*conversation.carried]
-    name = one_line(context_name(context_id), 40)
-    return [*conversation.carried, say("edited_tests_carried", name=name, paths=check.edited_named())]
+    name, warnings = one_line(context_name(context_id), 40), [*conversation.carried]
+    if (check := conversation.check) and check.verdict == EDITED:
+        warnings.append(say("edited_tests_carried", name=name, paths=check.edited_named()))
+    if (trouble := conversation.trouble) and trouble.task in scene.task.overlooks:
+        warnings.append(say("trouble_carried", name=name, task=trouble.task[:8]))
+    return warnings

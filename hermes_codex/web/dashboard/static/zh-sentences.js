@@ -203,6 +203,7 @@ export const sentences = {
   held_next: "那里之后的任务顺利结束后，它会自动继续。在它自己的上下文中，/retry 可以照常运行它，/cancel 可以放弃它。",
   holds_others: "这使 {names} 上的任务（{tasks}）被搁置。本上下文之后的任务顺利结束，或在这里发送 /retry 后，它们会继续。",
   joined: "已合并 {names} 的工作。",
+  trouble_carried: "这建立在“{name}”之上，而它的任务 {task} 没有顺利结束。",
   edited_tests_carried: "“{name}”的检查只在测试被改动后才通过。请查看 {paths}。",
   copy_is_gone: "它在私有副本中运行，该副本此后已被保留或丢弃。",
   conflicts_left: "{paths} 中仍有冲突。请发送 /resolve。",
