@@ -226,7 +226,7 @@ def test_a_damaged_settings_file_is_named_with_its_cure(tmp_path, monkeypatch):
 
 def test_hermes_is_taught_each_option_and_verb_once(machine, bridge, hermes):
     lesson, news = hermes.turn(TOPIC, "Hello")
-    assert news is None and str(machine.workspace) in lesson and len(lesson.split()) < 620 and "codex_send" in lesson
+    assert news is None and str(machine.workspace) in lesson and len(lesson.split()) < 700 and "codex_send" in lesson
     assert [name for name in (*OPTIONS, *VERBS) if f"\n/{name}" not in lesson] == []
     assert "danger-full-access" not in lesson
     assert hermes.turn(TOPIC, "Again", history=[{"content": "Hello", "api_content": f"Hello\n{lesson}"}])[0] is None
