@@ -14,7 +14,7 @@ from hermes_codex.core.asking import ANSWERED, QUESTION
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.options import OPTION_NAMES
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import Direction, Task
+from hermes_codex.core.task import Direction, State, Task
 from hermes_codex.web.dashboard.reading import checked_key, read_text, read_texts
 from hermes_codex.web.dashboard.shapes import write_brief
 from hermes_codex.web.http.messages import Request, Response, worded_response
@@ -63,6 +63,16 @@ class PageActions:
 
     def cancel(self, request: Request, task_id: str) -> Response:
         return worded_response(write_brief(self._bridge.service.cancel(task_id)))
+
+    def release(self, request: Request, task_id: str) -> Response:
+        """Let one held task pass the one failure that the page showed, which `since` names."""
+        task, ledger, since = self._run_by_us(task_id), self._bridge.ledger, request.json().get("since")
+        troubles = (ledger.trouble(task.owner, one) for one in (task.context_id, *task.after))
+        shown = [one.task for one in troubles if one and one.at == since and one.task not in task.overlooks]
+        if shown and task.state is State.QUEUED:
+            ledger.amend(task.id, overlooks=(*task.overlooks, *shown))
+            self._bridge.dispatcher.dispatch()
+        return worded_response(write_brief(ledger.get(task.id)))
 
     def plan_deletion(self, request: Request) -> Response:
         body = request.json()

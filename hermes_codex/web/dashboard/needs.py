@@ -1,18 +1,25 @@
-"""What needs a person: requests, remarks, unkept work, paused tasks, and failures not yet seen."""
+"""What needs a person: requests, remarks, failed checks, unkept work, held and paused tasks, and failures."""
 
 from __future__ import annotations
 
 import itertools
+import time
 
+from hermes_codex.a2a.standard import write_check
 from hermes_codex.base.files import Json
 from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.history.concerns import unmended
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.shown_text import without_escapes
+from hermes_codex.bridge.verdicts import as_it_stands
 from hermes_codex.core.verbs import CHANGE_VERBS, Verb
+from hermes_codex.core.waiting import DEPENDENCY
+from hermes_codex.core.workstream import DAY
 from hermes_codex.web.copy_routes import write_copy
 from hermes_codex.web.dashboard.shapes import write_brief, write_row
 
 _PAUSED_LISTED, _FAILURES_LISTED = 5, 20
+_HELD_LISTED, _UNMENDED_LISTED, _UNMENDED_DAYS, _UNSEEN_NAMED = 20, 20, 3, 1_000
 _TITLE_ROWS = 10  # how far back to look for the call that made a copy's changes
 
 
@@ -20,19 +27,27 @@ def write_needs(bridge: Bridge) -> Json:
     """Return what needs a person, and the verbs to offer. A copy in which a task works is listed, but not counted."""
     copies = [write_copy(bridge, copy) for copy in bridge.dispatcher.workplaces.custody.unkept()]
     unfinished, unseen = bridge.ledger.unfinished(), bridge.failures.unseen()
-    asking, paused = [task for task in unfinished if task.request], [task for task in unfinished if task.is_paused]
+    asking = [task for task in unfinished if task.request]
+    held = [task for task in unfinished if task.wait and task.wait.reason == DEPENDENCY]
+    paused = [task for task in unfinished if task.wait and task.is_paused and task.wait.reason != DEPENDENCY]
+    troubled = _troubled(bridge, but={copy["conversation"] for copy in copies})
     asking.sort(key=lambda task: task.request.since if task.request else 0)  # so that a new one moves no other
     telling = [task for task in unfinished if task.open_remarks]
     failures = bridge.failures.rows(list(itertools.islice(unseen, _FAILURES_LISTED)))
     return {
-        "count": len(asking) + len(telling) + sum(not copy["busy"] for copy in copies) + len(paused) + len(unseen),
+        "count": sum(map(len, [asking, telling, troubled, held, paused, unseen]))
+        + sum(not one["busy"] for one in copies),
+        "troubled": troubled,
+        "held": list(map(write_brief, held[:_HELD_LISTED])),
+        "held_count": len(held),
         "asking": list(map(write_brief, asking)),
         "telling": list(map(write_brief, telling)),
-        "copies": [copy | {"title": _title_of(bridge, copy["conversation"])} for copy in copies],
+        "copies": [copy | _about(bridge, copy["conversation"]) for copy in copies],
         "paused": list(map(write_brief, paused[:_PAUSED_LISTED])),
         "paused_count": len(paused),
         "failures": list(map(write_row, failures)),
         "unseen": len(unseen),
+        "unseen_ids": list(itertools.islice(unseen, _UNSEEN_NAMED)),
         "through": max(unseen.values(), default=0),
         "verbs": {name: _write_verb(verb) for name, verb in CHANGE_VERBS.items()},
     }
@@ -41,6 +56,18 @@ def write_needs(bridge: Bridge) -> Json:
 def revision(bridge: Bridge) -> object:
     """Return a value that differs after a keep, a discard or a mark, none of which changes a task."""
     return bridge.dispatcher.workplaces.custody.unkept_counts(), bridge.failures.saves
+
+
+def _troubled(bridge: Bridge, but: set[str]) -> list[Json]:
+    """Return the completed tasks that still have a failed check or conflicts, outside these conversations."""
+    tasks = (one for one in unmended(bridge.ledger, time.time() - _UNMENDED_DAYS * DAY) if one.conversation not in but)
+    found = []
+    for task in itertools.islice(tasks, _UNMENDED_LISTED):
+        receipt = as_it_stands(bridge.dispatcher.workplaces, task).receipt
+        check = receipt.check if receipt else None
+        if not (check and check.is_stale):  # its files have been discarded, undone or mended by hand
+            found.append(write_brief(task) | {"check": check and write_check(check)})
+    return found
 
 
 def _write_verb(verb: Verb) -> Json:
@@ -52,6 +79,11 @@ def _write_verb(verb: Verb) -> Json:
     } | verb.button._asdict()
 
 
-def _title_of(bridge: Bridge, conversation: str) -> str:
-    rows = itertools.islice(ConversationList(bridge.ledger).rows(conversation), _TITLE_ROWS)
-    return next((without_escapes(row["title"]) for row in rows if row["files"]), "")
+def _about(bridge: Bridge, conversation: str) -> Json:
+    """Return the title of the call that made a copy's changes, and whether the last call left conflicts."""
+    rows = list(itertools.islice(ConversationList(bridge.ledger).rows(conversation), _TITLE_ROWS))
+    trouble = bridge.ledger.trouble(rows[0]["owner"], rows[0]["context_id"]) if rows else None
+    return {
+        "title": next((without_escapes(row["title"]) for row in rows if row["files"]), ""),
+        "has_conflicts": bool(trouble and trouble.kind == "conflicts"),
+    }

@@ -12,6 +12,7 @@ from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.base.files import Json
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history import overview
+from hermes_codex.bridge.history.concerns import count_concerns
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.search import search
 from hermes_codex.bridge.verdicts import as_it_stands
@@ -45,6 +46,7 @@ class Queries:
         policy = self._bridge.settings.policy
         options = [
             {"name": name, "meaning": one.meaning, "choices": policy.choices(name), "files": name == "attach"}
+            | {"is_wide": one.is_command or one.is_list}
             for name, one in OPTIONS.items()
         ]
         found = {"workspaces": overview.workspaces(self._ledger), "sandboxes": policy.sandboxes, "agents": AGENTS}
@@ -62,6 +64,7 @@ class Queries:
         return worded_response(
             {
                 "tally": [{"direction": way, "state": state, "calls": calls} for (way, state), calls in tally.items()],
+                "concerns": count_concerns(self._ledger),
                 "activity": write_activity(overview.activity(self._ledger, now)),
                 "minutes": write_activity(overview.last_day(self._ledger, now)),
                 "recent": [write_row(self._with_notes(row)) for row in finished],

@@ -33,6 +33,7 @@ def dashboard_routes(bridge: Bridge, auth: Auth) -> list[Route]:
         Route("POST", "/ui/api/calls/{}/answer", operator, actions.answer),
         Route("POST", "/ui/api/calls/{}/again", operator, actions.run_again),
         Route("POST", "/ui/api/calls/{}/cancel", operator, actions.cancel),
+        Route("POST", "/ui/api/calls/{}/release", operator, actions.release),
         Route("POST", "/ui/api/deletion-plan", operator, actions.plan_deletion),
         Route("POST", "/ui/api/deletion", operator, actions.delete),
     ]

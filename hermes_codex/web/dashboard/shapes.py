@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 from hermes_codex.a2a.standard import write_receipt, write_remarks
@@ -9,15 +10,18 @@ from hermes_codex.base.files import Json
 from hermes_codex.base.text import one_line
 from hermes_codex.base.words import with_notes_of
 from hermes_codex.bridge.assembly import Bridge
+from hermes_codex.bridge.history.concerns import concern_of, flaw_of
 from hermes_codex.bridge.history.conversations import Group
 from hermes_codex.bridge.history.page_facts import Activity
 from hermes_codex.bridge.history.shown_text import without_escapes, without_markup
 from hermes_codex.core.events import PIECES, Event
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.options import AGENTS
-from hermes_codex.core.task import DELIVERY, Direction, Task
-from hermes_codex.core.workstream import workstream_name
+from hermes_codex.core.task import DELIVERY, Direction, Task, conversation_key
+from hermes_codex.core.workstream import context_name, workstream_name
 from hermes_codex.store.index import row_of
+
+_OWN_ITEM = re.compile(r"(check|check-unedited|setup)\.\d+")  # of a command that the bridge itself ran
 
 
 def write_row(row: Json) -> Json:
@@ -25,6 +29,7 @@ def write_row(row: Json) -> Json:
     row = row | {
         "title": without_escapes(row["title"]),
         "reply": with_notes_of(row["reply"], without_markup(row["reply"])),
+        "concern": concern_of(row),
     }
     if row["direction"] == Direction.INBOUND and row["source"] != DELIVERY:
         return row | {"from": "Codex", "to": "Hermes"}
@@ -35,14 +40,18 @@ def write_row(row: Json) -> Json:
 def write_brief(task: Task) -> Json:
     """Return the row, and what changes while the task runs."""
     last = next((event for event in reversed(task.events) if event.kind not in ("session", *PIECES)), None)
-    return write_row(row_of(task)) | {
+    wait = task.wait and {name: getattr(task.wait, name) for name in ("reason", "since", "until")}
+    return write_row(row_of(task) | {"flaw": flaw_of(task)}) | {
         "final": task.is_final,
         "open_command": task.open_command,
         "arrival": task.arrival,
         "heartbeat": task.heartbeat,
         "last_activity": task.last_activity,
         "status": without_escapes(task.status),
-        "wait": task.wait and {"reason": task.wait.reason, "until": task.wait.until, "paused": task.is_paused},
+        "wait": wait and wait | {"paused": task.is_paused},
+        "after": [{"name": context_name(one), "conversation": conversation_key(task.owner, one)} for one in task.after],
+        "context": context_name(task.context_id),
+        "is_checking": bool(task.own_command),
         "request": task.request and vars(task.request),
         "remarks": [one | {"text": without_escapes(one["text"])} for one in write_remarks(task)],
         "unheard": [{"id": one.id, "text": one_line(without_escapes(one.text))} for one in task.unheard],
@@ -68,6 +77,7 @@ def write_call(task: Task) -> Json:
 def write_event(event: Event) -> Json:
     return vars(event) | {
         "role": event.role,
+        "own": own[1] if (own := _OWN_ITEM.fullmatch(event.item)) else "",
         "text": without_escapes(event.text),
         "output": without_escapes(event.output),
     }

@@ -107,7 +107,7 @@ export class App {
 
   /** Return `holder[key]`, with the bridge's own sentences in the page's words. `wordings` go before the usual ones. */
   word(holder, key, wordings = {}) {
-    return reword(holder, key, { ...this.t.sentences, ...wordings });
+    return reword(holder, key, { ...this.t.sentences, ...this.t.onPage, ...wordings });
   }
 
   wordEach(texts, wordings) {

@@ -6,10 +6,13 @@ import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { callLink } from "./links.js";
 import { marked } from "./marking.js";
-import { badge, button, copyButton, iconButton, notice, wordFor } from "./parts.js";
+import { markSeen } from "./needs.js";
+import { badge, button, copyButton, iconButton, isHeld, notice, wordFor } from "./parts.js";
+import { planView, releaseButton } from "./plan.js";
 import { doing, stall, standing } from "./progress.js";
 import { blockedView, howItRan, receiptView } from "./receipt.js";
 import { askToCancel, askToRunAgain, tryNow } from "./sending.js";
+import { partsOf } from "./sentences.js";
 import { soughtIn, timelineView } from "./timeline.js";
 
 /** Why it failed, in a few words; "" if it did not. */
@@ -47,6 +50,7 @@ export function callView(app, view, call, separator, changes) {
       h("div", { class: "tools" }, tools(app, call)),
     ),
     call.direction === "outbound" && call.workspace && howItRan(app, call),
+    planView(app, call),
     cause && !failedInSight && failure(app, call, cause),
     call.receipt && blockedView(app, call.receipt),
     timelineView(app, view, call, separator, cause),
@@ -56,14 +60,17 @@ export function callView(app, view, call, separator, changes) {
   );
 }
 
-/** The bridge puts its advice on a line after the failure. An older record, or another program's, may have none. */
+/** The bridge's own sentences on a failure end with advice. An older record may have none of them. */
 function failure(app, call, cause) {
-  const lacksAdvice = call.direction === "outbound" && call.state === "failed" && !call.status.includes("\n");
+  const isOurs = partsOf(call, "status").some((part) => part.code);
+  const lacksAdvice = call.direction === "outbound" && call.state === "failed" && !isOurs;
   return notice(
     "danger",
     h("strong", null, cause),
     h("p", { class: "plain" }, marked(app.word(call, "status"), soughtIn(app, call))),
     lacksAdvice && h("p", null, app.t.nextStep),
+    app.needs?.unseen_ids.includes(call.id) &&
+      button(app.t.markSeen, (event) => markSeen(app, { ids: [call.id] }, event), { kind: "small" }),
   );
 }
 
@@ -72,6 +79,8 @@ function figures(app, call) {
   const waited = (call.started ?? call.created) - call.created;
   return [
     call.final ? call.started && format.duration(call.finished - call.started) : standing(app, call),
+    call.verdict === "passed" && !call.receipt?.check.stale && t.checkPassed,
+    call.receipt?.blocked.length > 0 && call.concern !== "blocked" && t.concerns.blocked,
     waited >= 1 && t.waited(format.elapsed(waited)),
     call.tokens && t.tokens(format.compact(call.tokens)),
     call.files && t.files(call.files),
@@ -100,7 +109,9 @@ function pulse(app, call) {
   const inTimeline = call.doing?.status === "running" && !call.status;
   return [
     !inTimeline && h("p", { class: `pulse is-${call.state}` }, icon(call.state), h("span", null, doing(app, call))),
-    call.wait && button(app.t.tryNow, () => tryNow(app), { symbol: "again", kind: "small try-now" }),
+    isHeld(call)
+      ? releaseButton(app, call, "small try-now")
+      : call.wait && button(app.t.tryNow, () => tryNow(app), { symbol: "again", kind: "small try-now" }),
     warning && notice("warning", warning),
   ];
 }

@@ -92,7 +92,13 @@ export function directionDonut(app, count) {
 }
 
 export function stateBar(app, count) {
-  const present = Object.entries(app.t.states).filter(([state]) => count("state", state));
+  const { concerns } = app.overview;
+  const parts = Object.entries(app.t.states).flatMap(([state, label]) =>
+    state === "completed"
+      ? [[state, label, count("state", state) - concerns], ["warning", app.t.completedWithConcern, concerns]]
+      : [[state, label, count("state", state)]],
+  );
+  const present = parts.filter(([, , calls]) => calls > 0);
   return card(
     "states",
     app.t.byState,
@@ -100,12 +106,12 @@ export function stateBar(app, count) {
     h(
       "div",
       { class: "distribution", "aria-hidden": true },
-      present.map(([state]) => h("i", { key: state, class: `is-${state}`, "--share": count("state", state) })),
+      present.map(([state, , calls]) => h("i", { key: state, class: `is-${state}`, "--share": calls })),
     ),
     h(
       "ul",
       { class: "legend" },
-      present.map(([state, label]) => legendEntry(app, state, label, count("state", state))),
+      present.map((part) => legendEntry(app, ...part)),
     ),
   );
 }

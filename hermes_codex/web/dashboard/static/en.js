@@ -1,8 +1,11 @@
 // The page's words in English. zh.js has the same entries.
 
+import checks from "./en-checks.js";
+
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 export const en = {
+  ...checks,
   tag: "en",
   otherLanguage: { tag: "zh-CN", name: "中文" },
   product: "Hermes Codex Bridge",
@@ -206,7 +209,7 @@ export const en = {
   denied: (what) => `Permission denied: ${what}`,
   blocked: (n) => (n === 1 ? "One action was blocked" : `${n} actions were blocked`),
   alsoAllowed: (grants) => `The agent's own settings also allowed ${grants.join(" and ")}.`,
-  unchecked: (what) => `Not checked: ${what}.`,
+  unchecked: (what) => `Not measured: ${what}.`,
 
   // Requests and corrections
   asks: {
@@ -261,12 +264,17 @@ export const en = {
     discard: "Discard",
     undo: "Undo",
     restore: "Restore",
+    check: "Check again",
+    resolve: "Resolve",
+    push: "Push",
   },
   verbTitles: {
     review: "Have these changes reviewed?",
     commit: "Commit these changes?",
     discard: "Discard the private copy?",
     undo: "Undo the last change?",
+    restore: "Restore this?",
+    push: "Push the branch?",
   },
   verbLeads: {
     keep: "Merges the copy’s changes into your checkout, as uncommitted edits. A conflict touches nothing.",
@@ -276,6 +284,9 @@ export const en = {
     discard: "Your checkout stays as it is. Restore brings the copy back, for 7 days.",
     undo: "Takes back the last keep, or the last task that ran in place. Edits made since are spared.",
     restore: "Reverses the last undo or discard.",
+    check: "The bridge runs the check again, with no agent.",
+    resolve: "The agent resolves the conflicts in the copy, and the check runs.",
+    push: "The branch goes to its remote, with your credentials. If gh is signed in, a draft pull request is opened.",
   },
   verbArguments: { review: "Focus (optional)", commit: "Commit message" },
 
@@ -343,6 +354,11 @@ export const en = {
   // The bridge's sentences, by the codes in core/sentences.py. One that is not here stays as the bridge said it.
   sentences: {
     go_on: "It was not run again, since it may have done part of the work. To go on, reply below.",
+  },
+  // Those that tell a chat which message to send. The page has a button.
+  onPage: {
+    held_next: "It goes on by itself once a later task there mends that.",
+    holds_others: "This holds {tasks}, on {names}. They go on once a later task here mends it.",
   },
   inForm: {
     no_task: "Write what is to be done under Task.",

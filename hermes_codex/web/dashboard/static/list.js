@@ -6,7 +6,7 @@ import { finder } from "./filters.js";
 import { icon } from "./icons.js";
 import { callLink, conversationLink, overviewLink } from "./links.js";
 import { activeFilters, loadMore, setFilters } from "./list-data.js";
-import { button, directionChip, loadProblem, moreButton, stateIcon, time, titleOf } from "./parts.js";
+import { button, directionChip, loadProblem, lookOf, moreButton, stateIcon, time, titleOf } from "./parts.js";
 import { doing, stall, standing } from "./progress.js";
 import { causeOf } from "./call.js";
 import { resultsView } from "./results.js";
@@ -91,7 +91,7 @@ function item(app, group) {
   const content = [
     selection
       ? h("input", { type: "checkbox", checked: selection.has(group.key), onchange: choose })
-      : stateIcon(app, row.state),
+      : stateIcon(app, row),
     h("span", { class: "item-title", title }, title),
     live
       ? h("span", { class: "item-time" }, standing(app, live))
@@ -102,6 +102,7 @@ function item(app, group) {
       directionChip(app, row),
       marks(app, group),
       group.calls > 1 && h("span", null, t.calls(group.calls)),
+      !live && row.verdict === "passed" && !row.concern && h("span", null, t.checkPassed),
     ),
     remark(app, group, live),
   ];
@@ -119,10 +120,13 @@ function item(app, group) {
 function remark(app, group, live) {
   const warning = live ? stall(app, live) : healthWarnings(app, group);
   const cause = !live && causeOf(app, group.latest);
+  const look = !live && group.latest.concern && lookOf(app, group.latest);
+  const isTold = live && (live.state !== "queued" || live.status);
   return [
+    look && h("span", { class: `item-remark is-${look.tone}` }, look.name),
     cause && h("span", { class: "item-remark is-danger" }, cause),
     warning && h("span", { class: "item-remark is-warning" }, icon("warning"), warning),
-    live && live.state !== "queued" && !warning && h("span", { class: "item-remark" }, doing(app, live)),
+    isTold && !warning && h("span", { class: "item-remark" }, doing(app, live)),
   ];
 }
 

@@ -98,7 +98,7 @@ export class Live {
     if (known?.request && known.request.id !== call.request?.id)
       app.lastDecided = { id: known.request.id, at: performance.now() };
     const asksAnew = call?.request && call.request.id !== known?.request?.id;
-    const waitsAnew = call?.wait?.until !== known?.wait?.until;
+    const waitsAnew = call?.wait?.until !== known?.wait?.until || call?.wait?.since !== known?.wait?.since;
     const [remark, remarkBefore] = [call, known].map((one) => one?.remarks.findLast(({ open }) => open));
     const remarksAnew = remark && call.remarks.length !== known?.remarks.length;
     if (asksAnew || waitsAnew || remarksAnew || (remarkBefore && !remark)) app.reloadNeeds();

@@ -1,4 +1,4 @@
-// What needs a person: requests, remarks, work that is neither kept nor discarded, paused tasks, and failures not yet seen.
+// What needs a person: requests, remarks, failed checks, unkept work, held and paused tasks, and failures not yet seen.
 
 import { requestView } from "./asking.js";
 import { causeOf } from "./call.js";
@@ -6,9 +6,11 @@ import { verbButton } from "./changes.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { callLink, conversationLink } from "./links.js";
-import { button, loadProblem, time, titleOf } from "./parts.js";
+import { button, loadProblem, lookOf, time, titleOf } from "./parts.js";
+import { releaseButton } from "./plan.js";
 import { doing } from "./progress.js";
-import { tryNow } from "./sending.js";
+import { askToCancel, tryNow } from "./sending.js";
+import { toneOf, verdictLine } from "./verdict.js";
 
 const FAILURES_SHOWN = 3;
 
@@ -25,6 +27,7 @@ export function needsView(app) {
   if (!needs?.count) return app.overview && loadProblem(app, app.reloadNeeds, needs);
   const failures = app.unfolded.has("failures") ? needs.failures : needs.failures.slice(0, FAILURES_SHOWN);
   const morePaused = needs.paused_count - needs.paused.length;
+  const moreHeld = needs.held_count - needs.held.length;
   return h(
     "section",
     { key: "needs", class: "needs", tabindex: -1, "aria-labelledby": "needs-title" },
@@ -35,7 +38,10 @@ export function needsView(app) {
       { class: "card" },
       needs.asking.map((call) => asking(app, call)),
       needs.telling.map((call) => telling(app, call)),
+      needs.troubled.map((call) => troubled(app, call)),
       needs.copies.filter((copy) => !copy.busy).map((copy) => unkept(app, copy)),
+      needs.held.map((call) => held(app, call)),
+      moreHeld > 0 && h("li", { class: "need hint" }, t.moreHeld(moreHeld)),
       needs.paused.map((call) => paused(app, call)),
       morePaused > 0 && h("li", { class: "need hint" }, t.morePaused(morePaused)),
       failures.map((call) => failed(app, call)),
@@ -74,11 +80,25 @@ function telling(app, call) {
 function unkept(app, copy) {
   const [href, title] = [conversationLink(copy.conversation), copy.title || copy.context];
   const names = copy.files.join(app.t.comma) + (copy.file_count > copy.files.length ? "…" : "");
+  const tone = copy.has_conflicts ? "failed" : copy.check ? toneOf(copy.check) : "info";
   return row(
-    { key: copy.conversation, kind: "copy", tone: "info", symbol: "file", href, title },
-    hint(app.t.unkept(copy.file_count), " ", h("code", null, names)),
+    { key: copy.conversation, kind: "copy", tone, symbol: "file", href, title },
+    [
+      hint(h("span", { class: "tag" }, h("bdi", null, copy.context)), " ", app.t.unkept(copy.file_count), " ", h("code", null, names)),
+      copy.has_conflicts ? h("p", { class: "verdict-line is-failed" }, app.t.concerns.conflicts) : verdictLine(app, copy.check),
+    ],
     ["diff", "keep", "discard"].map((verb) => verbButton(app, verb, copy)),
   );
+}
+
+function troubled(app, call) {
+  const { tone, symbol, name } = lookOf(app, call);
+  return row({ ...about(app, call, "check", tone), symbol }, call.concern === call.verdict ? verdictLine(app, call.check) : hint(name));
+}
+
+function held(app, call) {
+  const cancel = button(app.t.cancelCall, () => askToCancel(app, call), { kind: "small" });
+  return row({ ...about(app, call, "held", "warning"), symbol: "queued" }, hint(doing(app, call)), [releaseButton(app, call), cancel]);
 }
 
 function paused(app, call) {
@@ -90,7 +110,7 @@ function failed(app, call) {
   return row(
     about(app, call, "failure", "failed"),
     hint(causeOf(app, call), " · ", time(app, call.updated)),
-    button(app.t.markSeen, () => markSeen(app, { ids: [call.id] }), { kind: "small" }),
+    button(app.t.markSeen, (event) => markSeen(app, { ids: [call.id] }, event), { kind: "small" }),
   );
 }
 
@@ -102,12 +122,13 @@ function allFailures(app, more, canUnfold) {
     "li",
     { key: "all failures", class: "need" },
     h("div", { class: "need-text hint" }, canUnfold ? button(words, unfold, { kind: "link" }) : words),
-    button(t.markAllSeen, () => markSeen(app, { through: needs.through }), { kind: "ghost small" }),
+    button(t.markAllSeen, (event) => markSeen(app, { through: needs.through }, event), { kind: "ghost small" }),
   );
 }
 
-function markSeen(app, which) {
-  leaving(() => app.api.post("/failures/seen", which).then(app.reloadNeeds, (error) => app.say(app.explain(error))));
+export function markSeen(app, which, event) {
+  event.target.closest(".call, .needs").focus({ preventScroll: true }); // the button is about to go
+  app.api.post("/failures/seen", which).then(app.reloadNeeds, (error) => app.say(app.explain(error)));
 }
 
 /** For a button that goes once it has worked: the focus stays in the list. */

@@ -21,6 +21,8 @@ const FIELD_OF = {
   bad_model: "model",
   no_such_effort: "effort",
   too_many_files: "attach",
+  after_unknown: "after",
+  after_circle: "after",
 };
 
 export function askForTask(app) {
@@ -49,11 +51,12 @@ function fields(app, form) {
   const set = (name, value) => {
     draft.set(name, value);
     if (name === "context") form.forecast();
+    app.draw();
   };
   const input = (name, list) =>
     h("input", {
       value: draft.fields[name] ?? "",
-      placeholder: inherited[name] || t.optional,
+      placeholder: inherited[name] || t.fieldHints[name] || t.optional,
       list,
       autocomplete: "off",
       spellcheck: "false",
@@ -61,9 +64,10 @@ function fields(app, form) {
       ...pointed(name),
     });
   const wide = (name, control) => h("div", { class: "both" }, field(t[name] ?? name, control));
-  const optionField = ({ name, choices, files }) => {
+  const optionField = ({ name, choices, files, is_wide }) => {
     const onchange = (event) => (form.attached = [...event.target.files]);
     if (files) return wide(name, h("input", { type: "file", multiple: true, onchange, ...pointed(name) }));
+    if (is_wide) return wide(name, input(name));
     if (!choices.length) return field(t[name] ?? name, input(name));
     const label = (value) => (name === "agent" ? app.choices.agents[value] : value === "default" ? t.byDefault : value);
     const blank = inherited[name] ? t.notSetSo(label(inherited[name])) : t.notSet;
@@ -71,7 +75,7 @@ function fields(app, form) {
     return field(t[name] ?? name, select(draft.fields[name] ?? "", options, (value) => set(name, value), pointed(name)));
   };
   return [
-    field(t.task, textBox(draft, { rows: 6, placeholder: t.taskHint, "data-first": true, ...pointed("text") })),
+    field(t.task, textBox(draft, { rows: 6, placeholder: t.taskHint, required: !draft.fields.after, "data-first": true, ...pointed("text") })),
     h(
       "div",
       { class: "options" },

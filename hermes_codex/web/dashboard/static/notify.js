@@ -2,12 +2,13 @@
 
 import { requestHeading } from "./asking.js";
 import { callLink } from "./links.js";
+import { lookOf, titleOf } from "./parts.js";
 import { remember } from "./storage.js";
 
 const LONG_SECONDS = 60;
 
 export function announceEnd(app, call) {
-  announce(app, call, app.t.states[call.state], app.word(call, "reply"), call.finished - call.created >= LONG_SECONDS);
+  announce(app, call, lookOf(app, call).name, app.word(call, "reply"), call.finished - call.created >= LONG_SECONDS);
 }
 
 export function announceRequest(app, call) {
@@ -19,7 +20,7 @@ export function announceRemark(app, call, { text, question }) {
 }
 
 function announce(app, call, news, body, isWorthTelling) {
-  const headline = `${news}: ${call.title}`;
+  const headline = `${news}: ${titleOf(app, call)}`;
   app.spoken = headline;
   if (!app.notify || !isWorthTelling) return;
   const notification = new Notification(headline, { body, tag: call.request?.id ?? call.id });

@@ -3,6 +3,7 @@
 import { causeOf } from "./call.js";
 import { callsOverTime, directionDonut, lastDay, stateBar } from "./charts.js";
 import { h } from "./dom.js";
+import { icon } from "./icons.js";
 import { callLink, listLink } from "./links.js";
 import { needsView } from "./needs.js";
 import { badge, directionChip, loadProblem, notice, time, titleOf } from "./parts.js";
@@ -68,6 +69,8 @@ function stats(app, count) {
     count("state", state),
   );
   const ended = count() - running - queued - [...app.active.values()].filter((call) => call.request).length;
+  const { concerns } = app.overview;
+  const share = ended ? t.shareOfEnded(Math.floor((100 * completed) / ended)) : t.noneEnded;
   const stat = (label, value, detail, state = "") =>
     h(
       "a",
@@ -84,7 +87,9 @@ function stats(app, count) {
     stat(
       t.states.completed,
       completed,
-      ended ? t.shareOfEnded(Math.floor((100 * completed) / ended)) : t.noneEnded,
+      concerns
+        ? h("span", { class: "verdict-line is-warning" }, icon("warning"), t.withConcerns(format.number(concerns)))
+        : share,
       "completed",
     ),
     stat(t.states.failed, failed, t.inLastDay(format.number(sum(hours, "failed"))), "failed"),

@@ -45,15 +45,29 @@ export function snippet(app, text) {
   return h("div", { class: "code" }, h("pre", null, h("code", null, text)), copyButton(app, text));
 }
 
-/** A call's state. An answered question counts as completed and a paused task as running, each under its own name. */
-export function badge(app, { state, reason, wait }) {
-  if (state === "running" && wait?.paused) return h("span", { class: "badge is-queued" }, icon("queued"), app.t.paused);
-  const name = reason === "answered" ? app.t.answered : app.t.states[state];
-  return h("span", { class: `badge is-${state}` }, icon(state), name);
+const GRAVE = ["failed", "conflicts"]; // of the concerns
+
+export function isHeld(call) {
+  return call.wait?.reason === "dependency";
 }
 
-export function stateIcon(app, state) {
-  return h("span", { class: `state is-${state}`, role: "img", "aria-label": app.t.states[state] }, icon(state));
+/** A call's state as it is shown. Only a completed call with no `concern` is green. */
+export function lookOf({ t }, call) {
+  const { state, concern } = call;
+  if (concern) return { tone: GRAVE.includes(concern) ? "failed" : "warning", symbol: "warning", name: t.concerns[concern] };
+  if (isHeld(call)) return { tone: "warning", symbol: "queued", name: t.held };
+  if (state === "running" && call.wait?.paused) return { tone: "queued", symbol: "queued", name: t.paused };
+  return { tone: state, symbol: state, name: call.reason === "answered" ? t.answered : t.states[state] };
+}
+
+export function badge(app, call) {
+  const { tone, symbol, name } = lookOf(app, call);
+  return h("span", { class: `badge is-${tone}` }, icon(symbol), name);
+}
+
+export function stateIcon(app, call) {
+  const { tone, symbol, name } = lookOf(app, call);
+  return h("span", { class: `state is-${tone}`, role: "img", "aria-label": name }, icon(symbol));
 }
 
 export function directionChip(app, row) {
@@ -116,5 +130,6 @@ export function wordFor(table, code) {
 }
 
 export function titleOf(app, thing) {
-  return thing.title || app.t.untitled;
+  const joins = thing.after?.length > 0 && app.t.joins(thing.after.map(({ name }) => name).join(app.t.comma));
+  return thing.title || joins || app.t.untitled;
 }

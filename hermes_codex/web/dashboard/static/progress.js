@@ -7,6 +7,7 @@ const NO_HEARTBEAT_SECONDS = 45;
 
 /** A few words: the place in the queue, or the time so far. */
 export function standing(app, call) {
+  if (call.state === "queued" && call.status) return app.t.waiting;
   if (call.state === "queued") return app.t.queuePlace(placeInQueue(app, call));
   return app.format.elapsed(now() - (call.started ?? call.created));
 }
@@ -18,6 +19,7 @@ export function doing(app, call) {
   if (call.state === "queued") return app.t.waitingForTurn;
   if (call.direction === "inbound") return app.t.waitingFor(call.to);
   if (call.doing?.status !== "running") return app.t.thinking;
+  if (call.is_checking) return `${app.t.bridgeRuns} $ ${call.doing.text}`;
   return call.doing.kind === "command" ? `$ ${call.doing.text}` : call.doing.text;
 }
 
@@ -33,6 +35,6 @@ export function stall(app, call) {
 
 function placeInQueue(app, call) {
   let place = 1;
-  for (const other of app.active.values()) place += other.state === "queued" && other.arrival < call.arrival;
+  for (const other of app.active.values()) place += other.state === "queued" && !other.status && other.arrival < call.arrival;
   return place;
 }

@@ -4,6 +4,7 @@ import { decisionsView } from "./asking.js";
 import { filesView } from "./diff.js";
 import { h } from "./dom.js";
 import { notice } from "./parts.js";
+import { verdictView } from "./verdict.js";
 
 const BLOCKED_SHOWN = 5;
 
@@ -59,6 +60,7 @@ export function receiptView(app, call, changes) {
     receipt.unchecked && t.unchecked(app.word(receipt, "unchecked")),
   ];
   return [
+    verdictView(app, call),
     receipt.decisions.length > 0 && decisionsView(app, receipt),
     receipt.fileCount > 0 && filesView(app, call),
     h(

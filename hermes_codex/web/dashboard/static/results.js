@@ -43,7 +43,7 @@ function result(app, { row, excerpt }, pattern) {
     h(
       "a",
       { class: "item", href: callLink(row), "aria-current": app.route.call === row.id && "page" },
-      stateIcon(app, row.state),
+      stateIcon(app, row),
       h("span", { class: "item-title" }, marked(titleOf(app, row), pattern)),
       h("span", { class: "item-time" }, time(app, row.created)),
       excerpt !== row.title && h("span", { class: "item-excerpt" }, marked(excerpt, pattern)),

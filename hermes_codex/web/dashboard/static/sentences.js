@@ -1,7 +1,7 @@
 // Words the bridge's own sentences again, by their codes. Verbatim text, such as an agent's, is never touched.
 
 export const PARTS = Symbol("parts");
-const FIELD = /\{(\w+)\}/g;
+const FIELD = /\{(#?)(\w+)\}/g; // {#files} is the number alone, of a count such as "3 files"
 
 /** Return a reply with its tree of parts handed out: whatever holds a text gets that text's parts, under PARTS. */
 export function withParts(reply) {
@@ -28,8 +28,9 @@ export function reword(holder, key, wordings) {
     if (!part?.code) return part;
     if (!Object.hasOwn(wordings, part.code)) return part.text;
     const { fields } = withParts(part);
-    const fits = [...wordings[part.code].matchAll(FIELD)].every(([, name]) => Object.hasOwn(fields, name));
-    return fits ? wordings[part.code].replace(FIELD, (_, name) => reword(fields, name, wordings)) : part.text;
+    const fits = [...wordings[part.code].matchAll(FIELD)].every(([, , name]) => Object.hasOwn(fields, name));
+    const fill = (_, isCount, name) => (isCount ? fields[name].split(" ")[0] : reword(fields, name, wordings));
+    return fits ? wordings[part.code].replace(FIELD, fill) : part.text;
   };
   return partsOf(holder, key).map(word).join("");
 }

@@ -62,6 +62,7 @@ export function timelineView(app, view, call, separator, cause) {
   const steps = stepsOf(call);
   const first = firstStep(view, call, steps);
   const shown = steps.filter((step) => step.seq >= first);
+  const repairs = repairStarts(steps);
   const showAll = () => {
     view.firstSteps.set(call.id, 0);
     keepInPlace(app, callElement(call.id).querySelector(".earlier ~ .entry"));
@@ -69,14 +70,22 @@ export function timelineView(app, view, call, separator, cause) {
   return h(
     "ol",
     { class: "timeline" },
-    entry(app, call, promptOf(call)),
+    (call.prompt || !call.after.length) && entry(app, call, promptOf(call)),
     shown.length < steps.length &&
       h("li", { class: "earlier" }, moreButton(app.t.earlierSteps(steps.length - shown.length), showAll, "link")),
     shown.map((step) => {
+      const repair = repairs.indexOf(step) + 1;
       const told = { ...step, text: step.kind === "error" && cause ? cause : app.word(step, "text") }; // in full, it is in a notice
-      return [separator(step.at, "li"), entry(app, call, told)];
+      const turn = repair > 0 && h("li", { key: `repair ${repair}`, class: "turn" }, app.t.repairTurn(repair));
+      return [separator(step.at, "li"), turn, entry(app, call, told)];
     }),
   );
+}
+
+/** The first step of each turn that the agent was given after a failed check. */
+function repairStarts(steps) {
+  const work = steps.filter((step) => step.kind === "session" || step.role !== "system");
+  return work.filter((step, place) => !step.own && work[place - 1]?.own === "check" && work[place - 1].exit_code);
 }
 
 /** Fixed when the call is first seen, so that new steps never push old ones out from under the reader. */
@@ -135,7 +144,7 @@ function entry(app, call, step) {
   ];
   const isSpeech = SPEECH.includes(step.kind);
   return memo(step.seq, inputs, () =>
-    h("li", { class: `entry role-${step.role} kind-${step.kind}` }, (isSpeech ? speech : aside)(app, call, step, fold)),
+    h("li", { class: `entry role-${step.role} kind-${step.kind}${step.own ? " is-own" : ""}` }, (isSpeech ? speech : aside)(app, call, step, fold)),
   );
 }
 
@@ -176,12 +185,12 @@ function aside(app, call, step, fold) {
     h(
       "span",
       { class: "symbol", role: "img", "aria-label": t.roles[step.role], title: t.roles[step.role] },
-      icon(SYMBOLS[step.kind] ?? "info"),
+      icon(step.own ? "bridge" : (SYMBOLS[step.kind] ?? "info")),
     ),
     h(
       "div",
       { class: "entry-line" },
-      h("div", { class: "entry-text" }, foldedText(app, call, step, text, FOLDS.aside)),
+      h("div", { class: "entry-text" }, step.own && h("b", null, t.ownSteps[step.own]), foldedText(app, call, step, text, FOLDS.aside)),
       outcome(app, call, step),
     ),
     time(app, step.at, app.format.clock(step.at)),

@@ -1,10 +1,12 @@
 // The page's words in Simplified Chinese. en.js has the same entries.
 
+import checks from "./zh-checks.js";
 import { sentences } from "./zh-sentences.js";
 
 const figure = (number) => number.toLocaleString("zh-CN");
 
 export const zh = {
+  ...checks,
   tag: "zh-CN",
   otherLanguage: { tag: "en", name: "EN" },
   product: "Hermes Codex Bridge",
@@ -204,7 +206,7 @@ export const zh = {
   denied: (what) => `权限被拒绝：${what}`,
   blocked: (n) => `${n} 个操作被拦截`,
   alsoAllowed: (grants) => `智能体自身的设置还允许：${grants.join("；")}`,
-  unchecked: (what) => `未检查：${what}`,
+  unchecked: (what) => `未统计：${what}`,
 
   // Requests and corrections
   asks: {
@@ -259,12 +261,17 @@ export const zh = {
     discard: "丢弃",
     undo: "撤销",
     restore: "恢复",
+    check: "重新检查",
+    resolve: "解决冲突",
+    push: "推送",
   },
   verbTitles: {
     review: "审查这些改动？",
     commit: "提交这些改动？",
     discard: "丢弃私有副本？",
     undo: "撤销上一次改动？",
+    restore: "恢复这些内容？",
+    push: "推送分支？",
   },
   verbLeads: {
     keep: "把副本的改动合并到你的工作目录，作为未提交的修改。如有冲突，则什么都不改。",
@@ -274,6 +281,9 @@ export const zh = {
     discard: "你的工作目录保持不变。7 天内可用“恢复”找回副本。",
     undo: "撤回上一次保留，或上一个就地运行的任务。此后的编辑不受影响。",
     restore: "取消上一次撤销或丢弃。",
+    check: "桥接服务会再次运行检查，不启动智能体。",
+    resolve: "智能体会在副本中解决冲突，然后运行检查。",
+    push: "用你的凭据把分支推送到远程仓库。如果 gh 已登录，还会创建草稿拉取请求。",
   },
   verbArguments: { review: "审查重点（可选）", commit: "提交说明" },
 
@@ -336,6 +346,10 @@ export const zh = {
   threadsKeptTitle: (number) => `${number} 个 Codex 线程未能删除`,
 
   sentences,
+  onPage: {
+    held_next: "那里之后的任务修好问题后，它会自动继续。",
+    holds_others: "这使 {names} 上的 {#tasks} 个任务被搁置。这里之后的任务修好问题后，它们会继续。",
+  },
   inForm: {
     no_task: "请在“任务”中写明要做的事。",
     workspaces_allowed: "请在“工作区”中填写 {folders} 或其中的文件夹。",

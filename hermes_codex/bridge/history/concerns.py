@@ -1,0 +1,62 @@
+"""Finds the tasks that completed and still need a look, such as those whose check did not pass."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hermes_codex.base.files import Json
+from hermes_codex.bridge.history import page_facts
+from hermes_codex.bridge.ledger import Ledger
+from hermes_codex.core.checks import EDITED, PASSED
+from hermes_codex.core.task import State, Task
+from hermes_codex.store.index import Index
+
+_MAY_CONCERN = re.compile(rb'"verdict": ?"(?!passed")|"flaw":')  # spares the parsing of all other rows
+
+
+class _Concerning(NamedTuple):
+    task_id: str
+    owner: str
+    context_id: str
+
+
+def concern_of(row: Json) -> str:
+    """Return the worst thing about a completed task: its verdict or its `flaw`. It is "" if nothing needs a look."""
+    verdict, flaw = row.get("verdict", PASSED), row.get("flaw", "")
+    if row["state"] != State.COMPLETED:
+        return ""
+    return str(flaw if verdict == PASSED or (verdict == EDITED and flaw == "conflicts") else verdict)
+
+
+def flaw_of(task: Task) -> str:
+    """Return what spoils a task besides its verdict, or ""."""
+    if not (receipt := task.receipt):
+        return ""
+    flaws = {"conflicts": receipt.conflicts, "blocked": receipt.blocked or receipt.denied, "carried": receipt.carried}
+    return next((name for name, found in flaws.items() if found), "")
+
+
+def count_concerns(ledger: Ledger) -> int:
+    index = ledger.store.index
+    return sum(len(index.summary(page, _concerning)) for page in index.pages())
+
+
+def unmended(ledger: Ledger, since: float) -> Iterator[Task]:
+    """Yield the recent tasks that left a failed check or conflicts, and that no later task has made up for."""
+    index = ledger.store.index
+    for page in index.pages():
+        if index.summary(page, page_facts.span)[1] < since:
+            return
+        for task_id, owner, context_id in index.summary(page, _concerning):
+            trouble = ledger.trouble(owner, context_id)
+            if trouble and trouble.task == task_id and trouble.at > since:
+                yield from ledger.find([task_id])
+
+
+def _concerning(index: Index, page: int) -> list[_Concerning]:
+    if not _MAY_CONCERN.search(index.read(page)):
+        return []
+    rows = index.rows_in(filter(_MAY_CONCERN.search, reversed(index.lines(page))))
+    return [_Concerning(row["id"], row["owner"], row["context_id"]) for row in rows if concern_of(row)]

@@ -1,0 +1,42 @@
+// The page's words for checks and plans, in English. zh-checks.js has the same entries.
+
+export default {
+  concerns: {
+    failed: "Check failed",
+    could_not_run: "Check could not run",
+    passed_with_edited_tests: "Tests were edited",
+    conflicts: "Conflicts left",
+    blocked: "Partly blocked",
+    carried: "Built on edited tests",
+  },
+  withConcerns: (number) => `${number} with a warning`,
+  completedWithConcern: "Completed with a warning",
+  checkPassed: "Check passed",
+  notChecked: "Not checked.",
+  notCheckedHow: "Not checked: the bridge ran no tests. To have it run them, reply with /check and your test command.",
+  conflictsLeft: (paths) => `Conflicts are left in ${paths}. Resolve has the agent settle them.`,
+  ownSteps: { check: "The bridge’s check", "check-unedited": "The check, with the tests as they were", setup: "The bridge’s set-up" },
+  bridgeRuns: "The bridge runs",
+  repairTurn: (number) => `Repair ${number}: the agent was shown the failed check`,
+  held: "Held",
+  waiting: "waiting",
+  moreHeld: (number) => `and ${number} more held`,
+  runAnyway: "Run anyway",
+  comesAfter: "Comes after",
+  awaitedBy: "Awaited by",
+  joins: (names) => `Join ${names}`,
+  check: "Check command",
+  repairs: "Repairs after a failed check",
+  setup: "Set-up command for a new copy",
+  after: "Start after these workstreams",
+  fieldHints: { check: "Such as pytest -q", setup: "Such as npm ci", after: "Their names, with spaces between" },
+  // The sentences of a verdict, beside which the command is shown by itself.
+  inVerdict: {
+    check_passed: "Check passed.",
+    check_failed: "Check failed, with exit code {status}.",
+    check_could_not_run: "Check could not run.",
+    check_passed_with_edited_tests: "Check passed only with edited tests. Look at {paths}.",
+    check_passed_unconfirmed: "Check passed with edited tests. Look at {paths}. With those as they were, it could not run.",
+    check_stale: "The check is out of date, since the files have changed.",
+  },
+};
