@@ -16,6 +16,7 @@ from hermes_codex.executors.base import STARTED, Turn
 from hermes_codex.executors.login_shell import shell_command
 from hermes_codex.executors.refusals import Surroundings, need_in
 
+_OPENING_BYTES = 2**16
 _FILE = "surroundings.json"
 
 
@@ -31,6 +32,15 @@ def in_a_shell(turn: Turn, command: str) -> list[str]:
 def note_of(attempt: Path, around: Surroundings) -> dict[Path, bytes]:
     """Return the attempt's file from which `refusal` learns what the command ran in."""
     return {attempt / _FILE: encode(records.dump(around))}
+
+
+def has_started(errors: Path) -> bool:
+    """Return True if the command with this standard error may have begun, and so must not simply be run again."""
+    try:
+        with errors.open("rb") as file:
+            return STARTED.encode() in file.read(_OPENING_BYTES)
+    except OSError:
+        return True
 
 
 def refusal(attempt: Path, command: str, exit_code: int, output: str, errors: str) -> Blocked | None:

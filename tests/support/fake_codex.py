@@ -312,6 +312,9 @@ def run_alone(arguments):
     """`codex sandbox -C FOLDER -- COMMAND`, for a check or a set-up. It confines nothing."""
     if os.environ.get("FAKE_CODEX_SANDBOX") == "broken":
         sys.exit("bwrap: No permissions to create new namespace")
+    if os.path.exists(once := os.path.join(HOME, "sandbox-fails-once")):
+        os.unlink(once)
+        sys.exit("bwrap: Can't create file goals_1.sqlite-wal: Read-only file system")
     sys.exit(subprocess.call(arguments[arguments.index("--") + 1 :], cwd=arguments[arguments.index("-C") + 1]))
 
 

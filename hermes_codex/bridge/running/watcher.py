@@ -21,6 +21,7 @@ from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.run_actions import SeenAttempt
 from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, Failure, Wait, pause_words
+from hermes_codex.executors import lone_command
 from hermes_codex.executors.base import Executor, Report, Traces
 from hermes_codex.runs.attempt import Attempt, Exit
 from hermes_codex.runs.keepers import Keepers
@@ -358,8 +359,13 @@ class Watcher:
             ),
             can_be_corrected=is_ready and len(self._ticket.task.corrections) > handed,
             interrupted=bool(reading.exit and reading.exit.stopped == "correction"),
+            never_started=attempt.spec.kind == COMMAND and is_known and _never_started(reading),
             offline_for=reading.finished_at - reading.offline_since if timed_out and reading.offline_since else 0.0,
         )
+
+
+def _never_started(reading: Reading) -> bool:
+    return bool(reading.exit and not reading.exit.stopped and not lone_command.has_started(reading.attempt.errors))
 
 
 def _traces_of(attempt: Attempt, report: Report) -> Traces:
