@@ -79,7 +79,10 @@ class Merger:
         followers = {*self._followers(mine, other, 0), *self._followers(other, mine, 1)}
         if followers or both:  # any file that came or went may be one end of a rename
             contested |= followers | {path for side in (mine, other) for path, edit in side.items() if None in edit}
-        return contested
+        # Where both sides added the same file, git takes that for the end of a rename, and drops an edit to its source.
+        return contested - {
+            path for path in contested if not is_under(path, both) and _is_added_alike(path, mine, other)
+        }
 
     def _followers(self, side: Delta, other: Delta, number: int) -> Iterable[str]:
         """Yield the other side's changes that a rename on this side would take along."""
@@ -101,3 +104,7 @@ class Merger:
     def _content(self, digest: str) -> bytes:
         """Return a content, or for one that cannot be merged a few bytes that git takes for a binary file."""
         return b"\0" + digest.encode() if self._is_opaque(digest) else read(self.source, digest)
+
+
+def _is_added_alike(path: str, mine: Delta, other: Delta) -> bool:
+    return path in mine and not mine[path].old and mine[path] == other.get(path)
