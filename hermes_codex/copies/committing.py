@@ -75,12 +75,13 @@ def commit(holdings: Holdings, request: CommitRequest, bounds: Bounds) -> Outcom
         why = say(code, paths=naming(loose))
         raise NotFound(why + say("only_recent", days=limits.SAVED_DAYS))
     notes += [say("loose_not_committed", paths=naming(loose))] if loose else []
-    root, changed, made = Path(os.path.commonpath(list(shares))), Delta(), []
+    root, changed, made, exists = Path(os.path.commonpath(list(shares))), Delta(), [], False
     for top, share in sorted(shares.items()):
         bounds.check(top, top, {path for delta in share.since for path in delta})
         refuse_during_operation(top, ["any file"])
         branch = Branch(_origin(holdings, top, share.around, name), name, holdings.job, holdings.blobs)
         parent, delta = _plan(holdings, private, branch, share, with_edits=request.with_edits)
+        exists = exists or bool(delta or branch.tip)
         if delta:
             own = private if private and private.checkout == top else None
             files = functools.partial(_files_of, holdings, own, top, request.hidden)
@@ -100,7 +101,9 @@ def commit(holdings: Holdings, request: CommitRequest, bounds: Bounds) -> Outcom
         proposal.branch.hand_over(proposal.parent, target.commit)
     targets = [target for _, target in made]
     commits = tuple((Path(one.top), one.commit) for one in targets)
-    outcome = Outcome(as_changes(changed), root, "conversation", "", tuple(dict.fromkeys(notes)), name, commits)
+    outcome = Outcome(
+        as_changes(changed), root, "conversation", "", tuple(dict.fromkeys(notes)), name if exists else "", commits
+    )
     _move_branches(holdings, PendingCommit(name, targets, parts, holdings.answer_for(outcome), draft))
     return outcome
 

@@ -14,6 +14,7 @@ from hermes_codex.copies import keeping, limits, tasks_in_place
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.results import Outcome
+from hermes_codex.copies.situation import mark_of
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.edits import Delta, fused
@@ -36,7 +37,8 @@ def diff(holdings: Holdings, path: str, limit: int, isolated: bool) -> Outcome:
         )
         if in_checkout := {name for delta in joined for name in delta if is_wanted(name)}:
             notes.append(say("joined_and_kept", paths=naming(in_checkout)))
-        return Outcome(changes, private.checkout, "copy", notes=(*keeping.notes_on(private, work), *notes), path=path)
+        notes, mark = [*keeping.notes_on(private, work), *notes], mark_of(holdings, work.delta)
+        return Outcome(changes, private.checkout, "copy", notes=tuple(notes), path=path, mark=mark)
     holdings.load_history()
     step = next((one for one in reversed(holdings.record.steps) if one.task and not one.undone), None)
     if isolated or not step:

@@ -15,6 +15,10 @@ class NoRepository(InvalidParams):
     """The workspace is in no repository that can be copied, or there is no git."""
 
 
+class Outdated(Conflict):
+    """The changes are no longer those that the person was shown, so nothing was touched."""
+
+
 class MergeConflict(Conflict):
     """Two sets of changes do not fit together, so nothing was touched. `paths` are all the files concerned."""
 
@@ -53,6 +57,7 @@ class Outcome:
     branch: str = ""
     commits: tuple[tuple[Path, str], ...] = ()  # each repository that got one, and the commit's id
     path: str = ""  # the part to which a diff was limited
+    mark: str = ""  # for a diff, that of the situation which it shows
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from hermes_codex.copies.keeping import bring_back
 from hermes_codex.copies.merging import Merger
 from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.private_copy import PrivateCopy
-from hermes_codex.copies.record import UndoStep
+from hermes_codex.copies.record import Copy, UndoStep
 from hermes_codex.copies.results import MergeConflict, Outcome
 from hermes_codex.copies.staging import is_alike
 from hermes_codex.core.sentences import say
@@ -54,16 +54,23 @@ def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
 
 
 def restore(holdings: Holdings, bounds: Bounds) -> Outcome:
+    if not (last := restorable(holdings)):
+        raise NotFound(say("nothing_to_restore", days=limits.SAVED_DAYS))
+    if isinstance(last, Copy):
+        return bring_back(holdings, last)
+    return _change(holdings, last, bounds, [inverse(holdings.delta(last.undone))])
+
+
+def restorable(holdings: Holdings) -> Copy | UndoStep | None:
+    """Return the discarded copy or the undone step that a restore would bring back."""
     record = holdings.record
     step = max(reversed(record.steps), key=lambda one: one.undone_at, default=None)
     discarded = (
         one for one in reversed(record.discarded) if not one.is_retired and PrivateCopy(holdings, one).exists()
     )
     if (copy := next(discarded, None)) and copy.discarded_at >= (step.undone_at if step else 0):
-        return bring_back(holdings, copy)
-    if not (step and step.undone):
-        raise NotFound(say("nothing_to_restore", days=limits.SAVED_DAYS))
-    return _change(holdings, step, bounds, [inverse(holdings.delta(step.undone))])
+        return copy
+    return step if step and step.undone else None
 
 
 def _change(holdings: Holdings, step: UndoStep, bounds: Bounds, deltas: list[Delta]) -> Outcome:

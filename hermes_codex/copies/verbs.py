@@ -45,9 +45,10 @@ from hermes_codex.copies.holdings import BLOBS, FORMER_WORK, SAVED, Holdings, St
 from hermes_codex.copies.moving import move_out
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.pushing import PushRequest
-from hermes_codex.copies.record import RECORD
-from hermes_codex.copies.results import Joined, Listed, NoRepository, Outcome, Place
+from hermes_codex.copies.record import RECORD, Copy
+from hermes_codex.copies.results import Joined, Listed, NoRepository, Outcome, Outdated, Place
 from hermes_codex.copies.scratch import ScratchCopy
+from hermes_codex.copies.situation import Situation, mark_of, situation_of, unkept_in
 from hermes_codex.core.sentences import say
 from hermes_codex.store.work_area import WorkArea
 from hermes_codex.worktree.blobs import Blobs
@@ -184,6 +185,29 @@ class Copies:
         with self._holdings(key, "show the changes") as holdings:
             return diffing.diff(holdings, path, limit, isolated)
 
+    def situation(self, key: str) -> Situation:
+        """Return what each verb would act on now. It may be called during a run."""
+        with self._holdings(key, "look through the copy") as holdings:
+            return situation_of(holdings)
+
+    def require(self, key: str, mark: str, requests: Sequence[str]) -> None:
+        """Raise Outdated unless the situation still has this mark, or the request has been carried out before."""
+        with self._holdings(key, "look through the copy") as holdings:
+            is_repeated = any(not set(requests).isdisjoint(one.requests) for one in holdings.record.answers)
+            if not is_repeated and mark != mark_of(holdings, unkept_in(opening.live_copy(holdings))):
+                raise Outdated("The changes are no longer those that were shown, so nothing was done. Look again.")
+
+    def discarded(self) -> dict[str, float]:
+        """Return when each conversation discarded the copy that a restore would bring back. It reads only records."""
+        found = {}
+        for home in self._homes_with_copies():
+            with contextlib.suppress(BridgeError), self._opened(home, "", "list the copy") as holdings:
+                if holdings.record.discarded:
+                    holdings.load_history()
+                    if isinstance(copy := undoing.restorable(holdings), Copy):
+                        found[holdings.record.key] = copy.discarded_at
+        return found
+
     def keep(self, key: str, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
         """Merge the copy's unkept changes into the checkout. Raises MergeConflict."""
         return self._once(key, "keep the changes", requests, lambda holdings: keeping.keep(holdings, bounds))
@@ -278,7 +302,7 @@ class Copies:
     def keys_with_copies(self) -> list[str]:
         """Return the conversations that have a copy. It reads only their records, however many others there are."""
         keys = []
-        for home in {own.parent for own in matching(self._folder / SAVED, f"{KEY_PATTERN}/[0-9]*")}:
+        for home in self._homes_with_copies():
             with contextlib.suppress(BridgeError), self._opened(home, "", "list the copy") as holdings:
                 keys += [holdings.record.key] if holdings.record.copy else []
         return keys
@@ -362,6 +386,9 @@ class Copies:
 
     def _homes(self) -> list[Path]:
         return sorted(matching(self._folder / SAVED, KEY_PATTERN))
+
+    def _homes_with_copies(self) -> set[Path]:
+        return {own.parent for own in matching(self._folder / SAVED, f"{KEY_PATTERN}/[0-9]*")}
 
     def _lock(self, home: Path) -> threading.Condition:
         with self._guard:

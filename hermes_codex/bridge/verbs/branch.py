@@ -38,7 +38,7 @@ def commit(scope: Scope) -> Reply:
     made = ", ".join(f"{commit_id[:10]} in {top}" for top, commit_id in outcome.commits)
     outcome = replace(outcome, notes=(_headline(check), *outcome.notes)) if made else outcome
     code, last = "committed" if made else "nothing_to_commit", say("next_push") if may_push(settings, scope.by) else ""
-    return reply_on(scope, outcome, code, last=last, branch=outcome.branch, commits=made)
+    return reply_on(scope, outcome, code, last=last, branch=outcome.branch or "HEAD", commits=made)
 
 
 @handles("push")

@@ -21,6 +21,7 @@ from hermes_codex.core.task import OPERATOR, Task
 if TYPE_CHECKING:
     from hermes_codex.copies.bounds import Bounds
 
+SHOWN = "shown"  # beside a verb: the mark of the situation that its sender saw, and to which alone it applies
 EXIT_PATIENCE = LINGER + GRACE + 1  # by then an agent that has answered has been ended
 
 
@@ -57,6 +58,7 @@ class Turf:
         """Keep agents out for the block, and give the ids by which a repeated request acts once.
 
         Raises Conflict if an agent is at work in the conversation, or with `edits_checkout` in its checkout.
+        It also does if the message names a situation that has passed.
         """
         request_ids = self._scope.request_ids()
         claim = Claim(self.key, self._checkouts if edits_checkout else [], writes=True)
@@ -68,6 +70,8 @@ class Turf:
                     name = self._scope.call.verb.name
                     raise Conflict(say("yet_to_exit", verb=name))
                 time.sleep(0.01)
+            if mark := self._scope.message.options.get(SHOWN):
+                self.copies.require(self.key, mark, request_ids)
             yield request_ids
         self.custody.look_at_all_with(self.key)
 
