@@ -40,7 +40,7 @@ from tests.support.machine import Machine, install_program
 from tests.support.mcp_process import McpProcess
 
 NOTICE = "This is a demo: Codex and Hermes are scripted stand-ins and the history is made up. The bridge is real."
-WITHOUT_GIT = "Git was not found, so the demo leaves out private copies, jobs side by side, the keep and the diffs."
+WITHOUT_GIT = "Git was not found, so the demo leaves out private copies, jobs side by side, the plan and the diffs."
 # Seconds to wait, what the person does, and with which scene.
 PROGRAMME = (
     (0, "send", story.PING),
@@ -54,6 +54,7 @@ PROGRAMME = (
     (3, "send", story.CLIENTS),
     (4, "keep", story.DATES),
     (2, "send", story.RELEASE_NOTE),
+    *((1, "plan", scene) for scene in (story.CART, story.SEARCH, story.TAX, story.NIGHT, story.RECEIPTS)),
     (8, "send", story.AUDIT),
     (20, "send", story.TELL_TEAM),
     (60, "approve", story.INVOICES),  # unless the visitor has decided by then
@@ -102,6 +103,9 @@ def _play(bridge: Any, codex_side: McpProcess, stopping: threading.Event, speed:
             bridge.http("POST", "/changes/keep", {"context": scene.context})
         elif act == "approve":
             bridge.decide({"id": sent[scene]}, "approve", by="the demo")
+        elif act == "plan":
+            if shutil.which("git"):
+                bridge.submit(scene.options + scene.prompt, scene.context)
         elif act == "steer":
             bridge.submit(f"/steer {scene.prompt}", scene.context)
         elif scene in story.TO_HERMES:
@@ -117,8 +121,9 @@ def stage(pace: float) -> Iterator[tuple[Any, McpProcess]]:
     with folder, Machine(folder.name) as machine, StoryGateway() as gateway:
         gateway.pace, machine.workspace = pace, machine.root / "shop"
         install_program(machine.codex.parent, "codex", "tests.support.demo_agents")
+        install_program(machine.codex.parent, "pytest", "tests.support.demo_tests")
         _make_project(machine)
-        flags = ["--approvals", "ask", *["--isolate"] * bool(shutil.which("git"))]
+        flags = ["--approvals", "ask", *(["--isolate"] if shutil.which("git") else [])]
         exposure.ON_WINDOWS = False  # its agents are stand-ins that run nothing, so approving needs no passphrase
         bridge = machine.bridge(*flags, env={PACE_VARIABLE: str(pace)}, warnings=_notices())
         for task in _earlier_tasks(str(machine.workspace)):

@@ -11,13 +11,14 @@ from hermes_codex.base.files import Json
 from hermes_codex.base.text import iso_time, one_line
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.copying.custody import address_of
+from hermes_codex.bridge.verbs.turf import SHOWN
 from hermes_codex.bridge.verdicts import verdict_of
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.task import OPERATOR, conversation_key
 from hermes_codex.core.verbs import CHANGE_VERBS, VerbCall
 from hermes_codex.web.auth import Auth
-from hermes_codex.web.dashboard.reading import read_text
-from hermes_codex.web.http.messages import Request, Response, json_response, worded_response
+from hermes_codex.web.dashboard.reading import OUTDATED, read_text
+from hermes_codex.web.http.messages import Request, Response, error_response, json_response, worded_response
 from hermes_codex.web.http.router import Route
 
 if TYPE_CHECKING:
@@ -41,11 +42,21 @@ class CopyRoutes:
         return worded_response({"copies": [write_copy(self._bridge, copy) for copy in unkept]})
 
     def _act(self, request: Request, name: str) -> Response:
+        from hermes_codex.copies.results import Outdated  # not at once: the idle bridge's memory counts
+
+        try:
+            return self._carry_out(request, name)
+        except Outdated as error:
+            return error_response(409, OUTDATED, str(error))
+
+    def _carry_out(self, request: Request, name: str) -> Response:
         if name not in CHANGE_VERBS:
             raise NotFound(f'There is no verb "{one_line(name, 40)}". Use one of: {", ".join(CHANGE_VERBS)}.')
         body, verb = request.json(), CHANGE_VERBS[name]
         context, owner, message_id = (read_text(body, field) for field in ("context", "owner", "message_id"))
-        envelope = {"context_id": context, "message_id": message_id, "owner": owner, "sender": PERSON}
+        envelope: Json = {"context_id": context, "message_id": message_id, "owner": owner, "sender": PERSON}
+        if (shown := read_text(body, SHOWN)) and not verb.is_task:
+            envelope["options"] = {SHOWN: shown}
         message = Message.read(f"/{name} {read_text(body, 'argument')}".strip(), blocking=False, **envelope)
         if not (context and (isinstance(message.intent, VerbCall) or message.intent.call)):
             raise InvalidParams(f'Give a "context", and an "argument" only as in {verb.usage}.')

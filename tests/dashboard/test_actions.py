@@ -124,8 +124,10 @@ def test_a_diff_comes_file_by_file_and_a_huge_file_is_cut_alone(api, past):
     }
     patch = shortened("".join(parts.values()).encode(), 1_000).decode() + "[added, not shown: big.bin]\n"
     task = past("work", receipt=Receipt(Changes("git", [], 4, patch)))
-    files = dict(api.get(f"calls/{task.id}/diff")["files"])
-    assert files.pop("a b/huge").endswith("+diff --git line\n[cut here: the diff is longer than 1 MB]\n")
+    patches = api.get(f"calls/{task.id}/diff")["patches"]
+    files = {one["path"]: one["text"] for one in patches}
+    assert files.pop("a b/huge").endswith("+diff --git line")
+    assert [one["is_cut"] for one in patches] == [True, False, False]
     assert files.items() == parts.items() - {("a b/huge", parts["a b/huge"])}
 
 
@@ -140,6 +142,40 @@ def test_a_question_is_listed_corrected_and_answered_once_and_live_pieces_are_no
     assert [one["text"] for one in api.post(f"{calls}/steer", text="Be brief")["unheard"]] == ["Be brief"]
     assert api.attempt(f"{calls}/answer", text=" ", request=question).status == 400
     assert api.attempt(f"{calls}/answer", text="The first", request="another").status == 409
-    assert "Answered by the user" in api.post(f"{calls}/answer", text="The second", request=question)["message"]
+    assert api.attempt(f"{calls}/reply", text="Written before it asked").body["error"] == "outdated"
+    assert "Queued behind it" in api.post(f"{calls}/reply", text="/status")["said"]
+    reply = "The second, " * 200 + "otter"
+    assert "Answered by the user" in api.post(f"{calls}/answer", text=reply, request=question)["message"]
     bridge.finished(task)
+    export = f"/ui/api/conversations/{needs['asking'][0]['conversation']}/export?format=markdown"
+    assert f"### Replies\n\n```text\n{reply}\n```" in bridge.http("GET", export).raw.decode()
     assert api.get("needs")["count"] == 0 and until(lambda: "Be brief" in "".join(machine.heard()))
+
+
+def test_html_in_an_export_is_text_and_an_unfinished_answer_is_there(bridge, past):
+    pieces = (Event("draft", "Use <table> or `<b>`, wal", seq=1), Event("draft", "rus <https://a.b>", seq=2))
+    task = past("work", events=pieces, state=State.CANCELED)
+    markdown = bridge.http("GET", f"/ui/api/conversations/{task.conversation}/export?format=markdown").raw.decode()
+    assert "### Unfinished answer\n\nUse \\<table> or `<b>`, walrus <https://a.b>" in markdown
+
+
+def test_a_search_finds_a_reply_a_cause_and_the_best_line(api, past):
+    past("asks", replies={"m": "x " * 900 + "otter"})
+    past("fails", state=State.FAILED, reason="timeout", status="Stopped.")
+    past("long", answer="the start\n" * 50 + "the rare walrus\nthe end")
+
+    def excerpts(**query):
+        with api.messages("search", **query) as messages:
+            return [one["excerpt"] for one in messages if one["type"] == "hit"]
+
+    assert excerpts(q="otter")[0].endswith("otter")
+    assert excerpts(q="时间限制", codes="timeout") == ["Stopped."]
+    assert excerpts(q="the walrus") == ["the rare walrus"]
+
+
+def test_usage_names_every_conversation_by_its_first_prompt(api, past):
+    receipt = Receipt(Changes("git", [], 0), tokens={"input": 5})
+    for number in range(12):
+        for prompt in (f"Topic {number}", "go on"):
+            past(prompt, f"ctx-{number}", receipt=receipt)
+    assert {row["title"] for row in api.get("usage", limit=200)["by_conversation"]} == {f"Topic {n}" for n in range(12)}

@@ -42,4 +42,4 @@ def test_each_of_the_bridges_sentences_has_chinese():
     entries = re.findall(r'^  (\w+):\s+"(.*)",$', tables, re.MULTILINE)
     assert {code for code, _ in entries} == SENTENCES.keys()
     for code, chinese in entries:
-        assert set(re.findall(r"{\w+}", chinese)) <= set(re.findall(r"{\w+}", SENTENCES[code])), code
+        assert set(re.findall(r"{#?(\w+)}", chinese)) <= set(re.findall(r"{(\w+)}", SENTENCES[code])), code

@@ -80,8 +80,8 @@ def test_on_real_codex_a_read_only_workstream_shows_how_it_ran_and_its_thread_is
     dialog.get_by_label("Sandbox").select_option("read-only")
     dialog.get_by_label("Effort").select_option("low")
     press(page, "Start task")
-    expect(page.locator(".call .badge")).to_have_text("Completed")
-    expect(page.locator(".ran dd")).to_have_text([str(second), "read-only", "off", re.compile(r"\w"), "low"])
+    expect(page.locator(".call .badge.is-warning")).to_have_text("Partly blocked")
+    expect(page.locator(".ran dd")).to_have_text([str(second), "read-only", "loopback", re.compile(r"\w"), "low"])
     expect(page.locator(".call .notice")).to_contain_text("touch new.txt")
     assert list(second.iterdir()) == []
 

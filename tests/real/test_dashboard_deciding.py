@@ -65,8 +65,8 @@ def test_requests_are_shown_whole_and_each_button_decides_only_its_own(visit, ma
     )
     expect(page.locator(".kind-command", has_text="three").locator(".outcome")).to_have_text("Denied")
     press(page, "中文")
-    expect(decisions).to_contain_text(["用户（在面板上）", "桥接服务", "Not today", "用户（在消息中）"])
-    expect(page.locator(".kind-decision").last).to_contain_text("用户（在消息中） 已回答")
+    expect(decisions).to_contain_text(["用户（在面板上）", "桥接服务", "Not today", "用户（在面板上）"])
+    expect(page.locator(".kind-decision").last).to_contain_text("用户（在面板上） 已回答")
     assert machine.escalated() == [MARKUP]
 
 
@@ -100,37 +100,44 @@ def test_changes_are_read_kept_undone_committed_and_discarded_beside_the_diff(vi
     open_item(page, "Edit")
     changes, dialog = page.locator(".changes"), page.get_by_role("dialog")
 
-    def use(verb, reply, *, confirmed=False):
+    def use(verb, reply):
         press(changes, verb)
-        if confirmed:
-            press(dialog, verb)
+        expect(dialog).to_contain_text("notes.txt")
+        press(dialog, verb)
         expect(dialog).to_contain_text(reply)
         press(dialog, "Close")
 
     expect(page.locator(".ran")).to_contain_text("private copy")
     expect(changes).to_contain_text("2 changed files in a private copy")
     press(changes, "Diff")
-    dialog.get_by_role("button", name="notes.txt").click()
-    expect(dialog.locator("ins")).to_have_text("+<b>new</b>")
-    dialog.get_by_role("button", name="z.txt'").click()
-    expect(dialog.locator("ins").last).to_have_text("+last")
+    expect(dialog.locator("ins")).to_have_text(["+<b>new</b>", "+last"])
+    expect(dialog.locator("ins").first).to_have_attribute("data-line", "2")
     assert_accessible(page)
     page.keyboard.press("Escape")
-    use("Discard", "Discarded the private copy", confirmed=True)
-    expect(changes.get_by_role("button")).to_have_text(["Commit", "Discard", "Undo", "Restore"])
+    use("Discard", "Discarded the private copy")
+    expect(changes.get_by_role("button")).to_have_text(["Restore"])
+    expect(changes).to_contain_text("Discarded: a copy with 2 files")
     use("Restore", "Restored the private copy")
     notes.write_text("mine\n")
     press(page, "中文")
     press(changes, "保留")
+    press(dialog, "保留 2 个文件")
     expect(dialog).to_contain_text(re.compile("Edit.*都被修改过：notes.txt"))
     page.keyboard.press("Escape")
     press(page, "EN")
+    expect(changes.get_by_role("button", name="Resolve")).to_be_visible()
     assert notes.read_text() == "mine\n"
     notes.write_text("old\n")
     press(changes, "Diff")
-    press(dialog, "Keep")
+    expect(dialog).to_contain_text("z.txt")
+    bridge.send("More\n@@write later.txt unseen", "job")
+    press(dialog, "Keep 2 files")
+    expect(dialog).to_contain_text(re.compile("unseen.*no longer those that you saw"))
+    assert notes.read_text() == "old\n"
+    press(dialog, "Keep 3 files")
     expect(dialog).to_contain_text("Kept in")
     press(dialog, "Close")
+    expect(changes).to_contain_text("Kept in your checkout: 3 files")
     assert notes.read_text() == "old\n<b>new</b>\n"
     press(changes, "Commit")
     expect(page.get_by_label("Commit message")).to_be_focused()
@@ -139,11 +146,11 @@ def test_changes_are_read_kept_undone_committed_and_discarded_beside_the_diff(vi
     press(dialog, "Close")
     log = subprocess.check_output(["git", "log", "-1", "--format=%s", "codex/job"], cwd=machine.workspace, text=True)
     assert log == "Add the notes\n"
-    use("Undo", "Took back the last keep", confirmed=True)
+    use("Undo", "Took back the last keep")
     assert notes.read_text() == "old\n"
     press(changes, "Review")
     press(dialog, "Review")
-    expect(page.locator(".call")).to_have_count(2)
+    expect(page.locator(".call")).to_have_count(3)
 
 
 def test_the_overview_lists_what_needs_you_live_and_then_the_usage(visit, machine):

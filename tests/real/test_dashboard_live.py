@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
 from playwright.sync_api import expect
 
 from hermes_codex.core.task import State
@@ -83,6 +84,7 @@ def test_a_task_is_started_watched_answered_run_again_and_cancelled(visit, bridg
     assert len(machine.starts("Build it")) == 2
 
 
+@pytest.mark.release
 def test_a_refused_task_keeps_its_text(visit, bridge):
     page = visit(bridge, failing=True)
     press(page, "Write a task")
@@ -121,6 +123,7 @@ def test_updates_leave_scroll_focus_and_selection_alone(visit, bridge, machine):
     expect(page.locator(".kind-message")).to_be_in_viewport()
 
 
+@pytest.mark.release
 def test_an_idle_page_asks_nothing_and_a_silent_call_is_flagged(visit, bridge):
     past_call(bridge, "Asking", source="hermes_mcp", state=State.RUNNING)
     page = visit(bridge)
@@ -192,6 +195,20 @@ def test_the_demo_plays_both_directions_and_leaves_nothing_behind(visit, tmp_pat
             expect(page.locator(".kind-correction")).to_contain_text("Codex has seen it")
             open_item(page, "Attach a PDF")
             expect(page.locator(".decisions")).to_contain_text("Approved")
+            open_item(page, "Round each price")
+            expect(page.locator(".turn")).to_contain_text("Repair 1")
+            expect(page.locator(".verdict")).to_contain_text("Check passed. That is after 1 repair.")
+            open_item(page, "Join cart, search")
+            expect(page.locator(".plan a")).to_have_text(["cart", "search"])
+            expect(page.locator(".verdict.is-completed")).to_be_visible()
+            open_item(page, "Charge VAT")
+            expect(page.locator(".call .badge.is-failed")).to_have_text("Check failed")
+            expect(page.locator(".verdict .output")).to_contain_text("test_norway")
+            assert_accessible(page)
+            page.locator(".plan a", has_text="receipts").click()
+            expect(page.locator(".call .badge")).to_have_text("Held")
+            press(page, "Run anyway")
+            expect(page.locator(".kind-message").first).to_contain_text("a line for VAT")
             page.close()
         finally:
             demo.terminate()
@@ -254,6 +271,6 @@ def test_a_new_task_uploads_its_files_and_a_verb_is_answered_in_place(visit, bri
     [image] = [word for word in machine.await_start("Look")["arguments"] if word.startswith("--image=")]
     assert Path(image.partition("=")[2]).read_bytes() == shot["buffer"]
     expect(page.get_by_role("button", name=re.compile("codex resume -s workspace-write"))).to_be_visible()
-    page.get_by_label("Reply to Codex").fill("/tasks")
+    page.get_by_label("Reply to Codex").fill("/status")
     press(page, "Send")
-    expect(page.get_by_role("dialog")).to_contain_text("running")
+    expect(page.get_by_role("dialog")).to_contain_text("Queued behind it: none")

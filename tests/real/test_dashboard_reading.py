@@ -134,3 +134,14 @@ def test_the_bridges_own_sentences_are_in_chinese(visit, machine):
     page.locator(".reply textarea").fill("/workspace nope\nGo")
     press(page, "发送")
     expect(page.locator("main").get_by_role("alert")).to_contain_text("工作区 nope 不是已有的文件夹。")
+
+
+@pytest.mark.release
+def test_an_answer_that_streams_in_thousands_of_pieces_is_whole(visit, bridge, machine):
+    task, words = bridge.submit("【目标】Essay\n@@hold never"), [f"w{number} " for number in range(3_000)]
+    machine.await_start("Essay")
+    page = visit(bridge)
+    open_item(page, "Essay")
+    for start in range(0, len(words), 20):
+        bridge.inside.ledger.note(task["id"], [Event("draft", word) for word in words[start : start + 20]])
+    expect(page.locator(".kind-draft .prose")).to_have_text("".join(words))

@@ -9,6 +9,7 @@ class Scene:
     prompt: str
     steps: tuple[str, ...] = ()
     answer: str = ""
+    options: str = ""  # the lines above its prompt
 
     def script(self, pace):
         """`{N}` in a step is a wait of N seconds, and `pace` stretches or shrinks it."""
@@ -108,8 +109,49 @@ AFTER_THE_LIMIT = Scene(
     ("show pip-licenses --summary => 31  MIT\n12  BSD-3-Clause\n 6  Apache-2.0 => 0 => {4}",),
     "All 49 dependencies have permissive licences: 31 MIT, 12 BSD and 6 Apache. None is copyleft.",
 )
+# A plan: one job is repaired, another fails for good, one join passes and the other is held.
+CART = Scene(
+    "cart",
+    "Round each price to whole cents",
+    ("sleep {2}", "write shop/cart.py def cents(price):\n    return round(price, 2)", "sleep {2}"),
+    "Prices are rounded, and all tests pass.",
+    "/check pytest -q\n",
+)
+CART_REPAIR = Scene(
+    CART.context,
+    "test_half_a_cent",
+    (
+        "think **`round` goes to the even digit**, and prices must round up.",
+        "write shop/cart.py \n\ndef total(prices):\n    return sum(prices).quantize(CENT, ROUND_HALF_UP)",
+        "sleep {3}",
+    ),
+    "The total is now rounded once, to whole cents, and half a cent goes up.",
+)
+SEARCH = Scene(
+    "search",
+    "Let the product search ignore accents",
+    ("sleep {3}", "write shop/search.py def key(name):\n    return without_accents(name).casefold()"),
+    "A search for *creme* now finds *crème*.",
+)
+TAX = Scene(
+    "tax",
+    "Charge VAT by the customer's country",
+    ("sleep {4}", "write shop/tax.py def rate(country):\n    return RATES[country]"),
+    "VAT now follows the customer's country.",
+)
+TAX_REPAIR = Scene(
+    TAX.context, "test_norway", ("sleep {2}",), "The table has no rate for Norway, and I will not guess one."
+)
+NIGHT = Scene("night", "", options="/after cart search")
+RECEIPTS = Scene(
+    "receipts",
+    "Show the VAT on each receipt",
+    ("sleep {2}", "write shop/receipts.py def vat_line(order):\n    return f'VAT {order.vat}'"),
+    "Each receipt has a line for VAT.",
+    "/after tax\n",
+)
 PING = Scene("", "ping", (), "pong")
-TO_CODEX = (DATES, RELEASE_NOTE, PAGING, CORRECTION, LOGIN, UPGRADE, INVOICES, AUDIT, PING)
+TO_CODEX = (DATES, RELEASE_NOTE, PAGING, CORRECTION, LOGIN, UPGRADE, INVOICES, AUDIT, PING, CART, SEARCH, TAX, RECEIPTS)
 
 FREEZE = Scene(
     "release-plan",
@@ -154,5 +196,8 @@ EARLIER_QUESTIONS = (
 
 def script_for(prompt, scenes, pace):
     """The bridge puts its own words before a prompt, never after it."""
+    for repair in (CART_REPAIR, TAX_REPAIR):
+        if prompt.startswith("The bridge has run the check") and repair.prompt in prompt:
+            return repair.script(pace)
     otherwise = AFTER_THE_LIMIT if prompt.startswith(AFTER_THE_LIMIT.prompt) else UNSCRIPTED
     return next((scene for scene in scenes if prompt.endswith(scene.prompt)), otherwise).script(pace)

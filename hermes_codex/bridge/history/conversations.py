@@ -73,6 +73,12 @@ class ConversationList:
     def group(self, latest: Json) -> Group:
         return self._groups({mark_of(latest["conversation"]): latest}, self._marks())[0]
 
+    def titles(self, conversations: Collection[str]) -> dict[str, str]:
+        """Return the title of each of these conversations that has a finished task."""
+        first = _first_pages(self._marks(), set(map(mark_of, conversations)))
+        oldest = self._oldest({key: first[mark_of(key)] for key in conversations if mark_of(key) in first})
+        return {key: opening_of(rows)["title"] for key, rows in oldest.items()}
+
     def noise(self) -> set[int]:
         """Return the marks of the conversations that only checked that the line works."""
         busy = {mark_of(task.conversation) for task in self._ledger.live()}
@@ -113,9 +119,7 @@ class ConversationList:
 
     def _groups(self, latest: dict[int, Json], pages: dict[int, Marks]) -> list[Group]:
         wanted = set(latest)
-        calls, first_page = _count(pages, wanted), {}
-        for page, marks in pages.items():
-            first_page.update(dict.fromkeys(wanted.intersection(marks.rows), page))
+        calls, first_page = _count(pages, wanted), _first_pages(pages, wanted)
         live: dict[int, list[Json]] = {}
         for task in self._ledger.unfinished():
             if (mark := mark_of(task.conversation)) in wanted:
@@ -127,7 +131,7 @@ class ConversationList:
         groups = []
         for mark, row in latest.items():
             rows = [*oldest.get(row["conversation"], []), *live.get(mark, []), row]
-            groups.append(Group(row, min(rows, key=lambda one: (one["probe"], one["created"])), totals[mark]))
+            groups.append(Group(row, opening_of(rows), totals[mark]))
         return groups
 
     def _oldest(self, first_pages: dict[str, int]) -> dict[str, list[Json]]:
@@ -141,6 +145,15 @@ class ConversationList:
             for row in self._index.select([among("n", itertools.chain(*numbers.values()))], [page]):
                 found.setdefault(row["conversation"], []).insert(0, row)
         return found
+
+
+def opening_of(rows: list[Json]) -> Json:
+    """Return the row that names a conversation: its first that is more than a greeting."""
+    return min(rows, key=lambda row: (row["probe"], row["created"]))
+
+
+def _first_pages(pages: dict[int, Marks], wanted: set[int]) -> dict[int, int]:
+    return {mark: page for page, marks in pages.items() for mark in wanted.intersection(marks.rows)}
 
 
 def _urgency(row: Json) -> tuple[bool, float]:

@@ -12,7 +12,7 @@ from hermes_codex.base.redact import redact
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.system import programs
 from hermes_codex.base.text import one_line
-from hermes_codex.bridge.history.conversations import ConversationList
+from hermes_codex.bridge.history.conversations import ConversationList, opening_of
 from hermes_codex.bridge.history.page_facts import mark_of
 from hermes_codex.bridge.history.shown_text import without_escapes
 from hermes_codex.bridge.ledger import Ledger
@@ -79,7 +79,7 @@ class Deletion:
         for key, group in grouped.items():
             staying = max(sizes[key] - len(group), 0) + sum(task.conversation == key for task in live)
             threads = [] if staying else sorted(self._threads_of(key, group) & on_disk)
-            title = without_escapes(min(group, key=lambda row: (row["probe"], row["created"]))["title"])
+            title = without_escapes(opening_of(group)["title"])
             latest = max(row["created"] for row in group)
             to_delete.append(ToDelete(key, title, latest, [row["id"] for row in group], staying, threads))
         unfinished = sum(task.conversation in conversations or task.id in task_ids for task in live)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from hermes_codex.base.words import edited
+from hermes_codex.core.task import Task
 
 # A terminal's codes, even if cut short: colours and moves, titles and links, and the two-character kind.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)")
@@ -17,19 +18,26 @@ _INLINE = re.compile(
     r"|\\(?P<escaped>[`*[\]|~<>#])"
     r"|(?P<ticks>`{1,3})(?P<code>[^`].{0,1000}?)(?P=ticks)(?!`)"
     r"|!?\[`?(?P<label>[^[\]]{1,300}?)`?\]\(https?://(?:[^\s()]|\([^\s()]{0,200}\)){1,2000}\)"
+    r"|(?<![\w\]])!?\[`?(?P<file>[^[\]]{1,300}?)`?\]\((?=[^()]{0,500}[./\\])(?:<[^<>]{1,500}>|[^\s()]{1,500})\)"
     r"|(?P<address>https?://[!#-&(-;=?-_a-z~]{0,2000}[\w/=#-])"
+    r"|\*{3}(?P<both>[^\s*][^*]{0,500})(?<!\s)\*{3}"
     r"|\*\*(?P<strong>[^\s*].{0,500}?)(?<!\s)\*\*"
     r"|(?<![\w*])\*(?P<em>[^\s*][^*]{0,300})(?<!\s)\*(?!\w)"
     r"|(?<!\w)_(?P<underscored>[^\s_][^_]{0,300})(?<!\s)_(?!\w)"
     r"|~~(?P<struck>[^\s~][^~]{0,300})~~",
     re.ASCII,
 )
-_NESTING = ("strong", "em", "underscored", "struck")
+_NESTING = ("both", "strong", "em", "underscored", "struck")
 
 
 def without_escapes(text: str) -> str:
     """Return `text` without the codes that colour or steer a terminal."""
     return edited(text, lambda part: _ESCAPE.sub("", part))
+
+
+def unfinished_answer(task: Task) -> str:
+    """Return what the agent had written of its answer when its task ended without one."""
+    return "".join(event.text for event in task.events if event.kind == "draft") if task.is_final else ""
 
 
 def without_markup(markdown: str) -> str:

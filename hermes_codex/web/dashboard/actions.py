@@ -8,16 +8,17 @@ from typing import Any
 from hermes_codex.a2a.reading import texts
 from hermes_codex.base.errors import Conflict, InvalidParams
 from hermes_codex.base.files import Json
+from hermes_codex.base.words import stacked
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.deletion import MAX_TASKS, Deletion
 from hermes_codex.core.asking import ANSWERED, QUESTION
-from hermes_codex.core.message import PERSON, Message
+from hermes_codex.core.message import PERSON, Message, task_id_for
 from hermes_codex.core.options import OPTION_NAMES
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import Direction, State, Task
-from hermes_codex.web.dashboard.reading import checked_key, read_text, read_texts
+from hermes_codex.core.task import Direction, State, Task, conversation_key
+from hermes_codex.web.dashboard.reading import OUTDATED, checked_key, read_text, read_texts
 from hermes_codex.web.dashboard.shapes import write_brief
-from hermes_codex.web.http.messages import Request, Response, worded_response
+from hermes_codex.web.http.messages import Request, Response, error_response, worded_response
 
 
 class PageActions:
@@ -48,18 +49,20 @@ class PageActions:
         text, question = read_text(body, "text").strip(), read_text(body, "request")
         if not (text and question) or (asked and asked.id == question and asked.kind != QUESTION):
             raise InvalidParams('Give the answer as "text", and the id of an open question as "request".')
+        if asked and asked.id == question:  # a receipt has only the beginning of a long one
+            self._bridge.ledger.amend(task_id, replies=self._bridge.ledger.get(task_id).replies | {question: text})
         taken = self._bridge.service.decisions.decide(task_id, ANSWERED, say("by_dashboard"), text, question)
         return worded_response({"message": taken.line()})
 
     def run_again(self, request: Request, task_id: str) -> Response:
-        task = self._run_by_us(task_id)
-        if task.attachments:
+        task, body = self._run_by_us(task_id), request.json()
+        if task.attachments and not texts(body, "uploads"):
             raise Conflict(say("not_repeatable"))
         usual = self._bridge.settings.policy.defaults  # an imported task has few options
         options = {name: value for name, value in asdict(task.options).items() if value or not getattr(usual, name)}
         options |= {"model": task.options.model}
-        again = {"options": options, "images": task.images, "one_off": True}
-        return self._send(request.json(), task.prompt, context_id=task.context_id, owner=task.owner, **again)
+        again = {"options": options, "images": task.images, "after": task.after, "one_off": True}
+        return self._send(body, task.prompt, context_id=task.context_id, owner=task.owner, **again)
 
     def cancel(self, request: Request, task_id: str) -> Response:
         return worded_response(write_brief(self._bridge.service.cancel(task_id)))
@@ -92,9 +95,26 @@ class PageActions:
         return task
 
     def _send(self, body: Json, text: str, **envelope: Any) -> Response:
-        """Send a message. The page picks `message_id` when a form opens, so a second click runs nothing twice."""
+        """Send a message. The page gives a form's message one `message_id`, so a second click runs nothing twice."""
         envelope |= {"message_id": read_text(body, "message_id"), "uploads": texts(body, "uploads")}
         message = Message.read(text, blocking=False, sender=PERSON, **envelope)
-        with self._bridge.service.send(message, lambda: False) as sent:
+        service = self._bridge.service
+        if self._would_answer(message):
+            return error_response(409, OUTDATED, "The agent has a question open, so nothing was sent. Answer it first.")
+        with service.send(message, lambda: False) as sent:
             task = sent.ticket.task
+            if task.is_stored and message.verb and message.verb.only_looks:
+                told = sent.reply.annotated(service.describe(task))
+                return worded_response(
+                    write_brief(task) | {"said": stacked(told.answer, told.standing or told.status, told.footnote())}
+                )
             return worded_response(write_brief(task) | ({} if task.is_stored else {"said": task.answer}))
+
+    def _would_answer(self, message: Message) -> bool:
+        """Return True if a message that was written as a task would be taken for the answer to an open question."""
+        ledger, owner = self._bridge.ledger, message.owner
+        if message.verb or not message.context_id or ledger.known(task_id_for(message)):
+            return False
+        context_id = self._bridge.contexts.generations_of(owner, message.context_id)[0]
+        requests = (task.request for task in ledger.unfinished(conversation_key(owner, context_id)))
+        return any(request and request.kind == QUESTION for request in requests)

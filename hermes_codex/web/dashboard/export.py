@@ -8,12 +8,15 @@ from collections.abc import Generator, Iterable
 from hermes_codex.base.files import Json
 from hermes_codex.base.jsonrpc import encode
 from hermes_codex.base.text import iso_time, printable
-from hermes_codex.bridge.history.shown_text import fenced_lines, without_escapes
+from hermes_codex.bridge.history.shown_text import fenced_lines, unfinished_answer, without_escapes
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.task import Task
 from hermes_codex.store.index import row_of
 from hermes_codex.web.dashboard.shapes import write_row
 from hermes_codex.web.task_routes import write_detail
+
+# An escape, a span of code and a link in angle brackets stay as they are.
+_TAG_OR_LITERAL = re.compile(r"\\.|(`+)(?!`).{1,1000}?(?<!`)\1(?!`)|`+|<https?://[^\s<>]{1,2000}>|<")
 
 
 def as_json(opening: Json, tasks: Iterable[Task]) -> Generator[bytes, None, None]:
@@ -21,7 +24,9 @@ def as_json(opening: Json, tasks: Iterable[Task]) -> Generator[bytes, None, None
     for number, task in enumerate(tasks):
         steps = (event for event in task.timeline() if event.kind not in PIECES)
         events = [vars(event) | {"role": event.role, "at": iso_time(event.at)} for event in steps]
-        yield (b",\n" if number else b"") + encode(write_detail(task) | {"events": events, "diff": task.diff})
+        more: Json = {"events": events, "diff": task.diff, "replies": list(task.replies.values())}
+        more["unfinished_answer"] = unfinished_answer(task)
+        yield (b",\n" if number else b"") + encode(write_detail(task) | more)
     yield b"\n]}\n"
 
 
@@ -49,9 +54,11 @@ def _blocks(task: Task) -> list[str]:
     ]
     sections = {
         "Corrections": "\n\n".join(_fenced(one.text) for one in task.corrections),
+        "Replies": "\n\n".join(map(_fenced, task.replies.values())),
         "Commands": transcript and _fenced(transcript),
         "Messages": "\n\n---\n\n".join(map(_contained, messages)),
         "Answer": _contained(task.answer),
+        "Unfinished answer": _contained(unfinished_answer(task)),
         "Outcome": task.status and _fenced(task.status),
         "Notes": task.footnote() and _fenced(task.footnote()),
         "Diff": task.diff and _fenced(task.diff, "diff"),
@@ -60,9 +67,12 @@ def _blocks(task: Task) -> list[str]:
 
 
 def _contained(markdown: str) -> str:
-    """Return an agent's Markdown with no open block of code or of HTML, which would swallow what follows."""
+    """Return an agent's Markdown with its HTML as text, and no open block of code, which would swallow what follows."""
     lines = fenced_lines(_clean(markdown).rstrip())
-    return "\n".join(line if within else re.sub(r"^( {0,3})<(?!https?:)", r"\1\\<", line) for line, within in lines)
+    return "\n".join(
+        line if within else _TAG_OR_LITERAL.sub(lambda found: "\\<" if found[0] == "<" else found[0], line)
+        for line, within in lines
+    )
 
 
 def _clean(text: str) -> str:

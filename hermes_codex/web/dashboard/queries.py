@@ -15,6 +15,8 @@ from hermes_codex.bridge.history import overview
 from hermes_codex.bridge.history.concerns import count_concerns
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.search import search
+from hermes_codex.bridge.history.shown_text import without_escapes
+from hermes_codex.bridge.usage import report
 from hermes_codex.bridge.verdicts import as_it_stands
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import AGENTS
@@ -24,16 +26,17 @@ from hermes_codex.core.task import OPERATOR, State, Task
 from hermes_codex.executors.codex.home import CodexHome
 from hermes_codex.store.index import row_of
 from hermes_codex.web.dashboard import export, stream
+from hermes_codex.web.dashboard.changes import write_patches
 from hermes_codex.web.dashboard.needs import write_needs
 from hermes_codex.web.dashboard.reading import checked_key, read_filter
 from hermes_codex.web.dashboard.shapes import write_activity, write_call, write_group, write_row
 from hermes_codex.web.http.messages import EVENT_STREAM, JSON_TYPE, Request, Response, worded_response
-from hermes_codex.worktree.patches import by_file
 
 CONVERSATIONS, MAX_CONVERSATIONS = 40, 200
 CALLS = 10
 RECENT = 8
 MAX_QUERY = 500
+MAX_USAGE_ROWS = 100_000
 
 
 class Queries:
@@ -78,6 +81,14 @@ class Queries:
 
     def needs(self, request: Request) -> Response:
         return worded_response(write_needs(self._bridge))
+
+    def usage(self, request: Request) -> Response:
+        """Return the usage report, with each conversation under the title that the list gives it."""
+        limit = request.number("limit", report.CONVERSATIONS, 1, MAX_USAGE_ROWS)
+        found = report.usage_report(self._bridge.settings, self._ledger, limit=limit)
+        titles = self._conversations.titles([row["key"] for row in found["by_conversation"]])
+        rows = [row | {"title": without_escapes(titles.get(row["key"], ""))} for row in found["by_conversation"]]
+        return worded_response(found | {"by_conversation": rows})
 
     def conversations(self, request: Request) -> Response:
         threads = functools.cache(self._threads)
@@ -124,8 +135,7 @@ class Queries:
         return as_it_stands(self._bridge.dispatcher.workplaces, task) if is_last else task
 
     def diff(self, request: Request, task_id: str) -> Response:
-        """Return pairs of a changed file's path and its part of the diff."""
-        return worded_response({"files": list(by_file(self._ledger.get(task_id).diff or "").items())})
+        return worded_response({"patches": write_patches(self._ledger.get(task_id).diff or "")})
 
     def export(self, request: Request, key: str) -> Response:
         writers = {"markdown": (export.as_markdown, "text/markdown"), "json": (export.as_json, JSON_TYPE)}
@@ -147,7 +157,8 @@ class Queries:
             raise InvalidParams(say("search_length", most=MAX_QUERY))
         wanted, before = read_filter(request, self._threads), request.optional_number("before")
         newest = next(self._ledger.store.index.select([]), {"n": -1})["n"]
-        examined = search(self._ledger, text, wanted, before, request.number("after", -1, -1, 2**62))
+        after, codes = request.number("after", -1, -1, 2**62), frozenset(request.query.get("codes", "").split())
+        examined = search(self._ledger, text, wanted, before, after, codes)
         return Response(stream.results(examined, newest), content_type=EVENT_STREAM)
 
     def changes(self, request: Request) -> Response:

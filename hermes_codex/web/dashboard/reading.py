@@ -14,6 +14,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, State
 from hermes_codex.web.http.messages import Request
 
+OUTDATED = "outdated"  # the `error` of a request that was meant for something that has changed since
 _KEY = re.compile(r"[0-9a-f]{32}")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.dashboard.actions import PageActions
+from hermes_codex.web.dashboard.changes import ChangeQueries
 from hermes_codex.web.dashboard.page import page, static_file
 from hermes_codex.web.dashboard.queries import Queries
 from hermes_codex.web.http.messages import Response
@@ -13,6 +14,7 @@ from hermes_codex.web.http.router import Route, anyone
 
 def dashboard_routes(bridge: Bridge, auth: Auth) -> list[Route]:
     queries, actions, operator = Queries(bridge), PageActions(bridge), auth.operator
+    changes = ChangeQueries(bridge)
     return [
         Route("GET", "/", anyone, lambda _: Response(b"", 302, headers={"Location": "/ui"})),
         Route("GET", "/ui", anyone, page),
@@ -20,6 +22,10 @@ def dashboard_routes(bridge: Bridge, auth: Auth) -> list[Route]:
         Route("GET", "/ui/api/changes", operator, queries.changes),
         Route("GET", "/ui/api/overview", operator, queries.overview),
         Route("GET", "/ui/api/needs", operator, queries.needs),
+        Route("GET", "/ui/api/usage", operator, queries.usage),
+        Route("GET", "/ui/api/situation", operator, changes.situation),
+        Route("GET", "/ui/api/diff", operator, changes.diff),
+        Route("GET", "/ui/api/discarded", operator, changes.discarded),
         Route("GET", "/ui/api/choices", operator, queries.choices),
         Route("GET", "/ui/api/forecast", operator, queries.forecast),
         Route("GET", "/ui/api/search", operator, queries.search),

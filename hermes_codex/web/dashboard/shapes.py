@@ -64,6 +64,7 @@ def write_call(task: Task) -> Json:
         "prompt": without_escapes(task.prompt),
         "answer": task.answer,
         "events": list(map(write_event, task.timeline()[1:])),
+        "replies": list(map(without_escapes, task.replies.values())),
         "images": len(task.images),
         "attachments": [one.name.partition("-")[2] for one in task.attachments],
         **vars(task.options),

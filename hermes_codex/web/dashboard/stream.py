@@ -47,7 +47,7 @@ def results(examined: Iterator[Examined], newest: int = -1) -> Generator[bytes, 
         place["unfinished"] += "n" not in one.row
         if one.excerpt is not None:
             hits += 1
-            yield event_frame({"type": "hit", "row": write_row(one.row), "excerpt": one.excerpt} | place)
+            yield event_frame(with_parts({"type": "hit", "row": write_row(one.row), "excerpt": one.excerpt} | place))
         elif time.monotonic() >= due:
             due = time.monotonic() + PROGRESS
             yield event_frame({"type": "progress"} | place)

@@ -5,9 +5,10 @@ import { recall, remember } from "./storage.js";
 
 /** `status` is 0 if the bridge could not be reached. */
 export class ApiError extends Error {
-  constructor(status, message, parts) {
+  constructor(status, message, parts, kind) {
     super(message);
     this.status = status;
+    this.isOutdated = kind === "outdated"; // what it was meant for has changed
     this[PARTS] = parts;
   }
 }
@@ -62,7 +63,7 @@ export class Api {
     if (response.ok) return response;
     if (response.status === 401) this.onRefused();
     const problem = await whole(response.json());
-    throw new ApiError(response.status, problem.message ?? problem.error.message, withParts(problem)[PARTS]);
+    throw new ApiError(response.status, problem.message ?? problem.error.message, withParts(problem)[PARTS], problem.error);
   }
 }
 

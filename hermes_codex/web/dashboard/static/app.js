@@ -20,6 +20,9 @@ export const NO_FILTERS = Object.freeze({
   noise: false,
 });
 
+/** Something that the page itself will not do. Its message is in the page's language. */
+export class PageRefusal extends Error {}
+
 export class App {
   access = "unknown"; // then "granted" or "needed"
   signInProblem = "";
@@ -32,7 +35,9 @@ export class App {
   needs = null; // what waits for a person
   reloadNeeds = null;
   usage = null;
+  usageRows = 10; // of conversations
   reloadUsage = null;
+  discarded = null; // the copies that can be restored, once they have been asked for
   lastDecided = null; // a request's id, and when
   isChanging = false; // a verb such as keep is under way
   active = new Map(); // unfinished calls, by id
@@ -116,7 +121,9 @@ export class App {
 
   /** Words for a failed request. Anything else is a fault of the page, and goes on to the console. */
   explain(error, wordings) {
+    if (error instanceof PageRefusal) return error.message;
     if (!(error instanceof ApiError)) throw error;
+    if (error.isOutdated) return this.t.questionIsOpen;
     if (error.mayHaveArrived) return this.t.mayHaveArrived;
     return error.status ? this.word(error, "message", wordings) : this.t.unreachable;
   }

@@ -66,7 +66,7 @@ function failure(app, call, cause) {
   const lacksAdvice = call.direction === "outbound" && call.state === "failed" && !isOurs;
   return notice(
     "danger",
-    h("strong", null, cause),
+    h("strong", null, marked(cause, soughtIn(app, call))),
     h("p", { class: "plain" }, marked(app.word(call, "status"), soughtIn(app, call))),
     lacksAdvice && h("p", null, app.t.nextStep),
     app.needs?.unseen_ids.includes(call.id) &&

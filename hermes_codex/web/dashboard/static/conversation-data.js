@@ -1,9 +1,10 @@
 // Loads the open conversation, and keeps its calls up to date.
 
 import { withQuery } from "./api.js";
+import { loadSituation } from "./changes.js";
 import { coalesced, pagesUntil } from "./paging.js";
 import { withoutSpentPieces } from "./pieces.js";
-import { keepInPlace } from "./scrolling.js";
+import { followEnd, keepInPlace } from "./scrolling.js";
 
 const MAX_EVENTS = 2000; // as many as the bridge keeps
 
@@ -21,6 +22,7 @@ export function openConversation(app, key, anchor, onShown) {
     wantsEarlier: false,
   };
   view.reload = coalesced(app, () => load(app, view));
+  view.reloadSituation = coalesced(app, () => loadSituation(app, view));
   app.conversation = view;
   view.reload();
 }
@@ -70,7 +72,10 @@ async function load(app, view) {
     const pages = await pagesUntil(fetchPage, (loaded) => loaded.at(-1).next <= floor - Number(wantsEarlier));
     const first = wantsEarlier && app.conversation === view && document.querySelector(".call");
     if (first) keepInPlace(app, first);
+    const watched = app.conversation === view && [...view.calls.values()].find((call) => !call.final);
     show(view, pages, wantsEarlier ? 0 : floor);
+    if (watched && !wantsEarlier) followEnd(app, view.calls.get(watched.id) ?? watched);
+    view.reloadSituation();
   } catch (error) {
     view.wantsEarlier ||= wantsEarlier; // for the next try
     if (error.status !== 404) throw error;

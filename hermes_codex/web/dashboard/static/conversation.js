@@ -9,7 +9,7 @@ import { icon } from "./icons.js";
 import { conversationLink, listLink } from "./links.js";
 import { healthWarnings, marks } from "./list.js";
 import { button, copyButton, directionChip, iconButton, loadProblem, moreButton, notice, titleOf } from "./parts.js";
-import { distanceToEnd, scrollToEnd } from "./scrolling.js";
+import { distanceToEnd, noteReader, scrollToEnd } from "./scrolling.js";
 import { replyBox } from "./sending.js";
 import { daySeparators } from "./timeline.js";
 
@@ -35,6 +35,11 @@ export function conversationView(app, view) {
   const shown = (call) => callView(app, view, call, separator, call === changed && changesView(app, view, call));
   const warnings = healthWarnings(app, view.group);
   const measure = () => noteDistance(app, view);
+  const onscroll = () => {
+    noteReader();
+    measure();
+  };
+  const onclick = (event) => event.target.closest("[aria-expanded]") && app.draw(() => noteReader({ hasActed: true }));
   queueMicrotask(measure); // after this drawing, which may have made the thread longer
   return h(
     "div",
@@ -42,7 +47,7 @@ export function conversationView(app, view) {
     heading(app, view.group),
     h(
       "div",
-      { class: "scroller thread", tabindex: 0, role: "region", "aria-label": t.timeline, onscroll: measure },
+      { class: "scroller thread", tabindex: 0, role: "region", "aria-label": t.timeline, onscroll, onclick },
       h(
         "div",
         { class: "column" },

@@ -1,12 +1,13 @@
-// The files that a run changed. Each unfolds to its own part of the diff.
+// Changed files. Each unfolds to its own part of the diff.
 
 import { h, memo } from "./dom.js";
 import { icon } from "./icons.js";
 import { button, folded } from "./parts.js";
 
 const FILES_SHOWN = 8;
-const FILE_FOLD = { lines: 400, characters: 40_000 };
-const OPENED_AT_ONCE = { each: 150, all: 1500 }; // changed lines
+const FILE_FOLD = { lines: 1500, characters: 120_000 };
+const HUNK = /^@@ -(\d+)\S* \+(\d+)/;
+const OPENED_AT_ONCE = { each: 1000, all: 2500 }; // changed lines
 
 export function filesView(app, call) {
   const { t } = app;
@@ -46,7 +47,7 @@ export function filesView(app, call) {
 }
 
 /** The paths that Show diff unfolds: the small files, or else the first. */
-function firstToRead(files) {
+export function firstToRead(files) {
   let room = OPENED_AT_ONCE.all;
   const small = files.filter(({ added, removed }) => added + removed <= OPENED_AT_ONCE.each);
   const fitting = small.filter(({ added, removed }) => (room -= added + removed + 1) >= 0);
@@ -55,38 +56,46 @@ function firstToRead(files) {
 
 export function fileFacts({ t }, file) {
   const { path } = file;
+  const oldPath = file.oldPath ?? file.old_path;
   return [
     h("span", { class: "hint file-kind" }, t.changeKinds[file.kind]),
-    h("code", null, file.oldPath ? `${file.oldPath} → ${path}` : path),
+    h("code", null, oldPath ? `${oldPath} → ${path}` : path),
     file.binary && h("span", { class: "hint" }, t.binary),
+    file.ignored && h("span", { class: "hint" }, t.ignoredByGit),
     file.added > 0 && h("span", { class: "added" }, `+${file.added}`),
     file.removed > 0 && h("span", { class: "removed" }, `−${file.removed}`),
   ];
 }
 
 function fileRow(app, call, file, diff) {
-  const { t } = app;
   const { path } = file;
+  if (!call.receipt.hasDiff) return h("li", null, h("div", { class: "file" }, fileFacts(app, file)));
   const open = Boolean(diff?.open.has(path));
-  const facts = fileFacts(app, file);
-  if (!call.receipt.hasDiff) return h("li", null, h("div", { class: "file" }, facts));
-  const onclick = () => withDiff(app, call, (loaded) => (open ? loaded.open.delete(path) : loaded.open.add(path)));
-  const fold = `${call.id}/diff/${path}`;
-  return h(
-    "li",
-    null,
-    h("button", { type: "button", class: "file diff-file", "aria-expanded": open, onclick }, icon("next"), facts),
+  const toggle = () => withDiff(app, call, (loaded) => (open ? loaded.open.delete(path) : loaded.open.add(path)));
+  return h("li", null, foldingFile(app, file, { name: call.id, open, toggle, patch: diff?.patches.get(path) }));
+}
+
+export function byPath(patches) {
+  return new Map(patches.map((patch) => [patch.path, patch]));
+}
+
+/** `name` tells this diff from others of the same file. */
+export function foldingFile(app, file, { name, open, toggle, patch }) {
+  const { t } = app;
+  const fold = `${name}/diff/${file.path}`;
+  const note = (text) => h("p", { class: "hint more-files" }, text);
+  return [
+    h("button", { type: "button", class: "file diff-file", "aria-expanded": open, onclick: toggle }, icon("next"), fileFacts(app, file)),
     open &&
-      memo("diff", [t, app.unfolded.has(fold)], () =>
+      memo("diff", [t, patch, app.unfolded.has(fold)], () =>
         h(
           "div",
-          { class: "diff", tabindex: 0, role: "group", "aria-label": path },
-          diff.patches.has(path)
-            ? folded(app, fold, diff.patches.get(path), FILE_FOLD, (text) => diffLines(text, t.diffCut))
-            : h("pre", null, h("span", { class: "diff-note" }, t.notInDiff)),
+          { class: "diff", tabindex: 0, role: "group", "aria-label": file.path },
+          patch ? folded(app, fold, patch.text, FILE_FOLD, diffLines) : note(t.notInDiff),
+          patch?.is_cut && note(t.diffCut),
         ),
       ),
-  );
+  ];
 }
 
 /** Fetches the call's diff the first time, and then lets `change` say which files are open. */
@@ -94,8 +103,8 @@ async function withDiff(app, call, change) {
   const { diffs } = app.conversation;
   try {
     if (!diffs.has(call.id)) {
-      const { files } = await app.api.get(`/ui/api/calls/${encodeURIComponent(call.id)}/diff`);
-      if (!diffs.has(call.id)) diffs.set(call.id, { patches: new Map(files), open: new Set() });
+      const { patches } = await app.api.get(`/ui/api/calls/${encodeURIComponent(call.id)}/diff`);
+      if (!diffs.has(call.id)) diffs.set(call.id, { patches: byPath(patches), open: new Set() });
     }
     change(diffs.get(call.id));
   } catch (error) {
@@ -104,14 +113,18 @@ async function withDiff(app, call, change) {
   app.draw();
 }
 
-/** Inside a hunk, "--- a" is a removed line and not a file's name. */
-export function diffLines(text, whyCut) {
-  let inHunk = false;
+/** Each line has its number: in the new file, or if it was removed in the old. Inside a hunk, "--- a" is no file's name. */
+function diffLines(text) {
+  let next = null; // the numbers of the hunk's next line
   const view = (line) => {
-    if (line.startsWith("[cut here")) return h("span", { class: "diff-note" }, whyCut);
-    inHunk = line.startsWith("@@") || (inHunk && !line.startsWith("diff "));
-    if (!inHunk) return !/^(diff|index|---|\+\+\+) /.test(line) && h("span", { class: "diff-note" }, line);
-    return h({ "+": "ins", "-": "del" }[line[0]] ?? "span", { class: line.startsWith("@@") && "diff-note" }, line);
+    const hunk = HUNK.exec(line);
+    if (hunk || line.startsWith("diff ")) next = hunk && { old: Number(hunk[1]), new: Number(hunk[2]) };
+    if (!next && /^(diff|index|---|\+\+\+|(new|deleted) file mode|similarity) /.test(line)) return null;
+    if (!next || hunk || line.startsWith("\\")) return h("span", { class: "diff-note" }, line);
+    const tag = { "+": "ins", "-": "del" }[line[0]] ?? "span";
+    const number = tag === "del" ? next.old : next.new;
+    next = { old: next.old + Number(tag !== "ins"), new: next.new + Number(tag !== "del") };
+    return h(tag, { "data-line": number }, line);
   };
-  return h("pre", null, text.trimEnd().split("\n").map(view));
+  return h("pre", null, text.replace(/\n$/, "").split("\n").map(view));
 }

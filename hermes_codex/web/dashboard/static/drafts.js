@@ -2,15 +2,16 @@
 
 import { IN_TAB, recall, remember } from "./storage.js";
 
-/** A draft keeps its id until it is accepted, so sending it twice runs it once, even across a reload. */
+/** A draft gets its id when it is first sent, and keeps it until it is accepted. So sending it twice runs it once. */
 export class Draft {
   busy = false;
   problem = "";
+  files = []; // these do not outlast a reload
   #name;
 
   constructor(key) {
     this.#name = `draft.${key}`;
-    this.fields = JSON.parse(recall(this.#name, IN_TAB) || "null") ?? blank();
+    this.fields = JSON.parse(recall(this.#name, IN_TAB) || "null") ?? { text: "" };
   }
 
   static of(app, key) {
@@ -23,14 +24,15 @@ export class Draft {
     remember(this.#name, JSON.stringify(this.fields), IN_TAB);
   }
 
+  message() {
+    if (!this.fields.message_id) this.set("message_id", crypto.randomUUID());
+    return { ...this.fields };
+  }
+
   /** Begin the next one, with whatever was typed after `sent`. */
   accepted(sent) {
     const { text } = this.fields;
-    this.fields = blank();
+    Object.assign(this, { fields: {}, files: [] });
     this.set("text", text.startsWith(sent) ? text.slice(sent.length) : text);
   }
-}
-
-function blank() {
-  return { text: "", message_id: crypto.randomUUID() };
 }

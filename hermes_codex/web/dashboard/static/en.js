@@ -111,6 +111,7 @@ export const en = {
     `${tokens} tokens in ${days} days: ${input} in, of which ${cached} cached, and ${output} out`,
   byDay: "Tokens by day",
   byConversation: "Tokens by conversation",
+  moreConversations: (number) => `Show more of the other ${count(number, "conversation")}`,
   byModel: "Tokens by model",
   notReadYet: "not read yet",
   quotaWindow: (limit, minutes) =>
@@ -248,14 +249,48 @@ export const en = {
   seenBy: (name) => `${name} has seen it`,
   notSeenYet: (name) => `${name} has not seen this correction yet`,
   correctedLate: "The task had ended, so your correction became a new call in the same thread.",
+  wholeReply: "The reply, in full",
+  questionChanged: "Nothing was sent, because this question came after you began to write. Read it, and press Send again if your text answers it.",
+  questionClosed: "Nothing was sent, because that question is no longer open. Send again to make your text a new task.",
+  questionIsOpen: "Nothing was sent, because the agent has a question open in that conversation. Answer it first.",
   writing: "Writing…",
 
   // A conversation's changes
   theChanges: "This conversation’s changes",
   unkept: (number) => `${count(number, "changed file")} in a private copy, not kept yet.`,
-  nothingUnkept: "It ran in a private copy. Nothing is left to keep.",
-  changedInPlace: "These changes were made in your own folder.",
-  patchCut: "The rest of this file’s patch is left out, past 20,000 bytes.",
+  nothingUnkept: "The private copy has nothing left to keep.",
+  nothingToActOn: "There are no changes left to act on.",
+  hasConflict: "They conflict with other work, which Resolve has the agent settle.",
+  canUndo: {
+    keep: (files, when) => `Kept in your checkout: ${files} (${when}). Undo takes that back.`,
+    task: (files, when) => `Changed in your own folder: ${files} (${when}). Undo takes that back.`,
+  },
+  canRestore: {
+    copy: (files, when) => `Discarded: a copy with ${files} (${when}). Restore brings it back.`,
+    keep: (files, when) => `Undone: a keep of ${files} (${when}). Restore brings it back.`,
+    task: (files, when) => `Undone: a task’s changes to ${files} (${when}). Restore brings them back.`,
+  },
+  willReverse: {
+    undo: {
+      keep: (when) => `This takes back what you kept on ${when}. Edits made since are spared.`,
+      task: (when) => `This takes back what the task of ${when} changed. Edits made since are spared.`,
+    },
+    restore: {
+      copy: (when) => `This brings back the copy that was discarded on ${when}. Your checkout stays as it is.`,
+      keep: (when) => `This puts back in your checkout what was kept on ${when}, and then undone.`,
+      task: (when) => `This puts back in your folder what the task of ${when} changed, which was undone.`,
+    },
+  },
+  overtaken: "This is an older change that you took back. A newer one has reached your checkout since.",
+  withEarlierWork: "The commit has these files of the copy, and the conversation’s work that your checkout already has.",
+  wouldKeep: (root) => `Keep merges these into ${root}, as uncommitted edits.`,
+  hasItAll: (root) => `Nothing is left to keep in ${root}.`,
+  changedIn: (root) => `The last task changed these in ${root}.`,
+  keepFiles: (number) => `Keep ${count(number, "file")}`,
+  changedSinceShown: "Nothing was done, because the changes are no longer those that you saw. This is how they are now.",
+  discardedCopies: "Discarded copies",
+  noneDiscarded: "There is no discarded copy to restore.",
+  ignoredByGit: "ignored by git",
   verbs: {
     keep: "Keep",
     diff: "Diff",
@@ -304,6 +339,9 @@ export const en = {
   approvals: "Approvals",
   inCopy: "private copy",
   attach: "Screenshots and files",
+  attachAgain: (names) => `Files are not stored after their call. Choose these again: ${names}`,
+  fileChanged: (name) => `${name} has changed or cannot be read, so nothing was sent. Choose the files again.`,
+  notSent: "The upload was stopped, and nothing was started.",
   attached: (names) => `Attached: ${names}`,
   copyOpenCommand: (command) => `Copy the command that opens this in Codex: ${command}`,
   workstream: "Workstream",
@@ -340,7 +378,7 @@ export const en = {
   callsOf: (number, total) => `${number} of ${count(total, "call")}`,
   deleteLead: "Prompts, answers and diffs leave the bridge for good. Files in the workspace stay.",
   deleteWholeLead:
-    "Prompts, answers and diffs leave the bridge for good, and a later message on the same context starts afresh. Files in the workspace stay.",
+    "Prompts, answers and diffs leave the bridge for good, and a later message on the same context starts a new thread. Files in the workspace stay. So does any private copy: the overview lists it while it has unkept work or can be restored.",
   unfinishedStay: (number) => `${count(number, "unfinished call")} will stay. Cancel or wait, then delete again.`,
   capped: (number) => `At most ${number} calls go at once. Delete again for the rest.`,
   alsoThreads: (number) =>
@@ -357,6 +395,27 @@ export const en = {
   },
   // Those that tell a chat which message to send. The page has a button.
   onPage: {
+    keep_conflict:
+      "These were changed both in the copy and in {root}: {paths}. Nothing was changed there. Close this and press Resolve in the conversation, and then Keep again.",
+    still_conflicts: "The copy still has conflicts in {paths}. Nothing was changed. Press Resolve in the conversation first.",
+    keep_blocked: "These are in the way in {root}, being ignored by git or changed just now: {paths}. Nothing was changed. Move them, and press Keep again.",
+    copy_comes_back: "Restore brings the copy back for up to {days} days.",
+    large_copy_comes_back: "The copy is large, so Restore brings it back for only a day.",
+    undo_comes_back: "Restore reverses this for up to {days} days.",
+    keep_restored: "Restored that keep in {root}.",
+    ignored_stay: "These stay in the copy, since the checkout has its own: {paths}. Take what you need from {root} before you discard it.",
+    own_history: "Commits or stashes made in {root} stay there, until you discard the copy.",
+    left_aside: "This ran in place. The conversation’s private copy still has changes to keep or discard.",
+    shared_files: "Somebody else also changed {paths} during the run. Undo and Commit take only the agent’s part.",
+    unsaved: "Undo cannot take back the changes to {paths}, which could not be saved. The rest can be undone.",
+    check_passed: "Check passed: {command}",
+    check_failed: "Check failed, with exit code {status}: {command}",
+    check_stale: "The check is out of date, since the files differ from those that it saw: {command}",
+    not_checked: "Not checked: the bridge ran no tests.",
+    or_cancel: " or cancel it",
+    hook_next: "Mend that and press Commit again, or skip the hooks by beginning the message with --no-verify.",
+    nothing_to_push: "This conversation has no commit on {branch}, so nothing was pushed. Press Commit first.",
+    pushed_behind: "The conversation may have changes that the branch lacks. Press Commit, and then Push again.",
     held_next: "It goes on by itself once a later task there mends that.",
     holds_others: "This holds {tasks}, on {names}. They go on once a later task here mends it.",
   },
@@ -366,10 +425,6 @@ export const en = {
     sandbox_refused: "The sandbox “{name}” is not allowed. Under Sandbox, choose one of: {choices}.",
     network_refused: "The network is not allowed. Under Network, choose another value.",
     bad_model: "“{name}” is not a model name. Under Model, write the name alone, or nothing.",
-    keep_conflict:
-      "These were changed both in the copy and in {root}: {paths}. Nothing was changed there. Reply in this conversation with a line /isolate on, and below it “resolve the conflicts”. Then press Keep again.",
-    copy_comes_back: "Restore, in the conversation, brings the copy back for up to {days} days.",
-    undo_comes_back: "Restore reverses this for up to {days} days.",
   },
 
   reasons: {

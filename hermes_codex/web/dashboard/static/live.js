@@ -1,5 +1,6 @@
 // The one stream of changes. While it is open, nothing else asks the bridge for news.
 
+import { reloadChanges } from "./changes.js";
 import { absorb } from "./conversation-data.js";
 import { nameTab } from "./needs.js";
 import { announceEnd, announceRemark, announceRequest } from "./notify.js";
@@ -16,7 +17,7 @@ export class Live {
   constructor(app) {
     this.app = app;
     app.reloadOverview = coalesced(app, async () => (app.overview = await app.api.get("/ui/api/overview")));
-    app.reloadUsage = coalesced(app, async () => (app.usage = await app.api.get("/usage")));
+    app.reloadUsage = coalesced(app, async () => (app.usage = await app.api.get(`/ui/api/usage?limit=${app.usageRows}`)));
     app.reloadNeeds = coalesced(app, async () => {
       app.needs = await app.api.get("/ui/api/needs");
       nameTab(app);
@@ -58,7 +59,7 @@ export class Live {
         clearTimeout(watchdog);
         watchdog = watch();
         if (message?.type === "hello") this.#begin(message);
-        else if (message?.type === "needs") this.app.reloadNeeds();
+        else if (message?.type === "needs") reloadChanges(this.app);
         else if (message) this.#apply(message);
       }
     } finally {

@@ -17,7 +17,9 @@ const INLINE = new RegExp(
     /(?<![A-Za-z]:(?:\\[^\s\\]{0,100}){0,20})\\(?<escaped>[`*[\]|~<>#])/,
     /(?<ticks>`{1,3})(?<code>[^`].{0,1000}?)\k<ticks>(?!`)/,
     /!?\[(?<label>[^[\]\n]{1,300})\]\((?<target>https?:\/\/(?:[^\s()]|\([^\s()]{0,200}\)){1,2000})\)/,
+    /(?<![\w\]])!?\[`?(?<file>[^[\]\n]{1,300}?)`?\]\((?=[^()]{0,500}[./\\])(?<path><[^<>\n]{1,500}>|[^\s()]{1,500})\)/,
     /(?<address>https?:\/\/[!#-&(-;=?-_a-z~]{0,2000}[\w/=#-])/,
+    /\*{3}(?<both>[^\s*][^*\n]{0,500})(?<!\s)\*{3}/,
     /\*\*(?<strong>[^\s*].{0,500}?)(?<!\s)\*\*/,
     /(?<![\w*])\*(?<em>[^\s*][^*\n]{0,300})(?<!\s)\*(?!\w)/,
     /(?<!\w)_(?<underscored>[^\s_][^_\n]{0,300})(?<!\s)_(?!\w)/,
@@ -174,9 +176,17 @@ function inline(text, depth = 0) {
   return [...views, text.slice(at)];
 }
 
-function span({ escaped, code: literal, label, target, address, strong, em, underscored, struck }, depth) {
+/** A browser cannot open a file of the bridge's machine. Its path is shown too, unless the label names the file. */
+function fileName(label, path) {
+  const isNamed = path.includes(label.replace(/:\d+$/, ""));
+  return isNamed ? h("code", { title: path }, label) : [label, " ", h("code", null, path)];
+}
+
+function span({ escaped, code: literal, label, target, file, path, address, both, strong, em, underscored, struck }, depth) {
   if (escaped) return escaped;
   if (literal) return h("code", null, literal);
+  if (file) return fileName(file, path.replace(/^<|>$/g, ""));
+  if (both) return h("strong", null, h("em", null, inline(both, depth)));
   if (target || address) {
     const href = target ?? address;
     return h(

@@ -87,7 +87,7 @@ function unkept(app, copy) {
       hint(h("span", { class: "tag" }, h("bdi", null, copy.context)), " ", app.t.unkept(copy.file_count), " ", h("code", null, names)),
       copy.has_conflicts ? h("p", { class: "verdict-line is-failed" }, app.t.concerns.conflicts) : verdictLine(app, copy.check),
     ],
-    ["diff", "keep", "discard"].map((verb) => verbButton(app, verb, copy)),
+    ["diff", copy.has_conflicts ? "resolve" : "keep", "discard"].map((verb) => verbButton(app, verb, { ...copy, of: "copy" })),
   );
 }
 

@@ -9,8 +9,8 @@ import { coalesced } from "./paging.js";
 import { field, select } from "./parts.js";
 import { send, showSaid, textBox } from "./sending.js";
 import { partsOf } from "./sentences.js";
+import { filesInput, upload } from "./uploads.js";
 
-const UPLOAD_PIECE = 2 ** 19;
 // The field that each of the bridge's refusals is about, by the code of its sentence.
 const FIELD_OF = {
   no_task: "text",
@@ -21,6 +21,8 @@ const FIELD_OF = {
   bad_model: "model",
   no_such_effort: "effort",
   too_many_files: "attach",
+  file_too_large: "attach",
+  holds_token: "attach",
   after_unknown: "after",
   after_circle: "after",
 };
@@ -28,7 +30,7 @@ const FIELD_OF = {
 export function askForTask(app) {
   const { t } = app;
   const draft = Draft.of(app, "new");
-  const form = { draft, attached: [], inherited: {}, refused: "" };
+  const form = { draft, inherited: {}, refused: "" };
   form.forecast = coalesced(app, async () => {
     form.inherited = await app.api.get(withQuery("/ui/api/forecast", { context: draft.fields.context?.trim() }));
   });
@@ -65,8 +67,7 @@ function fields(app, form) {
     });
   const wide = (name, control) => h("div", { class: "both" }, field(t[name] ?? name, control));
   const optionField = ({ name, choices, files, is_wide }) => {
-    const onchange = (event) => (form.attached = [...event.target.files]);
-    if (files) return wide(name, h("input", { type: "file", multiple: true, onchange, ...pointed(name) }));
+    if (files) return wide(name, filesInput(draft, pointed(name)));
     if (is_wide) return wide(name, input(name));
     if (!choices.length) return field(t[name] ?? name, input(name));
     const label = (value) => (name === "agent" ? app.choices.agents[value] : value === "default" ? t.byDefault : value);
@@ -93,12 +94,10 @@ function fields(app, form) {
 
 async function start(app, form) {
   const { draft } = form;
-  const message = { ...draft.fields, uploads: [] };
+  const message = draft.message();
   form.refused = "";
   try {
-    for (const [number, file] of form.attached.entries()) {
-      message.uploads.push(await upload(app, file, `${message.message_id}-${number}`));
-    }
+    message.uploads = await upload(app, draft);
     const call = await send(app, "/ui/api/calls", message);
     draft.accepted(message.text);
     setTimeout(() => showSaid(app, call, message.text.trim())); // once this dialog has closed
@@ -106,16 +105,4 @@ async function start(app, form) {
     form.refused = partsOf(error, "message").map(({ code }) => FIELD_OF[code]).find(Boolean);
     throw error;
   }
-}
-
-/** Sends a file in pieces, each small enough for one request, and returns the id that a message names it by. */
-async function upload(app, file, id) {
-  for (let offset = 0; offset === 0 || offset < file.size; offset += UPLOAD_PIECE) {
-    const address = await new Promise((resolve, reject) => {
-      const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result), onerror: reject });
-      reader.readAsDataURL(file.slice(offset, offset + UPLOAD_PIECE));
-    });
-    await app.api.post("/uploads", { id, name: file.name, offset, data: address.split(",")[1] ?? "" });
-  }
-  return id;
 }

@@ -1,6 +1,7 @@
 // The first screen: what needs you, totals, charts, recent activity and usage.
 
 import { causeOf } from "./call.js";
+import { discardedView } from "./changes.js";
 import { callsOverTime, directionDonut, lastDay, stateBar } from "./charts.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
@@ -54,6 +55,7 @@ export function overviewView(app) {
         activity(app, overview.recent),
         usageView(app),
       ],
+      overview && discardedView(app),
     ),
   );
 }

@@ -1,5 +1,6 @@
 // Search results, as they come.
 
+import { causeOf } from "./call.js";
 import { h } from "./dom.js";
 import { callLink } from "./links.js";
 import { marked } from "./marking.js";
@@ -36,7 +37,10 @@ export function resultsView(app, search) {
   ];
 }
 
-function result(app, { row, excerpt }, pattern) {
+function result(app, hit, pattern) {
+  const { row } = hit;
+  const excerpt = app.word(hit, "excerpt");
+  const cause = causeOf(app, row);
   return h(
     "li",
     { key: row.id },
@@ -46,6 +50,7 @@ function result(app, { row, excerpt }, pattern) {
       stateIcon(app, row),
       h("span", { class: "item-title" }, marked(titleOf(app, row), pattern)),
       h("span", { class: "item-time" }, time(app, row.created)),
+      cause && h("span", { class: "item-remark is-danger" }, marked(cause, pattern)),
       excerpt !== row.title && h("span", { class: "item-excerpt" }, marked(excerpt, pattern)),
       h("span", { class: "item-facts" }, directionChip(app, row)),
     ),

@@ -13,6 +13,15 @@ export function scrollToEnd() {
   thread.scrollTo(0, thread.scrollHeight);
 }
 
+/** The page follows news from the moment that the reader is at the end, until they go up or unfold something. */
+export function noteReader({ hasActed } = {}) {
+  const thread = document.querySelector(".thread");
+  if (!thread) return;
+  if (distanceToEnd() <= AT_END) thread.isFollowed = true;
+  else if (hasActed || thread.scrollTop < thread.lastTop) thread.isFollowed = false;
+  thread.lastTop = thread.scrollTop;
+}
+
 export function callElement(id) {
   return [...document.querySelectorAll(".call")].find((call) => call.dataset.call === id);
 }
@@ -23,7 +32,19 @@ export function scrollToCall(id) {
   const call = callElement(id) ?? calls.at(-1);
   if (call && call !== calls[0]) call.scrollIntoView();
   else document.querySelector(".thread")?.scrollTo(0, 0);
-  (call?.querySelector("mark") ?? call?.querySelector(".request"))?.scrollIntoView({ block: "nearest" });
+  (call && (bestMark(call) ?? call.querySelector(".request")))?.scrollIntoView({ block: "nearest" });
+  noteReader({ hasActed: true });
+}
+
+/** The rarest word's mark, in the block that has most of the search's words. */
+function bestMark(call) {
+  const marks = [...call.querySelectorAll("mark")];
+  const wordOf = (mark) => mark.textContent.toLowerCase();
+  const [byWord, byBlock] = [Map.groupBy(marks, wordOf), Map.groupBy(marks, (mark) => mark.closest("p, li, pre, tr, div"))];
+  const rarity = (mark) => 1 / byWord.get(wordOf(mark)).length;
+  const worth = (block) => [...new Map(block.map((mark) => [wordOf(mark), 1 + rarity(mark)])).values()].reduce((sum, one) => sum + one);
+  const [best] = [...byBlock.values()].sort((one, other) => worth(other) - worth(one));
+  return best?.toSorted((one, other) => rarity(other) - rarity(one))[0];
 }
 
 /** The next drawing adds something above `element`, which is to stay where the reader sees it. */
@@ -36,10 +57,12 @@ export function keepInPlace(app, element) {
 export function followEnd(app, call) {
   const thread = document.querySelector(".thread");
   const selection = getSelection();
-  if (!thread || distanceToEnd() > AT_END || (!selection.isCollapsed && thread.contains(selection.anchorNode))) return;
+  noteReader();
+  if (!thread?.isFollowed || (!selection.isCollapsed && thread.contains(selection.anchorNode))) return;
   app.draw(() => {
-    if (!thread.isConnected) return;
+    if (!thread.isConnected || !thread.isFollowed) return;
     scrollToEnd();
+    thread.lastTop = thread.scrollTop;
     const article = (call.final || call.request) && callElement(call.id);
     const ending = article && [...article.querySelectorAll(".kind-message, .ending, .request")].at(-1);
     if (!ending) return;

@@ -4,6 +4,14 @@ import { withQuery } from "./api.js";
 import { wordsPattern } from "./marking.js";
 import { coalesced } from "./paging.js";
 
+/** The codes of the failures that the page shows in words that hold all of `text`. The bridge has only their English. */
+function codesSaying(t, text) {
+  const words = text.toLowerCase().split(/\s+/);
+  const wordings = [t.reasons, t.sentences, t.onPage].flatMap(Object.entries);
+  const holdsAll = ([, wording]) => words.every((word) => wording.replace(/\{#?\w+\}/g, "\n").toLowerCase().includes(word));
+  return wordings.filter(holdsAll).map(([code]) => code).join(" ");
+}
+
 export class Search {
   phase = "scanning"; // then "paused" or "done"
   hits = new Map(); // by the call's id, newest first
@@ -19,7 +27,7 @@ export class Search {
 
   constructor(app, text, filters) {
     this.#app = app;
-    this.#query = { ...filters, q: text };
+    this.#query = { ...filters, q: text, codes: codesSaying(app.t, text) };
     this.#reload = coalesced(app, () => this.#searchNewer());
     this.text = text;
     this.pattern = wordsPattern(text);

@@ -1,11 +1,13 @@
 // Sending a message, replying, running again and cancelling.
 
+import { PageRefusal } from "./app.js";
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { Draft } from "./drafts.js";
 import { callLink } from "./links.js";
-import { button, checkbox, notice, titleOf } from "./parts.js";
+import { button, checkbox, field, notice, titleOf } from "./parts.js";
 import { scrollToEnd } from "./scrolling.js";
+import { filesInput, upload } from "./uploads.js";
 
 /** Goes to the call that the message makes. A correction or an answer makes none. */
 export async function send(app, path, message) {
@@ -47,8 +49,23 @@ export function replyBox(app, view) {
   const draft = Draft.of(app, view.key);
   const running = [...app.active.values()].find((call) => call.conversation === view.key && call.state !== "queued");
   const { steer } = draft.fields; // the id of the call to correct. If that has ended, the bridge makes this a task
-  const isAnswer = !steer && running?.request?.kind === "question";
-  const label = (steer ? t.correct : isAnswer ? t.answerTo : t.replyTo)(latest.to);
+  const asked = running?.request?.kind === "question" ? running.request.id : "";
+  const label = (steer ? t.correct : asked ? t.answerTo : t.replyTo)(latest.to);
+  // A text is meant for the question that was open when it was begun, or for none.
+  const oninput = (event) => {
+    if (!draft.fields.text.trim()) draft.set("request", asked);
+    draft.set("text", event.target.value);
+  };
+  const deliver = async (message) => {
+    const isPlain = !steer && !message.text.trimStart().startsWith("/");
+    if (isPlain && (message.request ?? "") !== asked) {
+      draft.set("request", asked);
+      throw new PageRefusal(asked ? t.questionChanged : t.questionClosed);
+    }
+    if (!(isPlain && asked)) return send(app, steer ? actionPath({ id: steer }, "steer") : actionPath(latest, "reply"), message);
+    await app.api.post(actionPath(running, "answer"), message);
+    return running;
+  };
   const chooseToSteer = (wanted) => {
     draft.set("steer", wanted ? running.id : "");
     app.draw();
@@ -56,11 +73,11 @@ export function replyBox(app, view) {
   const onsubmit = async (event) => {
     event.preventDefault();
     if (draft.busy) return;
-    const message = { ...draft.fields };
+    const message = draft.message();
     Object.assign(draft, { busy: true, problem: "" });
     app.draw();
     try {
-      const call = await send(app, steer ? actionPath({ id: steer }, "steer") : actionPath(latest, "reply"), message);
+      const call = await deliver(message);
       showSaid(app, call, message.text.trim());
       if (steer && call.id !== steer) app.say(t.correctedLate);
       if (call.id === running?.id && app.conversation === view) app.draw(scrollToEnd);
@@ -78,7 +95,7 @@ export function replyBox(app, view) {
     h(
       "form",
       { class: "reply", onsubmit },
-      textBox(draft, { rows: 1, placeholder: label, "aria-label": label }),
+      textBox(draft, { rows: 1, placeholder: label, "aria-label": label, oninput }),
       button(draft.busy ? t.sending : t.send, null, {
         symbol: draft.busy && "running",
         type: "submit",
@@ -93,15 +110,17 @@ export function replyBox(app, view) {
 export function askToRunAgain(app, call) {
   const { t } = app;
   const message = { message_id: crypto.randomUUID() };
+  const chosen = { files: [] };
   openDialog(app, {
     title: t.runAgainTitle,
     confirm: t.runAgain,
     body: () => [
       h("p", { class: "named" }, titleOf(app, call)),
       h("p", null, t.runAgainLead(call.to, call.workspace)),
+      call.attachments.length > 0 && field(t.attachAgain(call.attachments.join(t.comma)), filesInput(chosen, { required: true })),
       app.conversation?.group?.archived && notice("info", t.archivedAdvice),
     ],
-    act: () => send(app, actionPath(call, "again"), message),
+    act: async () => send(app, actionPath(call, "again"), { ...message, uploads: await upload(app, chosen) }),
   });
 }
 

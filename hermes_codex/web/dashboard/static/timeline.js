@@ -10,14 +10,16 @@ import { isPiece, withPiece } from "./pieces.js";
 import { callElement, keepInPlace } from "./scrolling.js";
 
 const STEPS_SHOWN = 10;
+const REPLY_IN_LINE = 200; // characters
 const FOLDS = {
   prompt: { lines: 10, characters: 900 },
   answer: { lines: 60, characters: 5000 },
+  none: { lines: 100_000, characters: Infinity }, // an answer is read at its end while it is being written
   aside: { lines: 6, characters: 500 },
 };
 // A path, up to the top of a private copy.
 const IN_A_COPY = / (?:[A-Za-z]:)?[\\/].*?[\\/]copies[\\/]work(?:[\\/][^\\/\n]+){2}[\\/]/g;
-const SPEECH = ["prompt", "correction", "message", "remark", "draft"];
+const SPEECH = ["prompt", "correction", "reply", "message", "remark", "draft"];
 const SYMBOLS = {
   command: "command",
   output: "command",
@@ -100,7 +102,7 @@ function promptOf(call) {
 }
 
 function isSought(step) {
-  return (step.role === "user" || step.role === "assistant") && !isPiece(step);
+  return step.role === "user" || step.role === "assistant";
 }
 
 /** Only the agent writes Markdown. */
@@ -124,7 +126,15 @@ function stepsOf(call) {
     if (isPiece(event)) steps.set(name, withPiece(start, event));
     else steps.set(name, start ? { ...event, seq: start.seq, at: start.at, ended: event.at } : event);
   }
-  return [...steps.values()];
+  // A decision's line has only the beginning of a long reply.
+  const replies = call.replies.filter((text) => text.length > REPLY_IN_LINE || text.includes("\n"));
+  const decisions = call.events.filter(({ kind }) => kind === "decision");
+  const whole = replies.flatMap((text, place) => {
+    const opening = text.trim().replace(/^\/deny\s*/i, "").replace(/\s+/g, " ").slice(0, REPLY_IN_LINE / 2);
+    const line = decisions.find((one) => one.text.includes(opening)) ?? decisions.at(-1);
+    return line ? [{ kind: "reply", role: "user", text, at: line.at, seq: line.seq + (place + 1) / (replies.length + 1) }] : [];
+  });
+  return [...steps.values(), ...whole].sort((one, other) => one.seq - other.seq);
 }
 
 function entry(app, call, step) {
@@ -151,10 +161,10 @@ function entry(app, call, step) {
 function speech(app, call, step) {
   const { t } = app;
   const isPrompt = step.role === "user";
-  const name = step.kind === "correction" ? t.correction : (isPrompt ? call.from : call.to) || t.you;
+  const name = { correction: t.correction, reply: t.wholeReply }[step.kind] ?? ((isPrompt ? call.from : call.to) || t.you);
   const draft = call.final ? t.unfinished : t.writing;
   const remark = { correction: t.seenBy(call.to), remark: t.saysOnTheWay, draft }[step.kind];
-  const body = foldedText(app, call, step, step.text, isPrompt ? FOLDS.prompt : FOLDS.answer);
+  const body = foldedText(app, call, step, step.text, isPrompt ? FOLDS.prompt : isPiece(step) && !call.final ? FOLDS.none : FOLDS.answer);
   return [
     h(
       "span",

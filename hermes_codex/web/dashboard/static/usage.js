@@ -6,6 +6,7 @@ import { conversationLink } from "./links.js";
 import { button, loadProblem, time, titleOf } from "./parts.js";
 
 const ROWS_SHOWN = 5;
+const ROWS_ADDED = 200;
 
 export function usageView(app) {
   const { t, format, usage } = app;
@@ -16,6 +17,15 @@ export function usageView(app) {
   const model = (row) => `${row.agent} · ${row.model ?? t.notReadYet}`.replace(/ $/, ` ${t.agentsDefault}`);
   const open = app.unfolded.has("usage");
   const isLong = [usage.by_day, usage.by_conversation, usage.by_model].some((rows) => rows.length > ROWS_SHOWN);
+  const more = usage.conversations - usage.by_conversation.length;
+  const showMore = () => {
+    app.usageRows += ROWS_ADDED;
+    app.reloadUsage();
+  };
+  const toggle = () => {
+    if (!open && more > 0 && app.usageRows < ROWS_ADDED) showMore();
+    app.toggle("usage");
+  };
   return h(
     "section",
     { key: "usage", class: "usage", "aria-labelledby": "usage-title" },
@@ -23,7 +33,7 @@ export function usageView(app) {
       "div",
       { class: "overview-head" },
       h("h2", { id: "usage-title" }, t.usage),
-      h("p", { class: "hint" }, t.usageTotal(usage.days, ...[tokens, input, cached, output].map(format.compact))),
+      h("p", { class: "hint" }, t.usageTotal(usage.days, ...[tokens, input, cached, output].map(format.number))),
     ),
     usage.quota.length > 0 &&
       h(
@@ -39,7 +49,8 @@ export function usageView(app) {
         table(app, t.byConversation, usage.by_conversation, conversation, open),
         table(app, t.byModel, usage.by_model, model, open),
       ),
-    isLong && button(open ? t.showLess : t.showAll, () => app.toggle("usage"), { kind: "link", "aria-expanded": open }),
+    open && more > 0 && button(t.moreConversations(more), showMore, { kind: "link" }),
+    isLong && button(open ? t.showLess : t.showAll, toggle, { kind: "link", "aria-expanded": open }),
   );
 }
 
@@ -72,7 +83,7 @@ function table(app, title, rows, name, open) {
       null,
       h("th", { scope: "row" }, name(row)),
       h("td", null, share(row.tokens / most, "outbound")),
-      h("td", { title: app.t.tokens(app.format.number(row.tokens)) }, app.format.compact(row.tokens)),
+      h("td", null, app.format.number(row.tokens)),
     );
   return h(
     "div",

@@ -91,7 +91,7 @@ export default {
   folder_taken: "另一个任务正在那个文件夹中工作，因此没有任何改动。请等它结束后再试。",
   copy_has_nothing: "它在私有副本中运行，副本中没有可保留的内容。",
   next_for_copy: "下一步：/diff, /review, /keep{more} 或 /discard。",
-  copy_has_unkept: "它在私有副本中运行，有改动尚未进入检出目录（{files}）。",
+  copy_has_unkept: "它在私有副本中运行，有 {#files} 个文件的改动尚未进入工作目录。",
   next_in_place: "下一步：/diff, /review{more} 或 /undo。",
   copy_unread: "它在私有副本中运行。{why}",
   gap_whole: "整个工作区（{why}）",
