@@ -47,9 +47,9 @@ def situation_of(holdings: Holdings) -> Situation:
         files = as_changes(unkept_in(PrivateCopy(holdings, restorable), saving=False))
         restore: Reversible | None = Reversible("copy", restorable.discarded_at, files)
     else:
-        restore = restorable and _reversible(holdings, restorable, last)
+        restore = _reversible(holdings, restorable, last) if restorable else None
     has_conflict = bool(private and (private.copy.has_conflict or private.unresolved()))
-    undo = last and _reversible(holdings, last, last)
+    undo = _reversible(holdings, last, last) if last else None
     return Situation(mark, as_changes(unkept) if private else None, undo, restore, has_conflict, bool(record.tips))
 
 

@@ -198,7 +198,7 @@ def test_the_demo_plays_both_directions_and_leaves_nothing_behind(visit, tmp_pat
             open_item(page, "Round each price")
             expect(page.locator(".turn")).to_contain_text("Repair 1")
             expect(page.locator(".verdict")).to_contain_text("Check passed. That is after 1 repair.")
-            open_item(page, "Join cart, search")
+            open_item(page, "/after cart search")
             expect(page.locator(".plan a")).to_have_text(["cart", "search"])
             expect(page.locator(".verdict.is-completed")).to_be_visible()
             open_item(page, "Charge VAT")

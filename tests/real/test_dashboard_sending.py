@@ -109,7 +109,7 @@ def test_a_call_is_followed_past_typing_and_a_hidden_tab(visit, bridge, machine)
 
 def test_in_chinese_a_failure_is_found_by_its_words_and_marked_and_a_table_is_readable(visit, bridge):
     past_call(bridge, "Broken", state=State.FAILED, reason="timeout", status="Stopped.")
-    table = "| 名称 | 说明 | 状态 | 负责人 | 备注 |\n|-|-|-|-|-|\n| 数据库连接池 | 整点报表期间耗尽 | 待修复 | 后端组 | 无 |"
+    table = "| 名称 | 说明 | 状态 | 负责人 |\n|-|-|-|-|\n| 数据库连接池 | 整点报表期间耗尽 | 待修复 | 后端组 |"
     past_call(bridge, "Table", answer=f"***Both*** in [cart.py](/srv/shop/cart.py:12)\n\n{table}")
     page = visit(bridge)
     search_for(page, "limit was reached", "Broken")

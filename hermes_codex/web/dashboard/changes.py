@@ -101,4 +101,4 @@ def _write_files(changes: Changes) -> Json:
 
 
 def _write_reversible(one: Reversible | None) -> Json | None:
-    return one and {"of": one.of, "at": one.at, "is_overtaken": one.is_overtaken} | _write_files(one.changes)
+    return {"of": one.of, "at": one.at, "is_overtaken": one.is_overtaken} | _write_files(one.changes) if one else None

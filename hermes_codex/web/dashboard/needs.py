@@ -35,8 +35,7 @@ def write_needs(bridge: Bridge) -> Json:
     telling = [task for task in unfinished if task.open_remarks]
     failures = bridge.failures.rows(list(itertools.islice(unseen, _FAILURES_LISTED)))
     return {
-        "count": sum(map(len, [asking, telling, troubled, held, paused, unseen]))
-        + sum(not one["busy"] for one in copies),
+        "count": len([*asking, *telling, *troubled, *held, *paused, *unseen]) + sum(not one["busy"] for one in copies),
         "troubled": troubled,
         "held": list(map(write_brief, held[:_HELD_LISTED])),
         "held_count": len(held),

@@ -24,7 +24,6 @@ export default {
   runAnyway: "Run anyway",
   comesAfter: "Comes after",
   awaitedBy: "Awaited by",
-  joins: (names) => `Join ${names}`,
   check: "Check command",
   repairs: "Repairs after a failed check",
   setup: "Set-up command for a new copy",

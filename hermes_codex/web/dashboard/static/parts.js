@@ -130,6 +130,5 @@ export function wordFor(table, code) {
 }
 
 export function titleOf(app, thing) {
-  const joins = thing.after?.length > 0 && app.t.joins(thing.after.map(({ name }) => name).join(app.t.comma));
-  return thing.title || joins || app.t.untitled;
+  return thing.title || app.t.untitled;
 }

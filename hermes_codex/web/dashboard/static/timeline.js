@@ -72,7 +72,7 @@ export function timelineView(app, view, call, separator, cause) {
   return h(
     "ol",
     { class: "timeline" },
-    (call.prompt || !call.after.length) && entry(app, call, promptOf(call)),
+    entry(app, call, promptOf(call)),
     shown.length < steps.length &&
       h("li", { class: "earlier" }, moreButton(app.t.earlierSteps(steps.length - shown.length), showAll, "link")),
     shown.map((step) => {

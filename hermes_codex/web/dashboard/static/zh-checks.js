@@ -24,7 +24,6 @@ export default {
   runAnyway: "仍然运行",
   comesAfter: "前置任务",
   awaitedBy: "后续任务",
-  joins: (names) => `合并 ${names}`,
   check: "检查命令",
   repairs: "检查失败后的修复次数",
   setup: "新副本的准备命令",
