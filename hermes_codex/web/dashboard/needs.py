@@ -11,6 +11,7 @@ from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.concerns import unmended
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.shown_text import without_escapes
+from hermes_codex.bridge.verbs.fitting import joined
 from hermes_codex.bridge.verdicts import as_it_stands
 from hermes_codex.core.verbs import CHANGE_VERBS, Verb
 from hermes_codex.core.waiting import DEPENDENCY
@@ -26,6 +27,8 @@ _TITLE_ROWS = 10  # how far back to look for the call that made a copy's changes
 def write_needs(bridge: Bridge) -> Json:
     """Return what needs a person, and the verbs to offer. A copy in which a task works is listed, but not counted."""
     copies = [write_copy(bridge, copy) for copy in bridge.dispatcher.workplaces.custody.unkept()]
+    wholes = {owner: joined(bridge.service.parts, owner) for owner in {copy["owner"] for copy in copies}}
+    copies = [copy | {"part_of": wholes[copy["owner"]].get(copy["context"], "")} for copy in copies]
     unfinished, unseen = bridge.ledger.unfinished(), bridge.failures.unseen()
     asking = [task for task in unfinished if task.request]
     held = [task for task in unfinished if task.wait and task.wait.reason == DEPENDENCY]

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.base.files import Json
+from hermes_codex.bridge.accepting.usual_commands import UsualCommands
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history import overview
 from hermes_codex.bridge.history.concerns import count_concerns
@@ -59,7 +60,8 @@ class Queries:
         """Return the options that a new task on a context gets if it chooses none."""
         contexts = self._bridge.contexts
         with contexts.lock:
-            return worded_response(vars(contexts.place(OPERATOR, request.query.get("context", ""), {}).options))
+            options = contexts.place(OPERATOR, request.query.get("context", ""), {}).options
+        return worded_response(vars(options) | UsualCommands(self._bridge.settings.state).lacking_in(options))
 
     def overview(self, request: Request) -> Response:
         tally, now = overview.tally(self._ledger, as_shown=True), time.time()

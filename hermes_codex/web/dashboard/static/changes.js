@@ -32,7 +32,7 @@ export function changesView(app, view, call) {
     "div",
     { key: "changes", class: "changes", role: "group", "aria-label": app.t.theChanges },
     h("p", { class: "hint" }, account(app, situation)),
-    h("div", { class: "actions" }, verbs.map((verb) => verbButton(app, verb, { ...place, of }))),
+    h("div", { class: "actions" }, verbs.map((verb) => verbButton(app, verb, { ...place, of }, call.concern || situation.has_conflict))),
   );
 }
 
@@ -47,12 +47,13 @@ function account({ t, format }, { unkept, undo, restore, has_conflict: hasConfli
   return sentences.filter(Boolean).join(" ") || t.nothingToActOn;
 }
 
-/** `place` has the conversation's `owner`, `context`, `conversation` and `title`, and `of`: whose diff it shows. */
-export function verbButton(app, verb, place) {
+/** `place` has the conversation's `owner`, `context`, `conversation` and `title`, and `of`: whose diff it shows.
+ * `isPlain` is for work that the page should not urge anyone to keep. */
+export function verbButton(app, verb, place, isPlain) {
   const { label, lead, kind } = verbOf(app, verb);
   return button(label, () => pressVerb(app, verb, place), {
     key: verb,
-    kind: kind === "primary" ? "primary small" : "small",
+    kind: kind === "primary" && !isPlain ? "primary small" : "small",
     title: lead,
     "aria-disabled": app.isChanging,
   });

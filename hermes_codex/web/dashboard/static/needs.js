@@ -27,6 +27,7 @@ export function needsView(app) {
   if (!needs?.count) return app.overview && loadProblem(app, app.reloadNeeds, needs);
   const failures = app.unfolded.has("failures") ? needs.failures : needs.failures.slice(0, FAILURES_SHOWN);
   const morePaused = needs.paused_count - needs.paused.length;
+  const copies = needs.copies.filter((copy) => !copy.busy);
   const moreHeld = needs.held_count - needs.held.length;
   return h(
     "section",
@@ -39,9 +40,10 @@ export function needsView(app) {
       needs.asking.map((call) => asking(app, call)),
       needs.telling.map((call) => telling(app, call)),
       needs.troubled.map((call) => troubled(app, call)),
-      needs.copies.filter((copy) => !copy.busy).map((copy) => unkept(app, copy)),
+      copies.filter(isUnsound).map((copy) => unkept(app, copy)),
       needs.held.map((call) => held(app, call)),
       moreHeld > 0 && h("li", { class: "need hint" }, t.moreHeld(moreHeld)),
+      copies.filter((copy) => !isUnsound(copy)).map((copy) => unkept(app, copy)),
       needs.paused.map((call) => paused(app, call)),
       morePaused > 0 && h("li", { class: "need hint" }, t.morePaused(morePaused)),
       failures.map((call) => failed(app, call)),
@@ -77,17 +79,22 @@ function telling(app, call) {
   return row({ ...about(app, call, "remark", "warning"), symbol: "bell" }, [remarks, hint(app.t.replyOnTheWay)]);
 }
 
+function isUnsound(copy) {
+  return copy.has_conflicts || toneOf(copy.check) === "failed";
+}
+
 function unkept(app, copy) {
   const [href, title] = [conversationLink(copy.conversation), copy.title || copy.context];
   const names = copy.files.join(app.t.comma) + (copy.file_count > copy.files.length ? "…" : "");
-  const tone = copy.has_conflicts ? "failed" : copy.check ? toneOf(copy.check) : "info";
+  const tone = isUnsound(copy) ? "failed" : copy.check ? toneOf(copy.check) : "info";
   return row(
     { key: copy.conversation, kind: "copy", tone, symbol: "file", href, title },
     [
       hint(h("span", { class: "tag" }, h("bdi", null, copy.context)), " ", app.t.unkept(copy.file_count), " ", h("code", null, names)),
       copy.has_conflicts ? h("p", { class: "verdict-line is-failed" }, app.t.concerns.conflicts) : verdictLine(app, copy.check),
+      copy.part_of && hint(app.t.partOf(copy.part_of)),
     ],
-    ["diff", copy.has_conflicts ? "resolve" : "keep", "discard"].map((verb) => verbButton(app, verb, { ...copy, of: "copy" })),
+    ["diff", copy.has_conflicts ? "resolve" : "keep", "discard"].map((verb) => verbButton(app, verb, { ...copy, of: "copy" }, isUnsound(copy) || copy.part_of)),
   );
 }
 

@@ -18,7 +18,7 @@ const FOLDS = {
   aside: { lines: 6, characters: 500 },
 };
 // A path, up to the top of a private copy.
-const IN_A_COPY = / (?:[A-Za-z]:)?[\\/].*?[\\/]copies[\\/]work(?:[\\/][^\\/\n]+){2}[\\/]/g;
+const IN_A_COPY = / (?:[A-Za-z]:)?[\\/].*?[\\/]copies[\\/](?:work[\\/][^\\/\n]+|[0-9a-f]+-\d+)[\\/][^\\/\n]+[\\/]/g;
 const SPEECH = ["prompt", "correction", "reply", "message", "remark", "draft"];
 const SYMBOLS = {
   command: "command",
