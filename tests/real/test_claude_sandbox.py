@@ -122,6 +122,18 @@ def test_no_command_reads_a_hidden_file_or_variable_whatever_the_user_allows(mac
     assert needs(task) == ["read"] and "That path is hidden from runs" in shown_to_hermes(task)
 
 
+def test_what_the_project_itself_denies_is_hidden_too(machine, claude):
+    claude.settings()
+    put(machine.workspace / "a.env", "s3cret a"), put(machine.workspace / "keys/b", "s3cret b")
+    bridge, steps = claude.bridge(), script(in_a_file(machine, "cat a.env keys/b"), tool("Read", file_path="a.env"))
+    bridge.send(steps)
+    control = "".join(claude.outputs())
+    put(machine.workspace / ".claude/settings.json", '{"permissions": {"deny": ["Read(./a.env)", "Read(/keys/**)"]}}')
+    bridge.send(steps)
+
+    assert "s3cret a" in control and "s3cret b" in control and "s3cret" not in "".join(claude.outputs())
+
+
 @pytest.mark.parametrize("name", ["plain", pytest.param("o[d]d (name) *", marks=release)])
 def test_no_file_tool_reads_one_either_not_even_through_a_link(machine, claude, name):
     claude.settings()

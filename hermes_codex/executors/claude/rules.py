@@ -24,10 +24,22 @@ def may_read(path: Path, workspace: Path, settings_file: Path, home: Path) -> bo
     rules = None
     with contextlib.suppress(OSError, ValueError):  # then Claude Code has no rules either
         rules = object_at(read_json(settings_file), "permissions").get("deny")
-    patterns = [one or "//" for one in patterns_for("Read", rules if isinstance(rules, list) else [])]
+    patterns = [
+        one or "//"
+        for one in patterns_for("Read", [*(rules if isinstance(rules, list) else []), *project_denials(workspace)])
+    ]
     places = [one for pattern in patterns for one in places_of(pattern, workspace, settings_file.parent, home)]
     places += [Path(os.path.realpath(place)) for place in places]
     return not is_denied(path, places)
+
+
+def project_denials(*folders: Path) -> list[str]:
+    """Return the deny rules in these projects' own settings. A run loads nothing else from there."""
+    rules = []
+    for file in (folder / ".claude" / name for folder in folders for name in ("settings.json", "settings.local.json")):
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            rules += [one for one in object_at(read_json(file), "permissions").get("deny", ()) if isinstance(one, str)]
+    return [re.sub(r"^(Read|Edit|Write)\(/(?!/)", r"\1(./", rule) for rule in dict.fromkeys(rules)]
 
 
 def patterns_for(tools: str, rules: Iterable[object]) -> list[str]:

@@ -22,7 +22,15 @@ from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, O
 from hermes_codex.core.sentences import say
 from hermes_codex.executors.base import Grants, Turn
 from hermes_codex.executors.claude.leftovers import git_folders
-from hermes_codex.executors.claude.rules import claude_home, fixed_part, patterns_for, place_of, places_of, rule_for
+from hermes_codex.executors.claude.rules import (
+    claude_home,
+    fixed_part,
+    patterns_for,
+    place_of,
+    places_of,
+    project_denials,
+    rule_for,
+)
 from hermes_codex.executors.claude.survey import Survey, own_variables
 from hermes_codex.executors.login_shell import exported
 
@@ -258,6 +266,7 @@ def _denials(turn: Turn, hidden: Sequence[Path], guarded: Sequence[Path], sessio
         # A long output is stored there for the agent to read. No rule has exceptions, so these fit every other name.
         others = (session_id[:at] + _any_but(letter) for at, letter in enumerate(session_id[:8]))
         rules += [rule_for("Read", sessions, f"/*/{name}") for name in ("*.*", *(f"{one}*" for one in others))]
+    rules += project_denials(Path(turn.options.workspace), *([turn.in_copy.workspace] if turn.in_copy else []))
     return [*rules, *(rule_for("Edit", path) for path in (*hidden, *guarded))]
 
 
