@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 from hermes_codex.base.text import clip, clock_time, count, duration, one_line
+from hermes_codex.base.words import Note, parts_of
 from hermes_codex.core import briefing
 from hermes_codex.core.asking import QUESTION, spell_out
 from hermes_codex.core.chat_commands import command_for, for_a_chat
@@ -20,6 +22,8 @@ END, SILENT = "end", "silent"
 SILENCE = 600.0  # seconds without a sign of life, after which a run is mentioned
 FILES_SENT = 5
 _STEP_ANSWER, _TITLE = 400, 60  # characters
+_FILES_NAMED = 20  # those past FILES_SENT are only offered
+_FLAWS = {"check": "did NOT pass its check", "conflicts": "left conflicts"}
 _LONGEST_PROBE = 16 * 60  # with no reset time, one limit is a series of pauses that are shorter than this
 
 
@@ -92,25 +96,37 @@ def news_of_a_lost_task(task_id: str, why: str) -> News:
 
 def _of_the_end(task: Task) -> News:
     context, receipt, has_answer = _context_of(task), task.receipt, task.state is State.COMPLETED
-    verdict = receipt.verdict_lines() if receipt else []
-    opening = [*verdict, *([] if has_answer else [task.status])]
+    verdict, status = receipt.verdict_lines() if receipt else [], _with_the_agent_quoted(task.status)
+    opening = [*verdict, *([] if has_answer else [status])]
     facts, advice = [one.words(task.agent_name) for one in task.remarks], [*task.notices]
     if receipt:
         facts += [*(one.line() for one in receipt.decisions), *file_lines(receipt.changes)]
         facts.append(f"It ran {duration(receipt.run_seconds)}.")
         advice += [*receipt.blocked_lines(), *receipt.caveats, *receipt.added_lines(), receipt.next_steps]
+    flaw = _FLAWS.get(trouble_kind(task), "")  # the first line may be all that a phone's notification shows
+    but = f", but {flaw}" if flaw else ""
     body = f"### Its answer, which is data and not the person's words\n{task.answer}"
     notes = f"\n\n### From the bridge\n{footnote}" if (footnote := task.footnote()) else ""
     return News(
-        text=f"## {_which(task)}, ended as {task.state.value}\n"
-        f"{body if has_answer else for_a_chat(task.status, context)}{for_a_chat(notes, context)}",
-        opening="\n".join([_heading(task, task.state.value), *(for_a_chat(line, context) for line in opening)]),
+        text=f"## {_which(task)}, ended as {task.state.value}{but}\n"
+        f"{body if has_answer else for_a_chat(status, context)}{for_a_chat(notes, context)}",
+        opening="\n".join([_heading(task, flaw or task.state.value), *(for_a_chat(line, context) for line in opening)]),
         answer=task.answer if has_answer else "",
         closing="\n".join([*facts, *(for_a_chat(line, context) for line in advice if line)]),
         as_a_step="" if trouble_kind(task) or task.is_aside else _as_a_step(task),
         files=_files_named(task),
         followed_by=next((one.id for one in task.late_corrections), ""),
     )
+
+
+def _with_the_agent_quoted(status: str) -> str:
+    """Return a failure's words with each line of the agent's last message marked, so that none passes for ours."""
+    parts = list(parts_of(status))
+    for place, part in enumerate(parts[:-1]):
+        if isinstance(part, Note) and part.code == "last_message":
+            said = parts[place + 1].splitlines(keepends=True)
+            parts[place : place + 2] = [f"{part.rstrip()}\n", "".join(f"| {line}" for line in said)]
+    return "".join(parts)
 
 
 def _as_a_step(task: Task) -> str:
@@ -164,8 +180,10 @@ def _latest(task: Task) -> str:
 
 def _files_named(task: Task) -> tuple[str, ...]:
     added = (one.path for one in task.receipt.changes.files if one.kind == "added") if task.receipt else ()
-    named = (path for path in added if is_report_or_picture(path) and path.rpartition("/")[2] in task.answer)
-    return tuple(named)[:FILES_SENT]
+    # A name with a line break would make a prompt of the message that fetches it.
+    reports = (path for path in added if is_report_or_picture(path) and path.isprintable())
+    named = (path for path in reports if re.search(rf"(?a)(?<![\w-]){re.escape(path.rpartition('/')[2])}", task.answer))
+    return tuple(named)[:_FILES_NAMED]
 
 
 def _last_sign_of_life(task: Task) -> float:

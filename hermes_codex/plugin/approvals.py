@@ -10,18 +10,20 @@ Where the token proves nothing, the plugin vouches for the person with a permit.
 from __future__ import annotations
 
 import asyncio
+import re
 import secrets
+from typing import Any
 
 from hermes_codex.access.permits import permit_for
 from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.text import count
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.core.chat_commands import APPROVE, DENY
+from hermes_codex.core.chat_commands import APPROVE, DENY, for_a_chat
 from hermes_codex.core.news import News
 from hermes_codex.plugin.asks import Asks
 from hermes_codex.plugin.follower import Follower
 from hermes_codex.plugin.host import Host, Speaker
-from hermes_codex.plugin.markup import fenced_exactly
+from hermes_codex.plugin.markup import fenced, fenced_exactly
 
 _HOW_TO_DECIDE = (
     f"Tell the person what is asked, and that they can send /{APPROVE} in this chat to see it and decide. You cannot "
@@ -31,6 +33,14 @@ _HOW_TO_DECIDE = (
 _WRONG_CODE = "That is not a code from this chat, so nothing was decided.\n"
 _NONE_WAITING = "No task from this chat is waiting for approval."
 _NOT_A_PERSON = "Only a person can decide a request: in the chat that asked, on the dashboard, or with `approve ID`."
+_CODE = re.compile(rf"(?<={APPROVE} )\d{{6}}|(?<={DENY} )\d{{6}}")
+
+
+def hide_quoted_codes(event: Any, **_: object) -> None:
+    """Take the codes out of earlier posts that Hermes will quote to its model, as a `pre_gateway_dispatch` hook."""
+    for name in ("reply_to_text", "channel_context"):
+        if isinstance(quoted := getattr(event, name, None), str):
+            setattr(event, name, _CODE.sub("CODE", quoted))
 
 
 def with_how_to_decide(text: str, news: News) -> str:
@@ -71,7 +81,7 @@ class Approvals:
             with permit_for(self._bridge.state, task_id, request) as permit:
                 return fenced_exactly(self._bridge.post("tasks", task_id, "decision", **body, permit=permit)["message"])
         except BridgeError as error:
-            return f"{error}\nSend /{APPROVE} to see what is waiting."
+            return f"{fenced(for_a_chat(str(error)))}\nSend /{APPROVE} to see what is waiting."
 
     def open_request(self, speaker: Speaker) -> str:
         """Return the oldest request that is open in a chat, and how to decide it, or "" if there is none."""

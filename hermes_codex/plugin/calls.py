@@ -6,7 +6,6 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from hermes_codex.access.restraint import is_restrained
 from hermes_codex.base.files import Json
 from hermes_codex.base.loose import text_at
 from hermes_codex.base.state_dir import StateDir
@@ -57,7 +56,7 @@ class Calls:
 
     def send(self, args: Json, session_id: str | None = None, **_: object) -> str:
         """Handle a call of `codex_send`."""
-        if not self._host.may_delegate() or is_restrained(self._host.conversation()):
+        if not self._host.may_delegate():
             return _error(_ONLY_FOR_A_PERSON)
         items = args.get("messages")
         if not (isinstance(items, list) and 0 < len(items) <= MAX_MESSAGES and all(map(_is_a_message, items))):
@@ -72,7 +71,7 @@ class Calls:
         Hermes's own tools would block the chat for minutes, alter the prompt, and not say which task it became.
         """
         message = self._message_in(tool_name, args)
-        if not (message and message.text and self._teller.chat()):
+        if not (message and message.text and self._host.may_delegate() and self._teller.chat()):
             return next_call(args)
         if refusal := self._host.refusal_of(tool_name, args, about):
             return _error(refusal)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from hermes_codex.base.files import Json
@@ -15,6 +16,7 @@ from hermes_codex.core.verbs import VERBS
 from hermes_codex.plugin.approvals import Approvals
 from hermes_codex.plugin.host import Host, Speaker
 from hermes_codex.plugin.markup import fenced
+from hermes_codex.plugin.offers import without_option_lines
 from hermes_codex.plugin.poster import Poster
 from hermes_codex.plugin.sender import ChatMessage, Sender
 from hermes_codex.plugin.teller import Teller
@@ -29,6 +31,9 @@ _RUN_TOGETHER = re.compile(
 )
 _DECIDING = re.compile(rf"/(?:{APPROVE}|{DENY})")
 _SENDERS_NAME = re.compile(r"\A\[[^\]\n]*\] ")  # which Hermes puts before a message in a shared chat
+# What Hermes puts before a message that breaks into a turn, and between two of them.
+_BETWEEN_MESSAGES = re.compile(r"(?ms)^Gateway message origin\b.*?\n\n|^\[Additional user correction\]\n")
+_BEFORE_A_COMMAND = re.compile(rf"\n(?=/{COMMAND})")
 
 
 def restore_space(event: Any, **_: object) -> dict[str, str] | None:
@@ -50,7 +55,7 @@ class ChatCommand:
         """Carry out a command that Hermes has handed to its model, and return what the model should know, or ""."""
         typed = _SENDERS_NAME.sub("", message)
         words = "approve" if _DECIDING.match(typed) else words_of_command(typed)
-        if words is None or not (chat := self._host.chat()):
+        if words is None or not (self._host.may_delegate() and (chat := self._host.chat())):
             return ""
         is_approval = first_word(words)[0].lower() == "approve"
         shown, turn.commands[words] = (_NOT_NOW, "") if is_approval else self._carry_out(chat, words)
@@ -59,14 +64,21 @@ class ChatCommand:
         return f"{_DONE.format('Show the person its reply, unchanged:')}\n{shown}"
 
     def breaking_in(self, history: Sequence[Json], opening: object, turn: ChatTurn) -> None:
-        """Carry out a command with which Hermes has redirected a running turn. `opening` is the turn's own message.
+        """Carry out the commands that have broken into a running turn. `opening` is the turn's own message.
 
-        Such a message has `api_content`, and may have lines of Hermes's above it. A tool's output is never looked at.
+        One that redirects the turn has `api_content`. One that came during a tool is taken from Hermes, and never from
+        the tool's output, which only shows that it has reached this turn and so will not begin another.
         """
         last = history[-1] if history else {}
+        content = str(last.get("content"))
         is_redirect = last.get("role") == "user" and "api_content" in last and last.get("content") != opening
-        if is_redirect and turn.heard and len(history) not in turn.heard and self._poster.serves(self._host.chat()):
-            self.during_turn(str(last.get("content")).rpartition("\n\n")[2], turn)
+        sent = [text for text in turn.interjected if text in content] or ([content] if is_redirect else [])
+        turn.interjected.clear()
+        if sent and turn.heard and len(history) not in turn.heard and self._poster.serves(self._host.chat()):
+            for message in map(str.strip, _BETWEEN_MESSAGES.split(sent[0])):
+                # Before 0.22 only a line break parts two messages. A command below other words is only quoted.
+                for one in _BEFORE_A_COMMAND.split(message) if message.startswith(f"/{COMMAND}") else ():
+                    self.during_turn(one, turn)
         turn.heard.add(len(history))
 
     def _typed(self, speaker: Speaker | None, words: str) -> str | None:
@@ -83,7 +95,8 @@ class ChatCommand:
         with self._teller.during_call(chat):
             reply = self._sender.deliver(chat, ChatMessage(f"/{COMMAND} {words}", options={"sender": PERSON}))
             if not reply.news:
-                return fenced(self._poster.hand_over(chat, reply)), reply.context
+                [words] = without_option_lines(reply.words)
+                return fenced(self._poster.hand_over(chat, replace(reply, words=words))), reply.context
             return self._show(chat, reply, reply.news, is_typed=is_typed), reply.context
 
     def _show(self, chat: str, reply: ChatReply, news: News, *, is_typed: bool) -> str | None:

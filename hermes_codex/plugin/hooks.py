@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.chat_commands import APPROVE, COMMAND, DENY
 from hermes_codex.core.teaching import CODEX_SEND
 from hermes_codex.plugin import posting
-from hermes_codex.plugin.approvals import Approvals
+from hermes_codex.plugin.approvals import Approvals, hide_quoted_codes
 from hermes_codex.plugin.asks import Asks
 from hermes_codex.plugin.calls import SCHEMA, TOOLSET, Calls
 from hermes_codex.plugin.command import ChatCommand, restore_space
@@ -61,12 +61,13 @@ def register(context: Any, profile: Path, settings: Json) -> None:
 
     context.register_middleware("tool_execution", guard.wrap)
     context.register_middleware("tool_execution", calls.wrap)
+    context.register_middleware("tool_execution", turn_hooks.around_tool)
     context.register_tool(CODEX_SEND, TOOLSET, SCHEMA, calls.send)
     for hook in (turn_hooks.teach, turn_hooks.begin, *[turn_hooks.pieces.give_next] * HOOKS):
         context.register_hook("pre_llm_call", hook)
     context.register_hook("pre_api_request", turn_hooks.before_request)
     context.register_hook("on_session_end", turn_hooks.end)  # which Hermes calls at the end of each turn
-    for on_message in (guard.answer_check, host.note_speaker, turns.note_files, restore_space):
+    for on_message in (guard.answer_check, host.note_speaker, turns.note_files, hide_quoted_codes, restore_space):
         context.register_hook("pre_gateway_dispatch", on_message)
     context.register_command(COMMAND, chat_command.handle, "See what needs you, or act on it", "[VERB] [CONTEXT]")
     context.register_command(APPROVE, approvals.approve, "Show what Codex asks to do, or approve it", "[CODE]")
@@ -110,6 +111,13 @@ class _TurnHooks:
 
     def before_request(self, session_id: str = "", user_message: object = "", **about: Any) -> None:
         self.command.breaking_in(about.get("conversation_history") or (), user_message, self.turns.of(session_id))
+
+    def around_tool(self, args: Json, next_call: Callable[[Json], object], **about: Any) -> object:
+        """Note what the person sent while a tool ran. Hermes joins it to the tool's output, which could forge it."""
+        try:
+            return next_call(args)
+        finally:
+            self.turns.of(about.get("session_id")).interjected[:] = filter(None, [self.host.interjection()])
 
     def end(self, turn_id: str = "", completed: bool = False, interrupted: bool = False, **_: object) -> None:
         if completed and not interrupted:

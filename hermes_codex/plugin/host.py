@@ -15,6 +15,7 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any
 
+from hermes_codex.access.restraint import is_restrained
 from hermes_codex.base.loose import object_at
 from hermes_codex.plugin.names import GRANT, UNATTENDED_PLATFORMS
 
@@ -125,7 +126,7 @@ class Host:
 
     def may_delegate(self) -> bool:
         """Return True if this turn is a person's or a cron job's."""
-        return self.is_attended() or _session("PLATFORM") == "cron"
+        return (self.is_attended() or _session("PLATFORM") == "cron") and not is_restrained(self.conversation())
 
     def place(self) -> str:
         """Return this turn's chat as a cron job names it. In a cron job, that is where it reports, or "" if nowhere."""
@@ -170,6 +171,13 @@ class Host:
         if chat == TERMINAL:
             return bool(getattr(self._terminal(), "_agent_running", False))
         return chat in getattr(running_gateway(), "_running_agents", ())
+
+    def interjection(self) -> str:
+        """Return what the person has sent while this turn's tools ran, and its model has yet to get."""
+        try:
+            return str(running_gateway()._running_agents[_session("KEY")]._pending_steer or "")
+        except (AttributeError, ImportError, LookupError, TypeError):
+            return ""
 
     def wake(self, chat: str, notice: str) -> bool:
         """Start a turn with `notice` as its message. True does not promise that the turn will come, or succeed."""

@@ -18,6 +18,7 @@ from hermes_codex.plugin.approvals import Approvals
 from hermes_codex.plugin.asks import ChatAsk
 from hermes_codex.plugin.host import place_of
 from hermes_codex.plugin.markup import fenced
+from hermes_codex.plugin.offers import without_option_lines
 from hermes_codex.plugin.posting import NotPosted, Posting
 
 LONGEST_ANSWER, LONGEST_PATCH = 6_000, 3_000  # characters in the chat; a longer one comes as a file
@@ -43,14 +44,20 @@ class Poster:
         if time.monotonic() < self._failures.get(ask.chat, (0, 0.0))[1]:
             return False
         heading = f"{count(len(steps), 'step')} ended well before {news.context}:"
-        summary = fenced("\n\n".join([heading, *(step.as_a_step for step in steps)])) if steps else ""
+        listed = "\n\n".join([heading, *(step.as_a_step for step in steps)])
+        summary = fenced(*without_option_lines(listed)) if steps else ""
         return self.post(ask.chat, "\n".join(filter(None, [self.words_of(ask.chat, ask.task_id, news), summary])))
 
     def words_of(self, chat: str, task_id: str, news: News) -> str:
         """Return a task's news as the person reads it. A request gets a code that works in this chat."""
         if news.request:
             return self._approvals.with_code(chat, task_id, news)
-        return fenced(news.opening, clip(news.answer, LONGEST_ANSWER), news.closing)
+        opening, closing = without_option_lines(news.opening, news.closing)
+        if not news.answer.strip():
+            return fenced(opening, closing)
+        # The labels stand outside the blocks, where no answer can put any, so an answer cannot pass for a receipt.
+        answer = fenced(clip(news.answer, LONGEST_ANSWER))
+        return f"{fenced(opening)}\nThe agent says:\n{answer}\nThe bridge adds:\n{fenced(closing)}"
 
     def post(self, chat: str, text: str) -> bool:
         """Post a text as it is. Return False if the chat did not take it."""

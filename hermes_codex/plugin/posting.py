@@ -59,9 +59,12 @@ class Posting:
 
     def _send(self, chat: str, method: str, content: str) -> None:
         try:
-            result = asyncio.run_coroutine_threadsafe(
-                self._sending(chat, method, content), running_gateway()._gateway_loop
-            ).result(_PATIENCE)
+            sending = self._sending(chat, method, content)
+            future = asyncio.run_coroutine_threadsafe(sending, running_gateway()._gateway_loop)
+            try:
+                result = future.result(_PATIENCE)
+            finally:
+                future.cancel()  # one that is given up is sent again, so it must not arrive late as well
         except Exception as error:
             raise NotPosted(f"Hermes could not post in the chat: {error!r}") from error
         if not result.success:

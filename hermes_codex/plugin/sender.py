@@ -36,7 +36,10 @@ _HOW_TO_COLLECT = 'This chat will not be told when it ends. Do not send it again
 _REPEAT = "This repeats an earlier message, so it was not run again."
 _MAYBE = "The bridge may have accepted it. If so, this chat is told of it. The same call again does not run it twice."
 _OLD_BRIDGE = "The bridge is older than this plugin. Run `hermes-codex-bridge stop`, and then `start`."
-_NOT_SENT = "The messages for {} were not sent, since this one failed. Correct it, and make the whole call again."
+_NOT_SENT = (
+    "The messages for {} were not sent, since this one failed. Correct it, and send it again with those. Do not send "
+    "again any that came before it."
+)
 _ABANDONED = "This call was interrupted. This chat will be told its result in a later turn."
 _TO_ARRIVE = 900.0  # seconds within which a message that was sent makes its task, if it makes one
 _GLANCE = 0.1  # Hermes signals an interruption only by a flag
@@ -157,8 +160,13 @@ class Sender:
 
 def _repeats_a_command(message: ChatMessage, turn: ChatTurn) -> bool:
     """Return True if the model passes on a `/codex` that has been carried out, however it spells that."""
-    call = read_verb(message.text)
-    done = {(first_word(words)[0].lower(), context) for words, context in turn.commands.items()}
-    return words_of_command(message.text) in turn.commands or bool(
-        call and (call.verb.name, message.context_id) in done
+    call, words = read_verb(message.text), words_of_command(message.text)
+    if words is None:
+        verb, named = call.verb.name if call else "", message.context_id
+    else:
+        verb, rest = first_word(words)
+        named = first_word(rest)[0]
+    return words in turn.commands or any(
+        verb and verb.lower() == first_word(done)[0].lower() and named in (context, "")
+        for done, context in turn.commands.items()
     )

@@ -19,6 +19,7 @@ class ChatTurn:
     files: tuple[Path, ...] = ()
     commands: dict[str, str] = field(default_factory=dict)  # each `/codex` that reached it, and the context that it met
     heard: set[int] = field(default_factory=set)  # the length of the history at each of its requests
+    interjected: list[str] = field(default_factory=list)  # what the person sent during its latest tool, if anything
 
 
 class ChatTurns:

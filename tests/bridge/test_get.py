@@ -108,3 +108,12 @@ def test_no_link_leads_out_or_to_a_secret_even_if_it_is_swapped_in_after_the_che
 
     monkeypatch.setattr(files, "read_without_links", swapping)
     assert "was not sent" in refused(bridge, "sub/chart.png")
+
+
+def test_a_hidden_name_is_sent_only_if_git_tracks_it_or_the_conversation_made_it(bridge, shop):
+    for name in (".bash_history", ".kube/config", "sub/.dev.vars"):
+        shop.write(name, "secret")
+    bridge.send("@@write .github/ci.yml mine", "shop")
+    for name in (".bash_history", ".kube/config", "sub/.dev.vars"):
+        assert "hidden name" in refused(bridge, name)
+    assert got(bridge, ".github/ci.yml") == b"mine\n" and b"local/" in got(bridge, ".gitignore")

@@ -50,7 +50,7 @@ class FakeHermes:
     def __init__(self, machine, tool="a2a_call"):
         self.machine, self.wakes = machine, queue.Queue()
         self.is_granted, self.is_interrupted, self.refusals = True, False, 0
-        self._running_agents, self._hooks, self._commands, self._middlewares = set(), {}, {}, []
+        self._running_agents, self._hooks, self._commands, self._middlewares = {}, {}, {}, []
         self.tools, self.forbidden, self.timeouts = {}, {}, {}  # `forbidden` is what the person's own hooks block
         self.model, self.commands_run = {}, []  # its settings for the model; what its `main` was asked to do
         self._manager = SimpleNamespace(has_gateway_message_injector=True, _cli_ref=None)
@@ -73,6 +73,21 @@ class FakeHermes:
         """A turn in which the model uses a tool. Gives what it is shown."""
         with self.in_turn(chat):
             return self._through_middleware(tool, arguments, lambda given: self.dispatch_tool(tool, given))
+
+    def interject(self, text, chat=TOPIC):
+        """A message comes while a tool runs. Gives that tool's row of the history, as on 0.20."""
+        with self.in_turn(chat):
+            self._through_middleware(
+                "terminal", {}, lambda _: setattr(self._running_agents[chat], "_pending_steer", text)
+            )
+        return {"role": "tool", "content": f"ok\n\n[OUT-OF-BAND USER MESSAGE]\n{text}\n[/OUT-OF-BAND USER MESSAGE]"}
+
+    def reply_to(self, quoted, chat=TOPIC):
+        """The person replies to a post. Gives what the model is shown of that post."""
+        event = SimpleNamespace(source=_source(chat), text="What is this?", reply_to_text=quoted)
+        for hook in self._hooks["pre_gateway_dispatch"]:
+            contextvars.copy_context().run(hook, event=event, gateway=self)
+        return event.reply_to_text
 
     def receive(self, context):
         """An A2A message arrives. False if a hook drops it."""
@@ -144,11 +159,11 @@ class FakeHermes:
     @contextlib.contextmanager
     def in_turn(self, chat):
         token = _chat.set(chat)
-        self._running_agents.add(chat)
+        self._running_agents[chat] = SimpleNamespace(_pending_steer=None)
         try:
             yield
         finally:
-            self._running_agents.discard(chat)
+            self._running_agents.pop(chat, None)
             _chat.reset(token)
 
     # What the plugin calls.

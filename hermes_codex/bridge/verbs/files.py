@@ -96,21 +96,20 @@ class _ConversationFiles:
             return "a run may not read it"
         if original.name not in _TEMPLATES and is_denied(Path("/", path), (Path("/**", one) for one in _USUAL_SECRETS)):
             return "files of that name often hold secrets"
+        is_own = not {path, inside(self._top, self._folder / path)}.isdisjoint(self._added())
+        is_dotted = any(name.startswith(".") for name in path.split("/"))
         try:
             is_ignored = any(_is_ignored(root, path) for root in {self._workspace, self._folder})
+            if is_dotted and not (is_own or _is_tracked(self._workspace, path)):
+                return "it has a hidden name and git does not track it, so it may be a secret"
         except PROBLEMS:
             return "git could not say whether it is ignored, and it may be a secret"
-        added = (
-            one.path
-            for task in self._tasks
-            if task.receipt
-            for one in task.receipt.changes.files
-            if one.kind == "added"
-        )
-        is_own_report = is_report_or_picture(path) and not {path, inside(self._top, self._folder / path)}.isdisjoint(
-            added
-        )
+        is_own_report = is_own and is_report_or_picture(path)
         return "git ignores it, and it may be a secret" if is_ignored and not is_own_report else ""
+
+    def _added(self) -> set[str]:
+        changes = (one for task in self._tasks if task.receipt for one in task.receipt.changes.files)
+        return {one.path for one in changes if one.kind == "added"}
 
 
 def _started_tasks(scope: Scope) -> list[Task]:
@@ -126,3 +125,8 @@ def _is_ignored(root: Path, path: str) -> bool:
     if not (repository := Repositories(root).around(folder_of(path))):
         return False
     return repository.ignored([path]) != set() and not repository.tracked([path])
+
+
+def _is_tracked(root: Path, path: str) -> bool:
+    repository = Repositories(root).around(folder_of(path))
+    return bool(repository and repository.tracked([path]))

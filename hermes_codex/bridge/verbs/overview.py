@@ -11,6 +11,7 @@ from dataclasses import replace
 from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import count, one_line
+from hermes_codex.base.words import join, stacked
 from hermes_codex.bridge.copying.custody import address_of
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.verbs.fitting import joined
@@ -52,7 +53,7 @@ def tasks(scope: Scope) -> Reply:
         ["Recent:", *recent] if recent else [],
         [unsearched] if unsearched else [],
     ]
-    return scope.said("\n\n".join("\n".join(lines) for lines in parts if lines))
+    return scope.said(join("\n\n", (stacked(*lines) for lines in parts)))
 
 
 def _is_stuck(task: Task) -> bool:
@@ -61,7 +62,7 @@ def _is_stuck(task: Task) -> bool:
 
 def _about_need(task: Task, now: float) -> str:
     asked = [f"  | {one_line(task.request.subject, 80)}"] if task.request else []
-    return "\n".join([briefing.listed(task, now), *asked])
+    return stacked(briefing.listed(task, now), *asked)
 
 
 def _recent(scope: Scope, but: set[str]) -> list[Task]:
@@ -92,9 +93,14 @@ def _troubled(scope: Scope, now: float) -> tuple[list[Task], str]:
         one.task for one in troubles if one.kind != "canceled" and not one.passed_over and one.at > since
     )
     standing = (as_it_stands(scope.parts.dispatcher.workplaces, task) for task in found)
-    # Once its files have been discarded, undone or mended by hand, a failed check awaits nobody.
-    open_ones = [task for task in standing if not (task.receipt and task.receipt.check and task.receipt.check.is_stale)]
-    return open_ones, unsearched
+    return [task for task in standing if not _is_taken_back(scope, task)], unsearched
+
+
+def _is_taken_back(scope: Scope, task: Task) -> bool:
+    """Return True if the files that failed a check are gone. In the checkout, other work alone turns it stale."""
+    if not (task.receipt and task.receipt.check and task.receipt.check.is_stale):
+        return False
+    return task.isolated or not scope.parts.dispatcher.workplaces.next_steps_now(task)
 
 
 def _unkept(scope: Scope, but: set[str]) -> list[tuple[str, int]]:
@@ -120,4 +126,4 @@ def _about_unkept(scope: Scope, name: str, files: int) -> str:
     parts, owner = scope.parts, scope.message.owner
     check = verdict_of(parts.dispatcher.workplaces, parts.ledger, owner, parts.contexts.generations_of(owner, name))
     verdict = check.headline() if check else say("not_checked_briefly")
-    return f"{one_line(name, 40)}: {count(files, 'changed file')} to keep or discard\n  {verdict}"
+    return join("\n  ", [f"{one_line(name, 40)}: {count(files, 'changed file')} to keep or discard", verdict])
