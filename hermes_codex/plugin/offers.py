@@ -7,9 +7,9 @@ import re
 from hermes_codex.core.option_table import DEFAULT, OFF, OPTIONS
 
 _VALUES = "|".join(sorted({OFF, DEFAULT, *(one for option in OPTIONS.values() for one in option.choices)}))
-# The first three alternatives are somebody else's words: a quoted line or a file's, a command, and a title.
+# The first three alternatives are somebody else's words: a quoted or listed line, a command, and a title.
 _OPTION = re.compile(
-    rf"(?m)^ *[|-] .*|`[^`\n]*`|\"[^\"\n]*\"|"
+    rf"(?m)^(?: *[|-] | +/).*|`[^`\n]*`|\"[^\"\n]*\"|"
     rf"(?<![^\s(])/((?:{'|'.join(OPTIONS)})(?: (?:{_VALUES}|[A-Z]{{4,}}))?)(?![\w/-]|\.\w)"
 )
 

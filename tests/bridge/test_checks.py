@@ -197,7 +197,9 @@ def test_a_verdict_turns_stale_when_its_files_differ(machine, shop):
     assert "Check is STALE" in answer_of(bridge.send("/keep", "job"))
     bridge.send("/isolate off\n/repairs 0\n@@write third x", "job")
     shop.write("rate", "1\n")
-    assert check_of(bridge.send("/status", "job"))["stale"] and "Needs you" not in answer_of(bridge.send("/tasks"))
+    assert check_of(bridge.send("/status", "job"))["stale"] and "Needs you" in answer_of(bridge.send("/tasks"))
+    assert "Check passed" in answer_of(bridge.send("/check", "job"))
+    assert "Needs you" not in answer_of(bridge.send("/tasks"))
 
 
 def test_a_restart_during_the_check_neither_loses_it_nor_runs_anything_again(machine, shop):

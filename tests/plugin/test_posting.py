@@ -226,7 +226,7 @@ def test_no_sentence_offers_a_person_a_line_that_hermes_would_take_for_its_own_c
     bare = re.compile(rf"(?<![^\s(])/({'|'.join([*VERBS, *OPTIONS])})\b")
     shown = (without_option_lines(for_a_chat(sentence, "shop"))[0] for sentence in SENTENCES.values())
     assert [text for text in shown if bare.search(text)] == []
-    theirs = '| /model x\n- added a /setup off\n`a /network on` "/after a" /workspace/shop'
+    theirs = '| /model x\n  /after a b\n- added a /setup off\n`a /network on` "/after a" /workspace/shop'
     assert without_option_lines(theirs, "") == [theirs, ""]
 
 
