@@ -10,7 +10,7 @@ COMMAND = "codex"
 APPROVE, DENY = "codexok", "codexno"  # one word each: Telegram allows no hyphen, and Hermes rewrites an underscore
 ABOUT_NO_CONTEXT = ("tasks", "usage", "help", "approve")
 # The first two alternatives are somebody else's words, and stay as they are: a quoted line, and a command or a title.
-_VERB = re.compile(rf"(?m)^ *\| .*|`[^`\n]*`|\"[^\"\n]*\"|(?<![^\s(])/({'|'.join(VERBS)})(?![\w/-]|\.\w)")
+_VERB = re.compile(rf"(?m)^ *[|-] .*|`[^`\n]*`|\"[^\"\n]*\"|(?<![^\s(])/({'|'.join(VERBS)})(?![\w/-]|\.\w)")
 _TYPED = re.compile(rf"(?is)\s*/{COMMAND}(?:@\w+)?(?:\s+(.*))?")
 _FIRST_WORD = re.compile(r"(?s)\s*(?:[\"“]([^\"“”]+)[\"”]|(\S*))\s*(.*)")
 

@@ -51,7 +51,7 @@ PLAN_SENTENCES = {
     "held_next": "It goes on by itself once a later task there mends that. On its own context, /retry runs it "
     "anyway, and /cancel drops it.",
     "holds_others": "This holds {tasks}, on {names}. They go on once a later task on this context mends it, or at "
-    "/retry here.",
+    "/retry.",
     "joined": "Joined the work of {names}.",
     "edited_tests_carried": 'The check of "{name}" passed only with edited tests. Look at {paths}.',
     "trouble_carried": 'This builds on "{name}", whose task {task} did not end well.',

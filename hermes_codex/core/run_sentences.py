@@ -75,7 +75,7 @@ RUN_SENTENCES = {
     "or_cancel": ", or send /cancel {task}",
     "trying_now": "Trying now, for {tasks}.",
     "none_waiting": "No task was waiting.",
-    "still_held": " A failure still holds tasks on {names}. To run one anyway, send /retry on its context.",
+    "still_held": " A failure still holds tasks on {names}. To run one anyway, retry it on its own context.",
     "nothing_to_cancel": "Nothing is running or queued on this context, so nothing was canceled.",
     "free_space": "the disk is full. Free some space",
     "check_disk": "{error}. Check that disk and its permissions",
