@@ -76,7 +76,7 @@ def test_on_real_codex_a_read_only_workstream_shows_how_it_ran_and_its_thread_is
     press(page, "New task")
     dialog.get_by_label("Task", exact=True).fill("@@run touch new.txt\n@@say Tried.")
     dialog.get_by_role("combobox", name="Workspace").fill(str(second))
-    dialog.get_by_label("Workstream").fill("review")
+    dialog.get_by_label("Workstream", exact=True).fill("review")
     dialog.get_by_label("Sandbox").select_option("read-only")
     dialog.get_by_label("Effort").select_option("low")
     press(page, "Start task")
@@ -86,7 +86,7 @@ def test_on_real_codex_a_read_only_workstream_shows_how_it_ran_and_its_thread_is
     assert list(second.iterdir()) == []
 
     press(page, "New task")
-    dialog.get_by_label("Workstream").fill("review")
+    dialog.get_by_label("Workstream", exact=True).fill("review")
     expect(dialog.get_by_role("combobox", name="Workspace")).to_have_attribute("placeholder", str(second))
     expect(dialog.get_by_label("Sandbox").locator("option:checked")).to_have_text(re.compile("read-only"))
     press(dialog, "Cancel")

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.real.test_hermes_to_codex import register_call_hermes
 from tests.support import real_agents
 from tests.support.browser_steps import commit_workspace, open_item, press
 from tests.support.fake_gateway import FakeGateway
@@ -15,8 +16,8 @@ def test_real_codex_calls_hermes_and_its_review_has_findings(visit, machine, cod
     (machine.workspace / "example.py").write_text("one = 1\n")
     commit_workspace(machine)
     with FakeGateway() as gateway:
-        environment = {"HERMES_A2A_URL": gateway.url, "HERMES_UNGUARDED_PROFILES": "default"}
-        bridge = machine.bridge("--codex", codex, "--allow-callback", env=environment)
+        register_call_hermes(machine, gateway)
+        bridge = machine.bridge("--codex", codex, "--allow-callback")
         script = '@@tool call_hermes {"message": "@@say From Hermes."}\n@@run echo two = 2 >> example.py\n@@say Done.'
         bridge.send(f"/isolate on\n【目标】Ask first\n{script}", "job")
     page = visit(bridge)

@@ -25,14 +25,14 @@ def test_requests_are_shown_whole_and_each_button_decides_only_its_own(visit, ma
     open_item(page, "Install")
     request, subject = page.locator(".request"), page.locator(".request-subject")
     expect(subject).to_have_text(MARKUP)
-    for fact in (str(machine.workspace), "The script asks for it.", "it runs once, outside the sandbox"):
+    for fact in (str(machine.workspace), "The script asks for it.", "it runs once, in that folder"):
         expect(request).to_contain_text(fact)
     expect(page.get_by_role("button", name="Cancel call")).to_be_visible()
     expect(page.get_by_role("button", name="Delete this call")).to_have_count(0)
     expect(page).to_have_title(re.compile(r"^\(1\) Install"))
     assert_accessible(page)
     press(page, "中文")
-    expect(request).to_contain_text(re.compile("Codex 请求运行命令.*它会在沙箱之外运行一次"))
+    expect(request).to_contain_text(re.compile("Codex 请求运行命令.*它会在该文件夹中运行一次"))
     expect(subject).to_have_text(MARKUP)
     press(page, "EN")
     page.get_by_role("button", name="Approve").press("Enter")
@@ -65,7 +65,7 @@ def test_requests_are_shown_whole_and_each_button_decides_only_its_own(visit, ma
     )
     expect(page.locator(".kind-command", has_text="three").locator(".outcome")).to_have_text("Denied")
     press(page, "中文")
-    expect(decisions).to_contain_text(["用户（在面板上）", "桥接服务", "Not today", "用户（在面板上）"])
+    expect(decisions).to_contain_text(["用户（在面板上）", "the bridge", "Not today", "用户（在面板上）"])
     expect(page.locator(".kind-decision").last).to_contain_text("用户（在面板上） 已回答")
     assert machine.escalated() == [MARKUP]
 

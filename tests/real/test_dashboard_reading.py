@@ -86,6 +86,7 @@ def test_a_diff_is_read_file_by_file_and_a_huge_file_hides_no_other(visit, bridg
     expect(small.locator(".diff")).to_have_count(0)
 
 
+@pytest.mark.release
 def test_what_could_not_be_loaded_says_so_and_can_be_tried_again(visit, bridge):
     past_call(bridge, "Work", answer="Done.")
     page = visit(bridge, failing=True)
