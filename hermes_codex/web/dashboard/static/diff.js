@@ -124,7 +124,8 @@ function diffLines(text) {
     const tag = { "+": "ins", "-": "del" }[line[0]] ?? "span";
     const number = tag === "del" ? next.old : next.new;
     next = { old: next.old + Number(tag !== "ins"), new: next.new + Number(tag !== "del") };
-    return h(tag, { "data-line": number }, line);
+    const hang = /^.? {0,20}/.exec(line)[0].length + 2; // so that a wrapped line stays inside its own indentation
+    return h(tag, { "data-line": number, "--hang": `${hang}ch` }, line);
   };
   return h("pre", null, text.replace(/\n$/, "").split("\n").map(view));
 }
