@@ -57,7 +57,7 @@ class Poster:
             return fenced(opening, closing)
         # The labels stand outside the blocks, where no answer can put any, so an answer cannot pass for a receipt.
         answer = fenced(clip(news.answer, LONGEST_ANSWER))
-        return f"{fenced(opening)}\nThe agent says:\n{answer}\nThe bridge adds:\n{fenced(closing)}"
+        return f"{fenced(opening)}\nThe answer:\n{answer}\nThe bridge adds:\n{fenced(closing)}"
 
     def post(self, chat: str, text: str) -> bool:
         """Post a text as it is. Return False if the chat did not take it."""

@@ -50,7 +50,7 @@ def test_a_result_is_posted_with_its_verdict_first_and_the_model_sees_it_once_af
     assert post.text.index("Check FAILED") < post.text.index("```\nAll 2*3*4 tests pass, so /keep it.\n```")
     assert "added b" in post.text and "/codex undo shop" in post.text
     assert not BARE_VERB.search(post.text.rpartition("```\nThe bridge adds:\n```")[2])
-    assert post.text.startswith("```\nshop did NOT pass its check:") and "```\nThe agent says:\n```\nAll" in post.text
+    assert post.text.startswith("```\nshop did NOT pass its check:") and "```\nThe answer:\n```\nAll" in post.text
 
     assert phone.turn(DIRECT, "Hello")[-1] is None
     assert "tests pass" in until(lambda: phone.turn(TOPIC, "Undo it", completes=False)[-1])
