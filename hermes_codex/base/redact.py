@@ -14,6 +14,12 @@ _CREDENTIAL = re.compile(
     | ((?:token|secret|password|api[_-]?key|ticket)["']?\s*[=:]\s*["']?)[^\s"'&]{6,}
     | (://)[^/\s:@]+:[^/\s@]+(?=@)
     | \bsk-[\w-]{16,}
+    | (?<![a-z0-9])(?-i:
+        (?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|[sr]k_(?:live|test)_|pypi-Ag|AIza|ya29\.)[\w-]{16,}
+        | (?:npm|hf)_[A-Za-z0-9]{30,} | A[KS]IA[A-Z0-9]{16}\b
+        | (?<![_-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+
+    )
+    | -----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY(?s:.*?)(?:-----END\ [A-Z ]{1,40}-----|\Z)
     """
 )
 # A long secret keeps its two ends around three dots, which a range of git's or prose can resemble.

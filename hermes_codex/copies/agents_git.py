@@ -20,13 +20,13 @@ _CARRIED = ("user.name", "user.email", "core.sparsecheckout", "core.sparsechecko
 _BY_SIZE_AND_TIME = {"core.checkstat": "minimal", "core.trustctime": "false"}
 
 
-def write(origin: GitOrigin, root: Path) -> str:
-    """Write it afresh, with no remote and no hook. Returns the person's commit, or "" before their first."""
+def write(origin: GitOrigin, root: Path) -> tuple[str, str]:
+    """Write it afresh, with no remote and no hook. Returns the person's commit and branch, each "" if there is none."""
     new, old, head = root.with_name(".git-new"), root.with_name(".git-old"), origin.commit_at("HEAD")
-    branch = origin.run("symbolic-ref", "-q", "HEAD", good=(0, 1))
+    branch = origin.head_ref()
     kinds = ("refs/heads", "refs/tags", "refs/remotes")
     files = origin.history() | {
-        "HEAD": b"ref: " + branch if branch else f"{head}\n".encode(),
+        "HEAD": os.fsencode(f"ref: {branch}\n" if branch else f"{head}\n"),
         "packed-refs": origin.run("for-each-ref", "--format=%(objectname) %(refname)", *kinds),
         "info/exclude": origin.ignore_rules(),
         "info/attributes": origin.own_attributes(),
@@ -47,7 +47,7 @@ def write(origin: GitOrigin, root: Path) -> str:
         host.replace(root / ".git", old)
     host.replace(new, root / ".git")
     remove(old)
-    return head
+    return head, branch
 
 
 def has_own_history(root: Path) -> bool:

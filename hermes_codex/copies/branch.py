@@ -52,6 +52,20 @@ def checked_out_in(origin: GitOrigin, name: str) -> str:
     return os.fsdecode(origin.run("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{name}").strip())
 
 
+def refuse_unmovable(origin: GitOrigin, name: str) -> None:
+    """Raise Conflict if that branch cannot be moved without a HEAD, or cannot be made at all."""
+    if place := checked_out_in(origin, name):
+        raise Conflict(
+            f"The branch {name} is checked out in {place}, and a commit would move that HEAD. "
+            "Nothing was committed. Switch to another branch there, and send /commit again."
+        )
+    if origin.commit_at(f"refs/heads/{(folder := name.partition('/')[0])}"):
+        raise Conflict(
+            f"Git cannot make the branch {name} in {origin.root}, which has one named {folder}. Nothing was "
+            f"committed. Rename that with `git branch -m {folder} NEW`, and send /commit again."
+        )
+
+
 def move_branch(origin: GitOrigin, name: str, old: str, new: str) -> None:
     """Move, make or delete a branch. "" is no branch. It fails if the branch is no longer at `old`."""
     change = (f"refs/heads/{name}", new, old) if new else ("-d", f"refs/heads/{name}", old)
@@ -64,22 +78,7 @@ class Branch:
     def __init__(self, origin: GitOrigin, name: str, job: Job, blobs: Blobs) -> None:
         self.origin, self.name, self._job, self._blobs = origin, name, job, blobs
         self.tip = origin.commit_at(f"refs/heads/{name}")
-        if place := checked_out_in(origin, name):
-            raise Conflict(
-                f"The branch {name} is checked out in {place}, and a commit would move that HEAD. "
-                "Nothing was committed. Switch to another branch there, and send /commit again."
-            )
-        if origin.commit_at(f"refs/heads/{(folder := name.partition('/')[0])}"):
-            raise Conflict(
-                f"Git cannot make the branch {name} in {origin.root}, which has one named {folder}. Nothing was "
-                f"committed. Rename that with `git branch -m {folder} NEW`, and send /commit again."
-            )
         self.store = self._new_store({}, {})
-
-    def contains(self, parent: str, commit: str) -> bool:
-        with self.store.start("merge-base", "--is-ancestor", commit, parent) as asking:
-            asking.output(good=(0, 1, 128))  # the last: the commit has been pruned
-            return asking.succeeded()
 
     def changes_on(self, parent: str, deltas: Sequence[Delta], merge: Merger) -> Delta:
         """Return what the deltas, which hold bytes as on the disk, change in `parent`. Raises Clash."""

@@ -10,13 +10,14 @@ from pathlib import Path
 from hermes_codex.base.errors import Conflict
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import journal, landing
-from hermes_codex.copies.git_merge import is_unresolved
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.opening import catch_up, live_copy
 from hermes_codex.copies.own_path import work_without_own_path
 from hermes_codex.copies.pieces import Combiner, folders_besides, paths_in
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import Part, Piece
+from hermes_codex.copies.results import Joined
+from hermes_codex.copies.staging import is_alike
 from hermes_codex.copies.work import CopyWork
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.blobs import Blobs
@@ -29,33 +30,37 @@ from hermes_codex.worktree.paths import inside, naming
 class Offer:
     """One conversation's work in one repository. The taker's blobs have all that it names."""
 
+    name: str
     pieces: list[Piece] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)  # what the checkout has of it
     withdrawn: list[str] = field(default_factory=list)  # the ids of the parts that it has undone
     ignored: Files = field(default_factory=dict)
     unresolved: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    discarded: set[str] | None = None  # if all of its work was discarded, the ids of the pieces that this had
 
 
 def offer(holdings: Holdings, name: str, checkout: Path, taker: Blobs) -> Offer:
     """Return all of a conversation's work in `checkout`. From now on, a keep of the taker's counts for it too."""
     holdings.load_history()
-    record, private, made = holdings.record, live_copy(holdings), Offer()
+    record, private, made = holdings.record, live_copy(holdings), Offer(name)
     made.withdrawn = [part.id for step in record.steps if step.undone for part in step.parts]
     made.parts = [one for part in record.live_parts() if (one := _part_in(holdings, part, checkout))]
     if private and private.checkout == checkout:
         work, made.notes = work_without_own_path(holdings, private)
         made.pieces = private.copy.pieces = _pieces_of(holdings, private, work)
-        made.ignored, made.unresolved = news(work.of_sort(Sort.IGNORED)), private.unresolved()
+        made.ignored, made.unresolved = news(work.of_sort(Sort.IGNORED)), private.unresolved(work)
         taker.take(private.vault.contents, digests(made.ignored))
         holdings.save()
     _give(holdings, [*made.pieces, *made.parts], taker)
     if not (made.parts or made.ignored or any(not piece.is_kept for piece in made.pieces)):
         folders = [Path(one) for one in (*(copy.checkout for copy in record.copies()), *(s.root for s in record.steps))]
         is_elsewhere = folders and not any(one.is_relative_to(checkout) or one in checkout.parents for one in folders)
-        was_discarded = not private and any(not copy.is_retired for copy in record.discarded)
-        code = "part_elsewhere" if is_elsewhere else "part_discarded" if was_discarded else "part_is_empty"
-        made.notes.append(say(code, name=name))
+        discarded = [] if private or is_elsewhere else [copy for copy in record.discarded if not copy.is_retired]
+        if discarded:
+            made.discarded = {piece.id for copy in discarded for piece in copy.pieces if not piece.is_kept}
+        else:
+            made.notes.append(say("part_elsewhere" if is_elsewhere else "part_is_empty", name=name))
     return made
 
 
@@ -67,8 +72,8 @@ def preview(holdings: Holdings, taker: Blobs) -> list[Piece]:
     return pieces
 
 
-def join(holdings: Holdings, private: PrivateCopy, offers: Sequence[Offer], *, sandboxed: bool) -> list[str]:
-    """Bring the checkout's changes and these offers into the copy. Returns the files that await a decision."""
+def join(holdings: Holdings, private: PrivateCopy, offers: Sequence[Offer], *, sandboxed: bool) -> Joined:
+    """Bring the checkout's changes and these offers into the copy."""
     copy, record = private.copy, holdings.record
     try:
         # First, so that its base has exactly the work that has been kept.
@@ -85,11 +90,14 @@ def join(holdings: Holdings, private: PrivateCopy, offers: Sequence[Offer], *, s
         inherited = (*record.inherited, *(part for one in offers for part in one.parts))
         record.inherited = landing.without_repeats((one for one in inherited if one.id not in withdrawn), own)
         copy.pieces, copy.has_joined = [*copy.pieces, *new], copy.has_joined or bool(offers)
-        copy.unresolved = sorted({*private.unresolved(), *marked, *(path for one in offers for path in one.unresolved)})
+        copy.unresolved = sorted(
+            {*private.unresolved(work), *marked, *(path for one in offers for path in one.unresolved)}
+        )
         holdings.apply(private.root, private.workspace, delta, holdings.blobs)
     except Clash as clash:
         raise Conflict(say("join_blocked", paths=naming(clash.paths))) from None
-    return [path for path in copy.unresolved if is_unresolved(Folder(private.root), path)] + copy.undecided
+    notes = (note for one in offers for note in _notes_on(one, private))
+    return Joined((*private.unresolved(), *copy.undecided), tuple(notes))
 
 
 def collisions(holdings: Holdings, private: PrivateCopy, work: CopyWork, theirs: Sequence[Piece]) -> list[str]:
@@ -97,6 +105,17 @@ def collisions(holdings: Holdings, private: PrivateCopy, work: CopyWork, theirs:
     known = {piece.id for piece in private.copy.pieces}
     _, marked = _merged(holdings, private, work, [piece for piece in theirs if piece.id not in known])
     return sorted({name for path in marked for name in (path, path.rpartition("~")[0]) if name in work.delta})
+
+
+def _notes_on(offer: Offer, private: PrivateCopy) -> list[str]:
+    """Return what the sender should know of an offer, now that the copy has had all of them."""
+    notes, folder = list(offer.notes), Folder(private.root)
+    if offer.discarded is not None:
+        has_come = any(piece.id in offer.discarded for piece in private.copy.pieces)
+        notes.append(say("part_discarded_yet_here" if has_come else "part_discarded", name=offer.name))
+    if others := [path for path, version in offer.ignored.items() if not is_alike(folder.entry(path), version)]:
+        notes.append(say("part_ignored_differs", name=offer.name, paths=naming(others)))
+    return notes
 
 
 def _merged(holdings: Holdings, private: PrivateCopy, work: CopyWork, new: list[Piece]) -> tuple[Delta, list[str]]:

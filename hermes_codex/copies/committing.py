@@ -13,10 +13,10 @@ from pathlib import Path
 
 from hermes_codex.base.errors import BridgeError, Conflict, InvalidParams, NotFound
 from hermes_codex.changes.sorting import Sort
-from hermes_codex.copies import keeping, limits, tasks_in_place
+from hermes_codex.copies import keeping, limits, parentage, tasks_in_place
 from hermes_codex.copies.as_the_person import AsThePerson
 from hermes_codex.copies.bounds import Bounds
-from hermes_codex.copies.branch import Branch, branch_for, checked_out_in, move_branch
+from hermes_codex.copies.branch import Branch, branch_for, checked_out_in, move_branch, refuse_unmovable
 from hermes_codex.copies.git_at_work import refuse_during_operation
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.hooks import HookRunner, Proposal, judged
@@ -28,7 +28,8 @@ from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import Part, PendingCommit, Target
 from hermes_codex.copies.results import MergeConflict, Outcome
 from hermes_codex.copies.signing import signed
-from hermes_codex.copies.unchecked import differing
+from hermes_codex.copies.unchecked import caveat_on
+from hermes_codex.core.checks import Check
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.disk import Folder, remove
 from hermes_codex.worktree.edits import Clash, Delta, as_changes, fused, inverse
@@ -50,7 +51,7 @@ class CommitRequest:
     hooks: HookRunner | None = None  # None skips them
     with_edits: bool = False  # it may take a file whole, with the uncommitted edits on which the work builds
     hidden: Sequence[Path] = ()  # what no copy may hold
-    is_checked: bool = False  # the reply has a verdict, and so must say where that does not hold
+    check: Check | None = None  # the reply's verdict, so that it can say where that does not hold
 
 
 @dataclass
@@ -80,6 +81,7 @@ def commit(holdings: Holdings, request: CommitRequest, bounds: Bounds) -> Outcom
         bounds.check(top, top, {path for delta in share.since for path in delta})
         refuse_during_operation(top, ["any file"])
         branch = Branch(_origin(holdings, top, share.around, name), name, holdings.job, holdings.blobs)
+        refuse_unmovable(branch.origin, name)
         parent, delta = _plan(holdings, private, branch, share, with_edits=request.with_edits)
         if delta:
             own = private if private and private.checkout == top else None
@@ -88,12 +90,11 @@ def commit(holdings: Holdings, request: CommitRequest, bounds: Bounds) -> Outcom
                 branch, parent, branch.store.tree_with(parent, delta), message.strip() + "\n", own, files
             )
             text, more = judged(holdings, proposal, request.hooks) if request.hooks else (proposal.message, [])
-            others = differing(holdings, files(), branch, proposal.tree) if request.is_checked else []
-            caveat = say("commit_differs", paths=naming(others)) if others else ""
+            caveat = caveat_on(holdings, branch, proposal.tree, request.check, request.hidden)
             commit_id = branch.build(parent, proposal.tree, text, _signer(holdings, branch.origin, request, bounds))
-            made.append((proposal, Target(str(top), str(share.around), commit_id, branch.tip, caveat)))
+            made.append((proposal, Target(str(top), str(share.around), commit_id, branch.tip)))
             changed |= {(top / path).relative_to(root).as_posix(): edit for path, edit in delta.items()}
-            notes += filter(None, [caveat, *more])
+            notes += filter(None, [caveat, *parentage.notes_on(holdings.record, branch, parent), *more])
     for proposal, target in made:
         if place := checked_out_in(proposal.branch.origin, name):  # a hook may have taken minutes
             raise Conflict(say("checked_out_meanwhile", branch=name, root=place))
@@ -174,7 +175,8 @@ def _conclude(holdings: Holdings, *, is_done: bool) -> None:
     record, pending = holdings.record, holdings.record.pending
     if pending and is_done:
         record.tips |= {target.top: target.commit for target in pending.targets}
-        record.caveats |= {target.top: target.caveat for target in pending.targets}
+        record.own_commits += [target.commit for target in pending.targets]
+        record.nested |= {target.top: target.around for target in pending.targets if target.around != target.top}
         record.committed, record.has_forgotten = pending.parts, False
         if record.copy:
             record.copy.draft = pending.draft
@@ -267,16 +269,15 @@ def _plan(
 ) -> tuple[str, Delta]:
     """Return the commit's parent and its changes.
 
-    A new branch starts from HEAD, or failing that from where the copy did. If the last commit is not in the parent's
-    history, it was either thrown away or squashed, so everything is tried first and then only what is new.
+    If the last commit is not in the parent's history, it was either thrown away or squashed, so everything is tried
+    first and then only what is new.
     """
     origin, clashes = branch.origin, []
     private = private if private and private.checkout == origin.root else None
-    start, last = private.copy.head if private else "", holdings.record.tips.get(str(origin.root), "")
-    heads = [origin.commit_at("HEAD"), *filter(None, [start and origin.commit_at(start)])]
+    last = holdings.record.tips.get(str(origin.root), "")
     merges = [branch.merge, branch.merge_own_lines, *([branch.merge_whole_files] if with_edits else [])]
-    for merge, parent in itertools.product(merges, dict.fromkeys([branch.tip] if branch.tip else heads)):
-        is_continued = bool(last and parent and branch.contains(parent, last))
+    for merge, parent in itertools.product(merges, parentage.candidates(holdings.record, branch)):
+        is_continued = origin.has_in_history(parent, last)
         whole = [] if is_continued else [_whole_for(holdings, private, branch, share, parent)]
         for deltas in [*whole, *([share.since] if last else [])]:
             try:

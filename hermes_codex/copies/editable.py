@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from hermes_codex.base.files import write_atomic
+from hermes_codex.worktree.paths import parents
 
+_ASSIGNMENT = re.compile(r"(?<![^\s;&|(])PYTHONPATH=(?=([^\s;&|)]?))")
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
-def write_startup(root: Path, originals: Sequence[Path], files: Iterable[str]) -> None:
+def write_startup(root: Path, originals: Sequence[Path], files: Collection[str]) -> None:
     """Write the start-up file for the copy at `root`, if its `files` hold a Python project."""
     if any(path.endswith(_PROJECT_FILES) for path in files):
-        call = f"\nredirect({[str(one) for one in originals]!a}, {str(root)!a})\n"
+        sources = {folder for path in files if path.endswith(".py") for folder in parents(path)}
+        folders = sorted(f"/{folder}".rstrip("/").replace("/", os.sep) for folder in sources)
+        call = f"\nredirect({[str(one) for one in originals]!a}, {str(root)!a}, {folders!a})\n"
         source = Path(__file__).with_name("python_startup.py").read_bytes() + call.encode()
         _folder_for(root).mkdir(exist_ok=True)
         write_atomic(file := _folder_for(root) / "sitecustomize.py", source, durable=False)
@@ -32,10 +37,13 @@ def variables_for(root: Path, environ: Mapping[str, str]) -> dict[str, str]:
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), environ.get("PYTHONPATH")]))}
 
 
-def exports_for(root: Path) -> str:
-    """Return the same as lines for a POSIX shell, which adds to the value that it has."""
-    own = variables_for(root, {}).items()
-    return "".join(f'export {name}={shlex.quote(value)}"${{{name}:+:${name}}}"\n' for name, value in own)
+def with_startup(root: Path, command: str) -> str:
+    """Return a POSIX shell's command that has those variables, also where it sets PYTHONPATH itself."""
+    if not (folder := _folder_for(root)).is_dir():
+        return command
+    own = f"PYTHONPATH={shlex.quote(str(folder))}"
+    command = _ASSIGNMENT.sub(lambda found: f"{own}:" if found[1] else own, command)
+    return f'export {own}"${{PYTHONPATH:+:$PYTHONPATH}}"\n{command}'
 
 
 def _folder_for(root: Path) -> Path:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
+import stat
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,11 +25,11 @@ from hermes_codex.core.sentences import say
 from hermes_codex.worktree import git_dir
 from hermes_codex.worktree.disk import Folder, remove
 from hermes_codex.worktree.edits import SUBMODULE
-from hermes_codex.worktree.paths import folder_of, inside, is_under, names_in, naming
+from hermes_codex.worktree.limits import INDEX_BYTES, MB
+from hermes_codex.worktree.paths import folder_of, inside, is_under, name_of, names_in, naming
 
 _HOOKS = ("pre-commit", "commit-msg")
-_GIT_DIR = ".git-of-hooks"  # a sandbox keeps `.git` read-only, and hooks such as lint-staged write in theirs
-_MESSAGE, _INDEX = f"{_GIT_DIR}/COMMIT_EDITMSG", f"{_GIT_DIR}/index"
+_MESSAGE, _INDEX = "COMMIT_EDITMSG", "index"
 # Runs a command in a sandbox in a scratch copy, with its own files in a folder. Gives any exit code, and the output.
 HookRunner = Callable[[ScratchCopy, Path, str], tuple[int | None, str]]
 
@@ -51,17 +52,18 @@ def judged(holdings: Holdings, proposal: Proposal, run: HookRunner) -> tuple[str
     folder = _folder_of_hooks(origin)
     if not (names := [name for name in _HOOKS if (folder / name).is_file() and os.access(folder / name, os.X_OK)]):
         return proposal.message, []
+    # A sandbox keeps `.git` read-only, and hooks such as lint-staged write in theirs. No agent can guess this name.
+    own = f".git-of-hooks-{os.urandom(8).hex()}"
     try:
         place = _laid_out(holdings, proposal)
-        _stage(place.root, proposal, _reachable(folder, origin, place.root))
+        _stage(place.root / own, proposal, _reachable(folder, origin, place.root))
         for name in names:
-            code, output = run(place, holdings.job.new_folder(), f"git --git-dir={_GIT_DIR} run-{name}")
+            code, output = run(place, holdings.job.new_folder(), f"git --git-dir={own} run-{name}")
             if code != 0:
                 heading = say("hook_stopped" if code is None else "hook_refused", name=name)
                 raise Conflict(stacked(heading, *quoted(output), say("hook_next")))
-        left = Folder(place.root)
-        message = b"".join(left.chunks(_MESSAGE)) if left.file_status(_MESSAGE) else b""
-        return message.decode(errors="replace").replace("\0", "") or proposal.message, _notes_on_edits(left, proposal)
+        message = _left_in(place, f"{own}/{_MESSAGE}", MB).decode(errors="replace").replace("\0", "")
+        return message or proposal.message, _notes_on_edits(_left_in(place, f"{own}/{_INDEX}", INDEX_BYTES), proposal)
     finally:
         holdings.remove_scratch_copy()
 
@@ -81,7 +83,6 @@ def _laid_out(holdings: Holdings, proposal: Proposal) -> ScratchCopy:
         if not is_under(path, submodules) and folder.file_status(path):
             remove(folder.at(path))
             folder.remove_emptied(folder_of(path))
-    remove(folder.at(_GIT_DIR))
     return place
 
 
@@ -97,38 +98,47 @@ def _reachable(hooks: Path, origin: GitOrigin, root: Path) -> Path:
     return root / within
 
 
-def _stage(root: Path, proposal: Proposal, hooks: Path) -> None:
+def _stage(own: Path, proposal: Proposal, hooks: Path) -> None:
     """Give the copy a git directory in which the commit is staged. It borrows the person's objects, and links none."""
-    origin, store, own = proposal.branch.origin, proposal.branch.store, root / _GIT_DIR
+    origin, store, root = proposal.branch.origin, proposal.branch.store, own.parent
     carried = {
         name: value
         for name, value in origin.settings.items()
         if name.startswith(("user.", "hooks.")) and name.count(".") == 1
     }
-    variables = {"GIT_DIR": own, "GIT_WORK_TREE": root, "GIT_INDEX_FILE": root / _INDEX, "GIT_EDITOR": Path(":")}
+    variables = {"GIT_DIR": own, "GIT_WORK_TREE": root, "GIT_INDEX_FILE": own / _INDEX, "GIT_EDITOR": Path(":")}
     # As aliases, since git then runs them in its own shell, on every system.
     start = "!export " + " ".join(f"{name}={shlex.quote(value.as_posix())}" for name, value in variables.items())
-    for name, arguments in zip(_HOOKS, ([], [root / _MESSAGE]), strict=True):
+    for name, arguments in zip(_HOOKS, ([], [own / _MESSAGE]), strict=True):
         carried[f"alias.run-{name}"] = f"{start}; {shlex.join(one.as_posix() for one in (hooks / name, *arguments))}"
     branch = f"refs/heads/{proposal.branch.name}"
     files = origin.history() | {
         "HEAD": os.fsencode(f"ref: {branch}\n"),
         "packed-refs": os.fsencode(f"{proposal.parent} {branch}\n") if proposal.parent else b"",
-        "info/exclude": origin.ignore_rules() + f"\n/{_GIT_DIR}\n".encode(),
-        "COMMIT_EDITMSG": proposal.message.encode(errors="replace"),
+        "info/exclude": origin.ignore_rules() + f"\n/{own.name}\n".encode(),
+        _MESSAGE: proposal.message.encode(errors="replace"),
     }
     index = origin.job.new_path()
     store.run("read-tree", proposal.tree, index=index)
     store.run("checkout-index", "-a", "-f", "-u", work=root, index=index)
+    own.mkdir()  # it fails if anything is there, so no write below follows a link
     shutil.copytree(store.git_dir / "objects", own / "objects")
     git_dir.write_git_dir(own, git_dir.git_config(origin.algorithm, origin.switches, carried), files)
-    shutil.copy2(index, root / _INDEX)
+    shutil.copy2(index, own / _INDEX)
 
 
-def _notes_on_edits(left: Folder, proposal: Proposal) -> list[str]:
+def _left_in(place: ScratchCopy, path: str, most: int) -> bytes:
+    """Return a file as the hooks left it. Raises Conflict if it is too large, or could be another file in disguise."""
+    folder = Folder(place.root)
+    found = folder.status(path)
+    if not (found and stat.S_ISREG(found.st_mode) and found.st_nlink <= 1 and found.st_size <= most):
+        raise Conflict(stacked(say("hook_damaged", name=name_of(path)), say("hook_next")))
+    return b"".join(folder.chunks(path))
+
+
+def _notes_on_edits(staged: bytes, proposal: Proposal) -> list[str]:
     """Return a note if a hook has staged other contents. They were not checked, and so are not committed."""
     store = proposal.branch.store
-    with open(index := store.job.new_path(), "wb") as file:
-        file.writelines(left.chunks(_INDEX))
+    (index := store.job.new_path()).write_bytes(staged)
     edited = names_in(store.run("diff-index", "--cached", "--name-only", "-z", proposal.tree, index=index))
     return [say("hook_edited", paths=naming(edited))] if edited else []

@@ -104,7 +104,8 @@ def set_aside(holdings: Holdings, private: PrivateCopy) -> None:
     holdings.load_history()
     record = holdings.record
     record.copy, private.copy.discarded_at = None, time.time()
-    record.committed = [part for part in record.committed if part != private.copy.draft]
+    draft = private.copy.draft
+    record.committed = [part for part in record.committed if not (draft and part.id == draft.id)]
     record.discarded += [private.copy] if private.exists() else []
 
 

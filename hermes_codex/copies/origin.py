@@ -60,6 +60,18 @@ class GitOrigin:
     def branch_has(self, branch: str, commit: str) -> bool:
         return bool(self.commit_at(commit) and self.run("for-each-ref", f"--contains={commit}", f"refs/heads/{branch}"))
 
+    def has_in_history(self, tip: str, commit: str) -> bool:
+        """Return True if `commit` is `tip` or an ancestor of it. Either may be "", or have been pruned."""
+        return bool(tip and commit and self.commit_at(commit)) and not self.run("rev-list", "-1", commit, f"^{tip}")
+
+    def head_ref(self) -> str:
+        """Return the branch that is checked out, as `refs/heads/NAME`, or "" if HEAD is detached."""
+        return os.fsdecode(self.run("symbolic-ref", "-q", "HEAD", good=(0, 1))).removesuffix("\n")
+
+    def unpushed(self, tip: str, remote: str = "*") -> set[str]:
+        """Return the commits that lead to `tip`, and that the remote was not known to have when it was last fetched."""
+        return set(self.run("rev-list", tip, "--not", f"--remotes={remote}/*").decode().split())
+
     def commit_at(self, name: str) -> str:
         """Return the commit that a name stands for, or "" if there is none."""
         return self.run("rev-parse", "-q", "--verify", f"{name}^{{commit}}", good=(0, 1)).decode().strip()

@@ -15,19 +15,21 @@ from hermes_codex.base.files import matching
 from hermes_codex.base.system import host
 from hermes_codex.changes.reading import ReadingPlan, read_files
 from hermes_codex.changes.snapshot import SUFFIX, Snapshot
+from hermes_codex.changes.sorting import Sort
 from hermes_codex.changes.vault import Vault
 from hermes_codex.changes.walking import WalkScope, walk
-from hermes_codex.copies import agents_git, journal, limits
+from hermes_codex.copies import agents_git, drafts, journal, limits
 from hermes_codex.copies.checkout_files import snapshot_checkout
 from hermes_codex.copies.filling import check_room, check_size, fill
 from hermes_codex.copies.former_store import base_in_former_store
-from hermes_codex.copies.git_merge import is_unresolved
+from hermes_codex.copies.git_merge import has_markers, is_side_file, is_unresolved
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.links import repointed_in
 from hermes_codex.copies.merging import Merger
 from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.record import Copy
 from hermes_codex.copies.work import CopyWork, work_in
+from hermes_codex.worktree.blobs import read
 from hermes_codex.worktree.disk import Folder, remove
 from hermes_codex.worktree.edits import LINK, Delta, Edit, Files, between, digests, news, olds
 from hermes_codex.worktree.limits import EVERYTHING, SAVING, Allowance, Unmeasurable
@@ -102,8 +104,13 @@ class PrivateCopy:
         work = work_in(self.root, self.copy, self.base, walked.snapshot.with_files(olds(repointed)), delta)
         return replace(work, repointed=news(repointed))
 
-    def unresolved(self) -> list[str]:
-        return [path for path in self.copy.unresolved if is_unresolved(Folder(self.root), path)]
+    def unresolved(self, work: CopyWork | None = None) -> list[str]:
+        """Return the files whose conflicts are open, also where the agent has moved or copied one."""
+        if not self.copy.unresolved:
+            return []
+        folder, changed = Folder(self.root), (work or self.work(saving=False)).of_sort(Sort.ORDINARY)
+        found = {path for path in {*self.copy.unresolved, *changed} if is_unresolved(folder, path)}
+        return sorted(path for path in found if path in self.copy.unresolved or not self._always_looked_so(path))
 
     def has_own_history(self) -> bool:
         return agents_git.has_own_history(self.root)
@@ -137,7 +144,7 @@ class PrivateCopy:
         Returns whether there were any, and the conflicts that no marker shows. Raises Clash if an ignored file of the
         copy's is in the way.
         """
-        copy, holdings = self.copy, self._holdings
+        copy, holdings, still_open = self.copy, self._holdings, self.unresolved(work)
         with self._shared.locked():
             ours = snapshot_checkout(origin, self._shared, copy.hidden, [*self.base.paths()], _ALL, self._check_size)
             ours.ignored = sorted(set(ours.ignored).intersection(self.base.ignored))
@@ -150,9 +157,10 @@ class PrivateCopy:
             delta |= {path: Edit(link, delta[path].new) for path, link in work.repointed.items() if path in delta}
             delta = journal.checked(self.root, delta)
             self._take_from_blobs(news(delta))
+            drafts.drop_merged(holdings, copy, origin, between(sides[0], sides[1]), self.vault.contents)
             self._shared.pin(self.home)
             self.rebase(ours)
-        copy.has_conflict, copy.unresolved = False, sorted({*self.unresolved(), *marked})
+        copy.has_conflict, copy.unresolved = False, sorted({*still_open, *marked})
         holdings.apply(self.root, self.workspace, delta, self.vault.contents)
         return sides[0] != sides[1], [path for path in marked if not is_unresolved(Folder(self.root), path)]
 
@@ -190,7 +198,7 @@ class PrivateCopy:
 
     def write_agents_git(self, origin: GitOrigin) -> None:
         if not self.has_own_history():
-            self.copy.head = agents_git.write(origin, self.root)
+            self.copy.head, self.copy.head_ref = agents_git.write(origin, self.root)
 
     def _fill(self, origin: GitOrigin) -> None:
         def check(files: Snapshot) -> None:
@@ -210,6 +218,13 @@ class PrivateCopy:
         with self.vault.locked():
             self.vault.pin(self.home)
             filled.save(self.vault.path_of())
+
+    def _always_looked_so(self, path: str) -> bool:
+        """Return True if the base's version would pass for a conflict too, as a text about conflicts may."""
+        if not (old := self.base.entry(path)):
+            return False
+        is_at_hand = old.size <= limits.MERGED_BYTES and self.vault.contents.size_of(old.digest) is not None
+        return is_side_file(path) or (is_at_hand and has_markers(read(self.vault.contents, old.digest)))
 
     def _check_size(self, files: Snapshot) -> None:
         check_size(self.checkout, *files.size())

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
 from hermes_codex.base.errors import Conflict, NotFound, SetupError
 from hermes_codex.base.redact import MASK, redact
-from hermes_codex.base.text import one_line
-from hermes_codex.base.words import stacked
-from hermes_codex.copies import committing, limits
-from hermes_codex.copies.as_the_person import AsThePerson, Said
+from hermes_codex.base.text import count, one_line
+from hermes_codex.base.words import spaced, stacked
+from hermes_codex.copies import committing, limits, provenance
+from hermes_codex.copies.as_the_person import AsThePerson
 from hermes_codex.copies.bounds import Bounds
-from hermes_codex.copies.branch import branch_for
+from hermes_codex.copies.branch import Branch, branch_for
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.origin import GitOrigin
+from hermes_codex.copies.pull_requests import PullRequest
 from hermes_codex.copies.results import Outcome
-from hermes_codex.core.checks import quoted
+from hermes_codex.copies.unchecked import caveat_on
+from hermes_codex.core.checks import Check, quoted
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.edits import as_changes
 from hermes_codex.worktree.git_dir import small_file
@@ -30,6 +31,7 @@ _SETTINGS = r"(remote|url|credential|http|ssh|protocol|lfs)\..+|core\.(sshcomman
 _COMMANDS = (
     r"core\.(sshcommand|gitproxy)|credential\.(.+\.)?helper|remote\..+\.receivepack|lfs\.customtransfer\..+\.path"
 )
+_VARIABLES = r"(GIT|GH|GCM|SSH)_.+"
 _ONLY_THIS_BRANCH = ("--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--no-signed", "--porcelain")
 _USER = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _NOT_A_PATH = re.compile(r"[^/\\]{2,}:")
@@ -42,42 +44,53 @@ class PushRequest:
 
     name: str
     environ: Mapping[str, str]
-    answer: str  # for the pull request, like the next
-    verdict: str
+    answer: str  # for the pull request
+    check: Check | None
+    warnings: Sequence[str] = ()  # of the work that it was built on
+    hidden: Sequence[Path] = ()  # what no commit may hold
 
 
 def push(holdings: Holdings, request: PushRequest, bounds: Bounds) -> Outcome:
     """Push the branch in each repository to which the conversation has committed. Its notes say what came of that."""
-    record, branch, notes, pushed = holdings.record, branch_for(request.name), list[str](), []
+    record, name, notes, cautions, pushed = holdings.record, branch_for(request.name), list[str](), list[str](), []
     is_behind = bool(record.tips) and committing.has_uncommitted(holdings, request.name, bounds)
+    check = request.check and replace(request.check, command=redact(request.check.command))  # before it is cut short
+    headline = check.headline() if check else say("not_checked")
     for top, last in sorted((Path(top), last) for top, last in record.tips.items()):
         bounds.check(top, top, ["."])
         origin = GitOrigin(top, holdings.job)
-        if not origin.branch_has(branch, last):  # so one of that name is not this conversation's
+        if not origin.branch_has(name, last):  # so one of that name is not this conversation's
+            continue
+        if provenance.could_be_agents_choice(holdings, origin):
+            cautions.append(say("repository_untrusted", root=top))
             continue
         person = AsThePerson(origin, request.environ, [*bounds.roots, holdings.storage.work_area.root])
-        remote, tip = _Remote(person, branch), origin.commit_at(f"refs/heads/{branch}")
+        remote, branch = _Remote(person, name), Branch(origin, name, holdings.job, holdings.blobs)
+        caveat = "" if is_behind else caveat_on(holdings, branch, branch.tip, check, request.hidden)
+        others = origin.unpushed(branch.tip, remote.name).difference(record.own_commits)
         try:
-            printed = remote.push(tip)
+            printed = remote.push(branch.tip)
         except Conflict as error:
             raise Conflict(stacked(*notes, str(error))) from None
-        verdict = say("pull_unchecked") if is_behind or tip != last else request.verdict
-        verdict += " " + say("pull_differs") if record.caveats.get(str(top)) else ""  # it names no file of the person's
-        notes.append(say("pushed", branch=branch, commit=tip[:10], remote=remote.name, root=top))
-        notes += _pull_request(holdings, remote, f"{redact(request.answer)}\n\n---\n{verdict}\n", printed)
-        pushed.append((top, tip))
+        notes.append(say("pushed", branch=name, commit=branch.tip[:10], remote=remote.description, root=top))
+        notes += [say("pushed_along", commits=count(len(others), "commit"))] if others else []
+        # The pull request names no file of the person's.
+        verdict = say("pull_unchecked") if is_behind else spaced(headline, say("pull_differs") if caveat else "")
+        proposal = PullRequest(person, remote.addresses[0], name, branch.tip, remote.cleaned)
+        notes += proposal.publish(holdings, stacked(verdict, *request.warnings), request.answer, printed)
+        cautions += filter(None, [caveat])
+        pushed.append((top, branch.tip))
     if not pushed:
-        raise NotFound(say("nothing_to_push", branch=branch))
-    notes.append(say("pushed_behind") if is_behind else request.verdict)
-    notes += filter(None, record.caveats.values())
-    return Outcome(as_changes({}), pushed[0][0], "conversation", "", tuple(notes), branch, tuple(pushed))
+        raise SetupError(stacked(*cautions)) if cautions else NotFound(say("nothing_to_push", branch=name))
+    notes += [say("pushed_behind") if is_behind else headline, *request.warnings, *cautions]
+    return Outcome(as_changes({}), pushed[0][0], "conversation", "", tuple(notes), name, tuple(pushed))
 
 
 class _Remote:
     """The remote to which the person's `git push` would send a new branch."""
 
     def __init__(self, person: AsThePerson, branch: str) -> None:
-        person.check_settings(_SETTINGS, _COMMANDS)
+        person.check_settings(_SETTINGS, _COMMANDS, _VARIABLES)
         self.person, self.branch, origin = person, branch, person.origin
         names = os.fsdecode(origin.run("remote")).split()
         chosen = (
@@ -99,9 +112,13 @@ class _Remote:
                     self._target = str(folder)
 
     @property
-    def address(self) -> str:
-        """Its address, without a user, a password or a query."""
-        return re.sub(r"(?<=://)[^/\s]+@|\?.*", "", self._urls[0])
+    def addresses(self) -> list[str]:
+        """Return its addresses, without a user, a password or a query."""
+        return [redact(re.sub(r"(?<=://)[^/\s]+@|\?.*", "", url)) for url in self._urls]
+
+    @property
+    def description(self) -> str:
+        return one_line(f"{self.name} ({', '.join(self.addresses)})", 500)
 
     def push(self, commit: str) -> list[str]:
         """Push the branch, and return a note with the link that the remote printed, if any. Raises Conflict."""
@@ -129,31 +146,3 @@ class _Remote:
         held = (one for url in self._urls for one in (*_USER.findall(url), *re.findall(r"[?&][^=&]*=([^&]+)", url)))
         secrets = {spelled for one in held for part in one.split(":") for spelled in (part, unquote(part))}
         return redact(_USER.sub(MASK, text), sorted((one for one in secrets if len(one) > 3), key=len, reverse=True))
-
-
-def _pull_request(holdings: Holdings, remote: _Remote, body: str, otherwise: list[str]) -> list[str]:
-    """Open a draft pull request unless the branch has one. Returns a note on it, or else `otherwise`."""
-    person, pulls, top = remote.person, holdings.record.pulls, str(remote.person.origin.root)
-    if top in pulls:
-        return [say("pull_known", link=pulls[top])]
-    if not (program := person.find("gh")):
-        return otherwise
-
-    def gh(*arguments: str, feed: str = "") -> Said:
-        return person.run(program, *arguments, seconds=limits.GH_SECONDS, feed=feed.encode(errors="replace"))
-
-    which = (f"--repo={remote.address}", f"--head={remote.branch}")
-    if gh("auth", "status").code != 0:
-        return otherwise
-    # A kill may have come between an earlier one's opening and its record.
-    said, code = gh("pr", "list", *which, "--state=open", "--json=url"), "pull_known"
-    if said.code == 0 and not _LINK.search(said.output):
-        subject = person.origin.run("log", "-1", "--no-show-signature", "--format=%s", f"refs/heads/{remote.branch}")
-        title = f"--title={one_line(subject.decode(errors='replace'), 200)}"
-        said, code = gh("pr", "create", "--draft", *which, title, "--body-file=-", feed=body), "pull_opened"
-    if said.code != 0 or not (links := _LINK.findall(remote.cleaned(said.output))):
-        return [say("pull_failed", why=one_line(remote.cleaned(said.errors), 200).rstrip(".")), *otherwise]
-    pulls[top] = links[0]
-    with contextlib.suppress(OSError):
-        holdings.save()
-    return [say(code, link=links[0])]

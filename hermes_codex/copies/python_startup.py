@@ -10,17 +10,25 @@ import os
 import sys
 
 
-def redirect(originals: list[str], copy: str) -> None:
-    """Put `copy` for each of `originals` in all that tells Python where modules are."""
+def redirect(originals: list[str], copy: str, folders: list[str]) -> None:
+    """Put `copy` for each of `originals` in all that tells Python where modules are.
+
+    `folders` are those with Python files that git does not ignore, each as what follows the top in its path.
+    """
     _run_the_hidden_one()
+    sources = {os.path.normcase(folder) for folder in folders}
 
     def twin(path: str) -> str:
         real, environment = os.path.realpath(path), os.path.realpath(sys.prefix)
         for original in () if _is_in(os.path.abspath(path), copy) else originals:
             if _is_in(real, original) and not (_is_in(real, environment) and _is_in(environment, original)):
-                moved = copy + real[len(original) :]
-                # A module's path may lack its suffix. What git ignores, such as a build, is only in the original.
-                return moved if os.path.exists(moved) or os.path.exists(f"{moved}.py") else path
+                within = real[len(original) :]
+                moved = copy + within
+                is_module = real.endswith(".py") or os.path.isfile(f"{real}.py")  # its path may lack the suffix
+                is_source = os.path.normcase(os.path.dirname(within).rstrip(os.sep) if is_module else within) in sources
+                # What git ignores, such as a build, is only in the original. Source that the copy lacks must be missed.
+                is_there = os.path.exists(moved) or os.path.exists(f"{moved}.py")
+                return moved if is_source or is_there else path
         return path
 
     sys.path[:] = [twin(path) for path in sys.path]
@@ -28,8 +36,8 @@ def redirect(originals: list[str], copy: str) -> None:
         places: dict[str, str] = {}
         if name.startswith("__editable__"):  # setuptools
             places = getattr(module, "MAPPING", {})
-            for folders in getattr(module, "NAMESPACES", {}).values():
-                folders[:] = [twin(path) for path in folders]
+            for paths in getattr(module, "NAMESPACES", {}).values():
+                paths[:] = [twin(path) for path in paths]
         elif name == "editables.redirector":  # Hatch and PDM
             places = getattr(module.RedirectingFinder, "_redirections", {})
         places.update({package: twin(path) for package, path in places.items()})

@@ -83,6 +83,7 @@ class Copy:
     common: str = ""  # names the snapshot of the files that it last had in common with the checkout
     base: str = ""  # in format 1, the git tree of those
     head: str = ""  # the person's commit at that time
+    head_ref: str = ""  # and their branch
     has_modes: bool = True
     hidden: list[str] = field(default_factory=list)  # never copied or kept
     included: dict[str, int] = field(default_factory=dict)  # ignored files that were copied, and their times
@@ -129,7 +130,6 @@ class Target:
     around: str  # no program is run from here
     commit: str
     tip: str  # where the branch was before
-    caveat: str = ""  # on where the check's verdict does not hold for it
 
 
 @dataclass
@@ -174,8 +174,10 @@ class Record:
         default_factory=list
     )  # its work that reached the checkout through other conversations
     landing: Landing | None = None
-    caveats: dict[str, str] = field(default_factory=dict)  # that of its last commit in each repository
-    pulls: dict[str, str] = field(default_factory=dict)  # the link to its pull request in each repository
+    own_commits: list[str] = field(default_factory=list)  # all that it has made
+    nested: dict[str, str] = field(default_factory=dict)  # each repository that lay inside a workspace, with that
+    pulls: dict[str, str] = field(default_factory=dict)  # the link to its last pull request in each repository
+    pulled: dict[str, str] = field(default_factory=dict)  # the last commit that this is known to have had
 
     def live_parts(self) -> list[Part]:
         """Return its work that the checkout has, the oldest first. The history must have been loaded."""

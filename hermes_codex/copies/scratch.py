@@ -56,7 +56,7 @@ def make(
         _fill(present, Folder(root), private)
         _put_back(root, {posixpath.normpath(join(within, path)): one for path, one in put_back.items()})
         Folder(root).make(within)
-        write_startup(root, originals, present.ordinary)
+        write_startup(root, originals, present.ordinary.union(private.base.paths() if private else ()))
         if git_dir_at(checkout):
             with contextlib.suppress(*PROBLEMS):  # few checks need it
                 agents_git.write(GitOrigin(checkout, holdings.job), root)

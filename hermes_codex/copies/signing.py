@@ -16,12 +16,13 @@ from hermes_codex.core.sentences import say
 
 _PROGRAMS = {"openpgp": "gpg", "x509": "gpgsm", "ssh": "ssh-keygen"}
 _SETTINGS, _COMMANDS = r"gpg\..+|user\.signingkey", r"gpg\.(.+\.)?(program|defaultkeycommand)"
+_VARIABLES = r"GNUPGHOME|SSH_.+"
 _NO_PROMPT = ("--batch", "--no-tty", "--pinentry-mode=error")
 
 
 def signed(person: AsThePerson, commit: bytes) -> bytes:
     """Return a commit's text with its signature. Raises SetupError if that cannot be had without a prompt."""
-    person.check_settings(_SETTINGS, _COMMANDS)
+    person.check_settings(_SETTINGS, _COMMANDS, _VARIABLES)
     settings, (headers, _, message) = person.origin.settings, commit.partition(b"\n\n")
     kind, key = settings.get("gpg.format", "openpgp"), settings.get("user.signingkey", "")
     usual = settings.get("gpg.program", "gpg") if kind == "openpgp" else _PROGRAMS.get(kind, kind)

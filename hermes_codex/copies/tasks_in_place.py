@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 
 from hermes_codex.changes.measured import Measured
+from hermes_codex.changes.sorting import Sort
+from hermes_codex.copies import provenance
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.record import Part, UndoStep
 from hermes_codex.core.sentences import say
@@ -23,6 +25,8 @@ def save(holdings: Holdings, task: str, workspace: Path, measured: Measured) -> 
     for number, (sort, delta) in enumerate(measured.layers):
         holdings.blobs.take(measured.contents, digests(olds(delta), news(delta)))
         step.parts.append(Part(f"{own} {number}", str(workspace), holdings.put_delta(delta), now, sort))
+        if sort is Sort.GIT_OWN:
+            provenance.note_made(holdings, workspace, delta)
     step.at, step.unsaved, step.shared = now, sorted({*step.unsaved, *measured.unsaved}), list(measured.shared)
     if measured.changes.method == "none":
         step.problem = "its changes could not be measured"

@@ -38,7 +38,7 @@ def listed(holdings: Holdings) -> Listed:
 
 def standing(holdings: Holdings, private: PrivateCopy) -> Listed:
     """Return what a copy holds. It writes nothing."""
-    work, unresolved = private.work(saving=False), private.unresolved()
+    unresolved = private.unresolved(work := private.work(saving=False))
     reasons = {
         "it has commits or stashes of its own": private.has_own_history(),
         f"it has ignored files that no keep takes: {naming(work.staying)}": bool(work.staying),

@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import errno
-import logging
 import math
-import shutil
-import threading
 import time
-import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_codex.base.errors import BridgeError, Conflict, NotFound, StorageError
-from hermes_codex.base.files import KEY_PATTERN, key_for, matching
+from hermes_codex.base.errors import BridgeError, Conflict, NotFound
+from hermes_codex.base.files import KEY_PATTERN, matching
 from hermes_codex.base.state_dir import StateDir
-from hermes_codex.base.system import host
 from hermes_codex.base.words import spaced
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.measured import Measured
@@ -31,6 +25,7 @@ from hermes_codex.copies import (
     limits,
     opening,
     present,
+    provenance,
     pushing,
     scratch,
     tasks_in_place,
@@ -43,19 +38,17 @@ from hermes_codex.copies.copy_measurement import CopyMeasurement
 from hermes_codex.copies.earlier import EarlierVersion, earlier_versions
 from hermes_codex.copies.holdings import BLOBS, FORMER_WORK, SAVED, Holdings, Storage
 from hermes_codex.copies.moving import move_out
+from hermes_codex.copies.opener import Opener, explained, recover_one
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.pushing import PushRequest
-from hermes_codex.copies.record import RECORD
 from hermes_codex.copies.results import Joined, Listed, NoRepository, Outcome, Place
 from hermes_codex.copies.scratch import ScratchCopy
 from hermes_codex.core.sentences import say
 from hermes_codex.store.work_area import WorkArea
 from hermes_codex.worktree.blobs import Blobs
 from hermes_codex.worktree.disk import remove, size_of
-from hermes_codex.worktree.limits import MB, PROBLEMS
+from hermes_codex.worktree.limits import PROBLEMS
 from hermes_codex.worktree.paths import inside
-
-log = logging.getLogger(__name__)
 
 
 class Copies:
@@ -76,13 +69,13 @@ class Copies:
     def __init__(self, state: StateDir, owner_of: Callable[[str], str]) -> None:
         """Open the store. `owner_of` names a key's caller, in whose part of the work area its copies lie."""
         self._folder, self._storage = state.copies, Storage(state, WorkArea(state), owner_of)
-        self._guard = threading.Lock()
-        self._locks: weakref.WeakValueDictionary[Path, threading.Condition] = weakref.WeakValueDictionary()
+        self._opener = Opener(self._storage)
+        self._holdings, self._reading = self._opener.holdings, self._opener.reading
 
     def repository_of(self, workspace: Path) -> Path:
         """Return the top of the repository that `open` would copy. Raises NoRepository."""
         top = opening.checkout_of(workspace := workspace.resolve())
-        with _explained("look at the repository", self._folder):
+        with explained("look at the repository", self._folder):
             opening.refuse_ignored(top, workspace)
         return top
 
@@ -118,7 +111,7 @@ class Copies:
         with contextlib.suppress(BridgeError, *PROBLEMS):
             if not isolated:
                 return present.files_in_place(self._storage.state, workspace, self._with_ours(hidden)).fingerprint()
-            with self._holdings(key, "look through the copy") as holdings:
+            with self._reading(key, "look through the copy") as holdings:
                 private = _copy_of(holdings, workspace)
                 return present.files_in_copy(private).fingerprint(inside(private.checkout, workspace) or "")
         return ""
@@ -171,7 +164,7 @@ class Copies:
 
     def checkouts(self, key: str) -> list[Path]:
         """Return the person's folders that this conversation's verbs may read or write."""
-        with self._holdings(key, "read the conversation's record") as holdings:
+        with self._reading(key, "read the conversation's record") as holdings:
             holdings.load_history()
             record = holdings.record
             return sorted(map(Path, {*(one.checkout for one in record.copies()), *(one.root for one in record.steps)}))
@@ -181,7 +174,7 @@ class Copies:
 
         The patch is cut to `limit` bytes, and is also what a review should be given. It may be called during a run.
         """
-        with self._holdings(key, "show the changes") as holdings:
+        with self._reading(key, "show the changes") as holdings:
             return diffing.diff(holdings, path, limit, isolated)
 
     def keep(self, key: str, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
@@ -203,11 +196,18 @@ class Copies:
     def commit(self, key: str, request: CommitRequest, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
         """Commit the conversation's changes to `codex/NAME`. No `commits` means that the branch had them all."""
         request = replace(request, hidden=self._with_ours(request.hidden))
-        return self._once(key, "commit the changes", requests, lambda one: committing.commit(one, request, bounds))
+        with self._opener.sharing(key):
+            return self._once(key, "commit the changes", requests, lambda one: committing.commit(one, request, bounds))
 
     def push(self, key: str, request: PushRequest, bounds: Bounds) -> Outcome:
         """Push `codex/NAME`. It may be repeated, and then pushes only what is new and opens no second pull request."""
-        return self._once(key, "push the branch", (), lambda holdings: pushing.push(holdings, request, bounds))
+        request = replace(request, hidden=self._with_ours(request.hidden))
+        with self._opener.sharing(key):
+            return self._once(key, "push the branch", (), lambda holdings: pushing.push(holdings, request, bounds))
+
+    def is_at_its_branch(self, key: str) -> bool:
+        """Return True during the conversation's `commit` or `push`, for which no mere look has to wait."""
+        return self._opener.is_shared(key)
 
     def news(self, key: str) -> list[str]:
         """Return what the agent has yet to be told, such as that its changes were undone."""
@@ -243,14 +243,13 @@ class Copies:
             with self._holdings(other, "read the work to join") as theirs:
                 offers.append(combining.offer(theirs, name, checkout, holdings.blobs))
         with self._holdings(key, "join the work") as holdings:
-            conflicts = combining.join(holdings, _required_copy(holdings), offers, sandboxed=sandboxed)
-        return Joined(tuple(conflicts), tuple(note for offer in offers for note in offer.notes))
+            return combining.join(holdings, _required_copy(holdings), offers, sandboxed=sandboxed)
 
     def collisions(self, key: str, others: Iterable[str]) -> dict[str, list[str]]:
         """Return the files in which the unkept work of each of `others` conflicts with the conversation's, if any."""
-        blobs, previews = Blobs(self._home_of(key) / BLOBS), {}
+        blobs, previews = Blobs(self._opener.home_of(key) / BLOBS), {}
         for other in others:
-            if (lock := self._lock(self._home_of(other))).acquire(timeout=limits.LOCK_PATIENCE):
+            if (lock := self._opener.lock(self._opener.home_of(other))).acquire(timeout=limits.LOCK_PATIENCE):
                 try:
                     with contextlib.suppress(BridgeError), self._holdings(other, "look through the copy") as theirs:
                         previews[other] = combining.preview(theirs, blobs)
@@ -268,33 +267,33 @@ class Copies:
 
     def pieces(self, key: str) -> frozenset[str]:
         """Return what `standing` gives as `pieces`, without a look through the copy."""
-        with self._holdings(key, "read the conversation's record") as holdings:
+        with self._reading(key, "read the conversation's record") as holdings:
             return frozenset(piece.id for piece in holdings.record.copy.pieces) if holdings.record.copy else frozenset()
 
     def has_copy(self, key: str) -> bool:
-        with self._holdings(key, "read the conversation's record") as holdings:
+        with self._reading(key, "read the conversation's record") as holdings:
             return bool(opening.live_copy(holdings))
 
     def keys_with_copies(self) -> list[str]:
         """Return the conversations that have a copy. It reads only their records, however many others there are."""
         keys = []
         for home in {own.parent for own in matching(self._folder / SAVED, f"{KEY_PATTERN}/[0-9]*")}:
-            with contextlib.suppress(BridgeError), self._opened(home, "", "list the copy") as holdings:
+            with contextlib.suppress(BridgeError), self._opener.opened_to_read(home, "", "list the copy") as holdings:
                 keys += [holdings.record.key] if holdings.record.copy else []
         return keys
 
     def standing(self, key: str) -> Listed | None:
         """Return what the conversation's copy holds, without sizes, or None if it has no copy."""
-        with self._holdings(key, "look through the copy") as holdings:
+        with self._reading(key, "look through the copy") as holdings:
             private = opening.live_copy(holdings)
             return tidying.standing(holdings, private) if private else None
 
     def listing(self) -> list[Listed]:
         """Return each conversation that stores anything, the last used first. It looks through every copy."""
         found = []
-        for home in self._homes():
+        for home in self._opener.homes():
             try:
-                with self._opened(home, "", "list the copy", recover=False) as holdings:
+                with self._opener.opened_to_read(home, "", "list the copy", recover=False) as holdings:
                     found += [tidying.listed(holdings)] if holdings.record.copies() or holdings.record.steps else []
             except BridgeError as error:
                 found.append(Listed("", home, None, 0.0, size_of(home), held=str(error)))
@@ -303,11 +302,11 @@ class Copies:
     def recover(self) -> list[str]:
         """Finish or reverse whatever a crash interrupted. Returns a sentence for the log on each, and never raises."""
         said = []
-        for home in self._homes():
+        for home in self._opener.homes():
             try:
                 if any((home / name).exists() for name in (journal.JOURNAL, committing.UNDER_WAY, landing.UNDER_WAY)):
-                    with self._opened(home, "", "recover from a crash", recover=False) as holdings:
-                        said += _recover(holdings)
+                    with self._opener.opened(home, "", "recover from a crash", recover=False) as holdings:
+                        said += recover_one(holdings)
             except BridgeError as error:
                 said.append(str(error))
         return said
@@ -321,17 +320,19 @@ class Copies:
         known to have unkept work, so call it every few minutes at most, and off any path on which a task waits.
         """
         now, totals = math.inf if purge else time.time(), []
-        for home in self._homes():
-            with contextlib.suppress(BridgeError), self._opened(home, "", "tidy") as holdings:
+        for home in self._opener.homes():
+            with contextlib.suppress(BridgeError), self._opener.opened(home, "", "tidy") as holdings:
                 holdings.load_history()
                 totals.append(sum(size for _, size in tidying.undo_sizes(holdings)))
         share = tidying.fair_share(totals)
-        for home in self._homes():
-            with contextlib.suppress(BridgeError), self._opened(home, "", "tidy") as holdings:
+        for home in self._opener.homes():
+            with contextlib.suppress(BridgeError), self._opener.opened(home, "", "tidy") as holdings:
                 if not in_use(holdings.record.key):
                     holdings.load_history()
                     tidying.tidy(holdings, now, share, has_unkept=has_unkept(holdings.record.key))
                     move_out(holdings)
+        if purge:
+            remove(self._folder / provenance.MADE)
         for folder in [self._folder / FORMER_WORK, *([self._folder / SAVED] if purge else [])]:
             with contextlib.suppress(OSError):  # it is absent, or not empty
                 folder.rmdir()
@@ -342,7 +343,7 @@ class Copies:
                 raise Conflict(f"This message has come before, and the bridge did {aim} then. It was not done again.")
             holdings.requests = requests
             try:
-                with _explained(aim, holdings.home):
+                with explained(aim, holdings.home):
                     holdings.load_history()
                     outcome = _repeated(holdings) or verb(holdings)
             except BridgeError as error:
@@ -360,36 +361,6 @@ class Copies:
         except NoRepository:
             return workspace
 
-    def _homes(self) -> list[Path]:
-        return sorted(matching(self._folder / SAVED, KEY_PATTERN))
-
-    def _lock(self, home: Path) -> threading.Condition:
-        with self._guard:
-            return self._locks.setdefault(home, threading.Condition())  # a lock that can be taken twice
-
-    def _holdings(self, key: str, aim: str, *, create: bool = False) -> contextlib.AbstractContextManager[Holdings]:
-        return self._opened(self._home_of(key), key, aim, create=create)
-
-    def _home_of(self, key: str) -> Path:
-        return self._folder / SAVED / key_for(key)
-
-    @contextlib.contextmanager
-    def _opened(
-        self, home: Path, key: str, aim: str, *, create: bool = False, recover: bool = True
-    ) -> Iterator[Holdings]:
-        with self._lock(home), _explained(aim, home):
-            if create and not (home / RECORD).exists():
-                host.make_private_directory(self._folder)
-                home.parent.mkdir(host.PRIVATE_MODE, exist_ok=True)
-                home.mkdir(host.PRIVATE_MODE, exist_ok=True)
-            holdings = Holdings(self._storage, home, key)
-            try:
-                for said in _recover(holdings) if recover else []:
-                    log.warning("%s", said)
-                yield holdings
-            finally:
-                remove(holdings.job.scratch)
-
 
 def _required_copy(holdings: Holdings) -> PrivateCopy:
     if not (private := opening.live_copy(holdings)):
@@ -404,13 +375,6 @@ def _copy_of(holdings: Holdings, workspace: Path) -> PrivateCopy:
     return private
 
 
-def _recover(holdings: Holdings) -> list[str]:
-    said = [holdings.settle(after_crash=True), committing.settle(holdings)]
-    landing.publish(holdings)
-    landing.follow(holdings)
-    return list(filter(None, said))
-
-
 def _repeated(holdings: Holdings) -> Outcome | None:
     """Return the outcome of a verb that has been carried out under one of its ids."""
     answer = next((one for one in holdings.record.answers if not set(one.requests).isdisjoint(holdings.requests)), None)
@@ -422,19 +386,3 @@ def _repeated(holdings: Holdings) -> Outcome | None:
     commits = tuple((Path(top), commit) for top, commit in answer.commits.items())
     notes = (say("asked_again" if is_new else "came_before"), *answer.notes)
     return Outcome(answer.changes, Path(answer.root), answer.of, answer.task, notes, answer.branch, commits)
-
-
-@contextlib.contextmanager
-def _explained(aim: str, home: Path) -> Iterator[None]:
-    """Turn a failure of the disk or of git into an error that says what to do."""
-    try:
-        yield
-    except PROBLEMS as problem:
-        is_full = getattr(problem, "errno", 0) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(problem)
-        with contextlib.suppress(OSError):  # git cannot even say so, since what it prints goes to that disk
-            is_full = is_full or shutil.disk_usage(home).free < MB
-        cause = f"a disk is full, yours or that of {home}" if is_full else str(problem).removesuffix(".")
-        remedy = "Free some space" if is_full else "Remove the cause"
-        raise StorageError(
-            f"The bridge could not {aim}: {cause}. Your files are as they were. {remedy}, and ask again."
-        ) from problem

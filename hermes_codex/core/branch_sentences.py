@@ -4,6 +4,10 @@ BRANCH_SENTENCES = {
     # Joining.
     "part_is_empty": 'The context "{name}" has no changes to join.',
     "part_discarded": 'The work of "{name}" was discarded, so it is not included.',
+    "part_discarded_yet_here": 'The work of "{name}" was discarded, but other work here was built on it, so it is '
+    "included as far as that has it.",
+    "part_ignored_differs": "Git ignores {paths}, so no merge was made, and this copy has another version than that "
+    'of "{name}". That one stays in its own copy.',
     "part_elsewhere": 'The context "{name}" works in another repository, so it was only waited for.',
     "join_blocked": "The work could not be joined, since these are in the way in the private copy: {paths}. Have the "
     "agent move them, or send /discard, and then send the task again.",
@@ -21,12 +25,26 @@ BRANCH_SENTENCES = {
     "commit_blocked": "In {root}, {onto} has a file or a folder in the way of {paths}. Nothing was committed. Have "
     "the agent use other names, and send /commit again.",
     "checked_out_meanwhile": "The branch {branch} has just been checked out in {root}, so nothing was committed.",
+    "branch_taken": "The branch {branch} in {root} has commits that are not known to be this conversation's, so "
+    "nothing was committed. Join this work on a context of another name with /after, and commit that. Or delete or "
+    "rename the branch.",
+    "commit_base": "It starts from {base}, at {commit}.",
+    "commit_unpushed": "The branch also has {commits} of yours that no remote is known to have, which a push would "
+    "publish.",
+    "commit_switch_unknown": "/commit cannot take {word} there, so nothing was committed. It takes --no-verify and "
+    '--with-edits, before the message. If that is part of the message, send /commit -m "MESSAGE".',
+    "commit_with_verb": "Nothing was committed. Send /commit and /{verb} as two messages. If that is part of the "
+    'commit\'s message, send /commit -m "MESSAGE".',
+    "hook_damaged": "A hook removed git's file {name}, or left a link or too large a file in its place, so nothing "
+    "was committed.",
     "hook_refused": "Your {name} hook refused this, so nothing was committed.",
     "hook_stopped": "Your {name} hook could not run, or was stopped at its time limit, so nothing was committed.",
     "hook_next": "Mend that and send /commit again, or skip the hooks with /commit --no-verify.",
     "hook_edited": "A hook changed {paths}. The commit has them as they were checked, without those changes.",
     "not_signed": "Your git signs its commits, and this one could not be signed without a prompt: {why}. Nothing was "
     "committed. Have gpg-agent or ssh-agent hold the key, and send /commit again.",
+    "variable_untrusted": "The bridge's variable {name} depends on {file}, which an agent could have written, so "
+    "nothing was done. Move that out of the workspace, and start the bridge with the new value.",
     "setting_untrusted": "Git's setting {name} depends on {file}, which an agent could have written, so nothing was "
     "done. Move that out of the workspace, and ask again.",
     "commit_differs": "The commit differs from the folder that was checked, in {paths}. That is not this "
@@ -43,6 +61,9 @@ BRANCH_SENTENCES = {
     "remote_untrusted": "The remote {remote} is a folder in which an agent could have written hooks, so nothing was "
     "pushed. Move it out of the workspace.",
     "pushed": "Pushed {branch} of {root} to {remote}, at {commit}.",
+    "repository_untrusted": "{root} was not pushed, since an agent could have chosen its remote: a run made that "
+    "repository, or it lies inside a task's workspace. Look at its remote, and push the branch yourself.",
+    "pushed_along": "That includes {commits} of yours that the remote was not known to have.",
     "pushed_behind": "The conversation may have changes that the branch lacks. Send /commit, and then /push again.",
     "push_rejected": "The branch {branch} on {remote} has commits that yours lacks, and a push never forces. Nothing "
     "was pushed. Join this work on a context of another name with /after, and push that.",
@@ -52,6 +73,8 @@ BRANCH_SENTENCES = {
     "remote_link": "The remote gives this link: {link} (no pull request was opened).",
     "pull_opened": "Opened {link} as a draft pull request.",
     "pull_known": "Its pull request is {link} as before.",
+    "pull_closed": "Its pull request {link} is closed or merged. A push of a new commit opens another.",
+    "pull_outdated": "The pull request {link} may still show an earlier verdict: {why}. /push tries again.",
     "pull_failed": "The pull request could not be opened: {why}. /push tries again.",
     "pull_unchecked": "Not checked: the branch differs from the files that the bridge last saw.",
 }

@@ -9,7 +9,7 @@ from hermes_codex.base.files import read_json
 from hermes_codex.base.jsonrpc import encode
 from hermes_codex.base.system import programs
 from hermes_codex.base.text import one_line
-from hermes_codex.copies.editable import exports_for
+from hermes_codex.copies.editable import with_startup
 from hermes_codex.core import records
 from hermes_codex.core.confinement import Blocked, Need
 from hermes_codex.executors.base import STARTED, Turn
@@ -23,8 +23,8 @@ _FILE = "surroundings.json"
 def in_a_shell(turn: Turn, command: str) -> list[str]:
     """Return the command line of a shell that prints STARTED, and then runs the command."""
     if os.name != "nt":
-        exports = exports_for(turn.in_copy.root) if turn.in_copy else ""
-        return shell_command(f"echo {STARTED} >&2\n{exports}{command}", as_login=turn.options.has_no_sandbox)
+        command = with_startup(turn.in_copy.root, command) if turn.in_copy else command
+        return shell_command(f"echo {STARTED} >&2\n{command}", as_login=turn.options.has_no_sandbox)
     shell = programs.find_on_path("pwsh", turn.environ) or "powershell"
     return [str(shell), "-NoProfile", "-NonInteractive", "-Command", _powershell_script(command)]
 

@@ -48,7 +48,8 @@ def test_five_jobs_a_limit_and_a_kill_end_as_one_checked_branch(machine, codex, 
     )
     assert "Opened https://" in (reply := answer_of(bridge.send("/push", "night"))) and "differs" not in reply
     assert not outside.exists()
-    assert refs_of(remote) == ["refs/heads/codex/night"] and "All in.\n\n---\nCheck passed" in remote.pulls.read_text()
+    assert refs_of(remote) == ["refs/heads/codex/night"]
+    assert all(one in remote.open_pull.read_text() for one in ("-->\nCheck passed", "---\nAll in.", "### building"))
     assert fingerprint(checkout.root / "src") == before and checkout.git("status", "--porcelain") == b""
 
     checkout.git("fetch", "origin"), checkout.git("checkout", "origin/codex/night")

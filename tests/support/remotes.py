@@ -4,16 +4,19 @@ import sys
 
 _GH = """\
 #!{python} -S
-import pathlib, sys
+import json, pathlib, sys
 made = pathlib.Path({made!r})
 if sys.argv[1:3] == ["auth", "status"]:
     sys.exit(made.with_name("signed-out").exists())
-if sys.argv[1:3] == ["pr", "create"]:
+body = made.with_name("open-pull")
+if sys.argv[2] == "list":
+    one = {{"url": "https://example.com/pull/1", "isCrossRepository": False}}
+    sys.exit(print(json.dumps([one | {{"body": body.read_text()}}] if body.exists() else [])))
+body.write_text(sys.stdin.read())
+if sys.argv[2] == "create":
     with made.open("a") as file:
-        print(*sys.argv[1:], sys.stdin.read(), file=file)
-    print("https://example.com/pull/1")
-else:
-    print('[{{"url":"https://example.com/pull/1"}}]' if made.exists() else "[]")
+        print(*sys.argv[1:], body.read_text(), file=file)
+print("https://example.com/pull/1")
 """
 
 
@@ -25,10 +28,13 @@ def write_program(path, text):
 
 
 def add_remote(machine, checkout):
-    """Give the checkout an origin and the machine a `gh`. Returns the remote, whose `pulls` is a file."""
+    """Give the checkout an origin and the machine a `gh`. Returns the remote.
+
+    Its file `pulls` has each pull request as it was opened, and `open_pull` the body of the one that is open.
+    """
     remote = checkout.at(machine.root / "remote.git").init("--bare")
     checkout.git("remote", "add", "origin", str(remote.root))
-    remote.pulls = machine.root / "pulls"
+    remote.pulls, remote.open_pull = machine.root / "pulls", machine.root / "open-pull"
     write_program(machine.codex.parent / "gh", _GH.format(python=sys.executable, made=str(remote.pulls)))
     return remote
 

@@ -96,6 +96,8 @@ class Custody:
 
         One that cannot be read raises BridgeError, and stays listed as it was last seen.
         """
+        if self.copies.is_at_its_branch(key):  # its claim may last minutes, and it is looked at afterwards
+            return self.copies.standing(key)
         with self.claims.holding(Claim(key)):
             self._note(key, found := self.copies.standing(key))
         return found

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
+from pathlib import Path
 
 from hermes_codex.base.errors import InvalidParams
+from hermes_codex.base.redact import redact
+from hermes_codex.base.text import one_line, title
 from hermes_codex.base.words import stacked
 from hermes_codex.bridge.copying.workplaces import may_commit, may_push
 from hermes_codex.bridge.verbs.changes import reply_on
+from hermes_codex.bridge.verbs.commit_argument import read_commit_argument
 from hermes_codex.bridge.verbs.hook_runs import HookRuns
 from hermes_codex.bridge.verbs.scope import Reply, Scope, handles
 from hermes_codex.bridge.verbs.turf import Turf
@@ -16,8 +19,7 @@ from hermes_codex.core.checks import Check
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import JOIN, OPERATOR, Task
 from hermes_codex.core.workstream import context_name
-
-_FLAG = re.compile(r"(?i)\s*[-–—]{1,2}(no-verify|with-edits)(?:\s+|$)")  # a phone makes one long dash of two
+from hermes_codex.worktree.git_dir import find_repository
 
 
 @handles("commit")
@@ -27,13 +29,16 @@ def commit(scope: Scope) -> Reply:
     settings, workplaces = scope.parts.settings, scope.parts.dispatcher.workplaces
     if not may_commit(settings.policy, scope.by):
         raise InvalidParams("Only the operator can send /commit, since your runs may not write in .git.")
-    turf, name, (flags, message) = Turf(scope), context_name(scope.message.context_id), _flags_in(scope.call.argument)
+    turf, name, (flags, message) = (
+        Turf(scope),
+        context_name(scope.message.context_id),
+        read_commit_argument(scope.call.argument),
+    )
     runs = HookRuns(workplaces, scope.parts.ledger, scope.message.owner, scope.context_ids[0])
-    hidden = [path for folder in settings.policy.roots for path in workplaces.hidden(str(folder))]
     hooks = None if "no-verify" in flags else runs.run
     request = CommitRequest(name, message or _title(scope) or name, settings.environ, hooks, "with-edits" in flags)
     with turf.alone(edits_checkout=False) as request_ids:
-        request = replace(request, hidden=hidden, is_checked=bool(check := scope.verdict()))
+        request = replace(request, hidden=_hidden(scope), check=(check := scope.verdict()))
         outcome = turf.copies.commit(turf.key, request, turf.bounds(), request_ids)
     made = ", ".join(f"{commit_id[:10]} in {top}" for top, commit_id in outcome.commits)
     outcome = replace(outcome, notes=(_headline(check), *outcome.notes)) if made else outcome
@@ -48,16 +53,11 @@ def push(scope: Scope) -> Reply:
     settings = scope.parts.settings
     if not may_push(settings, scope.by):
         raise InvalidParams(say("push_is_off" if scope.by == OPERATOR else "push_by_guest"))
-    turf, work = Turf(scope), _last_work(scope)
+    turf, message = Turf(scope), scope.message
     with turf.alone(edits_checkout=False):
-        check, carried = (
-            scope.verdict(),
-            scope.parts.ledger.conversation(scope.message.owner, scope.context_ids[0]).carried,
-        )
-        verdict = "\n".join([_headline(check), *carried])
-        request = PushRequest(
-            context_name(scope.message.context_id), settings.environ, work.answer if work else "", verdict
-        )
+        warnings = scope.parts.ledger.conversation(message.owner, scope.context_ids[0]).carried
+        name, check = context_name(message.context_id), scope.verdict()
+        request = PushRequest(name, settings.environ, _answers(scope), check, warnings, _hidden(scope))
         outcome = turf.copies.push(turf.key, request, turf.bounds())
     reply = scope.said(stacked(*outcome.notes), replace(outcome, notes=outcome.notes[1:]))
     return replace(reply, heading=outcome.notes[0])
@@ -67,24 +67,46 @@ def _headline(check: Check | None) -> str:
     return check.headline() if check else say("not_checked")
 
 
-def _flags_in(argument: str) -> tuple[set[str], str]:
-    """Return the flags that open the argument of /commit, and the message after them."""
-    flags = set()
-    while found := _FLAG.match(argument):
-        flags.add(found[1].lower())
-        argument = argument[found.end() :]
-    return flags, argument.strip()
+def _hidden(scope: Scope) -> list[Path]:
+    workplaces = scope.parts.dispatcher.workplaces
+    return [path for folder in scope.parts.settings.policy.roots for path in workplaces.hidden(str(folder))]
 
 
-def _last_work(scope: Scope) -> Task | None:
-    """Return the conversation's last task that was asked for work, and of those the last that changed files."""
+def _work_on(scope: Scope, context_id: str) -> list[Task]:
+    """Return a conversation's recent tasks that were asked for work: those that changed files first, and the last."""
     ledger, owner = scope.parts.ledger, scope.message.owner
-    recent = (task for one in scope.context_ids for task in ledger.find(ledger.conversation(owner, one).recent[::-1]))
+    generations = scope.parts.contexts.generations_of(owner, context_id)
+    recent = (task for one in generations for task in ledger.find(ledger.conversation(owner, one).recent[::-1]))
     worked = [task for task in recent if task.verb in ("", JOIN) and task.receipt]
-    return max(worked, key=lambda task: bool(task.receipt and task.receipt.changes.total), default=None)
+    return sorted(worked, key=lambda task: not _has_changed_files(task))
+
+
+def _has_changed_files(task: Task) -> bool:
+    return bool(task.receipt and task.receipt.changes.total)
+
+
+def _answers(scope: Scope) -> str:
+    """Return the answer of the conversation's work, and those of the jobs that it has joined in the same repository."""
+    tasks, sections = _work_on(scope, scope.message.context_id)[:1], []
+    seen = {context_name(scope.message.context_id)}
+    for task in tasks:  # which grow
+        for context_id in task.after:
+            name = context_name(context_id)
+            was_discarded = say("part_discarded", name=one_line(name, 40)) in task.notices
+            for job in [] if name in seen or was_discarded else _work_on(scope, context_id)[:1]:
+                seen.add(name)
+                if _has_changed_files(job) and _repository_of(job) == _repository_of(task):
+                    tasks.append(job)
+                    sections += [] if job.verb == JOIN else [f"### {one_line(name)}\n\n{job.answer}"]
+    return "\n\n".join([*(task.answer for task in tasks[:1]), *sections])
+
+
+def _repository_of(task: Task) -> tuple[Path, Path] | None:
+    return find_repository(Path(task.options.workspace))
 
 
 def _title(scope: Scope) -> str:
-    if not (task := _last_work(scope)):
-        return ""
-    return f"Join the work of {', '.join(map(context_name, task.after))}" if task.verb == JOIN else task.title
+    for task in _work_on(scope, scope.message.context_id):
+        joined = f"Join the work of {', '.join(map(context_name, task.after))}"
+        return joined if task.verb == JOIN else title(redact(task.prompt))
+    return ""
