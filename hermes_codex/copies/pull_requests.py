@@ -68,7 +68,7 @@ class PullRequest:
         return f"--repo={self.address}", f"--head={self.branch}"
 
     def _open_one(self, program: Path) -> tuple[str, str]:
-        """Return the link and the body of the branch's open pull request, or blanks. A fork's may have that name too."""
+        """Return the link and the body of the branch's open pull request, or blanks. A fork's does not count."""
         listed = self._gh(program, "list", *self._which, "--state=open", "--json=url,body,isCrossRepository")
         try:
             own = [(str(one["url"]), str(one["body"])) for one in json.loads(listed) if not one["isCrossRepository"]]

@@ -262,7 +262,7 @@ class Copies:
 
     def is_committed(self, key: str, name: str, bounds: Bounds) -> bool:
         """Return True if the branch `codex/NAME` has all of the conversation's changes."""
-        with self._holdings(key, "compare the changes with their branch") as holdings:
+        with self._reading(key, "compare the changes with their branch") as holdings:
             return bool(holdings.record.tips) and not committing.has_uncommitted(holdings, name, bounds)
 
     def pieces(self, key: str) -> frozenset[str]:
