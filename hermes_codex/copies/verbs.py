@@ -263,6 +263,8 @@ class Copies:
     def is_committed(self, key: str, name: str, bounds: Bounds) -> bool:
         """Return True if the branch `codex/NAME` has all of the conversation's changes."""
         with self._reading(key, "compare the changes with their branch") as holdings:
+            if self.is_at_its_branch(key):  # a comparison may write in the copy, so it needs the lock
+                return False
             return bool(holdings.record.tips) and not committing.has_uncommitted(holdings, name, bounds)
 
     def pieces(self, key: str) -> frozenset[str]:
