@@ -94,7 +94,7 @@ def commit(holdings: Holdings, request: CommitRequest, bounds: Bounds) -> Outcom
             commit_id = branch.build(parent, proposal.tree, text, _signer(holdings, branch.origin, request, bounds))
             made.append((proposal, Target(str(top), str(share.around), commit_id, branch.tip)))
             changed |= {(top / path).relative_to(root).as_posix(): edit for path, edit in delta.items()}
-            notes += filter(None, [caveat, *parentage.notes_on(holdings.record, branch, parent), *more])
+            notes = [*filter(None, [caveat]), *parentage.notes_on(holdings.record, branch, parent), *notes, *more]
     for proposal, target in made:
         if place := checked_out_in(proposal.branch.origin, name):  # a hook may have taken minutes
             raise Conflict(say("checked_out_meanwhile", branch=name, root=place))
