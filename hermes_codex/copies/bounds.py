@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermes_codex.base.errors import InvalidParams
+from hermes_codex.core.sentences import say
 from hermes_codex.worktree.paths import naming
 
 _AGENTS_OWN = (".codex", ".agents")  # a sandbox keeps these read-only at the top of each writable folder
@@ -27,16 +28,10 @@ class Bounds:
         """Raise InvalidParams unless each of `paths`, relative to `root`, is within bounds."""
         if outside := self._outside(root, paths):
             roots = ", ".join(str(one.resolve()) for one in self.roots)
-            limit = f"may write only in {roots}" if roots else "is read-only"
-            raise InvalidParams(
-                f"This would write {naming(outside)} in {root}, and this conversation {limit}. "
-                "Nothing was changed. Give it a workspace and a sandbox that cover those files, and ask again."
-            )
+            limit = say("may_write_only", roots=roots) if roots else say("is_read_only")
+            raise InvalidParams(say("out_of_bounds", paths=naming(outside), root=root, limit=limit))
         if refused := self._settings(root, workspace, paths):
-            raise InvalidParams(
-                f"This would write {naming(refused)}, and a sandboxed run may not write git's or Codex's own settings. "
-                "Nothing was changed. Move those files by hand, and ask again. `copies` shows where a private copy is."
-            )
+            raise InvalidParams(say("settings_barred", paths=naming(refused)))
 
     def refused_among(self, root: Path, workspace: Path, paths: Collection[str]) -> set[str]:
         """Return those of `paths` for which `check` would raise."""

@@ -55,15 +55,9 @@ def checked_out_in(origin: GitOrigin, name: str) -> str:
 def refuse_unmovable(origin: GitOrigin, name: str) -> None:
     """Raise Conflict if that branch cannot be moved without a HEAD, or cannot be made at all."""
     if place := checked_out_in(origin, name):
-        raise Conflict(
-            f"The branch {name} is checked out in {place}, and a commit would move that HEAD. "
-            "Nothing was committed. Switch to another branch there, and send /commit again."
-        )
+        raise Conflict(say("branch_checked_out", branch=name, root=place))
     if origin.commit_at(f"refs/heads/{(folder := name.partition('/')[0])}"):
-        raise Conflict(
-            f"Git cannot make the branch {name} in {origin.root}, which has one named {folder}. Nothing was "
-            f"committed. Rename that with `git branch -m {folder} NEW`, and send /commit again."
-        )
+        raise Conflict(say("branch_name_taken", branch=name, root=origin.root, other=folder))
 
 
 def move_branch(origin: GitOrigin, name: str, old: str, new: str) -> None:
@@ -209,10 +203,7 @@ class Branch:
         """Raise Conflict for a file that needs a filter: it might be committed unencrypted, or whole for a pointer."""
         words, needed = names_in(attributes), self._filters() - ({"lfs"} if self._lfs() else set())
         if found := {path: name for path, name in zip(words[::3], words[2::3], strict=True) if name in needed}:
-            raise Conflict(
-                f"Git stores {naming(found)} through the filter {naming(set(found.values()))}, which the bridge does "
-                "not run. Nothing was committed. Commit them yourself, after /keep if they are in a private copy."
-            )
+            raise Conflict(say("commit_filtered", paths=naming(found), filters=naming(set(found.values()))))
 
     def _identity(self) -> dict[str, str]:
         variables: dict[str, str] = {}

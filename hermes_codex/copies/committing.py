@@ -66,7 +66,7 @@ class _Share:
 def commit(holdings: Holdings, request: CommitRequest, bounds: Bounds) -> Outcome:
     message, private, name = request.message, live_copy(holdings), branch_for(request.name)
     if not message.strip() or "\0" in message or len(message) > _MESSAGE_CHARACTERS:
-        raise InvalidParams(f"A commit needs a message, of up to {_MESSAGE_CHARACTERS:,} characters: /commit MESSAGE.")
+        raise InvalidParams(say("commit_needs_message", most=f"{_MESSAGE_CHARACTERS:,}"))
     parts, draft, notes = _live_parts(holdings, private, bounds)
     shares, loose, ignored = _shares(holdings, parts)
     notes += [say("ignored_not_committed", paths=naming(ignored))] if ignored else []
@@ -254,10 +254,7 @@ def _origin(holdings: Holdings, top: Path, around: Path, branch: str) -> GitOrig
         written = [path for name in ("objects", "refs", "logs", "lfs", "reftable") for path in _links_in(own, name)]
         storage = (origin.common / origin.settings.get("lfs.storage", "")).resolve()
         if written or not all(any(map(place.is_relative_to, homes)) for place in (origin.common, storage)):
-            raise Conflict(
-                f"The git directory of {top} leads outside {around}, so {branch} was not written there. "
-                "Nothing was committed. Commit in that repository yourself, or make it the workspace."
-            )
+            raise Conflict(say("git_dir_outside", root=top, around=around, branch=branch))
     return origin
 
 

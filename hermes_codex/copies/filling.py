@@ -12,6 +12,7 @@ from hermes_codex.changes.snapshot import Content, Row, Slot, Snapshot
 from hermes_codex.changes.walking import slot_of
 from hermes_codex.copies import limits
 from hermes_codex.copies.redirecting import link_target, retargeted
+from hermes_codex.core.sentences import say
 from hermes_codex.worktree.blobs import Source, read
 from hermes_codex.worktree.disk import Folder
 from hermes_codex.worktree.limits import MB, Unmeasurable
@@ -22,19 +23,21 @@ def check_size(checkout: Path, files: int, size: int) -> None:
     """Raise InvalidParams if a copy of that many files and bytes is past the limit."""
     if files > limits.COPIED_FILES or size > limits.COPIED_BYTES:
         raise InvalidParams(
-            f"A copy of {checkout} would take {files:,} files and {size // MB:,} MB, and the limit is "
-            f"{limits.COPIED_FILES:,} files and {limits.COPIED_BYTES // MB:,} MB. Nothing was copied. "
-            "Have git ignore what the agent does not need, or work in place with /isolate off."
+            say(
+                "copy_too_large",
+                root=checkout,
+                files=f"{files:,}",
+                size=f"{size // MB:,}",
+                most_files=f"{limits.COPIED_FILES:,}",
+                most_size=f"{limits.COPIED_BYTES // MB:,}",
+            )
         )
 
 
 def check_room(checkout: Path, size: int, home: Path) -> None:
     """Raise StorageError if the disk of `home` cannot take that many bytes."""
     if size > shutil.disk_usage(home).free:
-        raise StorageError(
-            f"A copy of {checkout} needs at least {size // MB:,} MB, which the disk of {home} does not have. "
-            "Nothing was copied. Free some space, or work in place with /isolate off."
-        )
+        raise StorageError(say("no_room_for_copy", root=checkout, size=f"{size // MB:,}", folder=home))
 
 
 def fill(root: Path, files: Snapshot, source: Source) -> Snapshot:

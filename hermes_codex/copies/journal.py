@@ -19,6 +19,7 @@ from hermes_codex.changes.putting_back import settle_git_dir
 from hermes_codex.copies.record import RECORD, Record, load_record, save_record
 from hermes_codex.copies.staging import Move, Staging, is_alike
 from hermes_codex.core import records
+from hermes_codex.core.sentences import say
 from hermes_codex.worktree.blobs import Source
 from hermes_codex.worktree.disk import STAGING_PREFIX, Folder, is_folder, remove
 from hermes_codex.worktree.edits import Clash, Delta, Edit, Version, olds
@@ -54,7 +55,7 @@ class Settled:
 def checked(root: Path, delta: Delta) -> Delta:
     """Return `delta` with the permissions on the disk. Raises Clash if anything else is where it would write."""
     if root.resolve() != root or not root.is_dir():
-        raise StorageError(f"{root} is gone, or has become a link. Nothing was changed. Make it again, and ask again.")
+        raise StorageError(say("root_gone", root=root))
     folder, going = Folder(root), olds(delta).keys()
     found = folder.entries(delta)
     blocked = {path for path, edit in delta.items() if not is_alike(found.get(path), edit.old)}
@@ -107,10 +108,7 @@ def settle(home: Path, source: Source, *, after_crash: bool) -> Settled | None:
         if not (is_done := load_record(home).transaction == journal.token):
             entangled = staging.reverse(journal.new_folders, journal.token)
     except OSError as error:
-        raise StorageError(
-            f"A change to {journal.root} is half made, and could not be reversed: {error}. The files that it replaced "
-            f"are safe in {journal.staging} there. Remove the cause and ask again, which first reverses it."
-        ) from error
+        raise StorageError(say("half_made", root=journal.root, why=error, folder=journal.staging)) from error
     remove(home / _NEXT_RECORD)
     _clear_up(journal, is_done=is_done)
     (home / JOURNAL).unlink()

@@ -82,7 +82,7 @@ def discard(holdings: Holdings) -> Outcome:
 def bring_back(holdings: Holdings, copy: Copy) -> Outcome:
     """Make a discarded copy the conversation's own again."""
     if present := live_copy(holdings):
-        retire(holdings, present, "so the discarded one cannot take its place")
+        retire(holdings, present, say("cannot_come_back"))
     record, outcome = holdings.record, _unkept(PrivateCopy(holdings, copy))
     record.discarded.remove(copy)
     record.copy, copy.discarded_at, copy.used = copy, 0.0, time.time()

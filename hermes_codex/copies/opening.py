@@ -18,6 +18,7 @@ from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.results import NoRepository, Place
 from hermes_codex.copies.staging import is_alike
 from hermes_codex.copies.work import CopyWork
+from hermes_codex.core.sentences import say
 from hermes_codex.worktree.disk import Folder
 from hermes_codex.worktree.edits import Clash
 from hermes_codex.worktree.git_dir import find_repository, git_dir_at
@@ -26,21 +27,18 @@ from hermes_codex.worktree.ignoring import Repository
 from hermes_codex.worktree.limits import Unmeasurable
 from hermes_codex.worktree.paths import naming, places_in
 
-_IN_PLACE = "or work in place with /isolate off."
+_IN_PLACE = say("or_in_place")
 
 
 def checkout_of(workspace: Path) -> Path:
     """Return the top of the repository that holds `workspace`. Raises NoRepository."""
     found = find_repository(workspace)
     if not found:
-        raise NoRepository(
-            f"{workspace} is not in a git repository, so it cannot have a private copy. "
-            f"Choose one repository with /workspace PATH, {_IN_PLACE}"
-        )
+        raise NoRepository(say("not_a_repository", workspace=workspace, otherwise=_IN_PLACE))
     try:
         find_git(found[0])
     except Unmeasurable:
-        raise NoRepository(f"A private copy needs git, which is not on PATH. Install it, {_IN_PLACE}") from None
+        raise NoRepository(say("copy_needs_git", otherwise=_IN_PLACE)) from None
     return found[0]
 
 
@@ -51,8 +49,8 @@ def open_copy(holdings: Holdings, workspace: Path, hidden: Iterable[Path], sandb
     move_out(holdings)
     private = live_copy(holdings)
     if private and private.checkout != origin.root:
-        back = f", or go on there with /workspace {private.copy.workspace}"
-        retire(holdings, private, f"so it cannot move to {origin.root}", back)
+        back = say("or_go_on_there", workspace=private.copy.workspace)
+        retire(holdings, private, say("cannot_move", root=origin.root), back)
         private = None
     if private:
         private.copy.workspace, private.copy.hidden = str(workspace), sorted({*private.copy.hidden, *unseen})
@@ -114,8 +112,13 @@ def retire(holdings: Holdings, private: PrivateCopy, consequence: str, other_way
     work = private.work(saving=False)
     if unkept := [*work.delta, *work.staying, *work.unseen, *([".git"] if private.has_own_history() else [])]:
         raise Conflict(
-            f"This conversation's copy of {private.checkout} has changes that are not kept ({naming(unkept)}), "
-            f"{consequence}. Nothing was changed. Send /keep or /discard first{other_way}."
+            say(
+                "copy_in_the_way",
+                root=private.checkout,
+                paths=naming(unkept),
+                consequence=consequence,
+                otherwise=other_way,
+            )
         )
     set_aside(holdings, private)
     private.copy.is_retired = True
@@ -124,10 +127,7 @@ def retire(holdings: Holdings, private: PrivateCopy, consequence: str, other_way
 def refuse_ignored(top: Path, workspace: Path) -> None:
     """Raise NoRepository if the repository at `top` ignores all of `workspace`."""
     if workspace != top and Repository(workspace, top, git_dir_at(top) or top / ".git").ignored([]) is None:
-        raise NoRepository(
-            f"The repository {top} ignores {workspace}, so a private copy would not hold it. "
-            f"Run `git init` there, {_IN_PLACE}"
-        )
+        raise NoRepository(say("workspace_ignored", root=top, workspace=workspace, otherwise=_IN_PLACE))
 
 
 def _refresh(private: PrivateCopy, origin: GitOrigin, sandboxed: bool) -> list[str]:

@@ -18,6 +18,7 @@ from hermes_codex.copies.links import repoint
 from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.packages import is_environment, is_packages, mirror
 from hermes_codex.copies.record import Copy
+from hermes_codex.core.sentences import say
 from hermes_codex.worktree.disk import Folder, remove
 from hermes_codex.worktree.git_dir import small_file
 from hermes_codex.worktree.git_store import Store
@@ -116,7 +117,7 @@ def _rules_in(file: Path) -> bytes:
     if rules.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         rules = rules.decode("utf-16", "replace").encode()
     if b"\0" in rules:
-        raise InvalidParams(f"{file} is not UTF-8 text, so no copy was made ready. Save it as UTF-8, and ask again.")
+        raise InvalidParams(say("rules_not_text", file=file))
     return b"\n".join(rules.splitlines())
 
 

@@ -12,6 +12,7 @@ from hermes_codex.base.files import matching, read_json, write_json
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.core import records
 from hermes_codex.core.changes import Changes
+from hermes_codex.core.sentences import say
 
 RECORD = "record.json"
 FORMAT = 2
@@ -198,12 +199,9 @@ def load_record(home: Path, key: str = "") -> Record:
     except (FileNotFoundError, ValueError) as error:
         if isinstance(error, FileNotFoundError) and not matching(home, "[0-9]*/"):
             return Record(key)
-        raise StorageError(
-            f"{home / RECORD} is missing or damaged. Nothing was changed. "
-            f"Take what you need from the copies whose names begin with {home.name[:10]}, and then delete {home}."
-        ) from None
+        raise StorageError(say("copy_record_damaged", file=home / RECORD, prefix=home.name[:10], folder=home)) from None
     if record.v > FORMAT:
-        raise StorageError(f"A newer release of the bridge wrote {home}. Nothing was changed. Upgrade this one.")
+        raise StorageError(say("copy_record_newer", folder=home))
     return record
 
 

@@ -45,10 +45,7 @@ def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
     if not step:
         raise NotFound(say("nothing_to_undo", days=limits.SAVED_DAYS))
     if step.problem:
-        raise Conflict(
-            f"The last task cannot be undone, because {step.problem}. Nothing was changed. "
-            "/diff shows what was saved, and git can restore what was committed."
-        )
+        raise Conflict(say("cannot_undo", why=step.problem))
     made = [step.applied] if step.applied else [part.delta for part in step.parts]
     return _change(holdings, step, bounds, [inverse(holdings.delta(name)) for name in reversed(made)])
 

@@ -9,7 +9,7 @@ MAX_EVENTS = 2_000
 MAX_CHARACTERS = 4_000_000  # of all of one task's events; the oldest go first
 MAX_DETAIL = 20_000  # of one command, tool call or output
 PIECES = ("output", "draft")  # the kinds of live output: of the command with the same item, and of the next message
-_MAX_PIECES = 200
+_MAX_PIECES = 200  # earlier ones are joined into one
 
 ROLES = {
     "prompt": "user",
@@ -67,15 +67,21 @@ def within_limits(events: tuple[Event, ...]) -> tuple[Event, ...]:
 
 def _without_spent_pieces(events: tuple[Event, ...]) -> tuple[Event, ...]:
     """Return the events without the live output that a later one has whole, so that it crowds out no step."""
-    kept, pieces, whole = [], 0, set()
+    kept, pieces, whole = list[Event](), 0, set()
+    earliest: dict[str, int] = {}  # the place in `kept` of each item's first piece so far
     for event in reversed(events):
         if event.kind in ("message", "correction"):  # a correction makes the agent drop what it was writing
             whole.add("")
         elif event.kind == "command" and event.status != "running":
             whole.add(event.item)
         elif event.kind in PIECES:
-            pieces += event.item not in whole
-            if event.item in whole or pieces > _MAX_PIECES:
+            if event.item in whole:
                 continue
+            if (pieces := pieces + 1) > _MAX_PIECES and event.item in earliest:
+                later = kept[earliest[event.item]]
+                text = event.text + later.text
+                kept[earliest[event.item]] = replace(later, text=text if event.kind == "draft" else text[-MAX_DETAIL:])
+                continue
+            earliest[event.item] = len(kept)
         kept.append(event)
     return tuple(reversed(kept))

@@ -52,6 +52,12 @@ class Receipt:
     def total_tokens(self) -> int:
         return self.tokens.get("input", 0) + self.tokens.get("output", 0)
 
+    @property
+    def flaw(self) -> str:
+        """Return what spoils the run besides its verdict: "conflicts", "blocked", "carried", or ""."""
+        flaws = {"conflicts": self.conflicts, "blocked": self.blocked or self.denied, "carried": self.carried}
+        return next((name for name, found in flaws.items() if found), "")
+
     def summary(self) -> str:
         cost = f"Queued {duration(self.queued_seconds)}, ran {duration(self.run_seconds)}"
         if self.tokens:
@@ -85,6 +91,8 @@ class Receipt:
         trouble = [command for command in self.commands if command.exit_code != 0]
         if not trouble and self.command_count == len(self.commands):
             return [f"{count(self.command_count, 'command')} run, exit code 0."]
+        if not trouble:
+            return [f"{count(self.command_count, 'command')} run, the last {len(self.commands)} with exit code 0."]
         lines = [
             f"{count(self.command_count, 'command')} run; {len(trouble):,} of the last {len(self.commands)} failed:"
         ]

@@ -11,6 +11,7 @@ from hermes_codex.core.branch_sentences import BRANCH_SENTENCES
 from hermes_codex.core.call_sentences import CALL_SENTENCES
 from hermes_codex.core.change_sentences import CHANGE_SENTENCES
 from hermes_codex.core.plan_sentences import PLAN_SENTENCES
+from hermes_codex.core.refusal_sentences import REFUSAL_SENTENCES
 from hermes_codex.core.run_sentences import RUN_SENTENCES
 
 _GO_ON = "ask on the same context to go on"
@@ -20,6 +21,7 @@ SENTENCES = {
     **CALL_SENTENCES,
     **CHANGE_SENTENCES,
     **PLAN_SENTENCES,
+    **REFUSAL_SENTENCES,
     **RUN_SENTENCES,
     # How a run ended.
     "canceled_running": "Canceled on request. {agent} was stopped.",

@@ -187,7 +187,7 @@ class Executor(Protocol):
         `lone_command.refusal` tells whether its exit code is the command's verdict. To end it, signal its whole
         process group. Afterwards, call `tidy`.
         """
-        raise InvalidParams(f"The agent {turn.options.agent} cannot run a command on its own. Use /agent codex.")
+        raise InvalidParams(say("no_lone_command", agent=turn.options.agent))
 
     def grants(self, turn: Turn) -> Grants:
         return Grants((Path(turn.options.workspace),), (Path(os.path.realpath(tempfile.gettempdir())),))

@@ -61,6 +61,7 @@ def row_of(task: Task) -> Json:
             "gateway_state": call.gateway_state if call else "",
         }
         | ({"verdict": receipt.check.verdict} if receipt and receipt.check else {})
+        | ({"flaw": receipt.flaw} if receipt and receipt.flaw else {})
         | _usage_of(task)
     )
 

@@ -1,3 +1,5 @@
+from hermes_codex.core.changes import Changes
+from hermes_codex.core.receipt import Receipt
 from tests.support.waiting import until
 
 
@@ -17,3 +19,8 @@ def test_a_failed_check_is_no_plain_success_and_a_held_task_is_released_alone(ap
     api.post(f"calls/{first['id']}/release", since=since)
     machine.await_start("Step 1")
     assert [one["id"] for one in api.get("needs")["held"]] == [second["id"]]
+
+
+def test_a_task_that_left_conflicts_is_no_plain_success_in_a_list(api, past):
+    past("join", receipt=Receipt(Changes("git", [], 0), conflicts=("a.txt",)))
+    assert (api.groups()[0]["latest"]["concern"], api.get("needs")["count"]) == ("conflicts", 1)

@@ -146,3 +146,7 @@ def test_an_answer_that_streams_in_thousands_of_pieces_is_whole(visit, bridge, m
     for start in range(0, len(words), 20):
         bridge.inside.ledger.note(task["id"], [Event("draft", word) for word in words[start : start + 20]])
     expect(page.locator(".kind-draft .prose")).to_have_text("".join(words))
+    bridge.cancel(task)
+    page.reload()
+    press(page, "Show all")
+    expect(page.locator(".kind-draft .prose")).to_have_text("".join(words))

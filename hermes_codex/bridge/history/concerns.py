@@ -30,14 +30,6 @@ def concern_of(row: Json) -> str:
     return str(flaw if verdict == PASSED or (verdict == EDITED and flaw == "conflicts") else verdict)
 
 
-def flaw_of(task: Task) -> str:
-    """Return what spoils a task besides its verdict, or ""."""
-    if not (receipt := task.receipt):
-        return ""
-    flaws = {"conflicts": receipt.conflicts, "blocked": receipt.blocked or receipt.denied, "carried": receipt.carried}
-    return next((name for name, found in flaws.items() if found), "")
-
-
 def count_concerns(ledger: Ledger) -> int:
     index = ledger.store.index
     return sum(len(index.summary(page, _concerning)) for page in index.pages())

@@ -16,6 +16,7 @@ from hermes_codex.clients.codex.app_server import REQUEST_TIMEOUT, app_server
 from hermes_codex.clients.codex.program import find_codex
 from hermes_codex.clients.codex.threads import Handover, Result, Verdict, not_delivered
 from hermes_codex.core.option_lines import limits_in
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import DELIVERY
 from hermes_codex.executors.codex.home import THREAD_ID
 from hermes_codex.outbox.writer import OutboxWriter
@@ -78,7 +79,7 @@ def deliver(
 
 def _keep_runs_out(state: StateDir, environ: Mapping[str, str], thread_id: str) -> None:
     if origin_of({}, environ, state) is not Origin.USER:
-        raise Conflict("A task that the bridge runs may not write to other threads, which are outside its limits.")
+        raise Conflict(say("run_may_not_deliver"))
     if sign_of_run(state, thread_id):
-        fix = "Send a follow-up on that task's context instead (`hermes-codex-bridge send --context`)."
-        raise Conflict(f"A task of the bridge is running in this thread, and would swallow the message. {fix}")
+        fix = say("follow_up_instead")
+        raise Conflict(say("thread_has_run", fix=fix))

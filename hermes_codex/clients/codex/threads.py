@@ -22,13 +22,14 @@ from hermes_codex.base.system.wakefulness import awake_time
 from hermes_codex.base.text import duration, iso_time, one_line, title
 from hermes_codex.clients.codex.app_server import AppServer, Declined
 from hermes_codex.core.briefing import task_in
+from hermes_codex.core.sentences import say
 
 POLL_INTERVAL = 0.25
 SETTLE = 2.0  # Codex starts a turn before it removes the message from the queue, so removing it proves nothing alone
 SLOW_START = 3  # times SETTLE, to learn whose message began a turn
 TURNS_READ = 5
 _MODEL_WORDS = ("agentMessage", "reasoning", "plan")
-_SLOW_TO_TAKE = "An idle thread needs up to 10 s; one that is busy, or was just interrupted, takes none."
+_SLOW_TO_TAKE = say("slow_to_take")
 
 
 class Verdict(enum.Enum):
@@ -45,11 +46,11 @@ class Result:
 
 
 def not_delivered(why: str) -> Result:
-    return Result(Verdict.NOT_DELIVERED, f"{why} Nothing was delivered, so it is safe to send again.")
+    return Result(Verdict.NOT_DELIVERED, say("nothing_delivered", why=why))
 
 
 def unknown(why: str) -> Result:
-    return Result(Verdict.UNKNOWN, f"{why} Whether the thread acts on it is unknown: look there before you send again.")
+    return Result(Verdict.UNKNOWN, say("delivery_in_doubt", why=why))
 
 
 def list_threads(server: AppServer, limit: int) -> list[Json]:
@@ -94,25 +95,25 @@ class Handover:
         """Queue the message and wait for the result. Raises BridgeError only if it was certainly not queued."""
         self._check_thread()
         if stop.is_set():
-            raise Conflict("The delivery was interrupted.")
+            raise Conflict(say("delivery_interrupted"))
         try:
             added = self._ask("queue/add", input=[{"type": "text", "text": text}], clientUserMessageId=self._message_id)
         except Fault as error:
-            return unknown(f"{error} The message may be in the thread's queue.")
+            return unknown(say("maybe_queued", why=error))
         try:
             return self._see_through(text_at(added, "queuedSubmission", "id"), deadline, stop)
         except BridgeError as error:
-            return self._judge() or unknown(f"{error} The message was queued, and may still be.")
+            return self._judge() or unknown(say("was_queued", why=error))
 
     def _check_thread(self) -> None:
         try:
             self._ask("read")
         except Declined:
-            where = f"{self._server.home} has no thread {self._thread_id}"
-            raise NotFound(f"{where}. `hermes-codex-bridge threads` lists those that it has.") from None
+            where = say("home_lacks_thread", home=self._server.home, thread=self._thread_id)
+            raise NotFound(say("list_threads", where=where)) from None
         if not is_open(self._server, self._thread_id):
-            fix = f"Open it, in the Codex app or with `codex resume {self._thread_id}`."
-            raise Conflict(f"No program has this thread open, so nothing would read the message. {fix}")
+            fix = say("open_thread", thread=self._thread_id)
+            raise Conflict(say("thread_not_open", fix=fix))
         self._read_turns()  # a Codex that could give no proof is sent nothing
 
     def _see_through(self, entry: str, deadline: float, stop: Event) -> Result:
@@ -127,10 +128,10 @@ class Handover:
         if result := self._judge():
             return result
         if removed and not self._turn_is_starting():
-            waited = f"The thread did not take the message in {duration(awake_time() - began)}. {_SLOW_TO_TAKE}"
-            why = waited if held else "The thread was closed before it took the message."
-            return not_delivered(f"{why} The message was taken back out of Codex's queue.")
-        return unknown("The message has left Codex's queue, but does not show in the thread yet.")
+            waited = say("not_taken_in", time=duration(awake_time() - began), hint=_SLOW_TO_TAKE)
+            why = waited if held else say("closed_before_taking")
+            return not_delivered(say("taken_back", why=why))
+        return unknown(say("left_queue"))
 
     def _take_back(self, entry: str) -> bool:
         removed = self._ask("queue/delete", queuedSubmissionId=entry).get("deleted") is True
@@ -148,23 +149,21 @@ class Handover:
         if not turn:
             return None
         error = one_line(redact(text_at(turn, "error", "message")), 500)
-        ending = f"failed ({error})" if turn.get("status") == "failed" else "was interrupted"
+        ending = say("turn_failed_with", why=error) if turn.get("status") == "failed" else say("turn_was_interrupted")
         if not any(item.get("type") in _MODEL_WORDS for item in later):
             if not _has_ended(turn):
-                return unknown("The thread has begun a turn on the message, but its model has not answered yet.")
-            ending = "ended" if turn.get("status") == "completed" else ending
+                return unknown(say("turn_begun"))
+            ending = say("turn_ended") if turn.get("status") == "completed" else ending
             was_interrupted = turn.get("status") == "interrupted"
-            hint = " A running `codex exec` does that to every queued message." if was_interrupted else ""
-            return unknown(f"The message is in the thread's history, but its turn {ending} with no answer.{hint}")
+            hint = say("exec_interrupts") if was_interrupted else ""
+            return unknown(say("turn_without_answer", ending=ending, hint=hint))
         if turn.get("status") != "completed":
-            how = (
-                f"Its turn then {ending}." if _has_ended(turn) else "Its turn has not ended; look there for the reply."
-            )
-            return Result(Verdict.RECEIVED, f"The thread received the message. {how}")
+            how = say("turn_then", ending=ending) if _has_ended(turn) else say("turn_not_ended")
+            return Result(Verdict.RECEIVED, say("received_and", how=how))
         replies = [text_at(item, "text") for item in later if item.get("type") == "agentMessage"]
         joined = any(item.get("type") == "userMessage" for item in later)
-        caveat = " Another message joined that turn, so the reply may answer that one." if joined else ""
-        return Result(Verdict.RECEIVED, f"The thread received the message.{caveat}", replies[-1] if replies else "")
+        caveat = say("another_joined") if joined else ""
+        return Result(Verdict.RECEIVED, say("thread_received", caveat=caveat), replies[-1] if replies else "")
 
     def _our_turn(self) -> tuple[Json, list[Json]]:
         """Return the turn that holds our message, and the items after it. Both are empty if there is none."""

@@ -13,6 +13,7 @@ from hermes_codex.base.jsonrpc import encode
 from hermes_codex.core import briefing
 from hermes_codex.core.asking import ASK
 from hermes_codex.core.options import READ_ONLY, WORKSPACE_WRITE
+from hermes_codex.core.sentences import say
 from hermes_codex.executors import lone_command
 from hermes_codex.executors.base import Invocation, Turn
 from hermes_codex.executors.claude import leftovers
@@ -75,10 +76,7 @@ def command_invocation(turn: Turn, confinement: Confinement, command: str, pipes
     if not wants_sandbox(turn.options):
         return Invocation(shell[1:], program=Path(shell[0]))
     if not confinement.sandbox:
-        raise SetupError(
-            "Claude Code has no sandbox here, so the command would have had more rights than the task. It was not "
-            "run. Use /agent codex."
-        )
+        raise SetupError(say("claude_command_unconfined"))
     settings_file, plan_file = turn.folder / "settings.json", turn.folder / "lone.json"
     settings = _settings_for(turn, confinement)
     settings["disableAllHooks"] = True

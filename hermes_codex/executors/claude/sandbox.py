@@ -233,10 +233,7 @@ def _hidden(turn: Turn, theirs: _UserPaths) -> list[Path]:
     patterns = (one for one in theirs.readable if one != fixed_part(one))
     opening += (one for one in patterns if any(is_within(path, fixed_part(one)) for path in ours))
     if opening:
-        raise SetupError(
-            f"Claude Code's settings grant {opening[0]}, which would open files that are hidden from runs. Nothing was "
-            "run. Take that entry out of its settings.json, or name only the files that are needed."
-        )
+        raise SetupError(say("claude_grant_opens", grant=opening[0]))
     named = [grant for grant in grants if grant.exists()]
     return [*turn.hidden, *(piece for path in turn.credentials.files for piece in except_for(path, named))]
 

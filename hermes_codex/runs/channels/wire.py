@@ -63,7 +63,8 @@ class Wire:
     def add_piece(self, kind: str, item: str, text: str) -> None:
         """Add some of a command's "output", or of the "draft" of a message."""
         if text and self._pieces_left > 0:
-            self._pieces[kind, item] = (self._pieces.get((kind, item), "") + text)[-_MAX_PIECE:]
+            gathered = self._pieces.get((kind, item), "") + text
+            self._pieces[kind, item] = gathered if kind == "draft" else gathered[-_MAX_PIECE:]
 
     def complain(self, error: str) -> None:
         """End a run that never got its prompt, the way a plain run would."""

@@ -10,7 +10,7 @@ from hermes_codex.base.files import Json
 from hermes_codex.base.text import one_line
 from hermes_codex.base.words import with_notes_of
 from hermes_codex.bridge.assembly import Bridge
-from hermes_codex.bridge.history.concerns import concern_of, flaw_of
+from hermes_codex.bridge.history.concerns import concern_of
 from hermes_codex.bridge.history.conversations import Group
 from hermes_codex.bridge.history.page_facts import Activity
 from hermes_codex.bridge.history.shown_text import without_escapes, without_markup
@@ -41,7 +41,7 @@ def write_brief(task: Task) -> Json:
     """Return the row, and what changes while the task runs."""
     last = next((event for event in reversed(task.events) if event.kind not in ("session", *PIECES)), None)
     wait = task.wait and {name: getattr(task.wait, name) for name in ("reason", "since", "until")}
-    return write_row(row_of(task) | {"flaw": flaw_of(task)}) | {
+    return write_row(row_of(task)) | {
         "final": task.is_final,
         "open_command": task.open_command,
         "arrival": task.arrival,

@@ -3,12 +3,14 @@
 import branches from "./zh-branch-sentences.js";
 import calls from "./zh-call-sentences.js";
 import changes from "./zh-change-sentences.js";
+import refusals from "./zh-refusal-sentences.js";
 import runs from "./zh-run-sentences.js";
 
 export const sentences = {
   ...branches,
   ...calls,
   ...changes,
+  ...refusals,
   ...runs,
   // How a run ended
   canceled_running: "已按要求取消，{agent} 已停止。",
