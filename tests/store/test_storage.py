@@ -51,7 +51,8 @@ def test_a_damaged_record_costs_only_itself_is_reported_and_is_not_run_again(mac
 
     assert "damaged" in bridge.refusal("@@say private", "a", "m1")["message"] and len(machine.starts()) == 2
     assert answer_of(bridge.task(whole)) == "whole" and len(bridge.get("/status")["damaged_files"]) == 1
-    assert bridge.http("DELETE", f"/tasks/{damaged['id']}").status == 200 and machine.files_holding("private") == []
+    assert bridge.http("DELETE", f"/tasks/{damaged['id']}").status == 200
+    until(lambda: not machine.files_holding("private"), "the run's folder to go too")
 
 
 def test_damaged_conversations_and_workstreams_keep_their_thread_options_and_generation(machine, bridge):
