@@ -109,10 +109,11 @@ def test_a_failure_is_repaired_and_the_check_has_no_more_than_the_task(machine, 
     (machine.home / ".ssh" / "key").write_text("s3cret")
     (machine.workspace / "a").touch()
     bridge = machine.bridge(*latest, "--agent", agent, "--approvals", approvals)
-    repaired = bridge.send("/check test -e mended\n@@then @@run touch mended ;; @@say Mended.\n@@say Done.", "job")
+    script = "@@then @@run touch mended ;; @@say Mended.\n@@run touch begun\n@@say Done."
+    repaired = bridge.send(f"/check test -e mended\n{script}", "job")
     blocked = [bridge.send(f"/check {one}", "job") for one in (f"touch {machine.root}/outside", "cat ~/.ssh/key")]
 
-    assert (answer_of(repaired), files_of(repaired)) == ("Mended.", ["mended"])
+    assert (answer_of(repaired), files_of(repaired)) == ("Mended.", ["begun", "mended"])
     assert (check_of(repaired)["verdict"], check_of(repaired)["repairs"]) == ("passed", 1)
     assert all("The sandbox blocked it." in check_of(task)["summary"] for task in blocked), blocked
     assert not (machine.root / "outside").exists() and "s3cret" not in str(blocked)

@@ -97,7 +97,7 @@ def test_with_approvals_a_run_is_in_its_copy_too_and_what_was_approved_in_place_
     assert "has not finished" in bridge.refusal("/keep", "copy")["message"]
     bridge.decide(asking, "approve")
     told = shown_to_hermes(bridge.finished(asking))
-    assert "added made" in told and "ran outside the sandbox" in told and outside.exists()
+    assert "added made" in told and "could write outside the private copy" in told and outside.exists()
     assert not (shop.root / "made").exists() and not (shop.root / "escaped").exists()
 
     asking = bridge.send("/sandbox read-only\n@@escalate touch approved", "here")

@@ -7,7 +7,9 @@ import math
 import os
 import random
 import re
+import shutil
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -19,6 +21,7 @@ from hermes_codex.base.locks import is_held
 from hermes_codex.base.text import parse_time
 from hermes_codex.outbox import spool
 from tests.support.caller import answer_of, state_of
+from tests.support.environment import cleared
 from tests.support.fake_gateway import FakeGateway
 from tests.support.mcp_process import McpProcess
 from tests.support.waiting import leeway, until
@@ -49,6 +52,7 @@ class Soak:
         self.answered_calls, self.call_times = set(), {}
         self.lock, self.enough = threading.Lock(), threading.Event()
         self.is_over, self.checked = threading.Event(), {}  # the second by name: the task that comes after it
+        self.shop = make_repository(machine.workspace / "shop") if shutil.which("git") else None
         self.bridge = self.start_bridge()
 
     def run(self):
@@ -177,7 +181,7 @@ class Soak:
                 self.count("holds released")
 
     def send_plan(self, number):
-        """Send a task whose check fails until one repair, and another that comes after it."""
+        """Send a task whose check fails until one repair, and another that comes after it. With git, both get copies."""
         name, later, log = f"<{number}>", f"<{number}.1>", self.machine.root / "checks.log"
         repair = f"printf '@@write mended-{number} x\\n@@say %s\\n' '{name}'"
         check = f"echo '{name}' >> '{log}'; sleep 0.1; test -e mended-{number} || {{ {repair}; false; }}"
@@ -185,6 +189,7 @@ class Soak:
             name: f"/check {check}\n{name}\n@@write begun-{number} x\n@@say unmended",
             later: f"/check off\n/after {name}\n{later}\n@@say {later}",
         }
+        texts[name] = f"/workspace shop\n/isolate on\n{texts[name]}" if self.shop else texts[name]
         for one, text in texts.items():
             self.acknowledged[one] = self.through_kills(
                 lambda bridge, one=one, text=text: bridge.submit(text, one, one)
@@ -277,7 +282,9 @@ class Soak:
             reason = task["metadata"].get("reason")
             # An agent that cannot write its output fails. A run whose keeper was stopped may last to its deadline,
             # and is lost if the bridge is killed just as it has ended that keeper.
-            is_excused = reason in ("crashed", "lost", "launch_failed") and self.met_a_full_disk(by_id[task_id])
+            is_excused = reason in ("crashed", "lost", "launch_failed", "no_copy") and self.met_a_full_disk(
+                by_id[task_id]
+            )
             is_excused |= reason in ("timeout", "lost") and key_for(task_id) in self.stopped_runs
             assert starts[name] == 1 or (starts[name] == 0 and (state == "canceled" or is_excused)), (
                 name,
@@ -308,6 +315,11 @@ class Soak:
         assert repairs <= check["repairs"] <= 2 and parse_time(later["started_at"]) >= parse_time(row["finished_at"])
         if not (self.met_a_full_disk(row) or key_for(task["id"]) in self.stopped_runs):
             assert (answer_of(task), check["verdict"], runs, repairs) == (name, "passed", 2, 1), task
+        if self.shop and later["state"] == "completed" and check["verdict"] == "passed":
+            joined = answer_of(self.bridge.send("/diff", self.checked[name]))
+            assert all(f"added {word}-{name[1:-1]} (+1 -0)" in joined for word in ("begun", "mended")), joined
+            assert sorted(os.listdir(self.shop)) == [".git", "a"]
+            self.count("joins with their part's work, once")
         self.count(f"checks {check['verdict']}")
 
     def audit_corrections(self, late, rows):
@@ -349,3 +361,11 @@ def own_result(task):
     """A task without the notes of one reply, which may quote an earlier result that nobody had collected."""
     texts = [part["text"] for part in task["status"]["message"]["parts"]]
     return task["status"]["timestamp"], texts[0].partition("\n\n")[0], task["metadata"] | {"notices": None}
+
+
+def make_repository(folder):
+    folder.mkdir()
+    (folder / "a").write_text("a\n")
+    for command in ("init -q", "add a", "-c user.name=A -c user.email=a@example.com commit -qm Start"):
+        subprocess.run(["git", *command.split()], cwd=folder, env=cleared(folder.parent.parent / "home"), check=True)
+    return folder

@@ -15,7 +15,7 @@ from hermes_codex.base.errors import SetupError
 from hermes_codex.base.files import Json
 from hermes_codex.base.loose import object_at, objects_at, text_at
 from hermes_codex.base.path_patterns import is_within
-from hermes_codex.copies.editable import variables_for
+from hermes_codex.copies.editable import variables_for, with_startup
 from hermes_codex.core.asking import ASK
 from hermes_codex.core.confinement import InForce
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE, Options
@@ -319,7 +319,8 @@ def _prelude(turn: Turn, survey: Survey, given: set[str]) -> str:
     inside = dict(_USE_THE_PROXY) if survey.hosts else {}
     if turn.home:  # uv would ask its index whether what it has is still fresh
         inside |= {**turn.home.caches, **turn.home.variables, **({} if survey.hosts else {"UV_OFFLINE": "1"})}
-    return f'{exported(exports)}if [ -n "$SANDBOX_RUNTIME" ]; then\n{exported(inside)}:\nfi\n'
+    in_copy = with_startup(turn.in_copy.root, "") if turn.in_copy else ""
+    return f'{exported(exports)}{in_copy}if [ -n "$SANDBOX_RUNTIME" ]; then\n{exported(inside)}:\nfi\n'
 
 
 def _sessions(turn: Turn) -> Path:

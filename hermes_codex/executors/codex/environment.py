@@ -82,6 +82,7 @@ def _without_secrets(turn: Turn, config: UserConfig, folder: Path, more: Mapping
     secret = [name for name in secret if name not in credentials.revealed]
     given, files = credentials.copies_in(folder)
     given |= more
+    given |= variables_for(turn.in_copy.root, everything) if turn.in_copy else {}
     # What the user's settings set cannot be excluded, only set again.
     given |= {name: "" for name in secret if name in object_at(theirs, "set")}
     if not shell.name:

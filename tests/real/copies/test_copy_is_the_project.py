@@ -99,7 +99,7 @@ def test_the_copys_own_path_stays_out_of_the_checkout(repo, job, verb):
     assert texts(repo)["run.sh"] == f"cd '{repo.root}/sub'\n# It is in {repo.root}.\n"
     assert json.loads(texts(repo)["paths.json"]) == [str(repo.root), repo.root.as_uri()]
     assert os.readlink(repo.root / "sub/link") == "../a" and not {"binary", "__pycache__/a.pyc"} & texts(repo).keys()
-    assert "paths.json, run.sh, sub/link." in outcome.notes[0] and "replaced: binary." in outcome.notes[1]
+    assert "paths.json, run.sh, sub/link." in " ".join(outcome.notes) and "replaced: binary." in " ".join(outcome.notes)
     assert verb == "commit" or job.copies.standing("job").unkept == ("binary",)
 
 
