@@ -181,7 +181,7 @@ class Soak:
                 self.count("holds released")
 
     def send_plan(self, number):
-        """Send a task whose check fails until one repair, and another that comes after it. With git, both get copies."""
+        """Send a task whose check fails until one repair, and one that comes after it. With git, both get copies."""
         name, later, log = f"<{number}>", f"<{number}.1>", self.machine.root / "checks.log"
         repair = f"printf '@@write mended-{number} x\\n@@say %s\\n' '{name}'"
         check = f"echo '{name}' >> '{log}'; sleep 0.1; test -e mended-{number} || {{ {repair}; false; }}"
