@@ -25,7 +25,8 @@ def measure_check(codex: str, files: int = 500, rounds: int = 15) -> dict[str, o
                 raise RuntimeError(shown_to_hermes(done))
 
         def alone() -> None:
-            subprocess.run([codex, "sandbox", "--", "sleep", "1"], cwd=machine.workspace, env=machine.env, check=True)
+            command = [codex, "sandbox", "--", "sleep", "1"]
+            subprocess.run(command, cwd=machine.workspace, env=machine.env, check=True, capture_output=True)
 
         contenders = {"with": lambda: task("sleep 1"), "without": lambda: task("off"), "alone": alone}
         samples = interleave({name: lambda one=one: seconds(one) for name, one in contenders.items()}, rounds, 0.15)

@@ -119,7 +119,7 @@ class Dispatcher:
                     run.take_slot()
                 run.keep_going()
             queue = self.queue()
-            self._parked = {task.id: self._parked[task.id] for task in queue if task.id in self._parked}
+            self._parked = {task.id: parked for task in queue if (parked := self._parked.get(task.id))}
             self._start_from(queue)
 
     def has_work(self) -> bool:
@@ -171,7 +171,10 @@ class Dispatcher:
 
     def cancel(self, task_id: str) -> None:
         self._ledger.cancel(task_id)
-        self.wake(self._ledger.get(task_id).id)
+        task = self._ledger.get(task_id)
+        if task.is_final:
+            self._parked.pop(task.id, None)  # so that `admit` still knows that all the queue is parked
+        self.wake(task.id)
 
     def wake(self, task_id: str) -> None:
         if run := self.run_of(task_id):
