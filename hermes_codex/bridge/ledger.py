@@ -358,8 +358,8 @@ class Ledger:
     def _mended(self, key: str, *, is_damaged: bool = False) -> Conversation:
         """Rebuild a damaged conversation from its tasks, or move the results that 1.0 listed in it to its inbox."""
         with self._filing:
-            record = self.conversations.get(key) or Conversation()
-            if is_damaged:  # starting afresh would silently drop its thread and its lowered sandbox
+            record = (stored := self.conversations.get(key)) or Conversation()
+            if is_damaged and not stored:  # starting afresh would silently drop its thread and its lowered sandbox
                 rows = itertools.islice(self.store.index.select([among("conversation", [key])]), REBUILT_FROM)
                 tasks = self.find([row["id"] for row in rows][::-1])
                 record = functools.reduce(after, filter(_is_a_turn, tasks), Conversation())

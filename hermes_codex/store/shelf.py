@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from hermes_codex.base.errors import SetupError, StorageError
-from hermes_codex.base.files import KEY_PATTERN, read_json, write_json
+from hermes_codex.base.files import KEY_PATTERN, matching, read_json, write_json
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.system import host
 from hermes_codex.core import records
@@ -73,6 +73,9 @@ class Shelf(Generic[T]):
                 _refuse_newer(content.get("v"), path)
                 return records.load(self._kind, content["record"])
             except FileNotFoundError:
+                # Until its owner has replaced it, a record that was set aside must not pass for one that never was.
+                if any(matching(self._state.damaged, f"{key}.*")):
+                    raise Damaged(key) from None
                 return None
             except (ValueError, KeyError, RecursionError) as error:
                 self._set_aside(path, error)

@@ -55,6 +55,15 @@ def test_a_damaged_record_costs_only_itself_is_reported_and_is_not_run_again(mac
     until(lambda: not machine.files_holding("private"), "the run's folder to go too")
 
 
+def test_a_task_is_not_run_again_after_a_kill_just_as_its_damaged_record_was_set_aside(machine, bridge):
+    record = record_of(machine, bridge.send("@@say once", "a", "m1"))
+    bridge.stop()
+    machine.state.damaged.mkdir()
+    record.rename(machine.state.damaged / f"{record.stem}.tasks.0000.bad")
+
+    assert "damaged" in machine.bridge().refusal("@@say once", "a", "m1")["message"] and len(machine.starts()) == 1
+
+
 def test_damaged_conversations_and_workstreams_keep_their_thread_options_and_generation(machine, bridge):
     bridge.send("@@say old", "job")
     bridge.http("POST", "/workstreams/job/rotate")
