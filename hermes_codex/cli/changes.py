@@ -70,7 +70,7 @@ def copies(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true")
     terminal.examples(parser, "", more="Only the verdicts need a running bridge. `keep` and `discard` act on a copy.")
     args = parser.parse_args(arguments)
-    listing = copies_in(StateDir.locate(os.environ, args.state_dir)).listing()
+    listing = copies_in(StateDir.locate(os.environ, args.state_dir)).upkeep.listing()
     verdicts = _verdicts(args)
     rows = [_row(one) | {"check": verdicts.get(address_of(one.key))} for one in listing if one.folder]
     if args.json:

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import math
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.base.errors import BridgeError, Conflict, NotFound
-from hermes_codex.base.files import KEY_PATTERN, matching
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.words import spaced
 from hermes_codex.changes.measure import Measurement
@@ -19,13 +16,10 @@ from hermes_codex.copies import (
     combining,
     committing,
     diffing,
-    journal,
     keeping,
-    landing,
     limits,
     opening,
     present,
-    provenance,
     pushing,
     scratch,
     tasks_in_place,
@@ -36,19 +30,17 @@ from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.committing import CommitRequest
 from hermes_codex.copies.copy_measurement import CopyMeasurement
 from hermes_codex.copies.earlier import EarlierVersion, earlier_versions
-from hermes_codex.copies.holdings import BLOBS, FORMER_WORK, SAVED, Holdings, Storage
-from hermes_codex.copies.moving import move_out
-from hermes_codex.copies.opener import Opener, explained, recover_one
+from hermes_codex.copies.holdings import BLOBS, Holdings, Storage
+from hermes_codex.copies.opener import Opener, explained
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.pushing import PushRequest
-from hermes_codex.copies.record import Copy
 from hermes_codex.copies.results import Joined, Listed, NoRepository, Outcome, Outdated, Place
 from hermes_codex.copies.scratch import ScratchCopy
 from hermes_codex.copies.situation import Situation, mark_of, situation_of, unkept_in
+from hermes_codex.copies.upkeep import Upkeep
 from hermes_codex.core.sentences import say
 from hermes_codex.store.work_area import WorkArea
 from hermes_codex.worktree.blobs import Blobs
-from hermes_codex.worktree.disk import remove, size_of
 from hermes_codex.worktree.limits import PROBLEMS
 from hermes_codex.worktree.paths import inside
 
@@ -58,7 +50,7 @@ class Copies:
 
     It is safe across threads, and serialises the calls for one key itself. The caller must see to the rest:
 
-    - One process uses a state directory, and calls `recover` before any run or verb. Others may call `listing`.
+    - One process uses a state directory, and calls `upkeep.recover` before any run or verb. Others may only list.
     - No process of the conversation's agent is alive during `open`, `keep`, `discard`, `undo`, `restore` or `commit`.
     - During `keep`, `undo` and `restore`, no in-place run is alive in a folder that overlaps `checkouts(key)`, and
       neither one of these three nor an `open` is under way for another key on that folder.
@@ -73,6 +65,7 @@ class Copies:
         self._folder, self._storage = state.copies, Storage(state, WorkArea(state), owner_of)
         self._opener = Opener(self._storage)
         self._holdings, self._reading = self._opener.holdings, self._opener.reading
+        self.upkeep = Upkeep(self._opener, self._folder)
 
     def repository_of(self, workspace: Path) -> Path:
         """Return the top of the repository that `open` would copy. Raises NoRepository."""
@@ -191,17 +184,6 @@ class Copies:
             if not is_repeated and mark != mark_of(holdings, unkept_in(opening.live_copy(holdings))):
                 raise Outdated("The changes are no longer those that were shown, so nothing was done. Look again.")
 
-    def discarded(self) -> dict[str, float]:
-        """Return when each conversation discarded the copy that a restore would bring back. It reads only records."""
-        found = {}
-        for home in self._homes_with_copies():
-            with contextlib.suppress(BridgeError), self._opener.opened_to_read(home, "", "list the copy") as holdings:
-                if holdings.record.discarded:
-                    holdings.load_history()
-                    if isinstance(copy := undoing.restorable(holdings), Copy):
-                        found[holdings.record.key] = copy.discarded_at
-        return found
-
     def keep(self, key: str, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
         """Merge the copy's unkept changes into the checkout. Raises MergeConflict."""
         return self._once(key, "keep the changes", requests, lambda holdings: keeping.keep(holdings, bounds))
@@ -301,68 +283,11 @@ class Copies:
         with self._reading(key, "read the conversation's record") as holdings:
             return bool(opening.live_copy(holdings))
 
-    def keys_with_copies(self) -> list[str]:
-        """Return the conversations that have a copy. It reads only their records, however many others there are."""
-        keys = []
-        for home in self._homes_with_copies():
-            with contextlib.suppress(BridgeError), self._opener.opened_to_read(home, "", "list the copy") as holdings:
-                keys += [holdings.record.key] if holdings.record.copy else []
-        return keys
-
     def standing(self, key: str) -> Listed | None:
         """Return what the conversation's copy holds, without sizes, or None if it has no copy."""
         with self._reading(key, "look through the copy") as holdings:
             private = opening.live_copy(holdings)
             return tidying.standing(holdings, private) if private else None
-
-    def listing(self) -> list[Listed]:
-        """Return each conversation that stores anything, the last used first. It looks through every copy."""
-        found = []
-        for home in self._opener.homes():
-            try:
-                with self._opener.opened_to_read(home, "", "list the copy", recover=False) as holdings:
-                    found += [tidying.listed(holdings)] if holdings.record.copies() or holdings.record.steps else []
-            except BridgeError as error:
-                found.append(Listed("", home, None, 0.0, size_of(home), held=str(error)))
-        return sorted(found, key=lambda one: -one.used)
-
-    def recover(self) -> list[str]:
-        """Finish or reverse whatever a crash interrupted. Returns a sentence for the log on each, and never raises."""
-        said = []
-        for home in self._opener.homes():
-            try:
-                if any((home / name).exists() for name in (journal.JOURNAL, committing.UNDER_WAY, landing.UNDER_WAY)):
-                    with self._opener.opened(home, "", "recover from a crash", recover=False) as holdings:
-                        said += recover_one(holdings)
-            except BridgeError as error:
-                said.append(str(error))
-        return said
-
-    def tidy(
-        self, in_use: Callable[[str], bool], *, has_unkept: Callable[[str], bool] = lambda _: False, purge: bool = False
-    ) -> None:
-        """Remove what is past its time or size, or with `purge` all that is not unkept work. It never raises.
-
-        `in_use` says whether a key has a task that is running or paused. It looks through every idle copy that is not
-        known to have unkept work, so call it every few minutes at most, and off any path on which a task waits.
-        """
-        now, totals = math.inf if purge else time.time(), []
-        for home in self._opener.homes():
-            with contextlib.suppress(BridgeError), self._opener.opened(home, "", "tidy") as holdings:
-                holdings.load_history()
-                totals.append(sum(size for _, size in tidying.undo_sizes(holdings)))
-        share = tidying.fair_share(totals)
-        for home in self._opener.homes():
-            with contextlib.suppress(BridgeError), self._opener.opened(home, "", "tidy") as holdings:
-                if not in_use(holdings.record.key):
-                    holdings.load_history()
-                    tidying.tidy(holdings, now, share, has_unkept=has_unkept(holdings.record.key))
-                    move_out(holdings)
-        if purge:
-            remove(self._folder / provenance.MADE)
-        for folder in [self._folder / FORMER_WORK, *([self._folder / SAVED] if purge else [])]:
-            with contextlib.suppress(OSError):  # it is absent, or not empty
-                folder.rmdir()
 
     def _once(self, key: str, aim: str, requests: Sequence[str], verb: Callable[[Holdings], Outcome]) -> Outcome:
         with self._holdings(key, aim) as holdings:
@@ -380,9 +305,6 @@ class Copies:
 
     def _with_ours(self, hidden: Iterable[Path]) -> list[Path]:
         return [*hidden, self._folder, self._storage.state.runs, self._storage.work_area.root]
-
-    def _homes_with_copies(self) -> set[Path]:
-        return {own.parent for own in matching(self._folder / SAVED, f"{KEY_PATTERN}/[0-9]*")}
 
     def _top_of(self, workspace: Path) -> Path:
         """Return the top of the repository that holds `workspace`, or else that folder itself."""

@@ -96,8 +96,8 @@ def _end_held_calls(changes: SetupChanges) -> None:
 def _delete_copies(changes: SetupChanges) -> bool:
     """Delete the private copies, but keep and name those with unkept work. Return True if there are any."""
     copies = copies_in(changes.state)
-    copies.tidy(lambda _: False, purge=True)
-    spared, state = copies.listing(), changes.state
+    copies.upkeep.tidy(lambda _: False, purge=True)
+    spared, state = copies.upkeep.listing(), changes.state
     for folder in matching(state.runs, KEY_PATTERN):  # which would pin what the vaults hold
         remove(folder)
     tidy_vaults(state, math.inf)

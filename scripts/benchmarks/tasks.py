@@ -64,6 +64,7 @@ def measure(codex: str, peer: str | None, rounds: int = 100, *, repository_files
         figures |= {
             f"{name}_{kind}_ratio": ratio_with_interval(samples, f"{name}_{kind}", f"bare_{kind}") for name in servers
         }
+    figures["bridge_against_plain_ratio"] = ratio_with_interval(samples, "bridge_new", "nothing_hidden")
     figures["hiding_ratio"] = ratio_with_interval(samples, "bare_new", "nothing_hidden")
     return figures | {"nothing_hidden_ms": milliseconds(samples, "nothing_hidden")}
 

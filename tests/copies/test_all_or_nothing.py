@@ -72,8 +72,8 @@ def test_a_kill_at_any_step_leaves_all_or_nothing(work, job, states, monkeypatch
         if not failed:
             break
         with failing(monkeypatch, WRITES, step % 7, Killed()), contextlib.suppress(Killed):
-            copies_at(job.folder).recover()  # which may be killed too
-        copies_at(job.folder).recover()
+            copies_at(job.folder).upkeep.recover()  # which may be killed too
+        copies_at(job.folder).upkeep.recover()
         outcomes.append(states.index(everything(work)))
         if everything(work) == before:
             job.restore()
@@ -164,21 +164,23 @@ def test_a_change_that_was_edited_between_the_crash_and_the_recovery_is_finished
     crash()
     work.write("edited", "mine")
 
-    assert "was finished" in copies_at(job.folder).recover()[0] and texts(work) == states[0][0] | {"edited": "mine"}
+    assert "was finished" in copies_at(job.folder).upkeep.recover()[0] and texts(work) == states[0][0] | {
+        "edited": "mine"
+    }
 
 
 def test_a_change_is_reversed_though_git_clean_removed_its_staging_folder(work, job, states, crash):
     crash()
     shutil.rmtree(next(work.root.glob(".hermes-codex-*")))
 
-    assert "was reversed" in copies_at(job.folder).recover()[0] and everything(work) == states[1]
+    assert "was reversed" in copies_at(job.folder).upkeep.recover()[0] and everything(work) == states[1]
 
 
 def test_what_can_be_neither_finished_nor_reversed_loses_nothing_and_the_next_reply_says_so(work, job, states, crash):
     crash()
     work.write("edited", "mine")
     work.write("new/added", "the task's new/added")
-    copies_at(job.folder).recover()
+    copies_at(job.folder).upkeep.recover()
 
     (beside,) = (path for path in texts(work) if path.startswith("edited.before-"))
     assert texts(work) == states[1][0] | {"edited": "mine", beside: "the task's edited"}

@@ -56,7 +56,7 @@ def test_a_task_that_changes_nothing_stores_nothing(job):
     with job.task():
         pass
 
-    assert not (job.folder / "saved").exists() and job.copies.listing() == []
+    assert not (job.folder / "saved").exists() and job.copies.upkeep.listing() == []
 
 
 def test_a_rename_that_only_changes_case_is_undone(work, job):
@@ -172,11 +172,11 @@ def test_a_record_that_cannot_be_read_is_named_and_never_tidied_away(work, job, 
     with job.task():
         work.write("a", "new")
     (record := next(job.folder.glob("saved/*/record.json"))).write_text(content)
-    job.copies.tidy(lambda key: False, purge=True)
+    job.copies.upkeep.tidy(lambda key: False, purge=True)
 
     with pytest.raises(StorageError, match=said):
         job.undo()
-    assert said in job.copies.listing()[0].held and record.exists()
+    assert said in job.copies.upkeep.listing()[0].held and record.exists()
 
 
 def test_what_undo_stores_goes_after_a_week_unless_a_task_is_running(work, job, monkeypatch):
@@ -184,7 +184,7 @@ def test_what_undo_stores_goes_after_a_week_unless_a_task_is_running(work, job, 
         work.write("a", "x" * 1000)
     job.tidy(monkeypatch, 6.9)
     job.tidy(monkeypatch, 7.1, in_use=["job"])
-    (listed,) = job.copies.listing()
+    (listed,) = job.copies.upkeep.listing()
     job.tidy(monkeypatch, 7.1)
 
     assert (listed.key, listed.folder) == ("job", None) and 1000 < listed.saved_size < 2000
@@ -197,10 +197,10 @@ def test_past_its_size_the_oldest_goes_first_but_not_in_its_first_hour(work, job
         with job.task():
             work.write(name, name * 10_000)
     job.tidy(monkeypatch, 0.03)
-    assert job.copies.listing()[0].saved_size > 30_000
+    assert job.copies.upkeep.listing()[0].saved_size > 30_000
     job.tidy(monkeypatch, 0.05)
 
-    assert job.copies.listing()[0].saved_size < 25_000
+    assert job.copies.upkeep.listing()[0].saved_size < 25_000
     assert [kinds(job.undo()) for _ in "12"] == [{"c": "deleted"}, {"b": "deleted"}]
     with pytest.raises(NotFound):
         job.undo()

@@ -8,7 +8,7 @@ import time
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.vault import tidy_vaults
-from hermes_codex.copies import verbs
+from hermes_codex.copies import upkeep
 from hermes_codex.copies.bounds import Bounds
 from hermes_codex.copies.committing import CommitRequest
 from hermes_codex.copies.verbs import Copies
@@ -104,8 +104,8 @@ class Conversation:
     def tidy(self, monkeypatch, days_later, in_use=()):
         clock = type("Clock", (), {"time": staticmethod(lambda: time.time() + days_later * DAY)})
         with monkeypatch.context() as patch:
-            patch.setattr(verbs, "time", clock)
-            self.copies.tidy(lambda key: key in in_use)
+            patch.setattr(upkeep, "time", clock)
+            self.copies.upkeep.tidy(lambda key: key in in_use)
         tidy_vaults(StateDir(self.folder.parent), clock.time())
 
 

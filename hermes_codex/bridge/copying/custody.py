@@ -81,7 +81,7 @@ class Custody:
 
     def recover(self) -> None:
         """Finish or reverse what a crash interrupted. Call it before any run starts."""
-        for said in [] if self.is_empty else self.copies.recover():
+        for said in [] if self.is_empty else self.copies.upkeep.recover():
             log.warning("%s", said)
 
     def tidy_soon(self, is_in_use: Callable[[str], bool]) -> None:
@@ -156,14 +156,14 @@ class Custody:
     def _tidy(self, is_in_use: Callable[[str], bool]) -> None:
         with self._tidying:
             try:
-                keys = [] if self.is_empty else [*{*self.copies.keys_with_copies(), *self._unkept.copy()}]
+                keys = [] if self.is_empty else [*{*self.copies.upkeep.keys_with_copies(), *self._unkept.copy()}]
                 # A person may edit a copy by hand. After the first round, a few at a time are enough to notice.
                 for key in random.sample(keys, min(len(keys), _LOOKED_AT_AGAIN)) if self._has_looked.is_set() else keys:
                     with contextlib.suppress(BridgeError):
                         self.look_at(key)
                 self._has_looked.set()
                 if not self.is_empty:
-                    self.copies.tidy(is_in_use, has_unkept=self.had_unkept)
+                    self.copies.upkeep.tidy(is_in_use, has_unkept=self.had_unkept)
                 tidy_vaults(self._state, time.time())
             except Exception:
                 log.exception("The private copies could not be tidied")

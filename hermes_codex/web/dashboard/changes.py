@@ -57,7 +57,7 @@ class ChangeQueries:
 
     def discarded(self, request: Request) -> Response:
         custody, listed = self._workplaces.custody, []
-        found = {} if custody.is_empty else custody.copies.discarded()
+        found = {} if custody.is_empty else custody.copies.upkeep.discarded()
         for key in sorted(found, key=found.__getitem__, reverse=True)[:_DISCARDED_LISTED]:
             owner, context = address_of(key)
             conversation = conversation_key(owner, self._bridge.contexts.generations_of(owner, context)[0])

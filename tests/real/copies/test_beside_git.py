@@ -127,7 +127,7 @@ def test_a_commit_that_is_killed_at_any_step_is_in_every_repository_or_none(code
         line = f"version {step}."
         with failing(monkeypatch, ["replace"], step, Killed()) as failed, contextlib.suppress(Killed):
             job.commit()
-        copies_at(job.folder).recover()
+        copies_at(job.folder).upkeep.recover()
         has = {line.encode() in one.git("show", "codex/job:a", check=False) for one in repositories}
         assert len(has) == 1
         outcomes |= has

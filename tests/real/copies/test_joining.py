@@ -66,7 +66,7 @@ def test_a_kill_between_a_keep_and_its_news_is_mended_at_the_next_start(jobs, di
     with monkeypatch.context() as patch:
         patch.setattr(landing, "publish", lambda _: None)
         jobs[3].keep()
-    jobs[0].copies.recover()
+    jobs[0].copies.upkeep.recover()
 
     assert not unkept(jobs[0])
 

@@ -212,7 +212,7 @@ def test_a_keep_that_is_killed_is_reversed_at_the_next_start_and_can_be_repeated
             os._exit(0)
     assert os.waitpid(child, 0)[1] == signal.SIGKILL and repo.contents() != before
 
-    assert "was reversed" in copies_at(job.folder).recover()[0] and repo.contents() == before
+    assert "was reversed" in copies_at(job.folder).upkeep.recover()[0] and repo.contents() == before
     job.keep()
     assert repo.contents() == copy.contents()
 

@@ -262,7 +262,7 @@ def test_refusals_name_the_cause_and_leave_no_copy(repo, job, monkeypatch):
         job.open()
 
     assert (
-        job.copies.listing() == []
+        job.copies.upkeep.listing() == []
         and not list(job.folder.glob("saved/*/[0-9]*"))
         and not list(job.work_folder.glob("*"))
     )

@@ -57,7 +57,7 @@ def test_a_move_that_is_killed_at_any_step_leaves_the_copy_whole_with_its_packag
     for step in itertools.count(0, 3 * disks):
         former = as_release_1_1_left_it(job, copy)
         with failing(monkeypatch, WRITES, step, Killed()) as failed, contextlib.suppress(Killed):
-            job.copies.tidy(lambda key: False)
+            job.copies.upkeep.tidy(lambda key: False)
         assert kinds(job.diff()) == {"src/mine.py": "added"}
         assert job.open().root == copy.root and not former.exists()
         assert subprocess.check_output([copy.root / ".venv/bin/python", "-Bc", IMPORT]) == b"unkept installed\n"
@@ -70,9 +70,9 @@ def test_a_move_that_is_killed_at_any_step_leaves_the_copy_whole_with_its_packag
 def test_a_copy_that_is_in_use_is_not_moved(repo, job):
     repo.write("node_modules/mine/x", "x")
     former = as_release_1_1_left_it(job, job.open())
-    job.copies.tidy(lambda key: True)
+    job.copies.upkeep.tidy(lambda key: True)
 
-    assert former.exists() and job.copies.listing()[0].folder.parent == former
+    assert former.exists() and job.copies.upkeep.listing()[0].folder.parent == former
 
 
 def test_the_samples_copies_move_by_themselves_and_go_on(machine):

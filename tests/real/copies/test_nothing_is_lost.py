@@ -253,7 +253,7 @@ class World:
                 saved.append(self.person_edits(there)[2])
             print("killed, and then saved", saved)
             self.job.copies = copies_at(self.job.folder)
-            self.job.copies.recover()
+            self.job.copies.upkeep.recover()
 
 
 @pytest.fixture(scope="module")

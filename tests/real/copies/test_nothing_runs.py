@@ -43,7 +43,7 @@ def test_no_verb_runs_a_program_of_the_checkouts_the_copys_or_a_nested_repositor
     nested.write("inner", "two")
 
     assert kinds(job.keep()).keys() == {"a", "nested/inner", "nested/.gitattributes"}
-    assert job.commit().commits and job.undo() and job.restore() and job.open() and job.copies.listing()
+    assert job.commit().commits and job.undo() and job.restore() and job.open() and job.copies.upkeep.listing()
     assert not ran.exists() and not (repo.root / "nested/.git").exists()
     repo.git("branch", "proof", check=False), repo.git("status", check=False)
     assert ran.exists()

@@ -28,7 +28,7 @@ def test_each_copy_goes_when_its_contents_allow_and_unkept_work_never(repo, job,
     copies["report"].write(".env", "made by the agent")
     next((job.folder / "saved" / key_for("unreadable")).glob("1/*.snapshot")).write_text("damaged")
     jobs["kept"].keep(), jobs["discarded"].discard()
-    listed = {one.key: one for one in job.copies.listing()}
+    listed = {one.key: one for one in job.copies.upkeep.listing()}
 
     def left_after(days):
         job.tidy(monkeypatch, days, in_use=["busy"])
@@ -40,8 +40,8 @@ def test_each_copy_goes_when_its_contents_allow_and_unkept_work_never(repo, job,
     assert left_after(0.05) == set(keys) - {"clean", "kept", "caches"}
     assert kinds(jobs["kept"].undo()) == {"b": "changed"}
     assert left_after(400) == {"busy", "report", "unkept", "stashed", "unreadable"}
-    job.copies.tidy(lambda key: False, purge=True)
-    assert {one.key for one in job.copies.listing()} == {"report", "unkept", "stashed", "unreadable"}
+    job.copies.upkeep.tidy(lambda key: False, purge=True)
+    assert {one.key for one in job.copies.upkeep.listing()} == {"report", "unkept", "stashed", "unreadable"}
     assert len(os.listdir(job.work_folder)) == 4 and kinds(jobs["unkept"].diff()) == {"b": "changed"}
     assert "could not be read" in jobs["unreadable"].discard().notes[0]
 
@@ -50,7 +50,7 @@ def test_a_purge_leaves_nothing_and_does_not_reach_the_persons_packages(repo, jo
     repo.write("node_modules/left-pad/index.js", "installed")
     job.open().write("new", "x")
     job.keep()
-    job.copies.tidy(lambda key: False, purge=True)
+    job.copies.upkeep.tidy(lambda key: False, purge=True)
 
     assert (
         not (job.folder / "saved").exists()
