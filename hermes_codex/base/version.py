@@ -1,2 +1,2 @@
 PROGRAM = "hermes-codex-bridge"
-VERSION = "1.1.0"
+VERSION = "1.2.0"

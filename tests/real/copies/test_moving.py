@@ -13,7 +13,7 @@ import pytest
 
 from hermes_codex.store.work_area import WorkArea
 from tests.copies.test_all_or_nothing import WRITES, Killed, failing
-from tests.real.test_sample_1_1 import unpack
+from tests.real.test_samples import unpack
 from tests.support.caller import answer_of, shown_to_hermes
 from tests.support.conversation import kinds
 from tests.support.waiting import until
@@ -76,7 +76,7 @@ def test_a_copy_that_is_in_use_is_not_moved(repo, job):
 
 
 def test_the_samples_copies_move_by_themselves_and_go_on(machine):
-    unpack(machine)
+    unpack(machine, "state-v1.1")
     bridge, work = machine.bridge(), WorkArea(machine.state).root / "own/copies"
     until(lambda: not (machine.state.copies / "work").exists(), "the copies to move")
     bridge.send("/retry")
