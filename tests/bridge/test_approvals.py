@@ -1,6 +1,7 @@
 """Requests of a two-way run: how they are shown, who can decide them, and what happens while they wait."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -135,7 +136,7 @@ def test_the_bridge_does_not_count_a_wait_for_a_person_against_a_silent_keeper(m
 @pytest.mark.parametrize(
     ("capture", "shown", "reply"),
     [
-        ("patch", "add /tmp/example/ws/n\n    hello", "accept"),
+        ("patch", f"add {os.path.abspath('/tmp/example/ws/n')}\n    hello", "accept"),
         ("permissions", '"enabled": true', '"scope": "turn"'),
         ("tool", 'run tool "danger"', "accept"),
     ],

@@ -8,7 +8,7 @@ JOB = {"context": "job"}
 
 
 @pytest.fixture
-def git(machine):
+def git(machine, code):
     def git(*words):
         subprocess.run(["git", *words], cwd=machine.workspace, env=machine.env, check=True, capture_output=True)
 

@@ -1,8 +1,13 @@
+import os
+
+import pytest
+
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.receipt import Receipt
 from tests.support.waiting import until
 
 
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in has no PowerShell to run a check in")
 def test_a_failed_check_is_no_plain_success_and_a_held_task_is_released_alone(api, bridge, machine):
     bridge.submit("/check exit 1\n/repairs 0\nBreak\n@@hold go\n@@write a.txt x", "cart")
     first, second = (bridge.submit(f"/check off\nStep {number}\n@@hold never", "cart") for number in (1, 2))

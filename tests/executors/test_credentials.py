@@ -91,6 +91,7 @@ def test_what_start_up_files_name_or_source_at_any_depth_is_hidden_and_so_are_ba
     assert found(hidden | harmless | {".bashrc.d/b": "alias l=ls\n"})[0] == set(hidden)
 
 
+@pytest.mark.usefixtures("code")  # which needs git
 def test_gits_clean_copy_keeps_its_includes_without_their_secrets(machine, found):
     files = {".gitconfig": "[include]\n\tpath = .name\n\tpath = ~/.private\n", ".name": "[user]\nname = Me\n"}
     assert found(files | {".private": "[user]\nemail = e\n[github]\ntoken = one\n"})[0] == {".private"}

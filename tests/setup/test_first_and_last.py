@@ -19,11 +19,19 @@ from tests.support.waiting import PATIENCE
 posix = pytest.mark.skipif(os.name == "nt", reason="sh and links")
 
 
+def steps_left(done):
+    """Without the last step on Windows, where the stand-in has no elevated sandbox."""
+    steps = done.stdout.partition("Left to do:\n")[2].splitlines()
+    if os.name == "nt":
+        assert "sandbox setup --elevated" in steps.pop()
+    return steps
+
+
 def test_a_first_install_ends_on_the_one_step_that_is_left(computer):
     computer.write_hermes(platforms={"a2a": {"extra": {"port": free_port()}}})
     done = computer.install()
     assert (done.returncode, "FAIL" in done.stdout, "todo  Hermes profile default" in done.stdout) == (0, False, True)
-    assert done.stdout.partition("Left to do:\n")[2].splitlines() == [
+    assert steps_left(done) == [
         "  1. Start Hermes's gateway: `hermes gateway run`. If it is running, it needs a restart: "
         "`hermes gateway restart`."
     ]
@@ -32,8 +40,7 @@ def test_a_first_install_ends_on_the_one_step_that_is_left(computer):
 
 def test_the_fix_for_any_other_failure_is_a_step_too(computer):
     (computer.codex_home / "auth.json").unlink()
-    steps = computer.install("--no-start").stdout.partition("Left to do:\n")[2].splitlines()
-    assert steps[1:] == [
+    assert steps_left(computer.install("--no-start"))[1:] == [
         "  2. Start the bridge: `hermes-codex-bridge start`.",
         "  3. Codex's login: Run `codex login`.",
     ]

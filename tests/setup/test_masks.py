@@ -75,6 +75,6 @@ def test_a_hermes_that_masks_whatever_it_is_asked_fails_the_install_and_loses_no
         f'[mcp_servers.hermes]\ncommand = "hermes-mcp-server"\nenv = {{ {without_the_default_port} }}\n'
     )
     done = computer.install(*QUICKLY)
-    assert (done.returncode, "only in a masked form" in done.stdout, "administrator" in done.stdout) == (1, True, False)
+    assert (done.returncode, "only in a masked form" in done.stdout, "/etc/hermes" in done.stdout) == (1, True, False)
     assert computer.ask_hermes().secret("A2A_BEARER_TOKEN") == SHORT
     assert files_in(computer.state.root / "hermes.token") == {}

@@ -138,6 +138,8 @@ def run(turn, arguments, prompt):
         fake_codex.begin(turn, arguments, prompt)
     except SystemExit as ending:
         os._exit(ending.code)
+    except OSError:  # a full disk: it dies, as it does in a plain run
+        os._exit(1)
 
 
 def serve(arguments):
