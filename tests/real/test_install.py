@@ -254,8 +254,8 @@ def test_a_managed_hermes_is_a_failure_and_the_listed_settings_mend_it(home):
         connect()
     config.write_text(json.dumps(settings_listed_in(str(refusal.value), json.loads(config.read_bytes()))))
     assert (connect(), connect()) == (3, 0)  # the plugin's files, and no setting
-    for platform in ("cli", "telegram"):
-        before[platform] = sorted([*before[platform], "codex_bridge"])
+    for platform, toolsets in before.items():  # a plugin's tool is listed everywhere, and refuses a program's call
+        before[platform] = sorted([*toolsets, "codex", *(["codex_bridge"] if platform in ("cli", "telegram") else [])])
     assert toolsets_by_hermes(home.env, "telegram") == before
 
 
