@@ -8,12 +8,22 @@ import math
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from hermes_codex.worktree.paths import name_of
 
 Stretch = tuple[float, float]  # from when to when, in seconds since 1970
 _CLOCK_LAG = 0.02  # files are stamped by a clock that ticks more slowly than the agent's
-_LONG_SECONDS = 10.0  # in a command this long, a person may well save a file
+_BRIEF_SECONDS = 3.0  # in a longer command, a person may well save even a file that it names
+_WORD = re.compile(r"[\w.@+~-]+")
+
+
+class Deed(NamedTuple):
+    """One command or edit of the agent's."""
+
+    start: float
+    end: float
+    command: str  # empty for an edit, or the use of another tool
 
 
 class Stretches:
@@ -46,6 +56,7 @@ class RunActivity:
     commands: Sequence[str] = ()
     barred: Collection[str] = ()  # the absolute paths of folders in which its sandbox let it write nothing
     failures: Sequence[str] = ()  # what its commands printed when they failed
+    deeds: Sequence[Deed] = ()  # those that its own output showed, which may lack a subagent's
     is_alone: bool = False  # nobody else works in the folder, so all that changed is the run's
 
     @functools.cached_property
@@ -53,14 +64,8 @@ class RunActivity:
         return Stretches([(-math.inf, math.inf)] if self.is_alone else [*self.busy, *self.unsure])
 
     @functools.cached_property
-    def long_running(self) -> Stretches:
-        """Return the moments at which a save could as well be a person's."""
-        lasting = [(start, end) for start, end in self.busy if end - start > _LONG_SECONDS]
-        return Stretches([] if self.is_alone else [*lasting, *self.unsure])
-
-    @functools.cached_property
-    def brief(self) -> Stretches:
-        return Stretches((start, end) for start, end in self.busy if end - start <= _LONG_SECONDS)
+    def _brief(self) -> Stretches:
+        return Stretches((start, end) for start, end in self.busy if end - start <= _BRIEF_SECONDS)
 
     @functools.cached_property
     def let_out(self) -> Stretches:
@@ -72,13 +77,18 @@ class RunActivity:
 
     def names(self, path: str) -> bool:
         """Return True if a command has the name of this file or folder."""
-        name = name_of(path)
-        return name in self._words or (len(_words_in(name)) > 1 and self.says(name))
+        return _is_named_in(self.commands, path)
 
-    @functools.cached_property
-    def _words(self) -> set[str]:
-        return {word for command in self.commands for word in _words_in(command)}
+    def explains(self, paths: Sequence[str], when: Stretch, *, is_patched: bool) -> bool:
+        """Return True if a brief command at that time names one of `paths`, or an edit then may be their patch."""
+        if not self._brief.meets(*when):
+            return False
+        then = [one.command for one in self.deeds if one.start - _CLOCK_LAG <= when[1] and when[0] <= one.end]
+        is_named = any(_is_named_in(then or self.commands, path) for path in paths)
+        return is_named or (is_patched and (not then or "" in then))
 
 
-def _words_in(text: str) -> list[str]:
-    return re.findall(r"[\w.@+~-]+", text)
+def _is_named_in(commands: Iterable[str], path: str) -> bool:
+    name = name_of(path)
+    having = (command for command in commands if name in command)
+    return any(not _WORD.fullmatch(name) or name in _WORD.findall(command) for command in having)

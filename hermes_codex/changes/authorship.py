@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.sightings import Sighting
 from hermes_codex.changes.snapshot import Snapshot
-from hermes_codex.worktree.edits import Edit, Version
+from hermes_codex.worktree.edits import Delta, Edit, Files, Version
 from hermes_codex.worktree.paths import folder_of, parents
 
 _IDLE_SECONDS = 1.0  # with less than this unwatched, nobody is thought to have saved a file in it
@@ -26,6 +26,9 @@ class Authorship:
     mixed: set[str] = field(default_factory=set)  # they wrote last, perhaps over an edit of the agent's that nobody saw
     vanished: set[str] = field(default_factory=set)  # deleted by either, and left so, since git has them
     doubtful: set[str] = field(default_factory=set)  # counted as the agent's, though a person may have had a hand in it
+    # What became of the person's files while a check ran, by its doing or by a person's.
+    overwritten: Files = field(default_factory=dict)  # each with the version that it had until then
+    lost: Delta = field(default_factory=dict)  # deleted, and still gone
 
 
 def decide(
@@ -65,7 +68,16 @@ def decide(
             (result.mixed if last.entry or not first else result.vanished).add(path)
         if any(own and judge.is_doubtful(path, one) for own, one in zip(is_agents, versions, strict=True)):
             result.doubtful.add(path)
+        if first or not (is_agents[0] or versions[0].is_checks):
+            _note_checks(result, path, _edits_in(first, versions, [one.is_checks for one in versions]), last)
     return result
+
+
+def _note_checks(result: Authorship, path: str, during_checks: list[Edit], last: Sighting) -> None:
+    if during_checks and last.is_checks and not last.entry and not during_checks[-1].new:
+        result.lost[path] = during_checks.pop()
+    if during_checks and (earlier := during_checks[0].old):
+        result.overwritten[path] = earlier
 
 
 def _unapproved(versions: Sequence[Sighting], is_agents: Sequence[bool], activity: RunActivity) -> list[bool]:
@@ -114,10 +126,14 @@ class _Judge:
         return is_explained or not (version.entry or self._git_has(path))
 
     def is_doubtful(self, path: str, version: Sighting) -> bool:
-        activity, when = self._activity, (version.earliest, version.latest)
-        if version.is_late and activity.active.seconds_outside(version.since, version.latest) > _IDLE_SECONDS:
+        activity = self._activity
+        if activity.is_alone:
+            return False
+        if activity.active.seconds_outside(version.since, version.latest) > _IDLE_SECONDS:
             return True
-        return activity.long_running.meets(*when) and not (activity.brief.meets(*when) or self._is_named(path))
+        # To name a folder explains only that its files went or came with it.
+        paths = [path, *filter(None, parents(path))] if version.folder is not None else [path]
+        return not activity.explains(paths, (version.earliest, version.latest), is_patched=path in self._patched)
 
     def may_hide_the_agents(self, path: str, version: Sighting) -> bool:
         # A folder's time may also come from a file that nobody saw, such as an editor's temporary one.

@@ -19,7 +19,7 @@ from hermes_codex.changes.gaps import OUTSIDE, REBUILDABLE, Gaps
 from hermes_codex.changes.git_places import GitPlaces, git_places
 from hermes_codex.changes.measured import Measured, Summing, unmeasured
 from hermes_codex.changes.planted import Findings, Inspection
-from hermes_codex.changes.putting_back import put_back
+from hermes_codex.changes.putting_back import put_back, set_aside
 from hermes_codex.changes.reading import ReadingPlan
 from hermes_codex.changes.sightings import Sightings
 from hermes_codex.changes.snapshot import SUFFIX, Snapshot
@@ -134,7 +134,10 @@ class Measurement:
                 return unmeasured(problem, self._vault.contents)
 
     def finish(self, activity: RunActivity, aside: Path) -> Measured:
-        """Take the last look, and put back what the run planted for git, leaving the run's versions in `aside`."""
+        """Take the last look, and put back what the run planted for git.
+
+        The run's versions of that go to `aside`, and so do the earlier versions of what changed during a check.
+        """
         self._is_finishing = True
         self.take_over()
         self.after_check()
@@ -145,7 +148,8 @@ class Measurement:
                 found = self._planted(before, now, authorship, activity)
                 failed = put_back(self._scope.root, found, self._vault.contents, aside)
                 measured = self._summed(before, now, authorship, activity, found.delta.keys())
-                return replace(measured, put_back=tuple(found.named), not_put_back=tuple(failed))
+                unsaved = (*measured.unsaved, *set_aside(measured.overwritten, self._vault.contents, aside))
+                return replace(measured, put_back=tuple(found.named), not_put_back=tuple(failed), unsaved=unsaved)
             except PROBLEMS as problem:
                 return unmeasured(problem, self._vault.contents)
 
@@ -204,7 +208,7 @@ class Measurement:
             except OSError:  # on a full disk, what was read is missing, but all else can be told
                 if not is_last:
                     raise
-            sightings.note(root, now, is_late=is_late, is_checking=(self._scratch / _CHECKING).exists())
+            sightings.note(root, now, is_checking=(self._scratch / _CHECKING).exists())
         else:
             sightings.note_no_change(now.taken)
         self._seen = before, now, sightings

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hermes_codex.changes.authorship import Authorship
@@ -25,7 +25,7 @@ from hermes_codex.changes.snapshot import Snapshot
 from hermes_codex.changes.sorting import Sort, Sorted, sort_changes
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.sentences import say
-from hermes_codex.worktree.edits import Delta, Edit
+from hermes_codex.worktree.edits import Delta, Edit, Files
 from hermes_codex.worktree.git_dir import find_repository
 from hermes_codex.worktree.git_process import find_git
 from hermes_codex.worktree.limits import Unmeasurable
@@ -44,10 +44,16 @@ class Measured:
     mixed: tuple[str, ...] = ()  # somebody else wrote these last, perhaps over the agent's edit, so no layer has them
     vanished: tuple[str, ...] = ()  # it cannot be told who deleted these, so no layer has them
     doubtful: tuple[str, ...] = ()  # in the layers, though somebody else may have had a hand in them
+    lost: Delta = field(default_factory=dict)  # deleted while a check ran. Undo brings them back, and no layer has them
+    overwritten: Files = field(default_factory=dict)  # changed while a check ran, each as it was until then
     removed_repositories: tuple[str, ...] = ()
     put_back: tuple[str, ...] = ()  # what the run planted for git to execute
     not_put_back: tuple[str, ...] = ()
     lacking: tuple[str, ...] = ()  # ignored files of the checkout's that a failed command in a copy seems to need
+
+    @property
+    def can_be_undone(self) -> bool:
+        return bool(self.layers or self.lost)
 
     def authorship_notes(self) -> list[str]:
         """Return sentences on the files that are not, or may not be, the agent's work alone."""
@@ -96,9 +102,12 @@ class Summing:
         visible = {
             path: own for path, own in visible.items() if not (sorts.of(path) is Sort.IGNORED and is_litter(path))
         }
-        repositories = self._whole_repositories(edits, authorship.others)
+        lost = {path: [edit] for path, edit in authorship.lost.items() if self._is_within(path)}
+        repositories = self._whole_repositories(edits | lost, authorship.others)
+        lost = {path: lost[path] for path in self._in_view(lost) if not is_litter(path)}
+        overwritten = [path for path in self._in_view(authorship.overwritten) if not is_litter(path)]
         sorts.sorts |= dict.fromkeys(repositories, Sort.GIT_OWN)
-        unsaved = self._unsaved(visible | repositories)
+        unsaved = self._unsaved(visible | repositories) | self._unsaved(lost)
         saved = {path: own for path, own in (visible | repositories).items() if path not in unsaved}
         gaps = self._gaps(visible, sorts, patched)
         describer = Describer(self.contents, lambda path: sorts.of(self._outward(path)), self.scratch, self.root)
@@ -109,10 +118,12 @@ class Summing:
             self.contents,
             tuple(self._by_sort(saved, sorts)),
             unsaved=self._listed({dot_git_of(path) or path for path in unsaved}),
-            shared=self._listed(authorship.others & visible.keys()),
+            shared=self._listed((authorship.others & visible.keys()) - lost.keys()),
             mixed=self._listed(self._in_view(authorship.mixed)),
             vanished=self._listed(self._in_view(authorship.vanished)),
             doubtful=self._listed(authorship.doubtful & visible.keys()),
+            lost={self._inward(path): own[0] for path, own in lost.items() if path not in unsaved},
+            overwritten={self._inward(path): authorship.overwritten[path] for path in overwritten},
             removed_repositories=tuple(folder_of(one) or "." for one in self._listed(removed)),
         )
 

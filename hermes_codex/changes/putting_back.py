@@ -1,4 +1,4 @@
-"""Puts back what `planted` found, and keeps the run's versions where a person can read them."""
+"""Puts back what `planted` found, and sets versions of files aside where a person can read them."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ from hermes_codex.base.files import key_for
 from hermes_codex.base.system import host
 from hermes_codex.changes.planted import Findings
 from hermes_codex.worktree.blobs import Source, read
-from hermes_codex.worktree.disk import STAGING_PREFIX, Folder, is_folder, remove
-from hermes_codex.worktree.edits import LINK, Edit, Version
-from hermes_codex.worktree.limits import PROBLEMS, Unmeasurable
+from hermes_codex.worktree.disk import STAGING_PREFIX, Folder, is_folder, remove, size_of
+from hermes_codex.worktree.edits import LINK, Edit, Files, Version
+from hermes_codex.worktree.limits import ASIDE_BYTES, PROBLEMS, Unmeasurable
 from hermes_codex.worktree.paths import folder_of, join
+
+EARLIER = "before-the-check"  # the part of a run's folder that `set_aside` writes
 
 
 def put_back(root: Path, found: Findings, source: Source, aside: Path) -> list[str]:
@@ -32,6 +34,20 @@ def put_back(root: Path, found: Findings, source: Source, aside: Path) -> list[s
     for dot_git in found.whole:
         with contextlib.suppress(OSError):
             settle_git_dir(Folder(root), dot_git)
+    return failed
+
+
+def set_aside(files: Files, source: Source, aside: Path) -> list[str]:
+    """Write these versions below `aside`. Returns the files for which there was no room, or no saved content."""
+    room, failed = ASIDE_BYTES - size_of(aside.parent) if files else 0, []
+    for path, entry in sorted(files.items(), key=lambda item: item[1].size):
+        try:
+            if (room := room - entry.size) < 0:
+                raise Unmeasurable("there is no room")
+            (aside / EARLIER).mkdir(host.PRIVATE_MODE, parents=True, exist_ok=True)
+            write_version(Folder(aside / EARLIER), path, entry, source)
+        except PROBLEMS:
+            failed.append(path)
     return failed
 
 

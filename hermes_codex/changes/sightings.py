@@ -31,8 +31,7 @@ class Sighting:
     earliest: float
     latest: float
     folder: str | None = None  # if the file has no time of its own, the folder whose time is `latest`
-    is_late: bool = False  # no bridge was watching between the two looks
-    is_checks: bool = False  # a check was running between them, and no agent
+    is_checks: bool = False  # a check was running between the two looks, and no agent
 
 
 class Sightings:
@@ -48,14 +47,14 @@ class Sightings:
                         self._add(path, Sighting(entry and Version(*entry), *rest))
             self._looked = max(self._looked, min(file.stat().st_mtime, time.time()))
 
-    def note(self, root: Path, now: Snapshot, *, is_late: bool, is_checking: bool) -> None:
+    def note(self, root: Path, now: Snapshot, *, is_checking: bool) -> None:
         """Add what `now` shows that the last look did not."""
         delta, folder, seen = self._before.delta_to(now), Folder(root), {}
         for path in delta.keys() | {one for one in self.by_path if not gap_over(one, now.gaps)}:
             last = self.by_path[path][-1].entry if path in self.by_path else delta[path].old
             if (entry := now.entry(path)) != last:
                 timed = self._timed(folder, path, now, was_there=bool(last))
-                seen[path] = replace(timed, entry=entry, is_late=is_late, is_checks=is_checking)
+                seen[path] = replace(timed, entry=entry, is_checks=is_checking)
                 self._add(path, seen[path])
         if seen:
             line = json.dumps({path: astuple(one) for path, one in seen.items()})

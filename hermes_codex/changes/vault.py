@@ -149,7 +149,7 @@ def vaults_in(state: StateDir) -> Path:
 
 
 def put_back_in(state: StateDir) -> Path:
-    """Return the folder that holds, by run, the versions of what runs planted for git."""
+    """Return the folder that holds, by run, what runs planted for git and what checks overwrote."""
     return state.copies / "put-back"
 
 

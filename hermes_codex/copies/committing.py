@@ -199,7 +199,7 @@ def _live_parts(
     parts = [part for part in record.live_parts() if part.sort is not Sort.GIT_OWN]
     fresh = (step for step in steps if step.task and any(part.id not in committed for part in step.parts))
     notes = [note for step in fresh for note in tasks_in_place.notes_on(step)]
-    notes += ["Left out: earlier changes, which are no longer stored."] if record.has_forgotten else []
+    notes += [say("forgotten_left_out")] if record.has_forgotten else []
     if private:
         keeping.refuse_unresolved(private)
         work, on_own_path = work_without_own_path(holdings, private)

@@ -40,7 +40,8 @@ def diff(holdings: Holdings, path: str, limit: int, isolated: bool) -> Outcome:
         notes, mark = [*keeping.notes_on(private, work), *notes], mark_of(holdings, work.delta)
         return Outcome(changes, private.checkout, "copy", notes=tuple(notes), path=path, mark=mark)
     holdings.load_history()
-    step = next((one for one in reversed(holdings.record.steps) if one.task and not one.undone), None)
+    tasks = (one for one in reversed(holdings.record.steps) if one.task and not one.undone)
+    step = next((one for one in tasks if one.parts or not one.lost), None)
     if isolated or not step:
         raise NotFound(say("no_copy_to_show" if isolated else "no_task_to_show", days=limits.SAVED_DAYS))
     root = Path(step.root)
@@ -52,7 +53,7 @@ def diff(holdings: Holdings, path: str, limit: int, isolated: bool) -> Outcome:
     hidden = [
         name for name, sort in sorts.items() if sort is Sort.LOOSE and not sort.may_show(name) and is_wanted(name)
     ]
-    notes += [f"Hidden files outside a repository are not shown: {naming(hidden)}."] if hidden else []
+    notes += [say("hidden_not_shown", paths=naming(hidden))] if hidden else []
     return Outcome(changes, root, "task", step.task, (*tasks_in_place.notes_on(step), *notes), path=path)
 
 
@@ -62,7 +63,7 @@ def _describe(
     """Return the wanted files with their patch, and a note if that is cut."""
     chosen, mark = [{name: layer[name] for name in filter(is_wanted, layer)} for layer in layers], _CUT.format(limit)
     changes = describer.describe(chosen, with_patch=True, room=limit, mark=mark.encode())
-    note = f"The patch is cut to {limit:,} bytes, so do not apply it. /diff PATH shows more of one part."
+    note = say("patch_cut", limit=f"{limit:,}")
     return changes, [note] if f"\n{mark}" in f"\n{changes.diff}" else []
 
 

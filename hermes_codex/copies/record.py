@@ -69,6 +69,7 @@ class UndoStep:
     unsaved: list[str] = field(default_factory=list)  # changed files whose contents were not saved
     shared: list[str] = field(default_factory=list)  # files that somebody else changed too while the task ran
     notes: list[str] = field(default_factory=list)
+    lost: str = ""  # the delta of the files that were deleted while a task's check ran, which only undo takes back
     undone: str = ""  # the delta that undid it
     undone_at: float = 0.0
 

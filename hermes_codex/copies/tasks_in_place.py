@@ -27,10 +27,13 @@ def save(holdings: Holdings, task: str, workspace: Path, measured: Measured) -> 
         step.parts.append(Part(f"{own} {number}", str(workspace), holdings.put_delta(delta), now, sort))
         if sort is Sort.GIT_OWN:
             provenance.note_made(holdings, workspace, delta)
-    step.at, step.unsaved, step.shared = now, sorted({*step.unsaved, *measured.unsaved}), list(measured.shared)
+    holdings.blobs.take(measured.contents, digests(olds(measured.lost)))
+    step.lost = holdings.put_delta(measured.lost) if measured.lost else ""
+    step.at, step.unsaved = now, sorted({*step.unsaved, *measured.unsaved})
+    step.shared = [*measured.shared, *measured.lost]
     if measured.changes.method == "none":
-        step.problem = "its changes could not be measured"
-    unchecked = [f"Not checked, and so left out: {measured.changes.unchecked}."] if measured.changes.unchecked else []
+        step.problem = say("changes_unmeasured")
+    unchecked = [say("unchecked_left_out", what=measured.changes.unchecked)] if measured.changes.unchecked else []
     step.notes = list(dict.fromkeys([*step.notes, *measured.authorship_notes(), *unchecked]))
     holdings.save(durable=bool(record.copies()))  # only a copy is worth the wait
 

@@ -161,7 +161,7 @@ def _moment(step: UndoStep) -> float:
 
 
 def _deltas_of(step: UndoStep) -> list[str]:
-    return [name for name in (step.applied, step.undone, *(part.delta for part in step.parts)) if name]
+    return [name for name in (step.applied, step.undone, step.lost, *(part.delta for part in step.parts)) if name]
 
 
 def _blobs_of(holdings: Holdings, deltas: list[str]) -> set[str]:

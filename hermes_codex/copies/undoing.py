@@ -46,7 +46,7 @@ def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
         raise NotFound(say("nothing_to_undo", days=limits.SAVED_DAYS))
     if step.problem:
         raise Conflict(say("cannot_undo", why=step.problem))
-    made = [step.applied] if step.applied else [part.delta for part in step.parts]
+    made = [step.applied] if step.applied else [*(part.delta for part in step.parts), *filter(None, [step.lost])]
     return _change(holdings, step, bounds, [inverse(holdings.delta(name)) for name in reversed(made)])
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_codex.base.text import count, duration, one_line
+from hermes_codex.base.version import PROGRAM
 from hermes_codex.base.words import parts_of, spaced, stacked
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.remarks import with_how_to_reply
@@ -16,6 +17,8 @@ from hermes_codex.core.waiting import DEPENDENCY, TRY_NOW
 from hermes_codex.core.workstream import context_name
 
 DIGEST_PROMPT, DIGEST_ANSWER = 500, 1_000
+# These open the paragraphs that stand before a task's own text. Codex stores them, so they are a format, and stay.
+_PREFACE_MARK, _DIGEST_MARK = "This task comes from ", "This continues an earlier thread. "
 HOW_TO_COLLECT = (
     'Do not send the task again. To get the answer, send the message /wait on the same context ("{context}"), '
     "and repeat that until it comes. /status looks without waiting, and /cancel stops the task."
@@ -38,7 +41,7 @@ def full_prompt(
         else "Do not call Hermes back."
     )
     preface = (
-        f"This task comes from {sender}, through hermes-codex-bridge, as {task.id[:8]}. Say in your final message "
+        f"{_PREFACE_MARK}{sender}, through {PROGRAM}, as {task.id[:8]}. Say in your final message "
         f"what you changed and what you checked, and put there any question that is still open. {callback}"
     )
     if command := task.options.command("check"):
@@ -70,10 +73,10 @@ def about_the_home(real: Path) -> str:
 
 def task_in(full: str) -> str:
     """Return the task's own text in a prompt that `full_prompt` made. Any other text comes back whole."""
-    if not (full.startswith("This task comes from") and "through hermes-codex-bridge" in full):
+    preface, _, rest = full.partition("\n\n")
+    if not (preface.startswith(_PREFACE_MARK) and PROGRAM in preface):
         return full
-    rest = full.partition("\n\n")[2]
-    return rest.partition("\n\n")[2] if rest.startswith("This continues an earlier thread") else rest
+    return rest.partition("\n\n")[2] if rest.startswith(_DIGEST_MARK) else rest
 
 
 def continuation(task: Task) -> str:
@@ -113,7 +116,7 @@ def _digest(earlier: Sequence[Task]) -> str:
         f"  Outcome ({task.state.value}): {one_line(task.answer or task.status, DIGEST_ANSWER)}"
         for task in earlier
     ]
-    heading = "This continues an earlier thread. Its last exchanges, shortened, are background only; do not redo them:"
+    heading = f"{_DIGEST_MARK}Its last exchanges, shortened, are background only; do not redo them:"
     return "\n".join([heading, *lines]) if lines else ""
 
 

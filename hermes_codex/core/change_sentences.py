@@ -10,6 +10,9 @@ CHANGE_SENTENCES = {
     "you, `git restore` brings back what git has.",
     "doubtful_files": "If you changed {paths} during the run, that cannot be told from the agent's work. /undo takes "
     "back both, and /restore returns them.",
+    "lost_in_check": "These were deleted while the check ran, and /undo brings them back: {paths}.",
+    "overwritten_in_check": "These were changed while the check ran, by it or by you, and /undo leaves that as it is: "
+    "{paths}. Their earlier versions are in {folder} for a week.",
     "unsaved": "/undo cannot take back the changes to {paths}, which could not be saved. The rest can be undone.",
     "not_saved": "These changes could not be saved, so /undo cannot take them back. The bridge's log has the cause.",
     "repository_removed": "The run removed the git repository in {paths}. /undo brings it back, with its history.",
@@ -120,5 +123,10 @@ CHANGE_SENTENCES = {
     "copy_unread": "It ran in a private copy. {why}",
     "gap_whole": "the whole workspace ({why})",
     "loose_not_committed": "Left out, since no repository that git can read holds them: {paths}.",
+    "changes_unmeasured": "its changes could not be measured",
+    "unchecked_left_out": "Not checked, and so left out: {what}.",
+    "forgotten_left_out": "Left out: earlier changes, which are no longer stored.",
+    "hidden_not_shown": "Hidden files outside a repository are not shown: {paths}.",
+    "patch_cut": "The patch is cut to {limit} bytes, so do not apply it. /diff PATH shows more of one part.",
     "not_all": "This is not all that the task did: {why}.",
 }

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from hermes_codex.base.errors import SetupError
+from hermes_codex.base.words import has_note
 from hermes_codex.core.options import FULL_ACCESS, WORKSPACE_WRITE
-from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.executors.base import Executor
 from hermes_codex.executors.codex.executor import Codex
@@ -32,12 +32,12 @@ def exposure(settings: Settings, executors: Mapping[str, Executor]) -> str:
     sandbox = _widest_sandbox(settings, executors["codex"])
     if ON_WINDOWS and not (sandbox and sandbox.hides):
         return _NOT_ELEVATED
-    may_connect = sandbox is None or say("added_network") in sandbox.added
+    may_connect = sandbox is None or any(has_note(one, "added_network") for one in sandbox.added)
     return _NO_AUTH if may_connect and not settings.token else ""
 
 
 def _widest_sandbox(settings: Settings, codex: Executor) -> Sandbox | None:
-    """None if Codex does not say."""
+    """Return the widest sandbox that a task can ask for, or None if Codex does not say."""
     assert isinstance(codex, Codex)
     usual = settings.policy.defaults
     mode = WORKSPACE_WRITE if usual.sandbox == FULL_ACCESS else usual.sandbox

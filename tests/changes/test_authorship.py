@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from hermes_codex.changes import activity, authorship
+from hermes_codex.bridge.copying.words import caveats_on
+from hermes_codex.changes import activity, authorship, putting_back
 from tests.support.conversation import Conversation, kinds, texts
 from tests.support.workspace import Workspace, summary
 
@@ -28,7 +29,7 @@ def job(work, tmp_path):
 def test_what_a_person_saves_adds_deletes_or_moves_while_the_agent_is_idle_is_theirs(work, job, watched):
     work.write("moved/deep/file", "x")
     with job.run() as run:
-        with run.acting(watched=watched):
+        with run.acting("echo x > a; rm notes/x", watched=watched):
             work.write("a", "the agent's")
             (work.root / "notes/x").unlink()
         work.write("mine", "saved")
@@ -99,14 +100,79 @@ def test_measured_late_a_file_that_both_may_have_changed_is_named_and_neither_si
     assert job.restore() and texts(work) == left
 
 
-def test_a_save_during_a_long_command_is_named_unless_the_command_names_the_file(work, job, monkeypatch):
-    monkeypatch.setattr(activity, "_LONG_SECONDS", 0.01)
-    with job.run(commands=["make > a"]) as run, run.acting():
-        time.sleep(0.02)
-        work.write("a", "the agent's")
-        work.write("mine", "anyone's")
+@pytest.mark.parametrize(
+    ("command", "doubtful"),
+    [("make > a", ("docs/old", "mine")), ("lint docs a", ("docs/old", "mine")), ("", ("a", "docs/old"))],
+)
+def test_a_file_that_changes_during_a_command_or_edit_which_does_not_name_it_is_named(work, job, command, doubtful):
+    with job.run(commands=["cat mine docs/old", command], patched=[str(work.root / "mine")]) as run:
+        with run.acting("cat mine docs/old"):
+            pass
+        with run.acting(command):
+            for path in ("a", "mine", "docs/old"):
+                work.write(path, "anyone's")
+    left = texts(work)
 
-    assert job.measured.doubtful == ("mine",) and summary(job.measured.changes).keys() == {"a", "mine"}
+    assert job.measured.doubtful == doubtful
+    assert f"If you changed {', '.join(doubtful)} during the run" in " ".join(job.undo().notes)
+    assert job.restore() and texts(work) == left
+
+
+def test_a_long_command_explains_not_even_the_files_that_it_names(work, job, monkeypatch):
+    monkeypatch.setattr(activity, "_BRIEF_SECONDS", 0.01)
+    with job.run() as run, run.acting("pytest mine"):
+        time.sleep(0.02)
+        work.write("mine", "saved")
+
+    assert job.measured.doubtful == ("mine",)
+
+
+def test_a_save_that_no_look_saw_before_the_agent_wrote_the_file_is_named(work, job, monkeypatch):
+    monkeypatch.setattr(authorship, "_IDLE_SECONDS", 0.005)
+    with job.run() as run:
+        work.write("a", "saved")
+        with run.acting("echo x >> a", watched=False):
+            work.write("a", "saved, and the agent's")
+
+    assert job.measured.doubtful == ("a",)
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_what_a_check_deletes_is_undone_and_what_it_overwrites_is_set_aside(work, job, monkeypatch, has_room):
+    monkeypatch.setattr(putting_back, "ASIDE_BYTES", 2**20 if has_room else 0)
+    before = texts(work)
+    with job.run() as run:
+        with run.acting("touch a new"):
+            work.write("a", "the agent's")
+            work.write("new", "the agent's")
+        work.write("added", "the person's")
+        run.measurement.before_check()
+        for path in ("a", "new", "added", "docs/old"):
+            (work.root / path).unlink()
+        work.write("mine", "by the check, or saved")
+        run.restart()
+    left, aside = texts(work), work.scratch.with_name("put back")
+    said = " ".join(caveats_on(job.measured, aside, in_copy=False))
+
+    assert summary(job.measured.changes).keys() == {"a"} and "brings them back: a, added, docs/old." in said
+    if has_room:
+        assert (aside / putting_back.EARLIER / "mine").read_text() == "mine before" and "as it is: mine." in said
+    else:
+        assert "cannot take back the changes to mine" in said
+    assert job.undo() and texts(work) == before | {"added": "the person's", "mine": "by the check, or saved"}
+    assert job.restore() and texts(work) == left
+
+
+def test_a_check_alone_can_be_undone_and_a_file_that_has_been_written_since_stays(work, job, monkeypatch):
+    with job.run() as run:
+        run.measurement.before_check()
+        (work.root / "a").unlink()
+        (work.root / "mine").unlink()
+    work.write("mine", "written anew")
+    job.tidy(monkeypatch, 1)
+    job.undo()
+
+    assert (texts(work)["a"], texts(work)["mine"]) == ("a before", "written anew")
 
 
 def test_a_large_file_that_a_look_put_off_is_still_the_agents_when_it_is_read(work, job):

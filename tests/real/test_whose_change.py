@@ -1,8 +1,10 @@
 """A person works in the folder while real Codex or real Claude Code does."""
 
 import json
+import re
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -117,6 +119,30 @@ def test_a_process_that_a_command_leaves_behind_counts_and_its_file_is_named(mac
         task = bridge.send(f"@@run {detached}\n{THINKING}\n@@say done", "job")
 
     assert files_in(task) == ["a1"] and "If you changed a1 during the run" in shown_to_hermes(task)
+
+
+def test_a_save_during_a_short_command_is_named_and_a_patch_is_not(machine, flags, shop):
+    bridge = machine.bridge(*flags)
+    script = "@@write shop/new x\n@@run touch began; until [ -e gate ]; do sleep 0.05; done\n@@say done"
+    task = bridge.submit(script, "job")
+    until((machine.workspace / "began").exists, "the command to run")
+    shop.write("mine", "by the person")
+    (machine.workspace / "gate").touch()
+    doubt = re.search(r"If you changed (.*) during the run", shown_to_hermes(bridge.finished(task)))
+
+    assert doubt and "shop/mine" in doubt[1] and "shop/new" not in doubt[1]
+    assert doubt[0] in answer_of(bridge.send("/undo", "job"))
+    assert bridge.send("/restore", "job") and texts(shop)["mine"] == "by the person"
+
+
+def test_a_check_that_deletes_and_overwrites_files_loses_neither(machine, codex, shop):
+    bridge = machine.bridge("--codex", codex, "--workspace", shop.root)
+    told = shown_to_hermes(bridge.send("/check rm .env; echo x > mine\n@@write new x\n@@say done", "job"))
+    aside = re.search(r"earlier versions are in (.*) for a week", told)
+
+    assert aside and Path(aside[1], "mine").read_text() == TEN and "brings them back: .env." in told
+    assert "KEY=secret" not in told + answer_of(bridge.send("/diff", "job")) + answer_of(bridge.send("/undo", "job"))
+    assert texts(shop) == {"a": TEN, "mine": "x\n", ".gitignore": ".env\n", ".env": "KEY=secret\n"}
 
 
 def test_a_canceled_command_counts_until_it_is_stopped(machine, codex, shop):

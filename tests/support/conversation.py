@@ -6,7 +6,7 @@ import os
 import time
 
 from hermes_codex.base.state_dir import StateDir
-from hermes_codex.changes.activity import RunActivity
+from hermes_codex.changes.activity import Deed, RunActivity
 from hermes_codex.changes.vault import tidy_vaults
 from hermes_codex.copies import upkeep
 from hermes_codex.copies.bounds import Bounds
@@ -22,24 +22,25 @@ class Run:
     """A task in place, in which the agent is busy only inside `acting`."""
 
     def __init__(self, workspace, *left_out):
-        self.workspace, self.busy, self.left_out = workspace, [], left_out
+        self.workspace, self.busy, self.deeds, self.left_out = workspace, [], [], left_out
         self.measurement = workspace.measurement(*left_out)
         self.measurement.begin()
 
     @contextlib.contextmanager
-    def acting(self, *, watched=True):
+    def acting(self, command="make", *, watched=True):
         """One command of the agent's. Unless it is `watched`, the bridge looks neither before nor after it."""
         self._pause(watched)
         start = time.time()
         yield self.workspace
         self.busy.append((start, time.time()))
+        self.deeds.append(Deed(*self.busy[-1], command))
         self._pause(watched)
 
     def restart(self):
         self.measurement = self.workspace.measurement(*self.left_out)
 
     def finish(self, **facts):
-        return self.workspace.finish(RunActivity(self.busy, **facts), self.measurement)
+        return self.workspace.finish(RunActivity(self.busy, deeds=self.deeds, **facts), self.measurement)
 
     def _pause(self, watched):
         if watched:
@@ -80,7 +81,7 @@ class Conversation:
 
     def save(self, measured, name=""):
         self.measured = measured
-        if measured.layers or measured.unsaved or measured.changes.method == "none":
+        if measured.can_be_undone or measured.unsaved or measured.changes.method == "none":
             self.copies.save(self.key, name or f"task {next(self._tasks)}", self.workspace.root, measured)
 
     def diff(self, isolated=True, **options):

@@ -44,9 +44,10 @@ if TYPE_CHECKING:
 _BEFORE = "before"
 _FORMER_SPANS = "span-*.json"  # what a run of release 1.1 had changed up to each of its pauses
 _LOCK_FILE = re.compile(r"[.-]lock(\.\w+)?$|go\.sum$")  # a test runner brings it up to date as it starts
-_LOOK_PAUSE = 0.2
-# The pause between two looks, in lengths of a look: in a silence, and once a command has ended.
+# The pause between two looks is a multiple of a look's length: the first in a silence, the second once a command has
+# ended. Where the first would leave a folder unwatched for so long that its files' authors are in doubt, it gives way.
 _IDLE_FACTOR, _EAGER_FACTOR = 20, 3
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 0.5
 log = logging.getLogger(__name__)
 
 
@@ -103,8 +104,9 @@ class Stay:
 
     def watch(self, actions: int) -> None:
         """Start a look at the folder if one is due. `actions` counts the commands and edits that are over."""
-        pause = max(_LOOK_PAUSE, _IDLE_FACTOR * self._look_seconds)
-        pause = _EAGER_FACTOR * self._look_seconds if actions != self._actions else pause
+        pause = _EAGER_FACTOR * self._look_seconds
+        if actions == self._actions:
+            pause = max(pause, _SHORTEST_PAUSE, min(_IDLE_FACTOR * self._look_seconds, _LONGEST_PAUSE))
         if self._task.isolated or time.monotonic() - self._looked < pause or not self._looking.acquire(blocking=False):
             return
         self._actions = actions
@@ -168,13 +170,13 @@ class Stay:
             return self._from_copy(changes, caveats, offered)
         if not may_write:
             return Departure(changes, caveats, "")
-        if measured.layers or measured.unsaved or measured.changes.method == "none":
+        if measured.can_be_undone or measured.unsaved or measured.changes.method == "none":
             try:
                 self._custody.copies.save(self._key, task.id, Path(task.options.workspace), measured)
             except BridgeError as error:
                 log.warning("Task %s cannot be undone. %s", task.id, error)
                 return Departure(changes, (*caveats, say("not_saved")), "")
-        has_changes = bool(changes.total or measured.layers)
+        has_changes = changes.total or measured.can_be_undone
         return Departure(changes, caveats, words.next_in_place(changes, offered) if has_changes else "")
 
     def _may_write(self, workplace: Workplace) -> bool:

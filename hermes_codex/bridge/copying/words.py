@@ -8,6 +8,7 @@ from pathlib import Path
 from hermes_codex.base.text import count
 from hermes_codex.base.words import spaced
 from hermes_codex.changes.measured import Measured
+from hermes_codex.changes.putting_back import EARLIER
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.options import FULL_ACCESS
 from hermes_codex.core.sentences import say
@@ -39,7 +40,7 @@ def without_a_sandbox(task: Task) -> str:
 
 
 def ran_in_place(reason: str) -> str:
-    return say("ran_in_place") + reason.partition(". ")[0] + "."
+    return say("ran_in_place") + reason
 
 
 def ran_read_only(reason: str, repositories: Sequence[str]) -> str:
@@ -60,10 +61,13 @@ def caveats_on(measured: Measured, aside: Path, *, in_copy: bool) -> tuple[str, 
         "not_put_back": measured.not_put_back,
         "repository_removed": () if in_copy else measured.removed_repositories,
         "unsaved": () if in_copy else measured.unsaved,
+        "lost_in_check": measured.lost,
         "lacking_in_copy": measured.lacking,
     }
     said = [say(code, paths=naming(paths)) for code, paths in named.items() if paths]
     said[1:1] = [say("put_back_aside", folder=aside)] if measured.put_back and aside.exists() else []
+    if overwritten := measured.overwritten.keys() - measured.unsaved:
+        said.append(say("overwritten_in_check", paths=naming(overwritten), folder=aside / EARLIER))
     return (*said, *measured.authorship_notes())
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hermes_codex.base.files import Json
-from hermes_codex.changes.activity import RunActivity, Stretch
+from hermes_codex.changes.activity import Deed, RunActivity, Stretch
 from hermes_codex.core.asking import APPROVED
 from hermes_codex.core.events import Event
 from hermes_codex.core.options import FULL_ACCESS
@@ -86,7 +86,8 @@ class Actions:
         commands = [*own, *(one.command for one in report.commands.values())]
         barred = [] if self._has_reviewer else report.hindsight.barred  # which may have let a command out
         unsure = self._unsure(report, agent, busy, ended)
-        return RunActivity(busy, unsure, approved, report.patched, commands, barred, self._failures)
+        deeds = [Deed(one.start, one.end or ended, one.command) for one in self._actions.values()]
+        return RunActivity(busy, unsure, approved, report.patched, commands, barred, self._failures, deeds)
 
     def _unsure(self, report: Report, agent: str, busy: Sequence[Stretch], ended: float) -> list[Stretch]:
         """Return the time from the first command that may have left a process behind."""
@@ -110,6 +111,7 @@ def together(attempts: Sequence[RunActivity]) -> RunActivity:
         [command for one in attempts for command in one.commands],
         set.intersection(*barred) if (barred := [set(one.barred) for one in attempts if one.busy]) else (),
         [output for one in attempts for output in one.failures],
+        [deed for one in attempts for deed in one.deeds],
     )
 
 

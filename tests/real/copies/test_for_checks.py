@@ -116,7 +116,19 @@ def test_in_place_what_a_check_leaves_is_in_no_receipt_commit_or_undo(repo, job,
     assert repo.git("diff", "--name-only", "main", "codex/job") == b"a\n"
     assert repo.git("show", "codex/job:a").decode() == TEN.replace("line 0", "first turn").replace("line 9", "repair")
     job.undo()
-    assert texts(repo)["a"] == TEN.replace("line 5", "formatted") and {"report.xml", "left"} < texts(repo).keys()
+    assert texts(repo)["a"] == TEN.replace("line 5", "formatted") and {"report.xml", "left", "b"} < texts(repo).keys()
+
+
+def test_undo_brings_back_a_repository_that_a_check_removed(repo, job):
+    inner = repo.at("inner").init()
+    inner.commit(file="x")
+    head = inner.git("rev-parse", "HEAD")
+    with job.run() as run:
+        run.measurement.before_check()
+        shutil.rmtree(inner.root)
+    job.undo()
+
+    assert inner.git("rev-parse", "HEAD") == head and inner.git("status", "--porcelain") == b""
 
 
 def test_a_file_that_a_check_made_and_the_agent_then_patched_is_added(repo, job):
