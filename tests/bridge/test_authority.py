@@ -13,6 +13,7 @@ from hermes_codex.access.permits import TO_STOP, permit_for
 from hermes_codex.base.errors import Conflict, InvalidParams
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.core.asking import ANSWERED
+from hermes_codex.core.sentences import say
 from hermes_codex.executors import exposure
 from hermes_codex.executors.codex.executor import Codex
 from hermes_codex.executors.codex.sandbox import Sandbox
@@ -67,7 +68,7 @@ def test_no_token_key_or_file_approves_and_only_the_passphrase_does(machine):
         ((), True, None, "elevated sandbox"),
         (("--allow-unconfined", "codex"), False, Sandbox(hides=True), "--allow-unconfined codex"),
         (("--no-auth",), False, Sandbox(hides=True), ""),
-        (("--no-auth",), False, Sandbox(hides=True, added=("the network",)), "--no-auth"),
+        (("--no-auth",), False, Sandbox(hides=True, added=(say("added_network"),)), "--no-auth"),
         (("--no-auth", "--allow-network"), False, Sandbox(hides=True), "--no-auth"),
     ],
 )
