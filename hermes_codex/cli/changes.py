@@ -1,17 +1,14 @@
-"""`copies`, and a command for each verb on a conversation's changes."""
+"""The `copies` and `get` commands, and one command for each verb on a conversation's changes."""
 
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 import uuid
 from dataclasses import asdict
 
-from hermes_codex.access.origin import ORIGIN_VARIABLE
-from hermes_codex.base.errors import BridgeError, Conflict, InvalidParams
+from hermes_codex.base.errors import BridgeError, InvalidParams
 from hermes_codex.base.files import Json
-from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.text import count, iso_time
 from hermes_codex.bridge.copying.custody import address_of, copies_in
 from hermes_codex.cli import terminal
@@ -34,8 +31,7 @@ def act(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--owner", default="", metavar="NAME", help="for a guest's conversation, as `copies` shows it")
     terminal.examples(parser, f"--context shop {verb.placeholder}")
     args = parser.parse_intermixed_args(arguments)
-    if os.environ.get(ORIGIN_VARIABLE):
-        raise Conflict(f"A task that the bridge started may not use `{verb.name}`. Leave that to whoever sent it.")
+    terminal.refuse_in_a_run(f"use `{verb.name}`", "Leave that to whoever sent it.")
     bridge = terminal.connect(args)
     argument = " ".join([*(vars(args).get("switches") or ()), *vars(args).get("words", ())])
     body = {"context": args.context, "owner": args.owner, "argument": argument, "message_id": uuid.uuid4().hex}
@@ -58,8 +54,7 @@ def get(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--context", required=True, metavar="NAME", help="the conversation; `tasks` shows each one's")
     terminal.examples(parser, "--context shop chart.png > chart.png")
     args = parser.parse_args(arguments)
-    if os.environ.get(ORIGIN_VARIABLE):
-        raise Conflict("A task that the bridge started may not use `get`. Leave that to whoever sent it.")
+    terminal.refuse_in_a_run("use `get`", "Leave that to whoever sent it.")
     if read_verb(text := f"/get {args.path}") is None:
         raise InvalidParams("A path cannot hold a line break.")
     print_reply(terminal.connect(args).submit(text, args.context, {"sender": PERSON}))
@@ -70,7 +65,7 @@ def copies(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true")
     terminal.examples(parser, "", more="Only the verdicts need a running bridge. `keep` and `discard` act on a copy.")
     args = parser.parse_args(arguments)
-    listing = copies_in(StateDir.locate(os.environ, args.state_dir)).upkeep.listing()
+    listing = copies_in(terminal.state_of(args)).upkeep.listing()
     verdicts = _verdicts(args)
     rows = [_row(one) | {"check": verdicts.get(address_of(one.key))} for one in listing if one.folder]
     if args.json:

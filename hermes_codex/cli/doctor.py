@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 from hermes_codex.base.invocation import as_typed
 from hermes_codex.base.state_dir import StateDir
-from hermes_codex.base.text import count
+from hermes_codex.base.text import count, printable
 from hermes_codex.cli import terminal
 from hermes_codex.cli.bridge_flags import add_bridge_flags
 from hermes_codex.clients.bridge.background import Launch, saved_launch
@@ -25,7 +25,7 @@ def doctor(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true")
     terminal.examples(parser, "", "--live", "--json", more="exit codes: 0 no check failed, 1 some did")
     args = parser.parse_args(arguments)
-    findings = examine(StateDir.locate(os.environ, args.state_dir), live=args.live)
+    findings = examine(terminal.state_of(args), live=args.live)
     if not args.json:
         return int(report(findings) > 0)
     found = list(findings)
@@ -52,9 +52,7 @@ def report(findings: Iterable[Finding]) -> int:
     statuses = []
     for finding in findings:
         statuses.append(finding.status)
-        print(
-            terminal.paint(*_LABELS[finding.status]), terminal.paint(as_typed(f"{finding.check}: {finding.detail}"), "")
-        )
+        print(terminal.paint(*_LABELS[finding.status]), printable(as_typed(f"{finding.check}: {finding.detail}")))
         if finding.fix:
             terminal.say(f"      Fix: {as_typed(finding.fix)}")
     terminal.say(f"{count(statuses.count(FAIL), 'failure')}, {count(statuses.count(WARN), 'warning')}.")

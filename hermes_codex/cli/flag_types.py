@@ -9,7 +9,6 @@ from pathlib import Path
 
 
 def number(kind: Callable[[str], float], least: float, most: float = math.inf) -> Callable[[str], float]:
-
     def convert(text: str) -> float:
         try:
             if least <= (value := kind(text)) <= most and math.isfinite(value):

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 
-from hermes_codex.base.state_dir import StateDir
-from hermes_codex.base.text import printable
+from hermes_codex.cli import terminal
 from hermes_codex.store.original import import_original
 from hermes_codex.store.ownership import mark_format, owning
 from hermes_codex.store.shelf import storing
@@ -17,9 +15,9 @@ def import_state(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("source", metavar="DIR", help="the original's state directory, which is only read")
     parser.epilog = f"example:\n  {parser.prog} ~/work/tools/.codex-a2a"
     args = parser.parse_args(arguments)
-    state = StateDir.locate(os.environ, args.state_dir)
+    state = terminal.state_of(args)
     with owning(state), storing(state):
         imported = import_original(state, Path(args.source).expanduser().resolve())
         mark_format(state)
-    print(printable(str(imported)))
+    terminal.say(str(imported))
     return 1 if imported.problems else 0

@@ -5,11 +5,10 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from hermes_codex.base.invocation import as_typed
-from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.text import count
 from hermes_codex.base.version import PROGRAM
 from hermes_codex.cli import terminal
@@ -53,18 +52,7 @@ def install(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     args = parser.parse_args(arguments)
     changes, steps = _begin(args)
     state = changes.state
-    choices = InstallChoices(
-        python=args.python,
-        codex=args.codex,
-        hermes=args.hermes_cli,
-        claude=args.claude,
-        workspace=args.workspace,
-        port=args.port,
-        profiles=tuple(args.profile),
-        autostart=args.autostart,
-        start=not args.no_start,
-        plugin=args.plugin,
-    )
+    choices = InstallChoices(**{field.name: getattr(args, field.name) for field in fields(InstallChoices)})
 
     def choose(named: str) -> Path:
         return choose_workspace(named, os.environ, state, terminal.say)
@@ -123,7 +111,7 @@ def uninstall(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 
 def _begin(args: argparse.Namespace) -> tuple[SetupChanges, Steps]:
-    changes = SetupChanges(StateDir.locate(os.environ, args.state_dir), terminal.say, dry_run=args.dry_run)
+    changes = SetupChanges(terminal.state_of(args), terminal.say, dry_run=args.dry_run)
     return changes, Steps(changes, terminal.say)
 
 

@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 
 from hermes_codex.base.errors import NotFound
-from hermes_codex.base.state_dir import StateDir
 from hermes_codex.cli import terminal
 from hermes_codex.cli.flag_types import number
 
@@ -18,7 +17,7 @@ def logs(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("-n", "--lines", type=number(int, 0), default=50, metavar="N", help="default %(default)s")
     terminal.examples(parser, "-n 200", "-f")
     args = parser.parse_args(arguments)
-    path = StateDir.locate(os.environ, args.state_dir).log_file
+    path = terminal.state_of(args).log_file
     if not path.exists() and not args.follow:
         raise NotFound(f"There is no log at {path}. No bridge has run on that state directory yet.")
     lines, offset = _lines_from(path, 0)

@@ -87,7 +87,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _split_command(arguments: list[str]) -> tuple[str, list[str]]:
-    """The command comes first, or right after --state-dir."""
+    """Return the command, or "", and the other arguments. The command comes first, or right after --state-dir."""
     first = arguments[0] if arguments else ""
     position = 2 if first == "--state-dir" else 1 if first.startswith("--state-dir=") else 0
     if position < len(arguments) and arguments[position] in COMMANDS:
@@ -103,7 +103,7 @@ def _notice_a_closed_pipe() -> None:
 
 
 def _use_utf8() -> None:
-    """Whatever the code page; and under pythonw, where there are no streams, print into nothing."""
+    """Print UTF-8, whatever the code page. Under pythonw, where there are no streams, print into nothing."""
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import argparse
 import getpass
-import os
 import sys
 
-from hermes_codex.access.origin import ORIGIN_VARIABLE
 from hermes_codex.access.passphrase import SHORTEST, Passphrase
-from hermes_codex.base.errors import Conflict, InvalidParams
-from hermes_codex.base.state_dir import StateDir
+from hermes_codex.base.errors import InvalidParams
 from hermes_codex.cli import terminal
 
 _ABOUT = """It is needed where a run can read the token: on Windows without the elevated sandbox, and under
@@ -22,9 +19,8 @@ def passphrase(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--remove", action="store_true", help="forget it; where one is needed, approving then fails")
     terminal.examples(parser, "", "--remove", more=_ABOUT)
     args = parser.parse_args(arguments)
-    if os.environ.get(ORIGIN_VARIABLE):
-        raise Conflict("A task that the bridge started may not change the passphrase. Say what you need instead.")
-    stored = Passphrase(StateDir.locate(os.environ, args.state_dir))
+    terminal.refuse_in_a_run("change the passphrase", "Say what you need instead.")
+    stored = Passphrase(terminal.state_of(args))
     if args.remove:
         was_set = stored.is_set()
         stored.remove()

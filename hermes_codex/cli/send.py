@@ -1,4 +1,4 @@
-"""`send` and `watch`: progress on stderr, the answer alone on stdout, the outcome in the exit code."""
+"""The `send` and `watch` commands. Progress goes to stderr, the answer to stdout, the outcome to the exit code."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ import sys
 from pathlib import Path
 
 from hermes_codex.a2a.standard import handouts_in
-from hermes_codex.access.origin import ORIGIN_VARIABLE
-from hermes_codex.base.errors import Conflict, InvalidParams, Unavailable
+from hermes_codex.base.errors import InvalidParams, Unavailable
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import one_line
 from hermes_codex.cli import terminal
@@ -53,8 +52,7 @@ def send(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     )
     args = parser.parse_intermixed_args(arguments)
     bridge = terminal.connect(args)
-    if os.environ.get(ORIGIN_VARIABLE):
-        raise Conflict("A task that the bridge started may not send it another. Do the work here, or say what is left.")
+    terminal.refuse_in_a_run("send it another", "Do the work here, or say what is left.")
     bridge.address()  # before anyone types a long task
     is_typed = not args.text and sys.stdin.isatty()
     if is_typed and not (args.after or args.check):

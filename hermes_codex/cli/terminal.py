@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TextIO
 
-from hermes_codex.base.errors import InvalidParams
+from hermes_codex.access.origin import ORIGIN_VARIABLE
+from hermes_codex.base.errors import Conflict, InvalidParams
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.text import parse_time, printable
 from hermes_codex.clients.bridge.client import BridgeClient
@@ -20,8 +21,18 @@ _COLOURS = {"dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"
 STATE_COLOURS = {"completed": "green", "failed": "red", "rejected": "red", "running": "cyan", "queued": "yellow"}
 
 
+def state_of(args: argparse.Namespace) -> StateDir:
+    return StateDir.locate(os.environ, args.state_dir)
+
+
 def connect(args: argparse.Namespace) -> BridgeClient:
-    return BridgeClient(StateDir.locate(os.environ, args.state_dir))
+    return BridgeClient(state_of(args))
+
+
+def refuse_in_a_run(act: str, instead: str) -> None:
+    """Raise Conflict if this command was given by an agent that the bridge started."""
+    if os.environ.get(ORIGIN_VARIABLE):
+        raise Conflict(f"A task that the bridge started may not {act}. {instead}")
 
 
 def examples(parser: argparse.ArgumentParser, *tails: str, more: str = "") -> None:

@@ -10,7 +10,6 @@ import threading
 
 from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.files import Json
-from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.text import one_line
 from hermes_codex.cli import terminal
 from hermes_codex.cli.flag_types import number
@@ -33,7 +32,7 @@ def threads(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true")
     terminal.examples(parser, "", "--limit 100 --json", more="`deliver` reaches a thread that is open.")
     args = _parse(parser, arguments)
-    with app_server(find_codex(args.codex, StateDir.locate(os.environ, args.state_dir), os.environ)) as server:
+    with app_server(find_codex(args.codex, terminal.state_of(args), os.environ)) as server:
         found = list_threads(server, args.limit)
     if args.json:
         terminal.print_json(found)
@@ -54,7 +53,7 @@ def deliver(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     if sys.stdin is None or sys.stdin.isatty():
         raise InvalidParams("Pipe the message in on standard input.")
     letter = delivery.Letter(args.thread, terminal.read_stdin(), args.sender, args.timeout)
-    state, stop = StateDir.locate(os.environ, args.state_dir), threading.Event()
+    state, stop = terminal.state_of(args), threading.Event()
     with stopped_by_signals(stop, "SIGHUP"):  # an interrupted delivery must not leave its message in the queue
         try:
             result = delivery.deliver(letter, state, os.environ, args.codex, stop, _warn)

@@ -1,12 +1,10 @@
-"""`steer`, `approve` and `deny`: what a person says to a running task."""
+"""The `steer`, `approve` and `deny` commands, with which a person speaks to a running task."""
 
 from __future__ import annotations
 
 import argparse
 import functools
-import os
 
-from hermes_codex.access.origin import ORIGIN_VARIABLE
 from hermes_codex.base.errors import Conflict
 from hermes_codex.base.files import Json
 from hermes_codex.base.words import with_parts
@@ -67,7 +65,6 @@ def _decide(parser: argparse.ArgumentParser, arguments: list[str], decision: str
 
 
 def _open(args: argparse.Namespace) -> tuple[BridgeClient, Json]:
-    if os.environ.get(ORIGIN_VARIABLE):
-        raise Conflict("A task that the bridge started may not steer or decide for one. Say what you need instead.")
+    terminal.refuse_in_a_run("steer or decide for one", "Say what you need instead.")
     bridge = terminal.connect(args)
     return bridge, bridge.get("tasks", args.task)

@@ -16,17 +16,19 @@ def workstreams(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     terminal.examples(parser, "", "rotate shop", "close shop", more=more)
     args = parser.parse_intermixed_args(arguments)
     bridge = terminal.connect(args)
-    if args.action != "list":
-        if not args.name:
-            parser.error(f"name the workstream to {args.action}")
-        ended = bridge.post("workstreams", args.name, args.action)
-        words = f"It goes on as {ended['context_id']}." if args.action == "rotate" else f"Closed {ended['context_id']}."
-        terminal.print_json(ended) if args.json else terminal.say(words)
-    elif (rows := bridge.get("workstreams")["workstreams"]) and not args.json:
+    if args.action != "list" and not args.name:
+        parser.error(f"name the workstream to {args.action}")
+    is_listing = args.action == "list"
+    reply = bridge.get("workstreams") if is_listing else bridge.post("workstreams", args.name, args.action)
+    if args.json:
+        terminal.print_json(reply["workstreams"] if is_listing else reply)
+    elif args.action == "rotate":
+        terminal.say(f"It goes on as {reply['context_id']}.")
+    elif args.action == "close":
+        terminal.say(f"Closed {reply['context_id']}.")
+    elif rows := reply["workstreams"]:
         heading = ("NAME", "GENERATION", "STATUS", "MESSAGES", "TOKENS", "LAST USED", "NOTE")
         terminal.print_table([heading, *map(_cells, rows)])
-    elif args.json:
-        terminal.print_json(rows)
     else:
         terminal.remark("No workstreams. A context id that does not start with ctx- makes one.")
     return 0

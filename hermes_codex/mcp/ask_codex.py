@@ -10,7 +10,7 @@ from urllib.parse import quote
 from hermes_codex.a2a.standard import handouts_in
 from hermes_codex.access.origin import Origin, origin_of
 from hermes_codex.base.errors import BridgeError, Conflict, InvalidParams, StorageError, Unavailable
-from hermes_codex.base.files import Json
+from hermes_codex.base.files import Json, key_for
 from hermes_codex.base.invocation import as_typed
 from hermes_codex.base.loose import object_at
 from hermes_codex.base.state_dir import StateDir
@@ -28,7 +28,6 @@ from hermes_codex.core.verbs import Verb, Waits, read_verb
 from hermes_codex.mcp import wording
 from hermes_codex.mcp.catalog import MAX_REPLY, Call, text_result
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
-from hermes_codex.mcp.inbox import Inbox
 from hermes_codex.mcp.log import log
 from hermes_codex.mcp.progress import showing_progress
 from hermes_codex.store.inbox import Box
@@ -44,7 +43,7 @@ RECURSION_REFUSED = (
 
 class AskCodex:
     def __init__(self, environ: Mapping[str, str], state_flag: str | None, codex: str, client: str) -> None:
-        """`codex` and `client` are the flags of those names, and may be blank."""
+        """Make the tools. `codex` and `client` are the flags of those names, and may be blank."""
         self._environ, self._codex, self._client = environ, codex, client
         self._state = StateDir.locate(environ, state_flag)
         self._bridge = BridgeClient(self._state)
@@ -155,7 +154,7 @@ class AskCodex:
         return text_result(*(answers or ["No finished answer is waiting."]), *more, *unfinished)
 
     def _message(self, task_id: str) -> tuple[bool, list[str]]:
-        """Whether a task has ended, and what to say of it."""
+        """Return whether a task has ended, and what to say of it."""
         try:
             task = self._bridge.get("tasks", task_id)
         except Missing as error:
@@ -204,7 +203,7 @@ class AskCodex:
         return text_result(*wording.blocks(task), failed=wording.has_failed(task))
 
     def _remember(self, call: Call, task_id: str) -> list[str]:
-        """Put a task in the inbox, where the bridge has not: one of 1.0 never does. Returns a note if it cannot."""
+        """Put a task in the inbox, where the bridge could not. Return a note if that fails too."""
         try:
             self._inbox(call).add(task_id)
         except StorageError as error:
@@ -220,8 +219,9 @@ class AskCodex:
         self._need_bridge()
         return self._bridge.get("tasks", call.arguments["task_id"].strip())
 
-    def _inbox(self, call: Call) -> Inbox:
-        return Inbox(self._state, self._client or call.client)
+    def _inbox(self, call: Call) -> Box:
+        """Return the inbox of this kind of client: the tasks whose answers it has yet to collect."""
+        return Box(self._state, key_for(self._client or call.client))
 
     def _need_bridge(self) -> None:
         on_demand.ensure_bridge(self._state, self._environ)

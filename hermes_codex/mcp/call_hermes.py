@@ -21,12 +21,12 @@ from hermes_codex.base.text import duration, title
 from hermes_codex.base.words import spaced
 from hermes_codex.clients.bridge.courier import Courier
 from hermes_codex.clients.hermes import restrained, via_cli, via_gateway
-from hermes_codex.clients.hermes.a2a import A2aClient, gateway_token
+from hermes_codex.clients.hermes.a2a import A2aClient, gateway_token, identity_of
 from hermes_codex.clients.hermes.exchange import CallEnding, CallOutcome, Question, unsent
 from hermes_codex.clients.hermes.held import HeldCalls, Particulars
 from hermes_codex.clients.hermes.inflight import InFlight
 from hermes_codex.clients.hermes.overtime import Overtime
-from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
+from hermes_codex.clients.hermes.settings import CLI_SCHEME, HermesSettings
 from hermes_codex.clients.hermes.turns import ContextTurn, Turns
 from hermes_codex.core.sentences import say
 from hermes_codex.mcp import hermes_wording
@@ -47,7 +47,7 @@ class CallHermes:
         with contextlib.suppress(OSError, ValueError):
             host.allow_many_files(_OPEN_FILES)
         self._environ = environ
-        self._settings = read_settings(environ)
+        self._settings = HermesSettings(environ)
         self._state = StateDir.locate(environ)
         self._turns = Turns(self._state, log)
         self._held = HeldCalls(self._state)
@@ -203,13 +203,13 @@ class CallHermes:
 
     def _identity(self, profile: str) -> str:
         url = self._settings.profiles[profile]
-        return url if url.startswith(CLI_SCHEME) else A2aClient(url, "", 0).identity
+        return url if url.startswith(CLI_SCHEME) else identity_of(url)
 
     def _gateway(self, profile: str) -> A2aClient | None:
         url = self._settings.profiles.get(profile)
         if url is None or url.startswith(CLI_SCHEME):
             return None
-        return A2aClient(url, gateway_token(self._environ, self._state), self._settings.http_timeout)
+        return A2aClient(url, gateway_token(self._environ, self._state, url), self._settings.http_timeout)
 
     def _conversations_in_use(self) -> set[object]:
         # In this order, since a call is recorded as held before it gives up its turn.

@@ -6,7 +6,7 @@ from hermes_codex.base.version import PROGRAM
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.verbs import VERBS
 from hermes_codex.mcp.catalog import Catalog, Prompt, Tool
-from hermes_codex.mcp.schema import object_schema
+from hermes_codex.mcp.schema import object_schema, text_schema
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,16 +62,15 @@ def codex_catalog(run: Callable[[str, Call], Json], *, allow_threads: bool) -> C
     def tool(name: str, description: str, schema: Json, **more: object) -> Tool:
         return Tool(name, description, schema, lambda call: run(name, call), **more)
 
-    task = {"task_id": _text("The task_id that ask_codex gave.", 128)}
+    task = {"task_id": text_schema("The task_id that ask_codex gave.", 128)}
+    correction = {"text": text_schema("The correction.", MAX_TEXT)}
     looks = {"readOnlyHint": True}
     tools = [
         tool("ask_codex", ASK, object_schema(_ask_properties(allow_threads), "text")),
         tool("wait_for_codex", WAIT, object_schema(task | {"timeout_ms": _wait()}, "task_id"), annotations=looks),
         tool("get_messages", MESSAGES, object_schema({})),
         tool("cancel_codex", CANCEL, object_schema(task, "task_id")),
-        tool(
-            "steer_codex", STEER, object_schema(task | {"text": _text("The correction.", MAX_TEXT)}, "task_id", "text")
-        ),
+        tool("steer_codex", STEER, object_schema(task | correction, "task_id", "text")),
         tool("peers", PEERS, object_schema({}), annotations=looks),
     ]
     prompts = [
@@ -83,8 +82,8 @@ def codex_catalog(run: Callable[[str, Call], Json], *, allow_threads: bool) -> C
 
 def _ask_properties(allow_threads: bool) -> Json:
     properties = {
-        "text": _text("The task, with all that Codex needs to do it.", MAX_TEXT),
-        "context_id": _text(
+        "text": text_schema("The task, with all that Codex needs to do it.", MAX_TEXT),
+        "context_id": text_schema(
             "Names a conversation; the same id continues it. Left out, a new one starts and the reply gives its id.",
             200,
         ),
@@ -93,19 +92,15 @@ def _ask_properties(allow_threads: bool) -> Json:
     for name, option in OPTIONS.items():
         rule = {"type": "string", "enum": list(option.choices), "description": option.meaning}
         usual = f" The usual ones: {', '.join(option.choices)}." if option.is_open else ""
-        properties[name] = rule if option.choices and not usual else _text(option.meaning + usual, 4096)
+        properties[name] = rule if option.choices and not usual else text_schema(option.meaning + usual, 4096)
         if option.is_list:
             properties[name] = {"type": "array", "items": {"type": "string"}, "description": option.meaning}
-    thread = _text(
+    thread = text_schema(
         "Put the text into this Codex thread, which a person has open, instead of starting a task. It runs with that "
         "thread's own folder and permissions, so leave out context_id and the options.",
         36,
     )
     return properties | ({"thread_id": thread} if allow_threads else {})
-
-
-def _text(description: str, longest: int) -> Json:
-    return {"type": "string", "minLength": 1, "maxLength": longest, "description": description}
 
 
 def _wait() -> Json:

@@ -25,22 +25,22 @@ def wrap(body: bytes, *, headed: bool) -> bytes:
     return b"Content-Length: %d\r\n\r\n%b" % (len(body), body) if headed else body + b"\n"
 
 
-def read_frames(stream: BinaryIO, limit: int = MAX_FRAME) -> Iterator[Frame]:
+def read_frames(stream: BinaryIO) -> Iterator[Frame]:
     """Yield every frame until the input ends. A bad frame does not affect the next one."""
-    room = len(_BOM) + limit + len(b"\r\n")
+    room = len(_BOM) + MAX_FRAME + len(b"\r\n")
     while line := stream.readline(room):
         body = line.removeprefix(_BOM).rstrip(b"\r\n")
-        if len(body) > limit:
-            yield _too_large(limit, headed=False)
+        if len(body) > MAX_FRAME:
+            yield _too_large(headed=False)
             while line and not line.endswith(b"\n"):
                 line = stream.readline(_CHUNK)
         elif body[:15].lower().startswith((b"content-length:", b"content-type:")):
-            yield from _read_headed(stream, body, limit)
+            yield from _read_headed(stream, body)
         elif body.strip():
             yield Frame(body, headed=False)
 
 
-def _read_headed(stream: BinaryIO, header: bytes, limit: int) -> Iterator[Frame]:
+def _read_headed(stream: BinaryIO, header: bytes) -> Iterator[Frame]:
     length = None
     while header[:1].isalpha():
         name, _, value = header.partition(b":")
@@ -50,13 +50,13 @@ def _read_headed(stream: BinaryIO, header: bytes, limit: int) -> Iterator[Frame]
     if length is None or header:
         fault = "The frame's headers are wrong. Send Content-Length with the size in bytes, a blank line, the JSON."
         yield Frame(b"", headed=True, fault=fault)
-    elif length > limit:
-        yield _too_large(limit, headed=True)
+    elif length > MAX_FRAME:
+        yield _too_large(headed=True)
         while length and (skipped := stream.read(min(length, _CHUNK))):
             length -= len(skipped)
     elif len(body := stream.read(length)) == length:
         yield Frame(body, headed=True)
 
 
-def _too_large(limit: int, *, headed: bool) -> Frame:
-    return Frame(b"", headed=headed, fault=f"The message is over the limit of {limit:,} bytes. Send a smaller one.")
+def _too_large(*, headed: bool) -> Frame:
+    return Frame(b"", headed=headed, fault=f"The message is over the limit of {MAX_FRAME:,} bytes. Send a smaller one.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hermes_codex.mcp.catalog import Catalog, Tool
-from hermes_codex.mcp.schema import object_schema
+from hermes_codex.mcp.schema import object_schema, text_schema
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,6 +38,10 @@ A call that ends in [timeout] usually goes on, as its error says. The message /w
 context_id, then collects its answer, and /cancel ends it. Neither is sent to Hermes.
 
 An error says whether the work may have run. If it may have, check before you send the task again."""
+CONTEXT_ID = (
+    "Names a conversation, such as release-notes; the same id continues it. "
+    "Left out, a new conversation starts and the reply gives its id."
+)
 
 
 def hermes_catalog(profiles: Sequence[str], run: Callable[[Call], Json]) -> Catalog:
@@ -46,21 +50,9 @@ def hermes_catalog(profiles: Sequence[str], run: Callable[[Call], Json]) -> Cata
     if profiles:
         profile |= {"enum": list(profiles), "default": "default" if "default" in profiles else profiles[0]}
     properties = {
-        "message": {
-            "type": "string",
-            "minLength": 1,
-            "maxLength": MAX_MESSAGE,
-            "description": "The task, with all that Hermes needs to do it.",
-        },
+        "message": text_schema("The task, with all that Hermes needs to do it.", MAX_MESSAGE),
         "profile": profile,
-        "context_id": {
-            "type": "string",
-            "minLength": 1,
-            "maxLength": 64,
-            "pattern": "^[A-Za-z0-9._-]+$",
-            "description": "Names a conversation, such as release-notes; the same id continues it. "
-            "Left out, a new conversation starts and the reply gives its id.",
-        },
+        "context_id": text_schema(CONTEXT_ID, 64) | {"pattern": "^[A-Za-z0-9._-]+$"},
     }
     tool = Tool("call_hermes", DESCRIPTION, object_schema(properties, "message"), run)
     return Catalog("hermes-mcp-server", INSTRUCTIONS, [tool])

@@ -8,7 +8,7 @@ import threading
 
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.version import VERSION
-from hermes_codex.clients.hermes.settings import OVERTIME_VARIABLE, read_settings
+from hermes_codex.clients.hermes.settings import OVERTIME_VARIABLE, HermesSettings
 from hermes_codex.mcp.hermes_catalog import hermes_catalog
 from hermes_codex.mcp.log import log, log_failure
 from hermes_codex.mcp.stdio import serve
@@ -63,7 +63,7 @@ class _LazyTool:
             return self._loaded
 
     def _in_a_holder(self) -> HolderRelay | None:
-        if not read_settings(self._environ).overtime:
+        if not HermesSettings(self._environ).overtime:
             return None
         from hermes_codex.mcp.relay import HolderRelay
 
@@ -88,7 +88,7 @@ def main() -> None:
         print(VERSION if sys.argv[1] == "--version" else USAGE)
         return
     try:
-        profiles = list(read_settings(os.environ).profiles)
+        profiles = list(HermesSettings(os.environ).profiles)
     except SetupError:
         profiles = []  # serve all the same: Codex hides a server that fails to start, but shows a tool's error
     tool = _LazyTool(os.environ)

@@ -13,8 +13,12 @@ if TYPE_CHECKING:
 
 
 def object_schema(properties: Json, *required: str) -> Json:
-    """Return the schema of an object. Each property is a string, an integer, a boolean or an array of strings."""
+    """Return the schema of an object. Each property is a string, an integer or an array of strings."""
     return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+def text_schema(description: str, longest: int) -> Json:
+    return {"type": "string", "minLength": 1, "maxLength": longest, "description": description}
 
 
 def check_arguments(schema: Json, arguments: Json) -> Json:
@@ -34,7 +38,7 @@ def check_arguments(schema: Json, arguments: Json) -> Json:
 
 
 def _unmet_demand(rule: Json, value: object) -> str:
-    if type(value) is not {"string": str, "integer": int, "boolean": bool, "array": list}[rule["type"]]:
+    if type(value) is not {"string": str, "integer": int, "array": list}[rule["type"]]:
         return f"be of type {rule['type']}"
     if "enum" in rule and value not in rule["enum"]:
         return f"be one of: {', '.join(map(str, rule['enum']))}"
@@ -42,9 +46,7 @@ def _unmet_demand(rule: Json, value: object) -> str:
         return "" if all(isinstance(item, str) for item in value) else "hold only strings"
     if isinstance(value, str):
         return _unmet_text_demand(rule, value)
-    if value < rule.get("minimum", value):
-        return f"be at least {rule['minimum']:,}"
-    return f"be at most {rule['maximum']:,}" if value > rule.get("maximum", value) else ""
+    return f"be at least {rule['minimum']:,}" if value < rule.get("minimum", value) else ""
 
 
 def _unmet_text_demand(rule: Json, text: str) -> str:

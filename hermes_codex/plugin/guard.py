@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 
 class _Refused(Exception):
-    """Says to Hermes's model why a tool was not used."""
+    """A tool may not be used. The text tells Hermes's model why."""
 
 
 class Guard:
@@ -50,7 +50,7 @@ class Guard:
         self._restraints = Restraints(state)
 
     def wrap(self, tool_name: str, args: Json, next_call: Callable[[Json], object], **about: Any) -> object:
-        """Hermes's `tool_execution` middleware. It never raises, since Hermes would then run the tool."""
+        """Check a use of a tool, as `tool_execution` middleware. It never raises, or Hermes would run the tool."""
         try:
             if is_restrained(conversation := self._host.conversation()):
                 args = self._checked(self._restraints.get(conversation), tool_name, args, about.get("task_id"))
@@ -62,7 +62,7 @@ class Guard:
         return next_call(args)
 
     def answer_check(self, event: Any, **_: object) -> dict[str, str] | None:
-        """A `pre_gateway_dispatch` hook. It tells the MCP server whether restraints hold here, and starts no turn."""
+        """Tell the MCP server whether restraints hold here, as a `pre_gateway_dispatch` hook. No turn is started."""
         if not (check := str(event.source.chat_id)).startswith(CHECK_PREFIX):
             return None
         self._restraints.answer(check, self.problem(check))

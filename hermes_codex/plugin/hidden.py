@@ -19,7 +19,7 @@ _OF_PROCESSES = () if os.name == "nt" else (Path("/proc"), Path("/dev"))  # Herm
 
 
 class HiddenPlaces:
-    """They are found anew for each use of a tool, since a credential may be saved during a turn."""
+    """The places hidden from one caller. They are found anew for each tool, as a turn may save a credential."""
 
     def __init__(self, state: StateDir, profile: Path, restraint: Restraint) -> None:
         workspace = Path(restraint.workspace or Path.home())
@@ -44,7 +44,7 @@ class HiddenPlaces:
 
 
 def _is_in_any(path: Path, places: list[Path]) -> bool:
-    """By name, and by what the system calls the same file: a mount or a short name is another way to spell a path."""
+    """Return True if `path` is in one of the places, by its name or by another, such as a mount or a short name."""
     above = set(map(_identity, (path, *path.parents))) - {None}
     return any(is_within(path, place) or _identity(place) in above for place in places)
 

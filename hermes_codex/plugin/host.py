@@ -163,9 +163,8 @@ class Host:
         """Return True once this process is a gateway in which the plugin can start a turn."""
         if self._can_inject:
             return bool(getattr(self._manager(), "has_gateway_message_injector", False))
-        return getattr(running_gateway(), "_running", False) and hasattr(
-            running_gateway(), "_inject_watch_notification"
-        )
+        gateway = running_gateway()
+        return getattr(gateway, "_running", False) and hasattr(gateway, "_inject_watch_notification")
 
     def is_busy(self, chat: str) -> bool:
         if chat == TERMINAL:
@@ -190,11 +189,9 @@ class Host:
         if not self._is_granted():
             return False
         # 0.19 offers plugins no way in. This is how it reports its own background processes.
-        waking = running_gateway()._inject_watch_notification(notice, {"session_key": chat})
-        return (
-            asyncio.run_coroutine_threadsafe(waking, running_gateway()._gateway_loop).result(_WAKE_PATIENCE)
-            is not False
-        )
+        gateway = running_gateway()
+        waking = gateway._inject_watch_notification(notice, {"session_key": chat})
+        return asyncio.run_coroutine_threadsafe(waking, gateway._gateway_loop).result(_WAKE_PATIENCE) is not False
 
     def is_interrupted(self) -> bool:
         """Return True if Hermes has given up the tool call that this thread is making."""
@@ -202,8 +199,8 @@ class Host:
 
         return bool(is_interrupted())
 
-    def call_tool(self, name: str, arguments: dict[str, Any]) -> str:
-        return str(self._context.dispatch_tool(name, arguments))
+    def call_tool(self, name: str, arguments: dict[str, Any]) -> None:
+        self._context.dispatch_tool(name, arguments)
 
     def _is_granted(self) -> bool:
         """Return True if Hermes's settings let the plugin start turns in the gateway. 0.19 would not check that itself.

@@ -25,7 +25,7 @@ class Pieces:
 
 
 def _split(text: str) -> list[str]:
-    """Cut only at blank lines, so that Hermes joins the pieces into the same text."""
+    """Return a text in pieces, cut only at blank lines, so that Hermes joins them into the same text."""
     pieces: list[str] = []
     while len(text) > PIECE and len(pieces) < HOOKS - 1:
         cut = max(text.rfind(_JOINT, 1, PIECE), 0) or text.find(_JOINT, PIECE - 1, -1)

@@ -95,8 +95,8 @@ class Sender:
         except NoAnswer as error:  # the ask stays, and finds its task if there is one
             return ChatReply(message.context_id, f"{error} {_MAYBE}" if chat else str(error), is_refused=True)
         except BridgeError as error:
-            reply = ChatReply(message.context_id, _OLD_BRIDGE if isinstance(error, Missing) else str(error))
-            reply = replace(reply, is_refused=True)
+            words = _OLD_BRIDGE if isinstance(error, Missing) else str(error)
+            reply = ChatReply(message.context_id, words, is_refused=True)
         if chat and reply.news and not self._asks.for_task(reply.task_id) and self._inbox(reply).holds(reply.task_id):
             self._follower.attach(ask, reply.task_id, reply.news)
         else:

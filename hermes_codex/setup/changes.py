@@ -62,14 +62,11 @@ class SetupChanges:
             touched.digest = digest(contents(path))
             self.save()
 
-    def write(self, path: Path, data: bytes, action: str, mode: int | None = None) -> bool:
-        """Write a file and return True, or return False if it holds that data already."""
-        if contents(path) == data:
-            return False
-        if self.will(action):
+    def write(self, path: Path, data: bytes, action: str, mode: int | None = None) -> None:
+        """Write a file, unless it holds that data already."""
+        if contents(path) != data and self.will(action):
             with self.editing(path):
                 replace_contents(path, data, mode)
-        return True
 
     def restore(self, path: Path, *, even_if_changed: bool = False) -> bool:
         """Put a file back as it was before our first change. Return False if that would lose someone else's."""

@@ -16,7 +16,7 @@ from hermes_codex.base.state_dir import check_token, ensure_token, new_token, re
 from hermes_codex.base.version import VERSION
 from hermes_codex.clients.bridge import background
 from hermes_codex.clients.bridge.client import BridgeClient
-from hermes_codex.clients.hermes.settings import read_settings
+from hermes_codex.clients.hermes.settings import HermesSettings
 from hermes_codex.core import records
 from hermes_codex.setup import command, planning
 from hermes_codex.setup.agents import claude_config, codex_config, hermes_config
@@ -50,7 +50,7 @@ class Installer:
         self._running = state.running_bridge()
         self._needs_restart = False
         self.command_advice = ""  # how to get the command on PATH, if it is not there after `run`
-        self._hermes = find_hermes(choices.hermes, changes.record, environ)
+        self._hermes = find_hermes(choices.hermes_cli, changes.record, environ)
         codex = planning.find_agent("codex", choices.codex, saved.flags.codex, environ)
         self._wants_claude = choices.claude is not None or bool(changes.record.claude_config)
         self._claude = None
@@ -99,7 +99,7 @@ class Installer:
             self._set_autostart()
         with steps.step("The command"):
             self.command_advice = command.put_on_path(self._changes, self.plan, self._environ)
-        if self._choices.start:
+        if not self._choices.no_start:
             with steps.step("Starting the bridge"):
                 self._start()
         elif not self._running:
@@ -186,10 +186,10 @@ class Installer:
             record.hermes_home = str(Path(home).expanduser().absolute())
         variables = self._entry.variables(self._environ) if self._entry else {}
         entry_token = variables.get("HERMES_A2A_TOKEN", "")
-        longest_call = read_settings({}).longest_call
+        longest_call = HermesSettings({}).longest_call
         with contextlib.suppress(SetupError):  # Codex's own step reports it
-            longest_call = read_settings(variables).longest_call
-        for profile in dict.fromkeys([*record.profiles, *self._choices.profiles] or [""]):
+            longest_call = HermesSettings(variables).longest_call
+        for profile in dict.fromkeys([*record.profiles, *self._choices.profile] or [""]):
             with steps.step(f"Hermes ({f'profile {profile}' if profile else self._hermes})"):
                 hermes = Hermes(self._hermes, profile, with_home(self._environ, record))
                 hermes_config.connect(self._changes, hermes, self.plan, token, entry_token, longest_call)

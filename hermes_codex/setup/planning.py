@@ -26,16 +26,18 @@ _SHOWN_IN_STATUS = ("workspace", "sandbox", "agent", "max_concurrent", "max_queu
 
 @dataclass(frozen=True)
 class InstallChoices:
-    python: str = ""
-    codex: str = ""
-    hermes: str = ""
-    claude: str | None = None  # blank is the one on PATH, and None is not to register
-    workspace: str = ""
-    port: int = 0
-    profiles: tuple[str, ...] = ()
-    autostart: bool | None = None  # None is as last time
-    start: bool = True
-    plugin: bool | None = None  # None is as last time
+    """The flags of `install`, each under its own name."""
+
+    python: str
+    codex: str
+    hermes_cli: str
+    claude: str | None  # blank is the one on PATH, and None is not to register
+    workspace: str
+    port: int
+    profile: list[str]
+    autostart: bool | None  # None is as last time
+    no_start: bool
+    plugin: bool | None  # None is as last time
 
 
 def python_version(program: Path, environ: Mapping[str, str]) -> str:

@@ -47,12 +47,10 @@ FILES = (
 )
 # Names such as `tasks` and `backups` are common, so in these folders too only what we would have named so goes.
 FOLDERS = {
-    **dict.fromkeys(
-        ("live", "push", "runs", "inbox", "held", "damaged", "attachments", ASKS_FOLDER, UNTOLD), (_KEYED,)
-    ),
+    **dict.fromkeys(("live", "push", "runs", "inbox", "held", "damaged", "attachments"), (_KEYED,)),
+    **dict.fromkeys(("restraints", "permits", "commands", ASKS_FOLDER, UNTOLD), (_KEYED,)),
     **dict.fromkeys(("tasks", "conversations", "workstreams"), (f"{_HEX * 2}/{_KEYED}",)),
     "index": (f"{_DIGIT * 6}.jsonl*", "stale"),
-    **dict.fromkeys(("restraints", "permits", "commands"), (_KEYED,)),
     "turns": (_KEYED, "guard"),
     "outbox": (f"*.{_DIGIT * 20}.jsonl", f"*{_HEX * 8}.lock"),
     BACKUPS: (f"{_DIGIT * 8}-{_DIGIT * 6}-{_HEX * 8}-*",),

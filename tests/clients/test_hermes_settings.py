@@ -2,20 +2,20 @@ import pytest
 
 from hermes_codex.base.errors import SetupError
 from hermes_codex.clients.hermes.a2a import A2aClient
-from hermes_codex.clients.hermes.settings import read_settings
+from hermes_codex.clients.hermes.settings import HermesSettings
 from hermes_codex.clients.hermes.via_gateway import poll_delay
 
 
 def test_the_defaults_are_the_originals():
-    settings = read_settings({"HERMES_A2A_URL": " ", "HERMES_TASK_TIMEOUT": ""})
+    settings = HermesSettings({"HERMES_A2A_URL": " ", "HERMES_TASK_TIMEOUT": ""})
     assert settings.profiles == {"default": "http://127.0.0.1:9900", "web-dev": "http://127.0.0.1:9901"}
     assert (settings.task_timeout, settings.poll_interval, settings.http_timeout) == (300, 1, 10)
 
 
 def test_the_more_specific_variable_wins():
     environ = {"HERMES_A2A_URL": "cli:a", "HERMES_DEFAULT_URL": "cli:b\r", "HERMES_WEB_DEV_URL": "cli:c"}
-    assert read_settings(environ).profiles == {"default": "cli:b", "web-dev": "cli:c"}
-    assert read_settings(environ | {"HERMES_PROFILE_URLS": '{"ops": "cli:"}'}).profiles == {"ops": "cli:"}
+    assert HermesSettings(environ).profiles == {"default": "cli:b", "web-dev": "cli:c"}
+    assert HermesSettings(environ | {"HERMES_PROFILE_URLS": '{"ops": "cli:"}'}).profiles == {"ops": "cli:"}
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def test_the_more_specific_variable_wins():
 )
 def test_a_bad_value_names_its_variable(name, value):
     with pytest.raises(SetupError, match=name):
-        read_settings({name: value})
+        HermesSettings({name: value})
 
 
 def test_one_gateway_has_one_identity():

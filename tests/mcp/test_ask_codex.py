@@ -18,8 +18,8 @@ from hermes_codex.clients.bridge.client import BridgeClient, Refused
 from hermes_codex.mcp import ask_codex
 from hermes_codex.mcp.catalog import Call
 from hermes_codex.mcp.codex_catalog import codex_catalog
-from hermes_codex.mcp.inbox import Inbox
 from hermes_codex.mcp.schema import check_arguments
+from hermes_codex.store.inbox import Box
 from tests.support.environment import ROOT
 from tests.support.mcp_process import McpProcess, ToolResult
 from tests.support.on_demand import ASK_CODEX_SERVER, startable_bridge
@@ -140,8 +140,8 @@ def test_two_calls_at_once_do_not_both_collect_an_answer(machine, bridge, use, m
     pending = use("ask_codex", text="@@hold gate\n@@say once", wait_ms=0)
     machine.open_gate("gate")
     finished(bridge, pending)
-    task_ids, both_have_looked = Inbox.task_ids, threading.Barrier(2, timeout=PATIENCE)
-    monkeypatch.setattr(Inbox, "task_ids", lambda inbox: (task_ids(inbox), both_have_looked.wait())[0])
+    task_ids, both_have_looked = Box.task_ids, threading.Barrier(2, timeout=PATIENCE)
+    monkeypatch.setattr(Box, "task_ids", lambda inbox: (task_ids(inbox), both_have_looked.wait())[0])
 
     with ThreadPoolExecutor() as pool:
         assert sorted(result.text == NOTHING for result in pool.map(use, ["get_messages"] * 2)) == [False, True]

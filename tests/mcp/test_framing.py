@@ -8,6 +8,11 @@ from hermes_codex.mcp.framing import read_frames, wrap
 LIMIT = 200
 
 
+@pytest.fixture(autouse=True)
+def small_limit(monkeypatch):
+    monkeypatch.setattr("hermes_codex.mcp.framing.MAX_FRAME", LIMIT)
+
+
 class Trickle(io.RawIOBase):
     def __init__(self, data, chance):
         self.data, self.chance = io.BytesIO(data), chance
@@ -20,7 +25,7 @@ class Trickle(io.RawIOBase):
 
 
 def frames(data):
-    return [(frame.body, frame.headed, bool(frame.fault)) for frame in read_frames(io.BytesIO(data), LIMIT)]
+    return [(frame.body, frame.headed, bool(frame.fault)) for frame in read_frames(io.BytesIO(data))]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -34,7 +39,7 @@ def test_any_mix_of_frames_survives_any_chunking(seed):
         framed = wrap(body, headed=headed) if headed or chance.random() < 0.5 else body + b"\r\n"
         data += chance.choice([b"", b"\n", b" \r\n", b"\xef\xbb\xbf"]) + framed
         expected.append((b"", headed, True) if len(body) > LIMIT else (body, headed, False))
-    found = read_frames(io.BufferedReader(Trickle(data, chance)), LIMIT)
+    found = read_frames(io.BufferedReader(Trickle(data, chance)))
     assert [(frame.body, frame.headed, bool(frame.fault)) for frame in found] == expected
 
 

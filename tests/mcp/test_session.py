@@ -14,7 +14,7 @@ from tests.support.waiting import PATIENCE
 AT = "io.modelcontextprotocol/"
 STATELESS = {AT + "protocolVersion": "2026-07-28", AT + "clientCapabilities": {}}
 TEXT = {"type": "string", "minLength": 1, "maxLength": 9, "pattern": "^[a-z]+$"}
-TIMES = {"type": "integer", "minimum": 1, "maximum": 3, "default": 1}
+TIMES = {"type": "integer", "minimum": 1, "default": 1}
 
 
 def echo(call):
@@ -133,7 +133,6 @@ def test_a_bad_request_gets_its_error_and_the_next_is_unharmed(client, message, 
         ({"text": "\ud800"}, "lone surrogate"),
         ({"text": "a", "times": True}, "type integer"),
         ({"text": "a", "times": 0}, "at least 1"),
-        ({"text": "a", "times": 4}, "at most 3"),
         ({"text": "a", "txet": 1}, "no argument 'txet'"),
         ({"text": "refuse"}, "Not now."),
     ],

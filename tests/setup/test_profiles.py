@@ -37,7 +37,7 @@ def assert_each_call_finds_its_own(computer, *profiles):
     for part in ("port", "token"):
         assert len({gateway[part] for gateway in gateways.values()}) == len(gateways), gateways
     for name in profiles:
-        sent = gateway_token({}, computer.state)(urls[name])
+        sent = gateway_token({}, computer.state, urls[name])
         assert (urls[name], sent) == (f"http://127.0.0.1:{gateways[name]['port']}", gateways[name]["token"])
 
 
@@ -81,7 +81,7 @@ def test_a_clone_of_a_gateway_that_was_set_up_by_hand_moves_wherever_its_port_is
     connect(computer, "work")
     assert_each_call_finds_its_own(computer, "work")
     assert served(computer)["default"] | {"limit": 300} == source
-    assert gateway_token({}, computer.state)(f"http://localhost:{source['port']}/") == "made-by-hand-long-ago"
+    assert gateway_token({}, computer.state, f"http://localhost:{source['port']}/") == "made-by-hand-long-ago"
 
 
 def test_a_clone_that_was_installed_on_its_sources_port_is_named_by_doctor_and_moved(computer, each_hermes_with_a2a):

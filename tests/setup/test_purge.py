@@ -4,8 +4,9 @@ from fnmatch import fnmatch
 
 import pytest
 
-from hermes_codex.mcp.inbox import Inbox
+from hermes_codex.base.files import key_for
 from hermes_codex.setup.purge import FILES, FOLDERS, purge
+from hermes_codex.store.inbox import Box
 from hermes_codex.store.work_area import WorkArea
 from tests.support.environment import FIXTURES, ROOT
 from tests.support.mcp_process import McpProcess
@@ -45,7 +46,7 @@ def test_all_of_ours_goes_and_the_users_files_stay_even_in_folders_of_the_same_n
     state = computer.state
     shutil.copytree(FIXTURES / "state-v1" / "state", state.root, copy_function=shutil.copyfile)
     computer.changes().back_up(computer.hermes_config)
-    Inbox(state, "a client").add("a task")
+    Box(state, key_for("a client")).add("a task")
     create(state.root, f"push/{KEY}.json", f"turns/{KEY}.lock", "turns/guard", f"damaged/{KEY}.live.0f0f.bad")
     create(state.root, "sidecar.log.1", "index/stale", "bridge.token.0f0f0f0f.tmp", *theirs)
     purge(computer.changes())

@@ -70,10 +70,11 @@ def save_launch(state: StateDir, launch: Launch) -> None:
     write_json(state.launch_file, records.dump(launch))
 
 
-def start_bridge(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json:
-    """Start the bridge, and return its address once it answers. If two callers race, both get the winner's."""
+def start_bridge(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> None:
+    """Start the bridge unless one is running, and wait until it answers."""
     with _turn_to_start(state) as running:
-        return running or _spawn(state, launch, environ)
+        if not running:
+            _spawn(state, launch, environ)
 
 
 def start_and_save(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json | None:
@@ -104,23 +105,22 @@ def _turn_to_start(state: StateDir) -> Iterator[Json | None]:
         turn.release()
 
 
-def _spawn(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> Json:
+def _spawn(state: StateDir, launch: Launch, environ: Mapping[str, str]) -> None:
     log_size = state.log_file.stat().st_size if state.log_file.exists() else 0
     has_ended = processes.start_lasting(launch.command(state), {**environ, **launch.environ}, launch.folder())
     deadline = time.monotonic() + START_PATIENCE
-    while not (address := state.running_bridge()):
+    while not state.running_bridge():
         if has_ended() and not is_held(state.lock_file):
             raise Unavailable(f"The bridge did not start. {_start_failure(state, log_size)}")
         if time.monotonic() >= deadline:
             raise Unavailable(f"The bridge was not up after {START_PATIENCE:g} s. See {state.log_file}.")
         time.sleep(0.02)
-    return address
 
 
-def stop_bridge(state: StateDir) -> bool:
-    """Stop the bridge, whose runs go on. Return False if none was running."""
+def stop_bridge(state: StateDir) -> None:
+    """Stop the bridge, if one is running. Its runs go on."""
     if not state.running_bridge():
-        return False
+        return
     with permits.permit_for(state, permits.TO_STOP) as permit:
         BridgeClient(state).post("shutdown", permit=permit)
     deadline = time.monotonic() + STOP_PATIENCE
@@ -128,7 +128,6 @@ def stop_bridge(state: StateDir) -> bool:
         if time.monotonic() >= deadline:
             raise Unavailable(f"The bridge was still up after {STOP_PATIENCE:g} s. See {state.log_file}.")
         time.sleep(0.02)
-    return True
 
 
 def _start_failure(state: StateDir, offset: int) -> str:

@@ -56,23 +56,23 @@ class BridgeClient:
 
     def get(self, *segments: str, abort: Event | None = None, **query: object) -> Json:
         given = {name: value for name, value in query.items() if value is not None}
-        return _body(self.request("GET", f"{path_of(*segments)}?{urlencode(given)}", abort=abort))
+        return self._request("GET", f"{_path_of(*segments)}?{urlencode(given)}", abort=abort)
 
     def post(self, *segments: str, **body: object) -> Json:
-        return _body(self.request("POST", path_of(*segments), body))
+        return self._request("POST", _path_of(*segments), body)
 
     def change(self, verb: str, body: Json) -> Json:
         """Have a verb such as `keep` carried out, which in a large repository may take minutes."""
-        return _body(self.request("POST", path_of("changes", verb), body, timeout=_CHANGE_TIMEOUT))
+        return self._request("POST", _path_of("changes", verb), body, timeout=_CHANGE_TIMEOUT)
 
     def send_from_chat(self, message: Json) -> Json:
         """Hand over a chat's message, which may be such a verb."""
-        return _body(self.request("POST", "/chat/send", {"message": message}, timeout=_CHANGE_TIMEOUT))
+        return self._request("POST", "/chat/send", {"message": message}, timeout=_CHANGE_TIMEOUT)
 
     def rpc(self, method: str, params: Json) -> Json:
         """Make a JSON-RPC call in the original's dialect, which gives a workstream's resolved id."""
         body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        return dict(_body(self.request("POST", "/", body))["result"])
+        return dict(self._request("POST", "/", body)["result"])
 
     def submit(
         self, text: str, context_id: str = "", options: Mapping[str, object] | None = None, task_id: str = ""
@@ -92,7 +92,7 @@ class BridgeClient:
         with path.open("rb") as file:
             while (data := file.read(UPLOAD_PIECE)) or not offset:
                 piece = {"id": upload_id, "name": path.name, "offset": offset, "data": base64.b64encode(data).decode()}
-                _body(self.request("POST", "/uploads", piece))
+                self._request("POST", "/uploads", piece)
                 offset += UPLOAD_PIECE
         return upload_id
 
@@ -122,14 +122,16 @@ class BridgeClient:
             if page["final"] or awake_time() >= deadline or abort.is_set() or stop_at(page):
                 return self._through_restart(lambda: self.get("tasks", task_id), abort, deadline)
 
-    def request(
+    def _request(
         self, method: str, path: str, body: object = None, abort: Event | None = None, timeout: float = TIMEOUT
-    ) -> JsonReply:
+    ) -> Json:
         address = self.address()
+        url = address["url"]
         try:
-            return request_json(method, address["url"] + path, body, timeout=timeout, token=address["key"], abort=abort)
+            response = request_json(method, url + path, body, timeout=timeout, token=address["key"], abort=abort)
         except (NotSent, NoAnswer) as error:
-            raise type(error)(f"The bridge at {address['url']} did not answer: {error}. See its log.") from None
+            raise type(error)(f"The bridge at {url} did not answer: {error}. See its log.") from None
+        return _body(response)
 
     def _through_restart(self, ask: Callable[[], Json], abort: Event, latest: float = float("inf")) -> Json:
         deadline = min(awake_time() + RESTART_PATIENCE, latest)
@@ -141,7 +143,7 @@ class BridgeClient:
                     raise
 
 
-def path_of(*segments: str) -> str:
+def _path_of(*segments: str) -> str:
     return "/" + "/".join(quote(segment, safe="", errors="replace") for segment in segments)
 
 

@@ -11,7 +11,7 @@ from hermes_codex.base.errors import BridgeError, SetupError, Unavailable
 from hermes_codex.base.files import Json
 from hermes_codex.base.locks import is_held
 from hermes_codex.base.state_dir import StateDir, check_token, read_token
-from hermes_codex.clients.hermes.settings import positive_number
+from hermes_codex.clients.hermes.settings import number_in
 from hermes_codex.clients.http import request_json
 from hermes_codex.outbox import spool
 from hermes_codex.outbox.legacy import LegacyOutbox
@@ -138,7 +138,7 @@ def _post(url: str, token: str, event: Json) -> bool:
 
 def _max_calls(environ: Mapping[str, str], warn: Callable[[str], None]) -> int:
     try:
-        return max(int(positive_number(environ, "INBOUND_MAX_OUTBOX", DEFAULT_MAX_CALLS)), 1)
+        return max(int(number_in(environ, "INBOUND_MAX_OUTBOX", DEFAULT_MAX_CALLS)), 1)
     except SetupError as error:
         warn(f"{error} Using {DEFAULT_MAX_CALLS} meanwhile.")
         return DEFAULT_MAX_CALLS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -50,19 +50,22 @@ class RemoteTask:
         return self.state in ("SUBMITTED", "WORKING")
 
 
-def gateway_token(environ: Mapping[str, str], state: StateDir) -> Callable[[str], str]:
-    """Return a function that finds a gateway's token by its URL: HERMES_A2A_TOKEN, or the one that `install` stored."""
+def identity_of(url: str) -> str:
+    """Return a gateway's URL in a form that is the same for each usual spelling of it. Raises SetupError."""
+    if "@" in url.split("/")[2]:
+        raise SetupError("A Hermes URL holds a user name or password. Remove it, and set HERMES_A2A_TOKEN.")
+    return re.sub(r"//(localhost|\[::1\])(?=[:/]|$)", "//127.0.0.1", url.lower().rstrip("/"))
 
-    def token_for(url: str) -> str:
-        path = token_file(state, url)
-        try:
-            return check_token(environ.get("HERMES_A2A_TOKEN", ""), "HERMES_A2A_TOKEN") or read_token(path)
-        except NotADirectoryError:
-            return ""
-        except OSError as error:
-            raise SetupError(f"Cannot read {path} ({error.strerror}). Fix that, or set HERMES_A2A_TOKEN.") from None
 
-    return token_for
+def gateway_token(environ: Mapping[str, str], state: StateDir, url: str) -> str:
+    """Return a gateway's token: HERMES_A2A_TOKEN, or else the one that `install` stored."""
+    path = token_file(state, url)
+    try:
+        return check_token(environ.get("HERMES_A2A_TOKEN", ""), "HERMES_A2A_TOKEN") or read_token(path)
+    except NotADirectoryError:
+        return ""
+    except OSError as error:
+        raise SetupError(f"Cannot read {path} ({error.strerror}). Fix that, or set HERMES_A2A_TOKEN.") from None
 
 
 def token_file(state: StateDir, url: str) -> Path:
@@ -73,25 +76,19 @@ def token_file(state: StateDir, url: str) -> Path:
 
 def own_token_file(state: StateDir, url: str) -> Path | None:
     """Return where a gateway on this machine may have a token of its own, or None for a gateway elsewhere."""
-    local = re.fullmatch(r"http://127\.0\.0\.1:(\d{1,5})(/.*)?", _identity(url))
+    local = re.fullmatch(r"http://127\.0\.0\.1:(\d{1,5})(/.*)?", identity_of(url))
     return state.root / f"hermes-{local[1]}.token" if local else None
 
 
 class A2aClient:
     """A client of one Hermes gateway. Each request raises GatewayRefused, NotSent or NoAnswer if it fails."""
 
-    def __init__(self, url: str, token: str | Callable[[str], str], timeout: float) -> None:
-        if "@" in url.split("/")[2]:
-            raise SetupError("A Hermes URL holds a user name or password. Remove it, and set HERMES_A2A_TOKEN.")
+    def __init__(self, url: str, token: str, timeout: float) -> None:
         self.url = url
-        self.token = token if isinstance(token, str) else token(url)
+        self.identity = identity_of(url)
+        self.token = token
         self.timeout = timeout
         self._old_names = False
-
-    @property
-    def identity(self) -> str:
-        """The gateway's URL in a form that is the same for each usual spelling of it."""
-        return _identity(self.url)
 
     def send(self, text: str, context: str, timeout: float, abort: Event) -> RemoteTask:
         """Send a message and return its task. Hermes holds the request open until it has answered."""
@@ -136,10 +133,6 @@ class A2aClient:
             raise refusal
         self._old_names = True  # an unknown method ran nothing, so even a send may be repeated
         return self._call(method, params, timeout, abort)
-
-
-def _identity(url: str) -> str:
-    return re.sub(r"//(localhost|\[::1\])(?=[:/]|$)", "//127.0.0.1", url.lower().rstrip("/"))
 
 
 def _read_task(result: object) -> RemoteTask:

@@ -13,7 +13,6 @@ from hermes_codex.core.sentences import say
 
 _NEVER_RAN = (PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)
 _EMPTY = say("empty_task", caution=MAY_HAVE_RUN)
-_TURN_CAP = say("turn_cap")
 
 
 def of_task(task: RemoteTask) -> CallOutcome:
@@ -23,10 +22,7 @@ def of_task(task: RemoteTask) -> CallOutcome:
 
 def of_refused_send(refusal: GatewayRefused, url: str) -> CallOutcome:
     if refusal.status in (401, 403):
-        return unsent(
-            "unauthorized",
-            say("token_refused", url=url, why=refusal),
-        )
+        return unsent("unauthorized", say("token_refused", url=url, why=refusal))
     if 300 <= refusal.status < 500 or refusal.code in _NEVER_RAN:
         return unsent("gateway_error", say("gateway_refused", url=url, why=refusal))
     return of_unanswered_send(str(refusal))
@@ -37,10 +33,6 @@ def of_unanswered_send(reason: str) -> CallOutcome:
     return CallOutcome(category="submission_unknown", error=error)
 
 
-def how_to_start(url: str, reason: str) -> str:
-    return say("gateway_down", url=url, why=reason)
-
-
 def _of_answer(task: RemoteTask) -> CallOutcome:
     if not task.text.strip():
         return CallOutcome(category="empty_reply", error=_EMPTY)
@@ -49,16 +41,10 @@ def _of_answer(task: RemoteTask) -> CallOutcome:
 
 def _of_failure(task: RemoteTask) -> CallOutcome:
     reason = task.text.strip() or say("no_reason")
-    if task.state == "REJECTED" and reason.startswith("Anti-loop protection"):
-        return CallOutcome(
-            "REJECTED",
-            CallEnding.CLEAN,
-            category="turn_cap",
-            error=say("hermes_refused", why=reason) + "\n" + _TURN_CAP,
-        )
     if task.state == "REJECTED":
-        error = say("hermes_refused", why=reason) + "\n" + say("deal_with_reason")
-        return CallOutcome("REJECTED", CallEnding.CLEAN, category="rejected", error=error)
+        is_capped = reason.startswith("Anti-loop protection")
+        error = stacked(say("hermes_refused", why=reason), say("turn_cap" if is_capped else "deal_with_reason"))
+        return CallOutcome("REJECTED", CallEnding.CLEAN, category="turn_cap" if is_capped else "rejected", error=error)
     if task.state == "CANCELED":
         return CallOutcome("CANCELED", category="canceled", error=say("canceled_in_hermes", caution=MAY_HAVE_RUN))
     error = stacked(say("task_ended_as", state=task.state) + reason, MAY_HAVE_RUN)

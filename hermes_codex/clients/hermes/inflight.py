@@ -1,4 +1,4 @@
-"""HERMES_STATE_FILE: the calls in flight, so that a later server can cancel those of one that was killed.
+"""Lists the calls in flight in HERMES_STATE_FILE, so that a later server can cancel those of one that was killed.
 
 Every server shares the file, and a fault in it never fails a call.
 """

@@ -33,7 +33,7 @@ _REFERENCE = re.compile(r"@(?=(?:file|folder|git|url):\S|(?:diff|staged)\b)")
 
 
 class Unguarded(SetupError):
-    """Says why a restraint would not hold in this Hermes. It has not been given the message."""
+    """A restraint would not hold in this Hermes, so it was not given the message. The text says why."""
 
 
 def message_under(restraint: Restraint, message: str) -> str:

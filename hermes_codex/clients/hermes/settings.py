@@ -19,26 +19,20 @@ _LARGEST = 1_000_000  # as seconds this is 11 days, which every system's timers 
 
 class HermesSettings:
     def __init__(self, environ: Mapping[str, str]) -> None:
+        """Read the settings, taking a blank variable as unset. Raises SetupError, naming the one that is wrong."""
+        environ = {name: value.strip() for name, value in environ.items()}
         self.profiles = _profiles(environ)  # name to URL, `cli:` or `cli:PROFILE`
-        self.task_timeout = positive_number(environ, "HERMES_TASK_TIMEOUT", 300)
-        self.overtime = _number(environ, OVERTIME_VARIABLE, 3600, may_be_zero=True)
+        self.task_timeout = number_in(environ, "HERMES_TASK_TIMEOUT", 300)
+        self.overtime = number_in(environ, OVERTIME_VARIABLE, 3600, may_be_zero=True)
         self.longest_call = self.task_timeout + self.overtime
-        self.poll_interval = positive_number(environ, "HERMES_POLL_INTERVAL", 1)
-        self.http_timeout = positive_number(environ, "HERMES_HTTP_TIMEOUT", 10)
+        self.poll_interval = number_in(environ, "HERMES_POLL_INTERVAL", 1)
+        self.http_timeout = number_in(environ, "HERMES_HTTP_TIMEOUT", 10)
         self.unguarded = [name.strip() for name in environ.get(UNGUARDED_VARIABLE, "").split(",") if name.strip()]
         self.state_file = os.path.expanduser(environ.get("HERMES_STATE_FILE") or "~/.hermes/mcp_inflight.json")
 
 
-def read_settings(environ: Mapping[str, str]) -> HermesSettings:
-    """Return the settings, taking a blank variable as unset. Raises SetupError, naming the variable that is wrong."""
-    return HermesSettings({name: value.strip() for name, value in environ.items()})
-
-
-def positive_number(environ: Mapping[str, str], name: str, default: float) -> float:
-    return _number(environ, name, default, may_be_zero=False)
-
-
-def _number(environ: Mapping[str, str], name: str, default: float, *, may_be_zero: bool) -> float:
+def number_in(environ: Mapping[str, str], name: str, default: float, *, may_be_zero: bool = False) -> float:
+    """Return the positive number in a variable, or `default` if it is unset. Raises SetupError."""
     text = environ.get(name, "").strip()
     try:
         number = float(text or default)

@@ -1,4 +1,4 @@
-"""Calls on one context take turns, across processes, because Hermes gives an answer to whoever is waiting.
+"""Makes calls on one context take turns, across processes, because Hermes gives an answer to whoever is waiting.
 
 In STATE/turns, a context has a lock and a record. The record is marked open before the send and closed after a
 clean end, so a cancel, a time-out, a killed server and a damaged record all lead to a fresh conversation in Hermes.

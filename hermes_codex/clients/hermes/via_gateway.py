@@ -56,11 +56,10 @@ class _Exchange:
         try:
             task = self._send()
         except NotSent as error:
-            return question.gave_up("unreachable", gateway_outcomes.how_to_start(url, str(error)))
+            return question.gave_up("unreachable", say("gateway_down", url=url, why=str(error)))
         except GatewayRefused as refusal:
             if refusal.status == TOO_MANY_REQUESTS:
-                advice = say("gateway_rate_limit")
-                return question.gave_up("rate_limited", advice)
+                return question.gave_up("rate_limited", say("gateway_rate_limit"))
             return gateway_outcomes.of_refused_send(refusal, url)
         except NoAnswer as error:
             return gateway_outcomes.of_unanswered_send(str(error)) if question.wait(0) else self._abandon("")

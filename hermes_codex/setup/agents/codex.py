@@ -34,7 +34,7 @@ class McpEntry:
 
     @property
     def is_ours(self) -> bool:
-        """Whether the entry runs our server. The original's counts too, since its script has the same name."""
+        """True if the entry runs our server. The original's counts too, since its script has the same name."""
         return names_our_server(" ".join(self.command))
 
     def variables(self, environ: Mapping[str, str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from hermes_codex.base.code_root import CODE_ROOT
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.state_dir import STATE_VARIABLE
-from hermes_codex.clients.hermes.settings import read_settings
+from hermes_codex.clients.hermes.settings import HermesSettings
 from hermes_codex.setup.agents.codex import SERVER, InstalledCodex, McpEntry, names_our_server
 from hermes_codex.setup.changes import SetupChanges, contents, read_text, replace_contents, to_bytes
 from hermes_codex.setup.formats import toml_edit
@@ -92,7 +92,7 @@ def _wanted(
     env = {name: value for name, value in variables.items() if name not in taken}
     env[STATE_VARIABLE] = str(changes.state.root)
     urls = changes.record.urls()
-    settings = read_settings(theirs)
+    settings = HermesSettings(theirs)
     if taken.isdisjoint(URL_VARIABLES):
         # An entry that named no profile has been offering the default ones, and goes on doing so.
         if urls and (profiles := urls if record.created else settings.profiles | urls) != settings.profiles:

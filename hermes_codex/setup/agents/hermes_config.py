@@ -12,7 +12,7 @@ from hermes_codex.plugin.names import PEER_NAME
 from hermes_codex.setup.agents import hermes_gateway, hermes_platforms, hermes_plugin, hermes_proxy
 from hermes_codex.setup.agents.hermes import DEFAULT_PROFILE, Hermes, find_hermes, with_home
 from hermes_codex.setup.agents.hermes_comments import keeping_comments
-from hermes_codex.setup.agents.hermes_edits import SERVER, HermesEdits, undo_config, undo_secrets, unmask_record
+from hermes_codex.setup.agents.hermes_edits import SERVER_KEY, HermesEdits, undo_config, undo_secrets, unmask_record
 from hermes_codex.setup.changes import SetupChanges
 from hermes_codex.setup.plan import Plan
 from hermes_codex.setup.record import HermesRecord
@@ -38,7 +38,7 @@ def connect(
             _add_peer(edits, plan, bridge_token)
             hermes_gateway.open_gateway(edits, entry_token)
             hermes_gateway.raise_reply_limit(edits, longest_call)
-            if hermes.get(f"mcp_servers.{SERVER}"):  # from before Hermes had A2A
+            if hermes.get(SERVER_KEY):  # from before Hermes had A2A
                 hermes_platforms.withhold_server(edits)
         else:
             changes.note("This Hermes is too old for A2A. It gets ask_codex over MCP, and Codex runs `hermes chat`.")
@@ -118,16 +118,15 @@ def _edits_of_host(edits: HermesEdits) -> HermesEdits:
 
 
 def _add_server(edits: HermesEdits, command: list[str]) -> None:
-    key = f"mcp_servers.{SERVER}"
-    if edits.hermes.get(key) is None:
+    if edits.hermes.get(SERVER_KEY) is None:
         edits.add_server(command)
     elif edits.record.added_server or _is_copy_of_ours(edits, command):  # in place, so what the user has added stays
-        edits.set(f"{key}.command", command[0])
-        edits.set(f"{key}.args.0", command[1])
+        edits.set(f"{SERVER_KEY}.command", command[0])
+        edits.set(f"{SERVER_KEY}.args.0", command[1])
 
 
 def _is_copy_of_ours(edits: HermesEdits, command: list[str]) -> bool:
     """Return True if the server's entry came with a clone of a profile that we gave it."""
-    arguments = edits.hermes.get(f"mcp_servers.{SERVER}.args")
+    arguments = edits.hermes.get(f"{SERVER_KEY}.args")
     is_same_bridge = isinstance(arguments, list) and arguments[1:] == command[2:]
     return is_same_bridge and any(one.added_server for one in edits.changes.record.profiles.values())

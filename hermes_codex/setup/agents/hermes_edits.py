@@ -17,20 +17,19 @@ from hermes_codex.setup.formats import dotenv
 from hermes_codex.setup.record import HermesRecord, Setting, remember
 
 SERVER = NAME  # Hermes's preset for Codex's own MCP server is named `codex`
-_SERVER_KEY = f"mcp_servers.{SERVER}"
+SERVER_KEY = f"mcp_servers.{SERVER}"
 _OVERRIDDEN = "It gave no reason. A setting elsewhere, such as an administrator's in /etc/hermes, may override ours."
 _WITH_REFERENCE = re.compile(r"""[^\s"',{}\[\]$]*(?:\$\{[^}]+\}[^\s"',{}\[\]$]*)+""")
 
 
 class HermesEdits:
-    """Changes to one profile's settings, each recorded so that it can be undone."""
+    """Changes to one profile's settings, each recorded so that it can be undone. Make them inside `together`."""
 
     def __init__(self, changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> None:
         self.changes = changes
         self.hermes = hermes
         self.record = record
         self.edited_config = False
-        self._is_together = False
         self._refusal = ""
         self._by_hand: dict[Path, list[str]] = {}
 
@@ -41,12 +40,13 @@ class HermesEdits:
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:
         """Group a series of changes. After one that Hermes refuses, the rest are only listed, in one error."""
-        self._is_together = True
-        try:
-            yield
-        finally:
-            self._is_together = False
-        self._raise_if_refused()
+        yield
+        if self._refusal:
+            lines = [f"Hermes did not take that change. {self._refusal}"]
+            lines.append("  Add these where its settings are managed, then run `hermes-codex-bridge install` again.")
+            for path, settings in self._by_hand.items():
+                lines += [f"  For {path}:", *(f"    {setting}" for setting in settings)]
+            raise SetupError("\n".join(lines))
 
     def set(self, key: str, value: object, means: object = None) -> bool:
         """Change a setting, or return False if it is right. `means` is what a reference in `value` expands to."""
@@ -68,12 +68,12 @@ class HermesEdits:
         self._change(action, hermes.config, f"{key} = {_spelled(value)}", make, holds)
         return True
 
-    def set_secret(self, name: str, value: str, shown: str = "") -> bool:
+    def set_secret(self, name: str, value: str, shown: str) -> None:
         """Put a variable in `.env`. `shown` stands for its value if the user has to add it."""
         hermes, path = self.hermes, self.hermes.env_file
         text, line = read_text(path), dotenv.assignment(name, value)
         if dotenv.value_of(text, name) == value:
-            return False
+            return
 
         def make() -> None:
             remember(self.record.secrets, name, dotenv.line_of(text, name) or None, digest(value.encode()))
@@ -84,13 +84,12 @@ class HermesEdits:
         def holds() -> bool:
             return hermes.variable(name) == hermes.secret(name)
 
-        self._change(f"put {name} in {path}", path, f"{name}={shown or '...'}", make, holds)
-        return True
+        self._change(f"put {name} in {path}", path, f"{name}={shown}", make, holds)
 
-    def switch_toolset(self, platform: str, toolset: str, *, on: bool) -> bool:
+    def switch_toolset(self, platform: str, toolset: str, *, on: bool) -> None:
         hermes, toolsets = self.hermes, self.hermes.toolsets(platform)
         if toolsets.get(toolset, on) == on:
-            return False
+            return
 
         def make() -> None:
             self.record.toolsets[f"{platform} {toolset}"] = on
@@ -103,7 +102,6 @@ class HermesEdits:
         action = _switching(platform, toolset, on)
         by_hand = f"{TOOLSET_LISTS}.{platform} = {_spelled(wanted)}"
         self._change(action, hermes.config, by_hand, make, lambda: hermes.toolsets(platform).get(toolset) == on)
-        return True
 
     def add_server(self, command: list[str]) -> None:
         hermes, said = self.hermes, []
@@ -118,14 +116,14 @@ class HermesEdits:
             hermes.forget("mcp_servers")
 
         def holds() -> bool:
-            is_added = hermes.get(_SERVER_KEY) is not None
+            is_added = hermes.get(SERVER_KEY) is not None
             if not is_added and (reason := re.search(r"Failed to connect.*", said[0])):
                 advice = 'If it lacks MCP support, add that (pip install "hermes-agent[mcp]") and run `install` again.'
                 raise SetupError(f"Hermes did not add the MCP server: {reason[0]}. {advice}")
             return is_added
 
         action = f"add the MCP server {SERVER}, which gives Hermes the tool ask_codex"
-        by_hand = f"{_SERVER_KEY} = {_spelled({'command': command[0], 'args': command[1:]})}"
+        by_hand = f"{SERVER_KEY} = {_spelled({'command': command[0], 'args': command[1:]})}"
         self._change(action, hermes.config, by_hand, make, holds)
 
     def take_back(self, *keys: str) -> None:
@@ -155,16 +153,6 @@ class HermesEdits:
                 vars(self.record).update(recorded)
         if self._refusal:
             self._by_hand.setdefault(path, []).append(by_hand)
-        if not self._is_together:
-            self._raise_if_refused()
-
-    def _raise_if_refused(self) -> None:
-        if self._refusal:
-            lines = [f"Hermes did not take that change. {self._refusal}"]
-            lines.append("  Add these where its settings are managed, then run `hermes-codex-bridge install` again.")
-            for path, settings in self._by_hand.items():
-                lines += [f"  For {path}:", *(f"    {setting}" for setting in settings)]
-            raise SetupError("\n".join(lines))
 
     def _as_written(self, value: object) -> object:
         """Return a value as the file spells it. Hermes expands `${NAME}`, but the secret must not be written back."""
@@ -194,7 +182,7 @@ def unmask_record(changes: SetupChanges, hermes: Hermes, record: HermesRecord) -
 
 def undo_config(changes: SetupChanges, hermes: Hermes, record: HermesRecord) -> None:
     """Undo our settings key by key, in a file that has changed since. A value that the user has changed stays."""
-    hermes.get(_SERVER_KEY)  # refuses a file that does not parse
+    hermes.get(SERVER_KEY)  # refuses a file that does not parse
     unmask_record(changes, hermes, record)
     undoing = _Undoing(changes, hermes)
     if record.added_server:  # first, while the lists still keep it from the closed platforms
@@ -225,7 +213,7 @@ class _Undoing:
             self._hermes.run("mcp", "remove", SERVER)
             self._hermes.forget("mcp_servers")
 
-        self._undo(f"remove the MCP server {SERVER}", remove, lambda: self._hermes.get(_SERVER_KEY) is not None)
+        self._undo(f"remove the MCP server {SERVER}", remove, lambda: self._hermes.get(SERVER_KEY) is not None)
 
     def toolset(self, platform: str, toolset: str, *, was_on: bool) -> None:
         self._undo(

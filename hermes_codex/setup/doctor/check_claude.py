@@ -10,10 +10,9 @@ from hermes_codex.core.settings import Settings
 from hermes_codex.executors.base import Turn
 from hermes_codex.executors.claude.sandbox import switches_for
 from hermes_codex.executors.claude.survey import Surveyor
-from hermes_codex.setup.doctor.findings import FAIL, OK, WARN, Finding
+from hermes_codex.setup.doctor.findings import FAIL, MEND, OK, WARN, Finding
 
 CHECK = "Claude Code's sandbox"
-_MEND = "Mend that, then run `doctor` again."
 
 
 def sandbox(settings: Settings, program: Path) -> Iterator[Finding]:
@@ -23,8 +22,8 @@ def sandbox(settings: Settings, program: Path) -> Iterator[Finding]:
     if not obstacle:
         yield Finding(CHECK, OK, "Claude Code reports that it has what it needs")
     elif "claude" in settings.unconfined:
-        yield Finding(CHECK, WARN, f"{lack} Under --allow-unconfined claude, its tasks run all the same.", _MEND)
+        yield Finding(CHECK, WARN, f"{lack} Under --allow-unconfined claude, its tasks run all the same.", MEND)
     else:
         status = FAIL if settings.policy.defaults.agent == "claude" else WARN
-        fix = f"{_MEND} Or start the bridge with --allow-unconfined claude, which hides nothing from its commands."
+        fix = f"{MEND} Or start the bridge with --allow-unconfined claude, which hides nothing from its commands."
         yield Finding(CHECK, status, f"{lack} Its tasks are refused.", fix)

@@ -13,7 +13,7 @@ from hermes_codex.base.text import one_line
 from hermes_codex.clients.hermes import via_cli
 from hermes_codex.clients.hermes.a2a import TASK_NOT_FOUND, A2aClient, GatewayRefused, gateway_token, token_file
 from hermes_codex.clients.hermes.restrained import UNGUARDED
-from hermes_codex.clients.hermes.settings import CLI_SCHEME, read_settings
+from hermes_codex.clients.hermes.settings import CLI_SCHEME, HermesSettings
 from hermes_codex.clients.hermes.via_gateway import LONGEST_CANCEL
 from hermes_codex.clients.http import NoAnswer, NotSent
 from hermes_codex.core.message import CONNECTION_CHECK
@@ -100,7 +100,7 @@ def entry_starts(codex: InstalledCodex, entry: McpEntry, environ: Mapping[str, s
 
 
 def time_outs(entry: McpEntry, environ: Mapping[str, str]) -> Iterator[Finding]:
-    check, ours = "Time-outs, to Hermes", read_settings(entry.variables(environ)).task_timeout
+    check, ours = "Time-outs, to Hermes", HermesSettings(entry.variables(environ)).task_timeout
     if entry.tool_timeout > ours + LONGEST_CANCEL:
         yield Finding(check, OK, f"HERMES_TASK_TIMEOUT {ours:g} s < Codex's tool_timeout_sec {entry.tool_timeout:g} s")
     else:
@@ -119,7 +119,7 @@ def profiles(
     """Check each Hermes profile that the entry offers. `how_to_start` gives the advice for a gateway's URL."""
     variables = entry.variables(environ)
     installed = {profile.url for profile in record.profiles.values()}
-    for number, (name, url) in enumerate(read_settings(variables).profiles.items()):
+    for number, (name, url) in enumerate(HermesSettings(variables).profiles.items()):
         check, is_needed = f"Hermes profile {name}", url in installed or number == 0
         if url.startswith(CLI_SCHEME):
             seen = mcp_probe.server_environ(variables, environ)
@@ -142,7 +142,7 @@ def _gateway(
     check: str, url: str, variables: Mapping[str, str], how_to_start: Callable[[str], str], *, is_needed: bool
 ) -> Iterator[Finding]:
     state = StateDir.locate(variables)
-    token = gateway_token(variables, state)(url)
+    token = gateway_token(variables, state, url)
     try:
         is_accepted = _accepts(url, token)
         is_open = is_accepted and (not token or _accepts(url, ""))

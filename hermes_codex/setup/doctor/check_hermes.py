@@ -8,12 +8,12 @@ from pathlib import Path
 from hermes_codex.base.files import Json
 from hermes_codex.base.invocation import state_named_in
 from hermes_codex.base.state_dir import StateDir
-from hermes_codex.clients.hermes.a2a import A2aClient
+from hermes_codex.clients.hermes.a2a import identity_of
 from hermes_codex.mcp.codex_catalog import LONGEST_WAIT_MS
 from hermes_codex.setup.agents import claude_config, hermes_gateway, hermes_platforms, hermes_plugin, hermes_proxy
 from hermes_codex.setup.agents.hermes import Hermes, is_true
 from hermes_codex.setup.agents.hermes_config import PEER
-from hermes_codex.setup.agents.hermes_edits import SERVER
+from hermes_codex.setup.agents.hermes_edits import SERVER, SERVER_KEY
 from hermes_codex.setup.agents.hermes_gateway import REPLY_LIMIT, STREAMING
 from hermes_codex.setup.doctor import check_bridge, mcp_probe
 from hermes_codex.setup.doctor.findings import FAIL, OK, REINSTALL, WARN, Finding
@@ -33,7 +33,7 @@ def peer(hermes: Hermes, plan: Plan, status: Json | None) -> Iterator[Finding]:
     if not isinstance(url, str) or "://" not in url:
         yield Finding(check, FAIL, f"Hermes has no address in {PEER}.", REINSTALL)
         return
-    if A2aClient(url, "", 0).identity != A2aClient(ours, "", 0).identity:
+    if identity_of(url) != identity_of(ours):
         yield Finding(check, FAIL, f"It points to {url}, but the bridge is at {ours}.", REINSTALL)
     elif not check_bridge.accepts(plan, status, sent):
         fix = f"{REINSTALL} If the token file has changed, also run `stop` and `start`."
@@ -110,7 +110,7 @@ def own_port(hermes: Hermes, record: InstallRecord) -> Iterator[Finding]:
 
 
 def mcp_entry(hermes: Hermes, state: StateDir, environ: Mapping[str, str]) -> Iterator[Finding]:
-    check, key = f"Hermes's MCP entry ({hermes.profile})", f"mcp_servers.{SERVER}"
+    check, key = f"Hermes's MCP entry ({hermes.profile})", SERVER_KEY
     if not hermes.get(f"{key}.command"):
         yield Finding(check, FAIL, f"This Hermes has no A2A, and no {key} in its place.", REINSTALL)
     elif (enabled := hermes.get(f"{key}.enabled")) is not None and not is_true(enabled):

@@ -65,13 +65,13 @@ def how_to_elevate(program: Path) -> str:
 
 
 def passphrase(lack: str) -> Iterator[Finding]:
-    """`lack` is why one is needed and missing, if it is."""
+    """Warn if a passphrase is needed and missing. `lack` says why, or is blank."""
     if lack:
         yield Finding(PASSPHRASE_CHECK, WARN, f"{lack} Until then, only a chat can approve.", SET_IT)
 
 
 def probe_command(secrets: Iterable[Path], powershell: Path | None) -> list[str]:
-    """Prints "started", makes the folder `written`, and prints "readable-N" for each secret that it can read."""
+    """Return a command that prints "started", makes `written`, and prints "readable-N" for each secret it reads."""
     if powershell is None:
         reading = 'for f; do [ $(head -c 1 "$f" 2>&- | wc -c) = 1 ] && echo readable-$n; n=$((n + 1)); done'
         return ["/bin/sh", "-c", f"echo started; mkdir written; n=0; {reading}", "sh", *map(str, secrets)]

@@ -16,7 +16,7 @@ from hermes_codex.base.system.programs import find_on_path
 from hermes_codex.bridge.authority import Authority
 from hermes_codex.clients.bridge.client import BridgeClient, NotRunning
 from hermes_codex.clients.hermes.a2a import TOKEN_FILES
-from hermes_codex.clients.hermes.settings import read_settings
+from hermes_codex.clients.hermes.settings import HermesSettings
 from hermes_codex.core.asking import ASK
 from hermes_codex.core.settings import Settings
 from hermes_codex.executors import launcher
@@ -145,7 +145,7 @@ class Checkup:
         if hermes.has_a2a():
             yield from check_hermes.own_port(hermes, self._record)
             yield from check_hermes.peer(hermes, self._plan, self._status)
-            yield from check_hermes.gateway_settings(hermes, read_settings(self._server_variables()).longest_call)
+            yield from check_hermes.gateway_settings(hermes, HermesSettings(self._server_variables()).longest_call)
         else:
             check = f"Hermes's MCP entry ({hermes.profile})"
             yield from guarded(check, check_hermes.mcp_entry(hermes, self._plan.state, self._environ), REINSTALL)

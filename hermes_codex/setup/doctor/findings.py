@@ -11,6 +11,7 @@ from hermes_codex.base.text import one_line
 
 OK, WARN, FAIL = "ok", "warn", "fail"
 TODO = "todo"  # only after `install`: it fails until the user takes a step that `install` has named
+MEND = "Mend that, then run `doctor` again."
 REINSTALL = "Run `hermes-codex-bridge install`."
 
 
@@ -29,9 +30,7 @@ def answered(check: str, answer: str, fix: str) -> Finding:
     return Finding(check, FAIL, f'It was asked for "pong", and answered: {one_line(answer, 600)}', fix)
 
 
-def guarded(
-    check: str, findings: Iterable[Finding], fix: str = "Mend that, then run `doctor` again."
-) -> Iterator[Finding]:
+def guarded(check: str, findings: Iterable[Finding], fix: str = MEND) -> Iterator[Finding]:
     """Yield a check's findings. An error becomes its failure, and ends only this check."""
     try:
         yield from findings
