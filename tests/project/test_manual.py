@@ -97,3 +97,13 @@ def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
                 assert anchor in anchors, f"{page.name}: {target}#{anchor}"
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
+
+
+def test_the_chinese_readme_has_the_commands_and_links_of_the_english_one():
+    def essentials(page):
+        text = page.read_text(encoding="utf-8")
+        blocks = [re.sub(r" +#.*", "", block) for block in re.findall(r"(?s)```.*?```", text)]
+        links = [(page.parent / target).resolve() for target in re.findall(r"\]\(([^)]+)\)", text)]
+        return blocks, [link for link in links if not link.name.startswith("README")]
+
+    assert essentials(ROOT / "docs" / "README.zh-CN.md") == essentials(ROOT / "README.md")
