@@ -1,4 +1,4 @@
-"""Whom a request is answered for: the operator, or a guest for whom the sidecar vouches."""
+"""Says whom a request is answered for: the operator, or a guest for whom the sidecar vouches."""
 
 from __future__ import annotations
 

@@ -41,7 +41,7 @@ SKILLS = (
 )
 
 
-def agent_card(url: str, *, needs_token: bool, push: bool = False) -> Json:
+def agent_card(url: str, *, needs_token: bool, push: bool) -> Json:
     """Return the agent card. A2A 1.0 clients read `supportedInterfaces`, and 0.3 clients the fields beside it."""
     card: Json = {
         "name": "Codex CLI",

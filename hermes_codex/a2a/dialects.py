@@ -55,9 +55,8 @@ def by_shape(method: str, params: Json) -> Dialect:
     if method not in _ORIGINAL_METHODS:
         return by_spelling(method)
     message = params.get("message")
-    return (
-        V03 if method == "message/send" and isinstance(message, dict) and message.get("kind") == "message" else LEGACY
-    )
+    is_tagged = isinstance(message, dict) and message.get("kind") == "message"
+    return V03 if method == "message/send" and is_tagged else LEGACY
 
 
 def classify(error: Exception) -> tuple[int, str, int]:

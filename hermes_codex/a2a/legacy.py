@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hermes_codex.a2a.standard import V1, metadata
+from hermes_codex.a2a.standard import V1, bare_state_name, metadata
 from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import iso_time, one_line
@@ -19,7 +19,7 @@ def state_name(state: str) -> str:
 
 def states_named(name: str) -> list[str]:
     """Return our states that match a state's name, as any dialect spells it."""
-    bare = name.upper().replace("-", "_").removeprefix("TASK_STATE_").replace("SUBMITTED", "QUEUED")
+    bare = bare_state_name(name).replace("SUBMITTED", "QUEUED")
     states = [state.value for state in State if bare in (state.name, state_name(state))]
     if not states:
         known = ", ".join(["working", *(state.value for state in State)])

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from hermes_codex.a2a import reading
-from hermes_codex.a2a.standard import STATE_NAMES
+from hermes_codex.a2a.standard import STATE_NAMES, bare_state_name
 from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import one_line, parse_time
@@ -14,18 +14,8 @@ from hermes_codex.core.task import State
 from hermes_codex.core.workstream import workstream_name
 
 DEFAULT_PAGE, MAX_PAGE = 50, 100
-# With their numbers, which protobuf's JSON may give in place of the names.
-_STATES = {
-    "UNSPECIFIED": 0,
-    "SUBMITTED": 1,
-    "WORKING": 2,
-    "COMPLETED": 3,
-    "FAILED": 4,
-    "CANCELED": 5,
-    "INPUT_REQUIRED": 6,
-    "REJECTED": 7,
-    "AUTH_REQUIRED": 8,
-}
+# In the order of their numbers, from 1, which protobuf's JSON may give in place of the names.
+_STATES = ("SUBMITTED", "WORKING", "COMPLETED", "FAILED", "CANCELED", "INPUT_REQUIRED", "REJECTED", "AUTH_REQUIRED")
 Place = tuple[int, str]  # in the order: the status timestamp in microseconds, then the id
 
 
@@ -95,11 +85,13 @@ def read_query(params: Json) -> Query:
 
 
 def _state(given: object) -> str:
-    spelled = "0" if given in (None, "") else str(given).upper().replace("-", "_").removeprefix("TASK_STATE_")
-    for name, number in _STATES.items():
+    spelled = bare_state_name(str(given))
+    if given in (None, "") or spelled in ("UNSPECIFIED", "0"):
+        return ""
+    for number, name in enumerate(_STATES, 1):
         if spelled in (name, str(number)):
-            return name if number else ""
-    known = ", ".join(f"TASK_STATE_{name}" for name, number in _STATES.items() if number)
+            return name
+    known = ", ".join(f"TASK_STATE_{name}" for name in _STATES)
     raise InvalidParams(f'"{one_line(str(given), 40)}" is not a status. Use one of: {known}.')
 
 

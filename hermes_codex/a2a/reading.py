@@ -22,7 +22,7 @@ _KINDS = {str: "a string", dict: "an object", list: "an array", bool: "true or f
 
 
 def field(holder: Json, kind: type[T], *names: str) -> T | None:
-    """The first of these fields that is there and not null."""
+    """Return the first of these fields that is there and not null."""
     for name in names:
         if (value := holder.get(name)) is not None:
             if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
@@ -32,7 +32,7 @@ def field(holder: Json, kind: type[T], *names: str) -> T | None:
 
 
 def name_field(holder: Json, *names: str) -> str:
-    """An id, or "" if there is none."""
+    """Return a field that holds an id, or "" if there is none."""
     value = field(holder, str, *names) or ""
     if len(value) > MAX_NAME:
         raise InvalidParams(f'"{names[0]}" may have at most {MAX_NAME} characters.')
@@ -40,7 +40,7 @@ def name_field(holder: Json, *names: str) -> str:
 
 
 def texts(holder: Json, name: str) -> tuple[str, ...]:
-    """A field that is one string, an array of strings, or absent."""
+    """Return the strings in a field that is one string, an array of strings, or absent."""
     value = holder.get(name) or []
     values = value if isinstance(value, list) else [value]
     if not all(isinstance(one, str) for one in values):
@@ -96,7 +96,7 @@ def _option_in(metadata: Json, name: str) -> str | None:
 
 
 def _limits_in(metadata: object) -> dict[str, str]:
-    """The limits in a request's own metadata. Options belong in the message's, but a limit is never dropped."""
+    """Return the limits in a request's own metadata. Options belong in the message's, but no limit is dropped."""
     given = {name: option.spelled(text_at(metadata, name)) for name, option in OPTIONS.items()}
     return {name: value for name, value in given.items() if OPTIONS[name].narrows(value)}
 
@@ -110,9 +110,8 @@ def _part(part: Any) -> str | Image:
         raise InvalidParams('Each part must be an object, such as {"text": "the task"}.')
     part = field(part, dict, "root") or part
     holder = field(part, dict, "file") or part
-    media_type = (
-        name_field(holder, "mediaType", "media_type", "mimeType", "mime_type").partition(";")[0].strip().lower()
-    )
+    given_type = name_field(holder, "mediaType", "media_type", "mimeType", "mime_type")
+    media_type = given_type.partition(";")[0].strip().lower()
     text = field(part, str, "text")
     if text is not None and (not media_type or media_type.startswith("text/") or media_type.endswith("json")):
         return text
@@ -134,7 +133,7 @@ def _part(part: Any) -> str | Image:
 
 
 def _standard_base64(content: str) -> str:
-    """Protobuf's JSON allows the URL-safe alphabet and leaves padding optional."""
+    """Return an image in standard base64. Protobuf's JSON also allows the URL-safe alphabet, and no padding."""
     bare = "".join(content.split()).rstrip("=")
     try:
         data = base64.b64decode(bare + "=" * (-len(bare) % 4), altchars=b"-_", validate=True)

@@ -46,9 +46,8 @@ class Standard:
         status: Json = {"state": self.state(task.shown_state), "timestamp": iso_time(task.updated)}
         footnote = task.footnote() if task.is_final and task.state is not State.COMPLETED else ""
         if text := "\n\n".join(filter(None, [task.status or task.answer, footnote])):
-            status["message"] = self.message(
-                task, "agent", f"{task.id}-{task.request.id if task.request else task.state.value}", text
-            )
+            about = task.request.id if task.request else task.state.value
+            status["message"] = self.message(task, "agent", f"{task.id}-{about}", text)
         return status
 
     def artifact(self, task: Task) -> Json:
@@ -75,6 +74,11 @@ class Standard:
 
 
 V1, V03 = Standard("1.0"), Standard("0.3")
+
+
+def bare_state_name(name: str) -> str:
+    """Return a state's name in capitals and with no prefix, however a dialect spells it."""
+    return name.upper().replace("-", "_").removeprefix("TASK_STATE_")
 
 
 def handouts_in(written: Json) -> list[Handout]:
@@ -113,9 +117,10 @@ def metadata(task: Task) -> Json:
 
 def write_wait(task: Task) -> Json | None:
     """Return what a task waits for besides its turn, or None. `paused` says that the wait may be long."""
-    wait = task.wait
-    until = iso_time(wait.until) if wait and wait.until else None  # a task that is held for another has no such time
-    return {"reason": wait.reason, "until": until, "paused": task.is_paused} if wait else None
+    if not (wait := task.wait):
+        return None
+    until = iso_time(wait.until) if wait.until else None  # a task that is held for another has no such time
+    return {"reason": wait.reason, "until": until, "paused": task.is_paused}
 
 
 def write_request(task: Task) -> Json | None:

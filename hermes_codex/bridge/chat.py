@@ -93,8 +93,8 @@ def _only_context(service: Service, verb: Verb, argument: str) -> str:
 
 
 def _with_choices(lead: str, verb: Verb, names: list[str], argument: str = "") -> str:
+    if not names:
+        return f"{lead} /tasks lists what there is."
     choices = [f"{command_for(verb.name, name)} {argument}".strip() for name in names[:_CHOICES]]
     more = [f"and {len(names) - _CHOICES:,} more"] if len(names) > _CHOICES else []
-    return (
-        "\n".join([f"{lead} Send one of these:", *choices, *more]) if names else f"{lead} /tasks lists what there is."
-    )
+    return "\n".join([f"{lead} Send one of these:", *choices, *more])

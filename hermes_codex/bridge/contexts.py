@@ -5,19 +5,20 @@ from __future__ import annotations
 import threading
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from hermes_codex.base.errors import Conflict, NotFound
-from hermes_codex.base.files import key_for
+from hermes_codex.base.files import Json, key_for
 from hermes_codex.base.text import one_line
+from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.inheritance import options_expected
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.conversation import Conversation
 from hermes_codex.core.options import Options
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
-from hermes_codex.core.task import Task, conversation_key
+from hermes_codex.core.task import Direction, conversation_key
 from hermes_codex.core.workstream import DAY, Generation, Health, Workstream, workstream_name
 from hermes_codex.executors.base import Executor
 from hermes_codex.store.shelf import Shelf
@@ -71,8 +72,8 @@ class Contexts:
         saved = self.workstreams.get(key_for(owner, name))
         new = Workstream(name, owner, last_number=max(number - 1, 0))
         stream = saved or replace(self._recovered(owner, name) or new, ephemeral=ephemeral)
-        if ephemeral and self._has_lapsed(stream, now):
-            stream = stream.closed(now, "its time window passed")
+        if ephemeral:
+            stream = self._closed_if_lapsed(stream, now)
         stream = stream.opened(now)
         remembered = options_expected(policy, self._ledger, owner, stream.context_id(), _predecessor(stream))
         # Messages with no context are strangers to each other: one's options must not bind the next.
@@ -95,14 +96,22 @@ class Contexts:
     def generations_of(self, owner: str, context_id: str) -> list[str]:
         """Return the context ids that `context_id` stands for, newest first."""
         name, _ = workstream_name(context_id)
-        stream = self._load(owner, name) if name else None
-        if stream is None:
+        if not (name and (stream := self._load(owner, name))):
             return [context_id]
         return [stream.context_id(one.number) for one in reversed(stream.generations)] or [stream.context_id()]
 
-    def latest_generations(self, task: Task) -> list[str]:
-        """Return the context ids of the last few generations of a task's workstream, which may hold a result."""
-        return self.generations_of(task.owner, task.context_id)[:GENERATIONS_SEARCHED]
+    def latest_generations(self, owner: str, context_id: str) -> list[str]:
+        """Return the context ids of the last few generations of a workstream, which may hold a result."""
+        return self.generations_of(owner, context_id)[:GENERATIONS_SEARCHED]
+
+    def is_used(self, owner: str, context_id: str) -> bool:
+        """Return True if one conversation has a task, finished or not."""
+        is_live = self._ledger.unfinished(conversation_key(owner, context_id))
+        return bool(is_live or self._ledger.conversation(owner, context_id).recent)
+
+    def rows_of(self, owner: str) -> Iterator[Json]:
+        """Yield the rows of the tasks that an owner has sent, newest first."""
+        return Filter({"owner": owner, "direction": Direction.OUTBOUND.value}).rows(self._ledger)
 
     def end_generation(self, owner: str, context_id: str, *, rotate: bool) -> Workstream:
         """Rotate or close a workstream. Rotating hands a digest on to the next generation; closing does not."""
@@ -112,8 +121,7 @@ class Contexts:
                 raise NotFound(f'There is no open workstream "{one_line(context_id)}". `workstreams` lists them.')
             if self._is_busy(stream):
                 raise Conflict(f'"{one_line(stream.name)}" has unfinished tasks. Wait for them or cancel them first.')
-            was_used = bool(self._ledger.conversation(owner, stream.context_id()).recent)
-            if rotate and was_used:
+            if rotate and self.is_used(owner, stream.context_id()):
                 stream = stream.rotated(time.time(), "on request")
             elif not rotate:
                 stream = stream.closed(time.time(), "closed on request")
@@ -128,9 +136,9 @@ class Contexts:
     def standing_of(self, owner: str, context_id: str) -> Standing | None:
         """Return the standing of the generation with this context id, or None for a plain context."""
         name, number = workstream_name(context_id)
-        stream = self._load(owner, name) if name else None
-        generations = stream.generations if stream else ()
-        return next((self.standing(stream, one) for one in generations if stream and one.number == number), None)
+        if not (name and (stream := self._load(owner, name))):
+            return None
+        return next((self.standing(stream, one) for one in stream.generations if one.number == number), None)
 
     def standing(self, stream: Workstream, generation: Generation) -> Standing:
         conversation = self._ledger.conversation(stream.owner, stream.context_id(generation.number))
@@ -150,8 +158,7 @@ class Contexts:
             with self.lock:
                 now, stream = time.time(), self.workstreams.get(key)
                 if stream:
-                    lapsed = stream.ephemeral and self._has_lapsed(stream, now)
-                    tidied = (stream.closed(now, "its time window passed") if lapsed else stream).pruned(now)
+                    tidied = (self._closed_if_lapsed(stream, now) if stream.ephemeral else stream).pruned(now)
                     if tidied != stream:
                         self.save(tidied)
 
@@ -163,10 +170,11 @@ class Contexts:
             return (say("large_thread", warnings=", ".join(warnings.values())),)
         return ()
 
-    def _has_lapsed(self, stream: Workstream, now: float) -> bool:
+    def _closed_if_lapsed(self, stream: Workstream, now: float) -> Workstream:
         last_used = self._ledger.conversation(stream.owner, stream.context_id()).last_used
         opened = stream.current.opened if stream.current else now
-        return not self._is_busy(stream) and now - max(last_used, opened) > self._settings.ephemeral_window
+        has_lapsed = not self._is_busy(stream) and now - max(last_used, opened) > self._settings.ephemeral_window
+        return stream.closed(now, "its time window passed") if has_lapsed else stream
 
     def _is_busy(self, stream: Workstream) -> bool:
         return bool(self._ledger.unfinished(conversation_key(stream.owner, stream.context_id())))

@@ -14,11 +14,11 @@ from hermes_codex.base.state_dir import StateDir
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core import records
 from hermes_codex.core.task import State
+from hermes_codex.core.workstream import DAY
 from hermes_codex.store.index import among
 from hermes_codex.store.shelf import storing
 
-_DAY = 86_400
-_AT_FIRST, _AT_MOST = _DAY, 30 * _DAY  # how far back an unseen failure can be: with no mark yet, and ever
+_AT_FIRST, _AT_MOST = DAY, 30 * DAY  # how far back an unseen failure can be: with no mark yet, and ever
 _FILED_WITHIN = 600.0  # a task may enter the index after one that ended later, but not by this much
 
 
@@ -54,19 +54,17 @@ class Failures:
         since = max(mark.through, time.time() - _AT_MOST)
         for page in index.pages():
             moments, states, ids = index.columns(page, "updated", "state", "id")
-            if moments and max(moments) < since - _DAY:
+            if moments and max(moments) < since - DAY:
                 break  # pages are in finishing order, so the rest are older still
             failed = itertools.compress(zip(ids, moments, strict=True), map(State.FAILED.value.__eq__, states))
-            found.update(
-                (task_id, at) for task_id, at in reversed([*failed]) if at > since and task_id not in mark.also
-            )
+            found |= {task_id: at for task_id, at in reversed([*failed]) if at > since and task_id not in mark.also}
         return found
 
     def rows(self, task_ids: Collection[str]) -> list[Json]:
         """Return the index rows of these tasks, last to be filed first."""
         return list(itertools.islice(self._ledger.store.index.select([among("id", task_ids)]), len(task_ids)))
 
-    def mark_seen(self, task_ids: Collection[str] = (), through: float = 0.0) -> int:
+    def mark_seen(self, task_ids: Collection[str], through: float) -> int:
         """Mark these failures, and all up to a time. Returns how many had been unseen."""
         with self._lock:
             now, wanted = time.time(), set(task_ids)

@@ -74,7 +74,6 @@ def _attempt(chore: Chore) -> None:
         chore.last_problem = ""
     except Exception as error:
         if str(error) != chore.last_problem:  # once, not every second
-            log.warning(
-                "Housekeeping will try again. %s", error, exc_info=not isinstance(error, (BridgeError, OSError))
-            )
+            is_expected = isinstance(error, (BridgeError, OSError))
+            log.warning("Housekeeping will try again. %s", error, exc_info=not is_expected)
         chore.last_problem = str(error)

@@ -7,7 +7,7 @@ import threading
 import time
 from dataclasses import dataclass
 
-from hermes_codex.base.errors import InvalidParams, NotFound
+from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.files import Json
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.system.wakefulness import awake_time
@@ -16,7 +16,7 @@ from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.questions import Questions
 from hermes_codex.core import call_events
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import Direction, State, Task
+from hermes_codex.core.task import Direction, State
 from hermes_codex.outbox import spool
 from hermes_codex.store.tasks import Gone
 
@@ -67,14 +67,12 @@ class Ingest:
     def _apply_all(self, events: list[Json]) -> Ingested:
         """Apply the checked events of one call, and save the result in one write."""
         task_id = call_events.call_task_id(events[0])
-        task: Task | None
         with self._lock:
             try:
-                task = known = self._ledger.get(task_id)
+                ticket = self._ledger.known(task_id)
             except Gone:
                 return Ingested(task_id, duplicate=True)
-            except NotFound:
-                task = known = None
+            task = known = ticket.task if ticket else None
             for event in events:
                 if not (task and (task.is_final or (task.call and event["event_id"] in task.call.event_ids))):
                     task = call_events.apply(task, event, time.time())

@@ -12,9 +12,8 @@ from hermes_codex.core.task import State, Task, conversation_key
 
 def options_at_start(policy: Policy, ledger: Ledger, task: Task) -> Task:
     """Return the task with the options that it gets if it starts now."""
-    return replace(
-        task, options=_inherited(policy, task, _last_started(ledger, task.owner, task.context_id, task.predecessor))
-    )
+    remembered = _last_started(ledger, task.owner, task.context_id, task.predecessor)
+    return replace(task, options=_inherited(policy, task, remembered))
 
 
 def options_expected(policy: Policy, ledger: Ledger, owner: str, context_id: str, predecessor: str) -> Options | None:

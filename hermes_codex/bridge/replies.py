@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from hermes_codex.base.text import clip, count, duration
@@ -34,26 +34,20 @@ def reply_to(
         notes.append(spaced(say("result_of", which=which), say("ended_before_cancel") if came_too_late else ""))
         if others := ledger.unfinished(task.conversation):
             notes.append(say("tasks_left", tasks=count(len(others), "unfinished task")))
-            notes += [
-                say("still_running", title=one.title, task=one.id[:8]) for one in others if one.state is State.RUNNING
-            ]
+            running = (one for one in others if one.state is State.RUNNING)
+            notes += [say("still_running", title=one.title, task=one.id[:8]) for one in running]
     elif message.text in task.replies.values():
         notes.append(say("taken_as_answer", which=which))
     elif message.message_id != task.message_id:
         notes.append(say("repeats", which=which))
     owed = uncollected(ledger, task.owner, context_ids)
     earlier = [other for other in owed if other.is_final and other.id != task.id]
-    notes += [
-        say("earlier_result", title=other.title, state=other.state.value)
-        + "\n"
-        + "\n".join([clip(other.answer or other.status, EARLIER_ANSWER), *_remarks_of(other)])
-        for other in earlier[:MAX_UNCLAIMED]
-    ]
+    notes += map(_as_earlier_result, earlier[:MAX_UNCLAIMED])
     if left := len(earlier[MAX_UNCLAIMED:]):
         notes.append(say("more_results", results=count(left, "more such result")))
     if context_ids and still_there():
         for told in (task, *earlier[:MAX_UNCLAIMED]):
-            claim(ledger, told.owner, told.context_id, [told.id])
+            claim(ledger, told)
     return replace(task, notices=(*task.notices, *notes))
 
 
@@ -65,15 +59,14 @@ def uncollected(ledger: Ledger, owner: str, context_ids: Sequence[str]) -> list[
     return sorted(left, key=lambda task: task.updated)
 
 
-def claim(ledger: Ledger, owner: str, context_id: str, task_ids: Collection[str]) -> None:
-    """Mark these results of one conversation as collected."""
-    inbox = _inbox_of(ledger, owner, context_id)
-    for task_id in task_ids:
-        inbox.take(task_id)
+def claim(ledger: Ledger, task: Task) -> None:
+    """Mark a task's result as collected."""
+    _inbox_of(ledger, task.owner, task.context_id).take(task.id)
 
 
-def _remarks_of(task: Task) -> list[str]:
-    return [one.words(task.agent_name) for one in task.remarks]
+def _as_earlier_result(task: Task) -> str:
+    lines = [clip(task.answer or task.status, EARLIER_ANSWER), *(one.words(task.agent_name) for one in task.remarks)]
+    return say("earlier_result", title=task.title, state=task.state.value) + "\n" + "\n".join(lines)
 
 
 def _inbox_of(ledger: Ledger, owner: str, context_id: str) -> Box:

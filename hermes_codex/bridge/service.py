@@ -100,17 +100,16 @@ class Service:
         task = sent.reply.annotated(task)
         if not task.is_final:
             return task
-        is_elsewhere = message.verb and task.context_id not in self._contexts.generations_of(
-            task.owner, message.context_id
-        )
-        places = [] if is_elsewhere else [*self._contexts.latest_generations(task), task.context_id]
+        contexts, owner = self._contexts, task.owner
+        is_elsewhere = message.verb and task.context_id not in contexts.generations_of(owner, message.context_id)
+        places = [] if is_elsewhere else [*contexts.latest_generations(owner, task.context_id), task.context_id]
         return replies.reply_to(self._ledger, message, task, places, sent.still_there)
 
     def collect(self, task_id: str, owner: str = OPERATOR) -> Task:
         """Return the task for a caller who polls. If it has ended, its result counts as collected."""
         task = self.ticket(task_id, owner).task
         if task.is_final and task.blocking and task.owner == owner:
-            replies.claim(self._ledger, task.owner, task.context_id, [task.id])
+            replies.claim(self._ledger, task)
         return task
 
     def ticket(self, task_id: str, owner: str = OPERATOR) -> Ticket:
@@ -122,8 +121,8 @@ class Service:
                 return ticket
         raise NotFound(f'You have no task "{one_line(task_id)}". Check the id.')
 
-    def get(self, task_id: str, owner: str = OPERATOR) -> Task:
-        task = self.ticket(task_id, owner).task
+    def get(self, task_id: str) -> Task:
+        task = self._ledger.get(task_id)
         if task.late_corrections:  # it names the task that they become once it is filed
             with contextlib.suppress(StorageError):
                 self._ledger.file_finished()
@@ -136,11 +135,8 @@ class Service:
         if task.state is State.QUEUED:
             before = briefing.behind(task, self._dispatcher.in_the_way_of(task))
             task = replace(task, status=spaced(task.status, before))
-        return briefing.described(task, self.tasks_ahead(task), time.time())
-
-    def tasks_ahead(self, task: Task) -> int:
         running = sum(other.direction is Direction.OUTBOUND for other in self._ledger.running())
-        return running + self._ledger.queued_before(task)
+        return briefing.described(task, running + self._ledger.queued_before(task), time.time())
 
     def cancel(self, task_id: str, owner: str = OPERATOR) -> Task:
         """Cancel a task, and return it as it then is: canceled, or finished before the cancel could act."""

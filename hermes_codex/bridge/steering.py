@@ -74,11 +74,8 @@ class Steering:
         ticket = about()
         task = ticket.task
         unfinished = self._ledger.unfinished(task.conversation)  # first, since one may end meanwhile
-        for other in (
-            task,
-            *unfinished,
-            *self._ledger.find(self._ledger.conversation(task.owner, task.context_id).recent),
-        ):
+        finished = self._ledger.find(self._ledger.conversation(task.owner, task.context_id).recent)
+        for other in (task, *unfinished, *finished):
             # Hermes resends under a new id.
             is_retry = message.sender != PERSON and not other.is_final and any(text == c.text for c in other.unheard)
             if is_retry or any(one.id == key for one in other.corrections):

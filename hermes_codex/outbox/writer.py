@@ -49,7 +49,8 @@ class OutboxWriter:
             "context_id": context_id,
         }
         report = CallReport(common, lambda event: self._append(path, event))
-        report.emit("started", message=message, message_summary=_summary(message), timeout_seconds=timeout)
+        summary = one_line(message, SUMMARY_LENGTH)
+        report.emit("started", message=message, message_summary=summary, timeout_seconds=timeout)
         return report
 
     def close(self) -> None:
@@ -90,7 +91,7 @@ class CallReport:
 
     @property
     def task_id(self) -> str:
-        """The call's id in the bridge's history."""
+        """Return the call's id in the bridge's history."""
         return call_task_id(self._common)
 
     def gateway_state(self, task_id: str, state: str) -> None:
@@ -103,13 +104,9 @@ class CallReport:
     def finish(self, state: str, *, reply: str = "", error: str = "", category: str = "", notice: str = "") -> None:
         """Report the call's end. `state` is COMPLETED, FAILED, CANCELED, REJECTED or INPUT_REQUIRED."""
         details = {"error_category": category, "error": error, "notice": notice}
-        details |= {"reply": clip(reply, MAX_ANSWER), "reply_summary": _summary(reply)}
+        details |= {"reply": clip(reply, MAX_ANSWER), "reply_summary": one_line(reply, SUMMARY_LENGTH)}
         self.emit(spool.LAST_PHASE, state=state, **{name: text for name, text in details.items() if text})
 
     def emit(self, phase: str, **fields: object) -> None:
         head = {"event_id": f"evt-{os.urandom(8).hex()}", "phase": phase, "observed_at": iso_time(time.time())}
         self._append(with_parts(self._common | head | self._gateway | fields))
-
-
-def _summary(text: str) -> str:
-    return one_line(text, SUMMARY_LENGTH)

@@ -116,7 +116,7 @@ class Attempt:
 
     @property
     def has_more(self) -> bool:
-        """True if the last `read` left output unread."""
+        """Return True if the last `read` left output unread."""
         return self._output.has_more
 
     def ending(self) -> Exit | None:
@@ -200,7 +200,7 @@ class Attempt:
 
     @property
     def errors(self) -> Path:
-        """The file of the agent's standard error."""
+        """Return the file of the agent's standard error."""
         return Path(self._files.errors)
 
     def printed(self, most: int) -> str:

@@ -14,6 +14,7 @@ from hermes_codex.base.invocation import typed_command
 from hermes_codex.base.loose import number_at, objects_at, text_at
 from hermes_codex.base.state_dir import StateDir, read_token
 from hermes_codex.base.text import count, parse_time
+from hermes_codex.core import records
 from hermes_codex.core.conversation import RECENT_TASKS, Conversation, Session
 from hermes_codex.core.options import Options
 from hermes_codex.core.task import OPERATOR, Direction, ReportedCall, State, Task, conversation_key
@@ -111,14 +112,13 @@ def _task(record: Json, source: Path) -> Task:
     task = replace(task, started=created, finished=finished)
     if text_at(record, "direction") == "inbound":
         names = ("source", "operation_id", "profile", "gateway_task_id", "gateway_state")
-        source_name, operation, profile, gateway_task, gateway_state = (text_at(record, name) for name in names)
         task = replace(
             task,
             direction=Direction.INBOUND,
             prompt=text_at(record, "message_summary"),
             answer=text_at(record, "reply_summary"),
             reason=text_at(record, "error_category"),
-            call=ReportedCall(source_name, operation, profile, gateway_task, gateway_state),
+            call=records.load(ReportedCall, {name: text_at(record, name) for name in names}),
         )
     else:
         task = replace(

@@ -57,19 +57,14 @@ class Occupancy:
             mark_format(state)
             self._restore()
             self._needs_restoring = False
-        publish_address(state, self._address)
+        if not state.address_file.exists():  # as after a start on a full disk
+            with storing(state):
+                write_json(state.address_file, self._address, durable=False)
         if (state.running_bridge() or self._address) != self._address:
             self._give_up()
 
     def close(self) -> None:
         self._lock.release()
-
-
-def publish_address(state: StateDir, address: Json) -> None:
-    """Write the bridge's address file if it is absent. Repeated, this makes up for a start on a full disk."""
-    if not state.address_file.exists():
-        with storing(state):
-            write_json(state.address_file, address, durable=False)
 
 
 def mark_format(state: StateDir) -> None:

@@ -130,7 +130,8 @@ class TaskStore:
             self.index.blank(task_ids)
             for task_id in task_ids:
                 self._finished.put(key_for(task_id), Entry(gone="deleted"))
-                self._remove_damaged_copies(task_id)
+                for damaged_copy in self._state.damaged.glob(f"{key_for(task_id)}.*"):
+                    damaged_copy.unlink()
 
     def evict(self, keep: int) -> int:
         """Forget the oldest finished tasks beyond `keep`, at most a page of them. Return how many."""
@@ -168,10 +169,6 @@ class TaskStore:
             return tombstone
 
     def _forget(self, task_id: str) -> None:
-        entry = self.entry(task_id)
-        for name in (*(entry.task.aliases if entry and entry.task else ()), task_id):
+        task = self.task_with_key(key_for(task_id))
+        for name in (*(task.aliases if task else ()), task_id):
             self._finished.remove(key_for(name))
-
-    def _remove_damaged_copies(self, task_id: str) -> None:
-        for path in self._state.damaged.glob(f"{key_for(task_id)}.*"):
-            path.unlink()

@@ -1,4 +1,4 @@
-"""Who may do what. There are no cookies, because a cookie reaches every port on localhost."""
+"""Checks the tokens, keys and tickets of requests. It uses no cookie, since that reaches every port on localhost."""
 
 from __future__ import annotations
 

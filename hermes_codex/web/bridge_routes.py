@@ -1,4 +1,4 @@
-"""Plain routes about the bridge as a whole: its health, its figures, its workstreams, and signing in."""
+"""Plain routes about the bridge as a whole: its status, its queue, its workstreams, and stopping it."""
 
 from __future__ import annotations
 
@@ -25,36 +25,16 @@ from hermes_codex.executors.launcher import find_program
 from hermes_codex.executors.turns import turn_for
 from hermes_codex.outbox import spool
 from hermes_codex.store.shelf import damaged_files
-from hermes_codex.web import metrics
-from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import Request, Response, json_response, worded_response
-from hermes_codex.web.http.router import Route, anyone
 
 
 class BridgeRoutes:
-    def __init__(self, bridge: Bridge, auth: Auth, shut_down: Callable[[], None]) -> None:
-        self._bridge, self._auth, self._shut_down = bridge, auth, shut_down
+    """Answers the routes that are about no single task."""
 
-    def routes(self) -> list[Route]:
-        auth = self._auth
-        return [
-            Route("GET", "/health", anyone, lambda _: json_response({"ok": True, "service": metrics.SERVICE})),
-            Route("GET", "/metrics", auth.operator, lambda request: metrics.response(self._bridge, request)),
-            Route("GET", "/status", auth.operator, self._status),
-            Route("POST", "/retry", auth.operator, self._retry),
-            Route("POST", "/shutdown", auth.token_holder, self._shutdown),
-            Route("GET", "/workstreams", auth.operator, self._workstreams),
-            Route("POST", "/workstreams/{}/rotate", auth.operator, lambda _, name: self._end(name, rotate=True)),
-            Route("POST", "/workstreams/{}/close", auth.operator, lambda _, name: self._end(name, rotate=False)),
-            Route("GET", "/monitor-token", auth.token_holder, self._token),
-            Route("POST", "/ui/ticket", auth.token_holder, lambda _: json_response({"ticket": auth.new_ticket()})),
-            Route("POST", "/ui/key", auth.ticket_holder, lambda _: json_response({"key": auth.new_key()})),
-        ]
+    def __init__(self, bridge: Bridge, shut_down: Callable[[], None]) -> None:
+        self._bridge, self._shut_down = bridge, shut_down
 
-    def _token(self, request: Request) -> Response:
-        return json_response({"token": self._bridge.settings.token})
-
-    def _status(self, request: Request) -> Response:
+    def status(self, request: Request) -> Response:
         settings = self._bridge.settings
         ours = [task for task in self._bridge.ledger.unfinished() if task.direction is Direction.OUTBOUND]
         defaults, (sandbox, warnings) = settings.policy.defaults, self._default_run()
@@ -120,22 +100,22 @@ class BridgeRoutes:
         except (SetupError, OSError):  # `agents` and the tasks themselves say why
             return Sandbox(reach=""), []
 
-    def _retry(self, request: Request) -> Response:
-        body, dispatcher = request.json() if request.body else {}, self._bridge.dispatcher
+    def retry(self, request: Request) -> Response:
+        body, dispatcher = request.json(), self._bridge.dispatcher
         owner, context = text_at(body, "owner"), text_at(body, "context")
         context_ids = self._bridge.contexts.generations_of(owner, context) if context else None
         waiting = [*dispatcher.try_now(), *dispatcher.release(owner, context_ids)]
         return json_response({"ok": True, "tasks": [task.id for task in waiting]})
 
-    def _shutdown(self, request: Request) -> Response:
-        self._bridge.service.decisions.authority.check_stop(text_at(request.json() if request.body else {}, "permit"))
+    def shutdown(self, request: Request) -> Response:
+        self._bridge.service.decisions.authority.check_stop(text_at(request.json(), "permit"))
         self._shut_down()
         return json_response({"ok": True})
 
-    def _workstreams(self, request: Request) -> Response:
-        return json_response({"workstreams": list(map(write_standing, self._bridge.contexts.listing()))})
+    def workstreams(self, request: Request) -> Response:
+        return json_response({"workstreams": list(map(_write_standing, self._bridge.contexts.listing()))})
 
-    def _end(self, name: str, *, rotate: bool) -> Response:
+    def end_generation(self, request: Request, name: str, *, rotate: bool) -> Response:
         stream = self._bridge.contexts.end_generation(OPERATOR, name, rotate=rotate)
         return json_response({"ok": True, "name": stream.name, "context_id": stream.context_id()})
 
@@ -159,7 +139,7 @@ def _whereabouts(agent: str, settings: Settings) -> Json:
         return {"program": "", "problem": str(error)}
 
 
-def write_standing(standing: Standing) -> Json:
+def _write_standing(standing: Standing) -> Json:
     stream, generation, conversation = standing.workstream, standing.generation, standing.conversation
     options = conversation.options or Options()
     session = conversation.session_for(options)

@@ -10,14 +10,11 @@ from hermes_codex.a2a.reading import message, name_field
 from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.chat import answer_chat
-from hermes_codex.bridge.contexts import GENERATIONS_SEARCHED
 from hermes_codex.core import records
 from hermes_codex.core.news import END, news_key, news_of, news_of_a_lost_task
 from hermes_codex.core.task import OPERATOR, Task, conversation_key
 from hermes_codex.core.teaching import CALLS, teaching
-from hermes_codex.web.auth import Auth
-from hermes_codex.web.http.messages import EVENT_STREAM, Request, Response, event_frame, json_response
-from hermes_codex.web.http.router import Route
+from hermes_codex.web.http.messages import Request, Response, event_frame, json_response
 
 HEARTBEAT = 0.5  # the plugin does its own chores at each
 
@@ -25,20 +22,10 @@ HEARTBEAT = 0.5  # the plugin does its own chores at each
 class ChatRoutes:
     """Serves `/chat/…`."""
 
-    def __init__(self, bridge: Bridge, auth: Auth) -> None:
-        self._bridge, self._auth = bridge, auth
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
 
-    def routes(self) -> list[Route]:
-        operator = self._auth.operator
-        return [
-            Route("GET", "/chat/changes", operator, lambda _: Response(self._changes(), content_type=EVENT_STREAM)),
-            Route("GET", "/chat/news/{}", operator, self._news),
-            Route("POST", "/chat/send", operator, self._send),
-            Route("POST", "/chat/find", operator, self._find),
-            Route("GET", "/chat/teaching", operator, self._teaching),
-        ]
-
-    def _changes(self) -> Generator[bytes, None, None]:
+    def changes(self) -> Generator[bytes, None, None]:
         """Yield an empty frame, and then the id of each task whose news changes. It ends if it falls behind."""
         ledger = self._bridge.ledger
         subscription, unfinished = ledger.watch()
@@ -61,10 +48,10 @@ class ChatRoutes:
                         yield from frames(task.id, task)
                     yield b":\n\n"
 
-    def _send(self, request: Request) -> Response:
+    def send(self, request: Request) -> Response:
         return json_response(records.dump(answer_chat(self._bridge.service, message(request.json()))))
 
-    def _news(self, request: Request, task_id: str) -> Response:
+    def news(self, request: Request, task_id: str) -> Response:
         ledger = self._bridge.ledger
         try:
             news = news_of(ledger.get(task_id), time.time())
@@ -74,7 +61,7 @@ class ChatRoutes:
             ledger.file_finished()  # which makes that task: the plugin gives up on one that it does not find
         return json_response(vars(news))
 
-    def _find(self, request: Request) -> Response:
+    def find(self, request: Request) -> Response:
         """List a context's latest tasks, oldest first: all of them, and those that a given call may have made."""
         body = request.json()
         message_id, since, until = name_field(body, "message_id"), body.get("since"), body.get("until")
@@ -86,13 +73,13 @@ class ChatRoutes:
 
     def _latest_tasks(self, context_id: str) -> list[Task]:
         ledger, task_ids = self._bridge.ledger, set[str]()
-        for generation in self._bridge.contexts.generations_of(OPERATOR, context_id)[:GENERATIONS_SEARCHED]:
+        for generation in self._bridge.contexts.latest_generations(OPERATOR, context_id):
             key = conversation_key(OPERATOR, generation)
             task_ids.update(task.id for task in ledger.unfinished(key))  # first, or one that ends now would be missed
             task_ids.update(ledger.conversation(OPERATOR, generation).recent, ledger.inboxes.named(key).task_ids())
         return sorted(ledger.find(task_ids), key=lambda task: task.created)
 
-    def _teaching(self, request: Request) -> Response:
+    def teaching(self, request: Request) -> Response:
         if (tool := request.query.get("tool", "")) not in CALLS:
             raise InvalidParams(f'"tool" must be one of: {", ".join(CALLS)}.')
         return json_response({"text": teaching(tool, self._bridge.settings.policy)})

@@ -16,10 +16,8 @@ from hermes_codex.bridge.verdicts import verdict_of
 from hermes_codex.core.message import PERSON, Message
 from hermes_codex.core.task import OPERATOR, conversation_key
 from hermes_codex.core.verbs import CHANGE_VERBS, VerbCall
-from hermes_codex.web.auth import Auth
 from hermes_codex.web.dashboard.reading import OUTDATED, read_text
 from hermes_codex.web.http.messages import Request, Response, error_response, json_response, worded_response
-from hermes_codex.web.http.router import Route
 
 if TYPE_CHECKING:
     from hermes_codex.copies.results import Listed
@@ -30,18 +28,14 @@ _FILES_LISTED = 10
 class CopyRoutes:
     """Serves `/copies` and `/changes/VERB`."""
 
-    def __init__(self, bridge: Bridge, auth: Auth) -> None:
-        self._bridge, self._auth = bridge, auth
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
 
-    def routes(self) -> list[Route]:
-        operator = self._auth.operator
-        return [Route("GET", "/copies", operator, self._list), Route("POST", "/changes/{}", operator, self._act)]
-
-    def _list(self, _: Request) -> Response:
+    def listing(self, _: Request) -> Response:
         unkept = self._bridge.dispatcher.workplaces.custody.unkept()
         return worded_response({"copies": [write_copy(self._bridge, copy) for copy in unkept]})
 
-    def _act(self, request: Request, name: str) -> Response:
+    def act(self, request: Request, name: str) -> Response:
         from hermes_codex.copies.results import Outdated  # not at once: the idle bridge's memory counts
 
         try:

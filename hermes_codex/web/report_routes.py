@@ -9,10 +9,8 @@ from hermes_codex.base.files import Json
 from hermes_codex.base.text import iso_time
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.usage import report
-from hermes_codex.web.auth import Auth
 from hermes_codex.web.dashboard.reading import read_texts
 from hermes_codex.web.http.messages import Request, Response, json_response
-from hermes_codex.web.http.router import Route
 
 _MOST_DAYS, _MOST_ROWS, _FAILURES = 3_660, 100, 20
 _FAILURE_FIELDS = ("id", "conversation", "context_id", "direction", "owner", "agent", "title", "reason")
@@ -21,28 +19,21 @@ _FAILURE_FIELDS = ("id", "conversation", "context_id", "direction", "owner", "ag
 class ReportRoutes:
     """The routes for usage and for unseen failures."""
 
-    def __init__(self, bridge: Bridge, auth: Auth) -> None:
-        self._bridge, self._auth = bridge, auth
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
 
-    def routes(self) -> list[Route]:
-        return [
-            Route("GET", "/usage", self._auth.operator, self._usage),
-            Route("GET", "/failures", self._auth.operator, self._failures),
-            Route("POST", "/failures/seen", self._auth.operator, self._mark_seen),
-        ]
-
-    def _usage(self, request: Request) -> Response:
+    def usage(self, request: Request) -> Response:
         days = request.number("days", report.DAYS, 1, _MOST_DAYS)
         limit = request.number("limit", report.CONVERSATIONS, 0, _MOST_ROWS)
         return json_response(report.usage_report(self._bridge.settings, self._bridge.ledger, days=days, limit=limit))
 
-    def _failures(self, request: Request) -> Response:
+    def failures(self, request: Request) -> Response:
         limit, unseen = request.number("limit", _FAILURES, 0, _MOST_ROWS), self._bridge.failures.unseen()
         rows = self._bridge.failures.rows(list(itertools.islice(unseen, limit)))
         through = max(unseen.values(), default=0)
         return json_response({"unseen": len(unseen), "through": through, "failures": list(map(_write_failure, rows))})
 
-    def _mark_seen(self, request: Request) -> Response:
+    def mark_seen(self, request: Request) -> Response:
         body = request.json()
         through = body.get("through", 0)
         if not body.keys() & {"ids", "through"} or type(through) not in (int, float):

@@ -23,33 +23,19 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR, Direction, Task
 from hermes_codex.store.index import row_of
 from hermes_codex.store.tasks import DamagedTask, Gone
-from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import Request, Response, error_response, json_response, worded_response
-from hermes_codex.web.http.router import Route
 
 DEFAULT_ROWS, MAX_ROWS = 500, 5_000
 MAX_EVENT_WAIT_MS = 5_000
 
 
 class TaskRoutes:
-    def __init__(self, bridge: Bridge, auth: Auth) -> None:
-        self._bridge, self._auth = bridge, auth
+    """Answers the routes under `/tasks`, and takes uploads."""
 
-    def routes(self) -> list[Route]:
-        operator = self._auth.operator
-        return [
-            Route("GET", "/tasks", operator, self._list),
-            Route("GET", "/tasks/{}", operator, self._show),
-            Route("DELETE", "/tasks/{}", operator, self._delete),
-            Route("GET", "/tasks/{}/events", operator, self._events),
-            Route("GET", "/tasks/{}/conversation", operator, self._conversation),
-            Route("GET", "/tasks/{}/diff", operator, self._diff),
-            Route("POST", "/tasks/{}/decision", operator, self._decide),
-            Route("POST", "/uploads", operator, self._upload),
-            Route("GET", "/internal/tasks/{}", operator, self._internal),
-        ]
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
 
-    def _list(self, request: Request) -> Response:
+    def listing(self, request: Request) -> Response:
         query, limit = request.query, request.number("limit", DEFAULT_ROWS, 1, MAX_ROWS)
         if query.get("direction") not in (None, *Direction):
             raise InvalidParams('"direction" must be outbound (Hermes to Codex) or inbound (Codex to Hermes).')
@@ -57,9 +43,8 @@ class TaskRoutes:
         states = legacy.states_named(query["state"]) if "state" in query else ()
         context = query.get("context")
         contexts = () if context is None else {context, *self._bridge.contexts.generations_of(OPERATOR, context)}
-        rows = Filter(equal, states=states, contexts=contexts).rows(
-            self._bridge.ledger, request.optional_number("before")
-        )
+        chosen = Filter(equal, states=states, contexts=contexts)
+        rows = chosen.rows(self._bridge.ledger, request.optional_number("before"))
         page = list(itertools.islice(rows, limit))
         following = next(rows, None)
         while following and "n" not in following:  # unfinished tasks have no place to go on from, so all come at once
@@ -68,7 +53,7 @@ class TaskRoutes:
         listed = [legacy.write_row(row) for row in sorted(page, key=lambda row: -row["created"])]
         return json_response({"tasks": listed} | ({"next": following["n"] + 1} if following else {}))
 
-    def _show(self, request: Request, id_or_prefix: str) -> Response:
+    def show(self, request: Request, id_or_prefix: str) -> Response:
         service = self._bridge.service
         try:
             task = service.get(id_or_prefix)
@@ -78,13 +63,13 @@ class TaskRoutes:
             task = service.get(full_id(self._bridge.ledger, id_or_prefix))
         return json_response(write_detail(task) | ({"diff": task.diff} if "diff" in request.query else {}))
 
-    def _delete(self, request: Request, task_id: str) -> Response:
+    def delete(self, request: Request, task_id: str) -> Response:
         with contextlib.suppress(DamagedTask):  # its remains still hold text
             task_id = self._bridge.ledger.get(task_id).id
         delete_tasks(self._bridge.settings.state, self._bridge.ledger, [task_id])
         return json_response({"ok": True, "message": "deleted", "deleted": task_id})
 
-    def _events(self, request: Request, task_id: str) -> Response:
+    def events(self, request: Request, task_id: str) -> Response:
         """Return a task's events past `after`. With `wait_ms`, hold the reply that long while there is nothing new."""
         after, wait = request.number("after", -1, -1, 2**62), request.number("wait_ms", 0, 0, MAX_EVENT_WAIT_MS)
         ticket = self._bridge.service.ticket(task_id)
@@ -98,7 +83,7 @@ class TaskRoutes:
         standing |= {"waiting": write_wait(task), "request": write_request(task), "remarks": len(task.remarks)}
         return json_response({"taskId": task.id, "events": events} | standing)
 
-    def _conversation(self, request: Request, task_id: str) -> Response:
+    def conversation(self, request: Request, task_id: str) -> Response:
         task = self._bridge.service.get(task_id)
         steps = (event for event in task.timeline() if event.kind not in PIECES)
         latest = {event.item or event.seq: event for event in steps}  # a command once, where it began
@@ -106,14 +91,14 @@ class TaskRoutes:
         source = "inbound-report" if task.call else "memory" if not task.is_final else "file"
         return json_response({"taskId": task.id, "messages": messages, "source": source})
 
-    def _diff(self, request: Request, task_id: str) -> Response:
+    def diff(self, request: Request, task_id: str) -> Response:
         task = self._bridge.service.get(task_id)
         if task.diff is None:
             why = "its workspace was not measured with git" if task.receipt else "it has not run to an end"
             raise NotFound(f"Task {task.id} has no diff, because {why}.")
         return Response(task.diff.encode("utf-8", "replace"), content_type="text/plain; charset=utf-8")
 
-    def _decide(self, request: Request, task_id: str) -> Response:
+    def decide(self, request: Request, task_id: str) -> Response:
         body = from_parts(request.json())
         verdict = {"approve": APPROVED, "deny": DENIED}.get(reading.name_field(body, "decision"))
         if not verdict:
@@ -129,7 +114,7 @@ class TaskRoutes:
             return error_response(412, "no passphrase is set", str(error))
         return worded_response({"ok": True, "request": taken.id, "message": taken.line()})
 
-    def _upload(self, request: Request) -> Response:
+    def upload(self, request: Request) -> Response:
         """Take one piece of a file, since a whole one may be larger than a request."""
         body = request.json()
         try:
@@ -142,7 +127,7 @@ class TaskRoutes:
         self._bridge.service.attachments.receive(upload_id, name, reading.field(body, int, "offset") or 0, data)
         return json_response({"ok": True})
 
-    def _internal(self, request: Request, task_id: str) -> Response:
+    def internal(self, request: Request, task_id: str) -> Response:
         task = self._bridge.service.get(task_id)
         row = legacy.write_row(row_of(task))
         fields = {name: row[name] for name in ("id", "contextId", "created_at", "finished_at", "summary")}

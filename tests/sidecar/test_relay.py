@@ -1,6 +1,7 @@
 """The line between the sidecar and the bridge."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -111,9 +112,10 @@ def test_a_caller_past_the_rate_is_told_when_to_return_and_others_go_on(bridge, 
         assert 1 <= int(replies[-1].headers["Retry-After"]) <= 30
 
 
-def test_the_allowance_comes_back_with_time():
+def test_the_allowance_comes_back_with_time(monkeypatch):
     now = [0.0]
-    rate = limits.CallerLimits(7, lambda: now[0])
+    monkeypatch.setattr(limits, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    rate = limits.CallerLimits(7)
     for moment, allowed in ((0, 7), (9, 1), (1_000, 7)):
         now[0] = moment
         for _ in range(allowed):

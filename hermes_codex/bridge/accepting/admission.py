@@ -190,7 +190,7 @@ class Admission:
         """Return the task that this one repeats, if its caller never got the answer. Hermes retries under a new id."""
         if not task.message_id or task.sender == PERSON:  # a person who sends it again means it
             return None
-        places = [task.context_id, *self._contexts.latest_generations(task)]
+        places = [task.context_id, *self._contexts.latest_generations(task.owner, task.context_id)]
         for other in replies.uncollected(self._ledger, task.owner, places):
             alike = other.options == task.options or (other.asked, other.limits) == (task.asked or {}, task.limits)
             is_recent = not other.is_final or task.created - other.updated < RETRY_WINDOW

@@ -9,13 +9,12 @@ from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.text import one_line
 from hermes_codex.base.words import spaced
 from hermes_codex.bridge.contexts import Contexts
-from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.inheritance import options_expected
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.core.message import Message
 from hermes_codex.core.options import Policy
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import Direction, conversation_key
+from hermes_codex.core.task import conversation_key
 from hermes_codex.core.workstream import context_name
 
 MAX_AFTER = 100
@@ -29,12 +28,12 @@ def resolved(ledger: Ledger, contexts: Contexts, message: Message, names: Sequen
     owner, own = message.owner, contexts.generations_of(message.owner, message.context_id)
     found = []
     for name in names:
-        used = (one for one in contexts.generations_of(owner, name) if _is_used(ledger, owner, one))
+        used = (one for one in contexts.generations_of(owner, name) if contexts.is_used(owner, one))
         context_id = next(used, "")
         is_circle = context_name(name) == context_name(own[0]) or _waits_for(ledger, owner, context_id, own)
         if is_circle or not context_id:
             refusal = say("after_circle" if is_circle else "after_unknown", name=one_line(name, 60))
-            raise InvalidParams(spaced(refusal, _choices(ledger, owner, own)))
+            raise InvalidParams(spaced(refusal, _choices(ledger, contexts, owner, own)))
         found.append(context_id)
     return tuple(dict.fromkeys(found))
 
@@ -43,11 +42,6 @@ def workspace_of(policy: Policy, ledger: Ledger, owner: str, context_id: str) ->
     """Return the folder in which a context works, or will once its queued tasks have started."""
     options = options_expected(policy, ledger, owner, context_id, "")
     return options.workspace if options else ""
-
-
-def _is_used(ledger: Ledger, owner: str, context_id: str) -> bool:
-    is_live = ledger.unfinished(conversation_key(owner, context_id))
-    return bool(is_live or ledger.conversation(owner, context_id).recent)
 
 
 def _waits_for(ledger: Ledger, owner: str, context_id: str, targets: Sequence[str]) -> bool:
@@ -62,9 +56,8 @@ def _waits_for(ledger: Ledger, owner: str, context_id: str, targets: Sequence[st
     return False
 
 
-def _choices(ledger: Ledger, owner: str, own: Sequence[str]) -> str:
-    rows = Filter({"owner": owner, "direction": Direction.OUTBOUND.value}).rows(ledger)
-    context_ids = dict.fromkeys(row["context_id"] for row in itertools.islice(rows, _ROWS_SEARCHED))
+def _choices(ledger: Ledger, contexts: Contexts, owner: str, own: Sequence[str]) -> str:
+    context_ids = dict.fromkeys(row["context_id"] for row in itertools.islice(contexts.rows_of(owner), _ROWS_SEARCHED))
     fitting = (one_line(context_name(one), 40) for one in context_ids if not _waits_for(ledger, owner, one, own))
     names = list(dict.fromkeys(itertools.islice(fitting, _CHOICES)))
     names = [f'"{name}"' if " " in name or "," in name else name for name in names]

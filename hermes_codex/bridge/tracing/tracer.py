@@ -77,16 +77,16 @@ class Tracer:
         self._recent: collections.deque[str] = collections.deque(maxlen=100)
 
     @contextlib.contextmanager
-    def request(self, method: str, traceparent: str) -> Iterator[tuple[Span, str]]:
-        """Yield a span for one request, and the `traceparent` for whatever the request causes."""
+    def request(self, method: str, dialect: str, owner: str, traceparent: str) -> Iterator[str]:
+        """Record a span for one A2A request, and yield the `traceparent` for whatever the request causes."""
         parent = read_traceparent(traceparent)
-        root = Context(os.urandom(16).hex())
-        span = Span(method, parent or root, os.urandom(8).hex(), time.time(), SERVER, {"rpc.method": method})
         if self._exporter is None:
-            yield span, parent.traceparent if parent else ""
+            yield parent.traceparent if parent else ""
             return
+        span = Span(method, parent or Context(os.urandom(16).hex()), os.urandom(8).hex(), time.time(), SERVER)
+        span.attributes = {"rpc.method": method, "a2a.dialect": dialect, "a2a.owner": owner}
         try:
-            yield span, span.context.traceparent
+            yield span.context.traceparent
         except Exception as error:
             span.error = type(error).__name__
             raise

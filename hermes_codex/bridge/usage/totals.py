@@ -6,10 +6,9 @@ import bisect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from hermes_codex.core.workstream import DAY
 from hermes_codex.store.index import Index
 from hermes_codex.store.token_sums import BY_CONVERSATION, BY_SLOT, add, token_sums
-
-_DAY = 86_400
 
 
 class Totals:
@@ -26,7 +25,7 @@ class Totals:
         for page in index.pages():
             slots, conversations = index.columns(page, BY_SLOT, BY_CONVERSATION)
             moments = [starts[end] for _, _, _, starts, *_ in slots for end in (0, -1)] or [since]
-            if max(moments) < since - _DAY:
+            if max(moments) < since - DAY:
                 break  # pages are in finishing order, so the rest are older still
             if min(moments) < since:
                 slots, conversations = token_sums(index.select([("updated", lambda at: at >= since)], [page])).values()

@@ -1,4 +1,4 @@
-"""The usage report in words."""
+"""Puts the usage report into words."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ _ROWS, _LABEL = 4, 26  # for a phone
 
 def for_a_phone(report: Json) -> str:
     """Return the answer to `/usage`: one screen of short lines."""
-    total = report["total"]
+    total, span = report["total"], count(report["days"], "day")
     parts = [] if report["quota"] is None else [quota_lines(report["quota"])]
-    if not total["tasks"]:
-        return _joined([*parts, [f"No tokens in the last {count(report['days'], 'day')}."]])
-    parts.append(
-        [f"Tokens in {count(report['days'], 'day')}: {_short(total['tokens'])}, {count(total['tasks'], 'task')}"]
-    )
-    parts[-1] += _rows([(row["day"], row["tokens"]) for row in report["by_day"]], total["tokens"], "earlier")
-    models = [(model_name(row), row["tokens"]) for row in report["by_model"]]
-    conversations = [(conversation_name(row), row["tokens"]) for row in report["by_conversation"]]
-    parts.append(["By model", *_rows(models, total["tokens"], "others")])
-    parts.append(["By conversation", *_rows(conversations, total["tokens"], "others")])
-    return _joined(parts)
+    if total["tasks"]:
+        headline = f"Tokens in {span}: {_short(total['tokens'])}, {count(total['tasks'], 'task')}"
+        days = [(row["day"], row["tokens"]) for row in report["by_day"]]
+        models = [(model_name(row), row["tokens"]) for row in report["by_model"]]
+        conversations = [(conversation_name(row), row["tokens"]) for row in report["by_conversation"]]
+        parts.append([headline, *_rows(days, total["tokens"], "earlier")])
+        parts.append(["By model", *_rows(models, total["tokens"], "others")])
+        parts.append(["By conversation", *_rows(conversations, total["tokens"], "others")])
+    else:
+        parts.append([f"No tokens in the last {span}."])
+    return "\n\n".join(map("\n".join, parts))
 
 
 def quota_lines(windows: list[Json]) -> list[str]:
@@ -73,7 +73,3 @@ def _span(minutes: int | None) -> str:
 def _short(number: int) -> str:
     units = ((10**9, "B"), (10**6, "M"), (10**3, "k"))
     return next((f"{number / size:.1f}{unit}" for size, unit in units if number >= size), str(number))
-
-
-def _joined(parts: list[list[str]]) -> str:
-    return "\n\n".join(map("\n".join, parts))

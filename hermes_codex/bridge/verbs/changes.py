@@ -12,6 +12,7 @@ from hermes_codex.base.words import stacked
 from hermes_codex.bridge.homes import Homes
 from hermes_codex.bridge.verbs.scope import Reply, Scope, handles
 from hermes_codex.bridge.verbs.turf import Turf
+from hermes_codex.core.checks import Check
 from hermes_codex.core.receipt import file_lines
 from hermes_codex.core.sentences import say
 
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 def diff(scope: Scope) -> Reply:
     outcome = _shown_changes(Turf(scope), scope.call.argument.strip().strip("\"'`"))
     if outcome.changes.total:
-        return reply_on(scope, _with_verdict(scope, outcome), "diff_of_task" if outcome.task else "diff_of_copy")
+        outcome = with_verdict(outcome, scope.verdict())
+        return reply_on(scope, outcome, "diff_of_task" if outcome.task else "diff_of_copy")
     if outcome.path:
         return reply_on(scope, outcome, "no_diff_at", path=one_line(outcome.path, 80))
     return reply_on(scope, outcome, "no_diff_of_task" if outcome.task else "no_diff_of_copy")
@@ -36,12 +38,9 @@ def keep(scope: Scope) -> Reply:
         outcome = turf.copies.keep(turf.key, turf.bounds(), request_ids)
     if not outcome.changes.total:
         return reply_on(scope, outcome, "nothing_to_keep")
-    return reply_on(
-        scope,
-        _with_verdict(scope, outcome, in_checkout=True),
-        "kept",
-        last="/undo takes this back. The conversation can go on, and be kept again.",
-    )
+    outcome = with_verdict(outcome, scope.verdict(in_checkout=True))
+    advice = "/undo takes this back. The conversation can go on, and be kept again."
+    return reply_on(scope, outcome, "kept", last=advice)
 
 
 @handles("discard")
@@ -82,8 +81,8 @@ def _shown_changes(turf: Turf, path: str) -> Outcome:
     return turf.copies.diff(turf.key, isolated=has_copy or bool(last and last.isolated), path=path)
 
 
-def _with_verdict(scope: Scope, outcome: Outcome, *, in_checkout: bool = False) -> Outcome:
-    check = scope.verdict(in_checkout=in_checkout)
+def with_verdict(outcome: Outcome, check: Check | None) -> Outcome:
+    """Return the outcome with a first note on how its files were checked."""
     return replace(outcome, notes=(check.headline() if check else say("not_checked"), *outcome.notes))
 
 

@@ -34,10 +34,10 @@ def get(scope: Scope) -> Reply:
     name = scope.call.argument.strip().strip("\"'`“”")
     if not name:
         raise InvalidParams("Name the file, as in /get docs/report.md.")
-    shelf = _ConversationFiles(scope)
-    path = shelf.find(name)
-    data = shelf.read(path)
-    said = scope.said(f"{shown(path)}, {count(len(data), 'byte')}, from {shelf.where}.")
+    files = _ConversationFiles(scope)
+    path = files.find(name)
+    data = files.read(path)
+    said = scope.said(f"{shown(path)}, {count(len(data), 'byte')}, from {files.where}.")
     file = Handout.of(shown(path).rpartition("/")[2], data)
     return replace(said, ticket=Ticket(replace(said.ticket.task, handouts=(file,))))
 
@@ -65,9 +65,8 @@ class _ConversationFiles:
         found = [policy.inside(start, as_in_checkout, [self._folder]) for start in (self._folder, self._top)]
         path = next((one for one in found if one and os.path.lexists(one)), found[0])
         is_allowed = policy.inside(self._workspace, ".", policy.roots)  # the operator may have changed those since
-        if not (is_allowed and path and (relative := inside(self._folder, path))) or (
-            ":" in relative and os.name == "nt"
-        ):
+        relative = inside(self._folder, path) if is_allowed and path else None
+        if not relative or (":" in relative and os.name == "nt"):
             raise InvalidParams(f'"{one_line(name, 200)}" is not a file inside {self.where}, so it was not sent.')
         return relative
 

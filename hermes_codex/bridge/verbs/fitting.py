@@ -8,9 +8,8 @@ import time
 
 from hermes_codex.base.errors import BridgeError
 from hermes_codex.bridge.copying.custody import address_of, key_of
-from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.verbs.scope import Parts
-from hermes_codex.core.task import Direction, State, conversation_key
+from hermes_codex.core.task import Direction, State
 from hermes_codex.core.verbs import Verb, Waits
 from hermes_codex.core.workstream import DAY, context_name
 
@@ -19,11 +18,8 @@ _ROWS_SEARCHED = 100
 
 def is_known(parts: Parts, owner: str, name: str) -> bool:
     """Return True if the owner has a context of that name."""
-    ledger = parts.ledger
-    return parts.dispatcher.workplaces.custody.had_unkept(key_of(owner, name)) or any(
-        ledger.unfinished(conversation_key(owner, one)) or ledger.conversation(owner, one).recent
-        for one in parts.contexts.generations_of(owner, name)
-    )
+    had_unkept = parts.dispatcher.workplaces.custody.had_unkept(key_of(owner, name))
+    return had_unkept or any(parts.contexts.is_used(owner, one) for one in parts.contexts.generations_of(owner, name))
 
 
 def fitting(parts: Parts, owner: str, verb: Verb) -> list[str]:
@@ -64,7 +60,6 @@ def joined(parts: Parts, owner: str) -> dict[str, str]:
 
 def _recent(parts: Parts, owner: str) -> list[str]:
     """Return the contexts that were used within a day of the last one."""
-    listing = Filter({"owner": owner, "direction": Direction.OUTBOUND.value}).rows(parts.ledger)
-    rows = list(itertools.islice(listing, _ROWS_SEARCHED))
+    rows = list(itertools.islice(parts.contexts.rows_of(owner), _ROWS_SEARCHED))
     last = max((row["updated"] for row in rows), default=time.time())
     return list(dict.fromkeys(context_name(row["context_id"]) for row in rows if last - row["updated"] < DAY))

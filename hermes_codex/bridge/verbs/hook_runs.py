@@ -45,9 +45,8 @@ class HookRuns:
         limited = replace(settings, run_timeout=min(settings.run_timeout, HOOK_SECONDS))
         planner, executors = Planner(limited, self._ledger, self._workplaces.executors), self._workplaces.executors
         try:
-            turn, _ = planner.turn_of(
-                task, folder / "1", Workplace(str(place.root), str(place.root), str(place.checkout))
-            )
+            workplace = Workplace(str(place.root), str(place.root), str(place.checkout))
+            turn, _ = planner.turn_of(task, folder / "1", workplace)
             turn = replace(turn, read_only=(*turn.read_only, *place.read_only))
             attempt = planner.command_attempt(task, turn, "hook", command)
             ending = _to_its_end(attempt, Keepers(settings.environ))

@@ -5,22 +5,20 @@ from __future__ import annotations
 import contextlib
 import itertools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from hermes_codex.base.errors import BridgeError
-from hermes_codex.base.files import Json
 from hermes_codex.base.text import count, one_line
 from hermes_codex.base.words import join, stacked
 from hermes_codex.bridge.copying.custody import address_of
-from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.verbs.fitting import joined
 from hermes_codex.bridge.verbs.scope import Reply, Scope, handles
 from hermes_codex.bridge.verbs.turf import Turf
 from hermes_codex.bridge.verdicts import as_it_stands, verdict_of
 from hermes_codex.core import briefing
 from hermes_codex.core.sentences import say
-from hermes_codex.core.task import Direction, State, Task
+from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import DEPENDENCY
 from hermes_codex.core.workstream import DAY, context_name
 
@@ -66,7 +64,8 @@ def _about_need(task: Task, now: float) -> str:
 
 
 def _recent(scope: Scope, but: set[str]) -> list[Task]:
-    ids = (row["id"] for row in _rows(scope) if row["finished"] is not None and row["id"] not in but)
+    rows = scope.parts.contexts.rows_of(scope.message.owner)
+    ids = (row["id"] for row in rows if row["finished"] is not None and row["id"] not in but)
     found = scope.parts.ledger.find(itertools.islice(ids, RECENT_LISTED))
     return [as_it_stands(scope.parts.dispatcher.workplaces, task) for task in found]
 
@@ -75,14 +74,10 @@ def _section(entries: Iterable[str], total: int, most: int, kind: str = "") -> l
     return [*itertools.islice(entries, most), *([f"and {total - most:,} more{kind}"] if total > most else [])]
 
 
-def _rows(scope: Scope) -> Iterator[Json]:
-    return iter(Filter({"owner": scope.message.owner, "direction": Direction.OUTBOUND.value}).rows(scope.parts.ledger))
-
-
 def _troubled(scope: Scope, now: float) -> tuple[list[Task], str]:
     """Return the recent tasks that did not end well and were not made up for, and a line on any not looked at."""
     ledger, since, context_ids, unsearched = scope.parts.ledger, now - _TROUBLE_DAYS * DAY, dict[str, None](), ""
-    for row in (row for row in _rows(scope) if row["finished"]):
+    for row in (row for row in scope.parts.contexts.rows_of(scope.message.owner) if row["finished"]):
         if row["finished"] <= since or len(context_ids) == _CONTEXTS_SEARCHED:
             limit = f"{_TROUBLE_DAYS} days" if row["finished"] <= since else f"{_CONTEXTS_SEARCHED} contexts"
             unsearched = f"Only the last {limit} were searched for failures."

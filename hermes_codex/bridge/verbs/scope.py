@@ -1,11 +1,11 @@
-"""What a verb's handler is given, and what it returns."""
+"""Defines what a verb's handler is given and what it returns, and keeps the table of handlers."""
 
 from __future__ import annotations
 
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -81,6 +81,12 @@ class Scope:
     def is_own(self, task: Task) -> bool:
         """Return True if the task was sent to the bridge by the message's owner."""
         return task.owner == self.message.owner and task.direction is Direction.OUTBOUND
+
+    def finished_on(self, context_id: str) -> Iterator[Task]:
+        """Yield the recent finished tasks of one of the owner's contexts, in all its generations, newest first."""
+        ledger, owner = self.parts.ledger, self.message.owner
+        for generation in self.parts.contexts.generations_of(owner, context_id):
+            yield from ledger.find(ledger.conversation(owner, generation).recent[::-1])
 
     def said(self, words: str, outcome: Outcome | None = None) -> Reply:
         """Return a reply in words. The outcome's patch follows them."""

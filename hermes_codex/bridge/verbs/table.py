@@ -22,10 +22,6 @@ def answer(scope: Scope) -> Reply:
 
 def _offer_contexts(scope: Scope) -> None:
     """Raise NotFound with the contexts that there are, if the message is on one that there is not."""
-    parts, owner, name = scope.parts, scope.message.owner, scope.message.context_id
-    if (
-        scope.call.verb.button
-        and not is_known(parts, owner, name)
-        and (names := fitting(parts, owner, scope.call.verb))
-    ):
+    parts, verb, owner, name = scope.parts, scope.call.verb, scope.message.owner, scope.message.context_id
+    if verb.button and not is_known(parts, owner, name) and (names := fitting(parts, owner, verb)):
         raise NotFound(f"There is no context {named([name])}, so nothing was done. These would work: {named(names)}.")

@@ -35,9 +35,7 @@ class Turf:
 
     def last_finished(self) -> Task | None:
         """Return the conversation's last task that has a receipt, unless all have been deleted."""
-        ledger, owner = self._scope.parts.ledger, self._scope.message.owner
-        recent = (ledger.conversation(owner, context_id).recent for context_id in self._scope.context_ids)
-        return next((task for ids in recent for task in ledger.find(ids[::-1]) if task.receipt), None)
+        return next((task for task in self._scope.finished_on(self._scope.message.context_id) if task.receipt), None)
 
     def bounds(self) -> Bounds:
         """Return where a run could write, under the operator's ceiling and any limit that the message states."""
@@ -67,8 +65,7 @@ class Turf:
             answered, deadline = self._answered_runs(claim), time.monotonic() + EXIT_PATIENCE
             while not all(run.over for run in answered):
                 if time.monotonic() > deadline:
-                    name = self._scope.call.verb.name
-                    raise Conflict(say("yet_to_exit", verb=name))
+                    raise Conflict(say("yet_to_exit", verb=self._scope.call.verb.name))
                 time.sleep(0.01)
             if mark := self._scope.message.options.get(SHOWN):
                 self.copies.require(self.key, mark, request_ids)

@@ -1,10 +1,9 @@
-"""`claude -p --output-format stream-json`. Its commands run in its own sandbox, and rules bind its other tools."""
+"""Runs Claude Code and reads its output. Its commands run in its own sandbox, and rules bind its other tools."""
 
 from __future__ import annotations
 
 import contextlib
 import glob
-import re
 import sys
 import uuid
 from collections.abc import Sequence
@@ -41,7 +40,7 @@ from hermes_codex.executors.base import (
 )
 from hermes_codex.executors.claude import hindsight, leftovers, rules
 from hermes_codex.executors.claude.command import BELOW_LOW, command_invocation, invocation
-from hermes_codex.executors.claude.hindsight import target_of, text_of
+from hermes_codex.executors.claude.hindsight import exit_code_in, target_of, text_of
 from hermes_codex.executors.claude.sandbox import (
     EDITORS,
     Confinement,
@@ -62,16 +61,8 @@ _TRANSCRIPT_TAIL = 2**22  # room for the longest prompt
 # The first that fits wins. The code is the assistant's error, then the result's api_error and terminal_reason.
 _SIGNS = (
     Sign(THREAD_GONE, "No conversation found"),  # only before it has begun
-    Sign(
-        "agent_refused",
-        "root/sudo",
-        advice=say("not_as_root"),
-    ),
-    Sign(
-        "sandbox_failed",
-        "sandbox required but unavailable",
-        advice=say("mend_that"),
-    ),
+    Sign("agent_refused", "root/sudo", advice=say("not_as_root")),
+    Sign("sandbox_failed", "sandbox required but unavailable", advice=say("mend_that")),
     Sign("context_full", code=".*prompt_too_long.*"),
     Sign("no_credit", code="billing_error.*"),
     Sign("not_logged_in", code="authentication_failed.*"),
@@ -272,7 +263,6 @@ def _read_tool_result(block: Json, report: Report) -> Event:
     output = clip(text, MAX_DETAIL)
     if item not in report.commands:
         return Event("tool", tool, item=item, status=status, output=output)
-    stated = re.match(r"Exit code (\d+)", text)
-    code = 0 if status == "completed" else int(stated[1]) if stated else None
+    code = 0 if status == "completed" else exit_code_in(text)
     report.commands[item] = Command(report.commands[item].command, code)
     return Event("command", report.commands[item].command, item=item, status=status, output=output, exit_code=code)

@@ -58,6 +58,11 @@ def text_of(result: Json) -> str:
     return text_at(result, "content") or "\n".join(text_at(part, "text") for part in objects_at(result, "content"))
 
 
+def exit_code_in(output: str) -> int | None:
+    """Return the exit code with which Claude Code opens a failed command's output, if it does."""
+    return int(stated[1]) if (stated := re.match(r"Exit code (\d+)", output)) else None
+
+
 def complete(report: Report, attempt: Path) -> None:
     """Add the sandbox and the refusals to a turn's report."""
     try:
@@ -108,14 +113,15 @@ def _refusal(use: Json, result: Json, expected: Expected) -> Blocked | None:
 
 
 def _of_command(command: str, output: str, expected: Expected, *, has_failed: bool) -> Blocked | None:
-    what, stated = one_line(command, 500), re.match(r"Exit code (\d+)", output)
-    if has_failed and not stated and _READ_REFUSED.search(output):
+    what, code = one_line(command, 500), exit_code_in(output)
+    never_ran = has_failed and code is None
+    if never_ran and _READ_REFUSED.search(output):
         return Blocked(what, Need.READ)
-    if has_failed and not stated and re.search("Edit deny rule|outside the allowed working directories", output):
+    if never_ran and re.search("Edit deny rule|outside the allowed working directories", output):
         return Blocked(what, Need.GIT if ".git/" in command else Need.WRITE)
     if _HOST_REFUSED.search(output):
         return Blocked(what, Need.RULE if expected.network == "on" else Need.NETWORK)
-    need = need_in(command, output, int(stated[1]) if stated else 0, expected.surroundings())
+    need = need_in(command, output, code or 0, expected.surroundings())
     return Blocked(what, need) if need else None
 
 

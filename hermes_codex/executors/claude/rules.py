@@ -1,4 +1,4 @@
-"""How Claude Code's settings name a path: reading the user's rules, and writing ours."""
+"""Reads the paths in the user's rules for Claude Code, and writes our own rules."""
 
 from __future__ import annotations
 
@@ -24,10 +24,8 @@ def may_read(path: Path, workspace: Path, settings_file: Path, home: Path) -> bo
     rules = None
     with contextlib.suppress(OSError, ValueError):  # then Claude Code has no rules either
         rules = object_at(read_json(settings_file), "permissions").get("deny")
-    patterns = [
-        one or "//"
-        for one in patterns_for("Read", [*(rules if isinstance(rules, list) else []), *project_denials(workspace)])
-    ]
+    denials = [*(rules if isinstance(rules, list) else []), *project_denials(workspace)]
+    patterns = [one or "//" for one in patterns_for("Read", denials)]
     places = [one for pattern in patterns for one in places_of(pattern, workspace, settings_file.parent, home)]
     places += [Path(os.path.realpath(place)) for place in places]
     return not is_denied(path, places)

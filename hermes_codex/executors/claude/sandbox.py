@@ -121,7 +121,7 @@ def rules_alone(turn: Turn, session_id: str) -> Confinement:
     return Confinement({"deny": denials}, variables=variables, notes=(_UNCONFINED, *network))
 
 
-def confinement_for(turn: Turn, survey: Survey, session_id: str, scratch: Sequence[Path] = ()) -> Confinement:
+def confinement_for(turn: Turn, survey: Survey, session_id: str, scratch: Sequence[Path]) -> Confinement:
     """Return a run's sandbox and rules. Its commands may write in `scratch` too.
 
     Raises SetupError if the user's settings open what nothing may give back.

@@ -169,7 +169,5 @@ def _strings(holder: Json, name: str) -> list[str]:
 
 
 def _unknown(why: str) -> SettingsUnknown:
-    fix = say("check_agent", agent="Claude Code")
-    return SettingsUnknown(
-        say("claude_settings_unread", why=why.removesuffix(".")) + "\n" + spaced(say("nothing_run"), fix)
-    )
+    advice = spaced(say("nothing_run"), say("check_agent", agent="Claude Code"))
+    return SettingsUnknown(say("claude_settings_unread", why=why.removesuffix(".")) + "\n" + advice)

@@ -1,4 +1,4 @@
-"""An approved command whose shell cannot hand it over, such as PowerShell.
+"""Runs an approved command whose shell cannot hand it over, such as PowerShell.
 
 The keeper runs it while Codex still waits for the decision. Codex is then told no, and the agent is told the result.
 """
@@ -36,7 +36,7 @@ def must_run_aside(method: str, params: Json) -> bool:
 
 
 class CommandAside:
-    """One such command, from its start."""
+    """An approved command that the keeper runs beside the turn. Creating it starts it."""
 
     def __init__(self, approved: ApprovedCommands, params: Json) -> None:
         self._params, self._printed = params, tempfile.TemporaryFile()  # noqa: SIM115  (it lasts as long as the keeper)

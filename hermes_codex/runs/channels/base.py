@@ -1,4 +1,4 @@
-"""What the keeper needs from an agent's two-way protocol."""
+"""The base class of the agents' two-way protocols, as the keeper uses them."""
 
 from __future__ import annotations
 
@@ -54,8 +54,7 @@ class Channel:
         for question in questions:
             options = ((text_at(one, "label"), text_at(one, "description")) for one in objects_at(question, "options"))
             choices = [": ".join(filter(None, option)) for option in options]
-            self.requests.add(
-                key, {"kind": "question", "subject": text_at(question, "question"), "choices": choices}, keep
-            )
+            request = {"kind": "question", "subject": text_at(question, "question"), "choices": choices}
+            self.requests.add(key, request, keep)
         if not questions:
             reply([])

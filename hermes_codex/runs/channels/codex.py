@@ -48,8 +48,7 @@ class _AppServer(Channel):
             self._run_aside.remove(waiting)
             command, params, decline = waiting
             self.wire.record({"type": "item.completed", "item": command.item()})
-            turn = {"threadId": params["threadId"], "expectedTurnId": params["turnId"]}
-            self._call("turn/steer", turn | {"input": [{"type": "text", "text": command.account()}]})
+            self._steer(command.account(), threadId=params["threadId"], expectedTurnId=params["turnId"])
             decline()
 
     def close(self) -> None:
@@ -103,10 +102,8 @@ class _AppServer(Channel):
 
     def _start_turn(self, opened: Json) -> None:
         wanted = self.plan["thread"]
-        is_confined = text_at(wanted, "config", "default_permissions") in (
-            "",
-            text_at(opened, "activePermissionProfile", "id"),
-        )
+        profile = text_at(wanted, "config", "default_permissions")
+        is_confined = not profile or profile == text_at(opened, "activePermissionProfile", "id")
         if not is_confined or opened.get("approvalsReviewer") != wanted["approvalsReviewer"]:
             self.wire.complain("Codex's config.toml or its administrator overrode this run's sandbox or its reviewer.")
             return

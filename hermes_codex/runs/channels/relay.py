@@ -21,7 +21,7 @@ _LAST_WORDS = 1.0  # for output after the agent's exit, since a process that it 
 
 
 class Relay:
-    """Stands in for the process tree in the keeper's loop, which goes on watching for a cancel and the deadline."""
+    """Relays a two-way run. The keeper waits on it in place of the process tree, and still watches the deadline."""
 
     def __init__(
         self, files: AttemptFiles, spec: Json, tree: trees.ProcessTree, to_agent: io.FileIO, from_agent: io.FileIO

@@ -21,7 +21,7 @@ _MAX_SHOWN = 100_000  # nobody can approve what they cannot be shown whole
 
 
 class Requests:
-    """Shows one request at a time. A request has the fields of `core.asking.Request`."""
+    """Shows one request at a time. A request has the fields of `core.asking.AgentRequest`."""
 
     def __init__(self, files: AttemptFiles, wire: Wire, patience: float) -> None:
         self._files, self._wire, self._patience = files, wire, patience

@@ -1,4 +1,4 @@
-"""How many connections the system's limit on open files leaves room for."""
+"""Works out how many connections the system's limit on open files leaves room for."""
 
 from __future__ import annotations
 

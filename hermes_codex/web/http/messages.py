@@ -141,8 +141,9 @@ def _holds_iterator(value: object) -> bool:
     return isinstance(value, Iterator) or (isinstance(value, dict) and any(map(_holds_iterator, value.values())))
 
 
-def error_response(status: int, error: str, message: str = "") -> Response:
-    return json_response(with_parts({"error": error, "message": message or error}), status, _ERROR_HEADERS.get(status))
+def error_response(status: int, error: str, message: str = "", headers: Mapping[str, str] | None = None) -> Response:
+    body = with_parts({"error": error, "message": message or error})
+    return json_response(body, status, headers or _ERROR_HEADERS.get(status))
 
 
 def rpc_refusal(status: int, message: str, code: int = jsonrpc.INVALID_REQUEST) -> Refusal:

@@ -16,6 +16,7 @@ from hermes_codex.web.http.messages import JSON_TYPE, Refusal, Request, Response
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 _HOST = re.compile(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?")
 log = logging.getLogger(__name__)
+Access = Callable[[Request], object]  # raises Refusal
 
 
 def _unsupported_media_type(advice: str) -> Response:
@@ -26,7 +27,7 @@ def _unsupported_media_type(advice: str) -> Response:
 class Route:
     method: str
     path: str  # each {} is one segment, which the handler gets decoded, after the request
-    access: Callable[[Request], object]  # raises Refusal
+    access: Access
     handler: Callable[..., Response]
     refuse_content: Callable[[str], Response] = _unsupported_media_type
 
@@ -74,8 +75,7 @@ class Router:
                 return route, [unquote(segment) for segment in found.groups()]
         if matches:
             allowed = ", ".join(sorted({route.method for route, _ in matches}))
-            response = error_response(405, "method not allowed", f"This path takes {allowed}.")
-            raise Refusal(Response(response.body, 405, headers={"Allow": allowed}))
+            raise Refusal(error_response(405, "method not allowed", f"This path takes {allowed}.", {"Allow": allowed}))
         raise Refusal(error_response(404, "not found", "There is no such path. A2A requests go to POST /."))
 
 

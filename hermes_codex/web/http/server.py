@@ -1,4 +1,4 @@
-"""HTTP/1.1 with a thread for each connection. It knows nothing of routes: it hands each request to one function."""
+"""An HTTP/1.1 server with a thread for each connection. It has no routes: one function gets every request."""
 
 from __future__ import annotations
 
@@ -202,9 +202,7 @@ class Handler(BaseHTTPRequestHandler):
             return False
 
     def wait(self, done: threading.Event, seconds: float) -> None:
-        if not self.server.waiters.acquire(blocking=False):
-            return  # the caller is told "working", and can ask again
-        try:
+        with contextlib.suppress(Unavailable), self.seat():  # with no seat, the caller is told "working" at once
             deadline, blank_due = time.monotonic() + seconds, time.monotonic() + KEEP_ALIVE
             while (left := deadline - time.monotonic()) > 0 and not done.wait(min(left, 0.25)):
                 if self.server.closing.is_set():
@@ -213,8 +211,6 @@ class Handler(BaseHTTPRequestHandler):
                     blank_due = time.monotonic() + KEEP_ALIVE
                     self._begin_stream(Response(b""))
                     self._write_piece(b" ")
-        finally:
-            self.server.waiters.release()
 
     @contextlib.contextmanager
     def seat(self) -> Iterator[None]:
@@ -231,9 +227,8 @@ class Handler(BaseHTTPRequestHandler):
     def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
         """Refuse, in JSON, a request that the base class cannot parse."""
         self.command = self.command or ""
-        self._refuse_unread(
-            error_response(code, HTTPStatus(code).phrase.lower(), "Send a well-formed HTTP/1.1 request.")
-        )
+        refusal = error_response(code, HTTPStatus(code).phrase.lower(), "Send a well-formed HTTP/1.1 request.")
+        self._refuse_unread(refusal)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Log nothing. The base class would write to stderr, which pythonw lacks."""

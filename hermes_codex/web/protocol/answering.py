@@ -46,8 +46,8 @@ def for_guest(bridge: Bridge, request: Request, ask: Ask) -> Response:
 
 def _answer(bridge: Bridge, request: Request, ask: Ask, audience: Audience) -> Response:
     with _own_faults_reported(ask), contextlib.ExitStack() as held:
-        span, traceparent = held.enter_context(bridge.tracer.request(ask.method, request.header("traceparent")))
-        span.attributes |= {"a2a.dialect": ask.dialect.name, "a2a.owner": audience.owner}
+        span = bridge.tracer.request(ask.method, ask.dialect.name, audience.owner, request.header("traceparent"))
+        traceparent = held.enter_context(span)
         call = A2aCall(bridge, request, ask.dialect, ask.params, audience, traceparent, held)
         if ask.method not in _STREAMS:
             return ask.reply(_VERBS[ask.method](call))

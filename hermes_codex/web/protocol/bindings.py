@@ -1,4 +1,4 @@
-"""JSON-RPC and HTTP+JSON: reads a request of either into one form, and writes replies back in its own.
+"""Reads a JSON-RPC or an HTTP+JSON request into one form, and writes replies back in its own.
 
 It knows nothing of tasks, so the bridge and the sidecar share it.
 """
@@ -19,7 +19,7 @@ from hermes_codex.base.errors import BridgeError, MethodNotFound, UnsupportedCon
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import one_line
 from hermes_codex.web.http.messages import EVENT_STREAM, Request, Response, event_frame, json_response
-from hermes_codex.web.http.router import Route
+from hermes_codex.web.http.router import Access, Route
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _NUMBERS = ("historyLength", "history_length", "pageSize", "page_size")
@@ -28,6 +28,8 @@ _SWITCHES = ("includeArtifacts", "include_artifacts")
 
 @dataclass(frozen=True)
 class Ask:
+    """One A2A request in either binding, and how to write its reply."""
+
     method: str  # its 1.0 name
     params: Json
     dialect: Dialect
@@ -60,7 +62,7 @@ class Ask:
 
 
 Answer = Callable[[Request, Ask], Response]
-Access = Callable[[Request], object]
+_UNREAD_REST = Ask("", {}, V1, rest=True)  # an HTTP+JSON error says nothing of its request
 
 
 def a2a_version_of(request: Request) -> str:
@@ -114,7 +116,7 @@ def _answer_rest(answer: Answer, method: str, names: list[str], request: Request
         params = {name: _typed(name, text) for name, text in request.query.items()} | request.json()
         return answer(request, Ask(method, params | dict(zip(names, segments, strict=True)), V1, rest=True))
     except BridgeError as error:
-        return _rest_refusal(error)
+        return _UNREAD_REST.refusal(error)
 
 
 def _typed(name: str, text: str) -> object:
@@ -125,9 +127,4 @@ def _typed(name: str, text: str) -> object:
 
 
 def _refuse_rest_content(advice: str) -> Response:
-    return _rest_refusal(UnsupportedContent(advice))
-
-
-def _rest_refusal(error: BridgeError) -> Response:
-    status, body = dialects.write_rest_error(error)
-    return json_response(body, status)
+    return _UNREAD_REST.refusal(UnsupportedContent(advice))

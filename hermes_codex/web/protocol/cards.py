@@ -12,8 +12,7 @@ from hermes_codex.a2a.signing import Signer
 from hermes_codex.base.errors import SetupError, Unavailable
 from hermes_codex.base.jsonrpc import encode
 from hermes_codex.web.http.messages import Request, Response
-from hermes_codex.web.http.router import Route
-from hermes_codex.web.protocol.bindings import Access
+from hermes_codex.web.http.router import Access, Route
 
 CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
 MAX_AGE = 300

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 
-from hermes_codex.a2a import dialects
 from hermes_codex.a2a.legacy import LEGACY
 from hermes_codex.base import jsonrpc
 from hermes_codex.base.errors import BridgeError
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import Request, Response, json_response
+from hermes_codex.web.protocol.bindings import Ask
 
 INBOUND = "inbound/events"
 
@@ -27,8 +27,7 @@ def take_report(bridge: Bridge, auth: Auth, request: Request) -> Response:
         body = request.json()
         ingested = bridge.ingest.apply(jsonrpc.read_request(body)[1] if "method" in body else body)
     except BridgeError as error:
-        status, reply = dialects.write_error(LEGACY, reply_to, error)
-        return json_response(reply, status)
+        return Ask(INBOUND, {}, LEGACY, reply_to).refusal(error)
     if ingested.duplicate:
         return json_response(jsonrpc.result(reply_to, {"ok": True, "duplicate": True}))
     result = {"ok": True, "task_id": ingested.task_id, "created": ingested.created}

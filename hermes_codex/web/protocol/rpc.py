@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from functools import partial
 
 from hermes_codex.a2a import dialects, reading
 from hermes_codex.a2a.dialects import Dialect
@@ -17,7 +16,6 @@ from hermes_codex.core.message import Message
 from hermes_codex.core.task import State
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.http.messages import Request, Response, json_response, rpc_refusal
-from hermes_codex.web.http.router import Route, anyone
 from hermes_codex.web.protocol import answering
 from hermes_codex.web.protocol.bindings import Ask, a2a_version_of, answer_rpc
 from hermes_codex.web.protocol.reports import INBOUND, take_report
@@ -35,18 +33,12 @@ class Rpc:
     def __init__(self, bridge: Bridge, auth: Auth) -> None:
         self._bridge, self._auth = bridge, auth
 
-    def routes(self) -> list[Route]:
-        return [
-            Route("POST", "/", self._operator_or_reporter, self._serve),
-            Route("POST", f"/{INBOUND}", anyone, partial(take_report, self._bridge, self._auth)),
-        ]
-
-    def _operator_or_reporter(self, request: Request) -> None:
+    def operator_or_reporter(self, request: Request) -> None:
         """Refuse all but the operator. A report is let through, to have its own token checked."""
         if not _is_report(request):
             self._auth.operator(request)
 
-    def _serve(self, request: Request) -> Response:
+    def serve(self, request: Request) -> Response:
         if _is_report(request):
             return take_report(self._bridge, self._auth, request)
         if not request.body and not a2a_version_of(request):  # as the original answers; the standard has a parse error
@@ -77,8 +69,7 @@ def _is_report(request: Request) -> bool:
 def _internal_submit(bridge: Bridge, params: Json) -> Response:
     text, context_id = reading.field(params, str, "prompt"), reading.name_field(params, "context_id", "contextId")
     with bridge.service.send(Message.read(text or "", context_id=context_id, blocking=False), lambda: False) as sent:
-        ticket = sent.ticket
-        task = ticket.task
+        task = sent.ticket.task
     refused = {"ok": False, "error": task.status} if task.state is State.REJECTED else {"ok": True}
     return json_response(refused | {"task_id": task.id, "context_id": task.context_id})
 

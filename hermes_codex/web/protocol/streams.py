@@ -54,6 +54,8 @@ def frames(ask: Ask, payloads: Payloads) -> Generator[bytes, None, None]:
 
 
 class _Stream:
+    """Follows one task, for its sender or for a subscriber."""
+
     def __init__(
         self, call: A2aCall, ticket: Ticket, sent: Sent | None = None, *, from_the_start: bool = False
     ) -> None:

@@ -122,9 +122,9 @@ def hand_over(call: A2aCall, message: Message) -> Sent:
     hook = push_verbs.inline_webhook(call)
     message = replace(message, webhooks=(records.dump(hook),) if hook else ())
     sent = call.held.enter_context(call.bridge.service.send(message, call.request.caller.still_there))
-    ticket = sent.ticket
-    if hook and ticket.task.is_stored and message.webhooks[0] not in ticket.task.webhooks:  # the task was there already
-        call.bridge.pusher.add(ticket.task.id, hook)
+    task = sent.ticket.task
+    if hook and task.is_stored and message.webhooks[0] not in task.webhooks:  # the task was there already
+        call.bridge.pusher.add(task.id, hook)
     return sent
 
 

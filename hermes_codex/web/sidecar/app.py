@@ -48,8 +48,8 @@ class Sidecar:
     def _answer(self, request: Request, ask: Ask) -> Response:
         guest = self._gate.guest(request, ask.params)
         with contextlib.ExitStack() as held:
-            span, traceparent = held.enter_context(self._tracer.request(ask.method, request.header("traceparent")))
-            span.attributes |= {"a2a.dialect": ask.dialect.name, "a2a.owner": guest.owner}
+            span = self._tracer.request(ask.method, ask.dialect.name, guest.owner, request.header("traceparent"))
+            traceparent = held.enter_context(span)
             if ask.method in WAITING:  # so a cancel always gets through
                 held.enter_context(self._limits.held_open(self._gate.caller(request)))
                 held.enter_context(request.caller.seat())

@@ -1,4 +1,4 @@
-"""How much one caller may ask for: so many requests a minute, and so many held open."""
+"""Limits what one caller may ask for: so many requests a minute, and so many held open."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from hermes_codex.web.http.messages import Refusal, Response, error_response
+from hermes_codex.web.http.messages import Refusal, error_response
 
 # Well below what the bridge can hold, so that guests cannot crowd out the operator.
 MAX_OPEN, MAX_OPEN_PER_CALLER = 500, 100
@@ -17,8 +17,8 @@ MINUTE = 60.0
 
 
 class CallerLimits:
-    def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
-        self._per_minute, self._clock = per_minute, clock
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
         # Each request moves its caller's time on by its share of a minute. That time may be up to a minute ahead.
         self._paid_until: dict[str, float] = {}
         self._next_sweep = 0.0
@@ -29,7 +29,7 @@ class CallerLimits:
         if not self._per_minute:
             return
         with self._lock:
-            now = self._clock()
+            now = time.monotonic()
             if now >= self._next_sweep:
                 self._paid_until = {one: until for one, until in self._paid_until.items() if until > now}
                 self._next_sweep = now + MINUTE
@@ -52,5 +52,5 @@ class CallerLimits:
 
 
 def _too_many(why: str, seconds: int) -> Refusal:
-    body = error_response(429, "too many requests", f"{why} Nothing was done. Try again in {seconds} s.").body
-    return Refusal(Response(body, 429, headers={"Retry-After": str(seconds)}))
+    advice = f"{why} Nothing was done. Try again in {seconds} s."
+    return Refusal(error_response(429, "too many requests", advice, {"Retry-After": str(seconds)}))
