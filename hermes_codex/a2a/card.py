@@ -25,7 +25,7 @@ SKILLS = (
         "long-jobs",
         "A job may outlast one call. Choose the context id yourself, so that you still have it if a call times out. "
         "A task in the state input-required has a question or needs a person's approval: its status says what to do. "
-        "These whole messages, but for /review, start no agent. "
+        "The bridge acts on these whole messages itself, and does not pass them on as prompts. "
         + " ".join(f"{one.usage}: {one.meaning}" for one in VERBS.values()),
         list(VERBS),
     ),

@@ -125,7 +125,8 @@ def find_credentials(
     ours = _folders(home, environ)
     theirs = _folders(home, {**environ, **_assigned_in(start_up.values(), home), **exports})
     places = " ".join(FILES[name] for name in FILES.keys() - {*revealed, "hermes"})
-    moved = " ".join(one for one in places.split() if ours.get(name := _variable_in(one)) != theirs.get(name))
+    differing = {name for name, _ in ours.items() ^ theirs.items()}
+    moved = " ".join(one for one in places.split() if _variable_in(one) in differing) if differing else ""
     found = [*_existing(places, home, ours), *_existing(moved, home, theirs)]
     for profile in profiles if "hermes" not in revealed else ():
         found += _existing(FILES["hermes"], home, {"PROFILE": str(profile)})
@@ -233,7 +234,7 @@ def shell_files(home: Path) -> list[Path]:
 
 def paths_named(patterns: str, home: Path, environ: Mapping[str, str]) -> list[Path]:
     """Return the paths that are spelled as in FILES, whether or not they exist."""
-    return [path for pattern in patterns.split() for path in _spelled(pattern, home, _folders(home, environ))]
+    return [Path(name) for pattern in patterns.split() for name in _spelled(pattern, home, _folders(home, environ))]
 
 
 def _folders(home: Path, environ: Mapping[str, str]) -> dict[str, str]:
@@ -241,16 +242,21 @@ def _folders(home: Path, environ: Mapping[str, str]) -> dict[str, str]:
     return usual | {name: value for name, value in environ.items() if value}
 
 
-def _spelled(pattern: str, home: Path, variables: Mapping[str, str]) -> Iterator[Path]:
+def _spelled(pattern: str, home: Path, variables: Mapping[str, str]) -> Iterator[str]:
+    """Yield the paths that a pattern names. Each task asks for hundreds, of which few exist, so they stay strings."""
     first, slash, rest = pattern.partition("/")
-    tops = [str(home)] if first == "~" else variables.get(first[1:], "").split(os.pathsep)
-    for top in filter(os.path.isabs, tops):
-        yield from map(Path, glob.glob(glob.escape(top) + slash + rest) if "*" in rest else [top + slash + rest])
+    for top in [str(home)] if first == "~" else variables.get(first[1:], "").split(os.pathsep):
+        if not (top and os.path.isabs(top)):
+            continue
+        if "*" not in rest:
+            yield top + slash + rest
+        elif os.path.isdir(os.path.dirname(top + slash + rest.partition("*")[0])):
+            yield from glob.glob(glob.escape(top) + slash + rest)
 
 
 def _existing(patterns: str, home: Path, variables: Mapping[str, str]) -> Iterator[Path]:
     for pattern in patterns.split():
-        for path in filter(os.path.exists, _spelled(pattern.removesuffix("?"), home, variables)):
+        for path in map(Path, filter(os.path.exists, _spelled(pattern.removesuffix("?"), home, variables))):
             is_wanted = not pattern.endswith("?") or _holds_a_secret(_text_of(path))
             if is_wanted and not path.is_char_device():  # a history is often a link to /dev/null
                 yield path

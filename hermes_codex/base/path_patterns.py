@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +12,7 @@ _PIECE = re.compile(r"\*\*/|\*+|\[[^\]/]+\]|\{[^{}]*\}|.", re.DOTALL)
 
 def is_within(path: Path, place: Path) -> bool:
     """Return True if `path` is `place` or inside it, whatever their case: macOS opens ".env" as ".ENV" too."""
-    return Path(str(path).casefold()).is_relative_to(str(place).casefold())
+    return os.path.join(path, "").casefold().startswith(os.path.join(place, "").casefold())
 
 
 def fits(path: Path, pattern: Path) -> bool:

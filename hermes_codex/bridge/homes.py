@@ -46,13 +46,12 @@ class Homes:
         """Return the folder of this task's conversation, which then stays until the task has ended."""
         place = self._place(task.owner, task.context_id)
         with _CHANGING:
-            earlier = [one.id for one in self._ledger.find(_use_of(place).tasks) if one.id != task.id]
-            if not earlier and task.id not in _use_of(place).tasks:  # a deleted conversation may have had this name
-                _set_aside(place)
+            earlier = _use_of(place).tasks
+            if not any(self._ledger.find([one]) for one in reversed(earlier)):
+                _set_aside(place)  # a deleted conversation may have had this name
             place.mkdir(parents=True, exist_ok=True)
-            write_json(
-                place / _USE, records.dump(_Use((*earlier, task.id)[-_TASKS_NOTED:], time.time())), durable=False
-            )
+            tasks = (*(one for one in earlier if one != task.id), task.id)[-_TASKS_NOTED:]
+            write_json(place / _USE, records.dump(_Use(tasks, time.time())), durable=False)
         return place / "own"
 
     def drop(self, owner: str, context_id: str) -> None:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from hermes_codex.base.files import write_atomic
 from hermes_codex.base.system import host
-from hermes_codex.changes.gaps import Gaps, gap_over
+from hermes_codex.changes.gaps import LEFT_OUT, Gaps, gap_over
 from hermes_codex.worktree.disk import git_mode
 from hermes_codex.worktree.edits import Delta, Files, Version, between
 from hermes_codex.worktree.limits import Unmeasurable
@@ -52,8 +52,7 @@ class Slot(NamedTuple):
     content: int = Content.SAVED
 
     def entry(self) -> Version:
-        permissions = 0 if stat.S_ISLNK(self.mode) else self.mode & 0o777
-        return Version(git_mode(self.mode), self.digest.hex(), permissions, self.size)
+        return _version(self.mode, self.size, self.digest)
 
 
 class Row(NamedTuple):
@@ -157,8 +156,8 @@ class Snapshot:
         for folder in self.rows.keys() | other.rows.keys():
             old, new = self.rows.get(folder, _NO_ROW), other.rows.get(folder, _NO_ROW)
             if old is not new and (old.entries != new.entries or old.names != new.names):
-                delta |= between(_files_of(folder, old), _files_of(folder, new))
-        return {path: delta[path] for path in sorted(delta) if not gap_over(path, gaps)}
+                delta |= {} if gap_over(join(folder, ""), gaps) else _delta_in(folder, old, new)
+        return {path: delta[path] for path in sorted(delta) if gaps.get(path) != LEFT_OUT}
 
     def with_files(self, files: Mapping[str, Version | None]) -> Snapshot:
         """Return a snapshot in which these paths have these versions, or none."""
@@ -199,5 +198,11 @@ class Snapshot:
         return cls(rows, **head)
 
 
-def _files_of(folder: str, row: Row) -> Files:
-    return {join(folder, name): slot.entry() for name, slot in row.slots().items()}
+def _delta_in(folder: str, *rows: Row) -> Delta:
+    """Return what differs between two rows of one folder. Only those files are unpacked."""
+    old, new = (set(zip(names_in(row.names), ENTRY.iter_unpack(row.entries), strict=True)) for row in rows)
+    return between(*({join(folder, name): _version(*entry) for name, entry in side} for side in (old - new, new - old)))
+
+
+def _version(mode: int, size: int, digest: bytes) -> Version:
+    return Version(git_mode(mode), digest.hex(), 0 if stat.S_ISLNK(mode) else mode & 0o777, size)

@@ -10,14 +10,7 @@ from pathlib import Path
 
 from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.files import KEY_PATTERN, matching
-from hermes_codex.copies import (
-    committing,
-    journal,
-    landing,
-    provenance,
-    tidying,
-    undoing,
-)
+from hermes_codex.copies import committing, journal, landing, provenance, tidying, undoing
 from hermes_codex.copies.holdings import FORMER_WORK, SAVED
 from hermes_codex.copies.moving import move_out
 from hermes_codex.copies.opener import Opener, recover_one

@@ -42,7 +42,6 @@ class Conversation:
     """The stored record of one context: its options, its agents' threads and its last tasks."""
 
     options: Options | None = None
-    options_chosen: float = 0.0  # when the task that set them was sent
     sessions: dict[str, Session] = field(default_factory=dict)  # by `session_slot`
     recent: tuple[str, ...] = ()  # the ids of the last tasks to finish, oldest first
     unclaimed: tuple[str, ...] = ()  # only in a record of 1.0: the conversation's inbox has these ids now
@@ -73,7 +72,7 @@ def after(conversation: Conversation, task: Task) -> Conversation:
         return conversation
     finished = task.finished or task.updated
     if sets_options(task):
-        conversation = replace(conversation, options=task.options, options_chosen=task.created)
+        conversation = replace(conversation, options=task.options)
     if task.session_id and not task.is_aside:
         earlier = conversation.session_for(task.options)
         turns = earlier.turns if earlier and earlier.id == task.session_id and not task.compact_first else 0

@@ -10,12 +10,11 @@ from typing import Any
 from hermes_codex.base.files import Json, key_for
 from hermes_codex.base.redact import gateway_mark_in
 from hermes_codex.core.option_lines import TaskRequest, limits_in, read_request
-from hermes_codex.core.sentences import SENTENCES
 from hermes_codex.core.task import OPERATOR, Image
 from hermes_codex.core.verbs import Verb, VerbCall, read_verb
 from hermes_codex.core.workstream import workstream_name
 
-PERSON = SENTENCES["by_person"]  # the sender of what comes from the command line or the dashboard
+PERSON = "the user"  # the sender of what comes from the command line or the dashboard. Tasks store it
 CONNECTION_CHECK = "This is a connection check. Use no tools, and reply with: pong"  # what `doctor --live` sends
 
 

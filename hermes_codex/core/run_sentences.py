@@ -121,11 +121,10 @@ RUN_SENTENCES = {
     "search_length": "Search for 1 to {most} characters.",
     "no_conversation": 'There is no conversation "{key}". Check the link.',
     "own_fault": "The bridge hit a fault of its own. Its log has the details.",
-    "anyone_approves": "Warning: under --no-auth any local program can approve a request, unless you set a passphrase.",
+    "anyone_approves": "Under --no-auth any local program can approve a request, unless you set a passphrase.",
     "fallback_workspace": "The current folder holds {what}, so the workspace is {folder}. Choose another with "
     "--workspace.",
-    "exposed_workspace": "Warning: the workspace {folder} holds {what}. An agent that can write there can leave its "
-    "sandbox.",
+    "exposed_workspace": "The workspace {folder} holds {what}. An agent that can write there can leave its sandbox.",
     "own_code": "the bridge's own code",
     "own_state": "the bridge's state",
     "codex_home": "Codex's home",

@@ -57,6 +57,10 @@ class Settings:
     allow_push: bool = False
     unconfined: tuple[str, ...] = ()  # the agents that may run where nothing can be hidden from them
 
+    def has_token_in(self, data: bytes) -> bool:
+        """Return True if one of the bridge's tokens is written in `data`."""
+        return any(token.encode() in data for token in (self.token, *self.inbound_tokens) if token)
+
 
 def codex_home(environ: Mapping[str, str]) -> Path:
     return Path(environ.get("CODEX_HOME") or "~/.codex").expanduser().resolve()

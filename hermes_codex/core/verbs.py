@@ -124,18 +124,8 @@ _ALL = (
         "Merge the private copy's changes into the checkout, as uncommitted edits.",
         button=Button("unkept", kind="primary"),
     ),
-    Verb(
-        RESOLVE,
-        "Resolve a conflict that /keep met, and check.",
-        button=Button(where=""),
-        is_task=True,
-    ),
-    Verb(
-        "check",
-        "Run this context's check again now, with no agent.",
-        button=Button(),
-        is_task=True,
-    ),
+    Verb(RESOLVE, "Resolve a conflict that /keep met, and check.", button=Button(where=""), is_task=True),
+    Verb("check", "Run this context's check again now, with no agent.", button=Button(), is_task=True),
     Verb(
         "review",
         "Start the agent, read-only, to review the changes.",
@@ -153,11 +143,7 @@ _ALL = (
         Button(asks_first=True),
         switches=(("no-verify", "skip your hooks"), ("with-edits", "take whole the files that you have edited too")),
     ),
-    Verb(
-        "push",
-        "Push that branch, if the operator allows it.",
-        button=Button(asks_first=True),
-    ),
+    Verb("push", "Push that branch, if the operator allows it.", button=Button(asks_first=True)),
     Verb("discard", "Drop the private copy.", button=Button("unkept copy", asks_first=True, kind="danger")),
     Verb("undo", "Take back the last keep, or the last task that ran in place.", button=Button(asks_first=True)),
     Verb("restore", "Reverse the last undo or discard.", button=Button()),

@@ -224,7 +224,8 @@ class Installer:
             if not (changes.dry_run or autostart.is_set_up()):
                 raise SetupError(f"{autostart.path} is not in force. See that nothing disables or replaces it.")
         else:
-            changes.note(f'There is no systemd user session here. Have your log-on run "{start_script(self.plan)[0]}".')
+            changes.note("There is no systemd user session here.")
+            changes.leave(f'To start the bridge at log-on, have your log-on run "{start_script(self.plan)[0]}".')
 
     def _start(self) -> None:
         state = self._changes.state

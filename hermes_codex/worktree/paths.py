@@ -64,7 +64,7 @@ def resolved(path: Path) -> Path:
 
 def shown(path: str) -> str:
     """Return `path` as valid UTF-8, with any other byte spelled out."""
-    return os.fsencode(path).decode("utf-8", "backslashreplace")
+    return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
 
 
 def naming(paths: Collection[str]) -> str:

@@ -48,6 +48,7 @@ def measure(files: int = 20_000, rounds: int = 21, package_megabytes: int = 500)
                 status = timing.seconds(lambda: _git(repository, "status", "--porcelain"))
                 figures[f"{name}_ratio"] = _receipt_seconds(repository, state, targets) / status
                 figures["git_status_ms"] = 1000 * status
+            figures["only_lstat_ratio"] = 2 * _lstat_seconds(paths) / status
             for name, figure in figures.items():
                 samples.setdefault(name, []).append(figure)
             _undo(repository, edited)
@@ -138,6 +139,20 @@ def _write_aged(path: Path, content: bytes) -> None:
     """Git rereads any file that is as new as its index."""
     path.write_bytes(content)
     os.utime(path, (time.time() - 60,) * 2)
+
+
+def _lstat_seconds(paths: list[Path]) -> float:
+    """Time the least that a look must do in Python: ask for the status of each file."""
+    folders = [
+        (folder, [os.fsencode(one.name) for one in own]) for folder, own in itertools.groupby(paths, os.path.dirname)
+    ]
+    start = time.perf_counter()
+    for folder, names in folders:
+        descriptor = os.open(folder, os.O_RDONLY)
+        for name in names:
+            os.lstat(name, dir_fd=descriptor)
+        os.close(descriptor)
+    return time.perf_counter() - start
 
 
 def _receipt_seconds(workspace: Path, state: Path, targets: list[Path]) -> float:

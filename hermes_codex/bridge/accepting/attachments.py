@@ -95,7 +95,7 @@ class Attachments:
 
     def _copy(self, task: Task, number: int, source: Path) -> Attachment:
         data = _read(source)
-        if any(token.encode() in data for token in (self._settings.token, *self._settings.inbound_tokens) if token):
+        if self._settings.has_token_in(data):
             raise InvalidParams(say("holds_token", name=one_line(source.name)))
         name, folder = f"{number}-{_safe_name(source.name)}", self._folder / key_for(task.id)
         with storing(self._settings.state):

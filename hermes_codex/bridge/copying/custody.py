@@ -10,7 +10,6 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hermes_codex.base.errors import BridgeError
@@ -63,8 +62,6 @@ class Custody:
         self._copies: Copies | None = None
         self._unkept: dict[str, Listed] = {}
         self._pieces: dict[str, frozenset[str]] = {}  # of each copy that shares work with others
-        self._by_file: dict[tuple[str, Path | None, str], set[str]] = {}  # keys, by owner, checkout and unkept file
-        self._noting = threading.Lock()
         self._has_looked, self._tidying = threading.Event(), threading.Lock()
 
     @property
@@ -117,9 +114,11 @@ class Custody:
 
     def collisions(self, found: Listed) -> dict[str, list[str]]:
         """Return the owner's other copies whose unkept work conflicts with this one's, each with those files."""
-        with self._noting:
-            others = {other for place in _places_of(found) for other in self._by_file.get(place, ())} - {found.key}
-            latest = heapq.nlargest(_COMPARED, others, key=lambda other: self._unkept[other].used)
+        owner, files = address_of(found.key)[0], set(found.unkept)
+        sharing = (one for one in self._unkept.copy().values() if not files.isdisjoint(one.unkept))
+        others = (one for one in sharing if one.key != found.key and one.checkout == found.checkout)
+        own = (one for one in others if address_of(one.key)[0] == owner)
+        latest = [one.key for one in heapq.nlargest(_COMPARED, own, key=lambda one: one.used)]
         with contextlib.suppress(BridgeError):
             return self.copies.collisions(found.key, latest) if latest else {}
         return {}
@@ -137,21 +136,14 @@ class Custody:
         return sorted(self._unkept.copy().values(), key=lambda one: -one.used)
 
     def _note(self, key: str, found: Listed | None) -> None:
-        with self._noting:
-            for place in _places_of(before) if (before := self._unkept.get(key)) else ():
-                self._by_file[place].discard(key)
-                if not self._by_file[place]:
-                    del self._by_file[place]
-            if found and found.unkept:
-                self._unkept[key] = found
-                for place in _places_of(found):
-                    self._by_file.setdefault(place, set()).add(key)
-            else:
-                self._unkept.pop(key, None)
-            if found and found.pieces:
-                self._pieces[key] = found.pieces
-            else:
-                self._pieces.pop(key, None)
+        if found and found.unkept:
+            self._unkept[key] = found
+        else:
+            self._unkept.pop(key, None)
+        if found and found.pieces:
+            self._pieces[key] = found.pieces
+        else:
+            self._pieces.pop(key, None)
 
     def _tidy(self, is_in_use: Callable[[str], bool]) -> None:
         with self._tidying:
@@ -167,8 +159,3 @@ class Custody:
                 tidy_vaults(self._state, time.time())
             except Exception:
                 log.exception("The private copies could not be tidied")
-
-
-def _places_of(copy: Listed) -> set[tuple[str, Path | None, str]]:
-    owner, _ = address_of(copy.key)
-    return {(owner, copy.checkout, path) for path in copy.unkept}

@@ -152,13 +152,7 @@ def _with_history(result: Ending, task: Task, failure: Failure | None, settings:
 
 
 def _receipt(
-    settings: Settings,
-    task: Task,
-    watcher: Watcher,
-    worked: list[Reading],
-    report: Report,
-    ended: float,
-    stay: Stay,
+    settings: Settings, task: Task, watcher: Watcher, worked: list[Reading], report: Report, ended: float, stay: Stay
 ) -> Receipt:
     tokens: dict[str, int] = {}
     for reading in worked:

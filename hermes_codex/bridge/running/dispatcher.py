@@ -38,11 +38,7 @@ class Dispatcher:
     """Decides who runs. `on_files_gone` is called when a run finds that the state directory has been removed."""
 
     def __init__(
-        self,
-        settings: Settings,
-        ledger: Ledger,
-        executors: Mapping[str, Executor],
-        on_files_gone: Callable[[], None],
+        self, settings: Settings, ledger: Ledger, executors: Mapping[str, Executor], on_files_gone: Callable[[], None]
     ) -> None:
         self._settings, self._ledger, self._executors = settings, ledger, executors
         planner, keepers = Planner(settings, ledger, executors), Keepers(settings.environ)

@@ -49,10 +49,7 @@ GRACE = 3.5  # a little more than a keeper gives an agent to stop by itself
 SETTLING = 1.0  # the next keeper is started after this long, or after the answer, so as not to slow the agent
 RETRY_PAUSE = 0.5
 _SHORTAGES = (OSError, StorageError, MemoryError)
-_FOLDER_GONE = Failure(
-    "lost",
-    say("files_were_gone"),
-)
+_FOLDER_GONE = Failure("lost", say("files_were_gone"))
 log = logging.getLogger(__name__)
 
 
@@ -375,7 +372,4 @@ _ACTS: dict[Do, Callable[[Run, Action], Any]] = {
 
 
 def _internal_error(error: Exception) -> Failure:
-    return Failure(
-        "internal_error",
-        say("lost_track", error=repr(error)),
-    )
+    return Failure("internal_error", say("lost_track", error=repr(error)))

@@ -82,7 +82,7 @@ class _ConversationFiles:
         except OSError as error:
             why = f"{self.where} has no such file" if isinstance(error, FileNotFoundError) else str(error.strerror)
             raise NotFound(f"{refused}: {why.lower()}. /diff lists the files that changed.") from None
-        if any(token.encode() in data for token in (settings.token, *settings.inbound_tokens) if token):
+        if settings.has_token_in(data):
             raise InvalidParams(f"{refused}, because it holds one of the bridge's tokens.")
         return data
 

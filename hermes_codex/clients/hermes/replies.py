@@ -70,16 +70,8 @@ _KINDS = (
         say("hermes_no_credit"),
     ),
     (r"wait a (minute|moment)|resets in|rate.limit|usage limit|HTTP 429", "provider_error", _WAIT),
-    (
-        r"authentication failed|sign-in|couldn't connect to|API key|HTTP 40[13]",
-        "provider_error",
-        say("hermes_sign_in"),
-    ),
-    (
-        r"rejected|declined|safety filter|HTTP 4\d\d",
-        "provider_error",
-        say("refused_again"),
-    ),
+    (r"authentication failed|sign-in|couldn't connect to|API key|HTTP 40[13]", "provider_error", say("hermes_sign_in")),
+    (r"rejected|declined|safety filter|HTTP 4\d\d", "provider_error", say("refused_again")),
     (r"HTTP 5\d\d|kept failing|isn't reachable|not reach|not responding|connection error", "provider_error", _WAIT),
 )
 _UNKNOWN = say("call_once_more")

@@ -16,16 +16,8 @@ _BEFORE_START = (
     Sign(
         THREAD_GONE, "no rollout found|invalid session id|thread/resume failed: failed to (read|load) (thread|rollout)"
     ),
-    Sign(
-        THREAD_BUSY,
-        "already has an active writer",
-        advice=say("thread_busy"),
-    ),
-    Sign(
-        "thread_archived",
-        "is archived",
-        advice=say("thread_archived"),
-    ),
+    Sign(THREAD_BUSY, "already has an active writer", advice=say("thread_busy")),
+    Sign("thread_archived", "is archived", advice=say("thread_archived")),
     Sign(
         "bad_config",
         r"sandbox helper failed.*bwrap: Can't (create file|mkdir).*: Read-only file system",
@@ -42,15 +34,9 @@ _BEFORE_START = (
         advice=spaced(say("nothing_run"), _UPGRADE),
     ),
     Sign(  # its helpers race to make and remove a stand-in for a missing path
-        LAUNCH_FAILED,
-        r"sandbox helper failed.*bwrap: Can't open source.*No such file",
-        advice=say("create_path"),
+        LAUNCH_FAILED, r"sandbox helper failed.*bwrap: Can't open source.*No such file", advice=say("create_path")
     ),
-    Sign(
-        "bad_workspace",
-        r"sandbox helper failed.*bwrap: Can't (create file|mkdir|chdir)",
-        advice=say("check_path"),
-    ),
+    Sign("bad_workspace", r"sandbox helper failed.*bwrap: Can't (create file|mkdir|chdir)", advice=say("check_path")),
     Sign("sandbox_failed", "sandbox helper failed", advice=spaced(say("sandbox_failed"), say("mend_sandbox"))),
     Sign(
         "codex_too_old",

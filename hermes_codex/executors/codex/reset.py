@@ -9,9 +9,7 @@ from hermes_codex.base.files import Json
 from hermes_codex.base.loose import number_at, object_at
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_STATED = re.compile(
-    rf"(?i:try again at) (?:({'|'.join(_MONTHS)}) (\d\d?)\w\w, (\d{{4}}) )?(\d\d?):(\d\d) ([AP])M",
-)
+_STATED = re.compile(rf"(?i:try again at) (?:({'|'.join(_MONTHS)}) (\d\d?)\w\w, (\d{{4}}) )?(\d\d?):(\d\d) ([AP])M")
 
 
 def reset_time(message: str, limits: Json, said_at: float) -> float:

@@ -23,8 +23,8 @@ TIMEOUT_MARGIN = 60  # over HERMES_TASK_TIMEOUT, so that Codex hears why a call 
 PROFILES = "HERMES_PROFILE_URLS"
 URL_VARIABLES = (PROFILES, "HERMES_DEFAULT_URL", "HERMES_A2A_URL", "HERMES_WEB_DEV_URL")
 WHAT_APPROVAL_PERMITS = (
-    "Codex may now send Hermes any message without asking you, even from a read-only sandbox. "
-    "Hermes acts on it with its own tools and approvals, outside that sandbox."
+    "Codex may now send Hermes any message without asking you. Hermes acts on it with its own tools and approvals, "
+    "outside Codex's sandbox. For a read-only Codex, the plugin lets Hermes only read and search."
 )
 
 

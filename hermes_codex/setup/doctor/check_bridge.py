@@ -11,6 +11,7 @@ from hermes_codex.base.files import Json
 from hermes_codex.base.state_dir import StateDir, read_token
 from hermes_codex.base.text import count, one_line
 from hermes_codex.base.version import VERSION
+from hermes_codex.base.words import from_parts, has_note
 from hermes_codex.clients.bridge.client import BridgeClient
 from hermes_codex.clients.http import request_json
 from hermes_codex.core.message import CONNECTION_CHECK
@@ -82,13 +83,9 @@ def bridge(plan: Plan, status: Json | None) -> Iterator[Finding]:
         )
     for warning in status.get("approval_warnings", ()):
         yield Finding(check, WARN, warning, "docs/steering.md says when that happens, under its last heading.")
-    for warning in status["warnings"]:
-        yield Finding(
-            check,
-            WARN,
-            warning.removeprefix("Warning: "),
-            "Run `hermes-codex-bridge install --workspace DIR` to choose another.",
-        )
+    for warning in from_parts(status)["warnings"]:
+        command = "passphrase" if has_note(warning, "anyone_approves") else "install --workspace DIR"
+        yield Finding(check, WARN, warning, f"Run `hermes-codex-bridge {command}`.")
 
 
 def accepts(plan: Plan, status: Json | None, token: str) -> bool:

@@ -22,7 +22,7 @@ def test_codex_edits_one_repository_and_clones_another(machine, code):
     assert answer_of(task) == "done"
     assert (
         "4 files changed:\n- added copy/.gitignore (+1 -0)\n- added copy/src/total.js (+1 -0)\n"
-        "- added notes.txt (+1 -0)\n- changed shop/src/total.js (+1 -0)\n1 command run"
+        "- added notes.txt (+1 -0)\n- changed shop/src/total.js (+1 -0)\nIf you changed copy/"
     ) in shown_to_hermes(task)
     work.git("apply", "-R", feed=bridge.get(f"/tasks/{task['id']}?diff=1")["diff"].encode())
     assert (work.root / "shop/src/total.js").read_text() == "one\n" and not (work.root / "notes.txt").exists()
