@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from hermes_codex.base.files import key_for
+from hermes_codex.changes.contents import Contents
+from hermes_codex.changes.describing import Describer
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import undoing
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.private_copy import PrivateCopy
-from hermes_codex.copies.record import Copy, UndoStep
+from hermes_codex.copies.record import Copy, Part, UndoStep
 from hermes_codex.core.changes import Changes
+from hermes_codex.worktree.blobs import Source
 from hermes_codex.worktree.edits import Delta, as_changes, fused
 from hermes_codex.worktree.limits import PROBLEMS
 
@@ -33,6 +38,7 @@ class Situation:
 
     mark: str
     unkept: Changes | None  # None without a copy
+    landed: Changes  # all of its work that the person's folder has, which a commit takes too
     undo: Reversible | None
     restore: Reversible | None
     has_conflict: bool  # a keep met one, or the copy has markers
@@ -44,13 +50,20 @@ def situation_of(holdings: Holdings) -> Situation:
     unkept = unkept_in(private)
     mark, last, restorable = mark_of(holdings, unkept), record.last_step(), undoing.restorable(holdings)
     if isinstance(restorable, Copy):
-        files = as_changes(unkept_in(PrivateCopy(holdings, restorable), saving=False))
+        discarded = PrivateCopy(holdings, restorable)
+        files = _in_copy(holdings, discarded, unkept_in(discarded, saving=False))
         restore: Reversible | None = Reversible("copy", restorable.discarded_at, files)
     else:
         restore = _reversible(holdings, restorable, last) if restorable else None
-    has_conflict = bool(private and (private.copy.has_conflict or private.unresolved()))
-    undo = _reversible(holdings, last, last) if last else None
-    return Situation(mark, as_changes(unkept) if private else None, undo, restore, has_conflict, bool(record.tips))
+    return Situation(
+        mark,
+        _in_copy(holdings, private, unkept) if private else None,
+        _in_parts(holdings, [part for part in record.live_parts() if part.sort is Sort.ORDINARY]),
+        _reversible(holdings, last, last) if last else None,
+        restore,
+        has_conflict=bool(private and (private.copy.has_conflict or private.unresolved())),
+        has_commit=bool(record.tips),
+    )
 
 
 def mark_of(holdings: Holdings, unkept: Delta) -> str:
@@ -70,6 +83,25 @@ def unkept_in(private: PrivateCopy | None, *, saving: bool = True) -> Delta:
 
 
 def _reversible(holdings: Holdings, step: UndoStep, last: UndoStep | None) -> Reversible:
-    layers = fused(holdings.delta(part.delta) for part in step.parts if part.sort is not Sort.GIT_OWN)
-    changes = as_changes({path: edit for layer in layers for path, edit in layer.items()})
+    changes = _in_parts(holdings, [part for part in step.parts if part.sort is not Sort.GIT_OWN])
     return Reversible("task" if step.task else "keep", step.at, changes, bool(last and last.at > step.at))
+
+
+def _in_copy(holdings: Holdings, private: PrivateCopy, delta: Delta) -> Changes:
+    source = Contents(holdings.job.new_path(), [private.vault.contents, holdings.blobs])
+    return _with_renames(holdings, delta, source, private.checkout)
+
+
+def _in_parts(holdings: Holdings, parts: Sequence[Part]) -> Changes:
+    layers = fused(holdings.delta(part.delta) for part in parts)
+    delta = {path: edit for layer in layers for path, edit in layer.items()}
+    return _with_renames(holdings, delta, holdings.blobs, Path(parts[-1].root)) if parts else as_changes({})
+
+
+def _with_renames(holdings: Holdings, delta: Delta, source: Source, root: Path) -> Changes:
+    """Return a delta's files as a diff pairs them, without line counts. Git is asked only if there can be a pair."""
+    if all(edit.old for edit in delta.values()) or all(edit.new for edit in delta.values()):
+        return as_changes(delta)
+    describer = Describer(source, lambda _: Sort.ORDINARY, holdings.job.new_folder(), root)
+    found = describer.describe([delta], with_patch=True)
+    return Changes(found.method, [replace(one, added=None, removed=None) for one in found.files], found.total)

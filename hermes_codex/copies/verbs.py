@@ -66,6 +66,7 @@ class Copies:
         self._opener = Opener(self._storage)
         self._holdings, self._reading = self._opener.holdings, self._opener.reading
         self.upkeep = Upkeep(self._opener, self._folder)
+        self.verbs_done = 0  # by which a watcher can tell that some conversation's situation has changed
 
     def repository_of(self, workspace: Path) -> Path:
         """Return the top of the repository that `open` would copy. Raises NoRepository."""
@@ -182,7 +183,7 @@ class Copies:
         with self._holdings(key, "look through the copy") as holdings:
             is_repeated = any(not set(requests).isdisjoint(one.requests) for one in holdings.record.answers)
             if not is_repeated and mark != mark_of(holdings, unkept_in(opening.live_copy(holdings))):
-                raise Outdated("The changes are no longer those that were shown, so nothing was done. Look again.")
+                raise Outdated(say("no_longer_as_shown"))
 
     def keep(self, key: str, bounds: Bounds, requests: Sequence[str] = ()) -> Outcome:
         """Merge the copy's unkept changes into the checkout. Raises MergeConflict."""
@@ -292,7 +293,7 @@ class Copies:
     def _once(self, key: str, aim: str, requests: Sequence[str], verb: Callable[[Holdings], Outcome]) -> Outcome:
         with self._holdings(key, aim) as holdings:
             if not set(requests).isdisjoint(holdings.record.requests):
-                raise Conflict(f"This message has come before, and the bridge did {aim} then. It was not done again.")
+                raise Conflict(say("done_before"))
             holdings.requests = requests
             try:
                 with explained(aim, holdings.home):
@@ -301,6 +302,8 @@ class Copies:
             except BridgeError as error:
                 error.args = (spaced(str(error), holdings.take_notice()),)
                 raise
+            finally:  # even a refusal may have noted a conflict
+                self.verbs_done += 1
             return replace(outcome, notes=(*filter(None, [holdings.take_notice()]), *outcome.notes))
 
     def _with_ours(self, hidden: Iterable[Path]) -> list[Path]:

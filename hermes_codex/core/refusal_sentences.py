@@ -41,6 +41,8 @@ REFUSAL_SENTENCES = {
     "whose names begin with {prefix}, and then delete {folder}.",
     "cannot_undo": "The last task cannot be undone, because {why}. Nothing was changed. /diff shows what was saved, "
     "and git can restore what was committed.",
+    "no_longer_as_shown": "The changes are no longer those that were shown, so nothing was done. Look again.",
+    "done_before": "This message has come before, and the bridge carried it out then. It was not done again.",
     "no_lone_command": "The agent {agent} cannot run a command on its own. Use /agent codex.",
     "claude_command_unconfined": "Claude Code has no sandbox here, so the command would have had more rights than the "
     "task. It was not run. Use /agent codex.",

@@ -14,6 +14,8 @@ from hermes_codex.core.task import State, Task
 from hermes_codex.store.index import Index
 
 _MAY_CONCERN = re.compile(rb'"verdict": ?"(?!passed")|"flaw":')  # spares the parsing of all other rows
+_HAS_FILES, _IS_COMPLETED = re.compile(rb'"files": ?[1-9]'), re.compile(rb'"state": ?"completed"')
+UNCHECKED = "unchecked"  # the mildest concern: the task changed files, and has no verdict
 
 
 class _Concerning(NamedTuple):
@@ -23,16 +25,24 @@ class _Concerning(NamedTuple):
 
 
 def concern_of(row: Json) -> str:
-    """Return the worst thing about a completed task: its verdict or its `flaw`. It is "" if nothing needs a look."""
+    """Return the worst thing about a completed task: its verdict, its `flaw` or UNCHECKED. "" needs no look."""
     verdict, flaw = row.get("verdict", PASSED), row.get("flaw", "")
     if row["state"] != State.COMPLETED:
         return ""
+    if row["files"] and not (flaw or "verdict" in row):
+        return UNCHECKED
     return str(flaw if verdict == PASSED or (verdict == EDITED and flaw == "conflicts") else verdict)
 
 
 def count_concerns(ledger: Ledger) -> int:
+    """Return the number of tasks whose concern is worse than UNCHECKED."""
     index = ledger.store.index
     return sum(len(index.summary(page, _concerning)) for page in index.pages())
+
+
+def count_unchecked(ledger: Ledger) -> int:
+    index = ledger.store.index
+    return sum(index.summary(page, _count_unchecked) for page in index.pages())
 
 
 def unmended(ledger: Ledger, since: float) -> Iterator[Task]:
@@ -52,3 +62,9 @@ def _concerning(index: Index, page: int) -> list[_Concerning]:
         return []
     rows = index.rows_in(filter(_MAY_CONCERN.search, reversed(index.lines(page))))
     return [_Concerning(row["id"], row["owner"], row["context_id"]) for row in rows if concern_of(row)]
+
+
+def _count_unchecked(index: Index, page: int) -> int:
+    """Count them without parsing, since they may be most of the rows."""
+    with_changes = filter(_IS_COMPLETED.search, filter(_HAS_FILES.search, index.lines(page)))
+    return sum(b'"verdict":' not in line and b'"flaw":' not in line for line in with_changes)

@@ -38,6 +38,7 @@ class ChangeQueries:
                 "mark": found.mark,
                 "verbs": self._offered(found, owner, context),
                 "unkept": found.unkept and _write_files(found.unkept),
+                "landed": _write_files(found.landed),
                 "undo": _write_reversible(found.undo),
                 "restore": _write_reversible(found.restore),
                 "has_conflict": found.has_conflict,

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import itertools
+import os
 import time
+from typing import TYPE_CHECKING
 
 from hermes_codex.a2a.standard import write_check
+from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.files import Json
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.concerns import unmended
@@ -13,12 +18,18 @@ from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.shown_text import without_escapes
 from hermes_codex.bridge.verbs.fitting import joined
 from hermes_codex.bridge.verdicts import as_it_stands
+from hermes_codex.core.changes import Changes
 from hermes_codex.core.verbs import CHANGE_VERBS, Verb
 from hermes_codex.core.waiting import DEPENDENCY
 from hermes_codex.core.workstream import DAY
 from hermes_codex.web.copy_routes import write_copy
 from hermes_codex.web.dashboard.shapes import write_brief, write_row
 
+if TYPE_CHECKING:
+    from hermes_codex.copies.results import Listed
+    from hermes_codex.copies.verbs import Copies
+
+_COPIES_REMEMBERED = 256
 _PAUSED_LISTED, _FAILURES_LISTED = 5, 20
 _HELD_LISTED, _UNMENDED_LISTED, _UNMENDED_DAYS, _UNSEEN_NAMED = 20, 20, 3, 1_000
 _TITLE_ROWS = 10  # how far back to look for the call that made a copy's changes
@@ -26,7 +37,7 @@ _TITLE_ROWS = 10  # how far back to look for the call that made a copy's changes
 
 def write_needs(bridge: Bridge) -> Json:
     """Return what needs a person, and the verbs to offer. A copy in which a task works is listed, but not counted."""
-    copies = [write_copy(bridge, copy) for copy in bridge.dispatcher.workplaces.custody.unkept()]
+    copies = [_write_unkept(bridge, copy) for copy in bridge.dispatcher.workplaces.custody.unkept()]
     wholes = {owner: joined(bridge.service.parts, owner) for owner in {copy["owner"] for copy in copies}}
     copies = [copy | {"part_of": wholes[copy["owner"]].get(copy["context"], "")} for copy in copies]
     unfinished, unseen = bridge.ledger.unfinished(), bridge.failures.unseen()
@@ -56,8 +67,27 @@ def write_needs(bridge: Bridge) -> Json:
 
 
 def revision(bridge: Bridge) -> object:
-    """Return a value that differs after a keep, a discard or a mark, none of which changes a task."""
-    return bridge.dispatcher.workplaces.custody.unkept_counts(), bridge.failures.saves
+    """Return a value that differs after a verb such as keep, or after a mark, neither of which changes a task."""
+    custody = bridge.dispatcher.workplaces.custody
+    return custody.unkept_counts(), 0 if custody.is_empty else custody.copies.verbs_done, bridge.failures.saves
+
+
+def _write_unkept(bridge: Bridge, copy: Listed) -> Json:
+    written = write_copy(bridge, copy)
+    paired = None if written["busy"] else _with_renames(bridge.dispatcher.workplaces.custody.copies, copy)
+    if not paired:
+        return written
+    names = [f"{one.old_path} → {one.path}" if one.old_path else one.path for one in paired.files]
+    return written | {"files": names[: len(written["files"])], "file_count": paired.total}
+
+
+@functools.lru_cache(_COPIES_REMEMBERED)  # each use of a copy gives another `Listed`
+def _with_renames(copies: Copies, copy: Listed) -> Changes | None:
+    """Return a copy's unkept files as its diff lists them, or None if none is gone, and so none was renamed."""
+    if copy.folder and not all(os.path.lexists(copy.folder / path) for path in copy.unkept):
+        with contextlib.suppress(BridgeError):
+            return copies.situation(copy.key).unkept
+    return None
 
 
 def _troubled(bridge: Bridge, but: set[str]) -> list[Json]:

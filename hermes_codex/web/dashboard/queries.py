@@ -13,7 +13,7 @@ from hermes_codex.base.files import Json
 from hermes_codex.bridge.accepting.usual_commands import UsualCommands
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history import overview
-from hermes_codex.bridge.history.concerns import count_concerns
+from hermes_codex.bridge.history.concerns import count_concerns, count_unchecked
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.search import search
 from hermes_codex.bridge.history.shown_text import without_escapes
@@ -70,6 +70,7 @@ class Queries:
             {
                 "tally": [{"direction": way, "state": state, "calls": calls} for (way, state), calls in tally.items()],
                 "concerns": count_concerns(self._ledger),
+                "unchecked": count_unchecked(self._ledger),
                 "activity": write_activity(overview.activity(self._ledger, now)),
                 "minutes": write_activity(overview.last_day(self._ledger, now)),
                 "recent": [write_row(self._with_notes(row)) for row in finished],

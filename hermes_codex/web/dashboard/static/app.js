@@ -4,7 +4,7 @@ import { Api, ApiError } from "./api.js";
 import { patch } from "./dom.js";
 import { en } from "./en.js";
 import { Formats } from "./format.js";
-import { reword } from "./sentences.js";
+import { partsOf, reword } from "./sentences.js";
 import { recall, remember } from "./storage.js";
 import { zh } from "./zh.js";
 
@@ -125,7 +125,9 @@ export class App {
     if (!(error instanceof ApiError)) throw error;
     if (error.isOutdated) return this.t.questionIsOpen;
     if (error.mayHaveArrived) return this.t.mayHaveArrived;
-    return error.status ? this.word(error, "message", wordings) : this.t.unreachable;
+    if (!error.status) return this.t.unreachable;
+    const isOurs = partsOf(error, "message").some((part) => part.code);
+    return isOurs ? this.word(error, "message", wordings) : this.t.unworded(error.message);
   }
 
   /** For work that no form is waiting on. A lost connection and a refused key already show. */

@@ -57,7 +57,7 @@ async function showDiff(app, place, isAnew = false) {
     return foldingFile(app, file, { name: diff.mark, open: opened.has(file.path), toggle, patch: patches.get(file.path) });
   };
   const body = { message_id: crypto.randomUUID(), shown: diff.mark };
-  const keep = () => carryOut(app, "keep", place, body, () => showDiff(app, place, true));
+  const keep = () => carryOut(app, "keep", place, body, diff.files, () => showDiff(app, place, true));
   openDialog(app, {
     title: place.title || context,
     dismiss: t.close,
@@ -79,6 +79,8 @@ async function askFirst(app, verb, place, typed = null) {
   const situation = await fetchSituation(app, place);
   const { title, label, lead, kind, argument, placeholder } = verbOf(app, verb);
   const subject = situation[SUBJECTS[verb]];
+  const landed = verb === "commit" && situation.landed.file_count > 0 && situation.landed;
+  const shown = [subject, landed].flatMap((one) => one?.files ?? []);
   const applies = situation.verbs.includes(verb);
   const body = { message_id: crypto.randomUUID(), argument: typed ?? "", shown: situation.mark };
   const required = !placeholder.startsWith("[");
@@ -86,8 +88,9 @@ async function askFirst(app, verb, place, typed = null) {
   const content = () => [
     h("p", null, subject?.of ? t.willReverse[verb][subject.of](format.moment(subject.at)) : lead),
     subject?.is_overtaken && notice("warning", t.overtaken),
-    verb === "commit" && situation.undo && subject?.file_count > 0 && h("p", null, t.withEarlierWork),
+    landed && subject?.file_count > 0 && h("p", null, t.fromCopy),
     subject && fileList(app, subject),
+    landed && [h("p", null, t.fromFolder), fileList(app, landed)],
     argument && field(argument, h("input", { value: body.argument, oninput, required, "data-first": true })),
   ];
   openDialog(app, {
@@ -96,23 +99,36 @@ async function askFirst(app, verb, place, typed = null) {
     kind: kind || "primary",
     problem: typed !== null && t.changedSinceShown,
     body: () => [named(place), applies ? content() : h("p", null, t.nothingToActOn)],
-    act: applies && (() => carryOut(app, verb, place, body, () => askFirst(app, verb, place, body.argument))),
+    act: applies && (() => carryOut(app, verb, place, body, shown, () => askFirst(app, verb, place, body.argument))),
   });
 }
 
-/** `showAnew` is for changes that are no longer those that were shown. */
-async function carryOut(app, verb, place, body, showAnew) {
+/** `shown` are the files that the dialog listed, and `showAnew` is for changes that are no longer those. */
+async function carryOut(app, verb, place, body, shown = [], showAnew = null) {
   const { owner, context, conversation } = place;
   try {
     const reply = await app.api.post(`/changes/${verb}`, { owner, context, ...body });
     if (reply.task) location.hash = callLink({ conversation, id: reply.task }, {});
-    else showReply(app, verb, place, reply);
+    else showReply(app, verb, place, withRenames(reply, shown));
   } catch (error) {
     if (!error.isOutdated) throw error;
     await showAnew();
   } finally {
     reloadChanges(app);
   }
+}
+
+/** A reply lists a renamed file under both names. Join those that were shown as one, whichever way it went now. */
+function withRenames(reply, shown) {
+  const files = new Map(reply.files.map((file) => [file.path, file]));
+  for (const { path, old_path: oldPath } of shown) {
+    const pair = [files.get(path), files.get(oldPath)];
+    const [added, deleted] = ["added", "deleted"].map((kind) => pair.find((file) => file?.kind === kind));
+    if (!added || !deleted) continue;
+    files.set(added.path, { ...added, kind: "renamed", old_path: deleted.path });
+    files.delete(deleted.path);
+  }
+  return { ...reply, files: [...files.values()], file_count: reply.file_count - (reply.files.length - files.size) };
 }
 
 function showReply(app, verb, place, reply) {

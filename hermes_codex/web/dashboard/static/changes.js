@@ -24,16 +24,26 @@ export async function loadSituation(app, view) {
 export function changesView(app, view, call) {
   const { situation } = view;
   if (!situation || !app.needs) return loadProblem(app, view.reloadSituation, situation);
-  const place = { owner: call.owner, context: call.context_id, conversation: call.conversation, title: view.group.title };
   const isPrimary = (verb) => Number(verb === "resolve" || verbOf(app, verb).kind === "primary");
   const verbs = situation.verbs.toSorted((one, other) => isPrimary(other) - isPrimary(one));
-  const of = situation.unkept?.file_count ? "copy" : "task";
+  const place = placeOf(view, call);
   return h(
     "div",
     { key: "changes", class: "changes", role: "group", "aria-label": app.t.theChanges },
     h("p", { class: "hint" }, account(app, situation)),
-    h("div", { class: "actions" }, verbs.map((verb) => verbButton(app, verb, { ...place, of }, call.concern || situation.has_conflict))),
+    h("div", { class: "actions" }, verbs.map((verb) => verbButton(app, verb, place, call.concern || situation.has_conflict))),
   );
+}
+
+function placeOf({ group, situation }, { owner, context_id: context, conversation }) {
+  return { owner, context, conversation, title: group.title, of: situation.unkept?.file_count ? "copy" : "task" };
+}
+
+/** A verb that is typed by itself presses its button, so that it too shows what it will act on. False if it has none. */
+export function pressTyped(app, view, text) {
+  const verb = view.situation?.verbs.find((name) => `/${name}` === text.trim().toLowerCase());
+  if (verb && app.needs) pressVerb(app, verb, placeOf(view, view.group.latest));
+  return Boolean(verb && app.needs);
 }
 
 function account({ t, format }, { unkept, undo, restore, has_conflict: hasConflict }) {

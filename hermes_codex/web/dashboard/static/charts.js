@@ -92,10 +92,14 @@ export function directionDonut(app, count) {
 }
 
 export function stateBar(app, count) {
-  const { concerns } = app.overview;
+  const { concerns, unchecked } = app.overview;
   const parts = Object.entries(app.t.states).flatMap(([state, label]) =>
     state === "completed"
-      ? [[state, label, count("state", state) - concerns], ["warning", app.t.completedWithConcern, concerns]]
+      ? [
+          [state, label, count("state", state) - concerns - unchecked],
+          ["unchecked", app.t.completedUnchecked, unchecked],
+          ["warning", app.t.completedWithConcern, concerns],
+        ]
       : [[state, label, count("state", state)]],
   );
   const present = parts.filter(([, , calls]) => calls > 0);

@@ -7,7 +7,7 @@ import { button, folded } from "./parts.js";
 const FILES_SHOWN = 8;
 const FILE_FOLD = { lines: 1500, characters: 120_000 };
 const HUNK = /^@@ -(\d+)\S* \+(\d+)/;
-const OPENED_AT_ONCE = { each: 1000, all: 2500 }; // changed lines
+const OPENED_AT_ONCE = { each: 1500, all: 2500 }; // changed lines
 
 export function filesView(app, call) {
   const { t } = app;
@@ -91,7 +91,7 @@ export function foldingFile(app, file, { name, open, toggle, patch }) {
         h(
           "div",
           { class: "diff", tabindex: 0, role: "group", "aria-label": file.path },
-          patch ? folded(app, fold, patch.text, FILE_FOLD, diffLines) : note(t.notInDiff),
+          patch ? folded(app, fold, patch.text, FILE_FOLD, (text) => diffLines(t, text)) : note(t.notInDiff),
           patch?.is_cut && note(t.diffCut),
         ),
       ),
@@ -114,13 +114,15 @@ async function withDiff(app, call, change) {
 }
 
 /** Each line has its number: in the new file, or if it was removed in the old. Inside a hunk, "--- a" is no file's name. */
-function diffLines(text) {
+function diffLines(t, text) {
   let next = null; // the numbers of the hunk's next line
+  const note = (words) => words && h("span", { class: "diff-note" }, words);
   const view = (line) => {
     const hunk = HUNK.exec(line);
     if (hunk || line.startsWith("diff ")) next = hunk && { old: Number(hunk[1]), new: Number(hunk[2]) };
-    if (!next && /^(diff|index|---|\+\+\+|(new|deleted) file mode|similarity) /.test(line)) return null;
-    if (!next || hunk || line.startsWith("\\")) return h("span", { class: "diff-note" }, line);
+    if (hunk) return note(line);
+    if (!next) return note(headerNote(t, line));
+    if (line.startsWith("\\")) return note(t.noFinalNewline);
     const tag = { "+": "ins", "-": "del" }[line[0]] ?? "span";
     const number = tag === "del" ? next.old : next.new;
     next = { old: next.old + Number(tag !== "ins"), new: next.new + Number(tag !== "del") };
@@ -128,4 +130,12 @@ function diffLines(text) {
     return h(tag, { "data-line": number, "--hang": `${hang}ch` }, line);
   };
   return h("pre", null, text.replace(/\n$/, "").split("\n").map(view));
+}
+
+/** What a line of git's header adds to the file's own row, if anything. */
+function headerNote(t, line) {
+  if (line === "similarity index 100%") return t.sameContent;
+  if (line.startsWith("Binary files ")) return t.binaryDiffers;
+  if (line.startsWith("new mode ")) return line.endsWith("755") ? t.nowExecutable : t.noLongerExecutable;
+  return /^(diff|index|---|\+\+\+|(new|deleted) file mode|old mode|similarity|rename) /.test(line) ? null : line;
 }

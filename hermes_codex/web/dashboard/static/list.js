@@ -103,6 +103,7 @@ function item(app, group) {
       marks(app, group),
       group.calls > 1 && h("span", null, t.calls(group.calls)),
       !live && row.verdict === "passed" && !row.concern && h("span", null, t.checkPassed),
+      !live && row.concern === "unchecked" && h("span", null, t.concerns.unchecked),
     ),
     remark(app, group, live),
   ];
@@ -120,7 +121,8 @@ function item(app, group) {
 function remark(app, group, live) {
   const warning = live ? stall(app, live) : healthWarnings(app, group);
   const cause = !live && causeOf(app, group.latest);
-  const look = !live && group.latest.concern && lookOf(app, group.latest);
+  const { concern } = group.latest;
+  const look = !live && concern && concern !== "unchecked" && lookOf(app, group.latest);
   const isTold = live && (live.state !== "queued" || live.status);
   return [
     look && h("span", { class: `item-remark is-${look.tone}` }, look.name),

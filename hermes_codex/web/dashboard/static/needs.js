@@ -86,7 +86,7 @@ function isUnsound(copy) {
 function unkept(app, copy) {
   const [href, title] = [conversationLink(copy.conversation), copy.title || copy.context];
   const names = copy.files.join(app.t.comma) + (copy.file_count > copy.files.length ? "…" : "");
-  const tone = isUnsound(copy) ? "failed" : copy.check ? toneOf(copy.check) : "info";
+  const tone = isUnsound(copy) ? "failed" : toneOf(copy.check);
   return row(
     { key: copy.conversation, kind: "copy", tone, symbol: "file", href, title },
     [

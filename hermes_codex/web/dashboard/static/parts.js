@@ -54,6 +54,7 @@ export function isHeld(call) {
 /** A call's state as it is shown. Only a completed call with no `concern` is green. */
 export function lookOf({ t }, call) {
   const { state, concern } = call;
+  if (concern === "unchecked") return { tone: "unchecked", symbol: "unchecked", name: t.concerns.unchecked };
   if (concern) return { tone: GRAVE.includes(concern) ? "failed" : "warning", symbol: "warning", name: t.concerns[concern] };
   if (isHeld(call)) return { tone: "warning", symbol: "queued", name: t.held };
   if (state === "running" && call.wait?.paused) return { tone: "queued", symbol: "queued", name: t.paused };

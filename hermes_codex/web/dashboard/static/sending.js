@@ -1,6 +1,7 @@
 // Sending a message, replying, running again and cancelling.
 
 import { PageRefusal } from "./app.js";
+import { pressTyped } from "./changes.js";
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { Draft } from "./drafts.js";
@@ -8,6 +9,8 @@ import { callLink } from "./links.js";
 import { button, checkbox, field, notice, titleOf } from "./parts.js";
 import { scrollToEnd } from "./scrolling.js";
 import { filesInput, upload } from "./uploads.js";
+
+const COMMAND = /^\s*\/[a-z]+(?![\w/-]|\.\w)/i; // and not a path, with which an answer may well begin
 
 /** Goes to the call that the message makes. A correction or an answer makes none. */
 export async function send(app, path, message) {
@@ -57,7 +60,7 @@ export function replyBox(app, view) {
     draft.set("text", event.target.value);
   };
   const deliver = async (message) => {
-    const isPlain = !steer && !message.text.trimStart().startsWith("/");
+    const isPlain = !steer && !COMMAND.test(message.text);
     if (isPlain && (message.request ?? "") !== asked) {
       draft.set("request", asked);
       throw new PageRefusal(asked ? t.questionChanged : t.questionClosed);
@@ -73,6 +76,11 @@ export function replyBox(app, view) {
   const onsubmit = async (event) => {
     event.preventDefault();
     if (draft.busy) return;
+    if (!steer && pressTyped(app, view, draft.fields.text)) {
+      draft.accepted(draft.fields.text);
+      draft.problem = "";
+      return;
+    }
     const message = draft.message();
     Object.assign(draft, { busy: true, problem: "" });
     app.draw();

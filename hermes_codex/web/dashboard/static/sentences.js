@@ -32,5 +32,8 @@ export function reword(holder, key, wordings) {
     const fill = (_, isCount, name) => (isCount ? fields[name].split(" ")[0] : reword(fields, name, wordings));
     return fits ? wordings[part.code].replace(FIELD, fill) : part.text;
   };
-  return partsOf(holder, key).map(word).join("");
+  const parts = partsOf(holder, key);
+  const words = parts.map(word);
+  const isNeedless = (place) => parts[place] === " " && parts[place - 1]?.code && /[。：]$/.test(words[place - 1]);
+  return words.filter((_, place) => !isNeedless(place)).join(""); // Chinese has no space between sentences
 }

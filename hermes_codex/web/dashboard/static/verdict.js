@@ -8,7 +8,7 @@ const TONES = { passed: "completed", failed: "failed" }; // any other verdict is
 const OUTPUT_FOLD = { lines: 12, characters: 1500 };
 
 export function toneOf(check) {
-  return (!check?.stale && TONES[check?.verdict]) || "warning";
+  return check ? (!check.stale && TONES[check.verdict]) || "warning" : "unchecked";
 }
 
 /** The verdict in one line, or that there is none. */
@@ -27,7 +27,7 @@ export function verdictView(app, call) {
     (check || notChecked) &&
       h(
         "div",
-        { class: `verdict is-${check ? toneOf(check) : "queued"}` },
+        { class: `verdict is-${toneOf(check)}` },
         check ? verdictLine(app, check) : h("p", { class: "hint" }, app.t.notCheckedHow),
         check && h("code", null, check.command),
         check?.output.trim() &&

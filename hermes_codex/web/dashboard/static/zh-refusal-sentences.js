@@ -26,6 +26,8 @@ export default {
   copy_record_newer: "{folder} 是更新版本的桥接服务写入的。没有任何改动。请升级。",
   copy_record_damaged: "{file} 丢失或损坏。没有任何改动。请从名称以 {prefix} 开头的副本中取走需要的内容，然后删除 {folder}。",
   cannot_undo: "上一个任务无法撤销：{why}。没有任何改动。“差异”可显示已保存的内容，已提交的内容可用 git 找回。",
+  no_longer_as_shown: "这些改动已不是之前显示的内容，因此没有执行任何操作。请重新查看。",
+  done_before: "这条消息之前已收到，桥接服务当时已经执行，没有再次执行。",
   no_lone_command: "智能体 {agent} 无法单独运行命令。请使用 /agent codex。",
   claude_command_unconfined: "Claude Code 在这里没有沙箱，该命令的权限会大于任务本身，因此没有运行。请使用 /agent codex。",
   claude_grant_opens: "Claude Code 的设置授予了 {grant}，这会暴露对运行隐藏的文件。没有运行任何内容。请从其 settings.json 中删除该项，或只列出需要的文件。",

@@ -1,0 +1,103 @@
+"""What a person sees before and after deciding on changes, in a real browser."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser_steps import PHONE, assert_accessible, commit_workspace, open_item, press
+
+pytest_plugins = ["tests.support.browser"]
+
+
+@pytest.fixture
+def repository(machine):
+    (machine.workspace / "old.txt").write_text("".join(f"line {number}\n" for number in range(600)))
+    (machine.workspace / "same.txt").write_text("same\n")
+    (machine.home / ".gitconfig").write_text("[user]\nname = T\nemail = t@example.com\n")
+    commit_workspace(machine)
+    return machine.workspace
+
+
+def test_a_rename_is_one_file_in_every_list(visit, bridge, repository):
+    bridge.send("/isolate on\nMove\n@@run mv old.txt new.txt; echo more >> new.txt; mv same.txt too.txt", "job")
+    page, forth = visit(bridge), ["old.txt → new.txt", "same.txt → too.txt"]
+    expect(page.locator(".need-copy")).to_contain_text(re.compile(f"2 changed files.*{', '.join(forth)}"))
+    open_item(page, "Move")
+    changes, dialog = page.locator(".changes"), page.get_by_role("dialog")
+    expect(changes).to_contain_text("2 changed files")
+    for verb, after, account in (
+        ("Discard", forth, "a copy with 2 files"),
+        ("Restore", forth, "2 changed files"),
+        ("Keep", forth, "Kept in your checkout: 2 files"),
+        ("Commit", forth, "Kept in your checkout: 2 files"),
+        ("Undo", ["new.txt → old.txt", "too.txt → same.txt"], "a keep of 2 files"),
+    ):
+        press(changes, verb)
+        expect(dialog.locator(".file code")).to_have_text(forth)
+        dialog.locator("[type=submit]").click()
+        expect(dialog.locator("[type=submit]")).to_have_count(0)
+        expect(dialog.locator(".file code")).to_have_text(after)
+        kind = dialog.locator(".file-kind").first
+        assert kind.bounding_box()["height"] < 1.5 * dialog.locator(".file code").first.bounding_box()["height"]
+        press(dialog, "Close")
+        expect(changes).to_contain_text(account)
+
+
+def test_changes_that_nothing_checked_are_not_green(visit, bridge, repository):
+    bridge.send("Edit\n@@write a.txt x", "edit")
+    bridge.send("Ask\n@@say Yes.", "ask")
+    bridge.send("/check true\nTest\n@@write b.txt x", "test")
+    page = visit(bridge)
+    expect(page.locator(".recent .badge")).to_have_text(["Completed", "Completed", "Not checked"])
+    expect(page.locator(".states .legend li")).to_have_text(["Completed2", "Completed, not checked1"])
+    expect(page.locator(".item:has(.is-completed) .item-title")).to_have_text([re.compile("^Test"), re.compile("^Ask")])
+    expect(page.locator(".needs")).to_have_count(0)
+    open_item(page, "Edit")
+    expect(page.locator(".call .badge.is-unchecked")).to_have_text("Not checked")
+    assert_accessible(page)
+
+
+def test_a_typed_keep_opens_the_whole_diff_with_none_of_gits_english(visit, bridge, repository):
+    script = r"sed -i s/line/row/ old.txt; mv same.txt too.txt; printf 'a\0' > a.bin; printf end > z.txt"
+    bridge.send(f"/isolate on\n/check false\n/repairs 1\nRewrite\n@@run {script}", "job")
+    page = visit(bridge, locale="zh-CN", viewport=PHONE)
+    expect(page.locator(".need .verdict-line")).to_have_text("检查失败，退出码 1。这是 1 次修复之后的结果。")
+    page.locator(".recent a").click()
+    expect(page.locator(".changes")).to_be_visible()
+    page.locator(".reply textarea").fill("/keep")
+    press(page, "发送")
+    dialog = page.get_by_role("dialog")
+    expect(dialog.locator("ins")).to_have_count(601)
+    expect(dialog.locator(".diff-note", has_not_text="@@")).to_contain_text(["不是文本", "内容没有变化", "没有换行符"])
+    expect(dialog.locator(".diff-note", has_text=re.compile("^[^@]*[a-z]"))).to_have_count(0)
+    assert dialog.locator(".dialog-body").evaluate("(pane) => pane.scrollWidth <= pane.clientWidth")
+    assert (repository / "same.txt").exists()
+    press(dialog, "保留 4 个文件")
+    expect(dialog).to_contain_text("已保留")
+    expect(page.locator(".reply textarea")).to_have_value("")
+    assert not (repository / "same.txt").exists()
+
+
+def test_an_undo_from_a_chat_shows_on_the_open_page(visit, bridge, repository):
+    bridge.send("Edit\n@@write a.txt x", "job")
+    page = visit(bridge)
+    open_item(page, "Edit")
+    expect(page.locator(".changes")).to_contain_text("Changed in your own folder")
+    bridge.send("/undo", "job")
+    expect(page.locator(".changes")).to_contain_text("Undone: a task’s changes to 1 file")
+
+
+def test_a_path_answers_a_question_and_a_fault_with_no_chinese_is_introduced_in_it(visit, machine):
+    bridge = machine.bridge("--approvals", "ask")
+    bridge.submit("Store\n@@ask Where?", "job")
+    page = visit(bridge, failing=True, locale="zh-CN")
+    open_item(page, "Store")
+    expect(page.locator(".call .request")).to_be_visible()
+    page.locator(".reply textarea").fill("/srv/data")
+    press(page, "发送")
+    expect(page.locator(".decisions")).to_contain_text("/srv/data")
+    page.route("**/reply", lambda route: route.fulfill(status=500, json={"error": "fault", "message": "It broke."}))
+    page.locator(".reply textarea").fill("More")
+    press(page, "发送")
+    expect(page.locator("main").get_by_role("alert")).to_have_text(re.compile(r"^操作没有完成。.*It broke\.$"))
