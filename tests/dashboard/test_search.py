@@ -75,3 +75,18 @@ def test_a_search_pauses_and_goes_on_where_it_was(api, past, monkeypatch):
 @pytest.mark.parametrize("text", ["", "%20", "x" * 501])
 def test_a_blank_or_endless_query_is_refused(bridge, text):
     assert bridge.http("GET", f"/ui/api/search?q={text}").status == 400
+
+
+def test_a_call_that_ends_as_a_search_begins_is_counted_once(api, bridge, past, monkeypatch):
+    ledger, live = bridge.inside.ledger, bridge.inside.ledger.live
+    past("needle, early")
+
+    def ending_one():
+        monkeypatch.setattr(ledger, "live", live)
+        past("needle, late")
+        return live()
+
+    monkeypatch.setattr(ledger, "live", ending_one)
+    hits, first = search(api, "needle")
+    more, then = search(api, "needle", after=first["newest"])
+    assert (len(hits + more), first["scanned"] + then["scanned"]) == (2, 2)

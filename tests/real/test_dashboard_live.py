@@ -73,11 +73,11 @@ def test_a_task_is_started_watched_answered_run_again_and_cancelled(visit, bridg
     (machine.workspace / "go").touch()
     expect(command.locator(".output")).to_have_text("compiled")
     expect(command.locator(".outcome")).to_contain_text("exit 3")
-    expect(page.locator(".call .badge")).to_have_text(["Completed", "Running"])
+    expect(page.locator(".call .badge")).to_have_text(["Not checked", "Running"])
 
     press(page, "Cancel call")
     press(page.get_by_role("dialog"), "Cancel call")
-    expect(page.locator(".call .badge")).to_have_text(["Completed", "Canceled"])
+    expect(page.locator(".call .badge")).to_have_text(["Not checked", "Canceled"])
     press(page.locator(".call").first, "Run again")
     press(page.get_by_role("dialog"), "Run again")
     expect(page.locator(".kind-message .prose")).to_have_text(["Built.", "Built."])

@@ -101,3 +101,12 @@ def test_a_path_answers_a_question_and_a_fault_with_no_chinese_is_introduced_in_
     page.locator(".reply textarea").fill("More")
     press(page, "发送")
     expect(page.locator("main").get_by_role("alert")).to_have_text(re.compile(r"^操作没有完成。.*It broke\.$"))
+
+
+def test_an_answer_of_the_bridges_is_in_chinese_and_is_not_given_to_the_agent(visit, bridge, repository):
+    bridge.send("/check true\nEdit\n@@write a.txt x\n@@say Done.", "job")
+    bridge.send("/check", "job")
+    page = visit(bridge, locale="zh-CN")
+    expect(page.locator(".recent-text .hint")).to_contain_text(["检查通过", "Done."])
+    open_item(page, "Edit")
+    expect(page.locator(".kind-message .entry-head b")).to_have_text(["Codex", "桥接服务"])

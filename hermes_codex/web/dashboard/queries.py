@@ -23,7 +23,7 @@ from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.options import AGENTS
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import codex_home
-from hermes_codex.core.task import OPERATOR, State, Task
+from hermes_codex.core.task import OPERATOR, Direction, State, Task
 from hermes_codex.executors.codex.home import CodexHome
 from hermes_codex.store.index import row_of
 from hermes_codex.web.dashboard import export, stream
@@ -79,7 +79,8 @@ class Queries:
 
     def _with_notes(self, row: Json) -> Json:
         """Return a row with the notes of its `reply`, which the index lacks, if that is the bridge's and is shown."""
-        tasks = self._ledger.find([row["id"]]) if row["state"] == State.CANCELED else []
+        may_be_ours = row["state"] == State.CANCELED or (row["direction"] == Direction.OUTBOUND and not row["tokens"])
+        tasks = self._ledger.find([row["id"]]) if may_be_ours else []
         return row | row_of(tasks[0]) if tasks else row
 
     def needs(self, request: Request) -> Response:
@@ -161,7 +162,9 @@ class Queries:
         wanted, before = read_filter(request, self._threads), request.optional_number("before")
         newest = next(self._ledger.store.index.select([]), {"n": -1})["n"]
         after, codes = request.number("after", -1, -1, 2**62), frozenset(request.query.get("codes", "").split())
+        # One that has finished since is left to the search that goes on from `newest`, or it would count twice.
         examined = search(self._ledger, text, wanted, before, after, codes)
+        examined = (one for one in examined if one.row.get("n", -1) <= newest)
         return Response(stream.results(examined, newest), content_type=EVENT_STREAM)
 
     def changes(self, request: Request) -> Response:

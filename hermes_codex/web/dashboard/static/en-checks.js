@@ -18,6 +18,7 @@ export default {
   notCheckedHow: "Not checked: the bridge ran no tests. To have it run them, reply with /check and your test command.",
   conflictsLeft: (paths) => `Conflicts are left in ${paths}. Resolve has the agent settle them.`,
   ownSteps: { check: "The bridge’s check", "check-unedited": "The check, with the tests as they were", setup: "The bridge’s set-up" },
+  theBridge: "The bridge",
   bridgeRuns: "The bridge runs",
   repairTurn: (number) => `Repair ${number}: the agent was shown the failed check`,
   held: "Held",

@@ -8,6 +8,7 @@ import { holds, marked } from "./marking.js";
 import { copyButton, folded, moreButton, time } from "./parts.js";
 import { isPiece, withPiece } from "./pieces.js";
 import { callElement, keepInPlace } from "./scrolling.js";
+import { partsOf } from "./sentences.js";
 
 const STEPS_SHOWN = 10;
 const REPLY_IN_LINE = 200; // characters
@@ -78,6 +79,7 @@ export function timelineView(app, view, call, separator, cause) {
     shown.map((step) => {
       const repair = repairs.indexOf(step) + 1;
       const told = { ...step, text: step.kind === "error" && cause ? cause : app.word(step, "text") }; // in full, it is in a notice
+      told.isOurs = step.kind === "message" && Boolean(partsOf(step, "text")[0].code); // the answer to a join or a check
       const turn = repair > 0 && h("li", { key: `repair ${repair}`, class: "turn" }, app.t.repairTurn(repair));
       return [separator(step.at, "li"), turn, entry(app, call, told)];
     }),
@@ -161,7 +163,8 @@ function entry(app, call, step) {
 function speech(app, call, step) {
   const { t } = app;
   const isPrompt = step.role === "user";
-  const name = { correction: t.correction, reply: t.wholeReply }[step.kind] ?? ((isPrompt ? call.from : call.to) || t.you);
+  const speaker = isPrompt ? call.from : step.isOurs ? t.theBridge : call.to;
+  const name = { correction: t.correction, reply: t.wholeReply }[step.kind] ?? (speaker || t.you);
   const draft = call.final ? t.unfinished : t.writing;
   const remark = { correction: t.seenBy(call.to), remark: t.saysOnTheWay, draft }[step.kind];
   const body = foldedText(app, call, step, step.text, isPrompt ? FOLDS.prompt : isPiece(step) && !call.final ? FOLDS.none : FOLDS.answer);
@@ -172,13 +175,13 @@ function speech(app, call, step) {
         class: `avatar${name === "Hermes" ? " is-inbound" : name === call.to || name === "Codex" ? " is-outbound" : ""}`,
         "aria-hidden": true,
       },
-      [...name][0].toUpperCase(),
+      step.isOurs ? icon("bridge") : [...name][0].toUpperCase(),
     ),
     h(
       "div",
       { class: "entry-head" },
       h("b", null, name),
-      h("span", { class: "hint" }, remark ?? t.roles[step.role]),
+      h("span", { class: "hint" }, remark ?? t.roles[step.isOurs ? "system" : step.role]),
       step.kind === "prompt" && call.images > 0 && h("span", { class: "tag" }, t.images(call.images)),
       copyButton(app, step.text, isPrompt ? t.copyPrompt : t.copyAnswer),
     ),

@@ -18,6 +18,7 @@ export default {
   notCheckedHow: "未检查：桥接服务没有运行测试。回复 /check 加上你的测试命令，即可让它运行。",
   conflictsLeft: (paths) => `${paths} 中留有冲突。点“解决冲突”可让智能体处理。`,
   ownSteps: { check: "桥接服务的检查", "check-unedited": "用原来的测试再检查", setup: "桥接服务的准备步骤" },
+  theBridge: "桥接服务",
   bridgeRuns: "桥接服务正在运行",
   repairTurn: (number) => `第 ${number} 次修复：智能体已看到失败的检查`,
   held: "已搁置",
