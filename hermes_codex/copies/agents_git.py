@@ -21,7 +21,7 @@ _BY_SIZE_AND_TIME = {"core.checkstat": "minimal", "core.trustctime": "false"}
 
 
 def write(origin: GitOrigin, root: Path) -> tuple[str, str]:
-    """Write it afresh, with no remote and no hook. Returns the person's commit and branch, each "" if there is none."""
+    """Write a copy's `.git` afresh, with no remote and no hook. Returns the person's commit and branch, or blanks."""
     new, old, head = root.with_name(".git-new"), root.with_name(".git-old"), origin.commit_at("HEAD")
     branch = origin.head_ref()
     kinds = ("refs/heads", "refs/tags", "refs/remotes")
@@ -50,16 +50,11 @@ def write(origin: GitOrigin, root: Path) -> tuple[str, str]:
     return head, branch
 
 
-def has_own_history(root: Path) -> bool:
-    """Return True if someone has committed, stashed or branched there, as an agent without a sandbox can."""
-    return bool(Folder(root).status(".git/logs"))
-
-
 def is_whole(origin: GitOrigin, root: Path, head: str) -> bool:
-    """Return False if it is missing, or only borrowed a commit that the person has pruned since."""
+    """Return False if a copy's `.git` is missing, or only borrowed a commit that the person has pruned since."""
     if not all(map(Folder(root).file_status, (".git/HEAD", ".git/objects/info/alternates"))):
         return False
-    store = Store(origin.job.new_path(), origin.job, origin.untrusted, origin.algorithm).create()
+    store = origin.new_store().create()
     with store.start("cat-file", "-e", head, variables={"GIT_OBJECT_DIRECTORY": str(root / ".git/objects")}) as asking:
         asking.output(good=(0, 1, 128, 129))
         return asking.succeeded() or not head

@@ -87,7 +87,7 @@ class AsThePerson:
     def run(
         self, program: Path, *arguments: str, seconds: float, feed: bytes = b"", more: Mapping[str, str] | None = None
     ) -> Said:
-        """Run it in an empty folder, with no terminal."""
+        """Run a program in an empty folder, with no terminal."""
         (command, variables), folder = programs.command_for(program, arguments), self.origin.job.new_folder()
         with contextlib.ExitStack() as files:
             source, output, errors = (files.enter_context(tempfile.TemporaryFile(dir=folder.parent)) for _ in range(3))

@@ -1,4 +1,4 @@
-"""Where a verb may write."""
+"""Checks that a verb writes only where a run of its caller's could."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SHORT_NAMES = {"git~1": ".git", "codex~1": ".codex", "agents~1": ".agents"}
 
 @dataclass(frozen=True)
 class Bounds:
-    """Where a run of the caller's could write. A verb that would write elsewhere is refused whole."""
+    """The folders in which a run of the caller's could write. A verb that would write elsewhere is refused whole."""
 
     roots: Sequence[Path]  # none, under a read-only ceiling
     sandboxed: bool = True  # False lets it write `.codex` and `.agents` too
@@ -55,6 +55,6 @@ class Bounds:
 
 
 def _plain(path: Path) -> tuple[str, ...]:
-    """Return its parts, spelled as the most lenient file system would read them."""
+    """Return a path's parts, spelled as the most lenient file system would read them."""
     names = (_IGNORABLE.sub("", name).casefold() for name in path.parts)
     return tuple(_SHORT_NAMES.get(name, name) for name in names)

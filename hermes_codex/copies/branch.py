@@ -16,7 +16,7 @@ from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.own_lines import with_own_lines
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree import git_dir
-from hermes_codex.worktree.blobs import Blobs
+from hermes_codex.worktree.blobs import Blobs, read
 from hermes_codex.worktree.disk import Folder
 from hermes_codex.worktree.edits import (
     LINK,
@@ -24,7 +24,7 @@ from hermes_codex.worktree.edits import (
     Clash,
     Delta,
     Files,
-    Merger,
+    Merge,
     Version,
     between,
     fused,
@@ -32,8 +32,8 @@ from hermes_codex.worktree.edits import (
     olds,
     replay,
 )
-from hermes_codex.worktree.git_store import Job, Store
-from hermes_codex.worktree.paths import as_feed, names_in, naming, parents
+from hermes_codex.worktree.git_store import Store
+from hermes_codex.worktree.paths import as_feed, folder_of, names_in, naming, parents
 
 _NAME_BYTES = 100
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # Windows has no files of these names
@@ -69,12 +69,12 @@ def move_branch(origin: GitOrigin, name: str, old: str, new: str) -> None:
 class Branch:
     """One repository's branch. A commit is built in scratch directories, and reaches it only at `hand_over`."""
 
-    def __init__(self, origin: GitOrigin, name: str, job: Job, blobs: Blobs) -> None:
-        self.origin, self.name, self._job, self._blobs = origin, name, job, blobs
+    def __init__(self, origin: GitOrigin, name: str, blobs: Blobs) -> None:
+        self.origin, self.name, self._job, self._blobs = origin, name, origin.job, blobs
         self.tip = origin.commit_at(f"refs/heads/{name}")
-        self.store = self._new_store({}, {})
+        self.store = origin.new_store().create(files=origin.history())
 
-    def changes_on(self, parent: str, deltas: Sequence[Delta], merge: Merger) -> Delta:
+    def changes_on(self, parent: str, deltas: Sequence[Delta], merge: Merge) -> Delta:
         """Return what the deltas, which hold bytes as on the disk, change in `parent`. Raises Clash."""
         store = self.store
         layers = [
@@ -94,7 +94,7 @@ class Branch:
         return merge_files(self.store, base, ours, theirs)
 
     def merge_own_lines(self, base: Files, ours: Files, theirs: Files) -> Files:
-        """Merge so that their lines need not be apart from those in which our side differs."""
+        """Merge as git does, and also accept their changed lines right next to lines in which our side differs."""
         try:
             return self.merge(base, ours, theirs)
         except Clash as clash:
@@ -106,7 +106,7 @@ class Branch:
             return self.merge(base | settled, ours | settled, theirs | settled)
 
     def merge_whole_files(self, base: Files, ours: Files, theirs: Files) -> Files:
-        """Merge so too, but take their version of a file whose lines cannot be told apart."""
+        """Merge as `merge_own_lines` does, but take their version of a file whose lines cannot be told apart."""
         try:
             return self.merge_own_lines(base, ours, theirs)
         except Clash as clash:
@@ -140,10 +140,6 @@ class Branch:
     def _stored(self, kind: str, content: bytes) -> str:
         return self.store.run("hash-object", "-t", kind, "-w", "--stdin", feed=content).decode().strip()
 
-    def _new_store(self, settings: dict[str, str], files: dict[str, bytes]) -> Store:
-        store = Store(self._job.new_path(), self._job, self.origin.untrusted, self.origin.algorithm)
-        return store.create(settings=settings, files=self.origin.history() | files)
-
     @functools.cached_property
     def _converter(self) -> Store:
         """Make a directory that converts files as the person's does, but knows no filter except Git LFS."""
@@ -154,7 +150,8 @@ class Branch:
             storage = origin.common / origin.settings.get("lfs.storage", "lfs")
             settings |= {"filter.lfs.process": f"{shlex.quote(program.as_posix())} filter-process"}
             settings |= {"filter.lfs.required": "true", "lfs.storage": str(storage)}
-        return self._new_store(settings, {"info/attributes": origin.own_attributes()})
+        files = origin.history() | {"info/attributes": origin.own_attributes()}
+        return origin.new_store().create(settings=settings, files=files)
 
     def _lfs(self) -> Path | None:
         if "lfs" not in self._filters():
@@ -163,13 +160,9 @@ class Branch:
         return next((one for one in found if not one.resolve().is_relative_to(self.origin.untrusted)), None)
 
     def _filters(self) -> set[str]:
-        """Return those that the person's git would run on a file that it adds."""
-        found = (
-            re.fullmatch(r"filter\.(.+)\.(clean|process)", name)
-            for name, value in self.origin.settings.items()
-            if value
-        )
-        return {one[1] for one in found if one}
+        """Return the names of the filters that the person's git would run on a file that it adds."""
+        names = (name for name, value in self.origin.settings.items() if value)
+        return {found[1] for name in names if (found := re.fullmatch(r"filter\.(.+)\.(clean|process)", name))}
 
     def _as_stored(self, parent: str, files: Files) -> Files:
         """Return the files as git would store them: with its line endings, and with pointers for Git LFS."""
@@ -179,10 +172,9 @@ class Branch:
             self.store.run("read-tree", parent, index=index)
         for path, entry in files.items():
             if entry.mode == LINK:
-                target = b"".join(self._blobs.chunks(entry.digest))
-                stored[path] = self._stored("blob", target)
+                stored[path] = self._stored("blob", read(self._blobs, entry.digest))
             else:
-                work.make(path.rpartition("/")[0])
+                work.make(folder_of(path))
                 work.create(path, self._blobs.chunks(entry.digest))
         plain = [path for path in files if path not in stored]
         self._refuse_filters(

@@ -6,7 +6,6 @@ import contextlib
 import os
 import re
 from collections.abc import Callable, Collection
-from pathlib import Path
 
 from hermes_codex.base.errors import Conflict
 from hermes_codex.changes.reading import ReadingPlan
@@ -17,7 +16,7 @@ from hermes_codex.copies.git_at_work import git_state, wait_for_git
 from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree.disk import Folder
-from hermes_codex.worktree.git_dir import git_dir_at, small_file
+from hermes_codex.worktree.git_dir import copy_indexes, git_dir_at, small_file
 from hermes_codex.worktree.limits import EVERYTHING, INDEX_BYTES, Unmeasurable
 from hermes_codex.worktree.paths import is_under, names_in
 
@@ -61,7 +60,9 @@ def snapshot_checkout(
 
 def _listing(origin: GitOrigin) -> list[str]:
     """Return the files of a repository, with those of its submodules and of the repositories nested in it."""
-    store, index = origin.reader()
+    store = origin.new_store().create(origin.switches, files=origin.history() | {"info/exclude": origin.ignore_rules()})
+    copy_indexes(origin.git_dir, store.git_dir)
+    index = store.git_dir / "index"
     paths = names_in(store.run("ls-files", "-z", "-c", "-o", "--exclude-standard", work=origin.root, index=index))
     inner = [path[:-1] for path in paths if path[-1] == "/"]
     if any(_SUBMODULE_MODE.search(small_file(file, INDEX_BYTES)) for file in index.parent.glob("*index*")):
@@ -71,7 +72,7 @@ def _listing(origin: GitOrigin) -> list[str]:
 
 
 def _nested(origin: GitOrigin, path: str) -> list[str]:
-    top: Path = origin.root / path
+    top = origin.root / path
     with contextlib.suppress(Unmeasurable):  # a broken one is copied as an empty folder would be
         if Folder(origin.root).is_real(path) and git_dir_at(top):
             return [f"{path}/{name}" for name in _listing(GitOrigin(top, origin.job, origin.untrusted))]

@@ -90,9 +90,8 @@ def join(holdings: Holdings, private: PrivateCopy, offers: Sequence[Offer], *, s
         inherited = (*record.inherited, *(part for one in offers for part in one.parts))
         record.inherited = landing.without_repeats((one for one in inherited if one.id not in withdrawn), own)
         copy.pieces, copy.has_joined = [*copy.pieces, *new], copy.has_joined or bool(offers)
-        copy.unresolved = sorted(
-            {*private.unresolved(work), *marked, *(path for one in offers for path in one.unresolved)}
-        )
+        taken_over = (path for one in offers for path in one.unresolved)
+        copy.unresolved = sorted({*private.unresolved(work), *marked, *taken_over})
         holdings.apply(private.root, private.workspace, delta, holdings.blobs)
     except Clash as clash:
         raise Conflict(say("join_blocked", paths=naming(clash.paths))) from None
@@ -131,8 +130,7 @@ def _merged(holdings: Holdings, private: PrivateCopy, work: CopyWork, new: list[
     folders = folders_besides(paths, work.snapshot.paths())
     combiner = Combiner(holdings, private.checkout, [*private.copy.pieces, *new], folders)
     merged, marked = combiner.added_to(ours, [piece.id for piece in lacking], base)
-    delta = between(ours, merged)
-    return delta | {path: Edit(link, delta[path].new) for path, link in work.repointed.items() if path in delta}, marked
+    return work.from_disk(between(ours, merged)), marked
 
 
 def _pieces_of(holdings: Holdings, private: PrivateCopy, work: CopyWork) -> list[Piece]:

@@ -23,7 +23,6 @@ from hermes_codex.copies.hooks import HookRunner, Proposal, judged
 from hermes_codex.copies.opening import live_copy
 from hermes_codex.copies.origin import GitOrigin
 from hermes_codex.copies.own_path import work_without_own_path
-from hermes_codex.copies.present import PresentFiles, files_in_copy, files_in_place
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.record import Part, PendingCommit, Target
 from hermes_codex.copies.results import MergeConflict, Outcome
@@ -43,7 +42,7 @@ _MESSAGE_CHARACTERS = 100_000
 
 @dataclass(frozen=True)
 class CommitRequest:
-    """What a commit is asked to be."""
+    """The message and the settings with which a commit is asked for."""
 
     name: str  # the conversation's
     message: str
@@ -80,19 +79,17 @@ def commit(holdings: Holdings, request: CommitRequest, bounds: Bounds) -> Outcom
     for top, share in sorted(shares.items()):
         bounds.check(top, top, {path for delta in share.since for path in delta})
         refuse_during_operation(top, ["any file"])
-        branch = Branch(_origin(holdings, top, share.around, name), name, holdings.job, holdings.blobs)
+        branch = Branch(_origin(holdings, top, share.around, name), name, holdings.blobs)
         refuse_unmovable(branch.origin, name)
         parent, delta = _plan(holdings, private, branch, share, with_edits=request.with_edits)
         exists = exists or bool(delta or branch.tip)
         if delta:
             own = private if private and private.checkout == top else None
-            files = functools.partial(_files_of, holdings, own, top, request.hidden)
-            proposal = Proposal(
-                branch, parent, branch.store.tree_with(parent, delta), message.strip() + "\n", own, files
-            )
+            tree = branch.store.tree_with(parent, delta)
+            proposal = Proposal(branch, parent, tree, message.strip() + "\n", own, request.hidden)
             text, more = judged(holdings, proposal, request.hooks) if request.hooks else (proposal.message, [])
-            caveat = caveat_on(holdings, branch, proposal.tree, request.check, request.hidden)
-            commit_id = branch.build(parent, proposal.tree, text, _signer(holdings, branch.origin, request, bounds))
+            caveat = caveat_on(holdings, branch, tree, request.check, request.hidden)
+            commit_id = branch.build(parent, tree, text, _signer(holdings, branch.origin, request, bounds))
             made.append((proposal, Target(str(top), str(share.around), commit_id, branch.tip)))
             changed |= {(top / path).relative_to(root).as_posix(): edit for path, edit in delta.items()}
             notes = [*filter(None, [caveat]), *parentage.notes_on(holdings.record, branch, parent), *notes, *more]
@@ -116,15 +113,11 @@ def has_uncommitted(holdings: Holdings, name: str, bounds: Bounds) -> bool:
         for top, share in _shares(holdings, _live_parts(holdings, private, bounds)[0])[0].items():
             if fused(share.since):
                 origin = _origin(holdings, top, share.around, branch_for(name))
-                branch = Branch(origin, branch_for(name), holdings.job, holdings.blobs)
+                branch = Branch(origin, branch_for(name), holdings.blobs)
                 if _plan(holdings, private, branch, share, with_edits=False)[1]:
                     return True
         return False
     return True
-
-
-def _files_of(holdings: Holdings, private: PrivateCopy | None, top: Path, hidden: Sequence[Path]) -> PresentFiles:
-    return files_in_copy(private) if private else files_in_place(holdings.storage.state, top, hidden)
 
 
 def _signer(

@@ -38,7 +38,7 @@ class CopyMeasurement(Measurement):
         walked = walk(self._scope, before, is_first=False)
         read_files(root, walked, ReadingPlan(SAVING), None)
         delta = before.delta_to(walked.snapshot)
-        rewritten = (path for path, edit in delta.items() if edit.old and edit.old != edit.new and not dot_git_of(path))
+        rewritten = (path for path, edit in delta.items() if edit.old and not dot_git_of(path))
         self._note_taken_back([os.path.relpath(path, self._within or ".").replace(os.sep, "/") for path in rewritten])
         for dot_git in set(map(dot_git_of, delta)) - {"", ".git"}:
             if not (dot_git in before.rows or before.slot(dot_git)):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hermes_codex.copies import limits
 from hermes_codex.worktree.disk import Folder
-from hermes_codex.worktree.edits import LINK, Clash, Files, Version, between, news
+from hermes_codex.worktree.edits import LINK, Clash, Files, Version, between, laid_over
 from hermes_codex.worktree.git_store import Store
 from hermes_codex.worktree.paths import parents
 
@@ -43,10 +43,8 @@ def merge_trees(store: Store, base: str, ours: str, theirs: str, *, whole: bool 
 def merge_files(store: Store, base: Files, ours: Files, theirs: Files) -> Files:
     """Merge three sets of files, whose contents the store has. Raises Clash."""
     ours_tree = store.tree_of(ours)
-    delta = store.delta(
-        ours_tree, merge_trees(store, store.tree_of(base), ours_tree, store.tree_of(theirs), whole=False)
-    )
-    return {path: entry for path, entry in ours.items() if path not in delta} | news(delta)
+    merged = merge_trees(store, store.tree_of(base), ours_tree, store.tree_of(theirs), whole=False)
+    return laid_over(ours, store.delta(ours_tree, merged))
 
 
 def merge_with_markers(
@@ -69,7 +67,7 @@ def merge_with_markers(
             placed[path] = Version(_merged_mode(stages), marked)
             continue
         if 2 in stages:
-            placed[path if _SIDE_FILE.search(path) else f"{path}~{labels[0]}"] = stages[2]
+            placed[path if is_side_file(path) else f"{path}~{labels[0]}"] = stages[2]
         if 3 in stages:
             placed[f"{path}~{labels[1]}" if path in folders else path] = stages[3]
     return store.tree_with(clean, between({}, placed)), sorted(placed)
@@ -77,7 +75,7 @@ def merge_with_markers(
 
 def is_unresolved(folder: Folder, path: str) -> bool:
     """Return True if a path that `merge_with_markers` named still has markers, or is a version put aside."""
-    return bool(folder.status(path)) if _SIDE_FILE.search(path) else _has_markers(folder, path)
+    return bool(folder.status(path)) if is_side_file(path) else _has_markers(folder, path)
 
 
 def is_side_file(path: str) -> bool:

@@ -12,7 +12,6 @@ from pathlib import Path
 from hermes_codex.base.state_dir import StateDir
 from hermes_codex.base.words import spaced
 from hermes_codex.copies import journal, limits
-from hermes_codex.copies.git_at_work import refuse_during_operation
 from hermes_codex.copies.merging import Merger
 from hermes_codex.copies.record import RECORD, Answer, History, Record, load_record, save_record
 from hermes_codex.copies.results import Outcome
@@ -34,7 +33,7 @@ _NEWS_KEPT, _ANSWERS_KEPT, _FILES_IN_AN_ANSWER, _STEPS_AT_HAND = 5, 16, 10, 20
 
 @dataclass(frozen=True)
 class Storage:
-    """Where all conversations' things are."""
+    """The state directory and the work area, which all conversations share."""
 
     state: StateDir
     work_area: WorkArea
@@ -122,16 +121,12 @@ class Holdings:
 
     def apply(self, root: Path, workspace: Path, delta: Delta, source: Source | None = None) -> None:
         """Make a `checked` delta in `root` and save the record, or do neither. A copy is changed from its `source`."""
-
-        def last_check() -> None:
-            if not source:
-                refuse_during_operation(root, delta)
-
         if not delta:
             self.save()
             return
+        is_copy = source is not None
         try:
-            journal.apply(self.home, self._as_stored(), root, workspace, delta, source or self.blobs, last_check)
+            journal.apply(self.home, self._as_stored(), root, workspace, delta, source or self.blobs, is_copy)
         finally:
             self.settle(after_crash=False)
 
@@ -167,11 +162,8 @@ class Holdings:
         """Save a file that was just found to be `entry`. Raises Clash if it has changed since."""
         if self.blobs.size_of(entry.digest) != entry.size:
             found = folder.file_status(path)
-            if (
-                not found
-                or found.st_size != entry.size
-                or self.blobs.add(entry.size, folder.content(path)) != entry.digest
-            ):
+            has_its_size = found and found.st_size == entry.size
+            if not has_its_size or self.blobs.add(entry.size, folder.content(path)) != entry.digest:
                 raise Clash([path])
 
     def _disentangle(self, root: Path, path: str, made: Version | None, beside: str) -> bool:

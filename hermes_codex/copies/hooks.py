@@ -6,7 +6,7 @@ import os
 import shlex
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,16 +17,16 @@ from hermes_codex.copies.branch import Branch
 from hermes_codex.copies.filling import copy_file
 from hermes_codex.copies.holdings import Holdings
 from hermes_codex.copies.origin import GitOrigin
-from hermes_codex.copies.present import PresentFiles
+from hermes_codex.copies.present import files_in_copy, files_in_place
 from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.copies.scratch import ScratchCopy
 from hermes_codex.core.checks import quoted
 from hermes_codex.core.sentences import say
 from hermes_codex.worktree import git_dir
-from hermes_codex.worktree.disk import Folder, remove
+from hermes_codex.worktree.disk import Folder
 from hermes_codex.worktree.edits import SUBMODULE
 from hermes_codex.worktree.limits import INDEX_BYTES, MB
-from hermes_codex.worktree.paths import folder_of, inside, is_under, name_of, names_in, naming
+from hermes_codex.worktree.paths import inside, is_under, name_of, names_in, naming
 
 _HOOKS = ("pre-commit", "commit-msg")
 _MESSAGE, _INDEX = "COMMIT_EDITMSG", "index"
@@ -43,7 +43,7 @@ class Proposal:
     tree: str
     message: str
     private: PrivateCopy | None  # the conversation's copy, if it is of that repository
-    present: Callable[[], PresentFiles]  # the files of that, or else of the checkout
+    hidden: Sequence[Path]  # what no scratch copy may hold
 
 
 def judged(holdings: Holdings, proposal: Proposal, run: HookRunner) -> tuple[str, list[str]]:
@@ -76,13 +76,14 @@ def _folder_of_hooks(origin: GitOrigin) -> Path:
 
 def _laid_out(holdings: Holdings, proposal: Proposal) -> ScratchCopy:
     """Make a scratch copy that has the commit's files, with the ignored ones and the packages that hooks may need."""
-    files, wanted = proposal.present(), proposal.branch.store.files(proposal.tree)
-    place = scratch.make(holdings, files, proposal.branch.origin.root, proposal.private, {})
+    top, private = proposal.branch.origin.root, proposal.private
+    files = files_in_copy(private) if private else files_in_place(holdings.storage.state, top, proposal.hidden)
+    wanted = proposal.branch.store.files(proposal.tree)
+    place = scratch.make(holdings, files, top, private, {})
     submodules, folder = {path for path, one in wanted.items() if one.mode == SUBMODULE}, Folder(place.root)
     for path in files.ordinary - wanted.keys():
-        if not is_under(path, submodules) and folder.file_status(path):
-            remove(folder.at(path))
-            folder.remove_emptied(folder_of(path))
+        if not is_under(path, submodules):
+            folder.remove_file(path)
     return place
 
 

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hermes_codex.base.errors import StorageError
 from hermes_codex.base.files import read_json, write_json
 from hermes_codex.base.system import host
 from hermes_codex.changes.putting_back import settle_git_dir
+from hermes_codex.copies.git_at_work import refuse_during_operation
 from hermes_codex.copies.record import RECORD, Record, load_record, save_record
 from hermes_codex.copies.staging import Move, Staging, is_alike
 from hermes_codex.core import records
@@ -49,7 +49,7 @@ class Settled:
     is_done: bool
     # Files that somebody edited after they were changed and before that was reversed, with what the change had made
     # of each. The version from before the change is beside it, under the name that is given.
-    entangled: dict[str, tuple[Version | None, str]] = field(default_factory=dict)
+    entangled: dict[str, tuple[Version | None, str]]
 
 
 def checked(root: Path, delta: Delta) -> Delta:
@@ -73,21 +73,14 @@ def checked(root: Path, delta: Delta) -> Delta:
     }
 
 
-def apply(
-    home: Path,
-    record: Record,
-    root: Path,
-    workspace: Path,
-    delta: Delta,
-    source: Source,
-    last_check: Callable[[], None],
-) -> None:
+def apply(home: Path, record: Record, root: Path, workspace: Path, delta: Delta, source: Source, is_copy: bool) -> None:
     """Make a `checked` delta in `root`, and save `record`. Call `settle` afterwards, whether or not it raises."""
     journal = _plan(root, workspace, delta)
     write_json(home / JOURNAL, records.dump(journal))
     journal.opened().fill(delta, source)
     save_record(home / _NEXT_RECORD, replace(record, transaction=journal.token))
-    last_check()
+    if not is_copy:
+        refuse_during_operation(root, delta)
     _carry_out(home, journal)
 
 

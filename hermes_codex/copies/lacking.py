@@ -23,7 +23,7 @@ def lacking_in(copy: Copy, root: Path, failures: Iterable[str]) -> list[str]:
 
 
 def _clues(checkout: Path, path: str) -> list[str]:
-    """Return patterns for its name, for the module that it is, and for the variables that it sets."""
+    """Return patterns by which output may point to a file: its name, its module's, and the variables that it sets."""
     name = name_of(path.removesuffix("/"))
     if path.endswith("/"):
         return [rf"(?<![\w.-]){re.escape(name)}[/\\]", rf"['\"/\\]{re.escape(name)}['\"]"]

@@ -68,7 +68,10 @@ def follow(holdings: Holdings) -> None:
             if is_kept != piece.is_kept:
                 turns.setdefault((at, is_kept), set()).add(piece.id)
         for (at, is_kept), ids in sorted(turns.items()):
-            (_count_as_kept if is_kept else _count_as_unkept)(holdings, PrivateCopy(holdings, copy), ids, at)
+            if is_kept:
+                _count_as_kept(holdings, PrivateCopy(holdings, copy), ids, at)
+            else:
+                _count_as_unkept(holdings, PrivateCopy(holdings, copy), ids)
             holdings.save()
 
 
@@ -98,7 +101,7 @@ def _count_as_kept(holdings: Holdings, private: PrivateCopy, ids: set[str], at: 
     copy.count_pieces(ids, is_kept=True)
 
 
-def _count_as_unkept(holdings: Holdings, private: PrivateCopy, ids: set[str], _: float) -> None:
+def _count_as_unkept(holdings: Holdings, private: PrivateCopy, ids: set[str]) -> None:
     copy, record = private.copy, holdings.record
     try:
         private.rebase_on(_moved_base(holdings, private, ids, is_forward=False), ())

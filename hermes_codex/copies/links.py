@@ -16,7 +16,6 @@ from hermes_codex.copies.redirecting import retargeted
 from hermes_codex.worktree.blobs import Source, read
 from hermes_codex.worktree.disk import Folder, remove
 from hermes_codex.worktree.edits import LINK, Delta
-from hermes_codex.worktree.git_store import Store
 from hermes_codex.worktree.ignoring import Repository
 from hermes_codex.worktree.limits import PROBLEMS
 from hermes_codex.worktree.paths import as_feed
@@ -37,7 +36,7 @@ def repoint(origin: GitOrigin, root: Path, links: Iterable[str]) -> None:
     if changed:
         with contextlib.suppress(*PROBLEMS):  # then the agent's `git status` shows them
             tracked = Repository(root, root, root / ".git").tracked(changed)
-            store = Store(origin.job.new_path(), origin.job, origin.untrusted, origin.algorithm).create()
+            store = origin.new_store().create()
             marking = ("update-index", "-z", "--assume-unchanged", "--stdin")
             store.run(*marking, work=root, index=root / ".git/index", feed=as_feed(tracked))
 

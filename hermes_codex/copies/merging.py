@@ -11,7 +11,7 @@ from hermes_codex.copies import limits
 from hermes_codex.copies.git_merge import OURS, THEIRS, is_side_file, merge_trees, merge_with_markers
 from hermes_codex.worktree.blobs import Blobs, Source, read
 from hermes_codex.worktree.disk import blob_digest
-from hermes_codex.worktree.edits import PLAIN, Clash, Delta, Files, Version, between, digests, news, overlapping
+from hermes_codex.worktree.edits import PLAIN, Clash, Delta, Files, Version, between, digests, laid_over, overlapping
 from hermes_codex.worktree.git_pack import write_trees
 from hermes_codex.worktree.git_store import Job, Store
 from hermes_codex.worktree.limits import Unmeasurable
@@ -44,7 +44,7 @@ class Merger:
 
     def _merge(self, base: Files, ours: Files, theirs: Files, *, with_markers: bool) -> tuple[Files, list[str]]:
         mine, other = between(base, ours), between(base, theirs)
-        plain = {path: entry for path, entry in ours.items() if path not in other} | news(other)
+        plain = laid_over(ours, other)
         if not (contested := self._contested(mine, other, plain)):
             return plain, []
         sides = [{path: side[path] for path in contested & side.keys()} for side in (base, ours, theirs)]

@@ -58,7 +58,7 @@ class Opener:
 
     @contextlib.contextmanager
     def opened_to_read(self, home: Path, key: str, aim: str, *, recover: bool = True) -> Iterator[Holdings]:
-        """Open them for a look that saves no record, and so need not wait for a verb that is `sharing`."""
+        """Open holdings for a look that saves no record, and so need not wait for a verb that is `sharing`."""
         lock, is_locked = self.lock(home), False
         while not (is_locked or home in self._shared):
             is_locked = lock.acquire(timeout=_LOOK_AGAIN_SECONDS)

@@ -111,15 +111,8 @@ def retire(holdings: Holdings, private: PrivateCopy, consequence: str, other_way
     """Make way for another copy. Raises Conflict if this one has unkept work."""
     work = private.work(saving=False)
     if unkept := [*work.delta, *work.staying, *work.unseen, *([".git"] if private.has_own_history() else [])]:
-        raise Conflict(
-            say(
-                "copy_in_the_way",
-                root=private.checkout,
-                paths=naming(unkept),
-                consequence=consequence,
-                otherwise=other_way,
-            )
-        )
+        root, paths = private.checkout, naming(unkept)
+        raise Conflict(say("copy_in_the_way", root=root, paths=paths, consequence=consequence, otherwise=other_way))
     set_aside(holdings, private)
     private.copy.is_retired = True
 
@@ -133,11 +126,8 @@ def refuse_ignored(top: Path, workspace: Path) -> None:
 def _refresh(private: PrivateCopy, origin: GitOrigin, sandboxed: bool) -> list[str]:
     """Bring in the checkout's changes if nothing is unkept, or if a keep has met a conflict."""
     copy, sample = private.copy, private.copy.sample
-    if (
-        sample
-        and not copy.has_conflict
-        and not is_alike(Folder(private.root).entry(sample), private.base.entry(sample))
-    ):
+    may_stop_early = sample and not copy.has_conflict
+    if may_stop_early and not is_alike(Folder(private.root).entry(sample), private.base.entry(sample)):
         return []
     work = private.work(saving=True)
     unkept = work.of_sort(Sort.ORDINARY)
@@ -157,11 +147,9 @@ def catch_up(private: PrivateCopy, origin: GitOrigin, work: CopyWork, *, sandbox
     copy, (has_news, unmarked) = private.copy, private.catch_up(origin, work)
     copy.undecided = sorted({*copy.undecided, *unmarked})
     private.write_agents_git(origin)
-    notes = (
-        ["This copy was brought up to date with the checkout, so read a file again before you edit it."]
-        if has_news
-        else []
-    )
+    notes = []
+    if has_news:
+        notes.append("This copy was brought up to date with the checkout, so read a file again before you edit it.")
     if unmarked:
         notes.append(
             f"These conflict, though they have no markers: {naming(unmarked)}. The user has deleted, moved or replaced "

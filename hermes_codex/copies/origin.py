@@ -40,14 +40,8 @@ class GitOrigin:
 
     def options(self) -> list[str]:
         """Return git's options for this repository, with no pager, no folder of hooks and no monitor."""
-        return [
-            "--no-pager",
-            f"--git-dir={self.git_dir}",
-            "-c",
-            f"core.hooksPath={os.devnull}",
-            "-c",
-            "core.fsmonitor=",
-        ]
+        turned_off = ["-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor="]
+        return ["--no-pager", f"--git-dir={self.git_dir}", *turned_off]
 
     def without_hooks(self) -> dict[str, str]:
         """Return the variables that turn off the hooks which newer gits take from their settings."""
@@ -90,9 +84,6 @@ class GitOrigin:
     def own_attributes(self) -> bytes:
         return git_dir.small_file(self.common / "info/attributes")
 
-    def reader(self) -> tuple[Store, Path]:
-        """Make a scratch directory with its objects and its ignore rules, and a copy of its index."""
-        store = Store(self.job.new_path(), self.job, self.untrusted, self.algorithm)
-        store.create(self.switches, files=self.history() | {"info/exclude": self.ignore_rules()})
-        git_dir.copy_indexes(self.git_dir, store.git_dir)
-        return store, store.git_dir / "index"
+    def new_store(self) -> Store:
+        """Return a store in the job's scratch folder that names objects as this repository does. Call `create` next."""
+        return Store(self.job.new_path(), self.job, self.untrusted, self.algorithm)

@@ -14,7 +14,7 @@ from pathlib import Path
 from hermes_codex.base.system import host
 from hermes_codex.copies.redirecting import link_target, redirected, retargeted
 from hermes_codex.worktree.disk import Folder, is_folder, link_folder, remove
-from hermes_codex.worktree.paths import is_under
+from hermes_codex.worktree.paths import is_under, name_of
 
 _NODE = "node_modules"
 _SMALL_BYTES = 256 * 1024  # a larger file is no script or list of paths
@@ -25,7 +25,7 @@ _LAUNCHER = re.compile(r"Scripts/(?!python)[^/]*\.exe")  # the checkout's Python
 
 
 def is_packages(checkout: Folder, path: str) -> bool:
-    return checkout.is_real(path) and (path.rpartition("/")[2] == _NODE or is_environment(checkout, path))
+    return checkout.is_real(path) and (name_of(path) == _NODE or is_environment(checkout, path))
 
 
 def is_environment(checkout: Folder, path: str) -> bool:

@@ -31,8 +31,8 @@ from hermes_codex.copies.record import Copy
 from hermes_codex.copies.work import CopyWork, work_in
 from hermes_codex.worktree.blobs import read
 from hermes_codex.worktree.disk import Folder, remove
-from hermes_codex.worktree.edits import LINK, Delta, Edit, Files, between, digests, news, olds
-from hermes_codex.worktree.limits import EVERYTHING, SAVING, Allowance, Unmeasurable
+from hermes_codex.worktree.edits import LINK, Delta, Edit, Files, between, digests, laid_over, news, olds
+from hermes_codex.worktree.limits import EVERYTHING, SAVING, Unmeasurable
 
 _ALL = ReadingPlan(EVERYTHING, catches_up=True)
 
@@ -113,7 +113,8 @@ class PrivateCopy:
         return sorted(path for path in found if path in self.copy.unresolved or not self._always_looked_so(path))
 
     def has_own_history(self) -> bool:
-        return agents_git.has_own_history(self.root)
+        """Return True if someone has committed, stashed or branched in it, as an agent without a sandbox can."""
+        return bool(Folder(self.root).status(".git/logs"))
 
     def origin(self) -> GitOrigin:
         if not os.path.lexists(self.checkout / ".git"):  # or a drive that is not mounted would seem emptied
@@ -122,10 +123,10 @@ class PrivateCopy:
 
     def merged_into_checkout(self, work: CopyWork) -> Delta:
         """Return what the checkout must change to have the work. Raises Clash."""
-        plan = ReadingPlan(Allowance(limits.MERGED_BYTES, SAVING.total_bytes, SAVING.seconds), always=work.delta)
+        plan = ReadingPlan(replace(SAVING, file_bytes=limits.MERGED_BYTES), catches_up=True, always=work.delta)
         origin, also = self.origin(), {*self.base.paths(), *work.ignored}
         with self._shared.locked():  # so that what is read now is not swept before it is used
-            ours = snapshot_checkout(origin, self._shared, self.copy.hidden, also, replace(plan, catches_up=True))
+            ours = snapshot_checkout(origin, self._shared, self.copy.hidden, also, plan)
             sides = self._sides(ours, work.delta)
             delta = between(sides[1], self._merger(ours, work).merge(*sides))
             self.save_contents(delta)
@@ -136,7 +137,7 @@ class PrivateCopy:
         for path, edit in delta.items():
             if not all(entry.is_read for entry in edit if entry):
                 raise Unmeasurable(f"{path} could not be read")
-        self._holdings.blobs.take(self.vault.contents, {one.digest for edit in delta.values() for one in edit if one})
+        self._holdings.blobs.take(self.vault.contents, digests(olds(delta), news(delta)))
 
     def catch_up(self, origin: GitOrigin, work: CopyWork) -> tuple[bool, list[str]]:
         """Merge the checkout's changes into the copy, with markers where they conflict, and save the record.
@@ -153,9 +154,7 @@ class PrivateCopy:
             if sides[0] == sides[1] and not copy.has_conflict:
                 return False, []
             merged, marked = self._merger(ours, work).merge_with_markers(*sides)
-            delta = between(sides[2], merged)
-            delta |= {path: Edit(link, delta[path].new) for path, link in work.repointed.items() if path in delta}
-            delta = journal.checked(self.root, delta)
+            delta = journal.checked(self.root, work.from_disk(between(sides[2], merged)))
             self._take_from_blobs(news(delta))
             drafts.drop_merged(holdings, copy, origin, between(sides[0], sides[1]), self.vault.contents)
             self._shared.pin(self.home)
@@ -233,7 +232,7 @@ class PrivateCopy:
         """Return the base, the checkout and the copy, as far as either has changed."""
         mine = self._without_made_up_modes(self.base.delta_to(ours))
         base = self.base.files(mine.keys() | theirs.keys())
-        return base, _laid_over(base, mine), _laid_over(base, theirs)
+        return base, laid_over(base, mine), laid_over(base, theirs)
 
     def _merger(self, ours: Snapshot, work: CopyWork) -> Merger:
         folders = ours.folders_with_files(), work.snapshot.folders_with_files()
@@ -245,18 +244,13 @@ class PrivateCopy:
         own.large.take(blobs, [one for one in digests(files) if blobs.size_of(one) is not None and not own.has(one)])
 
     def _without_made_up_modes(self, delta: Delta) -> Delta:
+        """Return a delta without changes to the executable bit, if that means nothing in this checkout."""
         if self.copy.has_modes:
             return delta
-        plain = {
-            path: edit
-            for path, edit in delta.items()
-            if edit.old and edit.new and LINK not in (edit.old.mode, edit.new.mode)
-        }
-        delta = delta | {
-            path: Edit(old, old and new and replace(new, mode=old.mode)) for path, (old, new) in plain.items()
-        }
-        return {path: edit for path, edit in delta.items() if edit.old != edit.new}
-
-
-def _laid_over(files: Files, delta: Delta) -> Files:
-    return {path: entry for path, entry in files.items() if path not in delta} | news(delta)
+        real = Delta()
+        for path, (old, new) in delta.items():
+            if old and new and LINK not in (old.mode, new.mode):
+                new = replace(new, mode=old.mode)
+            if old != new:
+                real[path] = Edit(old, new)
+        return real

@@ -22,7 +22,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.worktree.disk import Folder, remove
 from hermes_codex.worktree.git_dir import small_file
 from hermes_codex.worktree.git_store import Store
-from hermes_codex.worktree.paths import as_feed, is_under, names_in, naming, parents, resolved
+from hermes_codex.worktree.paths import as_feed, folder_of, is_under, names_in, naming, parents, resolved
 
 INCLUDE_FILE = ".worktreeinclude"
 _ANY_ENTRY = f"100644 {'1' * 40}\t"
@@ -47,7 +47,7 @@ def provide(origin: GitOrigin, base: Snapshot, copy: Copy, root: Path, *, sandbo
     listing = store.run(*_IGNORED, "--exclude-standard", "--directory", work=checkout.root, index=index)
     ignored = {path.removesuffix("/") for path in names_in(listing) if not is_under(path, hidden)}
     found = sorted(path for path in ignored if is_packages(checkout, path))
-    packages = [path for path in found if not is_under(path.rpartition("/")[0], found)]
+    packages = [path for path in found if not is_under(folder_of(path), found)]
     named = [path for path in _codex_settings(checkout, Path(copy.workspace)) if is_under(path, ignored)]
     named += _always_needed(checkout, ignored)
     if checkout.file_status(INCLUDE_FILE):
@@ -140,8 +140,7 @@ def _include(copy: Copy, checkout: Folder, target: Folder, paths: list[str]) -> 
     for path, found in stale.items():
         if (present := target.file_status(path)) and present.st_mtime_ns == copy.included.get(path):
             remove(target.at(path))
-        is_free = not any(target.status(one) and not target.is_real(one) for one in parents(path))
-        if is_free and not target.status(path) and copy_file(checkout, target, path, found):
+        if not target.is_blocked(path) and not target.status(path) and copy_file(checkout, target, path, found):
             copy.included[path] = os.lstat(target.at(path)).st_mtime_ns
 
 

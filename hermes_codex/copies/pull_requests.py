@@ -22,12 +22,12 @@ _BODY_CHARACTERS = 60_000  # GitHub refuses more than 65,536
 
 
 class _Refused(Exception):
-    """`gh` did not do it. The text says why."""
+    """Raised when a `gh` command fails. The text says why."""
 
 
 @dataclass(frozen=True)
 class PullRequest:
-    """That of one branch, which has just been pushed."""
+    """The pull request of a branch that has just been pushed."""
 
     person: AsThePerson
     address: str
@@ -36,7 +36,7 @@ class PullRequest:
     cleaned: Callable[[str], str]  # takes the remote's secrets out of a text
 
     def publish(self, holdings: Holdings, verdict: str, answer: str, otherwise: list[str]) -> list[str]:
-        """Return a note on what was done. Where no pull request is opened, `otherwise` follows or stands for that."""
+        """Open or update the pull request, and return notes on that. They end in `otherwise` where none is opened."""
         record, top = holdings.record, str(self.person.origin.root)
         # It comes first, where nothing in an answer can hide it or pass for it.
         block = f"{_OPENING}\n{redact(verdict).replace('<!--', '&lt;!--')}\n\nFor {self.commit}.\n{_CLOSING}"

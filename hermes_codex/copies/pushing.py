@@ -65,7 +65,7 @@ def push(holdings: Holdings, request: PushRequest, bounds: Bounds) -> Outcome:
             cautions.append(say("repository_untrusted", root=top))
             continue
         person = AsThePerson(origin, request.environ, [*bounds.roots, holdings.storage.work_area.root])
-        remote, branch = _Remote(person, name), Branch(origin, name, holdings.job, holdings.blobs)
+        remote, branch = _Remote(person, name), Branch(origin, name, holdings.blobs)
         caveat = "" if is_behind else caveat_on(holdings, branch, branch.tip, check, request.hidden)
         others = origin.unpushed(branch.tip, remote.name).difference(record.own_commits)
         try:
@@ -93,11 +93,8 @@ class _Remote:
         person.check_settings(_SETTINGS, _COMMANDS, _VARIABLES)
         self.person, self.branch, origin = person, branch, person.origin
         names = os.fsdecode(origin.run("remote")).split()
-        chosen = (
-            origin.settings.get(f"branch.{branch}.pushremote"),
-            origin.settings.get("remote.pushdefault"),
-            "origin",
-        )
+        settings = origin.settings
+        chosen = settings.get(f"branch.{branch}.pushremote"), settings.get("remote.pushdefault"), "origin"
         self.name = next((one for one in chosen if one in names), None) or (names[0] if len(names) == 1 else "")
         if not self.name:
             raise SetupError(say("no_remote", root=origin.root))
@@ -126,11 +123,9 @@ class _Remote:
         has_own_ssh = "core.sshcommand" in origin.settings or person.environ.keys() & {"GIT_SSH", "GIT_SSH_COMMAND"}
         more = origin.without_hooks() | ({} if has_own_ssh else {"GIT_SSH_COMMAND": "ssh -o BatchMode=yes"})
         git = (*origin.options(), "-c", "protocol.ext.allow=never", "-c", f"remote.{self.name}.mirror=false")
-        steps: list[tuple[str, ...]] = [
-            ("push", *_ONLY_THIS_BRANCH, "--", self._target, f"{commit}:refs/heads/{self.branch}")
-        ]
+        steps = [["push", *_ONLY_THIS_BRANCH, "--", self._target, f"{commit}:refs/heads/{self.branch}"]]
         if b"git lfs" in small_file(origin.common / "hooks/pre-push") and any(origin.common.glob("lfs/objects/*")):
-            steps.insert(0, ("lfs", "push", self.name, self.branch))  # which that hook would have done
+            steps.insert(0, ["lfs", "push", self.name, self.branch])  # which that hook would have done
         for step in steps:
             said = person.run(origin.program, *git, *step, seconds=limits.PUSH_SECONDS, more=more)
             if said.code != 0:

@@ -29,7 +29,7 @@ class MergeConflict(Conflict):
 
 @dataclass(frozen=True)
 class Place:
-    """Where an isolated task runs."""
+    """The folders in which an isolated task runs, with notes for its agent."""
 
     folder: Path  # the copy of the workspace
     root: Path  # the top of the copy, which the run must be allowed to read
@@ -39,10 +39,10 @@ class Place:
 
 @dataclass(frozen=True)
 class Joined:
-    """What came of bringing other conversations' work into a copy."""
+    """The result of bringing other conversations' work into a copy."""
 
-    conflicts: tuple[str, ...] = ()  # the files that the agent must resolve
-    notes: tuple[str, ...] = ()  # for the sender
+    conflicts: tuple[str, ...]  # the files that the agent must resolve
+    notes: tuple[str, ...]  # for the sender
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Listed:
-    """One conversation's share of the folder."""
+    """One conversation's entry in the list of copies: what it stores, and what is unkept."""
 
     key: str
     folder: Path | None  # the top of its copy, if it has one

@@ -22,14 +22,14 @@ from hermes_codex.copies.private_copy import PrivateCopy
 from hermes_codex.worktree.disk import Folder, remove, size_of
 from hermes_codex.worktree.git_dir import git_dir_at
 from hermes_codex.worktree.limits import PROBLEMS, Unmeasurable
-from hermes_codex.worktree.paths import folder_of, inside, is_under, join, name_of, parents
+from hermes_codex.worktree.paths import inside, is_under, join, name_of, parents
 
 _NEEDED_OUTPUT = ("dist", "vendor", "Pods")  # unlike other build output, these are used as they are, and can be moved
 
 
 @dataclass(frozen=True)
 class ScratchCopy:
-    """Where a throwaway copy is."""
+    """The folders of a throwaway copy."""
 
     root: Path
     folder: Path  # the copy of the workspace
@@ -98,9 +98,7 @@ def _put_back(root: Path, versions: Mapping[str, EarlierVersion]) -> None:
     for path in versions:
         if is_under(path, [".."]) or posixpath.isabs(path):
             raise Unmeasurable(f"{path} is outside the folder")
-        if (folder := Folder(root)).file_status(path):
-            remove(folder.at(path))
-            folder.remove_emptied(folder_of(path))
+        Folder(root).remove_file(path)
     for path, version in versions.items():
         if version.entry:
             folder = Folder(root)

@@ -31,12 +31,8 @@ def signed(person: AsThePerson, commit: bytes) -> bytes:
         signature = _by_ssh(person, program, key or _default_key(person), commit)
     else:
         committer = os.fsdecode(re.findall(rb"(?m)^committer (.*>)", headers)[0])
-        arguments = (
-            *(_NO_PROMPT if program.stem.startswith("gpg") else ()),
-            "--status-fd=2",
-            "-bsau",
-            key or committer,
-        )
+        quiet = _NO_PROMPT if program.stem.startswith("gpg") else ()
+        arguments = (*quiet, "--status-fd=2", "-bsau", key or committer)
         signature = _output_of(person.run(program, *arguments, seconds=limits.SIGNING_SECONDS, feed=commit)).encode()
     if not signature.startswith(b"-----BEGIN "):
         raise SetupError(say("not_signed", why=f"{program.name} gave no signature"))

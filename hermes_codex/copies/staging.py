@@ -158,13 +158,13 @@ class Staging:
     def _bring_back(self, move: Move, aside: str, token: str) -> str:
         """Move an old version back, and return the name that it got if its own was taken."""
         folder, found = self._folder, self._folder.entry(aside)
-        is_blocked = any(folder.status(one) and not folder.is_real(one) for one in parents(move.path))
-        if not (is_blocked or folder.status(move.path)):
+        if not (folder.is_blocked(move.path) or folder.status(move.path)):
             folder.make(folder_of(move.path))
             with contextlib.suppress(FileExistsError):
-                (exchanging.add if found else lambda path, old: os.rename(old, path))(
-                    folder.at(move.path), folder.at(aside)
-                )
+                if found:
+                    exchanging.add(folder.at(move.path), folder.at(aside))
+                else:  # it is a folder
+                    os.rename(folder.at(aside), folder.at(move.path))
                 return ""
         if not found or move.is_new(found) or is_alike(found, folder.entry(move.path)):
             return ""

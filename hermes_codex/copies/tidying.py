@@ -93,9 +93,9 @@ def tidy(holdings: Holdings, now: float, share: float, *, has_unkept: bool) -> N
         except OSError:  # the disk is full, so what has expired must go first
             if private and is_done_with:  # in one step, or what is left of it would seem to be unkept deletions
                 host.replace(private.root, private.around / f"{private.root.name}.going")
-            _remove_unneeded(holdings, now, load_record(holdings.home).earlier)
+            _remove_unneeded(holdings, now)
             holdings.save()
-    is_stuck = _remove_unneeded(holdings, now, load_record(holdings.home).earlier)
+    is_stuck = _remove_unneeded(holdings, now)
     if is_scratch_gone and not (is_stuck or record.copies() or record.steps or record.inherited):
         remove(holdings.home)
     elif private and not is_done_with:
@@ -135,9 +135,9 @@ def _forget(record: Record, now: float, too_large: list[UndoStep]) -> None:
     ]
 
 
-def _remove_unneeded(holdings: Holdings, now: float, histories: list[str]) -> bool:
+def _remove_unneeded(holdings: Holdings, now: float) -> bool:
     """Remove what the record does not name. Returns True if some of it stays, such as an open file."""
-    record = holdings.record
+    record, histories = holdings.record, load_record(holdings.home).earlier
     parts: list[Part | Piece] = [*record.committed, *record.inherited]
     for copy in record.copies():
         parts += [*copy.pieces, *copy.inherited, *filter(None, [copy.draft])]

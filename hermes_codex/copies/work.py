@@ -13,10 +13,10 @@ from hermes_codex.changes.sorting import Sort, Sorted
 from hermes_codex.copies.record import Copy
 from hermes_codex.copies.staging import is_alike
 from hermes_codex.worktree.disk import Folder
-from hermes_codex.worktree.edits import Delta, Files, Version
+from hermes_codex.worktree.edits import Delta, Edit, Files, Version
 from hermes_codex.worktree.git_dir import git_dir_at
 from hermes_codex.worktree.ignoring import Repositories
-from hermes_codex.worktree.paths import dot_git_of, parents
+from hermes_codex.worktree.paths import dot_git_of
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class CopyWork:
 
     def of_sort(self, sort: Sort) -> Delta:
         return {path: edit for path, edit in self.delta.items() if self.sort_of(path) is sort}
+
+    def from_disk(self, delta: Delta) -> Delta:
+        """Return a change to the copy, with each repointed link on its old side as it really is on the disk."""
+        return delta | {path: Edit(link, delta[path].new) for path, link in self.repointed.items() if path in delta}
 
     def without(self, paths: Collection[str]) -> CopyWork:
         delta = {path: edit for path, edit in self.delta.items() if path not in paths}
@@ -67,9 +71,7 @@ def work_in(root: Path, copy: Copy, base: Snapshot, now: Snapshot, delta: Delta)
 
 
 def _is_taken(checkout: Folder, path: str, entry: Version | None) -> bool:
-    if any(checkout.status(one) and not checkout.is_real(one) for one in parents(path)):
-        return True
-    return bool(checkout.status(path)) and not _has_the_same(checkout, path, entry)
+    return checkout.is_blocked(path) or (bool(checkout.status(path)) and not _has_the_same(checkout, path, entry))
 
 
 def _has_the_same(checkout: Folder, path: str, entry: Version | None) -> bool:

@@ -16,7 +16,7 @@ from hermes_codex.worktree.limits import Unmeasurable
 
 
 class Source(Protocol):
-    """Anything that has contents, by their digests."""
+    """A place from which contents can be read by their digests."""
 
     def size_of(self, digest: str) -> int | None:
         """Return a content's size, or None if it is not there."""
@@ -40,7 +40,7 @@ class Blobs:
 
     def add(self, size: int, chunks: Iterable[bytes], *, durable: bool = False) -> str:
         """Store a content, and return its digest. Raises Unmeasurable if it turns out to have another size."""
-        temporary, digest = _temporary_name(), blob_hash(size)
+        temporary, digest = os.urandom(8).hex() + TEMPORARY_SUFFIX, blob_hash(size)
         self.root.mkdir(host.PRIVATE_MODE, parents=True, exist_ok=True)
         try:
             written = self._folder.create(temporary, _hashed(chunks, digest), 0o600, durable=durable)
@@ -99,7 +99,3 @@ def _hashed(chunks: Iterable[bytes], digest: hashlib._Hash) -> Iterator[bytes]:
     for chunk in chunks:
         digest.update(chunk)
         yield chunk
-
-
-def _temporary_name() -> str:
-    return os.urandom(8).hex() + TEMPORARY_SUFFIX

@@ -14,7 +14,7 @@ from pathlib import Path
 from hermes_codex.base.system import host
 from hermes_codex.worktree.edits import EXECUTABLE, LINK, PLAIN, Version
 from hermes_codex.worktree.limits import CHUNK_BYTES
-from hermes_codex.worktree.paths import parents
+from hermes_codex.worktree.paths import folder_of, parents
 
 STAGING_PREFIX = ".hermes-codex-staging-"  # of the folder in which a verb prepares its files
 _BINARY = getattr(os, "O_BINARY", 0)
@@ -32,7 +32,7 @@ class Folder:
         self._real = {"": True}
 
     def at(self, path: str) -> str:
-        """Return the name to give to the system."""
+        """Return the absolute name by which the system knows `path`."""
         return self._prefix + path.replace("/", os.sep)
 
     def status(self, path: str) -> os.stat_result | None:
@@ -48,6 +48,10 @@ class Folder:
             found = self.status(folder)
             self._real[folder] = bool(found and is_folder(found))
         return self._real[folder]
+
+    def is_blocked(self, path: str) -> bool:
+        """Return True if a file or a link is where `path` needs a folder."""
+        return any(self.status(folder) and not self.is_real(folder) for folder in parents(path))
 
     def file_status(self, path: str) -> os.stat_result | None:
         """Return the status of a regular file or a symbolic link, or else None."""
@@ -74,9 +78,17 @@ class Folder:
     def link_target(self, path: str) -> bytes:
         return os.fsencode(os.readlink(self.at(path)).replace(os.sep, "/"))
 
-    def opened(self, path: str) -> _Opened:
-        """Give, in `with`, a regular file's status and its content up to the size that this shows."""
-        return _Opened(self.at(path))
+    @contextlib.contextmanager
+    def opened(self, path: str) -> Iterator[tuple[os.stat_result, Iterator[bytes]]]:
+        """Give a regular file's status, and its content up to the size that this shows."""
+        descriptor = os.open(name := self.at(path), os.O_RDONLY | _BINARY | _CAREFULLY)
+        try:
+            found = os.fstat(descriptor) if os.name != "nt" else os.lstat(name)  # its times differ there
+            if not stat.S_ISREG(found.st_mode):
+                raise FileNotFoundError(f"{name} is no longer a file")
+            yield found, _read_up_to(descriptor, found.st_size)
+        finally:
+            os.close(descriptor)
 
     def chunks(self, path: str) -> Iterator[bytes]:
         """Yield a regular file's content."""
@@ -111,17 +123,21 @@ class Folder:
                 os.rmdir(self.at(folder))
                 self._real[folder] = False
 
-    def remove_emptied(self, folder: str) -> None:
-        """Remove `folder` and those above it, as far as they are empty."""
+    def remove_file(self, path: str) -> None:
+        """Remove a file or a link, if `path` is one, and the folders above it that this leaves empty."""
+        if not self.file_status(path):
+            return
+        remove(self.at(path))
+        folder = folder_of(path)
         with contextlib.suppress(OSError):
             while folder and self.is_real(folder):
                 os.rmdir(self.at(folder))
-                self._real[folder], folder = False, folder.rpartition("/")[0]
+                self._real[folder], folder = False, folder_of(folder)
 
     def make(self, folder: str) -> None:
         """Make a folder and those above it. Raises FileExistsError if a link or a file is in the way."""
         if not self.is_real(folder):
-            self.make(folder.rpartition("/")[0])
+            self.make(folder_of(folder))
             os.mkdir(self.at(folder))
             self._real[folder] = True
 
@@ -143,25 +159,6 @@ class Folder:
     def _spells(self, path: str) -> bool:
         steps = zip(parents(path), path.split("/"), strict=True)
         return all(name in os.listdir(self.at(folder)) for folder, name in steps)
-
-
-class _Opened:
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __enter__(self) -> tuple[os.stat_result, Iterator[bytes]]:
-        self._descriptor = os.open(self._name, os.O_RDONLY | _BINARY | _CAREFULLY)
-        try:
-            found = os.fstat(self._descriptor) if os.name != "nt" else os.lstat(self._name)  # its times differ there
-            if not stat.S_ISREG(found.st_mode):
-                raise FileNotFoundError(f"{self._name} is no longer a file")
-        except BaseException:
-            os.close(self._descriptor)
-            raise
-        return found, _read_up_to(self._descriptor, found.st_size)
-
-    def __exit__(self, *_: object) -> None:
-        os.close(self._descriptor)
 
 
 def blob_hash(size: int) -> hashlib._Hash:
@@ -194,7 +191,7 @@ def is_folder(found: os.stat_result) -> bool:
 
 
 def is_folder_entry(entry: os.DirEntry[str]) -> bool:
-    """Return the same for an entry of a listing, which needs no system call."""
+    """Return True if an entry of a listing is a folder, and not a link to one. It needs no system call."""
     return entry.is_dir(follow_symlinks=False) and (os.name != "nt" or is_folder(entry.stat(follow_symlinks=False)))
 
 

@@ -37,11 +37,11 @@ class Edit(NamedTuple):
 
 Files = dict[str, Version]
 Delta = dict[str, Edit]
-Merger = Callable[[Files, Files, Files], Files]  # base, ours, theirs; raises Clash
+Merge = Callable[[Files, Files, Files], Files]  # base, ours, theirs; raises Clash
 
 
 class Clash(Exception):
-    """Changes to these paths do not fit what is there. Each verb words that in its own way."""
+    """Raised when changes to `paths` do not fit what is there. Each verb words that in its own way."""
 
     def __init__(self, paths: Iterable[str]) -> None:
         self.paths = sorted(paths)
@@ -64,6 +64,11 @@ def news(delta: Delta) -> Files:
     return {path: edit.new for path, edit in delta.items() if edit.new}
 
 
+def laid_over(files: Files, delta: Delta) -> Files:
+    """Return `files` with the new side of `delta` in place of the paths that it changes."""
+    return {path: entry for path, entry in files.items() if path not in delta} | news(delta)
+
+
 def digests(*sides: Files) -> set[str]:
     return {entry.digest for files in sides for entry in files.values()}
 
@@ -84,7 +89,7 @@ def fused(deltas: Iterable[Delta]) -> list[Delta]:
     for delta in deltas:
         last = layers[-1]
         old = {path: entry for path, entry in olds(delta).items() if path not in last} | olds(last)
-        new = {path: entry for path, entry in news(last).items() if path not in delta} | news(delta)
+        new = laid_over(news(last), delta)
         continues = all(last[path].new == delta[path].old for path in last.keys() & delta.keys())
         if continues and not overlapping(old) and not overlapping(new):
             layers[-1] = between(old, new)
@@ -93,7 +98,7 @@ def fused(deltas: Iterable[Delta]) -> list[Delta]:
     return [layer for layer in layers if layer]
 
 
-def replay(files: Files, layers: Iterable[Delta], merge: Merger) -> Files:
+def replay(files: Files, layers: Iterable[Delta], merge: Merge) -> Files:
     """Return `files` with each delta applied in turn, three-way. Raises Clash."""
     for delta in layers:
         ours = {path: files[path] for path in delta if path in files}

@@ -28,7 +28,7 @@ def find_git(repository: Path) -> str:
     raise Unmeasurable("git is not on PATH")
 
 
-def environment(variables: Mapping[str, str]) -> dict[str, str]:
+def _environment(variables: Mapping[str, str]) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith("GIT_")}
     return inherited | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_FLUSH": "0"} | dict(variables)
 
@@ -50,11 +50,9 @@ class GitProcess:
         deadline: Deadline,
         *,
         feed: bytes = b"",
-        limit: int = limits.GIT_OUTPUT_BYTES,
         piped: bool = False,
     ) -> None:
         self._deadline = deadline
-        self._limit = limit
         self._output = b""
         with contextlib.ExitStack() as undo:
             self._errors = undo.enter_context(tempfile.TemporaryFile(dir=scratch))
@@ -70,7 +68,7 @@ class GitProcess:
                     stdout=subprocess.PIPE,
                     stderr=self._errors,
                     cwd=scratch or os.path.dirname(command[0]),
-                    env=environment(variables),
+                    env=_environment(variables),
                     creationflags=processes.NO_WINDOW,
                 )
             undo.pop_all()
@@ -96,11 +94,12 @@ class GitProcess:
         self._reader.join(self._deadline.left())
         if self._reader.is_alive():
             raise Unmeasurable("git took too long")
-        if len(self._output) > self._limit:
+        if len(self._output) > limits.GIT_OUTPUT_BYTES:
             if not may_be_cut:
                 raise Unmeasurable("git listed too much")
         elif self._process.returncode not in good:
-            lines = self.complaints().decode("utf-8", "replace").strip().split("\n")
+            self._errors.seek(0)
+            lines = self._errors.read(_COMPLAINT_BYTES).decode("utf-8", "replace").strip().split("\n")
             complaint = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
             raise Unmeasurable(f"git failed: {printable(one_line(complaint, 500)) or self._process.returncode}")
         return self._output
@@ -108,18 +107,14 @@ class GitProcess:
     def succeeded(self) -> bool:
         return self._process.returncode == 0
 
-    def complaints(self) -> bytes:
-        self._errors.seek(0)
-        return self._errors.read(_COMPLAINT_BYTES)
-
     def _read(self) -> None:
         assert self._process.stdout
         with self._process.stdout as pipe:
             chunks, size = [], 0
-            while size <= self._limit and (chunk := os.read(pipe.fileno(), 65536)):
+            while size <= limits.GIT_OUTPUT_BYTES and (chunk := os.read(pipe.fileno(), 65536)):
                 chunks.append(chunk)
                 size += len(chunk)
         self._output = b"".join(chunks)
-        if size > self._limit:
+        if size > limits.GIT_OUTPUT_BYTES:
             self._process.kill()
         self._process.wait()

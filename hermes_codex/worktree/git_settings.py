@@ -52,9 +52,7 @@ def edited(text: bytes, dropped: Iterable[Setting], added: Iterable[Setting], un
 
 
 def _config(untrusted: Path, *arguments: str, feed: bytes = b"") -> bytes:
-    command, variables = (
-        [find_git(untrusted), "--no-pager", "config", *arguments],
-        private_variables(Path(os.devnull), "."),
-    )
+    command = [find_git(untrusted), "--no-pager", "config", *arguments]
+    variables = private_variables(Path(os.devnull), ".")
     with GitProcess(command, variables, None, Deadline(limits.GIT_SECONDS), feed=feed) as process:
         return process.output()

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermes_codex.base.system import host
-from hermes_codex.worktree import limits
 from hermes_codex.worktree.blobs import Blobs
 from hermes_codex.worktree.edits import PLAIN, Delta, Edit, Files, Version, between
 from hermes_codex.worktree.git_dir import git_config, write_git_dir
@@ -18,7 +17,7 @@ from hermes_codex.worktree.limits import Deadline
 from hermes_codex.worktree.paths import names_in
 
 # Without the last three, a `.gitattributes` could hide a conflict or a patch.
-RAW = b"* -text -filter -ident -working-tree-encoding !merge !conflict-marker-size !diff\n"
+_RAW = b"* -text -filter -ident -working-tree-encoding !merge !conflict-marker-size !diff\n"
 _SETTINGS = {"core.compression": "1", "core.protecthfs": "true", "gc.auto": "0"}
 _LISTED = re.compile(rb"(\d+) \w+ (\w+)\t([^\0]+)\0")
 _DIFFERING = re.compile(rb":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)\0")
@@ -26,7 +25,7 @@ _DIFFERING = re.compile(rb":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)\0")
 
 @dataclass(frozen=True)
 class Job:
-    """What the git commands of one verb share."""
+    """The scratch folder and the deadline that the git commands of one verb share."""
 
     scratch: Path  # removed when the verb ends
     deadline: Deadline
@@ -41,7 +40,7 @@ class Job:
 
 
 class Store:
-    """One such directory."""
+    """Runs git in a private git directory, and reads and writes its trees."""
 
     def __init__(self, git_dir: Path, job: Job, untrusted: Path, algorithm: str = "sha1") -> None:
         self.git_dir, self.job = git_dir, job
@@ -56,7 +55,7 @@ class Store:
         files: Mapping[str, bytes] | None = None,
     ) -> Store:
         config = git_config(self._algorithm, switches or {}, _SETTINGS | dict(settings or {}))
-        write_git_dir(self.git_dir, config, {"info/attributes": RAW, **(files or {})})
+        write_git_dir(self.git_dir, config, {"info/attributes": _RAW, **(files or {})})
         return self
 
     def start(
@@ -66,7 +65,6 @@ class Store:
         index: Path | None = None,
         feed: bytes = b"",
         variables: Mapping[str, str] | None = None,
-        limit: int = limits.GIT_OUTPUT_BYTES,
         piped: bool = False,
     ) -> GitProcess:
         """Start a command. Without `work` and `index`, the working tree and the index are empty."""
@@ -74,7 +72,7 @@ class Store:
         own = private_variables(self.git_dir, work) | {"GIT_INDEX_FILE": str(index or self.job.new_path())}
         command = [self._program, "--no-pager", "-C", str(work), *arguments]
         own |= variables or {}
-        return GitProcess(command, own, self.job.scratch, self.job.deadline, feed=feed, limit=limit, piped=piped)
+        return GitProcess(command, own, self.job.scratch, self.job.deadline, feed=feed, piped=piped)
 
     def run(self, *arguments: str, work: Path | None = None, index: Path | None = None, feed: bytes = b"") -> bytes:
         with self.start(*arguments, work=work, index=index, feed=feed) as process:
