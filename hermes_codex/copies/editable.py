@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from hermes_codex.base.files import write_atomic
-from hermes_codex.worktree.paths import parents
+from hermes_codex.worktree.paths import folder_of, parents
 
 _ASSIGNMENT = re.compile(r"(?<![^\s;&|(])PYTHONPATH=(?=([^\s;&|)]?))")
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -18,7 +18,8 @@ _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 def write_startup(root: Path, originals: Sequence[Path], files: Collection[str]) -> None:
     """Write the start-up file for the copy at `root`, if its `files` hold a Python project."""
     if any(path.endswith(_PROJECT_FILES) for path in files):
-        sources = {folder for path in files if path.endswith(".py") for folder in parents(path)}
+        innermost = {folder_of(path) for path in files if path.endswith(".py")}
+        sources = {above for folder in innermost for above in parents(f"{folder}/")}
         folders = sorted(f"/{folder}".rstrip("/").replace("/", os.sep) for folder in sources)
         call = f"\nredirect({[str(one) for one in originals]!a}, {str(root)!a}, {folders!a})\n"
         source = Path(__file__).with_name("python_startup.py").read_bytes() + call.encode()
