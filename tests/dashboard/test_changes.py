@@ -54,3 +54,8 @@ def test_a_copys_diff_is_what_keep_merges_and_a_discarded_copy_outlasts_its_call
     assert [copy["context"] for copy in api.get("discarded")["copies"]] == ["job"]
     assert act(bridge, "restore", shown=api.get("situation", **JOB)["mark"]).status == 200
     assert api.get("discarded")["copies"] == []
+
+
+def test_commit_is_not_offered_outside_a_repository(api, bridge):
+    bridge.send("@@write a.txt one", "job")
+    assert api.get("situation", **JOB)["verbs"] == ["diff", "review", "undo"]

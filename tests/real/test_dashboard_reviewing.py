@@ -110,3 +110,4 @@ def test_an_answer_of_the_bridges_is_in_chinese_and_is_not_given_to_the_agent(vi
     expect(page.locator(".recent-text .hint")).to_contain_text(["检查通过", "Done."])
     open_item(page, "Edit")
     expect(page.locator(".kind-message .entry-head b")).to_have_text(["Codex", "桥接服务"])
+    expect(page.locator(".kind-file_change .entry-text")).to_have_text("新增 a.txt")

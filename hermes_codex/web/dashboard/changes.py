@@ -75,7 +75,7 @@ class ChangeQueries:
             "diff": can_show,
             "review": can_show,
             "check": options and options.command("check"),
-            "commit": has_unkept or found.undo,
+            "commit": has_unkept or (found.undo and (found.landed.total or found.has_commit)),
             "push": found.has_commit and may_push(bridge.settings, OPERATOR),
             "undo": found.undo,
             "restore": found.restore,

@@ -248,6 +248,7 @@ export const en = {
   steerChoice: "Correct the running task",
   correct: (name) => `Correction for ${name}`,
   correction: "Correction",
+  patched: (lines) => lines,
   session: (line) => line,
   asksOnTheWay: "Asked while working",
   saysOnTheWay: "For you, while working",

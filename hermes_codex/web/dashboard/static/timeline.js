@@ -193,7 +193,7 @@ function speech(app, call, step) {
 function aside(app, call, step, fold) {
   const { t } = app;
   const told = step.kind === "session" ? t.session(step.text) : step.text;
-  const text = step.kind === "file_change" ? withinWorkspace(told, call) : told;
+  const text = step.kind === "file_change" ? t.patched(withinWorkspace(told, call)) : told;
   return [
     h(
       "span",

@@ -245,6 +245,7 @@ export const zh = {
   steerChoice: "纠正正在运行的任务",
   correct: (name) => `给 ${name} 的纠正`,
   correction: "纠正",
+  patched: (lines) => lines.replace(/^(add|update|delete) /gm, (_, kind) => `${{ add: "新增", update: "修改", delete: "删除" }[kind]} `),
   session: (line) => line.replace(/ (thread|session) /, " 线程 "),
   asksOnTheWay: "工作中提问",
   saysOnTheWay: "工作中给你的消息",
