@@ -163,6 +163,7 @@ def write_receipt(receipt: Receipt) -> Json:
             {"path": file.path, "kind": file.kind, "added": file.added, "removed": file.removed, "binary": file.binary}
             | ({"oldPath": file.old_path} if file.old_path else {})
             | ({"ignored": True} if file.ignored else {})
+            | ({"doubtful": True} if file.doubtful else {})
             for file in changes.files
         ],
         "unchecked": changes.unchecked,

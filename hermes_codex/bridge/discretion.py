@@ -75,7 +75,10 @@ class Discretion:
             changes=replace(receipt.changes, unchecked=self.text(receipt.changes.unchecked, reader)),
             commands=tuple(replace(one, command=self.text(one.command, reader)) for one in receipt.commands),
             denied=tuple(self.text(what, reader) for what in receipt.denied),
-            blocked=tuple(replace(one, what=self.text(one.what, reader)) for one in receipt.blocked),
+            blocked=tuple(
+                replace(one, what=self.text(one.what, reader), remedy=self.text(one.remedy, reader))
+                for one in receipt.blocked
+            ),
             decisions=tuple(
                 replace(one, subject=self.text(one.subject, reader), text=self.text(one.text, reader))
                 for one in receipt.decisions
@@ -89,6 +92,8 @@ class Discretion:
                 cause=self.text(receipt.check.cause, reader),
             ),
             caveats=tuple(self.text(caveat, reader) for caveat in receipt.caveats),
+            carried=tuple(self.text(warning, reader) for warning in receipt.carried),
+            next_steps=self.text(receipt.next_steps, reader),
         )
 
     @functools.cached_property

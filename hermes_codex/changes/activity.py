@@ -6,7 +6,7 @@ import bisect
 import functools
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from hermes_codex.worktree.paths import name_of
 Stretch = tuple[float, float]  # from when to when, in seconds since 1970
 _CLOCK_LAG = 0.02  # files are stamped by a clock that ticks more slowly than the agent's
 _BRIEF_SECONDS = 3.0  # in a longer command, a person may well save even a file that it names
-_WORD = re.compile(r"[\w.@+~-]+")
+_WORD = re.compile(r"[\w.@+~/-]+")
 
 
 class Deed(NamedTuple):
@@ -76,19 +76,27 @@ class RunActivity:
         return any(text in command for command in self.commands)
 
     def names(self, path: str) -> bool:
-        """Return True if a command has the name of this file or folder."""
-        return _is_named_in(self.commands, path)
+        """Return True if a command has the name of this file or folder, in whatever folder."""
+        return any(name_of(path) in word.split("/") for word in _spellings(self.commands, path))
 
     def explains(self, paths: Sequence[str], when: Stretch, *, is_patched: bool) -> bool:
         """Return True if a brief command at that time names one of `paths`, or an edit then may be their patch."""
         if not self._brief.meets(*when):
             return False
         then = [one.command for one in self.deeds if one.start - _CLOCK_LAG <= when[1] and when[0] <= one.end]
-        is_named = any(_is_named_in(then or self.commands, path) for path in paths)
+        is_named = any(_leads_to(word, path) for path in paths for word in _spellings(then or self.commands, path))
         return is_named or (is_patched and (not then or "" in then))
 
 
-def _is_named_in(commands: Iterable[str], path: str) -> bool:
+def _spellings(commands: Iterable[str], path: str) -> Iterator[str]:
+    """Yield the words of the commands that have the last part of `path`. A name of several words is given whole."""
     name = name_of(path)
-    having = (command for command in commands if name in command)
-    return any(not _WORD.fullmatch(name) or name in _WORD.findall(command) for command in having)
+    for command in (one for one in commands if name in one):
+        words = _WORD.findall(command.replace("\\", "/")) if _WORD.fullmatch(name) else [name]
+        yield from (word for word in words if name in word)
+
+
+def _leads_to(word: str, path: str) -> bool:
+    """Return True if `word` may be `path`, as seen from some folder."""
+    word, path = "/" + "/".join(part for part in word.split("/") if part.strip(".")), f"/{path}"
+    return path.endswith(word) or word.endswith(path)

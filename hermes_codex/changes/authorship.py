@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.sightings import Sighting
 from hermes_codex.changes.snapshot import Snapshot
-from hermes_codex.worktree.edits import Delta, Edit, Files, Version
+from hermes_codex.worktree.edits import Delta, Edit, Version
 from hermes_codex.worktree.paths import folder_of, parents
 
 _IDLE_SECONDS = 1.0  # with less than this unwatched, nobody is thought to have saved a file in it
 _EARLY_SECONDS = 1.0  # by which an agent's edit may come before its word of it
+_VERSIONS_FROM_CHECKS = 3  # any may be a person's save, but a log has thousands
 
 
 @dataclass
@@ -26,9 +27,9 @@ class Authorship:
     mixed: set[str] = field(default_factory=set)  # they wrote last, perhaps over an edit of the agent's that nobody saw
     vanished: set[str] = field(default_factory=set)  # deleted by either, and left so, since git has them
     doubtful: set[str] = field(default_factory=set)  # counted as the agent's, though a person may have had a hand in it
-    # What became of the person's files while a check ran, by its doing or by a person's.
-    overwritten: Files = field(default_factory=dict)  # each with the version that it had until then
-    lost: Delta = field(default_factory=dict)  # deleted, and still gone
+    # What became of files while a check ran, by its doing or by a person's.
+    replaced: dict[str, list[Version]] = field(default_factory=dict)  # the versions that went then, oldest first
+    lost: Delta = field(default_factory=dict)  # deleted then: from the person's last version to what the run left
 
 
 def decide(
@@ -68,16 +69,28 @@ def decide(
             (result.mixed if last.entry or not first else result.vanished).add(path)
         if any(own and judge.is_doubtful(path, one) for own, one in zip(is_agents, versions, strict=True)):
             result.doubtful.add(path)
-        if first or not (is_agents[0] or versions[0].is_checks):
-            _note_checks(result, path, _edits_in(first, versions, [one.is_checks for one in versions]), last)
+        if any(one.is_checks for one in versions):
+            _note_checks(result, path, first, versions, is_agents)
     return result
 
 
-def _note_checks(result: Authorship, path: str, during_checks: list[Edit], last: Sighting) -> None:
-    if during_checks and last.is_checks and not last.entry and not during_checks[-1].new:
-        result.lost[path] = during_checks.pop()
-    if during_checks and (earlier := during_checks[0].old):
-        result.overwritten[path] = earlier
+def _note_checks(
+    result: Authorship, path: str, first: Version | None, versions: Sequence[Sighting], is_agents: Sequence[bool]
+) -> None:
+    """Note which versions of a file went during a check. One that only checks ever had is of no interest."""
+    entry, persons, was_deleted = first, first, False
+    older, from_checks, is_from_check = list[Version](), list[Version](), False
+    for version, own in zip(versions, is_agents, strict=True):
+        if version.is_checks and entry:
+            (from_checks if is_from_check else older).append(entry)
+            was_deleted |= not version.entry
+        elif not (version.is_checks or own):
+            persons, was_deleted = version.entry, False
+        entry, is_from_check = version.entry, version.is_checks
+    if older and (persons or first or not versions[0].is_checks):
+        result.replaced[path] = [*older, *from_checks[-_VERSIONS_FROM_CHECKS:]]
+    if persons and was_deleted and persons != entry and not (entry and is_from_check):
+        result.lost[path] = Edit(persons, entry)
 
 
 def _unapproved(versions: Sequence[Sighting], is_agents: Sequence[bool], activity: RunActivity) -> list[bool]:
@@ -131,8 +144,9 @@ class _Judge:
             return False
         if activity.active.seconds_outside(version.since, version.latest) > _IDLE_SECONDS:
             return True
-        # To name a folder explains only that its files went or came with it.
-        paths = [path, *filter(None, parents(path))] if version.folder is not None else [path]
+        # To name a folder explains only the files that came or went with it.
+        above = [] if version.folder is None else [one for one in parents(path) if len(one) >= len(version.folder)]
+        paths = [path, *filter(None, above if version.entry else above[1:])]
         return not activity.explains(paths, (version.earliest, version.latest), is_patched=path in self._patched)
 
     def may_hide_the_agents(self, path: str, version: Sighting) -> bool:

@@ -148,7 +148,8 @@ class Measurement:
                 found = self._planted(before, now, authorship, activity)
                 failed = put_back(self._scope.root, found, self._vault.contents, aside)
                 measured = self._summed(before, now, authorship, activity, found.delta.keys())
-                unsaved = (*measured.unsaved, *set_aside(measured.overwritten, self._vault.contents, aside))
+                not_aside = set_aside(measured.replaced, self._vault.contents, aside) - measured.lost.keys()
+                unsaved = tuple(sorted({*measured.unsaved, *not_aside}))
                 return replace(measured, put_back=tuple(found.named), not_put_back=tuple(failed), unsaved=unsaved)
             except PROBLEMS as problem:
                 return unmeasured(problem, self._vault.contents)

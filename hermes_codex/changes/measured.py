@@ -25,11 +25,13 @@ from hermes_codex.changes.snapshot import Snapshot
 from hermes_codex.changes.sorting import Sort, Sorted, sort_changes
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.sentences import say
-from hermes_codex.worktree.edits import Delta, Edit, Files
+from hermes_codex.worktree.edits import Delta, Edit, Version
 from hermes_codex.worktree.git_dir import find_repository
 from hermes_codex.worktree.git_process import find_git
 from hermes_codex.worktree.limits import Unmeasurable
-from hermes_codex.worktree.paths import dot_git_of, folder_of, naming
+from hermes_codex.worktree.paths import dot_git_of, folder_of, naming, shown
+
+_NAMED = 50  # a person must be able to find their own file among those that a formatter changed
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,9 @@ class Measured:
     mixed: tuple[str, ...] = ()  # somebody else wrote these last, perhaps over the agent's edit, so no layer has them
     vanished: tuple[str, ...] = ()  # it cannot be told who deleted these, so no layer has them
     doubtful: tuple[str, ...] = ()  # in the layers, though somebody else may have had a hand in them
-    lost: Delta = field(default_factory=dict)  # deleted while a check ran. Undo brings them back, and no layer has them
-    overwritten: Files = field(default_factory=dict)  # changed while a check ran, each as it was until then
+    # Deleted while a check ran, each from the person's version to what the run left. Undo takes these for its layers'.
+    lost: Delta = field(default_factory=dict)
+    replaced: dict[str, list[Version]] = field(default_factory=dict)  # the versions that went while a check ran
     removed_repositories: tuple[str, ...] = ()
     put_back: tuple[str, ...] = ()  # what the run planted for git to execute
     not_put_back: tuple[str, ...] = ()
@@ -63,7 +66,7 @@ class Measured:
             "vanished_files": self.vanished,
             "doubtful_files": self.doubtful,
         }
-        return [say(code, paths=naming(paths)) for code, paths in named.items() if paths]
+        return [say(code, paths=naming(paths, _NAMED)) for code, paths in named.items() if paths]
 
 
 def unmeasured(problem: Exception, contents: Contents) -> Measured:
@@ -97,15 +100,15 @@ class Summing:
         visible = {
             path: own for path, own in edits.items() if not dot_git_of(path) and (own[0].old or self.now.slot(path))
         }
-        ends = {path: Edit(own[0].old, own[-1].new) for path, own in visible.items()}
+        replaced = {path: authorship.replaced[path] for path in self._in_view(authorship.replaced)}
+        ends = {path: Edit(versions[0], self.now.entry(path)) for path, versions in replaced.items()}
+        ends |= {path: Edit(own[0].old, own[-1].new) for path, own in visible.items()}
         sorts = sort_changes(self.root, ends, self.before, self.before.delta_to(self.now), self.contents)
-        visible = {
-            path: own for path, own in visible.items() if not (sorts.of(path) is Sort.IGNORED and is_litter(path))
-        }
+        litter = {path for path in ends if sorts.of(path) is Sort.IGNORED and is_litter(path)}
+        visible = {path: own for path, own in visible.items() if path not in litter}
         lost = {path: [edit] for path, edit in authorship.lost.items() if self._is_within(path)}
         repositories = self._whole_repositories(edits | lost, authorship.others)
-        lost = {path: lost[path] for path in self._in_view(lost) if not is_litter(path)}
-        overwritten = [path for path in self._in_view(authorship.overwritten) if not is_litter(path)]
+        lost = {path: lost[path] for path in self._in_view(lost) if path not in litter}
         sorts.sorts |= dict.fromkeys(repositories, Sort.GIT_OWN)
         unsaved = self._unsaved(visible | repositories) | self._unsaved(lost)
         saved = {path: own for path, own in (visible | repositories).items() if path not in unsaved}
@@ -113,17 +116,20 @@ class Summing:
         describer = Describer(self.contents, lambda path: sorts.of(self._outward(path)), self.scratch, self.root)
         changes = describer.describe(self._layers(visible), with_patch=self._has_git(sorts, visible))
         removed = {dot_git_of(path) for path, own in repositories.items() if not own[-1].new}
+        doubtful = self._listed(authorship.doubtful & visible.keys())
+        names = set(map(shown, doubtful))
+        files = [replace(one, doubtful=True) if one.path in names else one for one in changes.files]
         return Measured(
-            replace(changes, unchecked=describe_gaps(gaps | outside)),
+            replace(changes, files=files, unchecked=describe_gaps(gaps | outside)),
             self.contents,
             tuple(self._by_sort(saved, sorts)),
             unsaved=self._listed({dot_git_of(path) or path for path in unsaved}),
             shared=self._listed((authorship.others & visible.keys()) - lost.keys()),
             mixed=self._listed(self._in_view(authorship.mixed)),
             vanished=self._listed(self._in_view(authorship.vanished)),
-            doubtful=self._listed(authorship.doubtful & visible.keys()),
+            doubtful=doubtful,
             lost={self._inward(path): own[0] for path, own in lost.items() if path not in unsaved},
-            overwritten={self._inward(path): authorship.overwritten[path] for path in overwritten},
+            replaced={self._inward(path): versions for path, versions in replaced.items() if path not in litter},
             removed_repositories=tuple(folder_of(one) or "." for one in self._listed(removed)),
         )
 

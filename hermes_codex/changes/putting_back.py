@@ -6,6 +6,7 @@ import contextlib
 import os
 import shutil
 import stat
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hermes_codex.base.files import key_for
@@ -13,7 +14,7 @@ from hermes_codex.base.system import host
 from hermes_codex.changes.planted import Findings
 from hermes_codex.worktree.blobs import Source, read
 from hermes_codex.worktree.disk import STAGING_PREFIX, Folder, is_folder, remove, size_of
-from hermes_codex.worktree.edits import LINK, Edit, Files, Version
+from hermes_codex.worktree.edits import LINK, Edit, Version
 from hermes_codex.worktree.limits import ASIDE_BYTES, PROBLEMS, Unmeasurable
 from hermes_codex.worktree.paths import folder_of, join
 
@@ -37,17 +38,19 @@ def put_back(root: Path, found: Findings, source: Source, aside: Path) -> list[s
     return failed
 
 
-def set_aside(files: Files, source: Source, aside: Path) -> list[str]:
-    """Write these versions below `aside`. Returns the files for which there was no room, or no saved content."""
-    room, failed = ASIDE_BYTES - size_of(aside.parent) if files else 0, []
-    for path, entry in sorted(files.items(), key=lambda item: item[1].size):
+def set_aside(versions: Mapping[str, Sequence[Version]], source: Source, aside: Path) -> set[str]:
+    """Write each file's versions below `aside`, in folders numbered from 1. Returns the files for which that failed."""
+    room, failed = ASIDE_BYTES - size_of(aside.parent) if versions else 0, set()
+    numbered = [(number, path, entry) for path, own in versions.items() for number, entry in enumerate(own, 1)]
+    for number, path, entry in sorted(numbered, key=lambda one: (one[0], one[2].size)):
         try:
-            if (room := room - entry.size) < 0:
+            if entry.size > room:
                 raise Unmeasurable("there is no room")
-            (aside / EARLIER).mkdir(host.PRIVATE_MODE, parents=True, exist_ok=True)
-            write_version(Folder(aside / EARLIER), path, entry, source)
+            (folder := aside / EARLIER / str(number)).mkdir(host.PRIVATE_MODE, parents=True, exist_ok=True)
+            write_version(Folder(folder), path, entry, source)
+            room -= entry.size
         except PROBLEMS:
-            failed.append(path)
+            failed.add(path)
     return failed
 
 

@@ -42,7 +42,7 @@ class Sightings:
         self._file, self._before, self._looked = file, before, before.taken
         with contextlib.suppress(FileNotFoundError):
             for line in file.read_bytes().splitlines():
-                with contextlib.suppress(ValueError):  # a crash tore it
+                with contextlib.suppress(ValueError, TypeError):  # a crash tore it
                     for path, (entry, *rest) in json.loads(line).items():
                         self._add(path, Sighting(entry and Version(*entry), *rest))
             self._looked = max(self._looked, min(file.stat().st_mtime, time.time()))

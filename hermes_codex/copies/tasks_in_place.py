@@ -27,7 +27,7 @@ def save(holdings: Holdings, task: str, workspace: Path, measured: Measured) -> 
         step.parts.append(Part(f"{own} {number}", str(workspace), holdings.put_delta(delta), now, sort))
         if sort is Sort.GIT_OWN:
             provenance.note_made(holdings, workspace, delta)
-    holdings.blobs.take(measured.contents, digests(olds(measured.lost)))
+    holdings.blobs.take(measured.contents, digests(olds(measured.lost), news(measured.lost)))
     step.lost = holdings.put_delta(measured.lost) if measured.lost else ""
     step.at, step.unsaved = now, sorted({*step.unsaved, *measured.unsaved})
     step.shared = [*measured.shared, *measured.lost]

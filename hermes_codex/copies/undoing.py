@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,7 +37,7 @@ from hermes_codex.worktree.edits import (
     olds,
     replay,
 )
-from hermes_codex.worktree.paths import dot_git_of, folder_of, naming
+from hermes_codex.worktree.paths import dot_git_of, folder_of, naming, parents
 
 
 def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
@@ -46,8 +46,13 @@ def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
         raise NotFound(say("nothing_to_undo", days=limits.SAVED_DAYS))
     if step.problem:
         raise Conflict(say("cannot_undo", why=step.problem))
-    made = [step.applied] if step.applied else [*(part.delta for part in step.parts), *filter(None, [step.lost])]
-    return _change(holdings, step, bounds, [inverse(holdings.delta(name)) for name in reversed(made)])
+    made = [step.applied] if step.applied else [part.delta for part in step.parts]
+    lost, folder = holdings.delta(step.lost) if step.lost else {}, Folder(Path(step.root))
+    blocked = {path for path in lost if _is_blocked(folder, path)}
+    deltas = [{path: edit for path, edit in holdings.delta(name).items() if path not in lost} for name in made]
+    deltas.append({path: edit for path, edit in lost.items() if path not in blocked})
+    notes = [say("lost_blocked", paths=naming(blocked))] if blocked else []
+    return _change(holdings, step, bounds, [inverse(delta) for delta in reversed(deltas)], notes)
 
 
 def restore(holdings: Holdings, bounds: Bounds) -> Outcome:
@@ -70,7 +75,9 @@ def restorable(holdings: Holdings) -> Copy | UndoStep | None:
     return step if step and step.undone else None
 
 
-def _change(holdings: Holdings, step: UndoStep, bounds: Bounds, deltas: list[Delta]) -> Outcome:
+def _change(
+    holdings: Holdings, step: UndoStep, bounds: Bounds, deltas: list[Delta], said: Sequence[str] = ()
+) -> Outcome:
     """Apply the deltas to the folder as it is now, and turn the step from done to undone or back."""
     root, workspace, is_undo = Path(step.root), Path(step.workspace), not step.undone
     layers = fused({path: edit for path, edit in delta.items() if not dot_git_of(path)} for delta in deltas)
@@ -87,6 +94,7 @@ def _change(holdings: Holdings, step: UndoStep, bounds: Bounds, deltas: list[Del
         repositories = _repositories_delta(holdings, root, git_own)
         delta = journal.checked(root, files | repositories)
         notes = [*(tasks_in_place.notes_on(step) if step.task else []), *_notes_on(files, repositories, left)]
+        notes += said
         notes += [say("unkept_again")] if _move_base(holdings, step) and is_undo else []
         notes += [say("undo_comes_back", days=limits.SAVED_DAYS)] if is_undo and delta else []
         step.undone, step.undone_at = (holdings.put_delta(delta), time.time()) if is_undo else ("", 0.0)
@@ -101,6 +109,11 @@ def _change(holdings: Holdings, step: UndoStep, bounds: Bounds, deltas: list[Del
         places = {dot_git_of(path) or path for path in clash.paths}
         raise MergeConflict(say("undo_conflict", root=root, paths=naming(places)), places) from None
     return outcome
+
+
+def _is_blocked(folder: Folder, path: str) -> bool:
+    """Return True if a folder stands where this file was, or something else where one of its folders was."""
+    return folder.is_real(path) or any(folder.status(one) and not folder.is_real(one) for one in parents(path))
 
 
 def _files_delta(holdings: Holdings, step: UndoStep, layers: list[Delta]) -> tuple[Delta, set[str]]:

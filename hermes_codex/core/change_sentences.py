@@ -11,8 +11,12 @@ CHANGE_SENTENCES = {
     "doubtful_files": "If you changed {paths} during the run, that cannot be told from the agent's work. /undo takes "
     "back both, and /restore returns them.",
     "lost_in_check": "These were deleted while the check ran, and /undo brings them back: {paths}.",
-    "overwritten_in_check": "These were changed while the check ran, by it or by you, and /undo leaves that as it is: "
-    "{paths}. Their earlier versions are in {folder} for a week.",
+    "changed_in_check": "These were changed or deleted while the check ran, by it or by you, and /undo does not take "
+    "that back: {paths}.",
+    "earlier_aside": "Their earlier versions are in {folder} for a week.",
+    "lost_blocked": "These were deleted while the check ran, and something else is now in their place: {paths}. The "
+    "task's receipt names a folder that has them.",
+    "stand_ins_busy": "It tried to remove folders that the sandbox keeps in place, as `git clean` does.",
     "unsaved": "/undo cannot take back the changes to {paths}, which could not be saved. The rest can be undone.",
     "not_saved": "These changes could not be saved, so /undo cannot take them back. The bridge's log has the cause.",
     "repository_removed": "The run removed the git repository in {paths}. /undo brings it back, with its history.",

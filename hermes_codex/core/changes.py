@@ -20,6 +20,7 @@ class FileChange:
     old_path: str = ""  # where a renamed file was
     binary: bool = False
     ignored: bool = False  # by git, so no diff has its contents
+    doubtful: bool = False  # it counts as the agent's change, though a person may have had a hand in it
 
 
 @dataclass(frozen=True)

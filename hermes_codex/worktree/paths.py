@@ -9,8 +9,6 @@ from pathlib import Path
 
 from hermes_codex.worktree.limits import PROBLEMS
 
-_NAMED = 10
-
 
 def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
@@ -67,11 +65,11 @@ def shown(path: str) -> str:
     return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
 
 
-def naming(paths: Collection[str]) -> str:
+def naming(paths: Collection[str], most: int = 10) -> str:
     """Return the first few of `paths`, on one line."""
-    names = [shown(path) for path in sorted(paths)[:_NAMED]]
+    names = [shown(path) for path in sorted(paths)[:most]]
     listed = ", ".join(name if name.isprintable() else json.dumps(name) for name in names)
-    return listed + (f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else "")
+    return listed + (f" and {len(paths) - most:,} more" if len(paths) > most else "")
 
 
 def as_feed(paths: Iterable[str]) -> bytes:

@@ -102,7 +102,7 @@ def test_measured_late_a_file_that_both_may_have_changed_is_named_and_neither_si
 
 @pytest.mark.parametrize(
     ("command", "doubtful"),
-    [("make > a", ("docs/old", "mine")), ("lint docs a", ("docs/old", "mine")), ("", ("a", "docs/old"))],
+    [("make > a", ("docs/old", "mine")), ("lint docs ./a notes/old", ("docs/old", "mine")), ("", ("a", "docs/old"))],
 )
 def test_a_file_that_changes_during_a_command_or_edit_which_does_not_name_it_is_named(work, job, command, doubtful):
     with job.run(commands=["cat mine docs/old", command], patched=[str(work.root / "mine")]) as run:
@@ -113,9 +113,19 @@ def test_a_file_that_changes_during_a_command_or_edit_which_does_not_name_it_is_
                 work.write(path, "anyone's")
     left = texts(work)
 
-    assert job.measured.doubtful == doubtful
+    assert job.measured.doubtful == doubtful == tuple(one.path for one in job.measured.changes.files if one.doubtful)
     assert f"If you changed {', '.join(doubtful)} during the run" in " ".join(job.undo().notes)
     assert job.restore() and texts(work) == left
+
+
+def test_to_name_a_folder_explains_only_the_files_that_went_with_it_and_many_files_are_all_named(work, job):
+    with job.run() as run, run.acting("rm -r notes; ls docs"):
+        shutil.rmtree(work.root / "notes")
+        (work.root / "docs/old").unlink()
+        for number in range(20):
+            work.write(f"built{number}", "x")
+
+    assert "notes/x" not in job.measured.doubtful and "docs/old during" in job.measured.authorship_notes()[0]
 
 
 def test_a_long_command_explains_not_even_the_files_that_it_names(work, job, monkeypatch):
@@ -156,11 +166,54 @@ def test_what_a_check_deletes_is_undone_and_what_it_overwrites_is_set_aside(work
 
     assert summary(job.measured.changes).keys() == {"a"} and "brings them back: a, added, docs/old." in said
     if has_room:
-        assert (aside / putting_back.EARLIER / "mine").read_text() == "mine before" and "as it is: mine." in said
+        assert (aside / putting_back.EARLIER / "1/mine").read_text() == "mine before" and "back: mine, new." in said
     else:
-        assert "cannot take back the changes to mine" in said
+        assert "cannot take back the changes to mine, new" in said
     assert job.undo() and texts(work) == before | {"added": "the person's", "mine": "by the check, or saved"}
     assert job.restore() and texts(work) == left
+
+
+def test_every_save_that_a_check_overwrites_is_set_aside(work, job):
+    with job.run() as run:
+        for text in ("between two checks", "after the last"):
+            run.measurement.before_check()
+            work.write("mine", "saved during a check")
+            run.measurement.look()
+            work.write("mine", "generated")
+            run.measurement.after_check()
+            work.write("mine", text)
+    aside = {path.read_text() for path in work.scratch.with_name("put back").glob("*/*/mine")}
+
+    assert aside == {"mine before", "between two checks", "saved during a check"}
+
+
+@pytest.mark.parametrize("checks", [1, 2])
+def test_undo_brings_back_the_persons_file_though_a_repair_made_another_in_its_place(work, job, checks):
+    with job.run() as run:
+        for number in range(checks):
+            run.measurement.before_check()
+            (work.root / "mine").unlink()
+            run.measurement.after_check()
+            if not number:
+                with run.acting("touch mine"):
+                    work.write("mine", "a dummy")
+    job.undo()
+
+    assert texts(work)["mine"] == "mine before"
+
+
+def test_a_deleted_file_whose_place_is_taken_does_not_stop_the_rest_of_an_undo(work, job):
+    with job.run() as run:
+        with run.acting("touch a"):
+            work.write("a", "the agent's")
+        run.measurement.before_check()
+        (work.root / "mine").unlink()
+        shutil.rmtree(work.root / "docs")
+        work.write("mine/report", "x")
+        work.write("docs", "x")
+
+    assert "in their place: docs/old, mine." in " ".join(job.undo().notes) and texts(work)["a"] == "a before"
+    assert (work.scratch.with_name("put back") / putting_back.EARLIER / "1/docs/old").read_text() == "docs/old before"
 
 
 def test_a_check_alone_can_be_undone_and_a_file_that_has_been_written_since_stays(work, job, monkeypatch):

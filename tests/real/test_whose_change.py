@@ -140,9 +140,19 @@ def test_a_check_that_deletes_and_overwrites_files_loses_neither(machine, codex,
     told = shown_to_hermes(bridge.send("/check rm .env; echo x > mine\n@@write new x\n@@say done", "job"))
     aside = re.search(r"earlier versions are in (.*) for a week", told)
 
-    assert aside and Path(aside[1], "mine").read_text() == TEN and "brings them back: .env." in told
+    assert aside and Path(aside[1], "1/mine").read_text() == TEN and "brings them back: .env." in told
     assert "KEY=secret" not in told + answer_of(bridge.send("/diff", "job")) + answer_of(bridge.send("/undo", "job"))
     assert texts(shop) == {"a": TEN, "mine": "x\n", ".gitignore": ".env\n", ".env": "KEY=secret\n"}
+
+
+def test_a_check_that_cleans_the_checkout_loses_nothing_and_starts_no_repair(machine, codex, shop):
+    bridge = machine.bridge("--codex", codex, "--workspace", shop.root)
+    shop.write("start.o", "not ignored")
+    task = bridge.send("/check git clean -fdq\n@@run echo x >> a\n@@say done", "job")
+    check = task["metadata"]["receipt"]["check"]
+
+    assert check["verdict"] != "failed" and not check["repairs"]
+    assert bridge.send("/undo", "job") and texts(shop)["start.o"] == "not ignored"
 
 
 def test_a_canceled_command_counts_until_it_is_stopped(machine, codex, shop):

@@ -66,8 +66,10 @@ def caveats_on(measured: Measured, aside: Path, *, in_copy: bool) -> tuple[str, 
     }
     said = [say(code, paths=naming(paths)) for code, paths in named.items() if paths]
     said[1:1] = [say("put_back_aside", folder=aside)] if measured.put_back and aside.exists() else []
-    if overwritten := measured.overwritten.keys() - measured.unsaved:
-        said.append(say("overwritten_in_check", paths=naming(overwritten), folder=aside / EARLIER))
+    if replaced := measured.replaced.keys() - measured.unsaved:
+        left = replaced - measured.lost.keys()
+        said += [say("changed_in_check", paths=naming(left))] if left else []
+        said.append(say("earlier_aside", folder=aside / EARLIER))
     return (*said, *measured.authorship_notes())
 
 

@@ -34,6 +34,8 @@ _NOT_STARTED = re.compile(
 )
 # A test that got a wrong result, whatever else the sandbox may have refused.
 _WRONG_RESULT = re.compile(r"(?m)AssertionError|^E +assert |assertion .*failed|^ +expected: ")
+# Codex's sandbox mounts an empty folder at each of these, so that a command cannot make them.
+_STAND_INS = re.compile(r"remove '?(?:\./)?\.(agents|aws|codex)/?'?: Device or resource busy")
 _STOPS = {"timeout": "command_timeout", "output": "command_output_limit", "cancel": "command_canceled"}
 
 
@@ -67,6 +69,8 @@ def ending_of(scene: Scene, reading: Reading | None, failure: Failure | None) ->
     blocked = lone_command.refusal(attempt.errors.parent, command, code, printed, errors)
     if blocked and (blocked.need is Need.SANDBOX or not _WRONG_RESULT.search(printed)):
         return Ran(ending.code, output, _about(blocked.need, scene, command))
+    if code and _STAND_INS.search(output) and not _WRONG_RESULT.search(printed):
+        return Ran(code, output, say("stand_ins_busy"))
     lacks = (name in command.split() for name in _LAUNCHER_LACKS.findall(output))
     is_missing = code in _NOT_FOUND_CODES or (code and (any(lacks) or _NOT_STARTED.search(output)))
     return Ran(code, output, say("program_missing") if is_missing else "")
