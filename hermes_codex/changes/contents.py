@@ -38,6 +38,7 @@ class _Index:
             data = b""
         self.data = data[: len(data) - len(data) % _PLACE.size]  # a crash may have torn the last row
         self.pack = path.with_name(f"{self.data[:_NAME_BYTES].hex()[:16]}.pack")
+        self.opened: BinaryIO | None = None  # the pack, while much is read from it
         self._table: dict[bytes, tuple[int, int]] | None = None
         self._lookups = 0
 
@@ -101,6 +102,16 @@ class Contents:
         self._index = None
 
     @contextlib.contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """Keep the pack open in the block, for one thread that reads many contents."""
+        index = self._current()
+        with contextlib.ExitStack() as stack:
+            stack.callback(self.forget_index)
+            with contextlib.suppress(FileNotFoundError):
+                index.opened = stack.enter_context(open(index.pack, "rb", buffering=0))
+            yield
+
+    @contextlib.contextmanager
     def adding(self) -> Iterator[None]:
         """Allow `add` in the block. What was added can be read once the block has ended."""
         self.forget_index()
@@ -162,7 +173,7 @@ class Contents:
         index = self._current()
         if not (place := index.find(bytes.fromhex(digest))):
             return None
-        with open(index.pack, "rb", buffering=0) as pack:
+        with contextlib.nullcontext(index.opened) if index.opened else open(index.pack, "rb", buffering=0) as pack:
             pack.seek(place[0])
             return pack.read(place[1])
 

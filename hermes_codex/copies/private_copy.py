@@ -210,7 +210,7 @@ class PrivateCopy:
             base = snapshot_checkout(origin, self._shared, self.copy.hidden, (), _ALL, check)
             self._shared.pin(self.home)
             self.rebase(base)
-        with ThreadPoolExecutor(1, "copy") as pool:
+        with ThreadPoolExecutor(1, "copy") as pool, self._shared.contents.kept_open():
             writing = pool.submit(self.write_agents_git, origin)
             filled = fill(self.root, base, self._shared.contents)
             writing.result()

@@ -37,7 +37,7 @@ from hermes_codex.worktree.edits import (
     olds,
     replay,
 )
-from hermes_codex.worktree.paths import dot_git_of, folder_of, naming, parents
+from hermes_codex.worktree.paths import dot_git_of, folder_of, naming
 
 
 def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
@@ -48,7 +48,7 @@ def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
         raise Conflict(say("cannot_undo", why=step.problem))
     made = [step.applied] if step.applied else [part.delta for part in step.parts]
     lost, folder = holdings.delta(step.lost) if step.lost else {}, Folder(Path(step.root))
-    blocked = {path for path in lost if _is_blocked(folder, path)}
+    blocked = {path for path in lost if folder.is_real(path) or folder.is_blocked(path)}
     deltas = [{path: edit for path, edit in holdings.delta(name).items() if path not in lost} for name in made]
     deltas.append({path: edit for path, edit in lost.items() if path not in blocked})
     notes = [say("lost_blocked", paths=naming(blocked))] if blocked else []
@@ -109,11 +109,6 @@ def _change(
         places = {dot_git_of(path) or path for path in clash.paths}
         raise MergeConflict(say("undo_conflict", root=root, paths=naming(places)), places) from None
     return outcome
-
-
-def _is_blocked(folder: Folder, path: str) -> bool:
-    """Return True if a folder stands where this file was, or something else where one of its folders was."""
-    return folder.is_real(path) or any(folder.status(one) and not folder.is_real(one) for one in parents(path))
 
 
 def _files_delta(holdings: Holdings, step: UndoStep, layers: list[Delta]) -> tuple[Delta, set[str]]:
