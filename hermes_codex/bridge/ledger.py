@@ -139,10 +139,8 @@ class Ledger:
         """Return those of these tasks that still exist."""
         found = []
         for task_id in task_ids:
-            try:
+            with contextlib.suppress(NotFound):
                 found.append(self.get(task_id))
-            except NotFound:
-                continue
         return found
 
     def conversation(self, owner: str, context_id: str) -> Conversation:

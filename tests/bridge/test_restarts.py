@@ -95,7 +95,7 @@ def test_an_adopted_answer_is_kept_though_a_send_reads_it_before_its_watcher(mac
     machine.open_gate("gate")
     until(lambda: matching(machine.state.runs, "*/*/exit.json"))
     loop = Run._loop
-    monkeypatch.setattr(Run, "_loop", lambda run: (run.catch_up(), loop(run)))
+    monkeypatch.setattr(Run, "_loop", lambda run: (run.watcher.catch_up(), loop(run)))
 
     assert answer_of(machine.bridge().finished(task)) == "kept"
 

@@ -8,22 +8,21 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hermes_codex.base.text import count, duration, one_line
+from hermes_codex.base.text import count, duration
 from hermes_codex.base.words import has_note, stacked
 from hermes_codex.bridge.copying.stay import Stay
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.running import outcome, receipts
 from hermes_codex.bridge.running.outcome import Ending
-from hermes_codex.bridge.running.watcher import Reading, Watcher
-from hermes_codex.core.asking import APPROVED, WITHDRAWN, Decision
+from hermes_codex.bridge.running.watcher import Watcher
 from hermes_codex.core.options import READ_ONLY
-from hermes_codex.core.receipt import MAX_COMMANDS, Receipt
+from hermes_codex.core.receipt import Receipt
 from hermes_codex.core.remarks import Remark
 from hermes_codex.core.sentences import say, swapped
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, PASSING, Failure
-from hermes_codex.executors.base import Executor, Report
+from hermes_codex.executors.base import Report
 from hermes_codex.runs.attempt import Exit, Spec
 from hermes_codex.runs.run_files import COMMAND
 
@@ -64,16 +63,11 @@ def conclude(
     turns = [reading for reading in watcher.readings if reading.is_turn]
     worked = [reading for reading in turns if reading.report.began]
     answered = [reading for reading in turns if reading.report.succeeded]
-    newest = next((one for one in watcher.readings[-1:] if one.attempt.number > task.run.settled), None)
-    last = (
-        max(answered[::-1], key=lambda one: bool(one.report.answer.strip()))
-        if answered
-        else newest
-        if newest in turns
-        else None
-    )
+    newest = watcher.newest_after(task.run.settled)
+    last = newest if newest in turns else None
+    if answered:  # the latest that says anything
+        last = max(reversed(answered), key=lambda one: bool(one.report.answer.strip()))
     report = _merged([reading.report for reading in worked], last.report if last else Report())
-    spec = replace(last.attempt.spec if last else Spec((), "", {}, 0), timeout=settings.run_timeout)
     ended = newest.finished_at if newest else time.time()
     failure = last.failure if last else setback
     if answered and cause == "cancel" and newest not in answered:
@@ -85,12 +79,13 @@ def conclude(
         ending = last.exit or Exit() if last else Exit()
         report = replace(report, ended=False) if cause else report
         ending = replace(ending, stopped=cause or ending.stopped)
-        result = outcome.outcome_of(task, spec, report, ending, failure, last.stderr if last else "")
+        result = outcome.outcome_of(task, settings.run_timeout, report, ending, failure, last.stderr if last else "")
     else:  # it needed no agent
         result = Ending(State.COMPLETED)
     if result.state is State.FAILED:
         result = replace(result, status=_with_history(result, task, failure, settings))
-    first_spec = worked[0].attempt.spec if worked else spec
+    first = worked[0] if worked else last
+    first_spec = first.attempt.spec if first else Spec((), "", {}, 0)
     first_spec = replace(first_spec, thread_was_gone=first_spec.thread_was_gone or task.run.thread_was_gone)
     is_read_only = Workplace.of(watcher.folder).is_read_only
     as_run = replace(task, options=replace(task.options, sandbox=READ_ONLY)) if is_read_only else task
@@ -110,7 +105,7 @@ def conclude(
         report.began and outcome.thread_replaced(first_spec, report),
         (*outcome.notices_for(as_run, first_spec, report), *report.notes),
         tuple({one.id: one for one in (*task.remarks, *report.hindsight.remarks)}.values()),
-        _receipt(settings, task, watcher, worked, report, ended, stay) if has_run else None,
+        receipts.take(settings, task, watcher, report, ended, stay) if has_run else None,
     )
 
 
@@ -149,57 +144,3 @@ def _with_history(result: Ending, task: Task, failure: Failure | None, settings:
         if result.reason in ("crashed", "lost") and shutil.disk_usage(settings.state.runs).free < 2**20:
             lines.append(say("disk_full", folder=settings.state.runs))
     return stacked(*lines)
-
-
-def _receipt(
-    settings: Settings, task: Task, watcher: Watcher, worked: list[Reading], report: Report, ended: float, stay: Stay
-) -> Receipt:
-    tokens: dict[str, int] = {}
-    for reading in worked:
-        for name, number in _tokens_of(reading, watcher).items():
-            tokens[name] = tokens.get(name, 0) + number
-    approved = any(one.verdict == APPROVED for one in watcher.decisions)
-    lateness, departure = receipts.lateness(ended), stay.leave(watcher.activity())
-    departure = replace(departure, caveats=(*departure.caveats, *lateness))
-    receipt = receipts.write(task, watcher.folder, report, tokens, ended, departure, approved=approved)
-    # The last pause is stored as it was planned, and "try now" or a cancel may have cut it short.
-    ran = sum(min(one.finished_at, ended) - one.attempt.started_at for one in watcher.readings if one.finished_at)
-    if paused := min(task.run.paused, max(receipt.run_seconds - ran, 0)):
-        caveat = say("edits_in_pause", time=duration(paused))
-        receipt = replace(
-            receipt, run_seconds=round(receipt.run_seconds - paused, 3), caveats=(*receipt.caveats, caveat)
-        )
-    receipt = receipts.with_sandbox(receipt, task, report, settings, Workplace.of(watcher.folder))
-    return _with_decisions(receipt, watcher.decisions, watcher.executor)
-
-
-def _with_decisions(receipt: Receipt, decisions: list[Decision], executor: Executor) -> Receipt:
-    """Return the receipt with the agent's requests. What was asked for and decided no longer counts as blocked."""
-    if not decisions:
-        return receipt
-    blocked = [one for one in receipt.blocked if not any(executor.is_about(d, one) for d in decisions)]
-    waited = sum(one.seconds for one in decisions)
-    # An agent announces a command before it asks, and one that was never decided never ran.
-    withdrawn = {one_line(one.subject, 500) for one in decisions if one.verdict == WITHDRAWN}
-    withdrawn -= {one_line(one.subject, 500) for one in decisions if one.verdict == APPROVED}
-    ran = tuple(one for one in receipt.commands if one.exit_code is not None or one.command not in withdrawn)
-    return replace(
-        receipt,
-        commands=ran,
-        command_count=receipt.command_count - len(receipt.commands) + len(ran),
-        decisions=tuple(decisions[-MAX_COMMANDS:]),
-        blocked=tuple(blocked),
-        denied=tuple(one.what for one in blocked),
-        run_seconds=round(max(receipt.run_seconds - waited, 0), 3),
-    )
-
-
-def _tokens_of(reading: Reading, watcher: Watcher) -> dict[str, int]:
-    """Return one attempt's tokens. An agent that gives only its thread's total has the earlier total taken off."""
-    report, spec = reading.report, reading.attempt.spec
-    if report.hindsight.tokens:
-        return report.hindsight.tokens
-    is_last = reading is watcher.readings[-1]
-    total = report.tokens or (watcher.executor.session_facts(report.session_id).tokens if is_last else {})
-    before = spec.tokens_before if report.session_id == spec.session_id else {}
-    return {name: max(number - before.get(name, 0), 0) for name, number in total.items()}

@@ -70,9 +70,7 @@ class Round:
             # In this order, or a task that ends in between would be missed.
             if self._oldest_in(key) < (task.arrival or float("inf")) or key in self._busy:
                 awaited.append(context_id)
-            elif (trouble := self._ledger.trouble(task.owner, context_id)) and (
-                held := _held(task, trouble, context_id)
-            ):
+            elif held := _held(task, self._ledger.trouble(task.owner, context_id), context_id):
                 return held
         return Parked(say("waits_for", names=named(awaited))) if awaited else None
 
@@ -107,9 +105,11 @@ def named(context_ids: Iterable[str]) -> str:
     return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
 
 
-def _held(task: Task, trouble: Trouble, context_id: str) -> Parked | None:
-    was_dropped_before = not trouble.had_started and trouble.at < task.created
-    if was_dropped_before or trouble.task in task.overlooks:
+def _held(task: Task, trouble: Trouble | None, context_id: str) -> Parked | None:
+    """Return how a trouble holds a task, or None if it does not."""
+    if not trouble or trouble.task in task.overlooks:
+        return None
+    if not trouble.had_started and trouble.at < task.created:  # it was dropped before this one came
         return None
     why = say(f"held_{trouble.kind}", task=trouble.task[:8], name=one_line(context_name(context_id), 40))
     return Parked(spaced(why, say("held_next")), trouble, context_id)

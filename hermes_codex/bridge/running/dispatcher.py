@@ -67,7 +67,7 @@ class Dispatcher:
             running = [task for task in self._outbound() if task.state is State.RUNNING]
             lost = [self._ledger.ticket(task.id) for task in running if not self._folder(task).is_dir()]
             for task in running:
-                self._watch(task)
+                self._watch(self._ledger.ticket(task.id), self._folder(task))
             self.catch_up()  # so that an open request can be decided from the first moment
             for folder in set(self._settings.state.runs.glob(KEY_PATTERN)) - set(map(self._folder, running)):
                 self._adopt_leftover(folder)
@@ -98,7 +98,8 @@ class Dispatcher:
         with self._lock:
             # A round reads the whole queue. With no slot to give and nothing to show, it would change nothing.
             if not self._was_holding and self._ledger.queue_length() == len(self._parked) + 1:
-                self._start_from(self._queued_with(ticket.task))
+                own = self._ledger.unfinished(task.conversation)
+                self._start_from([one for one in own if one.state is State.QUEUED])
             elif self._was_holding or task.after or self._free_slots(task.isolated) > 0:
                 self.dispatch()
         return ticket
@@ -163,7 +164,7 @@ class Dispatcher:
         """Read every run's newest output now."""
         for run in self._all_runs():
             with contextlib.suppress(OSError):  # its own thread deals with that
-                run.catch_up()
+                run.watcher.catch_up()
 
     def cancel(self, task_id: str) -> None:
         self._ledger.cancel(task_id)
@@ -200,21 +201,17 @@ class Dispatcher:
 
     def runs_without_files(self) -> int:
         """Return how many runs no later bridge could collect, since their files were removed."""
-        return sum(run.has_lost_its_files for run in self._all_runs() if not run.is_final)
+        return sum(run.watcher.has_lost_its_files for run in self._all_runs() if not run.is_final)
 
     def _held(self, owner: str, context_ids: Collection[str] | None) -> Iterator[tuple[Task, str]]:
         """Yield each of the owner's held tasks that `release` means, and the id of the task that holds it."""
         self.dispatch()
         for task in self.queue():
             parked = self._parked.get(task.id)
-            is_meant = parked and (
-                context_ids is None or {task.context_id, parked.context_id}.intersection(context_ids)
-            )
-            if parked and parked.trouble and task.owner == owner and is_meant:
+            if not (parked and parked.trouble and task.owner == owner):
+                continue
+            if context_ids is None or task.context_id in context_ids or parked.context_id in context_ids:
                 yield task, parked.trouble.task
-
-    def _queued_with(self, task: Task) -> list[Task]:
-        return [one for one in self._ledger.unfinished(task.conversation) if one.state is State.QUEUED]
 
     def _round(self) -> Round:
         runs = self._all_runs()
@@ -292,7 +289,7 @@ class Dispatcher:
             shutil.rmtree(self._folder(task), ignore_errors=True)
             return self._ledger.ticket(task.id)
         ticket = self._ledger.ticket(task.id)
-        self._watch(ticket.task, ticket)
+        self._watch(ticket, self._folder(task))
         return ticket
 
     def _outbound(self) -> list[Task]:
@@ -313,12 +310,12 @@ class Dispatcher:
     def _folder(self, task: Task) -> Path:
         return self._settings.state.runs / key_for(task.id)
 
-    def _watch(self, task: Task, ticket: Ticket | None = None, folder: Path | None = None) -> None:
-        executor = self._executors.get(task.options.agent) or self._executors["codex"]
-        run = Run(self._shared, task, executor, folder or self._folder(task), ticket)
+    def _watch(self, ticket: Ticket, folder: Path) -> None:
+        executor = self._executors.get(ticket.task.options.agent) or self._executors["codex"]
+        run = Run(self._shared, ticket, executor, folder)
         if run.occupant().holds_slot:
             self._note_sharing(run)
-        self._runs[task.id] = run
+        self._runs[run.task.id] = run
         run.keep_going()
 
     def _note_sharing(self, run: Run) -> None:
@@ -335,7 +332,7 @@ class Dispatcher:
             shutil.rmtree(folder, ignore_errors=True)
             return
         stand_in = task or Task(folder.name, Direction.OUTBOUND, State.CANCELED, folder.name, "", 0, 0)
-        self._watch(stand_in, Ticket(stand_in, cancel_asked=task is None), folder)
+        self._watch(Ticket(stand_in, cancel_asked=task is None), folder)
 
 
 def _with_holds(queue: list[Task], holds: Mapping[str, Wait]) -> Iterator[tuple[Task, Wait | None]]:

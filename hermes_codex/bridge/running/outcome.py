@@ -9,7 +9,8 @@ from hermes_codex.base.text import clip, duration, one_line
 from hermes_codex.core.confinement import surprises
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import State, Task
-from hermes_codex.executors.base import Failure, Report
+from hermes_codex.core.waiting import Failure
+from hermes_codex.executors.base import Report
 from hermes_codex.runs.attempt import Exit, Spec
 
 _GO_ON = say("go_on")
@@ -25,18 +26,15 @@ class Ending:
     status: str = ""
 
 
-def outcome_of(task: Task, spec: Spec, report: Report, ending: Exit, said: Failure | None, stderr: str) -> Ending:
+def outcome_of(task: Task, timeout: float, report: Report, ending: Exit, said: Failure | None, stderr: str) -> Ending:
     """Return the outcome of a run's last attempt. `said` is the agent's own account of its failure."""
     if report.succeeded:  # even if a cancel or the deadline came at the last moment: an answer is never dropped
         return Ending(State.COMPLETED, report.answer)
     if ending.stopped == "cancel" and not report.ended:
         words = say("canceled_running" if report.began else "canceled_unstarted", agent=task.agent_name)
         return Ending(State.CANCELED, reason="canceled", status=words)
-    failure = (
-        said
-        if said and (report.ended or ending.stopped in ("", "launch"))
-        else _unexplained(task, spec, report, ending, stderr)
-    )
+    is_explained = report.ended or ending.stopped in ("", "launch")
+    failure = said if said and is_explained else _unexplained(task, timeout, report, ending, stderr)
     last_words = "\n" + say("last_message") + clip(report.answer, 2000) if report.answer else ""
     return Ending(State.FAILED, reason=failure.reason, status=redact(failure.text) + last_words)
 
@@ -61,17 +59,16 @@ def thread_replaced(spec: Spec, report: Report) -> bool:
     return spec.thread_was_gone or (bool(spec.session_id) and report.session_id not in ("", spec.session_id))
 
 
-def _unexplained(task: Task, spec: Spec, report: Report, ending: Exit, stderr: str) -> Failure:
+def _unexplained(task: Task, timeout: float, report: Report, ending: Exit, stderr: str) -> Failure:
     agent = task.agent_name
     last_error = " " + say("last_error") + one_line(report.error, 1000) if report.error else ""
     if ending.stopped == "timeout":
-        limit = say("timeout", agent=agent, limit=duration(spec.timeout))
+        limit = say("timeout", agent=agent, limit=duration(timeout))
         return Failure("timeout", limit + last_error + "\n" + _GO_ON)
     if ending.stopped == "output":
         return Failure("output_limit", say("output_limit", agent=agent) + "\n" + _GO_ON)
     if ending.stopped:
-        died = say("lost", agent=agent)
-        return Failure("lost", died + last_error + "\n" + _GO_ON)
+        return Failure("lost", say("lost", agent=agent) + last_error + "\n" + _GO_ON)
     was_killed = ending.code and ending.code < 0
     how = say("killed" if was_killed else "exited", agent=agent, status=ending.code, signal=-(ending.code or 0))
     # Once it has begun, stderr is mostly warnings that have nothing to do with its end.

@@ -14,7 +14,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from hermes_codex.base.errors import BridgeError, ProgramMissing, StorageError
 from hermes_codex.base.system import trees
@@ -28,14 +27,13 @@ from hermes_codex.bridge.running.planner import Planner, run_mark
 from hermes_codex.bridge.running.steps.base import Scene, Unwanted
 from hermes_codex.bridge.running.steps.order import ORDER, STEPS, next_step
 from hermes_codex.bridge.running.watcher import Watcher
-from hermes_codex.core.run_actions import Action, Do, Limits, Seen, is_due, next_action
+from hermes_codex.core.run_actions import Do, Limits, Seen, is_due, next_action
 from hermes_codex.core.scheduler import Occupant
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import State, Task
 from hermes_codex.core.waiting import LAUNCH_FAILED, Failure, RunState, StepResult, Wait, pause_words
 from hermes_codex.executors.base import Executor
-from hermes_codex.runs.attempt import ask_to_stop
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.run_files import RUN_VARIABLE
 from hermes_codex.store.shelf import storing
@@ -71,17 +69,14 @@ class SharedByRuns:
 class Run:
     """One task's attempts, from the first until its agent has exited and its files are gone."""
 
-    def __init__(
-        self, shared: SharedByRuns, task: Task, executor: Executor, folder: Path, ticket: Ticket | None = None
-    ) -> None:
+    def __init__(self, shared: SharedByRuns, ticket: Ticket, executor: Executor, folder: Path) -> None:
+        task, settings = ticket.task, shared.settings
         self.task, self.folder = task, folder
         self.over = False
         self.thread: Worker | None = None
-        self._shared, self._ledger = shared, shared.ledger
+        self._shared, self._ledger, self._ticket = shared, shared.ledger, ticket
         self._stay = Stay(shared.workplaces, task, folder)
-        self._ticket = ticket or shared.ledger.ticket(task.id)
-        self._watcher = Watcher(shared.ledger, self._ticket, executor, folder)
-        settings = shared.settings
+        self.watcher = Watcher(shared.ledger, ticket, executor, folder)
         self._limits = Limits(
             settings.run_timeout,
             settings.limit_wait,
@@ -105,14 +100,6 @@ class Run:
         return self._ticket.task.is_final
 
     @property
-    def watcher(self) -> Watcher:
-        return self._watcher
-
-    @property
-    def has_lost_its_files(self) -> bool:
-        return self._watcher.has_lost_its_files
-
-    @property
     def has_taken_over(self) -> bool:
         """Return True once it no longer reads the work of the contexts that it comes after."""
         return self.is_final or bool(STEPS["join"].results_in(self._ticket.task))
@@ -121,7 +108,7 @@ class Run:
         return Occupant(
             self.task.conversation,
             self._has_slot and not self.is_final,
-            self._watcher.waits_on_hermes,
+            self.watcher.waits_on_hermes,
             self.task.isolated,
             asks=bool(self._ticket.task.request),
         )
@@ -141,18 +128,10 @@ class Run:
         self._try_now = bool(self._ticket.task.wait)
         self.wake()
 
-    def stop(self) -> None:
-        self._ledger.cancel(self.task.id)
-        self.wake()
-
     def wake(self) -> None:
         """Have the next tick come at once, and the next few soon."""
         self._news = time.monotonic()
         self._woken.set()
-
-    def catch_up(self) -> bool:
-        """Take in new output. True if there was any."""
-        return self._watcher.read()
 
     def keep_going(self) -> None:
         """Start the loop's thread unless it runs. If no thread can be had, the next call tries again."""
@@ -169,30 +148,48 @@ class Run:
                 with storing(self._shared.settings.state):
                     rest = self._tick()
             except _SHORTAGES as error:
-                self._watcher.show_status(str(error) or say("short_of_memory"))
+                self.watcher.show_status(str(error) or say("short_of_memory"))
                 rest = RETRY_PAUSE
             except Exception as error:
                 log.exception("The bridge lost track of task %s", self.task.id)
                 self._give_up(error)
                 rest = RETRY_PAUSE
             self._woken.wait(rest)
-        if self.has_lost_its_files:  # no later bridge could find it
-            self._watcher.kill("lost")
-        self._watcher.close()
+        if self.watcher.has_lost_its_files:  # no later bridge could find it
+            self.watcher.kill("lost")
+        self.watcher.close()
 
     def _tick(self) -> float:
         """Observe, decide and act once. Returns how long to rest."""
         action = next_action(self._ticket.task.run, self._observe(), self._limits)
-        if action.do is Do.WATCH:
-            return self._rest()
-        _ACTS[action.do](self, action)
+        match action.do:
+            case Do.WATCH:
+                return self._rest()
+            case Do.PREPARE:
+                self._prepare()
+            case Do.LAUNCH:
+                self.watcher.launch(self._shared.keepers)
+            case Do.CORRECT:
+                self.watcher.correct()
+            case Do.STOP:
+                self._stop_asked = time.monotonic()
+                self.watcher.stop()
+            case Do.KILL:
+                self.watcher.kill(action.cause)
+            case Do.SETTLE:
+                assert action.state
+                self._settle(action.state)
+            case Do.FINISH:
+                self._finish(action.cause)
+            case Do.RELEASE:
+                self._release()
         self._news = time.monotonic()
         return 0.0
 
     def _observe(self) -> Seen:
         preparing = self._preparing  # first: by the time that it is False, the attempt or the setback is there
-        attempt = self._watcher.look()
-        if self._watcher.has_news:
+        attempt = self.watcher.look()
+        if self.watcher.has_news:
             self._news = time.monotonic()
         stopping_for = None if self._stop_asked is None else time.monotonic() - self._stop_asked
         canceled, setback = self._ticket.cancel_asked, self._setback
@@ -212,21 +209,21 @@ class Run:
     def _rest(self) -> float:
         """Do what is not urgent, and return how long to sleep: little while things happen, more in a silence."""
         now = time.monotonic()
-        if self._watcher.age > SETTLING:
+        if self.watcher.age > SETTLING:
             self._shared.keepers.warm_up()
-        if now >= self._beat_due and (heartbeat := self._watcher.heartbeat()):
+        if now >= self._beat_due and (heartbeat := self.watcher.heartbeat()):
             self._beat_due = now + HEARTBEAT
             self._ledger.note(self.task.id, heartbeat=heartbeat)
-        if self.has_lost_its_files and not self._shared.settings.state.root.exists():
+        if self.watcher.has_lost_its_files and not self._shared.settings.state.root.exists():
             self._shared.on_files_gone()
         if self.wants_slot():
             self._shared.room_made()
-        if self._has_slot and self._watcher.has_begun and not (self._preparing or self.is_final):
-            self._stay.watch(self._watcher.actions_ended)
+        if self._has_slot and self.watcher.has_begun and not (self._preparing or self.is_final):
+            self._stay.watch(self.watcher.actions_ended)
         slowest = SLOWEST_POLL if self._has_slot else PAUSED_POLL
-        return 0.0 if self._watcher.has_more else min(max((now - self._news) / 50, FASTEST_POLL), slowest)
+        return 0.0 if self.watcher.has_more else min(max((now - self._news) / 50, FASTEST_POLL), slowest)
 
-    def _prepare(self, _: Action) -> None:
+    def _prepare(self) -> None:
         """Write the next attempt in another thread: a large workspace is slow, and the loop must hear a cancel."""
         self._preparing = True
         try:
@@ -242,22 +239,17 @@ class Run:
                 if isinstance(made, StepResult):
                     self._found = made
                 else:
-                    self._watcher.follow(made)
+                    self.watcher.follow(made)
                 self._try_now = False
         except Unwanted:
             pass
         except _SHORTAGES as error:
-            self._watcher.show_status(str(error))
+            self.watcher.show_status(str(error))
             self._shared.closing.wait(RETRY_PAUSE)
+        except ProgramMissing as error:
+            self._setback = Failure(LAUNCH_FAILED, str(error))
         except BridgeError as error:
-            reason = (
-                LAUNCH_FAILED
-                if isinstance(error, ProgramMissing)
-                else "no_copy"
-                if isinstance(error, NoCopy)
-                else "refused"
-            )
-            self._setback = Failure(reason, str(error))
+            self._setback = Failure("no_copy" if isinstance(error, NoCopy) else "refused", str(error))
         except Exception as error:
             log.exception("Task %s could not be prepared", self.task.id)
             self._setback = _internal_error(error)
@@ -268,57 +260,37 @@ class Run:
     def _scene(self) -> Scene:
         latest, shared = self._ticket.task, self._shared
         task = replace(self.task, corrections=latest.corrections, heard=latest.heard, run=latest.run)
-        return Scene(
-            task, self._ledger, self._watcher, shared.planner, shared.workplaces, self._stay, self._is_unwanted
-        )
+        return Scene(task, self._ledger, self.watcher, shared.planner, shared.workplaces, self._stay, self._is_unwanted)
 
     def _is_unwanted(self) -> bool:
         return self._ticket.cancel_asked or self._shared.closing.is_set()
 
-    def _launch(self, _: Action) -> None:
-        self._watcher.launch(self._shared.keepers)
-
-    def _correct(self, _: Action) -> None:
-        self._watcher.correct()
-
-    def _stop(self, _: Action) -> None:
-        self._stop_asked = time.monotonic()
-        try:
-            ask_to_stop(self.folder)
-            self._watcher.stop(by_signal=False)
-        except OSError:
-            self._watcher.stop(by_signal=True)
-
-    def _kill(self, action: Action) -> None:
-        self._watcher.kill(action.cause)
-
-    def _settle(self, action: Action) -> None:
-        state, before = action.state, self._ticket.task.run
-        assert state
+    def _settle(self, state: RunState) -> None:
+        before = self._ticket.task.run
         wait = state.waits[-1] if len(state.waits) > len(before.waits) else None
         words = pause_words(wait, self.task.agent_name) if wait else ""
         if wait and state.began:
-            self._stay.watch(self._watcher.actions_ended + 1)  # one more look, before a person comes to the folder
+            self._stay.watch(self.watcher.actions_ended + 1)  # one more look, before a person comes to the folder
         self._ledger.amend(self.task.id, run=state, wait=wait, status=words)
         self._setback, self._try_now = None, False
         if wait:
-            self._watcher.note_wait(wait)
+            self.watcher.note_wait(wait)
         if wait and wait.is_pause:
             self._has_slot = False
             self._shared.room_made()
 
-    def _finish(self, action: Action) -> None:
+    def _finish(self, cause: str) -> None:
         shared, task, scene = self._shared, self._ticket.task, self._scene()
-        state, setback = self._after_step(scene, action.cause)
+        state, setback = self._after_step(scene, cause)
         scene = replace(scene, task=replace(scene.task, run=state))
-        if action.cause != "cancel" and next_step(scene.task):
+        if cause != "cancel" and next_step(scene.task):
             self._ledger.amend(task.id, run=state, wait=None, status="")
             self._setback = self._found = None
             shared.room_made()
             return
         if self._setback is _FOLDER_GONE:  # its agent may still be at work
             trees.end_marked(f"{RUN_VARIABLE}={run_mark(task)}")
-        ending = conclude(shared.settings, task, self._watcher, action.cause, setback, self._stay)
+        ending = conclude(shared.settings, task, self.watcher, cause, setback, self._stay)
         for step in ORDER:
             ending = step.conclude(scene, ending)
         ending = ending.noting(*holding_note(self._ledger, replace(task, state=ending.state, receipt=ending.receipt)))
@@ -331,7 +303,7 @@ class Run:
     def _after_step(self, scene: Scene, cause: str) -> tuple[RunState, Failure | None]:
         """Return the run's state with the result of the step that is over, and any failure that was no turn's own."""
         state = scene.task.run
-        reading = next((one for one in self._watcher.readings[-1:] if one.attempt.number > state.settled), None)
+        reading = self.watcher.newest_after(state.settled)
         step = STEPS.get(reading.attempt.spec.step) if reading else next_step(scene.task)
         if self._setback is _FOLDER_GONE or not step:
             return state.after(StepResult("", failure=self._setback), state.settled, ""), self._setback
@@ -343,8 +315,8 @@ class Run:
         session_id = reading.report.session_id if reading and is_turn else ""
         return state.after(result, number, session_id), None if is_turn else result.failure
 
-    def _release(self, _: Action) -> None:
-        self._watcher.close()
+    def _release(self) -> None:
+        self.watcher.close()
         shutil.rmtree(self.folder, ignore_errors=True)
         self.over = True
         self._shared.room_made()
@@ -352,23 +324,11 @@ class Run:
     def _give_up(self, error: Exception) -> None:
         """End the agent, fail the task and free its place after a fault of our own, with as little code as can be."""
         with contextlib.suppress(Exception):
-            self._watcher.kill("lost")
+            self.watcher.kill("lost")
             if not self.is_final:
                 failure = _internal_error(error)
                 self._ledger.move(self.task.id, State.FAILED, reason=failure.reason, status=failure.text)
-            self._release(Action(Do.RELEASE))
-
-
-_ACTS: dict[Do, Callable[[Run, Action], Any]] = {
-    Do.PREPARE: Run._prepare,
-    Do.LAUNCH: Run._launch,
-    Do.CORRECT: Run._correct,
-    Do.STOP: Run._stop,
-    Do.KILL: Run._kill,
-    Do.SETTLE: Run._settle,
-    Do.FINISH: Run._finish,
-    Do.RELEASE: Run._release,
-}
+            self._release()
 
 
 def _internal_error(error: Exception) -> Failure:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hermes_codex.base.files import Json
+from hermes_codex.base.words import stacked
 from hermes_codex.bridge.copying.workplace import Workplace
 from hermes_codex.bridge.ledger import Ledger, Ticket
 from hermes_codex.bridge.running.actions import Actions, together
@@ -23,7 +24,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, Failure, Wait, pause_words
 from hermes_codex.executors import lone_command
 from hermes_codex.executors.base import Executor, Report, Traces
-from hermes_codex.runs.attempt import Attempt, Exit
+from hermes_codex.runs.attempt import Attempt, Exit, ask_to_stop
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.output import CUT_KEY
 from hermes_codex.runs.run_files import COMMAND, NOTE, TURN
@@ -115,6 +116,10 @@ class Watcher:
     def actions_ended(self) -> int:
         return sum(reading.actions.ended for reading in self.readings)
 
+    def newest_after(self, settled: int) -> Reading | None:
+        """Return the newest attempt, unless it is among the `settled` ones that have been judged."""
+        return next((one for one in self.readings[-1:] if one.attempt.number > settled), None)
+
     def activity(self) -> RunActivity:
         """Return when the run's agent could have been writing."""
         agent = self._task.options.agent
@@ -148,11 +153,12 @@ class Watcher:
                 self.show_status(say("cannot_read_run", error=error))
             return self._seen(reading)
 
-    def read(self) -> bool:
-        """Take in some of the newest attempt's new output. True if there was any."""
+    def catch_up(self) -> None:
+        """Take in some of the newest attempt's new output."""
         with self._lock:
             self._load()
-            return any(self._read(reading) for reading in self.readings[-1:])
+            if self.readings:
+                self._read(self.readings[-1])
 
     def show_status(self, status: str) -> None:
         if status != self._status:
@@ -185,12 +191,16 @@ class Watcher:
             reading = self.readings[-1]
             return not reading.exit and reading.attempt.decide(request_id, decision)
 
-    def stop(self, *, by_signal: bool) -> None:
-        """Keep the newest attempt from starting. With `by_signal`, also tell its keeper to end it."""
+    def stop(self) -> None:
+        """Keep the newest attempt from starting, and tell its keeper to end it: by a file, or else by a signal."""
         attempt = self.readings[-1].attempt
-        attempt.close_to_keepers()
-        if by_signal:
+        try:
+            ask_to_stop(self.folder)
+        except OSError:
+            attempt.close_to_keepers()
             attempt.signal_keeper()
+        else:
+            attempt.close_to_keepers()
 
     def kill(self, cause: str) -> None:
         for reading in self.readings[-1:]:
@@ -261,18 +271,11 @@ class Watcher:
         attempt, ending = reading.attempt, reading.exit
         if attempt.spec.kind != COMMAND:
             return
-        event = Event(
-            "command",
-            attempt.spec.command,
-            attempt.started_at,
-            item=f"{attempt.spec.step}.{attempt.number}",
-            status="running",
-        )
+        item = f"{attempt.spec.step}.{attempt.number}"
+        event = Event("command", attempt.spec.command, attempt.started_at, item=item, status="running")
         if ending:
-            status, code = (
-                "failed" if ending.code or ending.stopped else "completed",
-                None if ending.stopped else ending.code,
-            )
+            status = "failed" if ending.code or ending.stopped else "completed"
+            code = None if ending.stopped else ending.code
             event = replace(event, at=ending.at, status=status, exit_code=code, output=attempt.printed(MAX_DETAIL))
         self._ledger.note(self._task.id, [event], own_command="" if ending else attempt.spec.command)
 
@@ -326,13 +329,11 @@ class Watcher:
             last_lines = collections.deque(self.executor.complaints(reading.attempt.errors), _ERROR_LINES)
             reading.stderr = "".join(last_lines)[-_ERROR_TAIL:]
             reading.failure = self.executor.diagnose(report, reading.stderr)
-        if not report.began and (
-            ending.stopped == "launch" or (ending.code in _NOT_FOUND_CODES and not ending.stopped)
-        ):
+        is_missing = ending.code in _NOT_FOUND_CODES and not ending.stopped
+        if not report.began and (ending.stopped == "launch" or is_missing):
             program, why = (*spec.argv, self._task.agent_name)[0], ending.error or reading.stderr.strip()[-300:]
-            reading.failure = Failure(
-                LAUNCH_FAILED, say("not_started", program=program, why=why) + "\n" + say("check_program")
-            )
+            words = stacked(say("not_started", program=program, why=why), say("check_program"))
+            reading.failure = Failure(LAUNCH_FAILED, words)
         reading.is_diagnosed = True
 
     def _seen(self, reading: Reading) -> SeenAttempt:

@@ -83,8 +83,3 @@ class Step:
     def agent(self, scene: Scene, assignment: Assignment) -> Attempt:
         """Write an attempt in which the agent does that."""
         return scene.planner.agent_attempt(scene.task, scene.enter(), self.name, assignment)
-
-    def command(self, scene: Scene, command: str) -> Attempt:
-        """Write an attempt that runs one shell command in the task's folder and sandbox."""
-        turn, _ = scene.planner.turn_of(scene.task, scene.enter())
-        return scene.planner.command_attempt(scene.task, turn, self.name, command)

@@ -67,18 +67,11 @@ class Repair(Step):
         if receipt and receipt.check:
             conclusion = replace(conclusion, receipt=replace(receipt, check=replace(receipt.check, repairs=len(own))))
         answers = [one.report.answer for one in scene.watcher.readings if one.is_turn and one.report.succeeded]
-        if (
-            own
-            and not own[-1].facts
-            and (check := latest_check(scene.task))
-            and check.is_earlier
-            and answers[-1].strip()
-        ):
-            said = [
-                say("repair_declined", agent=scene.task.agent_name),
-                *(f"| {line}" for line in answers[-1].splitlines()),
-            ]
-            conclusion = replace(conclusion, answer=answers[-2]).noting(stacked(*said))
+        check = latest_check(scene.task) if own and not own[-1].facts else None
+        if check and check.is_earlier and answers[-1].strip():  # the agent changed nothing, and said why
+            quoted = (f"| {line}" for line in answers[-1].splitlines())
+            said = stacked(say("repair_declined", agent=scene.task.agent_name), *quoted)
+            conclusion = replace(conclusion, answer=answers[-2]).noting(said)
         return conclusion.noting(*(say("repair_failed") + one.facts["why"] for one in own if one.facts))
 
 
