@@ -20,7 +20,7 @@ TURN_METADATA = "x-codex-turn-metadata"  # in the `_meta` of each of Codex's too
 
 
 class Origin(str, enum.Enum):
-    """The value is what a run carries in ORIGIN_VARIABLE, and the label of a Codex thread that it starts."""
+    """Who makes a call. A run carries the value in ORIGIN_VARIABLE, and labels its Codex thread with it."""
 
     USER = "user"
     RUN = "hermes-codex-bridge"
@@ -54,7 +54,7 @@ def attempt_of(meta: Json, environ: Mapping[str, str], state: StateDir) -> Path 
 
 
 def _threads_in(meta: Json) -> list[str]:
-    """A subagent has a thread and a label of its own. Its session is the thread that the run began with."""
+    """Return each thread that a call names. A subagent has its own, and its session is the run's first thread."""
     named = [text_at(meta, "threadId"), text_at(meta, "sessionId")]
     named += [text_at(meta, TURN_METADATA, key) for key in ("thread_id", "session_id", "parent_thread_id")]
     return list(filter(None, named))

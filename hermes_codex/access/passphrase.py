@@ -22,7 +22,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 class Passphrase:
-    """Whoever can write in the state directory can change it. No route does, and a run cannot."""
+    """The stored passphrase. Whoever can write in the state directory can change it: no route does, and no run can."""
 
     def __init__(self, state: StateDir) -> None:
         self._state, self._path = state, state.root / FILE
@@ -52,7 +52,7 @@ class Passphrase:
 
 
 def _plain(text: str) -> str:
-    """Return the same, whether it was typed in a browser, a terminal or an input method."""
+    """Return the text in one form, whether it was typed in a browser, a terminal or an input method."""
     return unicodedata.normalize("NFKC", text).strip()
 
 

@@ -7,7 +7,6 @@ running turn, and for whatever a turn leaves behind. A record in the state direc
 from __future__ import annotations
 
 import contextlib
-import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -35,7 +34,7 @@ _KEEP = 7 * 86_400.0
 
 @dataclass(frozen=True)
 class Restraint:
-    """The default is that of a person's own read-only Codex."""
+    """What Hermes may not do for one caller. The default is for a person's own read-only Codex."""
 
     is_read_only: bool = True
     owner: str = ""  # of the task whose run calls
@@ -69,7 +68,7 @@ def restraint_of(meta: Json, environ: Mapping[str, str], state: StateDir) -> Res
 
 
 class Restraints:
-    """The records, by conversation. The MCP server writes them, and the plugin answers a check beside them."""
+    """The stored restraints, by conversation. The MCP server writes them, and the plugin answers checks there."""
 
     def __init__(self, state: StateDir) -> None:
         self._state, self._folder = state, state.root / FOLDER
@@ -85,7 +84,7 @@ class Restraints:
             raise SetupError(f"This call's limits cannot be saved for Hermes to keep ({error}). {advice}") from None
 
     def get(self, conversation: str) -> Restraint:
-        """Raises OSError or ValueError if there is none to be read."""
+        """Return a conversation's restraint. Raises OSError or ValueError if there is none to be read."""
         return records.load(Restraint, read_json(self._path(conversation, "json")))
 
     def answer(self, check: str, problem: str) -> None:
@@ -105,7 +104,7 @@ class Restraints:
                     self._path(check, suffix).unlink()
 
     def prune(self) -> None:
-        for path in matching(self._folder, f"{KEY_PATTERN}.*") if os.path.isdir(self._folder) else ():
+        for path in matching(self._folder, f"{KEY_PATTERN}.*"):
             with contextlib.suppress(OSError):
                 if time.time() - path.stat().st_mtime > _KEEP:
                     path.unlink()

@@ -6,23 +6,23 @@ class BridgeError(Exception):
 
 
 class ParseError(BridgeError):
-    pass
+    """A request is not valid JSON."""
 
 
 class InvalidRequest(BridgeError):
-    pass
+    """A request is JSON, but has the wrong shape."""
 
 
 class InvalidParams(BridgeError):
-    pass
+    """A value in a request is wrong or not allowed."""
 
 
 class MethodNotFound(BridgeError):
-    pass
+    """A request names a method that does not exist."""
 
 
 class NotFound(BridgeError):
-    pass
+    """What a request names does not exist."""
 
 
 class Conflict(BridgeError):
@@ -30,27 +30,27 @@ class Conflict(BridgeError):
 
 
 class NotCancelable(BridgeError):
-    pass
+    """A task cannot be canceled."""
 
 
 class UnsupportedOperation(BridgeError):
-    pass
+    """A request asks for something that is not offered."""
 
 
 class UnsupportedContent(BridgeError):
-    pass
+    """A message has content of a kind that is not taken."""
 
 
 class UnsupportedVersion(BridgeError):
-    pass
+    """A request asks for a version of the protocol that is not spoken."""
 
 
 class PushNotSupported(BridgeError):
-    pass
+    """A request needs push notifications, which are off."""
 
 
 class NoExtendedCard(BridgeError):
-    pass
+    """There is no extended agent card."""
 
 
 class InvalidAgentResponse(BridgeError):
@@ -62,7 +62,7 @@ class Unavailable(BridgeError):
 
 
 class StorageError(Unavailable):
-    pass
+    """The state directory cannot be read or written."""
 
 
 class SetupError(BridgeError):

@@ -26,12 +26,7 @@ HOW_TO_COLLECT = (
 
 
 def full_prompt(
-    task: Task,
-    *,
-    allow_callback: bool,
-    earlier: Sequence[Task] = (),
-    files: Sequence[Path] = (),
-    notes: Sequence[str] = (),
+    task: Task, *, allow_callback: bool, earlier: Sequence[Task], files: Sequence[Path], notes: Sequence[str]
 ) -> str:
     """Return the prompt that the agent gets. `files` are the copies of the task's attachments."""
     sender = task.sender_name(task.sender)
@@ -124,14 +119,15 @@ def described(task: Task, ahead: int, now: float) -> Task:
     """Return an unfinished task with how it stands as its `standing`, and with what to do next too as its `status`."""
     if task.request:
         return asking(task)
+    elapsed = duration(now - (task.started or now))
     if task.state is State.QUEUED:
         standing = f"Queued for {duration(now - task.created)}, behind {count(ahead, 'task')}."
     elif task.own_command:
-        standing = say("checking", command=one_line(task.own_command, 100), time=duration(now - (task.started or now)))
+        standing = say("checking", command=one_line(task.own_command, 100), time=elapsed)
     elif task.wait:
-        standing = f"The task is not finished, after {duration(now - (task.started or now))}."
+        standing = f"The task is not finished, after {elapsed}."
     else:
-        standing = f"{task.agent_name} is still working, after {duration(now - (task.started or now))}."
+        standing = f"{task.agent_name} is still working, after {elapsed}."
         if latest := next((event for event in reversed(task.events) if event.kind not in PIECES), None):
             what = f"{latest.kind}: {one_line(latest.text, 200)}" if latest.kind != "reasoning" else "thinking"
             standing += f" Latest activity, {duration(now - latest.at)} ago: {what}"
@@ -171,10 +167,11 @@ def behind(task: Task, running: Sequence[Task]) -> str:
 
 def listed(task: Task, now: float) -> str:
     """Return one task of a list, in short lines: its id, state and context, its title, and what it waits for."""
-    state = (
-        "paused" if task.is_paused and task.state is State.RUNNING else "held" if task.is_paused else task.state.value
-    )
-    state = "asking" if task.request or task.open_remarks else state
+    state: str = task.state.value
+    if task.request or task.open_remarks:
+        state = "asking"
+    elif task.is_paused:
+        state = "paused" if task.state is State.RUNNING else "held"
     age = duration(now - (task.finished or task.started or task.created)) + (" ago" if task.is_final else "")
     lines = [f"{task.id[:8]} {state} {age}, on {one_line(context_name(task.context_id), 40)}", one_line(task.title, 40)]
     if task.state is State.QUEUED and task.status:

@@ -13,7 +13,6 @@ from hermes_codex.core.options import FULL_ACCESS, PACKAGES, READ_ONLY, WORKSPAC
 from hermes_codex.core.sentences import say
 
 ROOTS_NAMED = 5
-_CLAUDE_RULE = say("claude_rule")
 MEND_SANDBOX = say("mend_sandbox")
 _FETCHES_PACKAGES = re.compile(
     r"\b(pip3? (install|download|wheel)|(p?npm|yarn|poetry) (i|install|ci|add|update|lock)|npx|uvx?|cargo|go)(?!\S)"
@@ -102,16 +101,18 @@ class Leeway:
             return say("made_read_only")
         writing = self._writable() if is_read_only else say("other_folder")
         to_allow, approval = say("to_allow"), self._approval() if self.can_ask else ""
-        commit = [say("commit_instead")] if self.can_commit else []
+        commit = say("commit_instead") if self.can_commit else ""
+        lacks_loopback = self.asked.network == "off" and self.asked.sandbox != FULL_ACCESS
+        loopback = say("default_has_loopback") if lacks_loopback else ""
         sentences = {
             Need.WRITE: [to_allow + writing + ".", approval],
-            Need.GIT: [say("git_read_only"), *commit, approval],
-            Need.NETWORK: [to_allow + self._network(what) + ".", *self._loopback(), approval],
+            Need.GIT: [say("git_read_only"), commit, approval],
+            Need.NETWORK: [to_allow + self._network(what) + ".", loopback, approval],
             Need.HOST: [to_allow + say("allow_domain") + self._network() + ".", approval],
             Need.READ: [say("hidden_path")],
             Need.ESCALATION: [say("escalation", network=self._network(what), writing=writing), approval],
             Need.RULE: [say("forbidden")],
-            Need.PERMISSION: [to_allow + (writing if is_read_only else _CLAUDE_RULE) + ".", approval],
+            Need.PERMISSION: [to_allow + (writing if is_read_only else say("claude_rule")) + ".", approval],
             Need.FENCE: [say("fence_was_down")],
             Need.SANDBOX: [MEND_SANDBOX],
         }
@@ -127,14 +128,7 @@ class Leeway:
         if value in self.policy.choices("network"):
             return f"/network {value}"
         once_allowed = f"/network {value}" + say(flag)
-        if self.asked.network == "off":
-            return say("network_default", otherwise=once_allowed)
-        return once_allowed
-
-    def _loopback(self) -> list[str]:
-        return (
-            [say("default_has_loopback")] if self.asked.network == "off" and self.asked.sandbox != FULL_ACCESS else []
-        )
+        return say("network_default", otherwise=once_allowed) if self.asked.network == "off" else once_allowed
 
     def _approval(self) -> str:
         if self.approvals == NEVER:

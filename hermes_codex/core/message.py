@@ -74,10 +74,6 @@ def task_id_for(message: Message) -> str:
     place = ("workstream", name) if name else ("context", message.context_id)
     content = (message.text, repr(sorted(message.options.items())), *(image.base64 for image in message.images))
     content += tuple(f"{name}<={value}" for name, value in sorted(message.limits.items()))
-    content += (
-        *message.attach,
-        *message.after,
-        *message.uploads,
-        *filter(None, [message.from_thread, message.task_id]),
-    )
+    content += (*message.attach, *message.after, *message.uploads)
+    content += tuple(filter(None, [message.from_thread, message.task_id]))
     return str(uuid.UUID(key_for(message.owner, *place, message.message_id, *content), version=4))

@@ -86,18 +86,15 @@ class Receipt:
     def _command_lines(self) -> list[str]:
         if not self.command_count:
             return []
+        run = f"{count(self.command_count, 'command')} run"
         if self.check and self.check.verdict != COULD_NOT_RUN:  # what failed on the way says nothing of the outcome
-            return [f"{count(self.command_count, 'command')} run."]
+            return [f"{run}."]
         trouble = [command for command in self.commands if command.exit_code != 0]
-        if not trouble and self.command_count == len(self.commands):
-            return [f"{count(self.command_count, 'command')} run, exit code 0."]
+        last, has_all = f"the last {len(self.commands)}", self.command_count == len(self.commands)
         if not trouble:
-            return [f"{count(self.command_count, 'command')} run, the last {len(self.commands)} with exit code 0."]
-        lines = [
-            f"{count(self.command_count, 'command')} run; {len(trouble):,} of the last {len(self.commands)} failed:"
-        ]
-        if self.command_count == len(self.commands):
-            lines = [f"{count(self.command_count, 'command')} run, {len(trouble):,} without success:"]
+            return [f"{run}, exit code 0." if has_all else f"{run}, {last} with exit code 0."]
+        failed = f"{len(trouble):,}"
+        lines = [f"{run}, {failed} without success:" if has_all else f"{run}; {failed} of {last} failed:"]
         for command in trouble[-COMMANDS_SHOWN:]:
             ending = "unfinished" if command.exit_code is None else f"exit {command.exit_code}"
             lines.append(f"- {ending}: {one_line(command.command, 100)}")

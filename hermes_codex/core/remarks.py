@@ -13,7 +13,7 @@ _LONGEST = 20_000
 
 @dataclass(frozen=True)
 class Remark:
-    """One such question or message."""
+    """A question or a message from an agent that does not wait for the reply."""
 
     id: str
     text: str

@@ -46,9 +46,7 @@ class Verb(NamedTuple):
     is_for_a_run: bool = False  # it tells a running agent something, so a message may name the task
     carries_prompt: bool = False  # its argument becomes a task if it comes too late
     shows_patch: bool = False
-    switches: tuple[
-        tuple[str, str], ...
-    ] = ()  # words such as --no-verify that may open its argument, and their meanings
+    switches: tuple[tuple[str, str], ...] = ()  # each word such as --no-verify that may open its argument, explained
 
     @property
     def usage(self) -> str:

@@ -1,4 +1,4 @@
-"""A workstream is a named conversation that moves to a fresh thread, a generation, when the old one grows heavy."""
+"""Workstreams: named conversations that move to a fresh thread, a generation, when the old one grows heavy."""
 
 from __future__ import annotations
 
@@ -31,15 +31,11 @@ class Health:
         return self.transcript_bytes / 2**20
 
     def warnings(self) -> dict[str, str]:
-        return {
-            name: say.format(getattr(self, name)) for name, (say, warn, _) in LIMITS.items() if self._at(name, warn)
-        }
+        measures = ((name, getattr(self, name), words, warn) for name, (words, warn, _) in LIMITS.items())
+        return {name: words.format(value) for name, value, words, warn in measures if value >= warn}
 
     def reason_to_rotate(self) -> str:
-        return ", ".join(text for name, text in self.warnings().items() if self._at(name, LIMITS[name][2]))
-
-    def _at(self, name: str, limit: float) -> bool:
-        return bool(getattr(self, name) >= limit)
+        return ", ".join(text for name, text in self.warnings().items() if getattr(self, name) >= LIMITS[name][2])
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,6 @@ from hermes_codex.core.receipt import Command
 from hermes_codex.core.remarks import Remark
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Image
-from hermes_codex.core.waiting import THREAD_BUSY as THREAD_BUSY
 from hermes_codex.core.waiting import THREAD_GONE as THREAD_GONE
 from hermes_codex.core.waiting import Failure as Failure
 from hermes_codex.executors.login_shell import LoginShell
@@ -153,7 +152,7 @@ class Report:
 
 @dataclass(frozen=True)
 class SessionFacts:
-    """From the agent's own records. All zero where it keeps none that we read."""
+    """The size of a thread, from the agent's own records. All zero where it keeps none that we read."""
 
     tokens: dict[str, int] = field(default_factory=dict)  # the total that its reports count on from
     context_tokens: int = 0

@@ -28,9 +28,7 @@ class Sign:
         return bool(re.search(self.words, message, re.IGNORECASE) and re.fullmatch(self.code or ".*", code))
 
 
-def failure_of(
-    signs: Iterable[Sign], message: str, code: str, *, agent: str, log_in: str, resets_at: float = 0.0
-) -> Failure:
+def failure_of(signs: Iterable[Sign], message: str, code: str, *, agent: str, log_in: str, resets_at: float) -> Failure:
     """Return the failure that the first fitting sign names. `log_in` tells a person how to log this agent in."""
     sign = next((sign for sign in signs if sign.fits(message, code)), Sign("agent_error"))
     is_usage_limit = sign.is_usage_limit or (sign.passes_at_reset and resets_at > 0)

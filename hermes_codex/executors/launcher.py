@@ -15,11 +15,9 @@ from hermes_codex.core.sentences import say
 from hermes_codex.executors.base import Whereabouts
 from hermes_codex.executors.catalog import whereabouts_of
 
-PACKAGES = {agent: whereabouts_of(agent).package for agent in AGENTS}
-
 
 def find_program(agent: str, given: str, environ: Mapping[str, str]) -> Path:
-    """`given` is what the operator set: a path, a name on PATH, or nothing."""
+    """Return an agent's program. `given` is what the operator set: a path, a name on PATH, or nothing."""
     known, name = whereabouts_of(agent), AGENTS[agent]
     fix = say("install_agent", package=known.package, option=agent)
     if os.path.dirname(given):

@@ -52,7 +52,7 @@ class UserConfig:
 
 
 class ConfigReader:
-    """Keeps each folder's settings until a file changes, because asking takes about half as long as a task."""
+    """Reads each folder's settings, and keeps them until a file changes: asking takes half as long as a task."""
 
     def __init__(self) -> None:
         self.is_elevated = False  # as Codex last said; it holds for the whole machine
@@ -100,9 +100,8 @@ def has_rule(home: Path, folder: Path, kind: str, harmless: str) -> bool:
         except OSError:
             return True
         rules = re.split(rf"\b{kind}\b", text)[1:]
-        if not all(
-            re.search(rf"""\A\s*\((?s:(?!_rule\b).)*?\bdecision\s*=\s*["']({harmless})["']""", rule) for rule in rules
-        ):
+        is_harmless = re.compile(rf"""\s*\((?s:(?!_rule\b).)*?\bdecision\s*=\s*["']({harmless})["']""").match
+        if not all(map(is_harmless, rules)):
             return True
     return False
 
@@ -172,11 +171,9 @@ def _without_nulls(table: Json) -> Json:
 
 
 def _system_folder() -> Path:
-    return (
-        Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"), "OpenAI", "Codex")
-        if os.name == "nt"
-        else Path("/etc/codex")
-    )
+    if os.name == "nt":
+        return Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"), "OpenAI", "Codex")
+    return Path("/etc/codex")
 
 
 def _version_of(path: Path) -> tuple[int, ...]:

@@ -91,17 +91,14 @@ def _without_secrets(turn: Turn, config: UserConfig, folder: Path, more: Mapping
     exports = {name: value for name, value in shell.exports.items() if name not in withheld and _passes(theirs, name)}
     exports = exports if config.values.get("allow_login_shell", True) else {}
     restored = {name: everything[name] for name in _HOOKS if name in everything}
-    files[folder / _PRELUDE] = (_prelude(exports | restored) + script).encode(errors="surrogateescape")
+    prelude = f"unset {' '.join(_HOOKS)}\n{exported(exports | restored)}{script}"
+    files[folder / _PRELUDE] = prelude.encode(errors="surrogateescape")
     given |= {"BASH_ENV": str(folder / _PRELUDE), "ZDOTDIR": str(folder)}
     given["SHLVL"] = "1"  # a top-level bash whose input is a socket would read .bashrc, and skip the prelude
     if shell.name == "sh" and "PATH" in exports:  # which reads no prelude
         given["PATH"] = exports["PATH"]
     no_snapshot = ("allow_login_shell=false", "features.shell_snapshot=false")
     return Environment((_policy(config, turn.environ, secret, given), *no_snapshot), files)
-
-
-def _prelude(exports: Mapping[str, str]) -> str:
-    return f"unset {' '.join(_HOOKS)}\n{exported(exports)}"
 
 
 def _policy(config: UserConfig, environ: Mapping[str, str], dropped: Iterable[str], given: Mapping[str, str]) -> str:

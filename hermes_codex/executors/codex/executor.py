@@ -1,4 +1,4 @@
-"""`codex exec --json`."""
+"""Runs a task with Codex: builds its command line, and reads what it printed and recorded."""
 
 from __future__ import annotations
 
@@ -20,17 +20,8 @@ from hermes_codex.core.events import Event
 from hermes_codex.core.option_table import EFFORTS
 from hermes_codex.core.options import Options
 from hermes_codex.core.settings import Settings, codex_home
-from hermes_codex.executors.base import (
-    Executor,
-    Failure,
-    Grants,
-    Invocation,
-    Report,
-    SessionFacts,
-    Traces,
-    Turn,
-    Whereabouts,
-)
+from hermes_codex.core.waiting import Failure
+from hermes_codex.executors.base import Executor, Grants, Invocation, Report, SessionFacts, Traces, Turn, Whereabouts
 from hermes_codex.executors.codex import failures, hindsight, log, output, two_way
 from hermes_codex.executors.codex.actions import unwrapped
 from hermes_codex.executors.codex.command import command_invocation
@@ -60,7 +51,7 @@ class Codex(Executor):
         self._home, self._configs = home, ConfigReader()
 
     def check(self, options: Options) -> None:
-        """Codex can keep every limit, unless its settings turn out to be in the way."""
+        """Accept all options: Codex can keep every limit, unless its settings turn out to be in the way."""
 
     def sandbox(self, turn: Turn) -> Sandbox:
         """Return the sandbox that this turn would get. Raises SetupError if it has a limit that cannot be enforced."""
@@ -79,13 +70,11 @@ class Codex(Executor):
         obstacle = two_way.obstacle(turn, sandbox, config)
         is_two_way = two_way.is_wanted(turn) and not obstacle
         hand_over = hand_over_script(two_way.hatch_of(turn)) if is_two_way and sandbox.hides else ""
-        environment = (
-            unconfined_environment(turn, config)
-            if options.has_no_sandbox
-            else confined_environment(
-                turn if is_two_way else replace(turn, approvals=NEVER), config, sandbox, hand_over
-            )
-        )
+        if options.has_no_sandbox:
+            environment = unconfined_environment(turn, config)
+        else:
+            as_run = turn if is_two_way else replace(turn, approvals=NEVER)
+            environment = confined_environment(as_run, config, sandbox, hand_over)
         shared = as_arguments([*environment.overrides, *_features(turn, config)])
         files = images | dict(environment.files) | Given.of(turn, sandbox).file_in(turn.folder)
         variables, notes = {log.LOG_VARIABLE: log.LOG_FILTER}, sandbox.notes
@@ -154,11 +143,11 @@ class Codex(Executor):
         return self._home.facts(session_id)
 
     def _config(self, turn: Turn) -> UserConfig:
+        if not turn.program:
+            return UserConfig()
         folder = turn.in_copy.workspace if turn.in_copy else Path(turn.options.workspace)
         try:
-            return (
-                self._configs.read(turn.program, turn.environ, folder, turn.patience) if turn.program else UserConfig()
-            )
+            return self._configs.read(turn.program, turn.environ, folder, turn.patience)
         except SetupError:
             if turn.options.has_no_sandbox:  # there is nothing to build from them
                 return UserConfig()

@@ -6,8 +6,8 @@ import re
 
 from hermes_codex.base.words import spaced
 from hermes_codex.core.sentences import say
-from hermes_codex.core.waiting import LAUNCH_FAILED
-from hermes_codex.executors.base import THREAD_BUSY, THREAD_GONE, Failure, Report
+from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, THREAD_GONE, Failure
+from hermes_codex.executors.base import Report
 from hermes_codex.executors.failures import Sign, failure_of
 
 _UPGRADE = say("upgrade_codex")

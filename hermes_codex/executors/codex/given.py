@@ -28,7 +28,7 @@ _NAMED = 5
 
 @dataclass(frozen=True)
 class Given:
-    """The default is an attempt whose transcript can be taken at its word."""
+    """The fence and the home of one attempt. With the default, its transcript can be taken at its word."""
 
     fence: Fence = field(default_factory=Fence)
     own_folder: str = ""

@@ -85,7 +85,11 @@ def _subagents(home: CodexHome, turn: RecordedTurn, seen: set[str]) -> Iterator[
             seen.add(thread)
             # One that was stopped as it began has no turn on record.
             turns = list(read_turns(home.lines_from(thread, 0), turn.started, turn.corrected))
-            yield thread, name, turns or [RecordedTurn(turn.started, is_complete=thread not in turn.spawned)]
+            yield (
+                thread,
+                name,
+                turns or [RecordedTurn(turn.started, turn.corrected, is_complete=thread not in turn.spawned)],
+            )
             for own in turns:
                 yield from _subagents(home, own, seen)
 
@@ -94,9 +98,10 @@ def _take_unrecorded(call: LoggedCall, turn: RecordedTurn, report: Report) -> No
     """Take in a call that has no record: a patch, a command that was refused unstarted, or one stopped at once."""
     heading, has_heading, printed = call.output.partition("Output:\n")
     code = int(stated[1]) if has_heading and (stated := _EXIT_CODE.search(heading)) else None
+    output = printed if has_heading else call.output
     if call.tool == "apply_patch":
-        turn.note_output(call.arguments, printed if has_heading else call.output, code)
+        turn.note_output(call.arguments, output, code)
     elif call.tool == "exec_command" and (command := text_at(parse_line(call.arguments.encode()), "cmd")):
-        turn.note_output(command, printed if has_heading else call.output, code)
+        turn.note_output(command, output, code)
         if code and turn.has_items:
             report.commands[call.id] = Command(one_line(command, 500), code)

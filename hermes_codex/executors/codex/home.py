@@ -61,8 +61,7 @@ class CodexHome:
         return {found[0] for found in map(THREAD_ID.search, names) if found}
 
     def facts(self, thread_id: str) -> SessionFacts:
-        path = self._readable(thread_id)
-        if path is None:
+        if not (path := self._readable(thread_id)):
             return SessionFacts()
         size = 0
         with contextlib.suppress(OSError), path.open("rb") as file:
@@ -103,7 +102,7 @@ class CodexHome:
 
 
 def _likely_days(thread_id: str) -> list[str]:
-    """A version 7 UUID opens with its time, which spares a walk through years of transcripts."""
+    """Return the folders of the days around the time in a version 7 UUID, which spares a walk through all days."""
     if thread_id[14] != "7":
         return []
     made = datetime.fromtimestamp(min(int(thread_id[:8] + thread_id[9:13], 16) / 1000, 2**32), timezone.utc)

@@ -129,7 +129,7 @@ def _doubt(turn: Turn, config: UserConfig) -> str:
 
 
 def _copy_has_other_settings(turn: Turn) -> bool:
-    """Codex was asked about the checkout. A file that only the copy has may be an earlier run's."""
+    """Return True if the copy's settings differ from the checkout's, about which Codex was asked."""
     if not turn.in_copy:
         return False
     root, checkout = turn.in_copy.root, turn.in_copy.checkout
@@ -143,8 +143,7 @@ def _copy_has_other_settings(turn: Turn) -> bool:
 
 
 def _all_go_direct(hosts: tuple[str, ...], environ: dict[str, str]) -> bool:
-    """Codex hands requests on to the person's proxy, and takes no notice of their exceptions."""
-    exceptions = [
-        one.strip().lstrip("*.") for one in (environ.get("no_proxy") or environ.get("NO_PROXY", "")).split(",")
-    ]
+    """Return True if the person's NO_PROXY covers every host. Codex itself takes no notice of that variable."""
+    listed = environ.get("no_proxy") or environ.get("NO_PROXY", "")
+    exceptions = [one.strip().lstrip("*.") for one in listed.split(",")]
     return all(any(f".{host}".endswith(f".{one}") for one in exceptions if one) for host in hosts)

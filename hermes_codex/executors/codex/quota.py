@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermes_codex.base.files import Json, matching, parse_line
+from hermes_codex.base.files import Json, changed_at, matching, parse_line
 from hermes_codex.base.loose import number_at, object_at, text_at
 from hermes_codex.base.text import parse_time
 from hermes_codex.executors.codex.home import CodexHome
@@ -34,16 +34,9 @@ def last_quota(home: CodexHome, thread_ids: Iterable[str]) -> list[Window]:
     newest_day = sorted(matching(home.root, "sessions/*/*/*"))[-1:]
     paths = {*filter(None, map(home.transcript, thread_ids))}
     paths.update(path for day in newest_day for path in matching(day, "rollout-*.jsonl"))
-    reports = (windows for path in sorted(paths, key=_changed)[-_TRANSCRIPTS_READ:] for windows in _reports_in(path))
+    reports = (windows for path in sorted(paths, key=changed_at)[-_TRANSCRIPTS_READ:] for windows in _reports_in(path))
     latest = {windows[0].limit: windows for windows in sorted(reports, key=lambda windows: windows[0].reported_at)}
     return [window for limit in sorted(latest) for window in latest[limit]]
-
-
-def _changed(path: Path) -> float:
-    try:
-        return path.stat().st_mtime
-    except OSError:
-        return 0.0
 
 
 def _reports_in(path: Path) -> Iterator[list[Window]]:
@@ -56,7 +49,7 @@ def _reports_in(path: Path) -> Iterator[list[Window]]:
         try:
             reported_at = parse_time(text_at(record, "timestamp"))
         except ValueError:
-            reported_at = _changed(path)
+            reported_at = changed_at(path)
         if windows := list(_windows_in(object_at(record, "payload", "rate_limits"), reported_at)):
             yield windows
 

@@ -22,7 +22,7 @@ def reset_time(message: str, limits: Json, said_at: float) -> float:
 
 
 def _stated_minute(message: str, said_at: float) -> float:
-    """Codex states it in this machine's zone, to the minute, and leaves out today's date."""
+    """Return the minute that a message names, or 0. Codex uses this machine's zone, and leaves out today's date."""
     if not (found := _STATED.search(message)):
         return 0.0
     month, day, year, hour, minute, half = found.groups()

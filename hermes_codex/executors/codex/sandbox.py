@@ -100,7 +100,7 @@ def with_trust(sandbox: Sandbox, config: UserConfig, in_copy: InCopy) -> Sandbox
 
 
 def _managed(options: Options, config: UserConfig) -> Sandbox:
-    """Where an administrator lists the profiles, Codex ignores `-s` and takes theirs for any that is not listed."""
+    """Return the sandbox where an administrator lists the profiles: Codex ignores `-s`, and any unlisted profile."""
     name = _BUILT_IN[options.sandbox]
     is_limited = options.sandbox == READ_ONLY or options.network in ("off", PACKAGES)
     if is_limited and not object_at(config.requirements, "allowedPermissionProfiles").get(name):

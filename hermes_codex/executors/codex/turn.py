@@ -41,7 +41,7 @@ class RecordedTurn:
     """What a transcript shows of one turn."""
 
     started: float
-    corrected: Correcting | None = None
+    corrected: Correcting
     is_complete: bool = False
     has_items: bool = False  # a thread that an old Codex began records none
     model: str = ""
@@ -68,9 +68,9 @@ class RecordedTurn:
 
     def take(self, kind: str, payload: Json, moment: float) -> None:
         if kind == "turn_context":
-            self.model, self.around = text_at(payload, "model"), _surroundings(payload)
-            self.barred = _barred(payload)
-            self.around = self.corrected(self.around) if self.around and self.corrected else self.around
+            around = _surroundings(payload)
+            self.around = self.corrected(around) if around else None
+            self.model, self.barred = text_at(payload, "model"), _barred(payload)
         elif kind == "token_usage_record":
             self.tokens = token_figures(payload.get("turn_token_usage"))
         elif kind == "token_count":
@@ -123,9 +123,7 @@ class RecordedTurn:
             self.subagents = dict.fromkeys(map(str, item.get("receiver_thread_ids") or ()), "") | self.subagents
 
 
-def read_turns(
-    lines: Iterable[bytes], since: float = 0.0, corrected: Correcting | None = None
-) -> Iterator[RecordedTurn]:
+def read_turns(lines: Iterable[bytes], since: float, corrected: Correcting) -> Iterator[RecordedTurn]:
     """Yield the turns in these lines of a transcript that began at `since` or later."""
     turn: RecordedTurn | None = None
     inherited = 0  # a forked subagent's transcript opens with its parent's history

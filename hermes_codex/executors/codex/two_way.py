@@ -98,12 +98,12 @@ def approved_plan(turn: Turn, config: UserConfig, environment: Sequence[str]) ->
 
 
 def _policy(mode: str, sandbox: Sandbox, config: UserConfig) -> Json:
-    """A turn's policy keeps the user's writable roots, and none of their other settings."""
+    """Return a turn's sandbox policy. With one, Codex keeps the user's writable roots, and no other setting."""
+    if mode != WORKSPACE_WRITE:
+        return {"type": _POLICIES[mode]}
     older = object_at(config.values, "sandbox_workspace_write")
     own = {theirs: bool(older.get(name)) for name, theirs in _EXCLUSIONS.items()}
-    return {"type": _POLICIES[mode]} | (
-        own | {"networkAccess": sandbox.reach == "on"} if mode == WORKSPACE_WRITE else {}
-    )
+    return {"type": _POLICIES[mode], **own, "networkAccess": sandbox.reach == "on"}
 
 
 def _is_limited(turn: Turn) -> bool:
