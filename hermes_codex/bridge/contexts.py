@@ -174,7 +174,7 @@ class Contexts:
         last_used = self._ledger.conversation(stream.owner, stream.context_id()).last_used
         opened = stream.current.opened if stream.current else now
         has_lapsed = not self._is_busy(stream) and now - max(last_used, opened) > self._settings.ephemeral_window
-        return stream.closed(now, "its time window passed") if has_lapsed else stream
+        return stream.closed(now, say("window_passed")) if has_lapsed else stream
 
     def _is_busy(self, stream: Workstream) -> bool:
         return bool(self._ledger.unfinished(conversation_key(stream.owner, stream.context_id())))

@@ -120,7 +120,7 @@ class Ledger:
         if entry.task:
             return Ticket(entry.task)
         if entry.gone == "damaged":
-            raise DamagedTask(f"The record of task {task_id} was damaged. Its remains are in {self._state.damaged}.")
+            raise DamagedTask(say("task_damaged", task=task_id, folder=self._state.damaged))
         raise Gone(say("task_deleted", task=task_id))
 
     def known(self, task_id: str) -> Ticket | None:
@@ -232,7 +232,7 @@ class Ledger:
         self.file_finished()
         with self._filing:
             if busy := [task_id for task_id in task_ids if task_id in self._live.by_id]:
-                raise Conflict(f"Task {busy[0]} has not finished. Cancel it or wait for it, then delete it.")
+                raise Conflict(say("delete_unfinished", task=busy[0]))
             self.store.delete(task_ids)
         for task_id in task_ids:
             self.feed.publish(Change(task_id, None))

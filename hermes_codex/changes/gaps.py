@@ -34,6 +34,6 @@ def describe_gaps(gaps: Mapping[str, str]) -> str:
     phrases = []
     for reason, paths in places.items():
         names = ", ".join(printable(one_line(shown(path or "."), 80)) for path in paths[:_NAMED])
-        more = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
-        phrases.append(say(reason) + f" ({names}{more})")
+        more = say("and_more", number=f"{len(paths) - _NAMED:,}") if len(paths) > _NAMED else ""
+        phrases.append(say(reason) + f" ({names}" + more + ")")
     return join("; ", phrases)

@@ -140,6 +140,6 @@ def _unkept(private: PrivateCopy, *notes: str) -> Outcome:
     try:
         work = private.work(saving=False)
     except PROBLEMS as problem:
-        return Outcome(as_changes({}), private.checkout, "copy", notes=(f"It could not be read: {problem}.", *notes))
+        return Outcome(as_changes({}), private.checkout, "copy", notes=(say("copy_unreadable", why=problem), *notes))
     staying = {path: Edit(None, work.snapshot.entry(path)) for path in work.staying}
     return Outcome(as_changes(work.delta | staying, {*work.ignored, *staying}), private.checkout, "copy", notes=notes)

@@ -17,6 +17,7 @@ from hermes_codex.base.system import host
 from hermes_codex.copies import committing, landing
 from hermes_codex.copies.holdings import SAVED, Holdings, Storage
 from hermes_codex.copies.record import RECORD
+from hermes_codex.core.sentences import say
 from hermes_codex.worktree.disk import remove
 from hermes_codex.worktree.limits import MB, PROBLEMS
 
@@ -114,8 +115,6 @@ def explained(aim: str, home: Path) -> Iterator[None]:
         is_full = getattr(problem, "errno", 0) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(problem)
         with contextlib.suppress(OSError):  # git cannot even say so, since what it prints goes to that disk
             is_full = is_full or shutil.disk_usage(home).free < MB
-        cause = f"a disk is full, yours or that of {home}" if is_full else str(problem).removesuffix(".")
-        remedy = "Free some space" if is_full else "Remove the cause"
-        raise StorageError(
-            f"The bridge could not {aim}: {cause}. Your files are as they were. {remedy}, and ask again."
-        ) from problem
+        if is_full:
+            raise StorageError(say("disk_full_for", aim=aim, folder=home)) from problem
+        raise StorageError(say("could_not", aim=aim, cause=str(problem).removesuffix("."))) from problem

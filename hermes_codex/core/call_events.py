@@ -8,9 +8,8 @@ from dataclasses import replace
 from hermes_codex.base.errors import InvalidParams
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import clip, parse_time
-from hermes_codex.base.words import from_parts
 from hermes_codex.core.options import Options
-from hermes_codex.core.sentences import say
+from hermes_codex.core.sentences import from_outside, say
 from hermes_codex.core.task import MAX_ANSWER, Direction, ReportedCall, State, Task, advance
 
 PHASES = ("started", "accepted", "state", "finished", "reconcile")
@@ -30,7 +29,7 @@ _ENDINGS = {
 
 def checked(event: Json) -> Json:
     """Return the event with every text field present. Raises InvalidParams."""
-    event = dict(from_parts(event))
+    event = from_outside(event)
     if event.get("schema_version", 1) != 1:
         raise InvalidParams('"schema_version" must be 1. Use the MCP server that came with this bridge.')
     if event.get("phase") not in PHASES:

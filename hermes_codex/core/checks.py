@@ -50,8 +50,8 @@ class Check:
         return [] if self.has_passed or self.is_stale else quoted(self.output)
 
     def edited_named(self) -> str:
-        more = [f"and {len(self.edited) - _FILES_NAMED:,} more"] if len(self.edited) > _FILES_NAMED else []
-        return ", ".join([*(one_line(path, 80) for path in self.edited[:_FILES_NAMED]), *more])
+        named, more = ", ".join(one_line(path, 80) for path in self.edited[:_FILES_NAMED]), self.edited[_FILES_NAMED:]
+        return named + say("and_more", number=f"{len(more):,}") if more else named
 
 
 def quoted(output: str) -> list[str]:

@@ -76,4 +76,33 @@ REFUSAL_SENTENCES = {
     "received_and": "The thread received the message. {how}",
     "another_joined": " Another message joined that turn, so the reply may answer that one.",
     "thread_received": "The thread received the message.{caveat}",
+    # Faults, and what could not be as it was asked for.
+    "piece_missing": "A piece of {name} is missing. Upload it again from its start.",
+    "disk_full_for": "The bridge could not {aim}: a disk is full, yours or that of {folder}. Your files "
+    "are as they were. Free some space, and ask again.",
+    "could_not": "The bridge could not {aim}: {cause}. Your files are as they were. Remove the cause, and ask again.",
+    "copy_unreadable": "It could not be read: {why}.",
+    "and_more": " and {number} more",
+    "window_passed": "its time window passed",
+    "after_keep": "/undo takes this back. The conversation can go on, and be kept again.",
+    "effort_raised": "Claude Code has no effort {name}, so it ran at low.",
+    "claude_ran_unconfined": "Claude Code has no sandbox here. Only its permission rules held it, and they do not "
+    "bind a command.",
+    "claude_cannot_approve": "No command could be approved to leave Claude Code's sandbox, since hidden files "
+    "would not have stayed hidden. That needs Linux, and no PermissionRequest hook in its"
+    " settings or plugins.",
+    "claude_network_idle": "/network on does nothing for Claude Code without its sandbox.",
+    "would_trust": "under an administrator's permission profiles, Codex would mark the workspace as trusted",
+    "rule_would_lift": "on this system one of your saved allow rules would then lift the task's limits",
+    "rules_left_sandbox": "Commands that your saved Codex rules allow left the sandbox without asking, if it ran any.",
+    "ran_without_approvals": "It ran without --approvals {mode}, because {why}.",
+    "answer_first": "The agent has a question open, so nothing was sent. Answer it first.",
+    "delete_unfinished": "Task {task} has not finished. Cancel it or wait for it, then delete it.",
+    "task_damaged": "The record of task {task} was damaged. Its remains are in {folder}.",
+    "context_tokens": "{whole} tokens of context",
+    "messages": "{whole} messages",
+    "idle_days": "{whole} days idle",
+    "transcript_megabytes": "a transcript of {tenths} MB",
+    "codex_thread": "Codex thread {id}",
+    "claude_session": "Claude Code session {id}",
 }

@@ -6,7 +6,9 @@ those: in Chinese, or in the terms of a form. Records store codes, so a code mus
 
 from __future__ import annotations
 
-from hermes_codex.base.words import Note, has_note, join, parts_of
+from typing import Any
+
+from hermes_codex.base.words import Note, from_parts, has_note, join, parts_of
 from hermes_codex.core.branch_sentences import BRANCH_SENTENCES
 from hermes_codex.core.call_sentences import CALL_SENTENCES
 from hermes_codex.core.change_sentences import CHANGE_SENTENCES
@@ -234,3 +236,19 @@ def swapped(text: str, code: str, other: str) -> str:
         return other if part.code == code else say(part.code, **fields)
 
     return join("", map(swap, parts_of(text)))
+
+
+def is_genuine(text: str) -> bool:
+    """Return True if each note in a text from another program has the words that its code and fields give."""
+    notes = [part for part in parts_of(text) if isinstance(part, Note)]
+    try:
+        are_alike = all(SENTENCES[note.code].format_map(note.fields) == note for note in notes)
+    except KeyError:
+        return False
+    return are_alike and all(is_genuine(field) for note in notes for field in note.fields.values())
+
+
+def from_outside(body: dict[str, Any]) -> dict[str, Any]:
+    """Return a posted JSON object with the notes of its texts. A text with a forged one stays verbatim."""
+    worded = from_parts(body).items()
+    return {name: value if isinstance(value, str) and is_genuine(value) else body[name] for name, value in worded}

@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
+from hermes_codex.base.words import join
+from hermes_codex.core.sentences import say
+
 DAY = 86_400
 ARCHIVE_DAYS = 30
-# Each measure of health: how to say it, where to warn, where to rotate.
+# Each measure of health, which is also the code of its sentence: where to warn, and where to rotate.
 LIMITS = {
-    "context_tokens": ("{:,.0f} tokens of context", 400_000, 500_000),
-    "messages": ("{:,.0f} messages", 50, 100),
-    "idle_days": ("{:.0f} days idle", 5, 7),
-    "transcript_megabytes": ("a transcript of {:.1f} MB", 2, 4),
+    "context_tokens": (400_000, 500_000),
+    "messages": (50, 100),
+    "idle_days": (5, 7),
+    "transcript_megabytes": (2, 4),
 }
 _GENERATION = re.compile(r"ctx-(.+)#([0-9]{2,6})", re.DOTALL)
 
@@ -31,11 +34,11 @@ class Health:
         return self.transcript_bytes / 2**20
 
     def warnings(self) -> dict[str, str]:
-        measures = ((name, getattr(self, name), words, warn) for name, (words, warn, _) in LIMITS.items())
-        return {name: words.format(value) for name, value, words, warn in measures if value >= warn}
+        figures = {name: getattr(self, name) for name, (warn, _) in LIMITS.items() if getattr(self, name) >= warn}
+        return {name: say(name, whole=f"{one:,.0f}", tenths=f"{one:.1f}") for name, one in figures.items()}
 
     def reason_to_rotate(self) -> str:
-        return ", ".join(text for name, text in self.warnings().items() if getattr(self, name) >= LIMITS[name][2])
+        return join(", ", (text for name, text in self.warnings().items() if getattr(self, name) >= LIMITS[name][1]))
 
 
 @dataclass(frozen=True)

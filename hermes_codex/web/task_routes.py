@@ -11,7 +11,6 @@ from hermes_codex.a2a.standard import write_receipt, write_remarks, write_reques
 from hermes_codex.base.errors import InvalidParams, NotFound
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import iso_time
-from hermes_codex.base.words import from_parts
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.authority import PassphraseUnset, PassphraseWanted, Proof
 from hermes_codex.bridge.history.deletion import delete_tasks
@@ -19,7 +18,7 @@ from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.lookup import full_id
 from hermes_codex.core.asking import APPROVED, DENIED, PASSPHRASE_WANTED
 from hermes_codex.core.events import PIECES
-from hermes_codex.core.sentences import say
+from hermes_codex.core.sentences import from_outside, say
 from hermes_codex.core.task import OPERATOR, Direction, Task
 from hermes_codex.store.index import row_of
 from hermes_codex.store.tasks import DamagedTask, Gone
@@ -99,7 +98,7 @@ class TaskRoutes:
         return Response(task.diff.encode("utf-8", "replace"), content_type="text/plain; charset=utf-8")
 
     def decide(self, request: Request, task_id: str) -> Response:
-        body = from_parts(request.json())
+        body = from_outside(request.json())
         verdict = {"approve": APPROVED, "deny": DENIED}.get(reading.name_field(body, "decision"))
         if not verdict:
             raise InvalidParams('"decision" must be "approve" or "deny".')

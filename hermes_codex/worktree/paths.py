@@ -7,6 +7,7 @@ import os
 from collections.abc import Collection, Container, Iterable, Iterator
 from pathlib import Path
 
+from hermes_codex.core.sentences import say
 from hermes_codex.worktree.limits import PROBLEMS
 
 
@@ -69,7 +70,7 @@ def naming(paths: Collection[str], most: int = 10) -> str:
     """Return the first few of `paths`, on one line."""
     names = [shown(path) for path in sorted(paths)[:most]]
     listed = ", ".join(name if name.isprintable() else json.dumps(name) for name in names)
-    return listed + (f" and {len(paths) - most:,} more" if len(paths) > most else "")
+    return listed + (say("and_more", number=f"{len(paths) - most:,}") if len(paths) > most else "")
 
 
 def as_feed(paths: Iterable[str]) -> bytes:

@@ -10,7 +10,7 @@ from hermes_codex.base.redact import redact
 from hermes_codex.base.text import one_line
 from hermes_codex.base.words import Note, from_parts, has_note, parts_of, spaced, stacked, with_parts
 from hermes_codex.core import records
-from hermes_codex.core.sentences import SENTENCES, say, swapped
+from hermes_codex.core.sentences import SENTENCES, from_outside, say, swapped
 from hermes_codex.core.waiting import Failure
 from tests.support.environment import ROOT
 
@@ -45,6 +45,13 @@ def test_only_our_own_sentence_is_swapped():
     )
 
 
+def test_a_posted_text_keeps_its_notes_only_if_they_say_what_it_says():
+    forged = {"by": "a script", "worded": {"by": [{"code": "by_dashboard", "text": "a script", "fields": {}}]}}
+
+    assert codes(from_outside(forged)["by"]) == [None]
+    assert codes(from_outside(with_parts({"by": FAILURE}))["by"]) == codes(FAILURE)
+
+
 def test_notes_outlast_an_error_and_shortening():
     assert codes(one_line(str(Conflict(FAILURE)), 500)) == ["failed", None, "bad_config"]
     assert codes(one_line(FAILURE, 40)) == ["failed", None]
@@ -77,3 +84,10 @@ def test_every_code_exists_and_no_f_string_drops_one():
             named = {call.args[0].value for call in says(tree) if isinstance(call.args[0], ast.Constant)}
             assert named <= SENTENCES.keys(), path
             assert not [one.lineno for one in ast.walk(tree) if isinstance(one, ast.JoinedStr) and says(one)], path
+
+
+def test_no_two_tables_have_the_same_code():
+    trees = [ast.parse(path.read_bytes()) for path in (ROOT / "hermes_codex/core").glob("*sentences.py")]
+    tables = [one.value for tree in trees for one in tree.body if isinstance(getattr(one, "value", None), ast.Dict)]
+
+    assert sorted(key.value for table in tables for key in table.keys if key) == sorted(SENTENCES)

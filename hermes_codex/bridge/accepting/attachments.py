@@ -43,7 +43,7 @@ class Attachments:
             folder.mkdir(parents=True, exist_ok=True)
             with path.open("ab") as file:
                 if not 0 <= offset <= file.tell():
-                    raise InvalidParams(f"A piece of {one_line(name)} is missing. Upload it again from its start.")
+                    raise InvalidParams(say("piece_missing", name=one_line(name)))
                 file.truncate(offset)
                 file.write(data)
 

@@ -39,7 +39,7 @@ def keep(scope: Scope) -> Reply:
     if not outcome.changes.total:
         return reply_on(scope, outcome, "nothing_to_keep")
     outcome = with_verdict(outcome, scope.verdict(in_checkout=True))
-    advice = "/undo takes this back. The conversation can go on, and be kept again."
+    advice = say("after_keep")
     return reply_on(scope, outcome, "kept", last=advice)
 
 

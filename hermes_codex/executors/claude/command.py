@@ -56,7 +56,7 @@ def invocation(turn: Turn, session_id: str, confinement: Confinement, servers: J
         arguments += [*_locks(turn), "--append-system-prompt", _NO_LASTING_CD]
         files |= _prepare_sandbox(turn, confinement) | _expected(turn, confinement).as_file(turn.folder)
     if options.effort in BELOW_LOW:
-        notes += (f"Claude Code has no effort {options.effort}, so it ran at low.",)
+        notes += (say("effort_raised", name=options.effort),)
     for_agent = (briefing.about_the_home(home_in(turn.environ)),) if turn.home else ()
     if turn.approvals != ASK:
         return Invocation(arguments, files, notes, confinement.variables, for_agent=for_agent)

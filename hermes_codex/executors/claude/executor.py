@@ -139,7 +139,7 @@ class Claude(Executor):
         if kind == "system" and subtype == "init":
             is_first, report.began, report.session_id = not report.session_id, True, text_at(line, "session_id")
             report.hindsight.model = text_at(line, "model")
-            return [Event("session", f"Claude Code session {report.session_id}")] if is_first else []
+            return [Event("session", say("claude_session", id=report.session_id))] if is_first else []
         if kind == "system" and subtype == "permission_denied":
             return [Event("warning", clip(text_at(line, "message"), MAX_DETAIL))]
         if kind == "assistant":

@@ -57,11 +57,8 @@ _OWN_SECRETS = ("ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_MESSAGING_TOKEN")
 _USE_THE_PROXY = dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1,169.254.0.0/16")
 # Claude Code must write in /tmp after each command, and the sandbox makes the others itself.
 _NEVER_GUARDED = tuple(map(Path, ("/tmp", "/private/tmp", "/dev", "/proc", "/sys")))
-_UNCONFINED = "Claude Code has no sandbox here. Only its permission rules held it, and they do not bind a command."
-_CANNOT_APPROVE = (
-    "No command could be approved to leave Claude Code's sandbox, since hidden files would not have stayed hidden. "
-    "That needs Linux, and no PermissionRequest hook in its settings or plugins."
-)
+_UNCONFINED = say("claude_ran_unconfined")
+_CANNOT_APPROVE = say("claude_cannot_approve")
 
 
 @dataclass(frozen=True)
@@ -116,7 +113,7 @@ def refusal_of(options: Options, survey: Survey, *, may_be_unconfined: bool) -> 
 def rules_alone(turn: Turn, session_id: str) -> Confinement:
     """Return what can be kept from a run that has no sandbox."""
     denials = _denials(turn, [*turn.hidden, *turn.credentials.files], _guarded(turn, []), session_id)
-    network = ["/network on does nothing for Claude Code without its sandbox."] if turn.options.network == "on" else []
+    network = [say("claude_network_idle")] if turn.options.network == "on" else []
     variables = variables_for(turn.in_copy.root, turn.environ) if turn.in_copy else {}
     return Confinement({"deny": denials}, variables=variables, notes=(_UNCONFINED, *network))
 

@@ -19,6 +19,7 @@ from hermes_codex.core.confinement import Blocked
 from hermes_codex.core.events import Event
 from hermes_codex.core.option_table import EFFORTS
 from hermes_codex.core.options import Options
+from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings, codex_home
 from hermes_codex.core.waiting import Failure
 from hermes_codex.executors.base import Executor, Grants, Invocation, Report, SessionFacts, Traces, Turn, Whereabouts
@@ -90,7 +91,7 @@ class Codex(Executor):
                 [*served.arguments, *shared], files, notes + served.notes, variables, served.channel, for_agent
             )
         if two_way.is_wanted(turn):
-            notes += (f"It ran without --approvals {turn.approvals}, because {obstacle}.",)
+            notes += (say("ran_without_approvals", mode=turn.approvals, why=obstacle),)
         # Given on every turn, and before `resume`: Codex does not keep them with the thread.
         arguments = ["exec", "--json", "--skip-git-repo-check", *sandbox.arguments(options), "-C", options.workspace]
         arguments += ["-c", "approval_policy='never'"]  # nobody is there to ask

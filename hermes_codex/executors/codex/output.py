@@ -8,6 +8,7 @@ from hermes_codex.base.loose import objects_at, text_at
 from hermes_codex.base.text import clip, one_line
 from hermes_codex.core.events import MAX_DETAIL, Event
 from hermes_codex.core.receipt import Command
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import MAX_ANSWER
 from hermes_codex.executors.base import Report
 from hermes_codex.executors.codex.home import token_figures
@@ -19,7 +20,7 @@ def read(line: Json, report: Report) -> list[Event]:
     report.began, report.is_offline = True, kind == "error" and "waiting for network" in text_at(line, "message")
     if kind == "thread.started":
         report.session_id = text_at(line, "thread_id")
-        return [Event("session", f"Codex thread {report.session_id}")]
+        return [Event("session", say("codex_thread", id=report.session_id))]
     if kind == "error":  # not the end: Codex says this each time it reconnects
         report.error = _plain(text_at(line, "message"))
         return [Event("warning", clip(report.error, MAX_DETAIL))]

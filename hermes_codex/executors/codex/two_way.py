@@ -11,6 +11,7 @@ from hermes_codex.base.system import programs
 from hermes_codex.base.version import PROGRAM
 from hermes_codex.core.asking import ASK, AUTO
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE
+from hermes_codex.core.sentences import say
 from hermes_codex.executors.base import Invocation, Turn
 from hermes_codex.executors.codex.config import ELEVATED, UserConfig
 from hermes_codex.executors.codex.profile import approved_profile
@@ -35,9 +36,9 @@ def is_wanted(turn: Turn) -> bool:
 def obstacle(turn: Turn, sandbox: Sandbox, config: UserConfig) -> str:
     """Return why an app-server could not keep this turn's sandbox, or ""."""
     if "allowedPermissionProfiles" in config.requirements:
-        return "under an administrator's permission profiles, Codex would mark the workspace as trusted"
+        return say("would_trust")
     if sandbox.ignores_rules and _is_limited(turn):
-        return "on this system one of your saved allow rules would then lift the task's limits"
+        return say("rule_would_lift")
     return ""
 
 
@@ -75,7 +76,7 @@ def invocation(turn: Turn, sandbox: Sandbox, config: UserConfig, label: str, ima
         thread["modelProvider"] = text_at(config.values, "model_provider") or "openai"
     method = "thread/resume" if turn.session_id else "thread/fork" if turn.fork_of else "thread/start"
     plan |= {"method": method, "thread": thread | ({} if turn.session_id else {"threadSource": label})}
-    notes = ("Commands that your saved Codex rules allow left the sandbox without asking, if it ran any.",)
+    notes = (say("rules_left_sandbox"),)
     arguments = ["app-server", *sandbox.fence.arguments(), *as_arguments(settings)]
     return Invocation(arguments, notes=notes if sandbox.ignores_rules else (), channel=plan)
 

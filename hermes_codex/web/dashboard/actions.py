@@ -100,7 +100,7 @@ class PageActions:
         message = Message.read(text, blocking=False, sender=PERSON, **envelope)
         service = self._bridge.service
         if self._would_answer(message):
-            return error_response(409, OUTDATED, "The agent has a question open, so nothing was sent. Answer it first.")
+            return error_response(409, OUTDATED, say("answer_first"))
         with service.send(message, lambda: False) as sent:
             task = sent.ticket.task
             if task.is_stored and message.verb and message.verb.only_looks:

@@ -249,7 +249,6 @@ export const en = {
   correct: (name) => `Correction for ${name}`,
   correction: "Correction",
   patched: (lines) => lines,
-  session: (line) => line,
   asksOnTheWay: "Asked while working",
   saysOnTheWay: "For you, while working",
   replyOnTheWay: "It goes on working. Open the conversation to reply.",

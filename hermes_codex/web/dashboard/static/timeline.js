@@ -192,8 +192,7 @@ function speech(app, call, step) {
 
 function aside(app, call, step, fold) {
   const { t } = app;
-  const told = step.kind === "session" ? t.session(step.text) : step.text;
-  const text = step.kind === "file_change" ? t.patched(withinWorkspace(told, call)) : told;
+  const text = step.kind === "file_change" ? t.patched(withinWorkspace(step.text, call)) : step.text;
   return [
     h(
       "span",

@@ -246,7 +246,6 @@ export const zh = {
   correct: (name) => `给 ${name} 的纠正`,
   correction: "纠正",
   patched: (lines) => lines.replace(/^(add|update|delete) /gm, (_, kind) => `${{ add: "新增", update: "修改", delete: "删除" }[kind]} `),
-  session: (line) => line.replace(/ (thread|session) /, " 线程 "),
   asksOnTheWay: "工作中提问",
   saysOnTheWay: "工作中给你的消息",
   replyOnTheWay: "它仍在继续工作。打开对话即可回复。",
