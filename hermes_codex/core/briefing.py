@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hermes_codex.base.text import count, duration, one_line
 from hermes_codex.base.version import PROGRAM
-from hermes_codex.base.words import parts_of, spaced, stacked
+from hermes_codex.base.words import join, parts_of, spaced, stacked
 from hermes_codex.core.events import PIECES
 from hermes_codex.core.remarks import with_how_to_reply
 from hermes_codex.core.sentences import say
@@ -121,16 +121,17 @@ def described(task: Task, ahead: int, now: float) -> Task:
         return asking(task)
     elapsed = duration(now - (task.started or now))
     if task.state is State.QUEUED:
-        standing = f"Queued for {duration(now - task.created)}, behind {count(ahead, 'task')}."
+        standing = say("stands_queued", time=duration(now - task.created), tasks=count(ahead, "task"))
     elif task.own_command:
         standing = say("checking", command=one_line(task.own_command, 100), time=elapsed)
     elif task.wait:
-        standing = f"The task is not finished, after {elapsed}."
+        standing = say("stands_waiting", time=elapsed)
     else:
-        standing = f"{task.agent_name} is still working, after {elapsed}."
+        standing = say("stands_working", agent=task.agent_name, time=elapsed)
         if latest := next((event for event in reversed(task.events) if event.kind not in PIECES), None):
-            what = f"{latest.kind}: {one_line(latest.text, 200)}" if latest.kind != "reasoning" else "thinking"
-            standing += f" Latest activity, {duration(now - latest.at)} ago: {what}"
+            what = say("of_kind", kind=latest.kind) + one_line(latest.text, 200)
+            what = say("is_thinking") if latest.kind == "reasoning" else what
+            standing = spaced(standing, say("latest_activity", time=duration(now - latest.at)) + what)
     standing = spaced(standing, one_line(task.status, 1_000))
     can_hurry = task.wait and task.is_paused and task.wait.reason != DEPENDENCY and task.owner == OPERATOR
     advice = HOW_TO_COLLECT.format(context=task.caller_context or task.context_id)
@@ -154,15 +155,14 @@ def _standing_so(task: Task, standing: str, advice: str) -> Task:
 def behind(task: Task, running: Sequence[Task]) -> str:
     """Return what a queued task should know of the running ones that it waits for."""
     words = [
-        f"It waits for task {one.id[:8]}, in which {one.request.heading(one.agent_name)} (request {one.request.id})."
+        say("waits_for_request", task=one.id[:8], asks=one.request.heading(one.agent_name), id=one.request.id)
         if one.owner == task.owner or task.owner == OPERATOR
-        else "It waits for a task that needs a decision from the operator."
+        else say("waits_for_operator")
         for one in running
         if one.request
     ]
     can_steer = any(one.conversation == task.conversation for one in running)
-    steering = ["To correct the running task instead, /cancel this and send /steer TEXT."] if can_steer else []
-    return " ".join([*words[:3], *steering])
+    return spaced(*words[:3], say("steer_instead") if can_steer else "")
 
 
 def listed(task: Task, now: float) -> str:
@@ -172,8 +172,10 @@ def listed(task: Task, now: float) -> str:
         state = "asking"
     elif task.is_paused:
         state = "paused" if task.state is State.RUNNING else "held"
-    age = duration(now - (task.finished or task.started or task.created)) + (" ago" if task.is_final else "")
-    lines = [f"{task.id[:8]} {state} {age}, on {one_line(context_name(task.context_id), 40)}", one_line(task.title, 40)]
+    age = duration(now - (task.finished or task.started or task.created))
+    age, name = say("time_ago", time=age) if task.is_final else age, one_line(context_name(task.context_id), 40)
+    lines = [say("listed", task=task.id[:8], state=say(f"state_{state}"), time=age, context=name)]
+    lines.append(one_line(task.title, 40))
     if task.state is State.QUEUED and task.status:
         opening, *more = parts_of(task.status)
         lines.append(one_line(opening.removesuffix(".") if more else opening, 120))
@@ -181,4 +183,4 @@ def listed(task: Task, now: float) -> str:
         lines.append(one_line(task.status, 120))
     if task.receipt and (task.receipt.check or task.receipt.conflicts):
         lines += task.receipt.verdict_lines(with_output=False)
-    return "\n  ".join(lines)
+    return join("\n  ", lines)

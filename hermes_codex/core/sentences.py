@@ -14,6 +14,7 @@ from hermes_codex.core.call_sentences import CALL_SENTENCES
 from hermes_codex.core.change_sentences import CHANGE_SENTENCES
 from hermes_codex.core.plan_sentences import PLAN_SENTENCES
 from hermes_codex.core.refusal_sentences import REFUSAL_SENTENCES
+from hermes_codex.core.report_sentences import REPORT_SENTENCES
 from hermes_codex.core.run_sentences import RUN_SENTENCES
 
 _GO_ON = "ask on the same context to go on"
@@ -24,6 +25,7 @@ SENTENCES = {
     **CHANGE_SENTENCES,
     **PLAN_SENTENCES,
     **REFUSAL_SENTENCES,
+    **REPORT_SENTENCES,
     **RUN_SENTENCES,
     # How a run ended.
     "canceled_running": "Canceled on request. {agent} was stopped.",

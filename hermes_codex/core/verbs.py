@@ -6,6 +6,7 @@ import enum
 import re
 from typing import NamedTuple
 
+from hermes_codex.base.words import Note, join, stacked
 from hermes_codex.core.option_table import OPTIONS
 from hermes_codex.core.typing_slips import as_meant
 
@@ -161,9 +162,15 @@ def read_verb(text: str) -> VerbCall | None:
 
 
 def help_text() -> str:
-    """Return what `/help` answers: short lines, for a phone."""
+    """Return what `/help` answers: short lines, for a phone. Each meaning is a note, so that the page can word it."""
+
+    def line(opening: str, code: str, meaning: str) -> str:
+        return join("", [opening, Note.of(meaning.rstrip("."), f"help_{code}", {})])
+
     options = (
-        f"/{one.name} {one.placeholder}: {one.meaning.partition('. ')[0].rstrip('.')}" for one in OPTIONS.values()
+        line(f"/{one.name} {one.placeholder}: ", f"option_{one.name}", one.meaning.partition(". ")[0])
+        for one in OPTIONS.values()
     )
-    verbs = (f"{one.usage}: {one.meaning.rstrip('.')}" for one in _ALL)
-    return "\n".join(["Lines that may open a task:", *options, "", "Whole messages:", *verbs])
+    verbs = (line(f"{one.usage}: ", f"verb_{one.name}", one.meaning) for one in _ALL)
+    first, second = line("", "options", "Lines that may open a task:"), line("", "verbs", "Whole messages:")
+    return join("\n\n", [stacked(first, *options), stacked(second, *verbs)])

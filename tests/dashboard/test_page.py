@@ -1,6 +1,8 @@
 import re
 
+from hermes_codex.base.words import Note, parts_of
 from hermes_codex.core.sentences import SENTENCES
+from hermes_codex.core.verbs import help_text
 from hermes_codex.web.auth import Auth
 from hermes_codex.web.dashboard.page import MEDIA_TYPES, STATIC
 from hermes_codex.web.dashboard.routes import dashboard_routes
@@ -43,3 +45,8 @@ def test_each_of_the_bridges_sentences_has_chinese():
     assert {code for code, _ in entries} == SENTENCES.keys()
     for code, chinese in entries:
         assert set(re.findall(r"{#?(\w+)}", chinese)) <= set(re.findall(r"{(\w+)}", SENTENCES[code])), code
+
+
+def test_each_line_of_the_help_has_chinese():
+    codes = re.findall(r"^  (\w+):", (STATIC / "zh-help.js").read_text("utf-8"), re.MULTILINE)
+    assert codes == [part.code for part in parts_of(help_text()) if isinstance(part, Note)]

@@ -1,5 +1,7 @@
 """Reading long conversations, long calls and diffs, in a real browser."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -135,6 +137,32 @@ def test_the_bridges_own_sentences_are_in_chinese(visit, machine):
     page.locator(".reply textarea").fill("/workspace nope\nGo")
     press(page, "发送")
     expect(page.locator("main").get_by_role("alert")).to_contain_text("工作区 nope 不是已有的文件夹。")
+
+
+def test_the_replies_to_typed_verbs_are_in_chinese(visit, bridge, machine):
+    (machine.workspace / "a.md").write_text("a")
+    bridge.send("@@tokens 900\n@@say Recent:", "job")
+    bridge.submit("【目标】Under way:\n@@hold never", "job")
+    machine.await_start("Under way")
+    bridge.submit("Later", "job")
+    page = visit(bridge, failing=True, locale="zh-CN")
+    page.locator(".item").first.click()
+    replies = {
+        "/status": "仍在工作。.*“Under way:”。排在它后面的任务：1。.*排队中",
+        "/tasks": "运行中 .*，会话 job\n  Under way:\n.*最近：\n.* 已完成 .* 前",
+        "/usage": "天的 token：.*按模型.*按会话",
+        "/help": "可以写在任务开头的行：\n/workspace PATH: 在哪个文件夹里工作.*/undo: 撤销",
+        "/get a.md": "a.md，1 字节，来自工作区。",
+        "/cancel all": "已取消 2 个任务。",
+    }
+    for verb, reply in replies.items():
+        page.locator(".reply textarea").fill(verb)
+        press(page, "发送")
+        expect(page.locator("dialog pre")).to_contain_text(re.compile(reply, re.DOTALL))
+        press(page, "关闭")
+    page.locator(".reply textarea").fill("/get b.md")
+    press(page, "发送")
+    expect(page.locator("main").get_by_role("alert")).to_contain_text("没有发送“b.md”：工作区里没有这个文件。")
 
 
 @pytest.mark.release

@@ -83,14 +83,12 @@ class Attachments:
     def _allowed(self, task: Task, name: str, agent: Executor) -> Path:
         settings, workspace = self._settings, Path(task.options.workspace)
         received = [home.resolve() / "cache" for home in hermes_profiles(settings)] if task.owner == OPERATOR else []
-        roots, refused = [*settings.policy.roots, *received], f"{one_line(name, 300)} cannot be attached"
-        path = settings.policy.inside(workspace, name, roots)
+        path, shown = settings.policy.inside(workspace, name, [*settings.policy.roots, *received]), one_line(name, 300)
         if path is None:
-            where = "an allowed workspace" + (", or among the files that Hermes has received" if received else "")
-            raise InvalidParams(f"{refused}: it must be in {where}. Nothing was run. Copy it there.")
+            raise InvalidParams(say("attachment_outside", name=shown, or_else=say("or_received") if received else ""))
         is_private = any(is_within(path, hidden) for hidden in private_files(settings, workspace))
         if is_private or not agent.may_read(turn_for(settings, task.options), path):
-            raise InvalidParams(f"{refused}, because a run may not read it. Nothing was run.")
+            raise InvalidParams(say("attachment_hidden", name=shown))
         return path
 
     def _copy(self, task: Task, number: int, source: Path) -> Attachment:
@@ -112,10 +110,10 @@ def _read(path: Path) -> bytes:
             if stat.S_ISREG(opened.st_mode) and path.resolve() == path and os.path.samestat(opened, path.lstat()):
                 _check_size(path.name, opened.st_size)
                 return file.read(opened.st_size)
-        problem = "it is not a plain file"
+        problem = say("not_a_plain_file")
     except OSError as error:
-        problem = "there is no such file" if isinstance(error, FileNotFoundError) else str(error.strerror).lower()
-    raise InvalidParams(f"{one_line(str(path), 300)} cannot be attached: {problem}. Nothing was run. Check the path.")
+        problem = say("no_such_file") if isinstance(error, FileNotFoundError) else str(error.strerror).lower()
+    raise InvalidParams(say("attachment_unreadable", name=one_line(str(path), 300), why=problem))
 
 
 def _check_size(name: str, size: int) -> None:

@@ -7,7 +7,9 @@ from datetime import datetime
 
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import count, duration, one_line, parse_time
+from hermes_codex.base.words import join, spaced, stacked
 from hermes_codex.core.options import AGENTS
+from hermes_codex.core.sentences import say
 
 _ROWS, _LABEL = 4, 26  # for a phone
 
@@ -17,40 +19,37 @@ def for_a_phone(report: Json) -> str:
     total, span = report["total"], count(report["days"], "day")
     parts = [] if report["quota"] is None else [quota_lines(report["quota"])]
     if total["tasks"]:
-        headline = f"Tokens in {span}: {_short(total['tokens'])}, {count(total['tasks'], 'task')}"
+        headline = say("tokens_used", days=span, tokens=_short(total["tokens"]), tasks=count(total["tasks"], "task"))
         days = [(row["day"], row["tokens"]) for row in report["by_day"]]
         models = [(model_name(row), row["tokens"]) for row in report["by_model"]]
         conversations = [(conversation_name(row), row["tokens"]) for row in report["by_conversation"]]
-        parts.append([headline, *_rows(days, total["tokens"], "earlier")])
-        parts.append(["By model", *_rows(models, total["tokens"], "others")])
-        parts.append(["By conversation", *_rows(conversations, total["tokens"], "others")])
+        parts.append([headline, *_rows(days, total["tokens"], say("earlier_days"))])
+        parts.append([say("by_model"), *_rows(models, total["tokens"], say("other_rows"))])
+        parts.append([say("by_conversation"), *_rows(conversations, total["tokens"], say("other_rows"))])
     else:
-        parts.append([f"No tokens in the last {span}."])
-    return "\n\n".join(map("\n".join, parts))
+        parts.append([say("no_tokens", days=span)])
+    return join("\n\n", (stacked(*lines) for lines in parts))
 
 
 def quota_lines(windows: list[Json]) -> list[str]:
     if not windows:
-        return ["Codex has reported no plan quota."]
+        return [say("no_quota")]
     age = time.time() - max(parse_time(window["reported_at"]) for window in windows)
-    lines = [f"Codex's plan, as of {duration(age)} ago"]
+    lines = [say("quota_as_of", time=duration(age))]
     for window in windows:
         own_name = one_line(window["limit"], _LABEL) if window["limit"] != "codex" else ""
-        name = " ".join(filter(None, [own_name, _span(window["window_minutes"])])) or "quota"
+        name = spaced(own_name, _span(window["window_minutes"])) or say("quota_unnamed")
         used = f"{window['used_percent']:.3g}%"
-        if window["has_reset"]:
-            lines.append(f"{name}: was {used}, has reset since")
-        elif window["resets_at"]:
+        lines.append(say("quota_was" if window["has_reset"] else "quota_used", name=name, share=used))
+        if window["resets_at"] and not window["has_reset"]:
             reset = datetime.fromtimestamp(parse_time(window["resets_at"])).astimezone()
-            lines += [f"{name}: {used} used", f"  resets {reset:%Y-%m-%d %H:%M %z}"]
-        else:
-            lines.append(f"{name}: {used} used")
+            lines.append("  " + say("quota_resets", time=f"{reset:%Y-%m-%d %H:%M %z}"))
     return lines
 
 
 def model_name(row: Json) -> str:
     agent = AGENTS.get(row["agent"], row["agent"])
-    return str(row["model"] or (f"{agent}, not read yet" if row["model"] is None else f"{agent}'s default"))
+    return str(row["model"] or say("model_unread" if row["model"] is None else "model_default", agent=agent))
 
 
 def conversation_name(row: Json) -> str:
@@ -62,12 +61,14 @@ def conversation_name(row: Json) -> str:
 def _rows(rows: list[tuple[str, int]], total: int, rest: str) -> list[str]:
     shown = rows[:_ROWS]
     left = total - sum(tokens for _, tokens in shown)
-    return [f"{one_line(name, _LABEL)}: {_short(tokens)}" for name, tokens in [*shown, (rest, left)] if tokens]
+    return [one_line(name, _LABEL) + f": {_short(tokens)}" for name, tokens in [*shown, (rest, left)] if tokens]
 
 
 def _span(minutes: int | None) -> str:
     units = ((1_440, "day"), (60, "hour"), (1, "minute"))
-    return next(count(minutes // size, unit) for size, unit in units if minutes % size == 0) if minutes else ""
+    if not minutes:
+        return ""
+    return next(say(f"span_{unit}", span=count(minutes // size, unit)) for size, unit in units if minutes % size == 0)
 
 
 def _short(number: int) -> str:

@@ -13,6 +13,7 @@ from hermes_codex.bridge.copying.custody import key_of
 from hermes_codex.bridge.ledger import Ticket
 from hermes_codex.bridge.verbs.scope import Reply, Scope, handles
 from hermes_codex.core.handouts import Handout, is_report_or_picture
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Task, conversation_key
 from hermes_codex.executors.turns import turn_for
 from hermes_codex.worktree.fetching import TooLarge, read_without_links
@@ -33,11 +34,11 @@ _TEMPLATES = (".env.example", ".env.sample", ".env.template")
 def get(scope: Scope) -> Reply:
     name = scope.call.argument.strip().strip("\"'`“”")
     if not name:
-        raise InvalidParams("Name the file, as in /get docs/report.md.")
+        raise InvalidParams(say("name_the_file"))
     files = _ConversationFiles(scope)
     path = files.find(name)
     data = files.read(path)
-    said = scope.said(f"{shown(path)}, {count(len(data), 'byte')}, from {files.where}.")
+    said = scope.said(say("file_sent", path=shown(path), size=count(len(data), "byte"), where=files.where))
     file = Handout.of(shown(path).rpartition("/")[2], data)
     return replace(said, ticket=Ticket(replace(said.ticket.task, handouts=(file,))))
 
@@ -48,14 +49,14 @@ class _ConversationFiles:
     def __init__(self, scope: Scope) -> None:
         self._scope, self._tasks = scope, _started_tasks(scope)
         if not self._tasks:
-            raise NotFound("No task has run on this context, so it has no files. /tasks lists the contexts.")
+            raise NotFound(say("no_files_yet"))
         self._task, self._workplaces = self._tasks[0], scope.parts.dispatcher.workplaces
         self._workspace = self._folder = self._top = Path(self._task.options.workspace)
         key = key_of(self._task.owner, self._task.context_id)
         copy = self._workplaces.custody.copies.standing(key) if self._task.isolated else None
-        self.where = "the workspace"
+        self.where = say("the_workspace")
         if copy and copy.folder and copy.checkout and self._workspace.is_relative_to(copy.checkout):
-            self._top, self.where = copy.folder.resolve(), "the private copy"
+            self._top, self.where = copy.folder.resolve(), say("the_private_copy")
             self._folder = self._top / self._workspace.relative_to(copy.checkout)
 
     def find(self, name: str) -> str:
@@ -67,23 +68,24 @@ class _ConversationFiles:
         is_allowed = policy.inside(self._workspace, ".", policy.roots)  # the operator may have changed those since
         relative = inside(self._folder, path) if is_allowed and path else None
         if not relative or (":" in relative and os.name == "nt"):
-            raise InvalidParams(f'"{one_line(name, 200)}" is not a file inside {self.where}, so it was not sent.')
+            raise InvalidParams(say("file_outside", name=one_line(name, 200), where=self.where))
         return relative
 
     def read(self, path: str) -> bytes:
         """Return a file's bytes. Raises InvalidParams if it may be a secret or is too large, or else NotFound."""
-        settings, refused = self._scope.parts.settings, f'"{one_line(shown(path), 200)}" was not sent'
+        settings, name = self._scope.parts.settings, one_line(shown(path), 200)
         if why := self._why_secret(path):
-            raise InvalidParams(f"{refused}, because {why}. Open it on the machine itself.")
+            raise InvalidParams(say("file_withheld", name=name, why=why))
         try:
             data = read_without_links(self._folder / path, MAX_SIZE)
         except TooLarge:
-            raise InvalidParams(f"{refused}: it is over {MAX_SIZE // 2**20} MB. Ask for a part of it.") from None
+            raise InvalidParams(say("file_too_large_to_send", name=name, size=MAX_SIZE // 2**20)) from None
         except OSError as error:
-            why = f"{self.where} has no such file" if isinstance(error, FileNotFoundError) else str(error.strerror)
-            raise NotFound(f"{refused}: {why.lower()}. /diff lists the files that changed.") from None
+            is_missing = isinstance(error, FileNotFoundError)
+            why = say("file_not_in", where=self.where) if is_missing else str(error.strerror).lower()
+            raise NotFound(say("file_unreadable", name=name, why=why)) from None
         if settings.has_token_in(data):
-            raise InvalidParams(f"{refused}, because it holds one of the bridge's tokens.")
+            raise InvalidParams(say("file_has_token", name=name))
         return data
 
     def _why_secret(self, path: str) -> str:
@@ -92,19 +94,19 @@ class _ConversationFiles:
         turn = turn_for(self._scope.parts.settings, task.options, task.owner)
         hidden = [*self._workplaces.hidden(task.options.workspace), *turn.hidden]
         if is_denied(original, hidden) or not self._scope.parts.executors[task.options.agent].may_read(turn, original):
-            return "a run may not read it"
+            return say("hidden_from_runs")
         if original.name not in _TEMPLATES and is_denied(Path("/", path), (Path("/**", one) for one in _USUAL_SECRETS)):
-            return "files of that name often hold secrets"
+            return say("secret_by_name")
         is_own = not {path, inside(self._top, self._folder / path)}.isdisjoint(self._added())
         is_dotted = any(name.startswith(".") for name in path.split("/"))
         try:
             is_ignored = any(_is_ignored(root, path) for root in {self._workspace, self._folder})
             if is_dotted and not (is_own or _is_tracked(self._workspace, path)):
-                return "it has a hidden name and git does not track it, so it may be a secret"
+                return say("secret_by_dot")
         except PROBLEMS:
-            return "git could not say whether it is ignored, and it may be a secret"
+            return say("secret_if_ignored")
         is_own_report = is_own and is_report_or_picture(path)
-        return "git ignores it, and it may be a secret" if is_ignored and not is_own_report else ""
+        return say("secret_as_ignored") if is_ignored and not is_own_report else ""
 
     def _added(self) -> set[str]:
         changes = (one for task in self._tasks if task.receipt for one in task.receipt.changes.files)

@@ -39,16 +39,16 @@ def tasks(scope: Scope) -> Reply:
     in_need = sorted((*stuck, *troubled), key=lambda task: not task.request)  # a request expires, so it comes first
     awaiting = [
         *_section((_about_need(task, now) for task in in_need), len(in_need), AWAITING_LISTED),
-        *_section((_about_unkept(scope, *one) for one in unkept), len(unkept), AWAITING_LISTED, " with unkept work"),
+        *_section((_about_unkept(scope, *one) for one in unkept), len(unkept), AWAITING_LISTED, "more_unkept"),
     ]
-    under_way = _section((briefing.listed(task, now) for task in moving), len(moving), UNFINISHED_LISTED, " queued")
+    under_way = _section((briefing.listed(task, now) for task in moving), len(moving), UNFINISHED_LISTED, "more_queued")
     recent = [briefing.listed(task, now) for task in _recent(scope, but={task.id for task in troubled})]
     parts = [
-        ["Needs you:", *awaiting] if awaiting else [],
-        ["Under way:", *under_way] if awaiting and under_way else under_way,
-        [] if own else ["Nothing is running or queued."],
-        ["Not kept, but safe:", *_section(settled.values(), len(settled), UNFINISHED_LISTED)] if settled else [],
-        ["Recent:", *recent] if recent else [],
+        [say("list_needs_you"), *awaiting] if awaiting else [],
+        [say("list_under_way"), *under_way] if awaiting and under_way else under_way,
+        [] if own else [say("list_empty")],
+        [say("list_safe"), *_section(settled.values(), len(settled), UNFINISHED_LISTED)] if settled else [],
+        [say("list_recent"), *recent] if recent else [],
         [unsearched] if unsearched else [],
     ]
     return scope.said(join("\n\n", (stacked(*lines) for lines in parts)))
@@ -70,8 +70,8 @@ def _recent(scope: Scope, but: set[str]) -> list[Task]:
     return [as_it_stands(scope.parts.dispatcher.workplaces, task) for task in found]
 
 
-def _section(entries: Iterable[str], total: int, most: int, kind: str = "") -> list[str]:
-    return [*itertools.islice(entries, most), *([f"and {total - most:,} more{kind}"] if total > most else [])]
+def _section(entries: Iterable[str], total: int, most: int, more: str = "more_listed") -> list[str]:
+    return [*itertools.islice(entries, most), *([say(more, number=f"{total - most:,}")] if total > most else [])]
 
 
 def _troubled(scope: Scope, now: float) -> tuple[list[Task], str]:
@@ -79,8 +79,8 @@ def _troubled(scope: Scope, now: float) -> tuple[list[Task], str]:
     ledger, since, context_ids, unsearched = scope.parts.ledger, now - _TROUBLE_DAYS * DAY, dict[str, None](), ""
     for row in (row for row in scope.parts.contexts.rows_of(scope.message.owner) if row["finished"]):
         if row["finished"] <= since or len(context_ids) == _CONTEXTS_SEARCHED:
-            limit = f"{_TROUBLE_DAYS} days" if row["finished"] <= since else f"{_CONTEXTS_SEARCHED} contexts"
-            unsearched = f"Only the last {limit} were searched for failures."
+            by_age = say("searched_days", number=_TROUBLE_DAYS)
+            unsearched = by_age if row["finished"] <= since else say("searched_contexts", number=_CONTEXTS_SEARCHED)
             break
         context_ids[row["context_id"]] = None
     troubles = filter(None, (ledger.trouble(scope.message.owner, one) for one in context_ids))
@@ -111,9 +111,9 @@ def _settled(scope: Scope, names: list[str]) -> dict[str, str]:
         turf = Turf(replace(scope, message=replace(scope.message, context_id=name)))
         with contextlib.suppress(BridgeError):
             if name in steps:
-                settled[name] = f"{one_line(name, 40)}: part of {one_line(steps[name], 40)}"
+                settled[name] = say("part_of_later", context=one_line(name, 40), later=one_line(steps[name], 40))
             elif turf.copies.is_committed(turf.key, name, turf.bounds()):
-                settled[name] = f"{one_line(name, 40)}: committed to its branch"
+                settled[name] = say("on_its_branch", context=one_line(name, 40))
     return settled
 
 
@@ -121,4 +121,5 @@ def _about_unkept(scope: Scope, name: str, files: int) -> str:
     parts, owner = scope.parts, scope.message.owner
     check = verdict_of(parts.dispatcher.workplaces, parts.ledger, owner, parts.contexts.generations_of(owner, name))
     verdict = check.headline() if check else say("not_checked_briefly")
-    return join("\n  ", [f"{one_line(name, 40)}: {count(files, 'changed file')} to keep or discard", verdict])
+    heading = say("to_keep_or_discard", context=one_line(name, 40), files=count(files, "changed file"))
+    return join("\n  ", [heading, verdict])

@@ -21,6 +21,7 @@ from hermes_codex.bridge.steering import Steering
 from hermes_codex.bridge.verdicts import verdict_of
 from hermes_codex.core.checks import Check
 from hermes_codex.core.message import PERSON, Message, task_id_for
+from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import Direction, State, Task, conversation_key
 from hermes_codex.core.verbs import VerbCall, Waits
@@ -55,7 +56,7 @@ class Reply:
     waits: Waits = Waits.FOR_NEWS
     annotated: Callable[[Task], Task] = lambda task: task  # adds the verb's own notes, once the wait is over
     words: str = ""  # without any patch
-    heading: str = ""  # what those words open with, before an outcome's files and notes
+    heading: str = ""  # what those words open with, before any receipts, or an outcome's files and notes
     outcome: Outcome | None = None  # of a verb on a conversation's changes
 
 
@@ -112,11 +113,8 @@ class Scope:
                 return ledger.ticket(unfinished[0].id)
             if recent := ledger.conversation(message.owner, context_id).recent:
                 return ledger.ticket(recent[-1])
-        where = f'The context "{one_line(message.context_id)}" has no task' if message.context_id else "No context id"
-        raise NotFound(
-            f"{where}, so /{verb.name} has nothing to act on. Send it with the context id of the task. "
-            "/tasks lists those."
-        )
+        code = "verb_lacks_task" if message.context_id else "verb_lacks_context"
+        raise NotFound(say(code, context=one_line(message.context_id), verb=verb.name))
 
     def verdict(self, *, in_checkout: bool = False) -> Check | None:
         """Return the conversation's last verdict, as it stands for its own folder or for the checkout."""

@@ -8,6 +8,7 @@ from hermes_codex.base.errors import InvalidParams
 from hermes_codex.bridge.steering import with_account
 from hermes_codex.bridge.verbs.scope import Reply, Scope, handles
 from hermes_codex.core.asking import how_to_approve
+from hermes_codex.core.sentences import say
 from hermes_codex.core.task import OPERATOR
 from hermes_codex.core.verbs import Waits
 
@@ -28,4 +29,4 @@ def deny(scope: Scope) -> Reply:
 @handles("approve")
 def approve(scope: Scope) -> Reply:
     how = how_to_approve(for_guest=scope.by != OPERATOR)
-    raise InvalidParams(f"A message cannot approve anything, since a model could have written it. {how}")
+    raise InvalidParams(say("message_cannot_approve", how=how))

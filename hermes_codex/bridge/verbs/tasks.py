@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from hermes_codex.base.errors import Conflict, InvalidParams, NotFound, StorageError
 from hermes_codex.base.text import count, one_line
+from hermes_codex.base.words import stacked
 from hermes_codex.bridge.history.lookup import full_id
 from hermes_codex.bridge.ledger import Ticket
 from hermes_codex.bridge.running.dependencies import named
@@ -32,9 +33,9 @@ def wait(scope: Scope) -> Reply:
 def status(scope: Scope) -> Reply:
     def with_queue(task: Task) -> Task:
         behind = [other for other in scope.parts.ledger.unfinished(task.conversation) if other.id != task.id]
-        lines = [f'This is task {task.id[:8]}, "{task.title}". Queued behind it: {len(behind) or "none"}.']
+        lines = [say("queued_behind", task=task.id[:8], title=task.title, number=len(behind) or say("none_behind"))]
         lines += [briefing.listed(other, time.time()) for other in behind[:QUEUED_LISTED]]
-        return _as_it_is_now(scope, task) if task.is_final else replace(task, notices=(*task.notices, "\n".join(lines)))
+        return _as_it_is_now(scope, task) if task.is_final else replace(task, notices=(*task.notices, stacked(*lines)))
 
     return scope.following(scope.about(), with_queue)
 
@@ -43,7 +44,7 @@ def status(scope: Scope) -> Reply:
 def cancel(scope: Scope) -> Reply:
     which = scope.call.argument.lower()
     if which == "all":
-        return scope.said(_cancel_all(scope, _to_cancel(scope).task))
+        return _cancel_all(scope, _to_cancel(scope).task)
     ticket = _named(scope, which) if which else _to_cancel(scope)
     scope.parts.dispatcher.cancel(ticket.task.id)
     return scope.following(ticket)
@@ -93,7 +94,7 @@ def _to_cancel(scope: Scope) -> Ticket:
     return ticket
 
 
-def _cancel_all(scope: Scope, newest: Task) -> str:
+def _cancel_all(scope: Scope, newest: Task) -> Reply:
     """Cancel a task and those that were sent before it on its context."""
     ledger = scope.parts.ledger
     unfinished = ledger.unfinished(newest.conversation)
@@ -103,7 +104,7 @@ def _cancel_all(scope: Scope, newest: Task) -> str:
     for ticket in tickets:
         scope.parts.dispatcher.cancel(ticket.task.id)
     if not tickets:
-        return say("nothing_to_cancel")
+        return scope.said(say("nothing_to_cancel"))
     tickets[-1].done.wait(CANCEL_WAIT)
     ended = [ticket.task for ticket in reversed(tickets)]
     canceled = [task for task in ended if task.state is State.CANCELED]
@@ -111,7 +112,8 @@ def _cancel_all(scope: Scope, newest: Task) -> str:
         ledger.inboxes.of(task).take(task.id)
     lines = [briefing.listed(task, time.time()) for task in ended[:CANCELED_LISTED]]
     receipts = [task.receipt.summary() for task in canceled if task.receipt]
-    return "\n".join([f"Canceled {count(len(canceled), 'task')}.", *lines, *receipts])
+    heading = stacked(say("canceled_all", tasks=count(len(canceled), "task")), *lines)
+    return replace(scope.said(stacked(heading, *receipts)), heading=heading)
 
 
 def _named(scope: Scope, prefix: str) -> Ticket:
@@ -119,9 +121,9 @@ def _named(scope: Scope, prefix: str) -> Ticket:
     ledger = scope.parts.ledger
     fitting = [task.id for task in ledger.unfinished() if task.id.startswith(prefix) and scope.is_own(task)]
     if len(fitting) > 1:
-        raise Conflict(f'{count(len(fitting), "task")} have an id that begins "{prefix}". Give more of it.')
+        raise Conflict(say("id_fits_several", tasks=count(len(fitting), "task"), id=prefix))
     with contextlib.suppress(NotFound, InvalidParams, Conflict):
         ticket = ledger.ticket(fitting[0] if fitting and len(prefix) >= 4 else full_id(ledger, prefix))
         if scope.is_own(ticket.task):
             return ticket
-    raise NotFound(f'You have no task "{one_line(prefix, 40)}", so nothing was canceled. /tasks lists the ids.')
+    raise NotFound(say("no_task_to_cancel", id=one_line(prefix, 40)))

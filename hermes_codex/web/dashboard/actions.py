@@ -102,13 +102,15 @@ class PageActions:
         if self._would_answer(message):
             return error_response(409, OUTDATED, say("answer_first"))
         with service.send(message, lambda: False) as sent:
-            task = sent.ticket.task
-            if task.is_stored and message.verb and message.verb.only_looks:
-                told = sent.reply.annotated(service.describe(task))
-                return worded_response(
-                    write_brief(task) | {"said": stacked(told.answer, told.standing or told.status, told.footnote())}
-                )
-            return worded_response(write_brief(task) | ({} if task.is_stored else {"said": task.answer}))
+            task, reply = sent.ticket.task, sent.reply
+            if not task.is_stored:
+                said = task.answer if reply.outcome else reply.heading or task.answer
+            elif message.verb and message.verb.only_looks:
+                told = reply.annotated(service.describe(task))
+                said = stacked(told.answer, told.standing or told.status, *told.notices)
+            else:
+                return worded_response(write_brief(task))
+            return worded_response(write_brief(task) | {"said": said})  # with no receipts, which the page shows itself
 
     def _would_answer(self, message: Message) -> bool:
         """Return True if a message that was written as a task would be taken for the answer to an open question."""

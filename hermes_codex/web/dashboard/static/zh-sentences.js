@@ -3,14 +3,18 @@
 import branches from "./zh-branch-sentences.js";
 import calls from "./zh-call-sentences.js";
 import changes from "./zh-change-sentences.js";
+import help from "./zh-help.js";
 import refusals from "./zh-refusal-sentences.js";
+import reports from "./zh-report-sentences.js";
 import runs from "./zh-run-sentences.js";
 
 export const sentences = {
   ...branches,
   ...calls,
   ...changes,
+  ...help,
   ...refusals,
+  ...reports,
   ...runs,
   // How a run ended
   canceled_running: "已按要求取消，{agent} 已停止。",
