@@ -13,7 +13,7 @@ from hermes_codex.worktree.paths import folder_of, parents
 
 _IDLE_SECONDS = 1.0  # with less than this unwatched, nobody is thought to have saved a file in it
 _EARLY_SECONDS = 1.0  # by which an agent's edit may come before its word of it
-_VERSIONS_FROM_CHECKS = 3  # any may be a person's save, but a log has thousands
+_VERSIONS_FROM_CHECKS = 10  # the first and the last so many: any may be a person's save, but a log has thousands
 
 
 @dataclass
@@ -29,6 +29,7 @@ class Authorship:
     doubtful: set[str] = field(default_factory=set)  # counted as the agent's, though a person may have had a hand in it
     # What became of files while a check ran, by its doing or by a person's.
     replaced: dict[str, list[Version]] = field(default_factory=dict)  # the versions that went then, oldest first
+    passing: set[str] = field(default_factory=set)  # those of `replaced` that also came about then, and are gone
     lost: Delta = field(default_factory=dict)  # deleted then: from the person's last version to what the run left
 
 
@@ -56,12 +57,14 @@ def decide(
             is_agents[-1] = True
         if edits := _edits_in(first, versions, _unapproved(versions, is_agents, activity)):
             result.unapproved[path] = edits
+        if any(one.is_checks for one in versions):
+            _note_checks(result, path, first, versions, is_agents)
         if not first and versions[0].is_checks:
             # The agent's own run of the tests may write such a file again. It is the agent's only if that was meant.
             is_meant = any(is_agents) and (path in patched or activity.names(path))
             is_agents = [is_meant and (own or one.is_checks) for own, one in zip(is_agents, versions, strict=True)]
             result.doubtful.update([path] if is_meant else [])
-        if edits := _edits_in(first, versions, is_agents):
+        if edits := _edits_in(first, versions, _with_mended(first, versions, is_agents)):
             result.edits[path] = edits
         if not all(is_agents):
             result.others.add(path)
@@ -69,26 +72,42 @@ def decide(
             (result.mixed if last.entry or not first else result.vanished).add(path)
         if any(own and judge.is_doubtful(path, one) for own, one in zip(is_agents, versions, strict=True)):
             result.doubtful.add(path)
-        if any(one.is_checks for one in versions):
-            _note_checks(result, path, first, versions, is_agents)
+    return result
+
+
+def _with_mended(entry: Version | None, versions: Sequence[Sighting], is_agents: Sequence[bool]) -> list[bool]:
+    """Return `is_agents`, with a check's versions as the agent's if it then put back the one that they replaced."""
+    result, damaged_at, intact = list(is_agents), 0, None
+    for number, (version, own) in enumerate(zip(versions, is_agents, strict=True)):
+        if version.is_checks and not intact:
+            damaged_at, intact = number, entry
+        elif intact and own and version.entry == intact:
+            result[damaged_at:number], intact = [True] * (number - damaged_at), None
+        elif not (version.is_checks or own):
+            intact = None
+        entry = version.entry
     return result
 
 
 def _note_checks(
     result: Authorship, path: str, first: Version | None, versions: Sequence[Sighting], is_agents: Sequence[bool]
 ) -> None:
-    """Note which versions of a file went during a check. One that only checks ever had is of no interest."""
+    """Note which versions of a file went during a check, or came about then and were replaced by the run."""
     entry, persons, was_deleted = first, first, False
     older, from_checks, is_from_check = list[Version](), list[Version](), False
     for version, own in zip(versions, is_agents, strict=True):
-        if version.is_checks and entry:
+        if entry and (version.is_checks or (is_from_check and own)):
             (from_checks if is_from_check else older).append(entry)
-            was_deleted |= not version.entry
+            was_deleted |= version.is_checks and not version.entry
         elif not (version.is_checks or own):
             persons, was_deleted = version.entry, False
         entry, is_from_check = version.entry, version.is_checks
+    del from_checks[_VERSIONS_FROM_CHECKS:-_VERSIONS_FROM_CHECKS]
     if older and (persons or first or not versions[0].is_checks):
-        result.replaced[path] = [*older, *from_checks[-_VERSIONS_FROM_CHECKS:]]
+        result.replaced[path] = [*older, *from_checks]
+    elif from_checks and not entry:
+        result.replaced[path] = from_checks
+        result.passing.add(path)
     if persons and was_deleted and persons != entry and not (entry and is_from_check):
         result.lost[path] = Edit(persons, entry)
 

@@ -17,6 +17,7 @@ from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.authorship import Authorship, decide
 from hermes_codex.changes.gaps import OUTSIDE, REBUILDABLE, Gaps
 from hermes_codex.changes.git_places import GitPlaces, git_places
+from hermes_codex.changes.git_removals import GitRemovals
 from hermes_codex.changes.measured import Measured, Summing, unmeasured
 from hermes_codex.changes.planted import Findings, Inspection
 from hermes_codex.changes.putting_back import put_back, set_aside
@@ -50,7 +51,7 @@ class Measurement:
         self._scratch, self._vault, self._scope, self._within = scratch, vault, scope, within
         self._lock, self._is_finishing = threading.Lock(), False
         self._seen: tuple[Snapshot, Snapshot, Sightings] | None = None  # before the run, at the last look, and between
-        self._room = limits.WATCHED_BYTES
+        self._room, self._git_removals = limits.WATCHED_BYTES, GitRemovals(scratch, scope.root)
 
     def begin(self, *, saving: bool = True, should_stop: Callable[[], bool] = lambda: False) -> None:
         """Look just before the run starts. Without `saving`, no file is read. Calling it again starts afresh."""
@@ -97,7 +98,9 @@ class Measurement:
         with self._lock, contextlib.suppress(*PROBLEMS):
             if not (self._scratch / _CHECKING).exists():
                 remove(self._scratch / _TAKEN_BACK)
-                self._look(ReadingPlan(limits.SAVING))[1].save(self._scratch / _CHECKING)
+                now = self._look(ReadingPlan(limits.SAVING))[1]
+                self._git_removals.begin(_tops(self._scope.root, now))
+                now.save(self._scratch / _CHECKING)
 
     def after_check(self) -> bool:
         """End the stretch that `before_check` began, if one is open. `finish` calls it too.
@@ -148,9 +151,8 @@ class Measurement:
                 found = self._planted(before, now, authorship, activity)
                 failed = put_back(self._scope.root, found, self._vault.contents, aside)
                 measured = self._summed(before, now, authorship, activity, found.delta.keys())
-                not_aside = set_aside(measured.replaced, self._vault.contents, aside) - measured.lost.keys()
-                unsaved = tuple(sorted({*measured.unsaved, *not_aside}))
-                return replace(measured, put_back=tuple(found.named), not_put_back=tuple(failed), unsaved=unsaved)
+                not_aside = tuple(sorted(set_aside(measured.replaced, self._vault.contents, aside)))
+                return replace(measured, put_back=tuple(found.named), not_put_back=tuple(failed), not_aside=not_aside)
             except PROBLEMS as problem:
                 return unmeasured(problem, self._vault.contents)
 
@@ -158,13 +160,16 @@ class Measurement:
         """Deal with what a check left behind, and answer for `after_check`. `marker` has the snapshot from before."""
         delta = Snapshot.load(marker).delta_to(self._look(ReadingPlan(limits.SAVING))[1])
         changed = {path for path, edit in delta.items() if edit.old and not dot_git_of(path)}
+        self._git_removals.note_among([path for path in changed if not delta[path].new])
         for repository, own in Repositories(self._scope.root).grouped(changed).items():
             changed -= (repository and repository.ignored(set(own) - repository.tracked(own))) or set()
         return bool(delta) and not changed
 
     def _authorship(self, before: Snapshot, sightings: Sightings, activity: RunActivity) -> Authorship:
         patched, _ = _sort_hints(self._scope.root, self._within, activity.patched)
-        return decide(before, sightings.by_path, activity, patched, _in_index(self._scope.root, before))
+        found = decide(before, sightings.by_path, activity, patched, _in_index(self._scope.root, before))
+        by_git = self._git_removals.noted()
+        return replace(found, lost={path: edit for path, edit in found.lost.items() if path not in by_git})
 
     def _summed(
         self, before: Snapshot, now: Snapshot, authorship: Authorship, activity: RunActivity, put_back: Collection[str]

@@ -49,6 +49,7 @@ class Measured:
     # Deleted while a check ran, each from the person's version to what the run left. Undo takes these for its layers'.
     lost: Delta = field(default_factory=dict)
     replaced: dict[str, list[Version]] = field(default_factory=dict)  # the versions that went while a check ran
+    not_aside: tuple[str, ...] = ()  # those of `replaced` that could not be set aside
     removed_repositories: tuple[str, ...] = ()
     put_back: tuple[str, ...] = ()  # what the run planted for git to execute
     not_put_back: tuple[str, ...] = ()
@@ -105,6 +106,7 @@ class Summing:
         ends |= {path: Edit(own[0].old, own[-1].new) for path, own in visible.items()}
         sorts = sort_changes(self.root, ends, self.before, self.before.delta_to(self.now), self.contents)
         litter = {path for path in ends if sorts.of(path) is Sort.IGNORED and is_litter(path)}
+        litter |= {path for path in authorship.passing if sorts.of(path) is Sort.IGNORED or is_litter(path)}
         visible = {path: own for path, own in visible.items() if path not in litter}
         lost = {path: [edit] for path, edit in authorship.lost.items() if self._is_within(path)}
         repositories = self._whole_repositories(edits | lost, authorship.others)

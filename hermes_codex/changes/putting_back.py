@@ -40,7 +40,7 @@ def put_back(root: Path, found: Findings, source: Source, aside: Path) -> list[s
 
 def set_aside(versions: Mapping[str, Sequence[Version]], source: Source, aside: Path) -> set[str]:
     """Write each file's versions below `aside`, in folders numbered from 1. Returns the files for which that failed."""
-    room, failed = ASIDE_BYTES - size_of(aside.parent) if versions else 0, set()
+    room, failed = _room_for(aside) if versions else 0, set()
     numbered = [(number, path, entry) for path, own in versions.items() for number, entry in enumerate(own, 1)]
     for number, path, entry in sorted(numbered, key=lambda one: (one[0], one[2].size)):
         try:
@@ -52,6 +52,12 @@ def set_aside(versions: Mapping[str, Sequence[Version]], source: Source, aside: 
         except PROBLEMS:
             failed.add(path)
     return failed
+
+
+def _room_for(aside: Path) -> float:
+    """Return how many bytes may go there. Half of the free space stays, since the task's own record comes next."""
+    free = shutil.disk_usage(next(folder for folder in aside.parents if folder.exists())).free
+    return min(ASIDE_BYTES - size_of(aside.parent), free / 2)
 
 
 def settle_git_dir(folder: Folder, dot_git: str) -> None:

@@ -30,12 +30,12 @@ class Bounds:
             roots = ", ".join(str(one.resolve()) for one in self.roots)
             limit = say("may_write_only", roots=roots) if roots else say("is_read_only")
             raise InvalidParams(say("out_of_bounds", paths=naming(outside), root=root, limit=limit))
-        if refused := self._settings(root, workspace, paths):
+        if refused := self.settings_among(root, workspace, paths):
             raise InvalidParams(say("settings_barred", paths=naming(refused)))
 
     def refused_among(self, root: Path, workspace: Path, paths: Collection[str]) -> set[str]:
         """Return those of `paths` for which `check` would raise."""
-        return {*self._outside(root, paths), *self._settings(root, workspace, paths)}
+        return {*self._outside(root, paths), *self.settings_among(root, workspace, paths)}
 
     def _outside(self, root: Path, paths: Collection[str]) -> list[str]:
         roots = [one.resolve() for one in self.roots]
@@ -43,7 +43,8 @@ class Bounds:
             return []
         return [path for path in paths if not any(map((root / path).is_relative_to, roots))]
 
-    def _settings(self, root: Path, workspace: Path, paths: Collection[str]) -> list[str]:
+    def settings_among(self, root: Path, workspace: Path, paths: Collection[str]) -> list[str]:
+        """Return those of `paths` that are git's or Codex's own settings."""
         tops = [*(one.resolve() for one in self.roots), workspace] if self.sandboxed else []
         guarded, above = [(*_plain(top), name) for top in tops for name in _AGENTS_OWN], _plain(root)
         spelled = {path: _plain(Path(path)) for path in paths}

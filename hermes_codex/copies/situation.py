@@ -83,7 +83,9 @@ def unkept_in(private: PrivateCopy | None, *, saving: bool = True) -> Delta:
 
 
 def _reversible(holdings: Holdings, step: UndoStep, last: UndoStep | None) -> Reversible:
-    changes = _in_parts(holdings, [part for part in step.parts if part.sort is not Sort.GIT_OWN])
+    delta = _delta_of(holdings, [part for part in step.parts if part.sort is not Sort.GIT_OWN])
+    delta |= holdings.delta(step.lost) if step.lost else {}
+    changes = _with_renames(holdings, delta, holdings.blobs, Path(step.root))
     return Reversible("task" if step.task else "keep", step.at, changes, bool(last and last.at > step.at))
 
 
@@ -93,9 +95,12 @@ def _in_copy(holdings: Holdings, private: PrivateCopy, delta: Delta) -> Changes:
 
 
 def _in_parts(holdings: Holdings, parts: Sequence[Part]) -> Changes:
-    layers = fused(holdings.delta(part.delta) for part in parts)
-    delta = {path: edit for layer in layers for path, edit in layer.items()}
+    delta = _delta_of(holdings, parts)
     return _with_renames(holdings, delta, holdings.blobs, Path(parts[-1].root)) if parts else as_changes({})
+
+
+def _delta_of(holdings: Holdings, parts: Sequence[Part]) -> Delta:
+    return {path: edit for layer in fused(holdings.delta(part.delta) for part in parts) for path, edit in layer.items()}
 
 
 def _with_renames(holdings: Holdings, delta: Delta, source: Source, root: Path) -> Changes:

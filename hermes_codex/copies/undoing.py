@@ -49,9 +49,11 @@ def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
     made = [step.applied] if step.applied else [part.delta for part in step.parts]
     lost, folder = holdings.delta(step.lost) if step.lost else {}, Folder(Path(step.root))
     blocked = {path for path in lost if folder.is_real(path) or folder.is_blocked(path)}
+    barred = set(bounds.settings_among(Path(step.root), Path(step.workspace), lost)) - blocked
     deltas = [{path: edit for path, edit in holdings.delta(name).items() if path not in lost} for name in made]
-    deltas.append({path: edit for path, edit in lost.items() if path not in blocked})
-    notes = [say("lost_blocked", paths=naming(blocked))] if blocked else []
+    deltas.append({path: edit for path, edit in lost.items() if path not in blocked and path not in barred})
+    named = {"lost_blocked": blocked, "lost_barred": barred}
+    notes = [say(code, paths=naming(paths)) for code, paths in named.items() if paths]
     return _change(holdings, step, bounds, [inverse(delta) for delta in reversed(deltas)], notes)
 
 

@@ -10,10 +10,14 @@ CHANGE_SENTENCES = {
     "you, `git restore` brings back what git has.",
     "doubtful_files": "If you changed {paths} during the run, that cannot be told from the agent's work. /undo takes "
     "back both, and /restore returns them.",
-    "lost_in_check": "These were deleted while the check ran, and /undo brings them back: {paths}.",
+    "lost_in_check": "These were deleted while the check ran, and /undo brings them back as you last saved them: "
+    "{paths}.",
     "changed_in_check": "These were changed or deleted while the check ran, by it or by you, and /undo does not take "
     "that back: {paths}.",
     "earlier_aside": "Their earlier versions are in {folder} for a week.",
+    "not_aside": "The earlier versions of these could not be set aside, for lack of room or past a limit: {paths}.",
+    "lost_barred": "These were deleted while the check ran, and the bridge may not write Codex's own settings: "
+    "{paths}. The task's receipt names a folder that has them.",
     "lost_blocked": "These were deleted while the check ran, and something else is now in their place: {paths}. The "
     "task's receipt names a folder that has them.",
     "stand_ins_busy": "It tried to remove folders that the sandbox keeps in place, as `git clean` does.",

@@ -6,8 +6,7 @@ import time
 
 import pytest
 
-from hermes_codex.bridge.copying.words import caveats_on
-from hermes_codex.changes import activity, authorship, putting_back
+from hermes_codex.changes import activity, authorship
 from tests.support.conversation import Conversation, kinds, texts
 from tests.support.workspace import Workspace, summary
 
@@ -145,87 +144,6 @@ def test_a_save_that_no_look_saw_before_the_agent_wrote_the_file_is_named(work, 
             work.write("a", "saved, and the agent's")
 
     assert job.measured.doubtful == ("a",)
-
-
-@pytest.mark.parametrize("has_room", [True, False])
-def test_what_a_check_deletes_is_undone_and_what_it_overwrites_is_set_aside(work, job, monkeypatch, has_room):
-    monkeypatch.setattr(putting_back, "ASIDE_BYTES", 2**20 if has_room else 0)
-    before = texts(work)
-    with job.run() as run:
-        with run.acting("touch a new"):
-            work.write("a", "the agent's")
-            work.write("new", "the agent's")
-        work.write("added", "the person's")
-        run.measurement.before_check()
-        for path in ("a", "new", "added", "docs/old"):
-            (work.root / path).unlink()
-        work.write("mine", "by the check, or saved")
-        run.restart()
-    left, aside = texts(work), work.scratch.with_name("put back")
-    said = " ".join(caveats_on(job.measured, aside, in_copy=False))
-
-    assert summary(job.measured.changes).keys() == {"a"} and "brings them back: a, added, docs/old." in said
-    if has_room:
-        assert (aside / putting_back.EARLIER / "1/mine").read_text() == "mine before" and "back: mine, new." in said
-    else:
-        assert "cannot take back the changes to mine, new" in said
-    assert job.undo() and texts(work) == before | {"added": "the person's", "mine": "by the check, or saved"}
-    assert job.restore() and texts(work) == left
-
-
-def test_every_save_that_a_check_overwrites_is_set_aside(work, job):
-    with job.run() as run:
-        for text in ("between two checks", "after the last"):
-            run.measurement.before_check()
-            work.write("mine", "saved during a check")
-            run.measurement.look()
-            work.write("mine", "generated")
-            run.measurement.after_check()
-            work.write("mine", text)
-    aside = {path.read_text() for path in work.scratch.with_name("put back").glob("*/*/mine")}
-
-    assert aside == {"mine before", "between two checks", "saved during a check"}
-
-
-@pytest.mark.parametrize("checks", [1, 2])
-def test_undo_brings_back_the_persons_file_though_a_repair_made_another_in_its_place(work, job, checks):
-    with job.run() as run:
-        for number in range(checks):
-            run.measurement.before_check()
-            (work.root / "mine").unlink()
-            run.measurement.after_check()
-            if not number:
-                with run.acting("touch mine"):
-                    work.write("mine", "a dummy")
-    job.undo()
-
-    assert texts(work)["mine"] == "mine before"
-
-
-def test_a_deleted_file_whose_place_is_taken_does_not_stop_the_rest_of_an_undo(work, job):
-    with job.run() as run:
-        with run.acting("touch a"):
-            work.write("a", "the agent's")
-        run.measurement.before_check()
-        (work.root / "mine").unlink()
-        shutil.rmtree(work.root / "docs")
-        work.write("mine/report", "x")
-        work.write("docs", "x")
-
-    assert "in their place: docs/old, mine." in " ".join(job.undo().notes) and texts(work)["a"] == "a before"
-    assert (work.scratch.with_name("put back") / putting_back.EARLIER / "1/docs/old").read_text() == "docs/old before"
-
-
-def test_a_check_alone_can_be_undone_and_a_file_that_has_been_written_since_stays(work, job, monkeypatch):
-    with job.run() as run:
-        run.measurement.before_check()
-        (work.root / "a").unlink()
-        (work.root / "mine").unlink()
-    work.write("mine", "written anew")
-    job.tidy(monkeypatch, 1)
-    job.undo()
-
-    assert (texts(work)["a"], texts(work)["mine"]) == ("a before", "written anew")
 
 
 def test_a_large_file_that_a_look_put_off_is_still_the_agents_when_it_is_read(work, job):

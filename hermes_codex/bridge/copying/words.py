@@ -66,10 +66,12 @@ def caveats_on(measured: Measured, aside: Path, *, in_copy: bool) -> tuple[str, 
     }
     said = [say(code, paths=naming(paths)) for code, paths in named.items() if paths]
     said[1:1] = [say("put_back_aside", folder=aside)] if measured.put_back and aside.exists() else []
-    if replaced := measured.replaced.keys() - measured.unsaved:
-        left = replaced - measured.lost.keys()
-        said += [say("changed_in_check", paths=naming(left))] if left else []
+    if left := measured.replaced.keys() - measured.lost.keys():
+        said.append(say("changed_in_check", paths=naming(left)))
+    if len(measured.replaced) > len(measured.not_aside):
         said.append(say("earlier_aside", folder=aside / EARLIER))
+    if gone := set(measured.not_aside) - measured.lost.keys():
+        said.append(say("not_aside", paths=naming(gone)))
     return (*said, *measured.authorship_notes())
 
 

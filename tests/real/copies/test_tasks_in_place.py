@@ -8,7 +8,7 @@ from hermes_codex.base.errors import StorageError
 from hermes_codex.changes import authorship
 from hermes_codex.copies.results import MergeConflict
 from tests.support.checkout import TEN
-from tests.support.conversation import kinds, texts
+from tests.support.conversation import Conversation, kinds, texts
 
 
 def test_edits_from_before_between_and_after_the_spans_are_spared(repo, job):
@@ -128,3 +128,30 @@ def test_measured_late_a_rename_over_another_file_is_undone_at_both_ends(repo, j
         run.restart()
 
     assert kinds(job.undo()) == {"a": "added", "b": "changed"}
+
+
+@pytest.mark.parametrize("folder", ["", "sub"])
+@pytest.mark.parametrize("command", ["checkout -q main", "mv sub/new sub/renamed"])
+def test_undo_does_not_bring_back_what_the_persons_git_command_removed_during_a_check(repo, tmp_path, command, folder):
+    repo.git("checkout", "-qb", "feature")
+    repo.commit(**{"sub/new": "only on the branch"})
+    job = Conversation(type(repo)(repo.root / folder, repo.scratch), tmp_path / "state/copies")
+    with job.run() as run:
+        run.measurement.before_check()
+        repo.git(*command.split())
+        (repo.root / "sub/c").unlink()
+        run.restart()
+    job.undo()
+
+    assert (repo.root / "sub/c").exists() and not (repo.root / "sub/new").exists()
+
+
+def test_a_checks_own_passing_files_are_not_named(repo, job):
+    with job.run() as run:
+        run.measurement.before_check()
+        for path in (".env", ".a.swp", "ideas"):
+            repo.write(path, "x")
+            run.measurement.look()
+            (repo.root / path).unlink()
+
+    assert job.measured.replaced.keys() == {"ideas"}
