@@ -31,7 +31,7 @@ class Webhook:
 
     @property
     def host(self) -> str:
-        """The host and port, which are all of the URL that may be logged: a path often holds a secret."""
+        """Return the host and port, which are all of the URL that may be logged: a path often holds a secret."""
         return urlsplit(self.url).netloc
 
     def headers(self) -> dict[str, str]:

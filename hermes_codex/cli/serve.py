@@ -51,7 +51,7 @@ def serve(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         except BridgeError as error:
             log.info("%s%s", START_FAILED, error)  # a background bridge has no terminal to tell
             raise
-        _announce(settings, server.url, [*notices, *settings.warnings])
+        _announce(settings, server.url, [*notices, *(f"Warning: {one}" for one in settings.warnings)])
         wait_until(stopping)
         announce("Stopping. Running tasks go on, and the next start collects them.", {}, [])
     return 0

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hermes_codex.base.errors import Conflict
+from hermes_codex.base.words import spaced
 from hermes_codex.changes.sorting import Sort
 from hermes_codex.copies import agents_git, provisions
 from hermes_codex.copies.git_merge import SIDE_ENDINGS
@@ -27,18 +28,16 @@ from hermes_codex.worktree.ignoring import Repository
 from hermes_codex.worktree.limits import Unmeasurable
 from hermes_codex.worktree.paths import naming, places_in
 
-_IN_PLACE = say("or_in_place")
-
 
 def checkout_of(workspace: Path) -> Path:
     """Return the top of the repository that holds `workspace`. Raises NoRepository."""
     found = find_repository(workspace)
     if not found:
-        raise NoRepository(say("not_a_repository", workspace=workspace, otherwise=_IN_PLACE))
+        raise NoRepository(spaced(say("not_a_repository", workspace=workspace), say("choose_repository")))
     try:
         find_git(found[0])
     except Unmeasurable:
-        raise NoRepository(say("copy_needs_git", otherwise=_IN_PLACE)) from None
+        raise NoRepository(spaced(say("copy_needs_git"), say("install_git"))) from None
     return found[0]
 
 
@@ -120,7 +119,7 @@ def retire(holdings: Holdings, private: PrivateCopy, consequence: str, other_way
 def refuse_ignored(top: Path, workspace: Path) -> None:
     """Raise NoRepository if the repository at `top` ignores all of `workspace`."""
     if workspace != top and Repository(workspace, top, git_dir_at(top) or top / ".git").ignored([]) is None:
-        raise NoRepository(say("workspace_ignored", root=top, workspace=workspace, otherwise=_IN_PLACE))
+        raise NoRepository(spaced(say("workspace_ignored", root=top, workspace=workspace), say("init_repository")))
 
 
 def _refresh(private: PrivateCopy, origin: GitOrigin, sandboxed: bool) -> list[str]:

@@ -29,6 +29,8 @@ PLAN_SENTENCES = {
     "command_no_sandbox": "The sandbox did not start.",
     # Repairs and set-up.
     "repair_failed": "The agent's turn to repair the check did not end: ",
+    "turn_timed_out": "it reached the time limit (--codex-timeout). Send a message on the same context to go on.",
+    "turn_ended_early": "its process ended before it answered. Send a message on the same context to go on.",
     "repair_declined": "After the failed check, {agent} changed nothing, and said:",
     "checking": "The bridge is running `{command}`, after {time}.",
     "command_is_prose": 'The line "/{option} {command}" does not read as a shell command, so nothing was run. Give the '

@@ -24,12 +24,12 @@ REFUSAL_SENTENCES = {
     "root_gone": "{root} is gone, or has become a link. Nothing was changed. Make it again, and ask again.",
     "half_made": "A change to {root} is half made, and could not be reversed: {why}. The files that it replaced are "
     "safe in {folder} there. Remove the cause and ask again, which first reverses it.",
-    "or_in_place": "or work in place with /isolate off.",
-    "not_a_repository": "{workspace} is not in a git repository, so it cannot have a private copy. Choose one "
-    "repository with /workspace PATH, {otherwise}",
-    "copy_needs_git": "A private copy needs git, which is not on PATH. Install it, {otherwise}",
-    "workspace_ignored": "The repository {root} ignores {workspace}, so a private copy would not hold it. Run `git "
-    "init` there, {otherwise}",
+    "not_a_repository": "{workspace} is not in a git repository, so it cannot have a private copy.",
+    "choose_repository": "Choose one repository with /workspace PATH, or work in place with /isolate off.",
+    "copy_needs_git": "A private copy needs git, which is not on PATH.",
+    "install_git": "Install it, or work in place with /isolate off.",
+    "workspace_ignored": "The repository {root} ignores {workspace}, so a private copy would not hold it.",
+    "init_repository": "Run `git init` there, or work in place with /isolate off.",
     "copy_in_the_way": "This conversation's copy of {root} has changes that are not kept ({paths}), {consequence}. "
     "Nothing was changed. Send /keep or /discard first{otherwise}.",
     "or_go_on_there": ", or go on there with /workspace {workspace}",

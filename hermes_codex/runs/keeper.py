@@ -115,7 +115,7 @@ class _Clock:
 
     @property
     def elapsed(self) -> float:
-        """The seconds for which the machine has been awake since the agent started."""
+        """Return the seconds for which the machine has been awake since the agent started."""
         return awake_time() - self._began
 
     def tick(self) -> int:

@@ -25,7 +25,7 @@ def test_run_from_its_clone_it_announces_itself_and_works_elsewhere(machine):
     bridge.http("GET", f"/ui?token={bridge.token}")
 
     fallback = machine.home / "codex-workspace"
-    for fact in (bridge.url, str(fallback), "workspace-write", "0.177.3", " ui)", "holds the bridge's own code"):
+    for fact in (bridge.url, str(fallback), "workspace-write", "0.177.3", " ui)", "Warning: The current folder"):
         assert fact in banner(bridge)
     assert (fallback / "f.txt").exists()
     written = bridge.output() + machine.state.log_file.read_text(encoding="utf-8")

@@ -108,7 +108,8 @@ def test_outside_a_repository_isolate_is_refused_and_the_flag_alone_runs_in_plac
         assert "not in a git repository" in bridge.refusal(text)["message"]
     assert machine.starts() == []
 
-    assert "This ran in place, despite --isolate" in shown_to_hermes(bridge.send("hi"))
+    told = shown_to_hermes(bridge.send("hi"))
+    assert "This ran in place, despite --isolate" in told and "/isolate off" not in told
     assert "in place" not in shown_to_hermes(bridge.send("/isolate off\nhi"))
 
 

@@ -102,6 +102,7 @@ def test_hermess_program_goes_on_too_and_keeps_its_session(environment, make_too
     variables = {"HERMES_A2A_URL": "cli:", "HERMES_CLI_PATH": sys.executable}
     with McpProcess(environment | variables | HASTY, cwd=work) as server:
         assert category(server.call(f"await {tmp_path / 'gate'}", context_id="job")) == "timeout"
+        until((tmp_path / "gate is awaited").exists)  # the holder leaves `work` once its server has gone
     assert len(HeldCalls(state).running()) == 1
     (tmp_path / "gate").touch()
     assert ask(make_tool(**variables), "/wait").text == f"await {tmp_path / 'gate'}"

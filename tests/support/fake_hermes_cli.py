@@ -35,6 +35,8 @@ if verb == "hang":
     child = "import fcntl, sys, time; fcntl.flock(file := open(sys.argv[1], 'w'), fcntl.LOCK_EX); time.sleep(60)"
     subprocess.Popen([sys.executable, "-c", child, argument], start_new_session=True)
     time.sleep(60)
+if verb == "await":
+    open(f"{argument} is awaited", "w").close()
 deadline = time.monotonic() + 60
 while verb == "await" and not os.path.exists(argument) and time.monotonic() < deadline:
     time.sleep(0.01)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hermes_codex.base.text import count
-from hermes_codex.base.words import spaced
+from hermes_codex.base.words import parts_of, spaced
 from hermes_codex.changes.measured import Measured
 from hermes_codex.changes.putting_back import EARLIER
 from hermes_codex.core.changes import Changes
@@ -40,7 +40,7 @@ def without_a_sandbox(task: Task) -> str:
 
 
 def ran_in_place(reason: str) -> str:
-    return say("ran_in_place") + reason
+    return say("ran_in_place") + parts_of(reason)[0]  # without its advice, since the work is done
 
 
 def ran_read_only(reason: str, repositories: Sequence[str]) -> str:

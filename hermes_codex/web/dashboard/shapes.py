@@ -8,7 +8,7 @@ from collections.abc import Collection
 from hermes_codex.a2a.standard import write_receipt, write_remarks
 from hermes_codex.base.files import Json
 from hermes_codex.base.text import one_line
-from hermes_codex.base.words import Note, parts_of, with_notes_of
+from hermes_codex.base.words import Note, join, parts_of
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.history.concerns import concern_of
 from hermes_codex.bridge.history.conversations import Group
@@ -26,11 +26,10 @@ _OWN_ITEM = re.compile(r"(check|check-unedited|setup)\.\d+")  # of a command tha
 
 def write_row(row: Json) -> Json:
     """Return a row with who talked to whom. `from` is blank for the user, whom the page names itself."""
-    reply = row["reply"]
-    is_ours = isinstance(parts_of(reply)[-1], Note)
+    reply = join("", (part if isinstance(part, Note) else without_markup(part) for part in parts_of(row["reply"])))
     row = row | {
         "title": without_escapes(row["title"]),
-        "reply": reply if is_ours else with_notes_of(reply, without_markup(reply)),
+        "reply": reply,
         "concern": concern_of(row),
     }
     if row["direction"] == Direction.INBOUND and row["source"] != DELIVERY:

@@ -60,6 +60,7 @@ def test_repairs_end_when_a_turn_changes_nothing_or_dies_or_none_is_left(machine
 
     assert (state_of(task), check_of(task)["verdict"], check_of(task)["repairs"]) == ("completed", "failed", repairs)
     assert (len(machine.starts()), len(checks_run(machine))) == (1 + repairs, checks)
+    assert ("did not end: its process ended before it answered" in shown_to_hermes(task)) == ("@@exit" in scripts[0])
 
 
 def test_a_question_starts_no_repair_and_a_repair_that_changes_nothing_replaces_no_answer(machine, shop):

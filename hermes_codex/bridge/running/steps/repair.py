@@ -58,9 +58,10 @@ class Repair(Step):
 
     def result(self, scene: Scene, reading: Reading | None, failure: Failure | None) -> StepResult:
         """Return a result that never fails the task, which has its answer. The check looks again at what is left."""
-        is_cut_short = failure and failure.reason != "cancel"
-        why = {"why": one_line(first_line(failure.text) or failure.reason, 300)} if failure and is_cut_short else {}
-        return StepResult(self.name, was_turn=True, facts=why)
+        if not failure or failure.reason == "cancel":
+            return StepResult(self.name, was_turn=True)
+        why = first_line(failure.text) or say("turn_timed_out" if failure.reason == "timeout" else "turn_ended_early")
+        return StepResult(self.name, was_turn=True, facts={"why": one_line(why, 300)})
 
     def conclude(self, scene: Scene, conclusion: Conclusion) -> Conclusion:
         own, receipt = self.results_in(scene.task), conclusion.receipt

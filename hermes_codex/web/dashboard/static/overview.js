@@ -118,7 +118,7 @@ function activity(app, recent) {
 function activityRow(app, row) {
   const live = app.active.has(row.id);
   const warning = live && stall(app, row);
-  const detail = live ? warning || doing(app, row) : causeOf(app, row) || app.word(row, "reply");
+  const detail = live ? warning || doing(app, row) : causeOf(app, row) || app.word(row, "reply").replaceAll("`", "");
   return h(
     "li",
     { key: row.id },

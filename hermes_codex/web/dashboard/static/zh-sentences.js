@@ -176,6 +176,8 @@ export const sentences = {
   check_earlier: "完全相同的文件已有该结论，因此没有再次运行。",
   check_stale: "文件已经变化，检查结果已过期：`{command}`。/check 可以重新运行。",
   check_passed_unconfirmed: "检查在测试被改动后通过：`{command}`。请查看 {paths}。它们保持原样时，检查无法运行。",
+  turn_timed_out: "它达到了时间限制（--codex-timeout）。要继续，请在下方回复。",
+  turn_ended_early: "它的进程在回答前就结束了。要继续，请在下方回复。",
   repair_declined: "检查失败后，{agent} 没有做任何改动，并说：",
   checking: "桥接服务正在运行 `{command}`，任务已进行 {time}。",
   command_is_prose: "“/{option} {command}”这一行不像 shell 命令，因此未运行任何内容。请给出命令本身，例如 /check pytest。如果那是给智能体的任务，请去掉斜杠。",
