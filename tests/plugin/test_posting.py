@@ -138,8 +138,9 @@ def test_a_silent_run_is_mentioned_once(machine, bridge, phone, monkeypatch):
 
 
 def test_the_command_finds_its_context_or_offers_those_that_fit_and_starts_no_task(machine, bridge, shop, phone):
-    for name in ("one", "two"):
-        bridge.send(f"/isolate on\n@@write {name} x", name)
+    bridge.send("/isolate on\n@@write one x", "one")
+    until(lambda: bridge.listed("state=completed"))  # the one that ended last is offered first
+    bridge.send("/isolate on\n@@write two x", "two")
     until(lambda: len(bridge.listed("state=completed")) == 2)
     assert "Needs you:" in (overview := phone.command("/codex")) and "one: 1 changed file" in overview
     for words in ("keep", "keep three"):
