@@ -111,6 +111,14 @@ class Follower:
                 if ask.task_id and task_id in (None, ask.task_id):
                     self._news[ask.task_id] = self.fetch(ask.task_id)
 
+    def latest(self, task_id: str) -> News:
+        """Fetch a task's news, and keep it if the task is an ask's, so that `news` is never behind what was shown."""
+        with self._asking:
+            news = self.fetch(task_id)
+            if self._asks.for_task(task_id):
+                self._news[task_id] = news
+            return news
+
     def fetch(self, task_id: str) -> News:
         return records.load(News, self._bridge.get("chat", "news", task_id))
 

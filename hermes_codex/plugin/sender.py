@@ -133,7 +133,7 @@ class Sender:
         news, known = reply.news, reply.news.key if reply.news and not reply.news.request else ""
         with contextlib.suppress(BridgeError):
             while reply.is_awaited and news and news.key != END and news.key in ("", known) and not news.is_held:
-                news = self._follower.fetch(reply.task_id)
+                news = self._follower.latest(reply.task_id)
                 if time.monotonic() >= deadline or self._host.is_interrupted() or news.key not in ("", known):
                     break
                 time.sleep(_GLANCE)

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from hermes_codex.base.errors import StorageError
+from hermes_codex.plugin.follower import Follower
 from hermes_codex.plugin.sender import PROMISE
 from tests.support.caller import answer_of
 from tests.support.fake_hermes_host import CRON, DIRECT, TOPIC, OldFakeHermes
@@ -42,6 +43,16 @@ def test_only_the_person_in_that_chat_decides_and_only_the_request_that_was_show
     assert hermes.command(f"/codexno@bot {code_in(hermes.command('/codexno'))} Not today.").count("Denied by Ada") == 1
     assert "deploy (Not today.)" in hermes.told().news
     assert [command.split()[0] for command in machine.escalated()] == ["make"]
+
+
+def test_a_request_that_the_call_showed_can_be_decided_before_the_stream_has_told_of_it(
+    machine, start_hermes, patient, monkeypatch
+):
+    monkeypatch.setattr(Follower, "_refresh", lambda *_: None)
+    machine.bridge("--approvals", "ask")
+    hermes = start_hermes()
+
+    assert HOW in hermes.ask("@@escalate make") and "| make" in hermes.command("/codexok")
 
 
 def test_a_request_that_the_call_showed_is_not_told_again(machine, start_hermes, patient):
