@@ -77,17 +77,17 @@ class Sightings:
 
     def _timed(self, folder: Folder, path: str, now: Snapshot, *, was_there: bool) -> Sighting:
         since, until = self._looked, time.time()
+        recent = since - _SLACK if was_there else since  # what was moved here may have been written just before
         if slot := now.slot(path):
             earliest, latest = _window_of(slot.written)
             is_read_late = any(one.entry and not one.entry.is_read for one in self.by_path.get(path, [])[-1:])
-            is_recent = latest >= since - (_SLACK if was_there else 0)
-            if (is_recent or is_read_late) and earliest <= until + _SLACK:
+            if (latest >= recent or is_read_late) and earliest <= until + _SLACK:
                 return Sighting(None, since, earliest, latest)
         # It was deleted, or it came with a folder that was moved. Either changes the time of a folder above it.
         for above in reversed(list(parents(path))):
             with contextlib.suppress(OSError):
                 found = folder.status(above)
-                if found and is_folder(found) and (latest := _window_of(written_at(found))[1]) >= since - _SLACK:
+                if found and is_folder(found) and (latest := _window_of(written_at(found))[1]) >= recent:
                     return Sighting(None, since, min(since, latest), min(latest, until), above)
         return Sighting(None, since, since, until)
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from hermes_codex.changes import activity, authorship
+from hermes_codex.changes import activity, authorship, sightings, walking
 from tests.support.conversation import Conversation, kinds, texts
 from tests.support.workspace import Workspace, summary
 
@@ -54,6 +54,17 @@ def test_a_folder_that_the_agent_moves_or_removes_is_its_change_whatever_the_per
     job.undo()
 
     assert texts(work) == before | {"later": "saved"}
+
+
+def test_a_moved_folder_that_keeps_its_time_as_on_windows_is_still_the_agents_change(work, job, monkeypatch):
+    for module in (sightings, walking):
+        monkeypatch.setattr(module, "written_at", lambda found: found.st_mtime_ns)
+    before, just_before = texts(work), time.time() - 0.01
+    os.utime(work.root / "docs", (just_before, just_before))
+    with job.run() as run, run.acting(watched=False):
+        (work.root / "docs").rename(work.root / "manual")
+
+    assert job.undo() and texts(work) == before
 
 
 def test_a_file_that_both_changed_is_named_and_one_that_cannot_be_taken_apart_stays(work, job):

@@ -87,7 +87,9 @@ def test_a_bridge_whose_folder_has_moved_is_noticed_and_restarted(computer):
     shutil.copytree(ROOT / "hermes_codex", clone / "hermes_codex", copy_function=shutil.copyfile)
     shutil.copyfile(ROOT / "codex_a2a_bridge.py", clone / "codex_a2a_bridge.py")
     assert computer.install("--no-start").returncode == 0
-    old = computer.bridge_process("--port", computer.port, command=(sys.executable, clone / "codex_a2a_bridge.py"))
+    command = (sys.executable, clone / "codex_a2a_bridge.py")
+    no_new_files = {"PYTHONDONTWRITEBYTECODE": "1"}  # they would appear while the folder is removed
+    old = computer.bridge_process("--port", computer.port, command=command, env=no_new_files)
     shutil.rmtree(clone)
 
     assert "clone, which is gone" in computer.doctor()
