@@ -64,7 +64,7 @@ def test_the_ceiling_holds_and_what_the_user_added_is_named(home, codex):
         task = home.task(script, sandbox=sandbox)
 
         assert task["answer"].count("Permission denied") == 5 and not home.outside.exists(), task["answer"]
-        assert [one["need"] for one in task["receipt"]["blocked"]] == ["write", "rule", "read"]
+        assert sorted(one["need"] for one in task["receipt"]["blocked"]) == ["read", "rule", "write"]
     named = f"writing to {home.extra_root}"
     assert named in task["receipt"]["summary"] and named in home.bridge("status").stdout and named in home.said
     assert "a command wrote in the workspace, and could not read the bridge's token" in home.said

@@ -63,8 +63,7 @@ class RecordedTurn:
     open_calls: dict[str, tuple[str, float]] = field(default_factory=dict)  # with no output: the tool, and since when
     last_call: tuple[str, float] | None = None  # the same for the last that got one, which an interruption also gives
     last_call_ended: float = 0.0
-    cut_off: str = ""  # the command of a script that was interrupted, of which Codex may keep no record
-    _last_script: str = ""
+    cut_off: str = ""  # the command of a script that did not end, of which Codex may keep no record
 
     def take(self, kind: str, payload: Json, moment: float) -> None:
         if kind == "turn_context":
@@ -80,12 +79,12 @@ class RecordedTurn:
             self._take_item(object_at(payload, "item"), ran)
         elif kind in ("function_call", "custom_tool_call"):
             self.open_calls[text_at(payload, "call_id")] = text_at(payload, "name"), moment
-            self._last_script = text_at(payload, "input")
+            self.cut_off = _only_command_in(text_at(payload, "input"))
         elif kind.endswith("_call_output"):
             self.last_call = self.open_calls.pop(text_at(payload, "call_id"), None) or self.last_call
             self.last_call_ended = moment
-            if text_at(payload, "output").startswith("aborted by user"):
-                self.cut_off = _only_command_in(self._last_script)
+            if not text_at(payload, "output").startswith("aborted by user"):
+                self.cut_off = ""
         elif kind == "task_complete":
             code = object_at(payload, "error").get("codex_error_info")
             self.is_complete = True
