@@ -7,21 +7,8 @@ import time
 import pytest
 
 from hermes_codex.changes import activity, authorship, sightings, walking
-from tests.support.conversation import Conversation, kinds, texts
-from tests.support.workspace import Workspace, summary
-
-
-@pytest.fixture
-def work(tmp_path):
-    work = Workspace(tmp_path / "work", tmp_path / "scratch")
-    for path in ("a", "mine", "docs/old", "notes/x"):
-        work.write(path, f"{path} before")
-    return work
-
-
-@pytest.fixture
-def job(work, tmp_path):
-    return Conversation(work, tmp_path / "state/copies")
+from tests.support.conversation import kinds, texts
+from tests.support.workspace import summary
 
 
 @pytest.mark.parametrize("watched", [True, False])

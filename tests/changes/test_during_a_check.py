@@ -6,21 +6,8 @@ import pytest
 
 from hermes_codex.bridge.copying.words import caveats_on
 from hermes_codex.changes import putting_back
-from tests.support.conversation import Conversation, texts
-from tests.support.workspace import Workspace, summary
-
-
-@pytest.fixture
-def work(tmp_path):
-    work = Workspace(tmp_path / "work", tmp_path / "scratch")
-    for path in ("a", "mine", "docs/old", "notes/x"):
-        work.write(path, f"{path} before")
-    return work
-
-
-@pytest.fixture
-def job(work, tmp_path):
-    return Conversation(work, tmp_path / "state/copies")
+from tests.support.conversation import texts
+from tests.support.workspace import summary
 
 
 @pytest.mark.parametrize("has_room", [True, False])
