@@ -21,8 +21,9 @@ posix_only = pytest.mark.skipif(os.name == "nt", reason="Windows stops no proces
 
 
 def has_ended(pid):
-    with contextlib.suppress(OSError):
-        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+    if os.name != "nt":  # under Wine, /proc has another process by that number
+        with contextlib.suppress(OSError):
+            return ") Z " in Path(f"/proc/{pid}/stat").read_text()
     return not is_running(pid)
 
 
