@@ -106,7 +106,7 @@ class Summing:
         ends |= {path: Edit(own[0].old, own[-1].new) for path, own in visible.items()}
         sorts = sort_changes(self.root, ends, self.before, self.before.delta_to(self.now), self.contents)
         litter = {path for path in ends if sorts.of(path) is Sort.IGNORED and is_litter(path)}
-        litter |= {path for path in authorship.passing if sorts.of(path) is Sort.IGNORED or is_litter(path)}
+        litter |= set(filter(is_litter, authorship.passing))
         visible = {path: own for path, own in visible.items() if path not in litter}
         lost = {path: [edit] for path, edit in authorship.lost.items() if self._is_within(path)}
         repositories = self._whole_repositories(edits | lost, authorship.others)

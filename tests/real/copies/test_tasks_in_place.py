@@ -146,7 +146,7 @@ def test_undo_does_not_bring_back_what_the_persons_git_command_removed_during_a_
     assert (repo.root / "sub/c").exists() and not (repo.root / "sub/new").exists()
 
 
-def test_a_checks_own_passing_files_are_not_named(repo, job):
+def test_files_that_came_and_went_during_a_check_are_set_aside_though_ignored_but_litter_is_not(repo, job):
     with job.run() as run:
         run.measurement.before_check()
         for path in (".env", ".a.swp", "ideas"):
@@ -154,4 +154,5 @@ def test_a_checks_own_passing_files_are_not_named(repo, job):
             run.measurement.look()
             (repo.root / path).unlink()
 
-    assert job.measured.replaced.keys() == {"ideas"}
+    assert job.measured.replaced.keys() == {"ideas", ".env"}
+    assert [one.read_text() for one in repo.scratch.with_name("put back").glob("*/1/.env")] == ["x"]
