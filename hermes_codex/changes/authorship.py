@@ -13,7 +13,6 @@ from hermes_codex.worktree.paths import folder_of, parents
 
 _IDLE_SECONDS = 1.0  # with less than this unwatched, nobody is thought to have saved a file in it
 _EARLY_SECONDS = 1.0  # by which an agent's edit may come before its word of it
-_VERSIONS_FROM_CHECKS = 10  # the first and the last so many: any may be a person's save, but a log has thousands
 
 
 @dataclass
@@ -102,7 +101,6 @@ def _note_checks(
         elif not (version.is_checks or own):
             persons, was_deleted = version.entry, False
         entry, is_from_check = version.entry, version.is_checks
-    del from_checks[_VERSIONS_FROM_CHECKS:-_VERSIONS_FROM_CHECKS]
     if older and (persons or first or not versions[0].is_checks):
         result.replaced[path] = [*older, *from_checks]
     elif from_checks and not entry:

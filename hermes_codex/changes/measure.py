@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
 
-from hermes_codex.base.files import read_json, write_atomic, write_json
+from hermes_codex.base.files import read_json, write_atomic
 from hermes_codex.base.system import host
 from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.authorship import Authorship, decide
@@ -37,7 +37,6 @@ from hermes_codex.worktree.paths import dot_git_of, folder_of, inside, parents, 
 
 _BEFORE, _PLACES, _PUT_BACK = f"before{SUFFIX}", "git-places.json", "put-back.json"
 _CHECKING = f"checking{SUFFIX}"  # the files as they were before the check that is under way
-_TAKEN_BACK = "taken-back.json"
 _FORMER = "baseline"  # the record of releases 1.0 and 1.1
 
 
@@ -97,9 +96,8 @@ class Measurement:
         self.take_over()
         with self._lock, contextlib.suppress(*PROBLEMS):
             if not (self._scratch / _CHECKING).exists():
-                remove(self._scratch / _TAKEN_BACK)
                 now = self._look(ReadingPlan(limits.SAVING))[1]
-                self._git_removals.begin(_tops(self._scope.root, now))
+                self._prepare_check(now)
                 now.save(self._scratch / _CHECKING)
 
     def after_check(self) -> bool:
@@ -118,13 +116,7 @@ class Measurement:
 
     def taken_back(self) -> list[str]:
         """Return the files that the last check rewrote, and that `after_check` has put back as they were."""
-        with contextlib.suppress(FileNotFoundError):
-            return list(read_json(self._scratch / _TAKEN_BACK)["paths"])
         return []
-
-    def _note_taken_back(self, paths: Collection[str]) -> None:
-        if paths:
-            write_json(self._scratch / _TAKEN_BACK, {"paths": sorted({*paths, *self.taken_back()})}, durable=False)
 
     def so_far(self, activity: RunActivity) -> Measured:
         """Return what the run has changed up to now. It changes no file, and the run may go on."""
@@ -155,6 +147,9 @@ class Measurement:
                 return replace(measured, put_back=tuple(found.named), not_put_back=tuple(failed), not_aside=not_aside)
             except PROBLEMS as problem:
                 return unmeasured(problem, self._vault.contents)
+
+    def _prepare_check(self, now: Snapshot) -> None:
+        self._git_removals.begin(_tops(self._scope.root, now))
 
     def _settle_check(self, marker: Path) -> bool:
         """Deal with what a check left behind, and answer for `after_check`. `marker` has the snapshot from before."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import shutil
 import stat
@@ -13,9 +14,9 @@ from hermes_codex.base.files import key_for
 from hermes_codex.base.system import host
 from hermes_codex.changes.planted import Findings
 from hermes_codex.worktree.blobs import Source, read
-from hermes_codex.worktree.disk import STAGING_PREFIX, Folder, is_folder, remove, size_of
+from hermes_codex.worktree.disk import STAGING_PREFIX, Folder, blob_digest, is_folder, remove, size_of
 from hermes_codex.worktree.edits import LINK, Edit, Version
-from hermes_codex.worktree.limits import ASIDE_BYTES, PROBLEMS, Unmeasurable
+from hermes_codex.worktree.limits import ASIDE_BYTES, PROBLEMS, SAVING, WATCHING, Deadline, Unmeasurable
 from hermes_codex.worktree.paths import folder_of, join
 
 EARLIER = "before-the-check"  # the part of a run's folder that `set_aside` writes
@@ -40,18 +41,32 @@ def put_back(root: Path, found: Findings, source: Source, aside: Path) -> list[s
 
 def set_aside(versions: Mapping[str, Sequence[Version]], source: Source, aside: Path) -> set[str]:
     """Write each file's versions below `aside`, in folders numbered from 1. Returns the files for which that failed."""
-    room, failed = _room_for(aside) if versions else 0, set()
-    numbered = [(number, path, entry) for path, own in versions.items() for number, entry in enumerate(own, 1)]
+    room, deadline, failed = _room_for(aside) if versions else 0, Deadline(SAVING.seconds), set()
+    numbered = [(n, path, one) for path, own in versions.items() for n, one in enumerate(_distinct(own, source), 1)]
     for number, path, entry in sorted(numbered, key=lambda one: (one[0], one[2].size)):
         try:
-            if entry.size > room:
-                raise Unmeasurable("there is no room")
+            if entry.size > room or not deadline.left():
+                raise Unmeasurable("there is no room or no time")
             (folder := aside / EARLIER / str(number)).mkdir(host.PRIVATE_MODE, parents=True, exist_ok=True)
             write_version(Folder(folder), path, entry, source)
             room -= entry.size
         except PROBLEMS:
             failed.add(path)
     return failed
+
+
+def _distinct(versions: Sequence[Version], source: Source) -> list[Version]:
+    """Return the first version, and each later one unless it came before or the next merely adds to it, as in a log."""
+    pairs = itertools.pairwise(versions[1:])
+    between = [one for one, later in pairs if not _begins_with(later, one, source)]
+    return list(dict.fromkeys([*versions[:1], *between, *versions[-1:]]))
+
+
+def _begins_with(whole: Version, start: Version, source: Source) -> bool:
+    if start.size <= whole.size <= WATCHING.file_bytes and LINK not in (whole.mode, start.mode):
+        with contextlib.suppress(*PROBLEMS):
+            return blob_digest(start.size, [read(source, whole.digest)[: start.size]]) == start.digest
+    return False
 
 
 def _room_for(aside: Path) -> float:

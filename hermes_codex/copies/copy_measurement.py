@@ -7,6 +7,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_codex.base.files import read_json, write_json
 from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.measure import Measurement
 from hermes_codex.changes.measured import Measured
@@ -27,11 +28,19 @@ class CopyMeasurement(Measurement):
 
     def __init__(self, scratch: Path, private: PrivateCopy) -> None:
         super().__init__(scratch, private.vault, private.scope(), inside(private.root, private.workspace) or "")
-        self._copy = private.copy
+        self._copy, self._taken_back = private.copy, scratch / "taken-back.json"
 
     def finish(self, activity: RunActivity, aside: Path) -> Measured:
         lacking = lacking_in(self._copy, self._scope.root, activity.failures)
         return replace(super().finish(activity, aside), lacking=tuple(lacking))
+
+    def taken_back(self) -> list[str]:
+        with contextlib.suppress(FileNotFoundError):
+            return list(read_json(self._taken_back)["paths"])
+        return []
+
+    def _prepare_check(self, now: Snapshot) -> None:
+        remove(self._taken_back)
 
     def _settle_check(self, marker: Path) -> bool:
         root, before = self._scope.root, Snapshot.load(marker)
@@ -39,7 +48,8 @@ class CopyMeasurement(Measurement):
         read_files(root, walked, ReadingPlan(SAVING), None)
         delta = before.delta_to(walked.snapshot)
         rewritten = (path for path, edit in delta.items() if edit.old and not dot_git_of(path))
-        self._note_taken_back([os.path.relpath(path, self._within or ".").replace(os.sep, "/") for path in rewritten])
+        if paths := {os.path.relpath(path, self._within or ".").replace(os.sep, "/") for path in rewritten}:
+            write_json(self._taken_back, {"paths": sorted(paths.union(self.taken_back()))}, durable=False)
         for dot_git in set(map(dot_git_of, delta)) - {"", ".git"}:
             if not (dot_git in before.rows or before.slot(dot_git)):
                 remove(Folder(root).at(dot_git))

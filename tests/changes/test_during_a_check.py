@@ -41,15 +41,25 @@ def test_every_save_that_a_check_overwrites_is_set_aside(work, job):
     with job.run() as run:
         for text in ("between two checks", "after the last"):
             run.measurement.before_check()
-            work.write("mine", "saved during a check")
-            for number in range(12):
+            for number in range(30):
+                work.write("mine", "saved during a check" if number == 15 else f"generated {number}")
                 run.measurement.look()
-                work.write("mine", f"generated {number}")
             run.measurement.after_check()
             work.write("mine", text)
     aside = {path.read_text() for path in work.scratch.with_name("put back").glob("*/*/mine")}
 
     assert aside >= {"mine before", "between two checks", "saved during a check"}
+
+
+def test_a_log_that_only_grew_is_not_set_aside_at_every_length(work, job):
+    with job.run() as run:
+        run.measurement.before_check()
+        for text in ("a", "ab", "abc", "x", "xy", "xyz", "the last"):
+            work.write("mine", text)
+            run.measurement.look()
+    aside = [path.read_text() for path in sorted(work.scratch.with_name("put back").glob("*/*/mine"))]
+
+    assert aside == ["mine before", "abc", "xyz"]
 
 
 @pytest.mark.parametrize("checks", [1, 2])

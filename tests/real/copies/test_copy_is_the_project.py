@@ -51,14 +51,14 @@ def test_a_project_without_python_gets_no_variable(repo, job):
 
 
 def test_links_lead_where_they_did_and_are_no_change(repo, job):
-    repo.write("../shared/data", "shared")
-    repo.write("../shared/other", "other")
-    targets = {"out": "../shared/data", "sub/far": f"../../../{repo.root.parent.name}/shared/data"}
-    for path, target in (targets | {"in": repo.root / "b", ".env": "../shared/data"}).items():
+    repo.write("../common/data", "shared")
+    repo.write("../common/other", "other")
+    targets = {"out": "../common/data", "sub/far": f"../../../{repo.root.parent.name}/common/data"}
+    for path, target in (targets | {"in": repo.root / "b", ".env": "../common/data"}).items():
         (repo.root / path).symlink_to(target)
     repo.commit()
     repo.write("node_modules/pad/index.js", "")
-    (repo.root / "node_modules/linked").symlink_to("../../shared")
+    (repo.root / "node_modules/linked").symlink_to("../../common")
     copy = job.open()
 
     for path in (*targets, ".env", "node_modules/linked/data"):
@@ -67,7 +67,7 @@ def test_links_lead_where_they_did_and_are_no_change(repo, job):
     assert copy.git("status", "--porcelain") == b"" and kinds(job.diff()) == {}
     assert len({job.copies.fingerprint("job", repo.root, isolated=one) for one in (True, False)}) == 1
     (repo.root / "out").unlink()
-    (repo.root / "out").symlink_to("../shared/other")
+    (repo.root / "out").symlink_to("../common/other")
     assert (job.open().root / "out").read_text() == "other"
     copy.write("new", "x")
     assert kinds(job.keep()) == {"new": "added"} and os.readlink(repo.root / "sub/far") == targets["sub/far"]
