@@ -92,10 +92,14 @@ def status(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 def retry(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     terminal.examples(parser, "", more="Use it once a limit has lifted early, or after logging in or adding credit.")
-    parser.add_argument("--context", default="", metavar="NAME", help="of the tasks that a failure holds; default: all")
+    parser.add_argument("--context", default="", metavar="NAME", help="also run the tasks that a failure holds there")
     args = parser.parse_args(arguments)
-    waiting = terminal.connect(args).post("retry", context=args.context)["tasks"]
+    reply = terminal.connect(args).post("retry", context=args.context)
+    waiting, held = reply["tasks"], ", ".join(reply.get("held", ()))  # an older bridge names none
     terminal.say(f"Trying now, for {count(len(waiting), 'waiting task')}." if waiting else "No task was waiting.")
+    if held:
+        terminal.say(f"A failure still holds tasks on: {held}")
+        terminal.say(f"To run one anyway, use `{typed_command()} retry --context NAME`.")
     return 0
 
 

@@ -16,6 +16,8 @@ from hermes_codex.base.text import iso_time
 from hermes_codex.base.version import VERSION
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.contexts import Standing
+from hermes_codex.bridge.running.dependencies import held_contexts
+from hermes_codex.core.workstream import context_name
 from hermes_codex.core.options import AGENTS, PACKAGES, Options
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Direction, State, Task
@@ -103,9 +105,10 @@ class BridgeRoutes:
     def retry(self, request: Request) -> Response:
         body, dispatcher = request.json(), self._bridge.dispatcher
         owner, context = text_at(body, "owner"), text_at(body, "context")
-        context_ids = self._bridge.contexts.generations_of(owner, context) if context else None
+        context_ids = self._bridge.contexts.generations_of(owner, context) if context else ()
         waiting = [*dispatcher.try_now(), *dispatcher.release(owner, context_ids)]
-        return json_response({"ok": True, "tasks": [task.id for task in waiting]})
+        held = held_contexts(task for task in dispatcher.queue() if task.owner == owner)
+        return json_response({"ok": True, "tasks": [task.id for task in waiting], "held": [*map(context_name, held)]})
 
     def shutdown(self, request: Request) -> Response:
         self._bridge.service.decisions.authority.check_stop(text_at(request.json(), "permit"))

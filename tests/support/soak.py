@@ -177,7 +177,8 @@ class Soak:
         while not self.is_over.wait(0.3):
             waiting = self.through_kills(lambda bridge: bridge.get("/status"))["waiting"]
             if any(one.get("reason") == "dependency" for one in waiting):
-                self.through_kills(lambda bridge: bridge.http("POST", "/retry", {}))
+                for name in self.through_kills(lambda bridge: bridge.http("POST", "/retry", {}).body["held"]):
+                    self.through_kills(lambda bridge, name=name: bridge.http("POST", "/retry", {"context": name}))
                 self.count("holds released")
 
     def send_plan(self, number):

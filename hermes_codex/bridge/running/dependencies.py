@@ -100,6 +100,11 @@ def holding_note(ledger: Ledger, ended: Task) -> list[str]:
     return [say("holds_others", tasks=count(len(held), "task"), names=names)] if held else []
 
 
+def held_contexts(tasks: Iterable[Task]) -> list[str]:
+    """Return the ids of the contexts on which a failure holds any of these tasks."""
+    return list(dict.fromkeys(task.context_id for task in tasks if task.wait and task.wait.reason == DEPENDENCY))
+
+
 def named(context_ids: Iterable[str]) -> str:
     names = [f'"{one_line(context_name(one), 40)}"' for one in context_ids]
     return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")

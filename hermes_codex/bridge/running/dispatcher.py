@@ -190,8 +190,8 @@ class Dispatcher:
             self.dispatch()
             return waiting
 
-    def release(self, owner: str, context_ids: Collection[str] | None) -> list[Task]:
-        """Let the tasks go on that are held on these contexts or because of them, or with None all. Returns those."""
+    def release(self, owner: str, context_ids: Collection[str]) -> list[Task]:
+        """Let the tasks go on that are held on these contexts or because of them. Returns those."""
         released: dict[str, Task] = {}
         with self._lock:
             while held := [pair for pair in self._held(owner, context_ids) if pair[1] not in pair[0].overlooks]:
@@ -203,14 +203,14 @@ class Dispatcher:
         """Return how many runs no later bridge could collect, since their files were removed."""
         return sum(run.watcher.has_lost_its_files for run in self._all_runs() if not run.is_final)
 
-    def _held(self, owner: str, context_ids: Collection[str] | None) -> Iterator[tuple[Task, str]]:
+    def _held(self, owner: str, context_ids: Collection[str]) -> Iterator[tuple[Task, str]]:
         """Yield each of the owner's held tasks that `release` means, and the id of the task that holds it."""
         self.dispatch()
         for task in self.queue():
             parked = self._parked.get(task.id)
             if not (parked and parked.trouble and task.owner == owner):
                 continue
-            if context_ids is None or task.context_id in context_ids or parked.context_id in context_ids:
+            if task.context_id in context_ids or parked.context_id in context_ids:
                 yield task, parked.trouble.task
 
     def _round(self) -> Round:

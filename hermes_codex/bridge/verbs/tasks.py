@@ -11,7 +11,7 @@ from hermes_codex.base.text import count, one_line
 from hermes_codex.base.words import stacked
 from hermes_codex.bridge.history.lookup import full_id
 from hermes_codex.bridge.ledger import Ticket
-from hermes_codex.bridge.running.dependencies import named
+from hermes_codex.bridge.running.dependencies import held_contexts, named
 from hermes_codex.bridge.usage.report import usage_report
 from hermes_codex.bridge.usage.wording import for_a_phone
 from hermes_codex.bridge.verbs.scope import CANCEL_WAIT, Reply, Scope, handles
@@ -54,10 +54,9 @@ def cancel(scope: Scope) -> Reply:
 def retry(scope: Scope) -> Reply:
     dispatcher, message = scope.parts.dispatcher, scope.message
     waiting = dispatcher.try_now() if scope.by == OPERATOR else []  # a limit is everybody's
-    waiting += dispatcher.release(message.owner, scope.context_ids if message.context_id else None)
+    waiting += dispatcher.release(message.owner, scope.context_ids if message.context_id else ())
     words = say("trying_now", tasks=count(len(waiting), "waiting task")) if waiting else say("none_waiting")
-    still_held = (task for task in dispatcher.queue() if scope.is_own(task) and task.wait and not task.wait.until)
-    if names := named(dict.fromkeys(task.context_id for task in still_held)):
+    if names := named(held_contexts(filter(scope.is_own, dispatcher.queue()))):
         words += say("still_held", names=names)
     return scope.said(words)
 
