@@ -100,19 +100,19 @@ class Leeway:
         if need in (Need.WRITE, Need.ESCALATION) and is_read_only and self.asked.sandbox != READ_ONLY:
             return say("made_read_only")
         writing = self._writable() if is_read_only else say("other_folder")
-        to_allow, approval = say("to_allow"), self._approval() if self.can_ask else ""
+        approval = self._approval() if self.can_ask else ""
         commit = say("commit_instead") if self.can_commit else ""
         lacks_loopback = self.asked.network == "off" and self.asked.sandbox != FULL_ACCESS
         loopback = say("default_has_loopback") if lacks_loopback else ""
         sentences = {
-            Need.WRITE: [to_allow + writing + ".", approval],
+            Need.WRITE: [say("to_allow", how=writing), approval],
             Need.GIT: [say("git_read_only"), commit, approval],
-            Need.NETWORK: [to_allow + self._network(what) + ".", loopback, approval],
-            Need.HOST: [to_allow + say("allow_domain") + self._network() + ".", approval],
+            Need.NETWORK: [say("to_allow", how=self._network(what)), loopback, approval],
+            Need.HOST: [say("to_allow", how=say("allow_domain") + self._network()), approval],
             Need.READ: [say("hidden_path")],
             Need.ESCALATION: [say("escalation", network=self._network(what), writing=writing), approval],
             Need.RULE: [say("forbidden")],
-            Need.PERMISSION: [to_allow + (writing if is_read_only else say("claude_rule")) + ".", approval],
+            Need.PERMISSION: [say("to_allow", how=writing if is_read_only else say("claude_rule")), approval],
             Need.FENCE: [say("fence_was_down")],
             Need.SANDBOX: [MEND_SANDBOX],
         }

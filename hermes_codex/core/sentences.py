@@ -107,7 +107,7 @@ SENTENCES = {
     "decided_by_agent": "The agent's own settings, or its administrator's, decided that. "
     "`hermes-codex-bridge doctor` says more.",
     "made_read_only": "Codex's own settings made this run read-only, so the operator must change them.",
-    "to_allow": "To allow it: ",
+    "to_allow": "To allow it: {how}.",
     "other_folder": "/workspace PATH for another allowed folder",
     "raise_sandbox": " (the operator must first raise --sandbox)",
     "allow_network": " (the operator must first add --allow-network)",

@@ -89,7 +89,7 @@ export const sentences = {
   other_network: "这次运行的网络是 {found}，而不是 {asked}。",
   decided_by_agent: "这是智能体自身或其管理员的设置决定的。运行 `hermes-codex-bridge doctor` 可查看详情。",
   made_read_only: "Codex 自身的设置使这次运行只读，需要管理员修改这些设置。",
-  to_allow: "如需允许：",
+  to_allow: "如需允许：{how}。",
   other_folder: "用 /workspace PATH 换到另一个允许的文件夹",
   raise_sandbox: "（管理员须先提高 --sandbox）",
   allow_network: "（管理员须先加上 --allow-network）",
