@@ -96,6 +96,8 @@ REFUSAL_SENTENCES = {
     "rule_would_lift": "on this system one of your saved allow rules would then lift the task's limits",
     "rules_left_sandbox": "Commands that your saved Codex rules allow left the sandbox without asking, if it ran any.",
     "ran_without_approvals": "It ran without --approvals {mode}, because {why}.",
+    "use_the_button": "Nothing was done, since /{verb} must first show you what it acts on. Press its button in the "
+    "conversation. If there is no such button, it has nothing to act on.",
     "answer_first": "The agent has a question open, so nothing was sent. Answer it first.",
     "delete_unfinished": "Task {task} has not finished. Cancel it or wait for it, then delete it.",
     "task_damaged": "The record of task {task} was damaged. Its remains are in {folder}.",

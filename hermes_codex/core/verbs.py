@@ -27,6 +27,7 @@ class Button(NamedTuple):
     where: str = "unkept copy in-place"  # with unkept work, with a copy that has none, and without a copy
     asks_first: bool = False
     kind: str = ""  # "primary" or "danger"
+    shows_first: bool = False  # from the page it acts only on the changes that its dialog has shown
 
 
 class Verb(NamedTuple):
@@ -121,7 +122,7 @@ _ALL = (
     Verb(
         "keep",
         "Merge the private copy's changes into the checkout, as uncommitted edits.",
-        button=Button("unkept", kind="primary"),
+        button=Button("unkept", kind="primary", shows_first=True),
     ),
     Verb(RESOLVE, "Resolve a conflict that /keep met, and check.", button=Button(where=""), is_task=True),
     Verb("check", "Run this context's check again now, with no agent.", button=Button(), is_task=True),
@@ -139,13 +140,13 @@ _ALL = (
         "Commit this context's changes alone, to the branch codex/NAME.",
         "[MESSAGE]",
         ".+",
-        Button(asks_first=True),
+        Button(shows_first=True),
         switches=(("no-verify", "skip your hooks"), ("with-edits", "take whole the files that you have edited too")),
     ),
     Verb("push", "Push that branch, if the operator allows it.", button=Button(asks_first=True)),
-    Verb("discard", "Drop the private copy.", button=Button("unkept copy", asks_first=True, kind="danger")),
-    Verb("undo", "Take back the last keep, or the last task that ran in place.", button=Button(asks_first=True)),
-    Verb("restore", "Reverse the last undo or discard.", button=Button()),
+    Verb("discard", "Drop the private copy.", button=Button("unkept copy", kind="danger", shows_first=True)),
+    Verb("undo", "Take back the last keep, or the last task that ran in place.", button=Button(shows_first=True)),
+    Verb("restore", "Reverse the last undo or discard.", button=Button(shows_first=True)),
     Verb("usage", "Show the tokens used, and the plan's quota."),
     Verb("help", "List the options and these messages."),
 )

@@ -17,10 +17,10 @@ from hermes_codex.base.version import VERSION
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.contexts import Standing
 from hermes_codex.bridge.running.dependencies import held_contexts
-from hermes_codex.core.workstream import context_name
 from hermes_codex.core.options import AGENTS, PACKAGES, Options
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import OPERATOR, Direction, State, Task
+from hermes_codex.core.workstream import context_name
 from hermes_codex.executors.codex.executor import Codex
 from hermes_codex.executors.codex.sandbox import Sandbox
 from hermes_codex.executors.launcher import find_program

@@ -99,6 +99,8 @@ class PageActions:
         envelope |= {"message_id": read_text(body, "message_id"), "uploads": texts(body, "uploads")}
         message = Message.read(text, blocking=False, sender=PERSON, **envelope)
         service = self._bridge.service
+        if (verb := message.verb) and verb.button and verb.button.shows_first:
+            raise Conflict(say("use_the_button", verb=verb.name))
         if self._would_answer(message):
             return error_response(409, OUTDATED, say("answer_first"))
         with service.send(message, lambda: False) as sent:

@@ -25,7 +25,10 @@ _DISCARDED_LISTED = 200
 
 
 class ChangeQueries:
-    """Each route names its conversation by `owner` and `context`, since a copy outlasts the calls that made it."""
+    """Answers the page's questions about a conversation's changes.
+
+    Each route names its conversation by `owner` and `context`, since a copy outlasts the calls that made it.
+    """
 
     def __init__(self, bridge: Bridge) -> None:
         self._bridge, self._workplaces = bridge, bridge.dispatcher.workplaces

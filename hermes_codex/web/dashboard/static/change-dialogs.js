@@ -28,13 +28,13 @@ export function fetchSituation(app, { owner, context }) {
 }
 
 /** Keep goes by way of the diff, so nothing is merged that was not shown. */
-export async function pressVerb(app, verb, place) {
+export async function pressVerb(app, verb, place, typed = "") {
   if (app.isChanging) return;
-  const { label, shows_patch, asks_first } = verbOf(app, verb);
+  const { label, shows_patch, asks_first, shows_first } = verbOf(app, verb);
   app.update({ isChanging: true });
   try {
     if (shows_patch || verb === "keep") await showDiff(app, place);
-    else if (asks_first || SUBJECTS[verb]) await askFirst(app, verb, place);
+    else if (asks_first || shows_first) await askFirst(app, verb, place, typed);
     else await carryOut(app, verb, place, { message_id: crypto.randomUUID() });
   } catch (error) {
     const refusal = notice("danger", h("p", { class: "plain" }, app.explain(error)));
@@ -74,7 +74,7 @@ async function showDiff(app, place, isAnew = false) {
   });
 }
 
-async function askFirst(app, verb, place, typed = null) {
+async function askFirst(app, verb, place, typed, isAnew = false) {
   const { t, format } = app;
   const situation = await fetchSituation(app, place);
   const { title, label, lead, kind, argument, placeholder } = verbOf(app, verb);
@@ -82,7 +82,7 @@ async function askFirst(app, verb, place, typed = null) {
   const landed = verb === "commit" && situation.landed.file_count > 0 && situation.landed;
   const shown = [subject, landed].flatMap((one) => one?.files ?? []);
   const applies = situation.verbs.includes(verb);
-  const body = { message_id: crypto.randomUUID(), argument: typed ?? "", shown: situation.mark };
+  const body = { message_id: crypto.randomUUID(), argument: typed, shown: situation.mark };
   const required = !placeholder.startsWith("[");
   const oninput = (event) => (body.argument = event.target.value);
   const content = () => [
@@ -97,9 +97,9 @@ async function askFirst(app, verb, place, typed = null) {
     title,
     confirm: label,
     kind: kind || "primary",
-    problem: typed !== null && t.changedSinceShown,
+    problem: isAnew && t.changedSinceShown,
     body: () => [named(place), applies ? content() : h("p", null, t.nothingToActOn)],
-    act: applies && (() => carryOut(app, verb, place, body, shown, () => askFirst(app, verb, place, body.argument))),
+    act: applies && (() => carryOut(app, verb, place, body, shown, () => askFirst(app, verb, place, body.argument, true))),
   });
 }
 

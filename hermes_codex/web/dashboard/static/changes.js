@@ -17,7 +17,8 @@ export function lastWithChanges(view, calls) {
 }
 
 export async function loadSituation(app, view) {
-  const call = lastWithChanges(view, [...view.calls.values()].reverse());
+  const mayHaveLater = view.newer && view.group.latest.direction === "outbound"; // a typed verb needs it there too
+  const call = mayHaveLater ? view.group.latest : lastWithChanges(view, [...view.calls.values()].reverse());
   view.situation = call && (await fetchSituation(app, { owner: call.owner, context: call.context_id }));
 }
 
@@ -39,11 +40,18 @@ function placeOf({ group, situation }, { owner, context_id: context, conversatio
   return { owner, context, conversation, title: group.title, of: situation.unkept?.file_count ? "copy" : "task" };
 }
 
-/** A verb that is typed by itself presses its button, so that it too shows what it will act on. False if it has none. */
+/** A typed verb presses its button, so that it too shows what it will act on. False if no button can take that text. */
 export function pressTyped(app, view, text) {
-  const verb = view.situation?.verbs.find((name) => `/${name}` === text.trim().toLowerCase());
-  if (verb && app.needs) pressVerb(app, verb, placeOf(view, view.group.latest));
-  return Boolean(verb && app.needs);
+  const [, word, argument] = /^\/(\w+)(?:\s+(.*))?$/s.exec(text.trim()) ?? [];
+  const verb = app.needs && view.situation?.verbs.find((name) => name === word?.toLowerCase());
+  if (!verb || (argument && !takesArgument(app, verb))) return false;
+  pressVerb(app, verb, placeOf(view, view.group.latest), argument);
+  return true;
+}
+
+function takesArgument(app, verb) {
+  const { placeholder, shows_patch } = verbOf(app, verb);
+  return placeholder && !shows_patch;
 }
 
 function account({ t, format }, { unkept, undo, restore, has_conflict: hasConflict }) {

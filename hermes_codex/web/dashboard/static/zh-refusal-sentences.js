@@ -76,6 +76,7 @@ export default {
   rule_would_lift: "在此系统上，你保存的某条允许规则会解除任务的限制",
   rules_left_sandbox: "你保存的 Codex 规则所允许的命令（如果运行过）未经询问就离开了沙箱。",
   ran_without_approvals: "这次运行没有使用 --approvals {mode}，因为{why}。",
+  use_the_button: "没有执行任何操作，因为 /{verb} 必须先显示它要处理的内容。请在会话中点它的按钮。如果没有这个按钮，就没有可处理的内容。",
   answer_first: "智能体有一个问题尚未回答，因此没有发送任何内容。请先回答。",
   delete_unfinished: "任务 {task} 尚未结束。请先取消或等它结束，然后再删除。",
   task_damaged: "任务 {task} 的记录已损坏，残留内容在 {folder} 中。",
