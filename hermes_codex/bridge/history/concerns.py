@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hermes_codex.base.files import Json
@@ -16,6 +17,8 @@ from hermes_codex.store.index import Index
 _MAY_CONCERN = re.compile(rb'"verdict": ?"(?!passed")|"flaw":')  # spares the parsing of all other rows
 _HAS_FILES, _IS_COMPLETED = re.compile(rb'"files": ?[1-9]'), re.compile(rb'"state": ?"completed"')
 UNCHECKED = "unchecked"  # the mildest concern: the task changed files, and has no verdict
+STALE = "stale"  # its check passed, on files that have changed since. No row says so, since it takes a look at those
+_LOOK_BACK = 20  # rows, for the task that last changed or checked a conversation's files
 
 
 class _Concerning(NamedTuple):
@@ -32,6 +35,17 @@ def concern_of(row: Json) -> str:
     if row["files"] and not (flaw or "verdict" in row):
         return UNCHECKED
     return str(flaw if verdict == PASSED or (verdict == EDITED and flaw == "conflicts") else verdict)
+
+
+def last_concern(rows: Iterable[Json]) -> str:
+    """Return the concern of the first of these rows that changed or checked files. A mere question mends nothing."""
+    telling = (row for row in itertools.islice(rows, _LOOK_BACK) if row["files"] or "verdict" in row)
+    return next((concern_of(row | {"state": State.COMPLETED}) for row in telling), "")
+
+
+def last_to_change(rows: Iterable[Json]) -> Json:
+    """Return the first of these rows that changed files, or an empty one."""
+    return next((row for row in itertools.islice(rows, _LOOK_BACK) if row["files"]), {})
 
 
 def count_concerns(ledger: Ledger) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Collection
 
@@ -10,14 +11,14 @@ from hermes_codex.base.files import Json
 from hermes_codex.base.text import one_line
 from hermes_codex.base.words import Note, join, parts_of
 from hermes_codex.bridge.assembly import Bridge
-from hermes_codex.bridge.history.concerns import concern_of
-from hermes_codex.bridge.history.conversations import Group
+from hermes_codex.bridge.history.concerns import STALE, concern_of, last_concern
+from hermes_codex.bridge.history.conversations import ConversationList, Group
 from hermes_codex.bridge.history.page_facts import Activity
 from hermes_codex.bridge.history.shown_text import without_escapes, without_markup
 from hermes_codex.core.events import PIECES, Event
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.options import AGENTS
-from hermes_codex.core.task import DELIVERY, Direction, Task, conversation_key
+from hermes_codex.core.task import DELIVERY, Direction, State, Task, conversation_key
 from hermes_codex.core.workstream import context_name, workstream_name
 from hermes_codex.store.index import row_of
 
@@ -42,7 +43,9 @@ def write_brief(task: Task) -> Json:
     """Return the row, and what changes while the task runs."""
     last = next((event for event in reversed(task.events) if event.kind not in ("session", *PIECES)), None)
     wait = task.wait and {name: getattr(task.wait, name) for name in ("reason", "since", "until")}
-    return write_row(row_of(task)) | {
+    row, check = write_row(row_of(task)), task.receipt and task.receipt.check
+    return row | {
+        "concern": row["concern"] or (STALE if check and check.is_stale and task.state is State.COMPLETED else ""),
         "final": task.is_final,
         "open_command": task.open_command,
         "arrival": task.arrival,
@@ -104,10 +107,19 @@ def write_group(bridge: Bridge, group: Group, threads: Collection[str]) -> Json:
         "key": latest["conversation"],
         "title": without_escapes(group.opening["title"]),
         "calls": group.calls,
-        "latest": write_row(latest),
+        "latest": write_row(latest) | {"concern": _concern_in(bridge, group)},
         "workstream": name if generation else "",
         "generation": generation,
         "archived": archived,
         "warnings": {measure: getattr(standing.health, measure) for measure in warnings if standing},
         "gone": gone,
     }
+
+
+def _concern_in(bridge: Bridge, group: Group) -> str:
+    """Return the concern of a conversation's latest call, or else one that an earlier call has left standing."""
+    latest = group.latest
+    if (concern := concern_of(latest)) or latest["state"] != State.COMPLETED:
+        return concern
+    earlier = ConversationList(bridge.ledger).rows(latest["conversation"], latest.get("n"))
+    return last_concern(itertools.islice(itertools.chain([latest], earlier), group.calls))

@@ -8,6 +8,7 @@ export default {
     conflicts: "Conflicts left",
     blocked: "Partly blocked",
     carried: "Built on edited tests",
+    stale: "Check out of date",
     unchecked: "Not checked",
   },
   withConcerns: (number) => `${number} with a warning`,

@@ -82,7 +82,7 @@ function conversations(app, list) {
 function item(app, group) {
   const { t, selection } = app;
   const live = app.active.get(group.latest.id);
-  const row = live ?? group.latest;
+  const row = live ?? asItStands(app, group);
   const title = titleOf(app, group);
   const choose = (event) => {
     selection[event.target.checked ? "add" : "delete"](group.key);
@@ -105,7 +105,7 @@ function item(app, group) {
       !live && row.verdict === "passed" && !row.concern && h("span", null, t.checkPassed),
       !live && row.concern === "unchecked" && h("span", null, t.concerns.unchecked),
     ),
-    remark(app, group, live),
+    remark(app, group, live, row),
   ];
   const current = app.conversation?.key === group.key && "page";
   return h(
@@ -117,12 +117,20 @@ function item(app, group) {
   );
 }
 
+/** The latest call. To learn that its check is out of date takes a look at the files, which only other views have had. */
+function asItStands({ conversation, needs }, { key, latest }) {
+  const calls = conversation?.key === key ? [...conversation.calls.values()] : [];
+  const copy = needs?.copies.find((one) => one.conversation === key);
+  const isStale = copy?.check?.stale || calls.some((call) => call.concern === "stale");
+  return isStale && latest.state === "completed" && !latest.concern ? { ...latest, concern: "stale" } : latest;
+}
+
 /** The one thing most worth knowing, if there is any. */
-function remark(app, group, live) {
+function remark(app, group, live, row) {
   const warning = live ? stall(app, live) : healthWarnings(app, group);
   const cause = !live && causeOf(app, group.latest);
-  const { concern } = group.latest;
-  const look = !live && concern && concern !== "unchecked" && lookOf(app, group.latest);
+  const { concern } = row;
+  const look = !live && concern && concern !== "unchecked" && lookOf(app, row);
   const isTold = live && (live.state !== "queued" || live.status);
   return [
     look && h("span", { class: `item-remark is-${look.tone}` }, look.name),

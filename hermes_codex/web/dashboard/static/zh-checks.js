@@ -8,6 +8,7 @@ export default {
     conflicts: "留有冲突",
     blocked: "部分被拦截",
     carried: "基于被改动的测试",
+    stale: "检查已过期",
     unchecked: "未检查",
   },
   withConcerns: (number) => `其中 ${number} 次有警告`,
