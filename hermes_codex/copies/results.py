@@ -75,4 +75,5 @@ class Listed:
     held: str = ""  # any other reason why the copy will not go by itself
     cautions: tuple[str, ...] = ()  # for a receipt: open conflicts, or with nothing unkept, what stays behind
     conflicts: tuple[str, ...] = ()  # the files that still have markers
+    met_conflict: bool = False  # at its last keep
     pieces: frozenset[str] = frozenset()  # the ids of the work that other copies may hold too

@@ -55,6 +55,7 @@ def standing(holdings: Holdings, private: PrivateCopy) -> Listed:
         held=next((reason for reason, holds in reasons.items() if holds), ""),
         cautions=() if unresolved else cautions,
         conflicts=tuple(unresolved),
+        met_conflict=private.copy.has_conflict,
         pieces=frozenset(piece.id for piece in private.copy.pieces),
     )
 

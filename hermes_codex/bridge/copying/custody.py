@@ -130,6 +130,10 @@ class Custody:
         """Return the number of unkept files in each copy, as far as that is known now."""
         return {key: len(one.unkept) for key, one in self._unkept.copy().items()}
 
+    def in_conflict(self) -> set[str]:
+        """Return the keys of the copies whose last keep met a conflict, as far as that is known now."""
+        return {key for key, one in self._unkept.copy().items() if one.met_conflict}
+
     def unkept(self) -> list[Listed]:
         """Return the copies that had unkept work when they were last looked at, the last used first."""
         self._has_looked.wait(_FIRST_LOOK_PATIENCE)

@@ -33,9 +33,15 @@ def diff(scope: Scope) -> Reply:
 
 @handles("keep")
 def keep(scope: Scope) -> Reply:
+    from hermes_codex.copies.results import MergeConflict  # not at once: the idle bridge's memory counts
+
     turf = Turf(scope)
-    with turf.alone(edits_checkout=True) as request_ids:
-        outcome = turf.copies.keep(turf.key, turf.bounds(), request_ids)
+    try:
+        with turf.alone(edits_checkout=True) as request_ids:
+            outcome = turf.copies.keep(turf.key, turf.bounds(), request_ids)
+    except MergeConflict:
+        turf.custody.look_at_all_with(turf.key)  # so that the list of copies has the conflict
+        raise
     if not outcome.changes.total:
         return reply_on(scope, outcome, "nothing_to_keep")
     outcome = with_verdict(outcome, scope.verdict(in_checkout=True))

@@ -5,15 +5,18 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from hermes_codex.a2a.standard import write_check
+from hermes_codex.a2a.standard import write_check, write_receipt
 from hermes_codex.base.files import Json
 from hermes_codex.bridge.assembly import Bridge
 from hermes_codex.bridge.copying.custody import address_of, key_of
 from hermes_codex.bridge.copying.workplaces import may_push
+from hermes_codex.bridge.history.concerns import last_to_change
+from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.verdicts import verdict_of
 from hermes_codex.core.changes import Changes
 from hermes_codex.core.task import OPERATOR, conversation_key
 from hermes_codex.core.verbs import CHANGE_VERBS
+from hermes_codex.core.workstream import context_name
 from hermes_codex.web.http.messages import Request, Response, worded_response
 from hermes_codex.worktree.limits import DIFF_BYTES
 from hermes_codex.worktree.patches import by_file
@@ -34,6 +37,8 @@ class ChangeQueries:
         self._bridge, self._workplaces = bridge, bridge.dispatcher.workplaces
 
     def situation(self, request: Request) -> Response:
+        from hermes_codex.copies.branch import branch_for  # not at once: the idle bridge's memory counts
+
         owner, context = _address(request)
         found = self._workplaces.custody.copies.situation(key_of(owner, context))
         return worded_response(
@@ -45,19 +50,20 @@ class ChangeQueries:
                 "undo": _write_reversible(found.undo),
                 "restore": _write_reversible(found.restore),
                 "has_conflict": found.has_conflict,
+                "branch": branch_for(context_name(context)),
+                "has_commit": found.has_commit,
             }
+            | self._soundness(owner, context)
         )
 
     def diff(self, request: Request) -> Response:
         """Return all that a keep would merge if `of` is "copy", and otherwise what the last task changed in place."""
         owner, context = _address(request)
-        bridge, copies, in_copy = self._bridge, self._workplaces.custody.copies, request.query.get("of") == "copy"
+        copies, in_copy = self._workplaces.custody.copies, request.query.get("of") == "copy"
         shown = copies.diff(key_of(owner, context), isolated=in_copy, limit=DIFF_BYTES)
-        check = verdict_of(self._workplaces, bridge.ledger, owner, bridge.contexts.generations_of(owner, context))
-        carried = bridge.ledger.conversation(owner, bridge.contexts.generations_of(owner, context)[0]).carried
-        facts = {"mark": shown.mark, "root": str(shown.root), "notes": [*carried, *shown.notes]}
-        patches = {"patches": write_patches(shown.changes.diff), "check": check and write_check(check)}
-        return worded_response(_write_files(shown.changes) | facts | patches)
+        facts = {"mark": shown.mark, "root": str(shown.root), "notes": shown.notes}
+        patches = {"patches": write_patches(shown.changes.diff)}
+        return worded_response(_write_files(shown.changes) | facts | patches | self._soundness(owner, context))
 
     def discarded(self, request: Request) -> Response:
         custody, listed = self._workplaces.custody, []
@@ -67,6 +73,18 @@ class ChangeQueries:
             conversation = conversation_key(owner, self._bridge.contexts.generations_of(owner, context)[0])
             listed.append({"owner": owner, "context": context, "conversation": conversation, "at": found[key]})
         return worded_response({"copies": listed})
+
+    def _soundness(self, owner: str, context: str) -> Json:
+        """Return the verdict on a conversation's changes, and the warnings of the work that made them."""
+        ledger, generations = self._bridge.ledger, self._bridge.contexts.generations_of(owner, context)
+        check = verdict_of(self._workplaces, ledger, owner, generations)
+        made = last_to_change(ConversationList(ledger).rows(conversation_key(owner, generations[0])))
+        receipts = (task.receipt for task in ledger.find([made["id"]] if made else []) if task.receipt)
+        return {
+            "check": check and write_check(check),
+            "blocked": [one for receipt in receipts for one in write_receipt(receipt)["blocked"]],
+            "carried": ledger.conversation(owner, generations[0]).carried,
+        }
 
     def _offered(self, found: Situation, owner: str, context: str) -> list[str]:
         """Return the verbs whose definition fits the conversation, and that have something to act on."""

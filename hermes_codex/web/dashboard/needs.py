@@ -13,7 +13,7 @@ from hermes_codex.a2a.standard import write_check
 from hermes_codex.base.errors import BridgeError
 from hermes_codex.base.files import Json
 from hermes_codex.bridge.assembly import Bridge
-from hermes_codex.bridge.history.concerns import unmended
+from hermes_codex.bridge.history.concerns import last_to_change, unmended
 from hermes_codex.bridge.history.conversations import ConversationList
 from hermes_codex.bridge.history.shown_text import without_escapes
 from hermes_codex.bridge.verbs.fitting import joined
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 _COPIES_REMEMBERED = 256
 _PAUSED_LISTED, _FAILURES_LISTED = 5, 20
 _HELD_LISTED, _UNMENDED_LISTED, _UNMENDED_DAYS, _UNSEEN_NAMED = 20, 20, 3, 1_000
-_TITLE_ROWS = 10  # how far back to look for the call that made a copy's changes
 
 
 def write_needs(bridge: Bridge) -> Json:
@@ -55,7 +54,7 @@ def write_needs(bridge: Bridge) -> Json:
         "held_count": len(held),
         "asking": list(map(write_brief, asking)),
         "telling": list(map(write_brief, telling)),
-        "copies": [copy | _about(bridge, copy["conversation"]) for copy in copies],
+        "copies": [copy | _about(bridge, copy) for copy in copies],
         "paused": list(map(write_brief, paused[:_PAUSED_LISTED])),
         "paused_count": len(paused),
         "failures": list(map(write_row, failures)),
@@ -69,11 +68,12 @@ def write_needs(bridge: Bridge) -> Json:
 def revision(bridge: Bridge) -> object:
     """Return a value that differs after a verb such as keep, or after a mark, neither of which changes a task."""
     custody = bridge.dispatcher.workplaces.custody
-    return custody.unkept_counts(), 0 if custody.is_empty else custody.copies.verbs_done, bridge.failures.saves
+    verbs_done = 0 if custody.is_empty else custody.copies.verbs_done
+    return custody.unkept_counts(), custody.in_conflict(), verbs_done, bridge.failures.saves
 
 
 def _write_unkept(bridge: Bridge, copy: Listed) -> Json:
-    written = write_copy(bridge, copy)
+    written = write_copy(bridge, copy) | {"met_conflict": copy.met_conflict}
     paired = None if written["busy"] else _with_renames(bridge.dispatcher.workplaces.custody.copies, copy)
     if not paired:
         return written
@@ -111,11 +111,13 @@ def _write_verb(verb: Verb) -> Json:
     } | verb.button._asdict()
 
 
-def _about(bridge: Bridge, conversation: str) -> Json:
-    """Return the title of the call that made a copy's changes, and whether the last call left conflicts."""
-    rows = list(itertools.islice(ConversationList(bridge.ledger).rows(conversation), _TITLE_ROWS))
-    trouble = bridge.ledger.trouble(rows[0]["owner"], rows[0]["context_id"]) if rows else None
+def _about(bridge: Bridge, copy: Json) -> Json:
+    """Return the title and any warning of the call that made a copy's changes, and whether conflicts are left."""
+    made = last_to_change(ConversationList(bridge.ledger).rows(copy["conversation"]))
+    trouble = bridge.ledger.trouble(copy["owner"], bridge.contexts.generations_of(copy["owner"], copy["context"])[0])
+    flaw = made.get("flaw", "")  # and not its verdict, which a later check may have replaced
     return {
-        "title": next((without_escapes(row["title"]) for row in rows if row["files"]), ""),
+        "title": without_escapes(made.get("title", "")),
+        "concern": "" if flaw == "conflicts" else flaw,
         "has_conflicts": bool(trouble and trouble.kind == "conflicts"),
     }

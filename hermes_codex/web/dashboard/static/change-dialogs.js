@@ -7,6 +7,7 @@ import { byPath, fileFacts, firstToRead, foldingFile } from "./diff.js";
 import { h } from "./dom.js";
 import { callLink } from "./links.js";
 import { field, notice } from "./parts.js";
+import { blockedView } from "./receipt.js";
 import { partsOf } from "./sentences.js";
 import { verdictLine } from "./verdict.js";
 
@@ -67,7 +68,7 @@ async function showDiff(app, place, isAnew = false) {
     isWide: true,
     body: () => [
       h("p", null, (of !== "copy" ? t.changedIn : diff.file_count ? t.wouldKeep : t.hasItAll)(diff.root)),
-      verdictLine(app, diff.check),
+      soundness(app, diff),
       notes(app, diff.notes),
       fileList(app, diff, row),
     ],
@@ -87,6 +88,7 @@ async function askFirst(app, verb, place, typed, isAnew = false) {
   const oninput = (event) => (body.argument = event.target.value);
   const content = () => [
     h("p", null, subject?.of ? t.willReverse[verb][subject.of](format.moment(subject.at)) : lead),
+    ["commit", "push"].includes(verb) && [h("p", null, t.branch, " ", h("code", null, situation.branch)), soundness(app, situation)],
     subject?.is_overtaken && notice("warning", t.overtaken),
     landed && subject?.file_count > 0 && h("p", null, t.fromCopy),
     subject && fileList(app, subject),
@@ -137,6 +139,11 @@ function showReply(app, verb, place, reply) {
     dismiss: app.t.close,
     body: () => [named(place), h("p", { class: "plain" }, app.word(reply, "heading")), fileList(app, reply), notes(app, reply.notes)],
   });
+}
+
+/** What to know of changes before they are kept, committed or pushed. */
+function soundness(app, changes) {
+  return [verdictLine(app, changes.check), blockedView(app, changes), notes(app, changes.carried)];
 }
 
 function named(place) {

@@ -54,11 +54,12 @@ function takesArgument(app, verb) {
   return placeholder && !shows_patch;
 }
 
-function account({ t, format }, { unkept, undo, restore, has_conflict: hasConflict }) {
+function account({ t, format }, { unkept, undo, restore, branch, has_conflict: hasConflict, has_commit: hasCommit }) {
   const told = (table, one) => one && table[one.of](t.files(one.file_count), format.brief(one.at));
   const sentences = [
     unkept && (unkept.file_count ? t.unkept(unkept.file_count) : t.nothingUnkept),
     hasConflict && t.hasConflict,
+    hasCommit && t.hasCommit(branch),
     told(t.canUndo, undo),
     told(t.canRestore, restore),
   ];

@@ -80,21 +80,24 @@ function telling(app, call) {
 }
 
 function isUnsound(copy) {
-  return copy.has_conflicts || toneOf(copy.check) === "failed";
+  return copy.has_conflicts || copy.met_conflict || toneOf(copy.check) === "failed";
 }
 
 function unkept(app, copy) {
   const [href, title] = [conversationLink(copy.conversation), copy.title || copy.context];
   const names = copy.files.join(app.t.comma) + (copy.file_count > copy.files.length ? "…" : "");
-  const tone = isUnsound(copy) ? "failed" : toneOf(copy.check);
+  const tone = isUnsound(copy) ? "failed" : copy.concern ? "warning" : toneOf(copy.check);
+  const conflict = copy.has_conflicts ? app.t.concerns.conflicts : copy.met_conflict && app.t.hasConflict;
+  const isPlain = isUnsound(copy) || copy.concern || copy.part_of;
   return row(
     { key: copy.conversation, kind: "copy", tone, symbol: "file", href, title },
     [
       hint(h("span", { class: "tag" }, h("bdi", null, copy.context)), " ", app.t.unkept(copy.file_count), " ", h("code", null, names)),
-      copy.has_conflicts ? h("p", { class: "verdict-line is-failed" }, app.t.concerns.conflicts) : verdictLine(app, copy.check),
+      conflict ? h("p", { class: "verdict-line is-failed" }, conflict) : verdictLine(app, copy.check),
+      copy.concern && h("p", { class: "verdict-line is-warning" }, icon("warning"), app.t.concerns[copy.concern]),
       copy.part_of && hint(app.t.partOf(copy.part_of)),
     ],
-    ["diff", copy.has_conflicts ? "resolve" : "keep", "discard"].map((verb) => verbButton(app, verb, { ...copy, of: "copy" }, isUnsound(copy) || copy.part_of)),
+    ["diff", conflict ? "resolve" : "keep", "discard"].map((verb) => verbButton(app, verb, { ...copy, of: "copy" }, isPlain)),
   );
 }
 
