@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Collection
 
 from hermes_codex.a2a.standard import write_receipt, write_remarks
@@ -15,14 +14,13 @@ from hermes_codex.bridge.history.concerns import STALE, concern_of, last_concern
 from hermes_codex.bridge.history.conversations import ConversationList, Group
 from hermes_codex.bridge.history.page_facts import Activity
 from hermes_codex.bridge.history.shown_text import without_escapes, without_markup
+from hermes_codex.bridge.running.steps.order import STEPS
 from hermes_codex.core.events import PIECES, Event
 from hermes_codex.core.message import PERSON
 from hermes_codex.core.options import AGENTS
 from hermes_codex.core.task import DELIVERY, Direction, State, Task, conversation_key
 from hermes_codex.core.workstream import context_name, workstream_name
 from hermes_codex.store.index import row_of
-
-_OWN_ITEM = re.compile(r"(check|check-unedited|setup)\.\d+")  # of a command that the bridge itself ran
 
 
 def write_row(row: Json) -> Json:
@@ -74,15 +72,23 @@ def write_call(task: Task) -> Json:
         **vars(task.options),
         "model": (task.receipt and task.receipt.model) or task.options.model,
         "isolated": task.isolated,
+        "has_agent": _has_agent(task),
         "profile": task.call.profile if task.call else "",
         "receipt": task.receipt and write_receipt(task.receipt),
     }
 
 
+def _has_agent(task: Task) -> bool:
+    """Return False for a check or a join in which no agent has had a turn."""
+    has_begun = task.run.has_had_a_turn or any(event.kind == "session" for event in task.events)
+    return has_begun or task.is_aside or not task.verb
+
+
 def write_event(event: Event) -> Json:
+    step = event.item.rpartition(".")[0]  # the item of a command that the bridge itself ran is STEP.ATTEMPT
     return vars(event) | {
         "role": event.role,
-        "own": own[1] if (own := _OWN_ITEM.fullmatch(event.item)) else "",
+        "own": step if step in STEPS else "",
         "text": without_escapes(event.text),
         "output": without_escapes(event.output),
     }

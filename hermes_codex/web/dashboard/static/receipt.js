@@ -15,7 +15,7 @@ const BLOCKED_SHOWN = 5;
 export function howItRan(app, call) {
   const { t } = app;
   const found = call.receipt?.inForce;
-  const unconfirmed = !found && call.started && h("span", { class: "tag", title: t.unconfirmedHint }, t.unconfirmed);
+  const unconfirmed = !found && call.started && call.has_agent && h("span", { class: "tag", title: t.unconfirmedHint }, t.unconfirmed);
   const fact = (name, value, remark) =>
     h(
       "div",
@@ -29,8 +29,7 @@ export function howItRan(app, call) {
     fact("workspace", call.workspace, call.isolated && h("span", { class: "tag" }, t.inCopy)),
     fact("sandbox", found?.sandbox ?? call.sandbox, unconfirmed),
     fact("network", found?.reach ?? call.network, call.network && unconfirmed),
-    fact("model", call.model),
-    fact("effort", call.effort),
+    call.has_agent && [fact("model", call.model), fact("effort", call.effort)],
   );
 }
 

@@ -79,16 +79,21 @@ export function timelineView(app, view, call, separator, cause) {
     shown.map((step) => {
       const repair = repairs.indexOf(step) + 1;
       const told = { ...step, text: step.kind === "error" && cause ? cause : app.word(step, "text") }; // in full, it is in a notice
-      told.isOurs = step.kind === "message" && Boolean(partsOf(step, "text")[0].code); // the answer to a join or a check
+      told.isOurs = isOurs(step);
       const turn = repair > 0 && h("li", { key: `repair ${repair}`, class: "turn" }, app.t.repairTurn(repair));
       return [separator(step.at, "li"), turn, entry(app, call, told)];
     }),
   );
 }
 
+/** Whether a message is the bridge's own, as the answer to a join or a check is. */
+function isOurs(step) {
+  return step.kind === "message" && Boolean(partsOf(step, "text")[0].code);
+}
+
 /** The first step of each turn that the agent was given after a failed check. */
 function repairStarts(steps) {
-  const work = steps.filter((step) => step.kind === "session" || step.role !== "system");
+  const work = steps.filter((step) => step.kind === "session" || (step.role !== "system" && !isOurs(step)));
   return work.filter((step, place) => !step.own && work[place - 1]?.own === "check" && work[place - 1].exit_code);
 }
 
@@ -202,7 +207,7 @@ function aside(app, call, step, fold) {
     h(
       "div",
       { class: "entry-line" },
-      h("div", { class: "entry-text" }, step.own && h("b", null, t.ownSteps[step.own]), foldedText(app, call, step, text, FOLDS.aside)),
+      h("div", { class: "entry-text" }, step.own && h("b", null, t.ownSteps[step.own] ?? t.theBridge), foldedText(app, call, step, text, FOLDS.aside)),
       outcome(app, call, step),
     ),
     time(app, step.at, app.format.clock(step.at)),
