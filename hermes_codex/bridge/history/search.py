@@ -11,6 +11,7 @@ from hermes_codex.base.files import Json
 from hermes_codex.base.jsonrpc import encode
 from hermes_codex.base.text import one_line
 from hermes_codex.base.words import has_note
+from hermes_codex.bridge.history.concerns import concern_of
 from hermes_codex.bridge.history.filters import Filter
 from hermes_codex.bridge.history.shown_text import unfinished_answer, without_escapes, without_markup
 from hermes_codex.bridge.ledger import Ledger
@@ -39,7 +40,8 @@ def search(
     """Search each task for the words of `text`, and yield it even if it misses, so that the caller can show progress.
 
     The search ends at the finished row whose number is `after`. A failure also matches if its reason or one of its
-    sentences is among `codes`, which are those that the page shows in words that match.
+    sentences is among `codes`, which are those that the page shows in words that match. So does a completed task
+    if "concern.NAME" is among them.
     """
     words = text.split()
     spelled = [_bare(encode(word)[1:-1]) for word in words]  # as a record spells them
@@ -47,13 +49,14 @@ def search(
         if row.get("n", after + 1) <= after:
             return
         is_read = "n" not in row or (codes and row["reason"]) or _may_hold(ledger.store.raw(row["id"]), spelled)
+        by_concern = without_escapes(row["title"]) if codes and f"concern.{concern_of(row)}" in codes else None
         if not (tasks := ledger.find([row["id"]]) if is_read else []):
-            yield Examined(row, None)
+            yield Examined(row, by_concern)
         elif (excerpt := _excerpt(task := tasks[0], words)) is not None:
             yield Examined(row, excerpt)
         else:
             has_code = task.reason and (task.reason in codes or any(has_note(task.status, code) for code in codes))
-            yield Examined(row, without_escapes(one_line(task.status, EXCERPT)) if has_code else None)
+            yield Examined(row, without_escapes(one_line(task.status, EXCERPT)) if has_code else by_concern)
 
 
 def _may_hold(record: bytes, spelled: Sequence[str]) -> bool:

@@ -4,7 +4,7 @@ import { causeOf } from "./call.js";
 import { h } from "./dom.js";
 import { callLink } from "./links.js";
 import { marked } from "./marking.js";
-import { button, directionChip, stateIcon, time, titleOf } from "./parts.js";
+import { button, directionChip, lookOf, stateIcon, time, titleOf } from "./parts.js";
 
 export function resultsView(app, search) {
   const { t } = app;
@@ -41,6 +41,7 @@ function result(app, hit, pattern) {
   const { row } = hit;
   const excerpt = app.word(hit, "excerpt");
   const cause = causeOf(app, row);
+  const look = row.concern && lookOf(app, row);
   return h(
     "li",
     { key: row.id },
@@ -51,6 +52,7 @@ function result(app, hit, pattern) {
       h("span", { class: "item-title" }, marked(titleOf(app, row), pattern)),
       h("span", { class: "item-time" }, time(app, row.created)),
       cause && h("span", { class: "item-remark is-danger" }, marked(cause, pattern)),
+      look && h("span", { class: `item-remark is-${look.tone}` }, marked(look.name, pattern)),
       excerpt !== row.title && h("span", { class: "item-excerpt" }, marked(excerpt, pattern)),
       h("span", { class: "item-facts" }, directionChip(app, row)),
     ),

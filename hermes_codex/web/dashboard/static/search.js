@@ -4,10 +4,11 @@ import { withQuery } from "./api.js";
 import { wordsPattern } from "./marking.js";
 import { coalesced } from "./paging.js";
 
-/** The codes of the failures that the page shows in words that hold all of `text`. The bridge has only their English. */
+/** The codes of the failures and concerns that the page shows in words that hold all of `text`. The bridge has only their English. */
 function codesSaying(t, text) {
   const words = text.toLowerCase().split(/\s+/);
-  const wordings = [t.reasons, t.sentences, t.onPage].flatMap(Object.entries);
+  const concerns = Object.entries(t.concerns).map(([name, wording]) => [`concern.${name}`, wording]);
+  const wordings = [...[t.reasons, t.sentences, t.onPage].flatMap(Object.entries), ...concerns];
   const holdsAll = ([, wording]) => words.every((word) => wording.replace(/\{#?\w+\}/g, "\n").toLowerCase().includes(word));
   return wordings.filter(holdsAll).map(([code]) => code).join(" ");
 }
