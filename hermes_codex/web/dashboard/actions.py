@@ -105,14 +105,13 @@ class PageActions:
             return error_response(409, OUTDATED, say("answer_first"))
         with service.send(message, lambda: False) as sent:
             task, reply = sent.ticket.task, sent.reply
-            if not task.is_stored:
+            if not task.is_stored:  # with no receipts, which the page shows itself
                 said = task.answer if reply.outcome else reply.heading or task.answer
-            elif message.verb and message.verb.only_looks:
+                return worded_response(write_brief(task) | {"said": said, "handouts": [*map(asdict, task.handouts)]})
+            if message.verb and message.verb.only_looks:
                 told = reply.annotated(service.describe(task))
-                said = stacked(told.answer, told.standing or told.status, *told.notices)
-            else:
-                return worded_response(write_brief(task))
-            return worded_response(write_brief(task) | {"said": said})  # with no receipts, which the page shows itself
+                return worded_response(write_brief(told) | {"said": _how_it_stands(told), "is_a_look": True})
+            return worded_response(write_brief(task))
 
     def _would_answer(self, message: Message) -> bool:
         """Return True if a message that was written as a task would be taken for the answer to an open question."""
@@ -122,3 +121,9 @@ class PageActions:
         context_id = self._bridge.contexts.generations_of(owner, message.context_id)[0]
         requests = (task.request for task in ledger.unfinished(conversation_key(owner, context_id)))
         return any(request and request.kind == QUESTION for request in requests)
+
+
+def _how_it_stands(task: Task) -> str:
+    """Return a task's verdict and warnings, and then its answer. A check's answer is its verdict, and is said once."""
+    warnings = [*task.receipt.verdict_lines(with_output=False), *task.receipt.blocked_lines()] if task.receipt else []
+    return stacked(*dict.fromkeys([*warnings, task.answer, task.standing or task.status, *task.notices]))

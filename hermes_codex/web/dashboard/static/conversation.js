@@ -4,7 +4,7 @@ import { callView } from "./call.js";
 import { changesView, lastWithChanges } from "./changes.js";
 import { loadEarlier, loadLater } from "./conversation-data.js";
 import { askToDelete } from "./deleting.js";
-import { h } from "./dom.js";
+import { h, saveAs } from "./dom.js";
 import { icon } from "./icons.js";
 import { conversationLink, listLink } from "./links.js";
 import { healthWarnings, marks } from "./list.js";
@@ -126,17 +126,13 @@ function goToEnd() {
 
 async function download(app, group, format) {
   try {
-    const href = URL.createObjectURL(await app.api.blob(`/ui/api/conversations/${group.key}/export?format=${format}`));
+    const blob = await app.api.blob(`/ui/api/conversations/${group.key}/export?format=${format}`);
     const name =
       group.title
         .replace(/[^\p{L}\p{N}]+/gu, "-")
         .slice(0, 60)
         .replace(/^-|-$/g, "") || "conversation";
-    Object.assign(document.createElement("a"), {
-      href,
-      download: `${name}.${format === "json" ? "json" : "md"}`,
-    }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    saveAs(blob, `${name}.${format === "json" ? "json" : "md"}`);
   } catch (error) {
     app.say(app.explain(error));
   }

@@ -94,3 +94,10 @@ function place(parent, node, cursor) {
   node.after(...passed);
   return node.nextSibling;
 }
+
+/** Have the browser download a blob. */
+export function saveAs(blob, name) {
+  const href = URL.createObjectURL(blob);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

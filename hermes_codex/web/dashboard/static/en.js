@@ -291,6 +291,7 @@ export const en = {
   overtaken: "This is an older change that you took back. A newer one has reached your checkout since.",
   branch: "Branch:",
   hasCommit: (branch) => `This conversation has a commit on ${branch}.`,
+  downloadFile: (name) => `Download ${name}`,
   fromCopy: "From the private copy:",
   fromFolder: "From this conversation’s earlier work, unless it is committed already:",
   wouldKeep: (root) => `Keep merges these into ${root}, as uncommitted edits.`,

@@ -3,10 +3,10 @@
 import { PageRefusal } from "./app.js";
 import { pressTyped } from "./changes.js";
 import { openDialog } from "./dialog.js";
-import { h } from "./dom.js";
+import { h, saveAs } from "./dom.js";
 import { Draft } from "./drafts.js";
 import { callLink } from "./links.js";
-import { button, checkbox, field, notice, titleOf } from "./parts.js";
+import { badge, button, checkbox, field, notice, titleOf } from "./parts.js";
 import { scrollToEnd } from "./scrolling.js";
 import { filesInput, upload } from "./uploads.js";
 
@@ -24,8 +24,19 @@ export async function send(app, path, message) {
 
 /** The reply to a message such as /tasks, which makes no call. */
 export function showSaid(app, call, title) {
-  if (call.said !== undefined)
-    openDialog(app, { title, dismiss: app.t.close, body: () => h("pre", { class: "plain" }, app.word(call, "said")) });
+  if (call.said === undefined) return;
+  const body = () => [
+    call.is_a_look && h("p", null, badge(app, call)),
+    h("pre", { class: "plain" }, app.word(call, "said")),
+    call.handouts?.map((file) => h("p", null, downloadButton(app, file))),
+  ];
+  openDialog(app, { title, dismiss: app.t.close, body });
+}
+
+function downloadButton(app, { name, base64 }) {
+  const bytes = () => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  const save = () => saveAs(new Blob([bytes()], { type: "application/octet-stream" }), name);
+  return button(app.t.downloadFile(name), save, { symbol: "download", kind: "small" });
 }
 
 export function actionPath(call, action) {

@@ -288,6 +288,7 @@ export const zh = {
   overtaken: "这是你撤回过的较早改动。此后工作目录里已经有了更新的改动。",
   branch: "分支：",
   hasCommit: (branch) => `此会话在 ${branch} 上有提交。`,
+  downloadFile: (name) => `下载 ${name}`,
   fromCopy: "来自私有副本：",
   fromFolder: "来自此会话之前的改动（已提交的除外）：",
   wouldKeep: (root) => `“保留”会把这些改动合并到 ${root}，作为未提交的修改。`,
