@@ -19,7 +19,8 @@ from hermes_codex.bridge.history.shown_text import without_escapes
 from hermes_codex.bridge.verbs.fitting import joined
 from hermes_codex.bridge.verdicts import as_it_stands
 from hermes_codex.core.changes import Changes
-from hermes_codex.core.verbs import CHANGE_VERBS, Verb
+from hermes_codex.core.option_table import OPTIONS
+from hermes_codex.core.verbs import CHANGE_VERBS, VERBS, Verb
 from hermes_codex.core.waiting import DEPENDENCY
 from hermes_codex.core.workstream import DAY
 from hermes_codex.web.copy_routes import write_copy
@@ -62,6 +63,7 @@ def write_needs(bridge: Bridge) -> Json:
         "unseen_ids": list(itertools.islice(unseen, _UNSEEN_NAMED)),
         "through": max(unseen.values(), default=0),
         "verbs": {name: _write_verb(verb) for name, verb in CHANGE_VERBS.items()},
+        "commands": [*VERBS, *OPTIONS],
     }
 
 

@@ -10,7 +10,13 @@ import { badge, button, checkbox, field, notice, titleOf } from "./parts.js";
 import { scrollToEnd } from "./scrolling.js";
 import { filesInput, upload } from "./uploads.js";
 
-const COMMAND = /^\s*\/[a-z]+(?![\w/-]|\.\w)/i; // and not a path, with which an answer may well begin
+const SLASH_WORD = /^\s*\/([a-z]+)(?![\w/-]|\.\w)/i;
+
+/** Whether a text opens with a verb or an option, and not with a path such as /tmp, as an answer may well do. */
+function isCommand({ needs }, text) {
+  const word = SLASH_WORD.exec(text)?.[1].toLowerCase();
+  return Boolean(word) && (needs?.commands.includes(word) ?? true);
+}
 
 /** Goes to the call that the message makes. A correction or an answer makes none. */
 export async function send(app, path, message) {
@@ -71,7 +77,7 @@ export function replyBox(app, view) {
     draft.set("text", event.target.value);
   };
   const deliver = async (message) => {
-    const isPlain = !steer && !COMMAND.test(message.text);
+    const isPlain = !steer && !isCommand(app, message.text);
     if (isPlain && (message.request ?? "") !== asked) {
       draft.set("request", asked);
       throw new PageRefusal(asked ? t.questionChanged : t.questionClosed);
