@@ -143,6 +143,8 @@ def test_a_question_is_listed_corrected_and_answered_once_and_live_pieces_are_no
     assert api.attempt(f"{calls}/answer", text=" ", request=question).status == 400
     assert api.attempt(f"{calls}/answer", text="The first", request="another").status == 409
     assert api.attempt(f"{calls}/reply", text="Written before it asked").body["error"] == "outdated"
+    for verb in ("/keep", "/commit Second", "/discard", "/undo", "/restore"):
+        assert "Press its button" in api.attempt("calls", text=verb, context="job").body["message"]
     assert "Queued behind it" in api.post(f"{calls}/reply", text="/status")["said"]
     reply = "The second, " * 200 + "otter"
     assert "Answered by the user" in api.post(f"{calls}/answer", text=reply, request=question)["message"]

@@ -46,16 +46,68 @@ def test_a_rename_is_one_file_in_every_list(visit, bridge, repository):
 
 def test_changes_that_nothing_checked_are_not_green(visit, bridge, repository):
     bridge.send("Edit\n@@write a.txt x", "edit")
+    bridge.send("Why?\n@@say Because.", "edit")
     bridge.send("Ask\n@@say Yes.", "ask")
     bridge.send("/check true\nTest\n@@write b.txt x", "test")
     page = visit(bridge)
-    expect(page.locator(".recent .badge")).to_have_text(["Completed", "Completed", "Not checked"])
-    expect(page.locator(".states .legend li")).to_have_text(["Completed2", "Completed, not checked1"])
+    expect(page.locator(".recent .badge")).to_have_text(["Completed", "Completed", "Completed", "Not checked"])
+    expect(page.locator(".states .legend li")).to_have_text(["Completed3", "Completed, not checked1"])
     expect(page.locator(".item:has(.is-completed) .item-title")).to_have_text([re.compile("^Test"), re.compile("^Ask")])
     expect(page.locator(".needs")).to_have_count(0)
     open_item(page, "Edit")
     expect(page.locator(".call .badge.is-unchecked")).to_have_text("Not checked")
     assert_accessible(page)
+    (repository / "b.txt").write_text("mine")
+    open_item(page, "Test")
+    expect(page.locator(".call .badge.is-warning")).to_have_text("Check out of date")
+    expect(page.locator(".item:has(.is-completed) .item-title")).to_have_text([re.compile("^Ask")])
+
+
+def test_a_warning_shows_wherever_one_decides_and_no_typed_verb_acts_unseen(visit, bridge, repository):
+    blocked = "@@blocked curl x => curl: (6) Could not resolve host: x"
+    bridge.send(f"/isolate on\n/check true\nFetch\n{blocked}\n@@write z.txt z", "fetch")
+    bridge.send("/isolate on\n/check false\n/repairs 0\nBreak\n@@write y.txt y", "job")
+    bridge.send("/check", "job")
+    page = visit(bridge, failing=True)
+    dialog, fetch = page.get_by_role("dialog"), page.locator(".need-copy", has_text="Fetch")
+
+    def send(text):
+        page.keyboard.press("Escape")
+        page.locator(".reply textarea").fill(text)
+        press(page, "Send")
+
+    expect(fetch).to_contain_text("Partly blocked")
+    expect(fetch.locator(".state.is-completed, .primary")).to_have_count(0)
+    press(page, "中文")
+    press(fetch, "保留")
+    expect(dialog).to_contain_text(re.compile("curl x如需允许：[^.]*。"))
+    page.keyboard.press("Escape")
+    press(page, "EN")
+    (repository / "z.txt").write_text("mine")
+    bridge.refusal("/keep", "fetch")
+    expect(fetch.get_by_role("button")).to_have_text(["Diff", "Resolve", "Discard"])
+
+    open_item(page, "Break")
+    expect(page.locator(".call")).to_have_count(2)
+    expect(page.locator(".ran-model")).to_have_count(1)
+    expect(page.locator(".turn")).to_have_count(0)
+    expect(page.locator(".changes")).to_be_visible()
+    send("/commit Second try")
+    expect(page.get_by_label("Commit message")).to_have_value("Second try")
+    expect(dialog).to_contain_text(re.compile("codex/job.*Check failed.*y.txt"))
+    press(dialog, "Commit")
+    expect(page.locator(".changes")).to_contain_text("has a commit on codex/job")
+    send("/status")
+    expect(dialog.locator(".badge")).to_have_text("Check failed")
+    send("/get y.txt")
+    with page.expect_download() as download:
+        press(dialog, "Download y.txt")
+    assert download.value.path().read_text() == "y\n"
+    send("/keep!")  # which only the bridge reads as that verb
+    expect(page.locator("main").get_by_role("alert")).to_contain_text("Press its button")
+    assert not (repository / "y.txt").exists()
+    page.get_by_role("searchbox").fill("Partly blocked")
+    expect(page.locator(".item-remark mark")).to_contain_text(["Partly"])
 
 
 def test_a_typed_keep_opens_the_whole_diff_with_none_of_gits_english(visit, bridge, repository):

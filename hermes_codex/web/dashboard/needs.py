@@ -75,7 +75,7 @@ def revision(bridge: Bridge) -> object:
 
 
 def _write_unkept(bridge: Bridge, copy: Listed) -> Json:
-    written = write_copy(bridge, copy) | {"met_conflict": copy.met_conflict}
+    written: Json = write_copy(bridge, copy) | {"met_conflict": copy.met_conflict}
     paired = None if written["busy"] else _with_renames(bridge.dispatcher.workplaces.custody.copies, copy)
     if not paired:
         return written
