@@ -17,8 +17,9 @@ export function lastWithChanges(view, calls) {
 }
 
 export async function loadSituation(app, view) {
-  const mayHaveLater = view.newer && view.group.latest.direction === "outbound"; // a typed verb needs it there too
-  const call = mayHaveLater ? view.group.latest : lastWithChanges(view, [...view.calls.values()].reverse());
+  // A typed verb needs it even if the call with the buttons is on another page.
+  const isPartial = (view.newer || view.next !== null) && view.group?.latest.direction === "outbound";
+  const call = isPartial ? view.group.latest : lastWithChanges(view, [...view.calls.values()].reverse());
   view.situation = call && (await fetchSituation(app, { owner: call.owner, context: call.context_id }));
 }
 
