@@ -26,9 +26,8 @@ class Authorship:
     mixed: set[str] = field(default_factory=set)  # they wrote last, perhaps over an edit of the agent's that nobody saw
     vanished: set[str] = field(default_factory=set)  # deleted by either, and left so, since git has them
     doubtful: set[str] = field(default_factory=set)  # counted as the agent's, though a person may have had a hand in it
-    # What became of files while a check ran, by its doing or by a person's.
-    replaced: dict[str, list[Version]] = field(default_factory=dict)  # the versions that went then, oldest first
-    passing: set[str] = field(default_factory=set)  # those of `replaced` that also came about then, and are gone
+    replaced: dict[str, list[Version]] = field(default_factory=dict)  # versions that undo may not return, oldest first
+    in_check: set[str] = field(default_factory=set)  # changed while a check ran, by its doing or by a person's
     lost: Delta = field(default_factory=dict)  # deleted then: from the person's last version to what the run left
 
 
@@ -56,8 +55,8 @@ def decide(
             is_agents[-1] = True
         if edits := _edits_in(first, versions, _unapproved(versions, is_agents, activity)):
             result.unapproved[path] = edits
-        if any(one.is_checks for one in versions):
-            _note_checks(result, path, first, versions, is_agents)
+        if not all(is_agents):
+            _note_others(result, path, first, versions, is_agents)
         if not first and versions[0].is_checks:
             # The agent's own run of the tests may write such a file again. It is the agent's only if that was meant.
             is_meant = any(is_agents) and (path in patched or activity.names(path))
@@ -69,18 +68,20 @@ def decide(
             result.others.add(path)
         if not any(is_agents) and judge.may_hide_the_agents(path, versions[0]):
             (result.mixed if last.entry or not first else result.vanished).add(path)
+        if first and path in result.mixed:
+            result.replaced[path] = [first, *result.replaced.get(path, [])]
         if any(own and judge.is_doubtful(path, one) for own, one in zip(is_agents, versions, strict=True)):
             result.doubtful.add(path)
     return result
 
 
 def _with_mended(entry: Version | None, versions: Sequence[Sighting], is_agents: Sequence[bool]) -> list[bool]:
-    """Return `is_agents`, with a check's versions as the agent's if it then put back the one that they replaced."""
+    """Return `is_agents`, with a check's versions as the agent's if it then put the file back, or made it anew."""
     result, damaged_at, intact = list(is_agents), 0, None
     for number, (version, own) in enumerate(zip(versions, is_agents, strict=True)):
         if version.is_checks and not intact:
             damaged_at, intact = number, entry
-        elif intact and own and version.entry == intact:
+        elif intact and own and (version.entry == intact or not entry):
             result[damaged_at:number], intact = [True] * (number - damaged_at), None
         elif not (version.is_checks or own):
             intact = None
@@ -88,26 +89,37 @@ def _with_mended(entry: Version | None, versions: Sequence[Sighting], is_agents:
     return result
 
 
-def _note_checks(
+def _note_others(
     result: Authorship, path: str, first: Version | None, versions: Sequence[Sighting], is_agents: Sequence[bool]
 ) -> None:
-    """Note which versions of a file went during a check, or came about then and were replaced by the run."""
-    entry, persons, was_deleted = first, first, False
-    older, from_checks, is_from_check = list[Version](), list[Version](), False
+    """Note what went from a file that the agent did not write alone."""
+    if any(one.is_checks for one in versions):
+        result.in_check.add(path)
+    if gone := _replaced(first, versions, is_agents):
+        result.replaced[path] = gone
+    if lost := _lost(first, versions, is_agents):
+        result.lost[path] = lost
+
+
+def _replaced(entry: Version | None, versions: Sequence[Sighting], is_agents: Sequence[bool]) -> list[Version]:
+    """Return the versions that went during a check, and those of other authors that the agent wrote over."""
+    gone, was_own = [], False
     for version, own in zip(versions, is_agents, strict=True):
-        if entry and (version.is_checks or (is_from_check and own)):
-            (from_checks if is_from_check else older).append(entry)
-            was_deleted |= version.is_checks and not version.entry
-        elif not (version.is_checks or own):
+        if entry and entry != versions[-1].entry and (version.is_checks or (own and not was_own)):
+            gone.append(entry)
+        entry, was_own = version.entry, own
+    return gone
+
+
+def _lost(persons: Version | None, versions: Sequence[Sighting], is_agents: Sequence[bool]) -> Edit | None:
+    """Return the edit from the person's version to the last, if a check deleted it and at most the agent followed."""
+    was_deleted = False
+    for version, own in zip(versions, is_agents, strict=True):
+        if version.is_checks:
+            was_deleted = not version.entry
+        elif not own:
             persons, was_deleted = version.entry, False
-        entry, is_from_check = version.entry, version.is_checks
-    if older and (persons or first or not versions[0].is_checks):
-        result.replaced[path] = [*older, *from_checks]
-    elif from_checks and not entry:
-        result.replaced[path] = from_checks
-        result.passing.add(path)
-    if persons and was_deleted and persons != entry and not (entry and is_from_check):
-        result.lost[path] = Edit(persons, entry)
+    return Edit(persons, versions[-1].entry) if persons and was_deleted and persons != versions[-1].entry else None
 
 
 def _unapproved(versions: Sequence[Sighting], is_agents: Sequence[bool], activity: RunActivity) -> list[bool]:

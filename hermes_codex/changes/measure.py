@@ -131,7 +131,7 @@ class Measurement:
     def finish(self, activity: RunActivity, aside: Path) -> Measured:
         """Take the last look, and put back what the run planted for git.
 
-        The run's versions of that go to `aside`, and so do the earlier versions of what changed during a check.
+        The run's versions of that go to `aside`, and so do the versions of other files that undo may not return.
         """
         self._is_finishing = True
         self.take_over()

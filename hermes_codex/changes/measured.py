@@ -48,7 +48,8 @@ class Measured:
     doubtful: tuple[str, ...] = ()  # in the layers, though somebody else may have had a hand in them
     # Deleted while a check ran, each from the person's version to what the run left. Undo takes these for its layers'.
     lost: Delta = field(default_factory=dict)
-    replaced: dict[str, list[Version]] = field(default_factory=dict)  # the versions that went while a check ran
+    replaced: dict[str, list[Version]] = field(default_factory=dict)  # the versions that undo may not return
+    in_check: tuple[str, ...] = ()  # those of `replaced` that changed while a check ran, and are not `lost`
     not_aside: tuple[str, ...] = ()  # those of `replaced` that could not be set aside
     removed_repositories: tuple[str, ...] = ()
     put_back: tuple[str, ...] = ()  # what the run planted for git to execute
@@ -102,11 +103,11 @@ class Summing:
             path: own for path, own in edits.items() if not dot_git_of(path) and (own[0].old or self.now.slot(path))
         }
         replaced = {path: authorship.replaced[path] for path in self._in_view(authorship.replaced)}
-        ends = {path: Edit(versions[0], self.now.entry(path)) for path, versions in replaced.items()}
+        replaced = {path: own for path, own in replaced.items() if self.before.slot(path) or not is_litter(path)}
+        ends = {path: Edit(own[0], self.now.entry(path)) for path, own in replaced.items() if is_litter(path)}
         ends |= {path: Edit(own[0].old, own[-1].new) for path, own in visible.items()}
         sorts = sort_changes(self.root, ends, self.before, self.before.delta_to(self.now), self.contents)
         litter = {path for path in ends if sorts.of(path) is Sort.IGNORED and is_litter(path)}
-        litter |= set(filter(is_litter, authorship.passing))
         visible = {path: own for path, own in visible.items() if path not in litter}
         lost = {path: [edit] for path, edit in authorship.lost.items() if self._is_within(path)}
         repositories = self._whole_repositories(edits | lost, authorship.others)
@@ -132,6 +133,7 @@ class Summing:
             doubtful=doubtful,
             lost={self._inward(path): own[0] for path, own in lost.items() if path not in unsaved},
             replaced={self._inward(path): versions for path, versions in replaced.items() if path not in litter},
+            in_check=self._listed((authorship.in_check & replaced.keys()) - litter - lost.keys()),
             removed_repositories=tuple(folder_of(one) or "." for one in self._listed(removed)),
         )
 

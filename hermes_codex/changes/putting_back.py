@@ -19,7 +19,7 @@ from hermes_codex.worktree.edits import LINK, Edit, Version
 from hermes_codex.worktree.limits import ASIDE_BYTES, PROBLEMS, SAVING, WATCHING, Deadline, Unmeasurable
 from hermes_codex.worktree.paths import folder_of, join
 
-EARLIER = "before-the-check"  # the part of a run's folder that `set_aside` writes
+EARLIER = "earlier"  # the part of a run's folder that `set_aside` writes
 
 
 def put_back(root: Path, found: Findings, source: Source, aside: Path) -> list[str]:

@@ -149,7 +149,7 @@ def vaults_in(state: StateDir) -> Path:
 
 
 def put_back_in(state: StateDir) -> Path:
-    """Return the folder that holds, by run, what runs planted for git and what checks overwrote."""
+    """Return the folder that holds, by run, what runs planted for git, and the versions that undo may not return."""
     return state.copies / "put-back"
 
 

@@ -37,7 +37,7 @@ from hermes_codex.worktree.edits import (
     olds,
     replay,
 )
-from hermes_codex.worktree.paths import dot_git_of, folder_of, naming
+from hermes_codex.worktree.paths import dot_git_of, folder_of, naming, parents
 
 
 def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
@@ -48,13 +48,23 @@ def undo(holdings: Holdings, bounds: Bounds) -> Outcome:
         raise Conflict(say("cannot_undo", why=step.problem))
     made = [step.applied] if step.applied else [part.delta for part in step.parts]
     lost, folder = holdings.delta(step.lost) if step.lost else {}, Folder(Path(step.root))
-    blocked = {path for path in lost if folder.is_real(path) or folder.is_blocked(path)}
-    barred = set(bounds.settings_among(Path(step.root), Path(step.workspace), lost)) - blocked
     deltas = [{path: edit for path, edit in holdings.delta(name).items() if path not in lost} for name in made]
+    added = {path: edit.new for delta in deltas for path, edit in delta.items() if edit.new and not edit.old}
+    blocked = {path for path in lost if _stays_blocked(folder, path, added)}
+    barred = set(bounds.settings_among(Path(step.root), Path(step.workspace), lost)) - blocked
     deltas.append({path: edit for path, edit in lost.items() if path not in blocked and path not in barred})
     named = {"lost_blocked": blocked, "lost_barred": barred}
     notes = [say(code, paths=naming(paths)) for code, paths in named.items() if paths]
     return _change(holdings, step, bounds, [inverse(delta) for delta in reversed(deltas)], notes)
+
+
+def _stays_blocked(folder: Folder, path: str, added: Files) -> bool:
+    """Return True if something is in a file's way, besides what the task `added` and undo removes."""
+    if not (folder.is_real(path) or folder.is_blocked(path)):
+        return False
+    below = [one for one, _ in folder.walk(path)] if folder.is_real(path) else []
+    in_the_way = [*filter(folder.file_status, parents(path)), *below]
+    return not in_the_way or not all(one in added and folder.entry(one) == added[one] for one in in_the_way)
 
 
 def restore(holdings: Holdings, bounds: Bounds) -> Outcome:

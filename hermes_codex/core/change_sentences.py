@@ -10,11 +10,11 @@ CHANGE_SENTENCES = {
     "you, `git restore` brings back what git has.",
     "doubtful_files": "If you changed {paths} during the run, that cannot be told from the agent's work. /undo takes "
     "back both, and /restore returns them.",
-    "lost_in_check": "These were deleted while the check ran, and /undo brings them back as you last saved them: "
+    "lost_in_check": "These were deleted while the check ran, and /undo brings back your versions from before it: "
     "{paths}.",
     "changed_in_check": "These were changed or deleted while the check ran, by it or by you, and /undo does not take "
     "that back: {paths}.",
-    "earlier_aside": "Their earlier versions are in {folder} for a week.",
+    "earlier_aside": "Earlier versions of {paths} are in {folder} for a week.",
     "not_aside": "The earlier versions of these could not be set aside, for lack of room or past a limit: {paths}.",
     "lost_barred": "These were deleted while the check ran, and the bridge may not write Codex's own settings: "
     "{paths}. The task's receipt names a folder that has them.",
@@ -70,7 +70,8 @@ CHANGE_SENTENCES = {
     "undo_comes_back": "/restore reverses this for up to {days} days.",
     "large_copy_comes_back": "The copy is large, so /restore brings it back for only a day.",
     "left_unsaved": "The changes to {paths} could not be saved, so they are left as they are.",
-    "left_shared": "In {paths}, the agent's edits and somebody else's cannot be taken apart, so both are still there.",
+    "left_shared": "In {paths}, the agent's edits and somebody else's cannot be taken apart, so the undo left them as "
+    "they are. Any earlier versions are in a folder that the task's receipt names.",
     "repository_back": "The git repository in {paths} is there again.",
     "repository_gone": "The git repository in {paths} is gone too.",
     "already_so": "The files were like that already, so none was changed.",

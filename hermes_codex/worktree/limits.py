@@ -22,7 +22,7 @@ PACKED_BYTES = 256 * 1024  # a larger content has a file of its own
 WATCHED_BYTES = 256 * MB  # saved by the looks that are taken while one run goes on
 VAULT_SECONDS = 7 * DAY  # after a folder's last task
 VAULTS_BYTES = 20 * GB  # of all folders together
-ASIDE_BYTES = 5 * GB  # of the versions that checks overwrote, from all runs together
+ASIDE_BYTES = 5 * GB  # of the versions that are set aside, from all runs together
 
 COMPARED_FILE_BYTES = 4 * MB  # a larger file gets no patch and no line counts
 COMPARED_BYTES = 32 * MB

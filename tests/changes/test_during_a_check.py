@@ -27,7 +27,7 @@ def test_what_a_check_deletes_is_undone_and_what_it_overwrites_is_set_aside(work
     left, aside = texts(work), work.scratch.with_name("put back")
     said = " ".join(caveats_on(job.measured, aside, in_copy=False))
 
-    assert summary(job.measured.changes).keys() == {"a"} and "saved them: a, added, docs/old." in said
+    assert summary(job.measured.changes).keys() == {"a"} and "before it: a, added, docs/old." in said
     if has_room:
         assert (aside / putting_back.EARLIER / "1/mine").read_text() == "mine before" and "back: mine, new." in said
     else:
@@ -118,7 +118,7 @@ def test_a_file_that_a_repair_put_back_as_it_was_is_whole_after_an_undo(work, jo
             work.write(path, intact)
     aside = [one.read_text() for one in sorted(work.scratch.with_name("put back").glob(f"*/*/{path}"))]
 
-    assert summary(job.measured.changes).keys() == {"a"} and aside == list(filter(None, [intact, by_check]))
+    assert summary(job.measured.changes).keys() == {"a"} and set(aside) == {by_check, before[path]} - {None, intact}
     assert job.undo() and texts(work) == before
 
 
@@ -136,6 +136,48 @@ def test_a_file_that_was_made_during_a_check_and_then_cleaned_away_is_set_aside(
 
     assert "back: ideas." in " ".join(caveats_on(job.measured, aside, in_copy=False))
     assert (aside / putting_back.EARLIER / "1/ideas").read_text() == "the person's"
+
+
+@pytest.mark.parametrize("by_agent", [None, "the agent's"])
+@pytest.mark.parametrize("in_check", [True, False])
+def test_the_original_is_set_aside_if_the_agent_destroyed_it_and_another_wrote_anew(work, job, by_agent, in_check):
+    with job.run() as run:
+        with run.acting("reset mine"):
+            work.write("mine", by_agent) if by_agent else (work.root / "mine").unlink()
+        if in_check:
+            run.measurement.before_check()
+        work.write("mine", "an empty database")
+    aside = work.scratch.with_name("put back")
+
+    assert (aside / putting_back.EARLIER / "1/mine").read_text() == "mine before"
+    assert "Earlier versions of mine are in" in " ".join(caveats_on(job.measured, aside, in_copy=False))
+    assert "left them as they are" in " ".join(job.undo().notes) and texts(work)["mine"] == "an empty database"
+
+
+def test_undo_returns_a_file_that_was_away_for_a_moment_as_it_came_back(work, job):
+    with job.run() as run:
+        run.measurement.before_check()
+        (work.root / "a").unlink()
+        run.measurement.look()
+        work.write("a", "saved anew")
+        run.measurement.after_check()
+        with run.acting("touch a"):
+            work.write("a", "repaired")
+
+    assert job.undo() and texts(work)["a"] == "saved anew"
+
+
+@pytest.mark.parametrize("made", ["docs", "docs/old/inner"])
+def test_a_deleted_file_comes_back_if_only_the_agents_work_was_in_its_place(work, job, made):
+    before = texts(work)
+    with job.run() as run:
+        run.measurement.before_check()
+        shutil.rmtree(work.root / "docs")
+        run.measurement.after_check()
+        with run.acting(f"touch {made}"):
+            work.write(made, "the agent's")
+
+    assert job.undo() and texts(work) == before
 
 
 def test_a_deleted_setting_of_codexs_does_not_stop_the_rest_of_an_undo(work, job):

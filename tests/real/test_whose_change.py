@@ -138,7 +138,7 @@ def test_a_save_during_a_short_command_is_named_and_a_patch_is_not(machine, flag
 def test_a_check_that_deletes_and_overwrites_files_loses_neither(machine, codex, shop):
     bridge = machine.bridge("--codex", codex, "--workspace", shop.root)
     told = shown_to_hermes(bridge.send("/check rm .env; echo x > mine\n@@write new x\n@@say done", "job"))
-    aside = re.search(r"earlier versions are in (.*) for a week", told)
+    aside = re.search(r"Earlier versions of .* are in (.*) for a week", told)
 
     assert aside and Path(aside[1], "1/mine").read_text() == TEN and "saved them: .env." in told
     assert "KEY=secret" not in told + answer_of(bridge.send("/diff", "job")) + answer_of(bridge.send("/undo", "job"))

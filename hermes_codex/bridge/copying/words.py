@@ -62,17 +62,17 @@ def caveats_on(measured: Measured, aside: Path, *, in_copy: bool) -> tuple[str, 
         "repository_removed": () if in_copy else measured.removed_repositories,
         "unsaved": () if in_copy else measured.unsaved,
         "lost_in_check": measured.lost,
+        "changed_in_check": measured.in_check,
         "lacking_in_copy": measured.lacking,
     }
     said = [say(code, paths=naming(paths)) for code, paths in named.items() if paths]
     said[1:1] = [say("put_back_aside", folder=aside)] if measured.put_back and aside.exists() else []
-    if left := measured.replaced.keys() - measured.lost.keys():
-        said.append(say("changed_in_check", paths=naming(left)))
-    if len(measured.replaced) > len(measured.not_aside):
-        said.append(say("earlier_aside", folder=aside / EARLIER))
+    said += measured.authorship_notes()
+    if saved := measured.replaced.keys() - measured.not_aside:
+        said.append(say("earlier_aside", paths=naming(saved), folder=aside / EARLIER))
     if gone := set(measured.not_aside) - measured.lost.keys():
         said.append(say("not_aside", paths=naming(gone)))
-    return (*said, *measured.authorship_notes())
+    return tuple(said)
 
 
 def since_last_turn(news: Sequence[str]) -> list[str]:

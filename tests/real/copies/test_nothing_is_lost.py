@@ -129,6 +129,38 @@ class World:
             assert texts(self.code) == alone
         shutil.rmtree(self.code.scratch)
 
+    def task_with_checks(self):
+        """Turns and checks alternate, and all three write to the same few files. C marks what a check wrote."""
+        before, among, run = texts(self.code), self.chance.sample(FILES, 3), Run(self.code)
+        saved, untouched = words(before, "P"), set(before)  # the second: by anybody but the agent
+        for _ in range(self.chance.randint(1, 3)):
+            with run.acting(" ".join(among) if self.chance.random() < 0.5 else "make"):
+                self.agent_edits(self.code, among)
+            for is_checking in (False, True):
+                run.measurement.before_check() if is_checking else None
+                for _ in range(self.chance.randint(0, 1 + 2 * is_checking)):
+                    if not is_checking or self.chance.random() < 0.4:
+                        path, _, word = self.person_edits(among)
+                        saved.add(word)
+                    elif (path := self.chance.choice(among)) in texts(self.code) and self.chance.random() < 0.5:
+                        (self.code.root / path).unlink()
+                    else:
+                        self.code.write(path, filled(blank(path), 0, self.word("C")))
+                    untouched.discard(path)
+                    run.restart() if self.chance.random() < 0.2 else None
+                    run.measurement.look()
+            run.measurement.after_check()
+        self.job.save(measured := run.finish(), self.word("task "))
+        left, aside = texts(self.code), self.code.scratch.with_name("put back")
+        assert all(file.ignored == file.path.endswith(".env") for file in measured.changes.files)
+        assert not measured.can_be_undone or self.send("undo", [])
+        undone, earlier = texts(self.code), [path for path in aside.glob("*/*/**/*") if path.is_file()]
+        assert saved <= words(undone, "P") | words({path: path.read_text() for path in earlier}, "P")
+        assert all(undone.get(path) == before[path] for path in untouched)
+        assert not measured.can_be_undone or (self.send("restore", []) and texts(self.code) == left)
+        for folder in (aside, self.code.scratch):
+            shutil.rmtree(folder, ignore_errors=True)
+
     def task_in_copy(self):
         before = texts(self.code)
         with self.maybe_killed():
@@ -278,4 +310,5 @@ def test_no_byte_of_the_persons_is_lost_and_undo_then_restore_changes_nothing(
     for step in world.chance.choices(list(weights), list(weights.values()), k=STEPS):
         print(step.__name__)
         step()
+    world.task_with_checks()
     shutil.rmtree(tmp_path)

@@ -146,6 +146,44 @@ def test_undo_does_not_bring_back_what_the_persons_git_command_removed_during_a_
     assert (repo.root / "sub/c").exists() and not (repo.root / "sub/new").exists()
 
 
+def test_undo_leaves_in_the_stash_what_the_person_put_there_during_a_check(repo, job):
+    repo.write("draft", "untracked")
+    repo.write(".env", "ignored")
+    with job.run() as run:
+        run.measurement.before_check()
+        repo.git("stash", "-u")
+        (repo.root / ".env").unlink()
+    job.undo()
+    repo.git("stash", "pop")
+
+    assert (texts(repo)["draft"], texts(repo)[".env"]) == ("untracked", "ignored")
+
+
+def test_an_edit_is_committed_though_the_check_made_and_removed_an_ignored_copy_of_it(repo, job):
+    with job.run() as run:
+        with run.acting("touch a"):
+            repo.write("a", "the agent's")
+        run.measurement.before_check()
+        repo.write(".env", "the agent's")
+        run.measurement.look()
+        (repo.root / ".env").unlink()
+
+    assert "+the agent's" in job.measured.changes.diff and kinds(job.commit()) == {"a": "changed"}
+
+
+def test_a_file_that_a_check_deleted_and_the_repair_wrote_anew_can_be_committed(repo, job):
+    with job.run() as run:
+        with run.acting("touch a"):
+            repo.edit("a", "line 0", "first turn")
+        run.measurement.before_check()
+        (repo.root / "a").unlink()
+        run.measurement.after_check()
+        with run.acting("touch a"):
+            repo.write("a", "repaired")
+
+    assert kinds(job.commit()) == {"a": "changed"} and repo.git("show", "codex/job:a") == b"repaired"
+
+
 def test_files_that_came_and_went_during_a_check_are_set_aside_though_ignored_but_litter_is_not(repo, job):
     with job.run() as run:
         run.measurement.before_check()
