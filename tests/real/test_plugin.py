@@ -78,6 +78,7 @@ def test_the_topic_that_asked_is_told_once_across_kills_and_its_person_can_appro
     machine.bridge("--codex", real_agents.codex_path(), "--approvals", "ask", "--allow-unconfined", "claude")
     with gateway(machine, chat):
         chat.wait_for(TOPIC, answer)
+        until(lambda: (TOPIC, "ok") in chat.sent, "the turn that Hermes resumes", real_agents.AGENT_PATIENCE)
         chat.say(TOPIC + 1, "/codex", "on job")
         chat.say(TOPIC, "What else?\n@@say Nothing else.", "Nothing else.")
         until(lambda: not list(machine.state.root.glob("chats/*")), "the plugin to count it as seen")
