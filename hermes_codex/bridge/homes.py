@@ -50,7 +50,8 @@ class Homes:
             if not any(self._ledger.find([one]) for one in reversed(earlier)):
                 _set_aside(place)  # a deleted conversation may have had this name
             place.mkdir(parents=True, exist_ok=True)
-            tasks = (*(one for one in earlier if one != task.id), task.id)[-_TASKS_NOTED:]
+            own = [one.id for one in self._ledger.find([task.id])]  # a hook's run is stored nowhere
+            tasks = (*(one for one in earlier if one != task.id), *own)[-_TASKS_NOTED:]
             write_json(place / _USE, records.dump(_Use(tasks, time.time())), durable=False)
         return place / "own"
 

@@ -44,6 +44,18 @@ def test_neither_an_agents_links_nor_a_hooks_lead_a_commit_out_of_the_sandbox(ma
         assert "left a link" in bridge.refusal("/commit Again", "job")["message"]
 
 
+def test_a_conversation_keeps_its_home_however_often_hooks_run(machine, shop):
+    write_program(shop.root / ".git/hooks/pre-commit", "#!/bin/sh\nexit 1\n")
+    bridge = machine.bridge("--isolate")
+    bridge.send("@@write new x", "job")
+    (cache := next(machine.root.rglob("use.json")).with_name("own") / "cache").touch()
+    for _ in range(4):
+        bridge.refusal("/commit Refused", "job")
+    bridge.send("@@write other x", "job")
+
+    assert cache.exists()
+
+
 def test_a_look_does_not_wait_for_a_hook(machine, shop):
     started, go = machine.root / "started", machine.root / "go"
     write_program(
