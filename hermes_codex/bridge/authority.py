@@ -19,11 +19,11 @@ _STILL_RUNNING = "a run that could read the token and reach the bridge has not e
 
 
 class PassphraseWanted(BridgeError):
-    """It was missing or wrong."""
+    """The passphrase was missing or wrong."""
 
 
 class PassphraseUnset(BridgeError):
-    """One is needed, and the operator has set none."""
+    """A passphrase is needed, and the operator has set none."""
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ _FILED_WITHIN = 600.0  # a task may enter the index after one that ended later, 
 
 @dataclass(frozen=True)
 class _Mark:
-    """Every failure up to `through` has been seen, and so have the later ones in `also`, which gives their times."""
+    """The failures that the operator has seen: all up to `through`, and the later ones in `also`, with their times."""
 
     through: float
     also: dict[str, float] = field(default_factory=dict)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import heapq
 import io
 import os
 import re
@@ -16,7 +15,7 @@ from pathlib import Path
 from hermes_codex.base.text import printable
 from hermes_codex.changes.joining import joined_file
 from hermes_codex.changes.sorting import Sort
-from hermes_codex.core.changes import Changes, FileChange, Kind
+from hermes_codex.core.changes import Changes, FileChange, Kind, fair_share
 from hermes_codex.worktree import git_dir, limits, patches
 from hermes_codex.worktree.blobs import Source, read
 from hermes_codex.worktree.edits import Delta, Edit, Version, as_file_change, news, olds
@@ -59,7 +58,8 @@ class Describer:
             unshown += rest
             files |= {file.path: joined_file(files.get(file.path), file) for file in listed + rest}
         diff = _finish_patch(patch, unshown, room, mark) if with_patch else ""
-        return Changes("git" if with_patch else "listing", _fair_share(files.values()), len(files), diff)
+        listed = fair_share(files.values(), limits.REPORTED_FILES)
+        return Changes("git" if with_patch else "listing", listed, len(files), diff)
 
     def _comparable(self, delta: Delta) -> set[str]:
         """Return the files whose lines can be compared, the smallest first, so that a huge change hides no other."""
@@ -139,7 +139,7 @@ def _parse(output: bytes) -> tuple[list[FileChange], bytes]:
 
 def _finish_patch(patch: bytes, left_out: Sequence[FileChange], room: int, mark: bytes) -> str:
     """Return the patch as text, naming the files that it lacks, and shortened if it is too long."""
-    notes = (f"[{file.kind}, not shown: {printable(file.path)}]".replace("\n", "\\n") + "\n" for file in left_out)
+    notes = (patches.left_out_line(file.kind, printable(file.path)) for file in left_out)
     named = patches.shortened("".join(notes).encode(), max(room - len(patch), room // 10), mark)
     return (patches.shortened(patch.decode("utf-8", "replace").encode(), room - len(named), mark) + named).decode()
 
@@ -158,17 +158,3 @@ def _count_lines(old: list[bytes], new: list[bytes]) -> tuple[int | None, int | 
 
     common = sum(block.size for block in difflib.SequenceMatcher(None, old, new).get_matching_blocks())
     return len(new) - common, len(old) - common
-
-
-def _fair_share(files: Iterable[FileChange]) -> list[FileChange]:
-    """Choose the files to list, from each top folder in turn. Ignored files and unedited renames come last."""
-
-    def order(file: FileChange) -> tuple[bool, str]:
-        return file.ignored or (file.kind == "renamed" and not (file.added or file.removed)), file.path
-
-    groups: dict[str, list[FileChange]] = {}
-    for file in files:
-        groups.setdefault(file.path.partition("/")[0] if "/" in file.path else "", []).append(file)
-    turns = (turn for name in sorted(groups) for turn in enumerate(sorted(groups[name], key=order)))
-    chosen = heapq.nsmallest(limits.REPORTED_FILES, turns, key=lambda turn: turn[0])
-    return sorted((file for _, file in chosen), key=lambda file: file.path)

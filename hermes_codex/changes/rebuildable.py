@@ -49,7 +49,7 @@ def is_litter(path: str) -> bool:
 
 
 class Verdicts:
-    """Decides about folders whose name or marker suggests it. Git is asked again only when ignore rules change."""
+    """Decides which of the likely folders can be rebuilt. Git is asked again only when ignore rules change."""
 
     def __init__(self, root: Path, known: Mapping[str, list[int]]) -> None:
         self.found: dict[str, list[int]] = {}

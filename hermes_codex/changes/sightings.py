@@ -35,7 +35,7 @@ class Sighting:
 
 
 class Sightings:
-    """All of one run's, by path, oldest first."""
+    """One run's sightings, by path, oldest first."""
 
     def __init__(self, file: Path, before: Snapshot) -> None:
         self.by_path: dict[str, list[Sighting]] = {}

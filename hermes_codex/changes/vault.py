@@ -34,7 +34,7 @@ _SWEPT_EVERY_BYTES = 4 * limits.MB
 
 
 class Vault:
-    """One folder's vault. What its own contents lack is read from `fallbacks`."""
+    """One folder's snapshots and saved contents. What its own contents lack is read from `fallbacks`."""
 
     def __init__(self, folder: Path, fallbacks: Sequence[Source] = ()) -> None:
         self.folder, self.contents = folder, Contents(folder, fallbacks)

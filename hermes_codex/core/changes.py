@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import heapq
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,3 +34,17 @@ class Changes:
     total: int  # how many files changed, counting those past the cap
     diff: str = ""  # unified and capped; only the "git" method makes one
     unchecked: str = ""  # what could not be checked, worded to follow "Not checked: "
+
+
+def fair_share(files: Iterable[FileChange], most: int) -> list[FileChange]:
+    """Choose the files to list, from each top folder in turn. Ignored files and unedited renames come last."""
+
+    def order(file: FileChange) -> tuple[bool, str]:
+        return file.ignored or (file.kind == "renamed" and not (file.added or file.removed)), file.path
+
+    groups: dict[str, list[FileChange]] = {}
+    for file in files:
+        groups.setdefault(file.path.partition("/")[0] if "/" in file.path else "", []).append(file)
+    turns = (turn for name in sorted(groups) for turn in enumerate(sorted(groups[name], key=order)))
+    chosen = heapq.nsmallest(most, turns, key=lambda turn: turn[0])
+    return sorted((file for _, file in chosen), key=lambda file: file.path)

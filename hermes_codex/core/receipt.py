@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 from dataclasses import dataclass, field
 
 from hermes_codex.base.text import count, duration, one_line
 from hermes_codex.core.asking import Decision
-from hermes_codex.core.changes import Changes, FileChange
+from hermes_codex.core.changes import Changes, FileChange, fair_share
 from hermes_codex.core.checks import COULD_NOT_RUN, Check
 from hermes_codex.core.confinement import Blocked, InForce
 from hermes_codex.core.sentences import say
@@ -109,18 +108,9 @@ def file_lines(changes: Changes) -> list[str]:
     if not changes.total:
         scope = " among those measured" if unchecked else ""
         return [f"No files changed{scope}.", *unchecked]
-    shown = [f"- {_describe(change)}" for change in _fair_share(changes.files)]
+    shown = [f"- {_describe(change)}" for change in fair_share(changes.files, FILES_SHOWN)]
     more = [f"- and {changes.total - len(shown):,} more"] if changes.total > len(shown) else []
     return [f"{count(changes.total, 'file')} changed:", *shown, *more, *unchecked]
-
-
-def _fair_share(files: list[FileChange]) -> list[FileChange]:
-    """Return the files to show, taken in turn from each top folder, so that one large change hides no other."""
-    by_folder: dict[str, list[FileChange]] = {}
-    for change in files:
-        by_folder.setdefault(change.path.partition("/")[0] if "/" in change.path else "", []).append(change)
-    in_turn = (change for row in itertools.zip_longest(*by_folder.values()) for change in row if change)
-    return sorted(itertools.islice(in_turn, FILES_SHOWN), key=lambda change: change.path)
 
 
 def _describe(change: FileChange) -> str:

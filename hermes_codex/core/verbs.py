@@ -31,7 +31,7 @@ class Button(NamedTuple):
 
 
 class Verb(NamedTuple):
-    """One such message. Its help, and what Hermes is taught, are made from this.
+    """The definition of one verb. Its help, and what Hermes is taught, are made from this.
 
     A verb with a `button` acts on a conversation's changes, and is also a command and a route.
     """

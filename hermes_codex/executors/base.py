@@ -22,8 +22,7 @@ from hermes_codex.core.receipt import Command
 from hermes_codex.core.remarks import Remark
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Image
-from hermes_codex.core.waiting import THREAD_GONE as THREAD_GONE
-from hermes_codex.core.waiting import Failure as Failure
+from hermes_codex.core.waiting import Failure
 from hermes_codex.executors.login_shell import LoginShell
 from hermes_codex.executors.own_home import OwnHome
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Layout:
-    """What becomes of each entry. Its path is matched with these regular expressions, and otherwise it gets a link."""
+    """The rules for mirroring a folder. An entry whose path fits none of these regular expressions gets a link."""
 
     entered: str  # a real folder, whose own entries are treated in the same way
     left_out: str

@@ -38,7 +38,7 @@ class LoginShell:
 
 
 class LoginShellReader:
-    """Keeps the exports until a start-up file changes, because such a shell can take seconds to start."""
+    """Reads a login shell's exports, and keeps them until a start-up file changes, since that can take seconds."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

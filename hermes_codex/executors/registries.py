@@ -108,7 +108,7 @@ _TOOLS = (
 
 
 class Registries:
-    """Keeps each tool's hosts until its settings change. `scratch` is a folder in which no run can write."""
+    """Finds each tool's hosts, and keeps them until its settings change. No run may be able to write in `scratch`."""
 
     def __init__(self, scratch: Path) -> None:
         self._scratch, self._lock = scratch, threading.Lock()

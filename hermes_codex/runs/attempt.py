@@ -22,6 +22,7 @@ from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.output import OutputReader
 from hermes_codex.runs.run_files import CHORE, COMMAND, RUN_VARIABLE, TURN, AttemptFiles, cancel_file
 
+NOT_FOUND_CODES = (126, 127)  # of a shell whose program is missing
 MAX_LAUNCHES = 3
 LAUNCH_PATIENCE = 30.0 if os.name == "nt" else 10.0  # for a keeper to take its attempt
 

@@ -25,6 +25,8 @@ RUN_VARIABLE = "HERMES_CODEX_RUN"  # marks every process of a run, however it de
 # The key of an output line that the keeper wrote: "asked", "decided", "heard", "piece" or "remark".
 NOTE = "hermes-codex-note"
 WAS_ASKED = "hermes-codex-asked"  # the keeper adds this to a denial that was put to a person
+# The keeper writes this as the agent's error, where the agent would have run under other rules than it was given.
+OVERRIDDEN = "Codex's config.toml or its administrator overrode this run's sandbox or its reviewer."
 # The kinds of attempt: the agent on its task, the agent on something else, and one shell command with no model.
 TURN, CHORE, COMMAND = "turn", "chore", "command"
 

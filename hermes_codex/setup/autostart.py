@@ -12,6 +12,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from hermes_codex.access.credentials import home_in
 from hermes_codex.base.code_root import CODE_ROOT
 from hermes_codex.base.errors import SetupError
 from hermes_codex.base.system import programs
@@ -81,7 +82,7 @@ class Autostart:
 class Systemd(Autostart):
     def __init__(self, plan: Plan, environ: Mapping[str, str]) -> None:
         super().__init__(plan, environ)
-        self.path = Path(environ.get("XDG_CONFIG_HOME") or _home(environ) / ".config", f"systemd/user/{NAME}.service")
+        self.path = Path(environ.get("XDG_CONFIG_HOME") or home_in(environ) / ".config", f"systemd/user/{NAME}.service")
 
     def is_available(self) -> bool:
         return self._systemctl("show-environment")
@@ -123,7 +124,7 @@ class Systemd(Autostart):
 class Launchd(Autostart):
     def __init__(self, plan: Plan, environ: Mapping[str, str]) -> None:
         super().__init__(plan, environ)
-        self.path = _home(environ) / "Library" / "LaunchAgents" / f"{NAME}.plist"
+        self.path = home_in(environ) / "Library" / "LaunchAgents" / f"{NAME}.plist"
 
     def is_set_up(self) -> bool:
         return contents(self.path) == self._agent()
@@ -137,7 +138,7 @@ class Launchd(Autostart):
         super().take_down(changes)
 
     def out_of_reach(self) -> list[Path]:
-        plan, home = self._plan, _home(self._environ).resolve()
+        plan, home = self._plan, home_in(self._environ).resolve()
         named = [plan.flags.workspace or "", *plan.flags.allow_workspace, CODE_ROOT, plan.state.root]
         needed = dict.fromkeys(Path(plan.launch.cwd, os.path.expanduser(name)).resolve() for name in named)
         return [folder for folder in needed if any(folder.is_relative_to(home / name) for name in _GUARDED_ON_MACOS)]
@@ -162,7 +163,7 @@ if sys.platform == "win32":
     class Startup(Autostart):
         def __init__(self, plan: Plan, environ: Mapping[str, str]) -> None:
             super().__init__(plan, environ)
-            roaming = environ.get("APPDATA") or _home(environ) / "AppData" / "Roaming"
+            roaming = environ.get("APPDATA") or home_in(environ) / "AppData" / "Roaming"
             self.path = Path(roaming, "Microsoft/Windows/Start Menu/Programs/Startup", f"{NAME}.lnk")
             python, *arguments = plan.command("start")
             windowless = Path(python).with_name("pythonw.exe")
@@ -220,7 +221,3 @@ def powershell_call(command: list[str]) -> str:
 def powershell_text(text: str) -> str:
     """Return the text as a PowerShell string. Curly quotes are escaped too, since PowerShell takes them for quotes."""
     return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", text) + "'"
-
-
-def _home(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home())

@@ -13,6 +13,11 @@ _RENAMED = re.compile(rb"^rename to (.+)", re.MULTILINE)
 _LEFT_OUT = re.compile(rb"^\[\w+, not shown: .*\n", re.MULTILINE)
 
 
+def left_out_line(kind: str, path: str) -> str:
+    """Return the line that stands for a file which a patch lacks. `by_file` passes over it."""
+    return f"[{kind}, not shown: {path}]".replace("\n", "\\n") + "\n"
+
+
 def shortened(patch: bytes, room: int, mark: bytes = CUT) -> bytes:
     """Return the patch within `room` bytes. Its longest files are cut to equal shares, so none hides another."""
     if len(patch) <= room:

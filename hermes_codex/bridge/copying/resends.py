@@ -22,7 +22,7 @@ _IDS_KEPT = 8
 
 
 class Resends:
-    """The notes of all conversations."""
+    """Notes each conversation's last verb until its reply has been delivered."""
 
     def __init__(self, state: StateDir) -> None:
         self._folder = state.root / UNTOLD

@@ -24,12 +24,11 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, Failure, Wait, pause_words
 from hermes_codex.executors import lone_command
 from hermes_codex.executors.base import Executor, Report, Traces
-from hermes_codex.runs.attempt import Attempt, Exit, ask_to_stop
+from hermes_codex.runs.attempt import NOT_FOUND_CODES, Attempt, Exit, ask_to_stop
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.output import CUT_KEY
 from hermes_codex.runs.run_files import COMMAND, NOTE, TURN
 
-_NOT_FOUND_CODES = (126, 127)  # of a shell wrapper whose program is missing
 _LOOK_PAUSE = 0.1
 _SUBAGENTS_STOP = 3.0
 _ERROR_LINES, _ERROR_TAIL = 200, 16_000
@@ -329,7 +328,7 @@ class Watcher:
             last_lines = collections.deque(self.executor.complaints(reading.attempt.errors), _ERROR_LINES)
             reading.stderr = "".join(last_lines)[-_ERROR_TAIL:]
             reading.failure = self.executor.diagnose(report, reading.stderr)
-        is_missing = ending.code in _NOT_FOUND_CODES and not ending.stopped
+        is_missing = ending.code in NOT_FOUND_CODES and not ending.stopped
         if not report.began and (ending.stopped == "launch" or is_missing):
             program, why = (*spec.argv, self._task.agent_name)[0], ending.error or reading.stderr.strip()[-300:]
             words = stacked(say("not_started", program=program, why=why), say("check_program"))

@@ -27,17 +27,8 @@ from hermes_codex.core.receipt import Command
 from hermes_codex.core.sentences import say
 from hermes_codex.core.settings import Settings
 from hermes_codex.core.task import MAX_ANSWER
-from hermes_codex.executors.base import (
-    THREAD_GONE,
-    Executor,
-    Failure,
-    Grants,
-    Invocation,
-    Report,
-    Traces,
-    Turn,
-    Whereabouts,
-)
+from hermes_codex.core.waiting import THREAD_GONE, Failure
+from hermes_codex.executors.base import Executor, Grants, Invocation, Report, Traces, Turn, Whereabouts
 from hermes_codex.executors.claude import hindsight, leftovers, rules
 from hermes_codex.executors.claude.command import BELOW_LOW, command_invocation, invocation
 from hermes_codex.executors.claude.hindsight import exit_code_in, target_of, text_of

@@ -51,7 +51,7 @@ class Survey:
 
 
 class Surveyor:
-    """Keeps each answer until the user's settings or the program change, and for ten minutes at most."""
+    """Asks Claude Code, and keeps its answer until the settings or the program change, or for ten minutes."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

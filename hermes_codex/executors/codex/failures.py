@@ -9,6 +9,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, THREAD_GONE, Failure
 from hermes_codex.executors.base import Report
 from hermes_codex.executors.failures import Sign, failure_of
+from hermes_codex.runs.run_files import OVERRIDDEN
 
 _UPGRADE = say("upgrade_codex")
 # The first that fits wins.
@@ -45,7 +46,7 @@ _BEFORE_START = (
     ),
     Sign(
         "bad_config",
-        r"config\.toml|loading config|permissions profile|filesystem (glob )?path",
+        rf"{re.escape(OVERRIDDEN)}|config\.toml|loading config|permissions profile|filesystem (glob )?path",
         advice=say("bad_config"),
     ),
 )

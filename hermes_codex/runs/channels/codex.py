@@ -12,6 +12,7 @@ from hermes_codex.runs.channels import codex_requests
 from hermes_codex.runs.channels.approved import ApprovedCommands
 from hermes_codex.runs.channels.aside import CommandAside, must_run_aside
 from hermes_codex.runs.channels.base import Channel
+from hermes_codex.runs.run_files import OVERRIDDEN
 
 _PIECES = {"item/commandExecution/outputDelta": "output", "item/agentMessage/delta": "draft"}
 _ITEM_KINDS = {
@@ -85,7 +86,7 @@ class _AppServer(Channel):
         if error and method == "turn/start":
             self.end({"type": "turn.failed", "error": {"message": error}})
         elif error and then:
-            self.wire.complain(f"{method} failed: {error}")
+            self.wire.complain(f"{method} failed: {error}")  # as `codex exec` words it
         elif then:
             then(object_at(message, "result"))
 
@@ -105,7 +106,7 @@ class _AppServer(Channel):
         profile = text_at(wanted, "config", "default_permissions")
         is_confined = not profile or profile == text_at(opened, "activePermissionProfile", "id")
         if not is_confined or opened.get("approvalsReviewer") != wanted["approvalsReviewer"]:
-            self.wire.complain("Codex's config.toml or its administrator overrode this run's sandbox or its reviewer.")
+            self.wire.complain(OVERRIDDEN)
             return
         self._thread = text_at(opened, "thread", "id")
         self.wire.record({"type": "thread.started", "thread_id": self._thread})

@@ -19,11 +19,10 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import Failure
 from hermes_codex.executors import lone_command
 from hermes_codex.executors.base import STARTED
-from hermes_codex.runs.attempt import Exit
+from hermes_codex.runs.attempt import NOT_FOUND_CODES, Exit
 
 OUTPUT_KEPT = 8_000  # characters
 _SEARCHED = 2**16  # bytes
-_NOT_FOUND_CODES = (126, 127)
 # What a launcher says in place of those codes. The name that it misses must be a word of the command.
 _LAUNCHER_LACKS = re.compile(
     r"(?m)(?:python[\d.]*(?:\.exe)?: No module named |Failed to spawn: `|Missing script: \"|No rule to make target '|"
@@ -72,7 +71,7 @@ def ending_of(scene: Scene, reading: Reading | None, failure: Failure | None) ->
     if code and _STAND_INS.search(output) and not _WRONG_RESULT.search(printed):
         return Ran(code, output, say("stand_ins_busy"))
     lacks = (name in command.split() for name in _LAUNCHER_LACKS.findall(output))
-    is_missing = code in _NOT_FOUND_CODES or (code and (any(lacks) or _NOT_STARTED.search(output)))
+    is_missing = code in NOT_FOUND_CODES or (code and (any(lacks) or _NOT_STARTED.search(output)))
     return Ran(code, output, say("program_missing") if is_missing else "")
 
 
