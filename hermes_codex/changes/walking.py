@@ -132,19 +132,22 @@ class _Walk:
         return self._walked
 
     def _visit(self, path: str) -> None:
-        if not self._is_first and self._previous.gaps.get(path) == REBUILDABLE:
+        old = self._previous.rows.get(path, _NO_ROW)
+        is_open = self._is_first or old is _NO_ROW  # whether to enter it
+        if is_open and not self._is_first and self._previous.gaps.get(path) == REBUILDABLE:
             self._gaps[path] = REBUILDABLE
             return
-        if has_rebuildable_name(path) and self._puts_off(path):
+        if is_open and has_rebuildable_name(path) and self._puts_off(path):
             return
         try:
-            row = self._row(path)
+            is_as_it_was = _IS_POSIX and old.stamp and path not in self._relisted and self._is_unchanged(path, old)
+            row = old if is_as_it_was else self._listed(path, old)
         except (FileNotFoundError, NotADirectoryError):
             return
         except OSError:
             self._gaps[path] = UNREADABLE
             return
-        if has_marker(row.names) and self._puts_off(path):
+        if is_open and has_marker(row.names) and self._puts_off(path):
             self._walked.to_read.pop(path, None)
             return
         self._rows[path] = row
@@ -154,16 +157,12 @@ class _Walk:
 
     def _puts_off(self, path: str) -> bool:
         """Put a folder that might be rebuildable aside, so that git is asked about all such at once."""
-        is_settled = path in self._approved or path in self._scope.entered or "/.git/" in f"/{path}"
-        if not path or is_settled or (not self._is_first and path in self._previous.rows):
+        if not path or path in self._approved or path in self._scope.entered or "/.git/" in f"/{path}":
             return False
         self._doubtful.append(path)
         return True
 
-    def _row(self, path: str) -> Row:
-        old = self._previous.rows.get(path, _NO_ROW)
-        if _IS_POSIX and old.stamp and path not in self._relisted and self._is_unchanged(path, old):
-            return old
+    def _listed(self, path: str, old: Row) -> Row:
         own, files, folders = os.lstat(self._folder.at(path)), {}, []
         if path and not is_folder(own):
             raise NotADirectoryError(path)
