@@ -49,6 +49,7 @@ def test_a_failure_holds_what_is_behind_it_until_a_later_task_mends_that(machine
 
 def test_retry_lets_go_only_what_is_held_on_or_by_its_context(machine, bridge, failed):
     assert bridge.http("POST", "/retry", {}).body == {"ok": True, "tasks": [], "held": ["a"]}
+    assert "still holds tasks on: a\n" in machine.run("retry").stdout
     assert 'still holds tasks on "a"' in answer_of(bridge.send("/retry"))
     assert 'still holds tasks on "a"' in answer_of(bridge.send("/retry", "elsewhere")) and is_held(bridge, failed[0])
     assert "1 waiting task" in answer_of(bridge.send("/retry", "a"))
