@@ -37,10 +37,12 @@ def decide(
     activity: RunActivity,
     patched: Collection[str],
     git_has: Callable[[str], bool],
+    by_git: Collection[str],
 ) -> Authorship:
     """Sort the sightings by author.
 
     `patched` are the files that the agent edited with its own tool. `git_has` says whether git could restore a file.
+    `by_git` are the files that a person's git command removed during a check.
     """
     judge, result = _Judge(sightings, activity, patched, git_has), Authorship()
     verdicts = {path: [judge.is_agents(path, one) for one in versions] for path, versions in sightings.items()}
@@ -62,7 +64,8 @@ def decide(
             is_meant = any(is_agents) and (path in patched or activity.names(path))
             is_agents = [is_meant and (own or one.is_checks) for own, one in zip(is_agents, versions, strict=True)]
             result.doubtful.update([path] if is_meant else [])
-        if edits := _edits_in(first, versions, _with_mended(first, versions, is_agents)):
+        is_own = is_agents if path in by_git else _with_mended(first, versions, is_agents)
+        if edits := _edits_in(first, versions, is_own):
             result.edits[path] = edits
         if not all(is_agents):
             result.others.add(path)
@@ -72,6 +75,7 @@ def decide(
             result.replaced[path] = [first, *result.replaced.get(path, [])]
         if any(own and judge.is_doubtful(path, one) for own, one in zip(is_agents, versions, strict=True)):
             result.doubtful.add(path)
+    result.lost = {path: edit for path, edit in result.lost.items() if path not in by_git}
     return result
 
 
@@ -103,9 +107,10 @@ def _note_others(
 
 def _replaced(entry: Version | None, versions: Sequence[Sighting], is_agents: Sequence[bool]) -> list[Version]:
     """Return the versions that went during a check, and those of other authors that the agent wrote over."""
-    gone, was_own = [], False
+    gone, was_own, first = [], False, entry
     for version, own in zip(versions, is_agents, strict=True):
-        if entry and entry != versions[-1].entry and (version.is_checks or (own and not was_own)):
+        stays = entry == versions[-1].entry and (was_own or entry == first or not is_agents[-1])  # also after an undo
+        if entry and not stays and (version.is_checks or (own and not was_own)):
             gone.append(entry)
         entry, was_own = version.entry, own
     return gone

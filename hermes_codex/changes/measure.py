@@ -162,9 +162,8 @@ class Measurement:
 
     def _authorship(self, before: Snapshot, sightings: Sightings, activity: RunActivity) -> Authorship:
         patched, _ = _sort_hints(self._scope.root, self._within, activity.patched)
-        found = decide(before, sightings.by_path, activity, patched, _in_index(self._scope.root, before))
-        by_git = self._git_removals.noted()
-        return replace(found, lost={path: edit for path, edit in found.lost.items() if path not in by_git})
+        git_has = _in_index(self._scope.root, before)
+        return decide(before, sightings.by_path, activity, patched, git_has, self._git_removals.noted())
 
     def _summed(
         self, before: Snapshot, now: Snapshot, authorship: Authorship, activity: RunActivity, put_back: Collection[str]

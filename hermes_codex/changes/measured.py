@@ -20,6 +20,7 @@ from hermes_codex.changes.gaps import (
     describe_gaps,
     gap_over,
 )
+from hermes_codex.changes.putting_back import begins_with
 from hermes_codex.changes.rebuildable import is_litter
 from hermes_codex.changes.snapshot import Snapshot
 from hermes_codex.changes.sorting import Sort, Sorted, sort_changes
@@ -103,8 +104,8 @@ class Summing:
             path: own for path, own in edits.items() if not dot_git_of(path) and (own[0].old or self.now.slot(path))
         }
         replaced = {path: authorship.replaced[path] for path in self._in_view(authorship.replaced)}
-        replaced = {path: own for path, own in replaced.items() if self.before.slot(path) or not is_litter(path)}
         ends = {path: Edit(own[0], self.now.entry(path)) for path, own in replaced.items() if is_litter(path)}
+        replaced = {path: own for path, own in replaced.items() if path in edits or not self._is_noise(path, own)}
         ends |= {path: Edit(own[0].old, own[-1].new) for path, own in visible.items()}
         sorts = sort_changes(self.root, ends, self.before, self.before.delta_to(self.now), self.contents)
         litter = {path for path in ends if sorts.of(path) is Sort.IGNORED and is_litter(path)}
@@ -136,6 +137,13 @@ class Summing:
             in_check=self._listed((authorship.in_check & replaced.keys()) - litter - lost.keys()),
             removed_repositories=tuple(folder_of(one) or "." for one in self._listed(removed)),
         )
+
+    def _is_noise(self, path: str, versions: list[Version]) -> bool:
+        """Return True for a new file that is litter, or that only grew, as a log does."""
+        if self.before.slot(path):
+            return False
+        last = self.now.entry(path)
+        return is_litter(path) or bool(last and all(begins_with(last, one, self.contents) for one in versions))
 
     def _is_within(self, path: str) -> bool:
         return not self.within or path.startswith(f"{self.within}/")

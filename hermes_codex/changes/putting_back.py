@@ -58,11 +58,12 @@ def set_aside(versions: Mapping[str, Sequence[Version]], source: Source, aside: 
 def _distinct(versions: Sequence[Version], source: Source) -> list[Version]:
     """Return the first version, and each later one unless it came before or the next merely adds to it, as in a log."""
     pairs = itertools.pairwise(versions[1:])
-    between = [one for one, later in pairs if not _begins_with(later, one, source)]
+    between = [one for one, later in pairs if not begins_with(later, one, source)]
     return list(dict.fromkeys([*versions[:1], *between, *versions[-1:]]))
 
 
-def _begins_with(whole: Version, start: Version, source: Source) -> bool:
+def begins_with(whole: Version, start: Version, source: Source) -> bool:
+    """Return True if `whole` is known to be `start` with something added to its end."""
     if start.size <= whole.size <= WATCHING.file_bytes and LINK not in (whole.mode, start.mode):
         with contextlib.suppress(*PROBLEMS):
             return blob_digest(start.size, [read(source, whole.digest)[: start.size]]) == start.digest

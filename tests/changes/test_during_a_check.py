@@ -56,10 +56,11 @@ def test_a_log_that_only_grew_is_not_set_aside_at_every_length(work, job):
         run.measurement.before_check()
         for text in ("a", "ab", "abc", "x", "xy", "xyz", "the last"):
             work.write("mine", text)
+            work.write("new.log", texts(work).get("new.log", "") + text)
             run.measurement.look()
     aside = [path.read_text() for path in sorted(work.scratch.with_name("put back").glob("*/*/mine"))]
 
-    assert aside == ["mine before", "abc", "xyz"]
+    assert aside == ["mine before", "abc", "xyz"] and job.measured.replaced.keys() == {"mine"}
 
 
 @pytest.mark.parametrize("checks", [1, 2])
@@ -152,6 +153,19 @@ def test_the_original_is_set_aside_if_the_agent_destroyed_it_and_another_wrote_a
     assert (aside / putting_back.EARLIER / "1/mine").read_text() == "mine before"
     assert "Earlier versions of mine are in" in " ".join(caveats_on(job.measured, aside, in_copy=False))
     assert "left them as they are" in " ".join(job.undo().notes) and texts(work)["mine"] == "an empty database"
+
+
+def test_a_save_is_set_aside_though_the_repair_wrote_it_again(work, job):
+    with job.run() as run:
+        run.measurement.before_check()
+        for text in ("the person's", "the check's"):
+            work.write("new", text)
+            run.measurement.look()
+        run.measurement.after_check()
+        with run.acting("touch new"):
+            work.write("new", "the person's")
+
+    assert (work.scratch.with_name("put back") / putting_back.EARLIER / "1/new").read_text() == "the person's"
 
 
 def test_undo_returns_a_file_that_was_away_for_a_moment_as_it_came_back(work, job):

@@ -146,6 +146,27 @@ def test_undo_does_not_bring_back_what_the_persons_git_command_removed_during_a_
     assert (repo.root / "sub/c").exists() and not (repo.root / "sub/new").exists()
 
 
+def test_a_file_that_git_removed_during_a_check_and_the_repair_made_anew_is_added(repo, job):
+    with job.run() as run:
+        run.measurement.before_check()
+        repo.git("mv", "a", "renamed")
+        run.measurement.after_check()
+        with run.acting("touch a"):
+            repo.write("a", "the agent's")
+
+    assert kinds(job.measured) == {"a": "added"} and job.undo() and not (repo.root / "a").exists()
+
+
+def test_undo_does_not_bring_back_the_swap_file_of_an_editor_that_was_closed_during_a_check(repo, job):
+    repo.write(".git/info/exclude", "*.swp")
+    with job.run() as run:
+        repo.write(".a.swp", "open")
+        run.measurement.before_check()
+        (repo.root / ".a.swp").unlink()
+
+    assert not job.measured.lost and not job.measured.replaced
+
+
 def test_undo_leaves_in_the_stash_what_the_person_put_there_during_a_check(repo, job):
     repo.write("draft", "untracked")
     repo.write(".env", "ignored")
