@@ -82,6 +82,7 @@ class World:
             self.code.git(*command.split(), check=False)
 
     def agent_edits(self, folder, among, slots=range(SLOTS), *, gently=False):
+        """Change one file. Returns a set that has its path if it was renamed."""
         files, path = texts(folder), self.chance.choice(among)
         action = (
             "edit" if gently or path not in files else self.chance.choice(["edit", "edit", "delete", "rewrite", "move"])
@@ -97,6 +98,7 @@ class World:
             folder.write(path, filled(text, self.chance.choice(slots), self.word("A")))
         self.destroyed |= words(files, "P") - words(texts(folder), "P")
         self.destroyed |= words({path: files.get(path, "")}, "P") if action in ("delete", "rewrite") else set()
+        return {path} if action == "move" and free else set()
 
     def task_in_place(self):
         """The two work side by side. Undone at once, the folder is as if the person had worked alone."""
@@ -135,7 +137,7 @@ class World:
         saved, untouched = words(before, "P"), set(before)  # the second: by anybody but the agent
         for _ in range(self.chance.randint(1, 3)):
             with run.acting(" ".join(among) if self.chance.random() < 0.5 else "make"):
-                self.agent_edits(self.code, among)
+                untouched -= self.agent_edits(self.code, among)  # undo takes edits along to the old name
             for is_checking in (False, True):
                 run.measurement.before_check() if is_checking else None
                 for _ in range(self.chance.randint(0, 1 + 2 * is_checking)):
@@ -152,11 +154,11 @@ class World:
             run.measurement.after_check()
         self.job.save(measured := run.finish(), self.word("task "))
         left, aside = texts(self.code), self.code.scratch.with_name("put back")
-        assert all(file.ignored == file.path.endswith(".env") for file in measured.changes.files)
+        assert not [file for file in measured.changes.files if file.ignored != file.path.endswith(".env")]
         assert not measured.can_be_undone or self.send("undo", [])
         undone, earlier = texts(self.code), [path for path in aside.glob("*/*/**/*") if path.is_file()]
         assert saved <= words(undone, "P") | words({path: path.read_text() for path in earlier}, "P")
-        assert all(undone.get(path) == before[path] for path in untouched)
+        assert {path: undone.get(path) for path in untouched} == {path: before[path] for path in untouched}
         assert not measured.can_be_undone or (self.send("restore", []) and texts(self.code) == left)
         for folder in (aside, self.code.scratch):
             shutil.rmtree(folder, ignore_errors=True)
