@@ -132,7 +132,10 @@ def _files_delta(holdings: Holdings, step: UndoStep, layers: list[Delta]) -> tup
             rest = ({path: edit for path, edit in layer.items() if path not in left} for layer in layers)
             return between(present, replay(present, rest, merger.merge)), left
         except Clash as clash:
-            if step.undone or not (more := set(clash.paths).intersection(step.shared) - left):
+            suspects = set(clash.paths)
+            if suspects.isdisjoint([*present, *step.shared]):  # a rename's conflict is reported under its old name
+                suspects = {path for layer in layers for path, edit in layer.items() if not edit.new}
+            if step.undone or not (more := suspects.intersection(step.shared) - left):
                 raise
             left |= more
 

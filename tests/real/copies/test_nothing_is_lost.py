@@ -22,8 +22,8 @@ from tests.support.checkout import Checkout
 from tests.support.conversation import Run, copies_at, texts
 
 CHOSEN = os.environ.get("NOTHING_LOST_SEEDS")
-# The last three have a rename over a file and a deletion that nobody watched, and a rename of the person's work.
-SEEDS = range(*map(int, CHOSEN.split(":"))) if CHOSEN else [*range(21), 1802, 1977, 2393, 3068, 4419]
+# The listed ones have rare renames, such as over a file or before a check's edit, and a deletion that nobody watched.
+SEEDS = range(*map(int, CHOSEN.split(":"))) if CHOSEN else [*range(21), 1802, 1977, 2393, 2685, 3068, 4419]
 STEPS, SLOTS = 10, 6
 FILES = ("a", "b", "sub/c", "sub/d", "new/e", "secret.env", "sub/data.env")
 GIT = (

@@ -167,6 +167,17 @@ def test_undo_does_not_bring_back_the_swap_file_of_an_editor_that_was_closed_dur
     assert not job.measured.lost and not job.measured.replaced
 
 
+def test_undo_brings_back_a_renamed_file_whose_two_edits_collide_and_leaves_the_new_one(repo, job):
+    with job.run() as run:
+        with run.acting("mv a moved"):
+            (repo.root / "a").rename(repo.root / "moved")
+            repo.edit("moved", "line 0", "the agent's")
+        repo.edit("moved", "the agent's", "the person's")
+
+    assert "In moved, " in " ".join(job.undo().notes)
+    assert (texts(repo)["a"], texts(repo)["moved"]) == (TEN, TEN.replace("line 0", "the person's"))
+
+
 def test_undo_leaves_in_the_stash_what_the_person_put_there_during_a_check(repo, job):
     repo.write("draft", "untracked")
     repo.write(".env", "ignored")
