@@ -140,7 +140,7 @@ def test_a_check_that_deletes_and_overwrites_files_loses_neither(machine, codex,
     told = shown_to_hermes(bridge.send("/check rm .env; echo x > mine\n@@write new x\n@@say done", "job"))
     aside = re.search(r"Earlier versions of .* are in (.*) for a week", told)
 
-    assert aside and Path(aside[1], "1/mine").read_text() == TEN and "saved them: .env." in told
+    assert aside and Path(aside[1], "1/mine").read_text() == TEN and "from before it: .env." in told
     assert "KEY=secret" not in told + answer_of(bridge.send("/diff", "job")) + answer_of(bridge.send("/undo", "job"))
     assert texts(shop) == {"a": TEN, "mine": "x\n", ".gitignore": ".env\n", ".env": "KEY=secret\n"}
 
