@@ -50,6 +50,7 @@ class Bridge:
         self.housekeeping: Housekeeping = Housekeeping(
             [
                 Chore(self.dispatcher.dispatch),
+                Chore(self.dispatcher.tidy_runs),
                 Chore(self.ledger.file_finished),
                 Chore(lambda: vigil.keep(self.dispatcher.has_work())),
                 Chore(self.pusher.tend),

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 
 import pytest
 
@@ -113,6 +114,21 @@ def test_a_damaged_unfinished_task_costs_only_itself_and_its_run_is_ended(machin
 
     assert answer_of(bridge.finished(queued)) == "next" and bridge.get("/metrics")["damagedRecords"] == 1
     until(lambda: not any(machine.state.runs.iterdir()), "the orphaned run to be cleared away")
+
+
+def test_a_runs_files_go_later_if_one_is_open_when_it_ends(machine, bridge, monkeypatch):
+    def unlink_as_on_windows(path, unlink=os.unlink, **where):
+        if os.path.basename(path) == "prompt":
+            raise PermissionError(errno.EACCES, "Sharing violation")
+        unlink(path, **where)
+
+    with monkeypatch.context() as while_open:
+        while_open.setattr(os, "unlink", unlink_as_on_windows)
+        assert answer_of(bridge.send("@@say ok")) == "ok"
+        until(lambda: not bridge.inside.dispatcher.runs(), "the run to end")
+        assert list(machine.state.runs.glob("*/1/prompt"))
+
+    until(lambda: not any(machine.state.runs.iterdir()), "the run's folder to go")
 
 
 @pytest.mark.parametrize("damage", [cut_short, lambda page: page.write_bytes(b"\0" * 99), lambda page: page.unlink()])

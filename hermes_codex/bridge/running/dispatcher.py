@@ -30,6 +30,7 @@ from hermes_codex.core.waiting import DEPENDENCY, Failure, Wait, hold_words
 from hermes_codex.executors.base import Executor
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.store.shelf import storing
+from hermes_codex.worktree.disk import remove
 
 ROOM_TO_RUN = 2 * 2**20  # with less free, an agent would do its work and then fail to write its answer
 
@@ -56,6 +57,7 @@ class Dispatcher:
         )
         self._lock = threading.RLock()
         self._runs: dict[str, Run] = {}
+        self._ended_folders: set[Path] = set()  # of runs that are over, until each is seen to be gone
         self._holds = Holds(settings)
         self._parked: dict[str, Parked] = {}  # by task id, as of the last round
         self._was_holding = True  # so that the first round clears any hold that was saved with a task
@@ -107,7 +109,8 @@ class Dispatcher:
     def dispatch(self) -> None:
         """Give free slots to paused runs that are due, then to queued tasks. Housekeeping also calls it each second."""
         with self._lock:
-            self._runs = {key: run for key, run in self._runs.items() if not run.over}
+            for run in [run for run in self._runs.values() if run.over]:
+                self._ended_folders.add(self._runs.pop(run.task.id).folder)
             if self._shared.closing.is_set():
                 return
             for run in self._runs.values():
@@ -144,6 +147,12 @@ class Dispatcher:
         """Return the runs whose agents may be alive, or are yet to go on."""
         with self._lock:  # so that one that is being started is among them
             return self._all_runs()
+
+    def tidy_runs(self) -> None:
+        """Remove what ended runs could not. Windows removes no file while anything has it open."""
+        for folder in list(self._ended_folders):
+            if remove(folder):
+                self._ended_folders.discard(folder)
 
     def tidy_copies(self) -> None:
         def is_in_use(key: str) -> bool:
