@@ -51,6 +51,11 @@ def asking(job, context):
     return f"Ask Codex.\n@@tool codex_send {given}\n@@say Under way."
 
 
+def has_recovered(chat):
+    """Hermes resumes the turn, or sends its reply again if it was killed before it had noted the delivery."""
+    return (TOPIC, "ok") in chat.sent or sum("Under way." in text for _, text in chat.sent) > 1
+
+
 def approve_from_the_chat(machine, chat):
     """Part of the test below, since setting up a gateway takes long."""
     outside, before = machine.root / "outside.txt", len(chat.sent)
@@ -78,7 +83,7 @@ def test_the_topic_that_asked_is_told_once_across_kills_and_its_person_can_appro
     machine.bridge("--codex", real_agents.codex_path(), "--approvals", "ask", "--allow-unconfined", "claude")
     with gateway(machine, chat):
         chat.wait_for(TOPIC, answer)
-        until(lambda: (TOPIC, "ok") in chat.sent, "the turn that Hermes resumes", real_agents.AGENT_PATIENCE)
+        until(lambda: has_recovered(chat), "Hermes to recover from its kill", real_agents.AGENT_PATIENCE)
         chat.say(TOPIC + 1, "/codex", "on job")
         chat.say(TOPIC, "What else?\n@@say Nothing else.", "Nothing else.")
         until(lambda: not list(machine.state.root.glob("chats/*")), "the plugin to count it as seen")
