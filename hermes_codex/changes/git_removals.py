@@ -7,6 +7,7 @@ can write neither.
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -37,8 +38,9 @@ class GitRemovals:
                 if repository:
                     had = repository.tracked(own, lambda index: small_file(self._saved(index), INDEX_BYTES))
                     found |= had - repository.tracked(had)
-                    if len(small_file(log := _stash_log(repository.git_dir))) > len(small_file(self._saved(log))):
-                        found |= set(own) - had - (repository.ignored(own) or set())
+                    log = _stash_log(repository.git_dir)
+                    for stash in _stashes_in(log) - _stashes_in(self._saved(log)):
+                        found |= repository.stashed(own, stash)
             if found:
                 write_json(self._noted, {"paths": sorted(found | self.noted())}, durable=False)
 
@@ -53,3 +55,7 @@ class GitRemovals:
 
 def _stash_log(git_dir: Path) -> Path:
     return common_dir(git_dir) / "logs/refs/stash"
+
+
+def _stashes_in(log: Path) -> set[str]:
+    return {one.decode() for one in re.findall(rb"(?m)^[0-9a-f]+ ([0-9a-f]+) ", small_file(log))}

@@ -1,4 +1,4 @@
-"""Asks git which files it ignores and which it tracks. Neither question can make it run a program."""
+"""Asks git which files it ignores, tracks or has stashed. No such question can make it run a program."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import functools
 import os
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,6 +62,15 @@ class Repository:
         names |= {folder for above in set(map(folder_of, names)) for folder in parents(f"{above}/")}
         return {place for name, place in by_name.items() if name in names}
 
+    def stashed(self, paths: Collection[str], stash: str) -> set[str]:
+        """Return those of `paths` that the stash with this id holds as untracked files."""
+        with (
+            self._private(git_dir.borrowing(_common_of(self.git_dir))) as private,
+            self._start(private, "ls-tree", "-r", "-z", "--name-only", f"{stash}^3") as listing,
+        ):
+            names = set(names_in(listing.output(good=(0, 128))))  # a stash without any has no third parent
+        return {path for path in paths if self._from_top(path) in names}
+
     def _from_top(self, path: str) -> str:
         above, below = self._ways
         return join(above, path).removesuffix("/") if above else path.removeprefix(below)
@@ -76,18 +85,27 @@ class Repository:
         return [find_git(self.top if self.root.is_relative_to(self.top) else self.root), "--no-pager"]
 
     def _list(self, index: bytes) -> list[str]:
-        with tempfile.TemporaryDirectory() as scratch:
-            private, common = Path(scratch, "git"), _common_of(self.git_dir)
-            algorithm = "sha256" if b"sha256" in git_dir.small_file(common / "config") else "sha1"
-            git_dir.write_git_dir(private, git_dir.git_config(algorithm, {}), {})
+        with self._private({}) as private:
             git_dir.copy_indexes(self.git_dir, private)
             (private / "index").write_bytes(index)
             sparse = ["-c", "core.sparseCheckout=true", "-c", "core.sparseCheckoutCone=true", "-c", "index.sparse=true"]
             is_sparse = index.rfind(b"sdir\0\0\0\0", -64) >= 0
             arguments = [*sparse, "ls-files", "-z", "--sparse"] if is_sparse else ["ls-files", "-z"]
-            command, deadline = [*self._git(), "-C", scratch, *arguments], Deadline(limits.GIT_SECONDS)
-            with GitProcess(command, private_variables(private, scratch), None, deadline) as listing:
+            with self._start(private, *arguments) as listing:
                 return names_in(listing.output())
+
+    @contextlib.contextmanager
+    def _private(self, files: Mapping[str, bytes]) -> Iterator[Path]:
+        """Give a git directory that has `files`, and none of the repository's settings."""
+        with tempfile.TemporaryDirectory() as scratch:
+            private, common = Path(scratch, "git"), _common_of(self.git_dir)
+            algorithm = "sha256" if b"sha256" in git_dir.small_file(common / "config") else "sha1"
+            git_dir.write_git_dir(private, git_dir.git_config(algorithm, {}), files)
+            yield private
+
+    def _start(self, private: Path, *arguments: str) -> GitProcess:
+        command = [*self._git(), "-C", str(private.parent), *arguments]
+        return GitProcess(command, private_variables(private, private.parent), None, Deadline(limits.GIT_SECONDS))
 
     @contextlib.contextmanager
     def _as_it_was(self, names: Iterable[str], earlier: EarlierFile | None) -> Iterator[tuple[Path, Path]]:

@@ -191,6 +191,20 @@ def test_undo_leaves_in_the_stash_what_the_person_put_there_during_a_check(repo,
     assert (texts(repo)["draft"], texts(repo)[".env"]) == ("untracked", "ignored")
 
 
+@pytest.mark.parametrize("stash", [["stash"], ["stash", "-u", "--", "other"]])
+def test_undo_brings_back_an_untracked_file_that_a_check_deleted_and_no_stash_holds(repo, job, stash):
+    for path in ("a", "draft", "other"):
+        repo.write(path, "the person's")
+    with job.run() as run:
+        run.measurement.before_check()
+        repo.git(*stash)
+        (repo.root / "draft").unlink()
+    job.undo()
+    repo.git("stash", "pop")
+
+    assert [texts(repo)[path] for path in ("a", "draft", "other")] == ["the person's"] * 3
+
+
 def test_an_edit_is_committed_though_the_check_made_and_removed_an_ignored_copy_of_it(repo, job):
     with job.run() as run:
         with run.acting("touch a"):
