@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from hermes_codex.changes.activity import RunActivity
 from hermes_codex.changes.sightings import Sighting
 from hermes_codex.changes.snapshot import Snapshot
-from hermes_codex.worktree.edits import Delta, Edit, Version
+from hermes_codex.worktree.edits import LINK, Delta, Edit, Version
 from hermes_codex.worktree.paths import folder_of, parents
 
 _IDLE_SECONDS = 1.0  # with less than this unwatched, nobody is thought to have saved a file in it
@@ -45,6 +45,8 @@ def decide(
     `by_git` are the files that a person's git command removed during a check.
     """
     judge, result = _Judge(sightings, activity, patched, git_has), Authorship()
+    kept = ((path, _without_stand_ins(path, before.entry(path), own, judge)) for path, own in sightings.items())
+    sightings = {path: versions for path, versions in kept if versions}
     verdicts = {path: [judge.is_agents(path, one) for one in versions] for path, versions in sightings.items()}
     firsts = (versions[0] for path, versions in sightings.items() if verdicts[path][0])
     arrived = {(one.entry.digest, one.since) for one in firsts if one.entry and one.entry.size}
@@ -79,11 +81,24 @@ def decide(
     return result
 
 
+def _without_stand_ins(path: str, entry: Version | None, versions: Sequence[Sighting], judge: _Judge) -> list[Sighting]:
+    """Return the versions without each empty file that the run made and that went again, as a sandbox's mount does."""
+    kept: list[Sighting] = []
+    for version in versions:
+        made, earlier = kept[-1] if kept else None, kept[-2].entry if len(kept) > 1 else entry
+        was_empty = made and made.entry and not (made.entry.size or made.entry.mode == LINK)
+        if made and was_empty and not (earlier or version.entry) and (made.is_checks or judge.is_agents(path, made)):
+            kept.pop()
+        else:
+            kept.append(version)
+    return kept
+
+
 def _with_mended(entry: Version | None, versions: Sequence[Sighting], is_agents: Sequence[bool]) -> list[bool]:
     """Return `is_agents`, with a check's versions as the agent's if it then put the file back, or made it anew."""
     result, damaged_at, intact = list(is_agents), 0, None
     for number, (version, own) in enumerate(zip(versions, is_agents, strict=True)):
-        if version.is_checks and not intact:
+        if version.is_checks and not intact and not (number and versions[number - 1].is_checks):
             damaged_at, intact = number, entry
         elif intact and own and (version.entry == intact or not entry):
             result[damaged_at:number], intact = [True] * (number - damaged_at), None

@@ -155,6 +155,37 @@ def test_the_original_is_set_aside_if_the_agent_destroyed_it_and_another_wrote_a
     assert "left them as they are" in " ".join(job.undo().notes) and texts(work)["mine"] == "an empty database"
 
 
+@pytest.mark.parametrize("text", ["", "a lock"])
+def test_a_file_that_each_turn_and_each_check_makes_and_removes_is_no_change(work, job, text):
+    def come_and_go():
+        work.write(".bashrc", text)
+        run.measurement.look()
+        (work.root / ".bashrc").unlink()
+
+    with job.run() as run:
+        for turn in ("first", "repair"):
+            with run.acting("touch a"):
+                work.write("a", turn)
+                come_and_go()
+            run.measurement.before_check()
+            come_and_go()
+            run.measurement.after_check()
+    said = " ".join(caveats_on(job.measured, work.scratch.with_name("put back"), in_copy=False))
+
+    assert summary(job.measured.changes).keys() == {"a"}
+    assert (".bashrc" in said) is bool(text), "only one with contents may have been the person's save"
+    assert job.undo() and ".bashrc" not in texts(work)
+
+
+def test_an_empty_file_that_the_person_adds_and_the_agent_deletes_comes_back(work, job):
+    with job.run() as run:
+        work.write("__init__.py", "")
+        with run.acting("git clean -f"):
+            (work.root / "__init__.py").unlink()
+
+    assert job.undo() and texts(work)["__init__.py"] == ""
+
+
 def test_a_save_is_set_aside_though_the_repair_wrote_it_again(work, job):
     with job.run() as run:
         run.measurement.before_check()
