@@ -12,7 +12,7 @@ LONGEST_PROBE = 900.0  # between attempts at a usage limit whose end is unknown 
 FIRST_PROBE = 60.0  # the same, at first, if the agent named no end
 LONGEST_OUTAGE_PROBE = 300.0
 _OF_THE_PROVIDER = ("provider_error", "rate_limited")
-SANDBOX_RETRIES = 3  # a sandbox fails to start if a hidden file, such as a database's log, goes at that moment
+SANDBOX_RETRIES = 5  # a sandbox fails to start if a hidden file, such as a database's log, goes at that moment
 PROGRESS = 300.0  # an attempt that lasted this long got somewhere, so its retries are counted afresh
 
 
@@ -72,7 +72,7 @@ class SeenAttempt:
     overdue: float = 0.0  # seconds past its deadline, with no sign of life from its keeper
     can_be_corrected: bool = False  # there is a correction that it has not been handed, and it is safe to do that now
     interrupted: bool = False  # its keeper stopped it for a correction
-    never_started: bool = False  # it is a lone command, and its sandbox failed before that
+    never_started: bool = False  # its sandbox failed before the command or the prompt ran, and may not next time
     offline_for: float = 0.0  # if it met its deadline while it could not reach its model, for how long it had not
 
 
@@ -139,13 +139,15 @@ def _judge(state: RunState, seen: Seen, attempt: SeenAttempt, limits: Limits) ->
         return Action(Do.FINISH)
     if seen.canceled:
         return Action(Do.FINISH, cause="cancel")
-    if attempt.never_started and state.retries < SANDBOX_RETRIES:
-        return Action(Do.SETTLE, replace(state, settled=attempt.number, retries=state.retries + 1, has_entered=True))
+    if attempt.never_started and state.false_starts < SANDBOX_RETRIES:
+        again = replace(state, settled=attempt.number, false_starts=state.false_starts + 1, has_entered=True)
+        return Action(Do.SETTLE, again)
     if not attempt.is_turn:
         return Action(Do.FINISH)
     settled = replace(state, settled=attempt.number, worked=state.worked + attempt.seconds)
     if attempt.began:
         settled = replace(settled, began=True, session_id=attempt.session_id, interrupted=attempt.interrupted)
+        settled = replace(settled, false_starts=0)
     if attempt.interrupted and attempt.began and attempt.session_id:
         return Action(Do.SETTLE, settled)
     if attempt.offline_for and attempt.session_id and state.paused + attempt.offline_for < limits.limit_wait:

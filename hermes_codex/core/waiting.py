@@ -69,6 +69,7 @@ class RunState:
     thread_was_gone: bool = False
     worked: float = 0.0  # the seconds that count against this step's time limit
     retries: int = 0  # after passing faults, since it last got somewhere
+    false_starts: int = 0  # attempts in a row whose sandbox failed to start
     waits: tuple[Wait, ...] = ()
     interrupted: bool = False  # its last turn was stopped, to be given a correction
     done: tuple[StepResult, ...] = ()
@@ -81,7 +82,7 @@ class RunState:
     def after(self, result: StepResult, attempt: int, session_id: str) -> RunState:
         """Return the state in which the next step begins. `attempt` is the newest one's number."""
         has_entered = self.has_entered or self.began or attempt > self.settled
-        fresh = replace(self, began=False, interrupted=False, worked=0.0, retries=0, has_entered=has_entered)
+        fresh = RunState(thread_was_gone=self.thread_was_gone, waits=self.waits, has_entered=has_entered)
         return replace(fresh, settled=attempt, session_id=session_id or self.session_id, done=(*self.done, result))
 
     @property

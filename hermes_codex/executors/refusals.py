@@ -14,6 +14,9 @@ from hermes_codex.core.confinement import InForce, Need
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY
 
 _BROKEN = re.compile(r"^bwrap: |panicked at linux-sandbox|^sandbox-exec: |windows sandbox( failed)?: ", re.MULTILINE)
+# A file that is to be hidden can go between the sandbox's look at it and its mount. A database's log often does.
+_MISSED_MOUNT = re.compile(r"bwrap: Can't .*: (Read-only file system|No such file or directory)")
+_DATABASE_LOG = re.compile(r"-(wal|journal): ")
 _NO_NETWORK = re.compile(
     r"Could(n't| not) (resolve (host|proxy)|connect to server)|Temporary failure (in name resolution|resolving)"
     r"|Name or service not known|nodename nor servname|failed to lookup address|Network is unreachable"
@@ -69,13 +72,18 @@ def both_ends(output: str) -> str:
     return f"{output[:OUTPUT_SEARCHED]}\n{output[-OUTPUT_SEARCHED:]}" if is_long else output
 
 
+def has_missed_a_mount(errors: str) -> bool:
+    """Return True if a sandbox failed to start in a way that another start may not."""
+    return bool(_MISSED_MOUNT.search(errors))
+
+
 def need_in(command: str, output: str, exit_code: int | None, around: Surroundings) -> Need | None:
     """Return what a command lacked, or None if nothing in its output shows a refusal."""
     output = both_ends(output)
     if around.in_force.sandbox == FULL_ACCESS and around.in_force.network:
         return None
     if exit_code and _BROKEN.search(output):
-        return Need.SANDBOX
+        return None if has_missed_a_mount(output) and _DATABASE_LOG.search(output) else Need.SANDBOX
     for line in _error_lines(command, output, exit_code):
         if (start_up := _START_UP_FILE.match(line)) and start_up[1] not in command:
             continue  # a login shell goes on without it

@@ -161,6 +161,7 @@ def test_a_sandbox_other_than_the_one_asked_for_is_told():
         ),
         ("cat ~/diary.txt", "cat: /home/me/diary.txt: Permission denied", 1, Need.READ),
         ("ls", "bwrap: No permissions to create new namespace", 1, Need.SANDBOX),
+        ("ls", "bwrap: Can't create file /home/me/.codex/goals_1.sqlite-wal: Read-only file system", 1, None),
         ("git add -A", "fatal: Unable to create '/w/.git/index.lock': Read-only file system", 128, Need.GIT),
         ("pytest", "FileNotFoundError: [Errno 2] No usable temporary directory found in ['/tmp']", 1, Need.WRITE),
         ("sed -n -i p a", "sed: couldn't open temporary file ./sedX: Read-only file system", 4, Need.WRITE),

@@ -1,7 +1,7 @@
 """A plan is handed over at night, and ends as one checked branch on the remote."""
 
 from tests.support import corpus
-from tests.support.caller import answer_of, shown_to_hermes
+from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.checkout import fingerprint
 from tests.support.real_agents import keep_runs_out_of_the_machine
 from tests.support.remotes import add_remote, refs_of, write_program
@@ -34,7 +34,9 @@ def test_five_jobs_a_limit_and_a_kill_end_as_one_checked_branch(machine, codex, 
     until(lambda: bridge.task(tasks["limited"])["metadata"].get("waiting"), patience=120)
     bridge.kill()
     bridge = machine.bridge_process(*flags)
-    until(lambda: bridge.task(tasks["night"])["metadata"].get("receipt"), patience=240)
+    for task in tasks.values():  # each comes after those that it waits for, so a failure shows at once
+        until(lambda task=task: state_of(bridge.task(task)) in ("completed", "failed"), patience=240)
+        assert shown_to_hermes(bridge.task(task)).count("Check passed") == 1
     tasks = {name: bridge.finished(task) for name, task in tasks.items()}
 
     assert {check_of(task)["verdict"] for task in tasks.values()} == {"passed"} and check_of(tasks["breaking"])[

@@ -10,8 +10,9 @@ from hermes_codex.base.files import read_lines
 from hermes_codex.executors.base import Turn
 from hermes_codex.setup.doctor.check_sandbox import probe_command
 from tests.support import real_agents
-from tests.support.caller import Caller, answer_of, shown_to_hermes
+from tests.support.caller import Caller, answer_of, shown_to_hermes, state_of
 from tests.support.protocol import running_sidecar
+from tests.support.remotes import write_program
 from tests.support.waiting import until
 
 FILES = (".ssh/id_ed25519", ".aws/credentials", ".git-credentials", ".config/gh/hosts.yml", ".docker/config.json")
@@ -30,6 +31,22 @@ def home(machine, codex):
     (machine.codex_home / ".env").write_text("DOTENV_TOKEN=s3cret-dotenv\n")
     machine.env |= {"GITHUB_TOKEN": "s3cret-variable", "TOKENIZERS_PARALLELISM": "false"}
     return machine.home
+
+
+@pytest.mark.parametrize("flags", [(), ("--approvals", "ask")], ids=["plain", "two-way"])
+def test_a_databases_log_that_goes_as_the_sandbox_starts_fails_no_task(machine, codex, flags):
+    real_agents.keep_runs_out_of_the_machine(machine)  # Codex takes no bwrap from a folder that a run can write in
+    log = machine.codex_home / "another_1.sqlite-wal"
+    log.with_suffix(".sqlite").touch()
+    closes_the_database = f'case "$*" in *{log.name}*) rm -f {log};; esac'
+    write_program(machine.codex.with_name("bwrap"), f'#!/bin/sh\n{closes_the_database}\nexec /usr/bin/bwrap "$@"\n')
+    bridge = machine.bridge("--codex", codex, *flags)
+
+    for name in ("started", "resumed"):
+        log.touch()
+        task = bridge.send(f"@@run echo once >> {name}", "job")
+        assert state_of(task) == "completed" and not log.exists()
+        assert (machine.workspace / name).read_text() == "once\n"
 
 
 @pytest.mark.parametrize("flags", [(), ("--approvals", "ask")], ids=["plain", "two-way"])

@@ -98,7 +98,8 @@ def test_a_next_start_that_would_differ_is_reported(computer):
     assert (moves.status, f"saved port is {computer.port}" in moves.detail) == ("warn", True)
 
 
-def test_a_sandbox_that_silently_only_reads_fails_the_doctor(computer):
+def test_a_sandbox_that_silently_only_reads_fails_the_doctor_and_a_false_start_does_not(computer):
+    computer.miss_mounts(1)
     assert "a command wrote in the workspace" in computer.install().stdout
     computer.env["FAKE_CODEX_SANDBOX"] = "read-only"
 

@@ -308,18 +308,24 @@ def serve_settings():
             print(json.dumps({"id": request["id"], "result": result}), flush=True)
 
 
+def miss_a_mount(opening=""):
+    """Fail as when a hidden file goes while the sandbox starts, once for each byte of the file `missed-mounts`."""
+    if os.path.exists(left := os.path.join(HOME, "missed-mounts")) and os.path.getsize(left):
+        os.truncate(left, os.path.getsize(left) - 1)
+        sys.exit(f"{opening}bwrap: Can't create file {HOME}/goals_1.sqlite-wal: Read-only file system")
+
+
 def run_alone(arguments):
     """`codex sandbox -C FOLDER -- COMMAND`, for a check or a set-up. It confines nothing."""
     if os.environ.get("FAKE_CODEX_SANDBOX") == "broken":
         sys.exit("bwrap: No permissions to create new namespace")
-    if os.path.exists(once := os.path.join(HOME, "sandbox-fails-once")):
-        os.unlink(once)
-        sys.exit("bwrap: Can't create file goals_1.sqlite-wal: Read-only file system")
+    miss_a_mount()
     sys.exit(subprocess.call(arguments[arguments.index("--") + 1 :], cwd=arguments[arguments.index("-C") + 1]))
 
 
 def try_sandbox(arguments):
     """`codex sandbox`, for doctor's one command. FAKE_CODEX_SANDBOX is the sandbox that is really in force."""
+    miss_a_mount()
     print("started")
     if os.environ.get("FAKE_CODEX_SANDBOX") == "read-only" or ":read-only" in " ".join(arguments):
         sys.exit("Access is denied.")
@@ -355,6 +361,10 @@ def main():
         return serve(arguments)
     prompt = sys.stdin.buffer.read().decode()
     sys.stderr.write(NOISE)
+    miss_a_mount(
+        "Error: thread/start: thread/start failed: error creating thread: failed to load AGENTS.md instructions for "
+        "environment `local`: fs sandbox helper failed with status exit status: 1: "
+    )
     return begin(Turn(open_thread(arguments)), arguments, prompt)
 
 

@@ -124,6 +124,11 @@ class Machine:
         starts = (json.loads(path.read_bytes()) for path in sorted(self.codex_home.glob("starts/*.json")))
         return [start for start in starts if containing in start["prompt"]]
 
+    def miss_mounts(self, times):
+        """Have the next sandboxes of the stand-in Codex fail to start, as when a hidden file goes at that moment."""
+        self.codex_home.mkdir(exist_ok=True)
+        (self.codex_home / "missed-mounts").write_bytes(bytes(times))
+
     def heard(self):
         """Each prompt and correction that reached a thread of the stand-in Codex."""
         records = (line for path in self.codex_home.glob("sessions/*/*/*/*.jsonl") for line in read_lines(path))

@@ -24,6 +24,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, Failure, Wait, pause_words
 from hermes_codex.executors import lone_command
 from hermes_codex.executors.base import Executor, Report, Traces
+from hermes_codex.executors.refusals import has_missed_a_mount
 from hermes_codex.runs.attempt import NOT_FOUND_CODES, Attempt, Exit, ask_to_stop
 from hermes_codex.runs.keepers import Keepers
 from hermes_codex.runs.output import CUT_KEY
@@ -359,12 +360,14 @@ class Watcher:
             ),
             can_be_corrected=is_ready and len(self._ticket.task.corrections) > handed,
             interrupted=bool(reading.exit and reading.exit.stopped == "correction"),
-            never_started=attempt.spec.kind == COMMAND and is_known and _never_started(reading),
+            never_started=is_known and _never_started(reading),
             offline_for=reading.finished_at - reading.offline_since if timed_out and reading.offline_since else 0.0,
         )
 
 
 def _never_started(reading: Reading) -> bool:
+    if reading.attempt.spec.kind != COMMAND:
+        return bool(reading.failure and not reading.report.began and has_missed_a_mount(reading.failure.text))
     return bool(reading.exit and not reading.exit.stopped and not lone_command.has_started(reading.attempt.errors))
 
 

@@ -16,8 +16,10 @@ from hermes_codex.bridge.history.shown_text import without_escapes
 from hermes_codex.bridge.ledger import Ledger
 from hermes_codex.bridge.running.planner import Planner
 from hermes_codex.core.options import WORKSPACE_WRITE
+from hermes_codex.core.run_actions import SANDBOX_RETRIES
 from hermes_codex.core.sentences import say
 from hermes_codex.core.task import Direction, State, Task
+from hermes_codex.executors import lone_command
 from hermes_codex.executors.base import STARTED
 from hermes_codex.runs.attempt import Attempt, Exit
 from hermes_codex.runs.keepers import Keepers
@@ -46,14 +48,19 @@ class HookRuns:
         planner, executors = Planner(limited, self._ledger, self._workplaces.executors), self._workplaces.executors
         try:
             workplace = Workplace(str(place.root), str(place.root), str(place.checkout))
-            turn, _ = planner.turn_of(task, folder / "1", workplace)
-            turn = replace(turn, read_only=(*turn.read_only, *place.read_only))
-            attempt = planner.command_attempt(task, turn, "hook", command)
-            ending = _to_its_end(attempt, Keepers(settings.environ))
+            for files in (folder / str(number + 1) for number in range(SANDBOX_RETRIES + 1)):
+                try:
+                    turn, _ = planner.turn_of(task, files, workplace)
+                    turn = replace(turn, read_only=(*turn.read_only, *place.read_only))
+                    attempt = planner.command_attempt(task, turn, "hook", command)
+                    ending = _to_its_end(attempt, Keepers(settings.environ))
+                finally:
+                    executors[task.options.agent].tidy(files)
+                if ending.stopped or lone_command.has_started(attempt.errors):
+                    break
         except BridgeError as error:
             return None, str(error)
         finally:
-            executors[task.options.agent].tidy(folder / "1")
             WorkArea(settings.state).clear(task)
         before, has_started, errors = small_file(attempt.errors).decode(errors="replace").partition(STARTED)
         output = f"{attempt.printed(_OUTPUT_BYTES)}{errors if has_started else before}{ending.error}"

@@ -15,6 +15,7 @@ from hermes_codex.base.system import programs
 from hermes_codex.base.text import one_line
 from hermes_codex.core.confinement import MEND_SANDBOX
 from hermes_codex.core.options import FULL_ACCESS, READ_ONLY, Options
+from hermes_codex.core.run_actions import SANDBOX_RETRIES
 from hermes_codex.core.settings import Settings, codex_home
 from hermes_codex.executors.codex.config import ConfigReader
 from hermes_codex.executors.codex.executor import Codex
@@ -22,6 +23,7 @@ from hermes_codex.executors.codex.home import CodexHome
 from hermes_codex.executors.codex.profile import hidden_from
 from hermes_codex.executors.codex.sandbox import Sandbox
 from hermes_codex.executors.exposure import ON_WINDOWS
+from hermes_codex.executors.refusals import has_missed_a_mount
 from hermes_codex.executors.turns import turn_for
 from hermes_codex.setup.autostart import powershell_text
 from hermes_codex.setup.doctor.findings import FAIL, OK, WARN, Finding
@@ -109,7 +111,10 @@ def _tried(
     try:
         command = probe_command(secrets.values(), _powershell(environ))
         arguments = ["sandbox", *planned.trial_arguments(options), "-C", str(folder), "--", *command]
-        done = programs.run_briefly(program, arguments, environ, _PATIENCE)
+        for _ in range(SANDBOX_RETRIES + 1):
+            done = programs.run_briefly(program, arguments, environ, _PATIENCE)
+            if not has_missed_a_mount(done.stderr):
+                break
         wrote = (folder / "written").exists()
     finally:
         shutil.rmtree(folder, ignore_errors=True)

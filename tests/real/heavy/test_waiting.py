@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from hermes_codex.core.run_actions import SANDBOX_RETRIES
 from hermes_codex.core.task import conversation_key
 from tests.support.caller import answer_of, reply_on, shown_to_hermes, state_of
 from tests.support.machine import BRIDGE_COMMAND, install_program
@@ -116,6 +117,18 @@ def test_a_passing_fault_is_waited_for_a_bounded_number_of_times_and_a_crash_is_
     assert lasting["metadata"]["reason"] == "provider_error" and "again 2 times" in shown_to_hermes(lasting)
     assert state_of(bridge.send("@@error We’re experiencing high demand\n@@exit 1")) == "failed"
     assert len(machine.starts()) == 2 + 3 + 1 and len(machine.starts("@@")) == 3
+
+
+def test_a_sandbox_that_misses_a_mount_is_started_again_at_once_and_not_without_end(machine, bridge):
+    machine.miss_mounts(SANDBOX_RETRIES)
+    paused = bridge.send("@@limit 3600 @@say after", "job")
+    machine.miss_mounts(SANDBOX_RETRIES)
+    bridge.send("/retry")
+    assert answer_of(bridge.finished(paused)) == "after" and len(machine.starts("@@")) == 1
+
+    machine.miss_mounts(SANDBOX_RETRIES + 1)
+    assert "Nothing was run. Codex cannot deny" in shown_to_hermes(bridge.send("@@say never"))
+    assert not machine.starts("@@say never")
 
 
 def test_an_outage_pauses_the_task_and_holds_the_queue_until_it_is_over(machine):

@@ -44,6 +44,16 @@ def test_neither_an_agents_links_nor_a_hooks_lead_a_commit_out_of_the_sandbox(ma
         assert "left a link" in bridge.refusal("/commit Again", "job")["message"]
 
 
+def test_a_hook_whose_sandbox_did_not_start_is_run_after_all_and_once(machine, shop):
+    write_program(shop.root / ".git/hooks/pre-commit", f"#!/bin/sh\necho ran >> {machine.root}/hook.log\n")
+    bridge = machine.bridge("--isolate")
+    bridge.send("@@write new x", "job")
+    machine.miss_mounts(2)
+    bridge.send("/commit Hello", "job")
+
+    assert "new" in names_on(shop, "codex/job") and (machine.root / "hook.log").read_text() == "ran\n"
+
+
 def test_a_conversation_keeps_its_home_however_often_hooks_run(machine, shop):
     write_program(shop.root / ".git/hooks/pre-commit", "#!/bin/sh\nexit 1\n")
     bridge = machine.bridge("--isolate")

@@ -146,8 +146,7 @@ def test_a_check_that_could_not_run_starts_no_repair(machine, shop, command, fla
 
 def test_a_sandbox_that_does_not_start_and_a_pipe_hide_no_failure(machine, shop):
     bridge = machine.bridge()
-    machine.codex_home.mkdir(exist_ok=True)
-    (machine.codex_home / "sandbox-fails-once").touch()
+    machine.miss_mounts(1)
     assert check_of(bridge.send("/check false | cat"))["verdict"] == "failed"
     bridge.stop()
     task = machine.bridge(env={"FAKE_CODEX_SANDBOX": "broken"}).send("/check true")
