@@ -97,8 +97,9 @@ def _without_stand_ins(path: str, entry: Version | None, versions: Sequence[Sigh
 def _with_mended(entry: Version | None, versions: Sequence[Sighting], is_agents: Sequence[bool]) -> list[bool]:
     """Return `is_agents`, with a check's versions as the agent's if it then put the file back, or made it anew."""
     result, damaged_at, intact = list(is_agents), 0, None
+    is_temporary = not (entry or versions[-1].entry)  # then what a check made is nothing to put back
     for number, (version, own) in enumerate(zip(versions, is_agents, strict=True)):
-        if version.is_checks and not intact and not (number and versions[number - 1].is_checks):
+        if version.is_checks and not intact and not (is_temporary and number and versions[number - 1].is_checks):
             damaged_at, intact = number, entry
         elif intact and own and (version.entry == intact or not entry):
             result[damaged_at:number], intact = [True] * (number - damaged_at), None

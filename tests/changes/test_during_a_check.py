@@ -177,6 +177,24 @@ def test_a_file_that_each_turn_and_each_check_makes_and_removes_is_no_change(wor
     assert job.undo() and ".bashrc" not in texts(work)
 
 
+@pytest.mark.parametrize("by_check", [None, "junk"])
+def test_a_file_that_came_back_during_a_check_and_was_then_mended_is_whole_after_an_undo(work, job, by_check):
+    before = texts(work)
+    with job.run() as run:
+        with run.acting("touch a"):
+            work.write("a", "the agent's")
+        (work.root / "mine").unlink()
+        run.measurement.before_check()
+        work.write("mine", before["mine"])
+        run.measurement.look()
+        work.write("mine", by_check) if by_check else (work.root / "mine").unlink()
+        run.measurement.after_check()
+        with run.acting("git restore mine"):
+            work.write("mine", before["mine"])
+
+    assert summary(job.measured.changes).keys() == {"a"} and job.undo() and texts(work) == before
+
+
 def test_an_empty_file_that_the_person_adds_and_the_agent_deletes_comes_back(work, job):
     with job.run() as run:
         work.write("__init__.py", "")
