@@ -82,6 +82,8 @@ RUN_SENTENCES = {
     "state_unusable": "The bridge cannot use its state directory {folder}: {problem}; the bridge then goes on by "
     "itself.",
     "until": " until {time}",
+    "log_went": "The sandbox did not start, since another program kept closing a database that it was about to hide. "
+    "Send the message again.",
     "nested_denial": "{nothing_run} Codex cannot deny a path inside a denied folder, and the bridge denies its state "
     "directory. Remove the inner denial from Codex's settings, and send the task again.",
     "foreign_folder": "{nothing_run} Codex's sandbox was refused that path, as it is in a folder that belongs to "

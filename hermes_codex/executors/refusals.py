@@ -16,7 +16,7 @@ from hermes_codex.core.options import FULL_ACCESS, READ_ONLY
 _BROKEN = re.compile(r"^bwrap: |panicked at linux-sandbox|^sandbox-exec: |windows sandbox( failed)?: ", re.MULTILINE)
 # A file that is to be hidden can go between the sandbox's look at it and its mount. A database's log often does.
 _MISSED_MOUNT = re.compile(r"bwrap: Can't .*: (Read-only file system|No such file or directory)")
-_DATABASE_LOG = re.compile(r"-(wal|journal): ")
+LOG_WENT = r"bwrap: Can't .*-(wal|journal): .*(Read-only file system|No such file or directory)"
 _NO_NETWORK = re.compile(
     r"Could(n't| not) (resolve (host|proxy)|connect to server)|Temporary failure (in name resolution|resolving)"
     r"|Name or service not known|nodename nor servname|failed to lookup address|Network is unreachable"
@@ -83,7 +83,7 @@ def need_in(command: str, output: str, exit_code: int | None, around: Surroundin
     if around.in_force.sandbox == FULL_ACCESS and around.in_force.network:
         return None
     if exit_code and _BROKEN.search(output):
-        return None if has_missed_a_mount(output) and _DATABASE_LOG.search(output) else Need.SANDBOX
+        return None if re.search(LOG_WENT, output) else Need.SANDBOX
     for line in _error_lines(command, output, exit_code):
         if (start_up := _START_UP_FILE.match(line)) and start_up[1] not in command:
             continue  # a login shell goes on without it

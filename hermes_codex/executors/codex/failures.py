@@ -9,6 +9,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import LAUNCH_FAILED, THREAD_BUSY, THREAD_GONE, Failure
 from hermes_codex.executors.base import Report
 from hermes_codex.executors.failures import Sign, failure_of
+from hermes_codex.executors.refusals import LOG_WENT
 from hermes_codex.runs.run_files import OVERRIDDEN
 
 _UPGRADE = say("upgrade_codex")
@@ -19,6 +20,7 @@ _BEFORE_START = (
     ),
     Sign(THREAD_BUSY, "already has an active writer", advice=say("thread_busy")),
     Sign("thread_archived", "is archived", advice=say("thread_archived")),
+    Sign(LAUNCH_FAILED, LOG_WENT, advice=spaced(say("nothing_run"), say("log_went"))),
     Sign(
         "bad_config",
         r"sandbox helper failed.*bwrap: Can't (create file|mkdir).*: Read-only file system",

@@ -19,6 +19,7 @@ from hermes_codex.core.sentences import say
 from hermes_codex.core.waiting import Failure
 from hermes_codex.executors import lone_command
 from hermes_codex.executors.base import STARTED
+from hermes_codex.executors.refusals import LOG_WENT
 from hermes_codex.runs.attempt import NOT_FOUND_CODES, Exit
 
 OUTPUT_KEPT = 8_000  # characters
@@ -65,6 +66,8 @@ def ending_of(scene: Scene, reading: Reading | None, failure: Failure | None) ->
     if ending.stopped and ending.stopped != "launch":
         return Ran(None, output, say("command_lost"), was_lost=True)
     code = 1 if ending.code is None else ending.code
+    if not has_started and re.search(LOG_WENT, errors):
+        return Ran(ending.code, output, say("log_went"))
     blocked = lone_command.refusal(attempt.errors.parent, command, code, printed, errors)
     if blocked and (blocked.need is Need.SANDBOX or not _WRONG_RESULT.search(printed)):
         return Ran(ending.code, output, _about(blocked.need, scene, command))

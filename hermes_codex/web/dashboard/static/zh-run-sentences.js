@@ -73,6 +73,7 @@ export default {
   check_disk: "{error}。请检查该磁盘及其权限",
   state_unusable: "桥接服务无法使用状态目录 {folder}：{problem}；之后它会自动继续。",
   until: "（{time}）",
+  log_went: "沙箱未能启动：它正要隐藏的数据库被另一个程序反复关闭。请重发消息。",
   nested_denial: "{nothing_run}Codex 无法在已禁止的文件夹内再禁止某个路径，而桥接服务禁止了自己的状态目录。请从 Codex 的设置中去掉内层的禁止项，然后重发任务。",
   foreign_folder: "{nothing_run}该路径位于其他用户的文件夹中，Codex 的沙箱无权访问。请把文件夹交给运行桥接服务的用户，或换一个 /workspace 重发任务。",
   create_path: "{nothing_run}请创建该路径，或把它从 Codex 的设置中去掉，然后重发任务。",
