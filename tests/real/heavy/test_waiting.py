@@ -129,8 +129,6 @@ def test_a_sandbox_that_misses_a_mount_is_started_again_at_once_and_not_without_
     machine.miss_mounts(SANDBOX_RETRIES + 1)
     assert "Nothing was run. The sandbox did not start, since" in shown_to_hermes(bridge.send("@@say never"))
     assert not machine.starts("@@say never")
-    machine.miss_mounts(SANDBOX_RETRIES + 1)
-    assert "kept closing a database" in answer_of(bridge.send("/check true"))
 
 
 def test_an_outage_pauses_the_task_and_holds_the_queue_until_it_is_over(machine):

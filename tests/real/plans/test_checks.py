@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from hermes_codex.core.run_actions import SANDBOX_RETRIES
 from tests.support.caller import answer_of, shown_to_hermes, state_of
 from tests.support.shop import CHECK, PYTHON, check_of, checks_run, files_of, make_shop, repair_with
 from tests.support.waiting import until
@@ -148,6 +149,8 @@ def test_a_sandbox_that_does_not_start_and_a_pipe_hide_no_failure(machine, shop)
     bridge = machine.bridge()
     machine.miss_mounts(1)
     assert check_of(bridge.send("/check false | cat"))["verdict"] == "failed"
+    machine.miss_mounts(SANDBOX_RETRIES + 1)
+    assert "kept closing a database" in answer_of(bridge.send("/check true"))
     bridge.stop()
     task = machine.bridge(env={"FAKE_CODEX_SANDBOX": "broken"}).send("/check true")
 
