@@ -16,7 +16,7 @@ from hermes_codex.core.options import FULL_ACCESS, READ_ONLY
 _BROKEN = re.compile(r"^bwrap: |panicked at linux-sandbox|^sandbox-exec: |windows sandbox( failed)?: ", re.MULTILINE)
 # A file that is to be hidden can go between the sandbox's look at it and its mount. A database's log often does.
 _MISSED_MOUNT = re.compile(r"bwrap: Can't .*: (Read-only file system|No such file or directory)")
-LOG_WENT = r"bwrap: Can't .*-(wal|journal): .*(Read-only file system|No such file or directory)"
+LOG_WENT = r"bwrap: Can't .{0,500}-(wal|journal): .{0,60}(Read-only file system|No such file or directory)"
 _NO_NETWORK = re.compile(
     r"Could(n't| not) (resolve (host|proxy)|connect to server)|Temporary failure (in name resolution|resolving)"
     r"|Name or service not known|nodename nor servname|failed to lookup address|Network is unreachable"
