@@ -32,8 +32,8 @@ class Peer:
     def __init__(self, name: str, process: subprocess.Popen[bytes], errors: IO[bytes]) -> None:
         self._name, self._process, self._errors = name, process, errors
         self._ids = itertools.count(1)
-        self._replies: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
-        self._outgoing: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._replies: queue.Queue[Json | None] = queue.Queue()
+        self._outgoing: queue.Queue[bytes] = queue.Queue()
         # A thread for each pipe, so that a program that hangs cannot hang us.
         for work in (self._read, self._write):
             threading.Thread(target=work, name=name, daemon=True).start()

@@ -28,7 +28,7 @@ class Subscription:
         self.task_id = task_id
         self.dropped = False  # it fell behind and has missed changes, so it must start again from a snapshot
         self._feed = feed
-        self._changes: queue.SimpleQueue[Change] = queue.SimpleQueue()
+        self._changes: queue.Queue[Change] = queue.Queue()
 
     def next(self, timeout: float) -> Change | None:
         try:

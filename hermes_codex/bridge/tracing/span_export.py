@@ -26,7 +26,7 @@ class SpanExporter:
     def __init__(self, service: str, environ: Mapping[str, str]) -> None:
         self._service = environ.get("OTEL_SERVICE_NAME") or service
         self._url, self._headers = _endpoint(environ), _headers(environ)
-        self._spans: queue.SimpleQueue[Json | None] = queue.SimpleQueue()  # None is the end
+        self._spans: queue.Queue[Json | None] = queue.Queue()  # None is the end
         self._problem = ""
         self._thread = threading.Thread(target=self._main, name="tracing", daemon=True)
         self._thread.start()

@@ -30,7 +30,7 @@ class Wire:
         self._pieces: dict[tuple[str, str], str] = {}
         self._pieces_due, self._pieces_left = 0.0, _MAX_PIECES
         self._incoming: queue.Queue[Json | None] = queue.Queue(16)
-        self._outgoing: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._outgoing: queue.Queue[bytes] = queue.Queue()
         threading.Thread(target=self._read, args=(from_agent,), daemon=True).start()
         threading.Thread(target=self._write, args=(to_agent,), daemon=True).start()
 
